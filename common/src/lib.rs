@@ -1,0 +1,1 @@
+//! Internal to dupmill: what coordinators and workers both speak.

@@ -1,0 +1,1 @@
+//! Internal to dupmill: reading, routing, ordering and publishing.

@@ -1,0 +1,1 @@
+//! Find, count and drop repeated lines, exactly and in bounded memory.

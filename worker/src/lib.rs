@@ -1,0 +1,1 @@
+//! Internal to dupmill: counting, spilling and the TCP server.

@@ -1,0 +1,123 @@
+//! The one budget that all of a job's memory comes from.
+
+use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
+
+use crate::error::{Error, Result};
+use crate::pages::Pool;
+use crate::resources::MemoryPlan;
+use crate::size::{MIB, Size};
+use crate::threads::lock;
+
+/// Something that holds pages and can spill them.
+pub trait Tenant: Send + Sync {
+    /// Frees some pages. Returns false if it has none to free just now.
+    fn make_room(&self) -> Result<bool>;
+}
+
+/// Holds a process to its [`MemoryPlan`].
+pub struct Budget {
+    /// The plan.
+    pub plan: MemoryPlan,
+    /// The pages.
+    pub pool: Arc<Pool>,
+    tenants: Mutex<Vec<Weak<dyn Tenant>>>,
+    claims: Mutex<Claims>,
+    released: Condvar,
+}
+
+#[derive(Default)]
+struct Claims {
+    reserved_bytes: usize,
+    allowance_taken: bool,
+}
+
+impl Budget {
+    /// A budget with nothing in use.
+    pub fn new(plan: MemoryPlan) -> Arc<Self> {
+        let pool = Pool::new(plan.pool_bytes);
+        let (tenants, claims, released) = Default::default();
+        Arc::new(Self { plan, pool, tenants, claims, released })
+    }
+
+    /// Names one more to ask when pages are short.
+    pub fn add_tenant(&self, tenant: Weak<dyn Tenant>) {
+        lock(&self.tenants).push(tenant);
+    }
+
+    /// Has the oldest tenant that can do so free some pages. Returns false if none can just now.
+    pub fn make_room(&self) -> Result<bool> {
+        let tenants: Vec<_> = lock(&self.tenants).iter().filter_map(Weak::upgrade).collect();
+        for tenant in tenants {
+            if tenant.make_room()? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Takes `bytes` from the pool for `need`, forcing a spill if the pages are in use.
+    ///
+    /// It waits for other reservations to end if it must, so the caller should hold none itself.
+    pub fn reserve(self: &Arc<Self>, bytes: usize, need: &str) -> Result<Reservation> {
+        let Some(others_bytes) = self.plan.pool_bytes.checked_sub(bytes) else {
+            // The pool gets about half of any memory that is added.
+            let memory = self.plan.memory_bytes + 2 * (bytes - self.plan.pool_bytes);
+            let need = format!("{need} of {}", Size::of(bytes));
+            return Err(Error::Memory { need, memory: Size::of(memory.next_multiple_of(8 * MIB)) });
+        };
+        self.claim(
+            |claims| claims.reserved_bytes <= others_bytes,
+            |claims| claims.reserved_bytes += bytes,
+        );
+        let reservation = Reservation { budget: Arc::clone(self), bytes };
+        while !self.update_pool(&lock(&self.claims)) {
+            if !self.make_room()? {
+                // The last pages are with threads that are about to free them.
+                std::thread::yield_now();
+            }
+        }
+        Ok(reservation)
+    }
+
+    /// Waits for the right to use [`MemoryPlan::long_bytes`].
+    pub fn allowance(self: &Arc<Self>) -> Allowance {
+        self.claim(|claims| !claims.allowance_taken, |claims| claims.allowance_taken = true);
+        Allowance { budget: Arc::clone(self) }
+    }
+
+    fn claim(&self, is_free: impl Fn(&Claims) -> bool, take: impl FnOnce(&mut Claims)) {
+        let claims = self.released.wait_while(lock(&self.claims), |claims| !is_free(claims));
+        take(&mut claims.unwrap_or_else(PoisonError::into_inner));
+    }
+
+    fn update_pool(&self, claims: &Claims) -> bool {
+        self.pool.set_limit(self.plan.pool_bytes - claims.reserved_bytes)
+    }
+}
+
+/// Memory set aside for something that is not made of pages, such as a decoder's window.
+pub struct Reservation {
+    budget: Arc<Budget>,
+    bytes: usize,
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        let mut claims = lock(&self.budget.claims);
+        claims.reserved_bytes -= self.bytes;
+        self.budget.update_pool(&claims);
+        self.budget.released.notify_all();
+    }
+}
+
+/// The right to allocate for long records. Free the memory before dropping it.
+pub struct Allowance {
+    budget: Arc<Budget>,
+}
+
+impl Drop for Allowance {
+    fn drop(&mut self) {
+        lock(&self.budget.claims).allowance_taken = false;
+        self.budget.released.notify_all();
+    }
+}

@@ -1,0 +1,244 @@
+//! The unit of data, and its encoding in memory, in runs and on the wire.
+//!
+//! The encoding is part of the run format: see `docs/formats.md`.
+
+/// The position of an entry that has none. It loses to every other when entries combine.
+pub const NO_POSITION: u64 = u64::MAX;
+
+/// Mark: an `--exclude` list holds the key.
+pub const EXCLUDED: u8 = 1;
+/// Mark: an `--intersect` list holds the key.
+pub const INTERSECTED: u8 = 2;
+/// Mark: the entry stands for one occurrence, for `--all`. It never combines.
+pub const OCCURRENCE: u8 = 4;
+/// In the encoding only: a record follows the key.
+const HAS_RECORD: u8 = 8;
+
+/// The most bytes that an encoded entry has beside its key and record.
+pub const MAX_HEAD_BYTES: usize = 2 + 8 + 1 + 3 * 10;
+
+const LENGTH_MASK: usize = (1 << 13) - 1;
+const EXTENDED: u16 = 1 << 15;
+const POSITION_BYTES: [usize; 4] = [0, 4, 6, 8];
+
+/// What is known about one key. Entries of a key may be combined at any stage, in any order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry<'a> {
+    /// The key, as it is compared.
+    pub key: &'a [u8],
+    /// How many records have it. Those of lists are not counted.
+    pub count: u64,
+    /// Where the first of them starts, or [`NO_POSITION`] if the job does not care.
+    pub position: u64,
+    /// Any of [`EXCLUDED`], [`INTERSECTED`] and [`OCCURRENCE`].
+    pub marks: u8,
+    /// What to print for that first record, where the key does not say. Usually empty.
+    pub record: &'a [u8],
+}
+
+impl<'a> Entry<'a> {
+    /// The entry of one record.
+    #[inline(always)]
+    pub fn new(key: &'a [u8], position: u64) -> Self {
+        Self { key, count: 1, position, marks: 0, record: &[] }
+    }
+
+    /// Whether this and `other` stand for the same key and must be combined.
+    #[inline(always)]
+    pub fn combines_with(&self, other: &Entry<'_>) -> bool {
+        (self.marks | other.marks) & OCCURRENCE == 0 && same_key(self.key, other.key)
+    }
+
+    /// Takes in another entry of the same key.
+    #[inline(always)]
+    pub fn combine(&mut self, other: &Self) {
+        self.count = self.count.saturating_add(other.count);
+        self.marks |= other.marks;
+        if other.position < self.position {
+            (self.position, self.record) = (other.position, other.record);
+        }
+    }
+
+    /// The room that [`Entry::encode`] needs; it uses a little less.
+    #[inline(always)]
+    pub fn room_bytes(&self) -> usize {
+        MAX_HEAD_BYTES + self.key.len() + self.record.len()
+    }
+
+    /// Writes the entry at the start of `out`, which has [`Entry::room_bytes`], and returns its length.
+    #[inline(always)]
+    pub fn encode(&self, out: &mut [u8]) -> usize {
+        let head = out.first_chunk_mut().expect("the caller made room");
+        let key_at = self.encode_head(head);
+        let record_at = key_at + self.key.len();
+        copy_key(&mut out[key_at..record_at], self.key);
+        if !self.record.is_empty() {
+            out[record_at..][..self.record.len()].copy_from_slice(self.record);
+        }
+        record_at + self.record.len()
+    }
+
+    /// The encoding in three pieces, so that a long key is not copied.
+    pub fn pieces<'b>(&'b self, head: &'b mut [u8; MAX_HEAD_BYTES]) -> [&'b [u8]; 3] {
+        let length = self.encode_head(head);
+        [&head[..length], self.key, self.record]
+    }
+
+    #[inline(always)]
+    fn encode_head(&self, out: &mut [u8; MAX_HEAD_BYTES]) -> usize {
+        let width: u16 = match self.position {
+            NO_POSITION => 0,
+            0..=0xffff_ffff => 1,
+            0x1_0000_0000..=0xffff_ffff_ffff => 2,
+            _ => 3,
+        };
+        out[2..10].copy_from_slice(&self.position.to_le_bytes());
+        let mut at = 2 + POSITION_BYTES[usize::from(width)];
+        let length = self.key.len().min(LENGTH_MASK);
+        let mut tag = length as u16 | width << 13;
+        if self.count != 1 || self.marks != 0 || !self.record.is_empty() || length == LENGTH_MASK {
+            tag |= EXTENDED;
+            out[at] = self.marks | if self.record.is_empty() { 0 } else { HAS_RECORD };
+            at = put_varint(out, at + 1, self.count);
+            if length == LENGTH_MASK {
+                at = put_varint(out, at, self.key.len() as u64);
+            }
+            if !self.record.is_empty() {
+                at = put_varint(out, at, self.record.len() as u64);
+            }
+        }
+        out[..2].copy_from_slice(&tag.to_le_bytes());
+        at
+    }
+
+    /// Takes one entry off the front of `bytes`. `None` if they do not start with a whole one.
+    #[inline(always)]
+    pub fn decode(bytes: &mut &'a [u8]) -> Option<Self> {
+        let tag = u16::from_le_bytes(take(bytes)?);
+        let position = match tag >> 13 & 3 {
+            0 => NO_POSITION,
+            1 => u64::from(u32::from_le_bytes(take(bytes)?)),
+            2 => {
+                let low = u64::from(u32::from_le_bytes(take(bytes)?));
+                low | u64::from(u16::from_le_bytes(take(bytes)?)) << 32
+            }
+            _ => u64::from_le_bytes(take(bytes)?),
+        };
+        let mut key_bytes = usize::from(tag) & LENGTH_MASK;
+        if tag & EXTENDED == 0 {
+            return Some(Self::new(bytes.split_off(..key_bytes)?, position));
+        }
+        let [marks] = take(bytes)?;
+        let count = take_varint(bytes)?;
+        if key_bytes == LENGTH_MASK {
+            key_bytes = usize::try_from(take_varint(bytes)?).ok()?;
+        }
+        let record_bytes = if marks & HAS_RECORD == 0 { 0 } else { take_varint(bytes)? };
+        let key = bytes.split_off(..key_bytes)?;
+        let record = bytes.split_off(..usize::try_from(record_bytes).ok()?)?;
+        Some(Self { key, count, position, marks: marks & (HAS_RECORD - 1), record })
+    }
+}
+
+/// `a == b`. Most keys are short, and for those a call to `memcmp` costs more than the comparison.
+#[inline(always)]
+pub fn same_key(a: &[u8], b: &[u8]) -> bool {
+    a.len() == b.len()
+        && match a.len() {
+            4..=16 => {
+                let word =
+                    |key: &[u8], at: usize| u32::from_le_bytes(key[at..at + 4].try_into().unwrap());
+                word_offsets(a.len()).iter().fold(0, |bits, &at| bits | (word(a, at) ^ word(b, at)))
+                    == 0
+            }
+            _ => a == b,
+        }
+}
+
+/// `out.copy_from_slice(key)`, without a call for short keys.
+#[inline(always)]
+pub fn copy_key(out: &mut [u8], key: &[u8]) {
+    match key.len() {
+        4..=16 => {
+            for at in word_offsets(key.len()) {
+                out[at..at + 4].copy_from_slice(&key[at..at + 4]);
+            }
+        }
+        _ => out.copy_from_slice(key),
+    }
+}
+
+/// Four overlapping 4-byte words that cover 4 to 16 bytes, found without a branch on the length.
+#[inline(always)]
+fn word_offsets(length: usize) -> [usize; 4] {
+    let last = length - 4;
+    [0, last.min(4), last.min(8), last]
+}
+
+#[inline(always)]
+fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+    let (head, rest) = bytes.split_first_chunk()?;
+    *bytes = rest;
+    Some(*head)
+}
+
+#[inline(always)]
+fn put_varint(out: &mut [u8], mut at: usize, mut value: u64) -> usize {
+    while value >= 0x80 {
+        out[at] = value as u8 | 0x80;
+        (at, value) = (at + 1, value >> 7);
+    }
+    out[at] = value as u8;
+    at + 1
+}
+
+#[inline(always)]
+fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
+    let mut value = 0;
+    for index in 0..10 {
+        let [byte] = take(bytes)?;
+        value |= u64::from(byte & 0x7f) << (7 * index);
+        if byte < 0x80 {
+            return Some(value);
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_shape_of_entry_comes_back_whole_and_a_cut_one_is_refused() {
+        let text: Vec<u8> = (0..20_000u32).map(|index| (index % 251) as u8).collect();
+        for key_bytes in (0..20).chain([8190, 8191, 8192, 20_000]) {
+            for position in [0, 1 << 32, 1 << 48, NO_POSITION] {
+                for (count, marks, record) in
+                    [(1, 0, ""), (0, EXCLUDED, ""), (u64::MAX, OCCURRENCE, "r")]
+                {
+                    let (key, record) = (&text[..key_bytes], record.as_bytes());
+                    let entry = Entry { key, count, position, marks, record };
+                    let mut bytes = vec![0; entry.room_bytes()];
+                    let length = entry.encode(&mut bytes);
+                    assert_eq!(entry.pieces(&mut [0; MAX_HEAD_BYTES]).concat(), bytes[..length]);
+                    assert_eq!(Entry::decode(&mut &bytes[..length]), Some(entry));
+                    assert_eq!(Entry::decode(&mut &bytes[..length - 1]), None);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn keys_that_differ_in_any_one_byte_are_not_the_same() {
+        for length in 1..40 {
+            let key = vec![b'k'; length];
+            assert!(same_key(&key, &key.clone()) && !same_key(&key, &key[1..]));
+            for at in 0..length {
+                let mut other = key.clone();
+                other[at] = b'x';
+                assert!(!same_key(&key, &other), "byte {at} of {length}");
+            }
+        }
+    }
+}

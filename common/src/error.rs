@@ -1,0 +1,85 @@
+//! Why a job stops.
+
+use std::fmt::Display;
+use std::io;
+
+use crate::size::Size;
+
+/// The result of anything that can stop a job.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a job stopped. Each message is one line: the cause, the place and, if there is one, the way out.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages explain the fields")]
+pub enum Error {
+    /// The options make no sense together.
+    #[error("{0}")]
+    Usage(String),
+
+    /// A file or object could not be used.
+    #[error("cannot {action} {place}: {cause}")]
+    Io { action: &'static str, place: String, cause: io::Error },
+
+    /// Something is wrong with the contents of an input or a job directory.
+    #[error("{place}: {problem}")]
+    Data { place: String, problem: String },
+
+    /// The temp folder could not be used.
+    #[error(
+        "cannot use the temp folder {folder}: {cause}; make room or name another with --temp-dir"
+    )]
+    Temp { folder: String, cause: io::Error },
+
+    /// A run does not hold what was written to it.
+    #[error("damaged run in {place}: {problem}; check the storage, then run the job again")]
+    DamagedRun { place: String, problem: String },
+
+    /// Entries were lost, repeated or changed on their way.
+    #[error(
+        "the books do not balance for {0}, so the answer cannot be trusted; suspect memory or storage"
+    )]
+    Books(String),
+
+    /// The budget is too small for something that cannot be spilled.
+    #[error("not enough memory for {need}; raise --memory to at least {memory}")]
+    Memory { need: String, memory: Size },
+
+    /// A connection ended early, or its peer broke the protocol.
+    #[error("{0}")]
+    Link(String),
+
+    /// The fleet or an engine cannot finish the job.
+    #[error("{0}")]
+    Cluster(String),
+
+    /// This thread stopped because another one failed, or because nothing more is wanted from it.
+    #[error("the job was stopped")]
+    Stopped,
+}
+
+impl Error {
+    /// For `map_err`: says what was being done to which file, unless `cause` carries an [`Error`].
+    pub fn io(action: &'static str, place: impl Display) -> impl FnOnce(io::Error) -> Self {
+        move |cause| match cause.downcast::<Self>() {
+            Ok(carried) => carried,
+            Err(cause) => Self::Io { action, place: place.to_string(), cause },
+        }
+    }
+
+    /// A [`Error::Data`].
+    pub fn data(place: impl Display, problem: impl Display) -> Self {
+        Self::Data { place: place.to_string(), problem: problem.to_string() }
+    }
+
+    /// Whether the reader of the output went away, as `head` does.
+    pub fn is_closed_pipe(&self) -> bool {
+        matches!(self, Self::Io { cause, .. } if cause.kind() == io::ErrorKind::BrokenPipe)
+    }
+}
+
+/// Lets an [`Error`] pass through a `Read` or `Write`; [`Error::io`] unwraps it again.
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        Self::other(error)
+    }
+}

@@ -1,0 +1,128 @@
+//! A new file that gets its name only when it is complete.
+
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{self, Path, PathBuf};
+
+use tempfile::TempPath;
+
+use crate::cleanup::{self, Guard};
+
+/// How the name of a file that is not yet published starts. Folder walks leave dot files out.
+pub const HIDDEN_PREFIX: &str = ".dupmill-";
+/// Less the umask, as for any new file.
+const FILE_MODE: u32 = 0o666;
+
+/// A file without a name where the system allows that, and otherwise with a temporary one.
+pub struct HiddenFile {
+    /// The file, open for reading and writing.
+    pub file: File,
+    name: Option<TempPath>,
+    /// Absolute, and past any symbolic link.
+    target: PathBuf,
+    _removal: Option<Guard>,
+}
+
+impl HiddenFile {
+    /// Starts a file that is to become `target`.
+    pub fn new(target: &Path) -> io::Result<Self> {
+        let target = fs::canonicalize(target).or_else(|_| path::absolute(target))?;
+        match nameless::create(folder_of(&target)) {
+            Ok(file) => return Ok(Self { file, name: None, target, _removal: None }),
+            Err(error) if is_final(&error) => return Err(error),
+            Err(_) => {}
+        }
+        let (file, name) = tempfile::Builder::new()
+            .prefix(HIDDEN_PREFIX)
+            .permissions(Permissions::from_mode(FILE_MODE))
+            .tempfile_in(folder_of(&target))?
+            .into_parts();
+        let path = name.to_path_buf();
+        let removal = cleanup::on_interrupt(move || drop(fs::remove_file(path)));
+        Ok(Self { file, name: Some(name), target, _removal: Some(removal) })
+    }
+
+    /// Gives the file, which should be synced, its name, and the permissions of any that had it.
+    pub fn replace(self) -> io::Result<()> {
+        if let Ok(old) = fs::metadata(&self.target) {
+            self.file.set_permissions(old.permissions())?;
+        }
+        self.reveal(|name, target| name.persist(target))
+    }
+
+    /// Gives the file, which should be synced, its name, unless that is taken.
+    pub fn create_new(self) -> io::Result<()> {
+        self.reveal(|name, target| name.persist_noclobber(target))
+    }
+
+    fn reveal(
+        mut self,
+        rename: impl FnOnce(TempPath, &Path) -> Result<(), tempfile::PathPersistError>,
+    ) -> io::Result<()> {
+        let (folder, name) = (folder_of(&self.target), self.name.take());
+        cleanup::uninterrupted(|| {
+            let name = match name {
+                Some(name) => name,
+                None => tempfile::Builder::new()
+                    .prefix(HIDDEN_PREFIX)
+                    .make_in(folder, |name| nameless::link(&self.file, name))?
+                    .into_temp_path(),
+            };
+            rename(name, &self.target).map_err(io::Error::from)
+        })?;
+        File::open(folder)?.sync_all()
+    }
+}
+
+/// Whether a named file would fail in the same way.
+fn is_final(error: &io::Error) -> bool {
+    use io::ErrorKind::{
+        NotADirectory, NotFound, PermissionDenied, ReadOnlyFilesystem, StorageFull,
+    };
+    matches!(
+        error.kind(),
+        NotFound | NotADirectory | PermissionDenied | ReadOnlyFilesystem | StorageFull
+    )
+}
+
+fn folder_of(absolute: &Path) -> &Path {
+    absolute.parent().unwrap_or(absolute)
+}
+
+#[cfg(target_os = "linux")]
+mod nameless {
+    use std::os::fd::AsRawFd;
+
+    use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+
+    use super::{FILE_MODE, File, Path, io};
+
+    const DESCRIPTORS: &str = "/proc/self/fd";
+
+    pub fn create(folder: &Path) -> io::Result<File> {
+        if !Path::new(DESCRIPTORS).is_dir() {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
+        let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
+        Ok(rustix::fs::open(folder, flags, Mode::from_raw_mode(FILE_MODE))?.into())
+    }
+
+    pub fn link(file: &File, name: &Path) -> io::Result<()> {
+        let descriptor = format!("{DESCRIPTORS}/{}", file.as_raw_fd());
+        Ok(rustix::fs::linkat(CWD, descriptor, CWD, name, AtFlags::SYMLINK_FOLLOW)?)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod nameless {
+    use super::{File, Path, io};
+
+    pub fn create(_folder: &Path) -> io::Result<File> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn link(_file: &File, _name: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}

@@ -1,0 +1,192 @@
+//! The pool of pages that holds entries, and the little that must be asked of the kernel directly.
+//!
+//! Fresh memory is the largest cost of a job: on 4 KiB pages, faults make it several times slower.
+//! So memory is taken in slabs of huge pages, and pages go back to the pool, never to `malloc`.
+#![allow(unsafe_code)]
+
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex};
+
+use memmap2::MmapMut;
+
+use crate::size::{KIB, MIB};
+use crate::threads::lock;
+
+/// How far resident memory can run ahead of the pages in use.
+pub const HUGE_PAGE_BYTES: usize = 2 * MIB;
+const SLAB_BYTES: usize = 64 * MIB;
+
+/// The start of a page. Whoever holds this value owns the page.
+struct Page(NonNull<u8>);
+
+// SAFETY: a page is plain memory with one owner.
+unsafe impl Send for Page {}
+
+/// Lends pages, up to a limit on those that are resident.
+pub struct Pool {
+    page_bytes: usize,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// How many pages may be resident. While `lent` exceeds it, none is lent.
+    limit: usize,
+    lent: usize,
+    /// Free pages that are resident, and those that are not.
+    warm: Vec<Page>,
+    cold: Vec<Page>,
+    slabs: Vec<MmapMut>,
+    /// Set once a page has been given back to the kernel, which must not refill it as part of a huge one.
+    trimmed: bool,
+}
+
+impl Pool {
+    /// A pool that keeps at most `limit_bytes` resident.
+    pub fn new(limit_bytes: usize) -> Arc<Self> {
+        let page_bytes = rustix::param::page_size().max(8 * KIB);
+        let state = State { limit: limit_bytes / page_bytes, ..State::default() };
+        Arc::new(Self { page_bytes, state: Mutex::new(state) })
+    }
+
+    /// Moves the limit. Returns whether the pool is within it; if not, free some logs and call again.
+    pub fn set_limit(&self, limit_bytes: usize) -> bool {
+        let state = &mut *lock(&self.state);
+        state.limit = limit_bytes / self.page_bytes;
+        while state.lent + state.warm.len() > state.limit {
+            let Some(page) = state.warm.pop() else { return false };
+            if !std::mem::replace(&mut state.trimmed, true) {
+                state
+                    .slabs
+                    .iter()
+                    .for_each(|slab| advise_huge_pages(slab.as_ptr(), slab.len(), false));
+            }
+            // SAFETY: the page is free, and whoever takes it next writes before reading.
+            unsafe { libc::madvise(page.0.as_ptr().cast(), self.page_bytes, libc::MADV_DONTNEED) };
+            state.cold.push(page);
+        }
+        true
+    }
+
+    /// Adds `count` pages to `pages`, or none.
+    fn lend(&self, count: usize, pages: &mut Vec<Page>) -> bool {
+        let state = &mut *lock(&self.state);
+        if state.lent + count > state.limit {
+            return false;
+        }
+        while state.warm.len() + state.cold.len() < count {
+            if !self.map_slab(state) {
+                return false;
+            }
+        }
+        state.lent += count;
+        pages.extend((0..count).filter_map(|_| state.warm.pop().or_else(|| state.cold.pop())));
+        true
+    }
+
+    fn map_slab(&self, state: &mut State) -> bool {
+        // The first slab is small and has small pages, so that a small job stays small.
+        let first = state.slabs.is_empty();
+        let bytes = if first { MIB } else { SLAB_BYTES };
+        let Ok(mut slab) = MmapMut::map_anon(bytes + HUGE_PAGE_BYTES) else { return false };
+        advise_huge_pages(slab.as_ptr(), slab.len(), !first && !state.trimmed);
+        let start = slab.as_ptr().align_offset(HUGE_PAGE_BYTES);
+        let pages = slab[start..start + bytes].chunks_exact_mut(self.page_bytes);
+        state.cold.splice(..0, pages.rev().map(|page| Page(NonNull::from(page).cast())));
+        state.slabs.push(slab);
+        true
+    }
+}
+
+/// Bytes that were appended, in pages of a [`Pool`].
+pub struct Log {
+    pool: Arc<Pool>,
+    pages: Vec<Page>,
+    bytes: usize,
+}
+
+impl Log {
+    /// An empty log.
+    pub fn new(pool: &Arc<Pool>) -> Self {
+        Self { pool: Arc::clone(pool), pages: Vec::new(), bytes: 0 }
+    }
+
+    /// How much it holds.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Appends all of `pieces`, or nothing if the pool is dry.
+    #[inline]
+    pub fn append(&mut self, pieces: &[&[u8]]) -> bool {
+        let page_bytes = self.pool.page_bytes;
+        let shift = page_bytes.trailing_zeros();
+        let end = self.bytes + pieces.iter().map(|piece| piece.len()).sum::<usize>();
+        let lacking = ((end + page_bytes - 1) >> shift) - self.pages.len();
+        if lacking > 0 && !self.pool.lend(lacking, &mut self.pages) {
+            return false;
+        }
+        for mut piece in pieces.iter().copied() {
+            while !piece.is_empty() {
+                let (page, at) = (&self.pages[self.bytes >> shift], self.bytes & (page_bytes - 1));
+                let (now, later) = piece.split_at(piece.len().min(page_bytes - at));
+                // SAFETY: the log owns the page, its `Arc` keeps it mapped, and `now` ends within it.
+                unsafe {
+                    page.0.as_ptr().add(at).copy_from_nonoverlapping(now.as_ptr(), now.len())
+                };
+                (self.bytes, piece) = (self.bytes + now.len(), later);
+            }
+        }
+        true
+    }
+
+    /// Appends its bytes to `out`, and frees its pages.
+    pub fn move_to(self, out: &mut Vec<u8>) {
+        for (index, page) in self.pages.iter().enumerate() {
+            let length = (self.bytes - index * self.pool.page_bytes).min(self.pool.page_bytes);
+            // SAFETY: as in `append`, which wrote these bytes.
+            out.extend_from_slice(unsafe { std::slice::from_raw_parts(page.0.as_ptr(), length) });
+        }
+    }
+}
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        if !self.pages.is_empty() {
+            let mut state = lock(&self.pool.state);
+            state.lent -= self.pages.len();
+            state.warm.append(&mut self.pages);
+        }
+    }
+}
+
+/// `length` default values in huge pages, for a table that is read at random.
+pub fn huge_vec<T: Default>(length: usize) -> Vec<T> {
+    let mut values = Vec::<T>::with_capacity(length);
+    advise_huge_pages(values.as_ptr().cast(), length * size_of::<T>(), true);
+    values.resize_with(length, T::default);
+    values
+}
+
+/// Asks for huge pages, or for none, in the part of a range that could hold them.
+fn advise_huge_pages(start: *const u8, bytes: usize, huge: bool) {
+    #[cfg(target_os = "linux")]
+    if let Some(bytes) = bytes.checked_sub(start.align_offset(HUGE_PAGE_BYTES)) {
+        let start = start.wrapping_add(start.align_offset(HUGE_PAGE_BYTES)).cast_mut();
+        let advice = if huge { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE };
+        // SAFETY: this advice changes how memory is backed, never what it holds.
+        unsafe { libc::madvise(start.cast(), bytes - bytes % HUGE_PAGE_BYTES, advice) };
+    }
+}
+
+/// Makes `malloc` give large blocks back as soon as they are freed, as the memory plan assumes.
+///
+/// Left alone, glibc learns to keep them. This is for a program to call, as it affects the whole process.
+pub fn return_large_blocks_promptly() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: `mallopt` takes the allocator's lock, and only sets a threshold.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
+    }
+}

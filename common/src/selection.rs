@@ -1,0 +1,50 @@
+//! Which keys a job wants, and what was seen while choosing them.
+
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+/// Which counted keys to return, and how much of each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Selection {
+    /// The least count; 1 or more.
+    pub min_count: u64,
+    /// The greatest count.
+    pub max_count: u64,
+    /// Only keys that an `--intersect` list holds.
+    pub intersect: bool,
+    /// One entry for each occurrence, in place of one for the key.
+    pub occurrences: bool,
+    /// Whether keys are returned. Without them, entries are positions and counts.
+    pub keys: bool,
+}
+
+/// The number of classes in [`Tally::keys_by_count`].
+pub const COUNT_CLASSES: usize = 32;
+
+/// What reducing saw.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tally {
+    /// How many keys occur once, twice, 3 to 4 times, 5 to 8 times and so on. The last class is open.
+    pub keys_by_count: [u64; COUNT_CLASSES],
+    /// How many entries were returned.
+    pub selected: u64,
+}
+
+impl Tally {
+    /// Enters a key that occurs `count` times, which is not zero.
+    #[inline(always)]
+    pub fn enter(&mut self, count: u64) {
+        let class = (u64::BITS - (count - 1).leading_zeros()) as usize;
+        self.keys_by_count[class.min(COUNT_CLASSES - 1)] += 1;
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        for (keys, more) in self.keys_by_count.iter_mut().zip(other.keys_by_count) {
+            *keys = keys.wrapping_add(more);
+        }
+        self.selected = self.selected.wrapping_add(other.selected);
+    }
+}

@@ -1,0 +1,224 @@
+//! A connection as plain threads see it: a bounded stream of bytes each way.
+//!
+//! A task on the runtime moves the frames. It sends heartbeats whenever it has no data to send, and
+//! its timeout runs only while it waits on the socket. So a side that is slow, or is being slowed,
+//! is never taken for a dead one.
+
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::sync::{mpsc, watch};
+use tokio::time::timeout;
+
+use super::frame::{Codec, Frame, MAX_PAYLOAD_BYTES};
+use super::handshake::Greeted;
+use crate::error::Error;
+
+/// The frames that a link holds beside its queues: filling, sealing, opening and draining.
+const FRAMES_IN_HAND: usize = 6;
+/// The largest frame before [`Link::widen`], so that connections in a queue cost next to nothing.
+const NARROW_FRAME_BYTES: u16 = 512;
+/// How long a closing side waits for its last words to be read.
+const LINGER: Duration = Duration::from_secs(1);
+
+/// The memory of a link whose queues hold `depth` frames.
+pub fn memory_bytes(depth: usize) -> usize {
+    // Bulk data flows one way at a time.
+    (depth + FRAMES_IN_HAND) * MAX_PAYLOAD_BYTES
+}
+
+/// The state of a connection, and the means to end it.
+pub struct Link {
+    /// Why it ended. The first reason stands.
+    ending: watch::Sender<Option<String>>,
+    wide: AtomicBool,
+    sent_bytes: AtomicU64,
+}
+
+/// Starts moving the frames of `greeted`. Must be called on a runtime.
+pub fn open(greeted: Greeted, depth: usize) -> (Arc<Link>, Inbox, Outbox) {
+    let link = Arc::new(Link {
+        ending: watch::Sender::new(None),
+        wide: AtomicBool::new(false),
+        sent_bytes: AtomicU64::new(0),
+    });
+    let (received, frames) = mpsc::channel(depth);
+    let inbox = Inbox { link: Arc::clone(&link), frames, frame: io::Cursor::default() };
+    let (frames, unsent) = mpsc::channel(depth);
+    let outbox = Outbox { link: Arc::clone(&link), frames, frame: Vec::new() };
+    let Greeted { stream, codec, timeout } = greeted;
+    let (reader, writer) = stream.into_split();
+    tokio::spawn(Arc::clone(&link).receive(reader, codec.clone(), timeout, received));
+    tokio::spawn(Arc::clone(&link).send(writer, codec, timeout / 4, unsent));
+    (link, inbox, outbox)
+}
+
+impl Link {
+    /// Lets the peer send frames of the full size.
+    pub fn widen(&self) {
+        self.wide.store(true, Relaxed);
+    }
+
+    /// Ends the connection, telling the peer why if it still listens. Blocked threads wake with an error.
+    pub fn close(&self, reason: impl ToString) {
+        self.ending.send_if_modified(|ending| {
+            ending.is_none() && ending.replace(reason.to_string()).is_none()
+        });
+    }
+
+    /// Waits until the connection has ended.
+    pub async fn closed(&self) {
+        let _ = self.ending.subscribe().wait_for(Option::is_some).await;
+    }
+
+    /// Why the connection ended.
+    pub fn error(&self) -> Error {
+        Error::Link(self.ending.borrow().clone().unwrap_or("the connection was closed".into()))
+    }
+
+    /// How much has been written to the socket.
+    pub fn sent_bytes(&self) -> u64 {
+        self.sent_bytes.load(Relaxed)
+    }
+
+    async fn receive(
+        self: Arc<Self>,
+        reader: OwnedReadHalf,
+        mut codec: Codec,
+        silence: Duration,
+        received: mpsc::Sender<Vec<u8>>,
+    ) {
+        let mut reader = BufReader::with_capacity(NARROW_FRAME_BYTES.into(), reader);
+        let frames = async {
+            loop {
+                let Ok(sealed) = timeout(silence, self.read_frame(&mut reader)).await else {
+                    return format!("it was silent for {} seconds", silence.as_secs_f64());
+                };
+                match sealed
+                    .map_err(|cause| Error::Link(describe(&cause)))
+                    .and_then(|sealed| codec.open(sealed))
+                {
+                    Ok(Frame::Data(bytes)) => drop(received.send(bytes).await),
+                    Ok(Frame::Heartbeat) => {}
+                    Ok(Frame::Abort(reason)) => return reason,
+                    Err(error) => return error.to_string(),
+                }
+            }
+        };
+        tokio::select! {
+            reason = frames => self.close(reason),
+            () = self.closed() => {}
+        }
+        drop(received);
+        // Closing a socket with unread data resets it, which could discard our last words.
+        let _ = timeout(LINGER, tokio::io::copy_buf(&mut reader, &mut tokio::io::sink())).await;
+    }
+
+    async fn read_frame(&self, reader: &mut BufReader<OwnedReadHalf>) -> io::Result<Vec<u8>> {
+        let length = reader.read_u16_le().await?;
+        if length > NARROW_FRAME_BYTES && !self.wide.load(Relaxed) {
+            return Err(io::Error::other("it sent data before its job had started"));
+        }
+        let mut sealed = vec![0; length.into()];
+        reader.read_exact(&mut sealed).await?;
+        Ok(sealed)
+    }
+
+    async fn send(
+        self: Arc<Self>,
+        mut writer: OwnedWriteHalf,
+        mut codec: Codec,
+        heartbeat: Duration,
+        mut unsent: mpsc::Receiver<Vec<u8>>,
+    ) {
+        let (mut sealed, mut written) = (Vec::new(), 0);
+        let frames = async {
+            loop {
+                let frame = match timeout(heartbeat, unsent.recv()).await {
+                    Ok(Some(bytes)) => Frame::Data(bytes),
+                    Ok(None) => return self.close("the connection was closed"),
+                    Err(_) => Frame::Heartbeat,
+                };
+                sealed.clear();
+                written = 0;
+                codec.seal(frame, &mut sealed);
+                while written < sealed.len() {
+                    let Ok(count) = writer.write(&sealed[written..]).await else {
+                        // The receiving half is about to learn why, perhaps in the peer's own words.
+                        tokio::time::sleep(LINGER).await;
+                        return self.close("the connection was closed");
+                    };
+                    written += count;
+                }
+                self.sent_bytes.fetch_add(written as u64, Relaxed);
+            }
+        };
+        tokio::select! {
+            () = frames => {}
+            () = self.closed() => {}
+        }
+        drop(unsent);
+        codec.seal(Frame::Abort(self.error().to_string()), &mut sealed);
+        let _ = timeout(LINGER, writer.write_all(&sealed[written..])).await;
+    }
+}
+
+/// A socket's error, in words.
+pub(super) fn describe(cause: &io::Error) -> String {
+    match cause.kind() {
+        io::ErrorKind::UnexpectedEof => "the connection was closed".into(),
+        _ => cause.to_string(),
+    }
+}
+
+/// The bytes from the peer. Their end is an error, since every exchange ends with a message.
+pub struct Inbox {
+    link: Arc<Link>,
+    frames: mpsc::Receiver<Vec<u8>>,
+    frame: io::Cursor<Vec<u8>>,
+}
+
+impl Read for Inbox {
+    #[inline]
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.frame.position() == self.frame.get_ref().len() as u64 {
+            self.frame =
+                io::Cursor::new(self.frames.blocking_recv().ok_or_else(|| self.link.error())?);
+        }
+        Read::read(&mut self.frame, buffer)
+    }
+}
+
+/// The bytes for the peer. Writing waits while the queue is full; dropping it ends the connection.
+pub struct Outbox {
+    link: Arc<Link>,
+    frames: mpsc::Sender<Vec<u8>>,
+    frame: Vec<u8>,
+}
+
+impl Write for Outbox {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.frame.len() == MAX_PAYLOAD_BYTES {
+            self.flush()?;
+        }
+        // One more byte for the frame's kind.
+        self.frame.reserve_exact(MAX_PAYLOAD_BYTES + 1 - self.frame.len());
+        let count = bytes.len().min(MAX_PAYLOAD_BYTES - self.frame.len());
+        self.frame.extend_from_slice(&bytes[..count]);
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        if !self.frame.is_empty() {
+            self.frames
+                .blocking_send(std::mem::take(&mut self.frame))
+                .map_err(|_| self.link.error())?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,10 @@
+//! The protocol between a coordinator and a worker, described in `docs/protocol.md`.
+//!
+//! A [`handshake`] turns a socket into checked or encrypted [`frame`]s; a [`link`] moves those
+//! between the socket and plain threads; and the bytes that they carry are [`message`]s.
+
+pub mod frame;
+pub mod handshake;
+pub mod link;
+pub mod message;
+pub mod secret;

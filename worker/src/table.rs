@@ -1,0 +1,228 @@
+//! Counts and sorts the entries of one partition, which is small enough to stay in cache.
+
+use dupmill_common::entry::{Entry, OCCURRENCE, same_key};
+use dupmill_common::error::Result;
+use dupmill_common::hash::KeyHasher;
+use dupmill_common::order::Order;
+use dupmill_common::prefetch::prefetch;
+use dupmill_common::wire::message::unexpected;
+
+/// The most that an entry costs beside its bytes: a row, four slots and a record's length.
+pub const ROW_BYTES: usize = size_of::<Row>() + 5 * size_of::<u32>();
+/// How many entries are hashed, and their slots prefetched, before any is looked up.
+const WINDOW: usize = 32;
+const MARKS_SHIFT: u32 = 29;
+
+/// An entry whose key and record lie in [`Table::bytes`].
+#[derive(Clone, Copy, Default)]
+struct Row {
+    rank: u64,
+    count: u64,
+    position: u64,
+    key_at: u32,
+    /// The marks, above the key's length.
+    tail: u32,
+}
+
+impl Row {
+    #[inline(always)]
+    fn new(rank: u64, entry: &Entry<'_>, bytes: &[u8]) -> Self {
+        let key_at = (entry.key.as_ptr().addr() - bytes.as_ptr().addr()) as u32;
+        let tail = u32::from(entry.marks) << MARKS_SHIFT | entry.key.len() as u32;
+        Self { rank, count: entry.count, position: entry.position, key_at, tail }
+    }
+
+    #[inline(always)]
+    fn key<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        &bytes[self.key_at as usize..][..(self.tail & ((1 << MARKS_SHIFT) - 1)) as usize]
+    }
+
+    #[inline(always)]
+    fn marks(&self) -> u8 {
+        (self.tail >> MARKS_SHIFT) as u8
+    }
+}
+
+/// One thread's working space for a partition. Its buffers are reused from one to the next.
+#[derive(Default)]
+pub struct Table {
+    /// The encoded entries to load. Also lent to merges as their buffer.
+    pub bytes: Vec<u8>,
+    rows: Vec<Row>,
+    /// The length of the record behind each row's key. Rows past its end have none.
+    record_bytes: Vec<u32>,
+    /// While counting, a hash table: bits of a row's hash above its number from 1, or 0 for none.
+    /// After sorting, the rows' numbers in order.
+    slots: Vec<u32>,
+    sorted: bool,
+}
+
+impl Table {
+    /// Makes rows of the `entries` in [`Table::bytes`]: one for each key if `order` is by hash.
+    pub fn load(&mut self, order: &Order, entries: usize) -> Result<()> {
+        self.rows.clear();
+        self.rows.reserve_exact(entries);
+        self.record_bytes.clear();
+        self.sorted = false;
+        let loaded = match order {
+            Order::Hash(hasher) => self.count(hasher, entries),
+            _ => self.list(order, entries),
+        };
+        loaded.ok_or_else(unexpected)
+    }
+
+    fn count(&mut self, hasher: &KeyHasher, entries: usize) -> Option<()> {
+        self.slots.clear();
+        self.slots.resize((2 * entries).next_power_of_two(), 0);
+        let Self { bytes, rows, record_bytes, slots, .. } = self;
+        let (bytes, slots) = (bytes.as_slice(), slots.as_mut_slice());
+        let mask = slots.len() - 1;
+        let mut window = [(Row::default(), 0); WINDOW];
+        let mut rest = bytes;
+        for first in (0..entries).step_by(WINDOW) {
+            let window = &mut window[..WINDOW.min(entries - first)];
+            for waiting in window.iter_mut() {
+                let entry = Entry::decode(&mut rest)?;
+                let hash = hasher.hash(entry.key);
+                prefetch(slots.as_ptr().wrapping_add(hash as usize & mask));
+                *waiting = (Row::new(hash, &entry, bytes), entry.record.len());
+            }
+            for &(row, record) in window.iter() {
+                let tag = (row.rank >> 20) as u32 & !mask as u32;
+                let mut at = row.rank as usize & mask;
+                loop {
+                    let slot = slots[at];
+                    let apart = row.marks() & OCCURRENCE != 0;
+                    if slot == 0 || apart {
+                        set_record_bytes(record_bytes, rows.len(), record);
+                        rows.push(row);
+                        slots[at] = if apart { slot } else { tag | rows.len() as u32 };
+                        break;
+                    }
+                    let index = (slot ^ tag).wrapping_sub(1) as usize;
+                    if index < mask && same_key(rows[index].key(bytes), row.key(bytes)) {
+                        let known = &mut rows[index];
+                        known.count = known.count.saturating_add(row.count);
+                        known.tail |= row.tail;
+                        if record > 0 && row.position < known.position {
+                            known.key_at = row.key_at;
+                            set_record_bytes(record_bytes, index, record);
+                        }
+                        known.position = known.position.min(row.position);
+                        break;
+                    }
+                    at = (at + 1) & mask;
+                }
+            }
+        }
+        rest.is_empty().then_some(())
+    }
+
+    fn list(&mut self, order: &Order, entries: usize) -> Option<()> {
+        let mut rest = self.bytes.as_slice();
+        for index in 0..entries {
+            let entry = Entry::decode(&mut rest)?;
+            set_record_bytes(&mut self.record_bytes, index, entry.record.len());
+            self.rows.push(Row::new(entry.position, &entry, &self.bytes));
+        }
+        if matches!(order, Order::Bytes | Order::Count) {
+            // Neighbours in these orders often start alike, and a rank holds only eight bytes.
+            let mut keys = self.rows.iter().map(|row| row.key(&self.bytes));
+            let first = keys.next().unwrap_or_default();
+            let prefix = keys.fold(first, |prefix, key| match key.starts_with(prefix) {
+                true => prefix,
+                false => &prefix[..prefix.iter().zip(key).take_while(|(a, b)| a == b).count()],
+            });
+            let prefix_bytes = prefix.len();
+            for index in 0..entries {
+                self.rows[index].rank = order.rank(&self.entry(index), prefix_bytes);
+            }
+        }
+        rest.is_empty().then_some(())
+    }
+
+    /// Puts the rows in the order that they were loaded for.
+    ///
+    /// Ranks are mostly spread evenly, so one pass of a counting sort leaves little to compare.
+    pub fn sort(&mut self, order: &Order) {
+        let ranks = self.rows.iter().map(|row| row.rank);
+        let (least, most) =
+            ranks.fold((u64::MAX, 0), |(least, most), rank| (rank.min(least), rank.max(most)));
+        let bins = self.rows.len().next_power_of_two().max(2);
+        let shift =
+            (u64::BITS - most.saturating_sub(least).leading_zeros()).saturating_sub(bins.ilog2());
+        let bin = |row: &Row| ((row.rank - least) >> shift) as usize;
+
+        let mut slots = std::mem::take(&mut self.slots);
+        slots.clear();
+        slots.resize(self.rows.len() + bins, 0);
+        let (sorted, ends) = slots.split_at_mut(self.rows.len());
+        self.rows.iter().for_each(|row| ends[bin(row)] += 1);
+        let (mut total, mut crowded) = (0, Vec::new());
+        for end in ends.iter_mut() {
+            if *end > 8 {
+                crowded.push(total as usize..(total + *end) as usize);
+            }
+            (*end, total) = (total, total + *end);
+        }
+        for (row, index) in self.rows.iter().zip(0..) {
+            let end = &mut ends[bin(row)];
+            sorted[*end as usize] = index;
+            *end += 1;
+        }
+
+        let compare = |&a: &u32, &b: &u32| {
+            let by_rank = self.rows[a as usize].rank.cmp(&self.rows[b as usize].rank);
+            by_rank.then_with(|| order.break_tie(&self.entry(a as usize), &self.entry(b as usize)))
+        };
+        crowded.into_iter().for_each(|range| sorted[range].sort_unstable_by(compare));
+        for next in 1..sorted.len() {
+            let mut at = next;
+            while at > 0 && compare(&sorted[at], &sorted[at - 1]).is_lt() {
+                sorted.swap(at, at - 1);
+                at -= 1;
+            }
+        }
+        (self.slots, self.sorted) = (slots, true);
+    }
+
+    /// Calls `emit` with each row's rank and entry: in order if sorted, else as they first came.
+    #[inline]
+    pub fn walk(&self, mut emit: impl FnMut(u64, &Entry<'_>) -> Result<()>) -> Result<()> {
+        (0..self.rows.len()).try_for_each(|at| {
+            let index = if self.sorted { self.slots[at] as usize } else { at };
+            emit(self.rows[index].rank, &self.entry(index))
+        })
+    }
+
+    /// Offers the rows to `take`, last first, and forgets each, until one is refused.
+    pub fn hand_over(&mut self, mut take: impl FnMut(&Entry<'_>) -> bool) {
+        while !self.rows.is_empty() && take(&self.entry(self.rows.len() - 1)) {
+            self.rows.pop();
+        }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows.len()
+    }
+
+    #[inline(always)]
+    fn entry(&self, index: usize) -> Entry<'_> {
+        let row = &self.rows[index];
+        let key = row.key(&self.bytes);
+        let record = match self.record_bytes.get(index) {
+            Some(&length) => &self.bytes[row.key_at as usize + key.len()..][..length as usize],
+            None => &[],
+        };
+        Entry { key, count: row.count, position: row.position, marks: row.marks(), record }
+    }
+}
+
+#[inline(always)]
+fn set_record_bytes(lengths: &mut Vec<u32>, index: usize, length: usize) {
+    if length > 0 {
+        lengths.resize(lengths.len().max(index + 1), 0);
+        lengths[index] = length as u32;
+    }
+}

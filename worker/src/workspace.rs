@@ -1,0 +1,79 @@
+//! What one job works with in one process: its budget, its temp folder and its tables.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use dupmill_common::budget::Budget;
+use dupmill_common::entry::Entry;
+use dupmill_common::error::Result;
+use dupmill_common::merge::merge;
+use dupmill_common::order::Order;
+use dupmill_common::resources::MemoryPlan;
+use dupmill_common::run::Run;
+use dupmill_common::spill::Spill;
+use dupmill_common::threads::lock;
+
+use crate::table::{ROW_BYTES, Table};
+
+/// One job's memory and disk. Dropping it frees both.
+pub struct Workspace {
+    /// The memory.
+    pub budget: Arc<Budget>,
+    /// The temp folder.
+    pub spill: Spill,
+    /// Tables that are not in use. A thread uses two at most, as the plan allows.
+    tables: Mutex<Vec<Table>>,
+}
+
+impl Workspace {
+    /// A workspace that has touched neither yet.
+    pub fn new(plan: MemoryPlan, temp_dir: &Path) -> Arc<Self> {
+        let (budget, spill) = (Budget::new(plan), Spill::new(temp_dir));
+        Arc::new(Self { budget, spill, tables: Mutex::default() })
+    }
+
+    /// How its memory is shared out.
+    pub fn plan(&self) -> &MemoryPlan {
+        &self.budget.plan
+    }
+
+    /// Calls `emit` with the rank of each entry of `runs`, and the entry, in `order`.
+    pub fn merge(
+        &self,
+        order: &Order,
+        runs: Vec<Run>,
+        emit: impl FnMut(u64, &Entry<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.with_table(|table| {
+            let allowance = self.needs_allowance(&runs).then(|| self.budget.allowance());
+            let mut long_buffer = Vec::new();
+            let (buffer, buffer_bytes) = match allowance {
+                Some(_) => (&mut long_buffer, self.plan().long_bytes),
+                None => (&mut table.bytes, self.table_bytes()),
+            };
+            merge(order, runs, buffer, buffer_bytes, &self.spill, emit)
+        })
+    }
+
+    /// Whether merging `runs` takes the allowance for long records.
+    pub fn needs_allowance(&self, runs: &[Run]) -> bool {
+        runs.iter().any(|run| run.extent.block_bytes as usize > self.table_bytes() / 2)
+    }
+
+    /// The most encoded entries that a table holds: half of its three shares.
+    pub(crate) fn table_bytes(&self) -> usize {
+        self.plan().share_bytes * 3 / 2
+    }
+
+    /// The most entries that a table holds: the other half.
+    pub(crate) fn table_entries(&self) -> usize {
+        self.table_bytes() / ROW_BYTES
+    }
+
+    pub(crate) fn with_table<T>(&self, work: impl FnOnce(&mut Table) -> T) -> T {
+        let mut table = lock(&self.tables).pop().unwrap_or_default();
+        let result = work(&mut table);
+        lock(&self.tables).push(table);
+        result
+    }
+}

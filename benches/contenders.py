@@ -1,0 +1,166 @@
+"""How dupmill and each of its peers is asked to do a job."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from race import OUTPUT, Contender
+from rig import REPOSITORY, THREADS, Command, Rig
+
+PEERS = ("clickhouse", "duckdb", "sort", "spark", "floor")
+
+_HAVING = {"dups": "HAVING count(*) > 1", "uniq": ""}
+
+_CLICKHOUSE_PROGRAM = "import sys, chdb; chdb.query(sys.argv[1])"
+
+_DUCKDB_PROGRAM = f"""
+import sys, duckdb
+config = {{"threads": {THREADS}, "preserve_insertion_order": False}}
+duckdb.connect(config=config).execute("SET enable_progress_bar = false; " + sys.argv[1])
+"""
+
+_SPARK_PROGRAM = f"""
+import os, sys
+from pyspark.sql import SparkSession
+lines = SparkSession.builder.getOrCreate().read.text(sys.argv[1])
+repeated = lines.groupBy("value").count().where("count > 1").select("value")
+repeated.write.text(os.path.abspath("{OUTPUT}"))
+"""
+
+_SPARK_CLUSTER = REPOSITORY / "tests" / "services" / "spark.sh"
+
+
+def dupmill(
+    rig: Rig,
+    arguments: str,
+    *inputs: Path,
+    cap_mib: int | None = None,
+    threads: int = THREADS,
+) -> Contender:
+    """`arguments` are a job and its options, as typed in a shell."""
+    if cap_mib:
+        arguments += f" -S {cap_mib}M"
+    job, *options = shlex.split(arguments)
+    return Contender(
+        f"dupmill {arguments}",
+        [rig.dupmill, job, *options, "-j", str(threads), *inputs],
+        inputs,
+        job,
+        ordered="--order any" not in arguments,
+        cap_mib=cap_mib,
+    )
+
+
+def clickhouse(rig: Rig, job: str, path: Path) -> Contender:
+    def command(path: Path) -> Command:
+        query = f"""
+            SELECT line FROM file({_literal(path)}, LineAsString)
+            GROUP BY line {_HAVING[job]}
+            INTO OUTFILE '{OUTPUT}' TRUNCATE FORMAT TSVRaw
+            SETTINGS max_threads = {THREADS}"""
+        return [rig.python, "-c", _CLICKHOUSE_PROGRAM, query]
+
+    return Contender(
+        "ClickHouse",
+        command(path),
+        (path,),
+        job,
+        peer="clickhouse",
+        package="chdb",
+        startup=command(rig.sample("urls", 1)),
+    )
+
+
+def duckdb(rig: Rig, job: str, path: Path) -> Contender:
+    """Reads and writes lines as CSV with no quoting and a separator that none holds."""
+
+    def query(path: Path) -> str:
+        return f"""
+            COPY (
+                SELECT line FROM read_csv(
+                    {_literal(path)}, columns = {{line: 'VARCHAR'}},
+                    delim = '\x01', quote = '', escape = '',
+                    header = false, auto_detect = false
+                )
+                GROUP BY line {_HAVING[job]}
+            ) TO '{OUTPUT}' (FORMAT csv, delim '\x01', quote '', header false)"""
+
+    return _duckdb(rig, job, (path,), query(path), query(rig.sample("urls", 1)))
+
+
+def duckdb_by_text(rig: Rig, *paths: Path) -> Contender:
+    """One whole record of the docs workload for each `text`."""
+
+    def query(paths: Sequence[Path]) -> str:
+        return f"""
+            COPY (
+                SELECT any_value(id) AS id, text FROM read_ndjson(
+                    [{", ".join(map(_literal, paths))}],
+                    columns = {{id: 'VARCHAR', text: 'VARCHAR'}}
+                )
+                GROUP BY text
+            ) TO '{OUTPUT}' (FORMAT json)"""
+
+    one_line = rig.compressed_parts(rig.sample("docs", 1), 1)
+    return _duckdb(rig, "uniq", paths, query(paths), query(one_line))
+
+
+def gnu_sort(path: Path) -> Contender:
+    script = f'LC_ALL=C sort -S 8G --parallel={THREADS} "$0" | LC_ALL=C uniq -d'
+    command: Command = ["bash", "-o", "pipefail", "-c", script, path]
+    return Contender("GNU sort", command, (path,), "dups", peer="sort", max_runs=1)
+
+
+def floor(program: Path, path: Path) -> Contender:
+    """Only reads, splits and hashes the lines, which every contender must do."""
+    return Contender("floor", [program, path], (path,), None, peer="floor")
+
+
+def spark(rig: Rig, path: Path) -> Contender:
+    program = rig.scratch / "group_by.py"
+    program.write_text(_SPARK_PROGRAM)
+    return _on_spark(rig, "Spark groupBy", ["spark-submit", program], path)
+
+
+def dupmill_on_spark(rig: Rig, path: Path) -> Contender:
+    """Each task has what an executor has: one core and 1 GiB."""
+    options = f"--order any --engine spark --job-dir job --output-dir {OUTPUT}"
+    command: Command = [rig.dupmill, "dups", *options.split(), "-j", "1", "-S", "1G"]
+    return _on_spark(rig, "dupmill dups --order any --engine spark", command, path)
+
+
+def renamed(name: str, contender: Contender) -> Contender:
+    return replace(contender, name=name)
+
+
+def _duckdb(
+    rig: Rig, job: str, inputs: Sequence[Path], query: str, startup_query: str
+) -> Contender:
+    host: Command = [rig.python, "-c", _DUCKDB_PROGRAM]
+    return Contender(
+        "DuckDB",
+        [*host, query],
+        inputs,
+        job,
+        peer="duckdb",
+        package="duckdb",
+        startup=[*host, startup_query],
+    )
+
+
+def _on_spark(rig: Rig, name: str, command: Command, path: Path) -> Contender:
+    return Contender(
+        name,
+        [_SPARK_CLUSTER, *command, path],
+        (path,),
+        "dups",
+        peer="spark",
+        package="pyspark",
+        startup=[_SPARK_CLUSTER, *command, rig.sample("urls", 1)],
+        max_runs=3,
+    )
+
+
+def _literal(path: Path) -> str:
+    return "'" + str(path).replace("'", "''") + "'"

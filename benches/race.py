@@ -1,0 +1,181 @@
+"""The one way to describe a contender, and the one way to time and check them."""
+
+import json
+import math
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rig import BenchmarkError, Command, Rig, log, output_of
+
+# Every run starts in an empty directory, where it may write these.
+OUTPUT = "output"
+"""The answer, as a file or a folder of parts, when it is not on standard output."""
+REPORT = "report.json"
+"""What dupmill's --report wrote."""
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A command to time, and what may be expected of it."""
+
+    name: str
+    command: Command
+    inputs: Sequence[Path]
+    job: str | None
+    """Those with the same job and inputs must print the same lines. None: no answer."""
+    ordered: bool = False
+    """Whether its order must also match that of the other ordered ones."""
+    peer: str | None = None
+    """Its name for --only; None for dupmill."""
+    package: str | None = None
+    """The Python package it needs."""
+    startup: Command | None = None
+    """The same on a one-line input; its time is taken off."""
+    cap_mib: int | None = None
+    max_runs: int | None = None
+    setting: Callable[[], AbstractContextManager[Command]] = lambda: nullcontext([])
+    """Entered, untimed, around each run; gives further arguments for the command."""
+
+
+class Answer(NamedTuple):
+    """A digest of what a run printed."""
+
+    lines: int
+    contents: str
+    sequence: str
+
+
+class Run(NamedTuple):
+    """What one execution cost and gave."""
+
+    seconds: float
+    peak_kib: int
+    answer: Answer
+    report: dict[str, Any]
+
+
+@dataclass
+class Result:
+    """All the runs of a contender in one race."""
+
+    contender: Contender
+    runs: list[Run] = field(default_factory=list)
+    startup_seconds: list[float] = field(default_factory=list)
+
+    @property
+    def seconds(self) -> float:
+        """The median less start-up; NaN if the job vanishes in start-up's noise."""
+        gross = statistics.median(run.seconds for run in self.runs)
+        net = gross - statistics.median(self.startup_seconds or [0.0])
+        return net if net > 0 else math.nan
+
+    @property
+    def peak_mib(self) -> float:
+        return max(run.peak_kib for run in self.runs) / 1024
+
+    @property
+    def over_cap(self) -> bool:
+        return self.peak_mib > (self.contender.cap_mib or math.inf)
+
+
+def race(rig: Rig, contenders: Sequence[Contender], runs: int) -> list[Result]:
+    """Runs the contenders in turn, so that a drifting machine slows them alike."""
+    _warm_up(rig, contenders)
+    results = [Result(contender) for contender in contenders]
+    for lap in range(runs):
+        for result in results:
+            contender = result.contender
+            if lap >= (contender.max_runs or runs):
+                continue
+            if contender.startup:
+                result.startup_seconds.append(_time_startup(rig, contender))
+            result.runs.append(_run(rig, contender))
+            log(f"  {result.runs[-1].seconds:8.3f} s  {contender.name}")
+            _check_last_answer(result, results)
+    return results
+
+
+def _warm_up(rig: Rig, contenders: Sequence[Contender]) -> None:
+    """Brings the inputs and the peers' own files into the page cache."""
+    for contender in contenders:
+        if contender.package:
+            rig.install(contender.package)
+        if contender.startup:
+            _time_startup(rig, contender)
+    inputs = {path for contender in contenders for path in contender.inputs}
+    subprocess.run(["cat", *inputs], stdout=subprocess.DEVNULL, check=True)
+
+
+def _time_startup(rig: Rig, contender: Contender) -> float:
+    assert contender.startup
+    return _run(rig, replace(contender, command=contender.startup)).seconds
+
+
+def _run(rig: Rig, contender: Contender) -> Run:
+    # Deleting the directory at once drops its dirty pages before the next run is timed.
+    with tempfile.TemporaryDirectory(dir=rig.scratch) as name:
+        directory = Path(name)
+        stdout, stderr, peak = (directory / n for n in ("stdout", "stderr", "peak"))
+        path = f"{rig.python.parent}{os.pathsep}{os.environ['PATH']}"
+        # A child's peak starts at its parent's size, so wait4 here would count Python.
+        meter: Command = ["/usr/bin/time", "--format=%M", "--output", peak]
+        with (
+            stdout.open("wb") as stdout_file,
+            stderr.open("wb") as stderr_file,
+            contender.setting() as arguments,
+        ):
+            started = time.perf_counter()
+            status = subprocess.call(
+                [*meter, *contender.command, *arguments],
+                cwd=directory,
+                env=os.environ | {"PATH": path, "TMPDIR": name},
+                stdin=subprocess.DEVNULL,
+                stdout=stdout_file,
+                stderr=stderr_file,
+            )
+            seconds = time.perf_counter() - started
+        if status != 0:
+            message = stderr.read_text(errors="replace")[-4000:].rstrip()
+            raise BenchmarkError(f"{contender.name} exited with {status}:\n{message}")
+        output, report = directory / OUTPUT, directory / REPORT
+        return Run(
+            seconds,
+            int(peak.read_text()),
+            _digest(rig, output if output.exists() else stdout),
+            json.loads(report.read_text()) if report.exists() else {},
+        )
+
+
+def _digest(rig: Rig, output: Path) -> Answer:
+    files = sorted(output.glob("part-*")) if output.is_dir() else [output]
+    lines, contents, sequence = output_of(rig.generator, "digest", *files).split()
+    return Answer(int(lines), contents, sequence)
+
+
+def _check_last_answer(result: Result, results: Sequence[Result]) -> None:
+    ours, answer = result.contender, result.runs[-1].answer
+    if ours.job is None:
+        return
+    for other in results:
+        theirs = other.contender
+        if not other.runs or (theirs.job, theirs.inputs) != (ours.job, ours.inputs):
+            continue
+        expected = other.runs[0].answer
+        if (answer.lines, answer.contents) != (expected.lines, expected.contents):
+            difference = f"different lines ({answer.lines:,} and {expected.lines:,})"
+        elif ours.ordered and theirs.ordered and answer != expected:
+            difference = "the same lines in different orders"
+        else:
+            continue
+        raise BenchmarkError(
+            f"WRONG ANSWER on {ours.inputs[0]}: "
+            f"{ours.name} and {theirs.name} printed {difference}"
+        )

@@ -1,0 +1,132 @@
+"""What the races run on: the programs, the peers' environment and the input files."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+BENCHES = Path(__file__).resolve().parent
+REPOSITORY = BENCHES.parent
+THREADS = 2
+
+Command = Sequence[str | Path]
+
+WORKLOAD_LINES = {
+    "urls": 16_000_000,
+    "logs": 16_000_000,
+    "words": 48_000_000,
+    "docs": 500_000,
+}
+
+
+class BenchmarkError(Exception):
+    """Something happened that makes the figures worthless."""
+
+
+def log(message: str) -> None:
+    """Reports progress, leaving standard output to the Markdown."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def output_of(*command: str | Path) -> str:
+    """Runs an untimed command from the repository, whose toolchain it may need."""
+    return subprocess.check_output(command, cwd=REPOSITORY, text=True).strip()
+
+
+def cargo_executable(target: str, *arguments: str) -> Path:
+    """Builds with cargo and returns the program, wherever cargo put it."""
+    stream = output_of("cargo", *arguments, "--message-format=json-render-diagnostics")
+    return next(
+        Path(message["executable"])
+        for message in map(json.loads, stream.splitlines())
+        if message.get("executable") and message["target"]["name"] == target
+    )
+
+
+def pin_to_cores() -> None:
+    """Holds this process and its children to THREADS cores, whatever they start."""
+    cpu_of_core: dict[str, int] = {}
+    for cpu in sorted(os.sched_getaffinity(0)):
+        core = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
+        cpu_of_core.setdefault(core.read_text(), cpu)
+    cpus = list(cpu_of_core.values())
+    if len(cpus) < THREADS:  # Hyperthreads will have to do.
+        cpus = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cpus[:THREADS])
+
+
+@dataclass
+class Rig:
+    """Makes each thing when it is first asked for."""
+
+    dupmill: Path
+    floor: Path | None
+    venv: Path
+    data: Path
+    """Holds the inputs, which are kept for the next invocation."""
+    scratch: Path
+    """Belongs to this invocation, and goes with it."""
+    scale: float
+    versions: dict[str, str] = field(default_factory=dict)
+    """Of the Python packages used so far."""
+
+    def __post_init__(self) -> None:
+        source = BENCHES / "workloads.rs"
+        output_of("rustc", "-O", "--edition=2024", "-o", self.generator, source)
+
+    @property
+    def generator(self) -> Path:
+        return self.scratch / "workloads"
+
+    @property
+    def python(self) -> Path:
+        return self.venv / "bin" / "python"
+
+    def install(self, package: str) -> None:
+        if package in self.versions:
+            return
+        if not self.python.exists():
+            output_of(sys.executable, "-m", "venv", self.venv)
+        pip: Command = [self.python, "-m", "pip", "--disable-pip-version-check"]
+        log(f"installing {package}, unless it is there")
+        output_of(*pip, "install", "--quiet", package)
+        program = f"import importlib.metadata as m; print(m.version({package!r}))"
+        self.versions[package] = output_of(self.python, "-c", program)
+
+    def workload(self, name: str, lines: int | None = None) -> Path:
+        """A generated input, at the scale asked for."""
+        scaled_lines = round((lines or WORKLOAD_LINES[name]) * self.scale)
+        return self.sample(name, max(1, scaled_lines))
+
+    def sample(self, name: str, lines: int) -> Path:
+        """A generated input of exactly this many lines."""
+        command: Command = [self.generator, "generate", name, str(lines)]
+        return self._keep(f"{name}-{lines}.txt", command)
+
+    def sorted_copy(self, path: Path) -> Path:
+        command: Command = ["env", "LC_ALL=C", "sort", "-T", self.scratch, path]
+        return self._keep(f"{path.stem}-sorted.txt", command)
+
+    def compressed_parts(self, path: Path, parts: int) -> list[Path]:
+        script = 'set -o pipefail; split -n "l/$1" "$0" | zstd -q'
+        return [
+            self._keep(
+                f"{path.stem}-{part}-of-{parts}.jsonl.zst",
+                ["bash", "-c", script, path, f"{part}/{parts}"],
+            )
+            for part in range(1, parts + 1)
+        ]
+
+    def _keep(self, name: str, command: Command) -> Path:
+        path = self.data / name
+        if not path.exists():
+            log(f"writing {path}")
+            unfinished = self.scratch / name
+            with unfinished.open("wb") as file:
+                subprocess.run(command, stdout=file, check=True)
+                os.fsync(file.fileno())  # Or it would be written back during a race.
+            unfinished.rename(path)
+        return path

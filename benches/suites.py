@@ -1,0 +1,209 @@
+"""The questions that the benchmark answers. A race's first contender is its baseline."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import tables
+from contenders import (
+    clickhouse,
+    duckdb,
+    duckdb_by_text,
+    dupmill,
+    dupmill_on_spark,
+    floor,
+    gnu_sort,
+    renamed,
+    spark,
+)
+from fleet import workers
+from race import OUTPUT, REPORT, Contender, Result, race
+from rig import WORKLOAD_LINES, BenchmarkError, Rig, log
+
+ANY_ORDER = "dups --order any"
+UNFILTERED = f"{ANY_ORDER} --prefilter off"
+
+
+@dataclass
+class Bench:
+    """What the user chose to run, and the results so far."""
+
+    rig: Rig
+    runs: int
+    workloads: Collection[str]
+    peers: Collection[str]
+    results: list[Result] = field(default_factory=list)
+    headline: dict[str, list[Result]] = field(default_factory=dict)
+    """The peers suite's results, by workload."""
+
+    def chosen(self, *workloads: str) -> list[str]:
+        return [name for name in workloads if name in self.workloads]
+
+    def race(self, title: str, *contenders: Contender) -> list[Result]:
+        """Races those that were not left out, and prints their table."""
+        entered = [c for c in contenders if c.peer is None or c.peer in self.peers]
+        if not entered:
+            return []
+        log(title)
+        results = race(self.rig, entered, self.runs)
+        print(tables.race_table(title, results), flush=True)
+        self.results += results
+        return results
+
+
+def peers(bench: Bench) -> None:
+    """dups against ClickHouse, DuckDB, GNU sort and the floor"""
+    rig = bench.rig
+    for name in bench.chosen(*WORKLOAD_LINES):
+        path = rig.workload(name)
+        bench.headline[name] = bench.race(
+            name,
+            clickhouse(rig, "dups", path),
+            dupmill(rig, ANY_ORDER, path),
+            dupmill(rig, "dups", path),
+            duckdb(rig, "dups", path),
+            gnu_sort(path),
+            *([floor(rig.floor, path)] if rig.floor else []),
+        )
+    print(tables.summary_table(bench.headline, f"dupmill {ANY_ORDER}"))
+
+
+def capped(bench: Bench) -> None:
+    """speed, peak memory and answers under a memory cap"""
+    rig = bench.rig
+    for name in bench.chosen("urls", "words"):
+        path = rig.workload(name)
+        bench.race(
+            f"{name}, against uncapped ClickHouse",
+            clickhouse(rig, "dups", path),
+            dupmill(rig, UNFILTERED, path, cap_mib=128),
+        )
+    for name in bench.chosen(*WORKLOAD_LINES):
+        for job in ("dups", "uniq", "count"):
+            pair = [
+                dupmill(rig, job, rig.workload(name), cap_mib=c) for c in (None, 64)
+            ]
+            bench.race(f"{name}, {job}", *(replace(c, max_runs=1) for c in pair))
+
+
+def uniq(bench: Bench) -> None:
+    """uniq in input order against ClickHouse's unordered GROUP BY"""
+    rig = bench.rig
+    for name in bench.chosen("urls"):
+        path = rig.workload(name)
+        bench.race(name, clickhouse(rig, "uniq", path), dupmill(rig, "uniq", path))
+
+
+def jsonl(bench: Bench) -> None:
+    """compressed JSON Lines by one field, capped, against uncapped DuckDB"""
+    rig = bench.rig
+    for name in bench.chosen("docs"):
+        parts = rig.compressed_parts(rig.workload(name), 8)
+        bench.race(
+            f"{name}, as {len(parts)} .jsonl.zst files",
+            duckdb_by_text(rig, *parts),
+            dupmill(rig, "uniq --jsonl -k text", *parts, cap_mib=128),
+        )
+
+
+def fleet(bench: Bench) -> None:
+    """workers over TCP: bytes sent, shares, encryption and a lost worker"""
+    if not bench.chosen("urls"):
+        return
+    rig, path = bench.rig, bench.rig.workload("urls")
+
+    def connected(
+        name: str,
+        weights: Sequence[int],
+        arguments: str = UNFILTERED,
+        secret: bool = False,
+        kill_after_seconds: float | None = None,
+    ) -> Contender:
+        setting = partial(workers, rig, weights, secret, kill_after_seconds)
+        coordinator = _reporting(dupmill(rig, arguments, path))
+        return replace(coordinator, name=name, setting=setting)
+
+    bench.race(
+        "urls, with and without the prefilter",
+        clickhouse(rig, "dups", path),
+        *(
+            _reporting(dupmill(rig, f"{ANY_ORDER} --workers 2 --prefilter {use}", path))
+            for use in ("off", "on")
+        ),
+    )
+    in_order = "dups --prefilter off"
+    bench.race(
+        "urls, in input order",
+        connected("1 worker", [1], in_order),
+        connected("16 workers", [1] * 16, in_order),
+    )
+    three = [1, 1, 1]
+    plain, _, encrypted = bench.race(
+        "urls, weights and encryption",
+        connected("3 workers", three),
+        connected("3 workers, weights 1, 1, 2", [1, 1, 2]),
+        connected("3 workers, secret", three, secret=True),
+    )
+    for usual, secret in ((plain, False), (encrypted, True)):
+        name, halfway = f"{usual.contender.name}, one killed", usual.seconds / 2
+        _, bereft = bench.race(
+            f"urls, {name} halfway",
+            usual.contender,
+            connected(name, three, secret=secret, kill_after_seconds=halfway),
+        )
+        if not all(any(w["lost"] for w in r.report["workers"]) for r in bereft.runs):
+            raise BenchmarkError("a job lost no worker: the kill came too late")
+
+
+def staged(bench: Bench) -> None:
+    """a staged job against an unstaged one, and on Spark against Spark's groupBy"""
+    rig = bench.rig
+    for name in bench.chosen("urls"):
+        path = rig.workload(name)
+        bench.race(
+            f"{name}, on this machine",
+            _reporting(dupmill(rig, "dups --prefilter off", path, cap_mib=128)),
+            dupmill(rig, f"dups --job-dir job -o {OUTPUT} -S 128M", path),
+        )
+        bench.race(
+            f"{name}, on two Spark executors",
+            spark(rig, path),
+            dupmill_on_spark(rig, path),
+        )
+
+
+def scaling(bench: Bench) -> None:
+    """more lines, more threads, a tiny input and awkward ones"""
+    if not bench.chosen("urls"):
+        return
+    rig, urls = bench.rig, bench.rig.workload("urls")
+    small, large = (rig.workload("urls", lines) for lines in (8_000_000, 80_000_000))
+    spilling = "dups --prefilter off"
+    bench.race(
+        f"urls, {spilling} -S 64M",
+        renamed(small.stem, dupmill(rig, spilling, small, cap_mib=64)),
+        renamed(large.stem, dupmill(rig, spilling, large, cap_mib=64)),
+    )
+    bench.race(
+        f"urls, {ANY_ORDER}",
+        *(renamed(f"-j {n}", dupmill(rig, ANY_ORDER, urls, threads=n)) for n in (1, 2)),
+    )
+    bench.race("ten lines", dupmill(rig, "dups", rig.sample("urls", 10)))
+    shapes = {
+        "urls, shuffled": urls,
+        "urls, sorted": rig.sorted_copy(urls),
+        "one line, repeated": rig.workload("constant", 16_000_000),
+        "a 1 KB common prefix": rig.workload("prefixed", 1_000_000),
+    }
+    for title, path in shapes.items():
+        bench.race(title, clickhouse(rig, "dups", path), dupmill(rig, "dups", path))
+
+
+def _reporting(contender: Contender) -> Contender:
+    return replace(contender, command=[*contender.command, "--report", REPORT])
+
+
+SUITES: dict[str, Callable[[Bench], None]] = {
+    suite.__name__: suite
+    for suite in (peers, capped, uniq, jsonl, fleet, staged, scaling)
+}

@@ -1,0 +1,198 @@
+//! Runs a job on Slurm: a stage at a time, as job arrays, and again for what is left unfinished.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::slurm_queue::{ArrayId, Element, Queue, max_array_tasks};
+use super::{Backlog, EngineError, Failures, NO_RESULT, Submission, task_error};
+use crate::cleanup;
+
+const TASK_SCRIPT: &str = include_str!("slurm_task.sh");
+const MAX_ATTEMPTS: u32 = 3;
+const FIRST_POLL: Duration = Duration::from_millis(100);
+const SLOWEST_POLL: Duration = Duration::from_secs(15);
+/// How many polls in a row may fail, as they do while the controller restarts.
+const MAX_FAILED_POLLS: u32 = 30;
+
+/// Runs every unfinished task through `sbatch`, giving each up to three attempts.
+pub fn run_on_slurm(submission: &Submission) -> Result<(), EngineError> {
+    let queue = Arc::new(Queue::default());
+    let _guard = cleanup::on_interrupt({
+        let queue = Arc::clone(&queue);
+        move || queue.close()
+    });
+    run_stages(submission, &queue).inspect_err(|_| queue.close())
+}
+
+fn run_stages(submission: &Submission, queue: &Queue) -> Result<(), EngineError> {
+    let script = submission.log_dir.join("task.sh");
+    fs::write(&script, TASK_SCRIPT).map_err(EngineError::file(&script))?;
+    let array_tasks = max_array_tasks();
+    let mut attempts = HashMap::new();
+    let mut failures = Failures::new();
+
+    while let Some(Backlog { stage, tasks }) = submission.backlogs().next().transpose()? {
+        let spent = |&&index: &&u32| attempts.get(&(stage, index)) == Some(&MAX_ATTEMPTS);
+        if let Some(&index) = tasks.iter().find(spent) {
+            match failures.get(&(stage.to_owned(), index)) {
+                Some(message) => return Err(task_error(stage, index, message)),
+                None if submission.result_appears(stage, index)? => continue,
+                None => return Err(task_error(stage, index, NO_RESULT)),
+            }
+        }
+
+        let mut arrays = Vec::new();
+        for batch in tasks.chunks(array_tasks) {
+            match queue.submit(sbatch_args(submission, &script, stage, batch)) {
+                Ok(array) => arrays.push((array, batch)),
+                // Most likely a limit on queued jobs. The rest go in when these have ended.
+                Err(EngineError::Tool { .. }) if !arrays.is_empty() => break,
+                Err(error) => return Err(error),
+            }
+        }
+
+        let elements = wait(queue)?;
+        for (array, batch) in arrays {
+            for (position, &index) in batch.iter().enumerate() {
+                *attempts.entry((stage, index)).or_insert(0) += 1;
+                let element = elements.get(&(array, position));
+                if let Some(message) = failure(submission.log_dir, array, position, element) {
+                    tracing::debug!("{stage} task {index} failed: {message}");
+                    failures.insert((stage.to_owned(), index), message);
+                } else {
+                    failures.remove(&(stage.to_owned(), index));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The arguments for one array. A later option overrides an earlier one, and the user's text is
+/// only ever an argument of the script, so nothing interprets it.
+fn sbatch_args(
+    submission: &Submission,
+    script: &Path,
+    stage: &str,
+    tasks: &[u32],
+) -> Vec<OsString> {
+    let mut defaults = vec![format!("--job-name=dupmill-{stage}"), "--output=/dev/null".to_owned()];
+    defaults.extend(submission.threads.map(|threads| format!("--cpus-per-task={threads}")));
+    // sbatch refuses two kinds of memory request together.
+    if !submission.engine_args.iter().any(|arg| arg.as_encoded_bytes().starts_with(b"--mem-per-")) {
+        let mebibytes = submission.memory_bytes.map(|bytes| bytes.div_ceil(1 << 20));
+        defaults.extend(mebibytes.map(|mebibytes| format!("--mem={mebibytes}M")));
+    }
+    let indexes: Vec<_> = tasks.iter().map(u32::to_string).collect();
+
+    let mut args: Vec<OsString> = defaults.into_iter().map(OsString::from).collect();
+    args.extend_from_slice(submission.engine_args);
+    args.extend([
+        "--parsable".into(),
+        format!("--array=0-{}", tasks.len() - 1).into(),
+        script.into(),
+        submission.log_dir.into(),
+        submission.program.into(),
+        submission.job_dir.into(),
+        stage.into(),
+        indexes.join(",").into(),
+    ]);
+    args.extend_from_slice(submission.task_args);
+    args
+}
+
+/// Waits until every submitted array has ended, and gives the last that was seen of each element,
+/// since Slurm forgets an element some minutes after its end.
+fn wait(queue: &Queue) -> Result<HashMap<(ArrayId, usize), Element>, EngineError> {
+    let started = Instant::now();
+    let mut elements = HashMap::new();
+    let mut failed_polls = 0;
+    loop {
+        // So polling adds at most a tenth to a stage's time, and a long stage costs Slurm little.
+        let pause = (started.elapsed() / 10).max(Duration::from_secs(failed_polls.into()));
+        thread::sleep(pause.clamp(FIRST_POLL, SLOWEST_POLL));
+        match queue.poll() {
+            Ok(listing) => {
+                failed_polls = 0;
+                let all_ended = listing.iter().all(Element::has_ended);
+                for element in listing {
+                    if let Some(position) = element.position {
+                        elements.insert((element.array, position), element);
+                    }
+                }
+                if all_ended {
+                    queue.forget();
+                    return Ok(elements);
+                }
+            }
+            Err(EngineError::Tool { .. }) if failed_polls < MAX_FAILED_POLLS => failed_polls += 1,
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+/// Why an attempt failed, if it did: in the task's own words where they are to be had.
+fn failure(
+    log_dir: &Path,
+    array: ArrayId,
+    position: usize,
+    element: Option<&Element>,
+) -> Option<String> {
+    let state = element.filter(|element| element.has_ended()).map(|it| it.state.as_str());
+    let job = format!("{array}_{position}");
+    let ended_as = |state: &str| format!("Slurm job {job} ended as {state}");
+    match state {
+        Some("COMPLETED") => None,
+        Some("OUT_OF_MEMORY") => {
+            Some(ended_as("OUT_OF_MEMORY; ask for more with --engine-arg=--mem=SIZE"))
+        }
+        Some("TIMEOUT") => {
+            Some(ended_as("TIMEOUT; ask for longer with --engine-arg=--time=MINUTES"))
+        }
+        _ => {
+            let written = fs::read(log_dir.join(format!("{job}.error"))).ok();
+            let written = written.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+            let commented = || Some(element?.comment.strip_prefix("dupmill: ")?.to_owned());
+            let unexplained = || ended_as(state.unwrap_or("CANCELLED, or left the queue unseen"));
+            Some(written.or_else(commented).unwrap_or_else(unexplained))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn args_with(engine_arg: &str) -> Vec<OsString> {
+        let submission = Submission {
+            program: Path::new("/bin/dupmill"),
+            job_dir: "/a b/%j;$x".as_ref(),
+            task_args: &["-j".into(), "2".into()],
+            engine_args: &[engine_arg.into()],
+            memory_bytes: Some((64 << 20) + 1),
+            threads: Some(2),
+            log_dir: Path::new("/log"),
+            stages: &["map"],
+            pending: &|_| Ok(Vec::new()),
+        };
+        sbatch_args(&submission, Path::new("/log/task.sh"), "map", &[3, 4000])
+    }
+
+    #[test]
+    fn the_users_options_follow_the_defaults_and_paths_stay_arguments() {
+        let expected = "--job-name=dupmill-map|--output=/dev/null|--cpus-per-task=2|--mem=65M|\
+            --mem=1G|--parsable|--array=0-1|/log/task.sh|\
+            /log|/bin/dupmill|/a b/%j;$x|map|3,4000|-j|2";
+        assert_eq!(args_with("--mem=1G"), expected.split('|').collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn memory_is_not_asked_for_in_two_ways() {
+        assert!(!args_with("--mem-per-cpu=1G").contains(&"--mem=65M".into()));
+    }
+}

@@ -1,0 +1,28 @@
+//! Why keys cannot be taken.
+
+/// Key options that make no sense, or a CSV file that does not fit them.
+///
+/// The message is one line, with the cause and the way out. It does not name the file.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct KeyError(String);
+
+impl KeyError {
+    pub(super) fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
+
+/// The start of `text` in backticks, fit for a one-line message.
+pub(super) fn excerpt(text: &[u8]) -> String {
+    const SHOWN_BYTES: usize = 200;
+    let mut shown = String::from("`");
+    for character in String::from_utf8_lossy(&text[..text.len().min(SHOWN_BYTES)]).chars() {
+        if character.is_control() {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown + if text.len() > SHOWN_BYTES { "...`" } else { "`" }
+}

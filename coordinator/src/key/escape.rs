@@ -1,0 +1,161 @@
+//! Escapes: undoing those that a field is written with, and choosing those of a stored key.
+
+use memchr::memchr;
+
+/// A field as it stands in its record.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Field<'a> {
+    /// Every byte stands for itself.
+    Plain(&'a [u8]),
+    /// The inside of a quoted CSV cell, in which quotes are doubled.
+    Quoted(&'a [u8]),
+    /// A CSV cell as `count` prints it.
+    Printed(&'a [u8]),
+    /// The inside of a valid JSON string.
+    JsonString(&'a [u8]),
+}
+
+/// A stretch of a decoded field. No character is ever cut between two pieces.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Piece<'a> {
+    Bytes(&'a [u8]),
+    Char(char),
+    /// Half of a UTF-16 pair, which JSON can write and UTF-8 cannot.
+    Surrogate(u16),
+}
+
+impl<'a> Field<'a> {
+    /// The field's bytes, escapes and all.
+    pub fn written(self) -> &'a [u8] {
+        let (Self::Plain(text) | Self::Quoted(text) | Self::Printed(text) | Self::JsonString(text)) =
+            self;
+        text
+    }
+
+    /// The field's decoded text.
+    pub fn pieces(self) -> impl Iterator<Item = Piece<'a>> {
+        let mut rest = self.written();
+        std::iter::from_fn(move || {
+            let (piece, length) = match (self, self.next_escape(rest)) {
+                (_, None) if rest.is_empty() => return None,
+                (_, None) => (Piece::Bytes(rest), rest.len()),
+                (Self::Printed(_), Some(0)) => decode_printed(rest),
+                (Self::JsonString(_), Some(0)) => decode_json(rest)?,
+                (_, Some(0)) => (Piece::Char('"'), 2),
+                (_, Some(at)) => (Piece::Bytes(&rest[..at]), at),
+            };
+            rest = rest.get(length..)?;
+            Some(piece)
+        })
+    }
+
+    fn next_escape(self, text: &[u8]) -> Option<usize> {
+        match self {
+            Self::Plain(_) => None,
+            Self::Quoted(_) => memchr(b'"', text),
+            Self::Printed(_) | Self::JsonString(_) => memchr(b'\\', text),
+        }
+    }
+}
+
+/// The escape that starts `text`, and its length. A backslash that starts none is itself.
+fn decode_printed(text: &[u8]) -> (Piece<'static>, usize) {
+    match text.get(1) {
+        Some(b't') => (Piece::Char('\t'), 2),
+        Some(b'n') => (Piece::Char('\n'), 2),
+        Some(b'r') => (Piece::Char('\r'), 2),
+        Some(b'\\') => (Piece::Char('\\'), 2),
+        _ => (Piece::Char('\\'), 1),
+    }
+}
+
+/// The JSON escape that starts `text`, and its length.
+fn decode_json(text: &[u8]) -> Option<(Piece<'static>, usize)> {
+    let character = match *text.get(1)? {
+        b'u' => {
+            let first = utf16_unit(text)?;
+            let units = std::iter::once(first).chain(utf16_unit(&text[6..]));
+            return Some(match char::decode_utf16(units).next()? {
+                Ok(character) => (Piece::Char(character), 6 * character.len_utf16()),
+                Err(_) => (Piece::Surrogate(first), 6),
+            });
+        }
+        b'b' => '\x08',
+        b'f' => '\x0c',
+        b'n' => '\n',
+        b'r' => '\r',
+        b't' => '\t',
+        itself => char::from(itself),
+    };
+    Some((Piece::Char(character), 2))
+}
+
+/// The value of the `\uXXXX` that starts `text`.
+fn utf16_unit(text: &[u8]) -> Option<u16> {
+    let digits = text.strip_prefix(b"\\u")?.get(..4)?;
+    digits
+        .iter()
+        .try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
+}
+
+/// Whether the inside of a valid JSON string is surely written as [`Escape::Json`] would write it.
+pub(super) fn is_canonical_json(mut text: &[u8]) -> bool {
+    while let Some(at) = memchr(b'\\', text) {
+        match &text[at + 1..] {
+            [] | [b'u' | b'/', ..] => return false,
+            [_, rest @ ..] => text = rest,
+        }
+    }
+    true
+}
+
+/// `unit` as JSON's `\uXXXX`.
+pub(super) fn unicode_escape(unit: u16) -> [u8; 6] {
+    let digit = |shift: u16| b"0123456789abcdef"[usize::from(unit >> shift & 0xf)];
+    [b'\\', b'u', digit(12), digit(8), digit(4), digit(0)]
+}
+
+/// How a field's text is stored in a key. Each way has one spelling for each text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Escape {
+    /// As it is.
+    None,
+    /// With the record terminator, which no field can hold, after each TAB.
+    Tab { terminator: u8 },
+    /// With `\t`, `\n`, `\r` and `\\`.
+    Csv,
+    /// As a JSON string with the fewest and shortest escapes.
+    Json,
+}
+
+impl Escape {
+    /// Whether any byte of `text` must be escaped.
+    pub fn applies_to(self, text: &[u8]) -> bool {
+        // Unlike `Iterator::any`, a loop with no early exit is vectorised.
+        fn any(text: &[u8], is_special: impl Fn(u8) -> bool) -> bool {
+            text.iter().fold(false, |found, &byte| found | is_special(byte))
+        }
+        match self {
+            Self::None => false,
+            Self::Tab { .. } => text.contains(&b'\t'),
+            Self::Csv => any(text, |byte| matches!(byte, b'\t' | b'\n' | b'\r' | b'\\')),
+            Self::Json => any(text, |byte| matches!(byte, ..b' ' | b'"' | b'\\')),
+        }
+    }
+
+    /// Hands `write` the bytes that stand for `byte`.
+    pub fn spell(self, byte: u8, write: impl FnOnce(&[u8])) {
+        match (self, byte) {
+            (Self::Tab { terminator }, b'\t') => write(&[b'\t', terminator]),
+            (Self::Csv | Self::Json, b'\t') => write(b"\\t"),
+            (Self::Csv | Self::Json, b'\n') => write(b"\\n"),
+            (Self::Csv | Self::Json, b'\r') => write(b"\\r"),
+            (Self::Csv | Self::Json, b'\\') => write(b"\\\\"),
+            (Self::Json, b'"') => write(b"\\\""),
+            (Self::Json, b'\x08') => write(b"\\b"),
+            (Self::Json, b'\x0c') => write(b"\\f"),
+            (Self::Json, ..b' ') => write(&unicode_escape(byte.into())),
+            _ => write(&[byte]),
+        }
+    }
+}

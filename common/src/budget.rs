@@ -28,6 +28,8 @@ pub struct Budget {
 #[derive(Default)]
 struct Claims {
     reserved_bytes: usize,
+    /// The part of `reserved_bytes` that it is no use waiting for.
+    standing_bytes: usize,
     allowance_taken: bool,
 }
 
@@ -59,17 +61,21 @@ impl Budget {
     ///
     /// It waits for other reservations to end if it must, so the caller should hold none itself.
     pub fn reserve(self: &Arc<Self>, bytes: usize, need: &str) -> Result<Reservation> {
-        let Some(others_bytes) = self.plan.pool_bytes.checked_sub(bytes) else {
+        let standing_bytes = lock(&self.claims).standing_bytes;
+        let Some(others_bytes) =
+            self.plan.pool_bytes.checked_sub(bytes).filter(|&rest| rest >= standing_bytes)
+        else {
             // The pool gets about half of any memory that is added.
-            let memory = self.plan.memory_bytes + 2 * (bytes - self.plan.pool_bytes);
-            let need = format!("{need} of {}", Size::of(bytes));
+            let memory =
+                self.plan.memory_bytes + 2 * (bytes + standing_bytes - self.plan.pool_bytes);
+            let need = format!("{need} {}", Size::of(bytes));
             return Err(Error::Memory { need, memory: Size::of(memory.next_multiple_of(8 * MIB)) });
         };
         self.claim(
             |claims| claims.reserved_bytes <= others_bytes,
             |claims| claims.reserved_bytes += bytes,
         );
-        let reservation = Reservation { budget: Arc::clone(self), bytes };
+        let reservation = Reservation { budget: Arc::clone(self), bytes, standing_bytes: 0 };
         while !self.update_pool(&lock(&self.claims)) {
             if !self.make_room()? {
                 // The last pages are with threads that are about to free them.
@@ -99,12 +105,23 @@ impl Budget {
 pub struct Reservation {
     budget: Arc<Budget>,
     bytes: usize,
+    standing_bytes: usize,
+}
+
+impl Reservation {
+    /// Says that it lasts while other reservations are made, so that they fail rather than wait for it.
+    pub fn standing(mut self) -> Self {
+        lock(&self.budget.claims).standing_bytes += self.bytes - self.standing_bytes;
+        self.standing_bytes = self.bytes;
+        self
+    }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
         let mut claims = lock(&self.budget.claims);
         claims.reserved_bytes -= self.bytes;
+        claims.standing_bytes -= self.standing_bytes;
         self.budget.update_pool(&claims);
         self.budget.released.notify_all();
     }

@@ -31,7 +31,9 @@ pub enum Error {
     Temp { folder: String, cause: io::Error },
 
     /// A run does not hold what was written to it.
-    #[error("damaged run in {place}: {problem}; check the storage, then run the job again")]
+    #[error(
+        "damaged run in {place}: {problem}; check the storage, then run the job again (a staged one with --restart)"
+    )]
     DamagedRun { place: String, problem: String },
 
     /// Entries were lost, repeated or changed on their way.
@@ -48,9 +50,9 @@ pub enum Error {
     #[error("{0}")]
     Link(String),
 
-    /// The fleet or an engine cannot finish the job.
+    /// The fleet, an engine or a Bloom filter cannot go on, and has said why.
     #[error("{0}")]
-    Cluster(String),
+    Other(String),
 
     /// This thread stopped because another one failed, or because nothing more is wanted from it.
     #[error("the job was stopped")]

@@ -43,6 +43,12 @@ impl HiddenFile {
         Ok(Self { file, name: Some(name), target, _removal: Some(removal) })
     }
 
+    /// Has the file become `name`, in the same folder, instead.
+    pub fn renamed(mut self, name: &str) -> Self {
+        self.target.set_file_name(name);
+        self
+    }
+
     /// Gives the file, which should be synced, its name, and the permissions of any that had it.
     pub fn replace(self) -> io::Result<()> {
         if let Ok(old) = fs::metadata(&self.target) {

@@ -22,3 +22,11 @@ pub mod spill;
 pub mod threads;
 pub mod turnstile;
 pub mod wire;
+
+mod bloom;
+mod pool;
+mod ring;
+
+pub use bloom::{BloomDraft, BloomError, BloomFilter, BloomSpec, UnseenKeys};
+pub use pool::RandomPool;
+pub use ring::{HashRing, RingError};

@@ -74,6 +74,12 @@ impl Resources {
         let temp_dir = temp_dir.unwrap_or_else(default_dir);
         Ok(Self { memory_bytes, threads: threads.unwrap_or_else(cores), temp_dir, squeeze: None })
     }
+
+    /// Fails if the temp folder is not there. A job may not need it until the night when the data has grown.
+    pub fn check_temp_dir(&self) -> Result<()> {
+        let folder = self.temp_dir.display().to_string();
+        self.temp_dir.join(".").metadata().map(drop).map_err(|cause| Error::Temp { folder, cause })
+    }
 }
 
 /// The machine's memory, or the limit of this process's cgroup if that is less.
@@ -88,9 +94,9 @@ pub fn machine_memory_bytes() -> usize {
     limit.map_or(u64::MAX, |limit| limit.total_memory).min(system.total_memory()) as usize
 }
 
-/// The most memory that this process has had resident.
-pub fn peak_memory_bytes() -> u64 {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+/// The most memory that a running process has had resident; 0 where the system does not say.
+pub fn peak_memory_bytes(process: u32) -> u64 {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
     line.and_then(|line| line.parse::<Size>().ok()).map_or(0, |size| size.0)
 }
@@ -128,7 +134,7 @@ impl MemoryPlan {
         let least_bytes = fixed_bytes + 8 * SHARE_BYTES.0 + MIB;
         if resources.memory_bytes < least_bytes {
             let need = match buffer_bytes > long_bytes {
-                true => "this job's connections and output buffers",
+                true => "this job's list of inputs, connections and output buffers",
                 false => "records as long as --max-line allows",
             };
             // The default --max-line grows with the memory, so leave it room to.
@@ -147,9 +153,16 @@ impl MemoryPlan {
         Ok(Self { memory_bytes, threads, share_bytes, long_bytes, pool_bytes, chunk_bytes })
     }
 
-    /// The most partitions whose lanes and half-filled pages this plan can afford.
-    pub fn max_partitions(&self) -> usize {
-        let affordable = (self.share_bytes / KIB).min(self.pool_bytes / (64 * KIB));
-        1 << affordable.clamp(64, MAX_PARTITIONS).ilog2()
+    /// How many partitions suit an input of `bytes`, if its size is known.
+    ///
+    /// Each should fit the cache when it is counted, but each also costs a lane in every thread and a
+    /// half-filled page. Past a thousand, the lanes leave the cache, so only large jobs have more.
+    pub fn partitions(&self, bytes: Option<u64>) -> usize {
+        let bytes = bytes.map_or(1024 * MIB, |bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
+        let in_memory = bytes.min(self.pool_bytes);
+        let wanted =
+            (bytes / (128 * KIB)).min(1024.max(in_memory / (8 * MIB)).max(128 * self.threads));
+        let affordable = (self.share_bytes / KIB).min(self.pool_bytes / (64 * KIB)).max(64);
+        1 << wanted.min(affordable).clamp(16, MAX_PARTITIONS).ilog2()
     }
 }

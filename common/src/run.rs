@@ -52,6 +52,15 @@ pub struct Run {
 }
 
 impl Run {
+    /// Fills `buffer` from so far into the run.
+    pub fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
+        self.file.read_exact_at(buffer, self.offset + offset).map_err(|cause| match cause.kind() {
+            io::ErrorKind::UnexpectedEof => self.damaged("it is cut short"),
+            io::ErrorKind::NotFound => self.damaged("it is missing"),
+            _ => Error::io("read", self.file.place())(cause),
+        })
+    }
+
     /// The error for finding it other than it was written.
     pub fn damaged(&self, problem: impl ToString) -> Error {
         Error::DamagedRun { place: self.file.place(), problem: problem.to_string() }
@@ -198,12 +207,7 @@ impl<'a> Cursor<'a> {
             let unread = self.run.extent.bytes - self.read_bytes;
             let more = unread.min((self.buffer.len() - self.filled) as u64);
             let room = &mut self.buffer[self.filled..][..more as usize];
-            let read = self.run.file.read_exact_at(room, self.run.offset + self.read_bytes);
-            read.map_err(|cause| match cause.kind() {
-                io::ErrorKind::UnexpectedEof => self.run.damaged("it is cut short"),
-                io::ErrorKind::NotFound => self.run.damaged("it is missing"),
-                _ => Error::io("read", self.run.file.place())(cause),
-            })?;
+            self.run.read_exact_at(room, self.read_bytes)?;
             self.filled += more as usize;
             self.read_bytes += more;
         }

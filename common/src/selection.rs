@@ -48,3 +48,11 @@ impl AddAssign for Tally {
         self.selected = self.selected.wrapping_add(other.selected);
     }
 }
+
+impl std::iter::Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        let mut sum = Self::default();
+        all.for_each(|tally| sum += tally);
+        sum
+    }
+}

@@ -49,6 +49,7 @@ impl Spill {
 }
 
 /// A nameless file in the temp folder.
+#[derive(Debug)]
 pub struct TempFile {
     file: File,
     folder: String,

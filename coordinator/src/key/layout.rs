@@ -33,10 +33,14 @@ impl CsvLayout {
     ///
     /// A blank file has no records, so it agrees with any other.
     pub fn same_header(&self, other: &Self) -> bool {
-        if self.key_columns.is_empty() || other.key_columns.is_empty() {
-            return true;
-        }
-        self.separator == other.separator && self.names().eq(other.names())
+        self.is_blank()
+            || other.is_blank()
+            || (self.separator == other.separator && self.names().eq(other.names()))
+    }
+
+    /// Whether its file has neither header nor records.
+    pub fn is_blank(&self) -> bool {
+        self.key_columns.is_empty()
     }
 
     /// The index of the LF that ends the record with which `text` starts, if `text` holds it.

@@ -149,13 +149,11 @@ impl KeySpec {
         matches!(self.format, Format::Csv(_))
     }
 
-    /// Appends `key` as `count` prints it.
-    pub fn print_key(&self, key: &[u8], out: &mut Vec<u8>) {
+    /// The byte that keys hold but `count` does not print, if there is one.
+    pub fn unprinted_byte(&self) -> Option<u8> {
         match self.escape() {
-            Escape::Tab { terminator } => {
-                out.extend(key.iter().filter(|&&byte| byte != terminator))
-            }
-            Escape::None | Escape::Csv | Escape::Json => out.extend_from_slice(key),
+            Escape::Tab { terminator } => Some(terminator),
+            Escape::None | Escape::Csv | Escape::Json => None,
         }
     }
 

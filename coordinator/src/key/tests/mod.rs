@@ -57,7 +57,9 @@ fn printed_keys(spec: &KeySpec, text: &str) -> Result<Vec<String>, KeyError> {
         let mut printed = Vec::new();
         rest = after;
         match extractor.key(record.as_bytes(), layout.as_ref()) {
-            Key::Found(key) => spec.print_key(key, &mut printed),
+            Key::Found(key) => {
+                printed.extend(key.iter().filter(|&&byte| Some(byte) != spec.unprinted_byte()))
+            }
             Key::Missing => printed.push(b'?'),
             Key::NoRecord => continue,
             Key::TooLong => panic!("the key of {record} is too long"),

@@ -111,8 +111,7 @@ struct Backlog<'a> {
 impl<'a> Submission<'a> {
     /// The stages that have unfinished tasks, in order, each looked up only when it is asked for.
     ///
-    /// Always starts from the first stage, since a task that finds a damaged run reopens the task
-    /// that wrote it.
+    /// Always starts from the first stage, so that a task whose done record was removed is redone.
     fn backlogs(&self) -> impl Iterator<Item = Result<Backlog<'a>, EngineError>> {
         self.stages.iter().filter_map(|&stage| match (self.pending)(stage) {
             Ok(tasks) => (!tasks.is_empty()).then_some(Ok(Backlog { stage, tasks })),

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::slurm_queue::{ArrayId, Element, Queue, max_array_tasks};
 use super::{Backlog, EngineError, Failures, NO_RESULT, Submission, task_error};
-use crate::cleanup;
+use dupmill_common::cleanup;
 
 const TASK_SCRIPT: &str = include_str!("slurm_task.sh");
 const MAX_ATTEMPTS: u32 = 3;

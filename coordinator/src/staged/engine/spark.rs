@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 
 use super::{Backlog, EngineError, Failures, NO_RESULT, Submission, task_error};
-use crate::cleanup;
+use dupmill_common::cleanup;
 
 const TOOL: &str = "spark-submit";
 const DRIVER: &str = include_str!("spark_driver.py");

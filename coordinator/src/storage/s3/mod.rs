@@ -27,7 +27,7 @@ use error::{explain, unless_absent};
 use reader::{Reader, Source};
 pub use settings::S3Auth;
 use settings::Settings;
-pub use upload::{MIN_UPLOAD_BYTES, Upload};
+pub use upload::{MIN_UPLOAD_BYTES, ParkedUpload, Upload};
 
 const MIB: usize = 1 << 20;
 const MAX_KEY_BYTES: usize = 1024;

@@ -24,6 +24,12 @@ pub enum S3Auth {
     Anonymous,
 }
 
+impl S3Auth {
+    /// What `--s3-auth` calls each.
+    pub const NAMES: [(&str, Self); 3] =
+        [("env", Self::Env), ("instance", Self::Instance), ("anonymous", Self::Anonymous)];
+}
+
 /// Checked settings, in which the source of credentials is the one that the user chose.
 pub(super) struct Settings(HashMap<Key, String>);
 

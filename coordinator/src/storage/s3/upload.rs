@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use object_store::multipart::{MultipartStore, PartId};
 use object_store::{MultipartId, PutPayload, PutPayloadMut};
+use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 
@@ -83,6 +84,17 @@ impl Upload {
         runtime.block_on(self.target.complete(mem::take(&mut self.sent)))
     }
 
+    /// Sends all that is left, but leaves the object invisible until [`Bucket::complete`].
+    pub fn park(mut self) -> io::Result<ParkedUpload> {
+        if self.parts() == 0 || !self.filling.is_empty() {
+            self.send_part()?;
+        }
+        self.wait_until_sending(0)?;
+        let state = mem::replace(&mut *self.target.state.blocking_lock(), State::Closed);
+        let State::Multipart(id) = state else { return Err(aborted()) };
+        Ok(ParkedUpload { id, parts: self.sent.drain(..).map(|part| part.content_id).collect() })
+    }
+
     /// An action for another thread that discards the upload, unless it has finished. It returns
     /// within a second, whether or not the server has answered.
     pub fn aborter(&self) -> impl FnOnce() + Send + use<> {
@@ -130,6 +142,28 @@ impl Upload {
     fn discard(&mut self) {
         self.sending.drain(..).for_each(|part| part.abort());
         self.target.abort_within(DROP_WAIT);
+    }
+}
+
+/// An upload that is whole on the server, and that any process can complete.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ParkedUpload {
+    id: MultipartId,
+    parts: Vec<String>,
+}
+
+impl Bucket {
+    /// Makes a parked upload visible, in place of any older object.
+    pub fn complete(&self, key: &str, upload: &ParkedUpload) -> io::Result<()> {
+        let parts = upload.parts.iter().map(|id| PartId { content_id: id.clone() }).collect();
+        let path = path(key)?;
+        let completed = self.patient.complete_multipart(&path, &upload.id, parts);
+        self.runtime.block_on(completed).map(drop).map_err(explain)
+    }
+
+    /// Frees the parts of a parked upload.
+    pub fn abandon(&self, key: &str, upload: &ParkedUpload) -> io::Result<()> {
+        self.runtime.block_on(self.prompt.abort_multipart(&path(key)?, &upload.id)).map_err(explain)
     }
 }
 

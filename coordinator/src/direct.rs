@@ -1,0 +1,220 @@
+//! A job that one coordinator runs from start to end, counting in its own threads or on a fleet.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use dupmill_common::error::Result;
+use dupmill_common::hash::{HashKey, KeyHasher};
+use dupmill_common::order::Order;
+use dupmill_common::resources::peak_memory_bytes;
+use dupmill_common::selection::Tally;
+use dupmill_common::threads::in_parallel;
+use dupmill_common::turnstile::Turnstile;
+use dupmill_common::wire::message::Terms;
+use dupmill_worker::{Reducer, Store};
+use tracing::info;
+
+use crate::context::{Context, Needs};
+use crate::fleet::{Fleet, Roster};
+use crate::input::{Corpus, Found, Input, max_line_bytes};
+use crate::observer::Phase;
+use crate::output::{
+    Collector, Destination, Framing, Funnel, Output, Printer, Sorted, Stream, Streams, Unframer,
+    Writing,
+};
+use crate::report::Report;
+use crate::request::{Delivery, Request, publish_report};
+use crate::scan::{Repeats, Scan, Scanned};
+
+/// A thread is not worth starting for less input than this.
+const BYTES_PER_THREAD: u64 = 16 << 10;
+
+/// Counts a scan's entries. The two places to do so differ in nothing else.
+pub trait Counter {
+    /// Reads the inputs, and counts.
+    fn scan(&mut self, scan: &Scan, repeats: Option<&Repeats>) -> Result<Scanned>;
+
+    /// Gives the selected entries of every partition, each once, to one `funnel` for each thread.
+    fn reduce<'a, 's: 'a>(
+        &mut self,
+        scan: &Scan,
+        repeats: Option<&Repeats>,
+        scanned: &Scanned,
+        funnel: impl Fn() -> Funnel<'a, 's> + Sync,
+    ) -> Result<Tally>;
+}
+
+/// Runs the job, on the workers of `roster` if there is one.
+pub fn run(
+    request: &Request,
+    mut found: Found,
+    roster: Option<Roster>,
+    delivery: Delivery,
+) -> Result<Report> {
+    let Request { options, spec, .. } = request;
+    let started = Instant::now();
+    let mut resources = request.resources.clone();
+    resources.check_temp_dir()?;
+    if let Some(bytes) = found.stored_bytes().filter(|_| resources.squeeze.is_none()) {
+        resources.threads = resources.threads.min((1 + bytes / BYTES_PER_THREAD) as usize);
+    }
+    let fleet = roster
+        .map(|roster| Fleet::gather(roster, &mut resources, &request.observer))
+        .transpose()?;
+    let least_memory_bytes =
+        fleet.iter().map(Fleet::least_memory_bytes).fold(resources.memory_bytes, usize::min);
+    let max_line_bytes = max_line_bytes(options.read.max_line, least_memory_bytes)?;
+    let needs = Needs {
+        entry_bytes: spec.entry_bytes(max_line_bytes),
+        listed: found.inputs.len(),
+        downloads: found.is_remote(),
+        link_bytes: fleet.as_ref().map_or(0, Fleet::memory_bytes),
+        ..Needs::default()
+    };
+    let context = &request.context(&resources, needs.writing(request.destinations()))?;
+    let mut outputs = Outputs::open(request, delivery, context)?;
+    let report_file = request.open_report(context)?;
+
+    let is_counted_pipe = |input: &&mut Input| input.stamp.is_none() && input.group == 0;
+    for pipe in found.inputs.iter_mut().filter(is_counted_pipe).filter(|_| spec.rereads()) {
+        context.observer.start(Phase::Spool, None);
+        pipe.spool(&resources.temp_dir, &context.observer)?;
+    }
+    let partitions = context.plan().partitions(found.stored_bytes());
+    let corpus =
+        &Corpus::new(found, spec.rules.clone(), max_line_bytes, u64::MAX, &context.storage)?;
+    let (hash, splits) = (HashKey::random(options.hash), 0..corpus.splits.len());
+    let mut scan = Scan { corpus, context, spec, splits, hasher: KeyHasher::new(hash), partitions };
+    info!("{} inputs, {partitions} partitions, {:?}", corpus.found.inputs.len(), context.plan());
+
+    let mut report = match fleet {
+        None => {
+            let store = Store::new(&context.workspace, Order::Hash(scan.hasher), partitions);
+            answer(request, &scan, &mut Local(store), &mut outputs)?
+        }
+        Some(fleet) => {
+            scan.partitions = fleet.partitions(partitions);
+            let selection = spec.selection();
+            let terms = Terms {
+                hash,
+                partitions: scan.partitions,
+                entry_bytes: needs.entry_bytes,
+                selection,
+            };
+            let mut rounds = fleet.enlist(terms, corpus)?;
+            let report = answer(request, &scan, &mut rounds, &mut outputs)?;
+            fleet.add_figures(report, |worker| rounds.is_lost(worker))
+        }
+    };
+    outputs.publish(context)?;
+    report.spilled_bytes += context.workspace.spill.written_bytes();
+    report.peak_memory_bytes += peak_memory_bytes(std::process::id());
+    report.seconds = started.elapsed().as_secs_f64();
+    publish_report(&report, report_file, context)?;
+    Ok(report)
+}
+
+/// The four operations, one after another.
+fn answer(
+    request: &Request,
+    scan: &Scan,
+    counter: &mut impl Counter,
+    outputs: &mut Outputs,
+) -> Result<Report> {
+    let Scan { corpus, context, spec, .. } = *scan;
+    let repeats = Repeats::find(scan, request.options.prefilter)?;
+    let scanned = counter.scan(scan, repeats.as_ref())?;
+    let Scanned { facts, figures, .. } = &scanned;
+    info!("scanned {} records, and set {} aside", figures.groups[0].records, figures.set_aside);
+    figures.check(corpus, &context.storage)?;
+    let printer = &Printer::new(spec, corpus, facts, outputs.framing)?;
+    figures.warn(facts, corpus, &context.storage, &*context.observer);
+    outputs.kept.write_text(&printer.header(true))?;
+    outputs
+        .removed
+        .as_mut()
+        .map(|removed| removed.write_text(&printer.header(false)))
+        .transpose()?;
+
+    let collector = Collector::new(spec, &context.workspace, scan.partitions);
+    let turnstile = Turnstile::new(&mut outputs.kept.stream as Stream);
+    let tally = counter.reduce(scan, repeats.as_ref(), &scanned, || {
+        collector.funnel(Some((printer, &turnstile)))
+    })?;
+    drop(repeats);
+    info!("selected {} entries", tally.selected);
+    let Some(ordered) = &collector.ordered else {
+        return Ok(Report::new(corpus, facts, figures, &tally, tally.selected));
+    };
+    let removed = outputs.removed.as_mut().map(|removed| &mut removed.stream as Stream);
+    let streams = Streams { kept: Some(&mut outputs.kept.stream), removed };
+    let positions = collector.positions.as_ref().map(Sorted::Held);
+    let writing = Writing { spec, corpus, context, facts, printer };
+    let printed =
+        writing.write(&Sorted::Held(ordered), positions.as_ref(), scan.splits.clone(), streams)?;
+    spec.check_printed(&tally, printed)?;
+    Ok(Report::new(corpus, facts, figures, &tally, printed))
+}
+
+/// Counts in this process.
+struct Local(Arc<Store>);
+
+impl Counter for Local {
+    fn scan(&mut self, scan: &Scan, repeats: Option<&Repeats>) -> Result<Scanned> {
+        scan.run(repeats, None, || &*self.0)
+    }
+
+    fn reduce<'a, 's: 'a>(
+        &mut self,
+        scan: &Scan,
+        _: Option<&Repeats>,
+        scanned: &Scanned,
+        funnel: impl Fn() -> Funnel<'a, 's> + Sync,
+    ) -> Result<Tally> {
+        let Scan { context, spec, partitions, .. } = *scan;
+        context.observer.start(Phase::Reduce, Some(partitions as u64));
+        let tallies = in_parallel(context.plan().threads, |crew| {
+            let (mut funnel, mut tally) = (funnel(), Tally::default());
+            while let Some(partition) = crew.next(partitions)? {
+                let reducer = Reducer::drain(spec.selection(), &self.0, partition, |entry| {
+                    funnel.push(entry)
+                })?;
+                scanned.books[partition]
+                    .balance(reducer.books, format_args!("partition {partition}"))?;
+                funnel.end_partition()?;
+                tally += reducer.tally;
+                context.observer.advance(1);
+            }
+            funnel.finish().map(|()| tally)
+        })?;
+        Ok(tallies.into_iter().sum())
+    }
+}
+
+/// The output, and that of `--removed`.
+struct Outputs<'a> {
+    kept: Output<'a>,
+    removed: Option<Output<'a>>,
+    framing: Framing,
+}
+
+impl<'a> Outputs<'a> {
+    fn open(request: &Request, delivery: Delivery<'a>, context: &Context) -> Result<Self> {
+        let open = |file: &Destination| Output::open(file, file.compression(), context);
+        let (kept, framing) = match (&request.output, delivery) {
+            (Some(destination), _) => (open(destination)?, Framing::Text),
+            (None, Delivery::Text(stream, name)) => (Output::stream(stream, name), Framing::Text),
+            (None, Delivery::Records(callback)) => {
+                (Output::stream(Unframer::new(callback), "a record"), Framing::Counted)
+            }
+        };
+        Ok(Self { kept, removed: request.removed.as_ref().map(open).transpose()?, framing })
+    }
+
+    /// Neither becomes visible until both are complete. The output may replace an input, so it goes last.
+    fn publish(self, context: &Context) -> Result<()> {
+        let kept = self.kept.finish(context)?;
+        let removed = self.removed.map(|removed| removed.finish(context)).transpose()?;
+        removed.into_iter().chain([kept]).try_for_each(|commit| commit())
+    }
+}

@@ -1,0 +1,215 @@
+//! One input, and the way to its bytes as they are stored.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::run::ReadAt;
+use dupmill_common::spill::{TempFile, TempWriter};
+use serde::{Deserialize, Serialize};
+
+use super::decode;
+use crate::observer::Observer;
+use crate::storage::{Location, ObjectStat, Stamp, Storage};
+
+/// The name of standard input.
+pub const STANDARD_INPUT: &str = "-";
+
+/// A stream of an input's bytes, whose failures carry an [`Error`] that names it.
+pub type Bytes = Box<dyn Read + Send>;
+
+/// A file, object or pipe.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Input {
+    /// As the user would write it.
+    pub name: PathBuf,
+    pub location: Location,
+    /// Its index in [`super::Found::groups`].
+    pub group: usize,
+    /// How it was when the job began. A pipe has none, unless it has been spooled.
+    pub stamp: Option<Stamp>,
+    /// Tells a file from one that has taken its name since, as log rotation does.
+    #[serde(skip)]
+    inode: Option<u64>,
+    #[serde(skip)]
+    spool: Option<Arc<TempFile>>,
+}
+
+impl PartialEq for Input {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.location, self.group, &self.stamp) == (&other.location, other.group, &other.stamp)
+    }
+}
+
+impl Input {
+    pub(super) fn pipe(name: &Path, group: usize) -> Self {
+        let location = Location::Path(name.into());
+        Self { name: name.into(), location, group, stamp: None, inode: None, spool: None }
+    }
+
+    pub(super) fn file(path: &Path, file: &Metadata, group: usize) -> Self {
+        Self { stamp: Some(file.into()), inode: Some(file.ino()), ..Self::pipe(path, group) }
+    }
+
+    pub(super) fn object(location: Location, stamp: Stamp, group: usize) -> Self {
+        let named = Self::pipe(location.to_string().as_ref(), group);
+        Self { location, stamp: Some(stamp), ..named }
+    }
+
+    /// What messages call it.
+    pub fn title(&self) -> String {
+        match self.name == Path::new(STANDARD_INPUT) {
+            true => "standard input".into(),
+            false => self.name.display().to_string(),
+        }
+    }
+
+    /// Its length as stored, unless it is a pipe.
+    pub fn bytes(&self) -> Option<u64> {
+        self.stamp.as_ref().map(|stamp| stamp.bytes)
+    }
+
+    /// The error for finding it other than it was.
+    pub fn changed(&self) -> Error {
+        Error::data(
+            self.title(),
+            "the input changed while the job ran; run it again once the input is at rest",
+        )
+    }
+
+    /// Copies a pipe to the temp folder, so that it can be read again.
+    pub fn spool(&mut self, temp_dir: &Path, observer: &Arc<dyn Observer>) -> Result<()> {
+        let mut copy = TempWriter::new(temp_dir)?;
+        let pipe = self.watched(self.open_pipe()?, observer);
+        let mut pipe = io::BufReader::with_capacity(256 << 10, pipe);
+        io::copy(&mut pipe, &mut copy).map_err(Error::io("read", self.title()))?;
+        self.stamp = Some(Stamp { bytes: copy.bytes, version: String::new() });
+        self.spool = Some(copy.file);
+        Ok(())
+    }
+
+    /// Opens a file for reads at any offset. Pipes and objects give `None`.
+    pub(super) fn open_file(&self) -> Result<Option<Arc<dyn ReadAt>>> {
+        if let Some(spool) = &self.spool {
+            return Ok(Some(spool.clone()));
+        }
+        let (Location::Path(path), Some(_)) = (&self.location, &self.stamp) else {
+            return Ok(None);
+        };
+        let opened = File::open(path).and_then(|file| Ok((file.metadata()?.ino(), file)));
+        let (inode, file) = opened.map_err(Error::io("read", self.title()))?;
+        if self.inode.is_some_and(|known| known != inode) {
+            return Err(self.changed());
+        }
+        Ok(Some(Arc::new(OpenFile { file, title: self.title() })))
+    }
+
+    /// Its bytes from `range.start` to the end that it had at first. Little is read past `range.end`.
+    ///
+    /// `file` is from [`Input::open_file`].
+    pub(super) fn open(
+        &self,
+        file: Option<Arc<dyn ReadAt>>,
+        range: Range<u64>,
+        storage: &Storage,
+        read_ahead_bytes: usize,
+    ) -> Result<Bytes> {
+        Ok(match (file, &self.location, &self.stamp) {
+            (Some(file), _, Some(stamp)) => {
+                Box::new(Slice { file, unread: range.start..stamp.bytes })
+            }
+            (_, Location::S3 { bucket, key }, Some(Stamp { bytes, version })) => {
+                let object = ObjectStat { bytes: *bytes, etag: version.clone() };
+                let bucket = storage.bucket(bucket)?;
+                Box::new(bucket.reader(
+                    key,
+                    &object,
+                    range.start..*bytes,
+                    range.end,
+                    read_ahead_bytes,
+                ))
+            }
+            _ => self.open_pipe()?,
+        })
+    }
+
+    /// Whether its bytes are its text, so that it can be cut anywhere.
+    pub(super) fn is_plain(&self, raw: bool, storage: &Storage) -> Result<bool> {
+        let mut head = Vec::new();
+        let bytes = self.open(self.open_file()?, 0..0, storage, 0)?;
+        let read = bytes.take(decode::MAGIC_BYTES as u64).read_to_end(&mut head);
+        read.map_err(Error::io("read", self.title()))?;
+        Ok(decode::is_plain(&head, raw))
+    }
+
+    /// Has `bytes` report progress, and name this input when they fail.
+    pub(super) fn watched(&self, bytes: Bytes, observer: &Arc<dyn Observer>) -> Bytes {
+        Box::new(Watched { bytes, title: self.title(), observer: Arc::clone(observer) })
+    }
+
+    fn open_pipe(&self) -> Result<Bytes> {
+        Ok(match self.name == Path::new(STANDARD_INPUT) {
+            true => Box::new(io::stdin()),
+            false => Box::new(File::open(&self.name).map_err(Error::io("read", self.title()))?),
+        })
+    }
+}
+
+struct OpenFile {
+    file: File,
+    title: String,
+}
+
+impl ReadAt for OpenFile {
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        self.file.read_exact_at(buffer, offset).map_err(|cause| match cause.kind() {
+            io::ErrorKind::UnexpectedEof => {
+                io::Error::other("the input changed: it shrank while the job ran")
+            }
+            _ => cause,
+        })
+    }
+
+    fn place(&self) -> String {
+        self.title.clone()
+    }
+}
+
+struct Slice {
+    file: Arc<dyn ReadAt>,
+    unread: Range<u64>,
+}
+
+impl Read for Slice {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = (self.unread.end - self.unread.start).min(buffer.len() as u64);
+        self.file.read_exact_at(&mut buffer[..count as usize], self.unread.start)?;
+        self.unread.start += count;
+        Ok(count as usize)
+    }
+}
+
+struct Watched {
+    bytes: Bytes,
+    title: String,
+    observer: Arc<dyn Observer>,
+}
+
+impl Read for Watched {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match self.bytes.read(buffer) {
+                Ok(count) => {
+                    self.observer.advance(count as u64);
+                    return Ok(count);
+                }
+                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+                Err(cause) => return Err(Error::io("read", &self.title)(cause).into()),
+            }
+        }
+    }
+}

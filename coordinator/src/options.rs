@@ -1,0 +1,177 @@
+//! A job's options as they were given, before they are checked.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::hash::HashKind;
+use dupmill_common::resources::{Resources, Squeeze};
+use dupmill_common::size::Size;
+use serde::{Deserialize, Serialize};
+
+use crate::key::KeyOptions;
+use crate::storage::S3Auth;
+
+/// Which of the three jobs to run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// Each record whose key repeats, once.
+    #[default]
+    Dups,
+    /// The first record of each key.
+    Uniq,
+    /// Each key with its count.
+    Count,
+}
+
+/// The order of a job's output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum OutputOrder {
+    /// By first occurrence.
+    Input,
+    /// Most frequent first, and ties by the keys' bytes.
+    Count,
+    /// By the keys' bytes.
+    Bytes,
+    /// Whichever is fastest.
+    Any,
+}
+
+/// What to do with a record that is malformed, lacks the key, or has only empty key fields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Missing {
+    /// Treat it as unlike any other, with one warning for all.
+    #[default]
+    Keep,
+    /// Leave it out.
+    Skip,
+    /// Stop, naming its file and line.
+    Error,
+    /// Give it the empty key.
+    Empty,
+}
+
+/// Whether to make a first pass through a Bloom filter, so that keys seen once are never stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Prefilter {
+    /// Where it is seen to pay.
+    #[default]
+    Auto,
+    /// Wherever it applies.
+    On,
+    /// Never.
+    Off,
+}
+
+/// How output is compressed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Compression {
+    /// gzip.
+    Gzip,
+    /// Zstandard.
+    Zstd,
+}
+
+/// What runs the tasks of a staged job.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Engine {
+    /// This process.
+    #[default]
+    Local,
+    /// Slurm, through `sbatch`.
+    Slurm,
+    /// Spark, through `spark-submit`.
+    Spark,
+    /// Some other scheduler: the job is only planned.
+    External,
+}
+
+/// How inputs become records and keys. Each field is the command-line option of that name.
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs, reason = "docs/reference.md explains the options")]
+pub struct ReadOptions {
+    pub inputs: Vec<PathBuf>,
+    pub files_from: Option<PathBuf>,
+    pub raw: bool,
+    pub zero_terminated: bool,
+    pub skip_empty: bool,
+    pub max_line: Option<Size>,
+    pub key: KeyOptions,
+    pub missing: Missing,
+    pub s3_auth: S3Auth,
+}
+
+/// What one process may use. Each field is the command-line option of that name.
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs, reason = "docs/reference.md explains the options")]
+pub struct ResourceOptions {
+    pub memory: Option<Size>,
+    pub threads: Option<usize>,
+    pub temp_dir: Option<PathBuf>,
+    /// For tests only.
+    pub squeeze: Option<Squeeze>,
+}
+
+impl ResourceOptions {
+    /// Checks them, and fills in the defaults.
+    pub fn resolve(&self) -> Result<Resources> {
+        let resources = Resources::new(self.memory, self.threads, self.temp_dir.clone())?;
+        Ok(Resources { squeeze: self.squeeze, ..resources })
+    }
+}
+
+/// One of the three jobs. Each field is the command-line option of that name.
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs, reason = "docs/reference.md explains the options")]
+pub struct Options {
+    pub kind: Kind,
+    pub read: ReadOptions,
+
+    pub with_count: bool,
+    pub min_count: Option<u64>,
+    pub max_count: Option<u64>,
+    pub top: Option<u64>,
+    pub exclude: Vec<PathBuf>,
+    pub intersect: Vec<PathBuf>,
+    pub plain_lists: bool,
+    pub list_key: Option<String>,
+    pub locate: bool,
+    pub all: bool,
+    pub order: Option<OutputOrder>,
+
+    pub output: Option<PathBuf>,
+    pub output_dir: Option<PathBuf>,
+    pub compress: Option<Compression>,
+    pub removed: Option<PathBuf>,
+    pub report: Option<PathBuf>,
+
+    pub resources: ResourceOptions,
+    pub hash: HashKind,
+    pub prefilter: Prefilter,
+
+    pub workers: Option<usize>,
+    pub connect: Vec<String>,
+    pub secret_file: Option<PathBuf>,
+    pub worker_timeout: Option<Duration>,
+
+    pub job_dir: Option<PathBuf>,
+    pub engine: Option<Engine>,
+    pub engine_args: Vec<OsString>,
+    pub split_size: Option<Size>,
+    pub restart: bool,
+}
+
+/// This binary, which is also that of `--workers` and of engines' tasks. Only the command has those options.
+pub(crate) fn program() -> Result<PathBuf> {
+    std::env::current_exe().map_err(Error::io("find", "this program"))
+}

@@ -1,0 +1,18 @@
+//! The last operation: order what was selected, print it, and publish it whole.
+
+mod collect;
+mod destination;
+mod encoder;
+mod folder;
+mod printer;
+mod reread;
+mod sorter;
+mod write;
+
+pub use collect::{Collector, Funnel, Stream};
+pub use destination::{Destination, Output};
+pub use encoder::Encoder;
+pub use folder::OutputFolder;
+pub use printer::{Callback, Framing, Printer, Unframer};
+pub use sorter::{Bounds, Sorter};
+pub use write::{Sorted, Streams, Writing};

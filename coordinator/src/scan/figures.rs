@@ -1,0 +1,104 @@
+//! What a scan counted on its way, and the warnings and errors that follow from it.
+
+use dupmill_common::error::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::input::{Corpus, Facts, Place, Role};
+use crate::observer::Observer;
+use crate::options::Missing;
+use crate::storage::Storage;
+
+/// Figures of the records that were scanned. Those of threads and of tasks add up.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Figures {
+    /// One for each group of inputs.
+    pub groups: Vec<GroupFigures>,
+    /// The entries that stand for a record without a key.
+    pub keyless: u64,
+    /// The records that the prefilter knew to be alone with their key.
+    pub set_aside: u64,
+}
+
+/// The records of one group of inputs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct GroupFigures {
+    pub records: u64,
+    /// Those that `--skip-empty` left out.
+    pub skipped: u64,
+    /// Those without a key, and the first of them.
+    pub missing: u64,
+    pub first_missing: Option<Place>,
+}
+
+impl Figures {
+    /// Zeros.
+    pub fn new(corpus: &Corpus) -> Self {
+        Self { groups: vec![GroupFigures::default(); corpus.found.groups.len()], ..Self::default() }
+    }
+
+    /// Adds those of another thread or task.
+    pub fn absorb(&mut self, other: &Self) {
+        for (group, other) in self.groups.iter_mut().zip(&other.groups) {
+            group.records += other.records;
+            group.skipped += other.skipped;
+            group.missing += other.missing;
+            group.first_missing = group.first_missing.into_iter().chain(other.first_missing).min();
+        }
+        self.keyless += other.keyless;
+        self.set_aside += other.set_aside;
+    }
+
+    /// Fails if the key was plainly the wrong one. The figures are of the whole corpus.
+    pub fn check(&self, corpus: &Corpus, storage: &Storage) -> Result<()> {
+        for (figures, group) in self.groups.iter().zip(&corpus.found.groups) {
+            if let Some(first) = figures.first_missing
+                && figures.missing + figures.skipped == figures.records
+            {
+                let options = match group.role {
+                    Role::Counted => "-k, -t and the format",
+                    _ => "whether it needs --plain-lists or --list-key",
+                };
+                let problem = format!("no record of {} has the key; check {options}", group.name);
+                return Err(Error::data(corpus.describe(first, storage), problem));
+            }
+        }
+        Ok(())
+    }
+
+    /// Warns of what may not be as the user meant. `facts` are of every split.
+    pub fn warn(
+        &self,
+        facts: &[Facts],
+        corpus: &Corpus,
+        storage: &Storage,
+        observer: &dyn Observer,
+    ) {
+        let warn = |message: String| observer.warn(&message);
+        for (split, facts) in facts.iter().enumerate() {
+            let title = || corpus.input(split).title();
+            if facts.only_returns {
+                warn(format!("{} has CRs and no LF, so it was read as one line", title()));
+            }
+            if let Some(lines @ 1..) = facts.csv.as_ref().map(|layout| layout.skipped_lines) {
+                warn(format!("{}: left out {} above the header", title(), counted(lines, "line")));
+            }
+        }
+        for (figures, group) in self.groups.iter().zip(&corpus.found.groups) {
+            if group.role != Role::Counted && figures.records == figures.skipped {
+                warn(format!("{} is empty", group.name));
+            }
+            if let (Some(first), Missing::Keep) = (figures.first_missing, corpus.rules.missing) {
+                warn(format!(
+                    "{} of {} had no key and matched no other, the first at {}; see --missing",
+                    counted(figures.missing, "record"),
+                    group.name,
+                    corpus.describe(first, storage),
+                ));
+            }
+        }
+    }
+}
+
+fn counted(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

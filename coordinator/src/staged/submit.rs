@@ -1,0 +1,116 @@
+//! Hands a planned job to Slurm or Spark, and follows it in the job directory.
+
+use std::ffi::OsString;
+use std::io;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::resources::MIN_MEMORY_BYTES;
+use dupmill_common::size::{MIB, Size};
+
+use super::engine::{Submission, run_on_slurm, run_on_spark};
+use super::plan::Stage;
+use super::task::Runner;
+use crate::observer::{Observer, Phase};
+use crate::options::{Engine, ResourceOptions, program};
+use crate::request::Request;
+use crate::storage::{Location, S3Auth};
+
+/// A Spark task shares its machine with others, and nothing tells it how many.
+const SPARK_TASK_MEMORY: Size = Size(1 << 30);
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
+
+/// Runs the job's unfinished tasks on `engine`, and waits for them.
+pub fn run(runner: &Runner, engine: Engine, request: &Request) -> Result<()> {
+    let Runner { directory, plan, .. } = runner;
+    let ResourceOptions { mut memory, mut threads, ref temp_dir, .. } = request.options.resources;
+    if engine == Engine::Spark {
+        (memory, threads) = (memory.or(Some(SPARK_TASK_MEMORY)), threads.or(Some(1)));
+    }
+    let auth = S3Auth::NAMES.iter().filter(|(_, auth)| *auth == request.options.read.s3_auth);
+    let mut task_args: Vec<OsString> =
+        auth.map(|(name, _)| format!("--s3-auth={name}").into()).collect();
+    task_args.extend(memory.map(|memory| format!("--memory={}K", memory.0 >> 10).into()));
+    task_args.extend(threads.map(|threads| format!("--threads={threads}").into()));
+    if let Some(temp_dir) = temp_dir {
+        task_args.extend([
+            "--temp-dir".into(),
+            std::path::absolute(temp_dir).map_err(Error::io("use", temp_dir.display()))?.into(),
+        ]);
+    }
+    let (job_dir, log_dir): (OsString, _) = match (&directory.location, directory.logs()) {
+        (Location::Path(job_dir), Location::Path(logs)) => (job_dir.into(), logs),
+        (job_dir, _) => (
+            job_dir.to_string().into(),
+            std::env::temp_dir().join(format!("dupmill-{}-{}", plan.id, std::process::id())),
+        ),
+    };
+    std::fs::create_dir(&log_dir).map_err(Error::io("create", log_dir.display()))?;
+    let pending = |name: &str| {
+        let stage: Stage = name.parse().map_err(io::Error::other)?;
+        Ok(directory.pending(plan)?[stage as usize].iter().map(|&task| task as u32).collect())
+    };
+    let submission = Submission {
+        program: &program()?,
+        job_dir: &job_dir,
+        task_args: &task_args,
+        engine_args: &request.options.engine_args,
+        memory_bytes: memory.map(|memory| memory.0),
+        threads,
+        log_dir: &log_dir,
+        stages: &Stage::ALL.map(Stage::name),
+        pending: &pending,
+    };
+    let ran = thread::scope(|scope| {
+        let (_running, ended) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            follow(runner, &*request.observer, || {
+                ended.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout)
+            })
+        });
+        if engine == Engine::Slurm { run_on_slurm(&submission) } else { run_on_spark(&submission) }
+    });
+    // After a failure the logs stay, since its message may point to them.
+    ran.map_err(|error| Error::Other(error.to_string()))?;
+    directory.storage.remove_folder(&Location::Path(log_dir))
+}
+
+/// Reports progress for as long as `wait` returns true.
+fn follow(runner: &Runner, observer: &dyn Observer, wait: impl Fn() -> bool) {
+    let mut shown = None;
+    loop {
+        // The engine reads the same directory, and reports it if that fails.
+        let pending = runner.directory.pending(&runner.plan).unwrap_or_default();
+        if let Some((stage, pending)) =
+            Stage::ALL.into_iter().zip(pending).find(|(_, pending)| !pending.is_empty())
+        {
+            let (tasks, done) =
+                (runner.plan.tasks(stage), runner.plan.tasks(stage) - pending.len());
+            let before = shown.replace((stage, done)).filter(|(shown, _)| *shown == stage);
+            if before.is_none() {
+                observer.start(Phase::Stage(stage.name()), Some(tasks as u64));
+            }
+            observer.advance(done.saturating_sub(before.map_or(0, |(_, done)| done)) as u64);
+        }
+        if !wait() {
+            return;
+        }
+    }
+}
+
+/// Fills in what a task was not told from what Slurm has allocated to it, since no cgroup may say.
+pub fn within_allocation(options: &ResourceOptions) -> ResourceOptions {
+    let number =
+        |name| std::env::var(name).ok()?.parse::<usize>().ok().filter(|&number| number > 0);
+    let cores = number("SLURM_CPUS_ON_NODE");
+    let megabytes =
+        number("SLURM_MEM_PER_NODE").or_else(|| Some(number("SLURM_MEM_PER_CPU")? * cores?));
+    let memory = megabytes.map(|megabytes| Size::of((megabytes * MIB / 2).max(MIN_MEMORY_BYTES)));
+    ResourceOptions {
+        memory: options.memory.or(memory),
+        threads: options.threads.or(cores),
+        ..options.clone()
+    }
+}

@@ -1,0 +1,39 @@
+//! The floor under any exact method: read a file on two threads, find its lines, and hash each once.
+//!
+//! `floor FILE` prints the sum of the hashes, so that none of the work can be left out.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::hash::{HashKey, HashKind, KeyHasher};
+use dupmill_common::threads::in_parallel;
+
+const CHUNK_BYTES: usize = 256 << 10;
+
+fn main() -> Result<()> {
+    let Some(path) = std::env::args().nth(1).filter(|path| path != "--bench") else {
+        eprintln!("usage: floor FILE");
+        return Ok(());
+    };
+    let file = File::open(&path).map_err(Error::io("read", &path))?;
+    let chunks =
+        file.metadata().map_err(Error::io("read", &path))?.len().div_ceil(CHUNK_BYTES as u64);
+    let hasher = KeyHasher::new(HashKey { kind: HashKind::Fast, seed: [1, 2] });
+    let sums = in_parallel(2, |crew| {
+        let (mut buffer, mut sum) = (vec![0; CHUNK_BYTES], 0u64);
+        while let Some(chunk) = crew.next(chunks as usize)? {
+            let read = file.read_at(&mut buffer, (chunk * CHUNK_BYTES) as u64);
+            let text = &buffer[..read.map_err(Error::io("read", &path))?];
+            // A line that crosses chunks is hashed in two halves, which costs the same.
+            let mut start = 0;
+            for end in memchr::memchr_iter(b'\n', text).chain([text.len()]) {
+                sum = sum.wrapping_add(hasher.hash(&text[start..end]));
+                start = text.len().min(end + 1);
+            }
+        }
+        Ok(sum)
+    })?;
+    println!("{:016x}", sums.into_iter().fold(0, u64::wrapping_add));
+    Ok(())
+}

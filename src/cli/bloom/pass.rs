@@ -1,0 +1,170 @@
+//! One pass of lines through a filter: `add`, `check` or `uniq`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use dupmill::{BloomError, BloomFilter};
+use dupmill_common::error::{Error, Result};
+use dupmill_coordinator::options::ReadOptions;
+use dupmill_coordinator::{CsvLayout, Keyed, LiveInputs, Observer};
+
+use crate::cli::Outcome;
+use crate::cli::stdout::RecordPrinter;
+use crate::cli::terminal::Terminal;
+
+/// The flags that a filter stores, from the lowest bit of its tag up.
+const STORED_FLAGS: [&str; 4] = ["-i", "--trim", "--normalize", "--raw"];
+const MAX_BATCH: u64 = 4096;
+
+fn stored_options(read: &mut ReadOptions) -> [&mut bool; 4] {
+    let fold = &mut read.key.fold;
+    [&mut fold.ignore_case, &mut fold.trim, &mut fold.normalize, &mut read.raw]
+}
+
+/// The tag of a filter that is made with `read`.
+pub fn tag_of(read: &ReadOptions) -> u32 {
+    let mut read = ReadOptions { raw: read.raw || read.zero_terminated, ..read.clone() };
+    stored_options(&mut read)
+        .into_iter()
+        .zip(0..)
+        .map(|(is_set, bit)| u32::from(*is_set) << bit)
+        .sum()
+}
+
+/// The flags that `tag` stands for.
+pub fn stored_flags(tag: u32) -> String {
+    let flags: Vec<_> = STORED_FLAGS
+        .into_iter()
+        .zip(0..)
+        .filter(|(_, bit)| tag >> bit & 1 == 1)
+        .map(|(flag, _)| flag)
+        .collect();
+    if flags.is_empty() { "none".into() } else { flags.join(" ") }
+}
+
+/// Returns whether it warned.
+pub fn warn_if_over_capacity(file: &Path, filter: &BloomFilter, terminal: &Terminal) -> bool {
+    let is_over = filter.is_over_capacity();
+    if is_over {
+        let capacity = filter.spec().capacity();
+        terminal.warn(&format!(
+            "{} holds more than its capacity of {capacity}, so its error rate is rising",
+            file.display()
+        ));
+    }
+    is_over
+}
+
+/// Inputs that are read as a filter's own were.
+pub struct Pass<'a> {
+    file: PathBuf,
+    inputs: LiveInputs,
+    terminal: &'a Terminal,
+}
+
+impl<'a> Pass<'a> {
+    /// Applies the flags that `filter` stores. One that it lacks would find nothing, so it is refused.
+    pub fn new(
+        file: PathBuf,
+        mut read: ReadOptions,
+        filter: &BloomFilter,
+        terminal: &'a Arc<Terminal>,
+    ) -> Result<Self> {
+        for ((is_set, flag), bit) in
+            stored_options(&mut read).into_iter().zip(STORED_FLAGS).zip(0..)
+        {
+            let is_stored = filter.spec().tag() >> bit & 1 == 1;
+            if *is_set && !is_stored {
+                return Err(Error::data(
+                    file.display(),
+                    format!("it was made without {flag}; leave that out, or create it anew"),
+                ));
+            }
+            *is_set = is_stored;
+        }
+        Ok(Self { inputs: LiveInputs::open(&read, Some(&file), terminal.clone())?, file, terminal })
+    }
+
+    /// Adds every key. Unless it `stops_when_full`, it only warns.
+    pub fn add(&self, filter: &mut BloomFilter, stops_when_full: bool) -> Outcome {
+        self.fill(filter, stops_when_full, false, |filter, records, _| {
+            filter.insert_batch(keys(records)).map(drop).map_err(failed)
+        })
+    }
+
+    /// Prints the records whose keys may be in the filter, or those that are `absent`.
+    pub fn check(&self, filter: &BloomFilter, absent: bool) -> Outcome {
+        let mut printer = self.printer();
+        self.inputs.read(true, |records, layout| {
+            let mut present = filter.contains_batch(keys(records)).into_iter();
+            let wanted = records
+                .iter()
+                .filter(|keyed| (keyed.key.is_some() && present.next() == Some(true)) != absent);
+            printer.print(layout, wanted.map(|keyed| (None, keyed.record)))
+        })?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// Prints the records with new keys, and only then adds those, so that a crash marks none unprinted.
+    pub fn uniq(&self, filter: &mut BloomFilter) -> Outcome {
+        let mut printer = self.printer();
+        self.fill(filter, true, true, |filter, records, layout| {
+            let unseen = filter.unseen(keys(records)).map_err(failed)?;
+            let (mut new, mut numbers) = (unseen.indexes().iter().copied().peekable(), 0..);
+            let wanted = records.iter().filter(|keyed| {
+                keyed.key.is_none()
+                    || numbers.next().is_some_and(|number| new.next_if_eq(&number).is_some())
+            });
+            printer.print(layout, wanted.map(|keyed| (None, keyed.record)))?;
+            unseen.commit().map(drop).map_err(failed)
+        })
+    }
+
+    fn printer(&self) -> RecordPrinter {
+        self.terminal.expect_output(true);
+        RecordPrinter::new(self.inputs.terminator(), None)
+    }
+
+    /// Gives `add` the records in batches, each too small to take the filter far past its limit.
+    fn fill(
+        &self,
+        filter: &mut BloomFilter,
+        stops_when_full: bool,
+        prints: bool,
+        mut add: impl FnMut(&mut BloomFilter, &[Keyed], Option<&CsvLayout>) -> Result<()>,
+    ) -> Outcome {
+        let batch = (filter.spec().capacity() / 64).clamp(1, MAX_BATCH) as usize;
+        let limit = (100.0 * filter.spec().error_rate()).min(0.5);
+        let mut has_warned = false;
+        let mut take_stock = |filter: &BloomFilter| {
+            let rate = filter.estimated_error_rate();
+            if stops_when_full && rate >= limit {
+                let problem = format!(
+                    "it is too full to trust, with an error rate of about {rate:.1e}; create one with a larger --capacity"
+                );
+                return Err(Error::data(self.file.display(), problem));
+            }
+            has_warned = has_warned || warn_if_over_capacity(&self.file, filter, self.terminal);
+            Ok(())
+        };
+        take_stock(filter)?;
+        let filled = self.inputs.read(prints, |records, layout| {
+            records.chunks(batch).try_for_each(|records| {
+                add(filter, records, layout).and_then(|()| take_stock(filter))
+            })
+        });
+        filter.sync()?;
+        filled?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn keys<'a>(records: &'a [Keyed]) -> impl Iterator<Item = &'a [u8]> {
+    records.iter().filter_map(|keyed| keyed.key)
+}
+
+/// A filter's errors name its file themselves.
+fn failed(error: BloomError) -> Error {
+    Error::Other(error.to_string())
+}

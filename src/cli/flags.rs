@@ -1,0 +1,188 @@
+//! The flags that several commands share.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use dupmill_common::resources::machine_memory_bytes;
+use dupmill_common::size::Size;
+use dupmill_coordinator::options::{Missing, ReadOptions, ResourceOptions};
+use dupmill_coordinator::{Fold, KeyOptions, S3Auth};
+
+/// A parser for one of `names`, in any letter case.
+pub fn choice<T: Copy + Send + Sync + 'static>(
+    names: &'static [(&'static str, T)],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(names.iter().map(|(name, _)| name)).map(|chosen| {
+        names
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(&chosen))
+            .expect("clap has checked it")
+            .1
+    })
+}
+
+/// Which inputs to read, and what their records and keys are.
+#[derive(Args)]
+pub struct ReadFlags {
+    /// Files, folders, named pipes, s3:// names, or - for standard input
+    #[arg(value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+
+    /// Read the names of more inputs from FILE, one a line
+    #[arg(long, value_name = "FILE", help_heading = "Input")]
+    files_from: Option<PathBuf>,
+
+    /// Treat CR and byte-order marks as data
+    #[arg(long, help_heading = "Input")]
+    raw: bool,
+
+    /// Records end in NUL, in and out; implies --raw
+    #[arg(short, long, help_heading = "Input")]
+    zero_terminated: bool,
+
+    /// Leave out lines that are empty or all white space
+    #[arg(long, help_heading = "Input")]
+    skip_empty: bool,
+
+    /// A longer record is an error [default: 64M, or an eighth of the memory]
+    #[arg(long, value_name = "SIZE", help_heading = "Input")]
+    max_line: Option<Size>,
+
+    #[command(flatten)]
+    s3: S3Flags,
+
+    /// Compare these fields (1,3 or 2-), CSV columns or JSON paths, not the line
+    #[arg(short, long, value_name = "LIST", allow_negative_numbers = true, help_heading = "Keys")]
+    key: Option<String>,
+
+    /// Split fields on CHAR (\t is understood), not on runs of blanks
+    #[arg(short = 't', long, value_name = "CHAR", help_heading = "Keys")]
+    separator: Option<String>,
+
+    /// The key is the first match's first group, or the match
+    #[arg(long, value_name = "PATTERN", allow_hyphen_values = true, help_heading = "Keys")]
+    regex: Option<String>,
+
+    /// Read CSV records under a header
+    #[arg(long, help_heading = "Keys")]
+    csv: bool,
+
+    /// The CSV has no header
+    #[arg(long, help_heading = "Keys")]
+    no_header: bool,
+
+    /// Read one JSON value a line
+    #[arg(long, help_heading = "Keys")]
+    jsonl: bool,
+
+    /// Compare after Unicode case folding
+    #[arg(short, long, help_heading = "Keys")]
+    ignore_case: bool,
+
+    /// Compare without white space around each field
+    #[arg(long, help_heading = "Keys")]
+    trim: bool,
+
+    /// Compare in Unicode NFKC
+    #[arg(long, help_heading = "Keys")]
+    normalize: bool,
+
+    /// What a record without a key is: unlike any other, left out, an error, or the empty key
+    #[arg(long, value_name = "RULE", default_value = "keep", ignore_case = true, help_heading = "Keys", value_parser = choice(MISSING))]
+    missing: Missing,
+}
+
+const MISSING: &[(&str, Missing)] = &[
+    ("keep", Missing::Keep),
+    ("skip", Missing::Skip),
+    ("error", Missing::Error),
+    ("empty", Missing::Empty),
+];
+
+impl From<ReadFlags> for ReadOptions {
+    fn from(flags: ReadFlags) -> Self {
+        let ReadFlags {
+            key,
+            separator,
+            regex,
+            csv,
+            no_header,
+            jsonl,
+            ignore_case,
+            trim,
+            normalize,
+            ..
+        } = flags;
+        let ReadFlags {
+            inputs,
+            files_from,
+            raw,
+            zero_terminated,
+            skip_empty,
+            max_line,
+            missing,
+            s3,
+            ..
+        } = flags;
+        let key = KeyOptions {
+            key,
+            separator,
+            regex,
+            csv,
+            no_header,
+            jsonl,
+            fold: Fold { ignore_case, trim, normalize },
+        };
+        let s3_auth = s3.s3_auth.unwrap_or_default();
+        Self {
+            inputs,
+            files_from,
+            raw,
+            zero_terminated,
+            skip_empty,
+            max_line,
+            key,
+            missing,
+            s3_auth,
+        }
+    }
+}
+
+/// How to reach S3.
+#[derive(Args)]
+pub struct S3Flags {
+    /// Sign S3 requests with the AWS_* variables, the machine's role, or not at all [default: env]
+    #[arg(long, value_name = "HOW", ignore_case = true, help_heading = "Input", value_parser = choice(&S3Auth::NAMES))]
+    pub s3_auth: Option<S3Auth>,
+}
+
+/// What one process may use.
+#[derive(Args)]
+pub struct ResourceFlags {
+    /// The cap on resident memory, as 512M or 25% [default: half of RAM or of the cgroup's limit]
+    #[arg(short = 'S', long, value_name = "SIZE", help_heading = "Resources", value_parser = memory)]
+    memory: Option<Size>,
+
+    /// Where to spill [default: $TMPDIR, else /var/tmp]
+    #[arg(short = 'T', long, value_name = "DIR", help_heading = "Resources")]
+    temp_dir: Option<PathBuf>,
+
+    /// The most threads to use [default: the cores]
+    #[arg(short = 'j', long, value_name = "N", help_heading = "Resources")]
+    threads: Option<usize>,
+}
+
+impl From<ResourceFlags> for ResourceOptions {
+    fn from(ResourceFlags { memory, temp_dir, threads }: ResourceFlags) -> Self {
+        Self { memory, threads, temp_dir, squeeze: None }
+    }
+}
+
+fn memory(text: &str) -> Result<Size, String> {
+    let Some(percent) = text.trim().strip_suffix('%') else { return text.parse() };
+    let percent =
+        percent.trim().parse().ok().filter(|&percent: &f64| percent > 0.0 && percent <= 100.0);
+    let percent = percent.ok_or("a share of the memory is above 0% and at most 100%")?;
+    Ok(Size((machine_memory_bytes() as f64 * percent / 100.0) as u64))
+}

@@ -1,0 +1,32 @@
+//! Our spelling of the flags that people bring from GNU uniq and sort.
+
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+
+const HINTS: [(&[&str], &str); 8] = [
+    (&["-d", "--repeated"], "for GNU's `uniq -d`, use `dupmill dups`"),
+    (&["-D", "--all-repeated"], "for GNU's `uniq -D`, use `dupmill dups --all`"),
+    (
+        &["-u", "--unique"],
+        "for GNU's `uniq -u`, use `dupmill uniq --max-count 1`; for `sort -u`, `dupmill uniq --order bytes`",
+    ),
+    (&["-f", "--skip-fields"], "for GNU's `uniq -f 1`, use `-k 2-`; for `sort -f`, use `-i`"),
+    (&["-s", "--skip-chars"], "for GNU's `uniq -s 4`, use `--regex '^.{4}(.*)'`"),
+    (&["-w", "--check-chars"], "for GNU's `uniq -w 8`, use `--regex '^.{1,8}'`"),
+    (
+        &["--all"],
+        "only dups has --all; `uniq --removed FILE` writes the records that are not printed",
+    ),
+    (&["--locate"], "count prints keys, not records; use `dupmill uniq -c --locate`"),
+];
+
+/// `error`, with a hint in place of clap's guess if it is about one of those flags.
+pub fn add_to(mut error: clap::Error) -> clap::Error {
+    if error.kind() == ErrorKind::UnknownArgument
+        && let Some(ContextValue::String(flag)) = error.get(ContextKind::InvalidArg)
+        && let Some((_, hint)) = HINTS.iter().find(|(flags, _)| flags.contains(&flag.as_str()))
+    {
+        error.remove(ContextKind::SuggestedArg);
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![(*hint).into()]));
+    }
+    error
+}

@@ -1,0 +1,81 @@
+//! `job status` and `job task`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Subcommand;
+use dupmill_coordinator::{Stage, StageStatus, run_task, status};
+
+use super::flags::{ResourceFlags, S3Flags};
+use super::terminal::Terminal;
+use super::{Outcome, stdout};
+
+/// Look at a staged job, or run one of its tasks
+#[derive(Subcommand)]
+#[command(after_help = "\
+Examples:
+  dupmill dups data/ --job-dir job -o out.txt --engine external   plan a job
+  dupmill job status job                                          list its stages
+  dupmill job task job map 0                                      run its first task")]
+pub enum Job {
+    /// Show how many tasks of each stage are done
+    #[command(after_help = "Example:\n  dupmill job status job --json")]
+    Status {
+        /// The job directory
+        dir: PathBuf,
+
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+
+        #[command(flatten)]
+        s3: S3Flags,
+    },
+
+    /// Run one task; it may be killed, retried or run twice at once
+    #[command(
+        after_help = "Example:\n  seq 0 7 | xargs -P 4 -n 1 dupmill job task job map -S 2G -j 1"
+    )]
+    Task {
+        /// The job directory
+        dir: PathBuf,
+
+        /// map, reduce, write or publish
+        stage: Stage,
+
+        /// The task's number in its stage, from 0
+        index: usize,
+
+        #[command(flatten)]
+        resources: ResourceFlags,
+
+        #[command(flatten)]
+        s3: S3Flags,
+    },
+}
+
+impl Job {
+    pub fn run(self, terminal: &Terminal) -> Outcome {
+        match self {
+            Self::Status { dir, json: true, s3 } => {
+                stdout::print(serde_json::to_string(&status(&dir, s3.s3_auth)?)? + "\n")
+            }
+            Self::Status { dir, json: false, s3 } => {
+                let status = status(&dir, s3.s3_auth)?;
+                let row = |StageStatus { name, tasks, done }: &StageStatus| {
+                    format!("{name:<8}{done:>6} of {tasks} done\n")
+                };
+                let verdict = if status.complete {
+                    "the job is complete\n"
+                } else {
+                    "the job is unfinished\n"
+                };
+                stdout::print(status.stages.iter().map(row).collect::<String>() + verdict)
+            }
+            Self::Task { dir, stage, index, resources, s3 } => {
+                run_task(&dir, (stage, index), &resources.into(), s3.s3_auth, terminal)?;
+                Ok(ExitCode::SUCCESS)
+            }
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The command line: one file for each command, and what they share.
+
+mod bloom;
+mod flags;
+mod hints;
+mod job;
+mod jobs;
+mod manual;
+mod route;
+mod secret;
+mod signals;
+mod stats;
+mod stdout;
+mod terminal;
+mod worker;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::{Parser, Subcommand};
+use dupmill_common::error::Error;
+
+use terminal::Terminal;
+
+/// What a command gives: its exit status, or the message for status 2.
+type Outcome = Result<ExitCode, Box<dyn std::error::Error>>;
+
+const EXAMPLES: &str = "\
+Examples:
+  dupmill dups access.log                    the lines that repeat
+  dupmill uniq words.txt -o words.txt        drop repeats, keeping the order
+  dupmill count -k 1 --top 10 logs/          the ten most frequent first fields
+
+Exit status: 0 complete; 1 --check found something; 2 error.";
+
+/// Find, count and drop repeated lines, exactly and in bounded memory
+#[derive(Parser)]
+#[command(name = "dupmill", version, after_help = EXAMPLES, max_term_width = 100, args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// No progress and no warnings
+    #[arg(short, long, global = true, help_heading = "Messages", conflicts_with = "verbose")]
+    quiet: bool,
+
+    /// Log each step to standard error
+    #[arg(short, long, global = true, help_heading = "Messages")]
+    verbose: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Dups(jobs::Dups),
+    Uniq(jobs::Uniq),
+    Count(jobs::Count),
+    Worker(worker::Worker),
+    Secret(secret::Secret),
+    #[command(subcommand)]
+    Job(job::Job),
+    #[command(subcommand)]
+    Bloom(bloom::Bloom),
+    Route(route::Route),
+    Completions(manual::Completions),
+    Man(manual::Man),
+}
+
+/// Runs the command that the arguments name.
+pub fn run() -> ExitCode {
+    let Cli { command, quiet, verbose } =
+        Cli::try_parse().unwrap_or_else(|error| hints::add_to(error).exit());
+    let is_worker = matches!(command, Command::Worker(_));
+    let is_service = matches!(&command, Command::Worker(worker) if !worker.serve_parent);
+    let terminal = Arc::new(Terminal::new(quiet, verbose || (is_service && !quiet)));
+    let outcome = signals::handle(is_worker, &terminal).and_then(|_| match command {
+        Command::Dups(dups) => dups.run(&terminal),
+        Command::Uniq(uniq) => uniq.run(&terminal),
+        Command::Count(count) => count.run(&terminal),
+        Command::Worker(worker) => worker.run(),
+        Command::Secret(secret) => secret.run(),
+        Command::Job(job) => job.run(&terminal),
+        Command::Bloom(bloom) => bloom.run(&terminal),
+        Command::Route(route) => route.run(&terminal),
+        Command::Completions(completions) => completions.run(),
+        Command::Man(man) => man.run(),
+    });
+    terminal.clear();
+    outcome.unwrap_or_else(|error| {
+        if error.downcast_ref().is_some_and(Error::is_closed_pipe) {
+            return ExitCode::SUCCESS;
+        }
+        terminal.say(&error.to_string());
+        ExitCode::from(2)
+    })
+}

@@ -1,0 +1,61 @@
+//! `route`.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::Args;
+use dupmill::HashRing;
+use dupmill_coordinator::LiveInputs;
+
+use super::Outcome;
+use super::flags::ReadFlags;
+use super::stdout::RecordPrinter;
+use super::terminal::Terminal;
+
+/// Print NODE<TAB>line, giving each key to a node by consistent hashing
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  dupmill route --node a=1.5 --node b --node c=0.5 urls.txt         a gets half, b a third
+  dupmill route --node a --node b --regex '//([^/]+)' urls.txt      keep each host on one node")]
+pub struct Route {
+    /// A node, and its share of the keys [default weight: 1]; repeatable
+    #[arg(long, required = true, value_name = "NAME[=WEIGHT]", value_parser = node)]
+    node: Vec<(String, f64)>,
+
+    #[command(flatten)]
+    read: ReadFlags,
+}
+
+fn node(text: &str) -> Result<(String, f64), &'static str> {
+    let (name, weight) = text.rsplit_once('=').unwrap_or((text, "1"));
+    if name.trim().is_empty() || name.contains(char::is_control) {
+        return Err("a node needs a name, without tabs or line ends");
+    }
+    if text.contains(',') {
+        return Err("give --node once for each node, and write a weight with a point, as in a=1.5");
+    }
+    Ok((
+        name.trim().into(),
+        weight.trim().parse().map_err(|_| "a weight is a number, as in a=1.5")?,
+    ))
+}
+
+impl Route {
+    pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
+        let ring = HashRing::from_nodes(self.node)?;
+        let inputs = LiveInputs::open(&self.read.into(), None, terminal.clone())?;
+        let mut printer = RecordPrinter::new(inputs.terminator(), Some("node"));
+        terminal.expect_output(true);
+        inputs.read(true, |records, layout| {
+            // A record without a key must still go somewhere, and always to the same node.
+            printer.print(
+                layout,
+                records
+                    .iter()
+                    .map(|keyed| (ring.node_for(keyed.key.unwrap_or(keyed.record)), keyed.record)),
+            )
+        })?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

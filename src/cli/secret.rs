@@ -1,0 +1,43 @@
+//! `secret`.
+
+use std::fs::Permissions;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Args;
+use dupmill_common::error::Error;
+use dupmill_common::hidden::HiddenFile;
+use dupmill_common::wire::secret;
+
+use super::Outcome;
+
+/// Make a secret for a fleet, readable by you alone
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  dupmill secret key   then copy it to each machine, and pass --secret-file key"
+)]
+pub struct Secret {
+    /// The new file; an existing one is never replaced
+    file: PathBuf,
+}
+
+impl Secret {
+    pub fn run(self) -> Outcome {
+        let created = HiddenFile::new(&self.file).and_then(|mut hidden| {
+            hidden.file.set_permissions(Permissions::from_mode(0o600))?;
+            hidden.file.write_all(secret::Secret::generate_text().as_bytes())?;
+            hidden.file.sync_all()?;
+            hidden.create_new()
+        });
+        created.map_err(|cause| match cause.kind() {
+            io::ErrorKind::AlreadyExists => Error::data(
+                self.file.display(),
+                "it exists already; remove it first, or name another file",
+            ),
+            _ => Error::io("write", self.file.display())(cause),
+        })?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

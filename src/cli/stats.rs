@@ -1,0 +1,77 @@
+//! The summary of `--stats`, which fits 80 columns.
+
+use std::fmt::Write;
+
+use dupmill::Report;
+use dupmill_common::selection::COUNT_CLASSES;
+use dupmill_common::size::Size;
+use indicatif::HumanCount;
+
+use super::terminal::as_text;
+
+const BAR_COLUMNS: u64 = 36;
+
+/// The text for `report`.
+pub fn summary(report: &Report) -> String {
+    if !report.complete {
+        return "the job is planned; it has no figures until its tasks have run\n".into();
+    }
+    let mut text = String::new();
+    let mut row = |name: &str, value: String, remark: String| {
+        let _ = writeln!(text, "{}", format!("{name:<12}{value:>16}  {remark}").trim_end());
+    };
+    let count = |number| HumanCount(number).to_string();
+    let share = |part: u64, whole: u64, of| {
+        format!("{:.1}% of {of}", 100.0 * part as f64 / whole.max(1) as f64)
+    };
+    row("lines", count(report.lines), Size(report.bytes).to_string());
+    row("distinct", count(report.distinct), share(report.distinct, report.lines, "lines"));
+    row("repeated", count(report.repeated), share(report.repeated, report.distinct, "distinct"));
+    row("missing key", count(report.missing), String::new());
+    row("printed", count(report.printed), String::new());
+    row("spilled", Size(report.spilled_bytes).to_string(), String::new());
+    row("peak memory", Size(report.peak_memory_bytes).to_string(), String::new());
+    row(
+        "seconds",
+        format!("{:.2}", report.seconds),
+        format!("{}/s", Size((report.bytes as f64 / report.seconds) as u64)),
+    );
+    text + &chart(&report.keys_by_count) + &workers(report)
+}
+
+/// A bar for each class of counts, from the first that has keys.
+fn chart(keys_by_count: &[u64]) -> String {
+    let Some(&most) = keys_by_count.iter().max() else { return String::new() };
+    let label = |class: usize| match class {
+        0 | 1 => (class + 1).to_string(),
+        _ if class == COUNT_CLASSES - 1 => format!("over {}", 1u64 << (class - 1)),
+        _ => format!("{}-{}", (1u64 << (class - 1)) + 1, 1u64 << class),
+    };
+    let width = label(keys_by_count.len().min(COUNT_CLASSES - 1) - 1).len().max(12);
+    let mut text = format!("\n{:<width$}{:>16}\n", "occurrences", "keys");
+    for (class, &keys) in keys_by_count.iter().enumerate().skip_while(|(_, keys)| **keys == 0) {
+        let bar =
+            "#".repeat((u128::from(keys) * u128::from(BAR_COLUMNS)).div_ceil(most.into()) as usize);
+        let _ = writeln!(
+            text,
+            "{}",
+            format!("{:<width$}{:>16}  {bar}", label(class), HumanCount(keys).to_string())
+                .trim_end()
+        );
+    }
+    text
+}
+
+fn workers(report: &Report) -> String {
+    let Some(width) = report.workers.iter().map(|worker| worker.address.len()).max() else {
+        return String::new();
+    };
+    let mut text = format!("\n{:<width$}{:>16}{:>12}\n", "worker", "lines", "sent");
+    for worker in &report.workers {
+        let (lines, sent) =
+            (HumanCount(worker.lines).to_string(), Size(worker.sent_bytes).to_string());
+        let lost = if worker.lost { "  lost" } else { "" };
+        let _ = writeln!(text, "{:<width$}{lines:>16}{sent:>12}{lost}", as_text(&worker.address));
+    }
+    text
+}

@@ -1,0 +1,64 @@
+//! Standard output, for the commands that print records as they come, or a few lines.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use dupmill_common::error::{Error, Result};
+use dupmill_coordinator::CsvLayout;
+
+use super::Outcome;
+
+/// Prints a command's whole answer.
+pub fn print(text: impl AsRef<[u8]>) -> Outcome {
+    write(text.as_ref())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn write(text: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout
+        .write_all(text)
+        .and_then(|()| stdout.flush())
+        .map_err(Error::io("write", "standard output"))
+}
+
+/// Prints records, under their CSV header if they have one.
+pub struct RecordPrinter {
+    terminator: u8,
+    /// The name of a column that is put before each record.
+    added_column: Option<&'static str>,
+    has_begun: bool,
+    text: Vec<u8>,
+}
+
+impl RecordPrinter {
+    pub fn new(terminator: u8, added_column: Option<&'static str>) -> Self {
+        Self { terminator, added_column, has_begun: false, text: Vec::new() }
+    }
+
+    /// Prints each record after its added cell. When it returns, they have left the process.
+    pub fn print<'a>(
+        &mut self,
+        layout: Option<&CsvLayout>,
+        records: impl Iterator<Item = (Option<&'a str>, &'a [u8])>,
+    ) -> Result<()> {
+        self.text.clear();
+        if !std::mem::replace(&mut self.has_begun, true)
+            && let Some(header) = layout.and_then(|layout| layout.header.as_ref())
+        {
+            self.push(layout, self.added_column, header);
+        }
+        records.for_each(|(cell, record)| self.push(layout, cell, record));
+        write(&self.text)
+    }
+
+    fn push(&mut self, layout: Option<&CsvLayout>, cell: Option<&str>, record: &[u8]) {
+        match (cell, layout) {
+            (Some(cell), Some(layout)) => layout.push_cell(cell.as_bytes(), &mut self.text),
+            (Some(cell), None) => self.text.extend(cell.bytes().chain(*b"\t")),
+            (None, _) => {}
+        }
+        self.text.extend_from_slice(record);
+        self.text.push(self.terminator);
+    }
+}

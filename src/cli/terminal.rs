@@ -1,0 +1,139 @@
+//! Standard error: messages, the log, and a progress bar if it is a terminal.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use dupmill_coordinator::{Observer, Phase};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+/// A job that is over sooner shows no bar.
+const PATIENCE: Duration = Duration::from_millis(250);
+
+/// Tells the user what a command is doing.
+pub struct Terminal {
+    quiet: AtomicBool,
+    bar: Option<ProgressBar>,
+    started: Instant,
+    /// Set if output goes to the same screen; true if it starts while the inputs are being read.
+    output: OnceLock<bool>,
+    /// Whether this phase may be drawn.
+    drawable: AtomicBool,
+}
+
+impl Terminal {
+    /// A log takes the bar's place.
+    pub fn new(quiet: bool, log: bool) -> Self {
+        if log {
+            tracing_subscriber::fmt()
+                .with_writer(io::stderr)
+                .with_target(false)
+                .log_internal_errors(false)
+                .init();
+        }
+        let bar = (!quiet && !log && io::stderr().is_terminal()).then(ProgressBar::hidden);
+        Self {
+            quiet: quiet.into(),
+            bar,
+            started: Instant::now(),
+            output: OnceLock::new(),
+            drawable: AtomicBool::new(false),
+        }
+    }
+
+    /// Says that standard output will be written, `at_once` or after the scan. The bar keeps out of its way.
+    pub fn expect_output(&self, at_once: bool) {
+        if io::stdout().is_terminal() {
+            self.output.get_or_init(|| at_once);
+        }
+    }
+
+    /// Takes the bar off the screen.
+    pub fn clear(&self) {
+        self.drawable.store(false, Relaxed);
+        if let Some(bar) = &self.bar {
+            bar.finish_and_clear();
+            bar.set_draw_target(ProgressDrawTarget::hidden());
+        }
+    }
+
+    /// Says no more of the job, whose workers and tasks are about to be killed.
+    pub fn silence(&self) {
+        self.quiet.store(true, Relaxed);
+        self.clear();
+    }
+
+    /// Prints one line, even under `-q`.
+    pub fn say(&self, message: &str) {
+        // With standard error closed there is nobody to tell.
+        let print =
+            || drop(io::stderr().write_all(format!("dupmill: {}\n", as_text(message)).as_bytes()));
+        self.bar.as_ref().map_or_else(print, |bar| bar.suspend(print));
+    }
+}
+
+impl Observer for Terminal {
+    fn warn(&self, message: &str) {
+        if !self.quiet.load(Relaxed) {
+            self.say(&format!("warning: {message}"));
+        }
+    }
+
+    fn start(&self, phase: Phase, total: Option<u64>) {
+        let Some(bar) = &self.bar else { return };
+        let (name, is_in_bytes, prints) = match phase {
+            Phase::Spool => ("saving", true, false),
+            Phase::Filter => ("filtering", true, false),
+            Phase::Scan => ("reading", true, false),
+            Phase::Reduce => ("counting", false, true),
+            Phase::Write => ("writing", false, true),
+            Phase::Reread => ("writing", true, true),
+            Phase::Stage(stage) => (stage, false, false),
+        };
+        let template = match (total, is_in_bytes) {
+            (None, _) => "{prefix:9} {binary_bytes:>11} {binary_bytes_per_sec:>13}",
+            (_, true) => {
+                "{prefix:9} [{wide_bar}] {percent:>3}% {binary_bytes_per_sec:>13} {eta:>4} left"
+            }
+            (_, false) => "{prefix:9} [{wide_bar}] {percent:>3}% {pos:>6}/{len:6} {eta:>4} left",
+        };
+        self.clear();
+        bar.reset();
+        bar.set_style(
+            ProgressStyle::with_template(template)
+                .expect("it is well formed")
+                .progress_chars("=> "),
+        );
+        bar.set_prefix(name);
+        bar.set_length(total.unwrap_or(0));
+        let is_being_typed = total.is_none() && io::stdin().is_terminal();
+        let is_in_the_way = self.output.get().is_some_and(|&at_once| at_once || prints);
+        self.drawable.store(!is_in_the_way && !is_being_typed, Relaxed);
+        self.advance(0);
+    }
+
+    fn advance(&self, amount: u64) {
+        let Some(bar) = &self.bar else { return };
+        if self.started.elapsed() > PATIENCE && self.drawable.swap(false, Relaxed) {
+            bar.set_draw_target(ProgressDrawTarget::stderr_with_hz(10));
+            bar.tick();
+        }
+        bar.inc(amount);
+    }
+}
+
+/// `text` with its control characters spelled out, so that a name cannot command the terminal.
+pub fn as_text(text: &str) -> String {
+    text.chars()
+        .map(
+            |letter| {
+                if letter.is_control() {
+                    letter.escape_default().to_string()
+                } else {
+                    letter.into()
+                }
+            },
+        )
+        .collect()
+}

@@ -1,0 +1,63 @@
+//! `worker`.
+
+use std::io::{self, BufRead};
+use std::path::PathBuf;
+
+use clap::Args;
+use dupmill_common::error::Error;
+use dupmill_common::wire::secret::Secret;
+use dupmill_coordinator::PARENT_FLAG;
+use dupmill_coordinator::options::ResourceOptions;
+use dupmill_worker::Server;
+
+use super::flags::ResourceFlags;
+use super::{Outcome, stdout};
+
+/// Count for coordinators, job after job
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  dupmill worker                                                 serve this machine only
+  dupmill worker --listen 0.0.0.0:7411 --secret-file key -S 8G   serve a fleet")]
+pub struct Worker {
+    /// Where to listen; port 0 picks a free one
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7411")]
+    listen: String,
+
+    /// Serve only coordinators that have this secret, and encrypt; needed off loopback
+    #[arg(long, value_name = "FILE")]
+    secret_file: Option<PathBuf>,
+
+    /// Take the secret from standard input, and exit when that closes
+    #[arg(long = PARENT_FLAG, hide = true, conflicts_with = "secret_file")]
+    pub serve_parent: bool,
+
+    #[command(flatten)]
+    resources: ResourceFlags,
+}
+
+impl Worker {
+    pub fn run(self) -> Outcome {
+        let resources = ResourceOptions::from(self.resources).resolve()?;
+        let secret = match self.serve_parent {
+            true => Some(follow_parent()?),
+            false => {
+                resources.check_temp_dir()?;
+                self.secret_file.as_deref().map(Secret::read).transpose()?
+            }
+        };
+        let server = Server::bind(&self.listen, resources, secret)?;
+        stdout::print(format!("listening on {}\n", server.address()))?;
+        server.run()
+    }
+}
+
+fn follow_parent() -> Result<Secret, Error> {
+    let mut line = Vec::new();
+    io::stdin().lock().read_until(b'\n', &mut line).map_err(Error::io("read", "standard input"))?;
+    std::thread::spawn(|| {
+        let _until_the_parent_is_gone = io::copy(&mut io::stdin(), &mut io::sink());
+        std::process::exit(0);
+    });
+    Secret::new(&line).ok_or_else(|| Error::data("standard input", "it holds no secret"))
+}

@@ -1,0 +1,165 @@
+//! A folder of its own for each test, and the means to run `dupmill` in it.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::path::PathBuf;
+use std::process::{Child, Command, Output, Stdio};
+
+use tempfile::TempDir;
+
+pub const DUPMILL: &str = env!("CARGO_BIN_EXE_dupmill");
+
+pub struct Sandbox {
+    folder: TempDir,
+    /// The commands' `TMPDIR`, apart from their files.
+    pub temp: TempDir,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        let folder = || TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        Self { folder: folder(), temp: folder() }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Writes a file, and any folders above it.
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), bytes).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// The names in a folder, sorted.
+    pub fn names(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(folder)).unwrap();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// Any program, to be run in the sandbox, with `dupmill` first on its `PATH`.
+    pub fn program(&self, program: &str) -> Command {
+        let own = PathBuf::from(DUPMILL).parent().unwrap().display().to_string();
+        let mut command = Command::new(program);
+        command.current_dir(self.folder.path()).env("TMPDIR", self.temp.path());
+        command.env("PATH", format!("{own}:{}", std::env::var("PATH").unwrap()));
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    /// `dupmill` with arguments that are parted by blanks. Add any that hold blanks with `arg`.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = self.program(DUPMILL);
+        command.args(arguments.split_whitespace());
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Ran {
+        self.command(arguments).output().unwrap().into()
+    }
+
+    /// Runs `dupmill` with `input` on a pipe.
+    pub fn pipe(&self, arguments: &str, input: impl AsRef<[u8]>) -> Ran {
+        let mut child = self.command(arguments).stdin(Stdio::piped()).spawn().unwrap();
+        let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref());
+        std::thread::scope(|scope| {
+            // A command that refuses its options does not read.
+            scope.spawn(move || stdin.write_all(input));
+            child.wait_with_output().unwrap().into()
+        })
+    }
+
+    /// Runs a bash script.
+    pub fn shell(&self, script: &str) -> Ran {
+        self.program("bash").args(["-c", script]).output().unwrap().into()
+    }
+
+    /// Starts a worker on a free port of loopback.
+    pub fn worker(&self, arguments: &str) -> Worker {
+        Worker::start(self.command(&format!("worker --listen 127.0.0.1:0 {arguments}")))
+    }
+}
+
+/// A command that has ended.
+#[derive(Debug)]
+pub struct Ran {
+    /// `None` if a signal ended it.
+    pub status: Option<i32>,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let stderr = String::from_utf8_lossy(&output.stderr).into();
+        Self { status: output.status.code(), stdout: output.stdout, stderr }
+    }
+}
+
+impl Ran {
+    /// Its output, if it succeeded in silence.
+    #[track_caller]
+    pub fn ok(self) -> Vec<u8> {
+        assert_eq!((self.status, self.stderr.as_str()), (Some(0), ""));
+        self.stdout
+    }
+
+    /// The same, as text.
+    #[track_caller]
+    pub fn text(self) -> String {
+        String::from_utf8(self.ok()).unwrap()
+    }
+
+    /// Its output, if it succeeded with one warning, which holds `words`.
+    #[track_caller]
+    pub fn warns(self, words: &str) -> Vec<u8> {
+        self.assert_one_line(0, words);
+        self.stdout
+    }
+
+    /// It failed with one message, which holds `words`.
+    #[track_caller]
+    pub fn fails(self, words: &str) {
+        self.assert_one_line(2, words);
+    }
+
+    #[track_caller]
+    fn assert_one_line(&self, status: i32, words: &str) {
+        assert_eq!(self.status, Some(status), "{}", self.stderr);
+        assert!(self.stderr.contains(words), "no {words:?} in {:?}", self.stderr);
+        assert_eq!(self.stderr.lines().count(), 1, "{}", self.stderr);
+    }
+}
+
+/// A process that is killed when the test ends, however it ends.
+pub struct Running(pub Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// A worker that listens. Its log is on its standard error.
+pub struct Worker {
+    pub process: Running,
+    pub address: String,
+}
+
+impl Worker {
+    pub fn start(mut command: Command) -> Self {
+        let mut process = Running(command.spawn().unwrap());
+        let mut line = String::new();
+        BufReader::new(process.0.stdout.take().unwrap()).read_line(&mut line).unwrap();
+        let address = line.trim_end().strip_prefix("listening on ").expect("it listens").into();
+        Self { process, address }
+    }
+}

@@ -3,6 +3,8 @@
 use crate::entry::{Entry, MAX_HEAD_BYTES};
 use crate::error::Result;
 
+/// What a lane should hold if memory allows. With less, the partitions' locks begin to show.
+pub const LANE_BYTES: usize = 2 << 10;
 /// The most that a lane holds, and so the largest batch of several entries.
 pub const MAX_LANE_BYTES: usize = 16 << 10;
 

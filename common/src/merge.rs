@@ -56,7 +56,7 @@ pub fn merge_into_run(
     let merged = spill.write_run(|writer| {
         merge_once(order, runs, buffer, buffer_bytes, |_, entry| writer.push(entry))
     })?;
-    runs.iter().for_each(|run| run.file.discard(run.offset..run.offset + run.extent.bytes));
+    runs.iter().for_each(Run::discard);
     Ok(merged)
 }
 

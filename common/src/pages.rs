@@ -4,11 +4,13 @@
 //! So memory is taken in slabs of huge pages, and pages go back to the pool, never to `malloc`.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 
 use memmap2::MmapMut;
 
+use crate::prefetch::prefetch;
 use crate::size::{KIB, MIB};
 use crate::threads::lock;
 
@@ -21,6 +23,14 @@ struct Page(NonNull<u8>);
 
 // SAFETY: a page is plain memory with one owner.
 unsafe impl Send for Page {}
+
+impl Page {
+    /// Pages are cold and scattered, so the processor's own prefetching starts too late in each.
+    #[inline(always)]
+    fn prefetch(&self, range: Range<usize>) {
+        range.step_by(64).for_each(|at| prefetch(self.0.as_ptr().wrapping_add(at)));
+    }
+}
 
 /// Lends pages, up to a limit on those that are resident.
 pub struct Pool {
@@ -131,6 +141,7 @@ impl Log {
             while !piece.is_empty() {
                 let (page, at) = (&self.pages[self.bytes >> shift], self.bytes & (page_bytes - 1));
                 let (now, later) = piece.split_at(piece.len().min(page_bytes - at));
+                page.prefetch(at..at + now.len());
                 // SAFETY: the log owns the page, its `Arc` keeps it mapped, and `now` ends within it.
                 unsafe {
                     page.0.as_ptr().add(at).copy_from_nonoverlapping(now.as_ptr(), now.len())
@@ -146,7 +157,11 @@ impl Log {
         for (index, page) in self.pages.iter().enumerate() {
             let length = (self.bytes - index * self.pool.page_bytes).min(self.pool.page_bytes);
             // SAFETY: as in `append`, which wrote these bytes.
-            out.extend_from_slice(unsafe { std::slice::from_raw_parts(page.0.as_ptr(), length) });
+            let bytes = unsafe { std::slice::from_raw_parts(page.0.as_ptr(), length) };
+            for (step, at) in bytes.chunks(KIB).zip((0..).step_by(KIB)) {
+                self.pages.get(index + 1).inspect(|next| next.prefetch(at..at + KIB));
+                out.extend_from_slice(step);
+            }
         }
     }
 }

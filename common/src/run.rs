@@ -61,6 +61,21 @@ impl Run {
         })
     }
 
+    /// Appends the entries of a run of one block to `out`.
+    pub fn read_block(&self, out: &mut Vec<u8>) -> Result<()> {
+        let (mut head, at) = ([0; BLOCK_HEAD_BYTES], out.len());
+        out.resize(at + self.extent.bytes as usize - BLOCK_HEAD_BYTES, 0);
+        self.read_exact_at(&mut head, 0)?;
+        self.read_exact_at(&mut out[at..], BLOCK_HEAD_BYTES as u64)?;
+        let is_whole = head == block_head(&[&out[at..]], &mut Extent::default());
+        if is_whole { Ok(()) } else { Err(self.damaged("a block fails its checksum")) }
+    }
+
+    /// Gives back its space.
+    pub fn discard(&self) {
+        self.file.discard(self.offset..self.offset + self.extent.bytes);
+    }
+
     /// The error for finding it other than it was written.
     pub fn damaged(&self, problem: impl ToString) -> Error {
         Error::DamagedRun { place: self.file.place(), problem: problem.to_string() }

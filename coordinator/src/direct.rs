@@ -176,9 +176,13 @@ impl Counter for Local {
         let tallies = in_parallel(context.plan().threads, |crew| {
             let (mut funnel, mut tally) = (funnel(), Tally::default());
             while let Some(partition) = crew.next(partitions)? {
-                let reducer = Reducer::drain(spec.selection(), &self.0, partition, |entry| {
-                    funnel.push(entry)
-                })?;
+                let reducer = Reducer::drain(
+                    spec.selection(),
+                    &self.0,
+                    partition,
+                    #[inline(always)]
+                    |entry| funnel.push(entry),
+                )?;
                 scanned.books[partition]
                     .balance(reducer.books, format_args!("partition {partition}"))?;
                 funnel.end_partition()?;

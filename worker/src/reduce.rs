@@ -33,7 +33,12 @@ impl Reducer {
     ) -> Result<Self> {
         let mut reducer = Self::new(selection);
         let walk = if selection.occurrences { Walk::Sorted } else { Walk::Any };
-        store.drain(partition, walk, |hash, entry| reducer.take(hash, entry, &mut emit))?;
+        store.drain(
+            partition,
+            walk,
+            #[inline(always)]
+            |hash, entry| reducer.take(hash, entry, &mut emit),
+        )?;
         Ok(reducer)
     }
 
@@ -45,7 +50,7 @@ impl Reducer {
         &mut self,
         hash: u64,
         entry: &Entry<'_>,
-        emit: impl FnOnce(&Entry<'_>) -> Result<()>,
+        emit: &mut impl FnMut(&Entry<'_>) -> Result<()>,
     ) -> Result<()> {
         let Selection { min_count, max_count, intersect, occurrences, keys } = self.selection;
         self.books.enter(hash, entry.count);
@@ -68,6 +73,6 @@ impl Reducer {
             (entry.count, 0)
         };
         self.tally.selected += 1;
-        emit(&Entry { key: if keys { entry.key } else { &[] }, count, marks, ..*entry })
+        (*emit)(&Entry { key: if keys { entry.key } else { &[] }, count, marks, ..*entry })
     }
 }

@@ -127,10 +127,13 @@ impl Session {
             let mut records = 0u64;
             while let Some(index) = crew.next(partitions.len())? {
                 let partition = partitions[index].into();
-                let Reducer { books, tally, .. } =
-                    Reducer::drain(self.terms.selection, store, partition, |entry| {
-                        batcher.push(0, entry)
-                    })?;
+                let Reducer { books, tally, .. } = Reducer::drain(
+                    self.terms.selection,
+                    store,
+                    partition,
+                    #[inline(always)]
+                    |entry| batcher.push(0, entry),
+                )?;
                 batcher.flush()?;
                 let Reply(turn) = batcher.sink();
                 let spilled_bytes = self.spilled_bytes();

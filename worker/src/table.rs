@@ -8,13 +8,14 @@ use dupmill_common::prefetch::prefetch;
 use dupmill_common::wire::message::unexpected;
 
 /// The most that an entry costs beside its bytes: a row, four slots and a record's length.
-pub const ROW_BYTES: usize = size_of::<Row>() + 5 * size_of::<u32>();
-/// How many entries are hashed, and their slots prefetched, before any is looked up.
-const WINDOW: usize = 32;
+const ROW_BYTES: usize = size_of::<Row>() + 5 * size_of::<u32>();
+/// How many entries are hashed, and what they will touch prefetched, before any is looked up.
+const WINDOW: usize = 64;
 const MARKS_SHIFT: u32 = 29;
 
 /// An entry whose key and record lie in [`Table::bytes`].
 #[derive(Clone, Copy, Default)]
+#[repr(align(32))]
 struct Row {
     rank: u64,
     count: u64,
@@ -46,7 +47,7 @@ impl Row {
 /// One thread's working space for a partition. Its buffers are reused from one to the next.
 #[derive(Default)]
 pub struct Table {
-    /// The encoded entries to load. Also lent to merges as their buffer.
+    /// The encoded entries to load. Also lent to merges, as their buffer.
     pub bytes: Vec<u8>,
     rows: Vec<Row>,
     /// The length of the record behind each row's key. Rows past its end have none.
@@ -58,10 +59,28 @@ pub struct Table {
 }
 
 impl Table {
-    /// Makes rows of the `entries` in [`Table::bytes`]: one for each key if `order` is by hash.
-    pub fn load(&mut self, order: &Order, entries: usize) -> Result<()> {
+    /// The most memory that loading takes.
+    pub fn cost_bytes(bytes: usize, entries: usize) -> usize {
+        bytes + entries * ROW_BYTES
+    }
+
+    /// Empties it, with room for a load, and within `limit_bytes` whatever it held before.
+    pub fn prepare(&mut self, bytes: usize, entries: usize, limit_bytes: usize) {
+        let (held_bytes, held_entries) = (self.bytes.capacity(), self.rows.capacity());
+        if bytes > held_bytes || entries > held_entries {
+            let (grown_bytes, grown_entries) = (held_bytes.max(bytes), held_entries.max(entries));
+            if Self::cost_bytes(grown_bytes, grown_entries) > limit_bytes {
+                *self = Self::default();
+            }
+        }
+        self.bytes.clear();
+        self.bytes.reserve_exact(bytes);
         self.rows.clear();
         self.rows.reserve_exact(entries);
+    }
+
+    /// Makes rows of the `entries` in [`Table::bytes`]: one for each key if `order` is by hash.
+    pub fn load(&mut self, order: &Order, entries: usize) -> Result<()> {
         self.record_bytes.clear();
         self.sorted = false;
         let loaded = match order {
@@ -87,8 +106,21 @@ impl Table {
                 prefetch(slots.as_ptr().wrapping_add(hash as usize & mask));
                 *waiting = (Row::new(hash, &entry, bytes), entry.record.len());
             }
+            // Whether a key is known cannot be predicted, so this follows the slots without a branch.
+            let tag_of = |row: &Row| (row.rank >> 20) as u32 & !mask as u32;
+            let (mut likely, mut hits) = ([0; WINDOW], 0);
+            for (row, _) in window.iter() {
+                let index =
+                    (slots[row.rank as usize & mask] ^ tag_of(row)).wrapping_sub(1) as usize;
+                likely[hits % WINDOW] = index;
+                hits += usize::from(index < rows.len());
+            }
+            likely[..hits].iter().for_each(|&index| prefetch(rows.as_ptr().wrapping_add(index)));
+            likely[..hits].iter().for_each(|&index| {
+                prefetch(bytes.as_ptr().wrapping_add(rows[index].key_at as usize))
+            });
             for &(row, record) in window.iter() {
-                let tag = (row.rank >> 20) as u32 & !mask as u32;
+                let tag = tag_of(&row);
                 let mut at = row.rank as usize & mask;
                 loop {
                     let slot = slots[at];
@@ -187,12 +219,22 @@ impl Table {
     }
 
     /// Calls `emit` with each row's rank and entry: in order if sorted, else as they first came.
-    #[inline]
+    #[inline(always)]
     pub fn walk(&self, mut emit: impl FnMut(u64, &Entry<'_>) -> Result<()>) -> Result<()> {
-        (0..self.rows.len()).try_for_each(|at| {
-            let index = if self.sorted { self.slots[at] as usize } else { at };
-            emit(self.rows[index].rank, &self.entry(index))
-        })
+        for at in 0..self.rows.len() {
+            let mut index = at;
+            if self.sorted {
+                index = self.slots[at] as usize;
+                if let Some(&[near, .., far]) = self.slots[..self.rows.len()].get(at + 8..at + 16) {
+                    prefetch(self.rows.as_ptr().wrapping_add(far as usize));
+                    prefetch(
+                        self.bytes.as_ptr().wrapping_add(self.rows[near as usize].key_at as usize),
+                    );
+                }
+            }
+            emit(self.rows[index].rank, &self.entry(index))?;
+        }
+        Ok(())
     }
 
     /// Offers the rows to `take`, last first, and forgets each, until one is refused.

@@ -13,7 +13,7 @@ use dupmill_common::run::Run;
 use dupmill_common::spill::Spill;
 use dupmill_common::threads::lock;
 
-use crate::table::{ROW_BYTES, Table};
+use crate::table::Table;
 
 /// One job's memory and disk. Dropping it frees both.
 pub struct Workspace {
@@ -49,7 +49,7 @@ impl Workspace {
             let mut long_buffer = Vec::new();
             let (buffer, buffer_bytes) = match allowance {
                 Some(_) => (&mut long_buffer, self.plan().long_bytes),
-                None => (&mut table.bytes, self.table_bytes()),
+                None => self.merge_buffer(table, &runs),
             };
             merge(order, runs, buffer, buffer_bytes, &self.spill, emit)
         })
@@ -60,14 +60,21 @@ impl Workspace {
         runs.iter().any(|run| run.extent.block_bytes as usize > self.table_bytes() / 2)
     }
 
-    /// The most encoded entries that a table holds: half of its three shares.
+    /// The memory of one table.
     pub(crate) fn table_bytes(&self) -> usize {
-        self.plan().share_bytes * 3 / 2
+        3 * self.plan().share_bytes
     }
 
-    /// The most entries that a table holds: the other half.
-    pub(crate) fn table_entries(&self) -> usize {
-        self.table_bytes() / ROW_BYTES
+    /// The buffer that `table` lends to a merge of `runs`, and how large it may grow.
+    pub(crate) fn merge_buffer<'t>(
+        &self,
+        table: &'t mut Table,
+        runs: &[Run],
+    ) -> (&'t mut Vec<u8>, usize) {
+        let bytes =
+            runs.iter().map(|run| run.extent.bytes).sum::<u64>().min(self.table_bytes() as u64);
+        table.prepare(bytes as usize, 0, self.table_bytes());
+        (&mut table.bytes, self.table_bytes())
     }
 
     pub(crate) fn with_table<T>(&self, work: impl FnOnce(&mut Table) -> T) -> T {

@@ -81,7 +81,7 @@ mod tests {
             let length = random.random_range(2000..3000);
             let text: Vec<u8> =
                 (0..length).map(|_| random.random_range(0..gap).min(1) as u8).collect();
-            let (mut found, mut ends) = (Vec::new(), [0; MAX_ENDS]);
+            let (mut found, mut ends) = (Vec::<u32>::new(), [0; MAX_ENDS]);
             while let count @ 1.. =
                 find(&text, found.last().map_or(0, |end| *end as usize + 1), 0, &mut ends)
             {

@@ -161,7 +161,10 @@ impl<'a> Printer<'a> {
             }
             out.put(&digits[at..])?;
         }
-        place.map_or(Ok(()), |(split, lines)| out.put(&self.location(split, lines)))
+        match place {
+            Some((split, lines)) => out.put(&self.location(split, lines)),
+            None => Ok(()),
+        }
     }
 
     fn location(&self, split: usize, lines_before: u64) -> Vec<u8> {

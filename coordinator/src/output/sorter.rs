@@ -5,7 +5,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use dupmill_common::batch::Batcher;
+use dupmill_common::batch::{Batcher, LANE_BYTES};
 use dupmill_common::entry::Entry;
 use dupmill_common::error::Result;
 use dupmill_common::order::Order;
@@ -102,7 +102,8 @@ impl Sorter {
     /// One thread's way in.
     pub fn feeder(&self) -> Feeder<'_> {
         let ranges = self.store.partitions();
-        let batcher = Batcher::new(&*self.store, ranges, (self.share_bytes / 2).min(ranges << 10));
+        let batcher =
+            Batcher::new(&*self.store, ranges, (self.share_bytes / 2).min(ranges * LANE_BYTES));
         Feeder { sorter: self, sample: Vec::new(), sampled: 0, batcher, range: 0 }
     }
 }

@@ -108,10 +108,15 @@ impl Writing<'_> {
                 if store.needs_allowance(range) {
                     turn.wait()?;
                 }
-                store.drain(range, Walk::Sorted, |_, entry| {
-                    printed += 1;
-                    self.printer.entry(entry, &mut turn)
-                })?;
+                store.drain(
+                    range,
+                    Walk::Sorted,
+                    #[inline(always)]
+                    |_, entry| {
+                        printed += 1;
+                        self.printer.entry(entry, &mut turn)
+                    },
+                )?;
                 turn.end()?;
                 observer.advance(1);
             }

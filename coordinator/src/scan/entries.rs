@@ -15,6 +15,9 @@ pub trait Consumer {
     /// Says that an entry with `hash` is coming.
     fn prefetch(&self, hash: u64);
 
+    /// Says so again, when what the first call asked for has arrived, and can be followed.
+    fn prefetch_further(&self, _hashes: &[u64]) {}
+
     /// Takes an entry.
     fn take(&mut self, hash: u64, entry: &Entry<'_>) -> Result<()>;
 
@@ -66,6 +69,7 @@ fn from_lines(scan: &Scan, block: &Block, consumer: &mut impl Consumer) -> Resul
             *hash = hasher.hash(span.of(text));
             consumer.prefetch(*hash);
         }
+        consumer.prefetch_further(&hashes[..spans.len()]);
         for (span, &hash) in spans.iter().zip(&hashes) {
             consumer.take(
                 hash,

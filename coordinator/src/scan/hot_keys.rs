@@ -8,7 +8,7 @@ use dupmill_common::error::Result;
 use dupmill_common::prefetch::prefetch;
 
 /// More than this would not stay in cache.
-const MAX_BYTES: usize = 12 << 20;
+const MAX_BYTES: usize = 4 << 20;
 /// A key's count, position and length, before its bytes.
 const HEAD_BYTES: usize = 20;
 /// A slot holds bits of the hash above these many bits of an offset in `arena`.
@@ -57,12 +57,27 @@ impl HotKeys {
         }
     }
 
+    /// Whether records are looked up.
+    #[inline(always)]
+    pub fn is_awake(&self) -> bool {
+        self.resting == 0
+    }
+
     /// Says that `hash` is about to be looked up.
     #[inline(always)]
-    pub fn prefetch(&self, hash: u64) {
-        if self.resting == 0 {
+    pub fn prefetch_slot(&self, hash: u64) {
+        if self.is_awake() {
             prefetch(self.slots.as_ptr().wrapping_add(hash as usize & (self.slots.len() - 1)));
         }
+    }
+
+    /// Says so again, once its slot is in cache.
+    #[inline(always)]
+    pub fn prefetch_key(&self, hash: u64) {
+        let offset = self.slots[hash as usize & (self.slots.len() - 1)] % (1 << OFFSET_BITS);
+        let key = self.arena.as_ptr().wrapping_add(offset as usize);
+        prefetch(key);
+        prefetch(key.wrapping_add(64));
     }
 
     /// Counts one record, or returns false if the caller must.

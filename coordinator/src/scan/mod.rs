@@ -8,7 +8,7 @@ mod prefilter;
 
 use std::ops::Range;
 
-use dupmill_common::batch::{Batcher, Sink};
+use dupmill_common::batch::{Batcher, LANE_BYTES, Sink};
 use dupmill_common::books::Books;
 use dupmill_common::entry::{Entry, OCCURRENCE};
 use dupmill_common::error::Result;
@@ -60,11 +60,8 @@ impl Scan<'_> {
         context.observer.start(Phase::Scan, corpus.stored_bytes(self.splits.clone()));
         let reader = Reader::new(corpus, context, self.splits.clone(), self.pace());
         let parts = in_parallel(plan.threads, |crew| {
-            let batcher = Batcher::new(
-                sink(),
-                partitions,
-                plan.share_bytes.min(LANES_BYTES.max(partitions << 10)),
-            );
+            let batcher =
+                Batcher::new(sink(), partitions, plan.share_bytes.min(partitions * LANE_BYTES));
             let mut router = Router {
                 repeats,
                 set_aside: 0,
@@ -93,9 +90,6 @@ impl Scan<'_> {
     }
 }
 
-/// Lanes that are larger together would push the text out of the cache.
-const LANES_BYTES: usize = 1 << 20;
-
 struct Router<'a, S> {
     repeats: Option<&'a Repeats>,
     set_aside: u64,
@@ -123,7 +117,14 @@ impl<S: Sink> Consumer for Router<'_, S> {
     fn prefetch(&self, hash: u64) {
         match self.repeats {
             Some(repeats) => repeats.prefetch(hash),
-            None => self.hot_keys.prefetch(hash),
+            None => self.hot_keys.prefetch_slot(hash),
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch_further(&self, hashes: &[u64]) {
+        if self.repeats.is_none() && self.hot_keys.is_awake() {
+            hashes.iter().for_each(|&hash| self.hot_keys.prefetch_key(hash));
         }
     }
 

@@ -57,7 +57,7 @@ pub fn run(task: &mut Task) -> Result<Reduced> {
                 slices.iter().map(|slice| slice[partition].clone()).unzip();
             let mut reducer = Reducer::new(spec.selection());
             context.workspace.merge(&order, runs, |hash, entry| {
-                reducer.take(hash, entry, |entry| funnel.push(entry))
+                reducer.take(hash, entry, &mut |entry| funnel.push(entry))
             })?;
             written
                 .into_iter()

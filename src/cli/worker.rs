@@ -46,7 +46,10 @@ impl Worker {
                 self.secret_file.as_deref().map(Secret::read).transpose()?
             }
         };
-        let server = Server::bind(&self.listen, resources, secret)?;
+        let mut server = Server::bind(&self.listen, resources, secret)?;
+        if self.serve_parent {
+            server.never_time_out();
+        }
         stdout::print(format!("listening on {}\n", server.address()))?;
         server.run()
     }

@@ -28,7 +28,7 @@ pub struct Server {
     runtime: Runtime,
     listener: TcpListener,
     address: SocketAddr,
-    worker: Arc<Worker>,
+    worker: Worker,
 }
 
 struct Worker {
@@ -36,6 +36,8 @@ struct Worker {
     id: u64,
     resources: Resources,
     secret: Option<Secret>,
+    /// Whether a silent coordinator is waited for.
+    patient: bool,
     /// One permit, given out first come, first served.
     turn: Semaphore,
     seats: Arc<Semaphore>,
@@ -57,8 +59,13 @@ impl Server {
         let listener = runtime.block_on(TcpListener::bind(&addresses[..])).map_err(failed())?;
         let address = listener.local_addr().map_err(failed())?;
         let (turn, seats) = (Semaphore::new(1), Arc::new(Semaphore::new(MAX_WAITING)));
-        let worker = Arc::new(Worker { id: rand::random(), resources, secret, turn, seats });
+        let worker = Worker { id: rand::random(), resources, secret, patient: false, turn, seats };
         Ok(Self { runtime, listener, address, worker })
+    }
+
+    /// For a worker that dies with its one coordinator: that one may be suspended for any time.
+    pub fn never_time_out(&mut self) {
+        self.worker.patient = true;
     }
 
     /// Where it listens.
@@ -68,11 +75,12 @@ impl Server {
 
     /// Serves job after job.
     pub fn run(self) -> ! {
+        let worker = Arc::new(self.worker);
         self.runtime.block_on(async {
             loop {
                 match self.listener.accept().await {
                     Ok((stream, peer)) => {
-                        drop(tokio::spawn(Arc::clone(&self.worker).admit(stream, peer)))
+                        drop(tokio::spawn(Arc::clone(&worker).admit(stream, peer)))
                     }
                     Err(cause) => {
                         // Out of file descriptors, most likely: handshake deadlines will free some.
@@ -94,6 +102,9 @@ impl Worker {
             Err(_) => return warn!("refused {peer}: it did not finish the handshake in time"),
         };
         let (link, inbox, outbox) = link::open(greeted, QUEUE_DEPTH);
+        if self.patient {
+            link.never_time_out();
+        }
         let Ok(seat) = Arc::clone(&self.seats).try_acquire_owned() else {
             warn!("refused {peer}: too many jobs are waiting");
             return link.close(format!("{MAX_WAITING} jobs are waiting for it already"));

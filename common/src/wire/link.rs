@@ -5,6 +5,7 @@
 //! is never taken for a dead one.
 
 use std::io::{self, Read, Write};
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -22,6 +23,8 @@ use crate::error::Error;
 const FRAMES_IN_HAND: usize = 6;
 /// The largest frame before [`Link::widen`], so that connections in a queue cost next to nothing.
 const NARROW_FRAME_BYTES: u16 = 512;
+/// How many heartbeats fit the timeout.
+const BEATS: u32 = 4;
 /// How long a closing side waits for its last words to be read.
 const LINGER: Duration = Duration::from_secs(1);
 
@@ -36,6 +39,7 @@ pub struct Link {
     /// Why it ended. The first reason stands.
     ending: watch::Sender<Option<String>>,
     wide: AtomicBool,
+    patient: AtomicBool,
     sent_bytes: AtomicU64,
 }
 
@@ -44,6 +48,7 @@ pub fn open(greeted: Greeted, depth: usize) -> (Arc<Link>, Inbox, Outbox) {
     let link = Arc::new(Link {
         ending: watch::Sender::new(None),
         wide: AtomicBool::new(false),
+        patient: AtomicBool::new(false),
         sent_bytes: AtomicU64::new(0),
     });
     let (received, frames) = mpsc::channel(depth);
@@ -53,7 +58,7 @@ pub fn open(greeted: Greeted, depth: usize) -> (Arc<Link>, Inbox, Outbox) {
     let Greeted { stream, codec, timeout } = greeted;
     let (reader, writer) = stream.into_split();
     tokio::spawn(Arc::clone(&link).receive(reader, codec.clone(), timeout, received));
-    tokio::spawn(Arc::clone(&link).send(writer, codec, timeout / 4, unsent));
+    tokio::spawn(Arc::clone(&link).send(writer, codec, timeout / BEATS, unsent));
     (link, inbox, outbox)
 }
 
@@ -61,6 +66,11 @@ impl Link {
     /// Lets the peer send frames of the full size.
     pub fn widen(&self) {
         self.wide.store(true, Relaxed);
+    }
+
+    /// Lets the peer be silent for any time, since its death would show in some other way.
+    pub fn never_time_out(&self) {
+        self.patient.store(true, Relaxed);
     }
 
     /// Ends the connection, telling the peer why if it still listens. Blocked threads wake with an error.
@@ -95,7 +105,7 @@ impl Link {
         let mut reader = BufReader::with_capacity(NARROW_FRAME_BYTES.into(), reader);
         let frames = async {
             loop {
-                let Ok(sealed) = timeout(silence, self.read_frame(&mut reader)).await else {
+                let Some(sealed) = self.within(silence, self.read_frame(&mut reader)).await else {
                     return format!("it was silent for {} seconds", silence.as_secs_f64());
                 };
                 match sealed
@@ -116,6 +126,19 @@ impl Link {
         drop(received);
         // Closing a socket with unread data resets it, which could discard our last words.
         let _ = timeout(LINGER, tokio::io::copy_buf(&mut reader, &mut tokio::io::sink())).await;
+    }
+
+    /// Waits beat by beat. A pause of this process then costs one beat however long it was, and is
+    /// not blamed on the peer.
+    async fn within<T>(&self, silence: Duration, work: impl Future<Output = T>) -> Option<T> {
+        let (mut work, mut missed) = (pin!(work), 0);
+        while missed < BEATS {
+            match timeout(silence / BEATS, &mut work).await {
+                Ok(done) => return Some(done),
+                Err(_) => missed += u32::from(!self.patient.load(Relaxed)),
+            }
+        }
+        None
     }
 
     async fn read_frame(&self, reader: &mut BufReader<OwnedReadHalf>) -> io::Result<Vec<u8>> {

@@ -8,3 +8,4 @@ mod bloom_size;
 mod keys;
 mod pool;
 mod ring;
+mod run_damage;

@@ -1,0 +1,47 @@
+//! Any bytes read as messages or are refused, and what is read survives being written again.
+
+#![no_main]
+
+use dupmill_common::entry::Entry;
+use dupmill_common::error::Result;
+use dupmill_common::hash::{HashKey, HashKind};
+use dupmill_common::selection::Selection;
+use dupmill_common::wire::message::{Message, Terms, read_message, write_control};
+
+const TERMS: Terms = Terms {
+    hash: HashKey { kind: HashKind::Fast, seed: [1, 2] },
+    partitions: 256,
+    entry_bytes: 64 << 10,
+    selection: Selection {
+        min_count: 1,
+        max_count: u64::MAX,
+        intersect: false,
+        occurrences: false,
+        keys: true,
+    },
+};
+
+fn read_one(stream: &mut &[u8]) -> Result<()> {
+    let mut bytes = Vec::new();
+    match read_message(stream)? {
+        Message::Control(control) => {
+            write_control(&mut bytes, &control).unwrap();
+            assert_eq!(read_message(&mut &bytes[..]).unwrap(), Message::Control(control));
+        }
+        Message::Batch(head) => {
+            head.check(&TERMS)?.read_body(stream, &mut bytes)?;
+            let mut rest = &bytes[..];
+            while let Some(entry) = Entry::decode(&mut rest) {
+                let mut again = vec![0; entry.room_bytes()];
+                let length = entry.encode(&mut again);
+                assert_eq!(Entry::decode(&mut &again[..length]), Some(entry));
+            }
+        }
+    }
+    Ok(())
+}
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let mut stream = bytes;
+    while read_one(&mut stream).is_ok() {}
+});

@@ -82,7 +82,10 @@ impl<'a> Rounds<'a> {
                 .map(|(worker, connection)| {
                     let sender = sender.clone();
                     scope.spawn(move || match self.receive(scan, worker, connection, &sender) {
-                        Err(error @ Error::Link(_)) => Ok(self.roll.lose(worker, &error)),
+                        Err(error @ Error::Link(_)) => {
+                            self.roll.lose(worker, &error);
+                            Ok(())
+                        }
                         received => received.inspect_err(stop),
                     })
                 })

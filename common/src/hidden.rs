@@ -70,6 +70,8 @@ impl HiddenFile {
         cleanup::uninterrupted(|| {
             let name = match name {
                 Some(name) => name,
+                // A free name is taken in one step, so that not even SIGKILL leaves a temporary one.
+                None if nameless::link(&self.file, &self.target).is_ok() => return Ok(()),
                 None => tempfile::Builder::new()
                     .prefix(HIDDEN_PREFIX)
                     .make_in(folder, |name| nameless::link(&self.file, name))?

@@ -109,8 +109,11 @@ impl Directory {
 
     /// Records that the plan is finished, and removes its tasks' files.
     pub fn complete(&self, plan: &Plan, completion: &Completion) -> Result<()> {
-        self.storage
-            .write(&self.location.join(REPORT), &seal(completion).expect("it is plain data"))?;
+        let report = self.location.join(REPORT);
+        // A twin's record stands. That of an earlier plan, left by a killed restart, does not.
+        if !self.write_new(&report, completion)? && self.completion(plan)?.is_none() {
+            self.storage.write(&report, &seal(completion).expect("it is plain data"))?;
+        }
         self.clear(plan)
     }
 

@@ -70,7 +70,10 @@ impl Directory {
         let text = seal(plan)
             .map_err(|_| Error::Usage("a staged job needs names that are valid UTF-8".into()))?;
         if let Some(old) = old {
-            self.storage.remove(&self.work(old), &[OPEN.into()])?;
+            let close = || self.storage.remove(&self.work(old), &[OPEN.into()]);
+            let problem = "one of its tasks is publishing; run this again when that has ended";
+            let closed = self.storage.with_sole_lock(&self.location.join(PLAN), close);
+            closed.ok_or_else(|| Error::data(&self.location, problem))??;
         }
         self.storage.make_folder(&self.work(plan))?;
         self.storage.write(&self.work(plan).join(OPEN), &[])?;
@@ -107,13 +110,24 @@ impl Directory {
             .filter(|completion| completion.id == plan.id))
     }
 
-    /// Records that the plan is finished, and removes its tasks' files.
-    pub fn complete(&self, plan: &Plan, completion: &Completion) -> Result<()> {
-        let report = self.location.join(REPORT);
-        // A twin's record stands. That of an earlier plan, left by a killed restart, does not.
-        if !self.write_new(&report, completion)? && self.completion(plan)?.is_none() {
-            self.storage.write(&report, &seal(completion).expect("it is plain data"))?;
-        }
+    /// If the plan is open, calls `publish`, records the result, and removes the tasks' files.
+    pub fn complete(
+        &self,
+        plan: &Plan,
+        publish: impl FnOnce() -> Result<Completion>,
+    ) -> Result<()> {
+        // The lock holds off a restart, whose output a slow `publish` would overwrite.
+        self.storage.with_shared_lock(&self.location.join(PLAN), || {
+            if !self.is_open(plan)? {
+                return Ok(());
+            }
+            let (report, completion) = (self.location.join(REPORT), publish()?);
+            // A twin's record stands. That of an earlier plan, left by a killed restart, does not.
+            if self.write_new(&report, &completion)? || self.completion(plan)?.is_some() {
+                return Ok(());
+            }
+            self.storage.write(&report, &seal(&completion).expect("it is plain data"))
+        })?;
         self.clear(plan)
     }
 

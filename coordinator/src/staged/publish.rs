@@ -57,13 +57,12 @@ pub fn run(task: &mut Task) -> Result<()> {
     let commits: Vec<_> = outputs
         .map(|(destination, parts)| prepare(destination, parts, &task.work(), context))
         .collect::<Result<_>>()?;
-    if !directory.is_open(plan)? {
-        return Ok(());
-    }
-    commits.into_iter().try_for_each(|commit| commit())?;
-    report.seconds = (now() - plan.planned_at).max(0.0);
-    let warnings = std::mem::take(&mut *lock(&warnings));
-    directory.complete(plan, &Completion { id: plan.id.clone(), report, warnings })
+    directory.complete(plan, || {
+        commits.into_iter().try_for_each(|commit| commit())?;
+        report.seconds = (now() - plan.planned_at).max(0.0);
+        let warnings = std::mem::take(&mut *lock(&warnings));
+        Ok(Completion { id: plan.id.clone(), report, warnings })
+    })
 }
 
 fn cost<T>(done: &Done<T>) -> (u64, u64) {

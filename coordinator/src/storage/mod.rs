@@ -5,7 +5,7 @@ mod location;
 mod s3;
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
@@ -160,6 +160,21 @@ impl Storage {
         remove().or_else(|_| remove()).or_else(|_| remove()).map_err(Error::io("remove", folder))
     }
 
+    /// Runs `action` under a shared lock on `file`, where the storage has locks.
+    pub fn with_shared_lock<T>(&self, file: &Location, action: impl FnOnce() -> T) -> T {
+        let _lock = lockable(file).inspect(|file| drop(file.lock_shared()));
+        action()
+    }
+
+    /// Runs `action` under the only lock on `file`, or not at all if it is known to be locked.
+    pub fn with_sole_lock<T>(&self, file: &Location, action: impl FnOnce() -> T) -> Option<T> {
+        let lock = lockable(file);
+        match lock.as_ref().map(File::try_lock) {
+            Some(Err(TryLockError::WouldBlock)) => None,
+            _ => Some(action()),
+        }
+    }
+
     fn either<T>(
         &self,
         action: &'static str,
@@ -173,6 +188,12 @@ impl Storage {
         };
         result.map_err(Error::io(action, location))
     }
+}
+
+/// NFS gives an exclusive lock only on a file that is open for writing.
+fn lockable(location: &Location) -> Option<File> {
+    let Location::Path(path) = location else { return None };
+    File::options().read(true).write(true).open(path).or_else(|_| File::open(path)).ok()
 }
 
 fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {

@@ -15,7 +15,6 @@ use super::{Location, Stamp, Storage};
 pub struct Draft {
     location: Location,
     body: Body,
-    bytes: u64,
 }
 
 enum Body {
@@ -27,7 +26,6 @@ enum Body {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Parked {
     location: Location,
-    bytes: u64,
     place: ParkingPlace,
 }
 
@@ -51,7 +49,7 @@ impl Draft {
                 Body::Object { _abort: cleanup::on_interrupt(upload.aborter()), upload }
             }
         };
-        Ok(Self { location: location.clone(), body, bytes: 0 })
+        Ok(Self { location: location.clone(), body })
     }
 
     /// Makes what was written durable, so that little is left to fail in [`Draft::commit`].
@@ -90,7 +88,7 @@ impl Draft {
             Body::Object { upload, .. } => upload.park().map(ParkingPlace::Upload),
         };
         let place = place.map_err(Error::io("write", &self.location))?;
-        Ok(Parked { location: self.location, bytes: self.bytes, place })
+        Ok(Parked { location: self.location, place })
     }
 }
 
@@ -101,7 +99,6 @@ impl Write for Draft {
             Body::Object { upload, .. } => upload.write_all(bytes),
         };
         written.map_err(Error::io("write", &self.location))?;
-        self.bytes += bytes.len() as u64;
         Ok(bytes.len())
     }
 
@@ -120,10 +117,7 @@ impl Parked {
         let parked = path.with_file_name(name);
         match parked.metadata().or_else(|_| path.metadata()) {
             Ok(file) if Stamp::from(&file) == *stamp => Ok(()),
-            _ => Err(Error::DamagedRun {
-                place: parked.display().to_string(),
-                problem: "it is missing or has been changed".into(),
-            }),
+            _ => Err(lost(parked.display())),
         }
     }
 
@@ -139,14 +133,10 @@ impl Parked {
             _ => Err(io::ErrorKind::InvalidData.into()),
         };
         match committed {
-            Err(cause)
-                if cause.kind() == io::ErrorKind::NotFound
-                    && storage
-                        .stamp(&self.location)?
-                        .is_some_and(|stamp| stamp.bytes == self.bytes) =>
-            {
-                Ok(())
-            }
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => match self.place {
+                ParkingPlace::File(..) => self.check(),
+                ParkingPlace::Upload(_) => Err(lost(format!("the upload of {}", self.location))),
+            },
             committed => committed.map_err(Error::io("write", &self.location)),
         }
     }
@@ -163,4 +153,9 @@ impl Parked {
             _ => {}
         }
     }
+}
+
+fn lost(place: impl ToString) -> Error {
+    let problem = "it is missing or has been changed".into();
+    Error::DamagedRun { place: place.to_string(), problem }
 }

@@ -64,7 +64,7 @@ fn refusal(text: &str) -> io::Error {
             (ErrorKind::NotFound, "no such bucket; check its name and AWS_ENDPOINT_URL")
         }
         (_, "NoSuchUpload") => {
-            (ErrorKind::Other, "the upload was aborted on the server; run the command again")
+            (ErrorKind::NotFound, "the upload was aborted on the server; run the command again")
         }
         ("404", _) => (ErrorKind::NotFound, NO_OBJECT),
         (_, "InvalidAccessKeyId" | "SignatureDoesNotMatch") => (

@@ -8,6 +8,7 @@ mod reader;
 mod settings;
 mod upload;
 
+use std::borrow::Cow;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -34,6 +35,9 @@ const MAX_KEY_BYTES: usize = 1024;
 const MAX_RUNTIME_THREADS: usize = 4;
 /// How often a conditional write is tried while other writers of the key get in its way.
 const CONFLICT_ATTEMPTS: u32 = 5;
+
+/// The metadata that tells one attempt's object from any other's.
+const WRITER: Attribute = Attribute::Metadata(Cow::Borrowed("dupmill-writer"));
 
 /// One for all buckets, started by the first. It is never dropped, so no thread waits for it.
 static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
@@ -160,11 +164,10 @@ impl Bucket {
         let payload = PutPayload::from(bytes.to_vec());
         // A request that succeeded but lost its answer is sent again, and is refused because of
         // its own object. The mark tells that from a rival's.
-        let writer = Attribute::Metadata("dupmill-writer".into());
-        let mark = format!("{:032x}", rand::random::<u128>());
+        let mark = new_mark();
         let options = PutOptions {
             mode: PutMode::Create,
-            attributes: Attributes::from_iter([(writer.clone(), mark.clone())]),
+            attributes: Attributes::from_iter([(WRITER, mark.clone())]),
             ..PutOptions::default()
         };
         for attempt in 1..=CONFLICT_ATTEMPTS {
@@ -174,9 +177,8 @@ impl Bucket {
                 Err(object_store::Error::AlreadyExists { .. }) => {}
                 Err(error) => return Err(explain(error)),
             }
-            let head = self.prompt.get_opts(&path, GetOptions::new().with_head(true));
-            if let Some(found) = unless_absent(self.runtime.block_on(head))? {
-                return Ok(found.attributes.get(&writer).is_some_and(|it| it.as_ref() == mark));
+            if let Some(is_own) = self.has_mark(&path, &mark)? {
+                return Ok(is_own);
             }
             // S3 also refuses while a rival's write is under way, and that one may yet fail.
             thread::sleep(Duration::from_millis(100) * attempt);
@@ -200,6 +202,13 @@ impl Bucket {
         Ok(())
     }
 
+    /// Whether the object, if there is one, is the one that was given `mark`.
+    fn has_mark(&self, path: &Path, mark: &str) -> io::Result<Option<bool>> {
+        let head = self.prompt.get_opts(path, GetOptions::new().with_head(true));
+        let found = unless_absent(self.runtime.block_on(head))?;
+        Ok(found.map(|found| found.attributes.get(&WRITER).is_some_and(|it| it.as_ref() == mark)))
+    }
+
     async fn put(&self, path: &Path, payload: PutPayload) -> io::Result<()> {
         self.sender(&payload).put(path, payload).await.map(drop).map_err(explain)
     }
@@ -214,6 +223,10 @@ impl fmt::Debug for Bucket {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_tuple("Bucket").field(&format_args!("{}", self.prompt)).finish()
     }
+}
+
+fn new_mark() -> String {
+    format!("{:032x}", rand::random::<u128>())
 }
 
 /// The key exactly as it is: `Path::from` would escape it, and `Path::parse` trims slashes.

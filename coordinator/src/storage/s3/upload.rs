@@ -7,13 +7,13 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use object_store::multipart::{MultipartStore, PartId};
-use object_store::{MultipartId, PutPayload, PutPayloadMut};
+use object_store::{Attributes, MultipartId, PutMultipartOptions, PutPayload, PutPayloadMut};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 
 use super::error::explain;
-use super::{Bucket, MIB, path};
+use super::{Bucket, MIB, WRITER, new_mark, path};
 
 /// The least memory that an [`Upload`] works in: S3's smallest part.
 pub const MIN_UPLOAD_BYTES: usize = 5 * MIB;
@@ -44,6 +44,7 @@ pub struct Upload {
 struct Target {
     bucket: Bucket,
     key: String,
+    mark: String,
     /// Locked for the whole of a request that changes it, so that an abort misses nothing.
     state: Mutex<State>,
 }
@@ -61,7 +62,7 @@ impl Upload {
         let (max_buffers, part_bytes) = divide(memory_bytes);
         let state = Mutex::new(State::Unsent);
         Self {
-            target: Arc::new(Target { bucket, key: key.to_owned(), state }),
+            target: Arc::new(Target { bucket, key: key.to_owned(), mark: new_mark(), state }),
             part_bytes,
             max_buffers,
             filling: empty_part(),
@@ -92,7 +93,8 @@ impl Upload {
         self.wait_until_sending(0)?;
         let state = mem::replace(&mut *self.target.state.blocking_lock(), State::Closed);
         let State::Multipart(id) = state else { return Err(aborted()) };
-        Ok(ParkedUpload { id, parts: self.sent.drain(..).map(|part| part.content_id).collect() })
+        let parts = self.sent.drain(..).map(|part| part.content_id).collect();
+        Ok(ParkedUpload { id, parts, mark: self.target.mark.clone() })
     }
 
     /// An action for another thread that discards the upload, unless it has finished. It returns
@@ -150,15 +152,19 @@ impl Upload {
 pub struct ParkedUpload {
     id: MultipartId,
     parts: Vec<String>,
+    mark: String,
 }
 
 impl Bucket {
-    /// Makes a parked upload visible, in place of any older object.
+    /// Makes a parked upload visible, in place of any older object, unless that has been done.
     pub fn complete(&self, key: &str, upload: &ParkedUpload) -> io::Result<()> {
         let parts = upload.parts.iter().map(|id| PartId { content_id: id.clone() }).collect();
         let path = path(key)?;
-        let completed = self.patient.complete_multipart(&path, &upload.id, parts);
-        self.runtime.block_on(completed).map(drop).map_err(explain)
+        match self.runtime.block_on(self.patient.complete_multipart(&path, &upload.id, parts)) {
+            // A completed upload is as unknown to the server as an aborted one.
+            Err(error) if self.has_mark(&path, &upload.mark)? != Some(true) => Err(explain(error)),
+            _ => Ok(()),
+        }
     }
 
     /// Frees the parts of a parked upload.
@@ -205,7 +211,10 @@ impl Target {
         match &*state {
             State::Unsent => {
                 let path = path(&self.key)?;
-                let id = self.bucket.prompt.create_multipart(&path).await.map_err(explain)?;
+                let attributes = Attributes::from_iter([(WRITER, self.mark.clone())]);
+                let options = PutMultipartOptions { attributes, ..PutMultipartOptions::default() };
+                let created = self.bucket.prompt.create_multipart_opts(&path, options);
+                let id = created.await.map_err(explain)?;
                 *state = State::Multipart(id.clone());
                 Ok(id)
             }

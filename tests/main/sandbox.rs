@@ -21,6 +21,14 @@ impl Sandbox {
         Self { folder: folder(), temp: folder() }
     }
 
+    /// One in memory where the system offers that, since a disk is slow to sync many files.
+    pub fn in_memory() -> Self {
+        match (TempDir::new_in("/dev/shm"), TempDir::new_in("/dev/shm")) {
+            (Ok(folder), Ok(temp)) => Self { folder, temp },
+            _ => Self::new(),
+        }
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

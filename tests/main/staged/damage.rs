@@ -1,0 +1,70 @@
+//! Files of a job that are lost or altered between its stages.
+
+use std::fs;
+
+use super::{STAGED, advance_to, assert_finished, files, output, sandbox, started_by};
+
+type Harm = fn(Vec<u8>) -> Option<Vec<u8>>;
+
+const LOSE: Harm = |_| None;
+const CUT: Harm = |bytes| Some(bytes[..bytes.len() / 2].into());
+const ALTER_START: Harm = |bytes| Some(altered(bytes, |_| 12));
+const ALTER_END: Harm = |bytes| Some(altered(bytes, |length| length - 10));
+
+fn altered(mut bytes: Vec<u8>, place: fn(usize) -> usize) -> Vec<u8> {
+    let at = place(bytes.len());
+    bytes[at] ^= 1;
+    bytes
+}
+
+#[test]
+fn a_damaged_file_is_named_and_refused_until_a_restart() {
+    let all = &[LOSE, CUT, ALTER_START, ALTER_END][..];
+    for (destination, stage, victim, harms) in [
+        ("-o", "reduce", "/map-00001-", all),
+        ("-o", "write", "/reduce-00001-", all),
+        ("-o", "publish", "/write-00001-", all),
+        ("--output-dir", "publish", "/.dupmill-part-00001-", &[LOSE, CUT]),
+        ("-o", "reduce", "/map-00001.done", &[CUT, ALTER_END]),
+    ] {
+        for harm in harms {
+            let (sandbox, job) = (sandbox(), format!("count {STAGED} {destination} out"));
+            advance_to(&sandbox, &job, stage);
+            let (path, bytes) =
+                files(&sandbox, ".").into_iter().find(|(path, _)| path.contains(victim)).unwrap();
+            match harm(bytes) {
+                Some(bytes) => sandbox.write(&path, bytes),
+                None => fs::remove_file(sandbox.path(&path)).unwrap(),
+            }
+            let ran = sandbox.run(&job);
+            assert!(ran.stderr.contains(&path[1..]), "{path}: {ran:?}");
+            ran.fails("--restart");
+            assert_eq!(output(&sandbox, "out"), None);
+
+            sandbox.run(&format!("{job} --restart")).ok();
+            assert_finished(&sandbox, "count");
+        }
+    }
+}
+
+#[test]
+fn one_run_does_not_pass_for_another() {
+    let (sandbox, job) = (sandbox(), format!("count {STAGED} -o out"));
+    // Both map tasks then write the same entries.
+    sandbox.write("in", "1234567\n".repeat(256));
+    advance_to(&sandbox, &job, "reduce");
+    let runs: Vec<_> =
+        files(&sandbox, "job").into_iter().filter(|(path, _)| path.ends_with(".run")).collect();
+    sandbox.write(&runs[0].0, &runs[1].1);
+    sandbox.run(&job).fails(&runs[0].0);
+}
+
+#[test]
+fn a_task_whose_done_record_is_lost_is_done_again() {
+    let (sandbox, job) = (sandbox(), format!("count {STAGED} -o out"));
+    advance_to(&sandbox, &job, "publish");
+    let record = files(&sandbox, "job").into_keys().find(|path| path.ends_with("map-00001.done"));
+    fs::remove_file(sandbox.path(&record.unwrap())).unwrap();
+    assert_eq!(started_by(&sandbox, &job), ["map task 1", "publish task 0"]);
+    assert_finished(&sandbox, "count");
+}

@@ -1,0 +1,69 @@
+//! `--engine external` with `job status` and `job task`, and engines that are not installed.
+
+use serde_json::{Value, json};
+
+use super::{STAGED, advance_to, assert_finished, sandbox};
+use crate::sandbox::Ran;
+
+#[test]
+fn a_shell_script_is_engine_enough() {
+    let sandbox = sandbox();
+    sandbox.run(&format!("count {STAGED} -o out --engine external")).ok();
+    assert_eq!(sandbox.names("."), ["in", "job"]);
+    let script = r#"set -e; job=$PWD/job; cd /
+        dupmill job status "$job" | head -n 4 | while read -r stage _ _ tasks _; do
+          for index in $(seq $((tasks - 1)) -1 0); do dupmill job task "$job" $stage $index; done
+        done"#;
+    sandbox.shell(script).ok();
+    assert_finished(&sandbox, "count");
+}
+
+#[test]
+fn status_counts_the_done_tasks_of_each_stage() {
+    let (sandbox, job) = (sandbox(), format!("count {STAGED} -o out"));
+    let check = |complete: bool, done: [usize; 4]| {
+        let status = sandbox.run("job status job --json").ok();
+        let stages = json!([
+            {"name": "map", "tasks": 2, "done": done[0]},
+            {"name": "reduce", "tasks": 2, "done": done[1]},
+            {"name": "write", "tasks": 2, "done": done[2]},
+            {"name": "publish", "tasks": 1, "done": done[3]},
+        ]);
+        let expected = json!({"complete": complete, "stages": stages});
+        assert_eq!(serde_json::from_slice::<Value>(&status).unwrap(), expected);
+        let verdict = if complete { "is complete\n" } else { "is unfinished\n" };
+        assert!(sandbox.run("job status job").text().ends_with(verdict));
+    };
+    advance_to(&sandbox, &job, "reduce");
+    sandbox.run("job task job reduce 1").ok();
+    check(false, [2, 1, 0, 0]);
+    sandbox.run(&job).ok();
+    check(true, [2, 2, 2, 1]);
+}
+
+#[test]
+fn a_task_that_is_not_there_or_not_due_is_refused() {
+    let sandbox = sandbox();
+    advance_to(&sandbox, &format!("count {STAGED} -o out"), "map");
+    for (arguments, words) in [
+        ("task job map 2", "are 0 to 1"),
+        ("task job reduce 0", "map task 0 is not done"),
+        ("task job publish 0", "run the stages in order"),
+        ("task absent map 0", "there is no job here"),
+        ("status absent", "there is no job here"),
+    ] {
+        sandbox.run(&format!("job {arguments}")).fails(words);
+    }
+}
+
+#[test]
+fn an_engine_that_is_not_installed_is_named_and_another_can_take_over() {
+    let (sandbox, job) = (sandbox(), format!("count {STAGED} -o out"));
+    for (engine, tool) in [("slurm", "sbatch"), ("spark", "spark-submit")] {
+        let mut command = sandbox.command(&format!("{job} --engine {engine}"));
+        let ran = Ran::from(command.env("PATH", sandbox.path("absent")).output().unwrap());
+        ran.fails(&format!("{tool} is not on PATH"));
+    }
+    sandbox.run(&job).ok();
+    assert_finished(&sandbox, "count");
+}

@@ -62,9 +62,10 @@ for service in "$@"; do
 done
 
 # Built first, so that no service idles through the build.
-cargo test --locked --test main --no-run
+tests=$(cargo test --locked --test main -- --ignored --list)
 failed=()
 for service in "$@"; do
+  grep --quiet "^services::$service::" <<<"$tests" || fail "no test is named services::$service::*"
   "tests/services/$service.sh" cargo test --locked --test main -- --ignored "services::$service::" ||
     failed+=("$service")
 done

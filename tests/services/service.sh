@@ -3,6 +3,9 @@
 
 scratch=$(mktemp -d)
 daemons=()
+# The tests refuse to run without this, since they might meet a real service.
+DUPMILL_TEST_SERVICE=$(basename "$0" .sh)
+export DUPMILL_TEST_SERVICE
 
 # fail MESSAGE
 fail() {

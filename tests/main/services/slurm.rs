@@ -1,0 +1,30 @@
+//! A Slurm of three nodes.
+
+use super::engine;
+
+#[test]
+#[ignore = "needs Slurm"]
+fn the_three_jobs_give_the_local_answer_despite_odd_paths_and_a_killed_task() {
+    engine::each_kind_survives_a_killed_task("slurm");
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn a_failing_task_is_named_with_its_error() {
+    engine::a_failing_task_is_named_with_its_error("slurm");
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn a_signal_cancels_the_tasks_and_keeps_the_finished_ones() {
+    engine::a_signal_cancels_the_tasks_and_keeps_the_finished_ones("slurm");
+}
+
+#[test]
+#[ignore = "needs Slurm"]
+fn engine_arguments_reach_sbatch_and_its_refusal_is_shown() {
+    let sandbox = super::sandbox("slurm");
+    sandbox.write("in", "line\n");
+    let job = "dups in --job-dir job -o out --engine slurm --engine-arg=--partition=absent";
+    sandbox.run(job).fails("sbatch failed: invalid partition");
+}

@@ -94,8 +94,8 @@ pub fn decode(bytes: Bytes, raw: bool, title: &str, budget: &Arc<Budget>) -> io:
             sniff(Box::new(Xz { input: buffered(bytes), decoder, ended: false, window }))?
         }
         (Some(Format::Zstd), bytes) => {
-            let input = Cursor::new(Vec::new()).chain(buffered(bytes));
-            sniff(Box::new(Zstd { input, decoder: None, in_frame: false, window }))?
+            let (head, input) = (Cursor::default(), buffered(bytes));
+            sniff(Box::new(Zstd { head, input, decoder: None, in_frame: false, window }))?
         }
         uncompressed => uncompressed,
     };
@@ -173,7 +173,9 @@ impl Read for Xz {
 
 /// Each zstd frame names its own window, so its head is read before the decoder sees it.
 struct Zstd {
-    input: io::Chain<Cursor<Vec<u8>>, BufReader<Bytes>>,
+    /// What has been taken from `input` and not yet given to the decoder.
+    head: Cursor<Vec<u8>>,
+    input: BufReader<Bytes>,
     decoder: Option<zstd_raw::Decoder<'static>>,
     in_frame: bool,
     window: Window,
@@ -183,7 +185,10 @@ impl Zstd {
     /// Makes the decoder ready for the next frame. Returns false if there is none.
     fn start_frame(&mut self) -> io::Result<bool> {
         let mut head = Vec::new();
-        (&mut self.input).take(ZSTD_HEAD_BYTES as u64).read_to_end(&mut head)?;
+        (&mut self.head)
+            .chain(&mut self.input)
+            .take(ZSTD_HEAD_BYTES as u64)
+            .read_to_end(&mut head)?;
         let needed = zstd_window_bytes(&head).saturating_add(STATE_BYTES).min(usize::MAX / 4);
         if needed > self.window.bytes {
             self.decoder = None;
@@ -192,7 +197,7 @@ impl Zstd {
             decoder.set_parameter(zstd_raw::DParameter::WindowLogMax(usize::BITS.min(32) - 1))?;
         }
         self.in_frame = !head.is_empty();
-        *self.input.get_mut().0 = Cursor::new(head);
+        self.head = Cursor::new(head);
         Ok(self.in_frame)
     }
 }
@@ -200,11 +205,12 @@ impl Zstd {
 impl Read for Zstd {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while !buffer.is_empty() && (self.in_frame || self.start_frame()?) {
-            let input = self.input.fill_buf()?;
+            let mut unread = (&mut self.head).chain(&mut self.input);
+            let input = unread.fill_buf()?;
             let at_end = input.is_empty();
             let decoder = self.decoder.as_mut().expect("a frame has started");
             let status = decoder.run_on_buffers(input, buffer)?;
-            self.input.consume(status.bytes_read);
+            unread.consume(status.bytes_read);
             self.in_frame = status.remaining > 0;
             if status.bytes_written > 0 {
                 return Ok(status.bytes_written);

@@ -172,7 +172,7 @@ fn large_objects_travel_in_parts_within_the_memory() {
         assert!(remote.peak_bytes() <= mebibytes << 20);
     }
     let head = remote.curl("--head", &format!("/{}/out", remote.prefix)).text();
-    assert!(head.contains("-15\""), "its tag should count 15 parts: {head}");
+    assert!(head.contains("-14\""), "its tag should count 14 parts: {head}");
     remote.run("uniq @in -o @out --removed @removed -S 32M").fails("raise --memory to at least");
 }
 

@@ -213,19 +213,20 @@ fn create(
     if !force && file.exists() {
         return Err(exists().into());
     }
-    let capacity = match capacity {
-        None if has_inputs => LiveInputs::open(&read, Some(&file), terminal.clone())?
-            .count()?
-            .map(|count| count.max(1)),
-        capacity => capacity,
+    // Opened once for both counting and adding, since `--files-from` may be a pipe.
+    let inputs =
+        has_inputs.then(|| LiveInputs::open(&read, Some(&file), terminal.clone())).transpose()?;
+    let capacity = match (capacity, &inputs) {
+        (None, Some(inputs)) => inputs.count()?.map(|count| count.max(1)),
+        _ => capacity,
     };
     let capacity =
         capacity.ok_or("give --capacity, or name files whose lines can be counted first")?;
     let spec = BloomSpec::new(capacity, error_rate)?.with_tag(tag_of(&read));
     let mut draft =
         if force { BloomDraft::replacing(&file, spec) } else { BloomDraft::new(&file, spec) }?;
-    if has_inputs {
-        Pass::new(file, read, &draft, terminal)?.add(&mut draft, false)?;
+    if let Some(inputs) = inputs {
+        Pass { file, inputs, terminal }.add(&mut draft, false)?;
     }
     draft.publish()?;
     Ok(ExitCode::SUCCESS)

@@ -58,9 +58,9 @@ pub fn warn_if_over_capacity(file: &Path, filter: &BloomFilter, terminal: &Termi
 
 /// Inputs that are read as a filter's own were.
 pub struct Pass<'a> {
-    file: PathBuf,
-    inputs: LiveInputs,
-    terminal: &'a Terminal,
+    pub file: PathBuf,
+    pub inputs: LiveInputs,
+    pub terminal: &'a Terminal,
 }
 
 impl<'a> Pass<'a> {

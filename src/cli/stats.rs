@@ -10,6 +10,8 @@ use indicatif::HumanCount;
 use super::terminal::as_text;
 
 const BAR_COLUMNS: u64 = 36;
+/// Where the first figure of every row ends, unless its name leaves no room.
+const FIGURE_COLUMN: usize = 32;
 
 /// The text for `report`.
 pub fn summary(report: &Report) -> String {
@@ -18,7 +20,7 @@ pub fn summary(report: &Report) -> String {
     }
     let mut text = String::new();
     let mut row = |name: &str, value: String, remark: String| {
-        let _ = writeln!(text, "{}", format!("{name:<12}{value:>16}  {remark}").trim_end());
+        let _ = writeln!(text, "{}", format!("{}  {remark}", columns(name, &value)).trim_end());
     };
     let count = |number| HumanCount(number).to_string();
     let share = |part: u64, whole: u64, of| {
@@ -39,6 +41,10 @@ pub fn summary(report: &Report) -> String {
     text + &chart(&report.keys_by_count) + &workers(report)
 }
 
+fn columns(name: &str, figure: &str) -> String {
+    format!("{name} {figure:>width$}", width = FIGURE_COLUMN.saturating_sub(name.len() + 1))
+}
+
 /// A bar for each class of counts, from the first that has keys.
 fn chart(keys_by_count: &[u64]) -> String {
     let Some(&most) = keys_by_count.iter().max() else { return String::new() };
@@ -47,31 +53,25 @@ fn chart(keys_by_count: &[u64]) -> String {
         _ if class == COUNT_CLASSES - 1 => format!("over {}", 1u64 << (class - 1)),
         _ => format!("{}-{}", (1u64 << (class - 1)) + 1, 1u64 << class),
     };
-    let width = label(keys_by_count.len().min(COUNT_CLASSES - 1) - 1).len().max(12);
-    let mut text = format!("\n{:<width$}{:>16}\n", "occurrences", "keys");
+    let mut text = format!("\n{}\n", columns("occurrences", "keys"));
     for (class, &keys) in keys_by_count.iter().enumerate().skip_while(|(_, keys)| **keys == 0) {
         let bar =
             "#".repeat((u128::from(keys) * u128::from(BAR_COLUMNS)).div_ceil(most.into()) as usize);
-        let _ = writeln!(
-            text,
-            "{}",
-            format!("{:<width$}{:>16}  {bar}", label(class), HumanCount(keys).to_string())
-                .trim_end()
-        );
+        let figure = columns(&label(class), &HumanCount(keys).to_string());
+        let _ = writeln!(text, "{}", format!("{figure}  {bar}").trim_end());
     }
     text
 }
 
 fn workers(report: &Report) -> String {
-    let Some(width) = report.workers.iter().map(|worker| worker.address.len()).max() else {
+    if report.workers.is_empty() {
         return String::new();
-    };
-    let mut text = format!("\n{:<width$}{:>16}{:>12}\n", "worker", "lines", "sent");
+    }
+    let mut text = format!("\n{}  sent\n", columns("worker", "lines"));
     for worker in &report.workers {
-        let (lines, sent) =
-            (HumanCount(worker.lines).to_string(), Size(worker.sent_bytes).to_string());
+        let figure = columns(&as_text(&worker.address), &HumanCount(worker.lines).to_string());
         let lost = if worker.lost { "  lost" } else { "" };
-        let _ = writeln!(text, "{:<width$}{lines:>16}{sent:>12}{lost}", as_text(&worker.address));
+        let _ = writeln!(text, "{figure}  {}{lost}", Size(worker.sent_bytes));
     }
     text
 }

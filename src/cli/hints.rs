@@ -2,7 +2,7 @@
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 
-const HINTS: [(&[&str], &str); 8] = [
+const HINTS: [(&[&str], &str); 11] = [
     (&["-d", "--repeated"], "for GNU's `uniq -d`, use `dupmill dups`"),
     (&["-D", "--all-repeated"], "for GNU's `uniq -D`, use `dupmill dups --all`"),
     (
@@ -17,6 +17,9 @@ const HINTS: [(&[&str], &str); 8] = [
         "only dups has --all; `uniq --removed FILE` writes the records that are not printed",
     ),
     (&["--locate"], "count prints keys, not records; use `dupmill uniq -c --locate`"),
+    (&["-c", "--count"], "only dups and uniq have -c; count always prints counts"),
+    (&["--check"], "to exit with 1 if a line repeats, use `dupmill dups --check`"),
+    (&["--removed"], "only uniq has --removed; `dups --all` prints every copy"),
 ];
 
 /// `error`, with a hint in place of clap's guess if it is about one of those flags.

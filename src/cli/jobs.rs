@@ -158,7 +158,7 @@ struct Common {
     #[arg(long, value_name = "INPUT", help_heading = "Selection")]
     intersect: Vec<PathBuf>,
 
-    /// The lists hold bare keys, one a line
+    /// The lists hold bare keys, one a line; for --jsonl, 17 is a number and "17" a string
     #[arg(long, help_heading = "Selection")]
     plain_lists: bool,
 

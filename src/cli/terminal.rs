@@ -1,6 +1,8 @@
 //! Standard error: messages, the log, and a progress bar if it is a terminal.
 
+use std::fs;
 use std::io::{self, IsTerminal, Write};
+use std::os::unix::fs::FileTypeExt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -16,7 +18,7 @@ pub struct Terminal {
     quiet: AtomicBool,
     bar: Option<ProgressBar>,
     started: Instant,
-    /// Set if output goes to the same screen; true if it starts while the inputs are being read.
+    /// Set if output may reach the same screen; true if it starts while the inputs are being read.
     output: OnceLock<bool>,
     /// Whether this phase may be drawn.
     drawable: AtomicBool,
@@ -44,7 +46,9 @@ impl Terminal {
 
     /// Says that standard output will be written, `at_once` or after the scan. The bar keeps out of its way.
     pub fn expect_output(&self, at_once: bool) {
-        if io::stdout().is_terminal() {
+        // The reader of a pipe, such as `head`, may well print to this screen.
+        let is_pipe = fs::metadata("/dev/stdout").is_ok_and(|file| file.file_type().is_fifo());
+        if is_pipe || io::stdout().is_terminal() {
             self.output.get_or_init(|| at_once);
         }
     }

@@ -21,10 +21,10 @@ use super::{Outcome, stats};
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
-  dupmill dups big.txt                              the lines that repeat
-  dupmill dups --all --locate src/                  every copy, with its file and line
-  dupmill dups --csv -k e-mail -i --check crm.csv   exit 1 if two rows share an address
-  dupmill dups --workers 4 -S 8G big.txt            count in four worker processes")]
+  dupmill dups big.txt                       the lines that repeat
+  dupmill dups --all --locate src/           every copy, with file and line
+  dupmill dups --csv -k id --check crm.csv   exit 1 if two rows share an id
+  dupmill dups --workers 4 -S 8G big.txt     count in four worker processes")]
 pub struct Dups {
     #[command(flatten)]
     common: Common,
@@ -54,10 +54,10 @@ impl Dups {
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
-  dupmill uniq words.txt -o words.txt                 drop repeats in place, keeping the order
-  dupmill uniq --max-count 1 a.txt                    the lines that never repeat
-  dupmill uniq today.txt --exclude seen/              the lines that no earlier file has
-  dupmill uniq --jsonl -k text in/ --output-dir out   one document for each text")]
+  dupmill uniq words.txt -o words.txt           drop repeats in place
+  dupmill uniq --max-count 1 a.txt              the lines that never repeat
+  dupmill uniq today.txt --exclude seen/        lines in no earlier file
+  dupmill uniq --jsonl -k text in/ -o out.zst   one document for each text")]
 pub struct Uniq {
     #[command(flatten)]
     common: Common,
@@ -89,7 +89,7 @@ impl Uniq {
 #[command(after_help = "\
 Examples:
   dupmill count words.txt                      how often each line occurs
-  dupmill count -k 1 --top 10 access.log*      the ten busiest clients, in rotated logs too
+  dupmill count -k 1 --top 10 access.log*      the ten busiest clients
   dupmill count --regex 'user=(\\w+)' app.log   how often each user appears")]
 pub struct Count {
     #[command(flatten)]

@@ -16,8 +16,8 @@ use super::terminal::Terminal;
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
-  dupmill route --node a=1.5 --node b --node c=0.5 urls.txt         a gets half, b a third
-  dupmill route --node a --node b --regex '//([^/]+)' urls.txt      keep each host on one node")]
+  dupmill route --node a=2 --node b urls.txt            a gets two thirds
+  dupmill route --node a --node b --regex '//([^/]+)'   a host stays together")]
 pub struct Route {
     /// A node, and its share of the keys [default weight: 1]; repeatable
     #[arg(long, required = true, value_name = "NAME[=WEIGHT]", value_parser = node)]

@@ -22,8 +22,8 @@ use pass::{Pass, stored_flags, tag_of};
 #[derive(Subcommand)]
 #[command(after_help = "\
 Examples:
-  dupmill bloom create blocked.bloom blocked.txt          make a filter of a list
-  dupmill bloom check --absent blocked.bloom urls.txt     the lines that are certainly not in it")]
+  dupmill bloom create bad.bloom bad.txt            make a filter of a list
+  dupmill bloom check --absent bad.bloom urls.txt   lines certainly not in it")]
 pub enum Bloom {
     /// Show how large a filter would be
     #[command(
@@ -45,8 +45,8 @@ pub enum Bloom {
     /// Make a filter, holding the lines of any inputs named
     #[command(after_help = "\
 Examples:
-  dupmill bloom create blocked.bloom -i blocked.txt       sized for the list, ignoring case
-  dupmill bloom create seen.bloom --capacity 1000000000   empty, for a billion lines")]
+  dupmill bloom create bad.bloom -i bad.txt        of a list, ignoring case
+  dupmill bloom create seen.bloom --capacity 1e9   empty, for a billion lines")]
     Create {
         #[command(flatten)]
         target: Target,
@@ -68,7 +68,7 @@ Examples:
     Add(Target),
 
     /// Print the lines that may be in a filter
-    #[command(after_help = "Example:\n  tail -f urls.log | dupmill bloom check blocked.bloom")]
+    #[command(after_help = "Example:\n  tail -f urls.log | dupmill bloom check bad.bloom")]
     Check {
         #[command(flatten)]
         target: Target,

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Prints the lines of its inputs that no earlier night has had. For crontab, which mails them:
+# Prints the lines of its inputs that no earlier night has had, for cron to mail. In the crontab,
+# with a PATH that has dupmill:
 #
 #   PATH=/usr/local/bin:/usr/bin:/bin
 #   15 2 * * * flock "$HOME/.nightly.lock" "$HOME/bin/nightly.sh" "$HOME/seen" /var/log/app/

@@ -1,9 +1,10 @@
 #!/bin/bash
-# Usage: run.sh [s3] [slurm] [spark]
+# Usage: run.sh [--install] [s3] [slurm] [spark]
 #
 # Runs the tests that need a real service, for the services named or for all three, after installing
 # what is missing. System packages come from apt, which needs root, as does Slurm. MinIO and PySpark
 # go under DUPMILL_TOOLS (default: target/tools). A service that cannot start is a failure.
+# With --install, it stops after installing.
 set -euo pipefail
 
 tools=${DUPMILL_TOOLS:+$(realpath --canonicalize-missing "$DUPMILL_TOOLS")}
@@ -51,6 +52,11 @@ install_spark() {
   PATH=$tools/venv/bin:$PATH
 }
 
+only_install=false
+if [ "${1-}" = --install ]; then
+  only_install=true
+  shift
+fi
 (($# > 0)) || set -- s3 slurm spark
 for service in "$@"; do
   case $service in
@@ -60,6 +66,8 @@ for service in "$@"; do
     *) fail "unknown service '$service': choose from s3, slurm and spark" ;;
   esac
 done
+
+if $only_install; then exit; fi
 
 # Built first, so that no service idles through the build.
 tests=$(cargo test --locked --test main -- --ignored --list)

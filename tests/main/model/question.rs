@@ -1,0 +1,150 @@
+//! A random job: its files, and the options that its output depends on.
+
+use std::path::PathBuf;
+
+use dupmill_coordinator::options::{Kind, Missing, Options, OutputOrder, ReadOptions};
+use dupmill_coordinator::{Fold, KeyOptions};
+use rand::RngExt;
+use rand::rngs::StdRng;
+
+use super::text::{Vocabulary, pick};
+use crate::sandbox::Sandbox;
+
+pub struct File {
+    pub path: PathBuf,
+    pub text: Vec<u8>,
+}
+
+/// A `-k` list, and the same as ranges from 0, where `None` is the record's end.
+pub type Fields = (&'static str, &'static [(usize, Option<usize>)]);
+
+const FIELDS: [Fields; 5] = [
+    ("1", &[(0, Some(0))]),
+    ("2", &[(1, Some(1))]),
+    ("2,1", &[(1, Some(1)), (0, Some(0))]),
+    ("1-2", &[(0, Some(1))]),
+    ("2-", &[(1, None)]),
+];
+
+pub struct Question {
+    pub kind: Kind,
+    pub inputs: Vec<File>,
+    pub exclude: Vec<File>,
+    pub intersect: Vec<File>,
+    pub raw: bool,
+    pub zero_terminated: bool,
+    pub skip_empty: bool,
+    pub fields: Option<Fields>,
+    pub on_commas: bool,
+    pub ignore_case: bool,
+    pub trim: bool,
+    pub missing: Missing,
+    pub min_count: Option<u64>,
+    pub max_count: Option<u64>,
+    pub top: Option<u64>,
+    pub order: Option<OutputOrder>,
+    pub with_count: bool,
+    pub locate: bool,
+    pub all: bool,
+    pub removed: bool,
+}
+
+impl Question {
+    /// Also writes its files.
+    pub fn random(random: &mut StdRng, sandbox: &Sandbox) -> Self {
+        use {Missing::*, OutputOrder::*};
+        let kind = pick(random, &[Kind::Dups, Kind::Uniq, Kind::Count]);
+        let zero_terminated = random.random_bool(0.1);
+        let vocabulary = Vocabulary::random(random, if zero_terminated { 0 } else { b'\n' });
+        let mut files = |role: &str, numbers: &[usize]| -> Vec<File> {
+            let file = |index| {
+                let (name, text) = (format!("{role}-{index}"), vocabulary.file(random));
+                sandbox.write(&name, &text);
+                File { path: sandbox.path(&name), text }
+            };
+            let mut all: Vec<_> = (0..*numbers.last().unwrap()).map(file).collect();
+            all.truncate(pick(random, numbers));
+            all
+        };
+        let inputs = files("input", &[1, 1, 2, 4]);
+        let exclude = files("exclude", &[0, 0, 0, 0, 0, 0, 1, 2]);
+        let intersect = files("intersect", &[0, 0, 0, 0, 0, 0, 1, 2]);
+        let fields = random.random_bool(0.35).then(|| pick(random, &FIELDS));
+        let top = random.random_bool(0.15).then(|| pick(random, &[1, 3, 50, 100_000]));
+        let order = pick(random, &[None, Some(Input), Some(Count), Some(Bytes), Some(Any)]);
+        let min_count = random.random_bool(0.2).then(|| pick(random, &[1, 2, 3, 10]));
+        let least = min_count.unwrap_or(1).max(if kind == Kind::Dups { 2 } else { 1 });
+        Self {
+            kind,
+            inputs,
+            exclude,
+            intersect,
+            raw: random.random_bool(0.15),
+            zero_terminated,
+            skip_empty: random.random_bool(0.1),
+            fields,
+            on_commas: fields.is_some() && random.random(),
+            ignore_case: random.random_bool(0.15),
+            trim: random.random_bool(0.15),
+            missing: fields.map_or(Keep, |_| {
+                pick(random, &[Keep, Keep, Keep, Skip, Skip, Empty, Empty, Error])
+            }),
+            min_count,
+            max_count: random.random_bool(0.2).then(|| least + pick(random, &[0, 1, 20])),
+            top,
+            order: order.filter(|_| top.is_none()),
+            with_count: kind != Kind::Count && random.random_bool(0.3),
+            locate: kind != Kind::Count && random.random_bool(0.25),
+            all: kind == Kind::Dups && random.random_bool(0.35),
+            removed: kind == Kind::Uniq && random.random_bool(0.35),
+        }
+    }
+
+    pub fn terminator(&self) -> u8 {
+        if self.zero_terminated { 0 } else { b'\n' }
+    }
+
+    pub fn is_ordered(&self) -> bool {
+        self.order != Some(OutputOrder::Any)
+    }
+
+    /// The size of all its files.
+    pub fn bytes(&self) -> usize {
+        let files = self.inputs.iter().chain(&self.exclude).chain(&self.intersect);
+        files.map(|file| file.text.len()).sum()
+    }
+
+    pub fn options(&self, sandbox: &Sandbox) -> Options {
+        let paths = |files: &[File]| files.iter().map(|file| file.path.clone()).collect();
+        let key = KeyOptions {
+            key: self.fields.map(|(list, _)| list.into()),
+            separator: self.on_commas.then(|| ",".into()),
+            fold: Fold { ignore_case: self.ignore_case, trim: self.trim, normalize: false },
+            ..KeyOptions::default()
+        };
+        let read = ReadOptions {
+            inputs: paths(&self.inputs),
+            raw: self.raw,
+            zero_terminated: self.zero_terminated,
+            skip_empty: self.skip_empty,
+            key,
+            missing: self.missing,
+            ..ReadOptions::default()
+        };
+        Options {
+            kind: self.kind,
+            read,
+            with_count: self.with_count,
+            min_count: self.min_count,
+            max_count: self.max_count,
+            top: self.top,
+            exclude: paths(&self.exclude),
+            intersect: paths(&self.intersect),
+            locate: self.locate,
+            all: self.all,
+            order: self.order,
+            removed: self.removed.then(|| sandbox.path("removed")),
+            ..Options::default()
+        }
+    }
+}

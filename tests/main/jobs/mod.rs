@@ -1,1 +1,47 @@
-//! `jobs`.
+//! `dups`, `uniq` and `count`, as a user meets them.
+
+mod archives;
+mod check;
+mod faults;
+mod inputs;
+mod keys;
+mod limits;
+mod lines;
+mod lists;
+mod output;
+mod root;
+mod selection;
+mod signals;
+mod squeezed;
+mod tables;
+mod usage;
+
+use std::fmt::Write;
+use std::ops::Range;
+
+use crate::sandbox::Sandbox;
+
+/// A sandbox that holds `files`.
+fn with(files: &[(&str, &[u8])]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    files.iter().for_each(|(name, bytes)| sandbox.write(name, bytes));
+    sandbox
+}
+
+/// A line for each number, padded to `width`.
+fn numbers(range: Range<usize>, width: usize) -> String {
+    range.fold(String::new(), |mut text, number| {
+        writeln!(text, "{number:0width$}").unwrap();
+        text
+    })
+}
+
+/// What `--report report.json` wrote.
+fn report(sandbox: &Sandbox) -> serde_json::Value {
+    serde_json::from_slice(&sandbox.read("report.json")).unwrap()
+}
+
+#[track_caller]
+fn assert_no_temp_files(sandbox: &Sandbox) {
+    assert_eq!(sandbox.temp.path().read_dir().unwrap().count(), 0);
+}

@@ -1,0 +1,99 @@
+//! The memory cap, on inputs that are large, lopsided or hostile.
+
+use super::archives::zstd;
+use super::check::assert_same;
+use super::{numbers, report, with};
+use crate::sandbox::Sandbox;
+
+/// Runs a job under a cap, and returns its output.
+#[track_caller]
+fn within(mebibytes: u64, sandbox: &Sandbox, job: &str) -> Vec<u8> {
+    let script = format!("ulimit -n 64; dupmill {job} -S {mebibytes}M --report report.json");
+    let output = sandbox.shell(&script).ok();
+    let peak_bytes = report(sandbox)["peak_memory_bytes"].as_u64().unwrap();
+    assert!(peak_bytes <= mebibytes << 20, "{job} took {} KiB", peak_bytes >> 10);
+    output
+}
+
+#[test]
+fn jobs_larger_than_the_cap_stay_under_it() {
+    let once = numbers(0..500_000, 60);
+    let sandbox = with(&[("in", once.as_bytes())]);
+    for (mebibytes, job) in [
+        (32, "uniq in in"),
+        (32, "dups in in --order bytes -k 1"),
+        (32, "dups in in --prefilter on -j 8"),
+        (32, "uniq in --intersect in"),
+        (96, "uniq in in --workers 2"),
+    ] {
+        assert_same(&within(mebibytes, &sandbox, job), once.as_bytes());
+        assert_ne!(report(&sandbox)["spilled_bytes"], 0, "{job}");
+    }
+    within(32, &sandbox, "uniq in in --job-dir job -o out");
+    assert_same(&sandbox.read("out"), once.as_bytes());
+}
+
+#[test]
+fn lines_as_long_as_the_cap_allows_stay_under_it() {
+    let line = |number| format!("{}{number:02}\n", "x".repeat((4 << 20) - 2));
+    let once: String = (0..8).map(line).collect();
+    let sandbox = with(&[("in", once.as_bytes())]);
+    for job in ["uniq in in", "dups in in --order count", "uniq in in -i --order bytes"] {
+        assert_same(&within(32, &sandbox, job), once.as_bytes());
+    }
+    assert_same(&within(96, &sandbox, "uniq in in --workers 2"), once.as_bytes());
+}
+
+#[test]
+fn a_hot_key_is_counted_without_spilling() {
+    let sandbox = with(&[("in", &b"k\n".repeat(1_000_000))]);
+    assert_eq!(within(32, &sandbox, &format!("count {}", "in ".repeat(50))), b"50000000\tk\n");
+    assert_eq!(report(&sandbox)["spilled_bytes"], 0);
+}
+
+#[test]
+fn every_occurrence_of_a_hot_key_is_printed_under_the_cap() {
+    let sandbox = with(&[("in", &b"k\n".repeat(3_000_000))]);
+    assert_same(&within(32, &sandbox, "dups --all --order bytes in"), &sandbox.read("in"));
+}
+
+#[test]
+fn a_record_without_an_end_is_an_error() {
+    let bomb = zstd(&vec![b'x'; 10 << 20]).repeat(1000);
+    let sandbox = with(&[("bomb", &bomb)]);
+    for (script, words) in [
+        ("cat /dev/zero | dupmill uniq", "standard input, line 1"),
+        ("dupmill uniq /dev/zero", "/dev/zero, line 1"),
+        ("dupmill uniq bomb", "bomb, line 1"),
+        ("{ printf 'a,b\\n1,\"'; yes; } | dupmill count --csv -k a", "unclosed quote"),
+    ] {
+        sandbox.shell(&format!("{script} -S 32M")).fails(words);
+    }
+}
+
+#[test]
+fn an_endless_record_is_an_error_also_where_a_pipe_is_kept_to_be_read_again() {
+    // Without the file limit, a failure would fill the disk.
+    for script in
+        ["dupmill uniq -k 1 /dev/zero", "{ printf 'a,b\\n1,\"'; yes; } | dupmill uniq --csv -k a"]
+    {
+        let ran = with(&[]).shell(&format!("ulimit -f 50000; {script} -S 32M"));
+        ran.fails("longer than --max-line");
+    }
+}
+
+#[test]
+fn a_quote_that_the_file_never_closes_makes_a_malformed_record() {
+    let sandbox = with(&[("in", b"a,b\n1,x\n2,\"y\n3,z\n")]);
+    sandbox.run("uniq --csv -k a in").warns("the first at in, line 3");
+    sandbox.run("uniq --csv -k a in --missing error").fails("in, line 3");
+}
+
+#[test]
+fn json_of_any_depth_is_read_without_a_crash() {
+    let (open, close) = ("[".repeat(100_000), "]".repeat(100_000));
+    let text = format!("{{\"deep\":{open}{close},\"id\":1}}\n{{\"id\":1}}\n{{\"id\":{open}\n");
+    let sandbox = with(&[("in", text.as_bytes())]);
+    assert_eq!(within(32, &sandbox, "count --jsonl -k id --missing skip in"), b"2\t1\n");
+    sandbox.run("count --jsonl in").warns("the first at in, line 3");
+}

@@ -68,8 +68,17 @@ impl<'a> Entry<'a> {
     /// Writes the entry at the start of `out`, which has [`Entry::room_bytes`], and returns its length.
     #[inline(always)]
     pub fn encode(&self, out: &mut [u8]) -> usize {
-        let head = out.first_chunk_mut().expect("the caller made room");
-        let key_at = self.encode_head(head);
+        let head: &mut [u8; MAX_HEAD_BYTES] = out.first_chunk_mut().expect("the caller made room");
+        let key_at =
+            if self.is_plain() && (self.position == NO_POSITION || self.position >> 32 == 0) {
+                // Most entries. A position that is not wanted is written all the same, and the key covers it.
+                let width = u64::from(self.position != NO_POSITION);
+                let word = self.key.len() as u64 | width << 13 | self.position << 16;
+                head[..8].copy_from_slice(&word.to_le_bytes());
+                2 + 4 * width as usize
+            } else {
+                self.encode_head(head)
+            };
         let record_at = key_at + self.key.len();
         copy_key(&mut out[key_at..record_at], self.key);
         if !self.record.is_empty() {
@@ -84,6 +93,12 @@ impl<'a> Entry<'a> {
         [&head[..length], self.key, self.record]
     }
 
+    /// Whether it needs no extension.
+    #[inline(always)]
+    fn is_plain(&self) -> bool {
+        self.count == 1 && self.marks == 0 && self.record.is_empty() && self.key.len() < LENGTH_MASK
+    }
+
     #[inline(always)]
     fn encode_head(&self, out: &mut [u8; MAX_HEAD_BYTES]) -> usize {
         let width: u16 = match self.position {
@@ -96,7 +111,7 @@ impl<'a> Entry<'a> {
         let mut at = 2 + POSITION_BYTES[usize::from(width)];
         let length = self.key.len().min(LENGTH_MASK);
         let mut tag = length as u16 | width << 13;
-        if self.count != 1 || self.marks != 0 || !self.record.is_empty() || length == LENGTH_MASK {
+        if !self.is_plain() {
             tag |= EXTENDED;
             out[at] = self.marks | if self.record.is_empty() { 0 } else { HAS_RECORD };
             at = put_varint(out, at + 1, self.count);
@@ -115,6 +130,10 @@ impl<'a> Entry<'a> {
     #[inline(always)]
     pub fn decode(bytes: &mut &'a [u8]) -> Option<Self> {
         let tag = u16::from_le_bytes(take(bytes)?);
+        if tag >> 13 == 0 {
+            // A jump on the width would cost this, the commonest case, as much as all the rest.
+            return Some(Self::new(bytes.split_off(..tag.into())?, NO_POSITION));
+        }
         let position = match tag >> 13 & 3 {
             0 => NO_POSITION,
             1 => u64::from(u32::from_le_bytes(take(bytes)?)),
@@ -140,39 +159,45 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// `a == b`. Most keys are short, and for those a call to `memcmp` costs more than the comparison.
+/// `a == b`. For most keys, `memcmp` would spend longer on mispredicting their length than on comparing.
 #[inline(always)]
 pub fn same_key(a: &[u8], b: &[u8]) -> bool {
+    let narrow = |key: &[u8], at| u32::from_le_bytes(word(key, at));
+    let wide = |key: &[u8], at| u128::from_le_bytes(word(key, at));
     a.len() == b.len()
         && match a.len() {
             4..=16 => {
-                let word =
-                    |key: &[u8], at: usize| u32::from_le_bytes(key[at..at + 4].try_into().unwrap());
-                word_offsets(a.len()).iter().fold(0, |bits, &at| bits | (word(a, at) ^ word(b, at)))
-                    == 0
+                cover::<4, 4>(a.len()).fold(0, |bits, at| bits | narrow(a, at) ^ narrow(b, at)) == 0
+            }
+            17..=96 => {
+                cover::<16, 6>(a.len()).fold(0, |bits, at| bits | wide(a, at) ^ wide(b, at)) == 0
             }
             _ => a == b,
         }
 }
 
-/// `out.copy_from_slice(key)`, without a call for short keys.
+/// `out.copy_from_slice(key)`, likewise.
 #[inline(always)]
 pub fn copy_key(out: &mut [u8], key: &[u8]) {
+    let out = &mut out[..key.len()];
     match key.len() {
-        4..=16 => {
-            for at in word_offsets(key.len()) {
-                out[at..at + 4].copy_from_slice(&key[at..at + 4]);
-            }
-        }
+        4..=16 => cover::<4, 4>(key.len())
+            .for_each(|at| out[at..at + 4].copy_from_slice(&word::<4>(key, at))),
+        17..=96 => cover::<16, 6>(key.len())
+            .for_each(|at| out[at..at + 16].copy_from_slice(&word::<16>(key, at))),
         _ => out.copy_from_slice(key),
     }
 }
 
-/// Four overlapping 4-byte words that cover 4 to 16 bytes, found without a branch on the length.
+/// The offsets of `WORDS` overlapping words of `BYTES` that cover `length`, found without a branch.
 #[inline(always)]
-fn word_offsets(length: usize) -> [usize; 4] {
-    let last = length - 4;
-    [0, last.min(4), last.min(8), last]
+fn cover<const BYTES: usize, const WORDS: usize>(length: usize) -> impl Iterator<Item = usize> {
+    (0..WORDS).map(move |index| (index * BYTES).min(length - BYTES))
+}
+
+#[inline(always)]
+fn word<const BYTES: usize>(key: &[u8], at: usize) -> [u8; BYTES] {
+    key[at..at + BYTES].try_into().expect("it has that length")
 }
 
 #[inline(always)]
@@ -212,7 +237,7 @@ mod tests {
     #[test]
     fn every_shape_of_entry_comes_back_whole_and_a_cut_one_is_refused() {
         let text: Vec<u8> = (0..20_000u32).map(|index| (index % 251) as u8).collect();
-        for key_bytes in (0..20).chain([8190, 8191, 8192, 20_000]) {
+        for key_bytes in (0..100).chain([8190, 8191, 8192, 20_000]) {
             for position in [0, 1 << 32, 1 << 48, NO_POSITION] {
                 for (count, marks, record) in
                     [(1, 0, ""), (0, EXCLUDED, ""), (u64::MAX, OCCURRENCE, "r")]
@@ -231,7 +256,7 @@ mod tests {
 
     #[test]
     fn keys_that_differ_in_any_one_byte_are_not_the_same() {
-        for length in 1..40 {
+        for length in 1..100 {
             let key = vec![b'k'; length];
             assert!(same_key(&key, &key.clone()) && !same_key(&key, &key[1..]));
             for at in 0..length {

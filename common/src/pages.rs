@@ -179,9 +179,14 @@ impl Drop for Log {
 /// `length` default values in huge pages, for a table that is read at random.
 pub fn huge_vec<T: Default>(length: usize) -> Vec<T> {
     let mut values = Vec::<T>::with_capacity(length);
-    advise_huge_pages(values.as_ptr().cast(), length * size_of::<T>(), true);
+    prefer_huge_pages(&values);
     values.resize_with(length, T::default);
     values
+}
+
+/// Has the capacity of `values` backed by huge pages, as far as whole ones fit.
+pub fn prefer_huge_pages<T>(values: &Vec<T>) {
+    advise_huge_pages(values.as_ptr().cast(), values.capacity() * size_of::<T>(), true);
 }
 
 /// Asks for huge pages, or for none, in the part of a range that could hold them.

@@ -87,14 +87,21 @@ pub fn run(
     let mut scan = Scan { corpus, context, spec, splits, hasher: KeyHasher::new(hash), partitions };
     info!("{} inputs, {partitions} partitions, {:?}", corpus.found.inputs.len(), context.plan());
 
+    let inverse =
+        spec.inverse(corpus.found.groups.len() > 1).filter(|_| outputs.framing == Framing::Text);
+    let inverse_scan = Scan { spec: inverse.as_ref().unwrap_or(spec), ..scan.clone() };
+    let repeats = Repeats::find(&inverse_scan, options.prefilter)?;
+    if repeats.is_some() {
+        scan = inverse_scan;
+    }
     let mut report = match fleet {
         None => {
             let store = Store::new(&context.workspace, Order::Hash(scan.hasher), partitions);
-            answer(request, &scan, &mut Local(store), &mut outputs)?
+            answer(&scan, repeats, &mut Local(store), &mut outputs)?
         }
         Some(fleet) => {
             scan.partitions = fleet.partitions(partitions);
-            let selection = spec.selection();
+            let selection = scan.spec.selection();
             let terms = Terms {
                 hash,
                 partitions: scan.partitions,
@@ -102,7 +109,7 @@ pub fn run(
                 selection,
             };
             let mut rounds = fleet.enlist(terms, corpus)?;
-            let report = answer(request, &scan, &mut rounds, &mut outputs)?;
+            let report = answer(&scan, repeats, &mut rounds, &mut outputs)?;
             fleet.add_figures(report, |worker| rounds.is_lost(worker))
         }
     };
@@ -116,13 +123,12 @@ pub fn run(
 
 /// The four operations, one after another.
 fn answer(
-    request: &Request,
     scan: &Scan,
+    repeats: Option<Repeats>,
     counter: &mut impl Counter,
     outputs: &mut Outputs,
 ) -> Result<Report> {
     let Scan { corpus, context, spec, .. } = *scan;
-    let repeats = Repeats::find(scan, request.options.prefilter)?;
     let scanned = counter.scan(scan, repeats.as_ref())?;
     let Scanned { facts, figures, .. } = &scanned;
     info!("scanned {} records, and set {} aside", figures.groups[0].records, figures.set_aside);
@@ -147,13 +153,22 @@ fn answer(
         return Ok(Report::new(corpus, facts, figures, &tally, tally.selected));
     };
     let removed = outputs.removed.as_mut().map(|removed| &mut removed.stream as Stream);
-    let streams = Streams { kept: Some(&mut outputs.kept.stream), removed };
+    let kept = Some(&mut outputs.kept.stream as Stream);
+    let streams = if spec.is_inverse {
+        Streams { kept: None, removed: kept }
+    } else {
+        Streams { kept, removed }
+    };
     let positions = collector.positions.as_ref().map(Sorted::Held);
     let writing = Writing { spec, corpus, context, facts, printer };
     let printed =
         writing.write(&Sorted::Held(ordered), positions.as_ref(), scan.splits.clone(), streams)?;
-    spec.check_printed(&tally, printed)?;
-    Ok(Report::new(corpus, facts, figures, &tally, printed))
+    let report = Report::new(corpus, facts, figures, &tally, printed);
+    if spec.is_inverse {
+        spec.check_printed(report.lines - report.distinct, printed)?;
+        return Ok(Report { printed: report.distinct, ..report });
+    }
+    spec.check_printed(tally.selected, printed).map(|()| report)
 }
 
 /// Counts in this process.

@@ -2,7 +2,7 @@
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::order::Order;
-use dupmill_common::selection::{Selection, Tally};
+use dupmill_common::selection::Selection;
 use serde::{Deserialize, Serialize};
 
 use crate::input::Rules;
@@ -36,6 +36,9 @@ pub struct Spec {
     pub locate: bool,
     pub all: bool,
     pub removed: bool,
+    /// See [`Spec::inverse`].
+    #[serde(skip)]
+    pub is_inverse: bool,
 }
 
 impl Spec {
@@ -85,6 +88,25 @@ impl Spec {
             locate,
             all,
             removed: options.removed.is_some(),
+            is_inverse: false,
+        })
+    }
+
+    /// A plain `uniq` asked the other way round, if this is one: select every later copy of a repeated
+    /// line, and print what is not selected. That wants only repeated keys, so the prefilter applies.
+    pub fn inverse(&self, has_lists: bool) -> Option<Self> {
+        let prints_every_key = self.kind == Kind::Uniq
+            && (self.min_count, self.max_count) == (1, u64::MAX)
+            && !(has_lists || self.rules.skip_empty);
+        let is_plain = matches!(self.order, OutputOrder::Input | OutputOrder::Any)
+            && self.source() == Source::Keys
+            && !self.with_count;
+        (prints_every_key && is_plain).then(|| Self {
+            min_count: 2,
+            all: true,
+            removed: true,
+            is_inverse: true,
+            ..self.clone()
         })
     }
 
@@ -135,11 +157,11 @@ impl Spec {
     }
 
     /// Fails unless all that was selected was printed, or `--top` accounts for the rest.
-    pub fn check_printed(&self, tally: &Tally, printed: u64) -> Result<()> {
-        if self.top.is_some() || printed == tally.selected {
+    pub fn check_printed(&self, selected: u64, printed: u64) -> Result<()> {
+        if self.top.is_some() || printed == selected {
             return Ok(());
         }
-        Err(Error::Books(format!("the output ({} selected, {printed} printed)", tally.selected)))
+        Err(Error::Books(format!("the output ({selected} selected, {printed} printed)")))
     }
 
     /// The greatest length of an entry's key and record together.

@@ -28,6 +28,7 @@ pub struct Collector {
     /// Their positions, if `--removed` needs them and the output is in another order.
     pub positions: Option<Sorter>,
     top: Option<u64>,
+    is_inverse: bool,
     share_bytes: usize,
 }
 
@@ -41,6 +42,7 @@ impl Collector {
             ordered: spec.sort_order().map(sorter),
             positions: needs_positions.then(|| sorter(Order::Position)),
             top: spec.top.filter(|&top| top <= MAX_PRUNED_TOP),
+            is_inverse: spec.is_inverse,
             share_bytes: workspace.plan().share_bytes,
         }
     }
@@ -56,7 +58,12 @@ impl Collector {
             (None, None) => unreachable!("a job that does not sort is given its output"),
         };
         let positions = self.positions.as_ref().map(Sorter::feeder);
-        Funnel { next, positions, top: self.top.map(|top| Top { top, counts: BinaryHeap::new() }) }
+        Funnel {
+            next,
+            positions,
+            drops_firsts: self.is_inverse,
+            top: self.top.map(|top| Top { top, counts: BinaryHeap::new() }),
+        }
     }
 }
 
@@ -70,13 +77,17 @@ pub struct Funnel<'a, 's> {
     next: Next<'a, 's>,
     positions: Option<Feeder<'a>>,
     top: Option<Top>,
+    /// Whether only the later occurrences of a key are wanted.
+    drops_firsts: bool,
 }
 
 impl Funnel<'_, '_> {
     /// Takes a selected entry.
     #[inline(always)]
     pub fn push(&mut self, entry: &Entry<'_>) -> Result<()> {
-        if self.top.as_mut().is_some_and(|top| !top.may_hold(entry)) {
+        if (self.drops_firsts && entry.marks & OCCURRENCE == 0)
+            || self.top.as_mut().is_some_and(|top| !top.may_hold(entry))
+        {
             return Ok(());
         }
         if let Some(positions) = &mut self.positions {

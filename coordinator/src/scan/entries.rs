@@ -10,13 +10,16 @@ use crate::input::{Block, Reader, Records, Role};
 use crate::options::Kind;
 use crate::spec::Source;
 
+/// How many records are taken while a prefetch is under way.
+const LOOKAHEAD: usize = 8;
+
 /// Takes one thread's entries, one for each record.
 pub trait Consumer {
     /// Says that an entry with `hash` is coming.
     fn prefetch(&self, hash: u64);
 
     /// Says so again, when what the first call asked for has arrived, and can be followed.
-    fn prefetch_further(&self, _hashes: &[u64]) {}
+    fn prefetch_further(&self, _hash: u64) {}
 
     /// Takes an entry.
     fn take(&mut self, hash: u64, entry: &Entry<'_>) -> Result<()>;
@@ -69,8 +72,9 @@ fn from_lines(scan: &Scan, block: &Block, consumer: &mut impl Consumer) -> Resul
             *hash = hasher.hash(span.of(text));
             consumer.prefetch(*hash);
         }
-        consumer.prefetch_further(&hashes[..spans.len()]);
-        for (span, &hash) in spans.iter().zip(&hashes) {
+        for (index, (span, &hash)) in spans.iter().zip(&hashes).enumerate() {
+            // Near the window's end this is a stale hash, which is harmless.
+            consumer.prefetch_further(hashes[(index + LOOKAHEAD) % Records::WINDOW]);
             consumer.take(
                 hash,
                 &Entry::new(span.of(text), (base + u64::from(span.start)) | unwanted),

@@ -5,10 +5,11 @@
 
 use dupmill_common::entry::{Entry, same_key};
 use dupmill_common::error::Result;
+use dupmill_common::pages::prefer_huge_pages;
 use dupmill_common::prefetch::prefetch;
 
 /// More than this would not stay in cache.
-const MAX_BYTES: usize = 4 << 20;
+const MAX_BYTES: usize = 8 << 20;
 /// A key's count, position and length, before its bytes.
 const HEAD_BYTES: usize = 20;
 /// A slot holds bits of the hash above these many bits of an offset in `arena`.
@@ -42,6 +43,7 @@ impl HotKeys {
         let slots = vec![0; 1 << (memory_bytes / 4 / size_of::<u32>()).ilog2()];
         let arena_bytes = memory_bytes - size_of_val(&slots[..]);
         let mut arena = Vec::with_capacity(arena_bytes);
+        prefer_huge_pages(&arena);
         // No key starts at offset 0, which marks an empty slot.
         arena.push(0);
         Self {

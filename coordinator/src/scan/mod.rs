@@ -27,6 +27,7 @@ use crate::observer::Phase;
 use crate::spec::Spec;
 
 /// What to scan, and how to route it.
+#[derive(Clone)]
 pub struct Scan<'a> {
     pub corpus: &'a Corpus,
     pub context: &'a Context,
@@ -122,9 +123,9 @@ impl<S: Sink> Consumer for Router<'_, S> {
     }
 
     #[inline(always)]
-    fn prefetch_further(&self, hashes: &[u64]) {
+    fn prefetch_further(&self, hash: u64) {
         if self.repeats.is_none() && self.hot_keys.is_awake() {
-            hashes.iter().for_each(|&hash| self.hot_keys.prefetch_key(hash));
+            self.hot_keys.prefetch_key(hash);
         }
     }
 

@@ -37,7 +37,7 @@ pub fn run(task: &mut Task) -> Result<()> {
     scanned.balance(reduces.iter().map(|reduce| reduce.result.books).sum(), "the job")?;
     let tally: Tally = reduces.iter().map(|reduce| reduce.result.tally).sum();
     let printed = writes.iter().map(|write| write.result.printed).sum();
-    question.spec.check_printed(&tally, printed)?;
+    question.spec.check_printed(tally.selected, printed)?;
     let (figures, facts) = map::findings(plan, &mut maps);
     let mut report = Report::new(corpus, &facts, &figures, &tally, printed);
     let costs =

@@ -58,7 +58,7 @@ impl<'a> Keyer<'a> {
             Key::TooLong => fail("the record's key grows longer than --max-line; raise it"),
             Key::Missing => {
                 figures.missing += 1;
-                let here = (corpus.splits[block.split].input, block.offset);
+                let here = (corpus.splits[block.split].input, block.offset + u64::from(span.start));
                 if figures.first_missing.is_none_or(|first| here < (first.input, first.offset)) {
                     figures.first_missing = Some(place());
                 }

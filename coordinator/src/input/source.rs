@@ -3,6 +3,7 @@
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::ops::Range;
+use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -152,10 +153,12 @@ impl Input {
     }
 
     fn open_pipe(&self) -> Result<Bytes> {
-        Ok(match self.name == Path::new(STANDARD_INPUT) {
-            true => Box::new(io::stdin()),
-            false => Box::new(File::open(&self.name).map_err(Error::io("read", self.title()))?),
-        })
+        let file = match self.name == Path::new(STANDARD_INPUT) {
+            // `Stdin` itself would pass off a descriptor that cannot be read as an empty input.
+            true => io::stdin().as_fd().try_clone_to_owned().map(File::from),
+            false => File::open(&self.name),
+        };
+        Ok(Box::new(file.map_err(Error::io("read", self.title()))?))
     }
 }
 

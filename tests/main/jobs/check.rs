@@ -84,7 +84,10 @@ fn staged(sandbox: &Sandbox, arguments: &str, split_bytes: u64) -> Ran {
     command.arg("--job-dir").arg(aside.path("job")).arg("-o").arg(aside.path("out"));
     let ran = Ran::from(command.output().unwrap());
     assert_eq!(aside.path("out").exists(), ran.status == Some(0), "{}", ran.stderr);
-    Ran { stdout: std::fs::read(aside.path("out")).unwrap_or_default(), ..ran }
+    // Splits this small rightly draw a warning about any file that cannot be split.
+    let messages = ran.stderr.split_inclusive('\n');
+    let stderr = messages.filter(|line| !line.contains("one task must read all of it")).collect();
+    Ran { stdout: std::fs::read(aside.path("out")).unwrap_or_default(), stderr, ..ran }
 }
 
 fn stored_bytes(path: &Path) -> u64 {

@@ -53,7 +53,7 @@ fn files_from_names_more_inputs() {
 fn a_pipe_gives_the_same_answer_as_a_file() {
     let text = format!("\u{feff}{}{}", numbers(0..40_000, 1), numbers(30_000..50_000, 1));
     let sandbox = with(&[("in", text.as_bytes()), ("list", b"30001\n")]);
-    for job in ["uniq", "count", "dups --all -c", "uniq --regex ..$", "dups --exclude list"] {
+    for job in ["uniq", "count", "dups --all -c", "uniq --regex ..?$", "dups --exclude list"] {
         let expected = sandbox.run(&format!("{job} in")).ok();
         assert_same(&sandbox.pipe(job, &text).ok(), &expected);
         assert_same(&sandbox.pipe(&format!("{job} --workers 2"), &text).ok(), &expected);

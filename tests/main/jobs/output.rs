@@ -83,7 +83,7 @@ fn an_output_folder_holds_parts_with_headers_and_then_a_mark_of_success() {
             ("out/part-00999", b"stale\n"),
             ("out/_SUCCESS", b""),
         ]);
-        let job = "uniq --csv -k id --order input in --output-dir out --compress zst";
+        let job = "uniq -q --csv -k id --order input in --output-dir out --compress zst";
         sandbox.run(&format!("{job} {mode}")).ok();
         let names = sandbox.names("out");
         assert_eq!((&*names[0], sandbox.read("out/_SUCCESS").len()), ("_SUCCESS", 0));

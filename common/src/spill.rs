@@ -49,7 +49,6 @@ impl Spill {
 }
 
 /// A nameless file in the temp folder.
-#[derive(Debug)]
 pub struct TempFile {
     file: File,
     folder: String,

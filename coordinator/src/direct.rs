@@ -16,7 +16,7 @@ use tracing::info;
 
 use crate::context::{Context, Needs};
 use crate::fleet::{Fleet, Roster};
-use crate::input::{Corpus, Found, Input, max_line_bytes};
+use crate::input::{Corpus, Found, max_line_bytes};
 use crate::observer::Phase;
 use crate::output::{
     Collector, Destination, Framing, Funnel, Output, Printer, Sorted, Stream, Streams, Unframer,
@@ -75,10 +75,8 @@ pub fn run(
     let mut outputs = Outputs::open(request, delivery, context)?;
     let report_file = request.open_report(context)?;
 
-    let is_counted_pipe = |input: &&mut Input| input.stamp.is_none() && input.group == 0;
-    for pipe in found.inputs.iter_mut().filter(is_counted_pipe).filter(|_| spec.rereads()) {
-        context.observer.start(Phase::Spool, None);
-        pipe.spool(&resources.temp_dir, &context.observer)?;
+    for input in found.inputs.iter_mut().filter(|input| input.group == 0 && spec.rereads()) {
+        input.spool(&resources.temp_dir)?;
     }
     let partitions = context.plan().partitions(found.stored_bytes());
     let corpus =

@@ -3,8 +3,6 @@
 /// A stretch of a job with its own measure of progress.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
-    /// Copying pipes to the temp folder, in bytes.
-    Spool,
     /// The prefilter's pass, in bytes.
     Filter,
     /// Reading and routing, in bytes.

@@ -15,8 +15,8 @@ use super::{Outcome, stdout};
 #[command(after_help = "\
 Examples:
   dupmill dups data/ --job-dir job -o out.txt --engine external   plan a job
-  dupmill job status job                                          list its stages
-  dupmill job task job map 0                                      run its first task")]
+  dupmill job status job                                          see its stages
+  dupmill job task job map 0                                      run one task")]
 pub enum Job {
     /// Show how many tasks of each stage are done
     #[command(after_help = "Example:\n  dupmill job status job --json")]

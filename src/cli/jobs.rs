@@ -279,17 +279,17 @@ impl Common {
         if options.output.is_none() && options.output_dir.is_none() {
             terminal.expect_output(false);
         }
-        // The records that would have followed are in neither file, so that is no quiet end.
-        let needs_whole_output = options.removed.is_some();
+        let has_removed = options.removed.is_some();
         let found = ExitCode::from(u8::from(check));
+        let is_closed_pipe = |cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe;
         let report = match Job::from_command_line(options, terminal.clone()).print() {
-            Err(error)
-                if !needs_whole_output
-                    && error
-                        .io_error()
-                        .is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe) =>
-            {
-                return Ok(found);
+            Err(error) if error.io_error().is_some_and(is_closed_pipe) => {
+                let loss = "so --removed would be incomplete, and was not written; read all of it, or use -o";
+                return if has_removed {
+                    Err(format!("{error}, {loss}").into())
+                } else {
+                    Ok(found)
+                };
             }
             report => report?,
         };

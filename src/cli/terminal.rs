@@ -87,7 +87,6 @@ impl Observer for Terminal {
     fn start(&self, phase: Phase, total: Option<u64>) {
         let Some(bar) = &self.bar else { return };
         let (name, is_in_bytes, prints) = match phase {
-            Phase::Spool => ("saving", true, false),
             Phase::Filter => ("filtering", true, false),
             Phase::Scan => ("reading", true, false),
             Phase::Reduce => ("counting", false, true),

@@ -17,8 +17,8 @@ use super::{Outcome, stdout};
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
-  dupmill worker                                                 serve this machine only
-  dupmill worker --listen 0.0.0.0:7411 --secret-file key -S 8G   serve a fleet")]
+  dupmill worker -S 8G                                     serve this machine
+  dupmill worker --listen 0.0.0.0:7411 --secret-file key   serve a fleet")]
 pub struct Worker {
     /// Where to listen; port 0 picks a free one
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7411")]

@@ -65,7 +65,8 @@ impl Children {
     fn add(&self, command: &mut Command, secret: &str) -> io::Result<Address> {
         let mut processes = lock(&self.processes);
         let child = processes.push_mut(command.spawn()?);
-        child.stdin.as_mut().expect("it is piped").write_all(secret.as_bytes())?;
+        // A child that has ended already is found out below.
+        let _ = child.stdin.as_mut().expect("it is piped").write_all(secret.as_bytes());
         let mut output = BufReader::new(child.stdout.take().expect("it is piped"));
         drop(processes);
         let mut line = String::new();

@@ -140,7 +140,7 @@ impl Fleet {
             .found
             .inputs
             .iter()
-            .find(|input| input.stamp.is_none())
+            .find(|input| !input.is_rereadable())
             .map(|input| input.title());
         let weights = self.members.iter().map(|member| Some(member.address.weight)).collect();
         let recovery =

@@ -12,6 +12,7 @@ mod line_ends;
 mod reader;
 mod rules;
 mod source;
+mod spool;
 mod stream;
 
 pub use block::{Block, Records, Span};

@@ -10,10 +10,10 @@ use std::sync::Arc;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::run::ReadAt;
-use dupmill_common::spill::{TempFile, TempWriter};
 use serde::{Deserialize, Serialize};
 
 use super::decode;
+use super::spool::Spool;
 use crate::observer::Observer;
 use crate::storage::{Location, ObjectStat, Stamp, Storage};
 
@@ -31,13 +31,13 @@ pub struct Input {
     pub location: Location,
     /// Its index in [`super::Found::groups`].
     pub group: usize,
-    /// How it was when the job began. A pipe has none, unless it has been spooled.
+    /// How it was when the job began. A pipe has none.
     pub stamp: Option<Stamp>,
     /// Tells a file from one that has taken its name since, as log rotation does.
     #[serde(skip)]
     inode: Option<u64>,
     #[serde(skip)]
-    spool: Option<Arc<TempFile>>,
+    spool: Option<Spool>,
 }
 
 impl PartialEq for Input {
@@ -82,22 +82,19 @@ impl Input {
         )
     }
 
-    /// Copies a pipe to the temp folder, so that it can be read again.
-    pub fn spool(&mut self, temp_dir: &Path, observer: &Arc<dyn Observer>) -> Result<()> {
-        let mut copy = TempWriter::new(temp_dir)?;
-        let pipe = self.watched(self.open_pipe()?, observer);
-        let mut pipe = io::BufReader::with_capacity(256 << 10, pipe);
-        io::copy(&mut pipe, &mut copy).map_err(Error::io("read", self.title()))?;
-        self.stamp = Some(Stamp { bytes: copy.bytes, version: String::new() });
-        self.spool = Some(copy.file);
+    /// If it is a pipe, has its first read keep a copy in the temp folder.
+    pub fn spool(&mut self, temp_dir: &Path) -> Result<()> {
+        self.spool = self.stamp.is_none().then(|| Spool::new(temp_dir)).transpose()?;
         Ok(())
+    }
+
+    /// Whether it can be read again.
+    pub fn is_rereadable(&self) -> bool {
+        self.stamp.is_some() || self.spool.is_some()
     }
 
     /// Opens a file for reads at any offset. Pipes and objects give `None`.
     pub(super) fn open_file(&self) -> Result<Option<Arc<dyn ReadAt>>> {
-        if let Some(spool) = &self.spool {
-            return Ok(Some(spool.clone()));
-        }
         let (Location::Path(path), Some(_)) = (&self.location, &self.stamp) else {
             return Ok(None);
         };
@@ -134,7 +131,11 @@ impl Input {
                     read_ahead_bytes,
                 ))
             }
-            _ => self.open_pipe()?,
+            _ => match self.spool.as_ref().map(|spool| (spool, spool.whole())) {
+                Some((_, Some((file, bytes)))) => Box::new(Slice { file, unread: 0..bytes }),
+                Some((spool, None)) => spool.tee(self.open_pipe()?),
+                None => self.open_pipe()?,
+            },
         })
     }
 

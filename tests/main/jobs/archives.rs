@@ -22,7 +22,9 @@ fn xz(text: &[u8]) -> Vec<u8> {
     all(liblzma::read::XzEncoder::new(text, 0))
 }
 
-const FORMATS: [fn(&[u8]) -> Vec<u8>; 4] = [gzip, zstd, bzip2, xz];
+type Compressor = fn(&[u8]) -> Vec<u8>;
+
+const FORMATS: [Compressor; 4] = [gzip, zstd, bzip2, xz];
 
 pub fn all(mut reader: impl Read) -> Vec<u8> {
     let mut bytes = Vec::new();

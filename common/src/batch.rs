@@ -2,6 +2,7 @@
 
 use crate::entry::{Entry, MAX_HEAD_BYTES};
 use crate::error::Result;
+use crate::prefetch::prefetch;
 
 /// What a lane should hold if memory allows. With less, the partitions' locks begin to show.
 pub const LANE_BYTES: usize = 2 << 10;
@@ -70,6 +71,8 @@ impl<S: Sink> Batcher<S> {
         let at = partition * self.lane_bytes + usize::from(fill.bytes);
         fill.bytes += entry.encode(&mut self.lanes[at..]) as u16;
         fill.entries += 1;
+        // The lanes are larger than the cache, and this one's next entry is a long way off.
+        prefetch(self.lanes.as_ptr().wrapping_add(at + entry.room_bytes()));
         Ok(())
     }
 

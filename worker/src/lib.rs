@@ -4,6 +4,7 @@
 //!
 //! This crate sees entries and runs only: never an input's name or format, and never S3.
 
+mod picks;
 mod reduce;
 mod server;
 mod session;

@@ -9,9 +9,7 @@ use crate::store::{Store, Walk};
 
 /// Reduces one partition.
 pub struct Reducer {
-    selection: Selection,
-    /// The count and first position of the last key, if it was selected. Its occurrences follow it.
-    selected: Option<(u64, u64)>,
+    picker: Picker,
     /// All entries so far, selected or not.
     pub books: Books,
     /// What was seen so far.
@@ -21,7 +19,8 @@ pub struct Reducer {
 impl Reducer {
     /// A reducer that has seen nothing.
     pub fn new(selection: Selection) -> Self {
-        Self { selection, selected: None, books: Books::default(), tally: Tally::default() }
+        let picker = Picker { selection, selected: None };
+        Self { picker, books: Books::default(), tally: Tally::default() }
     }
 
     /// Empties one partition of `store`, giving `emit` what is selected.
@@ -32,19 +31,21 @@ impl Reducer {
         mut emit: impl FnMut(&Entry<'_>) -> Result<()>,
     ) -> Result<Self> {
         let mut reducer = Self::new(selection);
+        let (mut picker, mut selected) = (reducer.picker, 0);
         let walk = if selection.occurrences { Walk::Sorted } else { Walk::Any };
-        store.drain(
+        store.sift(
             partition,
             walk,
             #[inline(always)]
-            |hash, entry| reducer.take(hash, entry, &mut emit),
+            |hash, entry| reducer.enter(hash, entry),
+            #[inline(always)]
+            |_, entry| picker.pick(entry, &mut selected, &mut emit),
         )?;
+        reducer.tally.selected = selected;
         Ok(reducer)
     }
 
     /// Takes the next combined entry, and gives `emit` what is selected of it.
-    ///
-    /// An occurrence is given its key's count, and keeps its mark unless it is the key's first.
     #[inline(always)]
     pub fn take(
         &mut self,
@@ -52,27 +53,61 @@ impl Reducer {
         entry: &Entry<'_>,
         emit: &mut impl FnMut(&Entry<'_>) -> Result<()>,
     ) -> Result<()> {
-        let Selection { min_count, max_count, intersect, occurrences, keys } = self.selection;
+        match self.enter(hash, entry) {
+            true => self.picker.pick(entry, &mut self.tally.selected, emit),
+            false => Ok(()),
+        }
+    }
+
+    /// Enters an entry in the books and the tally, and returns whether the picker must see it.
+    #[inline(always)]
+    fn enter(&mut self, hash: u64, entry: &Entry<'_>) -> bool {
         self.books.enter(hash, entry.count);
-        let (count, marks) = if entry.marks & OCCURRENCE != 0 {
-            let Some((count, first)) = self.selected else { return Ok(()) };
+        if entry.count > 0 && entry.marks & OCCURRENCE == 0 {
+            self.tally.enter(entry.count);
+        }
+        self.picker.selection.occurrences | self.picker.selects(entry)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Picker {
+    selection: Selection,
+    /// The count and first position of the last key, if it was selected. Its occurrences follow it.
+    selected: Option<(u64, u64)>,
+}
+
+impl Picker {
+    /// Decides without a branch.
+    #[inline(always)]
+    fn selects(&self, key: &Entry<'_>) -> bool {
+        let Selection { min_count, max_count, intersect, .. } = self.selection;
+        (min_count <= key.count)
+            & (key.count <= max_count)
+            & (key.marks & EXCLUDED == 0)
+            & ((key.marks & INTERSECTED != 0) | !intersect)
+    }
+
+    /// An occurrence is given its key's count, and keeps its mark unless it is the key's first.
+    #[inline(always)]
+    fn pick(
+        &mut self,
+        entry: &Entry<'_>,
+        picked: &mut u64,
+        emit: &mut impl FnMut(&Entry<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (count, marks) = if !self.selection.occurrences {
+            (entry.count, 0)
+        } else if entry.marks & OCCURRENCE == 0 {
+            self.selected = self.selects(entry).then_some((entry.count, entry.position));
+            return Ok(());
+        } else if let Some((count, first)) = self.selected {
             (count, if entry.position == first { 0 } else { OCCURRENCE })
         } else {
-            if entry.count > 0 {
-                self.tally.enter(entry.count);
-            }
-            let selected = (min_count..=max_count).contains(&entry.count)
-                && entry.marks & EXCLUDED == 0
-                && (entry.marks & INTERSECTED != 0 || !intersect);
-            if occurrences {
-                self.selected = selected.then_some((entry.count, entry.position));
-            }
-            if occurrences || !selected {
-                return Ok(());
-            }
-            (entry.count, 0)
+            return Ok(());
         };
-        self.tally.selected += 1;
-        (*emit)(&Entry { key: if keys { entry.key } else { &[] }, count, marks, ..*entry })
+        *picked += 1;
+        let key = if self.selection.keys { entry.key } else { &[] };
+        (*emit)(&Entry { key, count, marks, ..*entry })
     }
 }

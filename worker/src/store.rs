@@ -162,6 +162,17 @@ impl Store {
         &self,
         partition: usize,
         walk: Walk,
+        emit: impl FnMut(u64, &Entry<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.sift(partition, walk, |_, _| true, emit)
+    }
+
+    /// Likewise, but `emit` is given only what `wants`, which runs ahead of it, has accepted.
+    pub(crate) fn sift(
+        &self,
+        partition: usize,
+        walk: Walk,
+        mut wants: impl FnMut(u64, &Entry<'_>) -> bool,
         mut emit: impl FnMut(u64, &Entry<'_>) -> Result<()>,
     ) -> Result<()> {
         let partition = &self.partitions[partition];
@@ -188,6 +199,8 @@ impl Store {
                 }
                 return table.walk(
                     #[inline(always)]
+                    |rank, entry| wants(rank, entry),
+                    #[inline(always)]
                     |rank, entry| emit(rank, entry),
                 );
             }
@@ -196,7 +209,12 @@ impl Store {
             }
             Ok(())
         })?;
-        if runs.is_empty() { Ok(()) } else { self.workspace.merge(&self.order, runs, emit) }
+        if runs.is_empty() {
+            return Ok(());
+        }
+        self.workspace.merge(&self.order, runs, |rank, entry| {
+            if wants(rank, entry) { emit(rank, entry) } else { Ok(()) }
+        })
     }
 
     /// Whether a table holds `held` and so much more.
@@ -310,6 +328,7 @@ impl Store {
         table.sort(&self.order);
         self.workspace.spill.write_run(|writer| {
             table.walk(
+                |_, _| true,
                 #[inline(always)]
                 |_, entry| writer.push(entry),
             )

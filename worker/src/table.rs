@@ -1,5 +1,7 @@
 //! Counts and sorts the entries of one partition, which is small enough to stay in cache.
 
+use std::hint::select_unpredictable;
+
 use dupmill_common::entry::{Entry, OCCURRENCE, same_key};
 use dupmill_common::error::Result;
 use dupmill_common::hash::KeyHasher;
@@ -7,15 +9,14 @@ use dupmill_common::order::Order;
 use dupmill_common::prefetch::prefetch;
 use dupmill_common::wire::message::unexpected;
 
+use crate::picks::{Picks, WINDOW};
+
 /// The most that an entry costs beside its bytes: a row, four slots and a record's length.
 const ROW_BYTES: usize = size_of::<Row>() + 5 * size_of::<u32>();
-/// How many entries are hashed, and what they will touch prefetched, before any is looked up.
-const WINDOW: usize = 64;
 const MARKS_SHIFT: u32 = 29;
 
 /// An entry whose key and record lie in [`Table::bytes`].
 #[derive(Clone, Copy, Default)]
-#[repr(align(32))]
 struct Row {
     rank: u64,
     count: u64,
@@ -41,6 +42,43 @@ impl Row {
     #[inline(always)]
     fn marks(&self) -> u8 {
         (self.tail >> MARKS_SHIFT) as u8
+    }
+}
+
+/// An entry on its way to the row of its key.
+#[derive(Clone, Copy, Default)]
+struct Probe {
+    row: Row,
+    /// The length of its record.
+    record: u32,
+    /// The next slot to look at.
+    at: u32,
+    /// The row that the last slot named.
+    known: u32,
+}
+
+impl Probe {
+    #[inline(always)]
+    fn add_to(&self, rows: &mut Vec<Row>, record_bytes: &mut Vec<u32>) {
+        set_record_bytes(record_bytes, rows.len(), self.record as usize);
+        rows.push(self.row);
+    }
+
+    /// Returns false if the known row has another key.
+    #[inline(always)]
+    fn combine(&self, rows: &mut [Row], record_bytes: &mut Vec<u32>, bytes: &[u8]) -> bool {
+        let (row, known) = (&self.row, &mut rows[self.known as usize]);
+        if !same_key(known.key(bytes), row.key(bytes)) {
+            return false;
+        }
+        known.count = known.count.saturating_add(row.count);
+        known.tail |= row.tail;
+        if self.record > 0 && row.position < known.position {
+            known.key_at = row.key_at;
+            set_record_bytes(record_bytes, self.known as usize, self.record as usize);
+        }
+        known.position = known.position.min(row.position);
+        true
     }
 }
 
@@ -96,55 +134,48 @@ impl Table {
         let Self { bytes, rows, record_bytes, slots, .. } = self;
         let (bytes, slots) = (bytes.as_slice(), slots.as_mut_slice());
         let mask = slots.len() - 1;
-        let mut window = [(Row::default(), 0); WINDOW];
-        let mut rest = bytes;
+        let (mut window, mut rest) = ([Probe::default(); WINDOW], bytes);
         for first in (0..entries).step_by(WINDOW) {
-            let window = &mut window[..WINDOW.min(entries - first)];
-            for waiting in window.iter_mut() {
+            let mut waiting = Picks::new();
+            for (index, probe) in window[..WINDOW.min(entries - first)].iter_mut().enumerate() {
                 let entry = Entry::decode(&mut rest)?;
                 let hash = hasher.hash(entry.key);
-                prefetch(slots.as_ptr().wrapping_add(hash as usize & mask));
-                *waiting = (Row::new(hash, &entry, bytes), entry.record.len());
-            }
-            // Whether a key is known cannot be predicted, so this follows the slots without a branch.
-            let tag_of = |row: &Row| (row.rank >> 20) as u32 & !mask as u32;
-            let (mut likely, mut hits) = ([0; WINDOW], 0);
-            for (row, _) in window.iter() {
-                let index =
-                    (slots[row.rank as usize & mask] ^ tag_of(row)).wrapping_sub(1) as usize;
-                likely[hits % WINDOW] = index;
-                hits += usize::from(index < rows.len());
-            }
-            likely[..hits].iter().for_each(|&index| prefetch(rows.as_ptr().wrapping_add(index)));
-            likely[..hits].iter().for_each(|&index| {
-                prefetch(bytes.as_ptr().wrapping_add(rows[index].key_at as usize))
-            });
-            for &(row, record) in window.iter() {
-                let tag = tag_of(&row);
-                let mut at = row.rank as usize & mask;
-                loop {
-                    let slot = slots[at];
-                    let apart = row.marks() & OCCURRENCE != 0;
-                    if slot == 0 || apart {
-                        set_record_bytes(record_bytes, rows.len(), record);
-                        rows.push(row);
-                        slots[at] = if apart { slot } else { tag | rows.len() as u32 };
-                        break;
-                    }
-                    let index = (slot ^ tag).wrapping_sub(1) as usize;
-                    if index < mask && same_key(rows[index].key(bytes), row.key(bytes)) {
-                        let known = &mut rows[index];
-                        known.count = known.count.saturating_add(row.count);
-                        known.tail |= row.tail;
-                        if record > 0 && row.position < known.position {
-                            known.key_at = row.key_at;
-                            set_record_bytes(record_bytes, index, record);
-                        }
-                        known.position = known.position.min(row.position);
-                        break;
-                    }
-                    at = (at + 1) & mask;
+                let (row, at) = (Row::new(hash, &entry, bytes), hash as usize & mask);
+                prefetch(slots.as_ptr().wrapping_add(at));
+                *probe = Probe { row, record: entry.record.len() as u32, at: at as u32, known: 0 };
+                if entry.marks & OCCURRENCE != 0 {
+                    probe.add_to(rows, record_bytes);
                 }
+                waiting.push_if(entry.marks & OCCURRENCE == 0, index);
+            }
+            // In each round, every waiting entry looks at one more slot.
+            while waiting.count() > 0 {
+                let (mut new, mut alike, mut further) = (Picks::new(), Picks::new(), Picks::new());
+                for index in waiting.iter() {
+                    let probe = &mut window[index];
+                    let slot = &mut slots[probe.at as usize];
+                    let tag = (probe.row.rank >> 20) as u32 & !mask as u32;
+                    probe.known = (*slot ^ tag).wrapping_sub(1);
+                    probe.at = (probe.at + 1) & mask as u32;
+                    let (is_new, is_alike) = (*slot == 0, probe.known < mask as u32);
+                    let claim = tag | (rows.len() + new.count() + 1) as u32;
+                    *slot = select_unpredictable(is_new, claim, *slot);
+                    new.push_if(is_new, index);
+                    alike.push_if(is_alike, index);
+                    further.push_if(!(is_new | is_alike), index);
+                }
+                let known = || alike.iter().map(|index| window[index].known as usize);
+                known().for_each(|known| prefetch(rows.as_ptr().wrapping_add(known)));
+                new.iter().for_each(|index| window[index].add_to(rows, record_bytes));
+                known().for_each(|known| {
+                    prefetch(bytes.as_ptr().wrapping_add(rows[known].key_at as usize))
+                });
+                for index in alike.iter() {
+                    if !window[index].combine(rows, record_bytes, bytes) {
+                        further.push_if(true, index);
+                    }
+                }
+                waiting = further;
             }
         }
         rest.is_empty().then_some(())
@@ -180,7 +211,7 @@ impl Table {
         let ranks = self.rows.iter().map(|row| row.rank);
         let (least, most) =
             ranks.fold((u64::MAX, 0), |(least, most), rank| (rank.min(least), rank.max(most)));
-        let bins = self.rows.len().next_power_of_two().max(2);
+        let bins = (self.rows.len() * 3 / 2).next_power_of_two().max(2);
         let shift =
             (u64::BITS - most.saturating_sub(least).leading_zeros()).saturating_sub(bins.ilog2());
         let bin = |row: &Row| ((row.rank - least) >> shift) as usize;
@@ -218,21 +249,26 @@ impl Table {
         (self.slots, self.sorted) = (slots, true);
     }
 
-    /// Calls `emit` with each row's rank and entry: in order if sorted, else as they first came.
+    /// Shows `wants` each row's rank and entry, and gives `emit` those that it wants: in order if
+    /// sorted, else nearly as they first came. `wants` runs ahead of `emit`.
     #[inline(always)]
-    pub fn walk(&self, mut emit: impl FnMut(u64, &Entry<'_>) -> Result<()>) -> Result<()> {
-        for at in 0..self.rows.len() {
-            let mut index = at;
-            if self.sorted {
-                index = self.slots[at] as usize;
-                if let Some(&[near, .., far]) = self.slots[..self.rows.len()].get(at + 8..at + 16) {
-                    prefetch(self.rows.as_ptr().wrapping_add(far as usize));
-                    prefetch(
-                        self.bytes.as_ptr().wrapping_add(self.rows[near as usize].key_at as usize),
-                    );
-                }
+    pub fn walk(
+        &self,
+        mut wants: impl FnMut(u64, &Entry<'_>) -> bool,
+        mut emit: impl FnMut(u64, &Entry<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let index_at = |at: usize| if self.sorted { self.slots[at] as usize } else { at };
+        for first in (0..self.rows.len()).step_by(WINDOW) {
+            let mut wanted = Picks::new();
+            for at in first..self.rows.len().min(first + WINDOW) {
+                let (index, row) = (index_at(at), &self.rows[index_at(at)]);
+                prefetch(self.bytes.as_ptr().wrapping_add(row.key_at as usize));
+                wanted.push_if(wants(row.rank, &self.entry(index)), at - first);
             }
-            emit(self.rows[index].rank, &self.entry(index))?;
+            for at in wanted.iter() {
+                let index = index_at(first + at);
+                emit(self.rows[index].rank, &self.entry(index))?;
+            }
         }
         Ok(())
     }

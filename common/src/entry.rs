@@ -130,9 +130,13 @@ impl<'a> Entry<'a> {
     #[inline(always)]
     pub fn decode(bytes: &mut &'a [u8]) -> Option<Self> {
         let tag = u16::from_le_bytes(take(bytes)?);
+        // A jump on the width would cost these, the commonest cases, as much as all the rest.
         if tag >> 13 == 0 {
-            // A jump on the width would cost this, the commonest case, as much as all the rest.
             return Some(Self::new(bytes.split_off(..tag.into())?, NO_POSITION));
+        }
+        if tag >> 13 == 1 {
+            let position = u32::from_le_bytes(take(bytes)?).into();
+            return Some(Self::new(bytes.split_off(..usize::from(tag) & LENGTH_MASK)?, position));
         }
         let position = match tag >> 13 & 3 {
             0 => NO_POSITION,

@@ -62,8 +62,14 @@ impl Collector {
             next,
             positions,
             drops_firsts: self.is_inverse,
+            drops_counts: self.order_ignores_counts()
+                && out.is_some_and(|(printer, _)| !printer.prints_counts()),
             top: self.top.map(|top| Top { top, counts: BinaryHeap::new() }),
         }
+    }
+
+    fn order_ignores_counts(&self) -> bool {
+        self.ordered.as_ref().is_some_and(|sorter| !matches!(sorter.order, Order::Count))
     }
 }
 
@@ -79,6 +85,8 @@ pub struct Funnel<'a, 's> {
     top: Option<Top>,
     /// Whether only the later occurrences of a key are wanted.
     drops_firsts: bool,
+    /// Whether counts are of no further use. An entry without one is shorter, and quicker to sort.
+    drops_counts: bool,
 }
 
 impl Funnel<'_, '_> {
@@ -94,7 +102,10 @@ impl Funnel<'_, '_> {
             positions.push(&Entry::new(&[], entry.position))?;
         }
         match &mut self.next {
-            Next::Sort(feeder) => feeder.push(entry),
+            Next::Sort(feeder) => {
+                let count = if self.drops_counts { 1 } else { entry.count };
+                feeder.push(&Entry { count, ..*entry })
+            }
             Next::Print(printer, turn) => printer.entry(entry, turn),
         }
     }

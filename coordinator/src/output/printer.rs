@@ -95,6 +95,11 @@ impl<'a> Printer<'a> {
         text
     }
 
+    /// Whether a record's count shows.
+    pub fn prints_counts(&self) -> bool {
+        self.spec.with_count || self.framing == Framing::Counted
+    }
+
     /// Prints an entry that holds its text.
     #[inline(always)]
     pub fn entry(&self, entry: &Entry<'_>, out: &mut Turn<impl Write>) -> Result<()> {

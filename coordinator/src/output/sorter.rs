@@ -10,80 +10,18 @@ use dupmill_common::entry::Entry;
 use dupmill_common::error::Result;
 use dupmill_common::order::Order;
 use dupmill_worker::{Store, Workspace};
-use serde::{Deserialize, Serialize};
+
+use super::bounds::{Bounds, Guesser};
 
 /// How many sampled entries a range should have, for ranges to be of similar size.
 const SAMPLES_PER_RANGE: usize = 8;
-
-/// The least entry of a range, as far as orders look.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Bound {
-    key: Vec<u8>,
-    count: u64,
-    position: u64,
-}
-
-impl Bound {
-    fn entry(&self) -> Entry<'_> {
-        Entry { count: self.count, ..Entry::new(&self.key, self.position) }
-    }
-}
-
-/// Cuts an order into ranges. Range 0 is all that comes before the first bound.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Bounds {
-    ranks: Vec<u64>,
-    bounds: Vec<Bound>,
-}
-
-impl Bounds {
-    /// Bounds at the given entries, which are in `order`.
-    pub fn new<'a>(order: &Order, entries: impl IntoIterator<Item = Entry<'a>>) -> Self {
-        let owned = |entry: Entry<'_>| {
-            let key =
-                if matches!(order, Order::Position) { Vec::new() } else { entry.key.to_vec() };
-            (order.rank(&entry, 0), Bound { key, count: entry.count, position: entry.position })
-        };
-        let (ranks, bounds) = entries.into_iter().map(owned).unzip();
-        Self { ranks, bounds }
-    }
-
-    /// Fewer bounds, evenly chosen, that make at most `ranges`; with keys cut to `key_bytes`.
-    pub fn coarser(&self, order: &Order, ranges: usize, key_bytes: usize) -> Self {
-        let chosen =
-            (1..ranges).filter_map(|range| self.bounds.get(range * self.bounds.len() / ranges));
-        let cut = |bound| Entry {
-            key: &Bound::entry(bound).key[..key_bytes.min(bound.key.len())],
-            position: 0,
-            ..Bound::entry(bound)
-        };
-        Self::new(order, chosen.map(cut))
-    }
-
-    /// The range that holds `entry`. `guess` is tried first.
-    #[inline(always)]
-    pub fn range_of(&self, order: &Order, entry: &Entry<'_>, guess: usize) -> usize {
-        let rank = order.rank(entry, 0);
-        let is_above_start =
-            self.ranks.get(guess.wrapping_sub(1)).is_none_or(|&start| start < rank);
-        if is_above_start && self.ranks.get(guess).is_none_or(|&end| rank < end) {
-            return guess;
-        }
-        let first = self.ranks.partition_point(|&bound| bound < rank);
-        if self.ranks.get(first) != Some(&rank) {
-            return first;
-        }
-        let ties = &self.bounds[first..self.ranks.partition_point(|&bound| bound <= rank)];
-        first + ties.partition_point(|bound| order.break_tie(&bound.entry(), entry).is_le())
-    }
-}
 
 /// Takes entries from many threads, and gives them back in order, a range at a time.
 pub struct Sorter {
     pub order: Order,
     /// Its partitions are the ranges.
     pub store: Arc<Store>,
-    bounds: OnceLock<Bounds>,
+    bounds: OnceLock<(Bounds, Guesser)>,
     share_bytes: usize,
 }
 
@@ -96,7 +34,7 @@ impl Sorter {
 
     /// The ranges' bounds, once an entry has been taken in.
     pub fn bounds(&self) -> Option<&Bounds> {
-        self.bounds.get()
+        self.bounds.get().map(|(bounds, _)| bounds)
     }
 
     /// One thread's way in.
@@ -104,7 +42,7 @@ impl Sorter {
         let ranges = self.store.partitions();
         let batcher =
             Batcher::new(&*self.store, ranges, (self.share_bytes / 2).min(ranges * LANE_BYTES));
-        Feeder { sorter: self, sample: Vec::new(), sampled: 0, batcher, range: 0 }
+        Feeder { sorter: self, sample: Vec::new(), sampled: 0, batcher }
     }
 }
 
@@ -115,17 +53,16 @@ pub struct Feeder<'a> {
     sample: Vec<u8>,
     sampled: usize,
     batcher: Batcher<&'a Store>,
-    /// The range of the last entry. A table gives its entries nearly in input order.
-    range: usize,
 }
 
 impl Feeder<'_> {
     /// Takes an entry.
     #[inline(always)]
     pub fn push(&mut self, entry: &Entry<'_>) -> Result<()> {
-        let Some(bounds) = self.sorter.bounds.get() else { return self.sample(entry) };
-        self.range = bounds.range_of(&self.sorter.order, entry, self.range);
-        self.batcher.push(self.range, entry)
+        let Sorter { order, bounds, .. } = self.sorter;
+        let Some((bounds, guesser)) = bounds.get() else { return self.sample(entry) };
+        let rank = order.rank(entry, 0);
+        self.batcher.push(bounds.range_of(order, rank, entry, guesser.guess(bounds, rank)), entry)
     }
 
     /// Says that the entries so far are whole partitions, and so a fair sample.
@@ -169,7 +106,10 @@ impl Feeder<'_> {
         bounds.get_or_init(|| {
             starts.sort_unstable_by(|&a, &b| order.compare(&decode(a), &decode(b)));
             let ranges = store.partitions().min(sampled / 2);
-            Bounds::new(order, (1..ranges).map(|range| decode(starts[range * sampled / ranges])))
+            let firsts = (1..ranges).map(|range| decode(starts[range * sampled / ranges]));
+            let bounds = Bounds::new(order, firsts);
+            let guesser = Guesser::new(&bounds);
+            (bounds, guesser)
         });
         starts.into_iter().try_for_each(|start| self.push(&decode(start)))
     }

@@ -90,7 +90,7 @@ fn publish(
 ) -> Result<RunFile> {
     let Sorter { order, store, .. } = sorter;
     let bounds = bounds(task, sorter)?;
-    let run_of = |_, entry: &Entry, guess| bounds.range_of(order, entry, guess);
+    let run_of = |rank, entry: &Entry, guess| bounds.range_of(order, rank, entry, guess);
     let contents = Contents { store, order, runs: task.runner.plan.tasks(Stage::Write), run_of };
     Ok(RunFile::write(contents, &task.work(), task.name_file(extension), context)?.0)
 }

@@ -38,7 +38,8 @@ fn a_job_in_a_small_cgroup_spills_and_finishes_without_being_told_its_memory() {
     let sandbox = with(&[("in", text.as_bytes())]);
     let cgroup = Cgroup::with_limit(96 << 20);
     let enter = format!("echo $$ > '{}/cgroup.procs'", cgroup.0.display());
-    let ran = sandbox.shell(&format!("{enter} && exec dupmill uniq in --prefilter off --report report.json"));
+    let ran = sandbox
+        .shell(&format!("{enter} && exec dupmill uniq in --prefilter off --report report.json"));
     assert_same(&ran.ok(), text.as_bytes());
     let report = report(&sandbox);
     assert_ne!(report["spilled_bytes"], 0);

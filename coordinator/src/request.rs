@@ -145,23 +145,22 @@ impl Request<'_> {
             }
         }
         let Options { exclude, intersect, read, .. } = self.options;
-        if let Some(report) = self.report.as_ref().map(|report| report.location().resolved())
-            && read
-                .inputs
-                .iter()
-                .chain(exclude)
-                .chain(intersect)
-                .any(|name| Location::parse(name).is_ok_and(|name| name.resolved() == report))
+        let excluded = exclude.iter().map(|list| (Role::Exclude, list.as_path()));
+        let lists: Vec<_> = excluded
+            .chain(intersect.iter().map(|list| (Role::Intersect, list.as_path())))
+            .collect();
+        let found = find(read, &lists, &written, &self.storage, &*self.observer)?;
+        let list = read.files_from.clone().map(Location::Path);
+        let mut sources = found.inputs.iter().map(|input| &input.location).chain(&list);
+        if let Some(report) = self.report.as_ref().filter(|report| report.device().is_none())
+            && let report = report.location().resolved()
+            && sources.any(|source| source.resolved() == report)
         {
             return Err(Error::Usage(format!(
                 "--report would replace the input {report}; name another file"
             )));
         }
-        let excluded = exclude.iter().map(|list| (Role::Exclude, list.as_path()));
-        let lists: Vec<_> = excluded
-            .chain(intersect.iter().map(|list| (Role::Intersect, list.as_path())))
-            .collect();
-        find(read, &lists, &written, &self.storage, &*self.observer)
+        Ok(found)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -81,13 +81,15 @@ pub fn find(
             |name: &PathBuf| Location::parse(name).is_ok_and(|name| name.resolved() == *output);
         names.iter().any(named) && !matches!(output, Location::Path(path) if path.is_dir())
     };
-    let mut finder = Finder { storage, observer, written, group: 0, inputs: Vec::new() };
+    let mut finder =
+        Finder { storage, observer, written, group: 0, inputs: Vec::new(), linked: Vec::new() };
     for name in &names {
         let before = finder.inputs.len();
         let Some(folder) = finder.add(name)? else { continue };
-        if let Some(output) =
-            written.iter().find(|output| output.is_within(&folder) && !is_named(output))
-        {
+        let is_inside = |output: &Location| {
+            output.is_within(&folder) || finder.linked.iter().any(|file| file.is_within(output))
+        };
+        if let Some(output) = written.iter().find(|output| is_inside(output) && !is_named(output)) {
             return Err(Error::Usage(format!(
                 "{output} is inside the input folder {}, so the next run would read it; write it elsewhere",
                 name.display()
@@ -108,7 +110,7 @@ pub fn find(
 
 /// The lines of a `--files-from` list.
 fn read_names(list: &Path) -> io::Result<Vec<PathBuf>> {
-    let file: Box<dyn io::Read> = match list == Path::new(STANDARD_INPUT) {
+    let file: Box<dyn Read> = match list == Path::new(STANDARD_INPUT) {
         true => Box::new(io::stdin()),
         false => Box::new(fs::File::open(list)?),
     };
@@ -129,6 +131,8 @@ struct Finder<'a> {
     written: &'a [Location],
     group: usize,
     inputs: Vec<Input>,
+    /// Where the links in folders lead.
+    linked: Vec<Location>,
 }
 
 impl Finder<'_> {
@@ -177,7 +181,15 @@ impl Finder<'_> {
         names.sort();
         for name in names {
             let (path, resolved) = (folder.join(&name), resolved.join(&name));
-            if is_left_out(&name) || self.is_written(&Location::Path(resolved.clone())) {
+            if is_left_out(&name) {
+                continue;
+            }
+            let mut place = Location::Path(resolved.clone());
+            if path.is_symlink() {
+                place = place.resolved();
+                self.linked.push(place.clone());
+            }
+            if self.is_written(&place) {
                 continue;
             }
             let file = path.metadata().map_err(Error::io("read", path.display()))?;
@@ -196,7 +208,11 @@ impl Finder<'_> {
     fn add_file(&mut self, path: &Path, file: &Metadata) -> Result<()> {
         let readable = rustix::fs::access(path, rustix::fs::Access::READ_OK);
         readable.map_err(|cause| Error::io("read", path.display())(cause.into()))?;
-        self.inputs.push(match file.is_file() {
+        // The files of /proc claim to be empty.
+        let hides_size = file.len() == 0
+            && file.is_file()
+            && fs::File::open(path).and_then(|mut file| file.read_exact(&mut [0])).is_ok();
+        self.inputs.push(match file.is_file() && !hides_size {
             true => Input::file(path, file, self.group),
             false => Input::pipe(path, self.group),
         });

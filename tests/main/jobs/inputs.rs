@@ -79,3 +79,8 @@ fn five_thousand_inputs_are_read_with_few_descriptors() {
         assert_eq!(sandbox.read("out").split(|&byte| byte == b'\n').count(), 2 * 4999 + 1);
     }
 }
+
+#[test]
+fn a_file_that_only_claims_to_be_empty_is_read() {
+    assert_eq!(with(&[]).run("uniq -k 1 /proc/sys/kernel/ostype").text(), "Linux\n");
+}

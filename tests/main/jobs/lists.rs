@@ -55,3 +55,12 @@ fn a_nightly_job_that_writes_into_its_list_can_be_run_again() {
     }
     assert_eq!(sandbox.run("uniq today --exclude seen/").text(), "");
 }
+
+#[test]
+fn a_link_does_not_bring_the_output_into_a_list_or_an_input_folder() {
+    let sandbox = with(&[("today", b"a\nb\n"), ("seen/old", b"a\n"), ("seen/new", b"b\n")]);
+    sandbox.shell("ln -s new seen/latest; mkdir links; ln -s ../today links/today").ok();
+    sandbox.run("uniq today --exclude seen -o seen/new").ok();
+    assert_eq!(sandbox.read("seen/new"), b"b\n");
+    sandbox.run("dups links -o today").fails("inside the input folder links");
+}

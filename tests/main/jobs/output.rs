@@ -115,3 +115,12 @@ fn an_output_inside_an_input_folder_is_refused_unless_it_is_named_as_an_input() 
     sandbox.run("uniq in in/a -o in/a").ok();
     assert_eq!((sandbox.names("in"), sandbox.read("in/a")), (vec!["a".into()], b"1\n".into()));
 }
+
+#[test]
+fn the_report_replaces_no_input_however_that_is_named() {
+    let sandbox = with(&[("in", b"a\n"), ("names", b"in\n")]);
+    for report in ["in", "names"] {
+        let ran = sandbox.run(&format!("uniq --files-from names --report {report}"));
+        ran.fails("--report would replace the input");
+    }
+}

@@ -19,11 +19,11 @@ use crate::fleet::{Fleet, Roster};
 use crate::input::{Corpus, Found, max_line_bytes};
 use crate::observer::Phase;
 use crate::output::{
-    Collector, Destination, Framing, Funnel, Output, Printer, Sorted, Stream, Streams, Unframer,
-    Writing,
+    Collector, Commit, Destination, Framing, Funnel, Output, Printer, Sorted, Stream, Streams,
+    Unframer, Writing,
 };
 use crate::report::Report;
-use crate::request::{Delivery, Request, publish_report};
+use crate::request::{Delivery, Request, write_report};
 use crate::scan::{Repeats, Scan, Scanned};
 
 /// A thread is not worth starting for less input than this.
@@ -111,11 +111,13 @@ pub fn run(
             fleet.add_figures(report, |worker| rounds.is_lost(worker))
         }
     };
-    outputs.publish(context)?;
+    let mut commits = outputs.finish(context)?;
     report.spilled_bytes += context.workspace.spill.written_bytes();
     report.peak_memory_bytes += peak_memory_bytes(std::process::id());
     report.seconds = started.elapsed().as_secs_f64();
-    publish_report(&report, report_file, context)?;
+    commits.extend(report_file.map(|file| write_report(&report, file, context)).transpose()?);
+    // Nothing becomes visible until all is complete.
+    commits.into_iter().try_for_each(|commit| commit())?;
     Ok(report)
 }
 
@@ -133,7 +135,9 @@ fn answer(
     figures.check(corpus, &context.storage)?;
     let printer = &Printer::new(spec, corpus, facts, outputs.framing)?;
     figures.warn(facts, corpus, &context.storage, &*context.observer);
-    outputs.kept.write_text(&printer.header(true))?;
+    // Under --check, a reader that has gone must not pass for a record that was found.
+    let header = outputs.kept.write_text(&printer.header(true));
+    header.or_else(|error| if error.is_closed_pipe() { Ok(()) } else { Err(error) })?;
     outputs
         .removed
         .as_mut()
@@ -228,10 +232,8 @@ impl<'a> Outputs<'a> {
         Ok(Self { kept, removed: request.removed.as_ref().map(open).transpose()?, framing })
     }
 
-    /// Neither becomes visible until both are complete. The output may replace an input, so it goes last.
-    fn publish(self, context: &Context) -> Result<()> {
-        let kept = self.kept.finish(context)?;
-        let removed = self.removed.map(|removed| removed.finish(context)).transpose()?;
-        removed.into_iter().chain([kept]).try_for_each(|commit| commit())
+    /// The output may replace an input, so it is committed last.
+    fn finish(self, context: &Context) -> Result<Vec<Commit<'_>>> {
+        self.removed.into_iter().chain([self.kept]).map(|output| output.finish(context)).collect()
     }
 }

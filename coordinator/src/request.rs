@@ -12,7 +12,7 @@ use crate::fleet::Roster;
 use crate::input::{Found, Role, find};
 use crate::observer::Observer;
 use crate::options::{Engine, Options};
-use crate::output::{Callback, Destination, Output, OutputFolder};
+use crate::output::{Callback, Commit, Destination, Output, OutputFolder};
 use crate::report::Report;
 use crate::spec::{Spec, refuse};
 use crate::storage::{Location, Storage};
@@ -164,10 +164,13 @@ impl Request<'_> {
     }
 }
 
-/// Writes `report` to the file that [`Request::open_report`] started.
-pub fn publish_report(report: &Report, file: Option<Output>, context: &Context) -> Result<()> {
-    let Some(mut file) = file else { return Ok(()) };
+/// Writes `report` to the file that [`Request::open_report`] started, and returns the step that shows it.
+pub fn write_report<'a>(
+    report: &Report,
+    mut file: Output<'static>,
+    context: &'a Context,
+) -> Result<Commit<'a>> {
     let json = serde_json::to_string_pretty(report).expect("it is plain data") + "\n";
     file.write_text(json.as_bytes())?;
-    file.finish(context)?()
+    file.finish(context)
 }

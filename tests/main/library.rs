@@ -139,3 +139,14 @@ fn options_that_make_no_sense_are_refused_before_the_inputs_are_looked_for() {
         assert!(error.to_string().contains(words) && error.io_error().is_none(), "{error}");
     }
 }
+
+#[test]
+fn a_callback_that_says_it_was_interrupted_is_not_called_again() {
+    let (sandbox, mut calls) = (Sandbox::new(), 0);
+    sandbox.write("in", "a\nb\n");
+    let ended = Job::uniq().input(sandbox.path("in")).for_each(|_, _| {
+        calls += 1;
+        if calls == 1 { Err(ErrorKind::Interrupted.into()) } else { Ok(()) }
+    });
+    assert_eq!((ended.unwrap_err().io_error().unwrap().kind(), calls), (ErrorKind::Interrupted, 1));
+}

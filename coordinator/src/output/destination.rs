@@ -78,6 +78,9 @@ impl Destination {
     }
 }
 
+/// The step that makes a finished output visible.
+pub type Commit<'a> = Box<dyn FnOnce() -> Result<()> + 'a>;
+
 /// One output of a job that runs in one process.
 pub struct Output<'a> {
     /// Takes the text.
@@ -104,6 +107,7 @@ impl<'a> Output<'a> {
         compression: Option<Compression>,
         context: &Context,
     ) -> Result<Self> {
+        let draft = |location: &Location| context.draft(location)?.probed();
         let mut folder = None;
         let body = match (destination, destination.device()) {
             (_, Some(path)) => {
@@ -113,11 +117,11 @@ impl<'a> Output<'a> {
                     .map_err(Error::io("write", path.display()))?;
                 Body::Stream(Box::new(device), path.display().to_string())
             }
-            (Destination::File { location, .. }, None) => Body::Draft(context.draft(location)?),
+            (Destination::File { location, .. }, None) => Body::Draft(draft(location)?),
             (Destination::Folder(parts), None) => {
                 parts.check(&context.storage)?;
                 folder = Some((parts.clone(), NewFolder::make(&parts.location)?));
-                Body::Draft(context.draft(&parts.part(0))?)
+                Body::Draft(draft(&parts.part(0))?)
             }
         };
         Ok(Self { stream: Encoder::new(body, compression)?, folder })
@@ -128,19 +132,20 @@ impl<'a> Output<'a> {
         self.stream.write_all(text).map_err(Error::io("write", "the output"))
     }
 
-    /// Does all that can fail for want of space, and returns the step that makes the output visible.
-    pub fn finish(self, context: &Context) -> Result<impl FnOnce() -> Result<()>> {
+    /// Completes it, and in a file system does all that can fail for want of space.
+    pub fn finish(self, context: &Context) -> Result<Commit<'_>> {
         let draft = match self.stream.finish()? {
             Body::Stream(..) => None,
             Body::Draft(draft) => Some(draft),
         };
         draft.as_ref().map(Draft::sync).transpose()?;
-        Ok(move || match (draft, self.folder) {
+        let folder = self.folder;
+        Ok(Box::new(move || match (draft, folder) {
             (Some(draft), Some((folder, _new))) => {
                 folder.publish(&context.storage, 1, || draft.commit())
             }
             (draft, _) => draft.map_or(Ok(()), Draft::commit),
-        })
+        }))
     }
 }
 

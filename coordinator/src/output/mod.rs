@@ -12,7 +12,7 @@ mod write;
 
 pub use bounds::Bounds;
 pub use collect::{Collector, Funnel, Stream};
-pub use destination::{Destination, Output};
+pub use destination::{Commit, Destination, Output};
 pub use encoder::Encoder;
 pub use folder::OutputFolder;
 pub use printer::{Callback, Framing, Printer, Unframer};

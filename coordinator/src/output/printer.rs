@@ -210,7 +210,8 @@ impl Write for Unframer<'_> {
             && let Some((record, [_terminator, after @ ..])) =
                 body.split_at_checked((head >> 64) as usize)
         {
-            (self.callback)(record, head as u64)?;
+            // Wrapped, since `write_all` would try again after an error of kind `Interrupted`.
+            (self.callback)(record, head as u64).map_err(Error::io("write", "a record"))?;
             rest = after;
         }
         self.unfinished.drain(..self.unfinished.len() - rest.len());

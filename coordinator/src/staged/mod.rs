@@ -29,7 +29,7 @@ use crate::observer::{Observer, Phase};
 use crate::options::{Engine, ResourceOptions};
 use crate::output::Destination;
 use crate::report::Report;
-use crate::request::{Request, publish_report};
+use crate::request::{Request, write_report};
 use crate::storage::{Location, S3Auth, Storage};
 
 /// How far a job has got.
@@ -66,7 +66,7 @@ pub(crate) fn run(request: &Request, mut found: Found, job_dir: &Location) -> Re
     for destination in question.destinations() {
         match destination {
             Destination::Folder(folder) => folder.check(storage)?,
-            Destination::File { location, .. } => drop(context.draft(location)?),
+            Destination::File { location, .. } => drop(context.draft(location)?.probed()?),
         }
     }
 
@@ -97,7 +97,9 @@ pub(crate) fn run(request: &Request, mut found: Found, job_dir: &Location) -> Re
             ));
         }
     };
-    publish_report(&report, report_file, context)?;
+    if let Some(file) = report_file {
+        write_report(&report, file, context)?()?;
+    }
     Ok(report)
 }
 

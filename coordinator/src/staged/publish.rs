@@ -18,7 +18,7 @@ use super::reduce::Reduced;
 use super::task::{Done, Runner, Task};
 use super::write::{Part, Written};
 use crate::context::{Context, Needs};
-use crate::output::{Destination, Output};
+use crate::output::{Commit, Destination, Output};
 use crate::report::Report;
 use crate::storage::Location;
 
@@ -75,7 +75,7 @@ fn prepare<'a>(
     parts: Vec<&'a Part>,
     work: &Location,
     context: &'a Context,
-) -> Result<Box<dyn FnOnce() -> Result<()> + 'a>> {
+) -> Result<Commit<'a>> {
     let (mut joined, mut parked) = (None, Vec::new());
     for part in parts {
         match (part, &mut joined) {
@@ -97,7 +97,7 @@ fn prepare<'a>(
         }
     }
     match (destination, joined) {
-        (Destination::File { .. }, Some(output)) => Ok(Box::new(output.finish(context)?)),
+        (Destination::File { .. }, Some(output)) => output.finish(context),
         (Destination::Folder(folder), None) => {
             let storage = &*context.storage;
             folder.check(storage)?;

@@ -52,7 +52,15 @@ impl Draft {
         Ok(Self { location: location.clone(), body })
     }
 
-    /// Makes what was written durable, so that little is left to fail in [`Draft::commit`].
+    /// Fails now if it could not be stored. An object would otherwise find out with its first part.
+    pub fn probed(self) -> Result<Self> {
+        if let Body::Object { upload, .. } = &self.body {
+            upload.probe().map_err(Error::io("write", &self.location))?;
+        }
+        Ok(self)
+    }
+
+    /// Makes a file durable, so that little is left to fail in [`Draft::commit`].
     pub fn sync(&self) -> Result<()> {
         match &self.body {
             Body::File(hidden) => {

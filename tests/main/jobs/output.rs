@@ -124,3 +124,19 @@ fn the_report_replaces_no_input_however_that_is_named() {
         ran.fails("--report would replace the input");
     }
 }
+
+#[test]
+fn a_report_that_cannot_be_written_leaves_the_old_output() {
+    let sandbox = with(&[("in", b"a\n"), ("out", b"old\n")]);
+    sandbox.run("uniq in -o out --report /dev/full").fails("/dev/full");
+    assert_eq!(sandbox.read("out"), b"old\n");
+}
+
+#[test]
+fn a_header_that_nobody_reads_does_not_decide_a_check() {
+    for (rows, status) in [("id\n1\n2\n", 0), ("id\n1\n1\n", 1)] {
+        let (sandbox, (_, unread)) = (with(&[("in", rows.as_bytes())]), std::io::pipe().unwrap());
+        let ended = sandbox.command("dups --csv --check in").stdout(unread).status().unwrap();
+        assert_eq!(ended.code(), Some(status));
+    }
+}

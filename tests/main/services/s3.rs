@@ -227,3 +227,12 @@ fn what_s3_refuses_is_told_in_one_line() {
     }
     assert_eq!(remote.names("foreign"), ["notes"]);
 }
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_wrong_bucket_for_the_output_is_found_before_anything_is_published() {
+    let remote = Remote::new();
+    remote.sandbox.write("in", "a\na\n");
+    remote.run("uniq in -o s3://no-such-bucket/out --removed removed").fails("no-such-bucket");
+    assert!(!remote.sandbox.path("removed").exists());
+}

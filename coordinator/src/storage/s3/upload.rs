@@ -71,6 +71,13 @@ impl Upload {
         }
     }
 
+    /// Starts and drops a twin, which needs the same bucket and the same rights.
+    pub fn probe(&self) -> io::Result<()> {
+        let Target { bucket, key, .. } = &*self.target;
+        let twin = Self::new(bucket.clone(), key, MIN_UPLOAD_BYTES);
+        bucket.runtime.block_on(twin.target.begin_multipart()).map(drop)
+    }
+
     /// Makes the object visible, whole, in place of any older one.
     pub fn finish(mut self) -> io::Result<()> {
         let runtime = self.target.bucket.runtime;

@@ -1,6 +1,7 @@
 //! The one budget that all of a job's memory comes from.
 
-use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread::{self, ThreadId};
 
 use crate::error::{Error, Result};
 use crate::pages::Pool;
@@ -30,7 +31,8 @@ struct Claims {
     reserved_bytes: usize,
     /// The part of `reserved_bytes` that it is no use waiting for.
     standing_bytes: usize,
-    allowance_taken: bool,
+    /// The thread that took the allowance.
+    allowance_holder: Option<ThreadId>,
 }
 
 impl Budget {
@@ -60,8 +62,11 @@ impl Budget {
     /// Takes `bytes` from the pool for `need`, forcing a spill if the pages are in use.
     ///
     /// It waits for other reservations to end if it must, so the caller should hold none itself.
+    /// The holder of the allowance fails instead, since the others may be waiting for that.
     pub fn reserve(self: &Arc<Self>, bytes: usize, need: &str) -> Result<Reservation> {
-        let standing_bytes = lock(&self.claims).standing_bytes;
+        let claims = lock(&self.claims);
+        let may_wait = claims.allowance_holder != Some(thread::current().id());
+        let standing_bytes = if may_wait { claims.standing_bytes } else { claims.reserved_bytes };
         let Some(others_bytes) =
             self.plan.pool_bytes.checked_sub(bytes).filter(|&rest| rest >= standing_bytes)
         else {
@@ -71,15 +76,13 @@ impl Budget {
             let need = format!("{need} {}", Size::of(bytes));
             return Err(Error::Memory { need, memory: Size::of(memory.next_multiple_of(8 * MIB)) });
         };
-        self.claim(
-            |claims| claims.reserved_bytes <= others_bytes,
-            |claims| claims.reserved_bytes += bytes,
-        );
+        self.wait_until(claims, |claims| claims.reserved_bytes <= others_bytes).reserved_bytes +=
+            bytes;
         let reservation = Reservation { budget: Arc::clone(self), bytes, standing_bytes: 0 };
         while !self.update_pool(&lock(&self.claims)) {
             if !self.make_room()? {
                 // The last pages are with threads that are about to free them.
-                std::thread::yield_now();
+                thread::yield_now();
             }
         }
         Ok(reservation)
@@ -87,13 +90,19 @@ impl Budget {
 
     /// Waits for the right to use [`MemoryPlan::long_bytes`].
     pub fn allowance(self: &Arc<Self>) -> Allowance {
-        self.claim(|claims| !claims.allowance_taken, |claims| claims.allowance_taken = true);
+        let mut claims =
+            self.wait_until(lock(&self.claims), |claims| claims.allowance_holder.is_none());
+        claims.allowance_holder = Some(thread::current().id());
         Allowance { budget: Arc::clone(self) }
     }
 
-    fn claim(&self, is_free: impl Fn(&Claims) -> bool, take: impl FnOnce(&mut Claims)) {
-        let claims = self.released.wait_while(lock(&self.claims), |claims| !is_free(claims));
-        take(&mut claims.unwrap_or_else(PoisonError::into_inner));
+    fn wait_until<'a>(
+        &self,
+        claims: MutexGuard<'a, Claims>,
+        is_free: impl Fn(&Claims) -> bool,
+    ) -> MutexGuard<'a, Claims> {
+        let claims = self.released.wait_while(claims, |claims| !is_free(claims));
+        claims.unwrap_or_else(PoisonError::into_inner)
     }
 
     fn update_pool(&self, claims: &Claims) -> bool {
@@ -134,7 +143,24 @@ pub struct Allowance {
 
 impl Drop for Allowance {
     fn drop(&mut self) {
-        lock(&self.budget.claims).allowance_taken = false;
+        lock(&self.budget.claims).allowance_holder = None;
         self.budget.released.notify_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::resources::Resources;
+
+    #[test]
+    fn the_holder_of_the_allowance_is_refused_rather_than_left_waiting() {
+        let resources = Resources::new(Some(Size::of(64 * MIB)), Some(2), None).unwrap();
+        let budget = Budget::new(MemoryPlan::new(&resources, MIB, 0).unwrap());
+        let most_bytes = budget.plan.pool_bytes * 2 / 3;
+        let _other = budget.reserve(most_bytes, "a window of").unwrap();
+        let _allowance = budget.allowance();
+        assert!(matches!(budget.reserve(most_bytes, "a window of"), Err(Error::Memory { .. })));
+        assert!(budget.reserve(MIB, "a window of").is_ok());
     }
 }

@@ -1,5 +1,7 @@
 //! What reading a split found out about it.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::key::CsvLayout;
@@ -18,7 +20,7 @@ pub struct Facts {
     /// It is a file with CRs and no LF.
     pub only_returns: bool,
     /// Its header and separator.
-    pub csv: Option<Box<CsvLayout>>,
+    pub csv: Option<Arc<CsvLayout>>,
 }
 
 impl Facts {

@@ -14,6 +14,7 @@ use dupmill_common::threads::lock;
 use super::stream::Stream;
 use super::{Block, Corpus, Facts};
 use crate::context::Context;
+use crate::key::CsvLayout;
 
 const PIECE_CHUNKS: u64 = 8;
 
@@ -44,6 +45,20 @@ struct State<'a> {
     /// The whole splits that are being read.
     shared: Vec<SharedStream<'a>>,
     facts: Vec<Facts>,
+    /// The CSV layout that was seen last.
+    layout: Option<Arc<CsvLayout>>,
+}
+
+impl State<'_> {
+    /// Thousands of files may have one long header, so they share it.
+    fn absorb(&mut self, index: usize, mut facts: Facts) {
+        if facts.csv == self.layout {
+            facts.csv = self.layout.clone();
+        } else if facts.csv.is_some() {
+            self.layout = facts.csv.clone();
+        }
+        self.facts[index].absorb(facts);
+    }
 }
 
 type SharedStream<'a> = Arc<Mutex<Stream<'a>>>;
@@ -52,7 +67,8 @@ impl<'a> Reader<'a> {
     /// Prepares to read `splits`.
     pub fn new(corpus: &'a Corpus, context: &'a Context, splits: Range<usize>, pace: Pace) -> Self {
         let facts = vec![Facts::default(); splits.len()];
-        let state = State { unstarted: splits.clone(), cutting: None, shared: Vec::new(), facts };
+        let (cutting, shared, layout) = Default::default();
+        let state = State { unstarted: splits.clone(), cutting, shared, facts, layout };
         Self { corpus, context, pace, splits, state: Mutex::new(state) }
     }
 
@@ -129,7 +145,7 @@ impl Feed<'_, '_> {
             if stream.is_finished() {
                 let mut state = lock(&self.reader.state);
                 let facts = std::mem::take(&mut stream.facts);
-                state.facts[stream.split - self.reader.splits.start].absorb(facts);
+                state.absorb(stream.split - self.reader.splits.start, facts);
                 state.shared.retain(|other| !Arc::ptr_eq(other, shared));
                 drop((state, stream));
                 self.current = None;

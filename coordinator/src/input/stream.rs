@@ -252,8 +252,8 @@ impl<'a> Stream<'a> {
                 let layout = key.csv_layout(text, at_end);
                 let layout = layout
                     .map_err(|error| Error::data(self.corpus.input(self.split).title(), error))?;
-                self.facts.csv = layout.clone().map(Box::new);
                 self.csv = layout.map(Arc::new);
+                self.facts.csv = self.csv.clone();
                 (self.csv.as_ref().map(|layout| layout.body_offset), Prelude::Passed)
             }
         };

@@ -89,12 +89,14 @@ impl Repeats {
             };
             make_entries(scan, &reader, crew, &mut marker)
         });
-        if let Err(Error::Stopped) = passed {
-            info!("gave up the prefilter: too many records repeat");
-            return Ok(None);
-        }
-        passed?;
-        Ok(Some(Self { filter, facts: reader.facts(&[])? }))
+        let reason = match passed {
+            Ok(_) => return Ok(Some(Self { filter, facts: reader.facts(&[])? })),
+            Err(Error::Stopped) => "too many records repeat",
+            Err(Error::Memory { .. }) => "a decoder needs its memory",
+            Err(error) => return Err(error),
+        };
+        info!("gave up the prefilter: {reason}");
+        Ok(None)
     }
 
     /// Says that `hash` is about to be looked up.

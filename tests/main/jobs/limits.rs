@@ -97,3 +97,10 @@ fn json_of_any_depth_is_read_without_a_crash() {
     assert_eq!(within(32, &sandbox, "count --jsonl -k id --missing skip in"), b"2\t1\n");
     sandbox.run("count --jsonl in").warns("the first at in, line 3");
 }
+
+#[test]
+fn thousands_of_tables_with_a_long_header_stay_under_the_cap() {
+    let table = format!("id,{}\n1,x\n", "name".repeat(4000));
+    let sandbox = with(&[("in", table.as_bytes()), ("names", &b"in\n".repeat(2000))]);
+    assert_eq!(within(32, &sandbox, "count --csv -k id --files-from names"), b"2000\t1\n");
+}

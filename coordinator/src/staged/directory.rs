@@ -41,6 +41,8 @@ pub struct Completion {
     pub id: String,
     pub report: Report,
     pub warnings: Vec<String>,
+    /// Tells its output from what may have replaced it since.
+    pub output_bytes: Vec<Option<u64>>,
 }
 
 /// A folder or S3 prefix that is, or is to be, a job directory.

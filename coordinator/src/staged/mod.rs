@@ -121,12 +121,7 @@ fn settle_plan(
                 );
                 return Err(Error::data(&directory.location, problem));
             }
-            (false, None)
-                if directory.completion(old)?.is_some()
-                    && is_published(&question, &directory.storage)? =>
-            {
-                return Ok(old.clone());
-            }
+            (false, None) if is_published(directory, old)? => return Ok(old.clone()),
             (false, _) => {}
         }
     }
@@ -162,14 +157,10 @@ fn change(plan: &Plan, question: &Question, found: &Found) -> Option<String> {
     }
 }
 
-fn is_published(question: &Question, storage: &Storage) -> Result<bool> {
-    question.destinations().try_fold(true, |so_far, destination| {
-        let file = match destination {
-            Destination::File { location, .. } => location.clone(),
-            Destination::Folder(folder) => folder.success(),
-        };
-        Ok(so_far && storage.stamp(&file)?.is_some())
-    })
+/// Whether the plan is finished, and its output is still there.
+fn is_published(directory: &Directory, plan: &Plan) -> Result<bool> {
+    let Some(completion) = directory.completion(plan)? else { return Ok(false) };
+    Ok(completion.output_bytes == publish::output_bytes(&plan.question, &directory.storage)?)
 }
 
 /// The local engine: one task after another, each with all threads and all memory.

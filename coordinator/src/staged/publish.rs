@@ -13,14 +13,14 @@ use dupmill_common::threads::lock;
 
 use super::directory::Completion;
 use super::map::{self, Mapped};
-use super::plan::{Stage, now};
+use super::plan::{Question, Stage, now};
 use super::reduce::Reduced;
 use super::task::{Done, Runner, Task};
 use super::write::{Part, Written};
 use crate::context::{Context, Needs};
 use crate::output::{Commit, Destination, Output};
 use crate::report::Report;
-use crate::storage::Location;
+use crate::storage::{Location, Storage};
 
 /// Runs the task.
 pub fn run(task: &mut Task) -> Result<()> {
@@ -61,8 +61,20 @@ pub fn run(task: &mut Task) -> Result<()> {
         commits.into_iter().try_for_each(|commit| commit())?;
         report.seconds = (now() - plan.planned_at).max(0.0);
         let warnings = std::mem::take(&mut *lock(&warnings));
-        Ok(Completion { id: plan.id.clone(), report, warnings })
+        let output_bytes = output_bytes(question, &context.storage)?;
+        Ok(Completion { id: plan.id.clone(), report, warnings, output_bytes })
     })
+}
+
+/// The length of each output file, or of a folder's first part and mark of success, if it is there.
+///
+/// Unlike their stamps, these stay the same when a twin publishes again.
+pub fn output_bytes(question: &Question, storage: &Storage) -> Result<Vec<Option<u64>>> {
+    let files = question.destinations().flat_map(|destination| match destination {
+        Destination::File { location, .. } => vec![location.clone()],
+        Destination::Folder(folder) => vec![folder.part(0), folder.success()],
+    });
+    files.map(|file| Ok(storage.stamp(&file)?.map(|stamp| stamp.bytes))).collect()
 }
 
 fn cost<T>(done: &Done<T>) -> (u64, u64) {

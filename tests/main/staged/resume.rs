@@ -17,6 +17,8 @@ fn a_finished_job_runs_again_only_if_something_has_changed() {
         check("dups", "--restart", 7);
         fs::remove_file(sandbox.path(commit)).unwrap();
         check("dups", "", 7);
+        sandbox.write(commit, "written by something else\n");
+        check("dups", "", 7);
         check("dups -c", "", 7);
         sandbox.write("in", lines(50));
         check("dups -c", "", 4);

@@ -20,7 +20,7 @@ mod error;
 mod job;
 
 pub use dupmill_common::{
-    BloomDraft, BloomError, BloomFilter, BloomSpec, HashRing, RandomPool, RingError, UnseenKeys,
+    BloomError, BloomFilter, BloomSpec, HashRing, RandomPool, RingError, UnseenKeys,
 };
 pub use dupmill_coordinator::options::{Missing, OutputOrder as Order};
 pub use dupmill_coordinator::{Report, WorkerReport};

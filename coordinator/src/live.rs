@@ -18,7 +18,7 @@ use crate::storage::{Location, Storage};
 pub struct Keyed<'a> {
     /// Without its line end.
     pub record: &'a [u8],
-    /// As it is compared.
+    /// Folded, and as plain text whatever the format.
     pub key: Option<&'a [u8]>,
 }
 
@@ -110,8 +110,9 @@ impl LiveInputs {
                 for &span in spans {
                     match keyer.take(&block, span)? {
                         Taken::Key(key) => {
-                            taken.push((span, Some(keys.len()..keys.len() + key.len())));
-                            keys.extend_from_slice(key);
+                            let start = keys.len();
+                            corpus.rules.key.push_plain(key, &mut keys);
+                            taken.push((span, Some(start..keys.len())));
                         }
                         Taken::Keyless => taken.push((span, None::<Range<usize>>)),
                         Taken::Nothing => {}

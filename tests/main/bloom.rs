@@ -246,3 +246,17 @@ fn every_command_refuses_a_cut_foreign_or_missing_file_by_name() {
     }
     assert_eq!(sandbox.names(""), ["cut", "f", "text"]);
 }
+
+#[test]
+fn a_key_is_the_same_in_every_format() {
+    let sandbox = with_filter("--capacity 100");
+    sandbox.pipe("bloom add f", "a\\\"é\n17\tb\n").ok();
+    for (flags, text) in [
+        ("--jsonl -k id", "{\"id\":\"a\\\\\\\"\\u00e9\"}\n"),
+        ("--jsonl -k n,id", "{\"id\":\"b\",\"n\":17}\n"),
+        ("--csv --no-header -t , -k 1", "\"a\\\"\"é\",x\n"),
+        ("-t : -k 1,3", "17:x:b\n"),
+    ] {
+        assert_eq!(sandbox.pipe(&format!("bloom check f {flags}"), text).text(), text, "{flags}");
+    }
+}

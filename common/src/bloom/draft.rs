@@ -15,8 +15,7 @@ use crate::hidden::HiddenFile;
 /// Linux's local file systems, neither does one whose process is killed.
 ///
 /// ```
-/// # use dupmill_common as dupmill;
-/// use dupmill::{BloomDraft, BloomSpec};
+/// use dupmill_common::{BloomDraft, BloomSpec};
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("blocked.bloom");
 ///

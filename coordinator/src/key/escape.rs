@@ -49,6 +49,15 @@ impl<'a> Field<'a> {
         })
     }
 
+    /// Appends that text to `out`.
+    pub fn push_decoded(self, out: &mut Vec<u8>) {
+        self.pieces().for_each(|piece| match piece {
+            Piece::Bytes(bytes) => out.extend_from_slice(bytes),
+            Piece::Char(character) => out.extend(character.encode_utf8(&mut [0; 4]).bytes()),
+            Piece::Surrogate(unit) => out.extend(unicode_escape(unit)),
+        });
+    }
+
     fn next_escape(self, text: &[u8]) -> Option<usize> {
         match self {
             Self::Plain(_) => None,

@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 use super::bare::Bare;
 use super::columns::Column;
 use super::error::{KeyError, excerpt};
-use super::escape::Escape;
+use super::escape::{Escape, Field};
 use super::extractor::Extractor;
 use super::fields::{FieldRange, parse_ranges};
 use super::fold::Fold;
 use super::header::{CsvFormat, can_separate};
-use super::json::parse_paths;
+use super::json::{inside_string, parse_paths};
 use super::layout::CsvLayout;
 use super::pattern::Pattern;
 use super::writer::KeyWriter;
@@ -154,6 +154,26 @@ impl KeySpec {
         match self.escape() {
             Escape::Tab { terminator } => Some(terminator),
             Escape::None | Escape::Csv | Escape::Json => None,
+        }
+    }
+
+    /// Appends a key's fields as plain text, joined by TABs, which is the same in every format.
+    pub fn push_plain(&self, key: &[u8], out: &mut Vec<u8>) {
+        match self.escape() {
+            Escape::None => out.extend_from_slice(key),
+            Escape::Tab { terminator } => {
+                out.extend(key.iter().filter(|&&byte| byte != terminator))
+            }
+            Escape::Csv => Field::Printed(key).push_decoded(out),
+            Escape::Json => {
+                for value in key.split(|&byte| byte == b'\t') {
+                    inside_string(value)
+                        .map_or(Field::Plain(value), Field::JsonString)
+                        .push_decoded(out);
+                    out.push(b'\t');
+                }
+                out.pop();
+            }
         }
     }
 

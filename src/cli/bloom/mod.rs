@@ -7,7 +7,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{Args, Subcommand};
-use dupmill::{BloomDraft, BloomError, BloomFilter, BloomSpec};
+use dupmill::{BloomError, BloomFilter, BloomSpec, Missing};
+use dupmill_common::BloomDraft;
 use dupmill_common::error::Error;
 use dupmill_coordinator::LiveInputs;
 use dupmill_coordinator::options::ReadOptions;
@@ -204,9 +205,10 @@ fn create(
     let read = ReadOptions::from(read);
     let has_inputs = !read.inputs.is_empty() || read.files_from.is_some();
     let key = &read.key;
-    if !has_inputs
-        && (key.key.is_some() || key.regex.is_some() || key.csv || key.jsonl || read.skip_empty)
-    {
+    let picks_keys = key.key.is_some() || key.regex.is_some() || key.separator.is_some();
+    let names_format = key.csv || key.no_header || key.jsonl || read.zero_terminated;
+    let sifts = read.skip_empty || read.max_line.is_some() || read.missing != Missing::default();
+    if !has_inputs && (picks_keys || names_format || sifts) {
         return Err("a filter stores only -i, --trim, --normalize and --raw; give the other options with each input".into());
     }
     let exists = || Error::data(file.display(), "it exists already; add --force to replace it");

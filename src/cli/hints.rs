@@ -1,6 +1,8 @@
-//! Our spelling of the flags that people bring from GNU uniq and sort.
+//! Argument errors, with our spelling of the flags that people bring from GNU uniq and sort.
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
+
+use super::terminal::as_text;
 
 const HINTS: [(&[&str], &str); 11] = [
     (&["-d", "--repeated"], "for GNU's `uniq -d`, use `dupmill dups`"),
@@ -30,6 +32,20 @@ pub fn add_to(mut error: clap::Error) -> clap::Error {
     {
         error.remove(ContextKind::SuggestedArg);
         error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![(*hint).into()]));
+    }
+    error
+}
+
+/// `error`, with what was typed as text: a wildcard can turn any file's name into an argument.
+pub fn defuse(mut error: clap::Error) -> clap::Error {
+    for kind in [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
+    {
+        if let Some(ContextValue::String(typed)) = error.get(kind)
+            && typed.contains(char::is_control)
+        {
+            error.insert(kind, ContextValue::String(as_text(typed)));
+            error.remove(ContextKind::Suggested);
+        }
     }
     error
 }

@@ -68,7 +68,7 @@ enum Command {
 /// Runs the command that the arguments name.
 pub fn run() -> ExitCode {
     let Cli { command, quiet, verbose } =
-        Cli::try_parse().unwrap_or_else(|error| hints::add_to(error).exit());
+        Cli::try_parse().unwrap_or_else(|error| hints::defuse(hints::add_to(error)).exit());
     let is_worker = matches!(command, Command::Worker(_));
     let is_service = matches!(&command, Command::Worker(worker) if !worker.serve_parent);
     let terminal = Arc::new(Terminal::new(quiet, verbose || (is_service && !quiet)));

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use dupmill_coordinator::{Observer, Phase};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use tracing::Level;
 
 /// A job that is over sooner shows no bar.
 const PATIENCE: Duration = Duration::from_millis(250);
@@ -25,15 +26,14 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    /// A log takes the bar's place.
+    /// A log takes the bar's place. Its errors, which tell of what a job left behind, show regardless.
     pub fn new(quiet: bool, log: bool) -> Self {
-        if log {
-            tracing_subscriber::fmt()
-                .with_writer(io::stderr)
-                .with_target(false)
-                .log_internal_errors(false)
-                .init();
-        }
+        tracing_subscriber::fmt()
+            .with_max_level(if log { Level::INFO } else { Level::ERROR })
+            .with_writer(io::stderr)
+            .with_target(false)
+            .log_internal_errors(false)
+            .init();
         let bar = (!quiet && !log && io::stderr().is_terminal()).then(ProgressBar::hidden);
         Self {
             quiet: quiet.into(),

@@ -68,3 +68,12 @@ fn a_flag_of_another_tool_or_command_gets_a_hint() {
         assert!(ran.stderr.contains(hint), "{arguments}: {}", ran.stderr);
     }
 }
+
+#[test]
+fn an_argument_cannot_command_the_terminal() {
+    for arguments in ["dups --x\x1b]0;t\x07", "dups -S \x1b]0;t\x07", "\x1b]0;t\x07"] {
+        let ran = with(&[]).command(arguments).env("CLICOLOR_FORCE", "1").output().unwrap();
+        let said = String::from_utf8(ran.stderr).unwrap();
+        assert!(said.contains("]0;t") && !said.contains('\x07'), "{said:?}");
+    }
+}

@@ -62,7 +62,7 @@ fn run_stages(submission: &Submission, queue: &Queue) -> Result<(), EngineError>
                 *attempts.entry((stage, index)).or_insert(0) += 1;
                 let element = elements.get(&(array, position));
                 if let Some(message) = failure(submission.log_dir, array, position, element) {
-                    tracing::debug!("{stage} task {index} failed: {message}");
+                    tracing::info!("{stage} task {index} failed: {message:?}");
                     failures.insert((stage.to_owned(), index), message);
                 } else {
                     failures.remove(&(stage.to_owned(), index));

@@ -131,7 +131,7 @@ impl Queue {
         let mut submitted = self.lock();
         for (cluster, arrays) in submitted.by_cluster() {
             if let Err(error) = run("scancel", cluster.iter().chain(&arrays)) {
-                tracing::warn!("Slurm jobs {} may still be running: {error}", arrays.join(", "));
+                tracing::error!("Slurm jobs {} may still be running: {error}", arrays.join(", "));
             }
         }
         submitted.arrays.clear();

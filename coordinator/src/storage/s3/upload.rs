@@ -257,7 +257,7 @@ impl Target {
             if let (State::Multipart(id), Ok(path)) = (state, path(&target.key))
                 && let Err(error) = target.bucket.prompt.abort_multipart(&path, &id).await
             {
-                tracing::debug!("cannot abort the upload of {path}: {}", explain(error));
+                tracing::info!("cannot abort the upload of {path}: {}", explain(error));
             }
             let _ = done.send(());
         });

@@ -1,26 +1,23 @@
 //! A job that one coordinator runs from start to end, counting in its own threads or on a fleet.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use dupmill_common::error::Result;
 use dupmill_common::hash::{HashKey, KeyHasher};
 use dupmill_common::order::Order;
 use dupmill_common::resources::peak_memory_bytes;
-use dupmill_common::selection::Tally;
-use dupmill_common::threads::in_parallel;
 use dupmill_common::turnstile::Turnstile;
 use dupmill_common::wire::message::Terms;
-use dupmill_worker::{Reducer, Store};
+use dupmill_worker::Store;
 use tracing::info;
 
 use crate::context::{Context, Needs};
+use crate::counter::{Counter, Local};
 use crate::fleet::{Fleet, Roster};
 use crate::input::{Corpus, Found, max_line_bytes};
-use crate::observer::Phase;
 use crate::output::{
-    Collector, Commit, Destination, Framing, Funnel, Output, Printer, Sorted, Stream, Streams,
-    Unframer, Writing,
+    Collector, Commit, Destination, Framing, Output, Printer, Sorted, Stream, Streams, Unframer,
+    Writing,
 };
 use crate::report::Report;
 use crate::request::{Delivery, Request, write_report};
@@ -28,21 +25,6 @@ use crate::scan::{Repeats, Scan, Scanned};
 
 /// A thread is not worth starting for less input than this.
 const BYTES_PER_THREAD: u64 = 16 << 10;
-
-/// Counts a scan's entries. The two places to do so differ in nothing else.
-pub trait Counter {
-    /// Reads the inputs, and counts.
-    fn scan(&mut self, scan: &Scan, repeats: Option<&Repeats>) -> Result<Scanned>;
-
-    /// Gives the selected entries of every partition, each once, to one `funnel` for each thread.
-    fn reduce<'a, 's: 'a>(
-        &mut self,
-        scan: &Scan,
-        repeats: Option<&Repeats>,
-        scanned: &Scanned,
-        funnel: impl Fn() -> Funnel<'a, 's> + Sync,
-    ) -> Result<Tally>;
-}
 
 /// Runs the job, on the workers of `roster` if there is one.
 pub fn run(
@@ -171,45 +153,6 @@ fn answer(
         return Ok(Report { printed: report.distinct, ..report });
     }
     spec.check_printed(tally.selected, printed).map(|()| report)
-}
-
-/// Counts in this process.
-struct Local(Arc<Store>);
-
-impl Counter for Local {
-    fn scan(&mut self, scan: &Scan, repeats: Option<&Repeats>) -> Result<Scanned> {
-        scan.run(repeats, None, || &*self.0)
-    }
-
-    fn reduce<'a, 's: 'a>(
-        &mut self,
-        scan: &Scan,
-        _: Option<&Repeats>,
-        scanned: &Scanned,
-        funnel: impl Fn() -> Funnel<'a, 's> + Sync,
-    ) -> Result<Tally> {
-        let Scan { context, spec, partitions, .. } = *scan;
-        context.observer.start(Phase::Reduce, Some(partitions as u64));
-        let tallies = in_parallel(context.plan().threads, |crew| {
-            let (mut funnel, mut tally) = (funnel(), Tally::default());
-            while let Some(partition) = crew.next(partitions)? {
-                let reducer = Reducer::drain(
-                    spec.selection(),
-                    &self.0,
-                    partition,
-                    #[inline(always)]
-                    |entry| funnel.push(entry),
-                )?;
-                scanned.books[partition]
-                    .balance(reducer.books, format_args!("partition {partition}"))?;
-                funnel.end_partition()?;
-                tally += reducer.tally;
-                context.observer.advance(1);
-            }
-            funnel.finish().map(|()| tally)
-        })?;
-        Ok(tallies.into_iter().sum())
-    }
 }
 
 /// The output, and that of `--removed`.

@@ -6,6 +6,7 @@
 //! with its `fleet` and `staged`, only schedule them and carry data between them.
 
 mod context;
+mod counter;
 mod direct;
 mod fleet;
 mod input;

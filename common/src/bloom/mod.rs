@@ -73,8 +73,6 @@ impl BloomFilter {
     }
 
     /// Makes an empty filter in a new file, and opens it for writing. Fails if `path` exists.
-    ///
-    /// To fill the file before it appears, or to replace one, use a [`BloomDraft`].
     pub fn create(path: impl AsRef<Path>, spec: BloomSpec) -> Result<Self, BloomError> {
         BloomDraft::new(path, spec)?.publish()
     }

@@ -16,7 +16,7 @@ use tracing::info;
 use super::Roll;
 use super::connection::{Connection, Reduced};
 use super::recovery::Step;
-use crate::direct::Counter;
+use crate::counter::Counter;
 use crate::input::Facts;
 use crate::observer::Phase;
 use crate::output::Funnel;

@@ -5,11 +5,12 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::time::Duration;
 use std::{env, thread};
 
 use super::{EngineError, one_line};
+use dupmill_common::threads::lock;
 
 /// Slurm's own default for `MaxArraySize`.
 const DEFAULT_ARRAY_TASKS: usize = 1001;
@@ -142,7 +143,7 @@ impl Queue {
     }
 
     fn lock(&self) -> MutexGuard<'_, Submitted> {
-        self.submitted.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.submitted)
     }
 }
 

@@ -15,6 +15,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, fmt, thread};
 
+use dupmill_common::size::MIB;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::aws::AmazonS3;
 use object_store::path::Path;
@@ -30,7 +31,6 @@ pub use settings::S3Auth;
 use settings::Settings;
 pub use upload::{MIN_UPLOAD_BYTES, ParkedUpload, Upload};
 
-const MIB: usize = 1 << 20;
 const MAX_KEY_BYTES: usize = 1024;
 const MAX_RUNTIME_THREADS: usize = 4;
 /// How often a conditional write is tried while other writers of the key get in its way.

@@ -202,13 +202,11 @@ fn advise_huge_pages(start: *const u8, bytes: usize, huge: bool) {
 
 /// Makes `malloc` give large blocks back as soon as they are freed, as the memory plan assumes.
 ///
-/// Left alone, glibc learns to keep them. Told this much only, it would also return a link's frames
-/// as they are freed, and fault them in again. This is for a program to call, as it affects the whole process.
+/// Left alone, glibc learns to keep them. This is for a program to call, as it affects the whole process.
 pub fn return_large_blocks_promptly() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: `mallopt` takes the allocator's lock, and only sets thresholds.
+    // SAFETY: `mallopt` takes the allocator's lock, and only sets a threshold.
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
     }
 }

@@ -30,16 +30,18 @@ pub struct Codec {
     cipher: Option<Arc<StatelessTransportState>>,
     /// The number of frames so far: the nonce, or the checksum's seed.
     sequence: u64,
+    /// What the next frame is decrypted into.
+    spare: Vec<u8>,
 }
 
 impl Codec {
     /// A codec that encrypts. The default one only adds a checksum.
     pub fn encrypting(cipher: StatelessTransportState) -> Self {
-        Self { cipher: Some(Arc::new(cipher)), sequence: 0 }
+        Self { cipher: Some(Arc::new(cipher)), ..Self::default() }
     }
 
-    /// Appends `frame` to `out`, length first.
-    pub fn seal(&mut self, frame: Frame, out: &mut Vec<u8>) {
+    /// Appends `frame` to `out`, length first. Returns its buffer, for use again.
+    pub fn seal(&mut self, frame: Frame, out: &mut Vec<u8>) -> Vec<u8> {
         let (mut body, kind) = match frame {
             Frame::Data(bytes) => (bytes, 0),
             Frame::Heartbeat => (Vec::new(), 1),
@@ -57,20 +59,21 @@ impl Codec {
             out.extend(self.checksum(&body));
         }
         self.sequence += 1;
+        body
     }
 
     /// The frame whose body, as received, is `sealed`.
-    pub fn open(&mut self, mut sealed: Vec<u8>) -> Result<Frame> {
+    pub fn open(&mut self, sealed: Vec<u8>) -> Result<Frame> {
         let damaged = || Error::Link("a frame was damaged on its way".into());
         let (mut body, length) = if let Some(cipher) = &self.cipher {
-            let mut body = vec![0; sealed.len()];
-            let length = cipher.read_message(self.sequence, &sealed, &mut body).ok();
-            (body, length)
+            set_length(&mut self.spare, sealed.len());
+            let length = cipher.read_message(self.sequence, &sealed, &mut self.spare).ok();
+            (std::mem::replace(&mut self.spare, sealed), length)
         } else {
             let length = sealed.split_last_chunk().and_then(|(body, &checksum)| {
                 (self.checksum(body) == checksum).then_some(body.len())
             });
-            (std::mem::take(&mut sealed), length)
+            (sealed, length)
         };
         self.sequence += 1;
         body.truncate(length.ok_or_else(damaged)?);
@@ -90,4 +93,10 @@ impl Codec {
         checksum.update(body);
         checksum.finalize().to_le_bytes()
     }
+}
+
+/// Makes a used buffer `length` long, to be overwritten. It grows no more than it must.
+pub(super) fn set_length(buffer: &mut Vec<u8>, length: usize) {
+    buffer.reserve_exact(length.saturating_sub(buffer.len()));
+    buffer.resize(length, 0);
 }

@@ -6,8 +6,8 @@
 
 use std::io::{self, Read, Write};
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
@@ -15,9 +15,10 @@ use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::{mpsc, watch};
 use tokio::time::timeout;
 
-use super::frame::{Codec, Frame, MAX_PAYLOAD_BYTES};
+use super::frame::{Codec, Frame, MAX_PAYLOAD_BYTES, set_length};
 use super::handshake::Greeted;
 use crate::error::Error;
+use crate::threads::lock;
 
 /// The frames that a link holds beside its queues: filling, sealing, opening and draining.
 const FRAMES_IN_HAND: usize = 6;
@@ -41,6 +42,8 @@ pub struct Link {
     wide: AtomicBool,
     patient: AtomicBool,
     sent_bytes: AtomicU64,
+    /// The buffers of past frames. Freed, they would go back to the kernel, and cost page faults anew.
+    spares: Mutex<Vec<Vec<u8>>>,
 }
 
 /// Starts moving the frames of `greeted`. Must be called on a runtime.
@@ -50,6 +53,7 @@ pub fn open(greeted: Greeted, depth: usize) -> (Arc<Link>, Inbox, Outbox) {
         wide: AtomicBool::new(false),
         patient: AtomicBool::new(false),
         sent_bytes: AtomicU64::new(0),
+        spares: Mutex::default(),
     });
     let (received, frames) = mpsc::channel(depth);
     let inbox = Inbox { link: Arc::clone(&link), frames, frame: io::Cursor::default() };
@@ -93,6 +97,16 @@ impl Link {
     /// How much has been written to the socket.
     pub fn sent_bytes(&self) -> u64 {
         self.sent_bytes.load(Relaxed)
+    }
+
+    fn take_spare(&self) -> Vec<u8> {
+        lock(&self.spares).pop().unwrap_or_default()
+    }
+
+    fn keep_spare(&self, buffer: Vec<u8>) {
+        if buffer.capacity() > NARROW_FRAME_BYTES.into() {
+            lock(&self.spares).push(buffer);
+        }
     }
 
     async fn receive(
@@ -146,7 +160,8 @@ impl Link {
         if length > NARROW_FRAME_BYTES && !self.wide.load(Relaxed) {
             return Err(io::Error::other("it sent data before its job had started"));
         }
-        let mut sealed = vec![0; length.into()];
+        let mut sealed = self.take_spare();
+        set_length(&mut sealed, length.into());
         reader.read_exact(&mut sealed).await?;
         Ok(sealed)
     }
@@ -168,7 +183,7 @@ impl Link {
                 };
                 sealed.clear();
                 written = 0;
-                codec.seal(frame, &mut sealed);
+                self.keep_spare(codec.seal(frame, &mut sealed));
                 while written < sealed.len() {
                     let Ok(count) = writer.write(&sealed[written..]).await else {
                         // The receiving half is about to learn why, perhaps in the peer's own words.
@@ -209,8 +224,8 @@ impl Read for Inbox {
     #[inline]
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.frame.position() == self.frame.get_ref().len() as u64 {
-            self.frame =
-                io::Cursor::new(self.frames.blocking_recv().ok_or_else(|| self.link.error())?);
+            self.link.keep_spare(std::mem::take(&mut self.frame).into_inner());
+            *self.frame.get_mut() = self.frames.blocking_recv().ok_or_else(|| self.link.error())?;
         }
         Read::read(&mut self.frame, buffer)
     }
@@ -229,8 +244,12 @@ impl Write for Outbox {
         if self.frame.len() == MAX_PAYLOAD_BYTES {
             self.flush()?;
         }
-        // One more byte for the frame's kind.
-        self.frame.reserve_exact(MAX_PAYLOAD_BYTES + 1 - self.frame.len());
+        if self.frame.is_empty() {
+            self.frame = self.link.take_spare();
+            self.frame.clear();
+            // One more byte for the frame's kind.
+            self.frame.reserve_exact(MAX_PAYLOAD_BYTES + 1);
+        }
         let count = bytes.len().min(MAX_PAYLOAD_BYTES - self.frame.len());
         self.frame.extend_from_slice(&bytes[..count]);
         Ok(count)

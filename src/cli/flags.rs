@@ -54,7 +54,7 @@ pub struct ReadFlags {
 
     /// Compare these fields (1,3 or 2-), CSV columns or JSON paths, not the line
     #[arg(short, long, value_name = "LIST", allow_negative_numbers = true, help_heading = "Keys")]
-    key: Option<String>,
+    key: Vec<String>,
 
     /// Split fields on CHAR (\t is understood), not on runs of blanks
     #[arg(short = 't', long, value_name = "CHAR", help_heading = "Keys")]
@@ -126,7 +126,7 @@ impl From<ReadFlags> for ReadOptions {
             ..
         } = flags;
         let key = KeyOptions {
-            key,
+            key: (!key.is_empty()).then(|| key.join(",")),
             separator,
             regex,
             csv,

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::sync::Arc;
 
 use dupmill_common::budget::{Budget, Reservation};
+use dupmill_common::error::Error;
 use dupmill_common::size::{KIB, MIB};
 use liblzma::stream as xz;
 use zstd::stream::raw::{self as zstd_raw, Operation};
@@ -29,16 +30,19 @@ enum Format {
     Bzip2,
     Xz,
     Utf16,
+    /// Known only so that it can be refused.
+    Zip,
 }
 
 /// How each format starts; `?` is any byte. Text can start with `BZh`, so bzip2 needs all ten.
-const MAGICS: [(&[u8], Format); 8] = [
+const MAGICS: [(&[u8], Format); 9] = [
     (b"\x1f\x8b\x08", Format::Gzip),
     (b"\x28\xb5\x2f\xfd", Format::Zstd),
     (b"?\x2a\x4d\x18", Format::Zstd),
     (b"BZh?1AY&SY", Format::Bzip2),
     (b"BZh?\x17\x72\x45\x38\x50\x90", Format::Bzip2),
     (b"\xfd7zXZ\0", Format::Xz),
+    (b"PK\x03\x04", Format::Zip),
     (b"\xff\xfe", Format::Utf16),
     (b"\xfe\xff", Format::Utf16),
 ];
@@ -60,7 +64,7 @@ fn format_of(head: &[u8]) -> Option<Format> {
 
 /// Whether a file that starts with `head` needs no decoding.
 pub fn is_plain(head: &[u8], raw: bool) -> bool {
-    format_of(head).is_none_or(|format| raw && format == Format::Utf16)
+    format_of(head).is_none_or(|format| raw && matches!(format, Format::Utf16 | Format::Zip))
 }
 
 /// Reads only as long as the format is in doubt, so that a live pipe's first line is not held up.
@@ -102,6 +106,10 @@ pub fn decode(bytes: Bytes, raw: bool, title: &str, budget: &Arc<Budget>) -> io:
     Ok(match format {
         Some(Format::Utf16) if !raw => {
             Box::new(MARK.chain(encoding_rs_io::DecodeReaderBytes::new(text)))
+        }
+        Some(Format::Zip) if !raw => {
+            let problem = "it is a zip archive or a workbook; unpack it, or save it as CSV";
+            return Err(Error::data(title, problem).into());
         }
         _ => text,
     })

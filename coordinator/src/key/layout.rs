@@ -48,6 +48,11 @@ impl CsvLayout {
         csv::find_unquoted(text, &[self.separator], b'\n')
     }
 
+    /// Whether `record` is malformed and spans lines, as when a stray quote has taken in other rows.
+    pub fn swallows_rows(&self, record: &[u8]) -> bool {
+        record.trim_ascii_end().contains(&b'\n') && !csv::is_well_formed(record, self.separator)
+    }
+
     /// Appends `text` as one cell, quoted if need be, and a separator.
     pub fn push_cell(&self, text: &[u8], out: &mut Vec<u8>) {
         csv::write_cell(text, self.separator, out);

@@ -149,6 +149,11 @@ impl KeySpec {
         matches!(self.format, Format::Csv(_))
     }
 
+    /// Whether records are JSON values.
+    pub fn is_json(&self) -> bool {
+        matches!(self.format, Format::Json { .. })
+    }
+
     /// The byte that keys hold but `count` does not print, if there is one.
     pub fn unprinted_byte(&self) -> Option<u8> {
         match self.escape() {

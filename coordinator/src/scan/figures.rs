@@ -55,6 +55,9 @@ impl Figures {
                 && figures.missing + figures.skipped == figures.records
             {
                 let options = match group.role {
+                    Role::Counted if corpus.rules.key.is_json() => {
+                        "-k, and that each line is one whole JSON value and ends in LF"
+                    }
                     Role::Counted => "-k, -t and the format",
                     _ => "whether it needs --plain-lists or --list-key",
                 };
@@ -89,9 +92,10 @@ impl Figures {
             }
             if let (Some(first), Missing::Keep) = (figures.first_missing, corpus.rules.missing) {
                 warn(format!(
-                    "{} of {} had no key and matched no other, the first at {}; see --missing",
+                    "{} of {} {} malformed or had no key, and matched no other; the first is at {}; see --missing",
                     counted(figures.missing, "record"),
                     group.name,
+                    if figures.missing == 1 { "was" } else { "were" },
                     corpus.describe(first, storage),
                 ));
             }

@@ -56,6 +56,11 @@ impl<'a> Keyer<'a> {
             }
             Key::Found(key) => Ok(Taken::Key(key)),
             Key::TooLong => fail("the record's key grows longer than --max-line; raise it"),
+            Key::Missing if block.csv.as_ref().is_some_and(|csv| csv.swallows_rows(record)) => {
+                fail(
+                    "an unclosed quote in this record takes in the rows below it; close or remove it",
+                )
+            }
             Key::Missing => {
                 figures.missing += 1;
                 let here = (corpus.splits[block.split].input, block.offset + u64::from(span.start));

@@ -96,3 +96,11 @@ fn a_large_zstd_window_is_read_if_the_budget_allows() {
     assert_eq!(sandbox.pipe("count -S 8G", &archive).text(), "2\tk\n");
     sandbox.pipe("count -S 64M", &archive).fails("takes 2.1G; raise --memory to at least");
 }
+
+#[test]
+fn a_zip_archive_is_not_taken_for_text() {
+    check_each(&[
+        (b"PK\x03\x04k\n", "dups", Fails("in: it is a zip archive or a workbook")),
+        (b"PK\x03\x04k\n", "uniq --raw", Prints(b"PK\x03\x04k\n")),
+    ]);
+}

@@ -43,7 +43,7 @@ fn folding_changes_the_key_but_not_the_printed_record() {
 #[test]
 fn a_record_without_the_key_goes_by_the_missing_rule() {
     let text = b"1 a\nx\nx\n2 a\n";
-    let warning = "2 records of the input had no key and matched no other, the first at in, line 2";
+    let warning = "2 records of the input were malformed or had no key, and matched no other; the first is at in, line 2";
     check_each(&[
         (text, "uniq -k 2", Warns(b"1 a\nx\nx\n", warning)),
         (text, "dups -k 2", Warns(b"1 a\n", warning)),
@@ -61,4 +61,9 @@ fn a_key_that_no_record_has_is_an_error() {
         (b"a b\nc d\n", "uniq -k 3 --missing skip", Fails("no record of the input has the key")),
         (b"", "uniq -k 3", Prints(b"")),
     ]);
+}
+
+#[test]
+fn each_k_adds_to_the_key() {
+    check_each(&[(b"a x 1\nb x 1\na y 1\n", "count -k 1 -k 3", Prints(b"2\ta\t1\n1\tb\t1\n"))]);
 }

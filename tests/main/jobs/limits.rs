@@ -83,10 +83,13 @@ fn an_endless_record_is_an_error_also_where_a_pipe_is_kept_to_be_read_again() {
 }
 
 #[test]
-fn a_quote_that_the_file_never_closes_makes_a_malformed_record() {
-    let sandbox = with(&[("in", b"a,b\n1,x\n2,\"y\n3,z\n")]);
-    sandbox.run("uniq --csv -k a in").warns("the first at in, line 3");
-    sandbox.run("uniq --csv -k a in --missing error").fails("in, line 3");
+fn an_unclosed_quote_is_an_error_if_it_takes_in_other_rows() {
+    for rows in ["2,\"y\n3,z\n", "2,\"y\n3,\"z\"\n4,w\n"] {
+        let sandbox = with(&[("in", format!("a,b\n1,x\n{rows}").as_bytes())]);
+        sandbox.run("uniq --csv -k a in --missing skip").fails("in, line 3: an unclosed quote");
+    }
+    let sandbox = with(&[("in", b"a,b\n1,x\n2,\"y\n")]);
+    sandbox.run("uniq --csv -k a in").warns("the first is at in, line 3");
 }
 
 #[test]
@@ -95,7 +98,7 @@ fn json_of_any_depth_is_read_without_a_crash() {
     let text = format!("{{\"deep\":{open}{close},\"id\":1}}\n{{\"id\":1}}\n{{\"id\":{open}\n");
     let sandbox = with(&[("in", text.as_bytes())]);
     assert_eq!(within(32, &sandbox, "count --jsonl -k id --missing skip in"), b"2\t1\n");
-    sandbox.run("count --jsonl in").warns("the first at in, line 3");
+    sandbox.run("count --jsonl in").warns("the first is at in, line 3");
 }
 
 #[test]

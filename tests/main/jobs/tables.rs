@@ -52,9 +52,9 @@ fn records_without_a_key_are_never_duplicates_of_each_other() {
     let csv = b"name,email\nA,\nA,\nB,b@a.example\n";
     check_each(&[
         (json, "uniq --jsonl -k id", Warns(json, "4 records")),
-        (json, "dups --jsonl -k id", Warns(b"", "the first at in, line 2")),
+        (json, "dups --jsonl -k id", Warns(b"", "the first is at in, line 2")),
         (csv, "uniq --csv -k email", Warns(csv, "2 records")),
-        (csv, "dups --csv -k email", Warns(b"name,email\n", "the first at in, line 2")),
+        (csv, "dups --csv -k email", Warns(b"name,email\n", "the first is at in, line 2")),
     ]);
 }
 

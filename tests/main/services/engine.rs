@@ -80,7 +80,7 @@ impl Job {
         command
     }
 
-    /// Narrows an injected fault to the first attempt at `task`.
+    /// Narrows an injected fault to the first is attempt at `task`.
     fn strike(&self, command: &mut Command, task: &str) {
         command.env("FAULT_COMMAND", format!("/job {task} "));
         command.env("FAULT_MARK", self.sandbox.path("victim"));

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{self, Path, PathBuf};
 
 use tempfile::TempPath;
@@ -49,9 +49,12 @@ impl HiddenFile {
         self
     }
 
-    /// Gives the file, which should be synced, its name, and the permissions of any that had it.
+    /// Gives the file, which should be synced, its name, and the owner and permissions of any that had it.
     pub fn replace(self) -> io::Result<()> {
         if let Ok(old) = fs::metadata(&self.target) {
+            // Only root may give a file away, and only a member may choose its group.
+            let _ = fchown(&self.file, Some(old.uid()), Some(old.gid()))
+                .or_else(|_| fchown(&self.file, None, Some(old.gid())));
             self.file.set_permissions(old.permissions())?;
         }
         self.reveal(|name, target| name.persist(target))

@@ -150,17 +150,26 @@ impl Request<'_> {
             .chain(intersect.iter().map(|list| (Role::Intersect, list.as_path())))
             .collect();
         let found = find(read, &lists, &written, &self.storage, &*self.observer)?;
-        let list = read.files_from.clone().map(Location::Path);
-        let mut sources = found.inputs.iter().map(|input| &input.location).chain(&list);
-        if let Some(report) = self.report.as_ref().filter(|report| report.device().is_none())
-            && let report = report.location().resolved()
-            && sources.any(|source| source.resolved() == report)
-        {
-            return Err(Error::Usage(format!(
-                "--report would replace the input {report}; name another file"
-            )));
+        self.protect_sources(&found).map(|()| found)
+    }
+
+    /// Only the output may replace something that the job reads, and only a counted input.
+    fn protect_sources(&self, found: &Found) -> Result<()> {
+        let names = self.options.read.files_from.clone().map(Location::Path);
+        let files =
+            [("-o", &self.output), ("--removed", &self.removed), ("--report", &self.report)];
+        for (flag, file) in files {
+            let Some(file) = file.as_ref().filter(|file| file.device().is_none()) else { continue };
+            let inputs = found.inputs.iter().filter(|input| input.group > 0 || flag != "-o");
+            let mut sources = inputs.map(|input| &input.location).chain(&names);
+            let file = file.location().resolved();
+            if sources.any(|source| source.resolved() == file) {
+                return Err(Error::Usage(format!(
+                    "{flag} would replace the input {file}; name another file"
+                )));
+            }
         }
-        Ok(found)
+        Ok(())
     }
 }
 

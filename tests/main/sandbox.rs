@@ -171,3 +171,11 @@ impl Worker {
         Self { process, address }
     }
 }
+
+/// A peak of resident memory is within a cap. The plan allows for the code of a release build, so a
+/// debug build is allowed the rest of its own. The benchmark holds the release build to the letter.
+#[track_caller]
+pub fn assert_within_cap(peak_bytes: u64, cap_bytes: u64) {
+    let extra_code_bytes = if cfg!(debug_assertions) { 7 << 20 } else { 0 };
+    assert!(peak_bytes <= cap_bytes + extra_code_bytes, "a peak of {} KiB", peak_bytes >> 10);
+}

@@ -47,7 +47,12 @@ impl Server {
     /// Listens on `address`, which must be on loopback unless there is a `secret`.
     pub fn bind(address: &str, resources: Resources, secret: Option<Secret>) -> Result<Self> {
         let failed = || Error::io("listen on", address);
-        let addresses: Vec<SocketAddr> = address.to_socket_addrs().map_err(failed())?.collect();
+        let unknown = |cause| {
+            Error::Usage(format!(
+                "cannot listen on {address}: {cause}; give HOST:PORT, as in 127.0.0.1:7411"
+            ))
+        };
+        let addresses: Vec<SocketAddr> = address.to_socket_addrs().map_err(unknown)?.collect();
         if secret.is_none() && !addresses.iter().all(|address| address.ip().is_loopback()) {
             return Err(Error::Usage(format!(
                 "{address} can be reached from other machines, so it needs --secret-file; \

@@ -155,7 +155,7 @@ impl Bloom {
             }
             Self::Add(target) => {
                 let mut filter = BloomFilter::open_writable(&target.file)?;
-                pass(target, &filter)?.add(&mut filter, true)
+                pass(target, &filter)?.add(&mut filter)
             }
             Self::Check { target, absent } => {
                 let filter = BloomFilter::open(&target.file)?;
@@ -228,7 +228,7 @@ fn create(
     let mut draft =
         if force { BloomDraft::replacing(&file, spec) } else { BloomDraft::new(&file, spec) }?;
     if let Some(inputs) = inputs {
-        Pass { file, inputs, terminal }.add(&mut draft, false)?;
+        Pass { file, inputs, terminal }.add(&mut draft)?;
     }
     draft.publish()?;
     Ok(ExitCode::SUCCESS)

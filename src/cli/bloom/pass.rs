@@ -86,9 +86,9 @@ impl<'a> Pass<'a> {
         Ok(Self { inputs: LiveInputs::open(&read, Some(&file), terminal.clone())?, file, terminal })
     }
 
-    /// Adds every key. Unless it `stops_when_full`, it only warns.
-    pub fn add(&self, filter: &mut BloomFilter, stops_when_full: bool) -> Outcome {
-        self.fill(filter, stops_when_full, false, |filter, records, _| {
+    /// Adds every key.
+    pub fn add(&self, filter: &mut BloomFilter) -> Outcome {
+        self.fill(filter, false, |filter, records, _| {
             filter.insert_batch(keys(records)).map(drop).map_err(failed)
         })
     }
@@ -109,7 +109,7 @@ impl<'a> Pass<'a> {
     /// Prints the records with new keys, and only then adds those, so that a crash marks none unprinted.
     pub fn uniq(&self, filter: &mut BloomFilter) -> Outcome {
         let mut printer = self.printer();
-        self.fill(filter, true, true, |filter, records, layout| {
+        self.fill(filter, true, |filter, records, layout| {
             let unseen = filter.unseen(keys(records)).map_err(failed)?;
             let (mut new, mut numbers) = (unseen.indexes().iter().copied().peekable(), 0..);
             let wanted = records.iter().filter(|keyed| {
@@ -130,7 +130,6 @@ impl<'a> Pass<'a> {
     fn fill(
         &self,
         filter: &mut BloomFilter,
-        stops_when_full: bool,
         prints: bool,
         mut add: impl FnMut(&mut BloomFilter, &[Keyed], Option<&CsvLayout>) -> Result<()>,
     ) -> Outcome {
@@ -139,7 +138,7 @@ impl<'a> Pass<'a> {
         let mut has_warned = false;
         let mut take_stock = |filter: &BloomFilter| {
             let rate = filter.estimated_error_rate();
-            if stops_when_full && rate >= limit {
+            if rate >= limit {
                 let problem = format!(
                     "it is too full to trust, with an error rate of about {rate:.1e}; create one with a larger --capacity"
                 );

@@ -14,7 +14,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::peer::{Peer, TERMS, batch, control, greeting};
 use super::rig::{KEYS, Service, prepare};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, assert_within_cap};
 
 const SEEDS: u64 = 1500;
 const MEMORY: &str = "-S 32M -j 2";
@@ -112,7 +112,7 @@ fn assert_unharmed(worker: &Service, sandbox: &Sandbox) {
     worker.assert_serves(sandbox);
     let (log, peak_bytes) = (worker.log.text(), peak_memory_bytes(worker.id()));
     assert_eq!(log.lines().find(|line| line.contains("panicked")), None);
-    assert!(peak_bytes <= MEMORY_BYTES, "a peak of {peak_bytes} bytes");
+    assert_within_cap(peak_bytes, MEMORY_BYTES);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use dupmill_common::wire::message::{Control, Message, read_message};
 use super::peer::{Peer, TERMS, batch, control};
 use super::proxy::{Direction, Proxy};
 use super::rig::{Job, KEYS, Log, Service, addresses, assert_exact, lines, prepare, reported};
-use crate::sandbox::{Running, Sandbox, Worker};
+use crate::sandbox::{Running, Sandbox, Worker, assert_within_cap};
 
 #[test]
 fn workers_get_shares_by_their_weights() {
@@ -76,7 +76,9 @@ fn lines_longer_than_any_frame_travel_both_ways_within_a_small_workers_memory() 
         let workers: [_; 2] = Service::several(&sandbox, &format!("-S 32M {flags}"));
         let command = format!("dups in {flags} --connect {}", addresses(&workers));
         assert!(sandbox.run(&command).text() == repeated);
-        assert!(workers.iter().all(|worker| peak_memory_bytes(worker.id()) <= 32 << 20));
+        workers
+            .iter()
+            .for_each(|worker| assert_within_cap(peak_memory_bytes(worker.id()), 32 << 20));
         let ran = sandbox.run(&format!("{command} -q --max-line 64M -S 1G"));
         ran.fails("raise --memory");
     }

@@ -65,5 +65,6 @@ fn a_key_that_no_record_has_is_an_error() {
 
 #[test]
 fn each_k_adds_to_the_key() {
-    check_each(&[(b"a x 1\nb x 1\na y 1\n", "count -k 1 -k 3", Prints(b"2\ta\t1\n1\tb\t1\n"))]);
+    let ran = with(&[]).pipe("count -k 1 -k 3", "a x 1\nb x 1\na y 1\n");
+    assert_eq!(ran.text(), "2\ta\t1\n1\tb\t1\n");
 }

@@ -117,11 +117,11 @@ fn an_output_inside_an_input_folder_is_refused_unless_it_is_named_as_an_input() 
 }
 
 #[test]
-fn the_report_replaces_no_input_however_that_is_named() {
-    let sandbox = with(&[("in", b"a\n"), ("names", b"in\n")]);
-    for report in ["in", "names"] {
-        let ran = sandbox.run(&format!("uniq --files-from names --report {report}"));
-        ran.fails("--report would replace the input");
+fn nothing_that_is_read_is_replaced_but_a_counted_input_by_the_output() {
+    let sandbox = with(&[("in", b"a\n"), ("names", b"in\n"), ("list", b"b\n")]);
+    for written in ["--report in", "--report names", "--removed in", "--removed list", "-o list"] {
+        let ran = sandbox.run(&format!("uniq --files-from names --exclude list {written}"));
+        ran.fails("would replace the input");
     }
 }
 

@@ -45,3 +45,10 @@ fn a_job_in_a_small_cgroup_spills_and_finishes_without_being_told_its_memory() {
     assert_ne!(report["spilled_bytes"], 0);
     assert!(report["peak_memory_bytes"].as_u64().unwrap() <= 48 << 20, "{report}");
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_replaced_file_keeps_its_owner() {
+    let script = "chown 1234:4321 in; dupmill uniq in -o in; stat -c %u:%g in";
+    assert_eq!(with(&[("in", b"a\na\n")]).shell(script).text(), "1234:4321\n");
+}

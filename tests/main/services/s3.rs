@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::sandbox::{Ran, Sandbox};
+use crate::sandbox::{Ran, Sandbox, assert_within_cap};
 use crate::staged::fault::{Held, kill_at};
 use crate::staged::lines;
 
@@ -169,7 +169,7 @@ fn large_objects_travel_in_parts_within_the_memory() {
         remote.run(&format!("uniq @in -o @out {options} -S {mebibytes}M --report report")).ok();
         assert!(remote.get("out") == text.as_bytes(), "{options}");
         println!("{options}: {} bytes of {mebibytes} MiB", remote.peak_bytes());
-        assert!(remote.peak_bytes() <= mebibytes << 20);
+        assert_within_cap(remote.peak_bytes(), mebibytes << 20);
     }
     let head = remote.curl("--head", &format!("/{}/out", remote.prefix)).text();
     assert!(head.contains("-14\""), "its tag should count 14 parts: {head}");

@@ -10,6 +10,7 @@ pub mod entry;
 pub mod error;
 pub mod hash;
 pub mod hidden;
+pub mod huge;
 pub mod merge;
 pub mod order;
 pub mod pages;

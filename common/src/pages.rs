@@ -1,7 +1,7 @@
-//! The pool of pages that holds entries, and the little that must be asked of the kernel directly.
+//! The pool of pages that holds entries.
 //!
-//! Fresh memory is the largest cost of a job: on 4 KiB pages, faults make it several times slower.
-//! So memory is taken in slabs of huge pages, and pages go back to the pool, never to `malloc`.
+//! Fresh memory is among the largest costs of a job. So it is taken in slabs, of huge pages while those
+//! pay, and pages go back to the pool, never to `malloc`.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -10,12 +10,11 @@ use std::sync::{Arc, Mutex};
 
 use memmap2::MmapMut;
 
+use crate::huge::{Gauge, HUGE_PAGE_BYTES, advise_huge_pages};
 use crate::prefetch::prefetch;
 use crate::size::{KIB, MIB};
 use crate::threads::lock;
 
-/// How far resident memory can run ahead of the pages in use.
-pub const HUGE_PAGE_BYTES: usize = 2 * MIB;
 const SLAB_BYTES: usize = 64 * MIB;
 
 /// The start of a page. Whoever holds this value owns the page.
@@ -47,8 +46,29 @@ struct State {
     warm: Vec<Page>,
     cold: Vec<Page>,
     slabs: Vec<MmapMut>,
-    /// Set once a page has been given back to the kernel, which must not refill it as part of a huge one.
-    trimmed: bool,
+    gauge: Gauge,
+    /// Set once huge pages are given up.
+    small_pages: bool,
+}
+
+impl State {
+    fn take_page(&mut self) -> Option<Page> {
+        self.warm.pop().or_else(|| {
+            let page = self.cold.pop()?;
+            let starts_huge = !self.small_pages && page.0.align_offset(HUGE_PAGE_BYTES) == 0;
+            // SAFETY: the page is free, and mapped.
+            if starts_huge && !self.gauge.fault(unsafe { page.0.cast().as_mut() }) {
+                self.give_up_huge_pages();
+            }
+            Some(page)
+        })
+    }
+
+    fn give_up_huge_pages(&mut self) {
+        if !std::mem::replace(&mut self.small_pages, true) {
+            self.slabs.iter().for_each(|slab| advise_huge_pages(slab.as_ptr(), slab.len(), false));
+        }
+    }
 }
 
 impl Pool {
@@ -65,12 +85,8 @@ impl Pool {
         state.limit = limit_bytes / self.page_bytes;
         while state.lent + state.warm.len() > state.limit {
             let Some(page) = state.warm.pop() else { return false };
-            if !std::mem::replace(&mut state.trimmed, true) {
-                state
-                    .slabs
-                    .iter()
-                    .for_each(|slab| advise_huge_pages(slab.as_ptr(), slab.len(), false));
-            }
+            // The kernel must not refill the page as part of a huge one.
+            state.give_up_huge_pages();
             // SAFETY: the page is free, and whoever takes it next writes before reading.
             unsafe { libc::madvise(page.0.as_ptr().cast(), self.page_bytes, libc::MADV_DONTNEED) };
             state.cold.push(page);
@@ -90,7 +106,7 @@ impl Pool {
             }
         }
         state.lent += count;
-        pages.extend((0..count).filter_map(|_| state.warm.pop().or_else(|| state.cold.pop())));
+        pages.extend((0..count).filter_map(|_| state.take_page()));
         true
     }
 
@@ -99,7 +115,7 @@ impl Pool {
         let first = state.slabs.is_empty();
         let bytes = if first { MIB } else { SLAB_BYTES };
         let Ok(mut slab) = MmapMut::map_anon(bytes + HUGE_PAGE_BYTES) else { return false };
-        advise_huge_pages(slab.as_ptr(), slab.len(), !first && !state.trimmed);
+        advise_huge_pages(slab.as_ptr(), slab.len(), !first && !state.small_pages);
         let start = slab.as_ptr().align_offset(HUGE_PAGE_BYTES);
         let pages = slab[start..start + bytes].chunks_exact_mut(self.page_bytes);
         state.cold.splice(..0, pages.rev().map(|page| Page(NonNull::from(page).cast())));
@@ -173,30 +189,6 @@ impl Drop for Log {
             state.lent -= self.pages.len();
             state.warm.append(&mut self.pages);
         }
-    }
-}
-
-/// `length` default values in huge pages, for a table that is read at random.
-pub fn huge_vec<T: Default>(length: usize) -> Vec<T> {
-    let mut values = Vec::<T>::with_capacity(length);
-    prefer_huge_pages(&values);
-    values.resize_with(length, T::default);
-    values
-}
-
-/// Has the capacity of `values` backed by huge pages, as far as whole ones fit.
-pub fn prefer_huge_pages<T>(values: &Vec<T>) {
-    advise_huge_pages(values.as_ptr().cast(), values.capacity() * size_of::<T>(), true);
-}
-
-/// Asks for huge pages, or for none, in the part of a range that could hold them.
-fn advise_huge_pages(start: *const u8, bytes: usize, huge: bool) {
-    #[cfg(target_os = "linux")]
-    if let Some(bytes) = bytes.checked_sub(start.align_offset(HUGE_PAGE_BYTES)) {
-        let start = start.wrapping_add(start.align_offset(HUGE_PAGE_BYTES)).cast_mut();
-        let advice = if huge { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE };
-        // SAFETY: this advice changes how memory is backed, never what it holds.
-        unsafe { libc::madvise(start.cast(), bytes - bytes % HUGE_PAGE_BYTES, advice) };
     }
 }
 

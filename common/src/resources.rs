@@ -7,7 +7,7 @@ use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::entry::MAX_HEAD_BYTES;
 use crate::error::{Error, Result};
-use crate::pages::HUGE_PAGE_BYTES;
+use crate::huge::HUGE_PAGE_BYTES;
 use crate::run::BLOCK_HEAD_BYTES;
 use crate::size::{KIB, MIB, Size};
 

@@ -5,7 +5,7 @@
 
 use dupmill_common::entry::{Entry, same_key};
 use dupmill_common::error::Result;
-use dupmill_common::pages::prefer_huge_pages;
+use dupmill_common::huge::prefer_huge_pages;
 use dupmill_common::prefetch::prefetch;
 
 /// More than this would not stay in cache.

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use dupmill_common::budget::Reservation;
 use dupmill_common::entry::Entry;
 use dupmill_common::error::{Error, Result};
-use dupmill_common::pages::huge_vec;
+use dupmill_common::huge::huge_vec;
 use dupmill_common::prefetch::prefetch;
 use dupmill_common::threads::in_parallel;
 use tracing::info;

@@ -174,7 +174,12 @@ pub fn same_key(a: &[u8], b: &[u8]) -> bool {
                 cover::<4, 4>(a.len()).fold(0, |bits, at| bits | narrow(a, at) ^ narrow(b, at)) == 0
             }
             17..=96 => {
-                cover::<16, 6>(a.len()).fold(0, |bits, at| bits | wide(a, at) ^ wide(b, at)) == 0
+                // A fold of this size would not be inlined.
+                let mut bits = 0;
+                for at in cover::<16, 6>(a.len()) {
+                    bits |= wide(a, at) ^ wide(b, at);
+                }
+                bits == 0
             }
             _ => a == b,
         }

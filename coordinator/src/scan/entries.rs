@@ -11,7 +11,7 @@ use crate::options::Kind;
 use crate::spec::Source;
 
 /// How many records are taken while a prefetch is under way.
-const LOOKAHEAD: usize = 8;
+const LOOKAHEAD: usize = 16;
 
 /// Takes one thread's entries, one for each record.
 pub trait Consumer {

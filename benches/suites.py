@@ -86,6 +86,21 @@ def capped(bench: Bench) -> None:
             bench.race(f"{name}, {job}", *(replace(c, max_runs=1) for c in pair))
 
 
+def options(bench: Bench) -> None:
+    """what each resource option costs"""
+    rig = bench.rig
+    for name in bench.chosen(*WORKLOAD_LINES):
+        path = rig.workload(name)
+        flags = ("--prefilter off", "--prefilter on", "--hash sip")
+        bench.race(
+            name,
+            dupmill(rig, "dups", path),
+            *(dupmill(rig, f"dups {flag}", path) for flag in flags),
+            dupmill(rig, "dups", path, cap_mib=64),
+            renamed("dupmill dups -j 1", dupmill(rig, "dups", path, threads=1)),
+        )
+
+
 def uniq(bench: Bench) -> None:
     """uniq in input order against ClickHouse's unordered GROUP BY"""
     rig = bench.rig
@@ -205,5 +220,5 @@ def _reporting(contender: Contender) -> Contender:
 
 SUITES: dict[str, Callable[[Bench], None]] = {
     suite.__name__: suite
-    for suite in (peers, capped, uniq, jsonl, fleet, staged, scaling)
+    for suite in (peers, capped, options, uniq, jsonl, fleet, staged, scaling)
 }

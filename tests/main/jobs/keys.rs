@@ -2,6 +2,7 @@
 
 use super::check::Outcome::{Fails, Prints, Warns};
 use super::check::check_each;
+use super::with;
 
 #[test]
 fn fields_are_chosen_by_number() {

@@ -5,9 +5,9 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
+use dupmill_common::entries::{HashKey, HashKind, KeyHasher};
 use dupmill_common::error::{Error, Result};
-use dupmill_common::hash::{HashKey, HashKind, KeyHasher};
-use dupmill_common::threads::in_parallel;
+use dupmill_common::threads::{Cancellation, in_parallel};
 
 const CHUNK_BYTES: usize = 256 << 10;
 
@@ -20,9 +20,9 @@ fn main() -> Result<()> {
     let chunks =
         file.metadata().map_err(Error::io("read", &path))?.len().div_ceil(CHUNK_BYTES as u64);
     let hasher = KeyHasher::new(HashKey { kind: HashKind::Fast, seed: [1, 2] });
-    let sums = in_parallel(2, |crew| {
+    let sums = in_parallel(2, &Cancellation::default(), |thread| {
         let (mut buffer, mut sum) = (vec![0; CHUNK_BYTES], 0u64);
-        while let Some(chunk) = crew.next(chunks as usize)? {
+        while let Some(chunk) = thread.next_item(chunks as usize)? {
             let read = file.read_at(&mut buffer, (chunk * CHUNK_BYTES) as u64);
             let text = &buffer[..read.map_err(Error::io("read", &path))?];
             // A line that crosses chunks is hashed in two halves, which costs the same.

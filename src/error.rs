@@ -17,7 +17,9 @@ impl Error {
     /// ```
     pub fn io_error(&self) -> Option<&io::Error> {
         match &self.0 {
-            Cause::Io { cause, .. } | Cause::Temp { cause, .. } => Some(cause),
+            Cause::Io { cause, .. }
+            | Cause::ReaderGone { cause, .. }
+            | Cause::Temp { cause, .. } => Some(cause),
             _ => None,
         }
     }

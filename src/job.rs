@@ -1,23 +1,22 @@
 //! The builder of the three jobs.
 
 use std::fmt;
-use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use dupmill_common::error::Error as Cause;
 use dupmill_common::size::Size;
+use dupmill_coordinator::Delivery;
 use dupmill_coordinator::options::{Kind, Options};
-use dupmill_coordinator::{Delivery, Observer};
+use dupmill_records::observer::Observer;
 
 use crate::{Error, Missing, Order, Report};
 
 /// One of the three jobs, with its inputs and options.
 ///
 /// Each method is the command-line option that it names, and has the same default. Options that make
-/// no sense together are refused when the job is run, before any input is read.
+/// no sense together are refused when the job is run, before any input is read. Running it blocks
+/// the calling thread, which may be one of an async runtime.
 ///
 /// ```
 /// use dupmill::Job;
@@ -56,12 +55,6 @@ impl Job {
     /// Each key with its count, most frequent first.
     pub fn count() -> Self {
         Self::new(Kind::Count)
-    }
-
-    /// The `dupmill` command's way in. Its arguments are internal types, and may change in any release.
-    #[doc(hidden)]
-    pub fn from_command_line(options: Options, observer: Arc<dyn Observer>) -> Self {
-        Self { options, observer }
     }
 
     /// Adds a file, folder, named pipe or `s3://` name. A job with none reads standard input.
@@ -235,16 +228,12 @@ impl Job {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn write_file(&self, file: impl Into<PathBuf>) -> Result<Report, Error> {
-        self.clone().with(|options| options.output = Some(file.into())).print()
+        self.clone().with(|options| options.write.output = Some(file.into())).print()
     }
 
     /// Runs the job, and prints to standard output.
     pub fn print(&self) -> Result<Report, Error> {
-        const NAME: &str = "standard output";
-        // The job writes large blocks, which `Stdout` would only search for line ends.
-        let stdout = io::stdout().flush().and_then(|()| io::stdout().as_fd().try_clone_to_owned());
-        let mut stdout = File::from(stdout.map_err(Cause::io("write", NAME)).map_err(Error)?);
-        self.deliver(Delivery::Text(&mut stdout, NAME))
+        dupmill_coordinator::run_printing(&self.options, Arc::clone(&self.observer)).map_err(Error)
     }
 
     /// Runs the job, and calls `take` with each record (for `count`, each key) and its key's count.

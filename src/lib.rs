@@ -19,10 +19,11 @@
 mod error;
 mod job;
 
-pub use dupmill_common::{
+pub use dupmill_coordinator::options::OutputOrder as Order;
+pub use dupmill_coordinator::{Report, WorkerReport};
+pub use dupmill_records::options::Missing;
+pub use dupmill_sketches::{
     BloomError, BloomFilter, BloomSpec, HashRing, RandomPool, RingError, UnseenKeys,
 };
-pub use dupmill_coordinator::options::{Missing, OutputOrder as Order};
-pub use dupmill_coordinator::{Report, WorkerReport};
 pub use error::Error;
 pub use job::Job;

@@ -2,7 +2,12 @@
 
 mod cli;
 
+use dupmill_common::memory::{ExitWhenFull, tune_allocator};
+
+#[global_allocator]
+static ALLOCATOR: ExitWhenFull = ExitWhenFull;
+
 fn main() -> std::process::ExitCode {
-    dupmill_common::pages::return_large_blocks_promptly();
+    tune_allocator();
     cli::run()
 }

@@ -20,6 +20,10 @@ pub enum Error {
     #[error("cannot {action} {place}: {cause}")]
     Io { action: &'static str, place: String, cause: io::Error },
 
+    /// The reader of the main output went away, as `head` does. Any other broken pipe is an [`Error::Io`].
+    #[error("cannot write {place}: {cause}")]
+    ReaderGone { place: String, cause: io::Error },
+
     /// Something is wrong with the contents of an input or a job directory.
     #[error("{place}: {problem}")]
     Data { place: String, problem: String },
@@ -54,9 +58,9 @@ pub enum Error {
     #[error("{0}")]
     Other(String),
 
-    /// This thread stopped because another one failed, or because nothing more is wanted from it.
-    #[error("the job was stopped")]
-    Stopped,
+    /// This thread gave up because the job had failed elsewhere, for the reason given.
+    #[error("{0}")]
+    Cancelled(String),
 }
 
 impl Error {
@@ -73,9 +77,20 @@ impl Error {
         Self::Data { place: place.to_string(), problem: problem.to_string() }
     }
 
-    /// Whether the reader of the output went away, as `head` does.
-    pub fn is_closed_pipe(&self) -> bool {
-        matches!(self, Self::Io { cause, .. } if cause.kind() == io::ErrorKind::BrokenPipe)
+    /// For `map_err` on a write to the main output, whose reader is free to go away.
+    pub fn main_output(place: impl Display) -> impl FnOnce(io::Error) -> Self {
+        move |cause| match cause.kind() {
+            io::ErrorKind::BrokenPipe => Self::ReaderGone { place: place.to_string(), cause },
+            _ => Self::io("write", place)(cause),
+        }
+    }
+}
+
+/// Fails with the message of the first conflict between options that holds.
+pub fn refuse(conflicts: &[(bool, &str)]) -> Result<()> {
+    match conflicts.iter().find(|(holds, _)| *holds) {
+        Some((_, message)) => Err(Error::Usage((*message).into())),
+        None => Ok(()),
     }
 }
 

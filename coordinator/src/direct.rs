@@ -1,182 +1,210 @@
-//! A job that one coordinator runs from start to end, counting in its own threads or on a fleet.
+//! A job that one coordinator runs from start to end. Local and fleet jobs differ only in their [`Counter`].
 
+use std::io::{self, Write};
+use std::sync::Mutex;
 use std::time::Instant;
 
-use dupmill_common::error::Result;
-use dupmill_common::hash::{HashKey, KeyHasher};
-use dupmill_common::order::Order;
-use dupmill_common::resources::peak_memory_bytes;
-use dupmill_common::turnstile::Turnstile;
-use dupmill_common::wire::message::Terms;
-use dupmill_worker::Store;
+use dupmill_common::entries::KeyStats;
+use dupmill_common::error::{Error, Result};
+use dupmill_common::memory::{Demand, peak_memory_bytes};
+use dupmill_common::threads::lock;
+use dupmill_records::context::IoNeeds;
+use dupmill_records::input::{Dataset, InputSet};
+use dupmill_records::output::{Finished, Output};
 use tracing::info;
 
-use crate::context::{Context, Needs};
-use crate::counter::{Counter, Local};
-use crate::fleet::{Fleet, Roster};
-use crate::input::{Corpus, Found, max_line_bytes};
-use crate::output::{
-    Collector, Commit, Destination, Framing, Output, Printer, Sorted, Stream, Streams, Unframer,
-    Writing,
-};
+use crate::context::Context;
+use crate::order::Sorted;
+use crate::plan::Plan;
+use crate::print::{Collector, CollectorInput, Outlet, Outlets, Printing, RecordFormat};
 use crate::report::Report;
-use crate::request::{Delivery, Request, write_report};
-use crate::scan::{Repeats, Scan, Scanned};
+use crate::request::Request;
+use crate::scan::{RepeatFilter, Scan, Scanned};
 
-/// A thread is not worth starting for less input than this.
-const BYTES_PER_THREAD: u64 = 16 << 10;
+/// Takes a record and its key's count.
+type Callback<'a> = &'a mut (dyn FnMut(&[u8], u64) -> io::Result<()> + Send);
 
-/// Runs the job, on the workers of `roster` if there is one.
-pub fn run(
-    request: &Request,
-    mut found: Found,
-    roster: Option<Roster>,
-    delivery: Delivery,
-) -> Result<Report> {
-    let Request { options, spec, .. } = request;
-    let started = Instant::now();
-    let mut resources = request.resources.clone();
-    resources.check_temp_dir()?;
-    if let Some(bytes) = found.stored_bytes().filter(|_| resources.squeeze.is_none()) {
-        resources.threads = resources.threads.min((1 + bytes / BYTES_PER_THREAD) as usize);
-    }
-    let fleet = roster
-        .map(|roster| Fleet::gather(roster, &mut resources, &request.observer))
-        .transpose()?;
-    let least_memory_bytes =
-        fleet.iter().map(Fleet::least_memory_bytes).fold(resources.memory_bytes, usize::min);
-    let max_line_bytes = max_line_bytes(options.read.max_line, least_memory_bytes)?;
-    let needs = Needs {
-        entry_bytes: spec.entry_bytes(max_line_bytes),
-        listed: found.inputs.len(),
-        downloads: found.is_remote(),
-        link_bytes: fleet.as_ref().map_or(0, Fleet::memory_bytes),
-        ..Needs::default()
-    };
-    let context = &request.context(&resources, needs.writing(request.destinations()))?;
-    let mut outputs = Outputs::open(request, delivery, context)?;
-    let report_file = request.open_report(context)?;
+/// Where the output goes, unless the options name a place for it.
+pub enum Delivery<'a> {
+    /// To a stream, with the name that messages give it.
+    Text(&'a mut (dyn Write + Send), &'a str),
+    /// To a function, record by record.
+    Records(Callback<'a>),
+}
 
-    for input in found.inputs.iter_mut().filter(|input| input.group == 0 && spec.rereads()) {
-        input.spool(&resources.temp_dir)?;
-    }
-    let partitions = context.plan().partitions(found.stored_bytes());
-    let corpus =
-        &Corpus::new(found, spec.rules.clone(), max_line_bytes, u64::MAX, &context.storage)?;
-    let (hash, splits) = (HashKey::random(options.hash), 0..corpus.splits.len());
-    let mut scan = Scan { corpus, context, spec, splits, hasher: KeyHasher::new(hash), partitions };
-    info!("{} inputs, {partitions} partitions, {:?}", corpus.found.inputs.len(), context.plan());
+/// Counts the entries of a scan.
+pub trait Counter {
+    /// Reads the inputs, and counts.
+    fn scan(&mut self, scan: &Scan) -> Result<Scanned>;
 
-    let inverse =
-        spec.inverse(corpus.found.groups.len() > 1).filter(|_| outputs.framing == Framing::Text);
-    let inverse_scan = Scan { spec: inverse.as_ref().unwrap_or(spec), ..scan.clone() };
-    let repeats = Repeats::find(&inverse_scan, options.prefilter)?;
-    if repeats.is_some() {
-        scan = inverse_scan;
-    }
-    let mut report = match fleet {
-        None => {
-            let store = Store::new(&context.workspace, Order::Hash(scan.hasher), partitions);
-            answer(&scan, repeats, &mut Local(store), &mut outputs)?
+    /// Gives the selected entries of every partition, each once, to one `input` for each thread.
+    fn reduce<'c>(
+        &mut self,
+        scan: &Scan,
+        scanned: &Scanned,
+        input: impl Fn() -> CollectorInput<'c> + Sync,
+    ) -> Result<KeyStats>;
+}
+
+/// A job whose outputs are open.
+pub struct DirectJob<'a> {
+    request: &'a Request<'a>,
+    started: Instant,
+    context: Context,
+    dataset: Dataset,
+    main: Main<'a>,
+    removed: Option<Mutex<Output<'a>>>,
+    report: Option<Output<'a>>,
+}
+
+enum Main<'a> {
+    Text(Box<Mutex<Output<'a>>>),
+    Records(Mutex<Callback<'a>>),
+}
+
+impl<'a> DirectJob<'a> {
+    /// Shares out the memory, and opens the outputs. `counter_demand` is what the counter needs under
+    /// a given cap, and `peer_memory_bytes` the cap of its smallest worker.
+    pub fn open<'d: 'a>(
+        request: &'a Request<'a>,
+        mut files: InputSet,
+        delivery: Delivery<'d>,
+        peer_memory_bytes: Option<usize>,
+        counter_demand: impl Fn(usize) -> Demand + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let (Request { question, publication, resources, .. }, started) = (request, Instant::now());
+        let steps = Plan::usual(question).steps(question);
+        let mut needs = IoNeeds { peer_memory_bytes, ..request.needs_to_read(&files) };
+        publication.record_outputs().for_each(|output| output.add_needs(&mut needs));
+        let context = request.context(needs, move |cap| Demand {
+            carries_records: steps.carries_records,
+            ..counter_demand(cap)
+        })?;
+
+        let text = |output| Main::Text(Box::new(Mutex::new(output)));
+        let main = match (&publication.output, delivery) {
+            (Some(destination), _) => text(Output::main(destination, &context.io)?),
+            (None, Delivery::Text(stream, name)) => text(Output::stream(stream, name)),
+            (None, Delivery::Records(callback)) => Main::Records(Mutex::new(callback)),
+        };
+        let side = |destination| Output::side(destination, &context.io);
+        let removed = publication.removed.as_ref().map(side).transpose()?.map(Mutex::new);
+        let report = publication.report.as_ref().map(side).transpose()?;
+
+        for input in
+            files.inputs.iter_mut().filter(|input| input.group == 0 && steps.rereads(question))
+        {
+            input.spool(&resources.temp_dir)?;
         }
-        Some(fleet) => {
-            scan.partitions = fleet.partitions(partitions);
-            let selection = scan.spec.selection();
-            let terms = Terms {
-                hash,
-                partitions: scan.partitions,
-                entry_bytes: needs.entry_bytes,
-                selection,
-            };
-            let mut rounds = fleet.enlist(terms, corpus)?;
-            let report = answer(&scan, repeats, &mut rounds, &mut outputs)?;
-            fleet.add_figures(report, |worker| rounds.is_lost(worker))
-        }
-    };
-    let mut commits = outputs.finish(context)?;
-    report.spilled_bytes += context.workspace.spill.written_bytes();
-    report.peak_memory_bytes += peak_memory_bytes(std::process::id());
-    report.seconds = started.elapsed().as_secs_f64();
-    commits.extend(report_file.map(|file| write_report(&report, file, context)).transpose()?);
-    // Nothing becomes visible until all is complete.
-    commits.into_iter().try_for_each(|commit| commit())?;
-    Ok(report)
-}
-
-/// The four operations, one after another.
-fn answer(
-    scan: &Scan,
-    repeats: Option<Repeats>,
-    counter: &mut impl Counter,
-    outputs: &mut Outputs,
-) -> Result<Report> {
-    let Scan { corpus, context, spec, .. } = *scan;
-    let scanned = counter.scan(scan, repeats.as_ref())?;
-    let Scanned { facts, figures, .. } = &scanned;
-    info!("scanned {} records, and set {} aside", figures.groups[0].records, figures.set_aside);
-    figures.check(corpus, &context.storage)?;
-    let printer = &Printer::new(spec, corpus, facts, outputs.framing)?;
-    figures.warn(facts, corpus, &context.storage, &*context.observer);
-    // Under --check, a reader that has gone must not pass for a record that was found.
-    let header = outputs.kept.write_text(&printer.header(true));
-    header.or_else(|error| if error.is_closed_pipe() { Ok(()) } else { Err(error) })?;
-    outputs
-        .removed
-        .as_mut()
-        .map(|removed| removed.write_text(&printer.header(false)))
-        .transpose()?;
-
-    let collector = Collector::new(spec, &context.workspace, scan.partitions);
-    let turnstile = Turnstile::new(&mut outputs.kept.stream as Stream);
-    let tally = counter.reduce(scan, repeats.as_ref(), &scanned, || {
-        collector.funnel(Some((printer, &turnstile)))
-    })?;
-    drop(repeats);
-    info!("selected {} entries", tally.selected);
-    let Some(ordered) = &collector.ordered else {
-        return Ok(Report::new(corpus, facts, figures, &tally, tally.selected));
-    };
-    let removed = outputs.removed.as_mut().map(|removed| &mut removed.stream as Stream);
-    let kept = Some(&mut outputs.kept.stream as Stream);
-    let streams = if spec.is_inverse {
-        Streams { kept: None, removed: kept }
-    } else {
-        Streams { kept, removed }
-    };
-    let positions = collector.positions.as_ref().map(Sorted::Held);
-    let writing = Writing { spec, corpus, context, facts, printer };
-    let printed =
-        writing.write(&Sorted::Held(ordered), positions.as_ref(), scan.splits.clone(), streams)?;
-    let report = Report::new(corpus, facts, figures, &tally, printed);
-    if spec.is_inverse {
-        spec.check_printed(report.lines - report.distinct, printed)?;
-        return Ok(Report { printed: report.distinct, ..report });
+        let dataset = Dataset::new(files, question.rules.clone(), u64::MAX, &request.storage)?;
+        Ok(Self { request, started, context, dataset, main, removed, report })
     }
-    spec.check_printed(tally.selected, printed).map(|()| report)
-}
 
-/// The output, and that of `--removed`.
-struct Outputs<'a> {
-    kept: Output<'a>,
-    removed: Option<Output<'a>>,
-    framing: Framing,
-}
+    /// Chooses the plan, after the prefilter's pass where that applies.
+    pub fn plan(&self) -> Result<Scan<'_>> {
+        let Self { request: Request { question, options, observer, .. }, context, dataset, .. } =
+            self;
+        let mut plan = Plan::usual(question);
+        let mut scan = Scan::new(
+            dataset,
+            context,
+            question,
+            plan,
+            0..dataset.splits.len(),
+            options.hash_key(),
+        );
+        // The pass sets aside the keys that occur once, so those must be all dropped, or all kept.
+        let may_drop = Plan::can_drop(question) && !self.counts_are_delivered();
+        if question.min_count > 1 || may_drop {
+            scan.repeats = RepeatFilter::find(&scan, options.prefilter)?;
+        }
+        if may_drop && scan.repeats.is_some() {
+            plan = Plan::DropPositions;
+            scan.steps = plan.steps(question);
+        }
+        observer.planned(plan.name());
+        info!(
+            "{} inputs, {} partitions, {:?}",
+            dataset.files.inputs.len(),
+            scan.partitions,
+            context.layout()
+        );
+        Ok(scan)
+    }
 
-impl<'a> Outputs<'a> {
-    fn open(request: &Request, delivery: Delivery<'a>, context: &Context) -> Result<Self> {
-        let open = |file: &Destination| Output::open(file, file.compression(), context);
-        let (kept, framing) = match (&request.output, delivery) {
-            (Some(destination), _) => (open(destination)?, Framing::Text),
-            (None, Delivery::Text(stream, name)) => (Output::stream(stream, name), Framing::Text),
-            (None, Delivery::Records(callback)) => {
-                (Output::stream(Unframer::new(callback), "a record"), Framing::Counted)
+    /// Scans, counts, orders and prints.
+    pub fn answer(&self, mut scan: Scan, counter: &mut impl Counter) -> Result<Report> {
+        let Scan { dataset, context, question, steps, .. } = scan;
+        let scanned = counter.scan(&scan)?;
+        let Scanned { summaries, stats, .. } = &scanned;
+        let records = stats.groups[0].records;
+        info!("scanned {records} records, and set {} aside", stats.set_aside);
+        stats.check(dataset, &context.io.storage)?;
+        let format = &RecordFormat::new(question, steps, dataset, summaries)?;
+        stats.warn(summaries, dataset, &context.io.storage, &*context.io.observer);
+
+        self.with_outlets(|outlets| {
+            // Under --check, a reader that has gone must not pass for a record that was found.
+            match outlets.print_headers(format) {
+                Err(Error::ReaderGone { .. }) => {}
+                printed => printed?,
+            }
+            let counts = question.with_count || self.counts_are_delivered();
+            let collector =
+                Collector::new(question, steps, counts, &context.workspace, scan.partitions);
+            let key_stats = counter.reduce(&scan, &scanned, || {
+                collector.input(outlets.kept.map(|kept| (format, kept)))
+            })?;
+            scan.repeats = None;
+            info!("selected {} entries", key_stats.selected);
+            let mut printed = key_stats.selected;
+            if let Some(ordered) = &collector.ordered {
+                let positions = collector.positions.as_ref().map(Sorted::from);
+                let printing =
+                    Printing { format, context, summaries, splits: scan.splits.clone(), outlets };
+                printed = printing.print(&ordered.into(), positions.as_ref())?;
+            }
+            steps.check_printed(question, records, key_stats.selected, printed)?;
+            Ok(Report::new(dataset, summaries, stats, &key_stats, printed))
+        })
+    }
+
+    /// Completes `report` and the outputs, and makes them visible.
+    pub fn publish(self, mut report: Report) -> Result<Report> {
+        let finish =
+            |output: Mutex<Output>| output.into_inner().expect("no thread has panicked").finish();
+        let main = match self.main {
+            Main::Text(output) => finish(*output)?,
+            Main::Records(_) => Finished::Delivered,
+        };
+        let mut side = Vec::from_iter(self.removed.map(finish).transpose()?);
+        report.spilled_bytes += self.context.workspace.spill.written_bytes();
+        report.peak_memory_bytes += peak_memory_bytes(std::process::id());
+        report.seconds = self.started.elapsed().as_secs_f64();
+        side.extend(self.report.map(|file| report.write(file)).transpose()?);
+        self.request.publication.commit(side, main, &self.context.io)?;
+        Ok(report)
+    }
+
+    /// Whether a callback is told each record's count.
+    fn counts_are_delivered(&self) -> bool {
+        matches!(self.main, Main::Records(_))
+    }
+
+    fn with_outlets<T>(&self, print: impl FnOnce(Outlets) -> T) -> T {
+        let call;
+        let kept = match &self.main {
+            Main::Text(output) => Outlet::Text(&**output),
+            Main::Records(callback) => {
+                call = |record: &[u8], count| {
+                    lock(callback)(record, count).map_err(Error::io("write", "a record"))
+                };
+                Outlet::Records(&call)
             }
         };
-        Ok(Self { kept, removed: request.removed.as_ref().map(open).transpose()?, framing })
-    }
-
-    /// The output may replace an input, so it is committed last.
-    fn finish(self, context: &Context) -> Result<Vec<Commit<'_>>> {
-        self.removed.into_iter().chain([self.kept]).map(|output| output.finish(context)).collect()
+        print(Outlets {
+            kept: Some(kept),
+            removed: self.removed.as_ref().map(|removed| Outlet::Text(removed)),
+        })
     }
 }

@@ -1,32 +1,29 @@
-//! Internal to dupmill: reading, routing, ordering and publishing.
+//! Internal to dupmill: planning a job, and running it in one process, on a fleet or in stages.
 //!
 //! Nothing here is a stable interface. Programs should use the `dupmill` crate.
 //!
-//! The operations are in `input`, `scan` and `output`, and in the worker's crate. The modes, `direct`
-//! with its `fleet` and `staged`, only schedule them and carry data between them.
+//! A `question` says what is wanted, and a `plan` how to get it. The operations are in `scan`, `order`
+//! and `print`, and in the worker's crate. The modes, `local`, `fleet` and `staged`, only schedule them
+//! and carry entries between them.
 
 mod context;
-mod counter;
 mod direct;
 mod fleet;
-mod input;
-mod key;
-mod live;
-mod observer;
+mod local;
 pub mod options;
-mod output;
+mod order;
+mod plan;
+mod print;
+mod question;
 mod report;
 mod request;
+mod run;
 mod scan;
-mod spec;
 mod staged;
-mod storage;
 
+pub use direct::Delivery;
 pub use fleet::PARENT_FLAG;
-pub use key::{CsvLayout, Fold, KeyOptions};
-pub use live::{Keyed, LiveInputs};
-pub use observer::{Observer, Phase};
+pub use plan::Plan;
 pub use report::{Report, WorkerReport};
-pub use request::{Delivery, run};
+pub use run::{run, run_printing};
 pub use staged::{Stage, StageStatus, Status, run_task, status};
-pub use storage::S3Auth;

@@ -4,14 +4,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use dupmill_common::entries::{HashKey, HashKind};
 use dupmill_common::error::{Error, Result};
-use dupmill_common::hash::HashKind;
-use dupmill_common::resources::{Resources, Squeeze};
+use dupmill_common::memory::{Resources, Squeeze};
 use dupmill_common::size::Size;
+use dupmill_records::options::{ReadOptions, WriteOptions};
 use serde::{Deserialize, Serialize};
-
-use crate::key::KeyOptions;
-use crate::storage::S3Auth;
 
 /// Which of the three jobs to run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,22 +39,6 @@ pub enum OutputOrder {
     Any,
 }
 
-/// What to do with a record that is malformed, lacks the key, or has only empty key fields.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Missing {
-    /// Treat it as unlike any other, with one warning for all.
-    #[default]
-    Keep,
-    /// Leave it out.
-    Skip,
-    /// Stop, naming its file and line.
-    Error,
-    /// Give it the empty key.
-    Empty,
-}
-
 /// Whether to make a first pass through a Bloom filter, so that keys seen once are never stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -68,17 +50,6 @@ pub enum Prefilter {
     On,
     /// Never.
     Off,
-}
-
-/// How output is compressed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Compression {
-    /// gzip.
-    Gzip,
-    /// Zstandard.
-    Zstd,
 }
 
 /// What runs the tasks of a staged job.
@@ -94,21 +65,6 @@ pub enum Engine {
     Spark,
     /// Some other scheduler: the job is only planned.
     External,
-}
-
-/// How inputs become records and keys. Each field is the command-line option of that name.
-#[derive(Clone, Debug, Default)]
-#[allow(missing_docs, reason = "docs/reference.md explains the options")]
-pub struct ReadOptions {
-    pub inputs: Vec<PathBuf>,
-    pub files_from: Option<PathBuf>,
-    pub raw: bool,
-    pub zero_terminated: bool,
-    pub skip_empty: bool,
-    pub max_line: Option<Size>,
-    pub key: KeyOptions,
-    pub missing: Missing,
-    pub s3_auth: S3Auth,
 }
 
 /// What one process may use. Each field is the command-line option of that name.
@@ -149,14 +105,12 @@ pub struct Options {
     pub all: bool,
     pub order: Option<OutputOrder>,
 
-    pub output: Option<PathBuf>,
-    pub output_dir: Option<PathBuf>,
-    pub compress: Option<Compression>,
-    pub removed: Option<PathBuf>,
-    pub report: Option<PathBuf>,
+    pub write: WriteOptions,
 
     pub resources: ResourceOptions,
     pub hash: HashKind,
+    /// For tests only, so that a run can be replayed.
+    pub hash_seed: Option<[u64; 2]>,
     pub prefilter: Prefilter,
 
     pub workers: Option<usize>,
@@ -169,6 +123,13 @@ pub struct Options {
     pub engine_args: Vec<OsString>,
     pub split_size: Option<Size>,
     pub restart: bool,
+}
+
+impl Options {
+    /// The job's hash, with a fresh key, so that no prepared input fills one partition.
+    pub(crate) fn hash_key(&self) -> HashKey {
+        HashKey { kind: self.hash, seed: self.hash_seed.unwrap_or_else(rand::random) }
+    }
 }
 
 /// This binary, which is also that of `--workers` and of engines' tasks. Only the command has those options.

@@ -1,10 +1,10 @@
 //! A finished job's figures.
 
-use dupmill_common::selection::Tally;
+use dupmill_common::entries::KeyStats;
+use dupmill_common::error::Result;
+use dupmill_records::input::{Dataset, ScanStats, SplitSummary};
+use dupmill_records::output::{Finished, Output};
 use serde::{Deserialize, Serialize};
-
-use crate::input::{Corpus, Facts};
-use crate::scan::Figures;
 
 /// What a job read, found and used. `--report` writes it as JSON.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -53,26 +53,36 @@ pub struct WorkerReport {
 impl Report {
     /// The figures that follow from the data alone.
     pub(crate) fn new(
-        corpus: &Corpus,
-        facts: &[Facts],
-        figures: &Figures,
-        tally: &Tally,
+        dataset: &Dataset,
+        summaries: &[SplitSummary],
+        stats: &ScanStats,
+        key_stats: &KeyStats,
         printed: u64,
     ) -> Self {
-        let mut keys_by_count = tally.keys_by_count.to_vec();
-        keys_by_count[0] = (keys_by_count[0] + figures.set_aside).saturating_sub(figures.keyless);
+        let mut keys_by_count = key_stats.keys_by_count.to_vec();
+        keys_by_count[0] = (keys_by_count[0] + stats.set_aside).saturating_sub(stats.keyless);
         keys_by_count
             .truncate(keys_by_count.iter().rposition(|&keys| keys > 0).map_or(0, |last| last + 1));
         Self {
             complete: true,
-            lines: figures.groups[0].records,
-            bytes: facts[corpus.counted(0..facts.len())].iter().map(|facts| facts.bytes).sum(),
+            lines: stats.groups[0].records,
+            bytes: summaries[dataset.counted(0..summaries.len())]
+                .iter()
+                .map(|summary| summary.bytes)
+                .sum(),
             distinct: keys_by_count.iter().sum(),
             repeated: keys_by_count.iter().skip(1).sum(),
             printed,
-            missing: figures.groups[0].missing,
+            missing: stats.groups[0].missing,
             keys_by_count,
             ..Self::default()
         }
+    }
+
+    /// Writes it as the whole of `file`.
+    pub(crate) fn write(&self, mut file: Output) -> Result<Finished> {
+        let json = serde_json::to_string_pretty(self).expect("it is plain data") + "\n";
+        file.write_text(json.as_bytes())?;
+        file.finish()
     }
 }

@@ -1,89 +1,110 @@
-//! Checks a job's options, before any input is read, and starts it in the mode that they name.
+//! Checks a job's options and finds its inputs, before any is read.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use dupmill_common::error::{Error, Result};
-use dupmill_common::resources::Resources;
+use dupmill_common::error::{Error, Result, refuse};
+use dupmill_common::memory::{Demand, MIN_MEMORY_BYTES, Resources};
+use dupmill_common::size::Size;
+use dupmill_common::threads::Cancellation;
+use dupmill_records::context::{IoContext, IoNeeds};
+use dupmill_records::input::{InputSet, Role};
+use dupmill_records::key::Pattern;
+use dupmill_records::observer::Observer;
+use dupmill_records::output::Publication;
+use dupmill_records::storage::{Location, Storage};
 
-use crate::context::{Context, Needs};
-use crate::fleet::Roster;
-use crate::input::{Found, Role, find};
-use crate::observer::Observer;
-use crate::options::{Engine, Options};
-use crate::output::{Callback, Commit, Destination, Output, OutputFolder};
-use crate::report::Report;
-use crate::spec::{Spec, refuse};
-use crate::storage::{Location, Storage};
-use crate::{direct, staged};
+use crate::context::Context;
+use crate::options::{Engine, Kind, Options};
+use crate::question::Question;
 
-/// Where the output goes, unless the options name a place for it.
-pub enum Delivery<'a> {
-    /// To a stream, with the name that messages give it.
-    Text(&'a mut (dyn Write + Send), &'a str),
-    /// To a function, record by record.
-    Records(Callback<'a>),
-}
-
-/// A job whose options are sound and whose inputs are there.
+/// A job whose options are sound.
 pub struct Request<'a> {
     pub options: &'a Options,
-    pub spec: Spec,
-    pub output: Option<Destination>,
-    pub removed: Option<Destination>,
-    pub report: Option<Destination>,
+    pub question: Question,
+    pub publication: Publication,
+    pub job_dir: Option<Location>,
+    /// Those of this process. Each child of `--workers` has as much memory.
     pub resources: Resources,
     pub storage: Arc<Storage>,
     pub observer: Arc<dyn Observer>,
+    pub cancellation: Cancellation,
+    pattern: Option<Pattern>,
 }
 
-/// Runs one of the three jobs.
-pub fn run(options: &Options, delivery: Delivery, observer: Arc<dyn Observer>) -> Result<Report> {
-    check_modes(options)?;
-    let folder = |name: &PathBuf| {
-        Location::parse(name).map(|location| {
-            Destination::Folder(OutputFolder { location, compression: options.compress })
+impl<'a> Request<'a> {
+    /// Refuses any `options` that make no sense.
+    pub fn new(options: &'a Options, observer: Arc<dyn Observer>) -> Result<Self> {
+        check_modes(options)?;
+        let (publication, question) =
+            (Publication::named(&options.write)?, Question::new(options)?);
+        let mut resources = options.resources.resolve()?;
+        resources.memory_bytes /= options.workers.unwrap_or(0).saturating_add(1);
+        if resources.memory_bytes < MIN_MEMORY_BYTES {
+            let need = format!("{} workers and their coordinator", options.workers.unwrap_or(0));
+            return Err(Error::Memory { need, memory: Size::of(MIN_MEMORY_BYTES) });
+        }
+        if let (Kind::Dups, Some(least @ ..2)) = (options.kind, options.min_count) {
+            observer.warn(&format!(
+                "--min-count {least} is ignored, since dups prints only keys that repeat; to count every key, use `uniq -c`"
+            ));
+        }
+        Ok(Self {
+            options,
+            pattern: question.rules.key.compile(resources.memory_bytes)?,
+            question,
+            publication,
+            job_dir: options.job_dir.as_deref().map(Location::parse).transpose()?,
+            resources,
+            storage: Arc::new(Storage::new(options.read.s3_auth)),
+            observer,
+            cancellation: Cancellation::default(),
         })
-    };
-    let file = |name: &Option<PathBuf>| name.as_deref().map(Destination::file).transpose();
-    let named_output = options.output.clone().filter(|name| name != Path::new("-"));
-    let request = Request {
-        options,
-        spec: Spec::new(options)?,
-        output: file(&named_output)?.or(options.output_dir.as_ref().map(folder).transpose()?),
-        removed: file(&options.removed)?,
-        report: file(&options.report)?,
-        resources: options.resources.resolve()?,
-        storage: Arc::new(Storage::new(options.read.s3_auth)),
-        observer,
-    };
-    let roster = Roster::new(options)?;
-    let job_dir = options.job_dir.as_deref().map(Location::parse).transpose()?;
-    let found = request.find_inputs(job_dir.as_ref())?;
-    match job_dir {
-        Some(job_dir) => staged::run(&request, found, &job_dir),
-        None => direct::run(&request, found, roster, delivery),
+    }
+
+    /// Lists the inputs, and refuses the job if it would harm any.
+    pub fn find_inputs(&mut self) -> Result<InputSet> {
+        let Options { exclude, intersect, read, .. } = self.options;
+        let excluded = exclude.iter().map(|list| (Role::Exclude, list.as_path()));
+        let lists: Vec<_> = excluded
+            .chain(intersect.iter().map(|list| (Role::Intersect, list.as_path())))
+            .collect();
+        let Self { publication, job_dir, resources, storage, observer, .. } = self;
+        publication.find_inputs(
+            read,
+            &lists,
+            job_dir.as_ref(),
+            resources.memory_bytes,
+            storage,
+            &**observer,
+        )
+    }
+
+    /// What this process needs in order to read `files`.
+    pub fn needs_to_read(&self, files: &InputSet) -> IoNeeds {
+        IoNeeds {
+            max_line: self.options.read.max_line,
+            pattern: self.pattern.clone(),
+            listed_bytes: files.listed_bytes(),
+            downloads: files.is_remote(),
+            ..IoNeeds::default()
+        }
+    }
+
+    /// A context for this process. See [`IoContext::new`].
+    pub fn context(
+        &self,
+        needs: IoNeeds,
+        own_demand: impl Fn(usize) -> Demand + Send + Sync + 'static,
+    ) -> Result<Context> {
+        let io = IoContext::new(&self.resources, needs, own_demand, &self.storage, &self.observer)?;
+        Ok(Context::new(io, &self.resources, self.cancellation.clone()))
     }
 }
 
 fn check_modes(options: &Options) -> Result<()> {
     let is_fleet = options.workers.is_some() || !options.connect.is_empty();
     let is_staged = options.job_dir.is_some();
-    let is_dash = |name: &Option<PathBuf>| name.as_deref() == Some(Path::new("-"));
     refuse(&[
-        (
-            options.output.is_some() && options.output_dir.is_some(),
-            "choose either -o or --output-dir",
-        ),
-        (
-            options.compress.is_some() && options.output_dir.is_none(),
-            "--compress is for --output-dir; with -o, end the name in .gz or .zst",
-        ),
-        (
-            is_dash(&options.removed) || is_dash(&options.report),
-            "--removed and --report need a file, not -",
-        ),
         (
             options.workers.is_some() && !options.connect.is_empty(),
             "choose either --workers or --connect",
@@ -112,74 +133,4 @@ fn check_modes(options: &Options) -> Result<()> {
             "--engine-arg is for --engine slurm or spark",
         ),
     ])
-}
-
-impl Request<'_> {
-    /// The files and folders that the job publishes.
-    pub fn destinations(&self) -> impl Iterator<Item = &Destination> {
-        self.output.iter().chain(&self.removed)
-    }
-
-    /// Starts the file of `--report`, so that a wrong name is found before any work is done.
-    pub fn open_report(&self, context: &Context) -> Result<Option<Output<'static>>> {
-        let open = |file: &Destination| Output::open(file, file.compression(), context);
-        self.report.as_ref().map(open).transpose()
-    }
-
-    /// A context for this process.
-    pub fn context(&self, resources: &Resources, needs: Needs) -> Result<Context> {
-        Context::new(resources, needs, &self.storage, &self.observer)
-    }
-
-    fn find_inputs(&self, job_dir: Option<&Location>) -> Result<Found> {
-        let files = self.destinations().chain(&self.report).filter(|file| file.device().is_none());
-        let written: Vec<_> =
-            files.map(Destination::location).chain(job_dir).map(Location::resolved).collect();
-        for (index, one) in written.iter().enumerate() {
-            if let Some(other) =
-                written[..index].iter().find(|other| one.is_within(other) || other.is_within(one))
-            {
-                return Err(Error::Usage(format!(
-                    "{one} and {other} would both be written; give each a place of its own"
-                )));
-            }
-        }
-        let Options { exclude, intersect, read, .. } = self.options;
-        let excluded = exclude.iter().map(|list| (Role::Exclude, list.as_path()));
-        let lists: Vec<_> = excluded
-            .chain(intersect.iter().map(|list| (Role::Intersect, list.as_path())))
-            .collect();
-        let found = find(read, &lists, &written, &self.storage, &*self.observer)?;
-        self.protect_sources(&found).map(|()| found)
-    }
-
-    /// Only the output may replace something that the job reads, and only a counted input.
-    fn protect_sources(&self, found: &Found) -> Result<()> {
-        let names = self.options.read.files_from.clone().map(Location::Path);
-        let files =
-            [("-o", &self.output), ("--removed", &self.removed), ("--report", &self.report)];
-        for (flag, file) in files {
-            let Some(file) = file.as_ref().filter(|file| file.device().is_none()) else { continue };
-            let inputs = found.inputs.iter().filter(|input| input.group > 0 || flag != "-o");
-            let mut sources = inputs.map(|input| &input.location).chain(&names);
-            let file = file.location().resolved();
-            if sources.any(|source| source.resolved() == file) {
-                return Err(Error::Usage(format!(
-                    "{flag} would replace the input {file}; name another file"
-                )));
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Writes `report` to the file that [`Request::open_report`] started, and returns the step that shows it.
-pub fn write_report<'a>(
-    report: &Report,
-    mut file: Output<'static>,
-    context: &'a Context,
-) -> Result<Commit<'a>> {
-    let json = serde_json::to_string_pretty(report).expect("it is plain data") + "\n";
-    file.write_text(json.as_bytes())?;
-    file.finish(context)
 }

@@ -2,13 +2,11 @@
 
 #![no_main]
 
-use dupmill_common::entry::Entry;
-use dupmill_common::error::Result;
-use dupmill_common::hash::{HashKey, HashKind};
-use dupmill_common::selection::Selection;
-use dupmill_common::wire::message::{Message, Terms, read_message, write_control};
+use dupmill_common::entries::{Returned, Entry, HashKey, HashKind, Selection};
+use dupmill_common::error::{Result};
+use dupmill_common::wire::message::{Message, JobSettings, read_message, write_control};
 
-const TERMS: Terms = Terms {
+const SETTINGS: JobSettings = JobSettings {
     hash: HashKey { kind: HashKind::Fast, seed: [1, 2] },
     partitions: 256,
     entry_bytes: 64 << 10,
@@ -16,7 +14,7 @@ const TERMS: Terms = Terms {
         min_count: 1,
         max_count: u64::MAX,
         intersect: false,
-        occurrences: false,
+        returned: Returned::OnePerKey,
         keys: true,
     },
 };
@@ -29,7 +27,7 @@ fn read_one(stream: &mut &[u8]) -> Result<()> {
             assert_eq!(read_message(&mut &bytes[..]).unwrap(), Message::Control(control));
         }
         Message::Batch(head) => {
-            head.check(&TERMS)?.read_body(stream, &mut bytes)?;
+            head.check(&SETTINGS)?.read_body(stream, &mut bytes)?;
             let mut rest = &bytes[..];
             while let Some(entry) = Entry::decode(&mut rest) {
                 let mut again = vec![0; entry.room_bytes()];

@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use dupmill_common::resources::machine_memory_bytes;
+use dupmill_common::memory::machine_memory_bytes;
 use dupmill_common::size::Size;
-use dupmill_coordinator::options::{Missing, ReadOptions, ResourceOptions};
-use dupmill_coordinator::{Fold, KeyOptions, S3Auth};
+use dupmill_coordinator::options::ResourceOptions;
+use dupmill_records::key::{Fold, KeyOptions};
+use dupmill_records::options::{Missing, ReadOptions};
+use dupmill_records::storage::S3Auth;
 
 /// A parser for one of `names`, in any letter case.
 pub fn choice<T: Copy + Send + Sync + 'static>(

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::Subcommand;
 use dupmill_coordinator::{Stage, StageStatus, run_task, status};
@@ -55,7 +56,7 @@ pub enum Job {
 }
 
 impl Job {
-    pub fn run(self, terminal: &Terminal) -> Outcome {
+    pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
         match self {
             Self::Status { dir, json: true, s3 } => {
                 stdout::print(serde_json::to_string(&status(&dir, s3.s3_auth)?)? + "\n")
@@ -73,7 +74,7 @@ impl Job {
                 stdout::print(status.stages.iter().map(row).collect::<String>() + verdict)
             }
             Self::Task { dir, stage, index, resources, s3 } => {
-                run_task(&dir, (stage, index), &resources.into(), s3.s3_auth, terminal)?;
+                run_task(&dir, (stage, index), &resources.into(), s3.s3_auth, terminal.clone())?;
                 Ok(ExitCode::SUCCESS)
             }
         }

@@ -1,10 +1,10 @@
 //! The command line: one file for each command, and what they share.
 
 mod bloom;
+mod counting;
 mod flags;
 mod hints;
 mod job;
-mod jobs;
 mod manual;
 mod route;
 mod secret;
@@ -51,9 +51,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Dups(jobs::Dups),
-    Uniq(jobs::Uniq),
-    Count(jobs::Count),
+    Dups(counting::Dups),
+    Uniq(counting::Uniq),
+    Count(counting::Count),
     Worker(worker::Worker),
     Secret(secret::Secret),
     #[command(subcommand)]
@@ -86,7 +86,7 @@ pub fn run() -> ExitCode {
     });
     terminal.clear();
     outcome.unwrap_or_else(|error| {
-        if error.downcast_ref().is_some_and(Error::is_closed_pipe) {
+        if matches!(error.downcast_ref(), Some(Error::ReaderGone { .. })) {
             return ExitCode::SUCCESS;
         }
         terminal.say(&error.to_string());

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 use dupmill_common::error::Error;
-use dupmill_common::hidden::HiddenFile;
+use dupmill_common::files::HiddenFile;
 use dupmill_common::wire::secret;
 
 use super::Outcome;
@@ -29,7 +29,7 @@ impl Secret {
             hidden.file.set_permissions(Permissions::from_mode(0o600))?;
             hidden.file.write_all(secret::Secret::generate_text().as_bytes())?;
             hidden.file.sync_all()?;
-            hidden.create_new()
+            hidden.create_new()?.sync()
         });
         created.map_err(|cause| match cause.kind() {
             io::ErrorKind::AlreadyExists => Error::data(

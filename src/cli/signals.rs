@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dupmill_common::cleanup;
+use dupmill_common::files::cleanup;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use dupmill::Report;
-use dupmill_common::selection::COUNT_CLASSES;
+use dupmill_common::entries::COUNT_CLASSES;
 use dupmill_common::size::Size;
 use indicatif::HumanCount;
 

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use dupmill_common::error::{Error, Result};
-use dupmill_coordinator::CsvLayout;
+use dupmill_records::key::CsvLayout;
 
 use super::Outcome;
 
@@ -19,7 +19,7 @@ fn write(text: &[u8]) -> Result<()> {
     stdout
         .write_all(text)
         .and_then(|()| stdout.flush())
-        .map_err(Error::io("write", "standard output"))
+        .map_err(Error::main_output("standard output"))
 }
 
 /// Prints records, under their CSV header if they have one.

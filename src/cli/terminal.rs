@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use dupmill_coordinator::{Observer, Phase};
+use dupmill_records::observer::{Observer, Phase};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tracing::Level;
 
@@ -82,6 +82,10 @@ impl Observer for Terminal {
         if !self.quiet.load(Relaxed) {
             self.say(&format!("warning: {message}"));
         }
+    }
+
+    fn planned(&self, plan: &str) {
+        tracing::info!("the plan is to {plan}");
     }
 
     fn start(&self, phase: Phase, total: Option<u64>) {

@@ -1,18 +1,18 @@
-//! Internal to dupmill: counting, spilling and the TCP server.
+//! Internal to dupmill: counting partitions, sorting ranges, and the TCP server.
 //!
 //! Nothing here is a stable interface. Programs should use the `dupmill` crate.
 //!
 //! This crate sees entries and runs only: never an input's name or format, and never S3.
 
-mod picks;
-mod reduce;
+mod count;
 mod server;
-mod session;
+mod sort;
 mod store;
 mod table;
 mod workspace;
 
-pub use reduce::Reducer;
+pub use count::{CountingStore, Reducer};
 pub use server::Server;
-pub use store::{Store, Walk};
+pub use sort::SortingStore;
+pub use store::{Policy, Store};
 pub use workspace::Workspace;

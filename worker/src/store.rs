@@ -1,54 +1,54 @@
 //! Entries by partition: in pages while the budget has room, and in the temp folder after that.
 //!
-//! An entry is appended to its partition without a lookup, and counted later, when the partition
-//! fits the cache. Partitions are alike, so what one of them shows decides for all:
-//!
-//! - While counting shrinks them, they are counted early, and stay in memory.
-//! - While all of one would still fit a table, they are spilled as they are, and never merged.
-//! - After that, they are spilled as sorted runs.
+//! An entry is appended to its partition without a lookup, and looked at later, when the partition
+//! is loaded into a table. While all of a partition would still fit one, it is spilled as it is, and
+//! never merged. After that, it is spilled as sorted runs. A [`Policy`] says what loading does.
 
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
-use dupmill_common::batch::{Batch, Sink};
-use dupmill_common::budget::Tenant;
-use dupmill_common::entry::{Entry, MAX_HEAD_BYTES};
+use dupmill_common::entries::{
+    BLOCK_BYTES, Batch, Entry, Flow, MAX_HEAD_BYTES, Order, Run, Sink, merge_into_run,
+};
 use dupmill_common::error::Result;
-use dupmill_common::merge::merge_into_run;
-use dupmill_common::order::Order;
-use dupmill_common::pages::Log;
-use dupmill_common::run::{BLOCK_BYTES, Run};
-use dupmill_common::threads::lock;
+use dupmill_common::memory::{PageBuffer, PageHolder};
+use dupmill_common::threads::{Waiter, lock};
+use dupmill_common::wire::message::unexpected;
 
 use crate::table::Table;
 use crate::workspace::Workspace;
 
-/// The size at which a partition is first counted early.
-const FIRST_COUNT_BYTES: usize = 64 << 10;
-/// One spill in so many is counted even if the last was not worth it, in case the data has changed.
-const SPILLS_PER_TRIAL: usize = 61;
+/// What a [`Store`] is for: counting or sorting. Only counting can make entries fewer.
+pub trait Policy: Send + Sync + 'static {
+    /// The order of its runs.
+    fn order(&self) -> &Order;
 
-/// Whether a partition's entries are wanted in order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Walk {
-    /// In the store's order.
-    Sorted,
-    /// In whichever order is quickest.
-    Any,
+    /// Makes rows of the `entries` whose bytes `table` holds. `None` if they are not whole entries.
+    fn load(&self, table: &mut Table, entries: usize) -> Option<()>;
+
+    /// Whether a partition of `bytes` should be loaded now, though there is no need of its room.
+    fn is_due(&self, _bytes: usize) -> bool {
+        false
+    }
+
+    /// Whether loading a partition may free enough room to spare the spill with this `number`.
+    fn may_shrink(&self, _number: usize) -> bool {
+        false
+    }
+
+    /// Learns that so many `bytes` and `entries` made so many `rows`. Returns whether that is a gain.
+    fn judge(&self, _bytes: usize, _entries: usize, _rows: usize) -> bool {
+        false
+    }
 }
 
 /// Takes entries from many threads, in bounded memory, and gives them back a partition at a time.
-///
-/// In [`Order::Hash`] it counts: each key comes back once. In the other orders it only sorts.
-pub struct Store {
+pub struct Store<P> {
     workspace: Arc<Workspace>,
-    order: Order,
+    policy: P,
     partitions: Vec<Partition>,
-    /// The size at which a partition is counted early. It doubles each time that does not pay.
-    count_at_bytes: AtomicUsize,
-    /// Whether the last partition that was counted shrank to half.
-    shrinks: AtomicBool,
-    /// Whether a partition has outgrown a table.
+    /// Whether a partition has outgrown a table. Partitions are alike, so one decides for all.
     outgrown: AtomicBool,
     /// Partitions are spilled in rotation, which takes each when it is fullest.
     next_to_spill: AtomicUsize,
@@ -59,25 +59,25 @@ pub struct Store {
 /// Why a partition's pages are emptied.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Cause {
-    /// It is large enough to be counted early, and there is room to put it back.
+    /// It is due to be loaded, and there is room to put it back.
     Due,
-    /// Room is needed, and counting may make it.
-    CountOrSpill,
-    /// Room is needed, and counting has not been making any.
+    /// Room is needed, and loading may make it.
+    ShrinkOrSpill,
+    /// Room is needed, and loading has not been making any.
     Spill,
 }
 
 /// Aligned so that threads in different partitions share no cache line.
 #[repr(align(128))]
 struct Partition {
-    held: Mutex<Held>,
+    held: Mutex<InPages>,
     /// Locked for as long as entries are in a table, so that [`Store::drain`] misses none.
     spilled: Mutex<Spilled>,
 }
 
 /// Entries in pages: no more than fit a table.
-struct Held {
-    log: Log,
+struct InPages {
+    pages: PageBuffer,
     entries: usize,
 }
 
@@ -97,25 +97,30 @@ struct Spilled {
     long: Vec<Run>,
 }
 
-impl Store {
-    /// An empty store.
-    pub fn new(workspace: &Arc<Workspace>, order: Order, partitions: usize) -> Arc<Self> {
+impl<P: Policy> Store<P> {
+    pub(crate) fn with_policy(
+        workspace: &Arc<Workspace>,
+        policy: P,
+        partitions: usize,
+    ) -> Arc<Self> {
         let partition =
-            |_| Partition { held: Held::new(workspace).into(), spilled: Mutex::default() };
-        let counting = matches!(order, Order::Hash(_));
-        let listable_runs = workspace.plan().memory_bytes / 48 / partitions / size_of::<Run>();
+            |_| Partition { held: InPages::new(workspace).into(), spilled: Mutex::default() };
+        let listable_runs = workspace.layout().memory_bytes / 48 / partitions / size_of::<Run>();
         let store = Arc::new(Self {
             workspace: Arc::clone(workspace),
-            order,
+            policy,
             partitions: (0..partitions).map(partition).collect(),
-            count_at_bytes: AtomicUsize::new(if counting { FIRST_COUNT_BYTES } else { usize::MAX }),
-            shrinks: AtomicBool::new(counting),
             outgrown: AtomicBool::new(false),
             next_to_spill: AtomicUsize::new(0),
             max_runs: (workspace.table_bytes() / BLOCK_BYTES).min(listable_runs).clamp(4, 1024),
         });
-        workspace.budget.add_tenant(Arc::downgrade(&store) as Weak<dyn Tenant>);
+        workspace.budget.add_holder(Arc::downgrade(&store) as Weak<dyn PageHolder>);
         store
+    }
+
+    /// The order of its entries.
+    pub fn order(&self) -> &Order {
+        self.policy.order()
     }
 
     /// The number of partitions.
@@ -135,9 +140,9 @@ impl Store {
             let mut held = lock(&partition.held);
             if held.entries > 0 && !self.fits(&held, bytes, batch.entries) {
                 drop(held);
-                self.shrink(partition, &mut lock(&partition.spilled), Cause::CountOrSpill)?;
+                self.shrink(partition, &mut lock(&partition.spilled), Cause::ShrinkOrSpill)?;
             } else if held.append(batch.pieces, batch.entries) {
-                let due = held.log.bytes() >= self.count_at_bytes.load(Relaxed);
+                let due = self.policy.is_due(held.pages.bytes());
                 drop(held);
                 if due && let Ok(mut spilled) = partition.spilled.try_lock() {
                     self.shrink(partition, &mut spilled, Cause::Due)?;
@@ -152,28 +157,32 @@ impl Store {
         }
     }
 
-    /// Whether draining `partition` takes the allowance for long records.
-    pub fn needs_allowance(&self, partition: usize) -> bool {
-        self.workspace.needs_allowance(&lock(&self.partitions[partition].spilled).long)
-    }
-
-    /// Empties `partition` into `emit`. When counting, the number beside each entry is its hash.
-    pub fn drain(
+    /// Empties `partition`, and gives `emit` its entries in order.
+    pub fn drain<F: Flow>(
         &self,
         partition: usize,
-        walk: Walk,
-        emit: impl FnMut(u64, &Entry<'_>) -> Result<()>,
+        waiter: &dyn Waiter,
+        mut emit: impl FnMut(&Entry<'_>) -> Result<F>,
     ) -> Result<()> {
-        self.sift(partition, walk, |_, _| true, emit)
+        self.drain_wanted(
+            partition,
+            true,
+            waiter,
+            |_, _| true,
+            #[inline(always)]
+            |_, entry| emit(entry),
+        )
     }
 
-    /// Likewise, but `emit` is given only what `wants`, which runs ahead of it, has accepted.
-    pub(crate) fn sift(
+    /// Empties `partition`, in order only if `sorted`. `wants` sees each rank and entry, and `emit`,
+    /// which lags behind it, is given those that it accepted.
+    pub(crate) fn drain_wanted<F: Flow>(
         &self,
         partition: usize,
-        walk: Walk,
+        sorted: bool,
+        waiter: &dyn Waiter,
         mut wants: impl FnMut(u64, &Entry<'_>) -> bool,
-        mut emit: impl FnMut(u64, &Entry<'_>) -> Result<()>,
+        mut emit: impl FnMut(u64, &Entry<'_>) -> Result<F>,
     ) -> Result<()> {
         let partition = &self.partitions[partition];
         let mut guard = lock(&partition.spilled);
@@ -184,7 +193,7 @@ impl Store {
                 self.load(
                     table,
                     &std::mem::take(&mut spilled.unsorted),
-                    Held::new(&self.workspace),
+                    InPages::new(&self.workspace),
                 )?;
                 self.spill_table(table, &mut spilled)
             })?;
@@ -194,8 +203,8 @@ impl Store {
         self.workspace.with_table(|table| {
             self.load(table, &unsorted, held)?;
             if runs.is_empty() {
-                if walk == Walk::Sorted {
-                    table.sort(&self.order);
+                if sorted {
+                    table.sort(self.order());
                 }
                 return table.walk(
                     #[inline(always)]
@@ -212,49 +221,45 @@ impl Store {
         if runs.is_empty() {
             return Ok(());
         }
-        self.workspace.merge(&self.order, runs, |rank, entry| {
-            if wants(rank, entry) { emit(rank, entry) } else { Ok(()) }
+        self.workspace.merge(self.order(), runs, waiter, |rank, entry| {
+            let stops = wants(rank, entry) && emit(rank, entry)?.is_break();
+            Ok(if stops { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })
     }
 
     /// Whether a table holds `held` and so much more.
     #[inline]
-    fn fits(&self, held: &Held, bytes: usize, entries: usize) -> bool {
-        Table::cost_bytes(held.log.bytes() + bytes, held.entries + entries)
+    fn fits(&self, held: &InPages, bytes: usize, entries: usize) -> bool {
+        Table::cost_bytes(held.pages.bytes() + bytes, held.entries + entries)
             <= self.workspace.table_bytes()
     }
 
-    fn take(&self, partition: &Partition) -> Held {
-        std::mem::replace(&mut lock(&partition.held), Held::new(&self.workspace))
+    fn take(&self, partition: &Partition) -> InPages {
+        std::mem::replace(&mut lock(&partition.held), InPages::new(&self.workspace))
     }
 
-    fn load(&self, table: &mut Table, unsorted: &Unsorted, held: Held) -> Result<()> {
+    fn load(&self, table: &mut Table, unsorted: &Unsorted, held: InPages) -> Result<()> {
         let entries = unsorted.entries + held.entries;
-        table.prepare(unsorted.bytes + held.log.bytes(), entries, self.workspace.table_bytes());
+        table.prepare(unsorted.bytes + held.pages.bytes(), entries, self.workspace.table_bytes());
         unsorted.blocks.iter().try_for_each(|block| block.read_block(&mut table.bytes))?;
-        held.log.move_to(&mut table.bytes);
-        table.load(&self.order, entries)
+        held.pages.move_to(&mut table.bytes);
+        self.policy.load(table, entries).ok_or_else(unexpected)
     }
 
     /// Empties the pages of `partition`, and puts back or spills what they held, as `cause` needs.
     fn shrink(&self, partition: &Partition, spilled: &mut Spilled, cause: Cause) -> Result<()> {
         let held = self.take(partition);
-        let (bytes, entries) = (held.log.bytes(), held.entries);
+        let (bytes, entries) = (held.pages.bytes(), held.entries);
         let Unsorted { blocks, bytes: spilled_bytes, entries: spilled_entries } = &spilled.unsorted;
         let may_stay_unsorted = !self.outgrown.load(Relaxed)
             && blocks.len() < self.max_runs
             && self.fits(&held, *spilled_bytes, *spilled_entries);
         self.workspace.with_table(|table| {
             table.prepare(bytes, entries, self.workspace.table_bytes());
-            held.log.move_to(&mut table.bytes);
+            held.pages.move_to(&mut table.bytes);
             if cause != Cause::Spill || !may_stay_unsorted {
-                table.load(&self.order, entries)?;
-                let shrank = table.rows() * 2 <= entries;
-                self.shrinks.store(shrank, Relaxed);
-                if table.rows() * 3 > entries {
-                    self.count_at_bytes.fetch_max(2 * bytes, Relaxed);
-                }
-                if shrank || cause == Cause::Due {
+                self.policy.load(table, entries).ok_or_else(unexpected)?;
+                if self.policy.judge(bytes, entries, table.rows()) || cause == Cause::Due {
                     self.put_back(partition, table);
                     return self.spill_table(table, spilled);
                 }
@@ -287,7 +292,7 @@ impl Store {
         self.workspace.with_table(|table| {
             table.prepare(batch.bytes(), batch.entries, self.workspace.table_bytes());
             batch.pieces.iter().for_each(|piece| table.bytes.extend_from_slice(piece));
-            table.load(&self.order, batch.entries)?;
+            self.policy.load(table, batch.entries).ok_or_else(unexpected)?;
             self.spill_table(table, spilled)
         })
     }
@@ -315,7 +320,7 @@ impl Store {
         let group: Vec<Run> = runs.drain(..group).collect();
         let (buffer, buffer_bytes) = self.workspace.merge_buffer(table, &group);
         runs.push(merge_into_run(
-            &self.order,
+            self.order(),
             &group,
             buffer,
             buffer_bytes,
@@ -325,7 +330,7 @@ impl Store {
     }
 
     fn write_run(&self, table: &mut Table) -> Result<Run> {
-        table.sort(&self.order);
+        table.sort(self.order());
         self.workspace.spill.write_run(|writer| {
             table.walk(
                 |_, _| true,
@@ -336,26 +341,23 @@ impl Store {
     }
 }
 
-impl Held {
+impl InPages {
     fn new(workspace: &Workspace) -> Self {
-        Self { log: Log::new(&workspace.budget.pool), entries: 0 }
+        Self { pages: workspace.budget.page_buffer(), entries: 0 }
     }
 
     #[inline]
     fn append(&mut self, pieces: &[&[u8]], entries: usize) -> bool {
-        let appended = self.log.append(pieces);
+        let appended = self.pages.append(pieces);
         self.entries += if appended { entries } else { 0 };
         appended
     }
 }
 
-impl Tenant for Store {
+impl<P: Policy> PageHolder for Store<P> {
     fn make_room(&self) -> Result<bool> {
         let first = self.next_to_spill.fetch_add(1, Relaxed);
-        let is_trial =
-            first.is_multiple_of(SPILLS_PER_TRIAL) && matches!(self.order, Order::Hash(_));
-        let cause =
-            if is_trial || self.shrinks.load(Relaxed) { Cause::CountOrSpill } else { Cause::Spill };
+        let cause = if self.policy.may_shrink(first) { Cause::ShrinkOrSpill } else { Cause::Spill };
         for step in 0..self.partitions.len() {
             let partition = &self.partitions[(first + step) % self.partitions.len()];
             if let Ok(mut spilled) = partition.spilled.try_lock()
@@ -369,7 +371,7 @@ impl Tenant for Store {
     }
 }
 
-impl Sink for &Store {
+impl<P: Policy> Sink for &Store<P> {
     fn accept(&mut self, batch: Batch<'_>) -> Result<()> {
         self.append(batch)
     }

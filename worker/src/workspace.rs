@@ -1,17 +1,12 @@
 //! What one job works with in one process: its budget, its temp folder and its tables.
 
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use dupmill_common::budget::Budget;
-use dupmill_common::entry::Entry;
+use dupmill_common::entries::{Entry, Flow, Order, Run, Spill, merge};
 use dupmill_common::error::Result;
-use dupmill_common::merge::merge;
-use dupmill_common::order::Order;
-use dupmill_common::resources::MemoryPlan;
-use dupmill_common::run::Run;
-use dupmill_common::spill::Spill;
-use dupmill_common::threads::lock;
+use dupmill_common::files::TempDir;
+use dupmill_common::memory::{Budget, MemoryLayout};
+use dupmill_common::threads::{Cancellation, JobThread, Waiter, in_parallel, lock};
 
 use crate::table::Table;
 
@@ -21,48 +16,60 @@ pub struct Workspace {
     pub budget: Arc<Budget>,
     /// The temp folder.
     pub spill: Spill,
-    /// Tables that are not in use. A thread uses two at most, as the plan allows.
+    /// Cancelled when any part of the job fails.
+    pub cancellation: Cancellation,
+    /// Tables that are not in use. A thread uses two at most, as the layout allows.
     tables: Mutex<Vec<Table>>,
 }
 
 impl Workspace {
     /// A workspace that has touched neither yet.
-    pub fn new(plan: MemoryPlan, temp_dir: &Path) -> Arc<Self> {
-        let (budget, spill) = (Budget::new(plan), Spill::new(temp_dir));
-        Arc::new(Self { budget, spill, tables: Mutex::default() })
+    pub fn new(budget: Arc<Budget>, temp_dir: &TempDir, cancellation: Cancellation) -> Arc<Self> {
+        Arc::new(Self {
+            budget,
+            spill: Spill::new(temp_dir),
+            cancellation,
+            tables: Mutex::default(),
+        })
+    }
+
+    /// Runs `work` on all the threads that the job may use.
+    pub fn in_parallel<T: Send>(
+        &self,
+        work: impl Fn(&mut JobThread) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        in_parallel(self.layout().threads, &self.cancellation, work)
     }
 
     /// How its memory is shared out.
-    pub fn plan(&self) -> &MemoryPlan {
-        &self.budget.plan
+    pub fn layout(&self) -> &MemoryLayout {
+        &self.budget.layout
     }
 
     /// Calls `emit` with the rank of each entry of `runs`, and the entry, in `order`.
-    pub fn merge(
+    pub fn merge<F: Flow>(
         &self,
         order: &Order,
         runs: Vec<Run>,
-        emit: impl FnMut(u64, &Entry<'_>) -> Result<()>,
+        waiter: &dyn Waiter,
+        emit: impl FnMut(u64, &Entry<'_>) -> Result<F>,
     ) -> Result<()> {
         self.with_table(|table| {
-            let allowance = self.needs_allowance(&runs).then(|| self.budget.allowance());
+            let is_long = |run: &Run| run.extent.block_bytes as usize > self.table_bytes() / 2;
+            let allowance =
+                runs.iter().any(is_long).then(|| self.budget.allowance(waiter)).transpose()?;
             let mut long_buffer = Vec::new();
             let (buffer, buffer_bytes) = match allowance {
-                Some(_) => (&mut long_buffer, self.plan().long_bytes),
+                Some(_) => (&mut long_buffer, self.layout().long_bytes()),
                 None => self.merge_buffer(table, &runs),
             };
             merge(order, runs, buffer, buffer_bytes, &self.spill, emit)
         })
     }
 
-    /// Whether merging `runs` takes the allowance for long records.
-    pub fn needs_allowance(&self, runs: &[Run]) -> bool {
-        runs.iter().any(|run| run.extent.block_bytes as usize > self.table_bytes() / 2)
-    }
-
     /// The memory of one table.
     pub(crate) fn table_bytes(&self) -> usize {
-        3 * self.plan().share_bytes
+        3 * self.layout().share_bytes
     }
 
     /// The buffer that `table` lends to a merge of `runs`, and how large it may grow.

@@ -5,13 +5,21 @@
 use std::sync::Arc;
 
 use snow::StatelessTransportState;
+use tokio_util::bytes::BytesMut;
+use tokio_util::codec::{Encoder, LengthDelimitedCodec};
 
 use crate::error::{Error, Result};
 
 const TAG_BYTES: usize = 16;
 const CHECKSUM_BYTES: usize = 4;
+pub(super) const MAX_FRAME_BYTES: usize = u16::MAX as usize;
 /// The most that one frame carries.
-pub const MAX_PAYLOAD_BYTES: usize = u16::MAX as usize - TAG_BYTES - 1;
+pub const MAX_PAYLOAD_BYTES: usize = MAX_FRAME_BYTES - TAG_BYTES - 1;
+
+/// Puts the length before a frame, and cuts a stream at those lengths.
+pub(super) fn lengths() -> LengthDelimitedCodec {
+    LengthDelimitedCodec::builder().length_field_type::<u16>().little_endian().new_codec()
+}
 
 /// What a frame says.
 #[derive(Debug, PartialEq, Eq)]
@@ -30,8 +38,8 @@ pub struct Codec {
     cipher: Option<Arc<StatelessTransportState>>,
     /// The number of frames so far: the nonce, or the checksum's seed.
     sequence: u64,
-    /// What the next frame is decrypted into.
-    spare: Vec<u8>,
+    /// What a frame is encrypted into.
+    encrypted: Vec<u8>,
 }
 
 impl Codec {
@@ -41,39 +49,37 @@ impl Codec {
     }
 
     /// Appends `frame` to `out`, length first. Returns its buffer, for use again.
-    pub fn seal(&mut self, frame: Frame, out: &mut Vec<u8>) -> Vec<u8> {
+    pub fn seal(&mut self, frame: Frame, out: &mut BytesMut) -> Vec<u8> {
         let (mut body, kind) = match frame {
             Frame::Data(bytes) => (bytes, 0),
             Frame::Heartbeat => (Vec::new(), 1),
             Frame::Abort(reason) => (reason.bytes().take(MAX_PAYLOAD_BYTES).collect(), 2),
         };
         body.push(kind);
-        let length = body.len() + if self.cipher.is_some() { TAG_BYTES } else { CHECKSUM_BYTES };
-        out.extend(u16::try_from(length).expect("payloads are capped").to_le_bytes());
-        if let Some(cipher) = &self.cipher {
-            let at = out.len();
-            out.resize(at + length, 0);
-            cipher.write_message(self.sequence, &body, &mut out[at..]).expect("there is room");
+        let sealed = if let Some(cipher) = &self.cipher {
+            set_length(&mut self.encrypted, body.len() + TAG_BYTES);
+            cipher.write_message(self.sequence, &body, &mut self.encrypted).expect("there is room");
+            &self.encrypted
         } else {
-            out.extend_from_slice(&body);
-            out.extend(self.checksum(&body));
-        }
+            body.extend(self.checksum(&body));
+            &body
+        };
+        lengths().encode(sealed.as_slice(), out).expect("payloads are capped");
         self.sequence += 1;
         body
     }
 
-    /// The frame whose body, as received, is `sealed`.
-    pub fn open(&mut self, sealed: Vec<u8>) -> Result<Frame> {
+    /// The frame that was received as `sealed`, after its length. Any data is put in the used buffer `body`.
+    pub fn open(&mut self, sealed: &[u8], mut body: Vec<u8>) -> Result<Frame> {
         let damaged = || Error::Link("a frame was damaged on its way".into());
-        let (mut body, length) = if let Some(cipher) = &self.cipher {
-            set_length(&mut self.spare, sealed.len());
-            let length = cipher.read_message(self.sequence, &sealed, &mut self.spare).ok();
-            (std::mem::replace(&mut self.spare, sealed), length)
+        set_length(&mut body, sealed.len());
+        let length = if let Some(cipher) = &self.cipher {
+            cipher.read_message(self.sequence, sealed, &mut body).ok()
         } else {
-            let length = sealed.split_last_chunk().and_then(|(body, &checksum)| {
+            body.copy_from_slice(sealed);
+            sealed.split_last_chunk().and_then(|(body, &checksum)| {
                 (self.checksum(body) == checksum).then_some(body.len())
-            });
-            (sealed, length)
+            })
         };
         self.sequence += 1;
         body.truncate(length.ok_or_else(damaged)?);
@@ -96,7 +102,7 @@ impl Codec {
 }
 
 /// Makes a used buffer `length` long, to be overwritten. It grows no more than it must.
-pub(super) fn set_length(buffer: &mut Vec<u8>, length: usize) {
+fn set_length(buffer: &mut Vec<u8>, length: usize) {
     buffer.reserve_exact(length.saturating_sub(buffer.len()));
     buffer.resize(length, 0);
 }

@@ -10,20 +10,22 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::mpsc;
 use tokio::time::timeout;
+use tokio_util::bytes::BytesMut;
+use tokio_util::codec::Decoder;
 
-use super::frame::{Codec, Frame, MAX_PAYLOAD_BYTES, set_length};
+use super::frame::{Codec, Frame, MAX_FRAME_BYTES, MAX_PAYLOAD_BYTES, lengths};
 use super::handshake::Greeted;
 use crate::error::Error;
-use crate::threads::lock;
+use crate::threads::{Cancellation, lock};
 
 /// The frames that a link holds beside its queues: filling, sealing, opening and draining.
-const FRAMES_IN_HAND: usize = 6;
+const FRAMES_IN_HAND: usize = 7;
 /// The largest frame before [`Link::widen`], so that connections in a queue cost next to nothing.
-const NARROW_FRAME_BYTES: u16 = 512;
+const NARROW_FRAME_BYTES: usize = 512;
 /// How many heartbeats fit the timeout.
 const BEATS: u32 = 4;
 /// How long a closing side waits for its last words to be read.
@@ -37,8 +39,8 @@ pub fn memory_bytes(depth: usize) -> usize {
 
 /// The state of a connection, and the means to end it.
 pub struct Link {
-    /// Why it ended. The first reason stands.
-    ending: watch::Sender<Option<String>>,
+    /// Cancelling this ends the connection, and the end of the connection cancels this.
+    pub cancellation: Cancellation,
     wide: AtomicBool,
     patient: AtomicBool,
     sent_bytes: AtomicU64,
@@ -46,10 +48,14 @@ pub struct Link {
     spares: Mutex<Vec<Vec<u8>>>,
 }
 
-/// Starts moving the frames of `greeted`. Must be called on a runtime.
-pub fn open(greeted: Greeted, depth: usize) -> (Arc<Link>, Inbox, Outbox) {
+/// Starts moving the frames of `greeted`, until `cancellation`. Must be called on a runtime.
+pub fn open(
+    greeted: Greeted,
+    depth: usize,
+    cancellation: Cancellation,
+) -> (Arc<Link>, Inbox, Outbox) {
     let link = Arc::new(Link {
-        ending: watch::Sender::new(None),
+        cancellation,
         wide: AtomicBool::new(false),
         patient: AtomicBool::new(false),
         sent_bytes: AtomicU64::new(0),
@@ -79,19 +85,17 @@ impl Link {
 
     /// Ends the connection, telling the peer why if it still listens. Blocked threads wake with an error.
     pub fn close(&self, reason: impl ToString) {
-        self.ending.send_if_modified(|ending| {
-            ending.is_none() && ending.replace(reason.to_string()).is_none()
-        });
+        self.cancellation.cancel(reason);
     }
 
     /// Waits until the connection has ended.
     pub async fn closed(&self) {
-        let _ = self.ending.subscribe().wait_for(Option::is_some).await;
+        self.cancellation.cancelled().await;
     }
 
     /// Why the connection ended.
     pub fn error(&self) -> Error {
-        Error::Link(self.ending.borrow().clone().unwrap_or("the connection was closed".into()))
+        Error::Link(self.cancellation.reason())
     }
 
     /// How much has been written to the socket.
@@ -104,27 +108,29 @@ impl Link {
     }
 
     fn keep_spare(&self, buffer: Vec<u8>) {
-        if buffer.capacity() > NARROW_FRAME_BYTES.into() {
+        if buffer.capacity() > NARROW_FRAME_BYTES {
             lock(&self.spares).push(buffer);
         }
     }
 
     async fn receive(
         self: Arc<Self>,
-        reader: OwnedReadHalf,
+        mut reader: OwnedReadHalf,
         mut codec: Codec,
         silence: Duration,
         received: mpsc::Sender<Vec<u8>>,
     ) {
-        let mut reader = BufReader::with_capacity(NARROW_FRAME_BYTES.into(), reader);
+        let mut unread = BytesMut::with_capacity(NARROW_FRAME_BYTES);
         let frames = async {
             loop {
-                let Some(sealed) = self.within(silence, self.read_frame(&mut reader)).await else {
+                let Some(sealed) =
+                    self.within(silence, self.read_frame(&mut reader, &mut unread)).await
+                else {
                     return format!("it was silent for {} seconds", silence.as_secs_f64());
                 };
                 match sealed
                     .map_err(|cause| Error::Link(describe(&cause)))
-                    .and_then(|sealed| codec.open(sealed))
+                    .and_then(|sealed| codec.open(&sealed, self.take_spare()))
                 {
                     Ok(Frame::Data(bytes)) => drop(received.send(bytes).await),
                     Ok(Frame::Heartbeat) => {}
@@ -139,7 +145,7 @@ impl Link {
         }
         drop(received);
         // Closing a socket with unread data resets it, which could discard our last words.
-        let _ = timeout(LINGER, tokio::io::copy_buf(&mut reader, &mut tokio::io::sink())).await;
+        let _ = timeout(LINGER, tokio::io::copy(&mut reader, &mut tokio::io::sink())).await;
     }
 
     /// Waits beat by beat. A pause of this process then costs one beat however long it was, and is
@@ -155,15 +161,27 @@ impl Link {
         None
     }
 
-    async fn read_frame(&self, reader: &mut BufReader<OwnedReadHalf>) -> io::Result<Vec<u8>> {
-        let length = reader.read_u16_le().await?;
-        if length > NARROW_FRAME_BYTES && !self.wide.load(Relaxed) {
-            return Err(io::Error::other("it sent data before its job had started"));
+    /// The next frame, less its length. What has been read past its end stays in `unread`.
+    async fn read_frame(
+        &self,
+        reader: &mut OwnedReadHalf,
+        unread: &mut BytesMut,
+    ) -> io::Result<BytesMut> {
+        let mut lengths = lengths();
+        loop {
+            let is_wide = self.wide.load(Relaxed);
+            lengths.set_max_frame_length(if is_wide {
+                MAX_FRAME_BYTES
+            } else {
+                NARROW_FRAME_BYTES
+            });
+            match lengths.decode(unread) {
+                Ok(Some(sealed)) => return Ok(sealed),
+                Ok(None) if reader.read_buf(unread).await? > 0 => {}
+                Ok(None) => return Err(io::ErrorKind::UnexpectedEof.into()),
+                Err(_) => return Err(io::Error::other("it sent data before its job had started")),
+            }
         }
-        let mut sealed = self.take_spare();
-        set_length(&mut sealed, length.into());
-        reader.read_exact(&mut sealed).await?;
-        Ok(sealed)
     }
 
     async fn send(
@@ -173,7 +191,7 @@ impl Link {
         heartbeat: Duration,
         mut unsent: mpsc::Receiver<Vec<u8>>,
     ) {
-        let (mut sealed, mut written) = (Vec::new(), 0);
+        let (mut sealed, mut written) = (BytesMut::new(), 0);
         let frames = async {
             loop {
                 let frame = match timeout(heartbeat, unsent.recv()).await {
@@ -247,8 +265,7 @@ impl Write for Outbox {
         if self.frame.is_empty() {
             self.frame = self.link.take_spare();
             self.frame.clear();
-            // One more byte for the frame's kind.
-            self.frame.reserve_exact(MAX_PAYLOAD_BYTES + 1);
+            self.frame.reserve_exact(MAX_FRAME_BYTES);
         }
         let count = bytes.len().min(MAX_PAYLOAD_BYTES - self.frame.len());
         self.frame.extend_from_slice(&bytes[..count]);

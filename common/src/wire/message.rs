@@ -4,19 +4,15 @@ use std::io::{Read, Write};
 
 use serde::{Deserialize, Serialize};
 
-use crate::batch::{Batch, MAX_LANE_BYTES};
-use crate::books::Books;
-use crate::entry::MAX_HEAD_BYTES;
+use crate::entries::{Batch, Books, HashKey, KeyStats, MAX_HEAD_BYTES, MAX_LANE_BYTES, Selection};
 use crate::error::{Error, Result};
-use crate::hash::HashKey;
-use crate::selection::{Selection, Tally};
 
 const HEAD_BYTES: usize = 8;
 const MAX_CONTROL_BYTES: usize = 16 << 10;
 
 /// All that a worker knows of a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Terms {
+pub struct JobSettings {
     /// The job's hash.
     pub hash: HashKey,
     /// How many partitions the job has, on all workers together.
@@ -34,13 +30,13 @@ pub enum Control {
     /// Worker: its random name, and its memory cap.
     Hello { id: u64, memory_bytes: usize },
     /// Coordinator: asks for the worker, and waits while it is busy.
-    Start(Terms),
+    Start(JobSettings),
     /// Worker: it is this coordinator's until the connection ends.
     Ready,
     /// Coordinator: a round's entries have all been sent; these partitions are wanted back.
     Reduce { partitions: Vec<u16> },
     /// Worker: ends the entries of one partition. It has spilled so much in this job.
-    Reduced { partition: usize, books: Books, tally: Box<Tally>, spilled_bytes: u64 },
+    Reduced { partition: usize, books: Books, key_stats: Box<KeyStats>, spilled_bytes: u64 },
     /// Coordinator: the job needs nothing more.
     Done,
 }
@@ -66,14 +62,14 @@ pub struct BatchHead {
 }
 
 impl BatchHead {
-    /// Refuses a batch that no honest peer sends under `terms`, before room is made for it.
-    pub fn check(self, terms: &Terms) -> Result<Self> {
+    /// Refuses a batch that no honest peer sends under `settings`, before room is made for it.
+    pub fn check(self, settings: &JobSettings) -> Result<Self> {
         let most_bytes = match self.entries {
-            1 => terms.entry_bytes + MAX_HEAD_BYTES,
+            1 => settings.entry_bytes + MAX_HEAD_BYTES,
             _ => MAX_LANE_BYTES,
         };
         let sound = (2 * self.entries..=most_bytes).contains(&self.bytes);
-        if sound && self.partition < terms.partitions { Ok(self) } else { Err(unexpected()) }
+        if sound && self.partition < settings.partitions { Ok(self) } else { Err(unexpected()) }
     }
 
     /// Appends the batch's bytes to `out`.

@@ -8,19 +8,22 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
-use dupmill_common::cleanup::{self, Guard};
 use dupmill_common::error::{Error, Result};
-use dupmill_common::resources::{MIN_MEMORY_BYTES, Resources, peak_memory_bytes};
-use dupmill_common::size::{KIB, Size};
+use dupmill_common::files::cleanup::{self, Guard};
+use dupmill_common::memory::{Resources, peak_memory_bytes};
+use dupmill_common::size::KIB;
 use dupmill_common::threads::lock;
 use dupmill_common::wire::secret::Secret;
 
-use super::roster::Address;
+use super::options::Address;
 use crate::options::program;
 
 /// The hidden flag of `dupmill worker` that makes it such a child.
 pub const PARENT_FLAG: &str = "serve-parent";
+
+const DEATH_WAIT: Duration = Duration::from_secs(10);
 
 /// Running children. Dropping them, or a signal, kills them.
 pub struct Children {
@@ -29,16 +32,11 @@ pub struct Children {
 }
 
 impl Children {
-    /// Starts `count` of them, and cuts `resources` to what that leaves the parent.
+    /// Starts `count` of them, each with the memory of `resources`, and a share of their threads.
     pub fn start(
         count: usize,
-        resources: &mut Resources,
+        resources: &Resources,
     ) -> Result<(Self, Vec<Address>, Option<Secret>)> {
-        resources.memory_bytes /= count + 1;
-        if resources.memory_bytes < MIN_MEMORY_BYTES {
-            let need = format!("{count} workers and their coordinator");
-            return Err(Error::Memory { need, memory: Size::of((count + 1) * MIN_MEMORY_BYTES) });
-        }
         let processes = Arc::new(Mutex::new(Vec::new()));
         let doomed = Arc::clone(&processes);
         let children = Self { processes, _killer: cleanup::on_interrupt(move || kill(&doomed)) };
@@ -47,7 +45,7 @@ impl Children {
         command.args(["worker", "--listen=127.0.0.1:0", &format!("--{PARENT_FLAG}")]);
         command.arg(format!("--memory={}K", resources.memory_bytes / KIB));
         command.arg(format!("--threads={}", resources.threads.div_ceil(count)));
-        command.arg("--temp-dir").arg(Path::new(".").join(&resources.temp_dir));
+        command.arg("--temp-dir").arg(Path::new(".").join(resources.temp_dir.path()));
         // In a group of its own, so that Ctrl-C reaches the parent alone.
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
         let secret = Secret::generate_text();
@@ -88,5 +86,11 @@ fn kill(processes: &Mutex<Vec<Child>>) {
     let mut processes = std::mem::take(&mut *lock(processes));
     // Either call fails only for a child that is gone already.
     processes.iter_mut().for_each(|child| drop(child.kill()));
-    processes.iter_mut().for_each(|child| drop(child.wait()));
+    // A child that is stuck on its disk may not die before the disk answers.
+    let deadline = Instant::now() + DEATH_WAIT;
+    for child in &mut processes {
+        while matches!(child.try_wait(), Ok(None)) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_micros(200));
+        }
+    }
 }

@@ -3,17 +3,13 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use dupmill_common::books::Books;
-use dupmill_common::entry::Entry;
+use dupmill_common::entries::{Books, Entry, KeyStats, Order, Run};
 use dupmill_common::error::{Error, Result};
-use dupmill_common::order::Order;
-use dupmill_common::run::Run;
-use dupmill_common::selection::Tally;
-use dupmill_common::threads::lock;
+use dupmill_common::threads::{JobThread, Waiter, lock};
 use dupmill_common::wire::handshake::{Greeted, HandshakeError, greet_worker};
 use dupmill_common::wire::link::{self, Inbox, Link, Outbox};
 use dupmill_common::wire::message::{
-    Control, Message, Terms, read_message, unexpected, write_control,
+    Control, JobSettings, Message, read_message, unexpected, write_control,
 };
 use dupmill_common::wire::secret::Secret;
 use dupmill_worker::Workspace;
@@ -66,8 +62,8 @@ impl Connection {
     }
 
     /// Asks for the worker, and waits until it is free.
-    pub fn start(&self, terms: Terms) -> Result<()> {
-        self.say(&Control::Start(terms))?;
+    pub fn start(&self, settings: JobSettings) -> Result<()> {
+        self.say(&Control::Start(settings))?;
         match read_message(&mut *lock(&self.inbox))? {
             Message::Control(Control::Ready) => Ok(()),
             _ => Err(unexpected()),
@@ -77,22 +73,26 @@ impl Connection {
     /// Takes in the next partition, up to its end frame. What exceeds `hold_bytes` is spilled.
     pub fn receive(
         &self,
-        terms: &Terms,
+        settings: &JobSettings,
         workspace: &Workspace,
         hold_bytes: usize,
+        thread: &JobThread,
     ) -> Result<Reduced> {
         let inbox = &mut *lock(&self.inbox);
         let (mut held, mut spilled, mut entries) = (Vec::new(), Vec::new(), 0);
         loop {
             let head = match read_message(inbox)? {
-                Message::Batch(head) => head.check(terms)?,
-                Message::Control(Control::Reduced { partition, books, tally, spilled_bytes })
-                    if tally.selected == entries =>
-                {
+                Message::Batch(head) => head.check(settings)?,
+                Message::Control(Control::Reduced {
+                    partition,
+                    books,
+                    key_stats,
+                    spilled_bytes,
+                }) if key_stats.selected == entries => {
                     return Ok(Reduced {
                         partition,
                         books,
-                        tally: *tally,
+                        key_stats: *key_stats,
                         spilled_bytes,
                         held,
                         spilled,
@@ -100,7 +100,9 @@ impl Connection {
                 }
                 Message::Control(_) => return Err(unexpected()),
             };
-            let _allowance = (head.bytes > hold_bytes).then(|| workspace.budget.allowance());
+            let _allowance = (head.bytes > hold_bytes)
+                .then(|| workspace.budget.allowance(thread))
+                .transpose()?;
             head.read_body(inbox, &mut held)?;
             entries += head.entries as u64;
             if held.len() > hold_bytes {
@@ -117,7 +119,7 @@ impl Connection {
 pub struct Reduced {
     pub partition: usize,
     pub books: Books,
-    pub tally: Tally,
+    pub key_stats: KeyStats,
     /// How much its worker has spilled in this job.
     pub spilled_bytes: u64,
     held: Vec<u8>,
@@ -129,12 +131,13 @@ impl Reduced {
     pub fn walk(
         self,
         workspace: &Workspace,
+        waiter: &dyn Waiter,
         mut emit: impl FnMut(&Entry<'_>) -> Result<()>,
     ) -> Result<()> {
         // A merge of one run reads it as it is.
         let mut runs = self.spilled.into_iter();
         runs.try_for_each(|run| {
-            workspace.merge(&Order::Position, vec![run], |_, entry| emit(entry))
+            workspace.merge(&Order::Position, vec![run], waiter, |_, entry| emit(entry))
         })?;
         walk(&self.held, emit)
     }

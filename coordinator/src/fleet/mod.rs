@@ -2,47 +2,98 @@
 
 mod children;
 mod connection;
+mod membership;
+mod options;
 mod recovery;
-mod roster;
 mod round;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use dupmill_common::error::{Error, Result};
-use dupmill_common::resources::{MAX_PARTITIONS, MIN_MEMORY_BYTES, Resources};
+use dupmill_common::memory::{Demand, MAX_PARTITIONS, MIN_MEMORY_BYTES};
 use dupmill_common::size::{KIB, MIB};
-use dupmill_common::threads::lock;
 use dupmill_common::wire::link;
-use dupmill_common::wire::message::{Control, Terms};
+use dupmill_common::wire::message::{Control, JobSettings};
+use dupmill_records::input::InputSet;
 use tokio::runtime::{self, Runtime};
-use tracing::info;
 
-use children::Children;
-pub use children::PARENT_FLAG;
-use connection::{Connection, dial};
-use recovery::{Failure, Recovery};
-pub use roster::Roster;
-use roster::{Address, Origin};
-pub use round::Rounds;
-
-use crate::input::Corpus;
-use crate::observer::Observer;
+use crate::direct::{Delivery, DirectJob};
 use crate::report::{Report, WorkerReport};
+use crate::request::Request;
+use children::Children;
+use connection::{Connection, dial};
+use membership::Membership;
+use options::{Address, Origin};
+use round::Rounds;
 
-/// How often the inputs are read at most.
-const MAX_ROUNDS: usize = 8;
+pub use children::PARENT_FLAG;
+pub use options::FleetOptions;
+
 /// With fewer, shares of the work would be more than a percent from even.
 const MIN_PARTITIONS: usize = 256;
 
-/// The workers of one job.
-pub struct Fleet {
-    members: Vec<Member>,
+/// A worker's socket, and a child's pipe.
+const WORKER_DESCRIPTORS: usize = 2;
+
+/// Runs the job on the workers that `options` name.
+pub fn run(
+    request: &Request,
+    files: InputSet,
+    options: FleetOptions,
+    delivery: Delivery,
+) -> Result<Report> {
+    let fleet = Fleet::gather(options, request)?;
+    let workers = fleet.members.len();
+    // Children grow with their parent, so they set no limit of their own.
+    let peer_memory_bytes = fleet.children.is_none().then(|| fleet.least_memory_bytes());
+    let job = DirectJob::open(request, files, delivery, peer_memory_bytes, move |cap| Demand {
+        fixed_bytes: workers * Buffers::new(cap, workers).bytes(),
+        fixed_descriptors: workers * WORKER_DESCRIPTORS,
+        ..Demand::default()
+    })?;
+    let mut scan = job.plan()?;
+    scan.partitions = fleet.partitions(scan.partitions);
+    let settings = JobSettings {
+        hash: scan.hash,
+        partitions: scan.partitions,
+        entry_bytes: scan.context.layout().entry_bytes,
+        selection: scan.steps.selection,
+    };
+    let membership = Membership::enlist(&fleet, settings, &scan)?;
+    let report = job.answer(scan, &mut Rounds::new(&membership, settings))?;
+    let report = fleet.add_figures(report, |worker| membership.is_lost(worker));
+    drop(membership);
+    job.publish(report)
+}
+
+/// What the coordinator holds for each worker.
+#[derive(Clone, Copy)]
+struct Buffers {
+    /// How many frames wait in each direction.
     queue_depth: usize,
-    /// How much of one partition's result is held in memory, for each worker.
+    /// How much of one partition's result is held in memory.
     hold_bytes: usize,
-    observer: Arc<dyn Observer>,
+}
+
+impl Buffers {
+    fn new(memory_bytes: usize, workers: usize) -> Self {
+        let bytes_each = memory_bytes / 32 / workers;
+        Self {
+            queue_depth: (bytes_each / (128 * KIB)).clamp(2, 16),
+            hold_bytes: bytes_each.clamp(64 * KIB, 16 * MIB),
+        }
+    }
+
+    fn bytes(self) -> usize {
+        link::memory_bytes(self.queue_depth) + self.hold_bytes
+    }
+}
+
+/// The workers of one job.
+struct Fleet {
+    members: Vec<Member>,
+    buffers: Buffers,
     children: Option<Children>,
     runtime: Runtime,
 }
@@ -56,13 +107,10 @@ struct Member {
 }
 
 impl Fleet {
-    /// Starts or reaches the workers, without occupying them yet. Children's memory comes out of `resources`.
-    pub fn gather(
-        roster: Roster,
-        resources: &mut Resources,
-        observer: &Arc<dyn Observer>,
-    ) -> Result<Self> {
-        let (children, addresses, secret) = match roster.origin {
+    /// Starts or reaches the workers, without occupying them yet.
+    fn gather(options: FleetOptions, request: &Request) -> Result<Self> {
+        let resources = &request.resources;
+        let (children, addresses, secret) = match options.origin {
             Origin::Listening(addresses, secret) => (None, addresses, secret),
             Origin::Children(count) => {
                 let (children, addresses, secret) = Children::start(count, resources)?;
@@ -73,13 +121,15 @@ impl Fleet {
         let runtime =
             builder.worker_threads(resources.threads.min(addresses.len())).enable_all().build();
         let runtime = runtime.map_err(Error::io("start", "the threads for sockets"))?;
-        let bytes_each = resources.memory_bytes / 32 / addresses.len();
-        let queue_depth = (bytes_each / (128 * KIB)).clamp(2, 16);
+        let buffers = Buffers::new(resources.memory_bytes, addresses.len());
         let dials: Vec<_> = addresses
             .iter()
             .map(|address| {
-                let dialled = dial(address.name.clone(), secret.clone(), roster.timeout);
-                runtime.spawn(async move { Ok(link::open(dialled.await?, queue_depth)) })
+                let dialled = dial(address.name.clone(), secret.clone(), options.timeout);
+                let cancellation = request.cancellation.child();
+                runtime.spawn(async move {
+                    Ok(link::open(dialled.await?, buffers.queue_depth, cancellation))
+                })
             })
             .collect();
 
@@ -104,66 +154,25 @@ impl Fleet {
             }
             members.push(Member { address, connection, lines: 0.into(), spilled_bytes: 0.into() });
         }
-        let hold_bytes = bytes_each.clamp(64 * KIB, 16 * MIB);
-        Ok(Self {
-            members,
-            queue_depth,
-            hold_bytes,
-            observer: Arc::clone(observer),
-            children,
-            runtime,
-        })
+        Ok(Self { members, buffers, children, runtime })
     }
 
     /// The memory cap of the smallest worker.
-    pub fn least_memory_bytes(&self) -> usize {
+    fn least_memory_bytes(&self) -> usize {
         let memories = self.connections().map(|(_, connection)| connection.memory_bytes);
         memories.min().unwrap_or(usize::MAX).max(MIN_MEMORY_BYTES)
     }
 
-    /// What the connections cost the coordinator.
-    pub fn memory_bytes(&self) -> usize {
-        self.members.len() * (link::memory_bytes(self.queue_depth) + self.hold_bytes)
-    }
-
     /// The number of partitions for a job that would have `local` ones in one process.
-    pub fn partitions(&self, local: usize) -> usize {
+    fn partitions(&self, local: usize) -> usize {
         let workers = self.members.len();
         let affordable = self.least_memory_bytes() / (128 * KIB) * workers;
         let wanted = local.min(affordable).max(MIN_PARTITIONS).max(4 * workers);
         wanted.next_multiple_of(workers).min(MAX_PARTITIONS / workers * workers)
     }
 
-    /// Waits until every worker is this job's. All jobs take workers in one order, so none deadlock.
-    pub fn enlist(&self, terms: Terms, corpus: &Corpus) -> Result<Rounds<'_>> {
-        let pipe = corpus
-            .found
-            .inputs
-            .iter()
-            .find(|input| !input.is_rereadable())
-            .map(|input| input.title());
-        let weights = self.members.iter().map(|member| Some(member.address.weight)).collect();
-        let recovery =
-            Recovery::new(weights, terms.partitions, if pipe.is_some() { 1 } else { MAX_ROUNDS });
-        let roll =
-            Roll { fleet: self, pipe, recovery: Mutex::new(recovery), stopped: Mutex::new(None) };
-        let mut order: Vec<_> = self.members.iter().enumerate().collect();
-        order.sort_by_key(|(_, member)| {
-            member.connection.as_ref().ok().map(|connection| connection.id)
-        });
-        for (worker, Member { connection, address, .. }) in order {
-            info!("asking for worker {}", address.name);
-            let connection = connection.as_ref().map_err(|reason| Error::Link(reason.clone()));
-            if let Err(error) = connection.and_then(|connection| connection.start(terms)) {
-                roll.lose(worker, &error);
-            }
-        }
-        roll.check()?;
-        Ok(Rounds::new(roll, terms))
-    }
-
     /// Adds the workers' figures to the job's. `lost` says which were dropped.
-    pub fn add_figures(&self, mut report: Report, lost: impl Fn(usize) -> bool) -> Report {
+    fn add_figures(&self, mut report: Report, lost: impl Fn(usize) -> bool) -> Report {
         for (worker, Member { address, connection, lines, spilled_bytes }) in
             self.members.iter().enumerate()
         {
@@ -200,60 +209,5 @@ impl Fleet {
         let _ = self
             .runtime
             .block_on(async { tokio::time::timeout(Duration::from_secs(1), gone).await });
-    }
-}
-
-/// Which workers are still in the job, as all of its threads see it.
-struct Roll<'a> {
-    fleet: &'a Fleet,
-    /// An input that cannot be read again.
-    pipe: Option<String>,
-    recovery: Mutex<Recovery>,
-    /// Why the job cannot go on. Once it is set, every connection is closed.
-    stopped: Mutex<Option<String>>,
-}
-
-impl Roll<'_> {
-    /// Drops a worker with a warning, or stops the job if it cannot do without it.
-    fn lose(&self, worker: usize, cause: &Error) {
-        let Member { address, connection, .. } = &self.fleet.members[worker];
-        let mut recovery = lock(&self.recovery);
-        if lock(&self.stopped).is_some() || !recovery.lose(worker) {
-            return;
-        }
-        let loss = format!("lost worker {}: {cause}", address.name);
-        let Some(failure) = recovery.failure() else {
-            connection.iter().for_each(|connection| {
-                connection.link.close("the coordinator has dropped this worker")
-            });
-            return self.fleet.observer.warn(&format!("{loss}; going on without it"));
-        };
-        self.stop(format!("{loss}; {}", self.explain(failure)));
-    }
-
-    fn explain(&self, failure: Failure) -> String {
-        match (failure, &self.pipe) {
-            (Failure::NoWorkers, _) => {
-                "no worker is left, so check the workers and run the job again".into()
-            }
-            (Failure::NoRounds, Some(pipe)) => {
-                format!("{pipe} cannot be read again, so give the job a file")
-            }
-            (Failure::NoRounds, None) => {
-                format!("workers were lost in {MAX_ROUNDS} rounds running, so check them")
-            }
-        }
-    }
-
-    /// Wakes every thread that waits on a connection.
-    fn stop(&self, reason: impl ToString) {
-        lock(&self.stopped).get_or_insert_with(|| reason.to_string());
-        self.fleet.connections().for_each(|(_, connection)| {
-            connection.link.close("the coordinator has stopped the job")
-        });
-    }
-
-    fn check(&self) -> Result<()> {
-        lock(&self.stopped).clone().map_or(Ok(()), |reason| Err(Error::Other(reason)))
     }
 }

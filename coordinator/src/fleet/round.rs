@@ -3,107 +3,88 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, SyncSender};
-use std::thread;
 
-use dupmill_common::batch::{Batch, Sink};
-use dupmill_common::books::Books;
+use dupmill_common::entries::{Batch, Books, KeyStats, Sink};
 use dupmill_common::error::{Error, Result};
-use dupmill_common::selection::Tally;
-use dupmill_common::threads::{in_parallel, join, lock};
-use dupmill_common::wire::message::{Control, Terms, write_batch};
+use dupmill_common::threads::{JobThread, join_all, lock, on_this_thread, spawn};
+use dupmill_common::wire::message::{Control, JobSettings, write_batch};
+use dupmill_records::input::SplitSummary;
+use dupmill_records::observer::Phase;
 use tracing::info;
 
-use super::Roll;
 use super::connection::{Connection, Reduced};
-use super::recovery::Step;
-use crate::counter::Counter;
-use crate::input::Facts;
-use crate::observer::Phase;
-use crate::output::Funnel;
-use crate::scan::{Repeats, Scan, Scanned};
+use super::membership::Membership;
+use crate::direct::Counter;
+use crate::print::CollectorInput;
+use crate::scan::{Scan, Scanned};
 
 /// A job on the workers that were enlisted for it.
-pub struct Rounds<'a> {
-    roll: Roll<'a>,
-    terms: Terms,
+pub(super) struct Rounds<'a> {
+    membership: &'a Membership<'a>,
+    settings: JobSettings,
     /// Each partition's worker in this round, unless it is committed already.
     owners: Vec<Option<usize>>,
 }
 
 impl<'a> Rounds<'a> {
-    pub(super) fn new(roll: Roll<'a>, terms: Terms) -> Self {
-        Self { roll, terms, owners: Vec::new() }
+    pub fn new(membership: &'a Membership<'a>, settings: JobSettings) -> Self {
+        Self { membership, settings, owners: Vec::new() }
     }
 
-    /// Whether a worker has been dropped.
-    pub fn is_lost(&self, worker: usize) -> bool {
-        lock(&self.roll.recovery).is_lost(worker)
-    }
-
-    /// Plans the next round. Returns false if none is needed.
+    /// Starts the next round. Returns false if none is needed.
     fn next(&mut self) -> Result<bool> {
-        self.roll.check()?;
-        match lock(&self.roll.recovery).next() {
-            Step::Round(owners) => self.owners = owners,
-            Step::Done => return Ok(false),
-            Step::Fail(failure) => return Err(Error::Other(self.roll.explain(failure))),
-        }
+        let Some(owners) = self.membership.next_round()? else { return Ok(false) };
+        self.owners = owners;
         info!("a round of {} partitions starts", self.owners.iter().flatten().count());
         Ok(true)
     }
 
-    fn send(
-        &self,
-        scan: &Scan,
-        repeats: Option<&Repeats>,
-        earlier: Option<&[Facts]>,
-    ) -> Result<Scanned> {
-        let members = &self.roll.fleet.members;
-        let failed: Vec<_> = members.iter().map(|_| AtomicBool::new(false)).collect();
-        scan.run(repeats, earlier, || Dispatch { rounds: self, failed: &failed })
+    fn send(&self, scan: &Scan, earlier: Option<&[SplitSummary]>) -> Result<Scanned> {
+        let failed: Vec<_> =
+            self.membership.fleet.members.iter().map(|_| AtomicBool::new(false)).collect();
+        scan.run(earlier, || Dispatcher { rounds: self, failed: &failed })
     }
 
     /// Has the owners reduce, and commits each partition that comes back whole.
-    fn collect<'f, 's: 'f>(
+    fn collect<'c>(
         &self,
         scan: &Scan,
         books: &[Books],
-        funnel: &(impl Fn() -> Funnel<'f, 's> + Sync),
-    ) -> Result<Tally> {
-        let Scan { context, .. } = *scan;
-        context.observer.start(Phase::Reduce, Some(self.owners.iter().flatten().count() as u64));
-        let stop = |error: &Error| self.roll.stop(error);
-        let tallies = thread::scope(|scope| {
+        input: &(impl Fn() -> CollectorInput<'c> + Sync),
+    ) -> Result<KeyStats> {
+        let workspace = &scan.context.workspace;
+        scan.context
+            .io
+            .observer
+            .start(Phase::Reduce, Some(self.owners.iter().flatten().count() as u64));
+        let (key_stats, _) = std::thread::scope(|scope| {
             let (sender, results) = mpsc::sync_channel(0);
-            let receivers: Vec<_> = self
-                .roll
-                .fleet
-                .connections()
-                .map(|(worker, connection)| {
-                    let sender = sender.clone();
-                    scope.spawn(move || match self.receive(scan, worker, connection, &sender) {
-                        Err(error @ Error::Link(_)) => {
-                            self.roll.lose(worker, &error);
-                            Ok(())
-                        }
-                        received => received.inspect_err(stop),
-                    })
-                })
-                .collect();
+            let start_receiver = |(worker, connection)| {
+                let sender = sender.clone();
+                let receive = move |thread: &mut JobThread| match self
+                    .receive(scan, worker, connection, &sender, thread)
+                {
+                    Err(error @ Error::Link(_)) => self.membership.lose(worker, &error),
+                    received => received,
+                };
+                spawn(scope, || on_this_thread(&workspace.cancellation, receive))
+            };
+            let receivers =
+                self.membership.fleet.connections().map(start_receiver).collect::<Result<Vec<_>>>();
+            let receivers = receivers.inspect_err(|error| workspace.cancellation.cancel(error))?;
             drop(sender);
             let results = Mutex::new(results);
-            let commit_all = || {
-                let (mut funnel, mut tally) = (funnel(), Tally::default());
+            let key_stats = workspace.in_parallel(|thread| {
+                let (mut input, mut key_stats) = (input(), KeyStats::default());
                 while let Ok((worker, reduced)) = { lock(&results).recv() } {
-                    tally += self.commit(scan, worker, reduced, books, &mut funnel)?;
+                    key_stats += self.commit(scan, worker, reduced, books, &mut input, thread)?;
                 }
-                funnel.finish().map(|()| tally)
-            };
-            let tallies = in_parallel(context.plan().threads, |_| commit_all().inspect_err(stop));
+                input.finish().map(|()| key_stats)
+            });
             drop(results);
-            receivers.into_iter().try_for_each(join).and(tallies)
+            join_all(key_stats, receivers)
         })?;
-        Ok(tallies.into_iter().sum())
+        Ok(key_stats.into_iter().sum())
     }
 
     fn receive(
@@ -112,19 +93,17 @@ impl<'a> Rounds<'a> {
         worker: usize,
         connection: &Connection,
         results: &SyncSender<(usize, Reduced)>,
+        thread: &JobThread,
     ) -> Result<()> {
         let owned = (0..).zip(&self.owners).filter(|(_, owner)| **owner == Some(worker));
         let partitions: Vec<u16> = owned.map(|(partition, _)| partition).collect();
-        let count = partitions.len();
+        let (count, hold_bytes) = (partitions.len(), self.membership.fleet.buffers.hold_bytes);
         if count > 0 {
             connection.say(&Control::Reduce { partitions })?;
         }
         for _ in 0..count {
-            let reduced = connection.receive(
-                &self.terms,
-                &scan.context.workspace,
-                self.roll.fleet.hold_bytes,
-            )?;
+            let reduced =
+                connection.receive(&self.settings, &scan.context.workspace, hold_bytes, thread)?;
             if results.send((worker, reduced)).is_err() {
                 break;
             }
@@ -138,68 +117,68 @@ impl<'a> Rounds<'a> {
         worker: usize,
         reduced: Reduced,
         books: &[Books],
-        funnel: &mut Funnel,
-    ) -> Result<Tally> {
-        let Reduced { partition, tally, spilled_bytes, .. } = reduced;
-        if !lock(&self.roll.recovery).commit(worker, partition) {
-            return Ok(Tally::default());
+        input: &mut CollectorInput,
+        thread: &mut JobThread,
+    ) -> Result<KeyStats> {
+        let Reduced { partition, key_stats, spilled_bytes, .. } = reduced;
+        if !self.membership.commit(worker, partition) {
+            return Ok(KeyStats::default());
         }
-        let member = &self.roll.fleet.members[worker];
+        let member = &self.membership.fleet.members[worker];
         books[partition].balance(
             reduced.books,
             format_args!("partition {partition} on worker {}", member.address.name),
         )?;
         // Under --all, each record is in the books twice: in its key's count, and as an occurrence.
-        member.lines.fetch_add(reduced.books.records >> u8::from(scan.spec.all), Relaxed);
+        member.lines.fetch_add(reduced.books.records >> u8::from(scan.question.all), Relaxed);
         member.spilled_bytes.fetch_max(spilled_bytes, Relaxed);
-        reduced.walk(&scan.context.workspace, |entry| funnel.push(entry))?;
-        funnel.end_partition()?;
-        scan.context.observer.advance(1);
-        Ok(tally)
+        let turn = thread.turn();
+        reduced.walk(&scan.context.workspace, &turn, |entry| input.push(entry, &turn))?;
+        input.end_partition(turn)?;
+        scan.context.io.observer.advance(1);
+        Ok(key_stats)
     }
 }
 
 impl Counter for Rounds<'_> {
-    fn scan(&mut self, scan: &Scan, repeats: Option<&Repeats>) -> Result<Scanned> {
+    fn scan(&mut self, scan: &Scan) -> Result<Scanned> {
         self.next()?;
-        self.send(scan, repeats, None)
+        self.send(scan, None)
     }
 
-    fn reduce<'f, 's: 'f>(
+    fn reduce<'c>(
         &mut self,
         scan: &Scan,
-        repeats: Option<&Repeats>,
         scanned: &Scanned,
-        funnel: impl Fn() -> Funnel<'f, 's> + Sync,
-    ) -> Result<Tally> {
-        let mut tally = self.collect(scan, &scanned.books, &funnel)?;
+        input: impl Fn() -> CollectorInput<'c> + Sync,
+    ) -> Result<KeyStats> {
+        let mut key_stats = self.collect(scan, &scanned.books, &input)?;
         while self.next()? {
-            let again = self.send(scan, repeats, Some(&scanned.facts))?;
-            tally += self.collect(scan, &again.books, &funnel)?;
+            let again = self.send(scan, Some(&scanned.summaries))?;
+            key_stats += self.collect(scan, &again.books, &input)?;
         }
-        self.roll.fleet.dismiss();
-        Ok(tally)
+        self.membership.fleet.dismiss();
+        Ok(key_stats)
     }
 }
 
 /// Sends each batch to its partition's owner. A full queue makes it wait, and so slows the reading.
-struct Dispatch<'a> {
+struct Dispatcher<'a> {
     rounds: &'a Rounds<'a>,
     /// The workers that nothing more can be sent to.
     failed: &'a [AtomicBool],
 }
 
-impl Sink for Dispatch<'_> {
+impl Sink for Dispatcher<'_> {
     fn accept(&mut self, batch: Batch<'_>) -> Result<()> {
-        let Rounds { roll, owners, .. } = self.rounds;
+        let Rounds { membership, owners, .. } = self.rounds;
         if let Some(worker) =
             owners[batch.partition].filter(|&worker| !self.failed[worker].load(Relaxed))
-            && let Ok(connection) = &roll.fleet.members[worker].connection
+            && let Ok(connection) = &membership.fleet.members[worker].connection
             && let Err(error) = { write_batch(&mut *lock(&connection.outbox), batch) }
         {
             self.failed[worker].store(true, Relaxed);
-            roll.lose(worker, &error);
-            return roll.check();
+            return membership.lose(worker, &error);
         }
         Ok(())
     }

@@ -1,14 +1,14 @@
 //! Turns the records of blocks into hashed entries.
 
-use dupmill_common::entry::{EXCLUDED, Entry, INTERSECTED, NO_POSITION};
-use dupmill_common::error::Result;
-use dupmill_common::threads::Crew;
+use std::ops::ControlFlow;
 
-use super::keyer::{Keyer, Taken};
-use super::{Figures, Scan};
-use crate::input::{Block, Reader, Records, Role};
+use dupmill_common::entries::{EXCLUDED, Entry, INTERSECTED, KeyHasher, NO_POSITION};
+use dupmill_common::error::Result;
+use dupmill_common::threads::JobThread;
+use dupmill_records::input::{Block, CountsAs, KeyReader, Reader, Records, Role, ScanStats};
+
+use super::Scan;
 use crate::options::Kind;
-use crate::spec::Source;
 
 /// How many records are taken while a prefetch is under way.
 const LOOKAHEAD: usize = 16;
@@ -24,49 +24,52 @@ pub trait Consumer {
     /// Takes an entry.
     fn take(&mut self, hash: u64, entry: &Entry<'_>) -> Result<()>;
 
-    /// Is called after each block: a time to take stock.
-    fn end_block(&mut self) -> Result<()>;
+    /// Is called after each block: a time to take stock, or to stop.
+    fn end_block(&mut self) -> Result<ControlFlow<()>>;
 }
 
 /// Gives `consumer` the entries of this thread's share of what `reader` reads.
 pub fn make_entries(
     scan: &Scan,
     reader: &Reader,
-    crew: &Crew,
+    thread: &JobThread,
     consumer: &mut impl Consumer,
-) -> Result<Figures> {
-    let Scan { corpus, spec, .. } = scan;
-    let lines_are_keys = corpus.rules.key.is_whole_line()
-        && !corpus.rules.skip_empty
-        && spec.source() != Source::Records;
-    let (mut keyer, mut carried) = (Keyer::new(corpus, scan.context), Vec::new());
-    let (mut feed, mut block) = (reader.feed(), Block::default());
-    while feed.next(&mut block)? {
-        crew.check()?;
+) -> Result<ScanStats> {
+    let Scan { dataset, context, steps, .. } = scan;
+    let lines_are_keys =
+        dataset.rules.key.is_whole_line() && !dataset.rules.skip_empty && !steps.carries_records;
+    let (mut key_reader, mut carried) = (KeyReader::new(dataset, &context.io), Vec::new());
+    let (mut blocks, mut block) = (reader.blocks(), Block::new(thread, Vec::new()));
+    while blocks.refill(&mut block)? {
+        thread.check()?;
         if lines_are_keys
-            && corpus.role(block.split) == Role::Counted
-            && block.text().len() <= corpus.max_line_bytes
+            && dataset.role(block.split) == Role::Counted
+            && block.text().len() <= context.io.max_line_bytes()
         {
-            keyer.figures.groups[0].records += from_lines(scan, &block, consumer)?;
+            key_reader.stats.groups[0].records += from_lines(scan, &block, consumer)?;
         } else {
-            from_records(scan, &block, &mut keyer, &mut carried, consumer)?;
+            from_records(scan, &block, &mut key_reader, &mut carried, consumer)?;
         }
         if block.is_long() {
-            keyer.shrink();
+            key_reader.shrink();
             carried = Vec::new();
         }
-        consumer.end_block()?;
+        if consumer.end_block()?.is_break() {
+            break;
+        }
     }
-    Ok(keyer.figures)
+    Ok(key_reader.stats)
 }
 
 /// The common case, with nothing to decide for each line. Returns how many there were.
 #[inline(never)]
 fn from_lines(scan: &Scan, block: &Block, consumer: &mut impl Consumer) -> Result<u64> {
-    let (text, base, hasher) = (block.text(), block.position(scan.corpus), scan.hasher);
-    let unwanted = if scan.spec.needs_positions() { 0 } else { NO_POSITION };
+    let (text, base, hasher) =
+        (block.text(), block.position(scan.dataset), KeyHasher::new(scan.hash));
+    // All ones, so that `|` turns any position into none without a branch.
+    let unwanted = if scan.steps.has_positions { 0 } else { NO_POSITION };
     let (mut records, mut hashes, mut lines) =
-        (block.records(scan.corpus), [0; Records::WINDOW], 0);
+        (block.records(scan.dataset), [0; Records::WINDOW], 0);
     while let Some(spans) = records.next_window() {
         for (span, hash) in spans.iter().zip(&mut hashes) {
             *hash = hasher.hash(span.of(text));
@@ -89,31 +92,32 @@ fn from_lines(scan: &Scan, block: &Block, consumer: &mut impl Consumer) -> Resul
 fn from_records(
     scan: &Scan,
     block: &Block,
-    keyer: &mut Keyer,
+    key_reader: &mut KeyReader,
     carried: &mut Vec<u8>,
     consumer: &mut impl Consumer,
 ) -> Result<()> {
-    let Scan { corpus, spec, hasher, .. } = scan;
+    let (Scan { dataset, question, steps, .. }, hasher) = (scan, KeyHasher::new(scan.hash));
     let (role, base, terminator) =
-        (corpus.role(block.split), block.position(corpus), corpus.rules.terminator);
-    let carries = role == Role::Counted && spec.source() == Source::Records;
-    let wants_keyless = role == Role::Counted && spec.kind != Kind::Count && spec.min_count == 1;
-    let unwanted = if spec.needs_positions() { 0 } else { NO_POSITION };
-    let mut lines_before = block.line_counter(corpus).filter(|_| spec.locate);
-    let (mut records, mut keyless) = (block.records(corpus), 0);
+        (dataset.role(block.split), block.position(dataset), dataset.rules.terminator);
+    let carries = role == Role::Counted && steps.carries_records;
+    let wants_keyless =
+        role == Role::Counted && question.kind != Kind::Count && question.min_count == 1;
+    let unwanted = if steps.has_positions { 0 } else { NO_POSITION };
+    let mut lines_before = block.line_counter(dataset).filter(|_| question.locate);
+    let (mut records, mut keyless) = (block.records(dataset), 0);
     while let Some(spans) = records.next_window() {
         for &span in spans {
             let position = base + u64::from(span.start);
             // No real key starts with the terminator, and no other record has this position.
             let mut stand_in = [terminator; 9];
-            let key = match keyer.take(block, span)? {
-                Taken::Key(key) => key,
-                Taken::Keyless if wants_keyless => {
+            let key = match key_reader.take(block, span)? {
+                CountsAs::Key(key) => key,
+                CountsAs::Keyless if wants_keyless => {
                     keyless += 1;
                     stand_in[1..].copy_from_slice(&position.to_be_bytes());
                     &stand_in
                 }
-                Taken::Keyless | Taken::Nothing => continue,
+                CountsAs::Keyless | CountsAs::Nothing => continue,
             };
             carried.clear();
             if carries {
@@ -123,7 +127,7 @@ fn from_records(
                 carried.extend_from_slice(span.of(block.text()));
                 carried.push(terminator);
             }
-            let listed = |marks| Entry { count: 0, marks, ..Entry::new(key, NO_POSITION) };
+            let listed = |flags| Entry { count: 0, flags, ..Entry::new(key, NO_POSITION) };
             let entry = match role {
                 Role::Counted => Entry { record: carried, ..Entry::new(key, position | unwanted) },
                 Role::Exclude => listed(EXCLUDED),
@@ -132,6 +136,6 @@ fn from_records(
             consumer.take(hasher.hash(key), &entry)?;
         }
     }
-    keyer.figures.keyless += keyless;
+    key_reader.stats.keyless += keyless;
     Ok(())
 }

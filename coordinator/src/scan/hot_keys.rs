@@ -3,16 +3,15 @@
 //! The table keeps the first keys that it meets, among which the frequent ones soon are. It is
 //! emptied now and then, to follow the data. While few lookups hit, it rests, and costs nothing.
 
-use dupmill_common::entry::{Entry, same_key};
+use dupmill_common::entries::{Entry, Occurrences, same_key};
 use dupmill_common::error::Result;
-use dupmill_common::huge::prefer_huge_pages;
-use dupmill_common::prefetch::prefetch;
+use dupmill_common::memory::{prefer_huge_pages, prefetch};
 
 /// More than this would not stay in cache.
 const MAX_BYTES: usize = 8 << 20;
 /// A key's count, position and length, before its bytes.
 const HEAD_BYTES: usize = 20;
-/// A slot holds bits of the hash above these many bits of an offset in `arena`.
+/// A slot holds a tag, which is some bits of the hash, above these many bits of an offset in `arena`.
 const OFFSET_BITS: u32 = 24;
 /// Looking up pays if at least one in so many hits.
 const LOOKUPS_PER_HIT: u64 = 3;
@@ -93,11 +92,14 @@ impl HotKeys {
         let (mask, tag) = (self.slots.len() - 1, (hash as u32 >> OFFSET_BITS) << OFFSET_BITS);
         let mut at = hash as usize & mask;
         while self.slots[at] != 0 {
+            // Equal tags cancel out, and leave the offset alone.
             let offset = (self.slots[at] ^ tag) as usize;
             if offset >> OFFSET_BITS == 0 {
                 let known = entry_at(&self.arena, offset);
                 if same_key(known.key, key) {
-                    let head = counts(known.count + 1, known.position.min(position));
+                    let mut occurrences = known.occurrences();
+                    occurrences.absorb(Occurrences { count: 1, position });
+                    let head = encode(occurrences);
                     self.arena[offset..offset + head.len()].copy_from_slice(&head);
                     self.hits += 1;
                     return true;
@@ -117,7 +119,7 @@ impl HotKeys {
             || self.arena.len() + HEAD_BYTES + key.len() > self.arena_bytes;
         if !self.full {
             self.slots[at] = tag | self.arena.len() as u32;
-            self.arena.extend(counts(1, position));
+            self.arena.extend(encode(Occurrences { count: 1, position }));
             self.arena.extend((key.len() as u32).to_le_bytes());
             self.arena.extend_from_slice(key);
             self.keys += 1;
@@ -161,7 +163,7 @@ impl HotKeys {
 }
 
 #[inline(always)]
-fn counts(count: u64, position: u64) -> [u8; 16] {
+fn encode(Occurrences { count, position }: Occurrences) -> [u8; 16] {
     (u128::from(count) | u128::from(position) << 64).to_le_bytes()
 }
 

@@ -1,112 +1,145 @@
 //! The first operation: read splits, take keys, and route entries to partitions.
 
 mod entries;
-mod figures;
 mod hot_keys;
-mod keyer;
 mod prefilter;
+mod sample;
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
 
-use dupmill_common::batch::{Batcher, LANE_BYTES, Sink};
-use dupmill_common::books::Books;
-use dupmill_common::entry::{Entry, OCCURRENCE};
+use dupmill_common::entries::{
+    Batcher, Books, Entry, HashKey, KeyHasher, LANE_BYTES, OCCURRENCE, Returned, Sink, partition_of,
+};
 use dupmill_common::error::Result;
-use dupmill_common::hash::{KeyHasher, partition_of};
-use dupmill_common::threads::in_parallel;
-
-use entries::{Consumer, make_entries};
-pub use figures::Figures;
-use hot_keys::HotKeys;
-pub use keyer::{Keyer, Taken};
-pub use prefilter::Repeats;
+use dupmill_records::input::{Dataset, ReadMode, Reader, ScanStats, SplitSummary};
+use dupmill_records::observer::Phase;
+use dupmill_worker::CountingStore;
 
 use crate::context::Context;
-use crate::input::{Corpus, Facts, Pace, Reader};
-use crate::observer::Phase;
-use crate::spec::Spec;
+use crate::plan::{Plan, Steps};
+use crate::question::Question;
+use entries::{Consumer, make_entries};
+use hot_keys::HotKeys;
+
+pub use prefilter::RepeatFilter;
+pub use sample::repeats_seem_rare;
 
 /// What to scan, and how to route it.
-#[derive(Clone)]
 pub struct Scan<'a> {
-    pub corpus: &'a Corpus,
+    pub dataset: &'a Dataset,
     pub context: &'a Context,
-    pub spec: &'a Spec,
+    pub question: &'a Question,
+    pub steps: Steps,
     pub splits: Range<usize>,
-    pub hasher: KeyHasher,
+    pub hash: HashKey,
     pub partitions: usize,
+    /// If there is one, the keys that it rules out are set aside.
+    pub repeats: Option<RepeatFilter>,
 }
 
 /// What a scan found.
 pub struct Scanned {
     /// The scanned side of each partition's books.
     pub books: Vec<Books>,
-    pub figures: Figures,
+    pub stats: ScanStats,
     /// One for each split.
-    pub facts: Vec<Facts>,
+    pub summaries: Vec<SplitSummary>,
 }
 
-impl Scan<'_> {
-    /// Sends the entries to one `sink` for each thread, leaving out those that `repeats` rules out.
-    ///
-    /// The splits must be as any `earlier` read found them.
+impl<'a> Scan<'a> {
+    /// A scan of `splits` without a prefilter, into as many partitions as suit this process.
+    pub fn new(
+        dataset: &'a Dataset,
+        context: &'a Context,
+        question: &'a Question,
+        plan: Plan,
+        splits: Range<usize>,
+        hash: HashKey,
+    ) -> Self {
+        let partitions = context.layout().partitions(dataset.stored_bytes(splits.clone()));
+        Self {
+            dataset,
+            context,
+            question,
+            steps: plan.steps(question),
+            splits,
+            hash,
+            partitions,
+            repeats: None,
+        }
+    }
+
+    /// An empty store for its entries.
+    pub fn new_store(&self) -> Arc<CountingStore> {
+        CountingStore::new(
+            &self.context.workspace,
+            KeyHasher::new(self.hash),
+            self.steps.selection,
+            self.partitions,
+        )
+    }
+
+    /// Sends the entries to one `sink` for each thread. The splits must be as any `earlier` read found them.
     pub fn run<S: Sink>(
         &self,
-        repeats: Option<&Repeats>,
-        earlier: Option<&[Facts]>,
+        earlier: Option<&[SplitSummary]>,
         sink: impl Fn() -> S + Sync,
     ) -> Result<Scanned> {
-        let Self { corpus, context, partitions, .. } = *self;
-        let plan = context.plan();
-        context.observer.start(Phase::Scan, corpus.stored_bytes(self.splits.clone()));
-        let reader = Reader::new(corpus, context, self.splits.clone(), self.pace());
-        let parts = in_parallel(plan.threads, |crew| {
+        let Self { dataset, context, partitions, .. } = *self;
+        let (share_bytes, repeats) = (context.layout().share_bytes, self.repeats.as_ref());
+        context.io.observer.start(Phase::Scan, dataset.stored_bytes(self.splits.clone()));
+        let reader = self.reader(self.splits.clone());
+        let parts = context.workspace.in_parallel(|thread| {
             let batcher =
-                Batcher::new(sink(), partitions, plan.share_bytes.min(partitions * LANE_BYTES));
+                Batcher::new(sink(), partitions, share_bytes.min(partitions * LANE_BYTES));
             let mut router = Router {
                 repeats,
                 set_aside: 0,
-                occurrences: self.spec.all,
+                returned: self.steps.selection.returned,
                 books: vec![Books::default(); partitions],
-                hot_keys: HotKeys::new(2 * plan.share_bytes),
-                outlet: Outlet { hasher: self.hasher, partitions, batcher },
+                hot_keys: HotKeys::new(2 * share_bytes),
+                lanes: Lanes { hasher: KeyHasher::new(self.hash), partitions, batcher },
             };
-            let figures = make_entries(self, &reader, crew, &mut router)?;
-            router.hot_keys.walk(|entry| router.outlet.push(entry))?;
-            router.outlet.batcher.flush()?;
-            Ok((router.books, Figures { set_aside: router.set_aside, ..figures }))
+            let stats = make_entries(self, &reader, thread, &mut router)?;
+            router.hot_keys.walk(|entry| router.lanes.push(entry))?;
+            router.lanes.batcher.flush()?;
+            Ok((router.books, ScanStats { set_aside: router.set_aside, ..stats }))
         })?;
 
-        let (mut books, mut figures) = (vec![Books::default(); partitions], Figures::new(corpus));
-        for (part_books, part_figures) in parts {
+        let (mut books, mut stats) = (vec![Books::default(); partitions], ScanStats::new(dataset));
+        for (part_books, part_stats) in parts {
             books.iter_mut().zip(part_books).for_each(|(books, part)| *books += part);
-            figures.absorb(&part_figures);
+            stats.absorb(&part_stats);
         }
-        let earlier = earlier.or(repeats.map(|repeats| &repeats.facts[..]));
-        Ok(Scanned { books, figures, facts: reader.facts(earlier.unwrap_or_default())? })
+        let earlier = earlier.or(repeats.map(|repeats| &repeats.summaries[..]));
+        Ok(Scanned { books, stats, summaries: reader.finish(earlier.unwrap_or_default())? })
     }
 
-    fn pace(&self) -> Pace {
-        if self.spec.locate { Pace::Sequential } else { Pace::Parallel }
+    fn reader(&self, splits: Range<usize>) -> Reader<'a> {
+        let mode = if self.question.locate { ReadMode::Sequential } else { ReadMode::Parallel };
+        Reader::new(self.dataset, &self.context.io, splits, mode)
     }
 }
 
+/// One thread's way from entries to partitions, and its side of the books.
 struct Router<'a, S> {
-    repeats: Option<&'a Repeats>,
+    repeats: Option<&'a RepeatFilter>,
     set_aside: u64,
-    occurrences: bool,
+    returned: Returned,
     books: Vec<Books>,
     hot_keys: HotKeys,
-    outlet: Outlet<S>,
+    lanes: Lanes<S>,
 }
 
-struct Outlet<S> {
+/// A batcher that finds the partition of an entry by itself.
+struct Lanes<S> {
     hasher: KeyHasher,
     partitions: usize,
     batcher: Batcher<S>,
 }
 
-impl<S: Sink> Outlet<S> {
+impl<S: Sink> Lanes<S> {
     #[inline(never)]
     fn push(&mut self, entry: &Entry<'_>) -> Result<()> {
         self.batcher.push(partition_of(self.hasher.hash(entry.key), self.partitions), entry)
@@ -135,23 +168,25 @@ impl<S: Sink> Consumer for Router<'_, S> {
             self.set_aside += entry.count;
             return Ok(());
         }
-        let (partition, mut entry) = (partition_of(hash, self.outlet.partitions), *entry);
+        let (partition, mut entry) = (partition_of(hash, self.lanes.partitions), *entry);
         self.books[partition].enter(hash, entry.count);
-        if self.occurrences && entry.count > 0 {
+        if self.returned == Returned::Every && entry.count > 0 {
             self.books[partition].enter(hash, entry.count);
-            self.outlet.push(&Entry { marks: OCCURRENCE, ..entry })?;
+            self.lanes.push(&Entry { flags: OCCURRENCE, ..entry })?;
             entry.record = &[];
         }
+        // The table of hot keys forgets the positions of losing records.
         if entry.count == 1
+            && self.returned != Returned::Rest
             && entry.record.is_empty()
             && self.hot_keys.absorb(hash, entry.key, entry.position)
         {
             return Ok(());
         }
-        self.outlet.batcher.push(partition, &entry)
+        self.lanes.batcher.push(partition, &entry)
     }
 
-    fn end_block(&mut self) -> Result<()> {
-        self.hot_keys.review(|entry| self.outlet.push(entry))
+    fn end_block(&mut self) -> Result<ControlFlow<()>> {
+        self.hot_keys.review(|entry| self.lanes.push(entry)).map(ControlFlow::Continue)
     }
 }

@@ -5,20 +5,19 @@
 //! one finds its bits set. A key that is not in "repeats" therefore occurs exactly once; a crowded
 //! filter lets more keys through, and is never wrong.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use dupmill_common::budget::Reservation;
-use dupmill_common::entry::Entry;
+use dupmill_common::entries::Entry;
 use dupmill_common::error::{Error, Result};
-use dupmill_common::huge::huge_vec;
-use dupmill_common::prefetch::prefetch;
-use dupmill_common::threads::in_parallel;
+use dupmill_common::memory::{Reservation, huge_vec, prefetch};
+use dupmill_records::input::SplitSummary;
+use dupmill_records::observer::Phase;
 use tracing::info;
 
 use super::Scan;
 use super::entries::{Consumer, make_entries};
-use crate::input::{Block, Facts, Pace, Reader};
-use crate::observer::Phase;
+use super::sample::mean_record_bytes;
 use crate::options::Prefilter;
 
 /// Below this, a job is over before the pass could pay.
@@ -35,41 +34,47 @@ const SEEN_PER_REPEATS: usize = 6;
 const EXPANSION: u64 = 4;
 
 /// The keys that may repeat.
-pub struct Repeats {
+pub struct RepeatFilter {
     filter: Filter,
-    /// What the pass found of the counted splits. The scan must find the same.
-    pub facts: Vec<Facts>,
+    /// What the pass found of the splits that it read. The scan must find the same.
+    pub summaries: Vec<SplitSummary>,
 }
 
-impl Repeats {
-    /// Makes the pass, if it applies to the job and `choice` allows. `Auto` gives up once it does not pay.
+impl RepeatFilter {
+    /// Makes the pass, if the inputs can be read again and `choice` allows. `Auto` gives up once it does not pay.
     pub fn find(scan: &Scan, choice: Prefilter) -> Result<Option<Self>> {
-        let Scan { corpus, context, spec, .. } = *scan;
-        let splits = corpus.counted(scan.splits.clone());
-        let applies = choice != Prefilter::Off && spec.min_count > 1;
-        let Some(stored_bytes) = corpus.stored_bytes(splits.clone()).filter(|_| applies) else {
+        let Scan { dataset, context, question, .. } = *scan;
+        // Where keys that occur once are kept, a list's entry for one must pass for a repeat.
+        let splits = if question.min_count > 1 {
+            dataset.counted(scan.splits.clone())
+        } else {
+            scan.splits.clone()
+        };
+        let applies = choice != Prefilter::Off;
+        let Some(stored_bytes) = dataset.stored_bytes(splits.clone()).filter(|_| applies) else {
             return Ok(None);
         };
         let is_cheap = |&split: &usize| {
-            corpus.splits[split].plain && !corpus.input(split).location.is_remote()
+            dataset.splits[split].plain && !dataset.input(split).location.is_remote()
         };
         let cheap = splits
             .clone()
             .filter(is_cheap)
-            .filter_map(|split| corpus.stored_bytes(split..split + 1));
+            .filter_map(|split| dataset.stored_bytes(split..split + 1));
         let cheap_bytes: u64 = cheap.sum();
         let is_auto = choice == Prefilter::Auto;
         let rereads_cheaply =
-            corpus.rules.key.is_whole_line() && stored_bytes - cheap_bytes < cheap_bytes / 64;
+            dataset.rules.key.is_whole_line() && stored_bytes - cheap_bytes < cheap_bytes / 64;
         if is_auto && !(rereads_cheaply && cheap_bytes >= MIN_INPUT_BYTES) {
             return Ok(None);
         }
 
-        let record_bytes = sample_record_bytes(scan)?;
+        let record_bytes = mean_record_bytes(scan)?;
         let text_bytes =
             cheap_bytes.saturating_add((stored_bytes - cheap_bytes).saturating_mul(EXPANSION));
         let records = text_bytes / record_bytes;
-        let words = (records / 64 * SEEN_BITS.0).min(context.plan().pool_bytes as u64 * 3 / 4 / 8);
+        let words =
+            (records / 64 * SEEN_BITS.0).min(context.layout().pool_bytes as u64 * 3 / 4 / 8);
         if is_auto && (record_bytes < MIN_RECORD_BYTES || words < records / 64 * SEEN_BITS.1) {
             info!("no prefilter: about {records} records of {record_bytes} bytes");
             return Ok(None);
@@ -77,26 +82,30 @@ impl Repeats {
 
         let seen = Filter::new(words as usize, scan)?;
         let filter = Filter::new(words as usize / SEEN_PER_REPEATS, scan)?;
-        context.observer.start(Phase::Filter, Some(stored_bytes));
-        let reader = Reader::new(corpus, context, splits, scan.pace());
-        let passed = in_parallel(context.plan().threads, |crew| {
-            let mut marker = Marker {
+        context.io.observer.start(Phase::Filter, Some(stored_bytes));
+        let (reader, is_abandoned) = (scan.reader(splits), AtomicBool::new(false));
+        context.workspace.in_parallel(|thread| {
+            let is_abandoned = &is_abandoned;
+            let mut filler = Filler {
                 seen: &seen,
                 repeats: &filter,
                 may_give_up: is_auto,
+                is_abandoned,
                 records: 0,
                 repeated: 0,
             };
-            make_entries(scan, &reader, crew, &mut marker)
-        });
-        let reason = match passed {
-            Ok(_) => return Ok(Some(Self { filter, facts: reader.facts(&[])? })),
-            Err(Error::Stopped) => "too many records repeat",
-            Err(Error::Memory { .. }) => "a decoder needs its memory",
-            Err(error) => return Err(error),
-        };
-        info!("gave up the prefilter: {reason}");
-        Ok(None)
+            match make_entries(scan, &reader, thread, &mut filler) {
+                // A decoder needs the filters' memory.
+                Err(Error::Memory { .. }) => is_abandoned.store(true, Relaxed),
+                stats => drop(stats?),
+            }
+            Ok(())
+        })?;
+        if is_abandoned.into_inner() {
+            info!("gave up the prefilter: too many records repeat, or a decoder needs its memory");
+            return Ok(None);
+        }
+        Ok(Some(Self { filter, summaries: reader.finish(&[])? }))
     }
 
     /// Says that `hash` is about to be looked up.
@@ -111,23 +120,6 @@ impl Repeats {
         let bits = bits(hash);
         self.filter.word(hash).load(Relaxed) & bits == bits
     }
-}
-
-/// The mean length of the first records, with their line ends.
-fn sample_record_bytes(scan: &Scan) -> Result<u64> {
-    let reader = Reader::new(
-        scan.corpus,
-        scan.context,
-        scan.corpus.counted(scan.splits.clone()),
-        Pace::Sequential,
-    );
-    let mut block = Block::default();
-    reader.feed().next(&mut block)?;
-    let (mut records, mut count) = (block.records(scan.corpus), 0);
-    while let Some(spans) = records.next_window() {
-        count += spans.len();
-    }
-    Ok((block.text().len() / count.max(1)).max(1) as u64)
 }
 
 struct Filter {
@@ -154,15 +146,17 @@ fn bits(hash: u64) -> u64 {
     (0..4).fold(0, |bits, index| bits | 1 << (hash >> (6 * index) & 63))
 }
 
-struct Marker<'a> {
+/// One thread's part in the pass.
+struct Filler<'a> {
     seen: &'a Filter,
     repeats: &'a Filter,
     may_give_up: bool,
+    is_abandoned: &'a AtomicBool,
     records: u64,
     repeated: u64,
 }
 
-impl Consumer for Marker<'_> {
+impl Consumer for Filler<'_> {
     #[inline(always)]
     fn prefetch(&self, hash: u64) {
         prefetch(self.seen.word(hash));
@@ -179,9 +173,16 @@ impl Consumer for Marker<'_> {
         Ok(())
     }
 
-    fn end_block(&mut self) -> Result<()> {
+    fn end_block(&mut self) -> Result<ControlFlow<()>> {
         let in_vain = self.records >= RECORDS_BEFORE_JUDGING
             && self.repeated * RECORDS_PER_REPEAT > self.records;
-        if self.may_give_up && in_vain { Err(Error::Stopped) } else { Ok(()) }
+        if self.may_give_up && in_vain {
+            self.is_abandoned.store(true, Relaxed);
+        }
+        Ok(if self.is_abandoned.load(Relaxed) {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        })
     }
 }

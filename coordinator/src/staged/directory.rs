@@ -3,24 +3,31 @@
 use std::sync::{Arc, Mutex};
 
 use dupmill_common::error::{Error, Result};
-use dupmill_common::hidden::HIDDEN_PREFIX;
-use dupmill_common::threads::{in_parallel, lock};
+use dupmill_common::files::HIDDEN_PREFIX;
+use dupmill_common::memory::MIN_MEMORY_BYTES;
+use dupmill_common::size::Size;
+use dupmill_common::threads::{Cancellation, in_parallel, lock};
+use dupmill_records::storage::{Location, Storage};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::plan::{Plan, Stage};
+use super::schedule::Schedule;
+use super::stage::Stage;
 use crate::report::Report;
-use crate::storage::{Location, Storage};
 
 /// The version of everything in a job directory, runs included.
 const VERSION: u32 = 1;
-const PLAN: &str = "plan.json";
+const SCHEDULE: &str = "plan.json";
 const REPORT: &str = "report.json";
-/// In a plan's work folder, for as long as its tasks may change anything.
+/// In a schedule's work folder, for as long as its tasks may change anything.
 const OPEN: &str = "open";
 const WORK_PREFIX: &str = "work-";
 const LOGS_PREFIX: &str = "logs-";
+/// Before the id of a schedule, the name of the one that replaces it.
+const SUCCESSOR_PREFIX: &str = "next-";
+/// How much memory it takes to read or write a schedule, for each of its bytes.
+const MEMORY_PER_BYTE: usize = 6;
 /// How many small objects are fetched at once.
 const REQUESTS: usize = 16;
 
@@ -37,11 +44,11 @@ struct Envelope<'a> {
 /// The record that a job is finished.
 #[derive(Serialize, Deserialize)]
 pub struct Completion {
-    /// The plan's.
+    /// The schedule's.
     pub id: String,
     pub report: Report,
     pub warnings: Vec<String>,
-    /// Tells its output from what may have replaced it since.
+    /// The length of each file of its outputs, which tells them from what may have replaced them since.
     pub output_bytes: Vec<Option<u64>>,
 }
 
@@ -49,13 +56,32 @@ pub struct Completion {
 pub struct Directory {
     pub location: Location,
     pub storage: Arc<Storage>,
+    /// That of the command.
+    pub cancellation: Cancellation,
 }
 
 impl Directory {
-    /// Its plan, if it has one. A folder that holds anything else instead is refused.
-    pub fn plan(&self) -> Result<Option<Plan>> {
-        let plan = self.read(&self.location.join(PLAN))?;
-        if plan.is_none()
+    /// Fails if its schedule is too large to be read under a cap of `memory_bytes`.
+    pub fn check_memory(&self, memory_bytes: usize) -> Result<()> {
+        let stored_bytes = self
+            .storage
+            .stamp(&self.location.join(SCHEDULE))?
+            .map_or(0, |stamp| stamp.bytes as usize);
+        let needed_bytes =
+            stored_bytes.saturating_mul(MEMORY_PER_BYTE).saturating_add(MIN_MEMORY_BYTES / 2);
+        if needed_bytes <= memory_bytes {
+            return Ok(());
+        }
+        Err(Error::Memory {
+            need: "the list of this job's inputs".into(),
+            memory: Size::of(needed_bytes.saturating_mul(2)),
+        })
+    }
+
+    /// Its schedule, if it has one. A folder that holds anything else instead is refused.
+    pub fn schedule(&self) -> Result<Option<Schedule>> {
+        let schedule = self.read(&self.location.join(SCHEDULE))?;
+        if schedule.is_none()
             && let Some(name) =
                 self.storage.names(&self.location)?.iter().find(|name| !is_ours(name))
         {
@@ -64,34 +90,59 @@ impl Directory {
             );
             return Err(Error::data(&self.location, problem));
         }
-        Ok(plan)
+        Ok(schedule)
     }
 
-    /// Makes `plan` the job's, in place of any `old` one. Returns false if another command was first.
-    pub fn adopt(&self, plan: &Plan, old: Option<&Plan>) -> Result<bool> {
-        let text = seal(plan)
-            .map_err(|_| Error::Usage("a staged job needs names that are valid UTF-8".into()))?;
+    /// Makes `schedule` the job's, in place of any `old` one. Returns false if another command was first.
+    pub fn adopt(&self, schedule: &Schedule, old: Option<&Schedule>) -> Result<bool> {
+        let text = seal(schedule)?;
         if let Some(old) = old {
             let close = || self.storage.remove(&self.work(old), &[OPEN.into()]);
             let problem = "one of its tasks is publishing; run this again when that has ended";
-            let closed = self.storage.with_sole_lock(&self.location.join(PLAN), close);
+            let closed = self.storage.with_sole_lock(&self.location.join(SCHEDULE), close);
             closed.ok_or_else(|| Error::data(&self.location, problem))??;
         }
-        self.storage.make_folder(&self.work(plan))?;
-        self.storage.write(&self.work(plan).join(OPEN), &[])?;
-        if old.is_some() {
-            self.storage.write(&self.location.join(PLAN), &text)?;
-            self.storage.remove(&self.location, &[REPORT.into()])?;
-            self.sweep(Some(plan))?;
-        } else if !self.storage.write_new(&self.location.join(PLAN), &text)? {
-            return self.storage.remove_folder(&self.work(plan)).map(|()| false);
+        self.storage.make_folder(&self.work(schedule))?;
+        self.storage.write(&self.work(schedule).join(OPEN), &[])?;
+        let is_adopted = match old {
+            Some(old) => self.replace(old, &text)? == Some(schedule.id.clone()),
+            None => self.storage.write_new(&self.location.join(SCHEDULE), &text)?,
+        };
+        if !is_adopted {
+            self.storage.remove_folder(&self.work(schedule))?;
         }
-        Ok(true)
+        Ok(is_adopted)
     }
 
-    /// The folder of the files that a plan's tasks write.
-    pub fn work(&self, plan: &Plan) -> Location {
-        self.location.join(&format!("{WORK_PREFIX}{}", plan.id))
+    /// Offers `text` as the successor of `old`, and returns the id of the schedule that the job then has.
+    ///
+    /// Storage can create a file if it is absent, but not replace it if it is unchanged. So rivals first
+    /// race to create a file that names the successor, and then each puts that one in place.
+    fn replace(&self, old: &Schedule, text: &[u8]) -> Result<Option<String>> {
+        #[derive(Deserialize)]
+        struct Identified {
+            id: String,
+        }
+        let id_in = |name| {
+            Ok::<_, Error>(self.read::<Identified>(&self.location.join(name))?.map(|it| it.id))
+        };
+        let successor = self.location.join(&format!("{SUCCESSOR_PREFIX}{}", old.id));
+        self.storage.write_new(&successor, text)?;
+        if let Some(text) = self.storage.read(&successor)?
+            && id_in(SCHEDULE)?.as_ref() == Some(&old.id)
+        {
+            self.storage.write(&self.location.join(SCHEDULE), &text)?;
+        }
+        if id_in(REPORT)?.as_ref() == Some(&old.id) {
+            self.storage.remove(&self.location, &[REPORT.into()])?;
+        }
+        self.storage.remove_folder(&self.work(old))?;
+        id_in(SCHEDULE)
+    }
+
+    /// The folder of the files that a schedule's tasks write.
+    pub fn work(&self, schedule: &Schedule) -> Location {
+        self.location.join(&format!("{WORK_PREFIX}{}", schedule.id))
     }
 
     /// A new name for a folder of an engine's logs.
@@ -99,98 +150,103 @@ impl Directory {
         self.location.join(&format!("{LOGS_PREFIX}{:016x}", rand::random::<u64>()))
     }
 
-    /// Whether the plan is still the job's, and unfinished.
-    pub fn is_open(&self, plan: &Plan) -> Result<bool> {
-        Ok(self.storage.stamp(&self.work(plan).join(OPEN))?.is_some()
-            && self.completion(plan)?.is_none())
+    /// Whether the schedule is still the job's, and unfinished.
+    pub fn is_open(&self, schedule: &Schedule) -> Result<bool> {
+        Ok(self.storage.stamp(&self.work(schedule).join(OPEN))?.is_some()
+            && self.completion(schedule)?.is_none())
     }
 
-    /// The record that the plan is finished, if it is.
-    pub fn completion(&self, plan: &Plan) -> Result<Option<Completion>> {
+    /// The record that the schedule is finished, if it is.
+    pub fn completion(&self, schedule: &Schedule) -> Result<Option<Completion>> {
         Ok(self
             .read::<Completion>(&self.location.join(REPORT))?
-            .filter(|completion| completion.id == plan.id))
+            .filter(|completion| completion.id == schedule.id))
     }
 
-    /// If the plan is open, calls `publish`, records the result, and removes the tasks' files.
-    pub fn complete(
+    /// Calls `publish` if the schedule is open. No restart, whose output it would overwrite, begins meanwhile.
+    pub fn while_open(
         &self,
-        plan: &Plan,
-        publish: impl FnOnce() -> Result<Completion>,
+        schedule: &Schedule,
+        publish: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        // The lock holds off a restart, whose output a slow `publish` would overwrite.
-        self.storage.with_shared_lock(&self.location.join(PLAN), || {
-            if !self.is_open(plan)? {
-                return Ok(());
-            }
-            let (report, completion) = (self.location.join(REPORT), publish()?);
-            // A twin's record stands. That of an earlier plan, left by a killed restart, does not.
-            if self.write_new(&report, &completion)? || self.completion(plan)?.is_some() {
-                return Ok(());
-            }
-            self.storage.write(&report, &seal(&completion).expect("it is plain data"))
-        })?;
-        self.clear(plan)
+        let if_open = || if self.is_open(schedule)? { publish() } else { Ok(()) };
+        self.storage.with_shared_lock(&self.location.join(SCHEDULE), if_open)
     }
 
-    /// Removes the files of a plan's tasks.
-    pub fn clear(&self, plan: &Plan) -> Result<()> {
-        self.storage.remove(&self.work(plan), &[OPEN.into()])?;
-        self.storage.remove_folder(&self.work(plan))
+    /// Records that the schedule is finished.
+    pub fn complete(&self, schedule: &Schedule, completion: &Completion) -> Result<()> {
+        // A twin's record stands. That of an earlier schedule, left by a killed restart, does not.
+        let report = self.location.join(REPORT);
+        if self.write_new(&report, completion)? || self.completion(schedule)?.is_some() {
+            return Ok(());
+        }
+        self.write(&report, completion)
     }
 
-    /// Removes all logs, and the files of every plan but the one to `keep`.
-    pub fn sweep(&self, keep: Option<&Plan>) -> Result<()> {
+    /// Removes the files of a schedule's tasks.
+    pub fn clear(&self, schedule: &Schedule) -> Result<()> {
+        self.storage.remove(&self.work(schedule), &[OPEN.into()])?;
+        self.storage.remove_folder(&self.work(schedule))
+    }
+
+    /// Removes all that a finished job does not keep, unless another has taken its place already.
+    pub fn sweep(&self, finished: &Schedule) -> Result<()> {
         let names = self.storage.names(&self.location)?;
-        let mut folders: Vec<_> = names
-            .iter()
-            .filter_map(|name| own_folder(name))
-            .map(|name| self.location.join(name))
-            .collect();
-        folders.dedup();
-        folders.retain(|folder| keep.is_none_or(|plan| *folder != self.work(plan)));
-        folders.iter().try_for_each(|folder| self.storage.remove_folder(folder))
+        let mut own: Vec<_> = names.iter().filter_map(|name| own_name(name)).collect();
+        own.dedup();
+        if own.is_empty() || self.completion(finished)?.is_none() {
+            return Ok(());
+        }
+        own.into_iter().try_for_each(|name| match name.starts_with(SUCCESSOR_PREFIX) {
+            true => self.storage.remove(&self.location, &[name.into()]),
+            false => self.storage.remove_folder(&self.location.join(name)),
+        })
     }
 
     /// The unfinished tasks of each stage.
-    pub fn pending(&self, plan: &Plan) -> Result<[Vec<usize>; 4]> {
-        let mut names = self.storage.names(&self.work(plan))?;
+    pub fn pending(&self, schedule: &Schedule) -> Result<[Vec<usize>; 4]> {
+        let mut names = self.storage.names(&self.work(schedule))?;
         // Asked second: a job that finishes in between has emptied the folder.
-        if self.completion(plan)?.is_some() {
+        if self.completion(schedule)?.is_some() {
             return Ok(Default::default());
         }
         names.sort();
         let is_pending = |stage, task| names.binary_search(&done_name(stage, task)).is_err();
-        Ok(Stage::ALL
-            .map(|stage| (0..plan.tasks(stage)).filter(|&task| is_pending(stage, task)).collect()))
+        Ok(Stage::ALL.map(|stage| {
+            (0..schedule.tasks(stage)).filter(|&task| is_pending(stage, task)).collect()
+        }))
     }
 
     /// Whether a task has committed.
-    pub fn is_done(&self, plan: &Plan, stage: Stage, task: usize) -> Result<bool> {
-        Ok(self.storage.stamp(&self.work(plan).join(&done_name(stage, task)))?.is_some())
+    pub fn is_done(&self, schedule: &Schedule, stage: Stage, task: usize) -> Result<bool> {
+        Ok(self.storage.stamp(&self.work(schedule).join(&done_name(stage, task)))?.is_some())
     }
 
     /// Commits an attempt at a task, unless another has committed.
     pub fn commit(
         &self,
-        plan: &Plan,
+        schedule: &Schedule,
         stage: Stage,
         task: usize,
         done: &impl Serialize,
     ) -> Result<bool> {
-        self.write_new(&self.work(plan).join(&done_name(stage, task)), done)
+        self.write_new(&self.work(schedule).join(&done_name(stage, task)), done)
     }
 
     /// The done records of all tasks of a stage.
-    pub fn done<T: DeserializeOwned + Send>(&self, plan: &Plan, stage: Stage) -> Result<Vec<T>> {
-        self.fetch_each(plan.tasks(stage), |task| {
+    pub fn done<T: DeserializeOwned + Send>(
+        &self,
+        schedule: &Schedule,
+        stage: Stage,
+    ) -> Result<Vec<T>> {
+        self.fetch_each(schedule.tasks(stage), |task| {
             let unfinished = || {
                 Error::data(
                     &self.location,
                     format!("{stage} task {task} is not done; run the stages in order"),
                 )
             };
-            self.read(&self.work(plan).join(&done_name(stage, task)))?.ok_or_else(unfinished)
+            self.read(&self.work(schedule).join(&done_name(stage, task)))?.ok_or_else(unfinished)
         })
     }
 
@@ -201,8 +257,9 @@ impl Directory {
         fetch: impl Fn(usize) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let fetched = Mutex::new((0..count).map(|_| None).collect::<Vec<_>>());
-        in_parallel(if self.location.is_remote() { REQUESTS.min(count) } else { 1 }, |crew| {
-            while let Some(index) = crew.next(count)? {
+        let threads = if self.location.is_remote() { REQUESTS.min(count) } else { 1 };
+        in_parallel(threads, &self.cancellation.child(), |thread| {
+            while let Some(index) = thread.next_item(count)? {
                 let value = fetch(index)?;
                 lock(&fetched)[index] = Some(value);
             }
@@ -213,7 +270,13 @@ impl Directory {
 
     /// Creates a JSON file, unless it is there.
     pub fn write_new(&self, file: &Location, value: &impl Serialize) -> Result<bool> {
-        self.storage.write_new(file, &seal(value).expect("its names were in the plan"))
+        self.storage.write_new(file, &seal(value)?)
+    }
+
+    /// Creates or replaces a JSON file.
+    pub fn write(&self, file: &Location, value: &impl Serialize) -> Result<()> {
+        let text = seal(value)?;
+        self.storage.write(file, &text)
     }
 
     /// Reads a JSON file, if it is there.
@@ -235,7 +298,8 @@ impl Directory {
         let envelope = envelope.filter(|envelope| {
             crc32fast::hash(envelope.body.get().as_bytes()) == envelope.checksum
         });
-        let way_out = match [PLAN, REPORT].iter().any(|name| *file == self.location.join(name)) {
+        let way_out = match [SCHEDULE, REPORT].iter().any(|name| *file == self.location.join(name))
+        {
             true => "name another job directory",
             false => "run the job again with --restart",
         };
@@ -248,10 +312,13 @@ impl Directory {
     }
 }
 
-fn seal(value: &impl Serialize) -> serde_json::Result<Vec<u8>> {
-    let body = serde_json::value::to_raw_value(value)?;
+fn seal(value: &impl Serialize) -> Result<Vec<u8>> {
+    let body = serde_json::value::to_raw_value(value);
+    let body =
+        body.map_err(|_| Error::Usage("a staged job needs names that are valid UTF-8".into()))?;
     let checksum = crc32fast::hash(body.get().as_bytes());
-    let mut text = serde_json::to_vec(&Envelope { version: VERSION, checksum, body: &body })?;
+    let mut text = serde_json::to_vec(&Envelope { version: VERSION, checksum, body: &body })
+        .expect("it is plain data");
     text.push(b'\n');
     Ok(text)
 }
@@ -260,14 +327,16 @@ fn done_name(stage: Stage, task: usize) -> String {
     format!("{stage}-{task:05}.done")
 }
 
-/// Whether a command that was killed before it had written its plan could have left this.
+/// Whether a command that was killed before it had written its schedule could have left this.
 fn is_ours(name: &str) -> bool {
-    own_folder(name).is_some() || name.starts_with(HIDDEN_PREFIX) || name == PLAN
+    own_name(name).is_some() || name.starts_with(HIDDEN_PREFIX) || name == SCHEDULE
 }
 
-/// The work or log folder that `name` is or lies in.
-fn own_folder(name: &str) -> Option<&str> {
+/// The work folder, log folder or successor that `name` is or lies in.
+fn own_name(name: &str) -> Option<&str> {
     let folder = name.split('/').next()?;
-    let id = folder.strip_prefix(WORK_PREFIX).or(folder.strip_prefix(LOGS_PREFIX))?;
+    let id = [WORK_PREFIX, LOGS_PREFIX, SUCCESSOR_PREFIX]
+        .iter()
+        .find_map(|prefix| folder.strip_prefix(prefix))?;
     (id.len() == 16 && id.bytes().all(|digit| digit.is_ascii_hexdigit())).then_some(folder)
 }

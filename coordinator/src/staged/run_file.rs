@@ -4,18 +4,14 @@ use std::io::Write;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use dupmill_common::books::Books;
-use dupmill_common::entry::Entry;
+use dupmill_common::entries::{Books, Entry, Extent, Run, RunWriter};
 use dupmill_common::error::{Error, Result};
-use dupmill_common::order::Order;
-use dupmill_common::run::{Extent, Run, RunWriter};
-use dupmill_common::threads::{in_parallel, lock};
-use dupmill_common::turnstile::Turnstile;
-use dupmill_worker::{Store, Walk};
+use dupmill_common::threads::{OrderedWriter, lock};
+use dupmill_records::storage::{Location, Storage};
+use dupmill_worker::{Policy, Store};
 use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
-use crate::storage::{Location, Storage};
 
 /// Offset, length, records and hash sum; then the largest block's length, and a checksum.
 const INDEX_ENTRY_BYTES: usize = 4 * 8 + 2 * 4;
@@ -30,52 +26,40 @@ pub struct RunFile {
     pub block_bytes: u32,
 }
 
-/// A store whose entries are to be cut into runs.
-pub struct Contents<'a, F> {
-    pub store: &'a Store,
-    pub order: &'a Order,
-    pub runs: usize,
-    /// Gives the run for a rank and its entry. Its third argument is the run of the entry before.
-    pub run_of: F,
-}
-
 impl RunFile {
-    /// Drains a store into a new file. Also returns the books of each of the store's partitions.
+    /// Drains `store` into so many `runs` of a new file. Also returns the books of each of its partitions.
+    ///
+    /// `run_of` gives the run for a rank and its entry. Its third argument is the run of the entry before.
     pub fn write(
-        Contents { store, order, runs, run_of }: Contents<
-            impl Fn(u64, &Entry<'_>, usize) -> usize + Sync,
-        >,
+        store: &Store<impl Policy>,
+        runs: usize,
+        run_of: impl Fn(u64, &Entry<'_>, usize) -> usize + Sync,
         folder: &Location,
         name: String,
         context: &Context,
     ) -> Result<(Self, Vec<Books>)> {
-        let (plan, location) = (context.plan(), folder.join(&name));
-        let mut draft = context.draft(&location)?;
+        let location = folder.join(&name);
+        let mut draft = context.io.draft(&location)?;
         let index = Mutex::new(vec![(Extent::default(), Books::default()); runs]);
         let drained = Mutex::new(vec![Books::default(); store.partitions()]);
-        let turnstile = Turnstile::new(&mut draft);
-        in_parallel(plan.threads, |crew| {
-            let mut writer = RunWriter::new(turnstile.turn(2 * plan.share_bytes));
-            while let Some(partition) = crew.next(store.partitions())? {
-                writer.stream().number(partition);
-                if store.needs_allowance(partition) {
-                    writer.stream().wait()?;
-                }
+        let stream = &Mutex::new(&mut draft);
+        context.workspace.in_parallel(|thread| {
+            let buffer = &mut Vec::with_capacity(2 * context.layout().share_bytes);
+            while let Some((partition, turn)) = thread.next_item_in_order(store.partitions())? {
+                let mut writer = RunWriter::new(OrderedWriter { stream, turn: &turn, buffer });
                 // A run is a series of blocks, so neighbouring partitions' pieces of it simply join.
                 let end_piece = |writer: &mut RunWriter<_>, run: usize, books: Books| {
                     let piece = writer.end()?;
                     let (extent, run_books) = &mut lock(&index)[run];
-                    *extent = Extent {
-                        bytes: extent.bytes + piece.bytes,
-                        block_bytes: extent.block_bytes.max(piece.block_bytes),
-                    };
+                    extent.bytes += piece.bytes;
+                    extent.block_bytes = extent.block_bytes.max(piece.block_bytes);
                     *run_books += books;
                     lock(&drained)[partition] += books;
                     Ok::<_, Error>(())
                 };
                 let (mut run, mut books) = (0, Books::default());
-                store.drain(partition, Walk::Sorted, |_, entry| {
-                    let rank = order.rank(entry, 0);
+                store.drain(partition, &turn, |entry| {
+                    let rank = store.order().rank(entry, 0);
                     let next = run_of(rank, entry, run);
                     if next != run {
                         end_piece(
@@ -88,7 +72,8 @@ impl RunFile {
                     writer.push(entry)
                 })?;
                 end_piece(&mut writer, run, books)?;
-                writer.stream().end()?;
+                writer.stream().flush().map_err(Error::io("write", &location))?;
+                turn.end()?;
             }
             Ok(())
         })?;

@@ -1,30 +1,35 @@
 //! Hands a planned job to Slurm or Spark, and follows it in the job directory.
 
 use std::ffi::OsString;
-use std::io;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
 use std::time::Duration;
+use std::{io, thread};
 
 use dupmill_common::error::{Error, Result};
-use dupmill_common::resources::MIN_MEMORY_BYTES;
+use dupmill_common::memory::MIN_MEMORY_BYTES;
 use dupmill_common::size::{MIB, Size};
+use dupmill_records::observer::{Observer, Phase};
+use dupmill_records::storage::{Location, S3Auth};
 
+use super::directory::Directory;
 use super::engine::{Submission, run_on_slurm, run_on_spark};
-use super::plan::Stage;
-use super::task::Runner;
-use crate::observer::{Observer, Phase};
+use super::publish::after_publishing;
+use super::schedule::Schedule;
+use super::stage::Stage;
 use crate::options::{Engine, ResourceOptions, program};
 use crate::request::Request;
-use crate::storage::{Location, S3Auth};
 
 /// A Spark task shares its machine with others, and nothing tells it how many.
 const SPARK_TASK_MEMORY: Size = Size(1 << 30);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Runs the job's unfinished tasks on `engine`, and waits for them.
-pub fn run(runner: &Runner, engine: Engine, request: &Request) -> Result<()> {
-    let Runner { directory, plan, .. } = runner;
+pub fn run(
+    directory: &Directory,
+    schedule: &Schedule,
+    engine: Engine,
+    request: &Request,
+) -> Result<()> {
     let ResourceOptions { mut memory, mut threads, ref temp_dir, .. } = request.options.resources;
     if engine == Engine::Spark {
         (memory, threads) = (memory.or(Some(SPARK_TASK_MEMORY)), threads.or(Some(1)));
@@ -44,13 +49,13 @@ pub fn run(runner: &Runner, engine: Engine, request: &Request) -> Result<()> {
         (Location::Path(job_dir), Location::Path(logs)) => (job_dir.into(), logs),
         (job_dir, _) => (
             job_dir.to_string().into(),
-            std::env::temp_dir().join(format!("dupmill-{}-{}", plan.id, std::process::id())),
+            std::env::temp_dir().join(format!("dupmill-{}-{}", schedule.id, std::process::id())),
         ),
     };
     std::fs::create_dir(&log_dir).map_err(Error::io("create", log_dir.display()))?;
     let pending = |name: &str| {
         let stage: Stage = name.parse().map_err(io::Error::other)?;
-        Ok(directory.pending(plan)?[stage as usize].iter().map(|&task| task as u32).collect())
+        Ok(directory.pending(schedule)?[stage as usize].iter().map(|&task| task as u32).collect())
     };
     let submission = Submission {
         program: &program()?,
@@ -66,7 +71,7 @@ pub fn run(runner: &Runner, engine: Engine, request: &Request) -> Result<()> {
     let ran = thread::scope(|scope| {
         let (_running, ended) = mpsc::channel::<()>();
         scope.spawn(move || {
-            follow(runner, &*request.observer, || {
+            follow(directory, schedule, &*request.observer, || {
                 ended.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout)
             })
         });
@@ -74,20 +79,25 @@ pub fn run(runner: &Runner, engine: Engine, request: &Request) -> Result<()> {
     });
     // After a failure the logs stay, since its message may point to them.
     ran.map_err(|error| Error::Other(error.to_string()))?;
-    directory.storage.remove_folder(&Location::Path(log_dir))
+    after_publishing(directory.storage.remove_folder(&Location::Path(log_dir)), &*request.observer);
+    Ok(())
 }
 
 /// Reports progress for as long as `wait` returns true.
-fn follow(runner: &Runner, observer: &dyn Observer, wait: impl Fn() -> bool) {
+fn follow(
+    directory: &Directory,
+    schedule: &Schedule,
+    observer: &dyn Observer,
+    wait: impl Fn() -> bool,
+) {
     let mut shown = None;
     loop {
         // The engine reads the same directory, and reports it if that fails.
-        let pending = runner.directory.pending(&runner.plan).unwrap_or_default();
+        let pending = directory.pending(schedule).unwrap_or_default();
         if let Some((stage, pending)) =
             Stage::ALL.into_iter().zip(pending).find(|(_, pending)| !pending.is_empty())
         {
-            let (tasks, done) =
-                (runner.plan.tasks(stage), runner.plan.tasks(stage) - pending.len());
+            let (tasks, done) = (schedule.tasks(stage), schedule.tasks(stage) - pending.len());
             let before = shown.replace((stage, done)).filter(|(shown, _)| *shown == stage);
             if before.is_none() {
                 observer.start(Phase::Stage(stage.name()), Some(tasks as u64));

@@ -5,19 +5,19 @@
 use std::sync::Arc;
 
 use dupmill_common::error::{Error, Result};
-use dupmill_common::resources::{Resources, peak_memory_bytes};
+use dupmill_common::memory::{Demand, Resources, peak_memory_bytes};
 use dupmill_common::size::Size;
+use dupmill_records::context::{IoContext, IoNeeds};
+use dupmill_records::input::LISTED_BYTES;
+use dupmill_records::observer::Observer;
+use dupmill_records::storage::{Location, Parked};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tracing::info;
 
 use super::directory::Directory;
-use super::plan::{Plan, Stage};
-use super::{map, publish, reduce, write};
-use crate::context::{Context, Needs};
-use crate::input::max_line_bytes;
-use crate::observer::Observer;
-use crate::storage::{Location, Parked};
+use super::schedule::Schedule;
+use super::stage::Stage;
+use crate::context::Context;
 
 /// A done record: a task's result, and what it cost.
 #[derive(Serialize, Deserialize)]
@@ -27,56 +27,18 @@ pub struct Done<T> {
     pub peak_memory_bytes: u64,
 }
 
-/// A plan, and the means to run its tasks in this process.
-pub struct Runner<'a> {
+/// What the tasks that one process runs have in common.
+#[derive(Clone, Copy)]
+pub struct TaskSetting<'a> {
     pub directory: &'a Directory,
-    pub plan: Plan,
-    resources: &'a Resources,
-}
-
-impl<'a> Runner<'a> {
-    /// Settles `--max-line`, whose default follows this process's memory.
-    pub fn new(directory: &'a Directory, mut plan: Plan, resources: &'a Resources) -> Result<Self> {
-        plan.corpus.max_line_bytes =
-            max_line_bytes(plan.question.max_line_bytes.map(Size), resources.memory_bytes)?;
-        Ok(Self { directory, plan, resources })
-    }
-
-    /// Runs a task, unless it is done or its plan is no longer open.
-    pub fn run(&self, stage: Stage, index: usize) -> Result<()> {
-        let Self { directory, plan, .. } = self;
-        let is_wanted =
-            || Ok::<_, Error>(directory.is_open(plan)? && !directory.is_done(plan, stage, index)?);
-        if !is_wanted()? {
-            return Ok(());
-        }
-        self.resources.check_temp_dir()?;
-        info!("{stage} task {index} starts");
-        let tag = format!("{index:05}-{:016x}", rand::random::<u64>());
-        let mut task = Task {
-            runner: self,
-            stage,
-            index,
-            tag,
-            files: Vec::new(),
-            parked: Vec::new(),
-            context: None,
-        };
-        let committed = match stage {
-            Stage::Map => map::run(&mut task).and_then(|result| task.commit(result)),
-            Stage::Reduce => reduce::run(&mut task).and_then(|result| task.commit(result)),
-            Stage::Write => write::run(&mut task).and_then(|result| task.commit(result)),
-            Stage::Publish => publish::run(&mut task),
-        };
-        task.discard();
-        // A twin, a restart or the job's end may have taken its files away. Then nothing is amiss.
-        committed.or_else(|error| if is_wanted().unwrap_or(true) { Err(error) } else { Ok(()) })
-    }
+    pub schedule: &'a Schedule,
+    pub resources: &'a Resources,
+    pub observer: &'a Arc<dyn Observer>,
 }
 
 /// What the stages' code is given.
 pub struct Task<'a> {
-    pub runner: &'a Runner<'a>,
+    pub setting: TaskSetting<'a>,
     stage: Stage,
     pub index: usize,
     /// Tells this attempt's files from any other's.
@@ -87,10 +49,15 @@ pub struct Task<'a> {
     context: Option<Arc<Context>>,
 }
 
-impl Task<'_> {
+impl<'a> Task<'a> {
+    pub fn new(setting: TaskSetting<'a>, stage: Stage, index: usize) -> Self {
+        let tag = format!("{index:05}-{:016x}", rand::random::<u64>());
+        Self { setting, stage, index, tag, files: Vec::new(), parked: Vec::new(), context: None }
+    }
+
     /// The work folder.
     pub fn work(&self) -> Location {
-        self.runner.directory.work(&self.runner.plan)
+        self.setting.directory.work(self.setting.schedule)
     }
 
     /// The name of a new file in the work folder.
@@ -100,28 +67,55 @@ impl Task<'_> {
 
     /// The done records of an earlier stage.
     pub fn done<T: DeserializeOwned + Send>(&self, stage: Stage) -> Result<Vec<Done<T>>> {
-        self.runner.directory.done(&self.runner.plan, stage)
+        self.setting.directory.done(self.setting.schedule, stage)
     }
 
-    /// Shares out the task's memory. Its runs may hold blocks of `block_bytes`, from tasks that had more.
-    pub fn context(&mut self, mut needs: Needs, block_bytes: u32) -> Result<Arc<Context>> {
-        let Runner { directory, plan, resources } = self.runner;
-        needs.entry_bytes =
-            plan.question.spec.entry_bytes(plan.corpus.max_line_bytes).max(block_bytes as usize);
-        needs.listed += plan.corpus.splits.len();
-        // Progress is read from the job directory, and warnings are given when it is published.
-        let silent: Arc<dyn Observer> = Arc::new(|_: &str| {});
-        let context = Context::new(resources, needs, &directory.storage, &silent)?;
+    /// Shares out the task's memory. It keeps notes on so many other `tasks`, whose runs may hold
+    /// blocks of `block_bytes`, if they had more memory than it has.
+    pub fn context(
+        &mut self,
+        mut needs: IoNeeds,
+        tasks: usize,
+        block_bytes: u32,
+    ) -> Result<Arc<Context>> {
+        let TaskSetting { directory, schedule, resources, observer } = self.setting;
+        needs.max_line = schedule.definition.max_line_bytes.map(Size);
+        needs.listed_bytes = (tasks + schedule.dataset.splits.len()) * LISTED_BYTES;
+        let carries_records = schedule.steps().carries_records;
+        let demand = move |_| Demand {
+            carries_records,
+            received_entry_bytes: block_bytes as usize,
+            ..Demand::default()
+        };
+        // Progress is read from the job directory.
+        let observer = Arc::clone(observer);
+        let only_warnings: Arc<dyn Observer> =
+            Arc::new(move |warning: &str| observer.warn(warning));
+        let io = IoContext::new(resources, needs, demand, &directory.storage, &only_warnings)?;
+        // A task may fail without its job, if a twin has done the work.
+        let context = Context::new(io, resources, directory.cancellation.child());
         Ok(Arc::clone(self.context.insert(Arc::new(context))))
     }
 
     /// What it takes to write one file at a time to the job directory.
-    pub fn needs(&self) -> Needs {
-        Needs { uploads: self.runner.directory.location.is_remote().into(), ..Needs::default() }
+    pub fn needs(&self) -> IoNeeds {
+        IoNeeds {
+            uploads: self.setting.directory.location.is_remote().into(),
+            ..IoNeeds::default()
+        }
     }
 
-    fn commit(&mut self, result: impl Serialize) -> Result<()> {
-        let Runner { directory, plan, .. } = self.runner;
+    /// The error for done records that another plan must have left.
+    pub fn unfit_records(&self) -> Error {
+        Error::data(
+            self.work(),
+            "its done records do not fit its plan; run the job again with --restart",
+        )
+    }
+
+    /// Records `result` as the task's, unless another attempt was first.
+    pub fn commit(&mut self, result: impl Serialize) -> Result<()> {
+        let TaskSetting { directory, schedule, .. } = self.setting;
         let spilled_bytes =
             self.context.take().map_or(0, |context| context.workspace.spill.written_bytes());
         let done = Done {
@@ -129,24 +123,24 @@ impl Task<'_> {
             spilled_bytes,
             peak_memory_bytes: peak_memory_bytes(std::process::id()),
         };
-        if !directory.is_open(plan)? {
+        if !directory.is_open(schedule)? {
             return Ok(());
         }
         // If committing fails, the record may be there all the same, so its files must stay.
         let written = (std::mem::take(&mut self.files), std::mem::take(&mut self.parked));
-        if !directory.commit(plan, self.stage, self.index, &done)? {
+        if !directory.commit(schedule, self.stage, self.index, &done)? {
             (self.files, self.parked) = written;
-        } else if !directory.is_open(plan)? && directory.completion(plan)?.is_some() {
+        } else if !directory.is_open(schedule)? && directory.completion(schedule)?.is_some() {
             // The job ended, and was cleaned up, between the look and the commit.
             self.parked = written.1;
-            directory.clear(plan)?;
+            directory.clear(schedule)?;
         }
         Ok(())
     }
 
     /// Removes what was not committed. Whatever stays is never read, and goes when the job ends.
-    fn discard(&mut self) {
-        let storage = &self.runner.directory.storage;
+    pub fn discard(&mut self) {
+        let storage = &self.setting.directory.storage;
         if !self.files.is_empty() {
             let _ = storage.remove(&self.work(), &self.files);
         }

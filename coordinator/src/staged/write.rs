@@ -1,19 +1,23 @@
 //! A write task: merges one range of all reduce runs into one part of the output.
 
 use std::io::{self, Write};
+use std::sync::Mutex;
 
+use dupmill_common::entries::Order;
 use dupmill_common::error::{Error, Result};
-use dupmill_common::order::Order;
+use dupmill_common::threads::lock;
+use dupmill_records::context::{IoContext, IoNeeds};
+use dupmill_records::output::{Destination, Encoder};
+use dupmill_records::storage::{Draft, Parked};
 use serde::{Deserialize, Serialize};
 
 use super::map::{self, Mapped};
-use super::plan::Stage;
 use super::reduce::Reduced;
 use super::run_file::RunFile;
-use super::task::{Runner, Task};
-use crate::context::{Context, Needs};
-use crate::output::{Destination, Encoder, Framing, Printer, Sorted, Stream, Streams, Writing};
-use crate::storage::{Draft, Parked};
+use super::stage::Stage;
+use super::task::{Task, TaskSetting};
+use crate::order::Sorted;
+use crate::print::{Outlet, Outlets, Printing, RecordFormat, TextOutput};
 
 /// What a write task leaves.
 #[derive(Serialize, Deserialize)]
@@ -35,23 +39,32 @@ pub enum Part {
 
 /// Runs the task.
 pub fn run(task: &mut Task) -> Result<Written> {
-    let Runner { directory, plan, .. } = task.runner;
-    let (question, corpus, index, work) = (&plan.question, &plan.corpus, task.index, task.work());
-    let spec = &question.spec;
+    let TaskSetting { directory, schedule, .. } = task.setting;
+    let (definition, dataset, index, work) =
+        (&schedule.definition, &schedule.dataset, task.index, task.work());
+    let (question, steps) = (&definition.question, schedule.steps());
     let reduces = task.done::<Reduced>(Stage::Reduce)?;
-    let (_, facts) = map::findings(plan, &mut task.done::<Mapped>(Stage::Map)?);
-    let mut needs =
-        Needs { downloads: spec.rereads() && corpus.found.is_remote(), ..Needs::default() }
-            .writing(question.destinations());
-    needs.listed = plan.tasks(Stage::Map) + 2 * reduces.len();
-    needs.uploads = needs.uploads.max(task.needs().uploads * question.destinations().count());
-    let block_bytes =
-        reduces.iter().map(|reduce| reduce.result.file.block_bytes).max().unwrap_or(0);
-    let context = &*task.context(needs, block_bytes)?;
+    let selected: Option<Vec<_>> =
+        reduces.iter().map(|reduce| reduce.result.selected(steps.listed)).collect();
+    let selected = selected.ok_or_else(|| task.unfit_records())?;
+    let mut maps = task.done::<Mapped>(Stage::Map)?;
+    let (_, summaries) = map::findings(schedule, &mut maps);
+
+    let mut needs = IoNeeds {
+        downloads: steps.rereads(question) && dataset.files.is_remote(),
+        ..IoNeeds::default()
+    };
+    let publication = definition.publication();
+    publication.record_outputs().for_each(|output| output.add_needs(&mut needs));
+    needs.uploads = needs.uploads.max(task.needs().uploads * publication.record_outputs().count());
+    // The blocks of the map runs tell how long a line that is read again may be.
+    let files = selected.iter().copied().chain(maps.iter().map(|map| &map.result.file));
+    let block_bytes = files.map(|file| file.block_bytes).max().unwrap_or(0);
+    let context = &*task.context(needs, maps.len() + 2 * reduces.len(), block_bytes)?;
 
     let sorted = |order: Order, range: usize, files: Vec<&RunFile>| {
         let slices = directory.fetch_each(files.len(), |file| {
-            files[file].runs(range..range + 1, &work, &context.storage)
+            files[file].runs(range..range + 1, &work, &context.io.storage)
         })?;
         let books = slices.iter().flatten().map(|(_, books)| *books).sum();
         Ok::<_, Error>(Sorted::Runs(
@@ -61,26 +74,30 @@ pub fn run(task: &mut Task) -> Result<Written> {
         ))
     };
     // Under --top, task 0 prints everything. The others need to see it only to tell what was removed.
-    let prints = spec.top.is_none() || index == 0;
-    let range = if spec.top.is_some() && spec.removed { 0 } else { index };
-    let order = spec.sort_order().expect("a staged job has an order");
-    let ordered = sorted(order, range, reduces.iter().map(|reduce| &reduce.result.file).collect())?;
+    let prints = question.top.is_none() || index == 0;
+    let range = if question.top.is_some() && question.removed { 0 } else { index };
+    let selected = sorted(steps.order.expect("a staged job has an order"), range, selected)?;
     let positions: Option<Vec<_>> =
         reduces.iter().map(|reduce| reduce.result.positions.as_ref()).collect();
     let positions = positions.map(|files| sorted(Order::Position, index, files)).transpose()?;
 
-    let printer = &Printer::new(spec, corpus, &facts, Framing::Text)?;
-    let mut kept =
-        PartWriter::open(task, &question.output, "part", &printer.header(true), context)?;
+    let format = &RecordFormat::new(question, steps, dataset, &summaries)?;
+    let kept = PartWriter::open(task, &definition.output, "part", &format.header(), &context.io)?;
     let open_removed =
-        |file| PartWriter::open(task, file, "removed", &printer.header(false), context);
-    let mut removed = question.removed.as_ref().map(open_removed).transpose()?;
-    let streams = Streams {
-        kept: prints.then_some(&mut kept.stream as Stream),
-        removed: removed.as_mut().map(|removed| &mut removed.stream as Stream),
+        |file| PartWriter::open(task, file, "removed", &format.bare().header(), &context.io);
+    let removed = definition.removed.as_ref().map(open_removed).transpose()?;
+    let outlets = Outlets {
+        kept: prints.then_some(Outlet::Text(&kept)),
+        removed: removed.as_ref().map(|removed| Outlet::Text(removed)),
     };
-    let writing = Writing { spec, corpus, context, facts: &facts, printer };
-    let printed = writing.write(&ordered, positions.as_ref(), plan.write_splits(index), streams)?;
+    let printing = Printing {
+        format,
+        context,
+        summaries: &summaries,
+        splits: schedule.write_splits(index),
+        outlets,
+    };
+    let printed = printing.print(&selected, positions.as_ref())?;
     Ok(Written {
         kept: kept.finish(task)?,
         removed: removed.map(|removed| removed.finish(task)).transpose()?,
@@ -89,7 +106,7 @@ pub fn run(task: &mut Task) -> Result<Written> {
 }
 
 struct PartWriter {
-    stream: Encoder<Summed>,
+    stream: Mutex<Encoder<Checksummed>>,
     /// Its name, if it is a piece.
     piece: Option<String>,
 }
@@ -100,7 +117,7 @@ impl PartWriter {
         destination: &Destination,
         extension: &str,
         header: &[u8],
-        context: &Context,
+        context: &IoContext,
     ) -> Result<Self> {
         let (location, piece) = match destination {
             Destination::Folder(folder) => {
@@ -112,20 +129,22 @@ impl PartWriter {
                 (task.work().join(&name), Some(name))
             }
         };
-        let summed = Summed {
+        let draft = Checksummed {
             draft: context.draft(&location)?,
             bytes: 0,
             checksum: crc32fast::Hasher::new(),
         };
-        let mut stream = Encoder::new(summed, destination.compression())?;
-        if piece.is_none() || task.index == 0 {
-            stream.write_all(header).map_err(Error::io("write", &location))?;
+        let writer =
+            Self { stream: Encoder::new(draft, destination.compression(), context)?.into(), piece };
+        if writer.piece.is_none() || task.index == 0 {
+            writer.append(header)?;
         }
-        Ok(Self { stream, piece })
+        Ok(writer)
     }
 
     fn finish(self, task: &mut Task) -> Result<Part> {
-        let Summed { draft, bytes, checksum } = self.stream.finish()?;
+        let Checksummed { draft, bytes, checksum } =
+            self.stream.into_inner().expect("no thread has panicked").finish()?;
         match self.piece {
             Some(name) => {
                 draft.commit().map(|()| Part::Piece { name, bytes, checksum: checksum.finalize() })
@@ -137,14 +156,20 @@ impl PartWriter {
     }
 }
 
+impl TextOutput for PartWriter {
+    fn append(&self, text: &[u8]) -> Result<()> {
+        lock(&self.stream).write_all(text).map_err(Error::io("write", "the output"))
+    }
+}
+
 /// Keeps the length and checksum of what passes.
-struct Summed {
+struct Checksummed {
     draft: Draft,
     bytes: u64,
     checksum: crc32fast::Hasher,
 }
 
-impl Write for Summed {
+impl Write for Checksummed {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.draft.write_all(bytes)?;
         self.checksum.update(bytes);

@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use clap::{Args, Subcommand};
 use dupmill::{BloomError, BloomFilter, BloomSpec, Missing};
-use dupmill_common::BloomDraft;
 use dupmill_common::error::Error;
-use dupmill_coordinator::LiveInputs;
-use dupmill_coordinator::options::ReadOptions;
+use dupmill_records::live::LiveInputs;
+use dupmill_records::options::ReadOptions;
+use dupmill_sketches::BloomDraft;
 use serde_json::{Value, json};
 
 use super::flags::ReadFlags;

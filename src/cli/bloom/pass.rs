@@ -6,8 +6,10 @@ use std::sync::Arc;
 
 use dupmill::{BloomError, BloomFilter};
 use dupmill_common::error::{Error, Result};
-use dupmill_coordinator::options::ReadOptions;
-use dupmill_coordinator::{CsvLayout, Keyed, LiveInputs, Observer};
+use dupmill_records::key::CsvLayout;
+use dupmill_records::live::{Keyed, LiveInputs};
+use dupmill_records::observer::Observer;
+use dupmill_records::options::ReadOptions;
 
 use crate::cli::Outcome;
 use crate::cli::stdout::RecordPrinter;

@@ -11,6 +11,7 @@ use super::rig::{
     Job, KEYS, Service, addresses, assert_exact, lines, prepare, reported, side_by_side, signal,
 };
 use crate::sandbox::{Sandbox, Worker};
+use Moment::*;
 
 /// A point in a job of three workers, named by what one of them is doing.
 #[derive(Clone, Copy, Debug)]
@@ -24,7 +25,6 @@ enum Moment {
     TakingEntriesAgain,
     ReturningResultsAgain,
 }
-use Moment::*;
 
 const FIRST_ROUND: [Moment; 5] =
     [Greeting, Enlisting, TakingEntries, StartingResults, ReturningResults];

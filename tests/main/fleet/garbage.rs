@@ -3,16 +3,15 @@
 use std::io::Write;
 use std::net::Shutdown;
 
-use dupmill_common::entry::{Entry, NO_POSITION};
-use dupmill_common::resources::{MAX_PARTITIONS, peak_memory_bytes};
-use dupmill_common::selection::Selection;
+use dupmill_common::entries::{Entry, NO_POSITION, Returned, Selection};
+use dupmill_common::memory::{MAX_PARTITIONS, peak_memory_bytes};
 use dupmill_common::wire::handshake::VERSION;
-use dupmill_common::wire::message::{Control, Terms};
+use dupmill_common::wire::message::{Control, JobSettings};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::peer::{Peer, TERMS, batch, control, greeting};
+use super::peer::{Peer, SETTINGS, batch, control, greeting};
 use super::rig::{KEYS, Service, prepare};
 use crate::sandbox::{Sandbox, assert_within_cap};
 
@@ -38,15 +37,15 @@ fn spoil(random: &mut StdRng, bytes: &mut Vec<u8>) {
     }
 }
 
-fn odd_terms(random: &mut StdRng) -> Terms {
+fn odd_settings(random: &mut StdRng) -> JobSettings {
     let selection = Selection {
         min_count: *[0, 1, 2].choose(random).unwrap(),
         max_count: *[0, 1, u64::MAX, u64::MAX].choose(random).unwrap(),
         intersect: random.random(),
-        occurrences: random.random(),
+        returned: *[Returned::OnePerKey, Returned::Every, Returned::Rest].choose(random).unwrap(),
         keys: random.random(),
     };
-    Terms { selection, ..TERMS }
+    JobSettings { selection, ..SETTINGS }
 }
 
 /// Well-formed messages of one round, with values that no coordinator would combine.
@@ -60,18 +59,18 @@ fn odd_round(random: &mut StdRng) -> Vec<Vec<u8>> {
             key: &TEXT[..random.random_range(0..most_bytes)],
             count: *[0, 1, 1, 2, 1 << 32, u64::MAX].choose(random).unwrap(),
             position: *[0, 7, 1 << 40, NO_POSITION].choose(random).unwrap(),
-            marks: random.random_range(0..8),
+            flags: random.random_range(0..8),
             record: &TEXT[..random.random_range(0..3)],
         };
         let entries: Vec<_> = (0..entries).map(entry).collect();
-        messages.push(batch(random.random_range(0..TERMS.partitions), &entries));
+        messages.push(batch(random.random_range(0..SETTINGS.partitions), &entries));
     }
-    let partitions = (0..6).map(|_| random.random_range(0..TERMS.partitions as u16)).collect();
+    let partitions = (0..6).map(|_| random.random_range(0..SETTINGS.partitions as u16)).collect();
     messages.push(control(&Control::Reduce { partitions }));
     messages
 }
 
-/// One connection, spoiled in its greeting, its terms, a message, its frames, or nowhere.
+/// One connection, spoiled in its greeting, its settings, a message, its frames, or nowhere.
 fn pester(address: &str, seed: u64) {
     let random = &mut StdRng::seed_from_u64(seed);
     let layer = random.random_range(0..8);
@@ -82,7 +81,7 @@ fn pester(address: &str, seed: u64) {
     }
     // The worker ends a connection whose spoiled length it is still waiting to see filled.
     let mut peer = Peer::greet(address, 50);
-    let mut start = control(&Control::Start(odd_terms(random)));
+    let mut start = control(&Control::Start(odd_settings(random)));
     if layer == 1 {
         spoil(random, &mut start);
     }
@@ -149,7 +148,7 @@ fn an_oversized_length_is_refused_before_its_bytes_are_awaited() {
         endless_list,
         control(&Control::Reduce { partitions: vec![u16::MAX] }),
     ] {
-        let mut peer = Peer::start(&worker.address, TERMS);
+        let mut peer = Peer::start(&worker.address, SETTINGS);
         peer.send(&message);
         assert_eq!(peer.last_words(), "a message broke the protocol", "{message:?}");
     }
@@ -160,7 +159,7 @@ fn an_oversized_length_is_refused_before_its_bytes_are_awaited() {
         (1, 1 << 30, "not enough memory"),
     ] {
         let mut peer = Peer::greet(&worker.address, u32::MAX);
-        peer.send(&control(&Control::Start(Terms { partitions, entry_bytes, ..TERMS })));
+        peer.send(&control(&Control::Start(JobSettings { partitions, entry_bytes, ..SETTINGS })));
         assert!(peer.last_words().contains(reason), "{partitions}, {entry_bytes}");
     }
     let mut peer = Peer::greet(&worker.address, u32::MAX);
@@ -176,8 +175,8 @@ fn the_most_that_the_protocol_allows_stays_within_a_workers_memory() {
     let _queue: Vec<_> = (0..60).map(|_| Peer::greet(&worker.address, u32::MAX)).collect();
     let mut key = vec![b'k'; 8 << 20];
     for (partitions, used) in [(MAX_PARTITIONS, MAX_PARTITIONS), (MAX_PARTITIONS, 1), (1, 1)] {
-        let terms = Terms { partitions, entry_bytes: key.len(), ..TERMS };
-        let mut peer = Peer::start(&worker.address, terms);
+        let settings = JobSettings { partitions, entry_bytes: key.len(), ..SETTINGS };
+        let mut peer = Peer::start(&worker.address, settings);
         for number in 0..4096 {
             let keys: Vec<_> = (0..200).map(|low| usize::to_le_bytes(number << 8 | low)).collect();
             let entries: Vec<_> = keys.iter().map(|key| Entry::new(key, 0)).collect();

@@ -4,11 +4,11 @@ use std::io::Read;
 use std::net::TcpListener;
 use std::time::Duration;
 
-use dupmill_common::entry::Entry;
-use dupmill_common::resources::peak_memory_bytes;
+use dupmill_common::entries::Entry;
+use dupmill_common::memory::peak_memory_bytes;
 use dupmill_common::wire::message::{Control, Message, read_message};
 
-use super::peer::{Peer, TERMS, batch, control};
+use super::peer::{Peer, SETTINGS, batch, control};
 use super::proxy::{Direction, Proxy};
 use super::rig::{Job, KEYS, Log, Service, addresses, assert_exact, lines, prepare, reported};
 use crate::sandbox::{Running, Sandbox, Worker, assert_within_cap};
@@ -87,7 +87,7 @@ fn lines_longer_than_any_frame_travel_both_ways_within_a_small_workers_memory() 
 #[test]
 fn counts_sum_past_32_bits() {
     let worker = Service::new(&Sandbox::new(), "");
-    let mut peer = Peer::start(&worker.address, TERMS);
+    let mut peer = Peer::start(&worker.address, SETTINGS);
     let entry = Entry { count: u32::MAX.into(), ..Entry::new(b"key", 1 << 40) };
     let reduce = control(&Control::Reduce { partitions: vec![0] });
     peer.send(&[batch(0, &[entry; 2]), batch(0, &[entry]), reduce].concat());

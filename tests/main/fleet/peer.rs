@@ -4,21 +4,20 @@ use std::collections::VecDeque;
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
 
-use dupmill_common::batch::Batch;
-use dupmill_common::entry::{Entry, MAX_HEAD_BYTES};
+use dupmill_common::entries::{
+    Batch, Entry, HashKey, HashKind, MAX_HEAD_BYTES, Returned, Selection,
+};
 use dupmill_common::error::Result;
-use dupmill_common::hash::{HashKey, HashKind};
-use dupmill_common::selection::Selection;
 use dupmill_common::wire::frame::{Codec, Frame, MAX_PAYLOAD_BYTES};
 use dupmill_common::wire::handshake::VERSION;
 use dupmill_common::wire::message::{
-    Control, Message, Terms, read_message, write_batch, write_control,
+    Control, JobSettings, Message, read_message, write_batch, write_control,
 };
 
 use super::rig::PATIENCE;
 
 /// A job that wants every key back.
-pub const TERMS: Terms = Terms {
+pub const SETTINGS: JobSettings = JobSettings {
     hash: HashKey { kind: HashKind::Fast, seed: [1, 2] },
     partitions: 4,
     entry_bytes: 1 << 20,
@@ -26,7 +25,7 @@ pub const TERMS: Terms = Terms {
         min_count: 1,
         max_count: u64::MAX,
         intersect: false,
-        occurrences: false,
+        returned: Returned::OnePerKey,
         keys: true,
     },
 };
@@ -76,9 +75,9 @@ impl Peer {
     }
 
     /// Connects, and has the worker start a job.
-    pub fn start(address: &str, terms: Terms) -> Self {
+    pub fn start(address: &str, settings: JobSettings) -> Self {
         let mut peer = Self::greet(address, u32::MAX);
-        peer.send(&control(&Control::Start(terms)));
+        peer.send(&control(&Control::Start(settings)));
         peer.wait_until_ready().unwrap();
         peer
     }
@@ -90,11 +89,11 @@ impl Peer {
 
     /// The next frames of this connection, holding `messages`.
     pub fn seal(&mut self, messages: &[u8]) -> Vec<u8> {
-        let mut frames = Vec::new();
+        let mut frames = Default::default();
         for payload in messages.chunks(MAX_PAYLOAD_BYTES) {
             self.sealer.seal(Frame::Data(payload.into()), &mut frames);
         }
-        frames
+        frames.into()
     }
 
     /// A worker that has hung up shows in the next read.
@@ -118,7 +117,7 @@ impl Read for Peer {
             self.socket.read_exact(&mut length)?;
             let mut sealed = vec![0; u16::from_le_bytes(length).into()];
             self.socket.read_exact(&mut sealed)?;
-            match self.opener.open(sealed).expect("a worker's frames are sound") {
+            match self.opener.open(&sealed, Vec::new()).expect("a worker's frames are sound") {
                 Frame::Data(bytes) => self.received = bytes.into(),
                 Frame::Heartbeat => {}
                 Frame::Abort(reason) => return Err(io::Error::other(reason)),

@@ -120,5 +120,5 @@ fn memory_and_disk_are_freed_after_a_job_whether_it_finished_or_was_abandoned() 
         assert_exact(&sandbox.run(&format!("uniq big {flags}")).ok(), keys);
         assert_freed();
     }
-    assert!(dupmill_common::resources::peak_memory_bytes(worker.id()) <= 64 << 20);
+    assert!(dupmill_common::memory::peak_memory_bytes(worker.id()) <= 64 << 20);
 }

@@ -5,7 +5,7 @@
 use std::sync::{Arc, Mutex};
 
 use dupmill_common::error::Error;
-use dupmill_common::resources::Squeeze;
+use dupmill_common::memory::Squeeze;
 use dupmill_common::size::{KIB, MIB};
 use dupmill_coordinator::Delivery;
 use dupmill_coordinator::options::{Kind, Options};

@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use dupmill_coordinator::options::{Kind, Missing, OutputOrder};
+use dupmill_coordinator::options::{Kind, OutputOrder};
+use dupmill_records::options::Missing;
 
 use super::question::{File, Question};
 use super::text::MARK;

@@ -66,10 +66,10 @@ fn check(seed: u64, mode: Mode) {
         (Err(error), Ok(_)) => panic!("{error}"),
         (Ok(_), Err(words)) => panic!("it should have failed with {words:?}"),
     };
-    if let Some(output) = &options.output {
+    if let Some(output) = &options.write.output {
         printed = std::fs::read(output).unwrap();
     }
-    if options.output_dir.is_some() {
+    if options.write.output_dir.is_some() {
         printed = sandbox
             .names("parts")
             .iter()

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use dupmill_coordinator::options::{Kind, Missing, Options, OutputOrder, ReadOptions};
-use dupmill_coordinator::{Fold, KeyOptions};
+use dupmill_coordinator::options::{Kind, Options, OutputOrder};
+use dupmill_records::key::{Fold, KeyOptions};
+use dupmill_records::options::{Missing, ReadOptions};
 use rand::RngExt;
 use rand::rngs::StdRng;
 
@@ -143,7 +144,10 @@ impl Question {
             locate: self.locate,
             all: self.all,
             order: self.order,
-            removed: self.removed.then(|| sandbox.path("removed")),
+            write: dupmill_records::options::WriteOptions {
+                removed: self.removed.then(|| sandbox.path("removed")),
+                ..Default::default()
+            },
             ..Options::default()
         }
     }

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use dupmill_common::hash::HashKind;
-use dupmill_common::resources::Squeeze;
+use dupmill_common::entries::HashKind;
+use dupmill_common::memory::Squeeze;
 use dupmill_common::size::{KIB, MIB, Size};
 use dupmill_coordinator::options::{Options, Prefilter, ResourceOptions};
 use dupmill_worker::Server;
@@ -71,8 +71,8 @@ pub fn choose(
             options.job_dir = Some(sandbox.path("job"));
             options.split_size = Some(Size::of((bytes / random.random_range(1..12)).max(4)));
             match random.random() {
-                true => options.output = Some(sandbox.path("output")),
-                false => options.output_dir = Some(sandbox.path("parts")),
+                true => options.write.output = Some(sandbox.path("output")),
+                false => options.write.output_dir = Some(sandbox.path("parts")),
             }
         }
     }

@@ -9,10 +9,9 @@ mod spark;
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::io;
 use std::path::{Path, PathBuf};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 pub use slurm::run_on_slurm;
 pub use spark::run_on_spark;

@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use dupmill_common::files::cleanup;
 
 use super::slurm_queue::{ArrayId, Element, Queue, max_array_tasks};
 use super::{Backlog, EngineError, Failures, NO_RESULT, Submission, task_error};
-use dupmill_common::cleanup;
 
 const TASK_SCRIPT: &str = include_str!("slurm_task.sh");
 const MAX_ATTEMPTS: u32 = 3;

@@ -9,8 +9,9 @@ use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::time::Duration;
 use std::{env, thread};
 
-use super::{EngineError, one_line};
 use dupmill_common::threads::lock;
+
+use super::{EngineError, one_line};
 
 /// Slurm's own default for `MaxArraySize`.
 const DEFAULT_ARRAY_TASKS: usize = 1001;

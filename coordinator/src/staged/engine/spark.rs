@@ -10,17 +10,17 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
+use dupmill_common::files::cleanup;
 use dupmill_common::threads::lock;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 
 use super::{Backlog, EngineError, Failures, NO_RESULT, Submission, task_error};
-use dupmill_common::cleanup;
 
 const TOOL: &str = "spark-submit";
 const DRIVER: &str = include_str!("spark_driver.py");
 /// Precedes `[stage, index, message]` in the log. The driver has the same constant.
-const FAILURE_MARK: &str = "dupmill-task-failed:";
+const FAILURE_PREFIX: &str = "dupmill-task-failed:";
 /// Spark retries tasks itself. A further application is only for tasks that were reopened.
 const MAX_APPLICATIONS: u32 = 3;
 const POLL: Duration = Duration::from_millis(20);
@@ -189,7 +189,7 @@ impl Log {
     }
 
     fn note(&mut self, line: &str) {
-        if let Some((_, record)) = line.split_once(FAILURE_MARK)
+        if let Some((_, record)) = line.split_once(FAILURE_PREFIX)
             && let Some(Ok((stage, index, message))) =
                 serde_json::Deserializer::from_str(record).into_iter().next()
         {
@@ -265,7 +265,12 @@ mod tests {
         let submitted = [backlog("map", &[0, 1]), backlog("reduce", &[0])];
         let reopened = |map_task, failure: &str| {
             let left = [backlog("map", &[map_task]), backlog("reduce", &[0])];
-            was_reopened(&left[0], &submitted, &left, &log(&[&format!("{FAILURE_MARK}{failure}")]))
+            was_reopened(
+                &left[0],
+                &submitted,
+                &left,
+                &log(&[&format!("{FAILURE_PREFIX}{failure}")]),
+            )
         };
         assert!(!reopened(1, r#"["map", 1, "bad input"]"#));
         assert!(reopened(1, r#"["reduce", 0, "damaged run"]"#));
@@ -273,7 +278,7 @@ mod tests {
     }
 
     #[test]
-    fn the_driver_marks_failures_as_the_log_expects() {
-        assert!(DRIVER.contains(&format!("FAILURE_MARK = \"{FAILURE_MARK}\"")));
+    fn the_driver_prefixes_failures_as_the_log_expects() {
+        assert!(DRIVER.contains(&format!("FAILURE_PREFIX = \"{FAILURE_PREFIX}\"")));
     }
 }

@@ -21,7 +21,7 @@ from pathlib import Path
 from pyspark import SparkConf, SparkContext, SparkFiles
 
 # spark.rs looks for this in the log, followed by [stage, index, message] in JSON.
-FAILURE_MARK = "dupmill-task-failed:"
+FAILURE_PREFIX = "dupmill-task-failed:"
 SHIPPED_NAME = "dupmill-program"
 LOCAL_ATTEMPTS = 3
 SPARK_OVERHEAD_MIB = 384
@@ -64,7 +64,7 @@ def run_task(
     else:
         lines = result.stderr.decode(errors="replace").splitlines()
         message = "\n".join(lines[-5:]) or f"exit status {result.returncode}"
-    raise RuntimeError(FAILURE_MARK + json.dumps([stage, index, message]))
+    raise RuntimeError(FAILURE_PREFIX + json.dumps([stage, index, message]))
 
 
 def s3_variables() -> dict[str, str]:

@@ -1,0 +1,26 @@
+//! Entries: what is known of one key. How they are encoded, hashed, ordered, batched, kept in runs and merged.
+
+mod batch;
+mod books;
+mod entry;
+mod hash;
+mod merge;
+mod order;
+mod run;
+mod selection;
+mod spill;
+
+pub use batch::{Batch, Batcher, LANE_BYTES, MAX_LANE_BYTES, Sink};
+pub use books::Books;
+pub use entry::{
+    EXCLUDED, Entry, INTERSECTED, MAX_HEAD_BYTES, NO_POSITION, OCCURRENCE, Occurrences, copy_key,
+    same_key,
+};
+pub use hash::{HashKey, HashKind, KeyHasher, partition_of};
+pub use merge::{Flow, merge, merge_into_run};
+pub use order::{Losers, Order};
+pub use run::{BLOCK_BYTES, Extent, Run, RunWriter};
+pub use selection::{COUNT_CLASSES, KeyStats, Returned, Selection};
+pub use spill::Spill;
+
+const _: () = assert!(MAX_HEAD_BYTES + run::BLOCK_HEAD_BYTES <= crate::memory::ENTRY_FRAMING_BYTES);

@@ -1,0 +1,215 @@
+//! Runs: sorted entries in checksummed blocks. The format is in `docs/formats.md`.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use super::entry::{Entry, MAX_HEAD_BYTES};
+use crate::error::{Error, Result};
+use crate::files::ReadAt;
+
+/// The size of a block, unless it holds one larger entry. A merge needs a block of each run.
+pub const BLOCK_BYTES: usize = 8 << 10;
+/// A block's length and checksum.
+pub const BLOCK_HEAD_BYTES: usize = 8;
+/// How much a [`RunWriter`] gathers before it writes.
+const WRITE_BYTES: usize = 64 << 10;
+
+/// How large a run is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Extent {
+    /// The length of all its blocks.
+    pub bytes: u64,
+    /// The length of the largest, head included.
+    pub block_bytes: u32,
+}
+
+/// Where a run is.
+#[derive(Clone)]
+pub struct Run {
+    /// What holds it.
+    pub file: Arc<dyn ReadAt>,
+    /// Where it starts.
+    pub offset: u64,
+    /// How large it is.
+    pub extent: Extent,
+}
+
+impl Run {
+    /// Fills `buffer` from so far into the run.
+    pub fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
+        self.file.read_exact_at(buffer, self.offset + offset).map_err(|cause| match cause.kind() {
+            io::ErrorKind::UnexpectedEof => self.damaged("it is cut short"),
+            io::ErrorKind::NotFound => self.damaged("it is missing"),
+            _ => Error::io("read", self.file.place())(cause),
+        })
+    }
+
+    /// Appends the entries of a run of one block to `out`.
+    pub fn read_block(&self, out: &mut Vec<u8>) -> Result<()> {
+        let (mut head, at) = ([0; BLOCK_HEAD_BYTES], out.len());
+        out.resize(at + self.extent.bytes as usize - BLOCK_HEAD_BYTES, 0);
+        self.read_exact_at(&mut head, 0)?;
+        self.read_exact_at(&mut out[at..], BLOCK_HEAD_BYTES as u64)?;
+        let is_whole = head == block_head(&[&out[at..]], &mut Extent::default());
+        if is_whole { Ok(()) } else { Err(self.damaged("a block fails its checksum")) }
+    }
+
+    /// Gives back its space.
+    pub fn discard(&self) {
+        self.file.discard(self.offset..self.offset + self.extent.bytes);
+    }
+
+    /// The error for finding it other than it was written.
+    pub fn damaged(&self, problem: impl ToString) -> Error {
+        Error::DamagedRun { place: self.file.place(), problem: problem.to_string() }
+    }
+}
+
+/// Writes runs to a stream, one after another.
+pub struct RunWriter<W> {
+    stream: W,
+    /// Sealed blocks up to `block_at`; then the open block's head and entries, up to `filled`.
+    buffer: Vec<u8>,
+    block_at: usize,
+    filled: usize,
+    extent: Extent,
+}
+
+impl<W: Write> RunWriter<W> {
+    /// Wraps `stream`, whose failures must carry an [`Error`] that names it.
+    pub fn new(stream: W) -> Self {
+        let buffer = vec![0; WRITE_BYTES + BLOCK_BYTES + BLOCK_HEAD_BYTES];
+        Self { stream, buffer, block_at: 0, filled: BLOCK_HEAD_BYTES, extent: Extent::default() }
+    }
+
+    /// Adds the next entry.
+    #[inline(always)]
+    pub fn push(&mut self, entry: &Entry<'_>) -> Result<()> {
+        if self.filled - self.block_at + entry.room_bytes() > BLOCK_BYTES {
+            if BLOCK_HEAD_BYTES + entry.room_bytes() > BLOCK_BYTES {
+                return self.push_block(&entry.pieces(&mut [0; MAX_HEAD_BYTES]));
+            }
+            self.seal(WRITE_BYTES)?;
+        }
+        self.filled += entry.encode(&mut self.buffer[self.filled..]);
+        Ok(())
+    }
+
+    /// Adds entries that are already encoded, as a block of their own.
+    pub fn push_block(&mut self, pieces: &[&[u8]]) -> Result<()> {
+        self.seal(0)?;
+        let head = block_head(pieces, &mut self.extent);
+        [&head[..]].iter().chain(pieces).try_for_each(|piece| write(&mut self.stream, piece))
+    }
+
+    /// Ends the run. The next entry starts another.
+    pub fn end(&mut self) -> Result<Extent> {
+        self.seal(0)?;
+        Ok(std::mem::take(&mut self.extent))
+    }
+
+    /// The stream, for use between runs.
+    pub fn stream(&mut self) -> &mut W {
+        &mut self.stream
+    }
+
+    /// Closes the open block, and writes if `write_bytes` have gathered.
+    fn seal(&mut self, write_bytes: usize) -> Result<()> {
+        let block = &mut self.buffer[self.block_at..self.filled];
+        let (head, entries) = block.split_at_mut(BLOCK_HEAD_BYTES);
+        if !entries.is_empty() {
+            head.copy_from_slice(&block_head(&[entries], &mut self.extent));
+            self.block_at = self.filled;
+        }
+        if self.block_at >= write_bytes {
+            write(&mut self.stream, &self.buffer[..std::mem::take(&mut self.block_at)])?;
+        }
+        self.filled = self.block_at + BLOCK_HEAD_BYTES;
+        Ok(())
+    }
+}
+
+fn write(stream: &mut impl Write, bytes: &[u8]) -> Result<()> {
+    stream.write_all(bytes).map_err(Error::io("write", "a run"))
+}
+
+fn block_head(pieces: &[&[u8]], extent: &mut Extent) -> [u8; BLOCK_HEAD_BYTES] {
+    let mut checksum = crc32fast::Hasher::new();
+    pieces.iter().for_each(|piece| checksum.update(piece));
+    let length: usize = pieces.iter().map(|piece| piece.len()).sum();
+    extent.bytes += (BLOCK_HEAD_BYTES + length) as u64;
+    extent.block_bytes = extent.block_bytes.max((BLOCK_HEAD_BYTES + length) as u32);
+    (length as u64 | u64::from(checksum.finalize()) << 32).to_le_bytes()
+}
+
+/// Reads one run through a buffer that holds its largest block.
+pub struct Cursor<'a> {
+    run: &'a Run,
+    read_bytes: u64,
+    buffer: &'a mut [u8],
+    /// Offsets in `buffer`, in this order: the current entry, the next, the next block, the end.
+    entry_at: usize,
+    next_at: usize,
+    block_end: usize,
+    filled: usize,
+}
+
+impl<'a> Cursor<'a> {
+    /// A cursor before the first entry.
+    pub fn new(run: &'a Run, buffer: &'a mut [u8]) -> Self {
+        Self { run, read_bytes: 0, buffer, entry_at: 0, next_at: 0, block_end: 0, filled: 0 }
+    }
+
+    /// Moves to the next entry.
+    #[inline(always)]
+    pub fn advance(&mut self) -> Result<Option<Entry<'_>>> {
+        if self.next_at == self.block_end && !self.open_block()? {
+            return Ok(None);
+        }
+        let mut rest = &self.buffer[self.next_at..self.block_end];
+        let Some(entry) = Entry::decode(&mut rest) else {
+            return Err(self.run.damaged("an entry is cut short"));
+        };
+        (self.entry_at, self.next_at) = (self.next_at, self.block_end - rest.len());
+        Ok(Some(entry))
+    }
+
+    /// The entry that [`Cursor::advance`] last returned.
+    #[inline(always)]
+    pub fn entry(&self) -> Entry<'_> {
+        Entry::decode(&mut &self.buffer[self.entry_at..self.next_at])
+            .expect("it was decoded before")
+    }
+
+    fn open_block(&mut self) -> Result<bool> {
+        if self.block_end == self.filled && self.read_bytes == self.run.extent.bytes {
+            return Ok(false);
+        }
+        let head = self.peek(BLOCK_HEAD_BYTES)?;
+        let head = u64::from_le_bytes(head.try_into().expect("a head has eight bytes"));
+        let (length, checksum) = (head as u32 as usize, (head >> 32) as u32);
+        let entries = &self.peek(BLOCK_HEAD_BYTES + length)?[BLOCK_HEAD_BYTES..];
+        if length == 0 || crc32fast::hash(entries) != checksum {
+            return Err(self.run.damaged("a block fails its checksum"));
+        }
+        self.next_at = self.block_end + BLOCK_HEAD_BYTES;
+        self.block_end = self.next_at + length;
+        Ok(true)
+    }
+
+    /// The `length` bytes after the current block.
+    fn peek(&mut self, length: usize) -> Result<&[u8]> {
+        if self.filled - self.block_end < length {
+            self.buffer.copy_within(self.block_end..self.filled, 0);
+            (self.filled, self.block_end) = (self.filled - self.block_end, 0);
+            let unread = self.run.extent.bytes - self.read_bytes;
+            let more = unread.min((self.buffer.len() - self.filled) as u64);
+            let room = &mut self.buffer[self.filled..][..more as usize];
+            self.run.read_exact_at(room, self.read_bytes)?;
+            self.filled += more as usize;
+            self.read_bytes += more;
+        }
+        let held = &self.buffer[self.block_end..self.filled];
+        held.get(..length).ok_or_else(|| self.run.damaged("a block has an impossible length"))
+    }
+}

@@ -1,0 +1,160 @@
+//! A new file that gets its name only when it is complete.
+
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::path::{self, Path, PathBuf};
+
+use tempfile::TempPath;
+
+use super::cleanup::{self, Guard};
+
+/// How the name of a file that is not yet published starts. Folder walks leave dot files out.
+pub const HIDDEN_PREFIX: &str = ".dupmill-";
+/// Less the umask, as for any new file.
+const FILE_MODE: u32 = 0o666;
+
+/// A file without a name where the system allows that, and otherwise with a temporary one.
+pub struct HiddenFile {
+    /// The file, open for reading and writing.
+    pub file: File,
+    name: Option<TempPath>,
+    /// Absolute.
+    target: PathBuf,
+    _removal: Option<Guard>,
+}
+
+impl HiddenFile {
+    /// Starts a file that is to become `target`, or the file that a link of that name leads to.
+    pub fn new(target: &Path) -> io::Result<Self> {
+        Self::named(fs::canonicalize(target).as_deref().unwrap_or(target))
+    }
+
+    /// Starts a file that is to take the name `target`, even from a link.
+    pub fn named(target: &Path) -> io::Result<Self> {
+        let target = path::absolute(target)?;
+        match nameless::create(folder_of(&target)) {
+            Ok(file) => return Ok(Self { file, name: None, target, _removal: None }),
+            Err(error) if is_final(&error) => return Err(error),
+            Err(_) => {}
+        }
+        let (file, name) = tempfile::Builder::new()
+            .prefix(HIDDEN_PREFIX)
+            .permissions(Permissions::from_mode(FILE_MODE))
+            .tempfile_in(folder_of(&target))?
+            .into_parts();
+        let path = name.to_path_buf();
+        let removal = cleanup::on_interrupt(move || drop(fs::remove_file(path)));
+        Ok(Self { file, name: Some(name), target, _removal: Some(removal) })
+    }
+
+    /// Has the file become `name`, in the same folder, instead.
+    pub fn renamed(mut self, name: &str) -> Self {
+        self.target.set_file_name(name);
+        self
+    }
+
+    /// Gives the file, which should be synced, its name, and the owner and permissions of any that had it.
+    pub fn replace(self) -> io::Result<NewName> {
+        if let Ok(old) = fs::metadata(&self.target) {
+            // Only root may give a file away, and only a member may choose its group.
+            let _ = fchown(&self.file, Some(old.uid()), Some(old.gid()))
+                .or_else(|_| fchown(&self.file, None, Some(old.gid())));
+            self.file.set_permissions(old.permissions())?;
+        }
+        self.reveal(|name, target| name.persist(target))
+    }
+
+    /// Gives the file, which should be synced, its name, unless that is taken.
+    pub fn create_new(self) -> io::Result<NewName> {
+        self.reveal(|name, target| name.persist_noclobber(target))
+    }
+
+    fn reveal(
+        mut self,
+        rename: impl FnOnce(TempPath, &Path) -> Result<(), tempfile::PathPersistError>,
+    ) -> io::Result<NewName> {
+        let (folder, name) = (folder_of(&self.target), self.name.take());
+        cleanup::uninterrupted(|| {
+            let name = match name {
+                Some(name) => name,
+                // A free name is taken in one step, so that not even SIGKILL leaves a temporary one.
+                None if nameless::link(&self.file, &self.target).is_ok() => return Ok(()),
+                None => tempfile::Builder::new()
+                    .prefix(HIDDEN_PREFIX)
+                    .make_in(folder, |name| nameless::link(&self.file, name))?
+                    .into_temp_path(),
+            };
+            rename(name, &self.target).map_err(io::Error::from)
+        })?;
+        Ok(NewName { folder: folder.into() })
+    }
+}
+
+/// A name that can be seen, but that a power cut could still take away.
+#[must_use = "the name is not durable until it is synced"]
+pub struct NewName {
+    folder: PathBuf,
+}
+
+impl NewName {
+    /// Makes it durable. A folder that may be written but not listed cannot be synced, and is left to the system.
+    pub fn sync(self) -> io::Result<()> {
+        match File::open(self.folder) {
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
+            folder => folder?.sync_all(),
+        }
+    }
+}
+
+/// Whether a named file would fail in the same way.
+fn is_final(error: &io::Error) -> bool {
+    use io::ErrorKind::{
+        NotADirectory, NotFound, PermissionDenied, ReadOnlyFilesystem, StorageFull,
+    };
+    matches!(
+        error.kind(),
+        NotFound | NotADirectory | PermissionDenied | ReadOnlyFilesystem | StorageFull
+    )
+}
+
+fn folder_of(absolute: &Path) -> &Path {
+    absolute.parent().unwrap_or(absolute)
+}
+
+#[cfg(target_os = "linux")]
+mod nameless {
+    use std::os::fd::AsRawFd;
+
+    use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+
+    use super::{FILE_MODE, File, Path, io};
+
+    const DESCRIPTORS: &str = "/proc/self/fd";
+
+    pub fn create(folder: &Path) -> io::Result<File> {
+        if !Path::new(DESCRIPTORS).is_dir() {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
+        let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
+        Ok(rustix::fs::open(folder, flags, Mode::from_raw_mode(FILE_MODE))?.into())
+    }
+
+    pub fn link(file: &File, name: &Path) -> io::Result<()> {
+        let descriptor = format!("{DESCRIPTORS}/{}", file.as_raw_fd());
+        Ok(rustix::fs::linkat(CWD, descriptor, CWD, name, AtFlags::SYMLINK_FOLLOW)?)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod nameless {
+    use super::{File, Path, io};
+
+    pub fn create(_folder: &Path) -> io::Result<File> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn link(_file: &File, _name: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}

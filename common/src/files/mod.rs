@@ -1,0 +1,10 @@
+//! Files that a job makes for itself, and that must not outlive it half made.
+
+pub mod cleanup;
+mod hidden;
+mod read_at;
+mod temp;
+
+pub use hidden::{HIDDEN_PREFIX, HiddenFile, NewName};
+pub use read_at::ReadAt;
+pub use temp::{Progress, TempDir, TempFile, TempWriter};

@@ -1,0 +1,31 @@
+//! Reading at any offset, from any thread.
+
+use std::io;
+use std::ops::Range;
+
+/// A file or object that does not change.
+pub trait ReadAt: Send + Sync {
+    /// Fills `buffer` from `offset`.
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()>;
+
+    /// Its name in messages.
+    fn place(&self) -> String;
+
+    /// The size below which reads are wasteful.
+    fn least_read_bytes(&self) -> usize {
+        0
+    }
+
+    /// Gives back the space of a range that is not needed again.
+    fn discard(&self, _range: Range<u64>) {}
+}
+
+impl ReadAt for Vec<u8> {
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        io::Read::read_exact(&mut self.get(offset as usize..).unwrap_or_default(), buffer)
+    }
+
+    fn place(&self) -> String {
+        "memory".into()
+    }
+}

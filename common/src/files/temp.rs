@@ -1,0 +1,122 @@
+//! The temp folder. Its files have no name from birth, so even SIGKILL leaves none behind.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::read_at::ReadAt;
+use crate::error::{Error, Result};
+
+/// The temp folder. It counts the calls that are made on it, so that a stalled disk can be noticed.
+#[derive(Clone, Debug)]
+pub struct TempDir(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    path: PathBuf,
+    started_calls: AtomicU64,
+    finished_calls: AtomicU64,
+}
+
+/// How far the calls on a [`TempDir`] have got.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    /// How many have returned.
+    pub finished_calls: u64,
+    /// Whether any is under way.
+    pub is_busy: bool,
+}
+
+impl TempDir {
+    /// The folder at `path`, which is not touched yet.
+    pub fn new(path: PathBuf) -> Self {
+        Self(Arc::new(Shared { path, started_calls: 0.into(), finished_calls: 0.into() }))
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.0.path
+    }
+
+    /// Fails if it is not there. A job may not need it until the night when the data has grown.
+    pub fn check(&self) -> Result<()> {
+        self.path().join(".").metadata().map(drop).map_err(|cause| self.failed(cause))
+    }
+
+    /// Makes an empty file.
+    pub fn create_file(&self) -> Result<TempWriter> {
+        let made = self.counted(|| tempfile::tempfile_in(self.path()));
+        // The library's own message names a file that never was.
+        let file = made.map_err(|cause| self.failed(cause.kind().into()))?;
+        Ok(TempWriter { file: Arc::new(TempFile { file, folder: self.clone() }), bytes: 0 })
+    }
+
+    /// How far its calls have got. If that stays the same while it is busy, the disk has stalled.
+    pub fn progress(&self) -> Progress {
+        let finished_calls = self.0.finished_calls.load(Relaxed);
+        Progress { finished_calls, is_busy: self.0.started_calls.load(Relaxed) > finished_calls }
+    }
+
+    fn counted<T>(&self, call: impl FnOnce() -> T) -> T {
+        self.0.started_calls.fetch_add(1, Relaxed);
+        let result = call();
+        self.0.finished_calls.fetch_add(1, Relaxed);
+        result
+    }
+
+    fn failed(&self, cause: io::Error) -> Error {
+        Error::Temp { folder: self.path().display().to_string(), cause }
+    }
+}
+
+/// A nameless file in the temp folder.
+pub struct TempFile {
+    file: File,
+    folder: TempDir,
+}
+
+/// Appends to a [`TempFile`].
+pub struct TempWriter {
+    /// The file, which can be read meanwhile.
+    pub file: Arc<TempFile>,
+    /// Its length.
+    pub bytes: u64,
+}
+
+impl Write for TempWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let TempFile { file, folder } = &*self.file;
+        folder
+            .counted(|| file.write_all_at(bytes, self.bytes))
+            .map_err(|cause| folder.failed(cause))?;
+        self.bytes += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl ReadAt for TempFile {
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        self.folder.counted(|| self.file.read_exact_at(buffer, offset))
+    }
+
+    fn place(&self) -> String {
+        format!("the temp folder {}", self.folder.path().display())
+    }
+
+    #[cfg(target_os = "linux")]
+    fn discard(&self, range: std::ops::Range<u64>) {
+        use rustix::fs::{FallocateFlags, fallocate};
+        // Where holes cannot be made, the space comes back when the job ends.
+        let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        let _ = self
+            .folder
+            .counted(|| fallocate(&self.file, flags, range.start, range.end - range.start));
+    }
+}

@@ -1,0 +1,247 @@
+//! The one budget that all of a job's memory comes from.
+
+use std::marker::PhantomData;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread::{self, ThreadId};
+
+use super::layout::{Demand, MemoryLayout};
+use super::pages::{PageBuffer, Pool};
+use super::resources::Resources;
+use crate::error::{Error, Result};
+use crate::size::{MIB, Size};
+use crate::threads::{Waiter, lock};
+
+/// Something that holds pages and can spill them.
+pub trait PageHolder: Send + Sync {
+    /// Frees some pages. Returns false if it has none to free just now.
+    fn make_room(&self) -> Result<bool>;
+}
+
+/// What a job would need under a cap of so many bytes, since some of its buffers grow with the cap.
+type DemandAt = dyn Fn(usize) -> Demand + Send + Sync;
+
+/// Holds a process to its [`MemoryLayout`].
+pub struct Budget {
+    /// The layout.
+    pub layout: MemoryLayout,
+    pool: Arc<Pool>,
+    /// These two are kept to work out how much memory would have been enough.
+    resources: Resources,
+    demand: Box<DemandAt>,
+    holders: Mutex<Vec<Weak<dyn PageHolder>>>,
+    claims: Mutex<Claims>,
+    released: Condvar,
+}
+
+#[derive(Default)]
+struct Claims {
+    reserved_bytes: usize,
+    /// The part of `reserved_bytes` that it is no use waiting for.
+    standing_bytes: usize,
+    /// The thread that took the allowance.
+    allowance_holder: Option<ThreadId>,
+}
+
+impl Budget {
+    /// A budget with nothing in use, for a job whose `demand` depends on its cap. If that does not
+    /// fit, the error blames `need`, and names a cap that is enough.
+    pub fn new(
+        resources: &Resources,
+        need: &str,
+        demand: impl Fn(usize) -> Demand + Send + Sync + 'static,
+    ) -> Result<Arc<Self>> {
+        let Some(layout) = MemoryLayout::new(resources, demand(resources.memory_bytes)) else {
+            return Err(too_little(resources, &demand, need.into(), 0));
+        };
+        let (pool, resources, demand) =
+            (Pool::new(layout.pool_bytes), resources.clone(), Box::new(demand));
+        let (holders, claims, released) = Default::default();
+        Ok(Arc::new(Self { layout, pool, resources, demand, holders, claims, released }))
+    }
+
+    /// An empty buffer that grows by pages of the pool.
+    pub fn page_buffer(&self) -> PageBuffer {
+        PageBuffer::new(&self.pool)
+    }
+
+    /// Names one more to ask when pages are short.
+    pub fn add_holder(&self, holder: Weak<dyn PageHolder>) {
+        lock(&self.holders).push(holder);
+    }
+
+    /// Has the oldest holder that can free some pages. Returns false if none can just now.
+    pub fn make_room(&self) -> Result<bool> {
+        let holders: Vec<_> = lock(&self.holders).iter().filter_map(Weak::upgrade).collect();
+        for holder in holders {
+            if holder.make_room()? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Takes `bytes` from the pool for `need`, forcing a spill if the pages are in use.
+    ///
+    /// It waits for other reservations to end if it must, so the caller should hold none itself.
+    /// The holder of the allowance fails instead, since the others may be waiting for that.
+    pub fn reserve(self: &Arc<Self>, bytes: usize, need: &str) -> Result<Reservation> {
+        let claims = lock(&self.claims);
+        let may_wait = claims.allowance_holder != Some(thread::current().id());
+        let standing_bytes = if may_wait { claims.standing_bytes } else { claims.reserved_bytes };
+        let Some(others_bytes) =
+            self.layout.pool_bytes.checked_sub(bytes).filter(|&rest| rest >= standing_bytes)
+        else {
+            let need = format!("{need} {}", Size::of(bytes));
+            return Err(too_little(&self.resources, &self.demand, need, bytes + standing_bytes));
+        };
+        self.wait_until(claims, |claims| claims.reserved_bytes <= others_bytes).reserved_bytes +=
+            bytes;
+        let reservation = Reservation { budget: Arc::clone(self), bytes, standing_bytes: 0 };
+        while !self.update_pool(&lock(&self.claims)) {
+            if !self.make_room()? {
+                // The last pages are with threads that are about to free them.
+                thread::yield_now();
+            }
+        }
+        Ok(reservation)
+    }
+
+    /// Waits for the turn of `waiter`, and then for the right to use [`MemoryLayout::long_bytes`].
+    pub fn allowance<'w>(self: &Arc<Self>, waiter: &'w dyn Waiter) -> Result<Allowance<'w>> {
+        waiter.wait_for_turn()?;
+        let mut claims =
+            self.wait_until(lock(&self.claims), |claims| claims.allowance_holder.is_none());
+        claims.allowance_holder = Some(thread::current().id());
+        Ok(Allowance { budget: Arc::clone(self), waiter: PhantomData })
+    }
+
+    fn wait_until<'a>(
+        &self,
+        claims: MutexGuard<'a, Claims>,
+        is_free: impl Fn(&Claims) -> bool,
+    ) -> MutexGuard<'a, Claims> {
+        let claims = self.released.wait_while(claims, |claims| !is_free(claims));
+        claims.unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn update_pool(&self, claims: &Claims) -> bool {
+        self.pool.set_limit(self.layout.pool_bytes - claims.reserved_bytes)
+    }
+}
+
+/// The error for `need`, with a cap under which the job fits and has a pool of `pool_bytes`. Caps are
+/// tried, not reckoned, so that the advice is sure to work.
+fn too_little(resources: &Resources, demand: &DemandAt, need: String, pool_bytes: usize) -> Error {
+    let is_enough = |&memory_bytes: &usize| {
+        let larger =
+            Resources { memory_bytes, address_bytes: None, squeeze: None, ..resources.clone() };
+        MemoryLayout::new(&larger, demand(memory_bytes))
+            .is_some_and(|layout| layout.pool_bytes >= pool_bytes)
+    };
+    if resources.address_bytes.is_some() && is_enough(&resources.memory_bytes) {
+        return Error::Other(format!(
+            "not enough memory for {need}; raise `ulimit -v` or `ulimit -d`"
+        ));
+    }
+    let next = |bytes: &usize| bytes.checked_add(bytes / 32)?.checked_next_multiple_of(MIB);
+    let enough = std::iter::successors(next(&resources.memory_bytes), next).find(is_enough);
+    Error::Memory { need, memory: Size::of(enough.unwrap_or(usize::MAX)) }
+}
+
+/// Memory set aside for something that is not made of pages, such as a decoder's window.
+pub struct Reservation {
+    budget: Arc<Budget>,
+    bytes: usize,
+    standing_bytes: usize,
+}
+
+impl Reservation {
+    /// Says that it lasts while other reservations are made, so that they fail rather than wait for it.
+    pub fn standing(mut self) -> Self {
+        lock(&self.budget.claims).standing_bytes += self.bytes - self.standing_bytes;
+        self.standing_bytes = self.bytes;
+        self
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        let mut claims = lock(&self.budget.claims);
+        claims.reserved_bytes -= self.bytes;
+        claims.standing_bytes -= self.standing_bytes;
+        self.budget.update_pool(&claims);
+        self.budget.released.notify_all();
+    }
+}
+
+/// The right to allocate for long records. Free the memory before dropping it.
+///
+/// It borrows its thread's turn, which therefore cannot end while it is held:
+///
+/// ```compile_fail,E0505
+/// # use dupmill_common::{error::Result, memory::Budget, threads::JobThread};
+/// fn print(thread: &mut JobThread, budget: &std::sync::Arc<Budget>) -> Result<()> {
+///     let turn = thread.turn();
+///     let _allowance = budget.allowance(&turn)?;
+///     turn.end()
+/// }
+/// ```
+///
+/// Nor can a thread that holds it start to wait for a turn:
+///
+/// ```compile_fail,E0502
+/// # use dupmill_common::{error::Result, memory::Budget, threads::JobThread};
+/// fn print(thread: &mut JobThread, budget: &std::sync::Arc<Budget>) -> Result<()> {
+///     let _allowance = budget.allowance(thread)?;
+///     thread.turn().end()
+/// }
+/// ```
+pub struct Allowance<'w> {
+    budget: Arc<Budget>,
+    waiter: PhantomData<&'w dyn Waiter>,
+}
+
+impl Drop for Allowance<'_> {
+    fn drop(&mut self) {
+        lock(&self.budget.claims).allowance_holder = None;
+        self.budget.released.notify_all();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::threads::{Cancellation, on_this_thread};
+
+    fn budget(memory: Size) -> Result<Arc<Budget>> {
+        let demand = |cap| Demand {
+            record_bytes: cap / 8,
+            fixed_bytes: 16 * MIB + cap / 4,
+            ..Demand::default()
+        };
+        Budget::new(&Resources::new(Some(memory), Some(2), None)?, "buffers", demand)
+    }
+
+    #[test]
+    fn the_holder_of_the_allowance_is_refused_rather_than_left_waiting() {
+        let budget = budget(Size::of(128 * MIB)).unwrap();
+        let most_bytes = budget.layout.pool_bytes * 2 / 3;
+        let _other = budget.reserve(most_bytes, "a window of").unwrap();
+        let held = on_this_thread(&Cancellation::default(), |thread| {
+            let _allowance = budget.allowance(thread)?;
+            assert!(matches!(budget.reserve(most_bytes, "a window of"), Err(Error::Memory { .. })));
+            budget.reserve(MIB, "a window of")
+        });
+        assert!(held.is_ok());
+    }
+
+    #[test]
+    fn the_cap_that_an_error_names_is_enough() {
+        let Err(Error::Memory { memory, .. }) = budget(Size::of(32 * MIB)) else {
+            panic!("it fits")
+        };
+        let refused = budget(memory).unwrap().reserve(100 * MIB, "a window of");
+        let Err(Error::Memory { memory, .. }) = refused else { panic!("it fits") };
+        assert!(budget(memory).unwrap().reserve(100 * MIB, "a window of").is_ok());
+    }
+}

@@ -1,0 +1,88 @@
+//! Huge pages, for as long as they are cheap.
+//!
+//! One usually costs a tenth of the small pages that it stands for. But the kernel may have to compact
+//! memory for it, and a virtual machine may have handed its free ones back to the host. It then costs
+//! several times more than they do. Nothing tells which it will be, so each fault is timed.
+#![allow(unsafe_code)]
+
+use std::mem::MaybeUninit;
+use std::time::Duration;
+
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::size::MIB;
+
+/// The size of one, which is how far resident memory can run ahead of what is in use.
+pub const HUGE_PAGE_BYTES: usize = 2 * MIB;
+/// About what as much memory costs in small pages.
+const FAIR_COST: Duration = Duration::from_millis(1);
+/// How much more than that a series of them may cost.
+const PATIENCE: Duration = Duration::from_millis(4);
+
+/// Judges huge pages by what they have cost lately.
+#[derive(Default)]
+pub(crate) struct HugePageCost {
+    excess: Duration,
+}
+
+impl HugePageCost {
+    /// Faults in the huge page that `byte` is in. Returns whether they still pay.
+    pub fn fault(&mut self, byte: &mut MaybeUninit<u8>) -> bool {
+        // The thread's own time, so that waiting for a core does not count.
+        let now = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
+        let started = now();
+        std::hint::black_box(byte.write(0));
+        self.enter(now().saturating_sub(started))
+    }
+
+    fn enter(&mut self, cost: Duration) -> bool {
+        self.excess = (self.excess + cost).saturating_sub(FAIR_COST);
+        self.excess <= PATIENCE
+    }
+}
+
+/// `length` default values, for a table that is read at random.
+pub fn huge_vec<T: Default>(length: usize) -> Vec<T> {
+    let mut values = Vec::<T>::with_capacity(length);
+    prefer_huge_pages(&values);
+    let (start, bytes) = (values.as_mut_ptr().cast::<MaybeUninit<u8>>(), length * size_of::<T>());
+    let mut huge_page_cost = HugePageCost::default();
+    let mut offsets = (start.align_offset(HUGE_PAGE_BYTES)..bytes).step_by(HUGE_PAGE_BYTES);
+    // SAFETY: each offset is within the capacity, which holds no value yet.
+    if !offsets.all(|offset| huge_page_cost.fault(unsafe { &mut *start.add(offset) })) {
+        advise_huge_pages(start.cast(), bytes, false);
+    }
+    values.resize_with(length, T::default);
+    values
+}
+
+/// Has the capacity of `values` backed by huge pages, as far as whole ones fit.
+pub fn prefer_huge_pages<T>(values: &Vec<T>) {
+    advise_huge_pages(values.as_ptr().cast(), values.capacity() * size_of::<T>(), true);
+}
+
+/// Asks for huge pages, or for none, in the part of a range that could hold them.
+pub(crate) fn advise_huge_pages(start: *const u8, bytes: usize, huge: bool) {
+    #[cfg(target_os = "linux")]
+    if let Some(bytes) = bytes.checked_sub(start.align_offset(HUGE_PAGE_BYTES)) {
+        let start = start.wrapping_add(start.align_offset(HUGE_PAGE_BYTES)).cast_mut();
+        let advice = if huge { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE };
+        // SAFETY: this advice changes how memory is backed, never what it holds.
+        unsafe { libc::madvise(start.cast(), bytes - bytes % HUGE_PAGE_BYTES, advice) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_fault_is_forgiven_and_a_series_of_them_is_not() {
+        let pays = |microseconds: &[u64]| {
+            let mut huge_page_cost = HugePageCost::default();
+            microseconds.iter().all(|&cost| huge_page_cost.enter(Duration::from_micros(cost)))
+        };
+        assert!(pays(&[100, 100, 100, 3000].repeat(50)));
+        assert!(!pays(&[100, 3000, 3000, 3000]));
+    }
+}

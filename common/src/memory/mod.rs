@@ -1,0 +1,19 @@
+//! What a process may use, and the means that hold it to that.
+
+mod allocator;
+mod budget;
+mod huge;
+mod layout;
+mod limits;
+mod pages;
+mod prefetch;
+mod resources;
+
+pub use allocator::{ExitWhenFull, tune_allocator};
+pub use budget::{Allowance, Budget, PageHolder, Reservation};
+pub use huge::{huge_vec, prefer_huge_pages};
+pub use layout::{Demand, ENTRY_FRAMING_BYTES, MAX_PARTITIONS, MemoryLayout};
+pub use limits::{machine_memory_bytes, peak_memory_bytes};
+pub use pages::PageBuffer;
+pub use prefetch::prefetch;
+pub use resources::{MAX_LINE_LIMIT_BYTES, MIN_MEMORY_BYTES, Resources, Squeeze};

@@ -1,0 +1,197 @@
+//! The pool of pages that holds entries.
+//!
+//! Fresh memory is among the largest costs of a job. So it is taken in slabs, of huge pages while those
+//! pay, and pages go back to the pool, never to `malloc`.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex};
+
+use memmap2::MmapMut;
+
+use super::huge::{HUGE_PAGE_BYTES, HugePageCost, advise_huge_pages};
+use super::prefetch::prefetch;
+use crate::size::{KIB, MIB};
+use crate::threads::lock;
+
+const MAX_SLAB_BYTES: usize = 64 * MIB;
+
+/// The start of a page. Whoever holds this value owns the page.
+struct Page(NonNull<u8>);
+
+// SAFETY: a page is plain memory with one owner.
+unsafe impl Send for Page {}
+
+impl Page {
+    /// Pages are cold and scattered, so the processor's own prefetching starts too late in each.
+    #[inline(always)]
+    fn prefetch(&self, range: Range<usize>) {
+        range.step_by(64).for_each(|at| prefetch(self.0.as_ptr().wrapping_add(at)));
+    }
+}
+
+/// Lends pages, up to a limit on those that are resident.
+pub struct Pool {
+    page_bytes: usize,
+    /// A fraction of the pool, since even untouched memory counts against `ulimit -v`.
+    slab_bytes: usize,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// How many pages may be resident. While `lent` exceeds it, none is lent.
+    limit: usize,
+    lent: usize,
+    /// Free pages that are resident, and those that are not.
+    warm: Vec<Page>,
+    cold: Vec<Page>,
+    slabs: Vec<MmapMut>,
+    huge_page_cost: HugePageCost,
+    /// Set once huge pages are given up.
+    small_pages: bool,
+}
+
+impl State {
+    fn take_page(&mut self) -> Option<Page> {
+        self.warm.pop().or_else(|| {
+            let page = self.cold.pop()?;
+            let starts_huge = !self.small_pages && page.0.align_offset(HUGE_PAGE_BYTES) == 0;
+            // SAFETY: the page is free, and mapped.
+            if starts_huge && !self.huge_page_cost.fault(unsafe { page.0.cast().as_mut() }) {
+                self.give_up_huge_pages();
+            }
+            Some(page)
+        })
+    }
+
+    fn give_up_huge_pages(&mut self) {
+        if !std::mem::replace(&mut self.small_pages, true) {
+            self.slabs.iter().for_each(|slab| advise_huge_pages(slab.as_ptr(), slab.len(), false));
+        }
+    }
+}
+
+impl Pool {
+    /// A pool that keeps at most `limit_bytes` resident.
+    pub fn new(limit_bytes: usize) -> Arc<Self> {
+        let page_bytes = rustix::param::page_size().max(8 * KIB);
+        let state = State { limit: limit_bytes / page_bytes, ..State::default() };
+        let slab_bytes =
+            (limit_bytes / 4).clamp(1, MAX_SLAB_BYTES).next_multiple_of(HUGE_PAGE_BYTES);
+        Arc::new(Self { page_bytes, slab_bytes, state: Mutex::new(state) })
+    }
+
+    /// Moves the limit. Returns whether the pool is within it; if not, free some buffers and call again.
+    pub fn set_limit(&self, limit_bytes: usize) -> bool {
+        let state = &mut *lock(&self.state);
+        state.limit = limit_bytes / self.page_bytes;
+        while state.lent + state.warm.len() > state.limit {
+            let Some(page) = state.warm.pop() else { return false };
+            // The kernel must not refill the page as part of a huge one.
+            state.give_up_huge_pages();
+            // SAFETY: the page is free, and whoever takes it next writes before reading.
+            unsafe { libc::madvise(page.0.as_ptr().cast(), self.page_bytes, libc::MADV_DONTNEED) };
+            state.cold.push(page);
+        }
+        true
+    }
+
+    /// Adds `count` pages to `pages`, or none.
+    fn lend(&self, count: usize, pages: &mut Vec<Page>) -> bool {
+        let state = &mut *lock(&self.state);
+        if state.lent + count > state.limit {
+            return false;
+        }
+        while state.warm.len() + state.cold.len() < count {
+            if !self.map_slab(state) {
+                return false;
+            }
+        }
+        state.lent += count;
+        pages.extend((0..count).filter_map(|_| state.take_page()));
+        true
+    }
+
+    fn map_slab(&self, state: &mut State) -> bool {
+        // The first slab is small and has small pages, so that a small job stays small.
+        let first = state.slabs.is_empty();
+        let bytes = if first { MIB } else { self.slab_bytes };
+        let Ok(mut slab) = MmapMut::map_anon(bytes + HUGE_PAGE_BYTES) else { return false };
+        advise_huge_pages(slab.as_ptr(), slab.len(), !first && !state.small_pages);
+        let start = slab.as_ptr().align_offset(HUGE_PAGE_BYTES);
+        let pages = slab[start..start + bytes].chunks_exact_mut(self.page_bytes);
+        state.cold.splice(..0, pages.rev().map(|page| Page(NonNull::from(page).cast())));
+        state.slabs.push(slab);
+        true
+    }
+}
+
+/// Bytes that were appended, in pages of a budget's pool.
+pub struct PageBuffer {
+    pool: Arc<Pool>,
+    pages: Vec<Page>,
+    bytes: usize,
+}
+
+impl PageBuffer {
+    /// An empty buffer.
+    pub(super) fn new(pool: &Arc<Pool>) -> Self {
+        Self { pool: Arc::clone(pool), pages: Vec::new(), bytes: 0 }
+    }
+
+    /// How much it holds.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Appends all of `pieces`, or nothing if the pool is dry.
+    #[inline]
+    pub fn append(&mut self, pieces: &[&[u8]]) -> bool {
+        let page_bytes = self.pool.page_bytes;
+        let shift = page_bytes.trailing_zeros();
+        let end = self.bytes + pieces.iter().map(|piece| piece.len()).sum::<usize>();
+        let lacking = ((end + page_bytes - 1) >> shift) - self.pages.len();
+        if lacking > 0 && !self.pool.lend(lacking, &mut self.pages) {
+            return false;
+        }
+        for mut piece in pieces.iter().copied() {
+            while !piece.is_empty() {
+                let (page, at) = (&self.pages[self.bytes >> shift], self.bytes & (page_bytes - 1));
+                let (now, later) = piece.split_at(piece.len().min(page_bytes - at));
+                page.prefetch(at..at + now.len());
+                // SAFETY: the buffer owns the page, its `Arc` keeps it mapped, and `now` ends within it.
+                unsafe {
+                    page.0.as_ptr().add(at).copy_from_nonoverlapping(now.as_ptr(), now.len())
+                };
+                (self.bytes, piece) = (self.bytes + now.len(), later);
+            }
+        }
+        true
+    }
+
+    /// Appends its bytes to `out`, and frees its pages.
+    pub fn move_to(self, out: &mut Vec<u8>) {
+        for (index, page) in self.pages.iter().enumerate() {
+            let length = (self.bytes - index * self.pool.page_bytes).min(self.pool.page_bytes);
+            // SAFETY: as in `append`, which wrote these bytes.
+            let bytes = unsafe { std::slice::from_raw_parts(page.0.as_ptr(), length) };
+            for (step, at) in bytes.chunks(KIB).zip((0..).step_by(KIB)) {
+                self.pages.get(index + 1).inspect(|next| next.prefetch(at..at + KIB));
+                out.extend_from_slice(step);
+            }
+        }
+    }
+}
+
+impl Drop for PageBuffer {
+    fn drop(&mut self) {
+        if !self.pages.is_empty() {
+            let mut state = lock(&self.pool.state);
+            state.lent -= self.pages.len();
+            state.warm.append(&mut self.pages);
+        }
+    }
+}

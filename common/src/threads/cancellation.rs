@@ -1,0 +1,49 @@
+//! The one signal by which all parts of a job learn that it has failed.
+
+use std::sync::{Arc, OnceLock};
+
+use tokio_util::sync::CancellationToken;
+
+use crate::error::{Error, Result};
+
+/// A cancellation token, with the reason for which it was first cancelled. Clones share both.
+#[derive(Clone, Debug, Default)]
+pub struct Cancellation {
+    token: CancellationToken,
+    reason: Arc<OnceLock<String>>,
+}
+
+impl Cancellation {
+    /// The token of a part of the job, such as a connection, that may also end on its own.
+    pub fn child(&self) -> Self {
+        Self { token: self.token.child_token(), reason: Arc::default() }
+    }
+
+    /// Cancels it and its children.
+    pub fn cancel(&self, reason: impl ToString) {
+        if !self.is_cancelled() {
+            self.reason.get_or_init(|| reason.to_string());
+            self.token.cancel();
+        }
+    }
+
+    /// Whether it, or its parent, has been cancelled.
+    pub fn is_cancelled(&self) -> bool {
+        self.token.is_cancelled()
+    }
+
+    /// Waits until that is so.
+    pub async fn cancelled(&self) {
+        self.token.cancelled().await;
+    }
+
+    /// Fails once that is so.
+    pub fn check(&self) -> Result<()> {
+        if self.is_cancelled() { Err(Error::Cancelled(self.reason())) } else { Ok(()) }
+    }
+
+    /// Why it was cancelled. A child is not told its parent's reason, which may name the user's files.
+    pub fn reason(&self) -> String {
+        self.reason.get().map_or("the job was stopped", String::as_str).into()
+    }
+}

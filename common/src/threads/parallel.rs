@@ -1,0 +1,113 @@
+//! Runs one piece of work on several threads.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread::{self, Scope, ScopedJoinHandle};
+
+use super::cancellation::Cancellation;
+use super::turnstile::{Turn, Turnstile, Waiter};
+use crate::error::{Error, Result};
+
+/// What the threads of one [`in_parallel`] share.
+#[derive(Default)]
+struct Group {
+    next_item: AtomicUsize,
+    turnstile: Turnstile,
+}
+
+/// One thread's handle on the work that it shares with others. Each thread has exactly one.
+pub struct JobThread<'a> {
+    group: &'a Group,
+    cancellation: &'a Cancellation,
+}
+
+impl JobThread<'_> {
+    /// Fails once the job has.
+    pub fn check(&self) -> Result<()> {
+        self.cancellation.check()
+    }
+
+    /// Hands out the numbers below `items`, each to one thread, in rising order.
+    pub fn next_item(&self, items: usize) -> Result<Option<usize>> {
+        self.check()?;
+        Ok(Some(self.group.next_item.fetch_add(1, Relaxed)).filter(|&item| item < items))
+    }
+
+    /// Likewise, each with a turn that comes when those of all lesser items have ended.
+    pub fn next_item_in_order(&mut self, items: usize) -> Result<Option<(usize, Turn<'_>)>> {
+        Ok(self.next_item(items)?.map(|item| (item, self.group.turnstile.turn(Some(item)))))
+    }
+
+    /// A turn that has no place in the queue yet. Not to be mixed with those of items.
+    pub fn turn(&mut self) -> Turn<'_> {
+        self.group.turnstile.turn(None)
+    }
+}
+
+/// While the thread can be borrowed, it has no [`Turn`] to wait for.
+impl Waiter for JobThread<'_> {
+    fn wait_for_turn(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Runs `work` on `threads` threads, the caller's among them. The first to fail cancels the job.
+pub fn in_parallel<T: Send>(
+    threads: usize,
+    cancellation: &Cancellation,
+    work: impl Fn(&mut JobThread) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let group = Group::default();
+    let member = || run_in(&group, cancellation, &work);
+    thread::scope(|scope| {
+        // Work is shared out on demand, so a thread that cannot be started only costs time.
+        let others: Vec<_> = (1..threads).map_while(|_| spawn(scope, member).ok()).collect();
+        let (own, mut others) = join_all(member(), others)?;
+        others.push(own);
+        Ok(others)
+    })
+}
+
+/// Runs `work` on a thread that shares it with no other. If it fails, it cancels the job.
+pub fn on_this_thread<T>(
+    cancellation: &Cancellation,
+    work: impl FnOnce(&mut JobThread) -> Result<T>,
+) -> Result<T> {
+    run_in(&Group::default(), cancellation, work)
+}
+
+fn run_in<T>(
+    group: &Group,
+    cancellation: &Cancellation,
+    work: impl FnOnce(&mut JobThread) -> Result<T>,
+) -> Result<T> {
+    work(&mut JobThread { group, cancellation }).inspect_err(|error| {
+        if !matches!(error, Error::Cancelled(_)) {
+            cancellation.cancel(error);
+        }
+    })
+}
+
+/// Starts a thread, with an error in place of a panic if the system refuses.
+pub fn spawn<'scope, T: Send + 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    work: impl FnOnce() -> T + Send + 'scope,
+) -> Result<ScopedJoinHandle<'scope, T>> {
+    thread::Builder::new().spawn_scoped(scope, work).map_err(Error::io("start", "a thread"))
+}
+
+/// Waits for the `others`, and returns their results beside the caller's `own`. Of several errors it
+/// returns one that is a cause, and not a consequence.
+pub fn join_all<'scope, A, B>(
+    own: Result<A>,
+    others: impl IntoIterator<Item = ScopedJoinHandle<'scope, Result<B>>>,
+) -> Result<(A, Vec<B>)> {
+    let join = |thread: ScopedJoinHandle<_>| {
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    };
+    let mut others: Vec<Result<B>> = others.into_iter().map(join).collect();
+    others.sort_by_key(|result| matches!(result, Err(Error::Cancelled(_))));
+    match (own, others.into_iter().collect()) {
+        (Err(Error::Cancelled(_)), Err(error)) => Err(error),
+        (own, others) => Ok((own?, others?)),
+    }
+}

@@ -1,0 +1,112 @@
+//! Which workers are still in the job, as all of its threads see it.
+
+use std::sync::Mutex;
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::threads::lock;
+use dupmill_common::wire::message::JobSettings;
+use tracing::info;
+
+use super::recovery::{Failure, Recovery, Step};
+use super::{Fleet, Member};
+use crate::context::Context;
+use crate::scan::Scan;
+
+/// How often the inputs are read at most.
+const MAX_ROUNDS: usize = 8;
+
+/// The workers that a job has enlisted. Cancelling the job closes every connection.
+pub(super) struct Membership<'a> {
+    pub fleet: &'a Fleet,
+    context: &'a Context,
+    /// An input that cannot be read again.
+    pipe: Option<String>,
+    recovery: Mutex<Recovery>,
+}
+
+impl<'a> Membership<'a> {
+    /// Waits until every worker is this job's. All jobs take workers in one order, so none deadlock.
+    pub fn enlist(fleet: &'a Fleet, settings: JobSettings, scan: &Scan<'a>) -> Result<Self> {
+        let pipe = scan
+            .dataset
+            .files
+            .inputs
+            .iter()
+            .find(|input| !input.is_rereadable())
+            .map(|input| input.title());
+        let weights = fleet.members.iter().map(|member| Some(member.address.weight)).collect();
+        let recovery = Recovery::new(
+            weights,
+            settings.partitions,
+            if pipe.is_some() { 1 } else { MAX_ROUNDS },
+        );
+        let membership = Self { fleet, context: scan.context, pipe, recovery: recovery.into() };
+        let mut order: Vec<_> = fleet.members.iter().enumerate().collect();
+        order.sort_by_key(|(_, member)| {
+            member.connection.as_ref().ok().map(|connection| connection.id)
+        });
+        for (worker, Member { connection, address, .. }) in order {
+            info!("asking for worker {}", address.name);
+            let connection = connection.as_ref().map_err(|reason| Error::Link(reason.clone()));
+            if let Err(error) = connection.and_then(|connection| connection.start(settings)) {
+                membership.lose(worker, &error)?;
+            }
+        }
+        Ok(membership)
+    }
+
+    /// Each partition's worker in the next round, unless it is committed; `None` if all are.
+    pub fn next_round(&self) -> Result<Option<Vec<Option<usize>>>> {
+        match lock(&self.recovery).next() {
+            Step::Round(owners) => Ok(Some(owners)),
+            Step::Done => Ok(None),
+            Step::Fail(failure) => Err(Error::Other(self.explain(failure))),
+        }
+    }
+
+    /// Whether to use the whole result that `worker` has returned for `partition`.
+    pub fn commit(&self, worker: usize, partition: usize) -> bool {
+        lock(&self.recovery).commit(worker, partition)
+    }
+
+    /// Drops a worker with a warning, or fails if the job cannot do without it.
+    pub fn lose(&self, worker: usize, cause: &Error) -> Result<()> {
+        let (Member { address, connection, .. }, cancellation) =
+            (&self.fleet.members[worker], &self.context.workspace.cancellation);
+        let mut recovery = lock(&self.recovery);
+        // If the job has failed, that is why the connection has ended.
+        cancellation.check()?;
+        if !recovery.lose(worker) {
+            return Ok(());
+        }
+        let loss = format!("lost worker {}: {cause}", address.name);
+        if let Some(failure) = recovery.failure() {
+            cancellation.cancel(format!("{loss}; {}", self.explain(failure)));
+            return cancellation.check();
+        }
+        connection.iter().for_each(|connection| {
+            connection.link.close("the coordinator has dropped this worker")
+        });
+        self.context.io.observer.warn(&format!("{loss}; going on without it"));
+        Ok(())
+    }
+
+    /// Whether a worker has been dropped.
+    pub fn is_lost(&self, worker: usize) -> bool {
+        lock(&self.recovery).is_lost(worker)
+    }
+
+    fn explain(&self, failure: Failure) -> String {
+        match (failure, &self.pipe) {
+            (Failure::NoWorkers, _) => {
+                "no worker is left, so check the workers and run the job again".into()
+            }
+            (Failure::NoRounds, Some(pipe)) => {
+                format!("{pipe} cannot be read again, so give the job a file")
+            }
+            (Failure::NoRounds, None) => {
+                format!("workers were lost in {MAX_ROUNDS} rounds running, so check them")
+            }
+        }
+    }
+}

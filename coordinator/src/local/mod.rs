@@ -1,0 +1,63 @@
+//! A job that counts in its own threads.
+
+use std::sync::Arc;
+
+use dupmill_common::entries::KeyStats;
+use dupmill_common::error::Result;
+use dupmill_common::memory::Demand;
+use dupmill_records::input::InputSet;
+use dupmill_records::observer::Phase;
+use dupmill_worker::{CountingStore, Reducer};
+
+use crate::direct::{Counter, Delivery, DirectJob};
+use crate::print::CollectorInput;
+use crate::report::Report;
+use crate::request::Request;
+use crate::scan::{Scan, Scanned};
+
+/// Runs the job in this process.
+pub fn run(request: &Request, files: InputSet, delivery: Delivery) -> Result<Report> {
+    let job = DirectJob::open(request, files, delivery, None, |_| Demand::default())?;
+    let scan = job.plan()?;
+    let mut counter = Local(scan.new_store());
+    let report = job.answer(scan, &mut counter)?;
+    job.publish(report)
+}
+
+struct Local(Arc<CountingStore>);
+
+impl Counter for Local {
+    fn scan(&mut self, scan: &Scan) -> Result<Scanned> {
+        scan.run(None, || &*self.0)
+    }
+
+    fn reduce<'c>(
+        &mut self,
+        scan: &Scan,
+        scanned: &Scanned,
+        input: impl Fn() -> CollectorInput<'c> + Sync,
+    ) -> Result<KeyStats> {
+        let Scan { context, steps, partitions, .. } = *scan;
+        context.io.observer.start(Phase::Reduce, Some(partitions as u64));
+        let key_stats = context.workspace.in_parallel(|thread| {
+            let (mut input, mut key_stats) = (input(), KeyStats::default());
+            while let Some(partition) = thread.next_item(partitions)? {
+                let turn = thread.turn();
+                let (books, more_stats) = Reducer::drain(
+                    steps.selection,
+                    &self.0,
+                    partition,
+                    &turn,
+                    #[inline(always)]
+                    |entry| input.push(entry, &turn),
+                )?;
+                scanned.books[partition].balance(books, format_args!("partition {partition}"))?;
+                input.end_partition(turn)?;
+                key_stats += more_stats;
+                context.io.observer.advance(1);
+            }
+            input.finish().map(|()| key_stats)
+        })?;
+        Ok(key_stats.into_iter().sum())
+    }
+}

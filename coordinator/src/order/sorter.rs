@@ -1,0 +1,118 @@
+//! Puts selected entries in output order: into ranges first, each then sorted in cache.
+//!
+//! Entries arrive by hash, so the first ones are a fair sample of all, and give the ranges' bounds.
+//! Bad bounds cost only time, since a range that outgrows its table becomes runs.
+
+use std::sync::{Arc, OnceLock};
+
+use dupmill_common::entries::{Batcher, Entry, LANE_BYTES, Order};
+use dupmill_common::error::Result;
+use dupmill_worker::{SortingStore, Workspace};
+
+use super::bounds::{Bounds, RangeGuesser};
+
+/// How many sampled entries a range should have, for ranges to be of similar size.
+const SAMPLES_PER_RANGE: usize = 8;
+
+/// Takes entries from many threads, and gives them back in order, a range at a time.
+pub struct Sorter {
+    pub order: Order,
+    /// Its partitions are the ranges.
+    pub store: Arc<SortingStore>,
+    bounds: OnceLock<(Bounds, RangeGuesser)>,
+    share_bytes: usize,
+}
+
+impl Sorter {
+    /// An empty sorter with up to `ranges`.
+    pub fn new(workspace: &Arc<Workspace>, order: Order, ranges: usize) -> Self {
+        let store = SortingStore::new(workspace, order, ranges);
+        Self { order, store, bounds: OnceLock::new(), share_bytes: workspace.layout().share_bytes }
+    }
+
+    /// The ranges' bounds, once an entry has been taken in.
+    pub fn bounds(&self) -> Option<&Bounds> {
+        self.bounds.get().map(|(bounds, _)| bounds)
+    }
+
+    /// One thread's way in.
+    pub fn input(&self) -> SorterInput<'_> {
+        let ranges = self.store.partitions();
+        let batcher =
+            Batcher::new(&*self.store, ranges, (self.share_bytes / 2).min(ranges * LANE_BYTES));
+        SorterInput { sorter: self, sample: Vec::new(), sampled: 0, batcher }
+    }
+}
+
+/// One thread's way into a [`Sorter`].
+pub struct SorterInput<'a> {
+    sorter: &'a Sorter,
+    /// The entries that came before there were bounds, encoded, and their number.
+    sample: Vec<u8>,
+    sampled: usize,
+    batcher: Batcher<&'a SortingStore>,
+}
+
+impl SorterInput<'_> {
+    /// Takes an entry.
+    #[inline(always)]
+    pub fn push(&mut self, entry: &Entry<'_>) -> Result<()> {
+        let Sorter { order, bounds, .. } = self.sorter;
+        let Some((bounds, guesser)) = bounds.get() else { return self.sample(entry) };
+        let rank = order.rank(entry, 0);
+        self.batcher.push(bounds.range_of(order, rank, entry, guesser.guess(bounds, rank)), entry)
+    }
+
+    /// Says that the entries so far are whole partitions, and so a fair sample.
+    pub fn end_partition(&mut self) -> Result<()> {
+        let enough = self.sampled >= SAMPLES_PER_RANGE * self.sorter.store.partitions();
+        if enough || self.sorter.bounds.get().is_some() { self.settle() } else { Ok(()) }
+    }
+
+    /// Passes on all that it holds.
+    pub fn finish(&mut self) -> Result<()> {
+        if self.sampled > 0 {
+            self.settle()?;
+        }
+        self.batcher.flush()
+    }
+
+    #[cold]
+    fn sample(&mut self, entry: &Entry<'_>) -> Result<()> {
+        let at = self.sample.len();
+        if at + entry.room_bytes() + self.sampled * size_of::<&[u8]>() > self.sorter.share_bytes / 2
+        {
+            self.settle()?;
+            return self.push(entry);
+        }
+        self.sample.resize(at + entry.room_bytes(), 0);
+        let length = entry.encode(&mut self.sample[at..]);
+        self.sample.truncate(at + length);
+        self.sampled += 1;
+        Ok(())
+    }
+
+    /// Sets the bounds from the sample, unless another thread has set them, and passes it on.
+    fn settle(&mut self) -> Result<()> {
+        let (sample, sampled) =
+            (std::mem::take(&mut self.sample), std::mem::take(&mut self.sampled));
+        let Sorter { order, store, bounds, .. } = self.sorter;
+        let decode = |mut bytes| Entry::decode(&mut bytes).expect("this thread encoded it");
+        let mut rest = sample.as_slice();
+        let next_start = |_| {
+            let start = rest;
+            Entry::decode(&mut rest);
+            start
+        };
+        let mut starts: Vec<&[u8]> = (0..sampled).map(next_start).collect();
+        bounds.get_or_init(|| {
+            starts.sort_unstable_by(|&a, &b| order.compare(&decode(a), &decode(b)));
+            let ranges = store.partitions().min(sampled / 2);
+            let firsts = (1..ranges).map(|range| decode(starts[range * sampled / ranges]));
+            let bounds = Bounds::new(order, firsts);
+            let guesser = RangeGuesser::new(&bounds);
+            (bounds, guesser)
+        });
+        starts.into_iter().try_for_each(|start| self.push(&decode(start)))
+    }
+}

@@ -1,0 +1,146 @@
+//! How a question is answered. A job chooses its plan once, and every plan runs in every mode.
+
+use dupmill_common::entries::{Order, Returned, Selection};
+use dupmill_common::error::{Error, Result};
+use dupmill_records::options::Missing;
+use serde::{Deserialize, Serialize};
+
+use crate::options::{Kind, OutputOrder};
+use crate::question::Question;
+
+/// Where the printed text comes from. Job directories store it, so its names must not change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Plan {
+    /// The keys are the text.
+    PrintKeys,
+    /// Each entry carries its key's record, since the output is not in input order.
+    CarryRecords,
+    /// Counting gives the positions of the records to print, and the inputs are read again.
+    KeepPositions,
+    /// Counting gives the positions of the records to drop, and the inputs are read again. Where most
+    /// records are kept, that is far less to return and to sort.
+    DropPositions,
+}
+
+/// What a plan asks of each operation.
+#[derive(Clone, Copy, Debug)]
+pub struct Steps {
+    /// Whether the scan gives entries their positions.
+    pub has_positions: bool,
+    /// Whether it gives them their records.
+    pub carries_records: bool,
+    /// What counting returns.
+    pub selection: Selection,
+    /// How that is sorted. Without an order, it is printed as it is counted.
+    pub order: Option<Order>,
+    /// What the sorted entries stand for.
+    pub listed: Listed,
+}
+
+/// What the entries that counting returns stand for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Listed {
+    /// The text to print.
+    Text,
+    /// The positions of the records to print.
+    Kept,
+    /// The positions of all other records.
+    Dropped,
+}
+
+impl Plan {
+    /// All of them.
+    pub const ALL: [Self; 4] =
+        [Self::PrintKeys, Self::CarryRecords, Self::KeepPositions, Self::DropPositions];
+
+    /// The plan for `question` while nothing is known of its inputs.
+    pub(crate) fn usual(question: &Question) -> Self {
+        let keys_are_text = question.kind == Kind::Count
+            || (question.rules.key.is_whole_line() && !question.locate);
+        match question.order {
+            OutputOrder::Count | OutputOrder::Bytes if keys_are_text => Self::PrintKeys,
+            OutputOrder::Count | OutputOrder::Bytes => Self::CarryRecords,
+            _ if keys_are_text && !question.removed => Self::PrintKeys,
+            _ => Self::KeepPositions,
+        }
+    }
+
+    /// Whether [`Plan::DropPositions`] can answer `question`: it prints, in input order and without a
+    /// count, every record that counting does not rule out, and a key that occurs once needs no counting.
+    pub(crate) fn can_drop(question: &Question) -> bool {
+        let Question { kind, order, min_count, intersect, with_count, ref rules, .. } = *question;
+        let counts_every_record = !rules.skip_empty && rules.missing != Missing::Skip;
+        let keeps_single_keys = kind == Kind::Uniq && min_count == 1 && !intersect;
+        counts_every_record
+            && keeps_single_keys
+            && !with_count
+            && matches!(order, OutputOrder::Input | OutputOrder::Any)
+    }
+
+    /// What logs call it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::PrintKeys => "print the keys",
+            Self::CarryRecords => "carry each key's record",
+            Self::KeepPositions => "keep positions and read again",
+            Self::DropPositions => "drop positions and read again",
+        }
+    }
+
+    /// What it takes to answer `question` in this way.
+    pub(crate) fn steps(self, question: &Question) -> Steps {
+        let Question { min_count, max_count, intersect, all, removed, .. } = *question;
+        let asked_order = match question.order {
+            OutputOrder::Any => None,
+            OutputOrder::Input => Some(Order::Position),
+            OutputOrder::Count => Some(Order::Count),
+            OutputOrder::Bytes => Some(Order::Bytes),
+        };
+        let printed = if all { Returned::Every } else { Returned::OnePerKey };
+        let (listed, returned, order) = match self {
+            Self::PrintKeys | Self::CarryRecords => (Listed::Text, printed, asked_order),
+            Self::KeepPositions => (Listed::Kept, printed, Some(Order::Position)),
+            Self::DropPositions => (Listed::Dropped, Returned::Rest, Some(Order::Position)),
+        };
+        Steps {
+            has_positions: self != Self::PrintKeys
+                || question.order == OutputOrder::Input
+                || all
+                || removed,
+            carries_records: self == Self::CarryRecords,
+            selection: Selection {
+                min_count,
+                max_count,
+                intersect,
+                returned,
+                keys: listed == Listed::Text,
+            },
+            order,
+            listed,
+        }
+    }
+}
+
+impl Steps {
+    /// Whether the inputs are read again after counting.
+    pub fn rereads(&self, question: &Question) -> bool {
+        self.listed != Listed::Text || question.removed
+    }
+
+    /// Fails unless the number `printed` follows from the job's `records` and the entries `selected`.
+    pub fn check_printed(
+        &self,
+        question: &Question,
+        records: u64,
+        selected: u64,
+        printed: u64,
+    ) -> Result<()> {
+        let due =
+            if self.listed == Listed::Dropped { records.wrapping_sub(selected) } else { selected };
+        if printed == due || question.top.is_some() {
+            return Ok(());
+        }
+        Err(Error::Books(format!("the output ({due} selected, {printed} printed)")))
+    }
+}

@@ -1,0 +1,142 @@
+//! Takes selected entries from the threads that reduce, and sorts or prints them.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::Arc;
+
+use dupmill_common::entries::{Entry, OCCURRENCE, Order};
+use dupmill_common::error::Result;
+use dupmill_common::threads::Turn;
+use dupmill_worker::Workspace;
+
+use super::printer::Printer;
+use super::{Outlet, RecordFormat};
+use crate::order::{Sorter, SorterInput};
+use crate::plan::{Listed, Steps};
+use crate::question::Question;
+
+/// The greatest `--top` for which hopeless entries are dropped early.
+const MAX_PRUNED_TOP: u64 = 16 << 10;
+
+/// Where a job's selected entries gather.
+pub struct Collector {
+    /// The entries in output order, unless they need none.
+    pub ordered: Option<Sorter>,
+    /// Their positions, if `--removed` needs them and they are text.
+    pub positions: Option<Sorter>,
+    top: Option<u64>,
+    /// An entry without its count is shorter, and quicker to sort.
+    keeps_counts: bool,
+    share_bytes: usize,
+}
+
+impl Collector {
+    /// An empty collector whose sorters have `ranges`. `shows_counts` says whether the output does.
+    pub fn new(
+        question: &Question,
+        steps: Steps,
+        shows_counts: bool,
+        workspace: &Arc<Workspace>,
+        ranges: usize,
+    ) -> Self {
+        let sorter = |order| Sorter::new(workspace, order, ranges);
+        // Under --top, what is printed is known only when it is.
+        let needs_positions =
+            question.removed && steps.listed == Listed::Text && question.top.is_none();
+        Self {
+            ordered: steps.order.map(sorter),
+            positions: needs_positions.then(|| sorter(Order::Position)),
+            top: question.top.filter(|&top| top <= MAX_PRUNED_TOP),
+            keeps_counts: shows_counts || matches!(steps.order, Some(Order::Count)),
+            share_bytes: workspace.layout().share_bytes,
+        }
+    }
+
+    /// One thread's way in. Entries that need no order are printed to `output` at once.
+    pub fn input<'a>(
+        &'a self,
+        output: Option<(&'a RecordFormat<'a>, Outlet<'a>)>,
+    ) -> CollectorInput<'a> {
+        let next = match (&self.ordered, output) {
+            (Some(sorter), _) => Next::Sort(sorter.input()),
+            (None, Some((format, outlet))) => {
+                Next::Print(Printer::new(format, outlet, 2 * self.share_bytes))
+            }
+            (None, None) => unreachable!("a job that does not sort is given its output"),
+        };
+        CollectorInput {
+            next,
+            positions: self.positions.as_ref().map(Sorter::input),
+            top: self.top.map(|top| TopCounts { top, counts: BinaryHeap::new() }),
+            keeps_counts: self.keeps_counts,
+        }
+    }
+}
+
+enum Next<'a> {
+    Sort(SorterInput<'a>),
+    Print(Printer<'a>),
+}
+
+/// One thread's way into a [`Collector`]. Each partition has a turn, in case it is printed at once.
+pub struct CollectorInput<'a> {
+    next: Next<'a>,
+    positions: Option<SorterInput<'a>>,
+    top: Option<TopCounts>,
+    keeps_counts: bool,
+}
+
+impl CollectorInput<'_> {
+    /// Takes a selected entry.
+    #[inline(always)]
+    pub fn push(&mut self, entry: &Entry<'_>, turn: &Turn) -> Result<()> {
+        if self.top.as_mut().is_some_and(|top| !top.may_hold(entry)) {
+            return Ok(());
+        }
+        if let Some(positions) = &mut self.positions {
+            positions.push(&Entry::new(&[], entry.position))?;
+        }
+        match &mut self.next {
+            Next::Sort(sorter) => sorter
+                .push(&Entry { count: if self.keeps_counts { entry.count } else { 1 }, ..*entry }),
+            Next::Print(printer) => printer.entry(entry, turn),
+        }
+    }
+
+    /// Says that a partition is complete, and that its books balance.
+    pub fn end_partition(&mut self, turn: Turn) -> Result<()> {
+        self.positions.as_mut().map(SorterInput::end_partition).transpose()?;
+        match &mut self.next {
+            Next::Sort(sorter) => sorter.end_partition()?,
+            Next::Print(printer) => printer.flush(&turn)?,
+        }
+        turn.end()
+    }
+
+    /// Passes on all that it holds.
+    pub fn finish(mut self) -> Result<()> {
+        self.positions.as_mut().map(SorterInput::finish).transpose()?;
+        if let Next::Sort(sorter) = &mut self.next { sorter.finish() } else { Ok(()) }
+    }
+}
+
+/// The greatest counts that one thread has seen.
+struct TopCounts {
+    top: u64,
+    counts: BinaryHeap<Reverse<u64>>,
+}
+
+impl TopCounts {
+    /// False once enough keys are known to be more frequent than `entry`.
+    fn may_hold(&mut self, entry: &Entry<'_>) -> bool {
+        let is_full = self.counts.len() as u64 == self.top;
+        let least = self.counts.peek().filter(|_| is_full).map_or(0, |least| least.0);
+        if entry.count > least && entry.flags & OCCURRENCE == 0 {
+            if is_full {
+                self.counts.pop();
+            }
+            self.counts.push(Reverse(entry.count));
+        }
+        entry.count >= least
+    }
+}

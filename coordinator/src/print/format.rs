@@ -1,0 +1,123 @@
+//! What is printed before the records, and around each.
+
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+use dupmill_common::error::{Error, Result};
+use dupmill_records::input::{BOM, Dataset, SplitSummary};
+use dupmill_records::key::CsvLayout;
+
+use crate::options::Kind;
+use crate::plan::Steps;
+use crate::question::Question;
+
+/// How the records of one output look.
+#[derive(Clone)]
+pub struct RecordFormat<'a> {
+    pub(super) question: &'a Question,
+    pub(super) steps: Steps,
+    pub(super) dataset: &'a Dataset,
+    /// Whether each record has a column for its count, and one for its location.
+    pub(super) with_count: bool,
+    pub(super) locate: bool,
+    /// The layout of the CSV that is printed, and whether a byte-order mark comes first.
+    csv: Option<(&'a CsvLayout, bool)>,
+    /// For `--locate`: the number of the line that each split starts in.
+    first_lines: Arc<[u64]>,
+}
+
+impl<'a> RecordFormat<'a> {
+    /// That of the main output. Fails if the inputs cannot be printed as one. `summaries` are of every split.
+    pub fn new(
+        question: &'a Question,
+        steps: Steps,
+        dataset: &'a Dataset,
+        summaries: &'a [SplitSummary],
+    ) -> Result<Self> {
+        let Question { kind, with_count, locate, .. } = *question;
+        let counted = &summaries[dataset.counted(0..summaries.len())];
+        let layouts = counted
+            .iter()
+            .enumerate()
+            .filter_map(|(split, summary)| Some((split, summary.csv.as_deref()?)));
+        let mut layouts = layouts.filter(|(_, layout)| kind != Kind::Count && !layout.is_blank());
+        let first = layouts.next();
+        if let Some((first, header)) = first
+            && let Some((other, _)) = layouts.find(|(_, layout)| !layout.same_header(header))
+        {
+            let first = dataset.input(first).title();
+            let problem = format!(
+                "its header or separator differs from that of {first}, so they cannot be printed as one table"
+            );
+            return Err(Error::data(dataset.input(other).title(), problem));
+        }
+        let mut line = 1;
+        let first_lines =
+            counted.iter().zip(&dataset.splits).filter(|_| locate).map(|(summary, split)| {
+                let first_line = if split.start == 0 { 1 } else { line };
+                line = first_line + summary.lines;
+                first_line
+            });
+        let csv = first.map(|(_, layout)| (layout, counted[0].has_bom));
+        Ok(Self {
+            question,
+            steps,
+            dataset,
+            with_count,
+            locate,
+            csv,
+            first_lines: first_lines.collect(),
+        })
+    }
+
+    /// The same without added columns: that of `--removed`.
+    pub fn bare(&self) -> Self {
+        Self { with_count: false, locate: false, ..self.clone() }
+    }
+
+    /// What comes before the records.
+    pub fn header(&self) -> Vec<u8> {
+        let Some((layout @ CsvLayout { header: Some(header), .. }, has_bom)) = self.csv else {
+            return Vec::new();
+        };
+        let mut text = if has_bom { BOM.to_vec() } else { Vec::new() };
+        for (is_added, name) in [(self.with_count, "count"), (self.locate, "location")] {
+            if is_added {
+                layout.push_cell(name.as_bytes(), &mut text);
+            }
+        }
+        text.extend(header.iter().chain(b"\n"));
+        text
+    }
+
+    /// The column for `count`, with its separator, at the end of `room`.
+    #[inline(always)]
+    pub(super) fn count_column<'r>(&self, mut count: u64, room: &'r mut [u8; 21]) -> &'r [u8] {
+        let mut at = 20;
+        room[at] = self.csv.map_or(b'\t', |(layout, _)| layout.separator);
+        while at == 20 || count > 0 {
+            at -= 1;
+            (room[at], count) = (b'0' + (count % 10) as u8, count / 10);
+        }
+        &room[at..]
+    }
+
+    /// The column for the location of a record, with its separator.
+    pub(super) fn location_column(&self, Line { split, lines_before }: Line) -> Vec<u8> {
+        let mut text = self.dataset.input(split).name.as_os_str().as_bytes().to_vec();
+        text.extend(format!(":{}", self.first_lines[split] + lines_before).bytes());
+        match self.csv {
+            Some((layout, _)) => layout.push_cell(&std::mem::take(&mut text), &mut text),
+            None => text.push(b'\t'),
+        }
+        text
+    }
+}
+
+/// Where a record starts, for `--locate`.
+#[derive(Clone, Copy)]
+pub(super) struct Line {
+    pub split: usize,
+    /// The terminators before it in that split.
+    pub lines_before: u64,
+}

@@ -1,0 +1,122 @@
+//! The last operation: print what was selected, from its entries or from the inputs.
+
+mod collect;
+mod format;
+mod outlet;
+mod positions;
+mod printer;
+mod reread;
+
+use std::ops::{ControlFlow, Range};
+
+use dupmill_common::entries::{Entry, OCCURRENCE, Order};
+use dupmill_common::error::Result;
+use dupmill_common::threads::{in_parallel, on_this_thread};
+use dupmill_records::input::SplitSummary;
+use dupmill_records::observer::Phase;
+
+use crate::context::Context;
+use crate::order::{Sorted, Sorter};
+use crate::plan::Listed;
+use printer::Printer;
+use reread::reread;
+
+pub use collect::{Collector, CollectorInput};
+pub use format::RecordFormat;
+pub use outlet::{Outlet, Outlets, TextOutput};
+
+/// All that printing needs to know.
+pub struct Printing<'a> {
+    pub format: &'a RecordFormat<'a>,
+    pub context: &'a Context,
+    /// Of every split.
+    pub summaries: &'a [SplitSummary],
+    /// Those whose records are printed here, if the inputs are read again.
+    pub splits: Range<usize>,
+    pub outlets: Outlets<'a>,
+}
+
+impl Printing<'_> {
+    /// Prints what the `selected` entries stand for, and returns how many records the main output got.
+    /// `positions` are those of the entries, if the collector has kept them apart.
+    pub fn print(&self, selected: &Sorted, positions: Option<&Sorted>) -> Result<u64> {
+        let RecordFormat { steps, question, .. } = self.format;
+        if steps.listed != Listed::Text {
+            return reread(self, selected, steps.listed, self.outlets);
+        }
+        let top_positions = Sorter::new(&self.context.workspace, Order::Position, 1);
+        let printed = match question.top {
+            Some(top) => self.print_top(selected, top, &top_positions)?,
+            None => self.outlets.kept.map_or(Ok(0), |kept| self.print_entries(selected, kept))?,
+        };
+        if self.outlets.removed.is_some() {
+            let only_removed = Outlets { kept: None, ..self.outlets };
+            reread(
+                self,
+                positions.unwrap_or(&Sorted::from(&top_positions)),
+                Listed::Kept,
+                only_removed,
+            )?;
+        }
+        Ok(printed)
+    }
+
+    /// Each thread sorts and formats a range, and then waits for its turn.
+    fn print_entries(&self, entries: &Sorted, outlet: Outlet) -> Result<u64> {
+        let Context { io, workspace } = self.context;
+        let (layout, ranges) = (workspace.layout(), entries.ranges());
+        io.observer.start(Phase::Write, Some(ranges as u64));
+        let printed = in_parallel(layout.threads.min(ranges), &workspace.cancellation, |thread| {
+            let mut printer = Printer::new(self.format, outlet, 2 * layout.share_bytes);
+            while let Some((range, turn)) = thread.next_item_in_order(ranges)? {
+                entries.drain(
+                    range,
+                    workspace,
+                    &turn,
+                    #[inline(always)]
+                    |entry| printer.entry(entry, &turn),
+                )?;
+                printer.flush(&turn)?;
+                turn.end()?;
+                io.observer.advance(1);
+            }
+            Ok(printer.printed)
+        })?;
+        Ok(printed.iter().sum())
+    }
+
+    /// Stops after `top` keys. For `--removed`, those of their records that are in these splits go to `positions`.
+    fn print_top(&self, entries: &Sorted, top: u64, positions: &Sorter) -> Result<u64> {
+        let (workspace, dataset) = (&self.context.workspace, self.format.dataset);
+        let printer = |outlet| Printer::new(self.format, outlet, workspace.layout().share_bytes);
+        let (mut printer, mut positions) =
+            (self.outlets.kept.map(printer), self.outlets.removed.map(|_| positions.input()));
+        on_this_thread(&workspace.cancellation, |thread| {
+            let (turn, mut keys) = (thread.turn(), 0);
+            for range in 0..entries.ranges() {
+                entries.drain(range, workspace, &turn, |entry| {
+                    keys += u64::from(entry.flags & OCCURRENCE == 0);
+                    if keys > top {
+                        return Ok(ControlFlow::Break(()));
+                    }
+                    if let Some(positions) = &mut positions
+                        && self.splits.contains(&dataset.split_at(entry.position))
+                    {
+                        positions.push(&Entry::new(&[], entry.position))?;
+                    }
+                    printer
+                        .as_mut()
+                        .map_or(Ok(()), |printer| printer.entry(entry, &turn))
+                        .map(ControlFlow::Continue)
+                })?;
+                if keys > top {
+                    break;
+                }
+            }
+            printer.as_mut().map(|printer| printer.flush(&turn)).transpose()?;
+            turn.end()
+        })?;
+        positions.as_mut().map(|positions| positions.finish()).transpose()?;
+        Ok(printer.map_or(0, |printer| printer.printed))
+    }
+}

@@ -1,0 +1,168 @@
+//! One thread's printing: it gathers records ahead of its turn, and hands them to the outlet in it.
+
+use dupmill_common::entries::{Entry, copy_key};
+use dupmill_common::error::Result;
+use dupmill_common::threads::{Turn, Waiter};
+
+use super::format::Line;
+use super::{Outlet, RecordFormat};
+
+/// Prints to one outlet. Flush it before each turn ends.
+pub struct Printer<'a> {
+    format: &'a RecordFormat<'a>,
+    outlet: Outlet<'a>,
+    terminator: u8,
+    unprinted_byte: Option<u8>,
+    /// Only so much of it as is `filled` matters.
+    buffer: Vec<u8>,
+    filled: usize,
+    /// For [`Outlet::Records`]: where each gathered record ends, and its count.
+    ends: Vec<(usize, u64)>,
+    /// How many records it has been given.
+    pub printed: u64,
+}
+
+impl<'a> Printer<'a> {
+    /// A printer that works ahead of its turn by up to `buffer_bytes`.
+    pub fn new(format: &'a RecordFormat<'a>, outlet: Outlet<'a>, buffer_bytes: usize) -> Self {
+        let rules = &format.dataset.rules;
+        let (terminator, unprinted_byte) = (rules.terminator, rules.key.unprinted_byte());
+        let (buffer, ends) = (vec![0; buffer_bytes], Vec::new());
+        Self { format, outlet, terminator, unprinted_byte, buffer, filled: 0, ends, printed: 0 }
+    }
+
+    /// Whether it needs each record's [`Line`].
+    pub fn locates(&self) -> bool {
+        self.format.locate
+    }
+
+    /// Whether it prints a record and its terminator, and nothing else.
+    pub fn is_plain(&self) -> bool {
+        matches!(self.outlet, Outlet::Text(_)) && !self.format.with_count && !self.format.locate
+    }
+
+    /// Prints an entry that holds its text.
+    #[inline(always)]
+    pub fn entry(&mut self, entry: &Entry<'_>, turn: &Turn) -> Result<()> {
+        match (self.format.steps.carries_records, self.unprinted_byte) {
+            (true, _) => self.carried_record(entry, turn),
+            (false, Some(byte)) if entry.key.contains(&byte) => self.key_without(byte, entry, turn),
+            (false, _) => self.record(entry.key, entry.count, None, turn),
+        }
+    }
+
+    /// Prints a record.
+    #[inline(always)]
+    pub(super) fn record(
+        &mut self,
+        record: &[u8],
+        count: u64,
+        line: Option<Line>,
+        turn: &Turn,
+    ) -> Result<()> {
+        self.printed += 1;
+        if let Outlet::Records(_) = self.outlet {
+            return self.gather_record(record, count, turn);
+        }
+        self.added_columns(count, line, turn)?;
+        self.put(record, turn)?;
+        self.put(&[self.terminator], turn)
+    }
+
+    /// Prints the records that make up `text`, whose line ends need no change, if it [is plain](Self::is_plain).
+    #[inline]
+    pub fn lines(&mut self, text: &[u8], turn: &Turn) -> Result<()> {
+        self.printed += memchr::memchr_iter(self.terminator, text).count() as u64;
+        self.put(text, turn)?;
+        if text.last().is_some_and(|&last| last != self.terminator) {
+            // A file's last record may have no terminator.
+            self.record(&[], 1, None, turn)?;
+        }
+        Ok(())
+    }
+
+    /// Waits for the turn if it has gathered anything, and hands that on.
+    pub fn flush(&mut self, turn: &Turn) -> Result<()> {
+        if self.filled == 0 && self.ends.is_empty() {
+            return Ok(());
+        }
+        turn.wait_for_turn()?;
+        let (gathered, mut start) = (&self.buffer[..std::mem::take(&mut self.filled)], 0);
+        match self.outlet {
+            Outlet::Text(output) => output.append(gathered),
+            Outlet::Records(take) => self.ends.drain(..).try_for_each(|(end, count)| {
+                take(&gathered[std::mem::replace(&mut start, end)..end], count)
+            }),
+        }
+    }
+
+    /// The scan put the record's line, if that is wanted, before it, and a terminator after it.
+    fn carried_record(&mut self, entry: &Entry<'_>, turn: &Turn) -> Result<()> {
+        let (_terminator, carried) = entry.record.split_last().unwrap_or((&0, &[]));
+        let Some((lines_before, record)) = carried.split_first_chunk().filter(|_| self.locates())
+        else {
+            return self.record(carried, entry.count, None, turn);
+        };
+        let line = Line {
+            split: self.format.dataset.split_at(entry.position),
+            lines_before: u64::from_le_bytes(*lines_before),
+        };
+        self.record(record, entry.count, Some(line), turn)
+    }
+
+    fn key_without(&mut self, unprinted: u8, entry: &Entry<'_>, turn: &Turn) -> Result<()> {
+        let mut pieces = entry.key.split(|&byte| byte == unprinted);
+        if let Outlet::Records(_) = self.outlet {
+            return self.record(
+                &pieces.flatten().copied().collect::<Vec<_>>(),
+                entry.count,
+                None,
+                turn,
+            );
+        }
+        self.printed += 1;
+        self.added_columns(entry.count, None, turn)?;
+        pieces.try_for_each(|piece| self.put(piece, turn))?;
+        self.put(&[self.terminator], turn)
+    }
+
+    #[inline(always)]
+    fn added_columns(&mut self, count: u64, line: Option<Line>, turn: &Turn) -> Result<()> {
+        let format = self.format;
+        if format.with_count {
+            self.put(format.count_column(count, &mut [0; 21]), turn)?;
+        }
+        line.map_or(Ok(()), |line| self.put(&format.location_column(line), turn))
+    }
+
+    fn gather_record(&mut self, record: &[u8], count: u64, turn: &Turn) -> Result<()> {
+        // The ends count against the buffer, so that a flood of empty records stays within it.
+        if self.filled + record.len() + size_of_val(&self.ends[..]) > self.buffer.len() {
+            return self.pass_on(record, count, turn);
+        }
+        self.put(record, turn)?;
+        self.ends.push((self.filled, count));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn put(&mut self, text: &[u8], turn: &Turn) -> Result<()> {
+        let Some(room) = self.buffer.get_mut(self.filled..self.filled + text.len()) else {
+            return self.pass_on(text, 0, turn);
+        };
+        copy_key(room, text);
+        self.filled += text.len();
+        Ok(())
+    }
+
+    /// Hands on what it has gathered, and then `text`, for which it has no room.
+    #[cold]
+    fn pass_on(&mut self, text: &[u8], count: u64, turn: &Turn) -> Result<()> {
+        turn.wait_for_turn()?;
+        self.flush(turn)?;
+        match self.outlet {
+            Outlet::Text(output) => output.append(text),
+            Outlet::Records(take) => take(text, count),
+        }
+    }
+}

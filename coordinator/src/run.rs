@@ -1,0 +1,73 @@
+//! Starts a job in the mode that its options name.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::sync::Arc;
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::size::Size;
+use dupmill_common::threads::{join_all, spawn};
+use dupmill_records::observer::Observer;
+
+use crate::direct::Delivery;
+use crate::fleet::{self, FleetOptions};
+use crate::options::Options;
+use crate::report::Report;
+use crate::request::Request;
+use crate::{local, staged};
+
+/// A thread is not worth starting for less input than this.
+const BYTES_PER_THREAD: u64 = 16 << 10;
+
+/// Runs one of the three jobs.
+pub fn run(options: &Options, delivery: Delivery, observer: Arc<dyn Observer>) -> Result<Report> {
+    let job =
+        || run_here(options, delivery, observer).map_err(|error| for_all_processes(error, options));
+    if tokio::runtime::Handle::try_current().is_err() {
+        return job();
+    }
+    // A thread of the caller's runtime may not wait on ours, which serve sockets and S3.
+    let ((), mut reports) = std::thread::scope(|scope| join_all(Ok(()), [spawn(scope, job)?]))?;
+    Ok(reports.remove(0))
+}
+
+/// Runs it with standard output for its delivery.
+pub fn run_printing(options: &Options, observer: Arc<dyn Observer>) -> Result<Report> {
+    const NAME: &str = "standard output";
+    // The job writes large blocks, which `Stdout` would only search for line ends.
+    let stdout = io::stdout().flush().and_then(|()| io::stdout().as_fd().try_clone_to_owned());
+    run(
+        options,
+        Delivery::Text(&mut File::from(stdout.map_err(Error::main_output(NAME))?), NAME),
+        observer,
+    )
+}
+
+fn run_here(options: &Options, delivery: Delivery, observer: Arc<dyn Observer>) -> Result<Report> {
+    let fleet = FleetOptions::new(options)?;
+    let mut request = Request::new(options, observer)?;
+    let files = request.find_inputs()?;
+    if let Some(job_dir) = &request.job_dir {
+        return staged::run(&request, files, job_dir);
+    }
+    let resources = &mut request.resources;
+    resources.temp_dir.check()?;
+    if let Some(bytes) = files.stored_bytes().filter(|_| resources.squeeze.is_none()) {
+        resources.threads = resources.threads.min((1 + bytes / BYTES_PER_THREAD) as usize);
+    }
+    match fleet {
+        Some(fleet) => fleet::run(&request, files, fleet, delivery),
+        None => local::run(&request, files, delivery),
+    }
+}
+
+/// Errors say how much memory one process needs, but `--workers` share `--memory` with their parent.
+fn for_all_processes(error: Error, options: &Options) -> Error {
+    match (error, options.workers) {
+        (Error::Memory { need, memory }, Some(workers)) => {
+            Error::Memory { need, memory: Size(memory.0.saturating_mul(workers as u64 + 1)) }
+        }
+        (error, _) => error,
+    }
+}

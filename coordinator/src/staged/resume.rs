@@ -1,0 +1,84 @@
+//! Decides whether a command resumes the job that its directory holds, or starts afresh.
+
+use dupmill_common::error::{Error, Result};
+use dupmill_records::input::{Input, InputSet};
+use tracing::info;
+
+use super::directory::Directory;
+use super::schedule::{JobDefinition, Schedule};
+use super::stage::Stage;
+use crate::context::Context;
+use crate::request::Request;
+
+/// The schedule in the directory if it is this command's, and otherwise a new one if that is allowed.
+pub fn settle(
+    directory: &Directory,
+    mut definition: JobDefinition,
+    mut files: InputSet,
+    request: &Request,
+    context: &Context,
+) -> Result<Schedule> {
+    let (restart, mut had_rival) = (request.options.restart, false);
+    loop {
+        directory.check_memory(request.resources.memory_bytes)?;
+        let old = match directory.schedule()? {
+            Some(old) => match (change(&old, &definition, &files), directory.is_open(&old)?) {
+                // A rival's schedule is as fresh as this command's own would be.
+                (None, is_open)
+                    if (!restart || had_rival) && (is_open || is_published(directory, &old)?) =>
+                {
+                    return Ok(old);
+                }
+                (Some(change), true) if !restart => {
+                    let problem = format!(
+                        "it holds an unfinished job, and {change}; add --restart to drop that job"
+                    );
+                    return Err(Error::data(&directory.location, problem));
+                }
+                _ => Some(old),
+            },
+            None => None,
+        };
+        let schedule = Schedule::new(definition, files, request, context)?;
+        info!(
+            "planned {} map tasks and {} reduce tasks",
+            schedule.tasks(Stage::Map),
+            schedule.tasks(Stage::Reduce)
+        );
+        if directory.adopt(&schedule, old.as_ref())? {
+            return Ok(schedule);
+        }
+        (definition, files, had_rival) = (schedule.definition, schedule.dataset.files, true);
+    }
+}
+
+/// What differs between a schedule and a command, in words.
+fn change(schedule: &Schedule, definition: &JobDefinition, files: &InputSet) -> Option<String> {
+    let planned = &schedule.dataset.files;
+    let roles = |files: &InputSet| files.groups.iter().map(|group| group.role).collect::<Vec<_>>();
+    if schedule.definition != *definition || roles(planned) != roles(files) {
+        return Some("its options were different".into());
+    }
+    // --locate prints the names as they were typed.
+    let differs = |(old, new): &(&Input, &Input)| {
+        old != new || (definition.question.locate && old.name != new.name)
+    };
+    match planned.inputs.iter().zip(&files.inputs).find(differs) {
+        Some((old, new)) if old.location == new.location => {
+            Some(format!("the input {} has changed", new.title()))
+        }
+        None if planned.inputs.len() == files.inputs.len() => None,
+        _ => Some("its inputs were different".into()),
+    }
+}
+
+/// Whether the schedule is finished, and all of its output is still there.
+fn is_published(directory: &Directory, schedule: &Schedule) -> Result<bool> {
+    let Some(completion) = directory.completion(schedule)? else { return Ok(false) };
+    let lengths = schedule
+        .definition
+        .publication()
+        .lengths(schedule.tasks(Stage::Write), &directory.storage)?;
+    // A record may leave out the lengths of all parts but the first.
+    Ok(lengths.starts_with(&completion.output_bytes) && lengths.iter().all(Option::is_some))
+}

@@ -1,0 +1,211 @@
+//! A staged job's schedule: what is asked, of which inputs, by which plan, and how the work is cut into tasks.
+
+use std::ops::Range;
+use std::time::SystemTime;
+
+use dupmill_common::entries::{HashKey, HashKind};
+use dupmill_common::error::{Error, Result};
+use dupmill_common::size::Size;
+use dupmill_records::input::{Dataset, InputSet};
+use dupmill_records::output::{Destination, Publication};
+use dupmill_records::storage::S3Auth;
+use serde::{Deserialize, Serialize};
+
+use super::stage::Stage;
+use crate::context::Context;
+use crate::options::OutputOrder;
+use crate::plan::{Plan, Steps};
+use crate::question::Question;
+use crate::request::Request;
+use crate::scan::{Scan, repeats_seem_rare};
+
+/// The most tasks in a stage, unless `--split-size` asks for more. Every reduce task reads from every map task.
+const DEFAULT_MAX_TASKS: u64 = 4096;
+const MAX_MAP_TASKS: u64 = 100_000;
+/// Less than this is not worth a task.
+const MIN_TASK_BYTES: u64 = 256 << 20;
+/// As many reduce and write tasks as this are always worth having, given as many map tasks.
+const FEW_TASKS: u64 = 8;
+/// So that a reduce task has work for several threads.
+pub const PARTITIONS_PER_TASK: usize = 8;
+
+/// The options that a job may not change when it is resumed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobDefinition {
+    #[serde(rename = "spec")]
+    pub question: Question,
+    pub output: Destination,
+    pub removed: Option<Destination>,
+    pub hash: HashKind,
+    pub max_line_bytes: Option<u64>,
+    pub split_bytes: Option<u64>,
+}
+
+impl JobDefinition {
+    /// Refuses what a staged job cannot do.
+    pub fn new(request: &Request, files: &InputSet) -> Result<Self> {
+        let Request { options, publication, .. } = request;
+        let usage = |message: String| Err(Error::Usage(message));
+        let Some(output) = &publication.output else {
+            return usage("a staged job needs -o or --output-dir".into());
+        };
+        if let Some(device) = publication.record_outputs().find_map(Destination::device) {
+            return usage(format!(
+                "a staged job cannot write to {}; name a file",
+                device.display()
+            ));
+        }
+        if let Some(pipe) = files.inputs.iter().find(|input| input.stamp.is_none()) {
+            return usage(format!(
+                "a staged job cannot read {}, which is a pipe; save it to a file first",
+                pipe.title()
+            ));
+        }
+        let (output, removed) =
+            (output.clone().resolved(), publication.removed.clone().map(Destination::resolved));
+        let mut question = request.question.clone();
+        if question.order == OutputOrder::Any {
+            // Runs need some order, and this one needs no sampled bounds.
+            question.order = OutputOrder::Input;
+        }
+        let [max_line_bytes, split_bytes] =
+            [options.read.max_line, options.split_size].map(|size| Some(size?.0));
+        Ok(Self { question, output, removed, hash: options.hash, max_line_bytes, split_bytes })
+    }
+
+    /// The outputs that hold its records.
+    pub fn publication(&self) -> Publication {
+        Publication::new(Some(self.output.clone()), self.removed.clone(), None)
+    }
+}
+
+/// All that any task needs to know. It is stored as `plan.json`.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Schedule {
+    /// Random, so that a task of an earlier schedule cannot touch this one's files.
+    pub id: String,
+    /// In seconds since 1970.
+    pub planned_at: f64,
+    #[serde(rename = "question")]
+    pub definition: JobDefinition,
+    /// If there is none, it is the question's usual one.
+    plan: Option<Plan>,
+    #[serde(rename = "corpus")]
+    pub dataset: Dataset,
+    pub hash: HashKey,
+    pub s3_auth: S3Auth,
+    /// The first split of each map task.
+    map_starts: Vec<usize>,
+    /// The number of reduce tasks, and of write tasks.
+    ranges: usize,
+}
+
+impl Schedule {
+    /// Chooses the plan, and cuts the work into tasks.
+    pub fn new(
+        definition: JobDefinition,
+        files: InputSet,
+        request: &Request,
+        context: &Context,
+    ) -> Result<Self> {
+        let total_bytes = files.stored_bytes().unwrap_or(0);
+        let default_bytes = total_bytes.div_ceil(DEFAULT_MAX_TASKS).max(MIN_TASK_BYTES);
+        let split_bytes = definition.split_bytes.unwrap_or(default_bytes).max(4);
+        let max_maps = total_bytes.div_ceil(split_bytes).max(1);
+        if max_maps > MAX_MAP_TASKS {
+            let least = Size(total_bytes.div_ceil(MAX_MAP_TASKS));
+            let message = format!(
+                "that makes {max_maps} map tasks, and {MAX_MAP_TASKS} is the most; raise --split-size to {least}"
+            );
+            return Err(Error::Usage(message));
+        }
+        let dataset =
+            Dataset::new(files, definition.question.rules.clone(), split_bytes, &request.storage)?;
+        let (mut map_starts, mut passed_bytes, mut last_task) = (vec![0], 0, 0);
+        for split in 0..dataset.splits.len() {
+            let task = (passed_bytes / split_bytes).min(max_maps - 1);
+            if std::mem::replace(&mut last_task, task) != task {
+                map_starts.push(split);
+            }
+            let bytes = dataset.stored_bytes(split..split + 1).unwrap_or(0);
+            if bytes / 2 > split_bytes && bytes > total_bytes / 16 {
+                request.observer.warn(&format!(
+                    "{} ({}) is compressed, UTF-16 or CSV, so one task must read all of it; cut it into several files",
+                    dataset.input(split).title(),
+                    Size(bytes)
+                ));
+            }
+            passed_bytes += bytes;
+        }
+        let ranges = total_bytes.div_ceil(MIN_TASK_BYTES).clamp(FEW_TASKS, DEFAULT_MAX_TASKS);
+        let hash = request.options.hash_key();
+        let scan = Scan::new(
+            &dataset,
+            context,
+            &definition.question,
+            Plan::DropPositions,
+            0..dataset.splits.len(),
+            hash,
+        );
+        Ok(Self {
+            plan: Some(choose_plan(&scan, split_bytes.min(total_bytes))),
+            id: format!("{:016x}", rand::random::<u64>()),
+            planned_at: now(),
+            hash,
+            s3_auth: request.options.read.s3_auth,
+            ranges: map_starts.len().min(ranges as usize),
+            definition,
+            dataset,
+            map_starts,
+        })
+    }
+
+    /// How the question is answered.
+    pub fn plan(&self) -> Plan {
+        self.plan.unwrap_or_else(|| Plan::usual(&self.definition.question))
+    }
+
+    /// What that asks of each operation.
+    pub fn steps(&self) -> Steps {
+        self.plan().steps(&self.definition.question)
+    }
+
+    /// How many tasks a stage has.
+    pub fn tasks(&self, stage: Stage) -> usize {
+        match stage {
+            Stage::Map => self.map_starts.len(),
+            Stage::Reduce | Stage::Write => self.ranges,
+            Stage::Publish => 1,
+        }
+    }
+
+    /// The splits that a map task scans.
+    pub fn map_splits(&self, task: usize) -> Range<usize> {
+        self.first_split(task)..self.first_split(task + 1)
+    }
+
+    /// The splits whose records a write task prints, where it prints in input order.
+    pub fn write_splits(&self, task: usize) -> Range<usize> {
+        let first_map = |task: usize| task * self.map_starts.len() / self.ranges;
+        self.first_split(first_map(task))..self.first_split(first_map(task + 1))
+    }
+
+    fn first_split(&self, map: usize) -> usize {
+        self.map_starts.get(map).copied().unwrap_or(self.dataset.splits.len())
+    }
+}
+
+/// Dropping positions spares the second shuffle nearly all of its entries. But a map task can then
+/// combine none of its `task_bytes`, and the inputs must be read again, which only plain files make cheap.
+fn choose_plan(scan: &Scan, task_bytes: u64) -> Plan {
+    let (Scan { dataset, question, .. }, usual) = (scan, Plan::usual(scan.question));
+    let is_plain =
+        dataset.splits[dataset.counted(scan.splits.clone())].iter().all(|split| split.plain);
+    let may_drop = Plan::can_drop(question) && (is_plain || usual == Plan::KeepPositions);
+    if may_drop && repeats_seem_rare(scan, task_bytes) { Plan::DropPositions } else { usual }
+}
+
+/// Seconds since 1970.
+pub fn now() -> f64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0.0, |time| time.as_secs_f64())
+}

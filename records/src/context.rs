@@ -1,0 +1,136 @@
+//! What reading and writing work with in one process, and the memory that they take.
+
+use std::sync::Arc;
+
+use dupmill_common::error::Result;
+use dupmill_common::memory::{Budget, Demand, MemoryLayout, Resources};
+use dupmill_common::size::{MIB, Size};
+
+use crate::key::Pattern;
+use crate::observer::Observer;
+use crate::storage::{Draft, Location, MIN_UPLOAD_BYTES, Storage};
+
+/// The default `--max-line`, unless an eighth of the memory is less.
+const DEFAULT_MAX_LINE_BYTES: usize = 64 * MIB;
+/// The S3 client's code, threads and connections.
+const S3_CLIENT_BYTES: usize = 3 * MIB;
+const MIN_READ_AHEAD_BYTES: usize = 2 * MIB;
+/// The most connections that one download or upload has.
+const TRANSFER_DESCRIPTORS: usize = 8;
+
+/// What a process needs memory for in order to read and write.
+#[derive(Clone, Debug, Default)]
+pub struct IoNeeds {
+    /// `--max-line`, if it was given.
+    pub max_line: Option<Size>,
+    /// The cap of the smallest other process that must hold a record.
+    pub peer_memory_bytes: Option<usize>,
+    /// The compiled `--regex`, if it takes keys by one.
+    pub pattern: Option<Pattern>,
+    /// Its lists of inputs, splits and tasks.
+    pub listed_bytes: usize,
+    /// Whether it reads from S3.
+    pub downloads: bool,
+    /// How many objects it writes at once.
+    pub uploads: usize,
+    /// How many compressed files it writes at once, and what their encoders take on one thread.
+    pub encoders: usize,
+    pub encoder_bytes: usize,
+}
+
+impl IoNeeds {
+    /// Adds these needs to a job's `own`, under a cap of `memory_bytes`.
+    fn added_to(&self, own: Demand, memory_bytes: usize, threads: usize) -> Demand {
+        let smallest_bytes = memory_bytes.min(self.peer_memory_bytes.unwrap_or(usize::MAX));
+        let default_line_bytes = (smallest_bytes / 8).min(DEFAULT_MAX_LINE_BYTES);
+        let download_bytes = if self.downloads { download_bytes(memory_bytes) } else { 0 };
+        let client_bytes = if self.downloads || self.uploads > 0 { S3_CLIENT_BYTES } else { 0 };
+        let pattern = self.pattern.as_ref();
+        Demand {
+            record_bytes: self.max_line.map_or(default_line_bytes, |size| size.0 as usize),
+            record_is_default: self.max_line.is_none(),
+            fixed_bytes: own.fixed_bytes
+                + self.listed_bytes
+                + self.encoder_bytes
+                + self.uploads * upload_bytes(memory_bytes)
+                + download_bytes
+                + client_bytes
+                + pattern.map_or(0, Pattern::shared_bytes),
+            thread_bytes: own.thread_bytes + pattern.map_or(0, Pattern::thread_bytes),
+            // Enough for encoders to work on all threads, in large pieces.
+            optional_bytes: self.encoder_bytes.saturating_mul(threads.saturating_mul(8)),
+            fixed_descriptors: own.fixed_descriptors + self.uploads * TRANSFER_DESCRIPTORS,
+            thread_descriptors: if self.downloads { TRANSFER_DESCRIPTORS } else { 0 },
+            max_threads: self.downloads.then_some(download_bytes / MIN_READ_AHEAD_BYTES),
+            ..own
+        }
+    }
+}
+
+fn upload_bytes(memory_bytes: usize) -> usize {
+    (memory_bytes / 8).clamp(MIN_UPLOAD_BYTES, 4096 * MIB)
+}
+
+fn download_bytes(memory_bytes: usize) -> usize {
+    (memory_bytes / 16).max(MIN_READ_AHEAD_BYTES)
+}
+
+/// Memory, storage and the observer.
+pub struct IoContext {
+    pub budget: Arc<Budget>,
+    pub storage: Arc<Storage>,
+    pub observer: Arc<dyn Observer>,
+    pub(crate) pattern: Option<Pattern>,
+    /// How far each thread may read ahead in S3.
+    pub(crate) read_ahead_bytes: usize,
+    /// What each encoder may take beyond its least.
+    pub(crate) spare_encoder_bytes: usize,
+}
+
+impl IoContext {
+    /// Shares out `resources` between `needs` and what the job demands for itself under a given cap,
+    /// or says how much memory would be enough.
+    pub fn new(
+        resources: &Resources,
+        needs: IoNeeds,
+        own_demand: impl Fn(usize) -> Demand + Send + Sync + 'static,
+        storage: &Arc<Storage>,
+        observer: &Arc<dyn Observer>,
+    ) -> Result<Self> {
+        let blamed = match needs.max_line {
+            Some(size) if size.0 > MIB as u64 => "records as long as --max-line allows",
+            _ if needs.pattern.is_some() => "this job's --regex, list of inputs and buffers",
+            _ => "this job's list of inputs, connections and output buffers",
+        };
+        let (pattern, encoders, threads) =
+            (needs.pattern.clone(), needs.encoders, resources.threads);
+        let budget = Budget::new(resources, blamed, move |cap| {
+            needs.added_to(own_demand(cap), cap, threads)
+        })?;
+        let layout = budget.layout;
+        Ok(Self {
+            budget,
+            storage: Arc::clone(storage),
+            observer: Arc::clone(observer),
+            pattern,
+            read_ahead_bytes: (download_bytes(layout.memory_bytes) / layout.threads).min(64 * MIB),
+            spare_encoder_bytes: layout.optional_bytes / encoders.max(1),
+        })
+    }
+
+    /// How the memory is shared out.
+    pub fn layout(&self) -> &MemoryLayout {
+        &self.budget.layout
+    }
+
+    /// The longest record that may be read.
+    #[inline]
+    pub fn max_line_bytes(&self) -> usize {
+        self.layout().record_bytes
+    }
+
+    /// Starts a file or object.
+    pub fn draft(&self, location: &Location) -> Result<Draft> {
+        Draft::new(&self.storage, location, upload_bytes(self.layout().memory_bytes))
+    }
+}

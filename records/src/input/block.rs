@@ -1,0 +1,206 @@
+//! A buffer of whole records, and the way through them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use dupmill_common::error::Result;
+use dupmill_common::memory::{Allowance, Budget};
+use dupmill_common::threads::Waiter;
+
+use super::line_ends::{self, MAX_ENDS};
+use super::{Dataset, Place};
+use crate::key::CsvLayout;
+
+/// Consecutive records of one split. A thread refills the same block again and again.
+pub struct Block<'w> {
+    /// Only `range` matters; the length is kept so that refilling need not zero it.
+    pub(super) buffer: Vec<u8>,
+    pub(super) range: Range<usize>,
+    /// Held while `buffer` is larger than a thread's share.
+    allowance: Option<Allowance<'w>>,
+    waiter: &'w dyn Waiter,
+    /// Its index in [`Dataset::splits`].
+    pub split: usize,
+    /// Where it starts in the input's text.
+    pub offset: u64,
+    /// How many terminators its split has before it, if the split is read in sequence.
+    pub lines_before: Option<u64>,
+    pub csv: Option<Arc<CsvLayout>>,
+}
+
+/// Where one record lies in [`Block::text`], without its line end.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    /// The record from `start` to the terminator at `end`, less a CR before that unless `raw`.
+    #[inline(always)]
+    fn before(start: u32, end: u32, text: &[u8], raw: bool) -> Self {
+        let is_return = !raw && text.get((end as usize).wrapping_sub(1)) == Some(&b'\r');
+        Self { start, end: end - u32::from(is_return) }
+    }
+
+    /// The record.
+    #[inline(always)]
+    pub fn of(self, text: &[u8]) -> &[u8] {
+        &text[self.start as usize..self.end as usize]
+    }
+}
+
+impl<'w> Block<'w> {
+    /// An empty block of the thread that `waiter` is, in the `buffer` of an earlier one.
+    pub fn new(waiter: &'w dyn Waiter, buffer: Vec<u8>) -> Self {
+        let (range, allowance, split, offset, lines_before, csv) = Default::default();
+        Self { buffer, range, allowance, waiter, split, offset, lines_before, csv }
+    }
+
+    /// Its buffer, for a later block.
+    pub fn into_buffer(mut self) -> Vec<u8> {
+        self.clear();
+        std::mem::take(&mut self.buffer)
+    }
+
+    /// Makes the buffer `bytes` long, waiting for the allowance if that is more than a thread's share.
+    pub(super) fn make_room(&mut self, bytes: usize, budget: &Arc<Budget>) -> Result<()> {
+        if bytes > budget.layout.share_bytes && !self.is_long() {
+            self.allowance = Some(budget.allowance(self.waiter)?);
+        }
+        if bytes > self.buffer.len() {
+            self.buffer.resize(bytes, 0);
+        }
+        Ok(())
+    }
+
+    /// The records, with their line ends.
+    #[inline]
+    pub fn text(&self) -> &[u8] {
+        &self.buffer[self.range.clone()]
+    }
+
+    /// Whether it holds a record so long that it took the allowance.
+    pub fn is_long(&self) -> bool {
+        self.allowance.is_some()
+    }
+
+    /// Empties it, and gives the allowance back.
+    pub fn clear(&mut self) {
+        self.range = 0..0;
+        if self.is_long() {
+            self.buffer = Vec::new();
+            self.allowance = None;
+        }
+    }
+
+    /// The position of its first byte.
+    pub fn position(&self, dataset: &Dataset) -> u64 {
+        dataset.splits[self.split].base + self.offset
+    }
+
+    /// Where the record that starts at `start` in its text is.
+    pub fn place(&self, start: u32, dataset: &Dataset) -> Place {
+        let split = &dataset.splits[self.split];
+        let line = self
+            .line_counter(dataset)
+            .filter(|_| split.start == 0)
+            .map(|mut lines| lines(start) + 1);
+        Place { input: split.input, offset: self.offset + u64::from(start), line }
+    }
+
+    /// Gives the number of terminators in the split before each of a rising series of offsets.
+    pub fn line_counter(&self, dataset: &Dataset) -> Option<impl FnMut(u32) -> u64> {
+        let (text, terminator) = (self.text(), dataset.rules.terminator);
+        let (mut lines, mut counted) = (self.lines_before?, 0);
+        Some(move |offset: u32| {
+            lines +=
+                memchr::memchr_iter(terminator, &text[counted..offset as usize]).count() as u64;
+            counted = offset as usize;
+            lines
+        })
+    }
+
+    /// A way through its records.
+    pub fn records(&self, dataset: &Dataset) -> Records<'_> {
+        self.records_in(0..self.range.len() as u32, dataset)
+    }
+
+    /// The record that starts at `start` in its text, and where the next one starts.
+    #[inline]
+    pub fn record_at(&self, start: u32, dataset: &Dataset) -> (Span, u32) {
+        let (text, rest) = (self.text(), &self.text()[start as usize..]);
+        let length = match &self.csv {
+            Some(csv) => csv.record_end(rest),
+            None => memchr::memchr(dataset.rules.terminator, rest),
+        };
+        match length.map(|length| start + length as u32) {
+            Some(end) => (Span::before(start, end, text, dataset.rules.raw), end + 1),
+            None => (Span { start, end: text.len() as u32 }, text.len() as u32),
+        }
+    }
+
+    /// A way through the records that make up `range` of its text.
+    pub fn records_in(&self, range: Range<u32>, dataset: &Dataset) -> Records<'_> {
+        Records {
+            text: &self.text()[..range.end as usize],
+            csv: self.csv.as_deref(),
+            terminator: dataset.rules.terminator,
+            raw: dataset.rules.raw,
+            at: range.start,
+            spans: [Span::default(); MAX_ENDS],
+        }
+    }
+}
+
+/// Gives a block's records a window at a time, so that the caller can prefetch for them.
+pub struct Records<'a> {
+    text: &'a [u8],
+    csv: Option<&'a CsvLayout>,
+    terminator: u8,
+    raw: bool,
+    at: u32,
+    spans: [Span; MAX_ENDS],
+}
+
+impl Records<'_> {
+    /// The most records in a window.
+    pub const WINDOW: usize = MAX_ENDS;
+
+    /// The next records, if there are any.
+    pub fn next_window(&mut self) -> Option<&[Span]> {
+        let (text, mut ends) = (self.text, [0; MAX_ENDS]);
+        let count = match self.csv {
+            None => line_ends::find(text, self.at as usize, self.terminator, &mut ends),
+            Some(csv) => {
+                let found = csv_ends(csv, text, self.at as usize);
+                ends.iter_mut().zip(found).map(|(end, at)| *end = at as u32).count()
+            }
+        };
+        if count == 0 {
+            // A file's last record may have no terminator.
+            let start = std::mem::replace(&mut self.at, text.len() as u32);
+            self.spans[0] = Span { start, end: self.at };
+            return (start < self.at).then_some(&self.spans[..1]);
+        }
+        let mut start = self.at;
+        for (span, &end) in self.spans.iter_mut().zip(&ends[..count]) {
+            *span = Span::before(start, end, text, self.raw);
+            start = end + 1;
+        }
+        self.at = start;
+        Some(&self.spans[..count])
+    }
+}
+
+/// The offsets of the LFs that end the CSV records of `text`, the first of which starts at `from`.
+pub(super) fn csv_ends(
+    csv: &CsvLayout,
+    text: &[u8],
+    mut from: usize,
+) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        from += csv.record_end(&text[from..])? + 1;
+        Some(from - 1)
+    })
+}

@@ -1,0 +1,138 @@
+//! A job's inputs, cut into splits, and the positions that order their records.
+
+use std::io::Read;
+use std::ops::Range;
+
+use dupmill_common::error::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use super::{Input, InputSet, Role, Rules};
+use crate::storage::Storage;
+
+/// Files up to this size are read whole, so nobody needs to look into them beforehand.
+const SMALL_FILE_BYTES: u64 = 1 << 20;
+/// How far a file is read again only to name a line in a message.
+const COUNTING_LIMIT_BYTES: u64 = 4 << 30;
+
+/// The records that start in one range of an input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Split {
+    /// Its index in [`InputSet::inputs`].
+    pub input: usize,
+    /// The position of the input's first byte. A record's is this plus its offset in the text.
+    pub base: u64,
+    /// The offsets of the range. Unless `plain`, it is the whole input, and `end` only bounds it.
+    pub start: u64,
+    pub end: u64,
+    /// Whether the input is known to need no decoding, so that reading can start anywhere.
+    pub plain: bool,
+}
+
+/// Where a record starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Place {
+    pub input: usize,
+    pub offset: u64,
+    /// From 1. Unknown to a reader that began in the middle of the input.
+    pub line: Option<u64>,
+}
+
+/// All that a job reads, and how.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Dataset {
+    #[serde(flatten)]
+    pub files: InputSet,
+    /// In the order of their positions.
+    pub splits: Vec<Split>,
+    pub rules: Rules,
+}
+
+impl Dataset {
+    /// Cuts plain files into splits of `split_bytes`, which is 4 or more, to keep a byte-order mark whole.
+    pub fn new(files: InputSet, rules: Rules, split_bytes: u64, storage: &Storage) -> Result<Self> {
+        let mut plain_sizes = Vec::with_capacity(files.inputs.len());
+        for input in &files.inputs {
+            // Threads share a file by reading at different offsets, but an object through one stream.
+            let uncut_bytes = if input.location.is_remote() { u64::MAX } else { SMALL_FILE_BYTES };
+            let is_csv = rules.key_for(files.groups[input.group].role).is_csv();
+            let bytes =
+                input.bytes().filter(|&bytes| bytes > uncut_bytes.min(split_bytes) && !is_csv);
+            plain_sizes.push(match bytes {
+                Some(bytes) => input.is_plain(rules.raw, storage)?.then_some(bytes),
+                None => None,
+            });
+        }
+        // How much text the other inputs hold is unknown, so they share the spare positions evenly.
+        let plain_bytes =
+            plain_sizes.iter().flatten().fold(0u64, |sum, &bytes| sum.saturating_add(bytes));
+        let unknown = plain_sizes.iter().filter(|bytes| bytes.is_none()).count() as u64;
+        let spare = (u64::MAX - 1).checked_sub(plain_bytes);
+        let span = spare.ok_or(Error::Usage("the inputs hold more than 2^64 bytes".into()))?
+            / unknown.max(1);
+
+        let (mut splits, mut base) = (Vec::new(), 0);
+        for (input, bytes) in plain_sizes.into_iter().enumerate() {
+            let (plain, length) = (bytes.is_some(), bytes.unwrap_or(span));
+            let step = if plain { split_bytes } else { span };
+            let starts = (0..length.div_ceil(step)).map(|index| index * step);
+            splits.extend(starts.map(|start| Split {
+                input,
+                base,
+                start,
+                end: start + step.min(length - start),
+                plain,
+            }));
+            base += length;
+        }
+        Ok(Self { files, splits, rules })
+    }
+
+    /// The input that a split is of.
+    pub fn input(&self, split: usize) -> &Input {
+        &self.files.inputs[self.splits[split].input]
+    }
+
+    /// What a split is read for.
+    pub fn role(&self, split: usize) -> Role {
+        self.files.groups[self.input(split).group].role
+    }
+
+    /// Those of `splits` that are counted; lists come last.
+    pub fn counted(&self, splits: Range<usize>) -> Range<usize> {
+        let end = self.splits.partition_point(|split| self.files.inputs[split.input].group == 0);
+        splits.start.min(end)..splits.end.min(end)
+    }
+
+    /// The split that holds `position`.
+    pub fn split_at(&self, position: u64) -> usize {
+        self.splits.partition_point(|split| split.base + split.start <= position).saturating_sub(1)
+    }
+
+    /// How much is stored for `splits`, unless one is a pipe.
+    pub fn stored_bytes(&self, splits: Range<usize>) -> Option<u64> {
+        let bytes = |index: usize| match self.splits[index] {
+            Split { plain: true, start, end, .. } => Some(end - start),
+            _ => self.input(index).bytes(),
+        };
+        splits.map(bytes).sum()
+    }
+
+    /// Names a place for a message, counting lines up to it if they are not known.
+    pub fn describe(&self, place: Place, storage: &Storage) -> String {
+        let input = &self.files.inputs[place.input];
+        match place.line.or_else(|| self.count_lines(input, place.offset, storage)) {
+            Some(line) => format!("{}, line {line}", input.title()),
+            None => format!("{}, byte {}", input.title(), place.offset),
+        }
+    }
+
+    fn count_lines(&self, input: &Input, offset: u64, storage: &Storage) -> Option<u64> {
+        let file = input.open_file().ok()?.filter(|_| offset <= COUNTING_LIMIT_BYTES)?;
+        let mut text = input.open(Some(file), 0..offset, storage, 0).ok()?.take(offset);
+        let (mut chunk, mut line) = (vec![0; 64 << 10], 1);
+        while let count @ 1.. = text.read(&mut chunk).ok()? {
+            line += memchr::memchr_iter(self.rules.terminator, &chunk[..count]).count() as u64;
+        }
+        Some(line)
+    }
+}

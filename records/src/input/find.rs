@@ -1,0 +1,311 @@
+//! Lists the files that the names on a command line stand for.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use dupmill_common::error::{Error, Result, refuse};
+use dupmill_common::size::{MIB, Size};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::{Deserialize, Serialize};
+
+use super::file::{Input, STANDARD_INPUT};
+use crate::observer::Observer;
+use crate::options::ReadOptions;
+use crate::storage::{Location, Storage};
+
+/// What a process keeps about one input, split or task, with a name of the usual length.
+pub const LISTED_BYTES: usize = 512;
+const USUAL_NAME_BYTES: usize = 48;
+/// The least that a process needs beside its list of inputs.
+const UNLISTED_BYTES: usize = 14 * MIB;
+
+/// What an input is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// Its records are counted.
+    Counted,
+    /// It is an `--exclude` list.
+    Exclude,
+    /// It is an `--intersect` list.
+    Intersect,
+}
+
+/// Inputs that are judged together: all that are counted, or those of one list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Group {
+    pub role: Role,
+    /// What messages call it.
+    pub name: String,
+}
+
+/// A job's inputs in order, the counted ones first. They are group 0.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InputSet {
+    pub groups: Vec<Group>,
+    pub inputs: Vec<Input>,
+}
+
+impl InputSet {
+    /// Whether any input is in S3.
+    pub fn is_remote(&self) -> bool {
+        self.inputs.iter().any(|input| input.location.is_remote())
+    }
+
+    /// The memory that the list takes, with a split and a summary for each input.
+    pub fn listed_bytes(&self) -> usize {
+        self.inputs.iter().map(|input| listed_bytes(input.name.as_os_str().len())).sum()
+    }
+
+    /// How much the inputs hold as stored, unless one is a pipe.
+    pub fn stored_bytes(&self) -> Option<u64> {
+        self.inputs.iter().try_fold(0u64, |sum, input| Some(sum.saturating_add(input.bytes()?)))
+    }
+}
+
+/// What a job reads a file or folder for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// To count its records.
+    Counted,
+    /// To look things up: it is a list, of keys or of inputs.
+    List,
+}
+
+/// Something that a job is about to read, as it is shown to the check against what the job writes.
+#[derive(Clone, Copy)]
+pub struct Wanted<'a> {
+    pub purpose: Purpose,
+    /// Resolved.
+    pub location: &'a Location,
+    /// Where its name is, if that is a symbolic link.
+    pub link: Option<&'a Location>,
+    /// The folder that the user named, as typed and resolved, if it is that or was found in it.
+    pub folder: Option<(&'a Path, &'a Location)>,
+}
+
+/// Says whether to read something, or to leave it out; or refuses the job.
+type Check<'a> = &'a mut dyn FnMut(Wanted) -> Result<bool>;
+
+/// Lists a job's inputs, within its memory.
+pub struct Finder<'a> {
+    storage: &'a Storage,
+    observer: &'a dyn Observer,
+    check: Check<'a>,
+    set: InputSet,
+    memory_bytes: usize,
+    /// What the list takes, or would take. Once that is too much, names are only added up.
+    listed_bytes: usize,
+}
+
+impl<'a> Finder<'a> {
+    /// A finder for a process that has `memory_bytes`.
+    pub fn new(
+        storage: &'a Storage,
+        observer: &'a dyn Observer,
+        memory_bytes: usize,
+        check: Check<'a>,
+    ) -> Self {
+        let groups = vec![Group { role: Role::Counted, name: "the input".into() }];
+        let set = InputSet { groups, inputs: Vec::new() };
+        Self { storage, observer, check, set, memory_bytes, listed_bytes: 0 }
+    }
+
+    /// Finds the inputs of `options`, and those of `lists`.
+    pub fn find(mut self, options: &ReadOptions, lists: &[(Role, &Path)]) -> Result<InputSet> {
+        let mut typed = options.inputs.iter().map(PathBuf::as_path).collect::<Vec<_>>();
+        if typed.is_empty() && options.files_from.is_none() {
+            typed.push(STANDARD_INPUT.as_ref());
+        }
+        let others =
+            options.files_from.as_deref().into_iter().chain(lists.iter().map(|list| list.1));
+        let mut standard_inputs =
+            typed.iter().copied().chain(others).filter(|name| is_standard_input(name)).count();
+        let twice = "standard input can be read only once; name a file instead";
+        refuse(&[(standard_inputs > 1, twice)])?;
+
+        typed.into_iter().try_for_each(|name| self.add_named(name))?;
+        if let Some(list) = &options.files_from {
+            self.check_named(list, Purpose::List)?;
+            let failed = || Error::io("read", list.display());
+            for name in read_names(list).map_err(failed())? {
+                let name = name.map_err(failed())?;
+                standard_inputs += usize::from(is_standard_input(&name));
+                refuse(&[(standard_inputs > 1, twice)])?;
+                self.add_named(&name)?;
+            }
+        }
+        for &(role, name) in lists {
+            self.set.groups.push(Group { role, name: format!("the list {}", name.display()) });
+            self.add_named(name)?;
+        }
+        if self.has_room() {
+            return Ok(self.set);
+        }
+        // Buffers that grow with the cap take up to a third of it.
+        let enough_bytes = (self.listed_bytes / 2 * 3 + 4 * UNLISTED_BYTES).next_multiple_of(MIB);
+        Err(Error::Memory {
+            need: "the list of this job's inputs".into(),
+            memory: Size::of(enough_bytes),
+        })
+    }
+
+    fn group(&self) -> usize {
+        self.set.groups.len() - 1
+    }
+
+    fn purpose(&self) -> Purpose {
+        if self.group() == 0 { Purpose::Counted } else { Purpose::List }
+    }
+
+    fn has_room(&self) -> bool {
+        self.listed_bytes + UNLISTED_BYTES <= self.memory_bytes
+    }
+
+    /// Counts one more input, whose name is so long. Returns whether there is room to keep it.
+    fn make_room(&mut self, name_bytes: usize) -> bool {
+        self.listed_bytes += listed_bytes(name_bytes);
+        self.has_room()
+    }
+
+    fn check_named(&mut self, name: &Path, purpose: Purpose) -> Result<()> {
+        // Standard input may well be a file.
+        let named =
+            Location::parse(if is_standard_input(name) { "/dev/stdin".as_ref() } else { name })?;
+        let (location, link) = (&named.resolved(), named.as_link());
+        (self.check)(Wanted { purpose, location, link: link.as_ref(), folder: None }).map(drop)
+    }
+
+    /// Adds what `name` stands for.
+    fn add_named(&mut self, name: &Path) -> Result<()> {
+        let (location, group) = (Location::parse(name)?, self.group());
+        let input = match &location {
+            _ if is_standard_input(name) => Input::pipe(name, group),
+            Location::Path(_) if name.is_dir() => {
+                return self.add_folder(name, &location.resolved());
+            }
+            Location::Path(_) => Input::at(name, group)?,
+            Location::S3 { key, .. }
+                if key.is_empty() || name.as_os_str().as_bytes().ends_with(b"/") =>
+            {
+                return self.add_folder(name, &location);
+            }
+            Location::S3 { .. } => match self.storage.stamp(&location)? {
+                Some(stamp) => Input::object(location, stamp, group),
+                None => return self.add_folder(name, &location),
+            },
+        };
+        self.check_named(name, self.purpose())?;
+        if self.make_room(name.as_os_str().len()) {
+            self.set.inputs.push(input);
+        }
+        Ok(())
+    }
+
+    fn add_folder(&mut self, name: &Path, location: &Location) -> Result<()> {
+        let (purpose, before) = (self.purpose(), self.set.inputs.len());
+        let folder = Wanted { purpose, location, link: None, folder: Some((name, location)) };
+        (self.check)(folder)?;
+        match location {
+            Location::Path(resolved) => self.walk(name, resolved, folder)?,
+            Location::S3 { bucket, key } => {
+                let is_prefix = key.is_empty() || name.as_os_str().as_bytes().ends_with(b"/");
+                if !self.add_objects(bucket, key, folder)? && !is_prefix {
+                    return Err(Error::io("read", location)(io::Error::other(
+                        "there is no such object",
+                    )));
+                }
+            }
+        }
+        if purpose == Purpose::Counted && self.set.inputs.len() == before && self.has_room() {
+            return Err(Error::data(name.display(), "there is no file in this folder"));
+        }
+        Ok(())
+    }
+
+    /// Adds the objects below `prefix`. Returns whether there is anything there, even if it is left out.
+    fn add_objects(&mut self, bucket: &str, prefix: &str, folder: Wanted) -> Result<bool> {
+        let mut has_any = false;
+        let objects = self.storage.bucket(bucket)?.list(prefix, |key| {
+            has_any = true;
+            let is_hidden = key[prefix.len()..].split('/').any(|name| is_left_out(name.as_ref()));
+            !is_hidden && self.make_room(bucket.len() + key.len())
+        });
+        let mut objects = objects.map_err(Error::io("list", folder.location))?;
+        // As a walk would meet them: a folder's objects before `folder.txt`.
+        objects.sort_by(|(a, _), (b, _)| a.split('/').cmp(b.split('/')));
+        for (key, object) in objects {
+            let location = Location::S3 { bucket: bucket.into(), key };
+            if (self.check)(Wanted { location: &location, ..folder })? {
+                self.set.inputs.push(Input::object(location, object.into(), self.group()));
+            }
+        }
+        Ok(has_any)
+    }
+
+    /// Adds the files below `path`, which is `resolved`, and is or lies in the named `folder`.
+    fn walk(&mut self, path: &Path, resolved: &Path, folder: Wanted) -> Result<()> {
+        let failed = || Error::io("list", path.display());
+        let mut names = Vec::new();
+        for entry in path.read_dir().map_err(failed())? {
+            let entry = entry.map_err(failed())?;
+            let (name, is_folder) =
+                (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            if !is_left_out(&name)
+                && (is_folder || self.make_room(path.as_os_str().len() + name.len()))
+            {
+                names.push(name);
+            }
+        }
+        names.sort();
+        for name in names {
+            let (path, resolved) = (path.join(&name), resolved.join(&name));
+            let entry = Location::Path(resolved.clone());
+            let target = path.is_symlink().then(|| entry.resolved());
+            let (location, link) =
+                (target.as_ref().unwrap_or(&entry), target.as_ref().map(|_| &entry));
+            if !(self.check)(Wanted { location, link, ..folder })? {
+                continue;
+            }
+            let file = path.metadata().map_err(Error::io("read", path.display()))?;
+            if file.is_file() {
+                self.set.inputs.push(Input::at(&path, self.group())?);
+            } else if file.is_dir() && link.is_none() {
+                self.walk(&path, &resolved, folder)?;
+            } else {
+                let what = if file.is_dir() { "a link to a folder" } else { "not a regular file" };
+                self.observer.warn(&format!("left out {}, which is {what}", path.display()));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What an input takes in memory, if its name is so long.
+fn listed_bytes(name_bytes: usize) -> usize {
+    LISTED_BYTES + 2 * name_bytes.saturating_sub(USUAL_NAME_BYTES)
+}
+
+/// The lines of a `--files-from` list.
+fn read_names(list: &Path) -> io::Result<impl Iterator<Item = io::Result<PathBuf>>> {
+    let file: Box<dyn Read> = match is_standard_input(list) {
+        true => Box::new(io::stdin()),
+        false => Box::new(fs::File::open(list)?),
+    };
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+    let lines = BufReader::new(text).split(b'\n');
+    let lines = lines.filter(|line| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()));
+    let name = |line: Vec<u8>| OsStr::from_bytes(line.strip_suffix(b"\r").unwrap_or(&line)).into();
+    Ok(lines.map(move |line| line.map(name)))
+}
+
+fn is_standard_input(name: &Path) -> bool {
+    name == Path::new(STANDARD_INPUT)
+}
+
+fn is_left_out(name: &OsStr) -> bool {
+    name.as_bytes().starts_with(b".") || name == "_SUCCESS"
+}

@@ -1,0 +1,33 @@
+//! From the names of inputs to blocks of whole records, and their keys.
+//!
+//! A [`Finder`] lists the inputs, and a [`Dataset`] cuts them into splits. A [`Reader`] hands their text
+//! to threads in [`Block`]s, as does an [`OrderedReader`] where the order matters. A [`KeyReader`]
+//! says what each record counts as.
+
+mod block;
+mod dataset;
+mod decode;
+mod file;
+mod find;
+mod key_reader;
+mod line_ends;
+mod ordered;
+mod reader;
+mod rules;
+mod spool;
+mod stats;
+mod stream;
+mod summary;
+
+pub use block::{Block, Records, Span};
+pub use dataset::{Dataset, Place};
+pub use decode::BOM;
+pub use file::Input;
+pub use find::{Finder, InputSet, LISTED_BYTES, Purpose, Role, Wanted};
+pub use key_reader::{CountsAs, KeyReader};
+pub use ordered::OrderedReader;
+pub use reader::Reader;
+pub use rules::Rules;
+pub use stats::ScanStats;
+pub use stream::ReadMode;
+pub use summary::SplitSummary;

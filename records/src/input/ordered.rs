@@ -1,0 +1,120 @@
+//! Shares the reading of splits among threads, in stretches whose order is known.
+//!
+//! A stretch is a piece of a plain file, which its thread then reads on its own, or one block of any
+//! other split. So one thread decodes while the rest print, and only one decoder is ever open.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use dupmill_common::error::Result;
+use dupmill_common::threads::{Turn, lock};
+
+use super::reader::{PIECE_CHUNKS, Portion, Portions};
+use super::stream::TextStream;
+use super::summary::Summaries;
+use super::{Block, Dataset, ReadMode, SplitSummary};
+use crate::context::IoContext;
+
+/// A caller may keep this much for each byte of a stretch, in two of its thread's shares.
+const KEPT_PER_BYTE: usize = 16;
+
+/// One pass over some splits.
+pub struct OrderedReader<'a> {
+    dataset: &'a Dataset,
+    stretch_bytes: usize,
+    state: Mutex<State<'a>>,
+    summaries: Summaries<'a>,
+}
+
+struct State<'a> {
+    portions: Portions<'a>,
+    /// The split that is being handed out a block at a time.
+    whole: Option<TextStream<'a>>,
+}
+
+impl<'a> OrderedReader<'a> {
+    /// Prepares to read `splits`.
+    pub fn new(
+        dataset: &'a Dataset,
+        context: &'a IoContext,
+        splits: Range<usize>,
+        mode: ReadMode,
+    ) -> Self {
+        let layout = context.layout();
+        let chunks =
+            (2 * layout.share_bytes / KEPT_PER_BYTE / layout.chunk_bytes).clamp(1, PIECE_CHUNKS);
+        let portions = Portions::new(dataset, context, splits.clone(), mode, chunks);
+        Self {
+            dataset,
+            stretch_bytes: chunks * layout.chunk_bytes,
+            state: Mutex::new(State { portions, whole: None }),
+            summaries: Summaries::new(dataset, splits),
+        }
+    }
+
+    /// Takes the next stretch, if there is one, and queues `turn` behind those of all earlier ones.
+    ///
+    /// `claim` is given the position at which the stretch ends. Its calls come one at a time, in
+    /// order. `block` is this turn's, and empty.
+    pub fn next_stretch(
+        &self,
+        turn: &Turn,
+        block: &mut Block,
+        claim: impl FnOnce(u64) -> Result<()>,
+    ) -> Result<Option<Stretch<'_, 'a>>> {
+        let state = &mut *lock(&self.state);
+        let portion = match state.whole.take() {
+            Some(whole) => Some(Portion::Whole(whole)),
+            None => state.portions.next()?,
+        };
+        let Some(portion) = portion else { return Ok(None) };
+        turn.queue();
+        let piece = match portion {
+            Portion::Piece(piece, end) => claim(end).map(|()| Some(piece))?,
+            Portion::Whole(mut whole) => {
+                whole.least_block_bytes = self.stretch_bytes;
+                state.whole = self.fill(whole, block)?;
+                if !block.text().is_empty() {
+                    claim(block.position(self.dataset) + block.text().len() as u64)?;
+                }
+                None
+            }
+        };
+        Ok(Some(Stretch { reader: self, piece }))
+    }
+
+    /// Fails unless each split, now that all are read, was as `earlier` says.
+    pub fn finish(self, earlier: &[SplitSummary]) -> Result<()> {
+        self.summaries.finish(earlier).map(drop)
+    }
+
+    /// Fills `block` from `stream`, and gives that back unless it has ended.
+    fn fill(
+        &self,
+        mut stream: TextStream<'a>,
+        block: &mut Block,
+    ) -> Result<Option<TextStream<'a>>> {
+        stream.fill(block)?;
+        if stream.is_finished() {
+            self.summaries.add(stream.split, stream.summary);
+            return Ok(None);
+        }
+        Ok(Some(stream))
+    }
+}
+
+/// Consecutive records: any that its block holds already, and those that [`Stretch::refill`] puts there.
+pub struct Stretch<'r, 'a> {
+    reader: &'r OrderedReader<'a>,
+    piece: Option<TextStream<'a>>,
+}
+
+impl Stretch<'_, '_> {
+    /// Refills `block`, perhaps with nothing, or returns false at the end.
+    pub fn refill(&mut self, block: &mut Block) -> Result<bool> {
+        block.clear();
+        let Some(piece) = self.piece.take() else { return Ok(false) };
+        self.piece = self.reader.fill(piece, block)?;
+        Ok(true)
+    }
+}

@@ -1,0 +1,171 @@
+//! Shares the reading of splits among threads, in no order.
+//!
+//! A plain file is handed out in pieces, which threads read at the same time. Any other split is
+//! one stream: each thread starts its own while there are any left, and then helps with another's,
+//! so that one decodes while the rest count.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use dupmill_common::error::Result;
+use dupmill_common::files::ReadAt;
+use dupmill_common::threads::lock;
+
+use super::stream::TextStream;
+use super::summary::Summaries;
+use super::{Block, Dataset, ReadMode, SplitSummary};
+use crate::context::IoContext;
+
+/// The most chunks in a piece.
+pub(super) const PIECE_CHUNKS: usize = 8;
+
+/// What is handed out of a split at once.
+pub(super) enum Portion<'a> {
+    /// A piece of a plain file, and the position at which it ends.
+    Piece(TextStream<'a>, u64),
+    /// All of a split that can only be read from its start.
+    Whole(TextStream<'a>),
+}
+
+/// Cuts splits into portions, in order.
+pub(super) struct Portions<'a> {
+    dataset: &'a Dataset,
+    context: &'a IoContext,
+    mode: ReadMode,
+    piece_bytes: u64,
+    unstarted: Range<usize>,
+    /// The split that is being handed out in pieces, what is left of it, and its file.
+    cutting: Option<(usize, Range<u64>, Arc<dyn ReadAt>)>,
+}
+
+impl<'a> Portions<'a> {
+    pub fn new(
+        dataset: &'a Dataset,
+        context: &'a IoContext,
+        splits: Range<usize>,
+        mode: ReadMode,
+        piece_chunks: usize,
+    ) -> Self {
+        let piece_bytes = (piece_chunks * context.layout().chunk_bytes) as u64;
+        Self { dataset, context, mode, piece_bytes, unstarted: splits, cutting: None }
+    }
+
+    pub fn next(&mut self) -> Result<Option<Portion<'a>>> {
+        let Self { dataset, context, mode, .. } = *self;
+        loop {
+            if let Some((split, rest, file)) =
+                self.cutting.as_mut().filter(|(_, rest, _)| !rest.is_empty())
+            {
+                let range = rest.start..rest.end.min(rest.start + self.piece_bytes);
+                rest.start = range.end;
+                let piece =
+                    TextStream::piece(dataset, context, *split, range, Some(Arc::clone(file)));
+                return Ok(Some(Portion::Piece(piece, dataset.splits[*split].base + rest.start)));
+            }
+            let Some(index) = self.unstarted.next() else { return Ok(None) };
+            let split = dataset.splits[index];
+            let in_pieces = split.plain && mode == ReadMode::Parallel;
+            let file = if in_pieces { dataset.input(index).open_file()? } else { None };
+            self.cutting = file.map(|file| (index, split.start..split.end, file));
+            if self.cutting.is_none() {
+                return Ok(Some(Portion::Whole(TextStream::whole(dataset, context, index, mode))));
+            }
+        }
+    }
+}
+
+type SharedStream<'a> = Arc<Mutex<TextStream<'a>>>;
+
+/// One pass over some splits. A single thread gets their blocks in order.
+pub struct Reader<'a> {
+    state: Mutex<State<'a>>,
+    summaries: Summaries<'a>,
+}
+
+struct State<'a> {
+    portions: Portions<'a>,
+    /// The whole splits that are being read.
+    shared: Vec<SharedStream<'a>>,
+}
+
+impl<'a> Reader<'a> {
+    /// Prepares to read `splits`.
+    pub fn new(
+        dataset: &'a Dataset,
+        context: &'a IoContext,
+        splits: Range<usize>,
+        mode: ReadMode,
+    ) -> Self {
+        let portions = Portions::new(dataset, context, splits.clone(), mode, PIECE_CHUNKS);
+        Self {
+            state: Mutex::new(State { portions, shared: Vec::new() }),
+            summaries: Summaries::new(dataset, splits),
+        }
+    }
+
+    /// One thread's way to blocks.
+    pub fn blocks(&self) -> Blocks<'_, 'a> {
+        Blocks { reader: self, current: None }
+    }
+
+    /// What was found out about each split, once all are read. It must match what `earlier` says of any.
+    pub fn finish(self, earlier: &[SplitSummary]) -> Result<Vec<SplitSummary>> {
+        self.summaries.finish(earlier)
+    }
+
+    fn next_stream(&self) -> Result<Option<SharedStream<'a>>> {
+        let State { portions, shared } = &mut *lock(&self.state);
+        Ok(match portions.next()? {
+            Some(Portion::Piece(piece, _)) => Some(Arc::new(piece.into())),
+            Some(Portion::Whole(whole)) => {
+                Some(Arc::clone(shared.push_mut(Arc::new(whole.into()))))
+            }
+            None => {
+                // Helpers go to the streams in rotation.
+                let steps = shared.len().min(1);
+                shared.rotate_left(steps);
+                shared.first().cloned()
+            }
+        })
+    }
+}
+
+/// One thread's blocks. Dropping it before their end gives up the whole pass.
+pub struct Blocks<'r, 'a> {
+    reader: &'r Reader<'a>,
+    current: Option<SharedStream<'a>>,
+}
+
+impl Blocks<'_, '_> {
+    /// Refills `block`, or returns false at the end.
+    pub fn refill(&mut self, block: &mut Block) -> Result<bool> {
+        loop {
+            block.clear();
+            if self.current.is_none() {
+                self.current = self.reader.next_stream()?;
+            }
+            let Some(shared) = &self.current else { return Ok(false) };
+            let mut stream = lock(shared);
+            let filled = stream.fill(block);
+            if stream.is_finished() {
+                self.reader.summaries.add(stream.split, std::mem::take(&mut stream.summary));
+                lock(&self.reader.state).shared.retain(|other| !Arc::ptr_eq(other, shared));
+                drop(stream);
+                self.current = None;
+            }
+            filled?;
+            if !block.text().is_empty() {
+                return Ok(true);
+            }
+        }
+    }
+}
+
+impl Drop for Blocks<'_, '_> {
+    /// Another thread may be waiting for the memory of this stream's decoder.
+    fn drop(&mut self) {
+        if let Some(stream) = &self.current {
+            lock(stream).finish();
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! A pipe's copy in the temp folder, made during its first read, so that it can be read again.
+
+use std::fmt;
+use std::io::{self, Read, Write};
+use std::sync::{Arc, Mutex};
+
+use dupmill_common::error::Result;
+use dupmill_common::files::{ReadAt, TempDir, TempWriter};
+use dupmill_common::threads::lock;
+
+use super::file::Bytes;
+
+/// What has been read of one pipe.
+#[derive(Clone)]
+pub struct Spool(Arc<Mutex<State>>);
+
+struct State {
+    copy: TempWriter,
+    is_whole: bool,
+}
+
+impl Spool {
+    /// An empty copy.
+    pub fn new(temp_dir: &TempDir) -> Result<Self> {
+        let state = State { copy: temp_dir.create_file()?, is_whole: false };
+        Ok(Self(Arc::new(Mutex::new(state))))
+    }
+
+    /// The bytes of `pipe`, copied as they are read.
+    pub fn tee(&self, pipe: Bytes) -> Bytes {
+        Box::new(Tee { pipe, spool: self.clone() })
+    }
+
+    /// The copy and its length, once the pipe has ended.
+    pub fn whole(&self) -> Option<(Arc<dyn ReadAt>, u64)> {
+        let State { copy, is_whole } = &*lock(&self.0);
+        is_whole.then(|| (copy.file.clone() as _, copy.bytes))
+    }
+}
+
+impl fmt::Debug for Spool {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Spool")
+    }
+}
+
+struct Tee {
+    pipe: Bytes,
+    spool: Spool,
+}
+
+impl Read for Tee {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.pipe.read(buffer)?;
+        let mut state = lock(&self.spool.0);
+        state.copy.write_all(&buffer[..count])?;
+        state.is_whole |= count == 0 && !buffer.is_empty();
+        Ok(count)
+    }
+}

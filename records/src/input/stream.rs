@@ -1,0 +1,349 @@
+//! Reads a range of one input in sequence, and cuts its text into blocks of whole records.
+
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::Arc;
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::files::ReadAt;
+use memchr::{memchr, memchr_iter, memrchr};
+
+use super::block::csv_ends;
+use super::decode::{BOM, decode};
+use super::file::Bytes;
+use super::{Block, Dataset, Place, SplitSummary};
+use crate::context::IoContext;
+use crate::key::CsvLayout;
+
+/// How much is first read past the range, for the rest of its last record.
+const OVERHANG_BYTES: usize = 4 << 10;
+/// How much of a CSV file is searched for its header, even under a lower `--max-line`.
+const OPENING_BYTES: usize = 256 << 10;
+
+/// How a split is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReadMode {
+    /// In pieces, where it can be.
+    Parallel,
+    /// From start to end, so that line numbers are known.
+    Sequential,
+    /// Likewise, and a record is given out as soon as it has arrived.
+    Live,
+}
+
+/// What lies between the reader and the first record of its range.
+#[derive(Clone, Copy, PartialEq)]
+enum Prelude {
+    /// The end of a record that started before the range.
+    Remnant,
+    Bom,
+    Header,
+    Passed,
+}
+
+/// The records that start in one range of a split.
+///
+/// Text is read in chunks at fixed distances from the split's start, however the split is shared
+/// out, so that every read of it gives the same checksum.
+pub struct TextStream<'a> {
+    dataset: &'a Dataset,
+    context: &'a IoContext,
+    pub split: usize,
+    range: Range<u64>,
+    mode: ReadMode,
+    file: Option<Arc<dyn ReadAt>>,
+    /// Opened by the first read, which may block; and dropped, with its decoder, after the last.
+    text: Option<Bytes>,
+    finished: bool,
+    prelude: Prelude,
+    /// The start of a record that the last block did not hold. It ends at `offset`.
+    carry: Vec<u8>,
+    /// Where the next read starts.
+    offset: u64,
+    /// The terminators before `carry`, unless the stream is one of many in its split.
+    lines: Option<u64>,
+    csv: Option<Arc<CsvLayout>>,
+    pub summary: SplitSummary,
+    /// Blocks are at least this long where they can be, and otherwise about a chunk.
+    pub least_block_bytes: usize,
+}
+
+impl<'a> TextStream<'a> {
+    /// A stream of the whole split.
+    pub fn whole(
+        dataset: &'a Dataset,
+        context: &'a IoContext,
+        split: usize,
+        mode: ReadMode,
+    ) -> Self {
+        let range = dataset.splits[split].start..dataset.splits[split].end;
+        Self { lines: Some(0), mode, ..Self::piece(dataset, context, split, range, None) }
+    }
+
+    /// A stream of `range` in a plain `file`.
+    pub fn piece(
+        dataset: &'a Dataset,
+        context: &'a IoContext,
+        split: usize,
+        range: Range<u64>,
+        file: Option<Arc<dyn ReadAt>>,
+    ) -> Self {
+        let prelude = if range.start == 0 { Prelude::Bom } else { Prelude::Remnant };
+        let (offset, mode) = (range.start, ReadMode::Parallel);
+        let (text, finished, carry, lines, csv, summary) = Default::default();
+        Self {
+            dataset,
+            context,
+            split,
+            range,
+            mode,
+            file,
+            text,
+            finished,
+            prelude,
+            carry,
+            offset,
+            lines,
+            csv,
+            summary,
+            least_block_bytes: 0,
+        }
+    }
+
+    /// Puts the next records, if any, in the cleared `block`. After the last, or an error, it is finished.
+    pub fn fill(&mut self, block: &mut Block) -> Result<()> {
+        let filled = if self.finished { Ok(()) } else { self.try_fill(block) };
+        if self.finished || filled.is_err() {
+            self.finish();
+        }
+        filled
+    }
+
+    /// Gives no more records, and frees its decoder.
+    pub fn finish(&mut self) {
+        (self.finished, self.text) = (true, None);
+    }
+
+    /// Whether it gives no more records.
+    pub fn is_finished(&self) -> bool {
+        self.finished
+    }
+
+    fn try_fill(&mut self, block: &mut Block) -> Result<()> {
+        if self.text.is_none() {
+            self.text = Some(self.open()?);
+        }
+        // `pending` is what has been read and not given out; `searched` bytes of it hold no record's end.
+        let (mut pending, mut searched) = (0..self.carry.len(), 0);
+        block.make_room(pending.end, &self.context.budget)?;
+        block.buffer[pending.clone()].copy_from_slice(&self.carry);
+        let length = loop {
+            let (count, at_end) = self.read_chunk(block, pending.end)?;
+            pending.end += count;
+            while self.prelude != Prelude::Passed
+                && let Some(skipped) = self.pass_prelude(&block.buffer[pending.clone()], at_end)?
+            {
+                self.count_lines(&block.buffer[pending.start..][..skipped]);
+                pending.start += skipped;
+            }
+            let text = &block.buffer[pending.clone()];
+            let start = self.offset - text.len() as u64;
+            if self.prelude == Prelude::Remnant {
+                (pending, self.finished) = (0..0, at_end || self.offset >= self.range.end);
+                if self.finished {
+                    break 0;
+                }
+                continue;
+            }
+            if text.len() < self.least_block_bytes && !at_end && self.offset < self.range.end {
+                continue;
+            }
+            if self.prelude == Prelude::Passed
+                && let Some(length) = self.cut(text, &mut searched, at_end)
+            {
+                self.finished = at_end || start + length as u64 >= self.range.end;
+                self.summary.only_returns |=
+                    self.finished && self.has_only_returns(start, &text[..length]);
+                break length;
+            }
+            // One more byte, since it may be the CR of a line end. A header is sought among several records.
+            let limit = self.context.max_line_bytes() + 1;
+            if text.len()
+                > if self.prelude == Prelude::Header { limit.max(OPENING_BYTES) } else { limit }
+            {
+                let line = self.lines.filter(|_| self.range.start == 0).map(|lines| lines + 1);
+                let place =
+                    Place { input: self.dataset.splits[self.split].input, offset: start, line };
+                return Err(too_long(self.dataset, self.context, place, text));
+            }
+        };
+        block.range = pending.start..pending.start + length;
+        block.offset = self.offset - pending.len() as u64;
+        (block.split, block.lines_before, block.csv) = (self.split, self.lines, self.csv.clone());
+        self.count_lines(block.text());
+        self.carry.clear();
+        if !self.finished {
+            self.carry.extend_from_slice(&block.buffer[block.range.end..pending.end]);
+        }
+        Ok(())
+    }
+
+    fn open(&mut self) -> Result<Bytes> {
+        let (input, context) = (self.dataset.input(self.split), self.context);
+        let file = match self.file.take() {
+            Some(file) => Some(file),
+            None => input.open_file()?,
+        };
+        // The byte before the range tells whether a record starts with it.
+        let range = self.range.start.saturating_sub(1)..self.range.end;
+        let bytes = input.open(file, range, &context.storage, context.read_ahead_bytes)?;
+        let mut bytes = input.watched(bytes, &context.observer);
+        if !self.dataset.splits[self.split].plain {
+            let budget = &context.budget;
+            return decode(bytes, self.dataset.rules.raw, &input.title(), budget)
+                .map_err(|cause| self.unreadable(cause));
+        }
+        if self.prelude == Prelude::Remnant {
+            let mut before = [0];
+            bytes.read_exact(&mut before).map_err(|cause| self.unreadable(cause))?;
+            if before == [self.dataset.rules.terminator] {
+                self.prelude = Prelude::Passed;
+            }
+        }
+        Ok(bytes)
+    }
+
+    /// Reads to `block.buffer[at..]`. Returns how much, and whether the text ended.
+    fn read_chunk(&mut self, block: &mut Block, at: usize) -> Result<(usize, bool)> {
+        let (chunk_bytes, end) = (self.context.layout().chunk_bytes, self.range.end);
+        let is_own = self.offset < end;
+        let wanted = match is_own {
+            true => (end - self.offset).min(chunk_bytes as u64) as usize,
+            false if self.dataset.splits[self.split].plain => {
+                ((self.offset - end) as usize + OVERHANG_BYTES).min(chunk_bytes)
+            }
+            false => {
+                return Err(Error::data(
+                    self.dataset.input(self.split).title(),
+                    "it is too large to be one of so many inputs",
+                ));
+            }
+        };
+        block.make_room(at + wanted, &self.context.budget)?;
+        let (room, mut count, mut at_end) = (&mut block.buffer[at..at + wanted], 0, false);
+        while count < wanted && !at_end && (count == 0 || self.mode != ReadMode::Live) {
+            let read = self.text.as_mut().expect("it is open").read(&mut room[count..]);
+            let more = read.map_err(|cause| self.unreadable(cause))?;
+            (count, at_end) = (count + more, more == 0);
+        }
+        if is_own {
+            let chunk = &room[..count];
+            self.summary.add_chunk(chunk, self.offset);
+            if self.lines.is_some() {
+                self.summary.lines += self.terminators(chunk);
+            }
+        }
+        self.offset += count as u64;
+        Ok((count, at_end))
+    }
+
+    /// Passes one part of the prelude at the start of `text`, and returns its length; or needs more text.
+    fn pass_prelude(&mut self, text: &[u8], at_end: bool) -> Result<Option<usize>> {
+        let rules = &self.dataset.rules;
+        let key = rules.key_for(self.dataset.role(self.split));
+        let (skipped, next) = match self.prelude {
+            Prelude::Remnant => {
+                (memchr(rules.terminator, text).map(|end| end + 1), Prelude::Passed)
+            }
+            Prelude::Bom => {
+                self.summary.has_bom = !rules.raw && text.starts_with(BOM);
+                let in_doubt = !at_end && text.len() < BOM.len() && BOM.starts_with(text);
+                let skipped = if self.summary.has_bom { BOM.len() } else { 0 };
+                (
+                    (!in_doubt).then_some(skipped),
+                    if key.is_csv() { Prelude::Header } else { Prelude::Passed },
+                )
+            }
+            Prelude::Header | Prelude::Passed => {
+                let layout = key.csv_layout(text, at_end);
+                let layout = layout
+                    .map_err(|error| Error::data(self.dataset.input(self.split).title(), error))?;
+                self.csv = layout.map(Arc::new);
+                self.summary.csv = self.csv.clone();
+                (self.csv.as_ref().map(|layout| layout.body_offset), Prelude::Passed)
+            }
+        };
+        if skipped.is_some() {
+            self.prelude = next;
+        }
+        Ok(skipped)
+    }
+
+    /// How much of `text`, which ends at `offset`, makes a block; `None` if it needs more.
+    fn cut(&self, text: &[u8], searched: &mut usize, at_end: bool) -> Option<usize> {
+        let terminator = self.dataset.rules.terminator;
+        let last_end = if self.offset >= self.range.end {
+            // The range's last record is the one that holds its last byte.
+            let overhang = (self.offset - self.range.end) as usize;
+            let Some(last_byte) = text.len().checked_sub(overhang + 1) else { return Some(0) };
+            let from = last_byte.max(*searched);
+            // If its end is not here yet, those before it go ahead, so that it alone is measured.
+            let earlier_end = || memrchr(terminator, &text[*searched..]).filter(|_| !at_end);
+            let own_end = memchr(terminator, &text[from..]).map(|end| from + end);
+            own_end.or_else(|| Some(*searched + earlier_end()?))
+        } else if at_end {
+            None
+        } else if let Some(csv) = &self.csv {
+            // Quotes are only understood from a record's start, so search a long one again less often.
+            if text.len() < *searched + *searched / 16
+                && text.len() <= self.context.max_line_bytes()
+                && self.mode != ReadMode::Live
+            {
+                return None;
+            }
+            csv_ends(csv, text, 0).last()
+        } else {
+            memrchr(terminator, &text[*searched..]).map(|end| *searched + end)
+        };
+        *searched = text.len();
+        last_end.map(|end| end + 1).or(at_end.then_some(text.len()))
+    }
+
+    fn has_only_returns(&self, start: u64, text: &[u8]) -> bool {
+        let is_first = self.range.start == 0
+            && start == if self.summary.has_bom { BOM.len() as u64 } else { 0 };
+        is_first
+            && !self.dataset.rules.raw
+            && memchr(b'\n', text).is_none()
+            && memchr(b'\r', text).is_some()
+    }
+
+    fn count_lines(&mut self, text: &[u8]) {
+        self.lines = self.lines.map(|lines| lines + self.terminators(text));
+    }
+
+    fn terminators(&self, text: &[u8]) -> u64 {
+        memchr_iter(self.dataset.rules.terminator, text).count() as u64
+    }
+
+    /// Failures of the storage already name the input, so any other is a decoder's.
+    fn unreadable(&self, cause: io::Error) -> Error {
+        cause.downcast().unwrap_or_else(|cause| {
+            let problem = format!("the compressed data is damaged or cut short ({cause})");
+            Error::data(self.dataset.input(self.split).title(), problem)
+        })
+    }
+}
+
+/// The error for a record, which starts with `text`, that is longer than `--max-line`.
+pub fn too_long(dataset: &Dataset, context: &IoContext, place: Place, text: &[u8]) -> Error {
+    let has = |byte| memchr(byte, text).is_some();
+    let way_out = match dataset.rules.terminator {
+        b'\n' if has(b'\n') => "look for an unclosed quote, or raise it",
+        b'\n' if has(b'\r') => "if its lines end in CR alone, convert them with `tr '\\r' '\\n'`",
+        _ => "raise it, and --memory with it if need be",
+    };
+    let limit = dupmill_common::size::Size::of(context.max_line_bytes());
+    let problem = format!("the record is longer than --max-line ({limit}); {way_out}");
+    Error::data(dataset.describe(place, &context.storage), problem)
+}

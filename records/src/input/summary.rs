@@ -1,0 +1,94 @@
+//! What reading a split found out about it.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use dupmill_common::error::Result;
+use dupmill_common::threads::lock;
+use rapidhash::v3::{RapidSecrets, rapidhash_v3_inline};
+use serde::{Deserialize, Serialize};
+
+use super::Dataset;
+use crate::key::CsvLayout;
+
+/// What is known of a split once it has been read. The parts of a split add up, in any order.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SplitSummary {
+    /// A checksum of its text, which every later read must match.
+    #[serde(rename = "digest")]
+    pub checksum: u64,
+    /// The length of its text.
+    pub bytes: u64,
+    /// How many terminators it holds, if it was read in sequence.
+    pub lines: u64,
+    /// It starts with a byte-order mark.
+    #[serde(rename = "marked")]
+    pub has_bom: bool,
+    /// It is a file with CRs and no LF.
+    pub only_returns: bool,
+    /// Its header and separator.
+    pub csv: Option<Arc<CsvLayout>>,
+}
+
+impl SplitSummary {
+    /// Adds the text that was found at `offset`.
+    pub(super) fn add_chunk(&mut self, text: &[u8], offset: u64) {
+        let checksum =
+            rapidhash_v3_inline::<true, false, false>(text, &RapidSecrets::seed_cpp(offset));
+        self.checksum = self.checksum.wrapping_add(checksum);
+        self.bytes += text.len() as u64;
+    }
+
+    /// Adds that of another part of the same split.
+    fn absorb(&mut self, part: Self) {
+        self.checksum = self.checksum.wrapping_add(part.checksum);
+        self.bytes += part.bytes;
+        self.lines += part.lines;
+        self.has_bom |= part.has_bom;
+        self.only_returns |= part.only_returns;
+        self.csv = self.csv.take().or(part.csv);
+    }
+}
+
+/// The summaries of the splits that one pass reads, as its threads add to them.
+pub(super) struct Summaries<'a> {
+    dataset: &'a Dataset,
+    first_split: usize,
+    state: Mutex<State>,
+}
+
+struct State {
+    summaries: Vec<SplitSummary>,
+    /// The CSV layout that was seen last. Thousands of files may have one long header, so they share it.
+    layout: Option<Arc<CsvLayout>>,
+}
+
+impl<'a> Summaries<'a> {
+    pub fn new(dataset: &'a Dataset, splits: Range<usize>) -> Self {
+        let state = State { summaries: vec![SplitSummary::default(); splits.len()], layout: None };
+        Self { dataset, first_split: splits.start, state: state.into() }
+    }
+
+    /// Adds what was found in a `part` of `split`.
+    pub fn add(&self, split: usize, mut part: SplitSummary) {
+        let State { summaries, layout } = &mut *lock(&self.state);
+        if part.csv == *layout {
+            part.csv = layout.clone();
+        } else if part.csv.is_some() {
+            *layout = part.csv.clone();
+        }
+        summaries[split - self.first_split].absorb(part);
+    }
+
+    /// Takes them all. Fails if a split's text was not as `earlier` says.
+    pub fn finish(&self, earlier: &[SplitSummary]) -> Result<Vec<SplitSummary>> {
+        let summaries = std::mem::take(&mut lock(&self.state).summaries);
+        let differs = |(now, then): (&SplitSummary, &SplitSummary)| {
+            (now.checksum, now.bytes) != (then.checksum, then.bytes)
+        };
+        match summaries.iter().zip(earlier).position(differs) {
+            Some(index) => Err(self.dataset.input(self.first_split + index).changed()),
+            None => Ok(summaries),
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! The CSV columns that `-k` asks for, and where a header has them.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Key;
+use super::csv::{Cells, is_well_formed};
+use super::error::{KeyError, excerpt};
+use super::escape::{Escape, Field};
+use super::fields::FieldRange;
+use super::fold::Fold;
+use super::writer::{KeyPart, KeyWriter};
+
+/// A name longer than this is compared as it is written, so that a huge cell is not expanded.
+const MAX_NAME_BYTES: usize = 64 << 10;
+
+/// One item of a `-k` list under `--csv`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Column {
+    /// A name, as [`comparable`] gives it.
+    Name(String),
+    /// Numbers, which may yet turn out to be a name, such as `2024`.
+    Numbers { range: FieldRange, typed: String },
+}
+
+impl Column {
+    /// Reads the list given to `flag`. It is itself a CSV record, and a quoted item is a name.
+    pub fn parse_list(list: &str, flag: &str) -> Result<Vec<Self>, KeyError> {
+        let refuse =
+            |reason| KeyError::new(format!("{flag} {}: {reason}", excerpt(list.as_bytes())));
+        if !is_well_formed(list.as_bytes(), b',') {
+            return Err(refuse(
+                "a quoted name must close its quote, and be followed by a comma or nothing",
+            ));
+        }
+        let mut cells = Cells::new(list.as_bytes(), b',');
+        let mut columns = Vec::new();
+        while let (quoted, Some(cell)) = (cells.next_is_quoted(), cells.next()) {
+            let typed = String::from_utf8_lossy(&comparable(cell)).into_owned();
+            if typed.is_empty() {
+                return Err(refuse("a column's name is empty; give its name or its number"));
+            }
+            let range = if quoted { Ok(None) } else { FieldRange::parse(&typed, flag) };
+            let range = range.map_err(|error| {
+                KeyError::new(format!("{error} (for a column of that name, write '\"{typed}\"')"))
+            })?;
+            columns.push(match range {
+                Some(range) => Self::Numbers { range, typed },
+                None => Self::Name(typed),
+            });
+        }
+        Ok(columns)
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Name(name) => Some(name),
+            Self::Numbers { .. } => None,
+        }
+    }
+
+    pub fn range(&self) -> Option<FieldRange> {
+        match self {
+            Self::Name(_) => None,
+            Self::Numbers { range, .. } => Some(*range),
+        }
+    }
+
+    /// As it was typed, which even for numbers may be a name.
+    fn typed(&self) -> &str {
+        let (Self::Name(typed) | Self::Numbers { typed, .. }) = self;
+        typed
+    }
+
+    /// Where a header has this column. A choice between two is refused, never guessed.
+    pub fn locate(&self, header: &HeaderIndex) -> Result<FieldRange, KeyError> {
+        let (name, width, shown) = (self.typed(), header.width, excerpt(header.text));
+        let by_number = self.range().filter(|range| range.fits(width));
+        let mut by_name = header.positions(name);
+        let problem = match (by_number, by_name.next(), by_name.next()) {
+            (Some(range), None, _) => return Ok(range),
+            (None, Some(index), None) => return Ok(FieldRange::single(index)),
+            (Some(range), Some(index), None) if range == FieldRange::single(index) => {
+                return Ok(range);
+            }
+            (Some(range), Some(index), _) => format!(
+                "{name} is both a position and the name of column {} in the header {shown}; write \
+                 '\"{name}\"' for the name, or {}-{} for the position",
+                index + 1,
+                range.first + 1,
+                range.last.map_or(width, |last| last + 1),
+            ),
+            (None, Some(first), Some(second)) => format!(
+                "columns {} and {} are both named {}; choose one by its number",
+                first + 1,
+                second + 1,
+                excerpt(name.as_bytes()),
+            ),
+            (None, None, _) => format!(
+                "there is no column {name}: the header {shown} has {width}; give the separator \
+                 with -t, or name the columns if a title comes first"
+            ),
+        };
+        Err(KeyError::new(problem))
+    }
+}
+
+/// A record, read as the names of columns.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Header<'a> {
+    pub text: &'a [u8],
+    pub separator: u8,
+}
+
+impl Header<'_> {
+    /// The names, as [`comparable`] gives them.
+    pub fn names(self) -> impl Iterator<Item = Vec<u8>> {
+        Cells::new(self.text, self.separator).map(comparable)
+    }
+
+    pub fn width(self) -> usize {
+        Cells::new(self.text, self.separator).count()
+    }
+}
+
+/// Where a header has the names of some columns, found in one pass.
+pub(super) struct HeaderIndex<'a> {
+    text: &'a [u8],
+    width: usize,
+    /// The first two places of each name.
+    positions: HashMap<&'a [u8], Vec<usize>>,
+}
+
+impl<'a> HeaderIndex<'a> {
+    pub fn new(header: Header<'a>, columns: &'a [Column]) -> Self {
+        let mut positions: HashMap<_, _> =
+            columns.iter().map(|column| (column.typed().as_bytes(), Vec::new())).collect();
+        for (at, name) in header.names().enumerate() {
+            if let Some(known) = positions.get_mut(&name[..]).filter(|known| known.len() < 2) {
+                known.push(at);
+            }
+        }
+        Self { text: header.text, width: header.width(), positions }
+    }
+
+    /// The first two columns that are called `name`.
+    pub fn positions(&self, name: &'a str) -> impl Iterator<Item = usize> {
+        self.positions.get(name.as_bytes()).into_iter().flatten().copied()
+    }
+}
+
+/// The name in `cell`, whatever its case, Unicode form, quoting or surrounding spaces.
+fn comparable(cell: Field) -> Vec<u8> {
+    let fold = Fold { ignore_case: true, trim: true, normalize: true };
+    match KeyWriter::new(fold, Escape::None, MAX_NAME_BYTES).key([Some(KeyPart::Text(cell))]) {
+        Key::Found(name) => name.to_vec(),
+        Key::TooLong => cell.written().to_vec(),
+        Key::Missing | Key::NoRecord => Vec::new(),
+    }
+}

@@ -1,0 +1,148 @@
+//! Fields by number: reading `-k 1,3-`, splitting a line, and picking fields from it.
+
+use memchr::memchr_iter;
+use serde::{Deserialize, Serialize};
+
+use super::error::{KeyError, excerpt};
+
+/// With no more ranges than this, splitting a record again for each costs little.
+const FEW_RANGES: usize = 8;
+
+/// Neighbouring fields, counted from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct FieldRange {
+    pub first: usize,
+    /// `None` runs to the end of the record.
+    pub last: Option<usize>,
+}
+
+impl FieldRange {
+    pub const ALL: Self = Self { first: 0, last: None };
+
+    pub fn single(index: usize) -> Self {
+        Self { first: index, last: Some(index) }
+    }
+
+    /// Reads `N`, `N-M` or `N-`, as given to `flag`. Anything not shaped like a range is `None`.
+    pub fn parse(item: &str, flag: &str) -> Result<Option<Self>, KeyError> {
+        let item = item.trim();
+        let (first, last) = item.split_once('-').unwrap_or((item, item));
+        let mut digits = first.bytes().chain(last.bytes()).peekable();
+        if digits.peek().is_none() || !digits.all(|byte| byte.is_ascii_digit()) {
+            return Ok(None);
+        }
+        let refuse = |reason: &str| KeyError::new(format!("{flag} {item}: {reason}"));
+        let index = |number: &str| match number.parse::<u32>() {
+            Ok(0) => Err(refuse("fields are numbered from 1")),
+            Ok(number) => Ok(number as usize - 1),
+            Err(_) => Err(refuse("no record has so many fields; give a smaller number")),
+        };
+        if first.is_empty() {
+            let reason =
+                format!("fields are not counted from the end; for the first ones write 1{item}");
+            return Err(refuse(&reason));
+        }
+        let first = index(first)?;
+        let last = if last.is_empty() { None } else { Some(index(last)?) };
+        if last.is_some_and(|last| last < first) {
+            return Err(refuse("the range runs backwards; put the smaller number first"));
+        }
+        Ok(Some(Self { first, last }))
+    }
+
+    /// How many fields the range holds, unless that depends on the record.
+    pub fn width(self) -> Option<usize> {
+        Some(self.last?.checked_sub(self.first)? + 1)
+    }
+
+    /// Whether a record of `width` fields has all that the range needs.
+    pub fn fits(self, width: usize) -> bool {
+        self.last.unwrap_or(self.first) < width
+    }
+}
+
+/// Reads a list such as `1,3-`, as given to `flag`.
+pub(super) fn parse_ranges(list: &str, flag: &str) -> Result<Vec<FieldRange>, KeyError> {
+    let not_a_number = |item: &str| {
+        KeyError::new(format!(
+            "{flag}: {} is no field number; write numbers as in 1,3 or 2-, or add --csv or \
+             --jsonl to use names",
+            excerpt(item.as_bytes())
+        ))
+    };
+    list.split(',')
+        .map(|item| FieldRange::parse(item, flag)?.ok_or_else(|| not_a_number(item)))
+        .collect()
+}
+
+/// The fields that `ranges` name, in the order named, with `None` for one that is lacking.
+///
+/// Going back to an earlier field splits the record again, so that nothing is kept per field. For a
+/// long list that would take quadratic time, so there one pass first notes where each range starts.
+pub(super) fn select<I: Iterator + Clone>(
+    ranges: &[FieldRange],
+    fields: I,
+) -> impl Iterator<Item = Option<I::Item>> {
+    let is_long = ranges.len() > FEW_RANGES
+        && !ranges.is_sorted_by(|a, b| a.last.is_some_and(|last| last < b.first));
+    let starts = if is_long { starts_of(ranges, fields.clone()) } else { Vec::new() };
+    let mut ranges = ranges.iter().enumerate().peekable();
+    let (mut rest, mut passed) = (fields.clone(), 0);
+    let mut taken = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let &(number, range) = ranges.peek()?;
+            let index = range.first + taken;
+            match starts.get(number) {
+                Some((_, start)) if taken == 0 => (rest, passed) = (start.clone(), index),
+                _ if index < passed => (rest, passed) = (fields.clone(), 0),
+                _ => {}
+            }
+            let field = rest.nth(index - passed);
+            passed = index + 1;
+            let ran_out = field.is_none() && range.last.is_none() && taken > 0;
+            taken += 1;
+            if field.is_none() || range.last == Some(index) {
+                ranges.next();
+                taken = 0;
+            }
+            if !ran_out {
+                return Some(field);
+            }
+        }
+    })
+}
+
+/// The number of each range, in order, with the fields from its first on.
+fn starts_of<I: Iterator + Clone>(ranges: &[FieldRange], mut fields: I) -> Vec<(usize, I)> {
+    let mut numbers: Vec<usize> = (0..ranges.len()).collect();
+    numbers.sort_unstable_by_key(|&number| ranges[number].first);
+    let mut passed = 0;
+    let mut start_of = |number: usize| {
+        let first = ranges[number].first;
+        fields.by_ref().take(first - std::mem::replace(&mut passed, first)).for_each(drop);
+        (number, fields.clone())
+    };
+    let mut starts: Vec<_> = numbers.into_iter().map(&mut start_of).collect();
+    starts.sort_unstable_by_key(|(number, _)| *number);
+    starts
+}
+
+/// The fields between runs of blanks, as awk finds them.
+pub(super) fn split_on_blanks(record: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
+    record.split(|byte| matches!(byte, b' ' | b'\t' | b'\n')).filter(|field| !field.is_empty())
+}
+
+/// The fields between occurrences of `separator`.
+pub(super) fn split_on(record: &[u8], separator: char) -> impl Iterator<Item = &[u8]> + Clone {
+    let mut encoded = [0; 4];
+    let length = separator.encode_utf8(&mut encoded).len();
+    let mut rest = Some(record);
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let end = memchr_iter(encoded[0], text)
+            .find(|&at| length == 1 || text[at..].starts_with(&encoded[..length]));
+        rest = end.map(|end| &text[end + length..]);
+        Some(&text[..end.unwrap_or(text.len())])
+    })
+}

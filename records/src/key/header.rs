@@ -1,0 +1,271 @@
+//! Finds the header and the separator at the start of a CSV file.
+//!
+//! The answer depends on the file alone, never on how much of it has been read so far.
+
+use memchr::memchr;
+use serde::{Deserialize, Serialize};
+
+use super::columns::{Column, Header, HeaderIndex};
+use super::csv::{Cells, find_unquoted, is_well_formed};
+use super::error::{KeyError, excerpt};
+use super::fields::FieldRange;
+use super::fold::is_blank;
+use super::layout::CsvLayout;
+
+/// The separators that are tried when none is given. The first serves a file of one column.
+const USUAL_SEPARATORS: &[u8] = b",;\t|";
+/// How many records are searched for the header.
+const OPENING_RECORDS: usize = 20;
+/// How much text is examined to tell a title from the header of a single column.
+const SAMPLE_BYTES: usize = 64 << 10;
+
+/// What the options say about CSV files.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct CsvFormat {
+    /// Empty for all columns. Without a header, it holds no names.
+    pub columns: Vec<Column>,
+    pub separator: Option<u8>,
+    pub has_header: bool,
+}
+
+/// Why there is no layout.
+enum Stop {
+    NeedMore,
+    Refused(KeyError),
+}
+
+fn refuse<T>(message: String) -> Result<T, Stop> {
+    Err(Stop::Refused(KeyError::new(message)))
+}
+
+impl CsvFormat {
+    /// The layout of the file that starts with `head`, or `None` if that takes more of it.
+    pub fn layout(&self, head: &[u8], complete: bool) -> Result<Option<CsvLayout>, KeyError> {
+        match self.find_layout(head, complete) {
+            Ok(layout) => Ok(Some(layout)),
+            Err(Stop::NeedMore) => Ok(None),
+            Err(Stop::Refused(error)) => Err(error),
+        }
+    }
+
+    fn find_layout(&self, head: &[u8], complete: bool) -> Result<CsvLayout, Stop> {
+        let (declared, start) = declared_separator(head).unzip();
+        let start = start.unwrap_or(0);
+        let known = self.separator.or(declared);
+        let separators = known.as_ref().map_or(USUAL_SEPARATORS, std::slice::from_ref);
+        let mut records = OpeningRecords { head, complete, separators, start, end: start };
+        let mut layout = CsvLayout {
+            separator: separators[0],
+            header: None,
+            body_offset: start,
+            skipped_lines: 0,
+            key_columns: Vec::new(),
+            width: None,
+        };
+
+        let Some(first) = records.next()? else {
+            return Ok(CsvLayout { body_offset: head.len(), ..layout });
+        };
+        let header = self.find_header(first, &mut records)?;
+        if known.is_none() && header.width() == 1 {
+            refuse_title(header, records)?;
+        }
+        layout.separator = header.separator;
+        if self.has_header {
+            let above = head[start..records.start].split(|&byte| byte == b'\n');
+            layout.skipped_lines = above.filter(|line| !is_blank(line)).count() as u64;
+            layout.header = Some(header.text.to_vec());
+            layout.body_offset = records.end;
+            layout.width = Some(header.width());
+        }
+        layout.key_columns = self.key_columns(header).map_err(Stop::Refused)?;
+        Ok(layout)
+    }
+
+    /// The first record that has every name in the key; so with no names, `first`. Under
+    /// `--no-header` it serves only to show the separator.
+    fn find_header<'a>(
+        &self,
+        first: &'a [u8],
+        records: &mut OpeningRecords<'a>,
+    ) -> Result<Header<'a>, Stop> {
+        let mut likeliest = Header { text: first, separator: records.separators[0] };
+        let mut text = first;
+        for number in 1..=OPENING_RECORDS {
+            let mut fitting = Vec::new();
+            for reading in readings(text, records.separators) {
+                if self.lacking_names(reading).next().is_none() {
+                    fitting.push(reading);
+                } else if self.likeness(reading) > self.likeness(likeliest) {
+                    likeliest = reading;
+                }
+            }
+            if !fitting.is_empty() {
+                return self.choose(&fitting);
+            }
+            match if number < OPENING_RECORDS { records.next()? } else { None } {
+                Some(next) => text = next,
+                None => break,
+            }
+        }
+        let lacking: Vec<_> =
+            self.lacking_names(likeliest).map(|name| excerpt(name.as_bytes())).collect();
+        refuse(format!(
+            "no header in the first {OPENING_RECORDS} records has a column named {}; the likeliest \
+             is {}, split at {}; check the name (one with a comma goes in double quotes), or give \
+             the separator with -t",
+            lacking.join(" or "),
+            excerpt(likeliest.text),
+            list_separators(records.separators.iter().copied(), " or "),
+        ))
+    }
+
+    fn lacking_names<'a>(&'a self, header: Header<'a>) -> impl Iterator<Item = &'a str> {
+        let header = HeaderIndex::new(header, &self.columns);
+        let names = self.columns.iter().filter_map(Column::name);
+        names.filter(move |name| header.positions(name).next().is_none())
+    }
+
+    /// Ranks records that are not the header by how much they look like it.
+    fn likeness(&self, header: Header) -> impl Ord {
+        let cells = Cells::new(header.text, header.separator);
+        let filled = cells.filter(|cell| !is_blank(cell.written())).count();
+        (std::cmp::Reverse(self.lacking_names(header).count()), filled)
+    }
+
+    /// The one of a record's `readings`, of which there is at least one, that fits the key.
+    fn choose<'a>(&self, readings: &[Header<'a>]) -> Result<Header<'a>, Stop> {
+        let is_sound = |reading: &Header| is_well_formed(reading.text, reading.separator);
+        let mut fitting = readings.iter().filter(|reading| {
+            let (mut ranges, width) =
+                (self.columns.iter().filter_map(Column::range), reading.width());
+            is_sound(reading) && ranges.all(|range| range.fits(width))
+        });
+        let shown = excerpt(readings[0].text);
+        match (readings, fitting.next(), fitting.next()) {
+            ([only], ..) if self.has_header && !is_sound(only) => refuse(format!(
+                "the header {shown} has a quote that is not closed, or text after a closing \
+                 quote; mend it, or give the separator with -t"
+            )),
+            ([only], ..) | (_, Some(only), None) => Ok(*only),
+            _ => refuse(format!(
+                "the separator is unclear: {shown} has {}; choose one with -t",
+                list_separators(readings.iter().map(|reading| reading.separator), " and "),
+            )),
+        }
+    }
+
+    fn key_columns(&self, header: Header) -> Result<Vec<FieldRange>, KeyError> {
+        if self.columns.is_empty() {
+            Ok(vec![FieldRange::ALL])
+        } else if self.has_header {
+            let header = HeaderIndex::new(header, &self.columns);
+            self.columns.iter().map(|column| column.locate(&header)).collect()
+        } else {
+            Ok(self.columns.iter().filter_map(Column::range).collect())
+        }
+    }
+}
+
+/// The separator that Excel's opening line `sep=;` declares, and where that line ends.
+fn declared_separator(head: &[u8]) -> Option<(u8, usize)> {
+    let length = memchr(b'\n', head).unwrap_or(head.len());
+    let line = &head[..length];
+    let line = line.strip_suffix(b"\r").unwrap_or(line);
+    let line = line.strip_prefix(b"\"").and_then(|line| line.strip_suffix(b"\"")).unwrap_or(line);
+    let (&separator, word) = line.split_last()?;
+    (word.eq_ignore_ascii_case(b"sep=") && can_separate(separator))
+        .then_some((separator, head.len().min(length + 1)))
+}
+
+/// Whether cells can be split at `byte`.
+pub(super) fn can_separate(byte: u8) -> bool {
+    byte.is_ascii() && !matches!(byte, b'"' | b'\r' | b'\n')
+}
+
+/// `text` under each of `separators` that splits it; or, if none does, as one cell.
+fn readings<'a>(text: &'a [u8], separators: &[u8]) -> Vec<Header<'a>> {
+    let mut splitting = separators.to_vec();
+    splitting.retain(|&separator| find_unquoted(text, separators, separator).is_some());
+    if splitting.is_empty() {
+        splitting.push(separators[0]);
+    }
+    splitting.into_iter().map(|separator| Header { text, separator }).collect()
+}
+
+/// Refuses a header of one cell above records that mostly have several, since it is likely a
+/// title, and the key would be the whole of each record.
+fn refuse_title(header: Header, mut records: OpeningRecords) -> Result<(), Stop> {
+    let sample_end = records.end + SAMPLE_BYTES;
+    if records.head.len() >= sample_end {
+        (records.head, records.complete) = (&records.head[..sample_end], true);
+    }
+    let mut sample = Vec::new();
+    while sample.len() < OPENING_RECORDS
+        && let Some(record) = records.next_unchecked()?
+    {
+        sample.push(record);
+    }
+    for &separator in USUAL_SEPARATORS {
+        let is_split =
+            |record: &&&[u8]| find_unquoted(record, USUAL_SEPARATORS, separator).is_some();
+        let split = sample.iter().filter(is_split).count();
+        if split > 1 && 2 * split > sample.len() {
+            return refuse(format!(
+                "{} is one column, but the records below it are split by {}; if it is a title, \
+                 remove it or name other columns with -k; if not, give the separator with -t",
+                excerpt(header.text),
+                excerpt(&[separator]),
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn list_separators(separators: impl Iterator<Item = u8>, conjunction: &str) -> String {
+    separators.map(|separator| excerpt(&[separator])).collect::<Vec<_>>().join(conjunction)
+}
+
+/// Reads the opening records of a file whose separator is one of `separators`.
+#[derive(Clone, Copy)]
+struct OpeningRecords<'a> {
+    head: &'a [u8],
+    complete: bool,
+    /// Never empty.
+    separators: &'a [u8],
+    /// Where the latest record starts.
+    start: usize,
+    /// Where the latest record's line end ends.
+    end: usize,
+}
+
+impl<'a> OpeningRecords<'a> {
+    /// The next record. A file whose lines end in CR is refused, as it would be all header.
+    fn next(&mut self) -> Result<Option<&'a [u8]>, Stop> {
+        let record = self.next_unchecked()?;
+        let text = record.unwrap_or_default().trim_ascii();
+        if find_unquoted(text, self.separators, b'\r').is_some() {
+            return refuse("lines end in CR alone; convert them with tr '\\r' '\\n'".to_owned());
+        }
+        Ok(record)
+    }
+
+    /// The next record, without its line end, passing over blank lines.
+    fn next_unchecked(&mut self) -> Result<Option<&'a [u8]>, Stop> {
+        loop {
+            let rest = &self.head[self.end..];
+            let length = match find_unquoted(rest, self.separators, b'\n') {
+                Some(length) => length,
+                None if !self.complete => return Err(Stop::NeedMore),
+                None if rest.is_empty() => return Ok(None),
+                None => rest.len(),
+            };
+            self.start = self.end;
+            self.end += rest.len().min(length + 1);
+            let record = &rest[..length];
+            if !is_blank(record) {
+                return Ok(Some(record.strip_suffix(b"\r").unwrap_or(record)));
+            }
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! The options of reading and writing as they were given, before they are checked.
+
+use std::path::PathBuf;
+
+use dupmill_common::size::Size;
+use serde::{Deserialize, Serialize};
+
+use crate::key::KeyOptions;
+use crate::storage::S3Auth;
+
+/// What to do with a record that is malformed, lacks the key, or has only empty key fields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Missing {
+    /// Treat it as unlike any other, with one warning for all.
+    #[default]
+    Keep,
+    /// Leave it out.
+    Skip,
+    /// Stop, naming its file and line.
+    Error,
+    /// Give it the empty key.
+    Empty,
+}
+
+/// How output is compressed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Compression {
+    /// gzip.
+    Gzip,
+    /// Zstandard.
+    Zstd,
+}
+
+/// How inputs become records and keys. Each field is the command-line option of that name.
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    pub inputs: Vec<PathBuf>,
+    pub files_from: Option<PathBuf>,
+    pub raw: bool,
+    pub zero_terminated: bool,
+    pub skip_empty: bool,
+    pub max_line: Option<Size>,
+    pub key: KeyOptions,
+    pub missing: Missing,
+    pub s3_auth: S3Auth,
+}
+
+/// The files that a job writes. Each field is the command-line option of that name.
+#[derive(Clone, Debug, Default)]
+pub struct WriteOptions {
+    pub output: Option<PathBuf>,
+    pub output_dir: Option<PathBuf>,
+    pub compress: Option<Compression>,
+    pub removed: Option<PathBuf>,
+    pub report: Option<PathBuf>,
+}

@@ -1,0 +1,120 @@
+//! Compresses output, or leaves it as it is.
+//!
+//! An encoder only copies what it is given, and compresses on threads of its own. So the thread whose
+//! turn it is to write does not hold up the others.
+
+use std::io::{self, Write};
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::size::MIB;
+use zstd::stream::raw::CParameter;
+
+use super::gzip::{self, GzipWriter};
+use crate::context::IoContext;
+use crate::options::Compression;
+
+/// A zstd encoder's window and tables.
+const ZSTD_BYTES: usize = 4 * MIB;
+/// The tables of each of its threads, and the least and most text that one takes at a time.
+const ZSTD_TABLES_BYTES: usize = 3 * MIB / 2;
+const ZSTD_JOB_BYTES: (usize, usize) = (MIB, 8 * MIB);
+
+impl Compression {
+    /// The least memory that an encoder takes.
+    pub(super) fn encoder_bytes(self) -> usize {
+        match self {
+            Self::Gzip => gzip::THREAD_BYTES,
+            Self::Zstd => ZSTD_BYTES,
+        }
+    }
+
+    /// The ending of a file that is compressed in this way.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Gzip => ".gz",
+            Self::Zstd => ".zst",
+        }
+    }
+
+    /// The compression that a file's name asks for.
+    pub fn of_name(name: &str) -> Option<Self> {
+        [Self::Gzip, Self::Zstd]
+            .into_iter()
+            .find(|kind| name.to_ascii_lowercase().ends_with(kind.extension()))
+    }
+}
+
+/// Writes one member of an archive. Members can be joined, and then read as one text.
+pub enum Encoder<W: Write> {
+    Plain(W),
+    Gzip(GzipWriter<W>),
+    Zstd(zstd::Encoder<'static, W>),
+}
+
+impl<W: Write> Encoder<W> {
+    /// Wraps `stream`, whose failures must carry an [`Error`] that names it.
+    pub fn new(stream: W, compression: Option<Compression>, context: &IoContext) -> Result<Self> {
+        let (threads, spare_bytes) = (context.layout().threads, context.spare_encoder_bytes);
+        Ok(match compression {
+            None => Self::Plain(stream),
+            Some(Compression::Gzip) => Self::Gzip(GzipWriter::new(
+                stream,
+                threads.min(1 + spare_bytes / gzip::THREAD_BYTES),
+            )),
+            Some(Compression::Zstd) => {
+                let mut encoder =
+                    zstd::Encoder::new(stream, zstd::DEFAULT_COMPRESSION_LEVEL).map_err(failed)?;
+                encoder.include_checksum(true).map_err(failed)?;
+                if let Some((workers, job_bytes)) = zstd_workers(threads, ZSTD_BYTES + spare_bytes)
+                {
+                    encoder.multithread(workers as u32).map_err(failed)?;
+                    encoder.set_parameter(CParameter::JobSize(job_bytes as u32)).map_err(failed)?;
+                }
+                Self::Zstd(encoder)
+            }
+        })
+    }
+
+    /// Ends the member, and gives the stream back, flushed.
+    pub fn finish(self) -> Result<W> {
+        let mut stream = match self {
+            Self::Plain(stream) => stream,
+            Self::Gzip(encoder) => encoder.finish().map_err(failed)?,
+            Self::Zstd(encoder) => encoder.finish().map_err(failed)?,
+        };
+        stream.flush().map_err(failed)?;
+        Ok(stream)
+    }
+
+    fn as_write(&mut self) -> &mut dyn Write {
+        match self {
+            Self::Plain(stream) => stream,
+            Self::Gzip(encoder) => encoder,
+            Self::Zstd(encoder) => encoder,
+        }
+    }
+}
+
+impl<W: Write> Write for Encoder<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.as_write().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.as_write().flush()
+    }
+}
+
+/// How many of `threads` zstd can use within `memory_bytes`, and on jobs of what size, if more than one.
+fn zstd_workers(threads: usize, memory_bytes: usize) -> Option<(usize, usize)> {
+    // It holds the text of three jobs more than it has threads, and the output of two more.
+    let job_bytes = |workers: usize| {
+        memory_bytes.saturating_sub(workers * ZSTD_TABLES_BYTES) / (2 * workers + 5)
+    };
+    let workers = (2..=threads).rev().find(|&workers| job_bytes(workers) >= ZSTD_JOB_BYTES.0)?;
+    Some((workers, job_bytes(workers).min(ZSTD_JOB_BYTES.1)))
+}
+
+fn failed(cause: io::Error) -> Error {
+    Error::io("write", "the output")(cause)
+}

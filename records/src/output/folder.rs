@@ -1,0 +1,121 @@
+//! An `--output-dir`: numbered parts, and the empty `_SUCCESS` that commits them.
+
+use std::fs;
+use std::path::PathBuf;
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::files::HIDDEN_PREFIX;
+use dupmill_common::files::cleanup::{self, Guard};
+use serde::{Deserialize, Serialize};
+
+use crate::options::Compression;
+use crate::storage::{Draft, Location, MIN_UPLOAD_BYTES, Parked, Storage, Visible};
+
+const SUCCESS: &str = "_SUCCESS";
+
+/// A part that is whole, and not yet in its place.
+pub enum FinishedPart {
+    /// This process wrote it.
+    Own(Draft),
+    /// A task of a staged job wrote it.
+    Parked(Parked),
+}
+
+/// A folder of parts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OutputFolder {
+    pub location: Location,
+    pub compression: Option<Compression>,
+}
+
+impl OutputFolder {
+    /// Fails if it holds anything but an earlier output, since that will be replaced.
+    pub fn check(&self, storage: &Storage) -> Result<()> {
+        let is_ours =
+            |name: &String| name == SUCCESS || is_part(name) || name.starts_with(HIDDEN_PREFIX);
+        match storage.names(&self.location)?.into_iter().find(|name| !is_ours(name)) {
+            None => Ok(()),
+            Some(name) => Err(Error::data(
+                &self.location,
+                format!(
+                    "it holds {name}, which is no part of an output; name an empty or new folder"
+                ),
+            )),
+        }
+    }
+
+    /// Where a part goes.
+    pub fn part(&self, index: usize) -> Location {
+        self.location.join(&self.part_name(index))
+    }
+
+    /// The one list of what makes up an output of so many `parts`. `_SUCCESS` is second, since job
+    /// directories may have recorded only the first two.
+    pub(super) fn files(&self, parts: usize) -> Vec<Location> {
+        let mut files: Vec<_> = (0..parts).map(|index| self.part(index)).collect();
+        files.insert(parts.min(1), self.location.join(SUCCESS));
+        files
+    }
+
+    /// Replaces the old output by `parts`. `_SUCCESS` is absent from the first change until the last.
+    pub(super) fn replace(&self, parts: Vec<FinishedPart>, storage: &Storage) -> Result<Visible> {
+        let success = Draft::new(storage, &self.location.join(SUCCESS), MIN_UPLOAD_BYTES)?;
+        success.sync()?;
+        storage.remove(&self.location, &[SUCCESS.into()])?;
+        let count = parts.len();
+        parts.into_iter().try_for_each(|part| match part {
+            FinishedPart::Own(draft) => draft.reveal()?.sync(),
+            FinishedPart::Parked(parked) => parked.commit(storage),
+        })?;
+        let is_new = |name: &str| {
+            number_of(name).is_some_and(|index| index < count && name == self.part_name(index))
+        };
+        let mut stale = storage.names(&self.location)?;
+        stale.retain(|name| {
+            (is_part(name) && !is_new(name)) || name.starts_with(&format!("{HIDDEN_PREFIX}part-"))
+        });
+        storage.remove(&self.location, &stale)?;
+        success.reveal()
+    }
+
+    fn part_name(&self, index: usize) -> String {
+        format!("part-{index:05}{}", self.compression.map_or("", Compression::extension))
+    }
+}
+
+fn is_part(name: &str) -> bool {
+    number_of(name).is_some()
+}
+
+fn number_of(name: &str) -> Option<usize> {
+    let extension = Compression::of_name(name).map_or("", Compression::extension);
+    let digits = name.strip_prefix("part-")?.strip_suffix(extension)?;
+    digits.parse().ok().filter(|_| digits.len() >= 5)
+}
+
+/// A folder that the job made, which goes again if nothing is published in it.
+pub struct NewFolder {
+    path: PathBuf,
+    _removal: Guard,
+}
+
+impl NewFolder {
+    pub(super) fn make(location: &Location) -> Result<Option<Self>> {
+        let Location::Path(path) = location else { return Ok(None) };
+        if path.exists() {
+            return Ok(None);
+        }
+        fs::create_dir_all(path).map_err(Error::io("create", location))?;
+        let doomed = path.clone();
+        Ok(Some(Self {
+            path: path.clone(),
+            _removal: cleanup::on_interrupt(move || drop(fs::remove_dir(doomed))),
+        }))
+    }
+}
+
+impl Drop for NewFolder {
+    fn drop(&mut self) {
+        let _unless_it_holds_files = fs::remove_dir(&self.path);
+    }
+}

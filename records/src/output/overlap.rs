@@ -1,0 +1,115 @@
+//! The one check of what a job writes against what it reads.
+//!
+//! Only the main output may replace something that is read, and only a counted input that was named.
+
+use std::collections::HashSet;
+
+use dupmill_common::error::{Error, Result};
+
+use crate::input::{Purpose, Wanted};
+use crate::storage::Location;
+
+/// A file or folder that the job writes.
+pub(super) struct Written {
+    /// The option that names it.
+    flag: &'static str,
+    /// Resolved.
+    location: Location,
+    is_folder: bool,
+    may_replace_inputs: bool,
+    /// The counted inputs that were named, and that it replaces.
+    replaced: Vec<Location>,
+    /// An input folder that holds it, or a link to it.
+    input_folder: Option<String>,
+}
+
+impl Written {
+    pub fn new(
+        flag: &'static str,
+        location: &Location,
+        is_folder: bool,
+        may_replace_inputs: bool,
+    ) -> Self {
+        let location = location.resolved();
+        Self {
+            flag,
+            location,
+            is_folder,
+            may_replace_inputs,
+            replaced: Vec::new(),
+            input_folder: None,
+        }
+    }
+
+    /// Whether writing it may replace or remove `other`.
+    fn covers(&self, other: &Location) -> bool {
+        if self.is_folder { other.is_within(&self.location) } else { *other == self.location }
+    }
+
+    /// Whether `wanted` is to be read. An output inside a list's folder is no part of that list.
+    fn admits(&mut self, wanted: Wanted) -> Result<bool> {
+        let Wanted { purpose, location, link, folder } = wanted;
+        let covered = [Some(location), link].into_iter().flatten().find(|place| self.covers(place));
+        let is_in = |folder: &Location| self.location.is_within(folder);
+        match (purpose, folder, covered) {
+            (Purpose::Counted, Some((name, folder)), _) if covered.is_some() || is_in(folder) => {
+                self.input_folder.get_or_insert_with(|| name.display().to_string());
+            }
+            (_, _, None) => {}
+            (Purpose::Counted, _, Some(input)) if self.may_replace_inputs => {
+                self.replaced.push(input.clone())
+            }
+            (Purpose::List, Some((_, folder)), _) if is_in(folder) && *folder != self.location => {
+                return Ok(false);
+            }
+            (_, _, Some(input)) => {
+                let (flag, what) = (self.flag, if self.is_folder { "folder" } else { "file" });
+                return Err(Error::Usage(format!(
+                    "{flag} would replace the input {input}; name another {what}"
+                )));
+            }
+        }
+        Ok(true)
+    }
+}
+
+/// All that a job writes, while its inputs are being found.
+pub(super) struct Overlaps(Vec<Written>);
+
+impl Overlaps {
+    /// Refuses outputs that overlap each other.
+    pub fn new(written: Vec<Written>) -> Result<Self> {
+        for (index, Written { location: one, .. }) in written.iter().enumerate() {
+            let mut earlier = written[..index].iter().map(|other| &other.location);
+            if let Some(other) = earlier.find(|other| one.is_within(other) || other.is_within(one))
+            {
+                return Err(Error::Usage(format!(
+                    "{one} and {other} would both be written; give each a place of its own"
+                )));
+            }
+        }
+        Ok(Self(written))
+    }
+
+    /// Whether `wanted` is to be read, unless the job must be refused because of it.
+    pub fn admit(&mut self, wanted: Wanted) -> Result<bool> {
+        self.0
+            .iter_mut()
+            .try_fold(true, |admitted, written| Ok(written.admits(wanted)? && admitted))
+    }
+
+    /// Ends the check, and returns the inputs that the main output will replace.
+    pub fn finish(self) -> Result<HashSet<Location>> {
+        let mut all_replaced = HashSet::new();
+        for Written { location, is_folder, replaced, input_folder, .. } in self.0 {
+            // A file that is also named as an input is meant to be read again by the next run.
+            if let Some(folder) = input_folder.filter(|_| is_folder || replaced.is_empty()) {
+                return Err(Error::Usage(format!(
+                    "{location} is inside the input folder {folder}, so the next run would read it; write it elsewhere"
+                )));
+            }
+            all_replaced.extend(replaced);
+        }
+        Ok(all_replaced)
+    }
+}

@@ -1,0 +1,132 @@
+//! Writes one output of a job, so that nobody sees it before it is published.
+
+use std::fs::File;
+use std::io::{self, Write};
+
+use dupmill_common::error::{Error, Result};
+
+use super::folder::NewFolder;
+use super::{Destination, Encoder, FinishedPart, OutputFolder};
+use crate::context::IoContext;
+use crate::options::Compression;
+use crate::storage::{Draft, Location};
+
+/// An output that is being written.
+pub struct Output<'a> {
+    stream: Encoder<Body<'a>>,
+    /// The folder that it is the one part of.
+    folder: Option<(OutputFolder, Option<NewFolder>)>,
+}
+
+/// An output that is whole, and waits for [`Publication::commit`](super::Publication::commit).
+pub enum Finished {
+    /// A stream or a device, which has had it all.
+    Delivered,
+    /// A file or an object.
+    File(Draft),
+    /// A folder, its parts in order, and the means to remove it again if the job made it.
+    Folder(OutputFolder, Vec<FinishedPart>, Option<NewFolder>),
+}
+
+enum Body<'a> {
+    /// Something that is written in place, and its name. Only the main output's reader may go away.
+    Stream {
+        stream: Box<dyn Write + Send + 'a>,
+        name: String,
+        is_main: bool,
+    },
+    Draft(Draft),
+}
+
+impl<'a> Output<'a> {
+    /// The main output, to a stream that messages call `name`.
+    pub fn stream(stream: impl Write + Send + 'a, name: &str) -> Self {
+        let body = Body::Stream { stream: Box::new(stream), name: name.into(), is_main: true };
+        Self { stream: Encoder::Plain(body), folder: None }
+    }
+
+    /// Starts the main output, so that a wrong `destination` is found before any work is done.
+    pub fn main(destination: &Destination, context: &IoContext) -> Result<Self> {
+        Self::open(destination, destination.compression(), true, context)
+    }
+
+    /// Likewise for any other.
+    pub fn side(destination: &Destination, context: &IoContext) -> Result<Self> {
+        Self::open(destination, destination.compression(), false, context)
+    }
+
+    /// Starts a file that is given its bytes compressed already.
+    pub fn verbatim(destination: &Destination, context: &IoContext) -> Result<Self> {
+        Self::open(destination, None, false, context)
+    }
+
+    fn open(
+        destination: &Destination,
+        compression: Option<Compression>,
+        is_main: bool,
+        context: &IoContext,
+    ) -> Result<Self> {
+        let draft = |location: &Location| context.draft(location)?.probed().map(Body::Draft);
+        let mut folder = None;
+        let body = match (destination, destination.device()) {
+            (_, Some(path)) => {
+                let device = File::options()
+                    .append(true)
+                    .open(path)
+                    .map_err(Error::io("write", path.display()))?;
+                Body::Stream { stream: Box::new(device), name: path.display().to_string(), is_main }
+            }
+            // The file that a link leads to is replaced, and not the link.
+            (Destination::File { location, .. }, None) if location.as_link().is_some() => {
+                draft(&location.resolved())?
+            }
+            (Destination::File { location, .. }, None) => draft(location)?,
+            (Destination::Folder(parts), None) => {
+                parts.check(&context.storage)?;
+                folder = Some((parts.clone(), NewFolder::make(&parts.location)?));
+                draft(&parts.part(0))?
+            }
+        };
+        Ok(Self { stream: Encoder::new(body, compression, context)?, folder })
+    }
+
+    /// Appends `text`.
+    pub fn write_text(&mut self, text: &[u8]) -> Result<()> {
+        self.stream.write_all(text).map_err(Error::io("write", "the output"))
+    }
+
+    /// Completes it, and in a file system does all that can fail for want of space.
+    pub fn finish(self) -> Result<Finished> {
+        let Body::Draft(draft) = self.stream.finish()? else { return Ok(Finished::Delivered) };
+        draft.sync()?;
+        Ok(match self.folder {
+            Some((folder, new)) => Finished::Folder(folder, vec![FinishedPart::Own(draft)], new),
+            None => Finished::File(draft),
+        })
+    }
+}
+
+impl Body<'_> {
+    /// Does `action` to the stream or draft, and names that if it fails.
+    fn apply(&mut self, action: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+        match self {
+            Self::Stream { stream, name, is_main: true } => {
+                Ok(action(stream).map_err(Error::main_output(name))?)
+            }
+            Self::Stream { stream, name, .. } => {
+                Ok(action(stream).map_err(Error::io("write", name))?)
+            }
+            Self::Draft(draft) => action(draft),
+        }
+    }
+}
+
+impl Write for Body<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.apply(|stream| stream.write_all(bytes)).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.apply(|stream| stream.flush())
+    }
+}

@@ -1,0 +1,92 @@
+//! Where a file, folder or object is.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use dupmill_common::error::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+/// A path, or a key in S3. Either may name a folder.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Location {
+    /// In a file system.
+    Path(PathBuf),
+    /// In S3. The key has no slash at its end.
+    S3 { bucket: String, key: String },
+}
+
+impl Location {
+    /// What the user means by `name`.
+    pub fn parse(name: &Path) -> Result<Self> {
+        let Some(rest) = name.to_str().and_then(|name| name.strip_prefix("s3://")) else {
+            return Ok(Self::Path(name.into()));
+        };
+        let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
+        if bucket.is_empty() {
+            return Err(Error::Usage(format!("{} names no bucket", name.display())));
+        }
+        Ok(Self::S3 { bucket: bucket.into(), key: key.trim_end_matches('/').into() })
+    }
+
+    /// Whether it is in S3.
+    pub fn is_remote(&self) -> bool {
+        matches!(self, Self::S3 { .. })
+    }
+
+    /// The place of `name` in this folder.
+    pub fn join(&self, name: &str) -> Self {
+        match self {
+            Self::Path(path) => Self::Path(path.join(name)),
+            Self::S3 { bucket, key } if key.is_empty() => {
+                Self::S3 { bucket: bucket.clone(), key: name.into() }
+            }
+            Self::S3 { bucket, key } => {
+                Self::S3 { bucket: bucket.clone(), key: format!("{key}/{name}") }
+            }
+        }
+    }
+
+    /// The one spelling of this place, which need not exist: absolute, and past symbolic links.
+    pub fn resolved(&self) -> Self {
+        fn resolve(path: &Path) -> PathBuf {
+            path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+                (Some(parent), Some(name)) => resolve(parent).join(name),
+                _ => path.into(),
+            })
+        }
+        match self {
+            Self::Path(path) => {
+                Self::Path(resolve(&std::path::absolute(path).unwrap_or(path.clone())))
+            }
+            Self::S3 { .. } => self.clone(),
+        }
+    }
+
+    /// Where this name itself is, if it is a symbolic link.
+    pub fn as_link(&self) -> Option<Self> {
+        let Self::Path(path) = self else { return None };
+        let (folder, name) = (path.parent().filter(|_| path.is_symlink())?, path.file_name()?);
+        Some(Self::Path(Path::new(".").join(folder).canonicalize().ok()?.join(name)))
+    }
+
+    /// Whether this is `folder` or lies in it. Both should be [resolved](Self::resolved).
+    pub fn is_within(&self, folder: &Self) -> bool {
+        match (self, folder) {
+            (Self::Path(path), Self::Path(folder)) => path.starts_with(folder),
+            (Self::S3 { bucket, key }, Self::S3 { bucket: other, key: prefix }) => {
+                bucket == other && Path::new(key).starts_with(prefix)
+            }
+            _ => false,
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Path(path) => path.display().fmt(formatter),
+            Self::S3 { bucket, key } => write!(formatter, "s3://{bucket}/{key}"),
+        }
+    }
+}

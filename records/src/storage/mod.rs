@@ -1,0 +1,239 @@
+//! Files and S3 objects behind one interface. Every error names its place.
+
+mod draft;
+mod location;
+mod s3;
+
+use std::collections::HashMap;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::files::{HiddenFile, ReadAt};
+use dupmill_common::size::MIB;
+use dupmill_common::threads::lock;
+use serde::{Deserialize, Serialize};
+
+pub use draft::{Draft, Parked, Visible};
+pub use location::Location;
+pub use s3::{Bucket, MIN_UPLOAD_BYTES, ObjectStat, S3Auth};
+
+/// The size and version of a file or object.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    /// Its length.
+    pub bytes: u64,
+    /// Its time of modification, or its ETag.
+    pub version: String,
+}
+
+impl From<&fs::Metadata> for Stamp {
+    fn from(file: &fs::Metadata) -> Self {
+        Self { bytes: file.len(), version: format!("{}.{:09}", file.mtime(), file.mtime_nsec()) }
+    }
+}
+
+impl From<ObjectStat> for Stamp {
+    fn from(object: ObjectStat) -> Self {
+        Self { bytes: object.bytes, version: object.etag }
+    }
+}
+
+/// The way to files and objects. An S3 client is built only when a bucket is first named.
+pub struct Storage {
+    auth: S3Auth,
+    buckets: Mutex<HashMap<String, Bucket>>,
+}
+
+impl Storage {
+    /// Storage that signs S3 requests as `auth` says.
+    pub fn new(auth: S3Auth) -> Self {
+        Self { auth, buckets: Mutex::default() }
+    }
+
+    /// The client for a bucket.
+    pub fn bucket(&self, name: &str) -> Result<Bucket> {
+        let mut buckets = lock(&self.buckets);
+        if !buckets.contains_key(name) {
+            let bucket = Bucket::connect(name, self.auth)
+                .map_err(Error::io("use", format!("s3://{name}")))?;
+            buckets.insert(name.into(), bucket);
+        }
+        Ok(buckets[name].clone())
+    }
+
+    /// Describes a file, if it is there.
+    pub fn stamp(&self, location: &Location) -> Result<Option<Stamp>> {
+        self.either(
+            "read",
+            location,
+            |path| Ok(if_found(path.metadata())?.as_ref().map(Stamp::from)),
+            |bucket, key| Ok(bucket.stat(key)?.map(Stamp::from)),
+        )
+    }
+
+    /// The names in a folder, or none if it is not there. In S3 they may hold slashes.
+    pub fn names(&self, folder: &Location) -> Result<Vec<String>> {
+        self.either(
+            "list",
+            folder,
+            |path| {
+                let entries = if_found(path.read_dir())?.into_iter().flatten();
+                entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect()
+            },
+            |bucket, prefix| {
+                let relative = |key: String| key[prefix.len()..].trim_start_matches('/').into();
+                Ok(bucket
+                    .list(prefix, |_| true)?
+                    .into_iter()
+                    .map(|(key, _)| relative(key))
+                    .collect())
+            },
+        )
+    }
+
+    /// The whole of a small file, if it is there.
+    pub fn read(&self, location: &Location) -> Result<Option<Vec<u8>>> {
+        self.either(
+            "read",
+            location,
+            |path| if_found(fs::read(path)),
+            |bucket, key| bucket.read(key),
+        )
+    }
+
+    /// Opens a file that never changes, for reads at any offset. It holds no descriptor between them.
+    pub fn open(&self, location: &Location) -> Result<Arc<dyn ReadAt>> {
+        let bucket = match location {
+            Location::Path(_) => None,
+            Location::S3 { bucket, .. } => Some(self.bucket(bucket)?),
+        };
+        Ok(Arc::new(Immutable { location: location.clone(), bucket }))
+    }
+
+    /// Replaces a small file, durably and in one step.
+    pub fn write(&self, location: &Location, bytes: &[u8]) -> Result<()> {
+        self.either(
+            "write",
+            location,
+            |path| hidden(path, bytes)?.replace()?.sync(),
+            |bucket, key| bucket.write(key, bytes),
+        )
+    }
+
+    /// Creates a small file, durably and in one step. Returns false if the name is taken.
+    pub fn write_new(&self, location: &Location, bytes: &[u8]) -> Result<bool> {
+        let create = |path: &Path| match hidden(path, bytes)?.create_new() {
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+            created => created?.sync().map(|()| true),
+        };
+        self.either("write", location, create, |bucket, key| bucket.write_new(key, bytes))
+    }
+
+    /// Makes a folder and its parents, where folders are a thing.
+    pub fn make_folder(&self, folder: &Location) -> Result<()> {
+        self.either("create", folder, |path| fs::create_dir_all(path), |_, _| Ok(()))
+    }
+
+    /// Removes those of `names` that are in `folder`.
+    pub fn remove(&self, folder: &Location, names: &[String]) -> Result<()> {
+        self.either(
+            "remove files from",
+            folder,
+            |path| {
+                names
+                    .iter()
+                    .try_for_each(|name| if_found(fs::remove_file(path.join(name))).map(drop))
+            },
+            |bucket, prefix| {
+                let key = |name| format!("{prefix}/{name}").trim_start_matches('/').to_owned();
+                bucket.delete(&names.iter().map(key).collect::<Vec<_>>())
+            },
+        )
+    }
+
+    /// Removes a folder with all that it holds.
+    pub fn remove_folder(&self, folder: &Location) -> Result<()> {
+        let Location::Path(path) = folder else { return self.remove(folder, &self.names(folder)?) };
+        // A straggling task may add a file meanwhile.
+        let remove = || if_found(fs::remove_dir_all(path)).map(drop);
+        remove().or_else(|_| remove()).or_else(|_| remove()).map_err(Error::io("remove", folder))
+    }
+
+    /// Runs `action` under a shared lock on `file`, where the storage has locks.
+    pub fn with_shared_lock<T>(&self, file: &Location, action: impl FnOnce() -> T) -> T {
+        let _lock = lockable(file).inspect(|file| drop(file.lock_shared()));
+        action()
+    }
+
+    /// Runs `action` under the only lock on `file`, or not at all if it is known to be locked.
+    pub fn with_sole_lock<T>(&self, file: &Location, action: impl FnOnce() -> T) -> Option<T> {
+        let lock = lockable(file);
+        match lock.as_ref().map(File::try_lock) {
+            Some(Err(TryLockError::WouldBlock)) => None,
+            _ => Some(action()),
+        }
+    }
+
+    fn either<T>(
+        &self,
+        action: &'static str,
+        location: &Location,
+        on_file: impl FnOnce(&Path) -> io::Result<T>,
+        on_object: impl FnOnce(&Bucket, &str) -> io::Result<T>,
+    ) -> Result<T> {
+        let result = match location {
+            Location::Path(path) => on_file(path),
+            Location::S3 { bucket, key } => on_object(&self.bucket(bucket)?, key),
+        };
+        result.map_err(Error::io(action, location))
+    }
+}
+
+/// NFS gives an exclusive lock only on a file that is open for writing.
+fn lockable(location: &Location) -> Option<File> {
+    let Location::Path(path) = location else { return None };
+    File::options().read(true).write(true).open(path).or_else(|_| File::open(path)).ok()
+}
+
+fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+fn hidden(path: &Path, bytes: &[u8]) -> io::Result<HiddenFile> {
+    let mut hidden = HiddenFile::new(path)?;
+    hidden.file.write_all(bytes)?;
+    hidden.file.sync_all()?;
+    Ok(hidden)
+}
+
+struct Immutable {
+    location: Location,
+    bucket: Option<Bucket>,
+}
+
+impl ReadAt for Immutable {
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        match (&self.location, &self.bucket) {
+            (Location::S3 { key, .. }, Some(bucket)) => {
+                bucket.read_exact_at(key, None, buffer, offset)
+            }
+            (Location::Path(path), _) => File::open(path)?.read_exact_at(buffer, offset),
+            (Location::S3 { .. }, None) => unreachable!("`open` gives an object its bucket"),
+        }
+    }
+
+    fn place(&self) -> String {
+        self.location.to_string()
+    }
+
+    fn least_read_bytes(&self) -> usize {
+        if self.location.is_remote() { MIB } else { 0 }
+    }
+}

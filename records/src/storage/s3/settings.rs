@@ -1,0 +1,237 @@
+//! Turns `--s3-auth` and the `AWS_*` variables into a client's settings, without any I/O.
+//!
+//! Left to itself, object_store asks the cloud's metadata address whenever it has no keys, and
+//! panics on text that does not fit into a URL or a header. Both are ruled out here.
+
+use std::collections::HashMap;
+use std::io;
+use std::time::Duration;
+
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
+use object_store::{BackoffConfig, ClientConfigKey, ClientOptions, RetryConfig};
+use serde::{Deserialize, Serialize};
+
+/// Where the credentials for S3 come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum S3Auth {
+    /// `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` and, if set, `AWS_SESSION_TOKEN`.
+    #[default]
+    Env,
+    /// The role of this machine, container or pod.
+    Instance,
+    /// None: requests are not signed.
+    Anonymous,
+}
+
+impl S3Auth {
+    /// What `--s3-auth` calls each.
+    pub const NAMES: [(&str, Self); 3] =
+        [("env", Self::Env), ("instance", Self::Instance), ("anonymous", Self::Anonymous)];
+}
+
+/// Checked settings, in which the object of credentials is the one that the user chose.
+pub(super) struct Settings(HashMap<Key, String>);
+
+impl Settings {
+    pub(super) fn choose(
+        bucket: &str,
+        auth: S3Auth,
+        variables: impl IntoIterator<Item = (String, String)>,
+    ) -> io::Result<Self> {
+        if !is_name(bucket) {
+            return Err(invalid("a bucket's name has only letters, digits, '.', '-' and '_'"));
+        }
+        let mut values = HashMap::new();
+        for (name, value) in variables {
+            if !name.starts_with("AWS_") || value.is_empty() {
+                continue;
+            }
+            let Ok(key) = name.to_ascii_lowercase().parse() else { continue };
+            if applies(key, auth) {
+                check(key, &value).map_err(|rule| invalid(format!("{name} must {rule}")))?;
+                values.insert(key, value);
+            }
+        }
+        values.insert(Key::Bucket, bucket.to_owned());
+        if values.contains_key(&Key::Region) {
+            values.remove(&Key::DefaultRegion);
+        }
+        let mut settings = Self(values);
+        settings.settle_credentials(auth)?;
+        settings.settle_transport(auth)?;
+        Ok(settings)
+    }
+
+    /// For requests that a healthy server answers at once. A dead one costs 40 seconds at most.
+    pub(super) fn prompt(&self) -> AmazonS3Builder {
+        let options =
+            ClientOptions::new().with_timeout_disabled().with_read_timeout(Duration::from_secs(20));
+        self.builder(options, 10, Duration::from_secs(15))
+    }
+
+    /// For requests that take long to send. The time for retries counts from the first try, so
+    /// here it is their number that ends them.
+    pub(super) fn patient(&self) -> AmazonS3Builder {
+        let options = ClientOptions::new().with_timeout(Duration::from_secs(10 * 60));
+        self.builder(options, 5, Duration::from_secs(15 * 60))
+    }
+
+    fn builder(
+        &self,
+        options: ClientOptions,
+        max_retries: usize,
+        retry_timeout: Duration,
+    ) -> AmazonS3Builder {
+        let backoff = BackoffConfig {
+            init_backoff: Duration::from_millis(200),
+            max_backoff: Duration::from_secs(3),
+            base: 3.0,
+        };
+        let defaults = AmazonS3Builder::new()
+            .with_client_options(options.with_pool_max_idle_per_host(16))
+            .with_retry(RetryConfig { backoff, max_retries, retry_timeout });
+        self.0.iter().fold(defaults, |builder, (key, value)| builder.with_config(*key, value))
+    }
+
+    fn settle_credentials(&mut self, auth: S3Auth) -> io::Result<()> {
+        let keys = [Key::AccessKeyId, Key::SecretAccessKey];
+        match auth {
+            S3Auth::Env if !keys.iter().all(|key| self.0.contains_key(key)) => {
+                return Err(invalid(
+                    "no S3 credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, \
+                     or give --s3-auth instance or --s3-auth anonymous",
+                ));
+            }
+            S3Auth::Env | S3Auth::Instance => {}
+            S3Auth::Anonymous => {
+                // Blank keys are never sent, and leave the client no reason to look for others.
+                self.0.extend(keys.map(|key| (key, String::new())));
+                self.0.insert(Key::SkipSignature, true.to_string());
+            }
+        }
+        Ok(())
+    }
+
+    fn settle_transport(&mut self, auth: S3Auth) -> io::Result<()> {
+        let endpoint = self.0.get(&Key::S3Endpoint).or(self.0.get(&Key::Endpoint));
+        if !endpoint.is_some_and(|url| url.starts_with("http://")) {
+            return Ok(());
+        }
+        if !self.0.contains_key(&Key::Client(ClientConfigKey::AllowHttp)) {
+            return Err(invalid(PLAIN_HTTP));
+        }
+        // Roots of trust are then of no use, and a small container may have none to load.
+        if auth != S3Auth::Instance {
+            self.0.insert(Key::Client(ClientConfigKey::NoSystemCertificates), true.to_string());
+        }
+        Ok(())
+    }
+}
+
+const PLAIN_HTTP: &str =
+    "the S3 endpoint is not encrypted: use https://, or set AWS_ALLOW_HTTP=true";
+
+/// Whether the environment has a say in `key`.
+fn applies(key: Key, auth: S3Auth) -> bool {
+    match key {
+        Key::AccessKeyId | Key::SecretAccessKey | Key::Token => auth == S3Auth::Env,
+        Key::SkipSignature | Key::ConditionalPut => false,
+        _ => true,
+    }
+}
+
+/// On failure, gives the rule that was broken. The value may be secret, so it is never shown.
+fn check(key: Key, value: &str) -> Result<(), &'static str> {
+    let (valid, rule) = match key {
+        Key::AccessKeyId | Key::SecretAccessKey | Key::Token => {
+            (!value.chars().any(char::is_control), "hold no line ends or other control characters")
+        }
+        Key::Region | Key::DefaultRegion => (is_name(value), "be a name such as eu-west-1"),
+        Key::Endpoint | Key::S3Endpoint | Key::StsEndpoint | Key::MetadataEndpoint => {
+            (is_endpoint(value), "be a URL such as https://HOST:PORT")
+        }
+        _ => return Ok(()),
+    };
+    if valid { Ok(()) } else { Err(rule) }
+}
+
+fn is_name(text: &str) -> bool {
+    text.len() <= 255
+        && text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte))
+}
+
+fn is_endpoint(text: &str) -> bool {
+    let rest = text.strip_prefix("https://").or(text.strip_prefix("http://"));
+    rest.is_some_and(|rest| !rest.starts_with('/') && rest.len() <= 1024)
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_~:/[]".contains(&byte))
+        && reqwest::Url::parse(text).is_ok()
+}
+
+fn invalid(message: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, message.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ID: (&str, &str) = ("AWS_ACCESS_KEY_ID", "id");
+    const SECRET: (&str, &str) = ("AWS_SECRET_ACCESS_KEY", "hush");
+
+    fn choose(auth: S3Auth, variables: &[(&str, &str)]) -> Result<HashMap<Key, String>, String> {
+        let variables = variables.iter().map(|&(name, value)| (name.into(), value.into()));
+        Settings::choose("bucket", auth, variables).map(|it| it.0).map_err(|it| it.to_string())
+    }
+
+    #[test]
+    fn env_without_both_keys_is_an_error() {
+        let role = [("AWS_ROLE_ARN", "role"), ("AWS_WEB_IDENTITY_TOKEN_FILE", "token")];
+        let cases: [&[_]; 5] = [&[], &[ID], &[SECRET], &[ID, (SECRET.0, "")], &role];
+        for variables in cases {
+            assert!(choose(S3Auth::Env, variables).unwrap_err().contains("--s3-auth"));
+        }
+    }
+
+    #[test]
+    fn only_env_uses_the_keys_and_only_anonymous_goes_unsigned() {
+        for (auth, id, unsigned) in [
+            (S3Auth::Env, Some("id"), false),
+            (S3Auth::Instance, None, false),
+            (S3Auth::Anonymous, Some(""), true),
+        ] {
+            let values = choose(auth, &[ID, SECRET, ("AWS_SKIP_SIGNATURE", "true")]).unwrap();
+            assert_eq!(values.get(&Key::AccessKeyId).map(String::as_str), id);
+            assert_eq!(values.contains_key(&Key::SkipSignature), unsigned);
+        }
+    }
+
+    #[test]
+    fn a_malformed_variable_is_named_but_not_shown() {
+        for (name, value) in [
+            ("AWS_SESSION_TOKEN", "hush\r"),
+            ("AWS_REGION", "hush hush"),
+            ("AWS_ENDPOINT_URL", "hush:9000"),
+            ("AWS_ENDPOINT_URL", "https://me:hush@127.0.0.1"),
+            ("AWS_ENDPOINT_URL_S3", "https://127.0.0.1:hush"),
+        ] {
+            let message = choose(S3Auth::Env, &[ID, SECRET, (name, value)]).unwrap_err();
+            assert!(message.starts_with(name) && !message.contains("hush"), "{message}");
+        }
+    }
+
+    #[test]
+    fn plain_http_must_be_asked_for() {
+        let endpoint = ("AWS_ENDPOINT_URL", "http://127.0.0.1:9000");
+        assert_eq!(choose(S3Auth::Anonymous, &[endpoint]).unwrap_err(), PLAIN_HTTP);
+        assert!(choose(S3Auth::Anonymous, &[endpoint, ("AWS_ALLOW_HTTP", "true")]).is_ok());
+    }
+
+    #[test]
+    fn a_bucket_name_cannot_alter_the_url() {
+        for name in ["", "..", "a b", "a?b", "a@b", "größe"] {
+            assert!(Settings::choose(name, S3Auth::Anonymous, []).is_err(), "{name:?}");
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! A new filter's file, which gets its name only when it is complete.
+
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::path::{Path, PathBuf};
+
+use dupmill_common::files::{HiddenFile, NewName};
+
+use super::file::FilterFile;
+use super::mapping::Access;
+use super::{BloomError, BloomFilter, BloomSpec};
+
+/// A [`BloomFilter`] in a file that nobody sees until it is [published](Self::publish).
+///
+/// Fill it through the filter's own methods. A draft that is dropped leaves nothing behind; on
+/// Linux's local file systems, neither does one whose process is killed.
+///
+/// ```
+/// use dupmill_sketches::{BloomDraft, BloomSpec};
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("blocked.bloom");
+///
+/// let mut draft = BloomDraft::replacing(&path, BloomSpec::new(1_000_000, 0.0001)?)?;
+/// draft.insert_batch(["spam.example", "scam.example"])?;
+/// assert!(!path.exists());
+/// draft.publish()?;
+/// assert!(path.exists());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct BloomDraft {
+    filter: BloomFilter,
+    hidden: HiddenFile,
+    path: PathBuf,
+    old_file: OldFile,
+}
+
+/// What becomes of a file that already has the draft's name.
+enum OldFile {
+    Keep,
+    /// Holds the writer's lock on it, if it is there, so that nobody adds keys that would be lost.
+    Replace(Option<FilterFile>),
+}
+
+impl BloomDraft {
+    /// Starts an empty filter. Fails, now or when publishing, if `path` exists.
+    pub fn new(path: impl AsRef<Path>, spec: BloomSpec) -> Result<Self, BloomError> {
+        let path = path.as_ref();
+        if path.symlink_metadata().is_ok() {
+            return Err(BloomError::Exists(path.to_owned()));
+        }
+        Self::start(path, spec, OldFile::Keep)
+    }
+
+    /// Starts an empty filter that will replace any file at `path`, keeping its permissions.
+    ///
+    /// The draft counts as that file's one writer. Its readers go on seeing the old filter.
+    pub fn replacing(path: impl AsRef<Path>, spec: BloomSpec) -> Result<Self, BloomError> {
+        let path = path.as_ref();
+        Self::start(path, spec, OldFile::Replace(lock_if_present(path)?))
+    }
+
+    fn start(path: &Path, spec: BloomSpec, old_file: OldFile) -> Result<Self, BloomError> {
+        let hidden = HiddenFile::new(path).map_err(BloomError::at(path))?;
+        let file = hidden.file.try_clone().map_err(BloomError::at(path))?;
+        let filter = BloomFilter::in_file(FilterFile::format(file, path, &spec)?, spec)?;
+        Ok(Self { filter, hidden, path: path.to_owned(), old_file })
+    }
+
+    /// Writes the filter to the disk and gives it its name, in one step as others see it.
+    /// Returns the filter, still open for writing.
+    pub fn publish(self) -> Result<BloomFilter, BloomError> {
+        let Self { filter, hidden, path, mut old_file } = self;
+        filter.sync()?;
+        if let OldFile::Replace(lock @ None) = &mut old_file {
+            *lock = lock_if_present(&path)?;
+        }
+        let revealed = match old_file {
+            OldFile::Keep => hidden.create_new().and_then(NewName::sync),
+            OldFile::Replace(_) => hidden.replace().and_then(NewName::sync),
+        };
+        revealed.map_err(BloomError::at(&path))?;
+        Ok(filter)
+    }
+}
+
+impl Deref for BloomDraft {
+    type Target = BloomFilter;
+
+    fn deref(&self) -> &BloomFilter {
+        &self.filter
+    }
+}
+
+impl DerefMut for BloomDraft {
+    fn deref_mut(&mut self) -> &mut BloomFilter {
+        &mut self.filter
+    }
+}
+
+impl fmt::Debug for BloomDraft {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("BloomDraft").field(&self.path).field(&self.filter).finish()
+    }
+}
+
+fn lock_if_present(path: &Path) -> Result<Option<FilterFile>, BloomError> {
+    path.exists().then(|| FilterFile::open(path, Access::Write)).transpose()
+}

@@ -1,0 +1,28 @@
+//! `count`.
+
+use std::sync::Arc;
+
+use clap::Args;
+use dupmill_coordinator::options::{Kind, Options};
+
+use super::JobFlags;
+use crate::cli::Outcome;
+use crate::cli::terminal::Terminal;
+
+/// Print COUNT<TAB>KEY for each distinct key, most frequent first
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  dupmill count words.txt                      how often each line occurs
+  dupmill count -k 1 --top 10 access.log*      the ten busiest clients
+  dupmill count --regex 'user=(\\w+)' app.log   how often each user appears")]
+pub struct Count {
+    #[command(flatten)]
+    job: JobFlags,
+}
+
+impl Count {
+    pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
+        self.job.run(Options { kind: Kind::Count, ..Options::default() }, false, terminal)
+    }
+}

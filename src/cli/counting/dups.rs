@@ -1,0 +1,43 @@
+//! `dups`.
+
+use std::sync::Arc;
+
+use clap::Args;
+use dupmill_coordinator::options::{Kind, Options};
+
+use super::{ColumnFlags, JobFlags};
+use crate::cli::Outcome;
+use crate::cli::terminal::Terminal;
+
+/// Print each line that occurs more than once, once
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  dupmill dups big.txt                       the lines that repeat
+  dupmill dups --all --locate src/           every copy, with file and line
+  dupmill dups --csv -k id --check crm.csv   exit 1 if two rows share an id
+  dupmill dups --workers 4 -S 8G big.txt     count in four worker processes")]
+pub struct Dups {
+    #[command(flatten)]
+    job: JobFlags,
+
+    #[command(flatten)]
+    columns: ColumnFlags,
+
+    /// Print every occurrence of each selected key
+    #[arg(long, help_heading = "Selection")]
+    all: bool,
+
+    /// Exit 1 if anything is selected
+    #[arg(long, help_heading = "Selection")]
+    check: bool,
+}
+
+impl Dups {
+    pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
+        let ColumnFlags { count: with_count, locate } = self.columns;
+        let own =
+            Options { kind: Kind::Dups, with_count, locate, all: self.all, ..Options::default() };
+        self.job.run(own, self.check, terminal)
+    }
+}

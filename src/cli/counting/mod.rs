@@ -1,0 +1,235 @@
+//! `dups`, `uniq` and `count`: one file each, and here the flags that they share.
+
+mod count;
+mod dups;
+mod uniq;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::Args;
+use dupmill::Order;
+use dupmill_common::entries::HashKind;
+use dupmill_common::error::Error;
+use dupmill_common::size::Size;
+use dupmill_coordinator::options::{Engine, Options, Prefilter};
+use dupmill_coordinator::run_printing;
+use dupmill_records::observer::Observer;
+use dupmill_records::options::{Compression, WriteOptions};
+
+use super::flags::{ReadFlags, ResourceFlags, choice};
+use super::terminal::Terminal;
+use super::{Outcome, stats};
+
+pub use count::Count;
+pub use dups::Dups;
+pub use uniq::Uniq;
+
+/// What can be put before a record.
+#[derive(Args)]
+struct ColumnFlags {
+    /// Put COUNT<TAB> before each line
+    #[arg(short, long, help_heading = "Output")]
+    count: bool,
+
+    /// Put FILE:LINE<TAB> before each record
+    #[arg(long, help_heading = "Output")]
+    locate: bool,
+}
+
+const ORDERS: &[(&str, Order)] = &[
+    ("input", Order::Input),
+    ("count", Order::Count),
+    ("bytes", Order::Bytes),
+    ("any", Order::Any),
+];
+const COMPRESSIONS: &[(&str, Compression)] =
+    &[("gz", Compression::Gzip), ("zst", Compression::Zstd)];
+const HASHES: &[(&str, HashKind)] = &[("fast", HashKind::Fast), ("sip", HashKind::Sip)];
+const PREFILTERS: &[(&str, Prefilter)] =
+    &[("auto", Prefilter::Auto), ("on", Prefilter::On), ("off", Prefilter::Off)];
+const ENGINES: &[(&str, Engine)] = &[
+    ("local", Engine::Local),
+    ("slurm", Engine::Slurm),
+    ("spark", Engine::Spark),
+    ("external", Engine::External),
+];
+
+/// The flags of all three jobs.
+#[derive(Args)]
+struct JobFlags {
+    #[command(flatten)]
+    read: ReadFlags,
+
+    /// Only keys that occur at least N times
+    #[arg(long, value_name = "N", help_heading = "Selection")]
+    min_count: Option<u64>,
+
+    /// Only keys that occur at most N times
+    #[arg(long, value_name = "N", help_heading = "Selection")]
+    max_count: Option<u64>,
+
+    /// Only the N most frequent keys; implies --order count
+    #[arg(long, value_name = "N", help_heading = "Selection")]
+    top: Option<u64>,
+
+    /// Leave out keys that this list holds; repeatable
+    #[arg(long, value_name = "INPUT", help_heading = "Selection")]
+    exclude: Vec<PathBuf>,
+
+    /// Keep only keys that one of these lists holds; repeatable
+    #[arg(long, value_name = "INPUT", help_heading = "Selection")]
+    intersect: Vec<PathBuf>,
+
+    /// The lists hold bare keys, one a line; for --jsonl, 17 is a number and "17" a string
+    #[arg(long, help_heading = "Selection")]
+    plain_lists: bool,
+
+    /// The lists have their key in these fields
+    #[arg(long, value_name = "LIST", allow_negative_numbers = true, help_heading = "Selection")]
+    list_key: Option<String>,
+
+    /// By first occurrence, by count, by key bytes, or fastest [default: input; for count, count]
+    #[arg(long, ignore_case = true, help_heading = "Output", value_parser = choice(ORDERS))]
+    order: Option<Order>,
+
+    /// Replace FILE, which may be an input, in one step; .gz and .zst compress
+    #[arg(short, long, value_name = "FILE", help_heading = "Output")]
+    output: Option<PathBuf>,
+
+    /// Write part-00000, ... and then _SUCCESS to DIR
+    #[arg(long, value_name = "DIR", help_heading = "Output")]
+    output_dir: Option<PathBuf>,
+
+    /// Compress the parts of --output-dir
+    #[arg(long, value_name = "FORMAT", ignore_case = true, help_heading = "Output", value_parser = choice(COMPRESSIONS))]
+    compress: Option<Compression>,
+
+    /// Print a summary on standard error
+    #[arg(long, help_heading = "Output")]
+    stats: bool,
+
+    /// Write that summary to FILE, as JSON
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    report: Option<PathBuf>,
+
+    #[command(flatten)]
+    resources: ResourceFlags,
+
+    /// sip is SipHash, for input that an adversary writes
+    #[arg(long, default_value = "fast", ignore_case = true, help_heading = "Resources", value_parser = choice(HASHES))]
+    hash: HashKind,
+
+    /// A hint: read twice, so that lines seen once are never stored or sent
+    #[arg(long, value_name = "WHEN", default_value = "auto", ignore_case = true, help_heading = "Resources", value_parser = choice(PREFILTERS))]
+    prefilter: Prefilter,
+
+    /// Count in N worker processes, started here
+    #[arg(long, value_name = "N", help_heading = "Fleet")]
+    workers: Option<usize>,
+
+    /// Count on running workers: HOST:PORT[=WEIGHT],... or @FILE
+    #[arg(long, value_name = "WORKERS", help_heading = "Fleet")]
+    connect: Vec<String>,
+
+    /// The secret of those workers
+    #[arg(long, value_name = "FILE", help_heading = "Fleet")]
+    secret_file: Option<PathBuf>,
+
+    /// Drop a worker that is silent for so long [default: 30]
+    #[arg(long, value_name = "SECONDS", help_heading = "Fleet", value_parser = seconds)]
+    worker_timeout: Option<Duration>,
+
+    /// Run in stages, keeping finished tasks in DIR; run again to resume
+    #[arg(long, value_name = "DIR", help_heading = "Staged jobs")]
+    job_dir: Option<PathBuf>,
+
+    /// What runs the tasks; external only plans them [default: local]
+    #[arg(long, ignore_case = true, help_heading = "Staged jobs", value_parser = choice(ENGINES))]
+    engine: Option<Engine>,
+
+    /// One more argument for sbatch or spark-submit; repeatable
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true, help_heading = "Staged jobs")]
+    engine_arg: Vec<OsString>,
+
+    /// How much one map task reads [default: 256M, or more to keep to 4096 tasks]
+    #[arg(long, value_name = "SIZE", help_heading = "Staged jobs")]
+    split_size: Option<Size>,
+
+    /// Drop the job that DIR holds, and start afresh
+    #[arg(long, help_heading = "Staged jobs")]
+    restart: bool,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    text.parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .ok_or("give a number of seconds")
+}
+
+impl JobFlags {
+    /// `own` holds the options that only one of the commands has.
+    fn run(self, own: Options, check: bool, terminal: &Arc<Terminal>) -> Outcome {
+        let options = Options {
+            read: self.read.into(),
+            min_count: self.min_count,
+            max_count: self.max_count,
+            top: self.top,
+            exclude: self.exclude,
+            intersect: self.intersect,
+            plain_lists: self.plain_lists,
+            list_key: self.list_key,
+            order: self.order,
+            write: WriteOptions {
+                output: self.output,
+                output_dir: self.output_dir,
+                compress: self.compress,
+                report: self.report,
+                ..own.write
+            },
+            resources: self.resources.into(),
+            hash: self.hash,
+            prefilter: self.prefilter,
+            workers: self.workers,
+            connect: self.connect,
+            secret_file: self.secret_file,
+            worker_timeout: self.worker_timeout,
+            job_dir: self.job_dir,
+            engine: self.engine,
+            engine_args: self.engine_arg,
+            split_size: self.split_size,
+            restart: self.restart,
+            ..own
+        };
+        let WriteOptions { output, output_dir, removed, report, .. } = &options.write;
+        if output.is_none() && output_dir.is_none() {
+            terminal.expect_output(false);
+        }
+        let found = ExitCode::from(u8::from(check));
+        let report = match run_printing(&options, terminal.clone()) {
+            Err(error @ Error::ReaderGone { .. }) if removed.is_some() => {
+                let loss = "so --removed would be incomplete, and was not written; read all of it, or use -o";
+                return Err(format!("{error}, {loss}").into());
+            }
+            Err(Error::ReaderGone { .. }) => {
+                if report.is_some() {
+                    terminal
+                        .warn("the reader of the output went away, so --report was not written");
+                }
+                return Ok(found);
+            }
+            report => report?,
+        };
+        if self.stats {
+            terminal.clear();
+            // With standard error closed there is nobody to tell, and the job is done.
+            let _ = io::stderr().write_all(stats::summary(&report).as_bytes());
+        }
+        Ok(if report.printed > 0 { found } else { ExitCode::SUCCESS })
+    }
+}

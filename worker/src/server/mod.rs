@@ -1,0 +1,171 @@
+//! The worker as a service: accepts coordinators, and serves their jobs one at a time, in turn.
+
+mod session;
+mod watchdog;
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::memory::Resources;
+use dupmill_common::size::Size;
+use dupmill_common::threads::Cancellation;
+use dupmill_common::wire::handshake::greet_coordinator;
+use dupmill_common::wire::link::{self, Inbox, Link, Outbox};
+use dupmill_common::wire::message::{Control, Message, read_message, unexpected, write_control};
+use dupmill_common::wire::secret::Secret;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::{self, Handle, Runtime};
+use tokio::sync::Semaphore;
+use tracing::{info, warn};
+
+use session::{QUEUE_DEPTH, Session};
+
+/// How long a connection may take to say who it is.
+const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
+/// The most coordinators that may wait. Each has a thread.
+const MAX_WAITING: usize = 64;
+
+/// A worker that listens but does not serve yet.
+pub struct Server {
+    runtime: Runtime,
+    listener: TcpListener,
+    address: SocketAddr,
+    worker: Worker,
+}
+
+struct Worker {
+    /// Coordinators take workers in the order of these, so two jobs never wait for each other.
+    id: u64,
+    resources: Resources,
+    secret: Option<Secret>,
+    /// Whether a silent coordinator is waited for.
+    patient: bool,
+    /// One permit, given out first come, first served.
+    turn: Semaphore,
+    seats: Arc<Semaphore>,
+}
+
+impl Server {
+    /// Listens on `address`, which must be on loopback unless there is a `secret`.
+    pub fn bind(address: &str, resources: Resources, secret: Option<Secret>) -> Result<Self> {
+        let failed = || Error::io("listen on", address);
+        let unknown = |cause| {
+            Error::Usage(format!(
+                "cannot listen on {address}: {cause}; give HOST:PORT, as in 127.0.0.1:7411"
+            ))
+        };
+        let addresses: Vec<SocketAddr> = address.to_socket_addrs().map_err(unknown)?.collect();
+        if secret.is_none() && !addresses.iter().all(|address| address.ip().is_loopback()) {
+            return Err(Error::Usage(format!(
+                "{address} can be reached from other machines, so it needs --secret-file; \
+                 make one with `dupmill secret FILE`"
+            )));
+        }
+        let runtime =
+            runtime::Builder::new_current_thread().enable_all().build().map_err(failed())?;
+        let listener = runtime.block_on(TcpListener::bind(&addresses[..])).map_err(failed())?;
+        let address = listener.local_addr().map_err(failed())?;
+        let (turn, seats) = (Semaphore::new(1), Arc::new(Semaphore::new(MAX_WAITING)));
+        let worker = Worker { id: rand::random(), resources, secret, patient: false, turn, seats };
+        Ok(Self { runtime, listener, address, worker })
+    }
+
+    /// For a worker that dies with its one coordinator: that one may be suspended for any time.
+    pub fn never_time_out(&mut self) {
+        self.worker.patient = true;
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves job after job.
+    pub fn run(self) -> ! {
+        let worker = Arc::new(self.worker);
+        self.runtime.block_on(async {
+            loop {
+                match self.listener.accept().await {
+                    Ok((stream, peer)) => {
+                        drop(tokio::spawn(Arc::clone(&worker).admit(stream, peer)))
+                    }
+                    Err(cause) => {
+                        // Out of file descriptors, most likely: handshake deadlines will free some.
+                        warn!("cannot accept a connection: {cause}");
+                        tokio::time::sleep(Duration::from_millis(200)).await;
+                    }
+                }
+            }
+        })
+    }
+}
+
+impl Worker {
+    async fn admit(self: Arc<Self>, stream: TcpStream, peer: SocketAddr) {
+        let handshake = greet_coordinator(stream, self.secret.as_ref());
+        let greeted = match tokio::time::timeout(HANDSHAKE_DEADLINE, handshake).await {
+            Ok(Ok(greeted)) => greeted,
+            Ok(Err(error)) => return warn!("refused {peer}: {error}"),
+            Err(_) => return warn!("refused {peer}: it did not finish the handshake in time"),
+        };
+        let timeout = greeted.timeout;
+        let (link, inbox, outbox) = link::open(greeted, QUEUE_DEPTH, Cancellation::default());
+        tokio::spawn(watchdog::watch(self.resources.temp_dir.clone(), timeout, Arc::clone(&link)));
+        if self.patient {
+            link.never_time_out();
+        }
+        let Ok(seat) = Arc::clone(&self.seats).try_acquire_owned() else {
+            warn!("refused {peer}: too many jobs are waiting");
+            return link.close(format!("{MAX_WAITING} jobs are waiting for it already"));
+        };
+        let runtime = Handle::current();
+        let spawned = std::thread::Builder::new().spawn(move || {
+            let _seat = seat;
+            let mut connection = Connection { peer, link, inbox, outbox };
+            if let Err(error) = self.serve(&mut connection, &runtime) {
+                connection.link.close(&error);
+                warn!("job from {peer} abandoned: {error}");
+            }
+        });
+        if let Err(cause) = spawned {
+            warn!("refused {peer}: {cause}");
+        }
+    }
+
+    fn serve(&self, connection: &mut Connection, runtime: &Handle) -> Result<()> {
+        let Connection { peer, link, inbox, outbox } = connection;
+        let memory_bytes = self.resources.memory_bytes;
+        write_control(outbox, &Control::Hello { id: self.id, memory_bytes })?;
+        let Message::Control(Control::Start(settings)) = read_message(inbox)? else {
+            return Err(unexpected());
+        };
+        if self.turn.available_permits() == 0 {
+            info!("job from {peer} waits for its turn");
+        }
+        let _turn = runtime.block_on(async {
+            tokio::select! {
+                turn = self.turn.acquire() => Ok(turn),
+                () = link.closed() => Err(link.error()),
+            }
+        })?;
+        let session = Session::new(settings, &self.resources, link.cancellation.clone())?;
+        let started = Instant::now();
+        link.widen();
+        write_control(outbox, &Control::Ready)?;
+        info!("job from {peer} started");
+        let records = session.serve(inbox, outbox)?;
+        let (seconds, spilled) = (started.elapsed().as_secs_f64(), Size(session.spilled_bytes()));
+        drop(session);
+        info!("job from {peer} finished: {records} records in {seconds:.2} s, {spilled} spilled");
+        Ok(())
+    }
+}
+
+struct Connection {
+    peer: SocketAddr,
+    link: Arc<Link>,
+    inbox: Inbox,
+    outbox: Outbox,
+}

@@ -1,0 +1,142 @@
+//! The entries of one partition, which is small enough to stay in cache, as rows.
+//!
+//! This file holds the rows. `count` makes one for each key, and `sort` puts them in order.
+
+mod count;
+mod index_list;
+mod sort;
+
+use dupmill_common::entries::{Entry, Flow, Occurrences};
+use dupmill_common::error::Result;
+use dupmill_common::memory::prefetch;
+
+use index_list::{IndexList, WINDOW};
+
+/// The most that an entry costs beside its bytes: a row, four slots and a record's length.
+const ROW_BYTES: usize = size_of::<Row>() + 5 * size_of::<u32>();
+const FLAGS_SHIFT: u32 = 29;
+
+/// An entry whose key and record lie in [`Table::bytes`].
+#[derive(Clone, Copy, Default)]
+struct Row {
+    /// See `Order::rank`. When counting, it is the hash.
+    rank: u64,
+    occurrences: Occurrences,
+    key_at: u32,
+    /// The flags, above the key's length.
+    tail: u32,
+}
+
+impl Row {
+    #[inline(always)]
+    fn new(rank: u64, entry: &Entry<'_>, bytes: &[u8]) -> Self {
+        let key_at = (entry.key.as_ptr().addr() - bytes.as_ptr().addr()) as u32;
+        let tail = u32::from(entry.flags) << FLAGS_SHIFT | entry.key.len() as u32;
+        Self { rank, occurrences: entry.occurrences(), key_at, tail }
+    }
+
+    #[inline(always)]
+    fn key<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        &bytes[self.key_at as usize..][..(self.tail & ((1 << FLAGS_SHIFT) - 1)) as usize]
+    }
+
+    #[inline(always)]
+    fn flags(&self) -> u8 {
+        (self.tail >> FLAGS_SHIFT) as u8
+    }
+}
+
+/// One thread's working space for a partition. Its buffers are reused from one to the next.
+#[derive(Default)]
+pub struct Table {
+    /// The encoded entries to load. Also lent to merges, as their buffer.
+    pub bytes: Vec<u8>,
+    rows: Vec<Row>,
+    /// The length of the record behind each row's key. Rows past its end have none.
+    record_bytes: Vec<u32>,
+    /// While counting, the hash table. After sorting, the rows' numbers in order.
+    slots: Vec<u32>,
+    sorted: bool,
+}
+
+impl Table {
+    /// The most memory that loading takes.
+    pub fn cost_bytes(bytes: usize, entries: usize) -> usize {
+        bytes + entries * ROW_BYTES
+    }
+
+    /// Empties it, with room for a load, and within `limit_bytes` whatever it held before.
+    pub fn prepare(&mut self, bytes: usize, entries: usize, limit_bytes: usize) {
+        let (held_bytes, held_entries) = (self.bytes.capacity(), self.rows.capacity());
+        if bytes > held_bytes || entries > held_entries {
+            let (grown_bytes, grown_entries) = (held_bytes.max(bytes), held_entries.max(entries));
+            if Self::cost_bytes(grown_bytes, grown_entries) > limit_bytes {
+                *self = Self::default();
+            }
+        }
+        self.bytes.clear();
+        self.bytes.reserve_exact(bytes);
+        self.rows.clear();
+        self.rows.reserve_exact(entries);
+        self.record_bytes.clear();
+        self.sorted = false;
+    }
+
+    /// Shows `wants` each row's rank and entry, and gives `emit` those that it wants: in order if
+    /// sorted, else nearly as they first came. `wants` runs ahead of `emit`.
+    #[inline(always)]
+    pub fn walk<F: Flow>(
+        &self,
+        mut wants: impl FnMut(u64, &Entry<'_>) -> bool,
+        mut emit: impl FnMut(u64, &Entry<'_>) -> Result<F>,
+    ) -> Result<()> {
+        let index_at = |at: usize| if self.sorted { self.slots[at] as usize } else { at };
+        for first in (0..self.rows.len()).step_by(WINDOW) {
+            let mut wanted = IndexList::new();
+            for at in first..self.rows.len().min(first + WINDOW) {
+                let (index, row) = (index_at(at), &self.rows[index_at(at)]);
+                prefetch(self.bytes.as_ptr().wrapping_add(row.key_at as usize));
+                wanted.push_if(wants(row.rank, &self.entry(index)), at - first);
+            }
+            for at in wanted.iter() {
+                let index = index_at(first + at);
+                if emit(self.rows[index].rank, &self.entry(index))?.is_break() {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Offers the rows to `take`, last first, and forgets each, until one is refused.
+    pub fn hand_over(&mut self, mut take: impl FnMut(&Entry<'_>) -> bool) {
+        while !self.rows.is_empty() && take(&self.entry(self.rows.len() - 1)) {
+            self.rows.pop();
+        }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows.len()
+    }
+
+    #[inline(always)]
+    fn entry(&self, index: usize) -> Entry<'_> {
+        let row = &self.rows[index];
+        let key = row.key(&self.bytes);
+        let record = match self.record_bytes.get(index) {
+            Some(&length) => &self.bytes[row.key_at as usize + key.len()..][..length as usize],
+            None => &[],
+        };
+        let Occurrences { count, position } = row.occurrences;
+        Entry { key, count, position, flags: row.flags(), record }
+    }
+}
+
+#[inline(always)]
+fn set_record_bytes(lengths: &mut Vec<u32>, index: usize, length: usize) {
+    if length > 0 {
+        lengths.resize(lengths.len().max(index + 1), 0);
+        lengths[index] = length as u32;
+    }
+}

@@ -150,3 +150,14 @@ fn a_callback_that_says_it_was_interrupted_is_not_called_again() {
     });
     assert_eq!((ended.unwrap_err().io_error().unwrap().kind(), calls), (ErrorKind::Interrupted, 1));
 }
+
+#[test]
+fn a_job_on_a_fleet_runs_inside_an_async_task() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in", "a\nb\na\n");
+    let worker = sandbox.worker("-q");
+    let job = Job::dups().input(sandbox.path("in")).connect(&worker.address);
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let task = runtime.spawn(async move { records(&job) });
+    assert_eq!(runtime.block_on(task).unwrap(), [(b"a".into(), 2)]);
+}

@@ -2,11 +2,16 @@
 
 mod bloom;
 mod docs;
+mod failing_calls;
 mod fleet;
 mod jobs;
+mod layers;
 mod library;
 mod model;
+mod public_interface;
+mod publishing;
 mod route;
 mod sandbox;
+mod seeds;
 mod services;
 mod staged;

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
 use tempfile::TempDir;
@@ -52,6 +52,19 @@ impl Sandbox {
         names
     }
 
+    /// What is in the temp folder: the files that have names, and those without that any process holds open.
+    pub fn temp_files(&self) -> Vec<PathBuf> {
+        let folder = self.temp.path().canonicalize().unwrap();
+        let entries = |folder: PathBuf| {
+            folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+        };
+        let descriptors = entries("/proc".into()).flat_map(|process| entries(process.join("fd")));
+        let held = descriptors.filter_map(|descriptor| descriptor.read_link().ok());
+        entries(folder.clone())
+            .chain(held.filter(|file| file.starts_with(&folder) && *file != folder))
+            .collect()
+    }
+
     /// Any program, to be run in the sandbox, with `dupmill` first on its `PATH`.
     pub fn program(&self, program: &str) -> Command {
         let own = PathBuf::from(DUPMILL).parent().unwrap().display().to_string();
@@ -93,6 +106,20 @@ impl Sandbox {
     pub fn worker(&self, arguments: &str) -> Worker {
         Worker::start(self.command(&format!("worker --listen 127.0.0.1:0 {arguments}")))
     }
+}
+
+/// Compiles a C file of these tests into a library to preload.
+pub fn preloadable(name: &str) -> PathBuf {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/main").join(name);
+    let library = Path::new(env!("CARGO_TARGET_TMPDIR"))
+        .join(source.with_extension("so").file_name().unwrap());
+    // Another test process may have the library loaded, so it is replaced and not overwritten.
+    let draft = library.with_extension(std::process::id().to_string());
+    let mut compiler = Command::new("cc");
+    compiler.args(["-shared", "-fPIC", "-pthread"]).arg(source).args(["-ldl", "-o"]).arg(&draft);
+    assert!(compiler.status().expect("these tests need a C compiler").success());
+    fs::rename(draft, &library).unwrap();
+    library
 }
 
 /// A command that has ended.
@@ -177,5 +204,6 @@ impl Worker {
 #[track_caller]
 pub fn assert_within_cap(peak_bytes: u64, cap_bytes: u64) {
     let extra_code_bytes = if cfg!(debug_assertions) { 7 << 20 } else { 0 };
+    assert!(peak_bytes > 1 << 20, "no peak was read");
     assert!(peak_bytes <= cap_bytes + extra_code_bytes, "a peak of {} KiB", peak_bytes >> 10);
 }

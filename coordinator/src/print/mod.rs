@@ -104,10 +104,10 @@ impl Printing<'_> {
                     {
                         positions.push(&Entry::new(&[], entry.position))?;
                     }
-                    printer
-                        .as_mut()
-                        .map_or(Ok(()), |printer| printer.entry(entry, &turn))
-                        .map(ControlFlow::Continue)
+                    if let Some(printer) = &mut printer {
+                        printer.entry(entry, &turn)?;
+                    }
+                    Ok(ControlFlow::Continue(()))
                 })?;
                 if keys > top {
                     break;

@@ -132,7 +132,10 @@ impl<'a> Printer<'a> {
         if format.with_count {
             self.put(format.count_column(count, &mut [0; 21]), turn)?;
         }
-        line.map_or(Ok(()), |line| self.put(&format.location_column(line), turn))
+        if let Some(line) = line {
+            self.put(&format.location_column(line), turn)?;
+        }
+        Ok(())
     }
 
     fn gather_record(&mut self, record: &[u8], count: u64, turn: &Turn) -> Result<()> {

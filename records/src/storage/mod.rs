@@ -10,6 +10,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::{HiddenFile, ReadAt};
@@ -169,13 +170,20 @@ impl Storage {
         action()
     }
 
-    /// Runs `action` under the only lock on `file`, or not at all if it is known to be locked.
+    /// Runs `action` under the only lock on `file`, or not at all if another keeps that locked.
+    ///
+    /// It waits a quarter of a second, which outlasts a rival that is in this same function.
     pub fn with_sole_lock<T>(&self, file: &Location, action: impl FnOnce() -> T) -> Option<T> {
         let lock = lockable(file);
-        match lock.as_ref().map(File::try_lock) {
-            Some(Err(TryLockError::WouldBlock)) => None,
-            _ => Some(action()),
+        for _ in 0..10 {
+            match lock.as_ref().map(File::try_lock) {
+                Some(Err(TryLockError::WouldBlock)) => {
+                    std::thread::sleep(Duration::from_millis(25))
+                }
+                _ => return Some(action()),
+            }
         }
+        None
     }
 
     fn either<T>(

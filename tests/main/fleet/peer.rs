@@ -58,7 +58,11 @@ pub struct Peer {
 impl Peer {
     /// Connects, and says nothing.
     pub fn connect(address: &str) -> Self {
-        let socket = TcpStream::connect(address).unwrap();
+        Self::on(TcpStream::connect(address).unwrap())
+    }
+
+    /// Either end of a connection, before its first frame.
+    pub fn on(socket: TcpStream) -> Self {
         socket.set_nodelay(true).unwrap();
         socket.set_read_timeout(Some(PATIENCE)).unwrap();
         Self { socket, sealer: Codec::default(), opener: Codec::default(), received: [].into() }

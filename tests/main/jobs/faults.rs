@@ -98,6 +98,7 @@ fn a_damaged_run_is_never_believed() {
     let spill = paths.find(|path| path.read_link().is_ok_and(|target| target.starts_with(&temp)));
     let spill = File::options().write(true).open(spill.expect("it has spilled")).unwrap();
     spill.write_all_at(b"damage", 1000).unwrap();
+    drop(spill);
 
     drop(child.stdin.take());
     Ran::from(child.wait_with_output().unwrap()).fails("damaged run in the temp folder");
@@ -124,4 +125,17 @@ fn a_file_that_differs_when_read_again_is_an_error() {
         dupmill uniq -j 1 -k 1 in --exclude gate -o out";
     sandbox.shell(script).fails("in: ");
     assert_untouched(&sandbox, &["gate", "in", "out"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_check_for_temp_files_sees_those_that_have_no_name() {
+    let sandbox = with(&[]);
+    let mut child = sandbox.command("uniq -S 32M -o out").stdin(Stdio::piped()).spawn().unwrap();
+    child.stdin.as_ref().unwrap().write_all(numbers(0..400_000, 100).as_bytes()).unwrap();
+    assert_eq!(sandbox.temp.path().read_dir().unwrap().count(), 0);
+    assert_ne!(sandbox.temp_files().len(), 0);
+    drop(child.stdin.take());
+    Ran::from(child.wait_with_output().unwrap()).ok();
+    assert_no_temp_files(&sandbox);
 }

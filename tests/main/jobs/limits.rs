@@ -1,9 +1,11 @@
 //! The memory cap, on inputs that are large, lopsided or hostile.
 
+use dupmill_common::size::Size;
+
 use super::archives::zstd;
 use super::check::assert_same;
 use super::{numbers, report, with};
-use crate::sandbox::{Sandbox, assert_within_cap};
+use crate::sandbox::{Ran, Sandbox, assert_within_cap};
 
 /// Runs a job under a cap, and returns its output.
 #[track_caller]
@@ -107,4 +109,56 @@ fn thousands_of_tables_with_a_long_header_stay_under_the_cap() {
     let table = format!("id,{}\n1,x\n", "name".repeat(4000));
     let sandbox = with(&[("in", table.as_bytes()), ("names", &b"in\n".repeat(2000))]);
     assert_eq!(within(32, &sandbox, "count --csv -k id --files-from names"), b"2000\t1\n");
+}
+
+/// The size that a refusal advises, in whole MiB.
+#[track_caller]
+fn advice(ran: Ran) -> u64 {
+    let (_, size) =
+        ran.stderr.trim_end().split_once("raise --memory to at least ").expect(&ran.stderr);
+    size.parse::<Size>().unwrap().0.div_ceil(1 << 20)
+}
+
+#[test]
+fn the_least_memory_is_enough_for_short_records() {
+    let sandbox = with(&[("in", b"a b\n")]);
+    for output in ["-o out.gz", "-o out.zst --removed rest.zst"] {
+        for (mebibytes, mode) in [(32, ""), (96, "--workers 2"), (32, "--job-dir job")] {
+            within(mebibytes, &sandbox, &format!("uniq in -k 1 --order bytes {output} {mode}"));
+        }
+    }
+}
+
+#[test]
+fn the_memory_that_a_refusal_advises_is_enough() {
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    encoder.window_log(26).unwrap();
+    std::io::Write::write_all(&mut encoder, b"a b\n").unwrap();
+    let sandbox = with(&[("in", b"a b\n"), ("wide.zst", &encoder.finish().unwrap())]);
+    for job in ["in --max-line 20M", "wide.zst", r"in --regex \w{1,500}"] {
+        for (mebibytes, mode) in [(32, ""), (96, "--workers 2")] {
+            let key = if job.contains("--regex") { "" } else { "-k 1" };
+            let job = format!("uniq {job} {key} --order bytes -o out.gz {mode}");
+            let advised = advice(sandbox.run(&format!("{job} -S {mebibytes}M")));
+            assert!(advised > mebibytes, "{job}: {advised}");
+            sandbox.run(&format!("{job} -S {advised}M")).ok();
+        }
+    }
+}
+
+#[test]
+fn a_large_pattern_stays_under_the_cap() {
+    let lines: String = (0..2000).map(|number| format!("/page?id=é{}\n", number % 1000)).collect();
+    let sandbox = with(&[("in", lines.as_bytes())]);
+    let output = within(32, &sandbox, r"uniq in --regex '\?id=(\w{1,200})'");
+    assert_same(&output, &lines.as_bytes()[..lines.len() / 2]);
+}
+
+#[test]
+fn too_many_inputs_are_refused_before_the_cap_is_passed() {
+    let name = format!("{}\n", "./".repeat(20) + "in");
+    let sandbox = with(&[("in", b"a\n"), ("names", name.repeat(200_000).as_bytes())]);
+    // The system refuses the job any more memory for data than its cap.
+    let advised = advice(sandbox.shell("ulimit -d 32768; dupmill count --files-from names -S 32M"));
+    assert_eq!(within(advised, &sandbox, "count --files-from names"), b"200000\ta\n");
 }

@@ -106,3 +106,12 @@ fn lines_with_the_same_hash_stay_apart() {
     let ran = super::squeezed::run(&sandbox, "uniq --hash eight_bits in in", 1000);
     assert_eq!(ran.text(), text);
 }
+
+#[test]
+fn only_the_record_itself_is_measured_against_the_limit() {
+    let short = numbers(1..200_001, 1);
+    check_each(&[(short.as_bytes(), "uniq --max-line 1K", Prints(short.as_bytes()))]);
+    let long = format!("{}\n{}\n", "a".repeat(500_000), "b".repeat(3_900_000));
+    check_each(&[(long.as_bytes(), "uniq --max-line 3.8M", Prints(long.as_bytes()))]);
+    assert!(with(&[("in", long.as_bytes())]).run("uniq in -S 32M").text() == long);
+}

@@ -1,6 +1,6 @@
 //! `dups`, `uniq` and `count`, as a user meets them.
 
-mod archives;
+pub mod archives;
 mod check;
 mod faults;
 mod inputs;
@@ -9,10 +9,12 @@ mod limits;
 mod lines;
 mod lists;
 mod output;
+mod replacing;
 mod root;
 mod selection;
 mod signals;
 mod squeezed;
+mod system_limits;
 mod tables;
 mod usage;
 
@@ -43,5 +45,6 @@ fn report(sandbox: &Sandbox) -> serde_json::Value {
 
 #[track_caller]
 fn assert_no_temp_files(sandbox: &Sandbox) {
-    assert_eq!(sandbox.temp.path().read_dir().unwrap().count(), 0);
+    // A child that another test is starting holds copies of this process's descriptors for a moment.
+    crate::fleet::rig::eventually("no temp file is left", || sandbox.temp_files().is_empty());
 }

@@ -43,7 +43,10 @@ fn a_job_in_a_small_cgroup_spills_and_finishes_without_being_told_its_memory() {
     assert_same(&ran.ok(), text.as_bytes());
     let report = report(&sandbox);
     assert_ne!(report["spilled_bytes"], 0);
-    assert!(report["peak_memory_bytes"].as_u64().unwrap() <= 48 << 20, "{report}");
+    assert!(
+        (1 << 20..=48 << 20).contains(&report["peak_memory_bytes"].as_u64().unwrap()),
+        "{report}"
+    );
 }
 
 #[test]

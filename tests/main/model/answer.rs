@@ -7,7 +7,8 @@ use dupmill_coordinator::options::{Kind, OutputOrder};
 use dupmill_records::options::Missing;
 
 use super::question::{File, Question};
-use super::text::MARK;
+use super::table::{self, COLUMNS};
+use super::text::BOM;
 
 /// The records of the output and of `--removed`, without their terminators.
 pub struct Answer {
@@ -121,11 +122,12 @@ fn arrange<'a>(question: &Question, keys: &'a BTreeMap<Vec<u8>, Vec<usize>>) -> 
 
 fn print(question: &Question, row: &Row, record: &Record) -> Vec<u8> {
     let mut columns = String::new();
+    let separator = if question.is_csv() && question.kind != Kind::Count { ',' } else { '\t' };
     if question.with_count || question.kind == Kind::Count {
-        columns += &format!("{}\t", row.count);
+        columns += &format!("{}{separator}", row.count);
     }
     if question.locate {
-        columns += &format!("{}:{}\t", record.file.path.display(), record.line);
+        columns += &format!("{}:{}{separator}", record.file.path.display(), record.line);
     }
     [columns.as_bytes(), if question.kind == Kind::Count { row.key } else { record.text }].concat()
 }
@@ -154,8 +156,18 @@ fn listed(question: &Question, lists: &[File]) -> Result<BTreeSet<Vec<u8>>, Fail
 fn read<'a>(question: &Question, files: &'a [File]) -> Result<Vec<Record<'a>>, Failure> {
     let (raw, terminator) = (question.raw || question.zero_terminated, question.terminator());
     let mut records = Vec::new();
-    for file in files {
-        let text = file.text.strip_prefix(MARK).filter(|_| !raw).unwrap_or(&file.text);
+    for file in files.iter().filter(|_| question.table.is_some()) {
+        let record = |row: &'a table::Row| Record {
+            file,
+            line: row.line,
+            text: &row.text,
+            is_skipped: false,
+            key: row_key(question, row),
+        };
+        records.extend(file.rows.iter().map(record));
+    }
+    for file in files.iter().filter(|_| question.table.is_none()) {
+        let text = file.text.strip_prefix(BOM).filter(|_| !raw).unwrap_or(&file.text);
         for (line, text) in (1..).zip(text.split_inclusive(|&byte| byte == terminator)) {
             let without_return = text.strip_suffix(b"\r\n").filter(|_| !raw);
             let text = without_return.or(text.strip_suffix(&[terminator])).unwrap_or(text);
@@ -185,6 +197,29 @@ fn key(question: &Question, record: &[u8]) -> Option<Vec<u8>> {
         chosen.extend(fields.get(first..=last)?.iter().map(|field| fold(question, field)));
     }
     chosen.iter().any(|field| !field.is_empty()).then(|| chosen.join(&b'\t'))
+}
+
+fn row_key(question: &Question, row: &table::Row) -> Option<Vec<u8>> {
+    let (format, columns) = question.table?;
+    let cell = |&column: &usize| {
+        String::from_utf8(fold(question, row.cells[column].as_ref()?.as_bytes())).ok()
+    };
+    let cells: Vec<_> = columns.iter().map(cell).collect::<Option<_>>()?;
+    let printed: Vec<_> = cells.iter().map(|cell| format.printed(cell)).collect();
+    cells.iter().any(|cell| !cell.is_empty()).then(|| printed.join("\t").into())
+}
+
+/// What comes before the records of an output, which has `added_columns` unless it is that of `--removed`.
+pub fn header(question: &Question, added_columns: bool) -> Vec<u8> {
+    if !question.is_csv() || question.kind == Kind::Count {
+        return Vec::new();
+    }
+    let added = [(question.with_count, "count"), (question.locate, "location")];
+    let added = added
+        .into_iter()
+        .filter_map(|(is_added, name)| (is_added && added_columns).then_some(name));
+    let bom = if question.inputs[0].text.starts_with(BOM) { BOM } else { b"" };
+    [bom, added.chain(COLUMNS).collect::<Vec<_>>().join(",").as_bytes(), b"\n"].concat()
 }
 
 fn fold(question: &Question, field: &[u8]) -> Vec<u8> {

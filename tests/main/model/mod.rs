@@ -1,87 +1,141 @@
 //! Random jobs, run in this process in every mode, against a model that keeps all keys in a map.
-//!
-//! A failure prints its seed. `DUPMILL_SEEDS=17..18` replays it, and a wide range searches further.
 
 mod answer;
 mod question;
 mod strategy;
+mod table;
 mod text;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
-use dupmill_coordinator::{Delivery, Report, run};
+use dupmill_coordinator::options::Options;
+use dupmill_coordinator::{Delivery, Plan, Report, run};
+use dupmill_records::observer::Observer;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
+use crate::jobs::archives::all;
 use crate::sandbox::Sandbox;
-use answer::{Answer, Figures};
+use crate::seeds::{Clue, for_each_seed, is_replay};
+use answer::{Answer, Figures, header};
 use question::Question;
 use strategy::Mode;
 
+/// What the jobs of each mode must reach, beside every plan.
+const FEATURES: [&str; 6] =
+    ["CSV", "JSON Lines", "archives", "compressed output", "the allowance", "16 threads"];
+
 #[test]
 fn a_job_in_one_process_agrees_with_the_model() {
-    seeds(0..400).for_each(|seed| check(seed, Mode::Local));
+    check_all(0..400, Mode::Local);
 }
 
 #[test]
 fn a_job_on_a_fleet_agrees_with_the_model() {
-    seeds(1000..1100).for_each(|seed| check(seed, Mode::Fleet));
+    check_all(1000..1150, Mode::Fleet);
 }
 
 #[test]
 fn a_staged_job_agrees_with_the_model() {
-    seeds(2000..2100).for_each(|seed| check(seed, Mode::Staged));
+    check_all(2000..2200, Mode::Staged);
 }
 
-fn seeds(usual: Range<u64>) -> Range<u64> {
-    let Ok(chosen) = std::env::var("DUPMILL_SEEDS") else { return usual };
-    let (start, end) = chosen.split_once("..").expect("DUPMILL_SEEDS is a range, as 17..18");
-    start.parse().unwrap()..end.parse().unwrap()
-}
-
-/// Prints its text if the test fails while it lives.
-struct Clue(String);
-
-impl Drop for Clue {
-    fn drop(&mut self) {
-        if std::thread::panicking() {
-            eprintln!("{}", self.0);
-        }
+fn check_all(seeds: Range<u64>, mode: Mode) {
+    let jobs = for_each_seed(seeds, move |seed| check(seed, mode));
+    let reached: BTreeSet<_> = jobs.iter().flatten().map(String::as_str).collect();
+    for wanted in Plan::ALL.map(Plan::name).into_iter().chain(FEATURES) {
+        assert!(reached.contains(wanted) || is_replay(&jobs), "no job reached {wanted:?}");
     }
 }
 
-fn check(seed: u64, mode: Mode) {
-    let (random, sandbox) = (&mut StdRng::seed_from_u64(seed), &Sandbox::new());
-    let question = Question::random(random, sandbox);
-    let mut options = question.options(sandbox);
-    strategy::choose(mode, question.bytes(), &mut options, random, sandbox);
-    let _clue = Clue(format!("DUPMILL_SEEDS={seed}..{}\n{options:?}", seed + 1));
+/// Keeps the name of the plan.
+#[derive(Default)]
+struct PlanObserver(OnceLock<String>);
 
-    let mut printed = Vec::new();
-    let outcome = run(&options, Delivery::Text(&mut printed, "a buffer"), Arc::new(|_: &str| {}));
-    let (report, expected) = match (outcome, Answer::to(&question)) {
+impl Observer for PlanObserver {
+    fn warn(&self, _message: &str) {}
+
+    fn planned(&self, plan: &str) {
+        self.0.set(plan.into()).expect("a plan is chosen once");
+    }
+}
+
+/// Returns the job's plan and features, if it had an answer.
+fn check(seed: u64, mode: Mode) -> Vec<String> {
+    let (random, sandbox) = (&mut StdRng::seed_from_u64(seed), &Sandbox::in_memory());
+    let question = &Question::random(random, sandbox);
+    let mut options = question.options(sandbox);
+    let has_archives = strategy::choose(mode, question, &mut options, random, sandbox);
+    let _clue = Clue(format!("{options:?}"));
+
+    let (mut delivered, observer) = (Vec::new(), Arc::new(PlanObserver::default()));
+    let outcome = run(&options, Delivery::Text(&mut delivered, "a buffer"), observer.clone());
+    let (report, expected) = match (outcome, Answer::to(question)) {
         (Ok(report), Ok(expected)) => (report, expected),
-        (Err(error), Err(words)) => return assert!(error.to_string().contains(words), "{error}"),
-        (Err(error), Ok(_)) => panic!("{error}"),
+        (Err(error), Err(words)) if error.to_string().contains(words) => return Vec::new(),
+        (Err(error), _) => panic!("{error}"),
         (Ok(_), Err(words)) => panic!("it should have failed with {words:?}"),
     };
-    if let Some(output) = &options.write.output {
-        printed = std::fs::read(output).unwrap();
-    }
-    if options.write.output_dir.is_some() {
-        printed = sandbox
-            .names("parts")
-            .iter()
-            .flat_map(|name| sandbox.read(&format!("parts/{name}")))
-            .collect();
-    }
+    let records = |text: Vec<u8>, added_columns| {
+        text.strip_prefix(&*header(question, added_columns)).expect("it has the header").to_vec()
+    };
+    let printed = outputs(&options, sandbox)
+        .unwrap_or(vec![delivered])
+        .into_iter()
+        .flat_map(|text| records(text, true));
     let terminator = question.terminator();
-    assert_same("the output", &printed, expected.printed, terminator, question.is_ordered());
+    assert_same(
+        "the output",
+        &printed.collect::<Vec<_>>(),
+        &expected.printed,
+        terminator,
+        question.is_ordered(),
+    );
     if question.removed {
-        assert_same("--removed", &sandbox.read("removed"), expected.removed, terminator, true);
+        assert_same(
+            "--removed",
+            &records(sandbox.read("removed"), false),
+            &expected.removed,
+            terminator,
+            true,
+        );
     }
     assert_eq!(figures(report), expected.figures);
+
+    let longest_bytes = expected.printed.iter().map(Vec::len).max().unwrap_or(0);
+    let Options { resources, write, .. } = &options;
+    let features = [
+        question.is_csv(),
+        options.read.key.jsonl,
+        has_archives,
+        write.compress.is_some(),
+        resources.squeeze.is_some_and(|squeeze| longest_bytes > 2 * squeeze.share_bytes),
+        resources.squeeze.is_some() && resources.threads == Some(16),
+    ];
+    let features =
+        FEATURES.into_iter().zip(features).filter_map(|(name, has)| has.then_some(name.into()));
+    features.chain(observer.0.get().cloned()).collect()
+}
+
+/// The text of the output file, or of each part, if the job wrote any.
+fn outputs(options: &Options, sandbox: &Sandbox) -> Option<Vec<Vec<u8>>> {
+    let text = |path: &Path| {
+        let file = std::fs::File::open(path).unwrap();
+        match path.extension().and_then(|ending| ending.to_str()) {
+            Some("gz") => all(flate2::read::MultiGzDecoder::new(file)),
+            Some("zst") => zstd::decode_all(file).unwrap(),
+            _ => all(file),
+        }
+    };
+    let Some(folder) = &options.write.output_dir else {
+        return Some(vec![text(options.write.output.as_ref()?)]);
+    };
+    let names = sandbox.names("parts");
+    assert_eq!(names[0], "_SUCCESS");
+    Some(names[1..].iter().map(|name| text(&folder.join(name))).collect())
 }
 
 fn figures(report: Report) -> Figures {
@@ -90,8 +144,13 @@ fn figures(report: Report) -> Figures {
 }
 
 /// Names only the first difference, since outputs can be long.
-fn assert_same(name: &str, text: &[u8], mut expected: Vec<Vec<u8>>, terminator: u8, ordered: bool) {
-    let mut actual: Vec<_> = text.split(|&byte| byte == terminator).map(<[u8]>::to_vec).collect();
+fn assert_same(name: &str, text: &[u8], expected: &[Vec<u8>], terminator: u8, ordered: bool) {
+    let lines = |text: &[u8]| {
+        text.split(|&byte| byte == terminator).map(<[u8]>::to_vec).collect::<Vec<_>>()
+    };
+    // A CSV record may be several lines.
+    let (mut actual, mut expected): (_, Vec<_>) =
+        (lines(text), expected.iter().flat_map(|record| lines(record)).collect());
     assert_eq!(actual.pop(), Some(Vec::new()), "{name} ends inside a record");
     if !ordered {
         actual.sort();

@@ -4,16 +4,20 @@ use std::path::PathBuf;
 
 use dupmill_coordinator::options::{Kind, Options, OutputOrder};
 use dupmill_records::key::{Fold, KeyOptions};
-use dupmill_records::options::{Missing, ReadOptions};
+use dupmill_records::options::{Missing, ReadOptions, WriteOptions};
 use rand::RngExt;
 use rand::rngs::StdRng;
 
-use super::text::{Vocabulary, pick};
+use super::table::{COLUMNS, Row, Table, TableFormat};
+use super::text::Vocabulary;
 use crate::sandbox::Sandbox;
+use crate::seeds::pick;
 
 pub struct File {
     pub path: PathBuf,
     pub text: Vec<u8>,
+    /// If it is a table.
+    pub rows: Vec<Row>,
 }
 
 /// A `-k` list, and the same as ranges from 0, where `None` is the record's end.
@@ -32,6 +36,8 @@ pub struct Question {
     pub inputs: Vec<File>,
     pub exclude: Vec<File>,
     pub intersect: Vec<File>,
+    /// The format of a table, and the columns of its key.
+    pub table: Option<(TableFormat, &'static [usize])>,
     pub raw: bool,
     pub zero_terminated: bool,
     pub skip_empty: bool,
@@ -51,45 +57,56 @@ pub struct Question {
 }
 
 impl Question {
-    /// Also writes its files.
+    /// Its files are named, but not written yet.
     pub fn random(random: &mut StdRng, sandbox: &Sandbox) -> Self {
         use {Missing::*, OutputOrder::*};
         let kind = pick(random, &[Kind::Dups, Kind::Uniq, Kind::Count]);
-        let zero_terminated = random.random_bool(0.1);
+        let format = pick(
+            random,
+            &[None, None, None, None, Some(TableFormat::Csv), Some(TableFormat::Json)],
+        );
+        let (table, is_lines) =
+            (format.map(|format| Table::random(random, format)), format.is_none());
+        let zero_terminated = is_lines && random.random_bool(0.1);
         let vocabulary = Vocabulary::random(random, if zero_terminated { 0 } else { b'\n' });
         let mut files = |role: &str, numbers: &[usize]| -> Vec<File> {
+            let count = pick(random, numbers);
             let file = |index| {
-                let (name, text) = (format!("{role}-{index}"), vocabulary.file(random));
-                sandbox.write(&name, &text);
-                File { path: sandbox.path(&name), text }
+                let (text, rows) = match &table {
+                    Some(table) => table.file(random),
+                    None => (vocabulary.file(random), Vec::new()),
+                };
+                File { path: sandbox.path(&format!("{role}-{index}")), text, rows }
             };
-            let mut all: Vec<_> = (0..*numbers.last().unwrap()).map(file).collect();
-            all.truncate(pick(random, numbers));
-            all
+            (0..count).map(file).collect()
         };
         let inputs = files("input", &[1, 1, 2, 4]);
         let exclude = files("exclude", &[0, 0, 0, 0, 0, 0, 1, 2]);
         let intersect = files("intersect", &[0, 0, 0, 0, 0, 0, 1, 2]);
-        let fields = random.random_bool(0.35).then(|| pick(random, &FIELDS));
+        let fields = (is_lines && random.random_bool(0.35)).then(|| pick(random, &FIELDS));
+        let has_key = fields.is_some() || !is_lines;
         let top = random.random_bool(0.15).then(|| pick(random, &[1, 3, 50, 100_000]));
         let order = pick(random, &[None, Some(Input), Some(Count), Some(Bytes), Some(Any)]);
         let min_count = random.random_bool(0.2).then(|| pick(random, &[1, 2, 3, 10]));
         let least = min_count.unwrap_or(1).max(if kind == Kind::Dups { 2 } else { 1 });
-        Self {
+        let question = Self {
             kind,
+            table: format.map(|format| (format, pick(random, &[&[0][..], &[1, 0]]))),
             inputs,
             exclude,
             intersect,
-            raw: random.random_bool(0.15),
+            raw: is_lines && random.random_bool(0.15),
             zero_terminated,
-            skip_empty: random.random_bool(0.1),
+            skip_empty: is_lines && random.random_bool(0.1),
             fields,
             on_commas: fields.is_some() && random.random(),
             ignore_case: random.random_bool(0.15),
             trim: random.random_bool(0.15),
-            missing: fields.map_or(Keep, |_| {
+            missing: if has_key {
                 pick(random, &[Keep, Keep, Keep, Skip, Skip, Empty, Empty, Error])
-            }),
+            } else {
+                Keep
+            },
             min_count,
             max_count: random.random_bool(0.2).then(|| least + pick(random, &[0, 1, 20])),
             top,
@@ -98,6 +115,19 @@ impl Question {
             locate: kind != Kind::Count && random.random_bool(0.25),
             all: kind == Kind::Dups && random.random_bool(0.35),
             removed: kind == Kind::Uniq && random.random_bool(0.35),
+        };
+        // A plain `uniq` is the commonest job, and has a plan of its own.
+        match kind == Kind::Uniq && random.random() {
+            true => Self {
+                top: None,
+                order: None,
+                min_count: None,
+                max_count: None,
+                with_count: false,
+                intersect: Vec::new(),
+                ..question
+            },
+            false => question,
         }
     }
 
@@ -109,16 +139,27 @@ impl Question {
         self.order != Some(OutputOrder::Any)
     }
 
-    /// The size of all its files.
-    pub fn bytes(&self) -> usize {
-        let files = self.inputs.iter().chain(&self.exclude).chain(&self.intersect);
-        files.map(|file| file.text.len()).sum()
+    pub fn is_csv(&self) -> bool {
+        matches!(self.table, Some((TableFormat::Csv, _)))
+    }
+
+    /// Its inputs and lists.
+    pub fn files(&self) -> impl Iterator<Item = &File> {
+        self.inputs.iter().chain(&self.exclude).chain(&self.intersect)
     }
 
     pub fn options(&self, sandbox: &Sandbox) -> Options {
         let paths = |files: &[File]| files.iter().map(|file| file.path.clone()).collect();
+        let names = |columns: &[usize]| {
+            columns.iter().map(|&column| COLUMNS[column]).collect::<Vec<_>>().join(",")
+        };
         let key = KeyOptions {
-            key: self.fields.map(|(list, _)| list.into()),
+            key: self
+                .fields
+                .map(|(list, _)| list.into())
+                .or(self.table.map(|(_, columns)| names(columns))),
+            csv: self.is_csv(),
+            jsonl: self.table.is_some() && !self.is_csv(),
             separator: self.on_commas.then(|| ",".into()),
             fold: Fold { ignore_case: self.ignore_case, trim: self.trim, normalize: false },
             ..KeyOptions::default()
@@ -144,7 +185,7 @@ impl Question {
             locate: self.locate,
             all: self.all,
             order: self.order,
-            write: dupmill_records::options::WriteOptions {
+            write: WriteOptions {
                 removed: self.removed.then(|| sandbox.path("removed")),
                 ..Default::default()
             },

@@ -7,13 +7,16 @@ use dupmill_common::entries::HashKind;
 use dupmill_common::memory::Squeeze;
 use dupmill_common::size::{KIB, MIB, Size};
 use dupmill_coordinator::options::{Options, Prefilter, ResourceOptions};
+use dupmill_records::options::Compression;
 use dupmill_worker::Server;
 use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 
-use super::text::pick;
+use super::question::Question;
+use crate::jobs::archives::{gzip, zstd};
 use crate::sandbox::Sandbox;
+use crate::seeds::pick;
 
 #[derive(Clone, Copy)]
 pub enum Mode {
@@ -36,28 +39,56 @@ static WORKERS: LazyLock<Vec<String>> = LazyLock::new(|| {
 });
 
 fn resources(threads: usize, squeeze: Option<Squeeze>, temp_dir: &Path) -> ResourceOptions {
-    let (memory, temp_dir) = (Some(Size::of(128 * MIB)), Some(temp_dir.into()));
+    let (memory, temp_dir) = (Some(Size::of(256 * MIB)), Some(temp_dir.into()));
     ResourceOptions { memory, threads: Some(threads), temp_dir, squeeze }
 }
 
-/// Sets all that `options` leave open. The job's files hold `bytes`.
+/// Writes the files of `question`, and sets all that `options` leave open. Returns whether any file is compressed.
 pub fn choose(
     mode: Mode,
-    bytes: usize,
+    question: &Question,
     options: &mut Options,
     random: &mut StdRng,
     sandbox: &Sandbox,
-) {
+) -> bool {
+    let (bytes, has_archives) =
+        (question.files().map(|file| file.text.len()).sum::<usize>(), random.random_bool(0.2));
+    for file in question.files() {
+        let pack =
+            if has_archives { pick(random, &[gzip, zstd, <[u8]>::to_vec]) } else { <[u8]>::to_vec };
+        std::fs::write(&file.path, pack(&file.text)).unwrap();
+    }
     let squeeze = Squeeze {
         share_bytes: pick(random, &[16 * KIB, 16 * KIB, 64 * KIB]),
-        // In the smallest of these, a prefilter is saturated.
-        pool_bytes: pick(random, &[64, 16 * KIB, 40 * KIB, 200 * KIB, 8 * MIB]),
+        // In the smallest of these, a prefilter is saturated. One decoder, but not two, fits 2 MiB.
+        pool_bytes: pick(
+            random,
+            if has_archives {
+                &[2 * MIB, 8 * MIB]
+            } else {
+                &[64, 16 * KIB, 40 * KIB, 200 * KIB, 8 * MIB]
+            },
+        ),
         chunk_bytes: pick(random, &[1, 2, 3, 7, 64, 1000, 8 * KIB]).max(bytes / 2000),
     };
     let squeeze = random.random_bool(0.9).then_some(squeeze);
-    options.resources = resources(random.random_range(1..=4), squeeze, sandbox.temp.path());
+    options.resources =
+        resources(pick(random, &[1, 2, 2, 3, 4, 7, 16]), squeeze, sandbox.temp.path());
     options.hash = pick(random, &[HashKind::Fast, HashKind::Sip, HashKind::EightBits]);
-    options.prefilter = pick(random, &[Prefilter::Auto, Prefilter::On, Prefilter::Off]);
+    options.prefilter =
+        pick(random, &[Prefilter::Auto, Prefilter::On, Prefilter::On, Prefilter::Off]);
+    options.hash_seed = Some(random.random());
+    let compression =
+        pick(random, &[None, None, None, Some(Compression::Gzip), Some(Compression::Zstd)]);
+    let ending = compression.map_or("", Compression::extension);
+    match random.random_range(if matches!(mode, Mode::Staged) { 0..2 } else { 0..4 }) {
+        0 => options.write.output = Some(sandbox.path(&format!("output{ending}"))),
+        1 => {
+            (options.write.output_dir, options.write.compress) =
+                (Some(sandbox.path("parts")), compression)
+        }
+        _ => {}
+    }
     match mode {
         Mode::Local => {}
         Mode::Fleet => {
@@ -70,10 +101,7 @@ pub fn choose(
         Mode::Staged => {
             options.job_dir = Some(sandbox.path("job"));
             options.split_size = Some(Size::of((bytes / random.random_range(1..12)).max(4)));
-            match random.random() {
-                true => options.write.output = Some(sandbox.path("output")),
-                false => options.write.output_dir = Some(sandbox.path("parts")),
-            }
         }
     }
+    has_archives
 }

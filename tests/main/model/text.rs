@@ -2,9 +2,10 @@
 
 use rand::RngExt;
 use rand::rngs::StdRng;
-use rand::seq::IndexedRandom;
 
-pub const MARK: &[u8] = b"\xef\xbb\xbf";
+use crate::seeds::pick;
+
+pub const BOM: &[u8] = b"\xef\xbb\xbf";
 
 /// What lines are made of. None can start an archive or UTF-16.
 const PIECES: [&[u8]; 16] = [
@@ -25,10 +26,6 @@ const PIECES: [&[u8]; 16] = [
     "é".as_bytes(),
     "É".as_bytes(),
 ];
-
-pub fn pick<T: Copy>(random: &mut StdRng, choices: &[T]) -> T {
-    *choices.choose(random).unwrap()
-}
 
 /// The lines that the files of one job draw from.
 pub struct Vocabulary {
@@ -64,7 +61,7 @@ impl Vocabulary {
     }
 
     pub fn file(&self, random: &mut StdRng) -> Vec<u8> {
-        let mut text = if random.random_bool(0.2) { MARK.to_vec() } else { Vec::new() };
+        let mut text = if random.random_bool(0.2) { BOM.to_vec() } else { Vec::new() };
         let (returns, hot) = (pick(random, &[0.0, 0.0, 0.5, 1.0]), pick(random, &[0.0, 0.0, 0.7]));
         for _ in 0..pick(random, &[0, 1, 5, 40, 40, 400, 4000]) {
             let index = random.random_range(0..self.lines.len());

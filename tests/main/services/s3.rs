@@ -173,7 +173,11 @@ fn large_objects_travel_in_parts_within_the_memory() {
     }
     let head = remote.curl("--head", &format!("/{}/out", remote.prefix)).text();
     assert!(head.contains("-14\""), "its tag should count 14 parts: {head}");
-    remote.run("uniq @in -o @out --removed @removed -S 32M").fails("raise --memory to at least");
+    remote.run("uniq @in -o @out --removed @removed -S 32M --report report").ok();
+    assert_within_cap(remote.peak_bytes(), 32 << 20);
+    remote
+        .run("uniq @in -o @out.zst --removed @removed.zst -S 32M")
+        .fails("raise --memory to at least");
 }
 
 #[test]
@@ -235,4 +239,35 @@ fn a_wrong_bucket_for_the_output_is_found_before_anything_is_published() {
     remote.sandbox.write("in", "a\na\n");
     remote.run("uniq in -o s3://no-such-bucket/out --removed removed").fails("no-such-bucket");
     assert!(!remote.sandbox.path("removed").exists());
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_report_whose_upload_fails_leaves_the_old_output() {
+    let remote = Remote::new();
+    remote.sandbox.write("out", "old\n");
+    // curl's path is relative to the test bucket, so this names another.
+    let bucket =
+        |method| remote.curl(&format!("--request {method}"), &format!("-{}", remote.prefix)).ok();
+    bucket("PUT");
+    remote.sandbox.shell("mkfifo pipe").ok();
+    let job = format!("uniq pipe -o out --report s3://test-{}/report", remote.prefix);
+    let child = remote.sandbox.command(&job).spawn().unwrap();
+    // Opening the pipe for writing returns once the outputs have been tested.
+    let pipe = std::fs::File::create(remote.sandbox.path("pipe")).unwrap();
+    bucket("DELETE");
+    drop(pipe);
+    Ran::from(child.wait_with_output().unwrap()).fails("no such bucket");
+    assert_eq!(remote.sandbox.read("out"), b"old\n");
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_job_reads_and_writes_objects_inside_an_async_task() {
+    let remote = Remote::new();
+    remote.put("in", "a\nb\na\n");
+    let (job, output) = (dupmill::Job::uniq().input(remote.spell("@in")), remote.spell("@out"));
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    runtime.block_on(runtime.spawn(async move { job.write_file(output) })).unwrap().unwrap();
+    assert_eq!(remote.get("out"), b"a\nb\n");
 }

@@ -67,3 +67,13 @@ fn an_engine_that_is_not_installed_is_named_and_another_can_take_over() {
     sandbox.run(&job).ok();
     assert_finished(&sandbox, "count");
 }
+
+#[test]
+fn the_publish_task_writes_the_report_that_planning_asked_for() {
+    let sandbox = sandbox();
+    advance_to(&sandbox, &format!("count {STAGED} -o out --report report"), "publish");
+    let report = || serde_json::from_slice::<Value>(&sandbox.read("report")).unwrap();
+    assert_eq!(report()["complete"], false);
+    sandbox.shell("job=$PWD/job; cd /; dupmill job task $job publish 0").ok();
+    assert_eq!((&report()["complete"], &report()["lines"]), (&true.into(), &200.into()));
+}

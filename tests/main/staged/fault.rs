@@ -1,26 +1,16 @@
 //! Kills or holds a command at a chosen step, by means of `fault.c`.
 
+use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
-use std::{fs, io};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
-use crate::sandbox::{Ran, Running};
+use crate::sandbox::{Ran, Running, preloadable};
 
-static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
-    let library = PathBuf::from(concat!(env!("CARGO_TARGET_TMPDIR"), "/fault.so"));
-    // Another test process may have the library loaded, so it is replaced and not overwritten.
-    let draft = library.with_extension(std::process::id().to_string());
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/main/staged/fault.c");
-    let compiled =
-        Command::new("cc").args(["-shared", "-fPIC", source, "-ldl", "-o"]).arg(&draft).status();
-    assert!(compiled.expect("these tests need a C compiler").success());
-    fs::rename(draft, &library).unwrap();
-    library
-});
+static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| preloadable("staged/fault.c"));
 
 /// Has `command`, and what it starts, raise `signal` before step `step`, or without one hang there.
 pub fn inject(command: &mut Command, step: usize, signal: Option<Signal>) -> &mut Command {

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use super::fault::Held;
 use super::{STAGED, advance_to, assert_finished, files, lines, sandbox, started_by};
 
 #[test]
@@ -93,4 +94,31 @@ fn the_report_of_a_finished_job_is_given_again() {
     }
     let report: serde_json::Value = serde_json::from_slice(&sandbox.read("second")).unwrap();
     assert_eq!((&report["lines"], &report["bytes"]), (&200.into(), &2000.into()));
+}
+
+#[test]
+fn a_finished_job_that_has_lost_any_part_is_rebuilt() {
+    let (sandbox, job) = (sandbox(), format!("uniq {STAGED} --output-dir out"));
+    sandbox.run(&job).ok();
+    for change in ["rm out/part-00001", "echo more >> out/part-00001"] {
+        sandbox.shell(change).ok();
+        sandbox.run(&job).ok();
+        assert_finished(&sandbox, "uniq");
+    }
+}
+
+#[test]
+fn of_two_commands_that_start_a_job_afresh_at_once_at_least_one_succeeds() {
+    let (sandbox, job) = (sandbox(), format!("uniq {STAGED} --output-dir out"));
+    sandbox.run(&job).ok();
+    for round in 1..=30 {
+        sandbox.write("in", lines(200 - round));
+        // Both have read the old schedule when they are let go.
+        let twins = [(); 2].map(|()| Held::at(2, sandbox.command(&job)).unwrap());
+        let ended = std::thread::scope(|scope| {
+            twins.map(|twin| scope.spawn(|| twin.release())).map(|twin| twin.join().unwrap())
+        });
+        assert!(ended.iter().any(|ran| ran.status == Some(0)), "{ended:?}");
+        assert_finished(&sandbox, "uniq");
+    }
 }

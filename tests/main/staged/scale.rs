@@ -37,5 +37,8 @@ fn a_thousand_map_tasks_need_few_files_and_little_memory() {
     assert_eq!(tasks(&sandbox)[0], 1000);
     assert_finished(&sandbox, "count");
     let report: Value = serde_json::from_slice(&sandbox.read("report")).unwrap();
-    assert!(report["peak_memory_bytes"].as_u64().unwrap() <= 64 << 20, "{report}");
+    assert!(
+        (1 << 20..=64 << 20).contains(&report["peak_memory_bytes"].as_u64().unwrap()),
+        "{report}"
+    );
 }

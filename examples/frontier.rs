@@ -1,7 +1,7 @@
 //! A crawler's frontier, over a made-up web; nothing touches the network.
 //!
 //! A Bloom filter remembers the URLs seen, a hash ring gives each host to one fetcher, and each
-//! fetcher index_list its next host from a random pool, so that no host is hit many times in a row.
+//! fetcher picks its next host from a random pool, so that no host is hit many times in a row.
 //!
 //! `cargo run --example frontier`
 

@@ -61,7 +61,7 @@ impl<T> RandomPool<T> {
 
     /// Like [`pick`](Self::pick), with 64 random bits from the caller's own source.
     ///
-    /// The same inserts, removals and random numbers give the same index_list.
+    /// The same inserts, removals and random numbers give the same picks.
     ///
     /// ```
     /// # use dupmill_sketches as dupmill;
@@ -70,8 +70,8 @@ impl<T> RandomPool<T> {
     ///
     /// let die: RandomPool<u8> = (1..=6).collect();
     /// let mut rng = StdRng::seed_from_u64(7);
-    /// let membership = die.pick_with(|| rng.random());
-    /// assert!(matches!(membership, Some(1..=6)));
+    /// let roll = die.pick_with(|| rng.random());
+    /// assert!(matches!(roll, Some(1..=6)));
     /// ```
     pub fn pick_with(&self, random: impl FnOnce() -> u64) -> Option<&T> {
         // The remainder favours some items by one chance in 2^64, which no use can observe.

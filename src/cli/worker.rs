@@ -20,7 +20,7 @@ Examples:
   dupmill worker -S 8G                                     serve this machine
   dupmill worker --listen 0.0.0.0:7411 --secret-file key   serve a fleet")]
 pub struct Worker {
-    /// Where to listen; port 0 index_list a free one
+    /// Where to listen; port 0 picks a free one
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7411")]
     listen: String,
 

@@ -9,14 +9,14 @@ use crate::error::{Error, Result};
 
 /// What the threads of one [`in_parallel`] share.
 #[derive(Default)]
-struct Group {
+struct ThreadGroup {
     next_item: AtomicUsize,
     turnstile: Turnstile,
 }
 
 /// One thread's handle on the work that it shares with others. Each thread has exactly one.
 pub struct JobThread<'a> {
-    group: &'a Group,
+    group: &'a ThreadGroup,
     cancellation: &'a Cancellation,
 }
 
@@ -56,7 +56,7 @@ pub fn in_parallel<T: Send>(
     cancellation: &Cancellation,
     work: impl Fn(&mut JobThread) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    let group = Group::default();
+    let group = ThreadGroup::default();
     let member = || run_in(&group, cancellation, &work);
     thread::scope(|scope| {
         // Work is shared out on demand, so a thread that cannot be started only costs time.
@@ -72,11 +72,11 @@ pub fn on_this_thread<T>(
     cancellation: &Cancellation,
     work: impl FnOnce(&mut JobThread) -> Result<T>,
 ) -> Result<T> {
-    run_in(&Group::default(), cancellation, work)
+    run_in(&ThreadGroup::default(), cancellation, work)
 }
 
 fn run_in<T>(
-    group: &Group,
+    group: &ThreadGroup,
     cancellation: &Cancellation,
     work: impl FnOnce(&mut JobThread) -> Result<T>,
 ) -> Result<T> {

@@ -77,7 +77,7 @@ impl Connection {
         workspace: &Workspace,
         hold_bytes: usize,
         thread: &JobThread,
-    ) -> Result<Reduced> {
+    ) -> Result<ReducedPartition> {
         let inbox = &mut *lock(&self.inbox);
         let (mut held, mut spilled, mut entries) = (Vec::new(), Vec::new(), 0);
         loop {
@@ -89,7 +89,7 @@ impl Connection {
                     key_stats,
                     spilled_bytes,
                 }) if key_stats.selected == entries => {
-                    return Ok(Reduced {
+                    return Ok(ReducedPartition {
                         partition,
                         books,
                         key_stats: *key_stats,
@@ -116,7 +116,7 @@ impl Connection {
 }
 
 /// The whole result of one partition, not yet committed.
-pub struct Reduced {
+pub struct ReducedPartition {
     pub partition: usize,
     pub books: Books,
     pub key_stats: KeyStats,
@@ -126,7 +126,7 @@ pub struct Reduced {
     spilled: Vec<Run>,
 }
 
-impl Reduced {
+impl ReducedPartition {
     /// Gives `emit` the selected entries, in no order.
     pub fn walk(
         self,

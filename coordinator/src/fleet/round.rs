@@ -12,7 +12,7 @@ use dupmill_records::input::SplitSummary;
 use dupmill_records::observer::Phase;
 use tracing::info;
 
-use super::connection::{Connection, Reduced};
+use super::connection::{Connection, ReducedPartition};
 use super::membership::Membership;
 use crate::direct::Counter;
 use crate::print::CollectorInput;
@@ -92,7 +92,7 @@ impl<'a> Rounds<'a> {
         scan: &Scan,
         worker: usize,
         connection: &Connection,
-        results: &SyncSender<(usize, Reduced)>,
+        results: &SyncSender<(usize, ReducedPartition)>,
         thread: &JobThread,
     ) -> Result<()> {
         let owned = (0..).zip(&self.owners).filter(|(_, owner)| **owner == Some(worker));
@@ -115,12 +115,12 @@ impl<'a> Rounds<'a> {
         &self,
         scan: &Scan,
         worker: usize,
-        reduced: Reduced,
+        reduced: ReducedPartition,
         books: &[Books],
         input: &mut CollectorInput,
         thread: &mut JobThread,
     ) -> Result<KeyStats> {
-        let Reduced { partition, key_stats, spilled_bytes, .. } = reduced;
+        let ReducedPartition { partition, key_stats, spilled_bytes, .. } = reduced;
         if !self.membership.commit(worker, partition) {
             return Ok(KeyStats::default());
         }

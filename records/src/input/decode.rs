@@ -24,7 +24,7 @@ const STATE_BYTES: usize = 640 * KIB;
 const ZSTD_HEAD_BYTES: usize = 18;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Format {
+enum FileFormat {
     Gzip,
     Zstd,
     Bzip2,
@@ -35,20 +35,20 @@ enum Format {
 }
 
 /// How each format starts; `?` is any byte. Text can start with `BZh`, so bzip2 needs all ten.
-const MAGICS: [(&[u8], Format); 9] = [
-    (b"\x1f\x8b\x08", Format::Gzip),
-    (b"\x28\xb5\x2f\xfd", Format::Zstd),
-    (b"?\x2a\x4d\x18", Format::Zstd),
-    (b"BZh?1AY&SY", Format::Bzip2),
-    (b"BZh?\x17\x72\x45\x38\x50\x90", Format::Bzip2),
-    (b"\xfd7zXZ\0", Format::Xz),
-    (b"PK\x03\x04", Format::Zip),
-    (b"\xff\xfe", Format::Utf16),
-    (b"\xfe\xff", Format::Utf16),
+const MAGICS: [(&[u8], FileFormat); 9] = [
+    (b"\x1f\x8b\x08", FileFormat::Gzip),
+    (b"\x28\xb5\x2f\xfd", FileFormat::Zstd),
+    (b"?\x2a\x4d\x18", FileFormat::Zstd),
+    (b"BZh?1AY&SY", FileFormat::Bzip2),
+    (b"BZh?\x17\x72\x45\x38\x50\x90", FileFormat::Bzip2),
+    (b"\xfd7zXZ\0", FileFormat::Xz),
+    (b"PK\x03\x04", FileFormat::Zip),
+    (b"\xff\xfe", FileFormat::Utf16),
+    (b"\xfe\xff", FileFormat::Utf16),
 ];
 
 /// The formats whose magic agrees with `head` as far as both go, and whether it is all there.
-fn candidates(head: &[u8]) -> impl Iterator<Item = (Format, bool)> {
+fn candidates(head: &[u8]) -> impl Iterator<Item = (FileFormat, bool)> {
     let agrees = move |magic: &[u8]| {
         // A skippable zstd frame starts with 0x50 to 0x5f.
         let first_fits = magic[0] != b'?' || head.first().is_none_or(|first| first >> 4 == 5);
@@ -58,17 +58,18 @@ fn candidates(head: &[u8]) -> impl Iterator<Item = (Format, bool)> {
     agreeing.map(|(magic, format)| (*format, head.len() >= magic.len()))
 }
 
-fn format_of(head: &[u8]) -> Option<Format> {
+fn format_of(head: &[u8]) -> Option<FileFormat> {
     candidates(head).find_map(|(format, whole)| whole.then_some(format))
 }
 
 /// Whether a file that starts with `head` needs no decoding.
 pub fn is_plain(head: &[u8], raw: bool) -> bool {
-    format_of(head).is_none_or(|format| raw && matches!(format, Format::Utf16 | Format::Zip))
+    format_of(head)
+        .is_none_or(|format| raw && matches!(format, FileFormat::Utf16 | FileFormat::Zip))
 }
 
 /// Reads only as long as the format is in doubt, so that a live pipe's first line is not held up.
-fn sniff(mut bytes: Bytes) -> io::Result<(Option<Format>, Bytes)> {
+fn sniff(mut bytes: Bytes) -> io::Result<(Option<FileFormat>, Bytes)> {
     let (mut head, mut length) = ([0; MAGIC_BYTES], 0);
     while candidates(&head[..length]).any(|(_, whole)| !whole) {
         match bytes.read(&mut head[length..])? {
@@ -85,29 +86,29 @@ pub fn decode(bytes: Bytes, raw: bool, title: &str, budget: &Arc<Budget>) -> io:
     let mut window =
         Window { budget: Arc::clone(budget), title: title.into(), bytes: 0, _held: None };
     let (format, text) = match sniff(bytes)? {
-        (Some(Format::Gzip), bytes) => {
+        (Some(FileFormat::Gzip), bytes) => {
             window.resize(GZIP_BYTES)?;
             sniff(Box::new(Fixed(flate2::bufread::MultiGzDecoder::new(buffered(bytes)), window)))?
         }
-        (Some(Format::Bzip2), bytes) => {
+        (Some(FileFormat::Bzip2), bytes) => {
             window.resize(BZIP2_BYTES)?;
             sniff(Box::new(Fixed(bzip2::bufread::MultiBzDecoder::new(buffered(bytes)), window)))?
         }
-        (Some(Format::Xz), bytes) => {
+        (Some(FileFormat::Xz), bytes) => {
             let decoder = xz::Stream::new_stream_decoder(1, xz::CONCATENATED)?;
             sniff(Box::new(Xz { input: buffered(bytes), decoder, ended: false, window }))?
         }
-        (Some(Format::Zstd), bytes) => {
+        (Some(FileFormat::Zstd), bytes) => {
             let (head, input) = (Cursor::default(), buffered(bytes));
             sniff(Box::new(Zstd { head, input, decoder: None, in_frame: false, window }))?
         }
         uncompressed => uncompressed,
     };
     Ok(match format {
-        Some(Format::Utf16) if !raw => {
+        Some(FileFormat::Utf16) if !raw => {
             Box::new(BOM.chain(encoding_rs_io::DecodeReaderBytes::new(text)))
         }
-        Some(Format::Zip) if !raw => {
+        Some(FileFormat::Zip) if !raw => {
             let problem = "it is a zip archive or a workbook; unpack it, or save it as CSV";
             return Err(Error::data(title, problem).into());
         }

@@ -10,7 +10,7 @@ use crate::input::{Purpose, Wanted};
 use crate::storage::Location;
 
 /// A file or folder that the job writes.
-pub(super) struct Written {
+pub(super) struct WrittenPlace {
     /// The option that names it.
     flag: &'static str,
     /// Resolved.
@@ -23,7 +23,7 @@ pub(super) struct Written {
     input_folder: Option<String>,
 }
 
-impl Written {
+impl WrittenPlace {
     pub fn new(
         flag: &'static str,
         location: &Location,
@@ -74,12 +74,12 @@ impl Written {
 }
 
 /// All that a job writes, while its inputs are being found.
-pub(super) struct Overlaps(Vec<Written>);
+pub(super) struct Overlaps(Vec<WrittenPlace>);
 
 impl Overlaps {
     /// Refuses outputs that overlap each other.
-    pub fn new(written: Vec<Written>) -> Result<Self> {
-        for (index, Written { location: one, .. }) in written.iter().enumerate() {
+    pub fn new(written: Vec<WrittenPlace>) -> Result<Self> {
+        for (index, WrittenPlace { location: one, .. }) in written.iter().enumerate() {
             let mut earlier = written[..index].iter().map(|other| &other.location);
             if let Some(other) = earlier.find(|other| one.is_within(other) || other.is_within(one))
             {
@@ -101,7 +101,7 @@ impl Overlaps {
     /// Ends the check, and returns the inputs that the main output will replace.
     pub fn finish(self) -> Result<HashSet<Location>> {
         let mut all_replaced = HashSet::new();
-        for Written { location, is_folder, replaced, input_folder, .. } in self.0 {
+        for WrittenPlace { location, is_folder, replaced, input_folder, .. } in self.0 {
             // A file that is also named as an input is meant to be read again by the next run.
             if let Some(folder) = input_folder.filter(|_| is_folder || replaced.is_empty()) {
                 return Err(Error::Usage(format!(

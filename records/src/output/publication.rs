@@ -9,7 +9,7 @@ use dupmill_common::error::{Error, Result, refuse};
 use dupmill_common::files::HIDDEN_PREFIX;
 use tempfile::TempPath;
 
-use super::overlap::{Overlaps, Written};
+use super::overlap::{Overlaps, WrittenPlace};
 use super::{Destination, Finished, OutputFolder};
 use crate::context::IoContext;
 use crate::input::{Finder, InputSet, Role};
@@ -94,15 +94,15 @@ impl Publication {
         {
             written.extend(match destination {
                 Some(Destination::Folder(folder)) => {
-                    Some(Written::new("--output-dir", &folder.location, true, true))
+                    Some(WrittenPlace::new("--output-dir", &folder.location, true, true))
                 }
                 Some(file) if file.device().is_none() => {
-                    Some(Written::new(flag, file.location(), false, flag == "-o"))
+                    Some(WrittenPlace::new(flag, file.location(), false, flag == "-o"))
                 }
                 _ => None,
             });
         }
-        written.extend(job_dir.map(|folder| Written::new("--job-dir", folder, true, false)));
+        written.extend(job_dir.map(|folder| WrittenPlace::new("--job-dir", folder, true, false)));
         let mut overlaps = Overlaps::new(written)?;
         let inputs =
             Finder::new(storage, observer, memory_bytes, &mut |wanted| overlaps.admit(wanted))

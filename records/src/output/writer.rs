@@ -13,7 +13,7 @@ use crate::storage::{Draft, Location};
 
 /// An output that is being written.
 pub struct Output<'a> {
-    stream: Encoder<Body<'a>>,
+    stream: Encoder<Target<'a>>,
     /// The folder that it is the one part of.
     folder: Option<(OutputFolder, Option<NewFolder>)>,
 }
@@ -28,7 +28,7 @@ pub enum Finished {
     Folder(OutputFolder, Vec<FinishedPart>, Option<NewFolder>),
 }
 
-enum Body<'a> {
+enum Target<'a> {
     /// Something that is written in place, and its name. Only the main output's reader may go away.
     Stream {
         stream: Box<dyn Write + Send + 'a>,
@@ -41,8 +41,8 @@ enum Body<'a> {
 impl<'a> Output<'a> {
     /// The main output, to a stream that messages call `name`.
     pub fn stream(stream: impl Write + Send + 'a, name: &str) -> Self {
-        let body = Body::Stream { stream: Box::new(stream), name: name.into(), is_main: true };
-        Self { stream: Encoder::Plain(body), folder: None }
+        let target = Target::Stream { stream: Box::new(stream), name: name.into(), is_main: true };
+        Self { stream: Encoder::Plain(target), folder: None }
     }
 
     /// Starts the main output, so that a wrong `destination` is found before any work is done.
@@ -66,15 +66,19 @@ impl<'a> Output<'a> {
         is_main: bool,
         context: &IoContext,
     ) -> Result<Self> {
-        let draft = |location: &Location| context.draft(location)?.probed().map(Body::Draft);
+        let draft = |location: &Location| context.draft(location)?.probed().map(Target::Draft);
         let mut folder = None;
-        let body = match (destination, destination.device()) {
+        let target = match (destination, destination.device()) {
             (_, Some(path)) => {
                 let device = File::options()
                     .append(true)
                     .open(path)
                     .map_err(Error::io("write", path.display()))?;
-                Body::Stream { stream: Box::new(device), name: path.display().to_string(), is_main }
+                Target::Stream {
+                    stream: Box::new(device),
+                    name: path.display().to_string(),
+                    is_main,
+                }
             }
             // The file that a link leads to is replaced, and not the link.
             (Destination::File { location, .. }, None) if location.as_link().is_some() => {
@@ -87,7 +91,7 @@ impl<'a> Output<'a> {
                 draft(&parts.part(0))?
             }
         };
-        Ok(Self { stream: Encoder::new(body, compression, context)?, folder })
+        Ok(Self { stream: Encoder::new(target, compression, context)?, folder })
     }
 
     /// Appends `text`.
@@ -97,7 +101,7 @@ impl<'a> Output<'a> {
 
     /// Completes it, and in a file system does all that can fail for want of space.
     pub fn finish(self) -> Result<Finished> {
-        let Body::Draft(draft) = self.stream.finish()? else { return Ok(Finished::Delivered) };
+        let Target::Draft(draft) = self.stream.finish()? else { return Ok(Finished::Delivered) };
         draft.sync()?;
         Ok(match self.folder {
             Some((folder, new)) => Finished::Folder(folder, vec![FinishedPart::Own(draft)], new),
@@ -106,7 +110,7 @@ impl<'a> Output<'a> {
     }
 }
 
-impl Body<'_> {
+impl Target<'_> {
     /// Does `action` to the stream or draft, and names that if it fails.
     fn apply(&mut self, action: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
         match self {
@@ -121,7 +125,7 @@ impl Body<'_> {
     }
 }
 
-impl Write for Body<'_> {
+impl Write for Target<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.apply(|stream| stream.write_all(bytes)).map(|()| bytes.len())
     }

@@ -34,12 +34,11 @@ fn picks_pass_a_chi_square_test_after_many_removals() {
         pool.remove(&rng.random_range(0..10_000));
     }
 
-    let mut index_list = vec![0.0_f64; 10_000];
+    let mut picks = vec![0.0_f64; 10_000];
     for _ in 0..101_000 {
-        index_list[*pool.pick_with(|| rng.random()).unwrap()] += 1.0;
+        picks[*pool.pick_with(|| rng.random()).unwrap()] += 1.0;
     }
-    let chi_square: f64 =
-        pool.iter().map(|&item| (index_list[item] - 1000.0).powi(2) / 1000.0).sum();
+    let chi_square: f64 = pool.iter().map(|&item| (picks[item] - 1000.0).powi(2) / 1000.0).sum();
     // The 0.1% and 99.9% points for 100 degrees of freedom.
     assert!((61.9..149.4).contains(&chi_square), "{chi_square}");
 }

@@ -26,7 +26,7 @@ use object_store::{
 use tokio::runtime::{self, Runtime};
 
 use error::{explain, unless_absent};
-use reader::{PinnedObject, Reader};
+use reader::{ObjectReader, PinnedObject};
 use settings::Settings;
 
 pub use settings::S3Auth;
@@ -157,7 +157,7 @@ impl Bucket {
     ) -> impl Read + Send + use<> {
         let object = PinnedObject::new(self, key, Some(&stat.etag));
         let range = range.start..range.end.min(stat.bytes);
-        Reader::new(self.runtime, object, range, eager_end, memory_bytes)
+        ObjectReader::new(self.runtime, object, range, eager_end, memory_bytes)
     }
 
     /// Creates or replaces a small object.

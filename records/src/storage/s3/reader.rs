@@ -102,7 +102,7 @@ impl Chunks {
 }
 
 /// Hands out one chunk while the next ones are on their way. Nothing is fetched before a read.
-pub(super) struct Reader {
+pub(super) struct ObjectReader {
     runtime: &'static Runtime,
     object: Arc<PinnedObject>,
     chunks: Chunks,
@@ -115,7 +115,7 @@ pub(super) struct Reader {
     failure: Option<io::Error>,
 }
 
-impl Reader {
+impl ObjectReader {
     pub(super) fn new(
         runtime: &'static Runtime,
         object: PinnedObject,
@@ -173,7 +173,7 @@ impl Reader {
     }
 }
 
-impl Read for Reader {
+impl Read for ObjectReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let spent = self.current.position() == self.current.get_ref().len() as u64;
         if spent && self.failure.is_none() {
@@ -186,7 +186,7 @@ impl Read for Reader {
     }
 }
 
-impl Drop for Reader {
+impl Drop for ObjectReader {
     fn drop(&mut self) {
         self.fetching.iter().for_each(JoinHandle::abort);
         // The caller is about to use the buffers' memory for something else.

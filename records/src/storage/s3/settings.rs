@@ -30,7 +30,7 @@ impl S3Auth {
         [("env", Self::Env), ("instance", Self::Instance), ("anonymous", Self::Anonymous)];
 }
 
-/// Checked settings, in which the object of credentials is the one that the user chose.
+/// Checked settings, in which the source of credentials is the one that the user chose.
 pub(super) struct Settings(HashMap<Key, String>);
 
 impl Settings {

@@ -30,7 +30,7 @@ const DROP_WAIT: Duration = Duration::from_secs(5);
 /// An object being written. Nothing is visible before [`finish`](Self::finish); dropping it, or
 /// any failure, discards what was sent.
 pub struct Upload {
-    target: Arc<Target>,
+    target: Arc<SharedUpload>,
     part_bytes: usize,
     /// How many parts may be in memory, counting `filling`.
     max_buffers: usize,
@@ -41,7 +41,7 @@ pub struct Upload {
 }
 
 /// What an upload shares with the thread that may abort it.
-struct Target {
+struct SharedUpload {
     bucket: Bucket,
     key: String,
     token: String,
@@ -62,7 +62,12 @@ impl Upload {
         let (max_buffers, part_bytes) = divide(memory_bytes);
         let state = Mutex::new(State::Unsent);
         Self {
-            target: Arc::new(Target { bucket, key: key.to_owned(), token: new_token(), state }),
+            target: Arc::new(SharedUpload {
+                bucket,
+                key: key.to_owned(),
+                token: new_token(),
+                state,
+            }),
             part_bytes,
             max_buffers,
             filling: empty_part(),
@@ -73,7 +78,7 @@ impl Upload {
 
     /// Starts and drops a twin, which needs the same bucket and the same rights.
     pub fn probe(&self) -> io::Result<()> {
-        let Target { bucket, key, .. } = &*self.target;
+        let SharedUpload { bucket, key, .. } = &*self.target;
         let twin = Self::new(bucket.clone(), key, MIN_UPLOAD_BYTES);
         bucket.runtime.block_on(twin.target.begin_multipart()).map(drop)
     }
@@ -207,7 +212,7 @@ impl Drop for Upload {
     }
 }
 
-impl Target {
+impl SharedUpload {
     async fn put(&self, whole: PutPayload) -> io::Result<()> {
         let mut state = self.state.lock().await;
         let State::Unsent = *state else { return Err(aborted()) };

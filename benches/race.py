@@ -18,6 +18,8 @@ from rig import BenchmarkError, Command, Rig, log, output_of
 # Every run starts in an empty directory, where it may write these.
 OUTPUT = "output"
 """The answer, as a file or a folder of parts, when it is not on standard output."""
+GZIP_OUTPUT = f"{OUTPUT}.gz"
+"""The same, compressed. It is unpacked once the run has been timed."""
 REPORT = "report.json"
 """What dupmill's --report wrote."""
 
@@ -57,6 +59,7 @@ class Run(NamedTuple):
     """What one execution cost and gave."""
 
     seconds: float
+    processor_seconds: float
     peak_kib: int
     answer: Answer
     report: dict[str, Any]
@@ -76,6 +79,10 @@ class Result:
         gross = statistics.median(run.seconds for run in self.runs)
         net = gross - statistics.median(self.startup_seconds or [0.0])
         return net if net > 0 else math.nan
+
+    @property
+    def busy_cores(self) -> float:
+        return statistics.median(r.processor_seconds / r.seconds for r in self.runs)
 
     @property
     def peak_mib(self) -> float:
@@ -123,10 +130,10 @@ def _run(rig: Rig, contender: Contender) -> Run:
     # Deleting the directory at once drops its dirty pages before the next run is timed.
     with tempfile.TemporaryDirectory(dir=rig.scratch) as name:
         directory = Path(name)
-        stdout, stderr, peak = (directory / n for n in ("stdout", "stderr", "peak"))
+        stdout, stderr, usage = (directory / n for n in ("stdout", "stderr", "usage"))
         path = f"{rig.python.parent}{os.pathsep}{os.environ['PATH']}"
         # A child's peak starts at its parent's size, so wait4 here would count Python.
-        meter: Command = ["/usr/bin/time", "--format=%M", "--output", peak]
+        meter: Command = ["/usr/bin/time", "--format=%M %U %S", "--output", usage]
         with (
             stdout.open("wb") as stdout_file,
             stderr.open("wb") as stderr_file,
@@ -145,10 +152,14 @@ def _run(rig: Rig, contender: Contender) -> Run:
         if status != 0:
             message = stderr.read_text(errors="replace")[-4000:].rstrip()
             raise BenchmarkError(f"{contender.name} exited with {status}:\n{message}")
+        if (directory / GZIP_OUTPUT).exists():
+            subprocess.run(["gunzip", directory / GZIP_OUTPUT], check=True)
         output, report = directory / OUTPUT, directory / REPORT
+        peak_kib, user_seconds, system_seconds = usage.read_text().split()
         return Run(
             seconds,
-            int(peak.read_text()),
+            float(user_seconds) + float(system_seconds),
+            int(peak_kib),
             _digest(rig, output if output.exists() else stdout),
             json.loads(report.read_text()) if report.exists() else {},
         )

@@ -17,7 +17,7 @@ from contenders import (
     spark,
 )
 from fleet import workers
-from race import OUTPUT, REPORT, Contender, Result, race
+from race import GZIP_OUTPUT, OUTPUT, REPORT, Contender, Result, race
 from rig import WORKLOAD_LINES, BenchmarkError, Rig, log
 
 ANY_ORDER = "dups --order any"
@@ -102,11 +102,16 @@ def options(bench: Bench) -> None:
 
 
 def uniq(bench: Bench) -> None:
-    """uniq in input order against ClickHouse's unordered GROUP BY"""
+    """uniq in input order, also to .gz, against ClickHouse's unordered GROUP BY"""
     rig = bench.rig
     for name in bench.chosen("urls"):
         path = rig.workload(name)
-        bench.race(name, clickhouse(rig, "uniq", path), dupmill(rig, "uniq", path))
+        bench.race(
+            name,
+            clickhouse(rig, "uniq", path),
+            dupmill(rig, "uniq", path),
+            dupmill(rig, f"uniq -o {GZIP_OUTPUT}", path),
+        )
 
 
 def jsonl(bench: Bench) -> None:

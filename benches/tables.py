@@ -14,13 +14,14 @@ from rig import Rig, output_of
 
 def race_table(title: str, results: Sequence[Result]) -> str:
     baseline, *_ = results
-    header = ["", "Seconds", "Ratio", "MB/s", "Peak MiB", "Lines printed", "Notes"]
+    header = ["", "Seconds", "Ratio", "MB/s", "Cores", "Peak MiB", "Lines", "Notes"]
     rows = [
         [
             result.contender.name,
             _number(result.seconds, ".3f"),
             "baseline" if result is baseline else _ratio(result, baseline),
             _number(_input_bytes(result) / 1e6 / result.seconds, ",.0f"),
+            f"{result.busy_cores:.2f}",
             f"{result.peak_mib:,.1f}",
             f"{result.runs[0].answer.lines:,}" if result.contender.job else "",
             "; ".join(_notes(result)),

@@ -26,11 +26,18 @@ pub struct GzipWriter<W> {
     stream: W,
     threads: usize,
     filling: Piece,
-    /// The pieces that are not written yet, oldest first, with the threads that deflate them.
-    pending: VecDeque<(Arc<Mutex<Piece>>, Option<JoinHandle<()>>)>,
+    /// Oldest first.
+    pending: VecDeque<PendingPiece>,
     /// Of the pieces that have been written.
     checksum: crc32fast::Hasher,
     text_bytes: u64,
+}
+
+/// A piece that is full, and not written yet.
+struct PendingPiece {
+    piece: Arc<Mutex<Piece>>,
+    /// Deflates it. Without a thread, the writer does so itself.
+    thread: Option<JoinHandle<()>>,
 }
 
 #[derive(Default)]
@@ -92,7 +99,8 @@ impl<W: Write> GzipWriter<W> {
         let piece = Arc::new(Mutex::new(full));
         let shared = Arc::clone(&piece);
         let spawn = || thread::Builder::new().spawn(move || lock(&shared).deflate()).ok();
-        self.pending.push_back((piece, (self.threads > 1).then(spawn).flatten()));
+        self.pending
+            .push_back(PendingPiece { piece, thread: (self.threads > 1).then(spawn).flatten() });
         // One more than the threads is under way, so that none is idle while the oldest is written.
         let is_full = self.threads == 1 || self.pending.len() > self.threads + 1;
         let spare = if is_full { self.write_oldest()? } else { None };
@@ -103,7 +111,9 @@ impl<W: Write> GzipWriter<W> {
 
     /// Waits for the oldest piece, if there is one, writes it, and returns it for use again.
     fn write_oldest(&mut self) -> io::Result<Option<Piece>> {
-        let Some((piece, thread)) = self.pending.pop_front() else { return Ok(None) };
+        let Some(PendingPiece { piece, thread }) = self.pending.pop_front() else {
+            return Ok(None);
+        };
         match thread {
             Some(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             None => lock(&piece).deflate(),

@@ -19,7 +19,7 @@ use crate::plan::Plan;
 use crate::print::{Collector, CollectorInput, Outlet, Outlets, Printing, RecordFormat};
 use crate::report::Report;
 use crate::request::Request;
-use crate::scan::{RepeatFilter, Scan, Scanned, repeats_seem_rare};
+use crate::scan::{RepeatFilter, Scan, Scanned};
 
 /// Takes a record and its key's count.
 type Callback<'a> = &'a mut (dyn FnMut(&[u8], u64) -> io::Result<()> + Send);
@@ -118,15 +118,8 @@ impl<'a> DirectJob<'a> {
         if question.min_count > 1 || may_drop {
             scan.repeats = RepeatFilter::find(&scan, options.prefilter)?;
         }
-        // Without the pass, dropping pays only in place of keeping, and if most records are kept.
-        let keeps_most = || {
-            let counted = dataset.counted(scan.splits.clone());
-            let is_plain = dataset.splits[counted.clone()].iter().all(|split| split.plain);
-            let bytes = dataset.stored_bytes(counted).filter(|_| is_plain);
-            plan == Plan::KeepPositions
-                && bytes.is_some_and(|bytes| repeats_seem_rare(&scan, bytes))
-        };
-        if may_drop && (scan.repeats.is_some() || keeps_most()) {
+        // Only a whole pass can show that few records repeat: a file may be copies of a long one.
+        if may_drop && scan.repeats.is_some() {
             plan = Plan::DropPositions;
             scan.steps = plan.steps(question);
         }

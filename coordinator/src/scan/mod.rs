@@ -23,7 +23,7 @@ use entries::{Consumer, make_entries};
 use hot_keys::HotKeys;
 
 pub use prefilter::RepeatFilter;
-pub use sample::repeats_seem_rare;
+pub use sample::repeats_are_rare;
 
 /// What to scan, and how to route it.
 pub struct Scan<'a> {

@@ -16,8 +16,10 @@ use super::schedule::Schedule;
 use super::stage::Stage;
 use crate::report::Report;
 
-/// The version of everything in a job directory, runs included.
-const VERSION: u32 = 1;
+/// The formats of a job directory that can be read. Each file is written in the oldest that holds it,
+/// and the schedule's also covers the runs.
+const FIRST_VERSION: u32 = 1;
+const LATEST_VERSION: u32 = 2;
 const SCHEDULE: &str = "plan.json";
 const REPORT: &str = "report.json";
 /// In a schedule's work folder, for as long as its tasks may change anything.
@@ -80,7 +82,8 @@ impl Directory {
 
     /// Its schedule, if it has one. A folder that holds anything else instead is refused.
     pub fn schedule(&self) -> Result<Option<Schedule>> {
-        let schedule = self.read(&self.location.join(SCHEDULE))?;
+        let schedule =
+            self.read_versioned(&self.location.join(SCHEDULE), Schedule::format_version)?;
         if schedule.is_none()
             && let Some(name) =
                 self.storage.names(&self.location)?.iter().find(|name| !is_ours(name))
@@ -95,7 +98,7 @@ impl Directory {
 
     /// Makes `schedule` the job's, in place of any `old` one. Returns false if another command was first.
     pub fn adopt(&self, schedule: &Schedule, old: Option<&Schedule>) -> Result<bool> {
-        let text = seal(schedule)?;
+        let text = seal(schedule, schedule.format_version())?;
         if let Some(old) = old {
             let close = || self.storage.remove(&self.work(old), &[OPEN.into()]);
             let problem = "one of its tasks is publishing; run this again when that has ended";
@@ -270,34 +273,43 @@ impl Directory {
 
     /// Creates a JSON file, unless it is there.
     pub fn write_new(&self, file: &Location, value: &impl Serialize) -> Result<bool> {
-        self.storage.write_new(file, &seal(value)?)
+        self.storage.write_new(file, &seal(value, FIRST_VERSION)?)
     }
 
     /// Creates or replaces a JSON file.
     pub fn write(&self, file: &Location, value: &impl Serialize) -> Result<()> {
-        let text = seal(value)?;
+        let text = seal(value, FIRST_VERSION)?;
         self.storage.write(file, &text)
     }
 
     /// Reads a JSON file, if it is there.
     pub fn read<T: DeserializeOwned>(&self, file: &Location) -> Result<Option<T>> {
+        self.read_versioned(file, |_| LATEST_VERSION)
+    }
+
+    /// Likewise, but refuses a file in a later format than `latest_for` knows for what it holds.
+    fn read_versioned<T: DeserializeOwned>(
+        &self,
+        file: &Location,
+        latest_for: impl Fn(&T) -> u32,
+    ) -> Result<Option<T>> {
         #[derive(Deserialize)]
         struct Versioned {
             version: u32,
         }
         let Some(text) = self.storage.read(file)? else { return Ok(None) };
-        if let Ok(Versioned { version }) = serde_json::from_slice(&text)
-            && version > VERSION
-        {
-            let problem = format!(
-                "it is in format {version}, and this release reads format {VERSION}; use a newer dupmill"
-            );
-            return Err(Error::data(file, problem));
-        }
         let envelope = serde_json::from_slice::<Envelope>(&text).ok();
         let envelope = envelope.filter(|envelope| {
             crc32fast::hash(envelope.body.get().as_bytes()) == envelope.checksum
         });
+        let value = envelope.and_then(|envelope| serde_json::from_str(envelope.body.get()).ok());
+        if let Ok(Versioned { version }) = serde_json::from_slice(&text)
+            && version > value.as_ref().map_or(LATEST_VERSION, latest_for)
+        {
+            let problem =
+                format!("this release cannot read it in format {version}; use a newer dupmill");
+            return Err(Error::data(file, problem));
+        }
         let way_out = match [SCHEDULE, REPORT].iter().any(|name| *file == self.location.join(name))
         {
             true => "name another job directory",
@@ -305,20 +317,17 @@ impl Directory {
         };
         let damaged =
             || Error::data(file, format!("it is damaged, or is not dupmill's; {way_out}"));
-        envelope
-            .and_then(|envelope| serde_json::from_str(envelope.body.get()).ok())
-            .map(Some)
-            .ok_or_else(damaged)
+        value.map(Some).ok_or_else(damaged)
     }
 }
 
-fn seal(value: &impl Serialize) -> Result<Vec<u8>> {
+fn seal(value: &impl Serialize, version: u32) -> Result<Vec<u8>> {
     let body = serde_json::value::to_raw_value(value);
     let body =
         body.map_err(|_| Error::Usage("a staged job needs names that are valid UTF-8".into()))?;
     let checksum = crc32fast::hash(body.get().as_bytes());
-    let mut text = serde_json::to_vec(&Envelope { version: VERSION, checksum, body: &body })
-        .expect("it is plain data");
+    let mut text =
+        serde_json::to_vec(&Envelope { version, checksum, body: &body }).expect("it is plain data");
     text.push(b'\n');
     Ok(text)
 }

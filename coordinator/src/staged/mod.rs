@@ -70,13 +70,15 @@ pub(crate) fn run(request: &Request, mut files: InputSet, job_dir: &Location) ->
     let was_complete = directory.completion(schedule)?.is_some();
     let mut runner = Runner::new(TaskSetting { directory, schedule, resources, observer });
     let engine = options.engine.unwrap_or_default();
+    if !was_complete {
+        let report = publication.report.as_ref().filter(|_| engine == Engine::External);
+        publish::ask_for_report(directory, schedule, report)?;
+    }
     match engine {
         _ if was_complete => {}
         Engine::Local => runner.run_all(&mut report_file)?,
         Engine::Slurm | Engine::Spark => submit::run(directory, schedule, engine, request)?,
-        Engine::External => {
-            publish::ask_for_report(directory, schedule, publication.report.as_ref())?
-        }
+        Engine::External => {}
     }
 
     let wrote_report = runner.published.is_some();

@@ -24,14 +24,20 @@ use crate::report::Report;
 /// In the work folder: where the report is to go, if the command that planned the job does not wait for it.
 const REPORT_DESTINATION: &str = "report-destination.json";
 
-/// Has the publish task write the report to `file`, in whichever process it runs.
+/// Has the publish task write the report to `file`, in whichever process it runs. Without a
+/// `file`, it withdraws what an earlier command asked for.
 pub fn ask_for_report(
     directory: &Directory,
     schedule: &Schedule,
     file: Option<&Destination>,
 ) -> Result<()> {
-    let Some(file) = file.filter(|file| file.device().is_none()) else { return Ok(()) };
-    directory.write(&directory.work(schedule).join(REPORT_DESTINATION), &file.clone().resolved())
+    let work = directory.work(schedule);
+    let request = work.join(REPORT_DESTINATION);
+    match file.filter(|file| file.device().is_none()) {
+        Some(file) => directory.write(&request, &file.clone().resolved()),
+        None if directory.storage.stamp(&request)?.is_none() => Ok(()),
+        None => directory.storage.remove(&work, &[REPORT_DESTINATION.into()]),
+    }
 }
 
 /// Makes a warning of a failure that comes when the output is in place, since status 2 would say that it is not.

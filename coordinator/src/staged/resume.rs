@@ -72,13 +72,13 @@ fn change(schedule: &Schedule, definition: &JobDefinition, files: &InputSet) -> 
     }
 }
 
-/// Whether the schedule is finished, and all of its output is still there.
+/// Whether the schedule is finished, and its output is still as it was published.
 fn is_published(directory: &Directory, schedule: &Schedule) -> Result<bool> {
     let Some(completion) = directory.completion(schedule)? else { return Ok(false) };
-    let lengths = schedule
-        .definition
-        .publication()
-        .lengths(schedule.tasks(Stage::Write), &directory.storage)?;
+    let (publication, parts) = (schedule.definition.publication(), schedule.tasks(Stage::Write));
+    let lengths = publication.lengths(parts, &directory.storage)?;
     // A record may leave out the lengths of all parts but the first.
-    Ok(lengths.starts_with(&completion.output_bytes) && lengths.iter().all(Option::is_some))
+    Ok(lengths.starts_with(&completion.output_bytes)
+        && lengths.iter().all(Option::is_some)
+        && !publication.has_stray_part(parts, &directory.storage)?)
 }

@@ -17,11 +17,13 @@ use crate::options::OutputOrder;
 use crate::plan::{Plan, Steps};
 use crate::question::Question;
 use crate::request::Request;
-use crate::scan::{Scan, repeats_seem_rare};
+use crate::scan::{Scan, repeats_are_rare};
 
 /// The most tasks in a stage, unless `--split-size` asks for more. Every reduce task reads from every map task.
 const DEFAULT_MAX_TASKS: u64 = 4096;
 const MAX_MAP_TASKS: u64 = 100_000;
+/// A job with fewer map tasks keeps its usual plan.
+const MIN_TASKS_TO_SAMPLE: usize = 4;
 /// Less than this is not worth a task.
 const MIN_TASK_BYTES: u64 = 256 << 20;
 /// As many reduce and write tasks as this are always worth having, given as many map tasks.
@@ -148,7 +150,7 @@ impl Schedule {
             hash,
         );
         Ok(Self {
-            plan: Some(choose_plan(&scan, split_bytes.min(total_bytes))),
+            plan: Some(choose_plan(&scan, &map_starts)),
             id: format!("{:016x}", rand::random::<u64>()),
             planned_at: now(),
             hash,
@@ -158,6 +160,11 @@ impl Schedule {
             dataset,
             map_starts,
         })
+    }
+
+    /// The oldest format of job directories that can hold it.
+    pub fn format_version(&self) -> u32 {
+        if self.plan() == Plan::DropPositions { 2 } else { 1 }
     }
 
     /// How the question is answered.
@@ -196,13 +203,16 @@ impl Schedule {
 }
 
 /// Dropping positions spares the second shuffle nearly all of its entries. But a map task can then
-/// combine none of its `task_bytes`, and the inputs must be read again, which only plain files make cheap.
-fn choose_plan(scan: &Scan, task_bytes: u64) -> Plan {
+/// combine none of its records, and the inputs must be read again, which only plain files make cheap.
+fn choose_plan(scan: &Scan, map_starts: &[usize]) -> Plan {
     let (Scan { dataset, question, .. }, usual) = (scan, Plan::usual(scan.question));
     let is_plain =
         dataset.splits[dataset.counted(scan.splits.clone())].iter().all(|split| split.plain);
     let may_drop = Plan::can_drop(question) && (is_plain || usual == Plan::KeepPositions);
-    if may_drop && repeats_seem_rare(scan, task_bytes) { Plan::DropPositions } else { usual }
+    // Finding out takes a read of the first map task's input, which must be a small part of the job.
+    let pays =
+        || map_starts.len() >= MIN_TASKS_TO_SAMPLE && repeats_are_rare(scan, 0..map_starts[1]);
+    if may_drop && pays() { Plan::DropPositions } else { usual }
 }
 
 /// Seconds since 1970.

@@ -33,7 +33,7 @@ impl OutputFolder {
     pub fn check(&self, storage: &Storage) -> Result<()> {
         let is_ours =
             |name: &String| name == SUCCESS || is_part(name) || name.starts_with(HIDDEN_PREFIX);
-        match storage.names(&self.location)?.into_iter().find(|name| !is_ours(name)) {
+        match storage.names(&self.location.resolved())?.into_iter().find(|name| !is_ours(name)) {
             None => Ok(()),
             Some(name) => Err(Error::data(
                 &self.location,
@@ -67,15 +67,17 @@ impl OutputFolder {
             FinishedPart::Own(draft) => draft.reveal()?.sync(),
             FinishedPart::Parked(parked) => parked.commit(storage),
         })?;
-        let is_new = |name: &str| {
-            number_of(name).is_some_and(|index| index < count && name == self.part_name(index))
-        };
         let mut stale = storage.names(&self.location)?;
         stale.retain(|name| {
-            (is_part(name) && !is_new(name)) || name.starts_with(&format!("{HIDDEN_PREFIX}part-"))
+            self.is_stray_part(name, count) || name.starts_with(&format!("{HIDDEN_PREFIX}part-"))
         });
         storage.remove(&self.location, &stale)?;
         success.reveal()
+    }
+
+    /// Whether `name` is that of a part, but of none in an output of so many `parts`.
+    pub(super) fn is_stray_part(&self, name: &str, parts: usize) -> bool {
+        number_of(name).is_some_and(|index| index >= parts || name != self.part_name(index))
     }
 
     fn part_name(&self, index: usize) -> String {

@@ -168,6 +168,12 @@ impl Publication {
         files.map(|file| Ok(storage.stamp(&file)?.map(|stamp| stamp.bytes))).collect()
     }
 
+    /// Whether the main output is a folder that holds a part beyond its own `parts`.
+    pub fn has_stray_part(&self, parts: usize, storage: &Storage) -> Result<bool> {
+        let Some(Destination::Folder(folder)) = &self.output else { return Ok(false) };
+        Ok(storage.names(&folder.location)?.iter().any(|name| folder.is_stray_part(name, parts)))
+    }
+
     /// Fails if replacing an input would lose what has been written to it since it was listed.
     fn check_replaced(&self, storage: &Storage) -> Result<()> {
         for (input, stamp) in &self.replaced {

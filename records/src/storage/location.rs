@@ -1,7 +1,7 @@
 //! Where a file, folder or object is.
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use dupmill_common::error::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -50,14 +50,19 @@ impl Location {
     /// The one spelling of this place, which need not exist: absolute, and past symbolic links.
     pub fn resolved(&self) -> Self {
         fn resolve(path: &Path) -> PathBuf {
-            path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
-                (Some(parent), Some(name)) => resolve(parent).join(name),
-                _ => path.into(),
+            // Step by step, since `new/../old` will be `old` once the folder `new` has been made.
+            path.components().fold(PathBuf::new(), |mut resolved, step| {
+                match step {
+                    Component::ParentDir => drop(resolved.pop()),
+                    step => resolved.push(step),
+                }
+                resolved.canonicalize().unwrap_or(resolved)
             })
         }
         match self {
             Self::Path(path) => {
-                Self::Path(resolve(&std::path::absolute(path).unwrap_or(path.clone())))
+                let path = std::path::absolute(path).unwrap_or(path.clone());
+                Self::Path(path.canonicalize().unwrap_or_else(|_| resolve(&path)))
             }
             Self::S3 { .. } => self.clone(),
         }

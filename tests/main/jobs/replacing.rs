@@ -21,6 +21,14 @@ fn an_output_folder_never_replaces_a_list() {
 }
 
 #[test]
+fn a_way_through_a_folder_that_is_not_there_yet_hides_nothing() {
+    let sandbox = with(&[("in", b"2\n"), ("seen/part-00000", b"1\n"), ("own/notes", b"")]);
+    sandbox.run("uniq in --exclude seen --output-dir new/../seen").fails("would replace");
+    sandbox.run("uniq in --output-dir new/../own").fails("it holds notes");
+    assert_eq!(sandbox.read("seen/part-00000"), b"1\n");
+}
+
+#[test]
 fn a_list_is_not_replaced_through_a_link_or_standard_input() {
     let sandbox = with(&[("in", b"1\n2\n"), ("list", b"1\n")]);
     sandbox

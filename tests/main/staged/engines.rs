@@ -77,3 +77,13 @@ fn the_publish_task_writes_the_report_that_planning_asked_for() {
     sandbox.shell("job=$PWD/job; cd /; dupmill job task $job publish 0").ok();
     assert_eq!((&report()["complete"], &report()["lines"]), (&true.into(), &200.into()));
 }
+
+#[test]
+fn a_command_without_a_report_withdraws_the_one_that_an_earlier_command_asked_for() {
+    let (sandbox, job) = (sandbox(), format!("count {STAGED} -o out"));
+    advance_to(&sandbox, &format!("{job} --report report"), "publish");
+    sandbox.write("report", "another job's");
+    sandbox.run(&job).ok();
+    assert_finished(&sandbox, "count");
+    assert_eq!(sandbox.read("report"), b"another job's");
+}

@@ -1,17 +1,16 @@
 //! The job directory as a stored format.
 //!
-//! `tests/fixtures/job-v1` was left by the first release, after both map tasks and one reduce task.
-//! It must never be made again: a change that fails here needs a new format version.
+//! `tests/fixtures/job-vN` is a job in format N, after all map tasks and one reduce task.
+//! None must ever be made again: a change that fails here needs a new format version.
 
 use super::{STAGED, advance_to, assert_finished, files, sandbox, started_by};
 use crate::sandbox::Sandbox;
 
-const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/job-v1/.");
-
-#[test]
-fn a_job_begun_in_format_1_is_resumed_to_the_exact_answer() {
+/// Resumes the fixture of a format, checks its answer, and gives the tasks that were still to run.
+fn resume(version: u32, question: &str) -> Vec<String> {
     let sandbox = Sandbox::in_memory();
-    assert!(sandbox.program("cp").args(["-R", FIXTURE, "."]).status().unwrap().success());
+    let fixture = format!("{}/tests/fixtures/job-v{version}/.", env!("CARGO_MANIFEST_DIR"));
+    assert!(sandbox.program("cp").args(["-R", &fixture, "."]).status().unwrap().success());
     sandbox.shell("touch -d @1700000000 in").ok();
 
     let plan = String::from_utf8(sandbox.read("job/plan.json")).unwrap();
@@ -21,13 +20,38 @@ fn a_job_begun_in_format_1_is_resumed_to_the_exact_answer() {
     let mut checksum = flate2::Crc::new();
     checksum.update(body.as_bytes());
     let checksum = checksum.sum();
-    sandbox
-        .write("job/plan.json", format!(r#"{{"version":1,"checksum":{checksum},"body":{body}}}"#));
+    sandbox.write(
+        "job/plan.json",
+        format!(r#"{{"version":{version},"checksum":{checksum},"body":{body}}}"#),
+    );
 
-    let question = "uniq -c -i --order count";
     let started = started_by(&sandbox, &format!("{question} {STAGED} -o out"));
-    assert_eq!(started, ["reduce task 1", "write task 0", "write task 1", "publish task 0"]);
     assert_finished(&sandbox, question);
+    started
+}
+
+#[test]
+fn a_job_begun_in_format_1_is_resumed_to_the_exact_answer() {
+    let started = resume(1, "uniq -c -i --order count");
+    assert_eq!(started, ["reduce task 1", "write task 0", "write task 1", "publish task 0"]);
+}
+
+#[test]
+fn a_job_begun_in_format_2_is_resumed_to_the_exact_answer() {
+    assert_eq!(resume(2, "uniq -k 1")[0], "reduce task 1");
+}
+
+#[test]
+fn only_a_job_whose_keys_rarely_repeat_drops_positions_and_so_is_in_format_2() {
+    // A cycle is far longer than a block, and far shorter than a map task.
+    for (keys, version) in [(800_000, 2), (20_000, 1)] {
+        let sandbox = Sandbox::in_memory();
+        let line = |index: usize| format!("{:09}\n", index % keys);
+        sandbox.write("in", (0..800_000).map(line).collect::<String>());
+        sandbox.run("uniq in --job-dir job --split-size 2M -o out --engine external").ok();
+        let start = format!(r#"{{"version":{version},"#);
+        assert!(sandbox.read("job/plan.json").starts_with(start.as_bytes()), "{keys} keys");
+    }
 }
 
 #[test]

@@ -97,10 +97,12 @@ fn the_report_of_a_finished_job_is_given_again() {
 }
 
 #[test]
-fn a_finished_job_that_has_lost_any_part_is_rebuilt() {
+fn a_finished_job_that_has_lost_or_gained_a_part_is_rebuilt() {
     let (sandbox, job) = (sandbox(), format!("uniq {STAGED} --output-dir out"));
     sandbox.run(&job).ok();
-    for change in ["rm out/part-00001", "echo more >> out/part-00001"] {
+    for change in
+        ["rm out/part-00001", "echo more >> out/part-00001", "echo stray > out/part-00007"]
+    {
         sandbox.shell(change).ok();
         sandbox.run(&job).ok();
         assert_finished(&sandbox, "uniq");

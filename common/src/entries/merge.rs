@@ -108,6 +108,7 @@ fn merge_once<F: Flow>(
     (0..runs.len()).try_for_each(|cursor| heap.admit(cursor))?;
 
     let combining = matches!(order, Order::Hash(..));
+    let keeps_losers = matches!(order, Order::Hash(_, Losers::Kept));
     // The cursors that have been taken out of the heap, since their entries combine with the top one.
     let mut equals = Vec::new();
     while let Some(&Head { rank, cursor }) = heap.heads.first() {
@@ -123,18 +124,19 @@ fn merge_once<F: Flow>(
         }
         let mut entry = heap.cursors[cursor].entry();
         equals.iter().for_each(|&other| entry.combine(&heap.cursors[other].entry()));
-        if emit(rank, &entry)?.is_break() {
-            break;
-        }
-        if let Order::Hash(_, Losers::Kept) = order {
-            let positions =
-                equals.iter().chain([&cursor]).map(|&other| heap.cursors[other].entry().position);
-            let lost = positions.filter(|&position| position != entry.position);
-            for loser in lost.filter_map(|position| Entry::loser(entry.key, position)) {
-                if emit(rank, &loser)?.is_break() {
-                    return Ok(());
-                }
+        // The combined entry, then any losers. `emit` is called in one place only, so that it is inlined.
+        let (winner, mut unchecked) =
+            (entry, if keeps_losers { 0..equals.len() + 1 } else { 0..0 });
+        loop {
+            if emit(rank, &entry)?.is_break() {
+                return Ok(());
             }
+            let loser = unchecked.find_map(|index| {
+                let position = heap.cursors[*equals.get(index).unwrap_or(&cursor)].entry().position;
+                Entry::loser(winner.key, position).filter(|_| position != winner.position)
+            });
+            let Some(loser) = loser else { break };
+            entry = loser;
         }
         heap.advance_top()?;
         equals.drain(..).try_for_each(|other| heap.admit(other))?;

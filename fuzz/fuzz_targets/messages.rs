@@ -2,9 +2,9 @@
 
 #![no_main]
 
-use dupmill_common::entries::{Returned, Entry, HashKey, HashKind, Selection};
-use dupmill_common::error::{Result};
-use dupmill_common::wire::message::{Message, JobSettings, read_message, write_control};
+use dupmill_common::entries::{Entry, HashKey, HashKind, Returned, Selection};
+use dupmill_common::error::Result;
+use dupmill_common::wire::message::{JobSettings, Message, read_message, write_control};
 
 const SETTINGS: JobSettings = JobSettings {
     hash: HashKey { kind: HashKind::Fast, seed: [1, 2] },

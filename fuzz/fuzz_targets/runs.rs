@@ -2,12 +2,14 @@
 
 #![no_main]
 
-use std::sync::{Arc};
+use std::sync::Arc;
 
-use dupmill_common::entries::{Losers, Entry, HashKey, HashKind, KeyHasher, merge, Order, BLOCK_BYTES, Extent, Run, RunWriter, Spill};
-use dupmill_common::files::{TempDir};
-use dupmill_common::error::{Error};
-
+use dupmill_common::entries::{
+    BLOCK_BYTES, Entry, Extent, HashKey, HashKind, KeyHasher, Losers, Order, Run, RunWriter, Spill,
+    merge,
+};
+use dupmill_common::error::Error;
+use dupmill_common::files::TempDir;
 
 const BUFFER_BYTES: usize = 2 * BLOCK_BYTES;
 
@@ -37,7 +39,8 @@ fn records(mut bytes: &[u8]) -> u64 {
 
 libfuzzer_sys::fuzz_target!(|case: (u8, Vec<Sketch>)| {
     let (order, sketches) = case;
-    let by_hash = |kind| Order::Hash(KeyHasher::new(HashKey { kind, seed: [1, 2] }), Losers::Forgotten);
+    let by_hash =
+        |kind| Order::Hash(KeyHasher::new(HashKey { kind, seed: [1, 2] }), Losers::Forgotten);
     let orders = [
         by_hash(HashKind::Fast),
         by_hash(HashKind::EightBits),
@@ -46,7 +49,8 @@ libfuzzer_sys::fuzz_target!(|case: (u8, Vec<Sketch>)| {
         Order::Bytes,
     ];
     let (order, runs) = (&orders[usize::from(order) % orders.len()], sketches.iter().map(run));
-    let (mut buffer, mut merged, spill) = (Vec::new(), 0u64, Spill::new(&TempDir::new(std::env::temp_dir())));
+    let (mut buffer, mut merged, spill) =
+        (Vec::new(), 0u64, Spill::new(&TempDir::new(std::env::temp_dir())));
     let outcome = merge(order, runs.collect(), &mut buffer, BUFFER_BYTES, &spill, |_, entry| {
         merged = merged.saturating_add(entry.count);
         Ok(())

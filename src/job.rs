@@ -10,7 +10,7 @@ use dupmill_coordinator::Delivery;
 use dupmill_coordinator::options::{Kind, Options};
 use dupmill_records::observer::Observer;
 
-use crate::{Error, Missing, Order, Report};
+use crate::{Error, Missing, Order, Quoting, Report};
 
 /// One of the three jobs, with its inputs and options.
 ///
@@ -67,6 +67,21 @@ impl Job {
         names.into_iter().fold(self, Self::input)
     }
 
+    /// `--glob`: one more pattern for the files to read in folders, or with `!` for those to leave out.
+    pub fn glob(self, pattern: impl Into<String>) -> Self {
+        self.with(|options| options.read.globs.push(pattern.into()))
+    }
+
+    /// `--encoding`: converts inputs and lists from this WHATWG encoding, as in `"windows-1252"`.
+    pub fn encoding(self, label: impl Into<String>) -> Self {
+        self.with(|options| options.read.encoding = Some(label.into()))
+    }
+
+    /// `--comment`: lines that start with `prefix` are no records.
+    pub fn comment(self, prefix: impl Into<String>) -> Self {
+        self.with(|options| options.read.key.comment = Some(prefix.into()))
+    }
+
     /// `--raw`: CR and byte-order marks are data.
     pub fn raw(self, yes: bool) -> Self {
         self.with(|options| options.read.raw = yes)
@@ -112,9 +127,19 @@ impl Job {
         self.with(|options| options.read.key.no_header = yes)
     }
 
+    /// `--quoting`: what quotes and backslashes mean in CSV.
+    pub fn quoting(self, quoting: Quoting) -> Self {
+        self.with(|options| options.read.key.quoting = Some(quoting))
+    }
+
     /// `--jsonl`: each line is a JSON value.
     pub fn jsonl(self, yes: bool) -> Self {
         self.with(|options| options.read.key.jsonl = yes)
+    }
+
+    /// `--by-value`: JSON objects and arrays are equal whatever their member order, white space and escapes.
+    pub fn by_value(self, yes: bool) -> Self {
+        self.with(|options| options.read.key.by_value = yes)
     }
 
     /// `-i`: compares keys after Unicode simple case folding.
@@ -134,7 +159,7 @@ impl Job {
 
     /// `--missing`: what becomes of a record that has no key.
     pub fn missing(self, missing: Missing) -> Self {
-        self.with(|options| options.read.missing = missing)
+        self.with(|options| options.read.missing = Some(missing))
     }
 
     /// `--exclude`: leaves out the keys of one more list.

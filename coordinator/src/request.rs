@@ -84,6 +84,7 @@ impl<'a> Request<'a> {
         IoNeeds {
             max_line: self.options.read.max_line,
             pattern: self.pattern.clone(),
+            by_value: self.question.rules.key.by_value,
             listed_bytes: files.listed_bytes(),
             downloads: files.is_remote(),
             ..IoNeeds::default()

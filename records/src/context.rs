@@ -1,10 +1,10 @@
 //! What reading and writing work with in one process, and the memory that they take.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use dupmill_common::error::Result;
 use dupmill_common::memory::{Budget, Demand, MemoryLayout, Resources};
-use dupmill_common::size::{MIB, Size};
+use dupmill_common::size::{KIB, MIB, Size};
 
 use crate::key::Pattern;
 use crate::observer::Observer;
@@ -18,6 +18,11 @@ const MIN_READ_AHEAD_BYTES: usize = 2 * MIB;
 /// The most connections that one download or upload has.
 const TRANSFER_DESCRIPTORS: usize = 8;
 
+/// Any number of threads may sort the members of a JSON record this long at once.
+pub(crate) const SHORT_VALUE_BYTES: usize = 32 * KIB;
+/// What that sorting takes for each byte of a record.
+const SORTING_PER_BYTE: usize = 3;
+
 /// What a process needs memory for in order to read and write.
 #[derive(Clone, Debug, Default)]
 pub struct IoNeeds {
@@ -27,6 +32,8 @@ pub struct IoNeeds {
     pub peer_memory_bytes: Option<usize>,
     /// The compiled `--regex`, if it takes keys by one.
     pub pattern: Option<Pattern>,
+    /// Whether it takes keys `--by-value`.
+    pub by_value: bool,
     /// Its lists of inputs, splits and tasks.
     pub listed_bytes: usize,
     /// Whether it reads from S3.
@@ -42,21 +49,27 @@ impl IoNeeds {
     /// Adds these needs to a job's `own`, under a cap of `memory_bytes`.
     fn added_to(&self, own: Demand, memory_bytes: usize, threads: usize) -> Demand {
         let smallest_bytes = memory_bytes.min(self.peer_memory_bytes.unwrap_or(usize::MAX));
-        let default_line_bytes = (smallest_bytes / 8).min(DEFAULT_MAX_LINE_BYTES);
+        let default_line_bytes =
+            (smallest_bytes / if self.by_value { 32 } else { 8 }).min(DEFAULT_MAX_LINE_BYTES);
+        let record_bytes = self.max_line.map_or(default_line_bytes, |size| size.0 as usize);
+        let sorting_per_byte = if self.by_value { SORTING_PER_BYTE } else { 0 };
         let download_bytes = if self.downloads { download_bytes(memory_bytes) } else { 0 };
         let client_bytes = if self.downloads || self.uploads > 0 { S3_CLIENT_BYTES } else { 0 };
         let pattern = self.pattern.as_ref();
         Demand {
-            record_bytes: self.max_line.map_or(default_line_bytes, |size| size.0 as usize),
+            record_bytes,
             record_is_default: self.max_line.is_none(),
             fixed_bytes: own.fixed_bytes
+                + sorting_per_byte * record_bytes
                 + self.listed_bytes
                 + self.encoder_bytes
                 + self.uploads * upload_bytes(memory_bytes)
                 + download_bytes
                 + client_bytes
                 + pattern.map_or(0, Pattern::shared_bytes),
-            thread_bytes: own.thread_bytes + pattern.map_or(0, Pattern::thread_bytes),
+            thread_bytes: own.thread_bytes
+                + sorting_per_byte * SHORT_VALUE_BYTES
+                + pattern.map_or(0, Pattern::thread_bytes),
             // Enough for encoders to work on all threads, in large pieces.
             optional_bytes: self.encoder_bytes.saturating_mul(threads.saturating_mul(8)),
             fixed_descriptors: own.fixed_descriptors + self.uploads * TRANSFER_DESCRIPTORS,
@@ -81,6 +94,8 @@ pub struct IoContext {
     pub storage: Arc<Storage>,
     pub observer: Arc<dyn Observer>,
     pub(crate) pattern: Option<Pattern>,
+    /// Held while the members of a longer JSON record are sorted, since there is room for one.
+    pub(crate) long_value: Mutex<()>,
     /// How far each thread may read ahead in S3.
     pub(crate) read_ahead_bytes: usize,
     /// What each encoder may take beyond its least.
@@ -113,6 +128,7 @@ impl IoContext {
             storage: Arc::clone(storage),
             observer: Arc::clone(observer),
             pattern,
+            long_value: Mutex::default(),
             read_ahead_bytes: (download_bytes(layout.memory_bytes) / layout.threads).min(64 * MIB),
             spare_encoder_bytes: layout.optional_bytes / encoders.max(1),
         })

@@ -1,9 +1,8 @@
 //! Records with their keys, in input order and as they arrive: what `bloom` and `route` read.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use dupmill_common::error::{Error, Result};
+use dupmill_common::error::Result;
 use dupmill_common::memory::{Demand, Resources};
 use dupmill_common::threads::{Cancellation, JobThread, on_this_thread};
 
@@ -11,7 +10,7 @@ use crate::context::{IoContext, IoNeeds};
 use crate::input::{
     Block, CountsAs, Dataset, KeyReader, ReadMode, Reader, Rules, ScanStats, SplitSummary,
 };
-use crate::key::CsvLayout;
+use crate::key::{CsvLayout, Extractor, Key};
 use crate::observer::{Observer, Phase};
 use crate::options::ReadOptions;
 use crate::output::Publication;
@@ -20,10 +19,12 @@ use crate::storage::Storage;
 /// A record, and its key unless it has none.
 #[derive(Clone, Copy, Debug)]
 pub struct Keyed<'a> {
-    /// Without its line end.
+    /// As it is printed, without its line end.
     pub record: &'a [u8],
     /// Folded, and as plain text whatever the format.
     pub key: Option<&'a [u8]>,
+    /// The key that it would have if its file were read alone, where that has its columns in another order.
+    pub own_key: Option<&'a [u8]>,
 }
 
 /// Inputs that are read by the rules of the three jobs, but not counted.
@@ -55,6 +56,7 @@ impl LiveInputs {
         let needs = IoNeeds {
             max_line: options.max_line,
             pattern,
+            by_value: rules.key.by_value,
             listed_bytes: files.listed_bytes(),
             downloads: files.is_remote(),
             ..IoNeeds::default()
@@ -75,31 +77,31 @@ impl LiveInputs {
             return Ok(None);
         }
         let mut count = 0;
-        self.walk(|records, _| {
+        self.walk(false, |records, _| {
             count += records.iter().filter(|record| record.key.is_some()).count() as u64;
             Ok(())
         })?;
         Ok(Some(count))
     }
 
-    /// Gives `take` the records, as many at a time as have arrived, with their CSV layout if they have one.
+    /// Gives `take` the records, as many at a time as have arrived, with the layout of their table if they are CSV.
     ///
-    /// If they are to be printed `as_one_table`, CSV inputs must all have the same header.
+    /// If they are to be printed `as_one_table`, CSV inputs must all have the same column names.
     pub fn read(
         &self,
         as_one_table: bool,
         mut take: impl FnMut(&[Keyed], Option<&CsvLayout>) -> Result<()>,
     ) -> Result<()> {
-        let mut first: Option<Arc<CsvLayout>> = None;
-        let (stats, summaries) = self.walk(|records, block| {
-            if let Some(layout) = &block.csv
-                && as_one_table
-                && !first.get_or_insert_with(|| Arc::clone(layout)).same_header(layout)
+        let (mut first, mut checked) = (None, None);
+        let (stats, summaries) = self.walk(as_one_table, |records, block| {
+            let table = self.dataset.table();
+            if let (Some(layout), Some(table), true) = (&block.csv, table, as_one_table)
+                && checked.replace(block.split) != Some(block.split)
             {
-                let problem = "its header or separator differs from the first input's, so they cannot be printed as one table";
-                return Err(Error::data(self.dataset.input(block.split).title(), problem));
+                let first = *first.get_or_insert(block.split);
+                self.dataset.check_one_table((block.split, layout), (first, table))?;
             }
-            take(records, block.csv.as_deref())
+            take(records, table)
         })?;
         stats.warn(&summaries, &self.dataset, &self.context.storage, &*self.context.observer);
         Ok(())
@@ -107,14 +109,16 @@ impl LiveInputs {
 
     fn walk(
         &self,
+        prints: bool,
         take: impl FnMut(&[Keyed], &Block) -> Result<()>,
     ) -> Result<(ScanStats, Vec<SplitSummary>)> {
-        on_this_thread(&Cancellation::default(), |thread| self.walk_on(thread, take))
+        on_this_thread(&Cancellation::default(), |thread| self.walk_on(thread, prints, take))
     }
 
     fn walk_on(
         &self,
         thread: &JobThread,
+        prints: bool,
         mut take: impl FnMut(&[Keyed], &Block) -> Result<()>,
     ) -> Result<(ScanStats, Vec<SplitSummary>)> {
         let Self { dataset, context } = self;
@@ -122,26 +126,43 @@ impl LiveInputs {
         let reader = Reader::new(dataset, context, 0..dataset.splits.len(), ReadMode::Live);
         let (mut blocks, mut block, mut key_reader) =
             (reader.blocks(), Block::new(thread, Vec::new()), KeyReader::new(dataset, context));
-        let (mut keys, mut taken) = (Vec::new(), Vec::new());
+        let mut own_keys = Extractor::new(&dataset.rules.key, None, context.max_line_bytes());
+        // The keys and converted rows of one block, and where each record has its own.
+        let (mut built, mut taken) = (Vec::new(), Vec::new());
         while blocks.refill(&mut block)? {
-            keys.clear();
+            built.clear();
+            let own_layout = block.csv.as_ref().and_then(|layout| layout.on_its_own());
             let mut records = block.records(dataset);
             while let Some(spans) = records.next_window() {
                 for &span in spans {
-                    match key_reader.take(&block, span)? {
-                        CountsAs::Key(key) => {
-                            let start = keys.len();
-                            dataset.rules.key.push_plain(key, &mut keys);
-                            taken.push((span, Some(start..keys.len())));
-                        }
-                        CountsAs::Keyless => taken.push((span, None::<Range<usize>>)),
-                        CountsAs::Nothing => {}
+                    let mut add_key = |key: &[u8]| {
+                        let start = built.len();
+                        dataset.rules.key.push_plain(key, &mut built);
+                        start..built.len()
+                    };
+                    let key = match key_reader.take(&block, span)? {
+                        CountsAs::Key(key) => Some(add_key(key)),
+                        CountsAs::Keyless => None,
+                        CountsAs::Nothing => continue,
+                    };
+                    let own_key = match own_layout
+                        .as_ref()
+                        .map(|own| own_keys.key(span.of(block.text()), Some(own)))
+                    {
+                        Some(Key::Found(key)) => Some(add_key(key)),
+                        _ => None,
+                    };
+                    let (start, mut row) = (built.len(), None);
+                    if prints && block.converts_rows() {
+                        block.push_printed(span, &mut built, dataset, context)?;
+                        row = Some(start..built.len());
                     }
+                    taken.push((span, [row, key, own_key]));
                 }
             }
-            let keyed = taken.drain(..).map(|(span, key)| Keyed {
-                record: span.of(block.text()),
-                key: key.map(|key| &keys[key]),
+            let keyed = taken.drain(..).map(|(span, parts)| {
+                let [row, key, own_key] = parts.map(|part| part.map(|range| &built[range]));
+                Keyed { record: row.unwrap_or(span.of(block.text())), key, own_key }
             });
             take(&keyed.collect::<Vec<_>>(), &block)?;
         }

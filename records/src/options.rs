@@ -40,12 +40,14 @@ pub enum Compression {
 pub struct ReadOptions {
     pub inputs: Vec<PathBuf>,
     pub files_from: Option<PathBuf>,
+    pub globs: Vec<String>,
+    pub encoding: Option<String>,
     pub raw: bool,
     pub zero_terminated: bool,
     pub skip_empty: bool,
     pub max_line: Option<Size>,
     pub key: KeyOptions,
-    pub missing: Missing,
+    pub missing: Option<Missing>,
     pub s3_auth: S3Auth,
 }
 

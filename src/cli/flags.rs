@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use dupmill_common::memory::machine_memory_bytes;
 use dupmill_common::size::Size;
 use dupmill_coordinator::options::ResourceOptions;
-use dupmill_records::key::{Fold, KeyOptions};
+use dupmill_records::key::{Fold, KeyOptions, Quoting};
 use dupmill_records::options::{Missing, ReadOptions};
 use dupmill_records::storage::S3Auth;
 
@@ -35,6 +35,18 @@ pub struct ReadFlags {
     #[arg(long, value_name = "FILE", help_heading = "Input")]
     files_from: Option<PathBuf>,
 
+    /// In folders, read only the files that match; !PATTERN leaves files out; repeatable
+    #[arg(long, value_name = "PATTERN", help_heading = "Input")]
+    glob: Vec<String>,
+
+    /// Convert inputs and lists to UTF-8 from this encoding, such as windows-1252
+    #[arg(long, value_name = "LABEL", help_heading = "Input")]
+    encoding: Option<String>,
+
+    /// Lines that start with PREFIX are no records
+    #[arg(long, value_name = "PREFIX", allow_hyphen_values = true, help_heading = "Input")]
+    comment: Option<String>,
+
     /// Treat CR and byte-order marks as data
     #[arg(long, help_heading = "Input")]
     raw: bool,
@@ -54,7 +66,7 @@ pub struct ReadFlags {
     #[command(flatten)]
     s3: S3Flags,
 
-    /// Compare these fields (1,3 or 2-), CSV columns or JSON paths, not the line
+    /// Compare these fields (1,3 or 2- or NF), CSV columns or JSON paths, not the line
     #[arg(short, long, value_name = "LIST", allow_negative_numbers = true, help_heading = "Keys")]
     key: Vec<String>,
 
@@ -74,9 +86,17 @@ pub struct ReadFlags {
     #[arg(long, help_heading = "Keys")]
     no_header: bool,
 
+    /// How CSV escapes a quote: by doubling it, by a backslash too, or not at all [default: csv]
+    #[arg(long, value_name = "STYLE", ignore_case = true, help_heading = "Keys", value_parser = choice(QUOTING))]
+    quoting: Option<Quoting>,
+
     /// Read one JSON value a line
     #[arg(long, help_heading = "Keys")]
     jsonl: bool,
+
+    /// Compare JSON objects and arrays whatever their member order, spacing and escapes
+    #[arg(long, help_heading = "Keys")]
+    by_value: bool,
 
     /// Compare after Unicode case folding
     #[arg(short, long, help_heading = "Keys")]
@@ -90,10 +110,13 @@ pub struct ReadFlags {
     #[arg(long, help_heading = "Keys")]
     normalize: bool,
 
-    /// What a record without a key is: unlike any other, left out, an error, or the empty key
-    #[arg(long, value_name = "RULE", default_value = "keep", ignore_case = true, help_heading = "Keys", value_parser = choice(MISSING))]
-    missing: Missing,
+    /// What a record without a key is: unlike any other, left out, an error, or the empty key [default: keep]
+    #[arg(long, value_name = "RULE", ignore_case = true, help_heading = "Keys", value_parser = choice(MISSING))]
+    missing: Option<Missing>,
 }
+
+const QUOTING: &[(&str, Quoting)] =
+    &[("csv", Quoting::Csv), ("backslash", Quoting::Backslash), ("none", Quoting::None)];
 
 const MISSING: &[(&str, Missing)] = &[
     ("keep", Missing::Keep),
@@ -104,49 +127,30 @@ const MISSING: &[(&str, Missing)] = &[
 
 impl From<ReadFlags> for ReadOptions {
     fn from(flags: ReadFlags) -> Self {
-        let ReadFlags {
-            key,
-            separator,
-            regex,
-            csv,
-            no_header,
-            jsonl,
-            ignore_case,
-            trim,
-            normalize,
-            ..
-        } = flags;
-        let ReadFlags {
-            inputs,
-            files_from,
-            raw,
-            zero_terminated,
-            skip_empty,
-            max_line,
-            missing,
-            s3,
-            ..
-        } = flags;
-        let key = KeyOptions {
-            key: (!key.is_empty()).then(|| key.join(",")),
-            separator,
-            regex,
-            csv,
-            no_header,
-            jsonl,
-            fold: Fold { ignore_case, trim, normalize },
-        };
-        let s3_auth = s3.s3_auth.unwrap_or_default();
+        let ReadFlags { ignore_case, trim, normalize, .. } = flags;
         Self {
-            inputs,
-            files_from,
-            raw,
-            zero_terminated,
-            skip_empty,
-            max_line,
-            key,
-            missing,
-            s3_auth,
+            inputs: flags.inputs,
+            files_from: flags.files_from,
+            globs: flags.glob,
+            encoding: flags.encoding,
+            raw: flags.raw,
+            zero_terminated: flags.zero_terminated,
+            skip_empty: flags.skip_empty,
+            max_line: flags.max_line,
+            key: KeyOptions {
+                key: (!flags.key.is_empty()).then(|| flags.key.join(",")),
+                separator: flags.separator,
+                regex: flags.regex,
+                csv: flags.csv,
+                no_header: flags.no_header,
+                quoting: flags.quoting,
+                jsonl: flags.jsonl,
+                by_value: flags.by_value,
+                comment: flags.comment,
+                fold: Fold { ignore_case, trim, normalize },
+            },
+            missing: flags.missing,
+            s3_auth: flags.s3.s3_auth.unwrap_or_default(),
         }
     }
 }

@@ -1,10 +1,10 @@
-//! Argument errors, with our spelling of the flags that people bring from GNU uniq and sort.
+//! Argument errors, with our spelling of the flags that people bring from other tools.
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 
 use super::terminal::as_text;
 
-const HINTS: [(&[&str], &str); 11] = [
+const HINTS: [(&[&str], &str); 13] = [
     (&["-d", "--repeated"], "for GNU's `uniq -d`, use `dupmill dups`"),
     (&["-D", "--all-repeated"], "for GNU's `uniq -D`, use `dupmill dups --all`"),
     (
@@ -22,6 +22,11 @@ const HINTS: [(&[&str], &str); 11] = [
     (&["-c", "--count"], "only dups and uniq have -c; count always prints counts"),
     (&["--check"], "to exit with 1 if a line repeats, use `dupmill dups --check`"),
     (&["--removed"], "only uniq has --removed; `dups --all` prints every copy"),
+    (&["--include", "--iglob", "-g"], "to choose among a folder's files, use `--glob '*.log'`"),
+    (
+        &["--near", "--fuzzy", "--similar"],
+        "this version has no --similar for near duplicates; -i, --trim and --normalize overlook small differences",
+    ),
 ];
 
 /// `error`, with a hint in place of clap's guess if it is about one of those flags.

@@ -260,3 +260,21 @@ fn a_key_is_the_same_in_every_format() {
         assert_eq!(sandbox.pipe(&format!("bloom check f {flags}"), text).text(), text, "{flags}");
     }
 }
+
+/// The release of format 1 filled `tests/fixtures/bloom-keys/filter` from the files beside it.
+#[test]
+fn a_filter_of_an_earlier_release_finds_every_key_that_it_was_given() {
+    let sandbox = Sandbox::new();
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/bloom-keys/.");
+    assert!(sandbox.program("cp").args(["-R", fixture, "."]).status().unwrap().success());
+    for (inputs, header) in [
+        ("--csv a.csv b.csv", "v,id\n"),
+        ("--csv b.csv", "id;v\n"),
+        ("--jsonl c.jsonl", ""),
+        ("d.txt", ""),
+    ] {
+        assert_eq!(sandbox.run(&format!("bloom check filter --absent {inputs}")).text(), header);
+    }
+    assert_eq!(sandbox.pipe("bloom check filter --absent", "other\n").text(), "other\n");
+    sandbox.run("bloom check filter --jsonl --by-value c.jsonl").fails("made without --by-value");
+}

@@ -161,3 +161,20 @@ fn a_job_on_a_fleet_runs_inside_an_async_task() {
     let task = runtime.spawn(async move { records(&job) });
     assert_eq!(runtime.block_on(task).unwrap(), [(b"a".into(), 2)]);
 }
+
+#[test]
+fn a_job_reads_other_encodings_dialects_and_parts_of_folders() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/a.tsv", b"; note\nid\tv\n1\t\"\xe9\n1\t\"\xe9\n");
+    sandbox.write("in/b.json", "{\"b\":1,\"a\":2}\n{\"a\":2,\"b\":1}\n");
+    let job = Job::count().input(sandbox.path("in"));
+    let table = job.clone().glob("*.tsv").csv(true).quoting(dupmill::Quoting::None).comment(";");
+    for (job, expected) in [
+        (table.encoding("latin1"), "2\t1\t\"é\n"),
+        (job.glob("!*.tsv").jsonl(true).by_value(true), "2\t{\"a\":2,\"b\":1}\n"),
+    ] {
+        let mut printed = Vec::new();
+        job.write_to(&mut printed).unwrap();
+        assert_eq!(printed, expected.as_bytes());
+    }
+}

@@ -3,6 +3,7 @@
 mod bloom;
 mod docs;
 mod failing_calls;
+mod files;
 mod fleet;
 mod jobs;
 mod layers;

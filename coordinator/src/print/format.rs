@@ -3,9 +3,9 @@
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
-use dupmill_common::error::{Error, Result};
-use dupmill_records::input::{BOM, Dataset, SplitSummary};
-use dupmill_records::key::CsvLayout;
+use dupmill_common::error::Result;
+use dupmill_records::input::{Dataset, SplitSummary};
+use dupmill_records::key::{BOM, CsvLayout};
 
 use crate::options::Kind;
 use crate::plan::Steps;
@@ -42,14 +42,8 @@ impl<'a> RecordFormat<'a> {
             .filter_map(|(split, summary)| Some((split, summary.csv.as_deref()?)));
         let mut layouts = layouts.filter(|(_, layout)| kind != Kind::Count && !layout.is_blank());
         let first = layouts.next();
-        if let Some((first, header)) = first
-            && let Some((other, _)) = layouts.find(|(_, layout)| !layout.same_header(header))
-        {
-            let first = dataset.input(first).title();
-            let problem = format!(
-                "its header or separator differs from that of {first}, so they cannot be printed as one table"
-            );
-            return Err(Error::data(dataset.input(other).title(), problem));
+        if let Some(first) = first {
+            layouts.try_for_each(|other| dataset.check_one_table(other, first))?;
         }
         let mut line = 1;
         let first_lines =

@@ -4,6 +4,7 @@ use std::sync::Mutex;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::{JobThread, Turn, join_all, lock, spawn};
+use dupmill_records::context::IoContext;
 use dupmill_records::input::{Block, Dataset, OrderedReader, ReadMode, Span};
 use dupmill_records::observer::Phase;
 
@@ -33,6 +34,7 @@ pub fn reread(
     let (bare, share_bytes) = (&format.bare(), context.layout().share_bytes);
     let new_filter = || PositionFilter {
         dataset,
+        io: &context.io,
         listed,
         kept: outlets.kept.map(|outlet| Printer::new(format, outlet, share_bytes)),
         removed: outlets.removed.map(|outlet| Printer::new(bare, outlet, share_bytes)),
@@ -63,6 +65,7 @@ fn changed(dataset: &Dataset, position: u64) -> Error {
 /// One thread's means to share records out by their positions.
 struct PositionFilter<'a> {
     dataset: &'a Dataset,
+    io: &'a IoContext,
     listed: Listed,
     kept: Option<Printer<'a>>,
     removed: Option<Printer<'a>>,
@@ -109,22 +112,22 @@ impl PositionFilter<'_> {
 
     /// Goes from one listed record to the next. The others, in between, are looked at only if they are printed.
     fn print_block(&mut self, block: &Block, turn: &Turn) -> Result<()> {
-        let Self { dataset, positions: Positions { positions, counts }, .. } = self;
+        let Self { dataset, io, positions: Positions { positions, counts }, .. } = self;
         let (mut listed, mut others) = match self.listed {
             Listed::Dropped => (self.removed.as_mut(), self.kept.as_mut()),
             _ => (self.kept.as_mut(), self.removed.as_mut()),
         };
         let (rules, text, base) = (&dataset.rules, block.text(), block.position(dataset));
-        let mut line_counter = block.line_counter(dataset);
+        let (mut line_counter, mut row) = (block.line_counter(dataset), Vec::new());
         let mut print = |printer: &mut Printer, span: Span, count| {
             let lines_before =
                 line_counter.as_mut().filter(|_| printer.locates()).map(|count| count(span.start));
             let line = lines_before.map(|lines_before| Line { split: block.split, lines_before });
-            printer.record(span.of(text), count, line, turn)
+            printer.record(block.printed(span, &mut row, dataset, io)?, count, line, turn)
         };
         // If every line is a record, and ends as it is printed, many can be copied at once.
         let copies_lines = others.as_ref().is_some_and(|others| others.is_plain())
-            && !rules.key.passes_over_blank_lines()
+            && rules.key.passes_over_nothing()
             && (rules.raw || memchr::memchr(b'\r', text).is_none());
 
         let mut done = 0;

@@ -36,8 +36,11 @@ pub fn make_entries(
     consumer: &mut impl Consumer,
 ) -> Result<ScanStats> {
     let Scan { dataset, context, steps, .. } = scan;
-    let lines_are_keys =
-        dataset.rules.key.is_whole_line() && !dataset.rules.skip_empty && !steps.carries_records;
+    let key = &dataset.rules.key;
+    let lines_are_keys = key.is_whole_line()
+        && key.passes_over_nothing()
+        && !dataset.rules.skip_empty
+        && !steps.carries_records;
     let (mut key_reader, mut carried) = (KeyReader::new(dataset, &context.io), Vec::new());
     let (mut blocks, mut block) = (reader.blocks(), Block::new(thread, Vec::new()));
     while blocks.refill(&mut block)? {
@@ -96,7 +99,8 @@ fn from_records(
     carried: &mut Vec<u8>,
     consumer: &mut impl Consumer,
 ) -> Result<()> {
-    let (Scan { dataset, question, steps, .. }, hasher) = (scan, KeyHasher::new(scan.hash));
+    let (Scan { dataset, context, question, steps, .. }, hasher) =
+        (scan, KeyHasher::new(scan.hash));
     let (role, base, terminator) =
         (dataset.role(block.split), block.position(dataset), dataset.rules.terminator);
     let carries = role == Role::Counted && steps.carries_records;
@@ -124,16 +128,25 @@ fn from_records(
                 if let Some(lines_before) = &mut lines_before {
                     carried.extend(lines_before(span.start).to_le_bytes());
                 }
-                carried.extend_from_slice(span.of(block.text()));
+                block.push_printed(span, carried, dataset, &context.io)?;
                 carried.push(terminator);
             }
-            let listed = |flags| Entry { count: 0, flags, ..Entry::new(key, NO_POSITION) };
-            let entry = match role {
-                Role::Counted => Entry { record: carried, ..Entry::new(key, position | unwanted) },
-                Role::Exclude => listed(EXCLUDED),
-                Role::Intersect => listed(INTERSECTED),
+            if role == Role::Counted {
+                consumer.take(
+                    hasher.hash(key),
+                    &Entry { record: carried, ..Entry::new(key, position | unwanted) },
+                )?;
+                continue;
+            }
+            let flags = if role == Role::Exclude { EXCLUDED } else { INTERSECTED };
+            let mut list = |key: &[u8]| {
+                consumer.take(
+                    hasher.hash(key),
+                    &Entry { count: 0, flags, ..Entry::new(key, NO_POSITION) },
+                )
             };
-            consumer.take(hasher.hash(key), &entry)?;
+            list(key)?;
+            key_reader.other_keys(span.of(block.text()), list)?;
         }
     }
     key_reader.stats.keyless += keyless;

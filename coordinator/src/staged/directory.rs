@@ -43,6 +43,14 @@ struct Envelope<'a> {
     body: &'a RawValue,
 }
 
+/// A done record: a task's result, and what it cost.
+#[derive(Serialize, Deserialize)]
+pub struct Done<T> {
+    pub result: T,
+    pub spilled_bytes: u64,
+    pub peak_memory_bytes: u64,
+}
+
 /// The record that a job is finished.
 #[derive(Serialize, Deserialize)]
 pub struct Completion {
@@ -236,12 +244,22 @@ impl Directory {
         self.write_new(&self.work(schedule).join(&done_name(stage, task)), done)
     }
 
+    /// The done record of a task, if it has committed.
+    pub fn done_record<T: DeserializeOwned>(
+        &self,
+        schedule: &Schedule,
+        stage: Stage,
+        task: usize,
+    ) -> Result<Option<Done<T>>> {
+        self.read(&self.work(schedule).join(&done_name(stage, task)))
+    }
+
     /// The done records of all tasks of a stage.
     pub fn done<T: DeserializeOwned + Send>(
         &self,
         schedule: &Schedule,
         stage: Stage,
-    ) -> Result<Vec<T>> {
+    ) -> Result<Vec<Done<T>>> {
         self.fetch_each(schedule.tasks(stage), |task| {
             let unfinished = || {
                 Error::data(
@@ -249,7 +267,7 @@ impl Directory {
                     format!("{stage} task {task} is not done; run the stages in order"),
                 )
             };
-            self.read(&self.work(schedule).join(&done_name(stage, task)))?.ok_or_else(unfinished)
+            self.done_record(schedule, stage, task)?.ok_or_else(unfinished)
         })
     }
 

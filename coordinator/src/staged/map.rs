@@ -6,10 +6,11 @@ use dupmill_records::context::IoNeeds;
 use dupmill_records::input::{ScanStats, SplitSummary};
 use serde::{Deserialize, Serialize};
 
+use super::directory::Done;
 use super::run_file::RunFile;
 use super::schedule::{PARTITIONS_PER_TASK, Schedule};
 use super::stage::Stage;
-use super::task::{Done, Task, TaskSetting};
+use super::task::{Task, TaskSetting};
 use crate::scan::{Scan, Scanned};
 
 /// What a map task leaves.
@@ -19,9 +20,9 @@ pub struct Mapped {
     /// The scanned side, of all partitions together.
     pub books: Books,
     #[serde(rename = "figures")]
-    stats: ScanStats,
+    pub stats: ScanStats,
     #[serde(rename = "facts")]
-    summaries: Vec<SplitSummary>,
+    pub summaries: Vec<SplitSummary>,
 }
 
 /// Runs the task.
@@ -31,7 +32,12 @@ pub fn run(task: &mut Task) -> Result<Mapped> {
         (&schedule.dataset, &schedule.definition.question, schedule.map_splits(task.index));
     let pattern = question.rules.key.compile(resources.memory_bytes)?;
     let context = &*task.context(
-        IoNeeds { downloads: dataset.files.is_remote(), pattern, ..task.needs() },
+        IoNeeds {
+            downloads: dataset.files.is_remote(),
+            pattern,
+            by_value: question.rules.key.by_value,
+            ..task.needs()
+        },
         0,
         0,
     )?;
@@ -47,6 +53,7 @@ pub fn run(task: &mut Task) -> Result<Mapped> {
         Scan::new(dataset, context, question, schedule.plan(), splits.clone(), schedule.hash);
     let store = &*scan.new_store();
     check_inputs()?;
+    dataset.find_table(&context.io)?;
     let Scanned { books, stats, summaries } = scan.run(None, || store)?;
     check_inputs()?;
 

@@ -13,6 +13,7 @@ mod stage;
 mod status;
 mod submit;
 mod task;
+mod upgrade;
 mod write;
 
 use std::path::Path;
@@ -65,7 +66,10 @@ pub(crate) fn run(request: &Request, mut files: InputSet, job_dir: &Location) ->
     let cancellation = request.cancellation.clone();
     let directory =
         &Directory { location: job_dir.resolved(), storage: Arc::clone(storage), cancellation };
-    let schedule = &resume::settle(directory, definition, files, request, context)?;
+    let schedule = resume::settle(directory, definition, files, request, context)?;
+    let successor =
+        upgrade::successor(TaskSetting { directory, schedule: &schedule, resources, observer })?;
+    let schedule = &successor.unwrap_or(schedule);
     observer.planned(schedule.plan().name());
     let was_complete = directory.completion(schedule)?.is_some();
     let mut runner = Runner::new(TaskSetting { directory, schedule, resources, observer });
@@ -124,6 +128,9 @@ pub fn run_task(
 ) -> Result<()> {
     let resources = &submit::within_allocation(resources).resolve()?;
     let (directory, schedule) = &open(job_dir, auth, resources.memory_bytes)?;
+    let successor =
+        upgrade::successor(TaskSetting { directory, schedule, resources, observer: &observer })?;
+    let schedule = successor.as_ref().unwrap_or(schedule);
     if index >= schedule.tasks(stage) {
         return Err(Error::Usage(format!(
             "the {stage} tasks of this job are 0 to {}",

@@ -12,12 +12,12 @@ use dupmill_records::context::{IoContext, IoNeeds};
 use dupmill_records::observer::Observer;
 use dupmill_records::output::{Destination, Finished, FinishedPart, Output};
 
-use super::directory::{Completion, Directory};
+use super::directory::{Completion, Directory, Done};
 use super::map::{self, Mapped};
 use super::reduce::Reduced;
 use super::schedule::{Schedule, now};
 use super::stage::Stage;
-use super::task::{Done, Task, TaskSetting};
+use super::task::{Task, TaskSetting};
 use super::write::{Part, Written};
 use crate::report::Report;
 

@@ -1,7 +1,10 @@
 //! Decides whether a command resumes the job that its directory holds, or starts afresh.
 
+use std::collections::HashSet;
+use std::os::unix::ffi::OsStrExt;
+
 use dupmill_common::error::{Error, Result};
-use dupmill_records::input::{Input, InputSet};
+use dupmill_records::input::{Input, InputSet, is_bookkeeping};
 use tracing::info;
 
 use super::directory::Directory;
@@ -21,7 +24,7 @@ pub fn settle(
     let (restart, mut had_rival) = (request.options.restart, false);
     loop {
         directory.check_memory(request.resources.memory_bytes)?;
-        let old = match directory.schedule()? {
+        let old = match directory.schedule()?.map(|old| old.checking_json_as(&definition)) {
             Some(old) => match (change(&old, &definition, &files), directory.is_open(&old)?) {
                 // A rival's schedule is as fresh as this command's own would be.
                 (None, is_open)
@@ -63,11 +66,19 @@ fn change(schedule: &Schedule, definition: &JobDefinition, files: &InputSet) -> 
     let differs = |(old, new): &(&Input, &Input)| {
         old != new || (definition.question.locate && old.name != new.name)
     };
-    match planned.inputs.iter().zip(&files.inputs).find(differs) {
+    // Such a schedule keeps the files in it that are now passed over.
+    let listed: HashSet<_> = files.inputs.iter().map(|input| &input.location).collect();
+    let is_passed_over = |input: &&Input| {
+        schedule.is_inherited()
+            && input.name.iter().any(|name| is_bookkeeping(name.as_bytes()))
+            && !listed.contains(&input.location)
+    };
+    let planned: Vec<_> = planned.inputs.iter().filter(|input| !is_passed_over(input)).collect();
+    match planned.iter().copied().zip(&files.inputs).find(differs) {
         Some((old, new)) if old.location == new.location => {
             Some(format!("the input {} has changed", new.title()))
         }
-        None if planned.inputs.len() == files.inputs.len() => None,
+        None if planned.len() == files.inputs.len() => None,
         _ => Some("its inputs were different".into()),
     }
 }

@@ -7,8 +7,9 @@ use dupmill_common::entries::{HashKey, HashKind};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::size::Size;
 use dupmill_records::input::{Dataset, InputSet};
+use dupmill_records::observer::Observer;
 use dupmill_records::output::{Destination, Publication};
-use dupmill_records::storage::S3Auth;
+use dupmill_records::storage::{S3Auth, Storage};
 use serde::{Deserialize, Serialize};
 
 use super::stage::Stage;
@@ -28,6 +29,8 @@ const MIN_TASKS_TO_SAMPLE: usize = 4;
 const MIN_TASK_BYTES: u64 = 256 << 20;
 /// As many reduce and write tasks as this are always worth having, given as many map tasks.
 const FEW_TASKS: u64 = 8;
+/// The version of the rules by which inputs are read. Schedules under the first do not name theirs.
+const READING_RULES: u32 = 2;
 /// So that a reduce task has work for several threads.
 pub const PARTITIONS_PER_TASK: usize = 8;
 
@@ -75,6 +78,12 @@ impl JobDefinition {
         Ok(Self { question, output, removed, hash: options.hash, max_line_bytes, split_bytes })
     }
 
+    /// How much one map task reads, of inputs that hold `total_bytes`.
+    fn split_bytes_for(&self, total_bytes: u64) -> u64 {
+        let default_bytes = total_bytes.div_ceil(DEFAULT_MAX_TASKS).max(MIN_TASK_BYTES);
+        self.split_bytes.unwrap_or(default_bytes).max(4)
+    }
+
     /// The outputs that hold its records.
     pub fn publication(&self) -> Publication {
         Publication::new(Some(self.output.clone()), self.removed.clone(), None)
@@ -96,6 +105,10 @@ pub struct Schedule {
     pub dataset: Dataset,
     pub hash: HashKey,
     pub s3_auth: S3Auth,
+    reading_rules: Option<u32>,
+    /// Its files and options come from a schedule under the first reading rules.
+    #[serde(default)]
+    is_renewed: bool,
     /// The first split of each map task.
     map_starts: Vec<usize>,
     /// The number of reduce tasks, and of write tasks.
@@ -110,9 +123,36 @@ impl Schedule {
         request: &Request,
         context: &Context,
     ) -> Result<Self> {
+        let (hash, s3_auth) = (request.options.hash_key(), request.options.read.s3_auth);
+        let mut schedule = Self::cut(definition, files, hash, s3_auth, &request.storage)?;
+        let Self { dataset, definition, .. } = &schedule;
+        schedule.warn_of_uncut_files(&*request.observer);
+        let splits = 0..dataset.splits.len();
+        let scan =
+            Scan::new(dataset, context, &definition.question, Plan::DropPositions, splits, hash);
+        schedule.plan = Some(choose_plan(&scan, &schedule.map_starts));
+        Ok(schedule)
+    }
+
+    /// A new schedule for the same job and files, under today's reading rules.
+    pub fn renewed(&self, storage: &Storage) -> Result<Self> {
+        let (definition, files) = (self.definition.clone(), self.dataset.files.clone());
+        Ok(Self {
+            is_renewed: true,
+            ..Self::cut(definition, files, self.hash, self.s3_auth, storage)?
+        })
+    }
+
+    /// A schedule with the question's usual plan.
+    fn cut(
+        definition: JobDefinition,
+        files: InputSet,
+        hash: HashKey,
+        s3_auth: S3Auth,
+        storage: &Storage,
+    ) -> Result<Self> {
         let total_bytes = files.stored_bytes().unwrap_or(0);
-        let default_bytes = total_bytes.div_ceil(DEFAULT_MAX_TASKS).max(MIN_TASK_BYTES);
-        let split_bytes = definition.split_bytes.unwrap_or(default_bytes).max(4);
+        let split_bytes = definition.split_bytes_for(total_bytes);
         let max_maps = total_bytes.div_ceil(split_bytes).max(1);
         if max_maps > MAX_MAP_TASKS {
             let least = Size(total_bytes.div_ceil(MAX_MAP_TASKS));
@@ -121,40 +161,24 @@ impl Schedule {
             );
             return Err(Error::Usage(message));
         }
-        let dataset =
-            Dataset::new(files, definition.question.rules.clone(), split_bytes, &request.storage)?;
+        let dataset = Dataset::new(files, definition.question.rules.clone(), split_bytes, storage)?;
         let (mut map_starts, mut passed_bytes, mut last_task) = (vec![0], 0, 0);
         for split in 0..dataset.splits.len() {
             let task = (passed_bytes / split_bytes).min(max_maps - 1);
             if std::mem::replace(&mut last_task, task) != task {
                 map_starts.push(split);
             }
-            let bytes = dataset.stored_bytes(split..split + 1).unwrap_or(0);
-            if bytes / 2 > split_bytes && bytes > total_bytes / 16 {
-                request.observer.warn(&format!(
-                    "{} ({}) is compressed, UTF-16 or CSV, so one task must read all of it; cut it into several files",
-                    dataset.input(split).title(),
-                    Size(bytes)
-                ));
-            }
-            passed_bytes += bytes;
+            passed_bytes += dataset.stored_bytes(split..split + 1).unwrap_or(0);
         }
         let ranges = total_bytes.div_ceil(MIN_TASK_BYTES).clamp(FEW_TASKS, DEFAULT_MAX_TASKS);
-        let hash = request.options.hash_key();
-        let scan = Scan::new(
-            &dataset,
-            context,
-            &definition.question,
-            Plan::DropPositions,
-            0..dataset.splits.len(),
-            hash,
-        );
         Ok(Self {
-            plan: Some(choose_plan(&scan, &map_starts)),
+            plan: None,
             id: format!("{:016x}", rand::random::<u64>()),
             planned_at: now(),
             hash,
-            s3_auth: request.options.read.s3_auth,
+            s3_auth,
+            reading_rules: Some(READING_RULES),
+            is_renewed: false,
             ranges: map_starts.len().min(ranges as usize),
             definition,
             dataset,
@@ -162,9 +186,49 @@ impl Schedule {
         })
     }
 
+    fn warn_of_uncut_files(&self, observer: &dyn Observer) {
+        let total_bytes = self.dataset.files.stored_bytes().unwrap_or(0);
+        for split in 0..self.dataset.splits.len() {
+            let bytes = self.dataset.stored_bytes(split..split + 1).unwrap_or(0);
+            if bytes / 2 > self.definition.split_bytes_for(total_bytes) && bytes > total_bytes / 16
+            {
+                observer.warn(&format!(
+                    "{} ({}) is compressed, converted or CSV, so one task must read all of it; cut it into several files",
+                    self.dataset.input(split).title(),
+                    Size(bytes)
+                ));
+            }
+        }
+    }
+
+    /// Whether its tasks may have read the inputs otherwise than they are read today.
+    pub fn has_first_reading_rules(&self) -> bool {
+        self.reading_rules.is_none()
+    }
+
+    /// Whether its files were chosen under those rules.
+    pub fn is_inherited(&self) -> bool {
+        self.has_first_reading_rules() || self.is_renewed
+    }
+
+    /// The same, but if it is inherited, it refuses a file that is not JSON Lines as `definition` does.
+    /// It does not hold whether `--missing` was given, and no key depends on that.
+    pub fn checking_json_as(mut self, definition: &JobDefinition) -> Self {
+        if self.is_inherited() {
+            let checks_json = definition.question.rules.checks_json;
+            self.definition.question.rules.checks_json = checks_json;
+            self.dataset.rules.checks_json = checks_json;
+        }
+        self
+    }
+
     /// The oldest format of job directories that can hold it.
     pub fn format_version(&self) -> u32 {
-        if self.plan() == Plan::DropPositions { 2 } else { 1 }
+        if self.plan() == Plan::DropPositions || self.dataset.rules.has_later_options() {
+            2
+        } else {
+            1
+        }
     }
 
     /// How the question is answered.

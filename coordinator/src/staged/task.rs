@@ -11,21 +11,13 @@ use dupmill_records::context::{IoContext, IoNeeds};
 use dupmill_records::input::LISTED_BYTES;
 use dupmill_records::observer::Observer;
 use dupmill_records::storage::{Location, Parked};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-use super::directory::Directory;
+use super::directory::{Directory, Done};
 use super::schedule::Schedule;
 use super::stage::Stage;
 use crate::context::Context;
-
-/// A done record: a task's result, and what it cost.
-#[derive(Serialize, Deserialize)]
-pub struct Done<T> {
-    pub result: T,
-    pub spilled_bytes: u64,
-    pub peak_memory_bytes: u64,
-}
 
 /// What the tasks that one process runs have in common.
 #[derive(Clone, Copy)]

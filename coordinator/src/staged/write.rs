@@ -62,6 +62,10 @@ pub fn run(task: &mut Task) -> Result<Written> {
     let block_bytes = files.map(|file| file.block_bytes).max().unwrap_or(0);
     let context = &*task.context(needs, maps.len() + 2 * reduces.len(), block_bytes)?;
 
+    if steps.rereads(question) {
+        dataset.find_table(&context.io)?;
+    }
+
     let sorted = |order: Order, range: usize, files: Vec<&RunFile>| {
         let slices = directory.fetch_each(files.len(), |file| {
             files[file].runs(range..range + 1, &work, &context.io.storage)

@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use dupmill_common::error::Result;
+use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::{Allowance, Budget};
 use dupmill_common::threads::Waiter;
 
 use super::line_ends::{self, MAX_ENDS};
 use super::{Dataset, Place};
+use crate::context::IoContext;
 use crate::key::CsvLayout;
 
 /// Consecutive records of one split. A thread refills the same block again and again.
@@ -119,6 +120,50 @@ impl<'w> Block<'w> {
             counted = offset as usize;
             lines
         })
+    }
+
+    /// The record at `span` as it is printed. A CSV row that differs from its table's layout is built in `scratch`.
+    #[inline]
+    pub fn printed<'a>(
+        &'a self,
+        span: Span,
+        scratch: &'a mut Vec<u8>,
+        dataset: &Dataset,
+        context: &IoContext,
+    ) -> Result<&'a [u8]> {
+        if !self.converts_rows() {
+            return Ok(span.of(self.text()));
+        }
+        scratch.clear();
+        self.push_printed(span, scratch, dataset, context).map(|()| &scratch[..])
+    }
+
+    /// Whether any of its records is printed otherwise than it is written.
+    #[inline]
+    pub fn converts_rows(&self) -> bool {
+        self.csv.as_ref().is_some_and(|layout| layout.converts_rows())
+    }
+
+    /// Appends the record at `span` as it is printed.
+    pub fn push_printed(
+        &self,
+        span: Span,
+        out: &mut Vec<u8>,
+        dataset: &Dataset,
+        context: &IoContext,
+    ) -> Result<()> {
+        let (record, start) = (span.of(self.text()), out.len());
+        let place = || self.place(span.start, dataset);
+        match &self.csv {
+            Some(layout) => layout.push_row(record, out).map_err(|problem| {
+                Error::data(dataset.describe(place(), &context.storage), problem)
+            })?,
+            None => out.extend_from_slice(record),
+        }
+        match out.len() - start > context.max_line_bytes() {
+            true => Err(dataset.too_long(place(), &[], context)),
+            false => Ok(()),
+        }
     }
 
     /// A way through its records.

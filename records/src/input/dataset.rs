@@ -2,11 +2,16 @@
 
 use std::io::Read;
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use dupmill_common::error::{Error, Result};
+use dupmill_common::size::Size;
 use serde::{Deserialize, Serialize};
 
+use super::decode::{Decoding, LINE_END_SAMPLE_BYTES};
 use super::{Input, InputSet, Role, Rules};
+use crate::context::IoContext;
+use crate::key::CsvLayout;
 use crate::storage::Storage;
 
 /// Files up to this size are read whole, so nobody needs to look into them beforehand.
@@ -45,6 +50,9 @@ pub struct Dataset {
     /// In the order of their positions.
     pub splits: Vec<Split>,
     pub rules: Rules,
+    /// The layout of the first CSV file that is not blank, once it is known. Other files are fitted to it.
+    #[serde(skip)]
+    pub(super) table: OnceLock<Arc<CsvLayout>>,
 }
 
 impl Dataset {
@@ -58,7 +66,7 @@ impl Dataset {
             let bytes =
                 input.bytes().filter(|&bytes| bytes > uncut_bytes.min(split_bytes) && !is_csv);
             plain_sizes.push(match bytes {
-                Some(bytes) => input.is_plain(rules.raw, storage)?.then_some(bytes),
+                Some(bytes) => is_plain(input, &rules, storage)?.then_some(bytes),
                 None => None,
             });
         }
@@ -84,7 +92,7 @@ impl Dataset {
             }));
             base += length;
         }
-        Ok(Self { files, splits, rules })
+        Ok(Self { files, splits, rules, table: OnceLock::new() })
     }
 
     /// The input that a split is of.
@@ -117,6 +125,42 @@ impl Dataset {
         splits.map(bytes).sum()
     }
 
+    /// The layout that CSV is printed in, once a file that is not blank has been read.
+    pub fn table(&self) -> Option<&CsvLayout> {
+        self.table.get().map(|layout| &**layout)
+    }
+
+    /// Whether no file may be read before the first ones have shown the table's layout.
+    pub(super) fn awaits_table(&self) -> bool {
+        self.rules.key.is_csv() && self.table.get().is_none()
+    }
+
+    /// Fails unless the rows of `split`, which has `layout`, can be printed with those of the `first`.
+    pub fn check_one_table(
+        &self,
+        (split, layout): (usize, &CsvLayout),
+        (first, table): (usize, &CsvLayout),
+    ) -> Result<()> {
+        let checked = layout.check_part_of(table, &self.input(first).title());
+        checked.map_err(|problem| Error::data(self.input(split).title(), problem))
+    }
+
+    /// The error for a record, which starts with `text`, that is longer than `--max-line`.
+    pub(super) fn too_long(&self, place: Place, text: &[u8], context: &IoContext) -> Error {
+        let way_out = match self.rules.terminator {
+            b'\n' if text.contains(&b'\n') => {
+                "look for an unclosed quote, see --quoting, or raise it"
+            }
+            b'\n' if text.contains(&b'\r') => {
+                "if its lines end in CR alone, convert them with `tr '\\r' '\\n'`"
+            }
+            _ => "raise it, and --memory with it if need be",
+        };
+        let limit = Size::of(context.max_line_bytes());
+        let problem = format!("the record is longer than --max-line ({limit}); {way_out}");
+        Error::data(self.describe(place, &context.storage), problem)
+    }
+
     /// Names a place for a message, counting lines up to it if they are not known.
     pub fn describe(&self, place: Place, storage: &Storage) -> String {
         let input = &self.files.inputs[place.input];
@@ -135,4 +179,11 @@ impl Dataset {
         }
         Some(line)
     }
+}
+
+/// Whether the bytes of `input` are its text, so that it can be cut anywhere.
+fn is_plain(input: &Input, rules: &Rules, storage: &Storage) -> Result<bool> {
+    let bytes = input.open(input.open_file()?, 0..LINE_END_SAMPLE_BYTES as u64, storage, 0)?;
+    let decoding = Decoding { input, rules, is_csv: false, is_live: false };
+    decoding.is_plain(bytes).map_err(Error::io("read", input.title()))
 }

@@ -12,7 +12,6 @@ use dupmill_common::error::{Error, Result};
 use dupmill_common::files::{ReadAt, TempDir};
 use serde::{Deserialize, Serialize};
 
-use super::decode;
 use super::spool::Spool;
 use crate::observer::Observer;
 use crate::storage::{Location, ObjectStat, Stamp, Storage};
@@ -33,6 +32,9 @@ pub struct Input {
     pub group: usize,
     /// How it was when the job began. A pipe has none.
     pub stamp: Option<Stamp>,
+    /// Whether the job's output takes its place.
+    #[serde(skip)]
+    pub is_replaced: bool,
     /// Tells a file from one that has taken its name since, as log rotation does.
     #[serde(skip)]
     inode: Option<u64>,
@@ -49,7 +51,15 @@ impl PartialEq for Input {
 impl Input {
     pub(super) fn pipe(name: &Path, group: usize) -> Self {
         let location = Location::Path(name.into());
-        Self { name: name.into(), location, group, stamp: None, inode: None, spool: None }
+        Self {
+            name: name.into(),
+            location,
+            group,
+            stamp: None,
+            is_replaced: false,
+            inode: None,
+            spool: None,
+        }
     }
 
     /// The file or pipe at `path`, if it is there and may be read.
@@ -73,6 +83,14 @@ impl Input {
     pub(super) fn object(location: Location, stamp: Stamp, group: usize) -> Self {
         let named = Self::pipe(location.to_string().as_ref(), group);
         Self { location, stamp: Some(stamp), ..named }
+    }
+
+    /// Where it is, past links. Standard input may well be a file.
+    pub fn resolved(&self) -> Location {
+        match self.name == Path::new(STANDARD_INPUT) {
+            true => Location::Path("/dev/stdin".into()).resolved(),
+            false => self.location.resolved(),
+        }
     }
 
     /// What messages call it.
@@ -151,15 +169,6 @@ impl Input {
                 None => self.open_pipe()?,
             },
         })
-    }
-
-    /// Whether its bytes are its text, so that it can be cut anywhere.
-    pub(super) fn is_plain(&self, raw: bool, storage: &Storage) -> Result<bool> {
-        let mut head = Vec::new();
-        let bytes = self.open(self.open_file()?, 0..0, storage, 0)?;
-        let read = bytes.take(decode::MAGIC_BYTES as u64).read_to_end(&mut head);
-        read.map_err(Error::io("read", self.title()))?;
-        Ok(decode::is_plain(&head, raw))
     }
 
     /// Has `bytes` report progress, and name this input when they fail.

@@ -12,6 +12,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Serialize};
 
 use super::file::{Input, STANDARD_INPUT};
+use super::folder::FolderFilter;
 use crate::observer::Observer;
 use crate::options::ReadOptions;
 use crate::storage::{Location, Storage};
@@ -95,6 +96,7 @@ pub struct Finder<'a> {
     storage: &'a Storage,
     observer: &'a dyn Observer,
     check: Check<'a>,
+    filter: FolderFilter,
     set: InputSet,
     memory_bytes: usize,
     /// What the list takes, or would take. Once that is too much, names are only added up.
@@ -102,16 +104,25 @@ pub struct Finder<'a> {
 }
 
 impl<'a> Finder<'a> {
-    /// A finder for a process that has `memory_bytes`.
+    /// A finder for a process that has `memory_bytes`. In folders it takes the files that `globs` admit.
     pub fn new(
         storage: &'a Storage,
         observer: &'a dyn Observer,
         memory_bytes: usize,
+        globs: &[String],
         check: Check<'a>,
-    ) -> Self {
+    ) -> Result<Self> {
         let groups = vec![Group { role: Role::Counted, name: "the input".into() }];
         let set = InputSet { groups, inputs: Vec::new() };
-        Self { storage, observer, check, set, memory_bytes, listed_bytes: 0 }
+        Ok(Self {
+            storage,
+            observer,
+            check,
+            filter: FolderFilter::new(globs)?,
+            set,
+            memory_bytes,
+            listed_bytes: 0,
+        })
     }
 
     /// Finds the inputs of `options`, and those of `lists`.
@@ -187,6 +198,11 @@ impl<'a> Finder<'a> {
             Location::Path(_) if name.is_dir() => {
                 return self.add_folder(name, &location.resolved());
             }
+            Location::Path(_) if group > 0 && is_pattern(name) && !name.exists() => {
+                let problem = "there is no such list; --exclude and --intersect take lists of keys, and \
+                               --glob chooses among a folder's files, as in --glob '!*.tmp'";
+                return Err(Error::data(name.display(), problem));
+            }
             Location::Path(_) => Input::at(name, group)?,
             Location::S3 { key, .. }
                 if key.is_empty() || name.as_os_str().as_bytes().ends_with(b"/") =>
@@ -210,10 +226,10 @@ impl<'a> Finder<'a> {
         let folder = Wanted { purpose, location, link: None, folder: Some((name, location)) };
         (self.check)(folder)?;
         match location {
-            Location::Path(resolved) => self.walk(name, resolved, folder)?,
+            Location::Path(resolved) => self.walk(name, "".as_ref(), resolved, folder)?,
             Location::S3 { bucket, key } => {
                 let is_prefix = key.is_empty() || name.as_os_str().as_bytes().ends_with(b"/");
-                if !self.add_objects(bucket, key, folder)? && !is_prefix {
+                if !self.add_objects(name, bucket, key, folder)? && !is_prefix {
                     return Err(Error::io("read", location)(io::Error::other(
                         "there is no such object",
                     )));
@@ -221,19 +237,32 @@ impl<'a> Finder<'a> {
             }
         }
         if purpose == Purpose::Counted && self.set.inputs.len() == before && self.has_room() {
-            return Err(Error::data(name.display(), "there is no file in this folder"));
+            let condition = if self.filter.has_globs() { " that --glob admits" } else { "" };
+            return Err(Error::data(
+                name.display(),
+                format!("there is no file in this folder{condition}"),
+            ));
         }
         Ok(())
     }
 
     /// Adds the objects below `prefix`. Returns whether there is anything there, even if it is left out.
-    fn add_objects(&mut self, bucket: &str, prefix: &str, folder: Wanted) -> Result<bool> {
-        let mut has_any = false;
+    fn add_objects(
+        &mut self,
+        name: &Path,
+        bucket: &str,
+        prefix: &str,
+        folder: Wanted,
+    ) -> Result<bool> {
+        let (mut has_any, mut refusal) = (false, None);
         let objects = self.storage.bucket(bucket)?.list(prefix, |key| {
             has_any = true;
-            let is_hidden = key[prefix.len()..].split('/').any(|name| is_left_out(name.as_ref()));
-            !is_hidden && self.make_room(bucket.len() + key.len())
+            let admitted =
+                self.filter.admits_object(name, key[prefix.len()..].trim_start_matches('/'));
+            admitted.map_err(|error| refusal = Some(error)) == Ok(true)
+                && self.make_room(bucket.len() + key.len())
         });
+        refusal.map_or(Ok(()), Err)?;
         let mut objects = objects.map_err(Error::io("list", folder.location))?;
         // As a walk would meet them: a folder's objects before `folder.txt`.
         objects.sort_by(|(a, _), (b, _)| a.split('/').cmp(b.split('/')));
@@ -246,15 +275,16 @@ impl<'a> Finder<'a> {
         Ok(has_any)
     }
 
-    /// Adds the files below `path`, which is `resolved`, and is or lies in the named `folder`.
-    fn walk(&mut self, path: &Path, resolved: &Path, folder: Wanted) -> Result<()> {
+    /// Adds the files of the folder that is at `below` in `top`, and is `resolved`. `top` is the named `folder`.
+    fn walk(&mut self, top: &Path, below: &Path, resolved: &Path, folder: Wanted) -> Result<()> {
+        let path = if below.as_os_str().is_empty() { top.into() } else { top.join(below) };
         let failed = || Error::io("list", path.display());
         let mut names = Vec::new();
         for entry in path.read_dir().map_err(failed())? {
             let entry = entry.map_err(failed())?;
             let (name, is_folder) =
                 (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
-            if !is_left_out(&name)
+            if self.filter.admits(top, &below.join(&name), is_folder)?
                 && (is_folder || self.make_room(path.as_os_str().len() + name.len()))
             {
                 names.push(name);
@@ -274,7 +304,7 @@ impl<'a> Finder<'a> {
             if file.is_file() {
                 self.set.inputs.push(Input::at(&path, self.group())?);
             } else if file.is_dir() && link.is_none() {
-                self.walk(&path, &resolved, folder)?;
+                self.walk(top, &below.join(&name), &resolved, folder)?;
             } else {
                 let what = if file.is_dir() { "a link to a folder" } else { "not a regular file" };
                 self.observer.warn(&format!("left out {}, which is {what}", path.display()));
@@ -306,6 +336,6 @@ fn is_standard_input(name: &Path) -> bool {
     name == Path::new(STANDARD_INPUT)
 }
 
-fn is_left_out(name: &OsStr) -> bool {
-    name.as_bytes().starts_with(b".") || name == "_SUCCESS"
+fn is_pattern(name: &Path) -> bool {
+    name.as_os_str().as_bytes().iter().any(|byte| matches!(byte, b'*' | b'?'))
 }

@@ -2,18 +2,19 @@
 //!
 //! A plain file is handed out in pieces, which threads read at the same time. Any other split is
 //! one stream: each thread starts its own while there are any left, and then helps with another's,
-//! so that one decodes while the rest count.
+//! so that one decodes while the rest count. The first CSV file is read alone until its header is known.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use dupmill_common::error::Result;
 use dupmill_common::files::ReadAt;
-use dupmill_common::threads::lock;
+use dupmill_common::threads::{Cancellation, lock, on_this_thread};
 
+use super::json_check::JsonCheck;
 use super::stream::TextStream;
 use super::summary::Summaries;
-use super::{Block, Dataset, ReadMode, SplitSummary};
+use super::{Block, Dataset, Form, ReadMode, SplitSummary};
 use crate::context::IoContext;
 
 /// The most chunks in a piece.
@@ -74,10 +75,35 @@ impl<'a> Portions<'a> {
     }
 }
 
-type SharedStream<'a> = Arc<Mutex<TextStream<'a>>>;
+/// A stream, and the check of its first records if they need one.
+struct CheckedStream<'a> {
+    stream: TextStream<'a>,
+    check: Option<JsonCheck<'a>>,
+}
+
+impl CheckedStream<'_> {
+    fn fill(&mut self, block: &mut Block, reader: &Reader) -> Result<()> {
+        let is_plain = reader.dataset.splits[self.stream.split].plain;
+        if let Some(check) = self.check.take_if(|_| is_plain) {
+            check.read_ahead(reader.context, block)?;
+        }
+        self.stream.fill(block)?;
+        self.check.as_mut().map_or(Ok(()), |check| check.see(block, self.stream.is_finished()))
+    }
+
+    /// Gives up. What has been seen of the file is no ground for a verdict.
+    fn finish(&mut self) {
+        self.check = None;
+        self.stream.finish();
+    }
+}
+
+type SharedStream<'a> = Arc<Mutex<CheckedStream<'a>>>;
 
 /// One pass over some splits. A single thread gets their blocks in order.
 pub struct Reader<'a> {
+    dataset: &'a Dataset,
+    context: &'a IoContext,
     state: Mutex<State<'a>>,
     summaries: Summaries<'a>,
 }
@@ -98,6 +124,8 @@ impl<'a> Reader<'a> {
     ) -> Self {
         let portions = Portions::new(dataset, context, splits.clone(), mode, PIECE_CHUNKS);
         Self {
+            dataset,
+            context,
             state: Mutex::new(State { portions, shared: Vec::new() }),
             summaries: Summaries::new(dataset, splits),
         }
@@ -105,7 +133,7 @@ impl<'a> Reader<'a> {
 
     /// One thread's way to blocks.
     pub fn blocks(&self) -> Blocks<'_, 'a> {
-        Blocks { reader: self, current: None }
+        Blocks { reader: self, current: None, is_filling_in: false }
     }
 
     /// What was found out about each split, once all are read. It must match what `earlier` says of any.
@@ -113,19 +141,45 @@ impl<'a> Reader<'a> {
         self.summaries.finish(earlier)
     }
 
-    fn next_stream(&self) -> Result<Option<SharedStream<'a>>> {
+    /// A stream to read, and whether it is another thread's, for want of the table's layout.
+    fn next_stream(&self) -> Result<(Option<SharedStream<'a>>, bool)> {
         let State { portions, shared } = &mut *lock(&self.state);
-        Ok(match portions.next()? {
-            Some(Portion::Piece(piece, _)) => Some(Arc::new(piece.into())),
-            Some(Portion::Whole(whole)) => {
-                Some(Arc::clone(shared.push_mut(Arc::new(whole.into()))))
-            }
+        if let Some(first) = shared.first().filter(|_| self.dataset.awaits_table()) {
+            return Ok((Some(Arc::clone(first)), true));
+        }
+        let share = |stream: TextStream<'a>| {
+            Arc::new(Mutex::new(CheckedStream {
+                check: JsonCheck::of(&stream, self.dataset),
+                stream,
+            }))
+        };
+        let stream = match portions.next()? {
+            Some(Portion::Piece(piece, _)) => Some(share(piece)),
+            Some(Portion::Whole(whole)) => Some(Arc::clone(shared.push_mut(share(whole)))),
             None => {
                 // Helpers go to the streams in rotation.
                 let steps = shared.len().min(1);
                 shared.rotate_left(steps);
                 shared.first().cloned()
             }
+        };
+        Ok((stream, false))
+    }
+}
+
+impl Dataset {
+    /// Learns the layout of the CSV table. A pass that does not start with the first split needs this first.
+    pub fn find_table(&self, context: &IoContext) -> Result<()> {
+        (0..self.splits.len())
+            .take_while(|_| self.splits.len() > 1 && self.awaits_table())
+            .try_for_each(|split| self.read_start(split, context).map(drop))
+    }
+
+    /// Reads the first block of `split`, and says what that showed.
+    pub fn read_start(&self, split: usize, context: &IoContext) -> Result<Form> {
+        on_this_thread(&Cancellation::default(), |thread| {
+            let mut stream = TextStream::whole(self, context, split, ReadMode::Sequential);
+            stream.fill(&mut Block::new(thread, Vec::new())).map(|()| stream.form())
         })
     }
 }
@@ -134,6 +188,8 @@ impl<'a> Reader<'a> {
 pub struct Blocks<'r, 'a> {
     reader: &'r Reader<'a>,
     current: Option<SharedStream<'a>>,
+    /// It helps with `current` only until it may start a stream of its own.
+    is_filling_in: bool,
 }
 
 impl Blocks<'_, '_> {
@@ -141,16 +197,17 @@ impl Blocks<'_, '_> {
     pub fn refill(&mut self, block: &mut Block) -> Result<bool> {
         loop {
             block.clear();
-            if self.current.is_none() {
-                self.current = self.reader.next_stream()?;
+            if self.current.is_none() || self.is_filling_in {
+                (self.current, self.is_filling_in) = self.reader.next_stream()?;
             }
             let Some(shared) = &self.current else { return Ok(false) };
-            let mut stream = lock(shared);
-            let filled = stream.fill(block);
+            let mut checked = lock(shared);
+            let filled = checked.fill(block, self.reader).inspect_err(|_| checked.finish());
+            let stream = &mut checked.stream;
             if stream.is_finished() {
                 self.reader.summaries.add(stream.split, std::mem::take(&mut stream.summary));
                 lock(&self.reader.state).shared.retain(|other| !Arc::ptr_eq(other, shared));
-                drop(stream);
+                drop(checked);
                 self.current = None;
             }
             filled?;
@@ -164,8 +221,8 @@ impl Blocks<'_, '_> {
 impl Drop for Blocks<'_, '_> {
     /// Another thread may be waiting for the memory of this stream's decoder.
     fn drop(&mut self) {
-        if let Some(stream) = &self.current {
-            lock(stream).finish();
+        if let Some(shared) = &self.current {
+            lock(shared).finish();
         }
     }
 }

@@ -3,6 +3,7 @@
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::MAX_LINE_LIMIT_BYTES;
 use dupmill_common::size::Size;
+use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
 use super::Role;
@@ -20,6 +21,12 @@ pub struct Rules {
     pub key: KeySpec,
     pub list_key: KeySpec,
     pub missing: Missing,
+    /// The WHATWG name of `--encoding`.
+    #[serde(default)]
+    pub(super) encoding: Option<String>,
+    /// Whether a file must show itself to be JSON Lines by its first records.
+    #[serde(default)]
+    pub checks_json: bool,
 }
 
 impl Rules {
@@ -35,7 +42,8 @@ impl Rules {
         let typed = &options.key;
         let can_be_missing =
             typed.key.is_some() || typed.regex.is_some() || typed.csv || typed.jsonl;
-        if options.missing != Missing::Keep && !can_be_missing && list_key.is_none() {
+        let missing = options.missing.unwrap_or_default();
+        if missing != Missing::Keep && !can_be_missing && list_key.is_none() {
             return Err(Error::Usage(
                 "--missing needs a key: -k, --regex, --csv or --jsonl".into(),
             ));
@@ -45,13 +53,34 @@ impl Rules {
             terminator,
             skip_empty: options.skip_empty,
             list_key: key.for_lists(plain_lists, list_key).map_err(usage)?,
+            checks_json: key.is_json() && options.missing.is_none(),
             key,
-            missing: options.missing,
+            missing,
+            encoding: options.encoding.as_deref().map(encoding_name).transpose()?,
         })
+    }
+
+    /// Whether it has options that format 1 of a job directory cannot hold.
+    pub fn has_later_options(&self) -> bool {
+        self.encoding.is_some() || self.key.has_later_options() || self.list_key.has_later_options()
+    }
+
+    pub(super) fn encoding(&self) -> Option<&'static Encoding> {
+        Encoding::for_label(self.encoding.as_ref()?.as_bytes())
     }
 
     /// Where the key is in the records of an input with `role`.
     pub fn key_for(&self, role: Role) -> &KeySpec {
         if role == Role::Counted { &self.key } else { &self.list_key }
     }
+}
+
+fn encoding_name(label: &str) -> Result<String> {
+    let encoding = Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+        Error::Usage(format!(
+            "--encoding {label} is not known; give a WHATWG label, such as windows-1252, shift_jis, gbk \
+             or utf-16le, or convert the file with `iconv`"
+        ))
+    })?;
+    Ok(encoding.name().into())
 }

@@ -1,12 +1,9 @@
-//! What a scan counted on its way, and the warnings and errors that follow from it.
+//! What a scan counted on its way.
 
-use dupmill_common::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Dataset, Place, Role, SplitSummary};
-use crate::observer::Observer;
-use crate::options::Missing;
-use crate::storage::Storage;
+use super::{Dataset, Place};
+use crate::key::Remedy;
 
 /// Figures of the records that were scanned. Those of threads and of tasks add up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,6 +18,7 @@ pub struct ScanStats {
 
 /// The records of one group of inputs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct GroupStats {
     pub records: u64,
     /// Those that `--skip-empty` left out.
@@ -28,6 +26,17 @@ pub struct GroupStats {
     /// Those without a key, and the first of them.
     pub missing: u64,
     pub first_missing: Option<Place>,
+    /// How many of those were malformed, and how many had an empty key.
+    pub malformed: u64,
+    pub empty: u64,
+    /// The first malformed record that an option may mend.
+    pub first_remedy: Option<(Place, Remedy)>,
+    /// The first key that was to be folded, and is not UTF-8.
+    pub first_invalid: Option<Place>,
+    /// The first TSV record whose quoted cell may have taken in other rows.
+    pub first_spanning: Option<Place>,
+    /// Noted only where a plain list is matched against JSON.
+    pub types: FieldTypes,
 }
 
 impl ScanStats {
@@ -42,67 +51,41 @@ impl ScanStats {
             group.records += other.records;
             group.skipped += other.skipped;
             group.missing += other.missing;
-            group.first_missing = group.first_missing.into_iter().chain(other.first_missing).min();
+            group.malformed += other.malformed;
+            group.empty += other.empty;
+            group.first_missing = earlier(group.first_missing, other.first_missing);
+            group.first_remedy = earlier(group.first_remedy, other.first_remedy);
+            group.first_invalid = earlier(group.first_invalid, other.first_invalid);
+            group.first_spanning = earlier(group.first_spanning, other.first_spanning);
+            group.types.numbers |= other.types.numbers;
+            group.types.strings |= other.types.strings;
         }
         self.keyless += other.keyless;
         self.set_aside += other.set_aside;
     }
-
-    /// Fails if the key was plainly the wrong one. The figures are of the whole dataset.
-    pub fn check(&self, dataset: &Dataset, storage: &Storage) -> Result<()> {
-        for (stats, group) in self.groups.iter().zip(&dataset.files.groups) {
-            if let Some(first) = stats.first_missing
-                && stats.missing + stats.skipped == stats.records
-            {
-                let options = match group.role {
-                    Role::Counted if dataset.rules.key.is_json() => {
-                        "-k, and that each line is one whole JSON value and ends in LF"
-                    }
-                    Role::Counted => "-k, -t and the format",
-                    _ => "whether it needs --plain-lists or --list-key",
-                };
-                let problem = format!("no record of {} has the key; check {options}", group.name);
-                return Err(Error::data(dataset.describe(first, storage), problem));
-            }
-        }
-        Ok(())
-    }
-
-    /// Warns of what may not be as the user meant. `summaries` are of every split.
-    pub fn warn(
-        &self,
-        summaries: &[SplitSummary],
-        dataset: &Dataset,
-        storage: &Storage,
-        observer: &dyn Observer,
-    ) {
-        let warn = |message: String| observer.warn(&message);
-        for (split, summaries) in summaries.iter().enumerate() {
-            let title = || dataset.input(split).title();
-            if summaries.only_returns {
-                warn(format!("{} has CRs and no LF, so it was read as one line", title()));
-            }
-            if let Some(lines @ 1..) = summaries.csv.as_ref().map(|layout| layout.skipped_lines) {
-                warn(format!("{}: left out {} above the header", title(), counted(lines, "line")));
-            }
-        }
-        for (stats, group) in self.groups.iter().zip(&dataset.files.groups) {
-            if group.role != Role::Counted && stats.records == stats.skipped {
-                warn(format!("{} is empty", group.name));
-            }
-            if let (Some(first), Missing::Keep) = (stats.first_missing, dataset.rules.missing) {
-                warn(format!(
-                    "{} of {} {} malformed or had no key, and matched no other; the first is at {}; see --missing",
-                    counted(stats.missing, "record"),
-                    group.name,
-                    if stats.missing == 1 { "was" } else { "were" },
-                    dataset.describe(first, storage),
-                ));
-            }
-        }
-    }
 }
 
-fn counted(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+fn earlier<T: Ord>(one: Option<T>, other: Option<T>) -> Option<T> {
+    one.into_iter().chain(other).min()
+}
+
+/// Which fields of JSON keys were ever a number, and which a string. Each has a bit, from the first on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct FieldTypes {
+    pub numbers: u64,
+    pub strings: u64,
+}
+
+impl FieldTypes {
+    /// Takes account of `key`.
+    pub(super) fn note(&mut self, key: &[u8]) {
+        let starts = std::iter::once(0).chain(memchr::memchr_iter(b'\t', key).map(|tab| tab + 1));
+        for (start, field) in starts.zip(0..u64::BITS) {
+            match key.get(start) {
+                Some(b'"') => self.strings |= 1 << field,
+                Some(b'-' | b'0'..=b'9') => self.numbers |= 1 << field,
+                _ => {}
+            }
+        }
+    }
 }

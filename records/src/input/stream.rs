@@ -9,11 +9,11 @@ use dupmill_common::files::ReadAt;
 use memchr::{memchr, memchr_iter, memrchr};
 
 use super::block::csv_ends;
-use super::decode::{BOM, decode};
+use super::decode::{Decoding, Form, swap_line_ends};
 use super::file::Bytes;
 use super::{Block, Dataset, Place, SplitSummary};
 use crate::context::IoContext;
-use crate::key::CsvLayout;
+use crate::key::{BOM, CsvLayout};
 
 /// How much is first read past the range, for the rest of its last record.
 const OVERHANG_BYTES: usize = 4 << 10;
@@ -54,6 +54,7 @@ pub struct TextStream<'a> {
     file: Option<Arc<dyn ReadAt>>,
     /// Opened by the first read, which may block; and dropped, with its decoder, after the last.
     text: Option<Bytes>,
+    form: Form,
     finished: bool,
     prelude: Prelude,
     /// The start of a record that the last block did not hold. It ends at `offset`.
@@ -90,7 +91,7 @@ impl<'a> TextStream<'a> {
     ) -> Self {
         let prelude = if range.start == 0 { Prelude::Bom } else { Prelude::Remnant };
         let (offset, mode) = (range.start, ReadMode::Parallel);
-        let (text, finished, carry, lines, csv, summary) = Default::default();
+        let (text, form, finished, carry, lines, csv, summary) = Default::default();
         Self {
             dataset,
             context,
@@ -99,6 +100,7 @@ impl<'a> TextStream<'a> {
             mode,
             file,
             text,
+            form,
             finished,
             prelude,
             carry,
@@ -129,6 +131,16 @@ impl<'a> TextStream<'a> {
         self.finished
     }
 
+    /// Whether its range starts with the input.
+    pub fn starts_input(&self) -> bool {
+        self.range.start == 0
+    }
+
+    /// What the start of the input showed, once it has been read.
+    pub fn form(&self) -> Form {
+        self.form
+    }
+
     fn try_fill(&mut self, block: &mut Block) -> Result<()> {
         if self.text.is_none() {
             self.text = Some(self.open()?);
@@ -143,7 +155,7 @@ impl<'a> TextStream<'a> {
             while self.prelude != Prelude::Passed
                 && let Some(skipped) = self.pass_prelude(&block.buffer[pending.clone()], at_end)?
             {
-                self.count_lines(&block.buffer[pending.start..][..skipped]);
+                self.take_in(&block.buffer[pending.start..][..skipped]);
                 pending.start += skipped;
             }
             let text = &block.buffer[pending.clone()];
@@ -174,13 +186,16 @@ impl<'a> TextStream<'a> {
                 let line = self.lines.filter(|_| self.range.start == 0).map(|lines| lines + 1);
                 let place =
                     Place { input: self.dataset.splits[self.split].input, offset: start, line };
-                return Err(too_long(self.dataset, self.context, place, text));
+                return Err(self.dataset.too_long(place, text, self.context));
             }
         };
         block.range = pending.start..pending.start + length;
         block.offset = self.offset - pending.len() as u64;
         (block.split, block.lines_before, block.csv) = (self.split, self.lines, self.csv.clone());
-        self.count_lines(block.text());
+        if let Some(csv) = self.csv.as_ref().filter(|_| self.form.ends_lines_at_cr) {
+            restore_line_ends_in_cells(csv, &mut block.buffer[block.range.clone()]);
+        }
+        self.take_in(block.text());
         self.carry.clear();
         if !self.finished {
             self.carry.extend_from_slice(&block.buffer[block.range.end..pending.end]);
@@ -199,11 +214,12 @@ impl<'a> TextStream<'a> {
         let bytes = input.open(file, range, &context.storage, context.read_ahead_bytes)?;
         let mut bytes = input.watched(bytes, &context.observer);
         if !self.dataset.splits[self.split].plain {
-            let budget = &context.budget;
-            return decode(bytes, self.dataset.rules.raw, &input.title(), budget)
-                .map_err(|cause| self.unreadable(cause));
-        }
-        if self.prelude == Prelude::Remnant {
+            let (rules, is_live) = (&self.dataset.rules, self.mode == ReadMode::Live);
+            let is_csv = rules.key_for(self.dataset.role(self.split)).is_csv();
+            let decoded = Decoding { input, rules, is_csv, is_live }.decode(bytes, &context.budget);
+            (bytes, self.form) = decoded.map_err(|cause| self.unreadable(cause))?;
+            self.summary.has_nuls_between_letters = self.form.has_nuls_between_letters;
+        } else if self.prelude == Prelude::Remnant {
             let mut before = [0];
             bytes.read_exact(&mut before).map_err(|cause| self.unreadable(cause))?;
             if before == [self.dataset.rules.terminator] {
@@ -265,10 +281,7 @@ impl<'a> TextStream<'a> {
                 )
             }
             Prelude::Header | Prelude::Passed => {
-                let layout = key.csv_layout(text, at_end);
-                let layout = layout
-                    .map_err(|error| Error::data(self.dataset.input(self.split).title(), error))?;
-                self.csv = layout.map(Arc::new);
+                self.csv = self.find_layout(text, at_end)?.map(Arc::new);
                 self.summary.csv = self.csv.clone();
                 (self.csv.as_ref().map(|layout| layout.body_offset), Prelude::Passed)
             }
@@ -277,6 +290,24 @@ impl<'a> TextStream<'a> {
             self.prelude = next;
         }
         Ok(skipped)
+    }
+
+    /// The layout of the CSV that starts with `text`, as part of the job's table; or it needs more text.
+    fn find_layout(&self, text: &[u8], at_end: bool) -> Result<Option<CsvLayout>> {
+        let Dataset { rules, table, .. } = self.dataset;
+        let key = rules.key_for(self.dataset.role(self.split));
+        let found = key.csv_layout(text, at_end, rules.raw);
+        let found =
+            found.map_err(|error| Error::data(self.dataset.input(self.split).title(), error))?;
+        let Some(mut layout) = found else { return Ok(None) };
+        if let Some(header) = layout.header.as_mut().filter(|_| self.form.ends_lines_at_cr) {
+            swap_line_ends(header);
+        }
+        if !layout.is_blank() {
+            let table = table.get_or_init(|| Arc::new(layout.clone()));
+            key.join_table(&mut layout, table);
+        }
+        Ok(Some(layout))
     }
 
     /// How much of `text`, which ends at `offset`, makes a block; `None` if it needs more.
@@ -318,7 +349,11 @@ impl<'a> TextStream<'a> {
             && memchr(b'\r', text).is_some()
     }
 
-    fn count_lines(&mut self, text: &[u8]) {
+    /// Takes account of `text`, which is whole records or precedes them.
+    fn take_in(&mut self, text: &[u8]) {
+        if self.dataset.rules.key.is_csv() && self.dataset.files.inputs.len() > 1 {
+            self.summary.add_characters(text);
+        }
         self.lines = self.lines.map(|lines| lines + self.terminators(text));
     }
 
@@ -335,15 +370,11 @@ impl<'a> TextStream<'a> {
     }
 }
 
-/// The error for a record, which starts with `text`, that is longer than `--max-line`.
-pub fn too_long(dataset: &Dataset, context: &IoContext, place: Place, text: &[u8]) -> Error {
-    let has = |byte| memchr(byte, text).is_some();
-    let way_out = match dataset.rules.terminator {
-        b'\n' if has(b'\n') => "look for an unclosed quote, or raise it",
-        b'\n' if has(b'\r') => "if its lines end in CR alone, convert them with `tr '\\r' '\\n'`",
-        _ => "raise it, and --memory with it if need be",
-    };
-    let limit = dupmill_common::size::Size::of(context.max_line_bytes());
-    let problem = format!("the record is longer than --max-line ({limit}); {way_out}");
-    Error::data(dataset.describe(place, &context.storage), problem)
+/// Within each record of `text`, undoes the swap that made LFs of its file's CRs.
+fn restore_line_ends_in_cells(csv: &CsvLayout, mut text: &mut [u8]) {
+    while !text.is_empty() {
+        let end = csv.record_end(text).unwrap_or(text.len());
+        swap_line_ends(&mut text[..end]);
+        text = text.get_mut(end + 1..).unwrap_or_default();
+    }
 }

@@ -26,8 +26,25 @@ pub struct SplitSummary {
     pub has_bom: bool,
     /// It is a file with CRs and no LF.
     pub only_returns: bool,
+    /// It starts as UTF-16 does, but was not converted.
+    #[serde(default)]
+    pub has_nuls_between_letters: bool,
+    /// What its text is made of. Only jobs with several CSV files look.
+    #[serde(default)]
+    pub characters: Characters,
     /// Its header and separator.
     pub csv: Option<Arc<CsvLayout>>,
+}
+
+/// What some text is made of. Of two parts, the later kind is that of the whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Characters {
+    /// ASCII, which most encodings share.
+    #[default]
+    Ascii,
+    Utf8,
+    Other,
 }
 
 impl SplitSummary {
@@ -39,6 +56,14 @@ impl SplitSummary {
         self.bytes += text.len() as u64;
     }
 
+    /// Notes what `text`, which cuts no character, is made of.
+    pub(super) fn add_characters(&mut self, text: &[u8]) {
+        if self.characters != Characters::Other && !text.is_ascii() {
+            let is_utf8 = encoding_rs::Encoding::utf8_valid_up_to(text) == text.len();
+            self.characters = if is_utf8 { Characters::Utf8 } else { Characters::Other };
+        }
+    }
+
     /// Adds that of another part of the same split.
     fn absorb(&mut self, part: Self) {
         self.checksum = self.checksum.wrapping_add(part.checksum);
@@ -46,6 +71,8 @@ impl SplitSummary {
         self.lines += part.lines;
         self.has_bom |= part.has_bom;
         self.only_returns |= part.only_returns;
+        self.has_nuls_between_letters |= part.has_nuls_between_letters;
+        self.characters = self.characters.max(part.characters);
         self.csv = self.csv.take().or(part.csv);
     }
 }

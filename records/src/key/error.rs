@@ -1,5 +1,9 @@
 //! Why keys cannot be taken.
 
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
 /// Key options that make no sense, or a CSV file that does not fit them.
 ///
 /// The message is one line, with the cause and the way out. It does not name the file.
@@ -10,6 +14,27 @@ pub struct KeyError(String);
 impl KeyError {
     pub(super) fn new(message: impl Into<String>) -> Self {
         Self(message.into())
+    }
+}
+
+/// An option under which a malformed record may be well formed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Remedy {
+    NoQuoting,
+    BackslashQuoting,
+    Encoding,
+}
+
+impl fmt::Display for Remedy {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::NoQuoting => "if quotes are text in this file, add --quoting none",
+            Self::BackslashQuoting => {
+                "if this file writes a quote as \\\", add --quoting backslash"
+            }
+            Self::Encoding => "the text is not UTF-8, so name its encoding with --encoding",
+        })
     }
 }
 

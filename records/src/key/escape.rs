@@ -1,6 +1,6 @@
 //! Escapes: undoing those that a field is written with, and choosing those of a stored key.
 
-use memchr::memchr;
+use memchr::{memchr, memchr2};
 
 /// A field as it stands in its record.
 #[derive(Clone, Copy, Debug)]
@@ -9,6 +9,8 @@ pub(super) enum Field<'a> {
     Plain(&'a [u8]),
     /// The inside of a quoted CSV cell, in which quotes are doubled.
     Quoted(&'a [u8]),
+    /// A cell under `--quoting backslash`, without its quotes. Between those, quotes may be doubled too.
+    Backslashed { text: &'a [u8], separator: u8, is_quoted: bool },
     /// A CSV cell as `count` prints it.
     Printed(&'a [u8]),
     /// The inside of a valid JSON string.
@@ -27,8 +29,11 @@ pub(super) enum Piece<'a> {
 impl<'a> Field<'a> {
     /// The field's bytes, escapes and all.
     pub fn written(self) -> &'a [u8] {
-        let (Self::Plain(text) | Self::Quoted(text) | Self::Printed(text) | Self::JsonString(text)) =
-            self;
+        let (Self::Plain(text)
+        | Self::Quoted(text)
+        | Self::Backslashed { text, .. }
+        | Self::Printed(text)
+        | Self::JsonString(text)) = self;
         text
     }
 
@@ -41,6 +46,12 @@ impl<'a> Field<'a> {
                 (_, None) => (Piece::Bytes(rest), rest.len()),
                 (Self::Printed(_), Some(0)) => decode_printed(rest),
                 (Self::JsonString(_), Some(0)) => decode_json(rest)?,
+                (Self::Backslashed { separator, .. }, Some(0)) if rest[0] == b'\\' => {
+                    match backslash_escape_bytes(&rest[1..], &[separator]) {
+                        0 => (Piece::Char('\\'), 1),
+                        length => (Piece::Bytes(&rest[1..][..length]), 1 + length),
+                    }
+                }
                 (_, Some(0)) => (Piece::Char('"'), 2),
                 (_, Some(at)) => (Piece::Bytes(&rest[..at]), at),
             };
@@ -49,7 +60,19 @@ impl<'a> Field<'a> {
         })
     }
 
-    /// Appends that text to `out`.
+    /// The decoded text of a CSV cell, byte by byte.
+    pub fn bytes(self) -> impl Iterator<Item = u8> {
+        self.pieces().flat_map(|piece| {
+            let (bytes, escaped) = match piece {
+                Piece::Bytes(bytes) => (bytes, None),
+                Piece::Char(character) => (&[][..], u8::try_from(character).ok()),
+                Piece::Surrogate(_) => (&[][..], None),
+            };
+            bytes.iter().copied().chain(escaped)
+        })
+    }
+
+    /// Appends the decoded text to `out`.
     pub fn push_decoded(self, out: &mut Vec<u8>) {
         self.pieces().for_each(|piece| match piece {
             Piece::Bytes(bytes) => out.extend_from_slice(bytes),
@@ -62,8 +85,20 @@ impl<'a> Field<'a> {
         match self {
             Self::Plain(_) => None,
             Self::Quoted(_) => memchr(b'"', text),
-            Self::Printed(_) | Self::JsonString(_) => memchr(b'\\', text),
+            Self::Backslashed { is_quoted: true, .. } => memchr2(b'"', b'\\', text),
+            Self::Backslashed { .. } | Self::Printed(_) | Self::JsonString(_) => {
+                memchr(b'\\', text)
+            }
         }
+    }
+}
+
+/// How many bytes of `text` a backslash before it escapes in CSV. Before any others it is itself, as in `\N`.
+pub(super) fn backslash_escape_bytes(text: &[u8], separators: &[u8]) -> usize {
+    match text {
+        [b'\r', b'\n', ..] => 2,
+        [byte, ..] => usize::from(b"\"\\\r\n".contains(byte) || separators.contains(byte)),
+        [] => 0,
     }
 }
 

@@ -1,43 +1,56 @@
 //! Takes the key of one record after another.
 
-use std::ops::Range;
-
-use super::fields::{select, split_on, split_on_blanks};
-use super::layout::CsvLayout;
+use super::csv::CsvLayout;
+use super::fields::{FieldRange, select, split_on, split_on_blanks};
+use super::fold::is_blank;
+use super::json::PathFinder;
 use super::pattern::Pattern;
-use super::spec::Format;
+use super::spec::{Format, KeySpec};
 use super::writer::{KeyPart, KeyWriter};
-use super::{Key, json};
+use super::{Key, Lack};
 
-/// One thread's means of taking keys, made by [`KeySpec::extractor`](super::KeySpec::extractor).
+/// One thread's means of taking keys.
 #[derive(Debug)]
 pub struct Extractor {
-    format: Format,
+    spec: KeySpec,
     pattern: Option<Pattern>,
+    paths: PathFinder,
     writer: KeyWriter,
-    /// Scratch space for JSON: one place for each path.
-    places: Vec<Option<Range<usize>>>,
+    /// Scratch space for a list that has `NF`: its ranges in the latest record.
+    counted_ranges: Option<Vec<FieldRange>>,
 }
 
 impl Extractor {
-    pub(super) fn new(format: Format, pattern: Option<Pattern>, writer: KeyWriter) -> Self {
-        Self { format, pattern, writer, places: Vec::new() }
+    /// An extractor that never holds more than `max_key_bytes` of a key. `pattern` is what
+    /// [`KeySpec::compile`] gave.
+    pub fn new(spec: &KeySpec, pattern: Option<&Pattern>, max_key_bytes: usize) -> Self {
+        Self {
+            spec: spec.clone(),
+            pattern: pattern.cloned(),
+            paths: match &spec.format {
+                Format::Json { paths } => PathFinder::new(paths),
+                _ => PathFinder::default(),
+            },
+            writer: KeyWriter::new(spec.fold, spec.escape(), max_key_bytes).by_value(spec.by_value),
+            counted_ranges: spec.counts_from_end().then(Vec::new),
+        }
     }
 
     /// The key of `record`, which has no line end. `layout` is `Some` exactly for CSV.
     pub fn key<'a>(&'a mut self, record: &'a [u8], layout: Option<&CsvLayout>) -> Key<'a> {
-        let writer = &mut self.writer;
-        match &self.format {
+        let Self { spec, writer, counted_ranges, .. } = self;
+        match &spec.format {
+            _ if spec.is_comment(record) => Key::NoRecord,
             Format::Line => match writer.key([Some(KeyPart::plain(record))]) {
                 // An empty line is a line like any other.
-                Key::Missing => Key::Found(b""),
+                Key::Missing(_) => Key::Found(b""),
                 key => key,
             },
             Format::Fields { ranges, separator: None } => {
-                writer.key(select(ranges, split_on_blanks(record).map(KeyPart::plain)))
+                fields_key(ranges, counted_ranges, split_on_blanks(record), writer)
             }
             Format::Fields { ranges, separator: Some(separator) } => {
-                writer.key(select(ranges, split_on(record, *separator).map(KeyPart::plain)))
+                fields_key(ranges, counted_ranges, split_on(record, *separator), writer)
             }
             Format::Regex(_) => {
                 let pattern = self.pattern.as_mut().expect("a regex comes compiled");
@@ -46,13 +59,51 @@ impl Extractor {
             Format::Csv(_) => {
                 layout.expect("a CSV record comes with its layout").key(record, writer)
             }
-            Format::Json { paths } => json::key(record, paths, &mut self.places, writer),
-            Format::Bare(bare) => bare.key(record, writer),
+            Format::Json { .. } if is_blank(record) => Key::NoRecord,
+            Format::Json { .. } => {
+                // Reading a record may take a copy of it, for which the last key makes room.
+                writer.shrink();
+                match self.paths.values(record) {
+                    Some(values) => writer.key(values.map(|value| value.map(KeyPart::Json))),
+                    None => Key::Missing(Lack::Malformed),
+                }
+            }
+            Format::Bare(bare) => bare.key(record, 0, writer),
         }
+    }
+
+    /// Gives `take` any further keys that the line of a plain list stands for, as `17` may for `"17"`.
+    pub fn other_keys<E>(
+        &mut self,
+        line: &[u8],
+        mut take: impl FnMut(&[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Format::Bare(bare) = self.spec.format else { return Ok(()) };
+        (1..bare.readings(line, &self.writer)).try_for_each(|reading| {
+            match bare.key(line, reading, &mut self.writer) {
+                Key::Found(key) => take(key),
+                _ => Ok(()),
+            }
+        })
     }
 
     /// Gives back the memory that a long key took.
     pub fn shrink(&mut self) {
         self.writer.shrink();
     }
+}
+
+#[inline(always)]
+fn fields_key<'a>(
+    ranges: &[FieldRange],
+    counted_ranges: &mut Option<Vec<FieldRange>>,
+    fields: impl Iterator<Item = &'a [u8]> + Clone,
+    writer: &'a mut KeyWriter,
+) -> Key<'a> {
+    if let Some(counted) = counted_ranges {
+        let width = fields.clone().count();
+        counted.clear();
+        counted.extend(ranges.iter().map(|range| range.counted_from_start(width)));
+    }
+    writer.key(select(counted_ranges.as_deref().unwrap_or(ranges), fields.map(KeyPart::plain)))
 }

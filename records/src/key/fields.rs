@@ -14,13 +14,33 @@ pub(super) struct FieldRange {
     pub first: usize,
     /// `None` runs to the end of the record.
     pub last: Option<usize>,
+    /// It is one field, and 0 is the record's last.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub from_end: bool,
 }
 
 impl FieldRange {
-    pub const ALL: Self = Self { first: 0, last: None };
+    pub const ALL: Self = Self { first: 0, last: None, from_end: false };
 
     pub fn single(index: usize) -> Self {
-        Self { first: index, last: Some(index) }
+        Self { first: index, last: Some(index), from_end: false }
+    }
+
+    /// The same fields in a record that has `width`. One before its first becomes one after its last.
+    pub fn counted_from_start(self, width: usize) -> Self {
+        match self.from_end {
+            true => Self::single(width.checked_sub(self.first + 1).unwrap_or(width)),
+            false => self,
+        }
+    }
+
+    /// Reads awk's `NF` or `NF-N`.
+    fn parse_from_end(item: &str) -> Option<Self> {
+        let before = match item.trim().strip_prefix("NF")?.trim_start() {
+            "" => 0,
+            rest => rest.strip_prefix('-')?.trim_start().parse::<u32>().ok()?,
+        };
+        Some(Self { from_end: true, ..Self::single(before as usize) })
     }
 
     /// Reads `N`, `N-M` or `N-`, as given to `flag`. Anything not shaped like a range is `None`.
@@ -38,8 +58,9 @@ impl FieldRange {
             Err(_) => Err(refuse("no record has so many fields; give a smaller number")),
         };
         if first.is_empty() {
-            let reason =
-                format!("fields are not counted from the end; for the first ones write 1{item}");
+            let reason = format!(
+                "fields are not counted from the end with a minus; for the last ones of a line write NF, NF-1 and so on, and for the first ones write 1{item}"
+            );
             return Err(refuse(&reason));
         }
         let first = index(first)?;
@@ -47,7 +68,7 @@ impl FieldRange {
         if last.is_some_and(|last| last < first) {
             return Err(refuse("the range runs backwards; put the smaller number first"));
         }
-        Ok(Some(Self { first, last }))
+        Ok(Some(Self { first, last, from_end: false }))
     }
 
     /// How many fields the range holds, unless that depends on the record.
@@ -61,18 +82,21 @@ impl FieldRange {
     }
 }
 
-/// Reads a list such as `1,3-`, as given to `flag`.
+/// Reads a list such as `1,3-` or `NF`, as given to `flag`.
 pub(super) fn parse_ranges(list: &str, flag: &str) -> Result<Vec<FieldRange>, KeyError> {
     let not_a_number = |item: &str| {
         KeyError::new(format!(
-            "{flag}: {} is no field number; write numbers as in 1,3 or 2-, or add --csv or \
+            "{flag}: {} is no field number; write numbers as in 1,3 or 2- or NF, or add --csv or \
              --jsonl to use names",
             excerpt(item.as_bytes())
         ))
     };
-    list.split(',')
-        .map(|item| FieldRange::parse(item, flag)?.ok_or_else(|| not_a_number(item)))
-        .collect()
+    let parse = |item| {
+        FieldRange::parse(item, flag)?
+            .or(FieldRange::parse_from_end(item))
+            .ok_or_else(|| not_a_number(item))
+    };
+    list.split(',').map(parse).collect()
 }
 
 /// The fields that `ranges` name, in the order named, with `None` for one that is lacking.

@@ -17,7 +17,7 @@ pub struct Fold {
 
 impl Fold {
     /// Whether anything but the ends of a field may change.
-    pub(super) fn changes_letters(self) -> bool {
+    pub fn changes_letters(self) -> bool {
         self.ignore_case || self.normalize
     }
 
@@ -30,6 +30,11 @@ impl Fold {
 /// Whether `record` is empty or all Unicode white space.
 pub fn is_blank(record: &[u8]) -> bool {
     trim_start(record).is_empty()
+}
+
+/// Whether `text` looks like UTF-8: it is valid, and has none of the NULs that UTF-16 has.
+pub(super) fn is_utf8_text(text: &[u8]) -> bool {
+    str::from_utf8(text).is_ok() && !text.contains(&0)
 }
 
 pub(super) fn trim_start(mut text: &[u8]) -> &[u8] {

@@ -10,38 +10,51 @@
 //!    from the TAB that joins fields.
 
 mod bare;
-mod columns;
 mod csv;
 mod error;
 mod escape;
 mod extractor;
 mod fields;
 mod fold;
-mod header;
 mod json;
-mod layout;
+mod options;
 mod pattern;
 mod spec;
 #[cfg(test)]
 mod tests;
 mod writer;
 
-pub use error::KeyError;
+pub use csv::{CsvLayout, Quoting};
+pub use error::{KeyError, Remedy};
 pub use extractor::Extractor;
 pub use fold::{Fold, is_blank};
-pub use layout::CsvLayout;
+pub use options::KeyOptions;
 pub use pattern::Pattern;
-pub use spec::{KeyOptions, KeySpec};
+pub use spec::KeySpec;
+
+/// The byte-order mark of UTF-8.
+pub const BOM: &[u8] = b"\xef\xbb\xbf";
 
 /// What a record has for a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Key<'a> {
     /// The bytes to compare.
     Found(&'a [u8]),
-    /// The record is malformed, lacks one of the key's fields, or has only empty ones.
-    Missing,
-    /// A blank line in CSV, in JSON Lines or in a list of bare keys.
+    /// It has none.
+    Missing(Lack),
+    /// A comment, a repeated header, or a blank line in CSV, in JSON Lines or in a list of bare keys.
     NoRecord,
     /// The key is longer than the extractor's limit.
     TooLong,
+}
+
+/// Why a record has no key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lack {
+    /// It breaks the rules of its format.
+    Malformed,
+    /// One of the key's fields is not there.
+    Absent,
+    /// All of them are empty.
+    Empty,
 }

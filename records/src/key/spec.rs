@@ -1,68 +1,28 @@
-//! The key options, as typed and as checked.
+//! The key options as checked: what a record is, and where it has its key.
 
 use serde::{Deserialize, Serialize};
 
 use super::bare::Bare;
-use super::columns::Column;
-use super::error::{KeyError, excerpt};
+use super::csv::{Column, CsvFormat, CsvLayout};
+use super::error::{KeyError, Remedy, excerpt};
 use super::escape::{Escape, Field};
-use super::extractor::Extractor;
 use super::fields::{FieldRange, parse_ranges};
-use super::fold::{Fold, is_blank};
-use super::header::{CsvFormat, can_separate};
+use super::fold::{Fold, is_blank, is_utf8_text};
 use super::json::{inside_string, parse_paths};
-use super::layout::CsvLayout;
+use super::options::{KeyOptions, csv_separator, parse_separator};
 use super::pattern::Pattern;
-use super::writer::KeyWriter;
-
-/// The key options as typed.
-#[derive(Clone, Debug, Default)]
-pub struct KeyOptions {
-    /// `-k`: field numbers, column names or JSON paths.
-    pub key: Option<String>,
-    /// `-t`: one character, or `\t`.
-    pub separator: Option<String>,
-    /// `--regex`.
-    pub regex: Option<String>,
-    /// `--csv`.
-    pub csv: bool,
-    /// `--no-header`.
-    pub no_header: bool,
-    /// `--jsonl`.
-    pub jsonl: bool,
-    /// `-i`, `--trim` and `--normalize`.
-    pub fold: Fold,
-}
-
-impl KeyOptions {
-    /// What is wrong with this combination of flags, whatever their values.
-    fn conflict(&self, terminator: u8) -> Option<&'static str> {
-        let Self { csv, no_header, jsonl, .. } = *self;
-        let (key, separator, regex) =
-            (self.key.is_some(), self.separator.is_some(), self.regex.is_some());
-        let zero = terminator != b'\n';
-        let conflicts = [
-            (csv && jsonl, "--csv and --jsonl are different formats; give one of them"),
-            (no_header && !csv, "--no-header is for CSV; add --csv, or leave it out"),
-            (zero && csv, "--csv records end in a newline; leave out -z"),
-            (zero && jsonl, "--jsonl records end in a newline; leave out -z"),
-            (regex && csv, "--regex searches whole lines; with --csv, choose columns with -k"),
-            (regex && jsonl, "--regex searches whole lines; with --jsonl, choose paths with -k"),
-            (regex && key, "--regex and -k each choose the key; give one of them"),
-            (regex && separator, "--regex does not split lines into fields; leave out -t"),
-            (jsonl && separator, "--jsonl has no separator; leave out -t"),
-            (separator && !key && !csv, "-t only splits lines; choose the key's fields with -k"),
-        ];
-        conflicts.into_iter().find_map(|(applies, message)| applies.then_some(message))
-    }
-}
 
 /// How keys are taken from records. Job directories store it, so its names must not change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KeySpec {
-    format: Format,
-    fold: Fold,
+    pub(super) format: Format,
+    pub fold: Fold,
     terminator: u8,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    comment: Option<String>,
+    /// `--by-value`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_value: bool,
 }
 
 /// Where a record has its key.
@@ -100,6 +60,7 @@ impl KeySpec {
                 columns: Vec::new(),
                 separator,
                 has_header: !options.no_header,
+                quoting: options.quoting.unwrap_or_default(),
             })
         } else if options.jsonl {
             Format::Json { paths: Vec::new() }
@@ -112,7 +73,8 @@ impl KeySpec {
             Some(list) => format.with_key(list, "-k")?,
             None => format,
         };
-        Ok(Self { format, fold: options.fold, terminator })
+        let KeyOptions { fold, by_value, .. } = *options;
+        Ok(Self { format, fold, terminator, comment: options.comment.clone(), by_value })
     }
 
     /// How `--exclude` and `--intersect` lists are read: like the inputs, as bare keys if `plain`,
@@ -136,7 +98,7 @@ impl KeySpec {
                  --list-key names {theirs}; name as many in both"
             )));
         }
-        Ok(Self { format, ..*self })
+        Ok(Self { format, ..self.clone() })
     }
 
     /// Whether every record is its own key, byte for byte, so that no extractor is needed.
@@ -152,6 +114,23 @@ impl KeySpec {
     /// Whether records are JSON values.
     pub fn is_json(&self) -> bool {
         matches!(self.format, Format::Json { .. })
+    }
+
+    /// Whether records are the lines of a plain list.
+    pub fn is_bare(&self) -> bool {
+        matches!(self.format, Format::Bare(_))
+    }
+
+    /// Whether it has options that format 1 of a job directory cannot hold.
+    pub fn has_later_options(&self) -> bool {
+        let has_other_quoting =
+            matches!(&self.format, Format::Csv(csv) if !csv.quoting.is_default());
+        self.comment.is_some() || self.by_value || self.counts_from_end() || has_other_quoting
+    }
+
+    /// Whether its fields include `NF`.
+    pub(super) fn counts_from_end(&self) -> bool {
+        matches!(&self.format, Format::Fields { ranges, .. } if ranges.iter().any(|range| range.from_end))
     }
 
     /// The byte that keys hold but `count` does not print, if there is one.
@@ -185,11 +164,29 @@ impl KeySpec {
     /// Finds a CSV file's header and separator, or gives `None` if that takes more of the file.
     ///
     /// `head` is the start of its decoded text, after any byte-order mark, and `complete` says
-    /// that it is all of it. A blank file has a layout with no header.
-    pub fn csv_layout(&self, head: &[u8], complete: bool) -> Result<Option<CsvLayout>, KeyError> {
+    /// that it is all of it. If `raw`, the header keeps its CR. A blank file has a layout with no header.
+    pub fn csv_layout(
+        &self,
+        head: &[u8],
+        complete: bool,
+        raw: bool,
+    ) -> Result<Option<CsvLayout>, KeyError> {
         match &self.format {
-            Format::Csv(format) => format.layout(head, complete),
+            Format::Csv(format) => format.layout(head, complete, raw, self.comment.as_deref()),
             _ => Err(KeyError::new("only CSV has a header; add --csv")),
+        }
+    }
+
+    /// Has a file's rows compared and printed as those of `table`, if they have the same column names.
+    pub fn join_table(&self, layout: &mut CsvLayout, table: &CsvLayout) {
+        layout.join(table, matches!(&self.format, Format::Csv(csv) if csv.columns.is_empty()));
+    }
+
+    /// An option that may mend the malformed `record`. `layout` is `Some` exactly for CSV.
+    pub fn remedy(&self, record: &[u8], layout: Option<&CsvLayout>) -> Option<Remedy> {
+        match layout {
+            Some(layout) => layout.remedy(record),
+            None => (!is_utf8_text(record)).then_some(Remedy::Encoding),
         }
     }
 
@@ -199,31 +196,31 @@ impl KeySpec {
         Pattern::new(text, memory_bytes).map(Some)
     }
 
-    /// Whether `record` is a blank line that its format passes over. `layout` is `Some` exactly for CSV.
-    pub fn passes_over(&self, record: &[u8], layout: Option<&CsvLayout>) -> bool {
-        match layout {
-            Some(layout) => layout.is_blank_line(record),
-            None => self.passes_over_blank_lines() && is_blank(record),
-        }
+    /// Whether `line` is no record, but a comment, a repeated header, or a blank line that its
+    /// format ignores. `layout` is `Some` exactly for CSV.
+    pub fn passes_over(&self, line: &[u8], layout: Option<&CsvLayout>) -> bool {
+        self.is_comment(line)
+            || match layout {
+                Some(layout) => layout.is_no_row(line),
+                None => self.ignores_blank_lines() && is_blank(line),
+            }
     }
 
-    /// Whether its format passes over any lines.
-    pub fn passes_over_blank_lines(&self) -> bool {
+    /// Whether every line is a record.
+    pub fn passes_over_nothing(&self) -> bool {
+        self.comment.is_none() && !self.ignores_blank_lines()
+    }
+
+    #[inline]
+    pub(super) fn is_comment(&self, line: &[u8]) -> bool {
+        self.comment.as_ref().is_some_and(|prefix| line.starts_with(prefix.as_bytes()))
+    }
+
+    fn ignores_blank_lines(&self) -> bool {
         matches!(self.format, Format::Csv(_) | Format::Json { .. } | Format::Bare(_))
     }
 
-    /// An extractor for one thread, which never holds more than `max_key_bytes` of a key.
-    ///
-    /// `pattern` is what [`KeySpec::compile`] gave.
-    pub fn extractor(&self, pattern: Option<&Pattern>, max_key_bytes: usize) -> Extractor {
-        Extractor::new(
-            self.format.clone(),
-            pattern.cloned(),
-            KeyWriter::new(self.fold, self.escape(), max_key_bytes),
-        )
-    }
-
-    fn escape(&self) -> Escape {
+    pub(super) fn escape(&self) -> Escape {
         match &self.format {
             Format::Fields { separator: Some(separator), .. }
                 if *separator != '\t' && self.format.key_width() != Some(1) =>
@@ -290,24 +287,4 @@ impl Format {
             Self::Json { paths } => Some(paths.len().max(1)),
         }
     }
-}
-
-fn parse_separator(typed: &str, terminator: u8) -> Result<char, KeyError> {
-    let problem = match if typed == "\\t" { Ok('\t') } else { typed.parse() } {
-        Ok(separator) if separator != char::from(terminator) => return Ok(separator),
-        Ok(_) => "that character ends records; choose another",
-        Err(_) => {
-            "give one character, or '\\t' for TAB; --regex can pick out a key between longer ones"
-        }
-    };
-    Err(KeyError::new(format!("-t {}: {problem}", excerpt(typed.as_bytes()))))
-}
-
-fn csv_separator(separator: char) -> Result<u8, KeyError> {
-    u8::try_from(separator).ok().filter(|&byte| can_separate(byte)).ok_or_else(|| {
-        KeyError::new(format!(
-            "-t {}: with --csv, give an ASCII character other than a quote or a line end",
-            excerpt(separator.to_string().as_bytes())
-        ))
-    })
 }

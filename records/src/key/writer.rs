@@ -2,7 +2,8 @@
 
 use super::escape::{Escape, Field, Piece, is_canonical_json, unicode_escape};
 use super::fold::{Fold, caseless_nfkc, fold_case, nfkc, trim_end, trim_start};
-use super::{Key, json};
+use super::json::{self, MemberSorter};
+use super::{Key, Lack};
 
 /// The most memory that a writer keeps when it is told to shrink.
 const KEPT_BYTES: usize = 64 << 10;
@@ -12,6 +13,10 @@ const KEPT_BYTES: usize = 64 << 10;
 pub(super) struct KeyWriter {
     fold: Fold,
     escape: Escape,
+    /// There is one under `--by-value`.
+    sorter: Option<MemberSorter>,
+    /// Whether a value so far was nested too deep for it.
+    is_too_deep: bool,
     buffer: Buffer,
     /// Whether any field so far was not empty.
     has_content: bool,
@@ -22,7 +27,17 @@ pub(super) struct KeyWriter {
 impl KeyWriter {
     pub fn new(fold: Fold, escape: Escape, max_key_bytes: usize) -> Self {
         let buffer = Buffer { bytes: Vec::new(), length: 0, limit: max_key_bytes };
-        Self { fold, escape, buffer, has_content: false, content_end: None }
+        let (sorter, is_too_deep, has_content, content_end) = Default::default();
+        Self { fold, escape, sorter, is_too_deep, buffer, has_content, content_end }
+    }
+
+    /// The same, writing JSON objects and arrays in one spelling if `by_value`.
+    pub fn by_value(self, by_value: bool) -> Self {
+        Self { sorter: by_value.then(MemberSorter::default), ..self }
+    }
+
+    pub fn is_by_value(&self) -> bool {
+        self.sorter.is_some()
     }
 
     pub fn fold(&self) -> Fold {
@@ -34,27 +49,28 @@ impl KeyWriter {
     /// A key of one part that needs no change is borrowed, not copied.
     pub fn key<'a>(&'a mut self, parts: impl IntoIterator<Item = Option<KeyPart<'a>>>) -> Key<'a> {
         let mut parts = parts.into_iter().peekable();
-        let Some(Some(first)) = parts.next() else { return Key::Missing };
+        let Some(Some(first)) = parts.next() else { return Key::Missing(Lack::Absent) };
         if parts.peek().is_none()
             && let Some(key) = self.unchanged(first)
         {
             return match key.len() {
-                0 => Key::Missing,
+                0 => Key::Missing(Lack::Empty),
                 length if length > self.buffer.limit => Key::TooLong,
                 _ => Key::Found(key),
             };
         }
 
         self.buffer.truncate(0);
-        self.has_content = false;
+        (self.has_content, self.is_too_deep) = (false, false);
         self.write_part(first);
         for part in parts {
-            let Some(part) = part else { return Key::Missing };
+            let Some(part) = part else { return Key::Missing(Lack::Absent) };
             self.buffer.push(b"\t");
             self.write_part(part);
         }
         match (self.has_content, self.buffer.has_overflowed()) {
-            (false, _) => Key::Missing,
+            _ if self.is_too_deep => Key::Missing(Lack::Malformed),
+            (false, _) => Key::Missing(Lack::Empty),
             (true, true) => Key::TooLong,
             (true, false) => Key::Found(&self.buffer.bytes),
         }
@@ -78,6 +94,7 @@ impl KeyWriter {
             KeyPart::Text(_) => None,
             KeyPart::Json(value) => match json::inside_string(value) {
                 Some(text) if text.is_empty() || self.fold.trim || !is_canonical_json(text) => None,
+                None if self.is_by_value() => None,
                 _ => Some(value),
             },
         }
@@ -97,14 +114,23 @@ impl KeyWriter {
     /// it cannot turn one structure into another.
     fn write_json_text(&mut self, value: &[u8]) {
         self.has_content = true;
-        if !self.fold.changes_letters() {
+        if !self.fold.changes_letters() && !self.is_by_value() {
             return self.buffer.push(value);
         }
+        let start = self.buffer.length;
         for (syntax, string) in json::split_at_strings(value) {
-            self.buffer.push(syntax);
+            match self.is_by_value() {
+                true => {
+                    syntax.split(u8::is_ascii_whitespace).for_each(|word| self.buffer.push(word))
+                }
+                false => self.buffer.push(syntax),
+            }
             if let Some(text) = string {
                 self.write_field(Field::JsonString(text), false);
             }
+        }
+        if let Some(sorter) = self.sorter.as_mut().filter(|_| !self.buffer.has_overflowed()) {
+            self.is_too_deep |= !sorter.sort(&mut self.buffer.bytes[start..]);
         }
     }
 

@@ -1,5 +1,6 @@
 //! The places that output goes to.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use dupmill_common::error::{Error, Result};
@@ -9,6 +10,10 @@ use super::OutputFolder;
 use crate::context::IoNeeds;
 use crate::options::Compression;
 use crate::storage::Location;
+
+/// Endings that promise a format which is not written. Those that text has too, such as `.db` and `.br`, are not among them.
+const OTHER_FORMATS: &str = "7z arrow avro brotli bz2 bzip2 feather gzip lz lz4 lzma lzo ods orc parquet rar snappy \
+                             sqlite sqlite3 tar tbz tbz2 tgz txz tzst xls xlsx xz zip zstd";
 
 /// A named place for output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,15 +36,21 @@ impl Destination {
                 "{text} is a folder; name a file, or use --output-dir"
             )));
         }
-        if let Some(ending) = [".xz", ".bz2"].iter().find(|ending| text.ends_with(*ending)) {
+        let compression = Compression::of_name(&text);
+        let stem = if compression.is_some() {
+            name.file_stem().unwrap_or_default().as_ref()
+        } else {
+            name
+        };
+        if let Some(ending) = stem.extension().map(OsStr::to_string_lossy)
+            && (ending == "Z"
+                || OTHER_FORMATS.split(' ').any(|other| ending.eq_ignore_ascii_case(other)))
+        {
             return Err(Error::Usage(format!(
-                "cannot write {ending} files such as {text}; use .gz or .zst"
+                "cannot write .{ending} files such as {text}; use .gz or .zst to compress, or any name for text"
             )));
         }
-        Ok(Self::File {
-            location: Location::parse(name)?,
-            compression: Compression::of_name(&text),
-        })
+        Ok(Self::File { location: Location::parse(name)?, compression })
     }
 
     /// The file or folder.

@@ -104,9 +104,11 @@ impl Publication {
         }
         written.extend(job_dir.map(|folder| WrittenPlace::new("--job-dir", folder, true, false)));
         let mut overlaps = Overlaps::new(written)?;
-        let inputs =
-            Finder::new(storage, observer, memory_bytes, &mut |wanted| overlaps.admit(wanted))
-                .find(options, lists)?;
+        let mut inputs =
+            Finder::new(storage, observer, memory_bytes, &options.globs, &mut |wanted| {
+                overlaps.admit(wanted)
+            })?
+            .find(options, lists)?;
         let replaced = overlaps.finish()?;
         let Some(first) = replaced.iter().next() else { return Ok(inputs) };
         if job_dir.is_some() {
@@ -114,6 +116,10 @@ impl Publication {
                 "a staged job cannot replace its input {first}; write elsewhere"
             )));
         }
+        inputs
+            .inputs
+            .iter_mut()
+            .for_each(|input| input.is_replaced = replaced.contains(&input.resolved()));
         // A file is read up to the length that it was listed with, so that is what must not change.
         let listed = inputs
             .inputs

@@ -19,9 +19,16 @@ pub enum Location {
 impl Location {
     /// What the user means by `name`.
     pub fn parse(name: &Path) -> Result<Self> {
-        let Some(rest) = name.to_str().and_then(|name| name.strip_prefix("s3://")) else {
+        let text = name.to_string_lossy();
+        let Some((scheme, rest)) = text.split_once("://").filter(|(scheme, _)| is_scheme(scheme))
+        else {
             return Ok(Self::Path(name.into()));
         };
+        if !["s3", "s3a"].contains(&&*scheme.to_ascii_lowercase()) || name.to_str().is_none() {
+            return Err(Error::Usage(format!(
+                "{text}: only paths and s3:// or s3a:// addresses can be used; for a file of this name, start with ./"
+            )));
+        }
         let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
         if bucket.is_empty() {
             return Err(Error::Usage(format!("{} names no bucket", name.display())));
@@ -85,6 +92,12 @@ impl Location {
             _ => false,
         }
     }
+}
+
+/// Whether `text` could come before the `://` of a URL.
+fn is_scheme(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphabetic())
+        && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "+-.".contains(letter))
 }
 
 impl fmt::Display for Location {

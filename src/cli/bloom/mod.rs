@@ -207,9 +207,15 @@ fn create(
     let key = &read.key;
     let picks_keys = key.key.is_some() || key.regex.is_some() || key.separator.is_some();
     let names_format = key.csv || key.no_header || key.jsonl || read.zero_terminated;
-    let sifts = read.skip_empty || read.max_line.is_some() || read.missing != Missing::default();
-    if !has_inputs && (picks_keys || names_format || sifts) {
-        return Err("a filter stores only -i, --trim, --normalize and --raw; give the other options with each input".into());
+    let sifts = read.skip_empty
+        || read.max_line.is_some()
+        || read.missing.unwrap_or_default() != Missing::Keep;
+    let reads_files = !read.globs.is_empty()
+        || read.encoding.is_some()
+        || key.comment.is_some()
+        || key.quoting.is_some();
+    if !has_inputs && (picks_keys || names_format || sifts || reads_files) {
+        return Err("a filter stores only -i, --trim, --normalize, --raw and --by-value; give the other options with each input".into());
     }
     let exists = || Error::data(file.display(), "it exists already; add --force to replace it");
     if !force && file.exists() {

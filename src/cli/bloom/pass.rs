@@ -16,12 +16,18 @@ use crate::cli::stdout::RecordPrinter;
 use crate::cli::terminal::Terminal;
 
 /// The flags that a filter stores, from the lowest bit of its tag up.
-const STORED_FLAGS: [&str; 4] = ["-i", "--trim", "--normalize", "--raw"];
+const STORED_FLAGS: [&str; 5] = ["-i", "--trim", "--normalize", "--raw", "--by-value"];
 const MAX_BATCH: u64 = 4096;
 
-fn stored_options(read: &mut ReadOptions) -> [&mut bool; 4] {
+fn stored_options(read: &mut ReadOptions) -> [&mut bool; 5] {
     let fold = &mut read.key.fold;
-    [&mut fold.ignore_case, &mut fold.trim, &mut fold.normalize, &mut read.raw]
+    [
+        &mut fold.ignore_case,
+        &mut fold.trim,
+        &mut fold.normalize,
+        &mut read.raw,
+        &mut read.key.by_value,
+    ]
 }
 
 /// The tag of a filter that is made with `read`.
@@ -85,13 +91,18 @@ impl<'a> Pass<'a> {
             }
             *is_set = is_stored;
         }
+        read.key.by_value &= read.key.jsonl;
         Ok(Self { inputs: LiveInputs::open(&read, Some(&file), terminal.clone())?, file, terminal })
     }
 
-    /// Adds every key.
+    /// Adds every key. A filter holds no column names, so a row whose file has its own order of columns
+    /// is added in that order too, for the day that the file is checked alone.
     pub fn add(&self, filter: &mut BloomFilter) -> Outcome {
         self.fill(filter, false, |filter, records, _| {
-            filter.insert_batch(keys(records)).map(drop).map_err(failed)
+            filter
+                .insert_batch(keys(records).chain(records.iter().filter_map(|keyed| keyed.own_key)))
+                .map(drop)
+                .map_err(failed)
         })
     }
 
@@ -100,9 +111,10 @@ impl<'a> Pass<'a> {
         let mut printer = self.printer();
         self.inputs.read(true, |records, layout| {
             let mut present = filter.contains_batch(keys(records)).into_iter();
-            let wanted = records
-                .iter()
-                .filter(|keyed| (keyed.key.is_some() && present.next() == Some(true)) != absent);
+            let wanted = records.iter().filter(|keyed| {
+                let has_key = keyed.key.is_some() && present.next() == Some(true);
+                (has_key || keyed.own_key.is_some_and(|key| filter.contains(key))) != absent
+            });
             printer.print(layout, wanted.map(|keyed| (None, keyed.record)))
         })?;
         Ok(ExitCode::SUCCESS)

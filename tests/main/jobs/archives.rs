@@ -22,9 +22,15 @@ fn xz(text: &[u8]) -> Vec<u8> {
     all(liblzma::read::XzEncoder::new(text, 0))
 }
 
-type Compressor = fn(&[u8]) -> Vec<u8>;
+pub fn lz4(text: &[u8]) -> Vec<u8> {
+    let mut encoder = lz4_flex::frame::FrameEncoder::new(Vec::new());
+    encoder.write_all(text).unwrap();
+    encoder.finish().unwrap()
+}
 
-const FORMATS: [Compressor; 4] = [gzip, zstd, bzip2, xz];
+pub type Compressor = fn(&[u8]) -> Vec<u8>;
+
+pub const FORMATS: [Compressor; 5] = [gzip, zstd, bzip2, xz, lz4];
 
 pub fn all(mut reader: impl Read) -> Vec<u8> {
     let mut bytes = Vec::new();

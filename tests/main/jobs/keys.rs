@@ -35,7 +35,7 @@ fn a_pattern_gives_its_first_group_or_its_match() {
 fn folding_changes_the_key_but_not_the_printed_record() {
     check_each(&[
         ("ΟΔΟΣ\nοδος\n".as_bytes(), "dups -i", Prints("ΟΔΟΣ\n".as_bytes())),
-        (b"A\xff\na\xff\na\xfe\n", "count -i", Prints(b"2\ta\xff\n1\ta\xfe\n")),
+        (b"A\xff\na\xff\na\xfe\n", "count -i", Warns(b"2\ta\xff\n1\ta\xfe\n", "--encoding")),
         (" a\u{a0}\na\n".as_bytes(), "uniq --trim", Prints(" a\u{a0}\n".as_bytes())),
         ("ﬁe\u{301}\nfié\n".as_bytes(), "count --normalize", Prints("2\tfié\n".as_bytes())),
     ]);

@@ -10,7 +10,7 @@ fn a_line_end_is_no_part_of_the_line() {
         (b"k\r\nk\n", "count", Prints(b"2\tk\n")),
         (b"k\r\nk", "count", Prints(b"2\tk\n")),
         (b"k\r\r\nk\r\n", "count", Prints(b"1\tk\n1\tk\r\n")),
-        (b"k\rk\r", "count", Warns(b"1\tk\rk\r\n", "has CRs and no LF")),
+        (b"k\rk", "count", Warns(b"1\tk\rk\n", "has CRs and no LF")),
     ]);
 }
 

@@ -1,7 +1,7 @@
 //! `dups`, `uniq` and `count`, as a user meets them.
 
 pub mod archives;
-mod check;
+pub mod check;
 mod faults;
 mod inputs;
 mod keys;
@@ -24,14 +24,14 @@ use std::ops::Range;
 use crate::sandbox::Sandbox;
 
 /// A sandbox that holds `files`.
-fn with(files: &[(&str, &[u8])]) -> Sandbox {
+pub fn with(files: &[(&str, &[u8])]) -> Sandbox {
     let sandbox = Sandbox::new();
     files.iter().for_each(|(name, bytes)| sandbox.write(name, bytes));
     sandbox
 }
 
 /// A line for each number, padded to `width`.
-fn numbers(range: Range<usize>, width: usize) -> String {
+pub fn numbers(range: Range<usize>, width: usize) -> String {
     range.fold(String::new(), |mut text, number| {
         writeln!(text, "{number:0width$}").unwrap();
         text
@@ -39,7 +39,7 @@ fn numbers(range: Range<usize>, width: usize) -> String {
 }
 
 /// What `--report report.json` wrote.
-fn report(sandbox: &Sandbox) -> serde_json::Value {
+pub fn report(sandbox: &Sandbox) -> serde_json::Value {
     serde_json::from_slice(&sandbox.read("report.json")).unwrap()
 }
 

@@ -33,11 +33,11 @@ fn a_spreadsheet_export_is_read_as_it_was_saved() {
 }
 
 #[test]
-fn the_header_is_printed_once_and_must_not_differ() {
+fn the_header_is_printed_once() {
     let sandbox = with(&[("a", b"id,v\n1,x\n"), ("b", b"id,v\n2,y\n"), ("c", b"v,id\nz,1\n")]);
     check(&sandbox, "uniq --csv -k id a b", Prints(b"id,v\n1,x\n2,y\n"));
     check(&sandbox, "dups --csv -k id a b", Prints(b"id,v\n"));
-    check(&sandbox, "uniq --csv -k id a c", Fails("c: its header or separator differs"));
+    check(&sandbox, "uniq --csv -k id a c", Prints(b"id,v\n1,x\n"));
     check(&sandbox, "count --csv -k id a c", Prints(b"2\t1\n"));
 }
 

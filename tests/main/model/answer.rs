@@ -168,6 +168,11 @@ fn read<'a>(question: &Question, files: &'a [File]) -> Result<Vec<Record<'a>>, F
     }
     for file in files.iter().filter(|_| question.table.is_none()) {
         let text = file.text.strip_prefix(BOM).filter(|_| !raw).unwrap_or(&file.text);
+        let start = &file.text[..file.text.len().min(64 << 10)];
+        let has_returns = !raw
+            && !start.contains(&b'\n')
+            && start.iter().filter(|&&byte| byte == b'\r').count() > 1;
+        let terminator = if has_returns { b'\r' } else { terminator };
         for (line, text) in (1..).zip(text.split_inclusive(|&byte| byte == terminator)) {
             let without_return = text.strip_suffix(b"\r\n").filter(|_| !raw);
             let text = without_return.or(text.strip_suffix(&[terminator])).unwrap_or(text);

@@ -170,7 +170,7 @@ impl Question {
             zero_terminated: self.zero_terminated,
             skip_empty: self.skip_empty,
             key,
-            missing: self.missing,
+            missing: Some(self.missing),
             ..ReadOptions::default()
         };
         Options {

@@ -1,17 +1,18 @@
 //! The job directory as a stored format.
 //!
 //! `tests/fixtures/job-vN` is a job in format N, after all map tasks and one reduce task.
+//! Those in `job-v1-reading` were planned under the first reading rules, and have one map task done.
 //! None must ever be made again: a change that fails here needs a new format version.
 
 use super::{STAGED, advance_to, assert_finished, files, sandbox, started_by};
 use crate::sandbox::Sandbox;
 
-/// Resumes the fixture of a format, checks its answer, and gives the tasks that were still to run.
-fn resume(version: u32, question: &str) -> Vec<String> {
+/// A sandbox that holds the fixture `name`, which is in format `version`.
+fn fixture(name: &str, version: u32) -> Sandbox {
     let sandbox = Sandbox::in_memory();
-    let fixture = format!("{}/tests/fixtures/job-v{version}/.", env!("CARGO_MANIFEST_DIR"));
+    let fixture = format!("{}/tests/fixtures/{name}/.", env!("CARGO_MANIFEST_DIR"));
     assert!(sandbox.program("cp").args(["-R", &fixture, "."]).status().unwrap().success());
-    sandbox.shell("touch -d @1700000000 in").ok();
+    sandbox.shell("find in -exec touch -d @1700000000 {} +").ok();
 
     let plan = String::from_utf8(sandbox.read("job/plan.json")).unwrap();
     let body = plan.split_once(r#""body":"#).unwrap().1.strip_suffix("}\n").unwrap();
@@ -24,7 +25,12 @@ fn resume(version: u32, question: &str) -> Vec<String> {
         "job/plan.json",
         format!(r#"{{"version":{version},"checksum":{checksum},"body":{body}}}"#),
     );
+    sandbox
+}
 
+/// Resumes the fixture of a format, checks its answer, and gives the tasks that were still to run.
+fn resume(version: u32, question: &str) -> Vec<String> {
+    let sandbox = fixture(&format!("job-v{version}"), version);
     let started = started_by(&sandbox, &format!("{question} {STAGED} -o out"));
     assert_finished(&sandbox, question);
     started
@@ -39,6 +45,40 @@ fn a_job_begun_in_format_1_is_resumed_to_the_exact_answer() {
 #[test]
 fn a_job_begun_in_format_2_is_resumed_to_the_exact_answer() {
     assert_eq!(resume(2, "uniq -k 1")[0], "reduce task 1");
+}
+
+#[test]
+fn tasks_done_under_the_first_reading_rules_are_done_again_only_if_they_misread() {
+    for (name, question, split_bytes, first_task, answer) in [
+        ("returns", "count", 6.0, "map task 0", "2\ta\n2\tb\n1\tc\n1\td\n"),
+        ("header", "count --csv", 18.0, "map task 0", "3\t1\ta\n2\t2\tb\n"),
+        ("bookkeeping", "count", 6.0, "map task 1", "2\ta\n2\tb\n1\tc\n1\td\n"),
+        ("kept", "uniq --csv -k id", 12.0, "map task 1", "id,v\n1,a\n3,\n2,b\n"),
+    ] {
+        let copy = || fixture(&format!("job-v1-reading/{name}"), 1);
+        let job =
+            format!("{question} in --job-dir job --split-size {}K -o out", split_bytes / 1024.0);
+        let (by_command, by_tasks) = (copy(), copy());
+        assert_eq!(started_by(&by_command, &job)[0], first_task, "{name}");
+        for task in ["map 0", "map 1", "reduce 0", "reduce 1", "write 0", "write 1", "publish 0"] {
+            by_tasks.run(&format!("job task job {task} -q")).ok();
+        }
+        for sandbox in [by_command, by_tasks] {
+            assert_eq!(sandbox.read("out"), answer.as_bytes(), "{name}");
+            assert_eq!(started_by(&sandbox, &job), [""; 0], "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_job_with_an_option_that_format_1_lacks_is_in_format_2() {
+    for option in
+        ["--comment #", "--encoding latin1", "-k NF", "--jsonl --by-value", "--csv --quoting none"]
+    {
+        let sandbox = sandbox();
+        sandbox.run(&format!("dups {STAGED} {option} -o out --engine external -q")).ok();
+        assert!(sandbox.read("job/plan.json").starts_with(br#"{"version":2,"#), "{option}");
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ const CSV: &[&str] = &["--csv"];
 const B: &[&str] = &["--csv", "-k", "b"];
 
 fn layout(flags: &[&str], text: &str) -> CsvLayout {
-    spec(flags).unwrap().csv_layout(text.as_bytes(), true).unwrap().unwrap()
+    spec(flags).unwrap().csv_layout(text.as_bytes(), true, false).unwrap().unwrap()
 }
 
 #[rustfmt::skip]
@@ -74,11 +74,12 @@ fn the_layout_says_where_the_header_is() {
 }
 
 #[test]
-fn headers_agree_by_separator_and_names() {
+fn headers_agree_by_their_names() {
     let cases =
-        [("\"A\", b \n", true), ("", true), ("a;b", false), ("b,a", false), ("a,b,c", false)];
+        [("\"A\", b ,a\n", true), ("", true), ("b;a;a", true), ("a,b,b", false), ("a,b", false)];
     for (other, expected) in cases {
-        assert_eq!(layout(B, "a,b\n").same_header(&layout(B, other)), expected, "{other}");
+        let checked = layout(CSV, other).check_part_of(&layout(CSV, "a,b,a\n"), "the first");
+        assert_eq!(checked.is_ok(), expected, "{other}");
     }
 }
 

@@ -53,7 +53,7 @@ fn a_key_stops_at_the_limit() {
         (&["--trim", "--normalize"], "ﬁ      x", Key::TooLong),
     ];
     for (flags, record, expected) in cases {
-        let mut extractor = spec(flags).unwrap().extractor(None, 4);
+        let mut extractor = Extractor::new(&spec(flags).unwrap(), None, 4);
         assert_eq!(extractor.key(record.as_bytes(), None), expected, "{flags:?} {record}");
     }
 }
@@ -66,7 +66,7 @@ fn a_key_that_needs_no_change_is_borrowed() {
         (&["--jsonl", "-k", "text"], r#"{"id":1,"text":"a\n\"b\""}"#),
     ];
     for (flags, record) in cases {
-        let mut extractor = spec(flags).unwrap().extractor(None, 100);
+        let mut extractor = Extractor::new(&spec(flags).unwrap(), None, 100);
         let Key::Found(key) = extractor.key(record.as_bytes(), None) else { panic!("{record}") };
         assert!(record.as_bytes().as_ptr_range().contains(&key.as_ptr()), "{record}");
     }

@@ -38,7 +38,10 @@ fn spec(flags: &[&str]) -> Result<KeySpec, KeyError> {
         regex: value("--regex").map(String::from),
         csv: has("--csv"),
         no_header: has("--no-header"),
+        quoting: value("--quoting").map(|name| serde_json::from_value(name.into()).unwrap()),
         jsonl: has("--jsonl"),
+        by_value: has("--by-value"),
+        comment: value("--comment").map(String::from),
         fold: Fold { ignore_case: has("-i"), trim: has("--trim"), normalize: has("--normalize") },
     };
     KeySpec::new(&options, if has("-z") { 0 } else { b'\n' })?
@@ -47,11 +50,11 @@ fn spec(flags: &[&str]) -> Result<KeySpec, KeyError> {
 
 fn extractor(spec: &KeySpec) -> Result<Extractor, KeyError> {
     let pattern = spec.compile(1 << 30).map_err(|error| KeyError::new(error.to_string()))?;
-    Ok(spec.extractor(pattern.as_ref(), 1 << 20))
+    Ok(Extractor::new(spec, pattern.as_ref(), 1 << 20))
 }
 
 fn printed_keys(spec: &KeySpec, text: &str) -> Result<Vec<String>, KeyError> {
-    let layout = if spec.is_csv() { spec.csv_layout(text.as_bytes(), true)? } else { None };
+    let layout = if spec.is_csv() { spec.csv_layout(text.as_bytes(), true, false)? } else { None };
     let mut rest = &text[layout.as_ref().map_or(0, |layout| layout.body_offset)..];
     let mut extractor = extractor(spec)?;
     let mut keys = Vec::new();
@@ -65,7 +68,7 @@ fn printed_keys(spec: &KeySpec, text: &str) -> Result<Vec<String>, KeyError> {
             Key::Found(key) => {
                 printed.extend(key.iter().filter(|&&byte| Some(byte) != spec.unprinted_byte()))
             }
-            Key::Missing => printed.push(b'?'),
+            Key::Missing(_) => printed.push(b'?'),
             Key::NoRecord => continue,
             Key::TooLong => panic!("the key of {record} is too long"),
         }

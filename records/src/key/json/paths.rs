@@ -1,28 +1,22 @@
-//! Finds values in JSON Lines records, as slices of the record.
-//!
-//! `serde_json` checks the syntax. Every name and value is taken raw or skipped, which it does
-//! without recursion, without copying strings, and without reading numbers as floats.
+//! Finds the values at a key's paths, as slices of the record.
 
 use std::fmt;
 use std::ops::Range;
 
-use memchr::{memchr, memchr2, memchr2_iter};
 use serde::de::{Deserializer as _, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::Key;
-use super::error::{KeyError, excerpt};
-use super::escape::{Field, Piece};
-use super::fold::is_blank;
-use super::writer::{KeyPart, KeyWriter};
+use super::syntax::{inside_string, is_valid, passes};
+use crate::key::error::{KeyError, excerpt};
+use crate::key::escape::{Field, Piece};
 
-/// A record nested deeper is malformed, since the parser keeps a byte for each level.
-const MAX_DEPTH: usize = 1 << 17;
+/// With no more paths than this, trying each on every member costs little.
+const FEW_PATHS: usize = 8;
 /// Following a path recurses once for each step.
 const MAX_PATH_STEPS: usize = 64;
 
 /// Reads a list such as `id,meta.url`, as given to `flag`. A leading dot, as in jq, is allowed.
-pub(super) fn parse_paths(list: &str, flag: &str) -> Result<Vec<String>, KeyError> {
+pub fn parse_paths(list: &str, flag: &str) -> Result<Vec<String>, KeyError> {
     let parse = |typed: &str| {
         let path = typed.trim();
         let path = path.strip_prefix('.').unwrap_or(path);
@@ -38,87 +32,44 @@ pub(super) fn parse_paths(list: &str, flag: &str) -> Result<Vec<String>, KeyErro
     list.split(',').map(parse).collect()
 }
 
-/// The key made of the values at `paths`, or of the whole value if there are none.
-///
-/// `places` is scratch space, with no meaning between calls.
-pub(super) fn key<'a>(
-    record: &'a [u8],
-    paths: &[String],
-    places: &mut Vec<Option<Range<usize>>>,
-    writer: &'a mut KeyWriter,
-) -> Key<'a> {
-    if is_blank(record) {
-        return Key::NoRecord;
-    }
-    if paths.is_empty() {
-        return writer.key([whole_value(record).and_then(part)]);
-    }
-    places.clear();
-    places.resize(paths.len(), None);
-    let is_object = record.trim_ascii_start().starts_with(b"{");
-    let search = Search { record, paths, followed: "", places };
-    if !is_object || is_too_deep(record) || search.run(record).is_err() {
-        return Key::Missing;
-    }
-    writer.key(places.iter().map(|place| part(&record[place.clone()?])))
+/// One thread's means of finding some paths.
+#[derive(Debug, Default)]
+pub struct PathFinder {
+    /// Sorted, each with its place in the key. With none, the key is the whole value.
+    paths: Vec<(String, usize)>,
+    /// For each place in the key, where the latest record has its value.
+    places: Vec<Option<Range<usize>>>,
 }
 
-/// `value` as part of a key, unless it is `null`.
-fn part(value: &[u8]) -> Option<KeyPart<'_>> {
-    (value != b"null").then_some(KeyPart::Json(value))
-}
-
-/// The value that `text` is, without the white space around it, if it is valid JSON.
-pub(super) fn whole_value(text: &[u8]) -> Option<&[u8]> {
-    if is_too_deep(text) {
-        return None;
+impl PathFinder {
+    pub fn new(paths: &[String]) -> Self {
+        let mut paths: Vec<_> = paths.iter().cloned().zip(0..).collect();
+        paths.sort();
+        Self { places: vec![None; paths.len().max(1)], paths }
     }
-    serde_json::from_slice::<&RawValue>(text).ok().map(|value| value.get().as_bytes())
-}
 
-/// What is between the quotes, if the valid `value` is a string.
-pub(super) fn inside_string(value: &[u8]) -> Option<&[u8]> {
-    value.strip_prefix(b"\"")?.strip_suffix(b"\"")
-}
-
-/// Cuts `text` into stretches outside strings, each with the inside of the string after it.
-pub(super) fn split_at_strings(text: &[u8]) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
-    let mut rest = Some(text);
-    std::iter::from_fn(move || {
-        let text = rest.take()?;
-        let Some(open) = memchr(b'"', text) else { return Some((text, None)) };
-        let after = &text[open + 1..];
-        let inside = closing_quote(after).map(|close| &after[..close]);
-        rest = inside.map(|inside| &after[inside.len() + 1..]);
-        Some((&text[..open], inside))
-    })
-}
-
-/// Where the string that `text` is inside of ends.
-fn closing_quote(text: &[u8]) -> Option<usize> {
-    let mut from = 0;
-    loop {
-        let at = from + memchr2(b'"', b'\\', text.get(from..)?)?;
-        if text[at] == b'"' {
-            return Some(at);
-        }
-        from = at + 2;
+    /// The key's values in `record`, unless that is malformed. One that is absent or `null` is `None`.
+    pub fn values<'a>(
+        &mut self,
+        record: &'a [u8],
+    ) -> Option<impl Iterator<Item = Option<&'a [u8]>>> {
+        let (Self { paths, places }, value) = (self, record.trim_ascii());
+        let is_container = matches!(value, [b'{' | b'[', ..]);
+        places.fill(None);
+        let is_well_formed = if paths.is_empty() || !is_container {
+            places[0] = paths.is_empty().then_some(0..value.len());
+            is_valid(record)
+        } else {
+            passes(record, |text| {
+                let origin = text.as_ptr().addr() + record.len() - record.trim_ascii_start().len();
+                Search { origin, paths, followed: "", places }.run(text).is_ok()
+            })
+        };
+        let found = move |place: &Option<Range<usize>>| {
+            Some(&value[place.clone()?]).filter(|it| it != b"null")
+        };
+        is_well_formed.then(|| places.iter().map(found))
     }
-}
-
-fn is_too_deep(text: &[u8]) -> bool {
-    if text.len() <= MAX_DEPTH || memchr2_iter(b'[', b'{', text).nth(MAX_DEPTH).is_none() {
-        return false;
-    }
-    let mut depth = 0_usize;
-    split_at_strings(text).flat_map(|(syntax, _)| syntax).any(|byte| {
-        match byte {
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        depth > MAX_DEPTH
-    })
 }
 
 /// Looks through one object or array for the next steps of some paths.
@@ -126,15 +77,15 @@ fn is_too_deep(text: &[u8]) -> bool {
 /// Names are matched against the text of a path, so `a.b` finds both `{"a":{"b":1}}` and the
 /// flattened `{"a.b":1}` that many logs have. Of several matches the last counts, as in jq.
 struct Search<'a> {
-    record: &'a [u8],
-    paths: &'a [String],
+    /// The address that places are counted from.
+    origin: usize,
+    paths: &'a [(String, usize)],
     /// The steps that led here, each with its dot. Only paths that start so are looked for.
     followed: &'a str,
-    /// For each path, where `record` has its value.
     places: &'a mut [Option<Range<usize>>],
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
     fn run(self, container: &[u8]) -> serde_json::Result<()> {
         let mut parser = serde_json::Deserializer::from_slice(container);
         parser.deserialize_any(self)?;
@@ -147,18 +98,33 @@ impl Search<'_> {
         matches!(rest, [] | [b'.', ..]).then_some(rest)
     }
 
+    /// Some paths, among which are all that go on with `step`.
+    fn candidates(&self, step: Step) -> impl Iterator<Item = &'a (String, usize)> + use<'a> {
+        let (Step::Name(name), true) = (step, self.paths.len() > FEW_PATHS) else {
+            return self.paths.iter().chain(&[]);
+        };
+        // The path that ends here, and those that go on with a dot, are two stretches of the sorted list.
+        let mut text = self.followed.as_bytes().to_vec();
+        Field::JsonString(name).push_decoded(&mut text);
+        let [start, end, first_deeper, last_deeper] = [&b""[..], b"\0", b".", b"/"].map(|ending| {
+            self.paths
+                .partition_point(|(path, _)| path.as_bytes().iter().lt(text.iter().chain(ending)))
+        });
+        self.paths[start..end].iter().chain(&self.paths[first_deeper..last_deeper])
+    }
+
     fn wants(&self, step: Step) -> bool {
-        self.paths.iter().any(|path| self.after(path, step).is_some())
+        self.candidates(step).any(|(path, _)| self.after(path, step).is_some())
     }
 
     /// Notes `value` for the paths that end at `step`, and searches it for those that go on.
     fn enter(&mut self, step: Step, value: &RawValue) -> serde_json::Result<()> {
         let value = value.get().as_bytes();
-        let start = value.as_ptr().addr() - self.record.as_ptr().addr();
+        let start = value.as_ptr().addr() - self.origin;
         let mut deeper = None;
-        for (index, path) in self.paths.iter().enumerate() {
+        for (path, index) in self.candidates(step) {
             match self.after(path, step) {
-                Some([]) => self.places[index] = Some(start..start + value.len()),
+                Some([]) => self.places[*index] = Some(start..start + value.len()),
                 Some(rest) => deeper = Some(&path[..path.len() - rest.len() + 1]),
                 None => {}
             }

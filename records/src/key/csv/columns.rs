@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Key;
-use super::csv::{Cells, is_well_formed};
-use super::error::{KeyError, excerpt};
-use super::escape::{Escape, Field};
-use super::fields::FieldRange;
-use super::fold::Fold;
-use super::writer::{KeyPart, KeyWriter};
+use super::dialect::{Dialect, Quoting};
+use crate::key::Key;
+use crate::key::error::{KeyError, excerpt};
+use crate::key::escape::{Escape, Field};
+use crate::key::fields::FieldRange;
+use crate::key::fold::Fold;
+use crate::key::writer::{KeyPart, KeyWriter};
 
 /// A name longer than this is compared as it is written, so that a huge cell is not expanded.
 const MAX_NAME_BYTES: usize = 64 << 10;
@@ -18,7 +18,7 @@ const MAX_NAME_BYTES: usize = 64 << 10;
 /// One item of a `-k` list under `--csv`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Column {
+pub(in crate::key) enum Column {
     /// A name, as [`comparable`] gives it.
     Name(String),
     /// Numbers, which may yet turn out to be a name, such as `2024`.
@@ -30,14 +30,14 @@ impl Column {
     pub fn parse_list(list: &str, flag: &str) -> Result<Vec<Self>, KeyError> {
         let refuse =
             |reason| KeyError::new(format!("{flag} {}: {reason}", excerpt(list.as_bytes())));
-        if !is_well_formed(list.as_bytes(), b',') {
+        let dialect = Dialect { separator: b',', quoting: Quoting::Csv };
+        if !dialect.is_well_formed(list.as_bytes()) {
             return Err(refuse(
                 "a quoted name must close its quote, and be followed by a comma or nothing",
             ));
         }
-        let mut cells = Cells::new(list.as_bytes(), b',');
         let mut columns = Vec::new();
-        while let (quoted, Some(cell)) = (cells.next_is_quoted(), cells.next()) {
+        for (cell, quoted) in dialect.cells(list.as_bytes()).with_quotes() {
             let typed = String::from_utf8_lossy(&comparable(cell)).into_owned();
             if typed.is_empty() {
                 return Err(refuse("a column's name is empty; give its name or its number"));
@@ -75,7 +75,7 @@ impl Column {
     }
 
     /// Where a header has this column. A choice between two is refused, never guessed.
-    pub fn locate(&self, header: &HeaderIndex) -> Result<FieldRange, KeyError> {
+    pub(super) fn locate(&self, header: &HeaderIndex) -> Result<FieldRange, KeyError> {
         let (name, width, shown) = (self.typed(), header.width, excerpt(header.text));
         let by_number = self.range().filter(|range| range.fits(width));
         let mut by_name = header.positions(name);
@@ -111,17 +111,17 @@ impl Column {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Header<'a> {
     pub text: &'a [u8],
-    pub separator: u8,
+    pub dialect: Dialect,
 }
 
 impl Header<'_> {
     /// The names, as [`comparable`] gives them.
     pub fn names(self) -> impl Iterator<Item = Vec<u8>> {
-        Cells::new(self.text, self.separator).map(comparable)
+        self.dialect.cells(self.text).map(comparable)
     }
 
     pub fn width(self) -> usize {
-        Cells::new(self.text, self.separator).count()
+        self.dialect.cells(self.text).count()
     }
 }
 
@@ -157,6 +157,6 @@ fn comparable(cell: Field) -> Vec<u8> {
     match KeyWriter::new(fold, Escape::None, MAX_NAME_BYTES).key([Some(KeyPart::Text(cell))]) {
         Key::Found(name) => name.to_vec(),
         Key::TooLong => cell.written().to_vec(),
-        Key::Missing | Key::NoRecord => Vec::new(),
+        Key::Missing(_) | Key::NoRecord => Vec::new(),
     }
 }

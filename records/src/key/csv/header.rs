@@ -6,11 +6,11 @@ use memchr::memchr;
 use serde::{Deserialize, Serialize};
 
 use super::columns::{Column, Header, HeaderIndex};
-use super::csv::{Cells, find_unquoted, is_well_formed};
-use super::error::{KeyError, excerpt};
-use super::fields::FieldRange;
-use super::fold::is_blank;
+use super::dialect::{Dialect, Quoting};
 use super::layout::CsvLayout;
+use crate::key::error::{KeyError, Remedy, excerpt};
+use crate::key::fields::FieldRange;
+use crate::key::fold::{is_blank, is_utf8_text};
 
 /// The separators that are tried when none is given. The first serves a file of one column.
 const USUAL_SEPARATORS: &[u8] = b",;\t|";
@@ -21,11 +21,13 @@ const SAMPLE_BYTES: usize = 64 << 10;
 
 /// What the options say about CSV files.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct CsvFormat {
+pub(in crate::key) struct CsvFormat {
     /// Empty for all columns. Without a header, it holds no names.
     pub columns: Vec<Column>,
     pub separator: Option<u8>,
     pub has_header: bool,
+    #[serde(default, skip_serializing_if = "Quoting::is_default")]
+    pub quoting: Quoting,
 }
 
 /// Why there is no layout.
@@ -40,27 +42,49 @@ fn refuse<T>(message: String) -> Result<T, Stop> {
 
 impl CsvFormat {
     /// The layout of the file that starts with `head`, or `None` if that takes more of it.
-    pub fn layout(&self, head: &[u8], complete: bool) -> Result<Option<CsvLayout>, KeyError> {
-        match self.find_layout(head, complete) {
+    pub fn layout(
+        &self,
+        head: &[u8],
+        complete: bool,
+        raw: bool,
+        comment: Option<&str>,
+    ) -> Result<Option<CsvLayout>, KeyError> {
+        match self.find_layout(head, complete, raw, comment) {
             Ok(layout) => Ok(Some(layout)),
             Err(Stop::NeedMore) => Ok(None),
             Err(Stop::Refused(error)) => Err(error),
         }
     }
 
-    fn find_layout(&self, head: &[u8], complete: bool) -> Result<CsvLayout, Stop> {
+    fn find_layout(
+        &self,
+        head: &[u8],
+        complete: bool,
+        raw: bool,
+        comment: Option<&str>,
+    ) -> Result<CsvLayout, Stop> {
         let (declared, start) = declared_separator(head).unzip();
         let start = start.unwrap_or(0);
         let known = self.separator.or(declared);
         let separators = known.as_ref().map_or(USUAL_SEPARATORS, std::slice::from_ref);
-        let mut records = OpeningRecords { head, complete, separators, start, end: start };
+        let quoting = self.quoting;
+        let mut records = OpeningRecords {
+            head,
+            complete,
+            separators,
+            quoting,
+            comment,
+            start,
+            end: start,
+            lines_above: 0,
+            latest_lines: 0,
+        };
         let mut layout = CsvLayout {
             separator: separators[0],
-            header: None,
             body_offset: start,
-            skipped_lines: 0,
-            key_columns: Vec::new(),
-            width: None,
+            quoting,
+            comment: comment.map(String::from),
+            ..CsvLayout::default()
         };
 
         let Some(first) = records.next()? else {
@@ -70,11 +94,13 @@ impl CsvFormat {
         if known.is_none() && header.width() == 1 {
             refuse_title(header, records)?;
         }
-        layout.separator = header.separator;
+        layout.separator = header.dialect.separator;
         if self.has_header {
-            let above = head[start..records.start].split(|&byte| byte == b'\n');
-            layout.skipped_lines = above.filter(|line| !is_blank(line)).count() as u64;
-            layout.header = Some(header.text.to_vec());
+            let line = &head[records.start..records.end];
+            layout.skipped_lines = records.lines_above;
+            layout.header = Some(
+                if raw { line.strip_suffix(b"\n").unwrap_or(line) } else { header.text }.into(),
+            );
             layout.body_offset = records.end;
             layout.width = Some(header.width());
         }
@@ -89,11 +115,11 @@ impl CsvFormat {
         first: &'a [u8],
         records: &mut OpeningRecords<'a>,
     ) -> Result<Header<'a>, Stop> {
-        let mut likeliest = Header { text: first, separator: records.separators[0] };
+        let mut likeliest = records.reading(first, records.separators[0]);
         let mut text = first;
         for number in 1..=OPENING_RECORDS {
             let mut fitting = Vec::new();
-            for reading in readings(text, records.separators) {
+            for reading in records.readings(text) {
                 if self.lacking_names(reading).next().is_none() {
                     fitting.push(reading);
                 } else if self.likeness(reading) > self.likeness(likeliest) {
@@ -110,10 +136,14 @@ impl CsvFormat {
         }
         let lacking: Vec<_> =
             self.lacking_names(likeliest).map(|name| excerpt(name.as_bytes())).collect();
+        let way_out = match is_utf8_text(likeliest.text) {
+            false => Remedy::Encoding.to_string(),
+            true => "check the name (one with a comma goes in double quotes), give the separator with -t, \
+                     or pass over notes with --comment".into(),
+        };
         refuse(format!(
             "no header in the first {OPENING_RECORDS} records has a column named {}; the likeliest \
-             is {}, split at {}; check the name (one with a comma goes in double quotes), or give \
-             the separator with -t",
+             is {}, split at {}; {way_out}",
             lacking.join(" or "),
             excerpt(likeliest.text),
             list_separators(records.separators.iter().copied(), " or "),
@@ -128,14 +158,14 @@ impl CsvFormat {
 
     /// Ranks records that are not the header by how much they look like it.
     fn likeness(&self, header: Header) -> impl Ord {
-        let cells = Cells::new(header.text, header.separator);
+        let cells = header.dialect.cells(header.text);
         let filled = cells.filter(|cell| !is_blank(cell.written())).count();
         (std::cmp::Reverse(self.lacking_names(header).count()), filled)
     }
 
     /// The one of a record's `readings`, of which there is at least one, that fits the key.
     fn choose<'a>(&self, readings: &[Header<'a>]) -> Result<Header<'a>, Stop> {
-        let is_sound = |reading: &Header| is_well_formed(reading.text, reading.separator);
+        let is_sound = |reading: &Header| reading.dialect.is_well_formed(reading.text);
         let mut fitting = readings.iter().filter(|reading| {
             let (mut ranges, width) =
                 (self.columns.iter().filter_map(Column::range), reading.width());
@@ -145,12 +175,12 @@ impl CsvFormat {
         match (readings, fitting.next(), fitting.next()) {
             ([only], ..) if self.has_header && !is_sound(only) => refuse(format!(
                 "the header {shown} has a quote that is not closed, or text after a closing \
-                 quote; mend it, or give the separator with -t"
+                 quote; mend it, give the separator with -t, or see --quoting"
             )),
             ([only], ..) | (_, Some(only), None) => Ok(*only),
             _ => refuse(format!(
-                "the separator is unclear: {shown} has {}; choose one with -t",
-                list_separators(readings.iter().map(|reading| reading.separator), " and "),
+                "the separator is unclear: {shown} has {}; choose one with -t, or pass over notes with --comment",
+                list_separators(readings.iter().map(|reading| reading.dialect.separator), " and "),
             )),
         }
     }
@@ -179,18 +209,8 @@ fn declared_separator(head: &[u8]) -> Option<(u8, usize)> {
 }
 
 /// Whether cells can be split at `byte`.
-pub(super) fn can_separate(byte: u8) -> bool {
+pub(in crate::key) fn can_separate(byte: u8) -> bool {
     byte.is_ascii() && !matches!(byte, b'"' | b'\r' | b'\n')
-}
-
-/// `text` under each of `separators` that splits it; or, if none does, as one cell.
-fn readings<'a>(text: &'a [u8], separators: &[u8]) -> Vec<Header<'a>> {
-    let mut splitting = separators.to_vec();
-    splitting.retain(|&separator| find_unquoted(text, separators, separator).is_some());
-    if splitting.is_empty() {
-        splitting.push(separators[0]);
-    }
-    splitting.into_iter().map(|separator| Header { text, separator }).collect()
 }
 
 /// Refuses a header of one cell above records that mostly have several, since it is likely a
@@ -208,12 +228,12 @@ fn refuse_title(header: Header, mut records: OpeningRecords) -> Result<(), Stop>
     }
     for &separator in USUAL_SEPARATORS {
         let is_split =
-            |record: &&&[u8]| find_unquoted(record, USUAL_SEPARATORS, separator).is_some();
+            |record: &&&[u8]| records.quoting.find(record, USUAL_SEPARATORS, separator).is_some();
         let split = sample.iter().filter(is_split).count();
         if split > 1 && 2 * split > sample.len() {
             return refuse(format!(
                 "{} is one column, but the records below it are split by {}; if it is a title, \
-                 remove it or name other columns with -k; if not, give the separator with -t",
+                 remove it, pass over it with --comment, or name other columns with -k; if not, give the separator with -t",
                 excerpt(header.text),
                 excerpt(&[separator]),
             ));
@@ -233,6 +253,11 @@ struct OpeningRecords<'a> {
     complete: bool,
     /// Never empty.
     separators: &'a [u8],
+    quoting: Quoting,
+    comment: Option<&'a str>,
+    /// The lines that are not blank in the earlier records, and in the latest.
+    lines_above: u64,
+    latest_lines: u64,
     /// Where the latest record starts.
     start: usize,
     /// Where the latest record's line end ends.
@@ -240,21 +265,36 @@ struct OpeningRecords<'a> {
 }
 
 impl<'a> OpeningRecords<'a> {
-    /// The next record. A file whose lines end in CR is refused, as it would be all header.
+    /// `text` under each separator that splits it; or, if none does, as one cell.
+    fn readings(&self, text: &'a [u8]) -> Vec<Header<'a>> {
+        let mut splitting = self.separators.to_vec();
+        splitting
+            .retain(|&separator| self.quoting.find(text, self.separators, separator).is_some());
+        if splitting.is_empty() {
+            splitting.push(self.separators[0]);
+        }
+        splitting.into_iter().map(|separator| self.reading(text, separator)).collect()
+    }
+
+    fn reading(&self, text: &'a [u8], separator: u8) -> Header<'a> {
+        Header { text, dialect: Dialect { separator, quoting: self.quoting } }
+    }
+
+    /// The next record. One with a lone CR is refused: its file mixes line ends, and may be all header.
     fn next(&mut self) -> Result<Option<&'a [u8]>, Stop> {
         let record = self.next_unchecked()?;
         let text = record.unwrap_or_default().trim_ascii();
-        if find_unquoted(text, self.separators, b'\r').is_some() {
+        if self.quoting.find(text, self.separators, b'\r').is_some() {
             return refuse("lines end in CR alone; convert them with tr '\\r' '\\n'".to_owned());
         }
         Ok(record)
     }
 
-    /// The next record, without its line end, passing over blank lines.
+    /// The next record, without its line end, passing over blank lines and comments.
     fn next_unchecked(&mut self) -> Result<Option<&'a [u8]>, Stop> {
         loop {
             let rest = &self.head[self.end..];
-            let length = match find_unquoted(rest, self.separators, b'\n') {
+            let length = match self.quoting.record_end(rest, self.separators, self.comment) {
                 Some(length) => length,
                 None if !self.complete => return Err(Stop::NeedMore),
                 None if rest.is_empty() => return Ok(None),
@@ -263,7 +303,13 @@ impl<'a> OpeningRecords<'a> {
             self.start = self.end;
             self.end += rest.len().min(length + 1);
             let record = &rest[..length];
-            if !is_blank(record) {
+            let is_comment =
+                self.comment.is_some_and(|prefix| record.starts_with(prefix.as_bytes()));
+            if !is_blank(record) && !is_comment {
+                self.lines_above += self.latest_lines;
+                self.latest_lines =
+                    record.split(|&byte| byte == b'\n').filter(|line| !is_blank(line)).count()
+                        as u64;
                 return Ok(Some(record.strip_suffix(b"\r").unwrap_or(record)));
             }
         }

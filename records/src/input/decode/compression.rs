@@ -1,0 +1,314 @@
+//! Undoes compression, which is known by content. Decoders take their memory from the budget.
+
+use std::fmt;
+use std::io::{self, BufRead, BufReader, Chain, Cursor, Read};
+use std::sync::Arc;
+
+use bzip2::bufread::BzDecoder;
+use dupmill_common::error::Error;
+use dupmill_common::memory::{Budget, Reservation};
+use dupmill_common::size::{KIB, MIB};
+use flate2::bufread::GzDecoder;
+use liblzma::stream as xz;
+use lz4_flex::frame::FrameDecoder;
+use zstd::stream::raw::{self as zstd_raw, Operation};
+
+use super::head::Head;
+use crate::input::file::Bytes;
+
+const MAGIC_BYTES: usize = 10;
+const INPUT_BUFFER_BYTES: usize = 64 * KIB;
+const GZIP_BYTES: usize = 192 * KIB;
+const BZIP2_BYTES: usize = 4 * MIB;
+/// What the xz and zstd decoders need beside their windows.
+const STATE_BYTES: usize = 640 * KIB;
+const ZSTD_HEAD_BYTES: usize = 18;
+
+/// A kind of compression that can be read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Codec {
+    Gzip,
+    Zstd,
+    Bzip2,
+    Xz,
+    Lz4,
+}
+
+/// How each starts; `?` is any byte. Text can start with `BZh`, so bzip2 needs all ten.
+const MAGICS: [(&[u8], Codec); 7] = [
+    (b"\x1f\x8b\x08", Codec::Gzip),
+    (b"\x28\xb5\x2f\xfd", Codec::Zstd),
+    (b"?\x2a\x4d\x18", Codec::Zstd),
+    (b"BZh?1AY&SY", Codec::Bzip2),
+    (b"BZh?\x17\x72\x45\x38\x50\x90", Codec::Bzip2),
+    (b"\xfd7zXZ\0", Codec::Xz),
+    (b"\x04\x22\x4d\x18", Codec::Lz4),
+];
+
+/// The codecs whose magic agrees with `start` as far as both go, and whether it is all there.
+fn candidates(start: &[u8]) -> impl Iterator<Item = (Codec, bool)> {
+    let agrees = move |magic: &[u8]| {
+        // A skippable zstd frame starts with 0x50 to 0x5f.
+        let first_fits = magic[0] != b'?' || start.first().is_none_or(|first| first >> 4 == 5);
+        first_fits
+            && magic.iter().zip(start).all(|(wanted, byte)| wanted == byte || *wanted == b'?')
+    };
+    let agreeing = MAGICS.iter().filter(move |(magic, _)| agrees(magic));
+    agreeing.map(|(magic, codec)| (*codec, start.len() >= magic.len()))
+}
+
+impl Codec {
+    /// That of `head`. It reads only while in doubt, so that a live pipe's first line is not held up.
+    pub fn of(head: &mut Head) -> io::Result<Option<Self>> {
+        let start =
+            head.read_while(MAGIC_BYTES, |start| candidates(start).any(|(_, whole)| !whole))?;
+        Ok(candidates(start).find_map(|(codec, whole)| whole.then_some(codec)))
+    }
+
+    /// What is packed in `bytes`, which messages call `title`.
+    pub fn unpack(self, bytes: Bytes, title: String, budget: &Arc<Budget>) -> io::Result<Bytes> {
+        let input = BufReader::with_capacity(INPUT_BUFFER_BYTES, bytes);
+        let window = Window { budget: Arc::clone(budget), title, bytes: 0, _held: None };
+        Ok(match self {
+            Self::Gzip => Joined::<GzDecoder<_>>::open(input, window)?,
+            Self::Bzip2 => Joined::<BzDecoder<_>>::open(input, window)?,
+            Self::Lz4 => Joined::<FrameDecoder<_>>::open(input, window)?,
+            Self::Xz => {
+                let decoder = xz::Stream::new_stream_decoder(1, xz::CONCATENATED)?;
+                Box::new(Xz { input, decoder, ended: false, window })
+            }
+            Self::Zstd => Box::new(Zstd {
+                head: Cursor::default(),
+                input,
+                decoder: None,
+                in_frame: false,
+                window,
+            }),
+        })
+    }
+}
+
+impl fmt::Display for Codec {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Passes the NULs with which tapes and some tools pad an archive. Returns whether anything follows.
+fn skip_padding(input: &mut impl BufRead) -> io::Result<bool> {
+    loop {
+        let buffer = input.fill_buf()?;
+        match buffer.iter().take_while(|&&byte| byte == 0).count() {
+            0 => return Ok(!buffer.is_empty()),
+            padding => input.consume(padding),
+        }
+    }
+}
+
+/// A decoder's share of the budget.
+struct Window {
+    budget: Arc<Budget>,
+    title: String,
+    bytes: usize,
+    _held: Option<Reservation>,
+}
+
+impl Window {
+    /// Makes it at least `bytes` large.
+    fn grow(&mut self, bytes: usize) -> io::Result<()> {
+        if bytes <= self.bytes {
+            return Ok(());
+        }
+        // Give up the old share first: waiting while holding memory could wait for ever.
+        self._held = None;
+        self._held = Some(
+            self.budget.reserve(bytes, &format!("the decoder of {}, which takes", self.title))?,
+        );
+        self.bytes = bytes;
+        Ok(())
+    }
+}
+
+/// A decoder of one member of an archive, which leaves its input at that member's end.
+trait Member: Read + Send + Sized + 'static {
+    fn start(input: BufReader<Bytes>, window: &mut Window) -> io::Result<Self>;
+    fn into_input(self) -> BufReader<Bytes>;
+}
+
+/// Reads one member after another.
+struct Joined<M> {
+    member: Option<M>,
+    window: Window,
+}
+
+impl<M: Member> Joined<M> {
+    fn open(input: BufReader<Bytes>, mut window: Window) -> io::Result<Bytes> {
+        Ok(Box::new(Self { member: Some(M::start(input, &mut window)?), window }))
+    }
+}
+
+impl<M: Member> Read for Joined<M> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.member {
+            let count = member.read(buffer)?;
+            if count > 0 || buffer.is_empty() {
+                return Ok(count);
+            }
+            let mut input = self.member.take().expect("it was just read").into_input();
+            if skip_padding(&mut input)? {
+                self.member = Some(M::start(input, &mut self.window)?);
+            }
+        }
+        Ok(0)
+    }
+}
+
+impl Member for GzDecoder<BufReader<Bytes>> {
+    fn start(input: BufReader<Bytes>, window: &mut Window) -> io::Result<Self> {
+        window.grow(GZIP_BYTES).map(|()| Self::new(input))
+    }
+
+    fn into_input(self) -> BufReader<Bytes> {
+        self.into_inner()
+    }
+}
+
+impl Member for BzDecoder<BufReader<Bytes>> {
+    fn start(input: BufReader<Bytes>, window: &mut Window) -> io::Result<Self> {
+        window.grow(BZIP2_BYTES).map(|()| Self::new(input))
+    }
+
+    fn into_input(self) -> BufReader<Bytes> {
+        self.into_inner()
+    }
+}
+
+impl Member for FrameDecoder<Lz4Frame> {
+    fn start(mut input: BufReader<Bytes>, window: &mut Window) -> io::Result<Self> {
+        let mut head = [0; 6];
+        input.read_exact(&mut head)?;
+        let [0x04, 0x22, 0x4d, 0x18, flags, block_size] = head else {
+            return Err(io::Error::other("no lz4 frame starts here"));
+        };
+        // It holds a block packed and unpacked, and the one before it if blocks are linked.
+        let blocks = if flags & 0x20 == 0 { 3 } else { 2 };
+        window.grow(blocks * (256 << (2 * (block_size >> 4 & 7))) + 2 * INPUT_BUFFER_BYTES)?;
+        Ok(Self::new(Lz4Frame(Cursor::new(head).chain(input))))
+    }
+
+    fn into_input(self) -> BufReader<Bytes> {
+        self.into_inner().0.into_inner().1
+    }
+}
+
+/// Fails at the input's end, which the decoder would take for the frame's end if it came between two blocks.
+struct Lz4Frame(Chain<Cursor<[u8; 6]>, BufReader<Bytes>>);
+
+impl Read for Lz4Frame {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.0.read(buffer)? {
+            0 if !buffer.is_empty() => Err(io::Error::other("the frame has no end")),
+            count => Ok(count),
+        }
+    }
+}
+
+/// liblzma stops when it would pass its memory limit, and goes on once that is raised.
+struct Xz {
+    input: BufReader<Bytes>,
+    decoder: xz::Stream,
+    ended: bool,
+    window: Window,
+}
+
+impl Read for Xz {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (start_in, start_out) = (self.decoder.total_in(), self.decoder.total_out());
+        let mut consumed = start_in;
+        while !self.ended && !buffer.is_empty() && self.decoder.total_out() == start_out {
+            let input = self.input.fill_buf()?;
+            let action = if input.is_empty() { xz::Action::Finish } else { xz::Action::Run };
+            let status = self.decoder.process(input, buffer, action);
+            self.input.consume((self.decoder.total_in() - consumed) as usize);
+            consumed = self.decoder.total_in();
+            match status {
+                Ok(xz::Status::MemNeeded) => return Err(io::ErrorKind::UnexpectedEof.into()),
+                Ok(status) => self.ended = status == xz::Status::StreamEnd,
+                Err(xz::Error::MemLimit) => {
+                    // It does not say what it needs, but refuses any limit that is less.
+                    let limits = (16..33).flat_map(|bits| [2u64 << bits, 3 << bits]);
+                    let mut limits = limits.map(|dictionary| dictionary + STATE_BYTES as u64);
+                    let limit = limits.find(|&limit| self.decoder.set_memlimit(limit).is_ok());
+                    self.window.grow(limit.ok_or(xz::Error::MemLimit)? as usize)?;
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok((self.decoder.total_out() - start_out) as usize)
+    }
+}
+
+/// Each zstd frame names its own window, so its head is read before the decoder sees it.
+struct Zstd {
+    /// What has been taken from `input` and not yet given to the decoder.
+    head: Cursor<Vec<u8>>,
+    input: BufReader<Bytes>,
+    decoder: Option<zstd_raw::Decoder<'static>>,
+    in_frame: bool,
+    window: Window,
+}
+
+impl Zstd {
+    /// Makes the decoder ready for the next frame. Returns false if there is none.
+    fn start_frame(&mut self) -> io::Result<bool> {
+        let mut head = Vec::new();
+        let mut unread = (&mut self.head).chain(&mut self.input);
+        skip_padding(&mut unread)?;
+        unread.take(ZSTD_HEAD_BYTES as u64).read_to_end(&mut head)?;
+        if zstd::zstd_safe::get_dict_id_from_frame(&head).is_some() {
+            let problem =
+                "it was compressed with a dictionary; unpack it with `zstd -d -D DICTIONARY`";
+            return Err(Error::data(&self.window.title, problem).into());
+        }
+        let needed = zstd_window_bytes(&head).saturating_add(STATE_BYTES).min(usize::MAX / 4);
+        if needed > self.window.bytes {
+            self.decoder = None;
+            self.window.grow(needed)?;
+            let decoder = self.decoder.insert(zstd_raw::Decoder::new()?);
+            decoder.set_parameter(zstd_raw::DParameter::WindowLogMax(usize::BITS.min(32) - 1))?;
+        }
+        self.in_frame = !head.is_empty();
+        self.head = Cursor::new(head);
+        Ok(self.in_frame)
+    }
+}
+
+impl Read for Zstd {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while !buffer.is_empty() && (self.in_frame || self.start_frame()?) {
+            let mut unread = (&mut self.head).chain(&mut self.input);
+            let input = unread.fill_buf()?;
+            let at_end = input.is_empty();
+            let decoder = self.decoder.as_mut().expect("a frame has started");
+            let status = decoder.run_on_buffers(input, buffer)?;
+            unread.consume(status.bytes_read);
+            self.in_frame = status.remaining > 0;
+            if status.bytes_written > 0 {
+                return Ok(status.bytes_written);
+            }
+            if at_end && self.in_frame {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+        }
+        Ok(0)
+    }
+}
+
+/// How much history the frame that starts with `head` needs (RFC 8878, section 3.1.1.1).
+fn zstd_window_bytes(head: &[u8]) -> usize {
+    let [0x28, 0xb5, 0x2f, 0xfd, flags, window, ..] = *head else { return 0 };
+    let base = 1u64 << (10 + (window >> 3));
+    let window_bytes = (flags & 0x20 == 0).then_some(base + base / 8 * u64::from(window & 7));
+    let content_bytes = zstd::zstd_safe::get_frame_content_size(head).ok().flatten();
+    window_bytes.into_iter().chain(content_bytes).min().unwrap_or(0) as usize
+}

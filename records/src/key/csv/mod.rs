@@ -1,0 +1,12 @@
+//! CSV: its dialects, the search for a file's header, and the keys of its rows.
+
+mod columns;
+mod dialect;
+mod header;
+mod layout;
+mod table;
+
+pub(super) use columns::Column;
+pub use dialect::Quoting;
+pub(super) use header::{CsvFormat, can_separate};
+pub use layout::CsvLayout;

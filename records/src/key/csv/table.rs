@@ -1,0 +1,135 @@
+//! Files with the same column names are one table, laid out as the first of them is.
+
+use std::collections::HashMap;
+
+use super::columns::Header;
+use super::dialect::{Dialect, Quoting};
+use super::layout::{Conversion, CsvLayout};
+use crate::key::error::{KeyError, excerpt};
+use crate::key::escape::Field;
+use crate::key::fields::{FieldRange, select};
+use crate::key::fold::is_utf8_text;
+
+/// How many names an error lists.
+const LISTED_NAMES: usize = 10;
+
+impl CsvLayout {
+    /// Makes its file part of `table`, if it has the same names. Otherwise its columns go by position.
+    pub(in crate::key) fn join(&mut self, table: &Self, keys_are_rows: bool) {
+        let Ok(order) = self.order_of(table) else { return };
+        let is_reordered = !order.is_sorted();
+        if !is_reordered && self.separator == table.separator {
+            return;
+        }
+        let columns = match is_reordered {
+            true => order.into_iter().map(FieldRange::single).collect(),
+            false => vec![FieldRange::ALL],
+        };
+        let reorders_keys = is_reordered && keys_are_rows;
+        if reorders_keys {
+            self.key_columns = columns.clone();
+        }
+        self.conversion = Some(Conversion { separator: table.separator, columns, reorders_keys });
+    }
+
+    /// Fails unless its rows can be printed under the header of `table`, which is in the file `title`.
+    pub fn check_part_of(&self, table: &Self, title: &str) -> Result<(), KeyError> {
+        let Err([lacking, extra]) = self.order_of(table) else { return Ok(()) };
+        let list = |(words, names): (&str, Vec<Vec<u8>>)| {
+            let shown: Vec<_> = names.iter().take(LISTED_NAMES).map(|name| excerpt(name)).collect();
+            let more = if names.len() > LISTED_NAMES { " and more" } else { "" };
+            (!names.is_empty()).then(|| format!("{words} {}{more}", shown.join(", ")))
+        };
+        let differences = [("it lacks", lacking), ("only it has", extra)].into_iter();
+        let is_text = self.header.iter().chain(&table.header).all(|header| is_utf8_text(header));
+        Err(KeyError::new(format!(
+            "its header differs from that of {title}, so they cannot be printed as one table: {}{}",
+            differences.filter_map(list).collect::<Vec<_>>().join("; "),
+            if is_text {
+                ""
+            } else {
+                "; one header is not UTF-8, so name its encoding with --encoding"
+            },
+        )))
+    }
+
+    /// Whether its rows are printed otherwise than they are written.
+    pub fn converts_rows(&self) -> bool {
+        self.conversion.is_some()
+    }
+
+    /// The layout that its file has on its own, if being part of the table changes its keys.
+    pub fn on_its_own(&self) -> Option<Self> {
+        self.conversion.as_ref().filter(|conversion| conversion.reorders_keys)?;
+        Some(Self { key_columns: vec![FieldRange::ALL], conversion: None, ..self.clone() })
+    }
+
+    /// Appends `record` as a row of the table. Cells keep their quotes, and get some if they need
+    /// them there. A malformed record has no sure columns, so it stays as it is.
+    pub fn push_row(&self, record: &[u8], out: &mut Vec<u8>) -> Result<(), KeyError> {
+        let Some(conversion) = self.conversion.as_ref().filter(|_| self.fits(record)) else {
+            out.extend_from_slice(record);
+            return Ok(());
+        };
+        let table = Dialect { separator: conversion.separator, ..self.dialect() };
+        let cells =
+            self.padded(self.dialect().cells(record).with_quotes(), (Field::Plain(b""), false));
+        for (cell, is_quoted) in select(&conversion.columns, cells).flatten() {
+            let written = cell.written();
+            let would_split = !is_quoted && written.contains(&table.separator);
+            let would_change = match cell {
+                Field::Backslashed { .. } => {
+                    written.contains(&self.separator) || written.ends_with(b"\\")
+                }
+                _ => !is_quoted && written.contains(&b'\r'),
+            };
+            if would_split && table.quoting == Quoting::None {
+                return Err(KeyError::new(format!(
+                    "the cell {} holds {}, which separates the first input's cells, and --quoting none \
+                     cannot write that; put this file first, or give it a job of its own",
+                    excerpt(written),
+                    excerpt(&[table.separator]),
+                )));
+            } else if would_split || would_change {
+                table.push_cell(cell, out);
+            } else {
+                let quote: &[u8] = if is_quoted { b"\"" } else { b"" };
+                out.extend(quote.iter().chain(written).chain(quote));
+            }
+            out.push(table.separator);
+        }
+        out.pop();
+        Ok(())
+    }
+
+    /// Where it has each column of `table`; or else the names that it lacks, and those that only it has.
+    /// Columns that share a name are paired in their order.
+    fn order_of(&self, table: &Self) -> Result<Vec<usize>, [Vec<Vec<u8>>; 2]> {
+        if self.is_blank() || (&self.header, self.separator) == (&table.header, table.separator) {
+            return Ok(Vec::new());
+        }
+        let names = self.names();
+        let mut unpaired: HashMap<&[u8], Vec<usize>> = HashMap::new();
+        for (index, name) in names.iter().enumerate().rev() {
+            unpaired.entry(name).or_default().push(index);
+        }
+        let (mut order, mut lacking) = (Vec::new(), Vec::new());
+        for name in table.names() {
+            match unpaired.get_mut(&name[..]).and_then(Vec::pop) {
+                Some(index) => order.push(index),
+                None => lacking.push(name),
+            }
+        }
+        let mut extra: Vec<usize> = unpaired.into_values().flatten().collect();
+        if lacking.is_empty() && extra.is_empty() {
+            return Ok(order);
+        }
+        extra.sort_unstable();
+        Err([lacking, extra.into_iter().map(|index| names[index].clone()).collect()])
+    }
+
+    fn names(&self) -> Vec<Vec<u8>> {
+        let header = |text| Header { text, dialect: self.dialect() };
+        self.header.iter().flat_map(|text| header(text).names()).collect()
+    }
+}

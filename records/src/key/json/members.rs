@@ -1,0 +1,84 @@
+//! Puts the members of every object in order, for `--by-value`.
+
+use std::ops::Range;
+
+use super::syntax::closing_quote;
+
+/// An object's text is moved once for each object around it, so their nesting is bounded.
+const MAX_OBJECT_DEPTH: usize = 1024;
+/// The most memory that each buffer keeps from one value to the next.
+const KEPT_BYTES: usize = 16 << 10;
+
+/// Buffers for sorting. Together they take less than three times the length of the value.
+#[derive(Debug, Default)]
+pub struct MemberSorter {
+    /// The members of the objects that are open. An unfinished one is only its start.
+    members: Vec<Range<u32>>,
+    open: Vec<OpenObject>,
+    copy: Vec<u8>,
+}
+
+#[derive(Debug)]
+struct OpenObject {
+    /// The index of its first member.
+    first_member: usize,
+    /// How many arrays are open within it. Their commas are not its own.
+    arrays: usize,
+}
+
+impl MemberSorter {
+    /// Sorts the objects of `value`, which is valid and has no white space outside its strings.
+    /// Returns false if they are nested too deep.
+    pub fn sort(&mut self, value: &mut [u8]) -> bool {
+        let mut at = 0;
+        while at < value.len() && self.open.len() <= MAX_OBJECT_DEPTH {
+            let next = at as u32 + 1;
+            match (value[at], self.open.last_mut()) {
+                (b'"', _) => at += closing_quote(&value[at + 1..]).expect("it is valid") + 1,
+                (b'{', _) => {
+                    self.open.push(OpenObject { first_member: self.members.len(), arrays: 0 });
+                    self.members.push(next..next);
+                }
+                (b'[', Some(object)) => object.arrays += 1,
+                (b']', Some(object)) => object.arrays -= 1,
+                (end @ (b',' | b'}'), Some(&mut OpenObject { first_member, arrays: 0 })) => {
+                    self.members.last_mut().expect("an object is open").end = at as u32;
+                    match end {
+                        b',' => self.members.push(next..next),
+                        _ => self.close_object(first_member, value),
+                    }
+                }
+                _ => {}
+            }
+            at += 1;
+        }
+        let is_sorted = self.open.is_empty();
+        self.open.clear();
+        self.members.clear();
+        self.copy.clear();
+        self.members.shrink_to(KEPT_BYTES / size_of::<Range<u32>>());
+        self.copy.shrink_to(KEPT_BYTES);
+        is_sorted
+    }
+
+    /// Rewrites the innermost open object, whose values are in order already.
+    fn close_object(&mut self, first_member: usize, value: &mut [u8]) {
+        let members = &mut self.members[first_member..];
+        let start = members[0].start as usize;
+        let text = |member: &Range<u32>| &value[member.start as usize..member.end as usize];
+        // By name, and members that share one by their values.
+        let rank = |member: &Range<u32>| {
+            let unquoted = text(member).get(1..).unwrap_or_default();
+            unquoted.split_at(closing_quote(unquoted).unwrap_or(0))
+        };
+        if !members.iter().map(rank).is_sorted() {
+            members.sort_unstable_by_key(rank);
+            self.copy.clear();
+            members.iter().for_each(|member| self.copy.extend(text(member).iter().chain(b",")));
+            self.copy.pop();
+            value[start..][..self.copy.len()].copy_from_slice(&self.copy);
+        }
+        self.members.truncate(first_member);
+        self.open.pop();
+    }
+}

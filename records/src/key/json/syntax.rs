@@ -1,0 +1,87 @@
+//! What counts as JSON.
+//!
+//! `serde_json` decides. Every name and value is taken raw or skipped, which it does without
+//! recursion, without copying strings, and without reading numbers as floats.
+
+use memchr::{memchr, memchr2, memchr2_iter};
+use serde_json::value::RawValue;
+
+/// The numbers that Python and others write, though the standard lacks them. The longer come first.
+pub const NON_FINITE: [&[u8]; 3] = [b"-Infinity", b"Infinity", b"NaN"];
+/// A record nested deeper is malformed, since the parser keeps a byte for each level.
+const MAX_DEPTH: usize = 1 << 17;
+
+/// Whether `text` is one value, perhaps with white space around it.
+pub fn is_valid(text: &[u8]) -> bool {
+    passes(text, |text| serde_json::from_slice::<&RawValue>(text).is_ok())
+}
+
+/// Whether `parse` accepts `text`, or else a copy in which each of [`NON_FINITE`] is masked.
+pub(super) fn passes(text: &[u8], mut parse: impl FnMut(&[u8]) -> bool) -> bool {
+    !is_too_deep(text) && (parse(text) || masked(text).is_some_and(|masked| parse(&masked)))
+}
+
+/// `text` with an empty array of the same length for each of [`NON_FINITE`], if it has any. An
+/// array is valid exactly where a number is, and every other value stays at its offset.
+fn masked(text: &[u8]) -> Option<Vec<u8>> {
+    let mut copy = None;
+    for (syntax, _) in split_at_strings(text) {
+        let (start, mut at) = (syntax.as_ptr().addr() - text.as_ptr().addr(), 0);
+        while at < syntax.len() {
+            let word = NON_FINITE.iter().find(|word| syntax[at..].starts_with(word));
+            if let Some(word) = word {
+                let mask =
+                    &mut copy.get_or_insert_with(|| text.to_vec())[start + at..][..word.len()];
+                mask.fill(b' ');
+                (mask[0], mask[word.len() - 1]) = (b'[', b']');
+            }
+            at += word.map_or(1, |word| word.len());
+        }
+    }
+    copy
+}
+
+/// What is between the quotes, if the valid `value` is a string.
+pub fn inside_string(value: &[u8]) -> Option<&[u8]> {
+    value.strip_prefix(b"\"")?.strip_suffix(b"\"")
+}
+
+/// Cuts `text` into stretches outside strings, each with the inside of the string after it.
+pub fn split_at_strings(text: &[u8]) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest.take()?;
+        let Some(open) = memchr(b'"', text) else { return Some((text, None)) };
+        let after = &text[open + 1..];
+        let inside = closing_quote(after).map(|close| &after[..close]);
+        rest = inside.map(|inside| &after[inside.len() + 1..]);
+        Some((&text[..open], inside))
+    })
+}
+
+/// Where the string that `text` is inside of ends.
+pub(super) fn closing_quote(text: &[u8]) -> Option<usize> {
+    let mut from = 0;
+    loop {
+        let at = from + memchr2(b'"', b'\\', text.get(from..)?)?;
+        if text[at] == b'"' {
+            return Some(at);
+        }
+        from = at + 2;
+    }
+}
+
+fn is_too_deep(text: &[u8]) -> bool {
+    if text.len() <= MAX_DEPTH || memchr2_iter(b'[', b'{', text).nth(MAX_DEPTH).is_none() {
+        return false;
+    }
+    let mut depth = 0_usize;
+    split_at_strings(text).flat_map(|(syntax, _)| syntax).any(|byte| {
+        match byte {
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth > MAX_DEPTH
+    })
+}

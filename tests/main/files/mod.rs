@@ -8,6 +8,7 @@ mod folders;
 mod json;
 mod lines;
 mod spellings;
+mod tools;
 
 use crate::jobs::check::{Outcome, assert_same, check};
 use crate::jobs::with;

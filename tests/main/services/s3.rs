@@ -271,3 +271,22 @@ fn a_job_reads_and_writes_objects_inside_an_async_task() {
     runtime.block_on(runtime.spawn(async move { job.write_file(output) })).unwrap().unwrap();
     assert_eq!(remote.get("out"), b"a\nb\n");
 }
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_prefix_is_sifted_as_a_folder_is_and_may_be_spelled_s3a() {
+    let remote = Remote::new();
+    for name in ["_temporary/0/a.csv", "_committed_1", "old/a.csv", "notes.txt"] {
+        remote.put(&format!("in/{name}"), "id,v\n9,z\n");
+    }
+    remote.put("in/_day=1/a.csv", "id,v\n1,a\n");
+    remote.put("in/b.csv", "v;id\ra;1\rb;2\r");
+    for mode in MODES {
+        let job = remote
+            .spell(&format!("uniq --csv @in --glob *.csv --glob !old --output-dir @out {mode}"));
+        remote.sandbox.run(&job.replace("s3://", "s3a://")).ok();
+        assert_eq!(remote.parts("out").unwrap(), b"id,v\n1,a\n2,b\n");
+    }
+    remote.put("in/_delta_log/0.json", "{}");
+    remote.run("uniq @in").fails("Delta table");
+}

@@ -19,3 +19,30 @@ fn a_failing_task_is_named_with_its_error() {
 fn a_signal_cancels_the_tasks_and_keeps_the_finished_ones() {
     engine::a_signal_cancels_the_tasks_and_keeps_the_finished_ones("spark");
 }
+
+#[test]
+#[ignore = "needs Spark"]
+fn the_folders_that_spark_writes_give_the_clean_answer_or_are_refused_by_name() {
+    let sandbox = super::sandbox("spark");
+    let writer = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/writers/spark_folders.py");
+    let ran = sandbox.shell(&format!("spark-submit --master 'local[2]' '{writer}'"));
+    assert_eq!(ran.status, Some(0), "{}", ran.stderr);
+    assert!(sandbox.path("stream/_spark_metadata").is_dir());
+
+    let answer = |key: &str| {
+        [0, 1, 2].map(|number| format!("4\t{}\n", key.replace('N', &number.to_string()))).concat()
+    };
+    assert_eq!(
+        sandbox.run("count --csv --quoting backslash -k text csv").text(),
+        answer(r#"say "N", twice"#)
+    );
+    for folder in ["json", "stream"] {
+        assert_eq!(
+            sandbox.run(&format!("count --jsonl -k text {folder}")).text(),
+            answer(r#""say \"N\", twice""#)
+        );
+    }
+    sandbox.run("count --csv -k text csv").fails("--quoting backslash");
+    sandbox.run("count parquet").fails("Parquet");
+    sandbox.run("count orc").fails("ORC");
+}

@@ -71,14 +71,17 @@ impl LiveInputs {
         self.dataset.rules.terminator
     }
 
-    /// The number of records that have a key, or `None` if finding out would use up a pipe.
+    /// The number of keys, own keys included, or `None` if finding out would use up a pipe.
     pub fn count(&self) -> Result<Option<u64>> {
         if self.dataset.files.stored_bytes().is_none() {
             return Ok(None);
         }
         let mut count = 0;
         self.walk(false, |records, _| {
-            count += records.iter().filter(|record| record.key.is_some()).count() as u64;
+            count += records
+                .iter()
+                .flat_map(|record| record.key.into_iter().chain(record.own_key))
+                .count() as u64;
             Ok(())
         })?;
         Ok(Some(count))

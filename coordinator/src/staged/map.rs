@@ -22,7 +22,7 @@ pub struct Mapped {
     #[serde(rename = "figures")]
     pub stats: ScanStats,
     #[serde(rename = "facts")]
-    pub summaries: Vec<SplitSummary>,
+    summaries: Vec<SplitSummary>,
 }
 
 /// Runs the task.

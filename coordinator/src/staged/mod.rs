@@ -128,8 +128,8 @@ pub fn run_task(
 ) -> Result<()> {
     let resources = &submit::within_allocation(resources).resolve()?;
     let (directory, schedule) = &open(job_dir, auth, resources.memory_bytes)?;
-    let successor =
-        upgrade::successor(TaskSetting { directory, schedule, resources, observer: &observer })?;
+    let setting = TaskSetting { directory, schedule, resources, observer: &observer };
+    let successor = if directory.is_open(schedule)? { upgrade::successor(setting)? } else { None };
     let schedule = successor.as_ref().unwrap_or(schedule);
     if index >= schedule.tasks(stage) {
         return Err(Error::Usage(format!(

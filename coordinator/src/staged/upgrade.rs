@@ -4,6 +4,8 @@
 //! columns in another order, `NaN`, or paths that start with an index. Work is kept if none of that
 //! touched it. Otherwise the job is planned afresh over the same files.
 
+use std::ops::Range;
+
 use dupmill_common::error::Result;
 use dupmill_common::threads::on_this_thread;
 use dupmill_records::context::{IoContext, IoNeeds};
@@ -23,69 +25,85 @@ const CHECKED: &str = "reading-checked";
 pub fn successor(setting: TaskSetting) -> Result<Option<Schedule>> {
     let TaskSetting { directory, schedule, observer, .. } = setting;
     let checked = directory.work(schedule).join(CHECKED);
-    if !schedule.has_first_reading_rules()
-        || !directory.is_open(schedule)?
-        || directory.storage.stamp(&checked)?.is_some()
-    {
+    if !schedule.has_first_reading_rules() || directory.storage.stamp(&checked)?.is_some() {
         return Ok(None);
     }
     let fresh = schedule.renewed(&directory.storage)?;
     if fresh.dataset.splits == schedule.dataset.splits
-        && finished_maps_hold(setting, &fresh.dataset)?
+        && finished_work_holds(setting, &fresh.dataset)?
     {
-        return directory.storage.write(&checked, &[]).map(|()| None);
+        if directory.is_open(schedule)? {
+            directory.storage.write(&checked, &[])?;
+        }
+        return Ok(None);
     }
     if directory.adopt(&fresh, Some(schedule))? {
-        observer.warn("an earlier dupmill planned this job, and misread one of its files, so its tasks are done again");
+        observer.warn("an earlier dupmill planned this job, and misread one of its files, so all of its tasks must be done again");
     }
     directory.schedule()
 }
 
-fn finished_maps_hold(setting: TaskSetting, dataset: &Dataset) -> Result<bool> {
+fn finished_work_holds(setting: TaskSetting, dataset: &Dataset) -> Result<bool> {
     let TaskSetting { directory, schedule, .. } = setting;
     let needs = IoNeeds { downloads: dataset.files.is_remote(), ..IoNeeds::default() };
     let context = &Task::new(setting, Stage::Map, 0).context(needs, 1, 0)?.io;
     dataset.find_table(context)?;
+    if let Some(completion) = directory.completion(schedule)? {
+        let counts = [(completion.report.lines, completion.report.missing)];
+        return reads_alike(schedule, dataset, 0..dataset.splits.len(), &counts, context);
+    }
     for task in 0..schedule.tasks(Stage::Map) {
-        let Some(done) = directory.done_record::<Mapped>(schedule, Stage::Map, task)? else {
-            continue;
-        };
-        let (Mapped { stats, summaries, .. }, splits) = (&done.result, schedule.map_splits(task));
-        for split in splits.clone().filter(|&split| !dataset.splits[split].plain) {
-            if dataset.read_start(split, context)?.was_misread_in_format_1() {
-                return Ok(false);
-            }
-        }
-        // The other differences can lie anywhere in a file.
-        let (key, lacked_keys) =
-            (&dataset.rules.key, stats.groups.iter().any(|group| group.missing > 0));
-        if key.is_csv() || (key.is_json() && lacked_keys) {
-            let (stats_now, summaries_now) = read_keys(dataset, splits, context)?;
-            let counts = |stats: &ScanStats| {
-                stats.groups.iter().map(|group| (group.records, group.missing)).collect::<Vec<_>>()
-            };
-            let is_alike = |(now, then): (&SplitSummary, &SplitSummary)| match (&now.csv, &then.csv)
-            {
-                (Some(now), Some(then)) => {
-                    now.has_keys_and_header_of(then)
-                        && !(now.converts_rows() && schedule.steps().carries_records)
-                }
-                _ => true,
-            };
-            if counts(&stats_now) != counts(stats)
-                || !summaries_now.iter().zip(summaries).all(is_alike)
-            {
-                return Ok(false);
-            }
+        if let Some(done) = directory.done_record::<Mapped>(schedule, Stage::Map, task)?
+            && !reads_alike(
+                schedule,
+                dataset,
+                schedule.map_splits(task),
+                &counts(&done.result.stats),
+                context,
+            )?
+        {
+            return Ok(false);
         }
     }
     Ok(true)
 }
 
+/// Whether `splits` are read as they were when they gave the `earlier` counts, for some groups from the first on.
+fn reads_alike(
+    schedule: &Schedule,
+    dataset: &Dataset,
+    splits: Range<usize>,
+    earlier: &[(u64, u64)],
+    context: &IoContext,
+) -> Result<bool> {
+    for split in splits.clone().filter(|&split| !dataset.splits[split].plain) {
+        if dataset.read_start(split, context)?.was_misread_in_format_1() {
+            return Ok(false);
+        }
+    }
+    // The other differences can lie anywhere in a file.
+    let (key, lacked_keys) = (&dataset.rules.key, earlier.iter().any(|(_, missing)| *missing > 0));
+    if !(key.is_csv() || (key.is_json() && lacked_keys)) {
+        return Ok(true);
+    }
+    let (stats, summaries) = read_keys(dataset, splits, context)?;
+    let differs = summaries.iter().filter_map(|summary| summary.csv.as_deref()).any(|layout| {
+        layout.on_its_own().is_some()
+            || layout.keeps_return()
+            || (layout.converts_rows() && schedule.steps().carries_records)
+    });
+    Ok(!differs && counts(&stats).starts_with(earlier))
+}
+
+/// The records of each group of inputs, and those of them that have no key.
+fn counts(stats: &ScanStats) -> Vec<(u64, u64)> {
+    stats.groups.iter().map(|group| (group.records, group.missing)).collect()
+}
+
 /// Takes the key of every record of `splits`, only for what that shows.
 fn read_keys(
     dataset: &Dataset,
-    splits: std::ops::Range<usize>,
+    splits: Range<usize>,
     context: &IoContext,
 ) -> Result<(ScanStats, Vec<SplitSummary>)> {
     let (reader, mut keys) = (

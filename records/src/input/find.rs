@@ -236,7 +236,14 @@ impl<'a> Finder<'a> {
                 }
             }
         }
-        if purpose == Purpose::Counted && self.set.inputs.len() == before && self.has_room() {
+        if self.set.inputs.len() > before || !self.has_room() {
+            return Ok(());
+        }
+        if purpose == Purpose::List && self.filter.has_globs() {
+            // The warning that it is empty must not send the user looking for its files.
+            self.set.groups.last_mut().expect("it is a list's").name +=
+                ", in which --glob admits no file,";
+        } else if purpose == Purpose::Counted {
             let condition = if self.filter.has_globs() { " that --glob admits" } else { "" };
             return Err(Error::data(
                 name.display(),

@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use dupmill_common::error::{Error, Result};
+use dupmill_common::error::{Error, Result, refuse};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 /// Chooses among the files of folders and S3 prefixes.
@@ -19,7 +19,12 @@ impl FolderFilter {
         let mut builder = GitignoreBuilder::new("");
         builder.allow_unclosed_class(false);
         for pattern in patterns {
-            builder.add_line(None, pattern.strip_prefix("./").unwrap_or(pattern)).map_err(usage)?;
+            let (sign, glob) = pattern.split_at(usize::from(pattern.starts_with('!')));
+            refuse(&[(glob.trim().is_empty(), "--glob needs a pattern, such as '*.log'")])?;
+            // There, `./` matches nothing and `#` starts a comment.
+            let glob = glob.strip_prefix("./").unwrap_or(glob);
+            let escape = if glob.starts_with('#') { "\\" } else { "" };
+            builder.add_line(None, &format!("{sign}{escape}{glob}")).map_err(usage)?;
         }
         Ok(Self { globs: builder.build().map_err(usage)? })
     }

@@ -78,7 +78,7 @@ impl Rules {
 fn encoding_name(label: &str) -> Result<String> {
     let encoding = Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
         Error::Usage(format!(
-            "--encoding {label} is not known; give a WHATWG label, such as windows-1252, shift_jis, gbk \
+            "--encoding {label} is not known; give a WHATWG label, such as latin1, windows-1252, shift_jis, gbk \
              or utf-16le, or convert the file with `iconv`"
         ))
     })?;

@@ -218,6 +218,7 @@ impl<'a> TextStream<'a> {
             let is_csv = rules.key_for(self.dataset.role(self.split)).is_csv();
             let decoded = Decoding { input, rules, is_csv, is_live }.decode(bytes, &context.budget);
             (bytes, self.form) = decoded.map_err(|cause| self.unreadable(cause))?;
+            self.summary.was_utf8 = self.form.was_utf8;
             self.summary.has_nuls_between_letters = self.form.has_nuls_between_letters;
         } else if self.prelude == Prelude::Remnant {
             let mut before = [0];

@@ -29,6 +29,9 @@ pub struct SplitSummary {
     /// It starts as UTF-16 does, but was not converted.
     #[serde(default)]
     pub has_nuls_between_letters: bool,
+    /// It was converted from another encoding, though it starts as UTF-8 does.
+    #[serde(default)]
+    pub was_utf8: bool,
     /// What its text is made of. Only jobs with several CSV files look.
     #[serde(default)]
     pub characters: Characters,
@@ -72,6 +75,7 @@ impl SplitSummary {
         self.has_bom |= part.has_bom;
         self.only_returns |= part.only_returns;
         self.has_nuls_between_letters |= part.has_nuls_between_letters;
+        self.was_utf8 |= part.was_utf8;
         self.characters = self.characters.max(part.characters);
         self.csv = self.csv.take().or(part.csv);
     }

@@ -82,7 +82,7 @@ impl ScanStats {
                     None => "see --missing",
                 };
                 warn(format!(
-                    "{} of {name} {} malformed or had no key, and matched no other; the first is at {} ({}); {way_out}",
+                    "{} of {name} {} malformed or had no key, and matched no other; the first is at {}; {}; {way_out}",
                     counted(stats.missing, "record"),
                     if stats.missing == 1 { "was" } else { "were" },
                     dataset.describe(first, storage),
@@ -103,32 +103,43 @@ impl ScanStats {
             summaries.iter().position(is_it).map(|split| dataset.input(split).title())
         };
         let with = |characters| title_of(&|summary| summary.characters == characters);
-        let finding = if let Some(title) = title_of(&|summary| summary.has_nuls_between_letters) {
-            format!("{title} has NULs between its letters, as UTF-16 has, and was read as bytes")
-        } else if let (Some(utf8), Some(other)) = (with(Characters::Utf8), with(Characters::Other))
-        {
-            format!(
-                "{other} is not UTF-8, but {utf8} is, so equal cells in them may not have matched"
-            )
-        } else {
-            let first = self.groups.iter().find_map(|stats| stats.first_invalid)?;
-            let place = dataset.describe(first, storage);
-            format!("{place}: the key is not UTF-8, so -i and --normalize may get it wrong")
-        };
-        Some(format!("{finding}; name its encoding with --encoding"))
+        let name_it = "name its encoding with --encoding";
+        if let Some(title) = title_of(&|summary| summary.has_nuls_between_letters) {
+            return Some(format!(
+                "{title} has NULs between its letters, as UTF-16 has, and was read as bytes; {name_it}"
+            ));
+        }
+        if let Some(title) = title_of(&|summary| summary.was_utf8) {
+            return Some(format!(
+                "{title} looks like UTF-8 already, so --encoding may have garbled it; convert only the other files, with `iconv`"
+            ));
+        }
+        if let (Some(utf8), Some(other)) = (with(Characters::Utf8), with(Characters::Other)) {
+            return Some(format!(
+                "{other} is not UTF-8, but {utf8} is, so equal cells in them may not have matched; {name_it} if the \
+                 UTF-8 files have byte-order marks, and otherwise convert it with `iconv`"
+            ));
+        }
+        let place =
+            dataset.describe(self.groups.iter().find_map(|stats| stats.first_invalid)?, storage);
+        Some(format!(
+            "{place}: the key is not UTF-8, so -i and --normalize may get it wrong; {name_it}"
+        ))
     }
 }
 
-/// As in "in all: 2 malformed, 1 empty".
+/// As in "2 are malformed, 1 has an empty key".
 fn kinds_of_missing(stats: &GroupStats) -> String {
     let kinds = [
-        (stats.malformed, "malformed"),
-        (stats.empty, "empty"),
-        (stats.missing - stats.malformed - stats.empty, "without the field"),
+        (stats.malformed, ["is malformed", "are malformed"]),
+        (stats.empty, ["has an empty key", "have an empty key"]),
+        (stats.missing - stats.malformed - stats.empty, ["lacks a field", "lack a field"]),
     ];
-    let kinds =
-        kinds.iter().filter(|(count, _)| *count > 0).map(|(count, kind)| format!("{count} {kind}"));
-    format!("in all: {}", kinds.collect::<Vec<_>>().join(", "))
+    let kinds = kinds.iter().filter(|(count, _)| *count > 0);
+    kinds
+        .map(|(count, words)| format!("{count} {}", words[usize::from(*count > 1)]))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 fn counted(number: u64, noun: &str) -> String {

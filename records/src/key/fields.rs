@@ -59,7 +59,7 @@ impl FieldRange {
         };
         if first.is_empty() {
             let reason = format!(
-                "fields are not counted from the end with a minus; for the last ones of a line write NF, NF-1 and so on, and for the first ones write 1{item}"
+                "fields are not counted from the end with a minus; for the last ones of a line write NF, NF-1 and so on, and for a range from the first write 1{item}"
             );
             return Err(refuse(&reason));
         }

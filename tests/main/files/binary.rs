@@ -24,7 +24,8 @@ fn samples() -> Vec<(Vec<u8>, &'static str)> {
         (binary(0, b"\x02\x21\x4c\x18"), "lz4 -dc"),
         (binary(0, b"\x89PNG\r\n\x1a\n"), ".png"),
         (binary(0, b"PK\x03\x04"), "unzip"),
-        (binary(32769, b"CD001"), ".iso"),
+        (binary(36865, b"CD001"), ".iso"),
+        (b"\xff\xfe\xff\x0eS\0k\0e\0t\0c\0h\0U\0p\0 \0M\0o\0d\0e\0l\0".into(), "SketchUp"),
         (binary(0, b"\xff\xfe\0\0a\0\0\0"), "UTF-32"),
         (gzip(&tar), "tar -xf"),
         (tar, "tar -xf"),
@@ -142,4 +143,16 @@ fn an_address_of_another_kind_is_refused_and_makes_no_folder() {
     }
     sandbox.run("uniq in --output-dir s3a://").fails("names no bucket");
     assert_eq!(sandbox.names(""), ["in"]);
+}
+
+#[test]
+fn binary_data_of_no_known_format_is_read_as_lines_but_not_replaced() {
+    let pickle = b"\x80\x04\x95\x11\0\0]\x94(\x8c\x02\nk\nk\n";
+    let sandbox =
+        with(&[("in", pickle), ("names", b"true\0b\0b\0"), ("dos", b"ORCID,M\xfcller\r\n\x1a")]);
+    assert_eq!(sandbox.run("dups in").ok(), b"k\n");
+    sandbox.run("uniq in -o in").fails("most likely not text");
+    assert_eq!(sandbox.read("in"), pickle);
+    sandbox.run("uniq -z names -o names").ok();
+    sandbox.run("uniq dos -o dos").ok();
 }

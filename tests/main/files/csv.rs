@@ -123,3 +123,19 @@ fn a_filter_finds_rows_whichever_file_comes_first() {
         assert_eq!(absent.lines().count(), 1, "{inputs}: {absent}");
     }
 }
+
+#[test]
+fn a_backslash_keeps_its_meaning_under_another_separator() {
+    let sandbox = with(&[("a", b"id\tv\n"), ("b", b"v,id\n\"x\\\ty\",1\n\\N,a\\,b\n")]);
+    check_uniq(
+        &sandbox,
+        "--csv --quoting backslash a b",
+        Prints(b"id\tv\n1\t\"x\\\\\ty\"\na,b\t\\N\n"),
+    );
+}
+
+#[test]
+fn raw_rows_that_end_in_cr_are_not_reordered() {
+    let sandbox = with(&[("a", b"id,v\r\n1,a\r\n"), ("b", b"v,id\r\na,1\r\n")]);
+    check_uniq(&sandbox, "--csv --raw a b", Fails("leave out --raw"));
+}

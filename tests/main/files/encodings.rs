@@ -84,3 +84,16 @@ fn a_character_may_straddle_any_two_reads() {
     let sandbox = with(&[("in", b"\x83\x50\n\x83\x70\n\x83\x50")]);
     check_at_every_size(&sandbox, "dups --encoding sjis in", Prints("ケ\n".as_bytes()));
 }
+
+#[test]
+fn utf_16_in_another_script_is_known_by_its_line_ends() {
+    let sandbox = with(&[("in", &utf16("привет\n上海\nпривет\n"))]);
+    sandbox.run("dups in").warns("NULs between its letters");
+    sandbox.run("uniq in -o in").fails("--encoding utf-16le");
+}
+
+#[test]
+fn converting_what_is_utf_8_already_draws_a_warning() {
+    let outcome = Warns("KÃ¶ln\n".as_bytes(), "in looks like UTF-8 already");
+    check_each_uniq(&[("Köln\n".as_bytes(), "--encoding latin1", outcome)]);
+}

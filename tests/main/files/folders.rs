@@ -1,7 +1,7 @@
 //! Which of a folder's files are read.
 
 use super::check_uniq;
-use crate::jobs::check::Outcome::{Fails, Prints};
+use crate::jobs::check::Outcome::{Fails, Prints, Warns};
 use crate::jobs::check::check;
 use crate::sandbox::Sandbox;
 
@@ -48,6 +48,7 @@ fn globs_choose_files_as_in_ripgrep() {
         ("old/*.log", "old/c.log"),
         ("d/old/**", "old/c.log old/new/d.log"),
         ("/*.log", "a.log"),
+        ("!./old --glob #* --glob *.log", "a.log"),
     ] {
         let printed = sandbox.run(&format!("uniq d --glob {globs}")).text();
         assert_eq!(printed.trim().replace('\n', " "), expected, "{globs}");
@@ -55,5 +56,10 @@ fn globs_choose_files_as_in_ripgrep() {
     check_uniq(&sandbox, "d/b.txt d --glob a.*", Prints(b"b.txt\na.log\n"));
     check(&sandbox, "uniq d/a.log d/b.txt --exclude d --glob *.log", Prints(b"b.txt\n"));
     check_uniq(&sandbox, "d --glob *.csv", Fails("no file in this folder that --glob admits"));
+    check(
+        &sandbox,
+        "uniq d/a.log --exclude d --glob *.csv",
+        Warns(b"a.log\n", "--glob admits no file"),
+    );
     check_uniq(&sandbox, "d --glob [a", Fails("--glob: "));
 }

@@ -56,7 +56,7 @@ fn pretty_printed_json_is_refused_unless_missing_is_given() {
     check_each_uniq(&[
         (text, "--jsonl", Fails("in: it is not JSON Lines")),
         (long.as_bytes(), "--jsonl", Fails("jq -c")),
-        (text, "--jsonl --missing keep", Warns(text, "4 malformed")),
+        (text, "--jsonl --missing keep", Warns(text, "4 are malformed")),
     ]);
 }
 
@@ -67,10 +67,11 @@ fn the_first_twenty_records_decide_however_long_they_are() {
             (malformed..20).map(|number| format!("[{number},\"{}\"]\n\n", "x".repeat(150_000)));
         let text =
             good.collect::<String>() + &"]\n".repeat(malformed + 5 * usize::from(!is_refused));
-        let outcome = if is_refused { Fails("not JSON Lines") } else { Warns(b"", "15 malformed") };
+        let outcome =
+            if is_refused { Fails("not JSON Lines") } else { Warns(b"", "15 are malformed") };
         check_each(&[(text.as_bytes(), "dups --jsonl -k 0", outcome)]);
     }
-    check_each(&[(b"1\n]\n", "dups --jsonl", Warns(b"", "1 malformed"))]);
+    check_each(&[(b"1\n]\n", "dups --jsonl", Warns(b"", "1 is malformed"))]);
 }
 
 #[test]

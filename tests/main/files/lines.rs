@@ -70,7 +70,7 @@ fn fields_are_counted_from_the_end_as_in_awk() {
 #[test]
 fn the_warning_counts_malformed_and_empty_records_apart() {
     let text = b"{\"a\":1}\n{\"a\":\"\"}\n{\"a\":\"\"}\n{\"a\n{}\n";
-    let counts = "1 malformed, 2 empty, 1 without the field";
+    let counts = "1 is malformed, 2 have an empty key, 1 lacks a field";
     check_each_uniq(&[(text, "--jsonl -k a", Warns(text, counts))]);
 }
 

@@ -1,7 +1,7 @@
 //! The job directory as a stored format.
 //!
 //! `tests/fixtures/job-vN` is a job in format N, after all map tasks and one reduce task.
-//! Those in `job-v1-reading` were planned under the first reading rules, and have one map task done.
+//! Those in `job-v1-reading` were planned under the first reading rules, and are finished or have one map task done.
 //! None must ever be made again: a change that fails here needs a new format version.
 
 use super::{STAGED, advance_to, assert_finished, files, sandbox, started_by};
@@ -68,6 +68,13 @@ fn tasks_done_under_the_first_reading_rules_are_done_again_only_if_they_misread(
             assert_eq!(started_by(&sandbox, &job), [""; 0], "{name}");
         }
     }
+}
+
+#[test]
+fn a_finished_job_is_done_again_if_it_misread() {
+    let sandbox = fixture("job-v1-reading/finished", 1);
+    sandbox.run("count --csv in --job-dir job -o out").warns("must be done again");
+    assert_eq!(sandbox.read("out"), b"2\t1\ta\n");
 }
 
 #[test]

@@ -11,7 +11,10 @@ use super::head::Head;
 /// How much of a file must hold a NUL or invalid UTF-8 for its signature to count.
 pub const SAMPLE_BYTES: usize = 8 << 10;
 /// The signature of a CD image lies this far in.
-const SIGNATURE_BYTES: usize = 36 << 10;
+const SIGNATURE_BYTES: usize = 40 << 10;
+
+/// Text may hold a control character or two, such as an escape or a separator, but not so many kinds.
+const BINARY_CONTROLS: usize = 3;
 
 /// Why the file in `head` cannot be read as text, if it cannot. `is_text` says that its start looks like Unicode.
 pub fn problem(
@@ -27,11 +30,15 @@ pub fn problem(
         [b'P', b'K', 3, 4, ..] => {
             Some("a zip archive or a workbook; unpack it with `unzip`, or save it as CSV".into())
         }
+        // One signature starts as a mark of UTF-16 does.
+        start @ [0xff, 0xfe, 0xff, 0x0e, ..] => by_signature(start, decoding),
         _ => match Codec::of(head)? {
             Some(codec) => Some(format!(
                 "compressed twice, with {codec} inside; unpack one layer, as with `gzip -d` or `zstd -d`"
             )),
-            None if is_text || is_utf8(head.read_while(SAMPLE_BYTES, |_| false)?) => None,
+            None if is_text || is_utf8_without_nul(head.read_while(SAMPLE_BYTES, |_| false)?) => {
+                None
+            }
             None => by_signature(head.read_while(SIGNATURE_BYTES, may_wait)?, decoding),
         },
     };
@@ -42,29 +49,45 @@ pub fn problem(
     Ok(description.map(|description| format!("it is {description} ({advice})")))
 }
 
-/// Whether `sample`, which may end within a character, is UTF-8 without a NUL.
-fn is_utf8(sample: &[u8]) -> bool {
+/// Whether `sample`, which may end within a character, is UTF-8.
+pub fn is_utf8(sample: &[u8]) -> bool {
     let is_cut =
-        |error: std::str::Utf8Error| error.error_len().is_none() && sample.len() == SAMPLE_BYTES;
-    str::from_utf8(sample).map_or_else(is_cut, |_| true) && memchr::memchr(0, sample).is_none()
+        |error: std::str::Utf8Error| error.error_len().is_none() && sample.len() >= SAMPLE_BYTES;
+    str::from_utf8(sample).map_or_else(is_cut, |_| true)
+}
+
+fn is_utf8_without_nul(sample: &[u8]) -> bool {
+    is_utf8(sample) && memchr::memchr(0, sample).is_none()
 }
 
 /// The binary format that `start` has the signature of, and what to do about it.
 fn by_signature(start: &[u8], decoding: &Decoding) -> Option<String> {
-    // Text in an older encoding has no control characters, and may well start with `MZ` or `true`.
-    let is_control = |&byte: &u8| byte < b' ' && !byte.is_ascii_whitespace() && byte != 0x1b;
-    let may_be_text =
-        !start.iter().any(|byte| is_control(byte) && *byte != decoding.rules.terminator);
+    let (rules, is_replaced) = (decoding.rules, decoding.input.is_replaced);
+    let sample = &start[..start.len().min(SAMPLE_BYTES)];
+    let is_control = |byte: &u8| !byte.is_ascii_whitespace() && *byte != rules.terminator;
+    let controls = (0..b' ').filter(|byte| is_control(byte) && sample.contains(byte)).count();
+    let is_invalid = !is_utf8(sample);
+    let nuls_end_records = rules.terminator == 0 && !is_invalid;
+    let may_be_text = controls < BINARY_CONTROLS && (nuls_end_records || !sample.contains(&0));
+
     let format =
         if is_old_tar(start) { FileFormat::TapeArchive } else { FileFormat::from_bytes(start) };
     let (name, way_out) = match start {
-        _ if may_be_text && decoding.rules.encoding.is_some() => return None,
+        _ if may_be_text && rules.encoding.is_some() && rules.terminator != 0 => return None,
         // The library lacks these three.
         [b'O', b'R', b'C', ..] if !may_be_text => ("Apache ORC (.orc)".into(), EXPORT),
         [0x5d, 0, 0, ..] => ("LZMA (.lzma)".into(), "unpack it with `xz -dc`"),
         [0x02, 0x21, 0x4c, 0x18, ..] => ("legacy LZ4 (.lz4)".into(), "unpack it with `lz4 -dc`"),
-        _ if is_text_format(format) => return None,
-        _ if may_be_text && !decoding.input.is_replaced && !is_data_format(format) => return None,
+        _ if is_text_format(format) => {
+            let is_at_risk = is_replaced
+                && is_invalid
+                && controls >= BINARY_CONTROLS
+                && rules.encoding.is_none();
+            let description = "full of control characters and invalid UTF-8, and so most likely not text; write the output elsewhere";
+            return is_at_risk.then(|| description.into());
+        }
+        // Text in an older encoding may well start with `MZ` or `true`.
+        _ if may_be_text && !(is_replaced && is_invalid) && !is_data_format(format) => return None,
         _ => (format!("{} (.{})", format.name(), format.extension()), way_out(format)),
     };
     let doubt = if may_be_text { ", or, if it is text after all, name its --encoding" } else { "" };

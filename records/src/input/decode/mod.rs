@@ -28,6 +28,8 @@ pub use returns::{LINE_END_SAMPLE_BYTES, swap_line_ends};
 pub struct Form {
     codec: Option<Codec>,
     is_converted: bool,
+    /// It was converted from another encoding, though it looks like UTF-8.
+    pub was_utf8: bool,
     /// It was not converted, though it looks like UTF-16.
     pub has_nuls_between_letters: bool,
     /// Its lines end in CR. In its text they end in LF.
@@ -76,7 +78,12 @@ impl Decoding<'_> {
         let may_wait = |start: &[u8]| !(is_live && start.contains(&terminator));
         head.read_while(binary::SAMPLE_BYTES, may_wait)?;
         let marked = Encoding::for_bom(head.start()).map(|(encoding, _)| encoding);
-        let has_nuls = terminator != 0 && encoding::has_nuls_between_letters(head.start());
+        let sample = head.read_while(binary::SAMPLE_BYTES, |_| false)?;
+        let has_nuls = terminator != 0 && encoding::has_nuls_between_letters(sample);
+        let was_utf8 = marked.is_none()
+            && named.is_some_and(|named| named != UTF_8 && named.is_ascii_compatible())
+            && !sample.is_ascii()
+            && binary::is_utf8(sample);
         if !raw || is_replaced {
             let is_text = marked.is_some() || has_nuls;
             let problem = binary::problem(&mut head, is_text, self, may_wait)?;
@@ -105,7 +112,7 @@ impl Decoding<'_> {
                 return self.lines(head, form);
             }
         };
-        self.lines(Head::new(converted), Form { is_converted: true, ..Form::default() })
+        self.lines(Head::new(converted), Form { is_converted: true, was_utf8, ..Form::default() })
     }
 
     fn lines(&self, mut head: Head, form: Form) -> io::Result<(Bytes, Form)> {

@@ -51,9 +51,9 @@ impl CsvLayout {
         self.key_columns.is_empty()
     }
 
-    /// Whether `other` has the same header, and its keys in the same columns.
-    pub fn has_keys_and_header_of(&self, other: &Self) -> bool {
-        (&self.header, &self.key_columns) == (&other.header, &other.key_columns)
+    /// Whether its header ends in a CR, as it may under `--raw`.
+    pub fn keeps_return(&self) -> bool {
+        self.header.as_ref().is_some_and(|header| header.ends_with(b"\r"))
     }
 
     /// The index of the LF that ends the record with which `text` starts, if `text` holds it.

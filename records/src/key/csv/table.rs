@@ -34,9 +34,24 @@ impl CsvLayout {
 
     /// Fails unless its rows can be printed under the header of `table`, which is in the file `title`.
     pub fn check_part_of(&self, table: &Self, title: &str) -> Result<(), KeyError> {
-        let Err([lacking, extra]) = self.order_of(table) else { return Ok(()) };
+        let [lacking, extra] = match self.order_of(table) {
+            Ok(order) if self.keeps_return() && !order.is_sorted() => {
+                return Err(KeyError::new(format!(
+                    "its columns are in another order than those of {title}, and --raw makes each CR part of a cell; leave out --raw"
+                )));
+            }
+            Ok(_) => return Ok(()),
+            Err(differences) => differences,
+        };
         let list = |(words, names): (&str, Vec<Vec<u8>>)| {
-            let shown: Vec<_> = names.iter().take(LISTED_NAMES).map(|name| excerpt(name)).collect();
+            let shown: Vec<_> =
+                names
+                    .iter()
+                    .take(LISTED_NAMES)
+                    .map(|name| {
+                        if name.is_empty() { "a column with no name".into() } else { excerpt(name) }
+                    })
+                    .collect();
             let more = if names.len() > LISTED_NAMES { " and more" } else { "" };
             (!names.is_empty()).then(|| format!("{words} {}{more}", shown.join(", ")))
         };
@@ -78,8 +93,10 @@ impl CsvLayout {
             let written = cell.written();
             let would_split = !is_quoted && written.contains(&table.separator);
             let would_change = match cell {
+                // What a backslash escapes depends on the separator.
                 Field::Backslashed { .. } => {
-                    written.contains(&self.separator) || written.ends_with(b"\\")
+                    [self.separator, table.separator].iter().any(|byte| written.contains(byte))
+                        || written.ends_with(b"\\")
                 }
                 _ => !is_quoted && written.contains(&b'\r'),
             };

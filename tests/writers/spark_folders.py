@@ -5,8 +5,8 @@ from pathlib import Path
 from pyspark.sql import SparkSession
 
 spark = SparkSession.builder.getOrCreate()
-rows = [(index % 2, f'say "{index % 3}", twice') for index in range(12)]
-table = spark.createDataFrame(rows, "_day int, text string").repartition(3)
+rows = [(index % 2, index, f'say "{index % 3}", twice') for index in range(12)]
+table = spark.createDataFrame(rows, "_day int, id int, text string").repartition(3)
 here = Path.cwd().as_uri()
 
 table.write.partitionBy("_day").csv(f"{here}/csv", header=True)

@@ -279,7 +279,7 @@ fn a_prefix_is_sifted_as_a_folder_is_and_may_be_spelled_s3a() {
     for name in ["_temporary/0/a.csv", "_committed_1", "old/a.csv", "notes.txt"] {
         remote.put(&format!("in/{name}"), "id,v\n9,z\n");
     }
-    remote.put("in/_day=1/a.csv", "id,v\n1,a\n");
+    remote.put("in/_day/a.csv", "id,v\n1,a\n");
     remote.put("in/b.csv", "v;id\ra;1\rb;2\r");
     for mode in MODES {
         let job = remote

@@ -18,7 +18,7 @@ from contenders import PEERS
 from rig import (
     BENCHES,
     REPOSITORY,
-    WORKLOAD_LINES,
+    WORKLOADS,
     BenchmarkError,
     Rig,
     cargo_executable,
@@ -36,7 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("suites", nargs="*", metavar="SUITE", default=["peers"], help="default: peers")
-    add("--workload", nargs="+", choices=WORKLOAD_LINES, help="run only on these")
+    add("--workload", nargs="+", choices=WORKLOADS, help="run only on these")
     add("--only", nargs="*", choices=PEERS, help="leave out the other peers")
     add("--runs", type=int, default=5, help="of each contender, at most (default: 5)")
     add("--scale", type=float, default=1.0, help="multiplies line counts (default: 1)")
@@ -45,7 +45,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--venv", type=absolute, help="where the peers go (default: DIR/venv)")
     add("--chart", type=absolute, metavar="SVG", help="draw the peers suite here")
     parser.set_defaults(
-        workload=WORKLOAD_LINES, only=PEERS, dir=REPOSITORY / "target" / "bench"
+        workload=WORKLOADS, only=PEERS, dir=REPOSITORY / "target" / "bench"
     )
     options = parser.parse_args()
 

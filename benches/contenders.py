@@ -8,7 +8,7 @@ from pathlib import Path
 from race import OUTPUT, Contender
 from rig import REPOSITORY, THREADS, Command, Rig
 
-PEERS = ("clickhouse", "duckdb", "sort", "spark", "floor")
+PEERS = ("clickhouse", "duckdb", "polars", "sort", "spark", "floor")
 
 _HAVING = {"dups": "HAVING count(*) > 1", "uniq": ""}
 
@@ -18,6 +18,13 @@ _DUCKDB_PROGRAM = f"""
 import sys, duckdb
 config = {{"threads": {THREADS}, "preserve_insertion_order": False}}
 duckdb.connect(config=config).execute("SET enable_progress_bar = false; " + sys.argv[1])
+"""
+
+_POLARS_PROGRAM = f"""
+import os, sys
+os.environ["POLARS_MAX_THREADS"] = "{THREADS}"
+import polars
+rows, output = polars.scan_csv(sys.argv[1], infer_schema=False), "{OUTPUT}"
 """
 
 _SPARK_PROGRAM = f"""
@@ -48,27 +55,65 @@ def dupmill(
         inputs,
         job,
         ordered="--order any" not in arguments,
+        caseless="-i" in options,
         cap_mib=cap_mib,
     )
 
 
-def clickhouse(rig: Rig, job: str, path: Path) -> Contender:
-    def command(path: Path) -> Command:
-        query = f"""
-            SELECT line FROM file({_literal(path)}, LineAsString)
-            GROUP BY line {_HAVING[job]}
-            INTO OUTFILE '{OUTPUT}' TRUNCATE FORMAT TSVRaw
-            SETTINGS max_threads = {THREADS}"""
-        return [rig.python, "-c", _CLICKHOUSE_PROGRAM, query]
+def clickhouse(rig: Rig, job: str, path: Path, key: str = "line") -> Contender:
+    """`key` is an expression of `line`. Only `count` is ordered."""
+    select, ending = {
+        "dups": ("key", "HAVING count(*) > 1"),
+        "uniq": ("key", ""),
+        "count": ("count(*) AS copies, key", "ORDER BY copies DESC, key"),
+    }[job]
 
+    def query(path: Path) -> str:
+        return f"""
+            WITH {key} AS key SELECT {select} FROM file({_literal(path)}, LineAsString)
+            GROUP BY key {ending}
+            INTO OUTFILE '{OUTPUT}' TRUNCATE FORMAT TSVRaw"""
+
+    peer = _clickhouse(rig, job, (path,), query(path), query(rig.sample("urls", 1)))
+    return replace(peer, ordered=job == "count", caseless="lower(" in key)
+
+
+def clickhouse_by_text(rig: Rig, *paths: Path) -> Contender:
+    """One whole record of the docs workload for each `text`."""
+
+    def query(paths: Sequence[Path]) -> str:
+        names = ",".join(path.name for path in paths)
+        files = paths[0].with_name(f"{{{names}}}" if paths[1:] else names)
+        return f"""
+            SELECT * FROM file({_literal(files)}, JSONEachRow, 'id String, text String', 'zstd')
+            LIMIT 1 BY text
+            INTO OUTFILE '{OUTPUT}' TRUNCATE FORMAT JSONEachRow"""
+
+    one_line = rig.compressed_parts(rig.sample("docs", 1), 1)
+    return _clickhouse(rig, "uniq", paths, query(paths), query(one_line))
+
+
+def polars(rig: Rig, job: str, path: Path, column: str) -> Contender:
+    """The first row for each value of `column`, or each value's count."""
+    program = (
+        _POLARS_PROGRAM
+        + {
+            "uniq": f"rows.unique({column!r}, keep='first', maintain_order=True).sink_csv(output)",
+            "count": f"""
+counts = rows.group_by({column!r}).len().select("len", {column!r})
+counts = counts.sort("len", {column!r}, descending=[True, False])
+counts.sink_csv(output, separator="\\t", include_header=False)""",
+        }[job]
+    )
     return Contender(
-        "ClickHouse",
-        command(path),
+        "Polars",
+        [rig.python, "-c", program, path],
         (path,),
         job,
-        peer="clickhouse",
-        package="chdb",
-        startup=command(rig.sample("urls", 1)),
+        ordered=True,
+        peer="polars",
+        package="polars",
+        startup=[rig.python, "-c", program, rig.sample("people", 1)],
     )
 
 
@@ -132,6 +177,22 @@ def dupmill_on_spark(rig: Rig, path: Path) -> Contender:
 
 def renamed(name: str, contender: Contender) -> Contender:
     return replace(contender, name=name)
+
+
+def _clickhouse(
+    rig: Rig, job: str, inputs: Sequence[Path], query: str, startup_query: str
+) -> Contender:
+    host: Command = [rig.python, "-c", _CLICKHOUSE_PROGRAM]
+    settings = f" SETTINGS max_threads = {THREADS}"
+    return Contender(
+        "ClickHouse",
+        [*host, query + settings],
+        inputs,
+        job,
+        peer="clickhouse",
+        package="chdb",
+        startup=[*host, startup_query + settings],
+    )
 
 
 def _duckdb(

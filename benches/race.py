@@ -35,6 +35,8 @@ class Contender:
     """Those with the same job and inputs must print the same lines. None: no answer."""
     ordered: bool = False
     """Whether its order must also match that of the other ordered ones."""
+    caseless: bool = False
+    """Whether its lines are compared without regard to ASCII case."""
     peer: str | None = None
     """Its name for --only; None for dupmill."""
     package: str | None = None
@@ -160,14 +162,15 @@ def _run(rig: Rig, contender: Contender) -> Run:
             seconds,
             float(user_seconds) + float(system_seconds),
             int(peak_kib),
-            _digest(rig, output if output.exists() else stdout),
+            _digest(rig, output if output.exists() else stdout, contender.caseless),
             json.loads(report.read_text()) if report.exists() else {},
         )
 
 
-def _digest(rig: Rig, output: Path) -> Answer:
+def _digest(rig: Rig, output: Path, caseless: bool) -> Answer:
     files = sorted(output.glob("part-*")) if output.is_dir() else [output]
-    lines, contents, sequence = output_of(rig.generator, "digest", *files).split()
+    command = "caseless-digest" if caseless else "digest"
+    lines, contents, sequence = output_of(rig.generator, command, *files).split()
     return Answer(int(lines), contents, sequence)
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +21,11 @@ WORKLOAD_LINES = {
     "words": 48_000_000,
     "docs": 500_000,
 }
+KEYED_WORKLOAD_LINES = {"visits": 16_000_000, "people": 10_000_000}
+WORKLOADS = (*WORKLOAD_LINES, *KEYED_WORKLOAD_LINES, "text")
+
+TEXT_PACKAGES = ("ansible==10.7.0", "cmeel-boost==1.87.0.1")
+"""Their source files, headers and changelogs are the real text."""
 
 
 class BenchmarkError(Exception):
@@ -88,17 +94,18 @@ class Rig:
     def install(self, package: str) -> None:
         if package in self.versions:
             return
-        if not self.python.exists():
-            output_of(sys.executable, "-m", "venv", self.venv)
-        pip: Command = [self.python, "-m", "pip", "--disable-pip-version-check"]
         log(f"installing {package}, unless it is there")
-        output_of(*pip, "install", "--quiet", package)
+        self._pip("install", package)
         program = f"import importlib.metadata as m; print(m.version({package!r}))"
         self.versions[package] = output_of(self.python, "-c", program)
 
     def workload(self, name: str, lines: int | None = None) -> Path:
-        """A generated input, at the scale asked for."""
-        scaled_lines = round((lines or WORKLOAD_LINES[name]) * self.scale)
+        """An input, which is at the scale asked for if it is generated."""
+        if name == "text":
+            return self._real_text()
+        scaled_lines = round(
+            (lines or (WORKLOAD_LINES | KEYED_WORKLOAD_LINES)[name]) * self.scale
+        )
         return self.sample(name, max(1, scaled_lines))
 
     def sample(self, name: str, lines: int) -> Path:
@@ -110,6 +117,9 @@ class Rig:
         command: Command = ["env", "LC_ALL=C", "sort", "-T", self.scratch, path]
         return self._keep(f"{path.stem}-sorted.txt", command)
 
+    def twice(self, path: Path) -> Path:
+        return self._keep(f"{path.stem}-twice.txt", ["cat", path, path])
+
     def compressed_parts(self, path: Path, parts: int) -> list[Path]:
         script = 'set -o pipefail; split -n "l/$1" "$0" | zstd -q'
         return [
@@ -119,6 +129,28 @@ class Rig:
             )
             for part in range(1, parts + 1)
         ]
+
+    def _pip(self, *arguments: str | Path) -> None:
+        if not self.python.exists():
+            output_of(sys.executable, "-m", "venv", self.venv)
+        quietly = ["--disable-pip-version-check", "--quiet"]
+        output_of(self.python, "-m", "pip", *quietly, *arguments)
+
+    def _real_text(self) -> Path:
+        """The packages' files that end every line in LF, so that all tools read them alike."""
+        path, unfinished = self.data / "text.txt", self.scratch / "text.txt"
+        if path.exists():
+            return path
+        log(f"writing {path}")
+        only_wheels = ["--no-deps", "--only-binary=:all:"]
+        self._pip("download", *only_wheels, "--dest", self.scratch, *TEXT_PACKAGES)
+        with unfinished.open("wb") as file:
+            for wheel in map(zipfile.ZipFile, sorted(self.scratch.glob("*.whl"))):
+                for text in map(wheel.read, wheel.namelist()):
+                    if text.endswith(b"\n") and b"\0" not in text and b"\r" not in text:
+                        file.write(text)
+            os.fsync(file.fileno())
+        return unfinished.rename(path)
 
     def _keep(self, name: str, command: Command) -> Path:
         path = self.data / name

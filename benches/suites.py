@@ -7,6 +7,7 @@ from functools import partial
 import tables
 from contenders import (
     clickhouse,
+    clickhouse_by_text,
     duckdb,
     duckdb_by_text,
     dupmill,
@@ -17,11 +18,9 @@ from contenders import (
     spark,
 )
 from fleet import workers
-from race import GZIP_OUTPUT, OUTPUT, REPORT, Contender, Result, race
+from race import OUTPUT, REPORT, Contender, Result, race
 from rig import WORKLOAD_LINES, BenchmarkError, Rig, log
-
-ANY_ORDER = "dups --order any"
-UNFILTERED = f"{ANY_ORDER} --prefilter off"
+from shapes import ANY_ORDER, BY_TEXT, SHAPES, UNFILTERED, Shape
 
 
 @dataclass
@@ -38,6 +37,9 @@ class Bench:
 
     def chosen(self, *workloads: str) -> list[str]:
         return [name for name in workloads if name in self.workloads]
+
+    def shapes(self) -> list[Shape]:
+        return [shape for shape in SHAPES if shape.workload in self.workloads]
 
     def race(self, title: str, *contenders: Contender) -> list[Result]:
         """Races those that were not left out, and prints their table."""
@@ -68,10 +70,45 @@ def peers(bench: Bench) -> None:
     print(tables.summary_table(bench.headline, f"dupmill {ANY_ORDER}"))
 
 
+def shapes(bench: Bench) -> None:
+    """sixteen shapes of job, each against its fastest peer"""
+    rig, results = bench.rig, {}
+    for shape in bench.shapes():
+        peer = [shape.peer(rig, *shape.inputs(rig))] if shape.peer else []
+        results[shape.title] = bench.race(shape.title, *peer, shape.ours(rig))
+    print(tables.shapes_table(results))
+
+
+def cores(bench: Bench) -> None:
+    """those shapes on one thread and on two, and under a cap of 64M a process"""
+    rig = bench.rig
+    for shape in bench.shapes():
+        cap_mib = 64 * (3 if "--workers" in shape.arguments else 1)
+        bench.race(
+            shape.title,
+            renamed("-j 1", shape.ours(rig, threads=1)),
+            renamed("-j 2", shape.ours(rig)),
+            replace(_reporting(shape.ours(rig, cap_mib=cap_mib)), max_runs=1),
+        )
+
+
+def copies(bench: Bench) -> None:
+    """dups --all under a cap, where every line repeats"""
+    if not bench.chosen("urls"):
+        return
+    rig = bench.rig
+    inputs = {
+        "urls, written twice": rig.twice(rig.workload("urls", 8_000_000)),
+        "one line, repeated": rig.workload("constant", 50_000_000),
+    }
+    for title, path in inputs.items():
+        bench.race(title, _reporting(dupmill(rig, "dups --all", path, cap_mib=32)))
+
+
 def capped(bench: Bench) -> None:
     """speed, peak memory and answers under a memory cap"""
     rig = bench.rig
-    for name in bench.chosen("urls", "words"):
+    for name in bench.chosen("words"):
         path = rig.workload(name)
         bench.race(
             f"{name}, against uncapped ClickHouse",
@@ -101,28 +138,17 @@ def options(bench: Bench) -> None:
         )
 
 
-def uniq(bench: Bench) -> None:
-    """uniq in input order, also to .gz, against ClickHouse's unordered GROUP BY"""
-    rig = bench.rig
-    for name in bench.chosen("urls"):
-        path = rig.workload(name)
-        bench.race(
-            name,
-            clickhouse(rig, "uniq", path),
-            dupmill(rig, "uniq", path),
-            dupmill(rig, f"uniq -o {GZIP_OUTPUT}", path),
-        )
-
-
 def jsonl(bench: Bench) -> None:
-    """compressed JSON Lines by one field, capped, against uncapped DuckDB"""
+    """compressed JSON Lines by one field, capped, against the uncapped databases"""
     rig = bench.rig
     for name in bench.chosen("docs"):
         parts = rig.compressed_parts(rig.workload(name), 8)
         bench.race(
             f"{name}, as {len(parts)} .jsonl.zst files",
             duckdb_by_text(rig, *parts),
-            dupmill(rig, "uniq --jsonl -k text", *parts, cap_mib=128),
+            clickhouse_by_text(rig, *parts),
+            _reporting(dupmill(rig, BY_TEXT, *parts, cap_mib=128)),
+            _reporting(dupmill(rig, f"{BY_TEXT} --digest", *parts, cap_mib=128)),
         )
 
 
@@ -225,5 +251,16 @@ def _reporting(contender: Contender) -> Contender:
 
 SUITES: dict[str, Callable[[Bench], None]] = {
     suite.__name__: suite
-    for suite in (peers, capped, options, uniq, jsonl, fleet, staged, scaling)
+    for suite in (
+        peers,
+        shapes,
+        cores,
+        copies,
+        capped,
+        options,
+        jsonl,
+        fleet,
+        staged,
+        scaling,
+    )
 }

@@ -119,3 +119,24 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
             pad = str.ljust if prose else str.rjust
             columns.append([pad(cell, width) for cell in [title, rule, *cells]])
     return "".join(f"| {' | '.join(row)} |\n" for row in zip(*columns, strict=True))
+
+
+def shapes_table(races: dict[str, list[Result]]) -> str:
+    """One row for each race of a peer, if there is one, and then dupmill."""
+    header = ["", "Seconds", "Cores", "Peak MiB", "Peer", "Its seconds", "Ratio"]
+    rows = []
+    for title, (*peers, ours) in races.items():
+        row = [
+            title,
+            f"{ours.seconds:.2f}",
+            f"{ours.busy_cores:.2f}",
+            f"{ours.peak_mib:,.0f}",
+        ]
+        for peer in peers:
+            row += [
+                peer.contender.name,
+                f"{peer.seconds:.2f}",
+                f"{peer.seconds / ours.seconds:.2f}",
+            ]
+        rows.append(row + [""] * (len(header) - len(row)))
+    return f"### Summary\n\n{_table(header, rows)}"

@@ -10,8 +10,9 @@ use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::ops::RangeInclusive;
 use std::process::ExitCode;
 
-const USAGE: &str = "usage: workloads generate urls|logs|words|docs|constant|prefixed LINES
-       workloads digest [FILE]...";
+const USAGE: &str =
+    "usage: workloads generate urls|logs|visits|words|docs|people|constant|prefixed LINES
+       workloads digest|caseless-digest [FILE]...";
 
 const BUFFER_BYTES: usize = 1 << 20;
 
@@ -25,7 +26,8 @@ fn main() -> ExitCode {
         [command, name, lines] if command == "generate" => {
             lines.parse().map_err(|_| io::Error::other(USAGE)).and_then(|n| generate(name, n))
         }
-        [command, paths @ ..] if command == "digest" => digest(paths),
+        [command, paths @ ..] if command == "digest" => digest(paths, false),
+        [command, paths @ ..] if command == "caseless-digest" => digest(paths, true),
         _ => Err(io::Error::other(USAGE)),
     };
     match outcome {
@@ -45,6 +47,10 @@ fn generate(name: &str, lines: usize) -> io::Result<()> {
         "logs" => write_lines(&zipf_ids(lines, lines / 20), |random, line| {
             log_line(&vocabulary, random, line)
         }),
+        "visits" => write_lines(&zipf_ids(lines, lines / 20), |random, line| {
+            visit(&vocabulary, random, line)
+        }),
+        "people" => people(&vocabulary, lines),
         "words" => write_lines(&shuffled_ids(lines, 23.0 / 48.0, 14.0 / 48.0), |random, line| {
             random.append(LETTERS, 7..=12, line);
             Ok(())
@@ -105,6 +111,31 @@ fn url(vocabulary: &Vocabulary, random: &mut Random, line: &mut Vec<u8>) -> io::
     write!(line, "https://www.example.com/{section}/{first}-{second}-{third}?id=")?;
     random.append(b"0123456789abcdef", 12..=12, line);
     Ok(())
+}
+
+/// A URL on one of thousands of hosts, of which a few have most of the pages.
+fn visit(vocabulary: &Vocabulary, random: &mut Random, line: &mut Vec<u8>) -> io::Result<()> {
+    let [host, section, first, second] = [(); 4].map(|()| vocabulary.word(random));
+    write!(line, "https://www.{host}.example/{section}/{first}-{second}?id=")?;
+    random.append(b"0123456789abcdef", 16..=16, line);
+    Ok(())
+}
+
+/// CSV whose addresses are drawn from seven for each ten rows, and whose cities from 5,000.
+fn people(vocabulary: &Vocabulary, rows: usize) -> io::Result<()> {
+    let mut output = BufWriter::with_capacity(BUFFER_BYTES, io::stdout().lock());
+    let mut random = Random(4);
+    writeln!(output, "id,email,name,day,amount,city")?;
+    for id in 1..=rows {
+        let person = random.below((rows * 7).div_ceil(10));
+        let mut own = Random::for_line(person as u32);
+        let [first, last] = [(); 2].map(|()| &vocabulary.words[own.below(vocabulary.words.len())]);
+        let [month, day, cents] = [12, 28, 100_000].map(|bound| 1 + random.below(bound));
+        let city = &vocabulary.words[random.below(5000)];
+        write!(output, r#"{id},{first}{person}@mail.example,"{last}, {first}","#)?;
+        writeln!(output, "2025-{month:02}-{day:02},{}.{:02},{city}ton", cents / 100, cents % 100)?;
+    }
+    output.flush()
 }
 
 fn log_line(vocabulary: &Vocabulary, random: &mut Random, line: &mut Vec<u8>) -> io::Result<()> {
@@ -204,12 +235,15 @@ impl Random {
 }
 
 /// Prints the number of lines, a digest that ignores their order, and one that depends on it.
-fn digest(paths: &[String]) -> io::Result<()> {
+fn digest(paths: &[String], is_caseless: bool) -> io::Result<()> {
     let (mut lines, mut contents, mut sequence) = (0_u64, 0_u64, 0_u64);
     let mut line = Vec::new();
     for path in paths {
         let mut input = BufReader::with_capacity(BUFFER_BYTES, File::open(path)?);
         while input.read_until(b'\n', &mut line)? > 0 {
+            if is_caseless {
+                line.make_ascii_lowercase();
+            }
             let mut hasher = DefaultHasher::new();
             hasher.write(&line);
             let hash = hasher.finish();

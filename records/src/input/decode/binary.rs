@@ -87,7 +87,9 @@ fn by_signature(start: &[u8], decoding: &Decoding) -> Option<String> {
             return is_at_risk.then(|| description.into());
         }
         // Text in an older encoding may well start with `MZ` or `true`.
-        _ if may_be_text && !(is_replaced && is_invalid) && !is_data_format(format) => return None,
+        _ if may_be_text && (!is_replaced || is_utf8(start)) && !is_data_format(format) => {
+            return None;
+        }
         _ => (format!("{} (.{})", format.name(), format.extension()), way_out(format)),
     };
     let doubt = if may_be_text { ", or, if it is text after all, name its --encoding" } else { "" };

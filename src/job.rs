@@ -162,6 +162,11 @@ impl Job {
         self.with(|options| options.read.missing = Some(missing))
     }
 
+    /// `--digest`: compares keys by a 128-bit digest, so that their length costs no memory.
+    pub fn digest(self, yes: bool) -> Self {
+        self.with(|options| options.digest = yes)
+    }
+
     /// `--exclude`: leaves out the keys of one more list.
     pub fn exclude(self, list: impl Into<PathBuf>) -> Self {
         self.with(|options| options.exclude.push(list.into()))

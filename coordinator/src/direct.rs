@@ -9,7 +9,7 @@ use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::{Demand, peak_memory_bytes};
 use dupmill_common::threads::lock;
 use dupmill_records::context::IoNeeds;
-use dupmill_records::input::{Dataset, InputSet};
+use dupmill_records::input::{Dataset, Input, InputSet};
 use dupmill_records::output::{Finished, Output};
 use tracing::info;
 
@@ -96,7 +96,11 @@ impl<'a> DirectJob<'a> {
         {
             input.spool(&resources.temp_dir)?;
         }
-        let dataset = Dataset::new(files, question.rules.clone(), u64::MAX, &request.storage)?;
+        let mut dataset = Dataset::new(files, question.rules.clone(), u64::MAX, &request.storage)?;
+        // Under --digest, memory is to follow the number of keys.
+        if steps.rereads(question) && !question.digest {
+            dataset.keep_texts(&context.io);
+        }
         Ok(Self { request, started, context, dataset, main, removed, report })
     }
 
@@ -119,7 +123,11 @@ impl<'a> DirectJob<'a> {
             scan.repeats = RepeatFilter::find(&scan, options.prefilter)?;
         }
         // Only a whole pass can show that few records repeat: a file may be copies of a long one.
-        if may_drop && scan.repeats.is_some() {
+        // But a filter keeps no positions of the keys that it sets aside, so `--all` drops those only without one.
+        let drops_singles = Plan::can_drop_singles(question, dataset)
+            && !self.counts_are_delivered()
+            && dataset.files.inputs.iter().all(Input::is_rereadable);
+        if (may_drop && scan.repeats.is_some()) || (drops_singles && scan.repeats.is_none()) {
             plan = Plan::DropPositions;
             scan.steps = plan.steps(question);
         }
@@ -151,8 +159,14 @@ impl<'a> DirectJob<'a> {
                 printed => printed?,
             }
             let counts = question.with_count || self.counts_are_delivered();
-            let collector =
+            let mut collector =
                 Collector::new(question, steps, counts, &context.workspace, scan.partitions);
+            let counted =
+                dataset.splits[dataset.counted(scan.splits.clone())].iter().zip(summaries);
+            let texts = counted.map(|(split, summary)| split.base..split.base + summary.bytes);
+            for sorter in collector.ordered.iter_mut().chain(&mut collector.positions) {
+                sorter.expect_positions(texts.clone());
+            }
             let key_stats = counter.reduce(&scan, &scanned, || {
                 collector.input(outlets.kept.map(|kept| (format, kept)))
             })?;

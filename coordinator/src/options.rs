@@ -103,6 +103,7 @@ pub struct Options {
     pub list_key: Option<String>,
     pub locate: bool,
     pub all: bool,
+    pub digest: bool,
     pub order: Option<OutputOrder>,
 
     pub write: WriteOptions,

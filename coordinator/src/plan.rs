@@ -2,6 +2,7 @@
 
 use dupmill_common::entries::{Order, Returned, Selection};
 use dupmill_common::error::{Error, Result};
+use dupmill_records::input::Dataset;
 use dupmill_records::options::Missing;
 use serde::{Deserialize, Serialize};
 
@@ -57,7 +58,7 @@ impl Plan {
     /// The plan for `question` while nothing is known of its inputs.
     pub(crate) fn usual(question: &Question) -> Self {
         let keys_are_text = question.kind == Kind::Count
-            || (question.rules.key.is_whole_line() && !question.locate);
+            || (question.rules.key.is_whole_line() && !question.locate && !question.digest);
         match question.order {
             OutputOrder::Count | OutputOrder::Bytes if keys_are_text => Self::PrintKeys,
             OutputOrder::Count | OutputOrder::Bytes => Self::CarryRecords,
@@ -69,13 +70,17 @@ impl Plan {
     /// Whether [`Plan::DropPositions`] can answer `question`: it prints, in input order and without a
     /// count, every record that counting does not rule out, and a key that occurs once needs no counting.
     pub(crate) fn can_drop(question: &Question) -> bool {
-        let Question { kind, order, min_count, intersect, with_count, ref rules, .. } = *question;
-        let counts_every_record = !rules.skip_empty && rules.missing != Missing::Skip;
-        let keeps_single_keys = kind == Kind::Uniq && min_count == 1 && !intersect;
-        counts_every_record
-            && keeps_single_keys
-            && !with_count
-            && matches!(order, OutputOrder::Input | OutputOrder::Any)
+        let keeps_single_keys =
+            question.kind == Kind::Uniq && question.min_count == 1 && !question.intersect;
+        keeps_single_keys && prints_the_rest_as_it_is(question)
+    }
+
+    /// Whether [`Plan::DropPositions`] can answer `dups --all`: it prints, in input order and without a
+    /// count, all records but those that are alone with their key. So no other needs an entry of its own.
+    pub(crate) fn can_drop_singles(question: &Question, dataset: &Dataset) -> bool {
+        let wants_all_repeats =
+            question.all && (question.min_count, question.max_count) == (2, u64::MAX);
+        wants_all_repeats && dataset.files.groups.len() == 1 && prints_the_rest_as_it_is(question)
     }
 
     /// What logs call it.
@@ -101,6 +106,9 @@ impl Plan {
         let (listed, returned, order) = match self {
             Self::PrintKeys | Self::CarryRecords => (Listed::Text, printed, asked_order),
             Self::KeepPositions => (Listed::Kept, printed, Some(Order::Position)),
+            Self::DropPositions if all => {
+                (Listed::Dropped, Returned::Unselected, Some(Order::Position))
+            }
             Self::DropPositions => (Listed::Dropped, Returned::Rest, Some(Order::Position)),
         };
         Steps {
@@ -120,6 +128,12 @@ impl Plan {
             listed,
         }
     }
+}
+
+/// Whether every record that is not dropped is printed, in input order and without a count.
+fn prints_the_rest_as_it_is(Question { order, with_count, rules, .. }: &Question) -> bool {
+    let counts_every_record = !rules.skip_empty && rules.missing != Missing::Skip;
+    counts_every_record && !with_count && matches!(order, OutputOrder::Input | OutputOrder::Any)
 }
 
 impl Steps {

@@ -20,12 +20,14 @@ pub struct Question {
     pub locate: bool,
     pub all: bool,
     pub removed: bool,
+    #[serde(default)]
+    pub digest: bool,
 }
 
 impl Question {
     /// Refuses any combination that makes no sense.
     pub fn new(options: &Options) -> Result<Self> {
-        let Options { kind, top, locate, all, .. } = *options;
+        let Options { kind, top, locate, all, digest, .. } = *options;
         let has_lists = !(options.exclude.is_empty() && options.intersect.is_empty());
         let min_count = options.min_count.unwrap_or(0).max(if kind == Kind::Dups { 2 } else { 1 });
         let max_count = options.max_count.unwrap_or(u64::MAX);
@@ -37,6 +39,16 @@ impl Question {
             ),
             (kind != Kind::Dups && all, "--all is for dups"),
             (kind != Kind::Uniq && options.write.removed.is_some(), "--removed is for uniq"),
+            (
+                digest && kind == Kind::Count,
+                "count prints keys, which --digest does not keep; use `uniq -c --digest`",
+            ),
+            (
+                digest
+                    && (top.is_some()
+                        || matches!(options.order, Some(OutputOrder::Count | OutputOrder::Bytes))),
+                "--top and the orders by count and bytes need the keys, which --digest does not keep; leave out one of them",
+            ),
             (top == Some(0), "--top must be at least 1"),
             (
                 top.is_some() && options.order.is_some_and(|order| order != OutputOrder::Count),
@@ -68,6 +80,7 @@ impl Question {
             with_count: options.with_count || kind == Kind::Count,
             locate,
             all,
+            digest,
             removed: options.write.removed.is_some(),
         })
     }

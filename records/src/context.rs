@@ -93,7 +93,8 @@ pub struct IoContext {
     pub budget: Arc<Budget>,
     pub storage: Arc<Storage>,
     pub observer: Arc<dyn Observer>,
-    pub(crate) pattern: Option<Pattern>,
+    /// The compiled `--regex`, if keys are taken by one.
+    pub pattern: Option<Pattern>,
     /// Held while the members of a longer JSON record are sorted, since there is room for one.
     pub(crate) long_value: Mutex<()>,
     /// How far each thread may read ahead in S3.

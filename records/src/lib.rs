@@ -11,3 +11,4 @@ pub mod observer;
 pub mod options;
 pub mod output;
 pub mod storage;
+mod vectors;

@@ -28,6 +28,9 @@ pub trait Observer: Send + Sync {
     /// The job has chosen the plan of this name.
     fn planned(&self, _plan: &str) {}
 
+    /// The job has taken the shortcut of this name, perhaps not for the first time.
+    fn took_shortcut(&self, _name: &'static str) {}
+
     /// So much more of the phase is done.
     fn advance(&self, _amount: u64) {}
 }

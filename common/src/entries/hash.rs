@@ -1,8 +1,12 @@
-//! The hash that places a key. It never decides whether two keys are equal.
+//! The hash that places a key, and never decides whether two are equal; and the digest, which does.
 
 use rapidhash::v3::{RapidSecrets, rapidhash_v3_inline};
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
+use siphasher::sip128;
+
+/// The length of a key's digest.
+pub const DIGEST_BYTES: usize = 16;
 
 /// A hash function. Each gives the same values on every machine, and job directories rely on that.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +51,11 @@ impl KeyHasher {
             HashKind::Sip => self.sip(key),
             HashKind::EightBits => self.sip(key) & (0xff << 56),
         }
+    }
+
+    /// What stands for `key` under `--digest`: its 128-bit SipHash-1-3.
+    pub fn digest(&self, key: &[u8]) -> [u8; DIGEST_BYTES] {
+        sip128::SipHasher13::new_with_keys(self.key.seed[0], self.key.seed[1]).hash(key).as_bytes()
     }
 
     #[inline(never)]

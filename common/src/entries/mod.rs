@@ -16,9 +16,9 @@ pub use entry::{
     EXCLUDED, Entry, INTERSECTED, MAX_HEAD_BYTES, NO_POSITION, OCCURRENCE, Occurrences, copy_key,
     same_key,
 };
-pub use hash::{HashKey, HashKind, KeyHasher, partition_of};
+pub use hash::{DIGEST_BYTES, HashKey, HashKind, KeyHasher, partition_of};
 pub use merge::{Flow, merge, merge_into_run};
-pub use order::{Losers, Order};
+pub use order::{Losers, Order, common_prefix};
 pub use run::{BLOCK_BYTES, Extent, Run, RunWriter};
 pub use selection::{COUNT_CLASSES, KeyStats, Returned, Selection};
 pub use spill::Spill;

@@ -46,6 +46,19 @@ impl Order {
         }
     }
 
+    /// Like [`Order::rank`] in the orders by count and bytes, but with room for more of the key.
+    #[inline(always)]
+    pub fn wide_rank(&self, entry: &Entry<'_>, prefix_bytes: usize) -> u128 {
+        let key = &entry.key[prefix_bytes..];
+        let start = u128::from(first_word(key)) << 64
+            | u128::from(first_word(key.get(8..).unwrap_or_default()));
+        match (self, u8::try_from(entry.count)) {
+            (Self::Count, Ok(count)) => 1 << 127 | u128::from(!count) << 119 | start >> 9,
+            (Self::Count, Err(_)) => (!entry.count).into(),
+            _ => start,
+        }
+    }
+
     /// Compares two entries of the same rank.
     #[inline]
     pub fn break_tie(&self, a: &Entry<'_>, b: &Entry<'_>) -> Ordering {
@@ -64,6 +77,15 @@ impl Order {
     pub fn compare(&self, a: &Entry<'_>, b: &Entry<'_>) -> Ordering {
         self.rank(a, 0).cmp(&self.rank(b, 0)).then_with(|| self.break_tie(a, b))
     }
+}
+
+/// What all `keys` start with.
+pub fn common_prefix<'a>(mut keys: impl Iterator<Item = &'a [u8]>) -> &'a [u8] {
+    let first = keys.next().unwrap_or_default();
+    keys.fold(first, |prefix, key| match key.starts_with(prefix) {
+        true => prefix,
+        false => &prefix[..prefix.iter().zip(key).take_while(|(a, b)| a == b).count()],
+    })
 }
 
 /// The first eight bytes, padded with zeros, as a number that sorts as they do.
@@ -89,6 +111,7 @@ mod tests {
             .flat_map(|&count| keys.map(|key| Entry { count, ..Entry::new(key, 0) }))
             .collect();
         for pair in sorted.windows(2) {
+            assert!(Order::Count.wide_rank(&pair[0], 0) <= Order::Count.wide_rank(&pair[1], 0));
             assert_eq!(Order::Count.compare(&pair[0], &pair[1]), Ordering::Less, "{pair:?}");
         }
     }

@@ -30,6 +30,8 @@ pub enum Returned {
     Every,
     /// All that [`Returned::OnePerKey`] would not return.
     Rest,
+    /// The one that stands for each key that is not selected.
+    Unselected,
 }
 
 impl Selection {

@@ -26,19 +26,30 @@ pub(crate) struct HugePageCost {
 }
 
 impl HugePageCost {
-    /// Faults in the huge page that `byte` is in. Returns whether they still pay.
-    pub fn fault(&mut self, byte: &mut MaybeUninit<u8>) -> bool {
-        // The thread's own time, so that waiting for a core does not count.
-        let now = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
-        let started = now();
-        std::hint::black_box(byte.write(0));
-        self.enter(now().saturating_sub(started))
-    }
-
-    fn enter(&mut self, cost: Duration) -> bool {
+    /// Takes account of what one cost. Returns whether they still pay.
+    pub fn enter(&mut self, cost: Duration) -> bool {
         self.excess = (self.excess + cost).saturating_sub(FAIR_COST);
         self.excess <= PATIENCE
     }
+}
+
+/// Faults in the huge page that `byte` is in, and says what that cost.
+pub(crate) fn fault(byte: &mut MaybeUninit<u8>) -> Duration {
+    timed(|| *std::hint::black_box(byte.write(0)))
+}
+
+/// The same for the one at `start`, which another thread may be using by now.
+pub(crate) fn fault_ahead(start: *mut u8) -> Duration {
+    // SAFETY: this advice maps memory, and never changes what it holds. Kernels that lack it refuse it.
+    timed(|| unsafe { libc::madvise(start.cast(), 1, libc::MADV_POPULATE_WRITE) })
+}
+
+/// The thread's own time, so that waiting for a core does not count.
+fn timed<T>(work: impl FnOnce() -> T) -> Duration {
+    let now = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
+    let started = now();
+    work();
+    now().saturating_sub(started)
 }
 
 /// `length` default values, for a table that is read at random.
@@ -49,7 +60,7 @@ pub fn huge_vec<T: Default>(length: usize) -> Vec<T> {
     let mut huge_page_cost = HugePageCost::default();
     let mut offsets = (start.align_offset(HUGE_PAGE_BYTES)..bytes).step_by(HUGE_PAGE_BYTES);
     // SAFETY: each offset is within the capacity, which holds no value yet.
-    if !offsets.all(|offset| huge_page_cost.fault(unsafe { &mut *start.add(offset) })) {
+    if !offsets.all(|offset| huge_page_cost.enter(fault(unsafe { &mut *start.add(offset) }))) {
         advise_huge_pages(start.cast(), bytes, false);
     }
     values.resize_with(length, T::default);

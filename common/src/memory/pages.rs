@@ -7,21 +7,28 @@
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use memmap2::MmapMut;
 
-use super::huge::{HUGE_PAGE_BYTES, HugePageCost, advise_huge_pages};
+use super::huge::{HUGE_PAGE_BYTES, HugePageCost, advise_huge_pages, fault, fault_ahead};
 use super::prefetch::prefetch;
 use crate::size::{KIB, MIB};
 use crate::threads::lock;
 
 const MAX_SLAB_BYTES: usize = 64 * MIB;
+/// With so much to spare, the pool lends pages several at a time, and faults in huge ones before they are needed.
+const AMPLE_BYTES: usize = 256 * MIB;
+/// The most pages that a buffer takes before it needs them.
+const MAX_SPARE_PAGES: usize = 7;
 
 /// The start of a page. Whoever holds this value owns the page.
 struct Page(NonNull<u8>);
 
 // SAFETY: a page is plain memory with one owner.
 unsafe impl Send for Page {}
+// SAFETY: it is written only through an owner that is borrowed mutably.
+unsafe impl Sync for Page {}
 
 impl Page {
     /// Pages are cold and scattered, so the processor's own prefetching starts too late in each.
@@ -49,21 +56,32 @@ struct State {
     cold: Vec<Page>,
     slabs: Vec<MmapMut>,
     huge_page_cost: HugePageCost,
+    /// Whether the next huge page has been seen to.
+    is_faulted_ahead: bool,
     /// Set once huge pages are given up.
     small_pages: bool,
 }
 
 impl State {
-    fn take_page(&mut self) -> Option<Page> {
-        self.warm.pop().or_else(|| {
-            let page = self.cold.pop()?;
-            let starts_huge = !self.small_pages && page.0.align_offset(HUGE_PAGE_BYTES) == 0;
+    /// A free page, of which there must be one, and whether it is the first of a huge page.
+    fn take_page(&mut self) -> (Page, bool) {
+        if let Some(page) = self.warm.pop() {
+            return (page, false);
+        }
+        let page = self.cold.pop().expect("slabs have been mapped for it");
+        let starts_huge = !self.small_pages && page.0.align_offset(HUGE_PAGE_BYTES) == 0;
+        if starts_huge && !std::mem::take(&mut self.is_faulted_ahead) {
             // SAFETY: the page is free, and mapped.
-            if starts_huge && !self.huge_page_cost.fault(unsafe { page.0.cast().as_mut() }) {
-                self.give_up_huge_pages();
-            }
-            Some(page)
-        })
+            let cost = fault(unsafe { page.0.cast().as_mut() });
+            self.enter_huge_page(cost);
+        }
+        (page, starts_huge)
+    }
+
+    fn enter_huge_page(&mut self, cost: Duration) {
+        if !self.huge_page_cost.enter(cost) {
+            self.give_up_huge_pages();
+        }
     }
 
     fn give_up_huge_pages(&mut self) {
@@ -98,19 +116,36 @@ impl Pool {
         true
     }
 
-    /// Adds `count` pages to `pages`, or none.
-    fn lend(&self, count: usize, pages: &mut Vec<Page>) -> bool {
-        let state = &mut *lock(&self.state);
+    /// Adds `count` pages to `pages`, and perhaps some to spare; or none.
+    fn lend(&self, mut count: usize, pages: &mut Vec<Page>) -> bool {
+        let mut state = lock(&self.state);
         if state.lent + count > state.limit {
             return false;
         }
-        while state.warm.len() + state.cold.len() < count {
-            if !self.map_slab(state) {
+        let is_ample = (state.limit - state.lent - count) * self.page_bytes >= AMPLE_BYTES;
+        let ahead = if is_ample { HUGE_PAGE_BYTES / self.page_bytes } else { 0 };
+        count += if is_ample { (pages.len() / 8).min(MAX_SPARE_PAGES) } else { 0 };
+        while state.warm.len() + state.cold.len() < count + ahead {
+            if !self.map_slab(&mut state) {
                 return false;
             }
         }
         state.lent += count;
-        pages.extend((0..count).filter_map(|_| state.take_page()));
+        let mut next_huge = None;
+        for _ in 0..count {
+            let (page, starts_huge) = state.take_page();
+            if starts_huge && is_ample {
+                next_huge = state.cold.iter().rev().nth(ahead - 1).map(|page| page.0);
+                state.is_faulted_ahead = true;
+            }
+            pages.push(page);
+        }
+        drop(state);
+        // A huge page takes long to clear, so no other thread should wait for it.
+        if let Some(start) = next_huge {
+            let cost = fault_ahead(start.as_ptr());
+            lock(&self.state).enter_huge_page(cost);
+        }
         true
     }
 
@@ -153,7 +188,7 @@ impl PageBuffer {
         let page_bytes = self.pool.page_bytes;
         let shift = page_bytes.trailing_zeros();
         let end = self.bytes + pieces.iter().map(|piece| piece.len()).sum::<usize>();
-        let lacking = ((end + page_bytes - 1) >> shift) - self.pages.len();
+        let lacking = ((end + page_bytes - 1) >> shift).saturating_sub(self.pages.len());
         if lacking > 0 && !self.pool.lend(lacking, &mut self.pages) {
             return false;
         }
@@ -172,13 +207,28 @@ impl PageBuffer {
         true
     }
 
+    /// Fills `out` with its bytes from `offset` on.
+    pub fn copy_to(&self, mut out: &mut [u8], mut offset: usize) {
+        while !out.is_empty() {
+            let held = &self.page(offset / self.pool.page_bytes)[offset % self.pool.page_bytes..];
+            assert!(!held.is_empty(), "there are not so many bytes");
+            let now = out.split_off_mut(..held.len().min(out.len())).expect("it is so long");
+            now.copy_from_slice(&held[..now.len()]);
+            offset += now.len();
+        }
+    }
+
+    /// What the page at `index` holds.
+    fn page(&self, index: usize) -> &[u8] {
+        let length = (self.bytes - index * self.pool.page_bytes).min(self.pool.page_bytes);
+        // SAFETY: as in `append`, which wrote these bytes.
+        unsafe { std::slice::from_raw_parts(self.pages[index].0.as_ptr(), length) }
+    }
+
     /// Appends its bytes to `out`, and frees its pages.
     pub fn move_to(self, out: &mut Vec<u8>) {
-        for (index, page) in self.pages.iter().enumerate() {
-            let length = (self.bytes - index * self.pool.page_bytes).min(self.pool.page_bytes);
-            // SAFETY: as in `append`, which wrote these bytes.
-            let bytes = unsafe { std::slice::from_raw_parts(page.0.as_ptr(), length) };
-            for (step, at) in bytes.chunks(KIB).zip((0..).step_by(KIB)) {
+        for index in 0..self.bytes.div_ceil(self.pool.page_bytes) {
+            for (step, at) in self.page(index).chunks(KIB).zip((0..).step_by(KIB)) {
                 self.pages.get(index + 1).inspect(|next| next.prefetch(at..at + KIB));
                 out.extend_from_slice(step);
             }

@@ -1,6 +1,6 @@
 //! Cuts an order into ranges, and finds the range of an entry.
 
-use dupmill_common::entries::{Entry, Order};
+use dupmill_common::entries::{Entry, Order, common_prefix, same_key};
 use serde::{Deserialize, Serialize};
 
 /// With so many cells, few hold more than one bound.
@@ -68,29 +68,63 @@ impl Bounds {
     }
 }
 
-/// Guesses a range from a rank without a search. It is mostly right if ranks are spread evenly.
-pub struct RangeGuesser {
-    least: u64,
-    shift: u32,
-    /// For equal stretches of ranks from `least`, the range that each starts in.
-    cells: Vec<u16>,
+/// Finds the range of an entry among some bounds, mostly without a look at those.
+pub enum RangeFinder {
+    /// Positions are spread evenly, so a table gives a good guess.
+    ByPosition {
+        least: u64,
+        shift: u32,
+        /// For equal stretches of positions from `least`, the range that each starts in.
+        cells: Vec<u16>,
+    },
+    /// Keys are not, and often start alike. So each bound has a wide rank, from after what all share.
+    ByKey { prefix: Vec<u8>, ranks: Vec<u128> },
 }
 
-impl RangeGuesser {
-    /// A guesser for `bounds`.
-    pub fn new(Bounds { ranks, .. }: &Bounds) -> Self {
+impl RangeFinder {
+    /// A finder for `bounds`, which are in `order`.
+    pub fn new(order: &Order, Bounds { ranks, bounds }: &Bounds) -> Self {
+        if !matches!(order, Order::Position) {
+            let prefix = common_prefix(bounds.iter().map(|bound| &bound.key[..])).to_vec();
+            let ranks =
+                bounds.iter().map(|bound| order.wide_rank(&bound.entry(), prefix.len())).collect();
+            return Self::ByKey { prefix, ranks };
+        }
         let [least, most] = [ranks.first(), ranks.last()].map(|rank| rank.copied().unwrap_or(0));
         let cells = (CELLS_PER_RANGE * (ranks.len() + 1)) as u64;
         let shift = u64::BITS - ((most - least) / cells).leading_zeros();
         let range = |cell: u64| ranks.partition_point(|rank| (rank - least) >> shift < cell) as u16;
-        Self { least, shift, cells: (0..=((most - least) >> shift) + 1).map(range).collect() }
+        Self::ByPosition {
+            least,
+            shift,
+            cells: (0..=((most - least) >> shift) + 1).map(range).collect(),
+        }
     }
 
-    /// The likely range of `rank` among the `bounds` that it was made for.
+    /// The range of `entry` among the `bounds` that it was made for.
     #[inline(always)]
-    pub fn guess(&self, bounds: &Bounds, rank: u64) -> usize {
-        let cell = (rank.saturating_sub(self.least) >> self.shift).min(self.cells.len() as u64 - 1);
-        let range = usize::from(self.cells[cell as usize]);
-        range + usize::from(bounds.ranks.get(range).is_some_and(|&end| end < rank))
+    pub fn range_of(&self, order: &Order, bounds: &Bounds, entry: &Entry<'_>) -> usize {
+        match self {
+            Self::ByPosition { least, shift, cells } => {
+                let cell =
+                    (entry.position.saturating_sub(*least) >> shift).min(cells.len() as u64 - 1);
+                let range = usize::from(cells[cell as usize]);
+                let guess = range
+                    + usize::from(bounds.ranks.get(range).is_some_and(|&end| end < entry.position));
+                bounds.range_of(order, entry.position, entry, guess)
+            }
+            Self::ByKey { prefix, ranks }
+                if entry.key.get(..prefix.len()).is_some_and(|start| same_key(start, prefix)) =>
+            {
+                let rank = order.wide_rank(entry, prefix.len());
+                let first = ranks.partition_point(|&bound| bound < rank);
+                if ranks.get(first) != Some(&rank) {
+                    return first;
+                }
+                let ties = &bounds.bounds[first..ranks.partition_point(|&bound| bound <= rank)];
+                first + ties.partition_point(|bound| order.break_tie(&bound.entry(), entry).is_le())
+            }
+            Self::ByKey { .. } => bounds.range_of(order, order.rank(entry, 0), entry, 0),
+        }
     }
 }

@@ -3,13 +3,14 @@
 //! Entries arrive by hash, so the first ones are a fair sample of all, and give the ranges' bounds.
 //! Bad bounds cost only time, since a range that outgrows its table becomes runs.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use dupmill_common::entries::{Batcher, Entry, LANE_BYTES, Order};
 use dupmill_common::error::Result;
 use dupmill_worker::{SortingStore, Workspace};
 
-use super::bounds::{Bounds, RangeGuesser};
+use super::bounds::{Bounds, RangeFinder};
 
 /// How many sampled entries a range should have, for ranges to be of similar size.
 const SAMPLES_PER_RANGE: usize = 8;
@@ -19,7 +20,9 @@ pub struct Sorter {
     pub order: Order,
     /// Its partitions are the ranges.
     pub store: Arc<SortingStore>,
-    bounds: OnceLock<(Bounds, RangeGuesser)>,
+    bounds: OnceLock<(Bounds, RangeFinder)>,
+    /// Positions that cut the inputs evenly, if they are known.
+    even_cuts: Vec<u64>,
     share_bytes: usize,
 }
 
@@ -27,7 +30,33 @@ impl Sorter {
     /// An empty sorter with up to `ranges`.
     pub fn new(workspace: &Arc<Workspace>, order: Order, ranges: usize) -> Self {
         let store = SortingStore::new(workspace, order, ranges);
-        Self { order, store, bounds: OnceLock::new(), share_bytes: workspace.layout().share_bytes }
+        Self {
+            order,
+            store,
+            bounds: OnceLock::new(),
+            even_cuts: Vec::new(),
+            share_bytes: workspace.layout().share_bytes,
+        }
+    }
+
+    /// Tells it the `texts` that positions lie in. Within a partition, positions come nearly in order, so
+    /// a sample that fills before the partition ends has only early ones. It then cuts those texts evenly.
+    pub fn expect_positions(&mut self, texts: impl Iterator<Item = Range<u64>> + Clone) {
+        let bytes: u64 = texts.clone().map(|text| text.end - text.start).sum();
+        let (step, mut to_next) = (bytes / self.store.partitions() as u64 + 1, 0);
+        for text in texts.filter(|_| matches!(self.order, Order::Position)) {
+            let mut cut = text.start + to_next;
+            while cut < text.end {
+                self.even_cuts.push(cut);
+                cut += step;
+            }
+            to_next = cut - text.end;
+        }
+    }
+
+    fn with_finder(&self, bounds: Bounds) -> (Bounds, RangeFinder) {
+        let finder = RangeFinder::new(&self.order, &bounds);
+        (bounds, finder)
     }
 
     /// The ranges' bounds, once an entry has been taken in.
@@ -58,9 +87,8 @@ impl SorterInput<'_> {
     #[inline(always)]
     pub fn push(&mut self, entry: &Entry<'_>) -> Result<()> {
         let Sorter { order, bounds, .. } = self.sorter;
-        let Some((bounds, guesser)) = bounds.get() else { return self.sample(entry) };
-        let rank = order.rank(entry, 0);
-        self.batcher.push(bounds.range_of(order, rank, entry, guesser.guess(bounds, rank)), entry)
+        let Some((bounds, finder)) = bounds.get() else { return self.sample(entry) };
+        self.batcher.push(finder.range_of(order, bounds, entry), entry)
     }
 
     /// Says that the entries so far are whole partitions, and so a fair sample.
@@ -82,6 +110,11 @@ impl SorterInput<'_> {
         let at = self.sample.len();
         if at + entry.room_bytes() + self.sampled * size_of::<&[u8]>() > self.sorter.share_bytes / 2
         {
+            let Sorter { order, bounds, even_cuts, .. } = self.sorter;
+            if let [_start, cuts @ ..] = &even_cuts[..] {
+                let firsts = cuts.iter().map(|&position| Entry::new(&[], position));
+                bounds.get_or_init(|| self.sorter.with_finder(Bounds::new(order, firsts)));
+            }
             self.settle()?;
             return self.push(entry);
         }
@@ -109,9 +142,7 @@ impl SorterInput<'_> {
             starts.sort_unstable_by(|&a, &b| order.compare(&decode(a), &decode(b)));
             let ranges = store.partitions().min(sampled / 2);
             let firsts = (1..ranges).map(|range| decode(starts[range * sampled / ranges]));
-            let bounds = Bounds::new(order, firsts);
-            let guesser = RangeGuesser::new(&bounds);
-            (bounds, guesser)
+            self.sorter.with_finder(Bounds::new(order, firsts))
         });
         starts.into_iter().try_for_each(|start| self.push(&decode(start)))
     }

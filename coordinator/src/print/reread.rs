@@ -5,7 +5,8 @@ use std::sync::Mutex;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::{JobThread, Turn, join_all, lock, spawn};
 use dupmill_records::context::IoContext;
-use dupmill_records::input::{Block, Dataset, OrderedReader, ReadMode, Span};
+use dupmill_records::input::{Block, Dataset, OrderedReader, ReadMode};
+use dupmill_records::key::Span;
 use dupmill_records::observer::Phase;
 
 use super::format::Line;

@@ -2,18 +2,20 @@
 
 use std::ops::ControlFlow;
 
-use dupmill_common::entries::{EXCLUDED, Entry, INTERSECTED, KeyHasher, NO_POSITION};
+use dupmill_common::entries::{DIGEST_BYTES, EXCLUDED, Entry, INTERSECTED, KeyHasher, NO_POSITION};
 use dupmill_common::error::Result;
 use dupmill_common::threads::JobThread;
-use dupmill_records::input::{Block, CountsAs, KeyReader, Reader, Records, Role, ScanStats};
+use dupmill_records::input::{Block, CountsAs, KeyReader, Reader, Role, ScanStats};
+use dupmill_records::key::{KeyWindow, QuickKeys, Span, WINDOW};
 
 use super::Scan;
 use crate::options::Kind;
+use crate::plan::Listed;
 
 /// How many records are taken while a prefetch is under way.
 const LOOKAHEAD: usize = 16;
 
-/// Takes one thread's entries, one for each record.
+/// Takes one thread's entries, one for each record, in any order.
 pub trait Consumer {
     /// Says that an entry with `hash` is coming.
     fn prefetch(&self, hash: u64);
@@ -35,120 +37,189 @@ pub fn make_entries(
     thread: &JobThread,
     consumer: &mut impl Consumer,
 ) -> Result<ScanStats> {
-    let Scan { dataset, context, steps, .. } = scan;
-    let key = &dataset.rules.key;
-    let lines_are_keys = key.is_whole_line()
-        && key.passes_over_nothing()
-        && !dataset.rules.skip_empty
-        && !steps.carries_records;
-    let (mut key_reader, mut carried) = (KeyReader::new(dataset, &context.io), Vec::new());
+    let Scan { dataset, context, .. } = scan;
+    let mut maker = EntryMaker {
+        scan,
+        hasher: KeyHasher::new(scan.hash),
+        unwanted: if scan.steps.has_positions { 0 } else { NO_POSITION },
+        key_reader: KeyReader::new(dataset, &context.io),
+        carried: Vec::new(),
+        consumer,
+    };
+    let mut quick_keys =
+        QuickKeys::new(&dataset.rules.key, context.io.pattern.as_ref(), dataset.rules.raw);
     let (mut blocks, mut block) = (reader.blocks(), Block::new(thread, Vec::new()));
     while blocks.refill(&mut block)? {
         thread.check()?;
-        if lines_are_keys
-            && dataset.role(block.split) == Role::Counted
-            && block.text().len() <= context.io.max_line_bytes()
-        {
-            key_reader.stats.groups[0].records += from_lines(scan, &block, consumer)?;
-        } else {
-            from_records(scan, &block, &mut key_reader, &mut carried, consumer)?;
-        }
+        maker.take_block(&block, &mut quick_keys)?;
         if block.is_long() {
-            key_reader.shrink();
-            carried = Vec::new();
+            maker.key_reader.shrink();
+            maker.carried = Vec::new();
         }
-        if consumer.end_block()?.is_break() {
+        if maker.consumer.end_block()?.is_break() {
             break;
         }
     }
-    Ok(key_reader.stats)
+    Ok(maker.key_reader.stats)
 }
 
-/// The common case, with nothing to decide for each line. Returns how many there were.
-#[inline(never)]
-fn from_lines(scan: &Scan, block: &Block, consumer: &mut impl Consumer) -> Result<u64> {
-    let (text, base, hasher) =
-        (block.text(), block.position(scan.dataset), KeyHasher::new(scan.hash));
-    // All ones, so that `|` turns any position into none without a branch.
-    let unwanted = if scan.steps.has_positions { 0 } else { NO_POSITION };
-    let (mut records, mut hashes, mut lines) =
-        (block.records(scan.dataset), [0; Records::WINDOW], 0);
-    while let Some(spans) = records.next_window() {
-        for (span, hash) in spans.iter().zip(&mut hashes) {
-            *hash = hasher.hash(span.of(text));
-            consumer.prefetch(*hash);
-        }
-        for (index, (span, &hash)) in spans.iter().zip(&hashes).enumerate() {
-            // Near the window's end this is a stale hash, which is harmless.
-            consumer.prefetch_further(hashes[(index + LOOKAHEAD) % Records::WINDOW]);
-            consumer.take(
-                hash,
-                &Entry::new(span.of(text), (base + u64::from(span.start)) | unwanted),
-            )?;
-        }
-        lines += spans.len() as u64;
-    }
-    Ok(lines)
+struct EntryMaker<'a, C> {
+    scan: &'a Scan<'a>,
+    hasher: KeyHasher,
+    /// All ones if entries have no positions, so that `|` turns any position into none without a branch.
+    unwanted: u64,
+    key_reader: KeyReader<'a>,
+    carried: Vec<u8>,
+    consumer: &'a mut C,
 }
 
-#[inline(never)]
-fn from_records(
-    scan: &Scan,
-    block: &Block,
-    key_reader: &mut KeyReader,
-    carried: &mut Vec<u8>,
-    consumer: &mut impl Consumer,
-) -> Result<()> {
-    let (Scan { dataset, context, question, steps, .. }, hasher) =
-        (scan, KeyHasher::new(scan.hash));
-    let (role, base, terminator) =
-        (dataset.role(block.split), block.position(dataset), dataset.rules.terminator);
-    let carries = role == Role::Counted && steps.carries_records;
-    let wants_keyless =
-        role == Role::Counted && question.kind != Kind::Count && question.min_count == 1;
-    let unwanted = if steps.has_positions { 0 } else { NO_POSITION };
-    let mut lines_before = block.line_counter(dataset).filter(|_| question.locate);
-    let (mut records, mut keyless) = (block.records(dataset), 0);
-    while let Some(spans) = records.next_window() {
-        for &span in spans {
-            let position = base + u64::from(span.start);
-            // No real key starts with the terminator, and no other record has this position.
-            let mut stand_in = [terminator; 9];
-            let key = match key_reader.take(block, span)? {
-                CountsAs::Key(key) => key,
-                CountsAs::Keyless if wants_keyless => {
-                    keyless += 1;
-                    stand_in[1..].copy_from_slice(&position.to_be_bytes());
-                    &stand_in
+impl<C: Consumer> EntryMaker<'_, C> {
+    /// Takes ordinary records a window at a time, and any others one by one.
+    fn take_block(&mut self, block: &Block, quick_keys: &mut QuickKeys) -> Result<()> {
+        let Scan { dataset, context, steps, .. } = self.scan;
+        let (rules, text, layout) = (&dataset.rules, block.text(), block.csv.as_deref());
+        let is_ordinary = dataset.role(block.split) == Role::Counted
+            && !rules.skip_empty
+            && !steps.carries_records
+            && text.len() <= context.io.max_line_bytes();
+        let lines_are_keys =
+            is_ordinary && rules.key.is_whole_line() && rules.key.passes_over_nothing();
+        let has_quick_keys = is_ordinary
+            && !lines_are_keys
+            && text.len() <= context.layout().share_bytes / 2
+            && quick_keys.start(text, layout);
+
+        let (mut records, base) = (block.records(dataset), block.position(dataset));
+        if has_quick_keys {
+            context.io.observer.took_shortcut("quick keys");
+            while let Some(window) = quick_keys.next_window(text, &mut records, layout) {
+                match window.keys.iter().any(|key| key.is_empty()) {
+                    true => self.take_mixed_window(block, window)?,
+                    false => self.take_window(base, window)?,
                 }
-                CountsAs::Keyless | CountsAs::Nothing => continue,
-            };
-            carried.clear();
-            if carries {
-                if let Some(lines_before) = &mut lines_before {
-                    carried.extend(lines_before(span.start).to_le_bytes());
-                }
-                block.push_printed(span, carried, dataset, &context.io)?;
-                carried.push(terminator);
             }
-            if role == Role::Counted {
-                consumer.take(
-                    hasher.hash(key),
-                    &Entry { record: carried, ..Entry::new(key, position | unwanted) },
-                )?;
+            return Ok(());
+        }
+        let mut lines_before = block
+            .line_counter(dataset)
+            .filter(|_| self.scan.question.locate && steps.carries_records);
+        while let Some(spans) = records.next_window() {
+            if lines_are_keys {
+                self.take_window(base, KeyWindow { records: spans, keys: spans, text })?;
                 continue;
             }
-            let flags = if role == Role::Exclude { EXCLUDED } else { INTERSECTED };
-            let mut list = |key: &[u8]| {
-                consumer.take(
-                    hasher.hash(key),
-                    &Entry { count: 0, flags, ..Entry::new(key, NO_POSITION) },
-                )
-            };
-            list(key)?;
-            key_reader.other_keys(span.of(block.text()), list)?;
+            for &span in spans {
+                self.take_record(
+                    block,
+                    span,
+                    lines_before.as_mut().map(|count| count(span.start)),
+                )?;
+            }
         }
+        Ok(())
     }
-    key_reader.stats.keyless += keyless;
-    Ok(())
+
+    /// Takes a window in which some records are not ordinary.
+    fn take_mixed_window(&mut self, block: &Block, window: KeyWindow) -> Result<()> {
+        let ([mut records, mut keys], mut count) = ([[Span::default(); WINDOW]; 2], 0);
+        for (&record, &key) in window.records.iter().zip(window.keys) {
+            (records[count], keys[count]) = (record, key);
+            if key.is_empty() {
+                self.take_record(block, record, None)?;
+            } else {
+                count += 1;
+            }
+        }
+        let ordinary = KeyWindow { records: &records[..count], keys: &keys[..count], ..window };
+        self.take_window(block.position(self.scan.dataset), ordinary)
+    }
+
+    /// Takes counted records of the block at `base`.
+    fn take_window(&mut self, base: u64, window: KeyWindow) -> Result<()> {
+        self.key_reader.stats.groups[0].records += window.records.len() as u64;
+        if !self.scan.question.digest {
+            return self.route_window(base, window);
+        }
+        let (mut digests, mut keys) = ([[0; DIGEST_BYTES]; WINDOW], [Span::default(); WINDOW]);
+        for (index, key) in window.keys.iter().enumerate() {
+            let start = (index * DIGEST_BYTES) as u32;
+            digests[index] = self.hasher.digest(key.of(window.text));
+            keys[index] = Span { start, end: start + DIGEST_BYTES as u32 };
+        }
+        self.route_window(
+            base,
+            KeyWindow { keys: &keys[..window.keys.len()], text: digests.as_flattened(), ..window },
+        )
+    }
+
+    #[inline(never)]
+    fn route_window(
+        &mut self,
+        base: u64,
+        KeyWindow { records, keys, text }: KeyWindow,
+    ) -> Result<()> {
+        let (hasher, unwanted, consumer) = (self.hasher, self.unwanted, &mut *self.consumer);
+        let mut hashes = [0; WINDOW];
+        for (key, hash) in keys.iter().zip(&mut hashes) {
+            *hash = hasher.hash(key.of(text));
+            consumer.prefetch(*hash);
+        }
+        for (index, ((record, key), &hash)) in records.iter().zip(keys).zip(&hashes).enumerate() {
+            // Near the window's end this is a stale hash, which is harmless.
+            consumer.prefetch_further(hashes[(index + LOOKAHEAD) % WINDOW]);
+            consumer.take(
+                hash,
+                &Entry::new(key.of(text), (base + u64::from(record.start)) | unwanted),
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Takes any record. If it is to be carried with its line, so many lines of its split precede it.
+    #[inline(never)]
+    fn take_record(&mut self, block: &Block, span: Span, lines_before: Option<u64>) -> Result<()> {
+        let Self {
+            scan: Scan { dataset, context, question, steps, .. },
+            hasher,
+            key_reader,
+            carried,
+            consumer,
+            ..
+        } = self;
+        let (role, terminator) = (dataset.role(block.split), dataset.rules.terminator);
+        let position = block.position(dataset) + u64::from(span.start);
+        let mut take = |entry: Entry| {
+            let digest = question.digest.then(|| hasher.digest(entry.key));
+            let key = digest.as_ref().map_or(entry.key, |digest| digest);
+            consumer.take(hasher.hash(key), &Entry { key, ..entry })
+        };
+        let wants_keyless = role == Role::Counted
+            && question.kind != Kind::Count
+            && (question.min_count == 1 || steps.listed == Listed::Dropped);
+        // No real key starts with the terminator, and no other record has this position.
+        let mut stand_in = [terminator; 9];
+        let key = match key_reader.take(block, span)? {
+            CountsAs::Key(key) => key,
+            CountsAs::Keyless if wants_keyless => {
+                key_reader.stats.keyless += 1;
+                stand_in[1..].copy_from_slice(&position.to_be_bytes());
+                &stand_in
+            }
+            CountsAs::Keyless | CountsAs::Nothing => return Ok(()),
+        };
+        if role != Role::Counted {
+            let flags = if role == Role::Exclude { EXCLUDED } else { INTERSECTED };
+            let mut list =
+                |key: &[u8]| take(Entry { count: 0, flags, ..Entry::new(key, NO_POSITION) });
+            list(key)?;
+            return key_reader.other_keys(span.of(block.text()), list);
+        }
+        carried.clear();
+        if steps.carries_records {
+            carried.extend(lines_before.into_iter().flat_map(u64::to_le_bytes));
+            block.push_printed(span, carried, dataset, &context.io)?;
+            carried.push(terminator);
+        }
+        take(Entry { record: carried, ..Entry::new(key, position | self.unwanted) })
+    }
 }

@@ -63,8 +63,9 @@ impl RepeatFilter {
             .filter_map(|split| dataset.stored_bytes(split..split + 1));
         let cheap_bytes: u64 = cheap.sum();
         let is_auto = choice == Prefilter::Auto;
-        let rereads_cheaply =
-            dataset.rules.key.is_whole_line() && stored_bytes - cheap_bytes < cheap_bytes / 64;
+        let rereads_cheaply = dataset.rules.key.is_whole_line()
+            && !question.digest
+            && stored_bytes - cheap_bytes < cheap_bytes / 64;
         if is_auto && !(rereads_cheaply && cheap_bytes >= MIN_INPUT_BYTES) {
             return Ok(None);
         }
@@ -97,6 +98,8 @@ impl RepeatFilter {
             match make_entries(scan, &reader, thread, &mut filler) {
                 // A decoder needs the filters' memory.
                 Err(Error::Memory { .. }) => is_abandoned.store(true, Relaxed),
+                // A piece of CSV needs the one before it, whose thread has given up.
+                Err(Error::Cancelled(_)) if is_abandoned.load(Relaxed) => {}
                 stats => drop(stats?),
             }
             Ok(())

@@ -224,7 +224,10 @@ impl Schedule {
 
     /// The oldest format of job directories that can hold it.
     pub fn format_version(&self) -> u32 {
-        if self.plan() == Plan::DropPositions || self.dataset.rules.has_later_options() {
+        if self.plan() == Plan::DropPositions
+            || self.definition.question.digest
+            || self.dataset.rules.has_later_options()
+        {
             2
         } else {
             1
@@ -276,7 +279,11 @@ fn choose_plan(scan: &Scan, map_starts: &[usize]) -> Plan {
     // Finding out takes a read of the first map task's input, which must be a small part of the job.
     let pays =
         || map_starts.len() >= MIN_TASKS_TO_SAMPLE && repeats_are_rare(scan, 0..map_starts[1]);
-    if may_drop && pays() { Plan::DropPositions } else { usual }
+    if Plan::can_drop_singles(question, dataset) || (may_drop && pays()) {
+        Plan::DropPositions
+    } else {
+        usual
+    }
 }
 
 /// Seconds since 1970.

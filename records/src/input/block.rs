@@ -7,10 +7,9 @@ use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::{Allowance, Budget};
 use dupmill_common::threads::Waiter;
 
-use super::line_ends::{self, MAX_ENDS};
-use super::{Dataset, Place};
+use super::{Dataset, Place, Rules};
 use crate::context::IoContext;
-use crate::key::CsvLayout;
+use crate::key::{CsvLayout, Records, Span};
 
 /// Consecutive records of one split. A thread refills the same block again and again.
 pub struct Block<'w> {
@@ -27,28 +26,6 @@ pub struct Block<'w> {
     /// How many terminators its split has before it, if the split is read in sequence.
     pub lines_before: Option<u64>,
     pub csv: Option<Arc<CsvLayout>>,
-}
-
-/// Where one record lies in [`Block::text`], without its line end.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Span {
-    pub start: u32,
-    pub end: u32,
-}
-
-impl Span {
-    /// The record from `start` to the terminator at `end`, less a CR before that unless `raw`.
-    #[inline(always)]
-    fn before(start: u32, end: u32, text: &[u8], raw: bool) -> Self {
-        let is_return = !raw && text.get((end as usize).wrapping_sub(1)) == Some(&b'\r');
-        Self { start, end: end - u32::from(is_return) }
-    }
-
-    /// The record.
-    #[inline(always)]
-    pub fn of(self, text: &[u8]) -> &[u8] {
-        &text[self.start as usize..self.end as usize]
-    }
 }
 
 impl<'w> Block<'w> {
@@ -187,65 +164,13 @@ impl<'w> Block<'w> {
 
     /// A way through the records that make up `range` of its text.
     pub fn records_in(&self, range: Range<u32>, dataset: &Dataset) -> Records<'_> {
-        Records {
-            text: &self.text()[..range.end as usize],
-            csv: self.csv.as_deref(),
-            terminator: dataset.rules.terminator,
-            raw: dataset.rules.raw,
-            at: range.start,
-            spans: [Span::default(); MAX_ENDS],
-        }
+        let Rules { terminator, raw, .. } = dataset.rules;
+        Records::new(
+            &self.text()[..range.end as usize],
+            range.start,
+            self.csv.as_deref(),
+            terminator,
+            raw,
+        )
     }
-}
-
-/// Gives a block's records a window at a time, so that the caller can prefetch for them.
-pub struct Records<'a> {
-    text: &'a [u8],
-    csv: Option<&'a CsvLayout>,
-    terminator: u8,
-    raw: bool,
-    at: u32,
-    spans: [Span; MAX_ENDS],
-}
-
-impl Records<'_> {
-    /// The most records in a window.
-    pub const WINDOW: usize = MAX_ENDS;
-
-    /// The next records, if there are any.
-    pub fn next_window(&mut self) -> Option<&[Span]> {
-        let (text, mut ends) = (self.text, [0; MAX_ENDS]);
-        let count = match self.csv {
-            None => line_ends::find(text, self.at as usize, self.terminator, &mut ends),
-            Some(csv) => {
-                let found = csv_ends(csv, text, self.at as usize);
-                ends.iter_mut().zip(found).map(|(end, at)| *end = at as u32).count()
-            }
-        };
-        if count == 0 {
-            // A file's last record may have no terminator.
-            let start = std::mem::replace(&mut self.at, text.len() as u32);
-            self.spans[0] = Span { start, end: self.at };
-            return (start < self.at).then_some(&self.spans[..1]);
-        }
-        let mut start = self.at;
-        for (span, &end) in self.spans.iter_mut().zip(&ends[..count]) {
-            *span = Span::before(start, end, text, self.raw);
-            start = end + 1;
-        }
-        self.at = start;
-        Some(&self.spans[..count])
-    }
-}
-
-/// The offsets of the LFs that end the CSV records of `text`, the first of which starts at `from`.
-pub(super) fn csv_ends(
-    csv: &CsvLayout,
-    text: &[u8],
-    mut from: usize,
-) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        from += csv.record_end(&text[from..])? + 1;
-        Some(from - 1)
-    })
 }

@@ -2,13 +2,15 @@
 
 use std::io::Read;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::size::Size;
 use serde::{Deserialize, Serialize};
 
-use super::decode::{Decoding, LINE_END_SAMPLE_BYTES};
+use super::decode::{Decoding, LINE_END_SAMPLE_BYTES, swap_line_ends};
+use super::kept_texts::KeptTexts;
 use super::{Input, InputSet, Role, Rules};
 use crate::context::IoContext;
 use crate::key::CsvLayout;
@@ -53,6 +55,10 @@ pub struct Dataset {
     /// The layout of the first CSV file that is not blank, once it is known. Other files are fitted to it.
     #[serde(skip)]
     pub(super) table: OnceLock<Arc<CsvLayout>>,
+    #[serde(skip)]
+    pub(super) kept_texts: Option<Arc<KeptTexts>>,
+    #[serde(skip)]
+    skips_checksums: AtomicBool,
 }
 
 impl Dataset {
@@ -92,7 +98,29 @@ impl Dataset {
             }));
             base += length;
         }
-        Ok(Self { files, splits, rules, table: OnceLock::new() })
+        Ok(Self {
+            files,
+            splits,
+            rules,
+            table: OnceLock::new(),
+            kept_texts: None,
+            skips_checksums: false.into(),
+        })
+    }
+
+    /// Has the counted inputs that need decoding keep their text for a second read, while memory has room.
+    pub fn keep_texts(&mut self, context: &IoContext) {
+        self.kept_texts =
+            Some(KeptTexts::new(self.counted(0..self.splits.len()).end, &context.budget));
+    }
+
+    /// Says whether the passes from now on take checksums, as they do at first. Only such passes can be compared.
+    pub fn want_checksums(&self, wanted: bool) {
+        self.skips_checksums.store(!wanted, Relaxed);
+    }
+
+    pub(super) fn wants_checksums(&self) -> bool {
+        !self.skips_checksums.load(Relaxed)
     }
 
     /// The input that a split is of.
@@ -128,6 +156,29 @@ impl Dataset {
     /// The layout that CSV is printed in, once a file that is not blank has been read.
     pub fn table(&self) -> Option<&CsvLayout> {
         self.table.get().map(|layout| &**layout)
+    }
+
+    /// The layout of the CSV of `split` as part of the table, unless that takes more than its `start`,
+    /// which may be the whole. `is_swapped` says that the file's CRs and LFs have traded places.
+    pub(super) fn find_layout(
+        &self,
+        split: usize,
+        start: &[u8],
+        is_whole: bool,
+        is_swapped: bool,
+    ) -> Result<Option<Arc<CsvLayout>>> {
+        let key = self.rules.key_for(self.role(split));
+        let found = key.csv_layout(start, is_whole, self.rules.raw);
+        let found = found.map_err(|error| Error::data(self.input(split).title(), error))?;
+        let Some(mut layout) = found else { return Ok(None) };
+        if let Some(header) = layout.header.as_mut().filter(|_| is_swapped) {
+            swap_line_ends(header);
+        }
+        if !layout.is_blank() {
+            let table = self.table.get_or_init(|| Arc::new(layout.clone()));
+            key.join_table(&mut layout, table);
+        }
+        Ok(Some(Arc::new(layout)))
     }
 
     /// Whether no file may be read before the first ones have shown the table's layout.

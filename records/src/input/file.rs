@@ -206,9 +206,10 @@ impl ReadAt for OpenFile {
     }
 }
 
-struct Slice {
-    file: Arc<dyn ReadAt>,
-    unread: Range<u64>,
+/// A range of a file, as a stream.
+pub(super) struct Slice {
+    pub file: Arc<dyn ReadAt>,
+    pub unread: Range<u64>,
 }
 
 impl Read for Slice {

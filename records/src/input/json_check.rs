@@ -2,6 +2,7 @@
 
 use dupmill_common::error::{Error, Result};
 
+use super::portions::Cuttable;
 use super::stream::TextStream;
 use super::{Block, Dataset, Role};
 use crate::context::IoContext;
@@ -32,11 +33,18 @@ impl<'a> JsonCheck<'a> {
     }
 
     /// Judges a plain file by reading ahead into `block`, wherever its splits and pieces end.
-    pub fn read_ahead(mut self, context: &IoContext, block: &mut Block) -> Result<()> {
-        let file_bytes = self.dataset.input(self.split).bytes().unwrap_or(0);
+    pub fn read_ahead(
+        mut self,
+        text: Option<&Cuttable>,
+        context: &IoContext,
+        block: &mut Block,
+    ) -> Result<()> {
+        let file_bytes =
+            text.map(|text| text.bytes).or(self.dataset.input(self.split).bytes()).unwrap_or(0);
         let (mut start, mut end) = (0, FIRST_STRETCH_BYTES.min(file_bytes));
         while start < end && self.records < JUDGED_RECORDS {
-            let mut stream = TextStream::piece(self.dataset, context, self.split, start..end, None);
+            let mut stream =
+                TextStream::piece(self.dataset, context, self.split, start..end, text.cloned());
             while !stream.is_finished() && self.records < JUDGED_RECORDS {
                 stream.fill(block)?;
                 self.see(block, stream.is_finished() && end == file_bytes)?;

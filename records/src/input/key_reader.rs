@@ -3,9 +3,9 @@
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::lock;
 
-use super::{Block, Dataset, Place, ScanStats, Span};
+use super::{Block, Dataset, Place, ScanStats};
 use crate::context::{IoContext, SHORT_VALUE_BYTES};
-use crate::key::{Extractor, Key, Lack, is_blank};
+use crate::key::{Extractor, Key, Lack, Span, is_blank};
 use crate::options::Missing;
 
 /// What a record counts as.

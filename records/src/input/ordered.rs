@@ -1,6 +1,6 @@
 //! Shares the reading of splits among threads, in stretches whose order is known.
 //!
-//! A stretch is a piece of a plain file, which its thread then reads on its own, or one block of any
+//! A stretch is a piece of a split, which its thread then reads on its own, or one block of any
 //! other split. So one thread decodes while the rest print, and only one decoder is ever open.
 
 use std::ops::Range;
@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use dupmill_common::error::Result;
 use dupmill_common::threads::{Turn, lock};
 
-use super::reader::{PIECE_CHUNKS, Portion, Portions};
+use super::portions::{PIECE_CHUNKS, Portion, Portions};
 use super::stream::TextStream;
 use super::summary::Summaries;
 use super::{Block, Dataset, ReadMode, SplitSummary};
@@ -48,7 +48,7 @@ impl<'a> OrderedReader<'a> {
             dataset,
             stretch_bytes: chunks * layout.chunk_bytes,
             state: Mutex::new(State { portions, whole: None }),
-            summaries: Summaries::new(dataset, splits),
+            summaries: Summaries::new(dataset, context, splits),
         }
     }
 

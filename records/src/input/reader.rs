@@ -1,6 +1,6 @@
 //! Shares the reading of splits among threads, in no order.
 //!
-//! A plain file is handed out in pieces, which threads read at the same time. Any other split is
+//! Threads read the pieces of a split at the same time. A split that cannot be cut is
 //! one stream: each thread starts its own while there are any left, and then helps with another's,
 //! so that one decodes while the rest count. The first CSV file is read alone until its header is known.
 
@@ -8,72 +8,14 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use dupmill_common::error::Result;
-use dupmill_common::files::ReadAt;
 use dupmill_common::threads::{Cancellation, lock, on_this_thread};
 
 use super::json_check::JsonCheck;
+use super::portions::{PIECE_CHUNKS, Portion, Portions};
 use super::stream::TextStream;
 use super::summary::Summaries;
 use super::{Block, Dataset, Form, ReadMode, SplitSummary};
 use crate::context::IoContext;
-
-/// The most chunks in a piece.
-pub(super) const PIECE_CHUNKS: usize = 8;
-
-/// What is handed out of a split at once.
-pub(super) enum Portion<'a> {
-    /// A piece of a plain file, and the position at which it ends.
-    Piece(TextStream<'a>, u64),
-    /// All of a split that can only be read from its start.
-    Whole(TextStream<'a>),
-}
-
-/// Cuts splits into portions, in order.
-pub(super) struct Portions<'a> {
-    dataset: &'a Dataset,
-    context: &'a IoContext,
-    mode: ReadMode,
-    piece_bytes: u64,
-    unstarted: Range<usize>,
-    /// The split that is being handed out in pieces, what is left of it, and its file.
-    cutting: Option<(usize, Range<u64>, Arc<dyn ReadAt>)>,
-}
-
-impl<'a> Portions<'a> {
-    pub fn new(
-        dataset: &'a Dataset,
-        context: &'a IoContext,
-        splits: Range<usize>,
-        mode: ReadMode,
-        piece_chunks: usize,
-    ) -> Self {
-        let piece_bytes = (piece_chunks * context.layout().chunk_bytes) as u64;
-        Self { dataset, context, mode, piece_bytes, unstarted: splits, cutting: None }
-    }
-
-    pub fn next(&mut self) -> Result<Option<Portion<'a>>> {
-        let Self { dataset, context, mode, .. } = *self;
-        loop {
-            if let Some((split, rest, file)) =
-                self.cutting.as_mut().filter(|(_, rest, _)| !rest.is_empty())
-            {
-                let range = rest.start..rest.end.min(rest.start + self.piece_bytes);
-                rest.start = range.end;
-                let piece =
-                    TextStream::piece(dataset, context, *split, range, Some(Arc::clone(file)));
-                return Ok(Some(Portion::Piece(piece, dataset.splits[*split].base + rest.start)));
-            }
-            let Some(index) = self.unstarted.next() else { return Ok(None) };
-            let split = dataset.splits[index];
-            let in_pieces = split.plain && mode == ReadMode::Parallel;
-            let file = if in_pieces { dataset.input(index).open_file()? } else { None };
-            self.cutting = file.map(|file| (index, split.start..split.end, file));
-            if self.cutting.is_none() {
-                return Ok(Some(Portion::Whole(TextStream::whole(dataset, context, index, mode))));
-            }
-        }
-    }
-}
 
 /// A stream, and the check of its first records if they need one.
 struct CheckedStream<'a> {
@@ -83,9 +25,8 @@ struct CheckedStream<'a> {
 
 impl CheckedStream<'_> {
     fn fill(&mut self, block: &mut Block, reader: &Reader) -> Result<()> {
-        let is_plain = reader.dataset.splits[self.stream.split].plain;
-        if let Some(check) = self.check.take_if(|_| is_plain) {
-            check.read_ahead(reader.context, block)?;
+        if let Some(check) = self.check.take_if(|_| self.stream.is_cut()) {
+            check.read_ahead(self.stream.cuttable.as_ref(), reader.context, block)?;
         }
         self.stream.fill(block)?;
         self.check.as_mut().map_or(Ok(()), |check| check.see(block, self.stream.is_finished()))
@@ -127,7 +68,7 @@ impl<'a> Reader<'a> {
             dataset,
             context,
             state: Mutex::new(State { portions, shared: Vec::new() }),
-            summaries: Summaries::new(dataset, splits),
+            summaries: Summaries::new(dataset, context, splits),
         }
     }
 

@@ -5,12 +5,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use dupmill_common::error::{Error, Result};
-use dupmill_common::files::ReadAt;
 use memchr::{memchr, memchr_iter, memrchr};
 
-use super::block::csv_ends;
 use super::decode::{Decoding, Form, swap_line_ends};
-use super::file::Bytes;
+use super::file::{Bytes, Slice};
+use super::portions::Cuttable;
+use super::rows::RowLink;
 use super::{Block, Dataset, Place, SplitSummary};
 use crate::context::IoContext;
 use crate::key::{BOM, CsvLayout};
@@ -36,6 +36,8 @@ pub enum ReadMode {
 enum Prelude {
     /// The end of a record that started before the range.
     Remnant,
+    /// The same in CSV, where it takes the piece before to tell.
+    RowRemnant,
     Bom,
     Header,
     Passed,
@@ -51,7 +53,9 @@ pub struct TextStream<'a> {
     pub split: usize,
     range: Range<u64>,
     mode: ReadMode,
-    file: Option<Arc<dyn ReadAt>>,
+    pub(super) cuttable: Option<Cuttable>,
+    /// There is one if this is a piece of CSV.
+    link: Option<RowLink>,
     /// Opened by the first read, which may block; and dropped, with its decoder, after the last.
     text: Option<Bytes>,
     form: Form,
@@ -81,13 +85,13 @@ impl<'a> TextStream<'a> {
         Self { lines: Some(0), mode, ..Self::piece(dataset, context, split, range, None) }
     }
 
-    /// A stream of `range` in a plain `file`.
-    pub fn piece(
+    /// A stream of `range` in a plain split, or in its `cuttable` text.
+    pub(super) fn piece(
         dataset: &'a Dataset,
         context: &'a IoContext,
         split: usize,
         range: Range<u64>,
-        file: Option<Arc<dyn ReadAt>>,
+        cuttable: Option<Cuttable>,
     ) -> Self {
         let prelude = if range.start == 0 { Prelude::Bom } else { Prelude::Remnant };
         let (offset, mode) = (range.start, ReadMode::Parallel);
@@ -98,7 +102,8 @@ impl<'a> TextStream<'a> {
             split,
             range,
             mode,
-            file,
+            cuttable,
+            link: None,
             text,
             form,
             finished,
@@ -112,6 +117,18 @@ impl<'a> TextStream<'a> {
         }
     }
 
+    /// Makes it a piece of CSV.
+    pub(super) fn follow(&mut self, mut link: RowLink) {
+        (self.prelude, self.csv) = (Prelude::RowRemnant, Some(Arc::clone(&link.layout)));
+        self.summary = std::mem::take(&mut link.summary);
+        self.link = Some(link);
+    }
+
+    /// Whether its range may end before its input does.
+    pub fn is_cut(&self) -> bool {
+        self.cuttable.is_some() || self.dataset.splits[self.split].plain
+    }
+
     /// Puts the next records, if any, in the cleared `block`. After the last, or an error, it is finished.
     pub fn fill(&mut self, block: &mut Block) -> Result<()> {
         let filled = if self.finished { Ok(()) } else { self.try_fill(block) };
@@ -123,7 +140,7 @@ impl<'a> TextStream<'a> {
 
     /// Gives no more records, and frees its decoder.
     pub fn finish(&mut self) {
-        (self.finished, self.text) = (true, None);
+        (self.finished, self.text, self.link) = (true, None, None);
     }
 
     /// Whether it gives no more records.
@@ -152,6 +169,15 @@ impl<'a> TextStream<'a> {
         let length = loop {
             let (count, at_end) = self.read_chunk(block, pending.end)?;
             pending.end += count;
+            if let (Prelude::RowRemnant, Some(link)) = (self.prelude, &mut self.link) {
+                // What the last row needs is read before the wait, so that the next piece need not wait for that too.
+                if !at_end && self.offset == self.range.end {
+                    continue;
+                }
+                let own = &block.buffer[..(self.range.end - self.range.start) as usize];
+                (pending.start, self.prelude) =
+                    (link.remnant_bytes(own, self.range.start)?, Prelude::Passed);
+            }
             while self.prelude != Prelude::Passed
                 && let Some(skipped) = self.pass_prelude(&block.buffer[pending.clone()], at_end)?
             {
@@ -174,6 +200,9 @@ impl<'a> TextStream<'a> {
                 && let Some(length) = self.cut(text, &mut searched, at_end)
             {
                 self.finished = at_end || start + length as u64 >= self.range.end;
+                if let Some(link) = self.link.as_ref().filter(|_| self.finished) {
+                    link.pass_on(start + length as u64);
+                }
                 self.summary.only_returns |=
                     self.finished && self.has_only_returns(start, &text[..length]);
                 break length;
@@ -205,22 +234,26 @@ impl<'a> TextStream<'a> {
 
     fn open(&mut self) -> Result<Bytes> {
         let (input, context) = (self.dataset.input(self.split), self.context);
-        let file = match self.file.take() {
-            Some(file) => Some(file),
-            None => input.open_file()?,
-        };
         // The byte before the range tells whether a record starts with it.
-        let range = self.range.start.saturating_sub(1)..self.range.end;
-        let bytes = input.open(file, range, &context.storage, context.read_ahead_bytes)?;
-        let mut bytes = input.watched(bytes, &context.observer);
-        if !self.dataset.splits[self.split].plain {
-            let (rules, is_live) = (&self.dataset.rules, self.mode == ReadMode::Live);
-            let is_csv = rules.key_for(self.dataset.role(self.split)).is_csv();
-            let decoded = Decoding { input, rules, is_csv, is_live }.decode(bytes, &context.budget);
-            (bytes, self.form) = decoded.map_err(|cause| self.unreadable(cause))?;
-            self.summary.was_utf8 = self.form.was_utf8;
-            self.summary.has_nuls_between_letters = self.form.has_nuls_between_letters;
-        } else if self.prelude == Prelude::Remnant {
+        let start = self.range.start - u64::from(self.prelude == Prelude::Remnant);
+        let mut bytes = match &self.cuttable {
+            Some(Cuttable { text, bytes, .. }) => {
+                Box::new(Slice { file: Arc::clone(text), unread: start..*bytes })
+            }
+            None => input.open(
+                input.open_file()?,
+                start..self.range.end,
+                &context.storage,
+                context.read_ahead_bytes,
+            )?,
+        };
+        if self.cuttable.as_ref().is_none_or(|text| text.is_stored) {
+            bytes = input.watched(bytes, &context.observer);
+        }
+        if !self.is_cut() {
+            return self.decode(bytes);
+        }
+        if self.prelude == Prelude::Remnant {
             let mut before = [0];
             bytes.read_exact(&mut before).map_err(|cause| self.unreadable(cause))?;
             if before == [self.dataset.rules.terminator] {
@@ -230,13 +263,31 @@ impl<'a> TextStream<'a> {
         Ok(bytes)
     }
 
+    fn decode(&mut self, bytes: Bytes) -> Result<Bytes> {
+        let Self { dataset: Dataset { rules, kept_texts, .. }, split, .. } = *self;
+        let (input, is_csv) =
+            (self.dataset.input(split), rules.key_for(self.dataset.role(split)).is_csv());
+        let decoding = Decoding { input, rules, is_csv, is_live: self.mode == ReadMode::Live };
+        let (text, form) =
+            decoding.decode(bytes, &self.context.budget).map_err(|cause| self.unreadable(cause))?;
+        self.form = form;
+        self.summary.was_utf8 = form.was_utf8;
+        self.summary.has_nuls_between_letters = form.has_nuls_between_letters;
+        Ok(match kept_texts {
+            Some(kept) if form.is_worth_keeping() && self.mode == ReadMode::Parallel => {
+                kept.keep(split, text)
+            }
+            _ => text,
+        })
+    }
+
     /// Reads to `block.buffer[at..]`. Returns how much, and whether the text ended.
     fn read_chunk(&mut self, block: &mut Block, at: usize) -> Result<(usize, bool)> {
         let (chunk_bytes, end) = (self.context.layout().chunk_bytes, self.range.end);
         let is_own = self.offset < end;
         let wanted = match is_own {
             true => (end - self.offset).min(chunk_bytes as u64) as usize,
-            false if self.dataset.splits[self.split].plain => {
+            false if self.is_cut() => {
                 ((self.offset - end) as usize + OVERHANG_BYTES).min(chunk_bytes)
             }
             false => {
@@ -255,7 +306,10 @@ impl<'a> TextStream<'a> {
         }
         if is_own {
             let chunk = &room[..count];
-            self.summary.add_chunk(chunk, self.offset);
+            self.summary.bytes += count as u64;
+            if self.dataset.wants_checksums() && count > 0 {
+                self.summary.add_to_checksum(chunk, self.offset);
+            }
             if self.lines.is_some() {
                 self.summary.lines += self.terminators(chunk);
             }
@@ -281,8 +335,13 @@ impl<'a> TextStream<'a> {
                     if key.is_csv() { Prelude::Header } else { Prelude::Passed },
                 )
             }
-            Prelude::Header | Prelude::Passed => {
-                self.csv = self.find_layout(text, at_end)?.map(Arc::new);
+            Prelude::Header | Prelude::RowRemnant | Prelude::Passed => {
+                self.csv = self.dataset.find_layout(
+                    self.split,
+                    text,
+                    at_end,
+                    self.form.ends_lines_at_cr,
+                )?;
                 self.summary.csv = self.csv.clone();
                 (self.csv.as_ref().map(|layout| layout.body_offset), Prelude::Passed)
             }
@@ -293,31 +352,25 @@ impl<'a> TextStream<'a> {
         Ok(skipped)
     }
 
-    /// The layout of the CSV that starts with `text`, as part of the job's table; or it needs more text.
-    fn find_layout(&self, text: &[u8], at_end: bool) -> Result<Option<CsvLayout>> {
-        let Dataset { rules, table, .. } = self.dataset;
-        let key = rules.key_for(self.dataset.role(self.split));
-        let found = key.csv_layout(text, at_end, rules.raw);
-        let found =
-            found.map_err(|error| Error::data(self.dataset.input(self.split).title(), error))?;
-        let Some(mut layout) = found else { return Ok(None) };
-        if let Some(header) = layout.header.as_mut().filter(|_| self.form.ends_lines_at_cr) {
-            swap_line_ends(header);
-        }
-        if !layout.is_blank() {
-            let table = table.get_or_init(|| Arc::new(layout.clone()));
-            key.join_table(&mut layout, table);
-        }
-        Ok(Some(layout))
-    }
-
     /// How much of `text`, which ends at `offset`, makes a block; `None` if it needs more.
-    fn cut(&self, text: &[u8], searched: &mut usize, at_end: bool) -> Option<usize> {
+    fn cut(&mut self, text: &[u8], searched: &mut usize, at_end: bool) -> Option<usize> {
         let terminator = self.dataset.rules.terminator;
         let last_end = if self.offset >= self.range.end {
             // The range's last record is the one that holds its last byte.
             let overhang = (self.offset - self.range.end) as usize;
             let Some(last_byte) = text.len().checked_sub(overhang + 1) else { return Some(0) };
+            if let Some(link) = &mut self.link {
+                let is_long = text.len()
+                    > self.context.max_line_bytes().min(self.context.layout().share_bytes / 2);
+                let whole_bytes = link.whole_rows_bytes;
+                return match link.layout.record_end(&text[whole_bytes..]) {
+                    _ if whole_bytes > last_byte => Some(whole_bytes),
+                    Some(end) => Some(whole_bytes + end + 1),
+                    None if at_end => Some(text.len()),
+                    None => (is_long && whole_bytes > 0)
+                        .then(|| std::mem::take(&mut link.whole_rows_bytes)),
+                };
+            }
             let from = last_byte.max(*searched);
             // If its end is not here yet, those before it go ahead, so that it alone is measured.
             let earlier_end = || memrchr(terminator, &text[*searched..]).filter(|_| !at_end);
@@ -333,7 +386,7 @@ impl<'a> TextStream<'a> {
             {
                 return None;
             }
-            csv_ends(csv, text, 0).last()
+            csv.whole_records_bytes(text).checked_sub(1)
         } else {
             memrchr(terminator, &text[*searched..]).map(|end| *searched + end)
         };

@@ -9,6 +9,7 @@ use rapidhash::v3::{RapidSecrets, rapidhash_v3_inline};
 use serde::{Deserialize, Serialize};
 
 use super::Dataset;
+use crate::context::IoContext;
 use crate::key::CsvLayout;
 
 /// What is known of a split once it has been read. The parts of a split add up, in any order.
@@ -52,11 +53,10 @@ pub enum Characters {
 
 impl SplitSummary {
     /// Adds the text that was found at `offset`.
-    pub(super) fn add_chunk(&mut self, text: &[u8], offset: u64) {
+    pub(super) fn add_to_checksum(&mut self, text: &[u8], offset: u64) {
         let checksum =
             rapidhash_v3_inline::<true, false, false>(text, &RapidSecrets::seed_cpp(offset));
         self.checksum = self.checksum.wrapping_add(checksum);
-        self.bytes += text.len() as u64;
     }
 
     /// Notes what `text`, which cuts no character, is made of.
@@ -85,6 +85,7 @@ impl SplitSummary {
 pub(super) struct Summaries<'a> {
     dataset: &'a Dataset,
     first_split: usize,
+    chunk_bytes: u64,
     state: Mutex<State>,
 }
 
@@ -95,9 +96,10 @@ struct State {
 }
 
 impl<'a> Summaries<'a> {
-    pub fn new(dataset: &'a Dataset, splits: Range<usize>) -> Self {
+    pub fn new(dataset: &'a Dataset, context: &IoContext, splits: Range<usize>) -> Self {
         let state = State { summaries: vec![SplitSummary::default(); splits.len()], layout: None };
-        Self { dataset, first_split: splits.start, state: state.into() }
+        let chunk_bytes = context.layout().chunk_bytes as u64;
+        Self { dataset, first_split: splits.start, chunk_bytes, state: state.into() }
     }
 
     /// Adds what was found in a `part` of `split`.
@@ -113,7 +115,13 @@ impl<'a> Summaries<'a> {
 
     /// Takes them all. Fails if a split's text was not as `earlier` says.
     pub fn finish(&self, earlier: &[SplitSummary]) -> Result<Vec<SplitSummary>> {
-        let summaries = std::mem::take(&mut lock(&self.state).summaries);
+        let mut summaries = std::mem::take(&mut lock(&self.state).summaries);
+        for (summary, split) in summaries.iter_mut().zip(&self.dataset.splits[self.first_split..]) {
+            // Text of unknown length ends in a short chunk, even an empty one, which no piece has read.
+            if !split.plain && summary.bytes.is_multiple_of(self.chunk_bytes) {
+                summary.add_to_checksum(&[], summary.bytes);
+            }
+        }
         let differs = |(now, then): (&SplitSummary, &SplitSummary)| {
             (now.checksum, now.bytes) != (then.checksum, then.bytes)
         };

@@ -71,6 +71,11 @@ impl FieldRange {
         Ok(Some(Self { first, last, from_end: false }))
     }
 
+    /// The one range of `ranges`, if they name one field.
+    pub fn only_field(ranges: &[Self]) -> Option<Self> {
+        ranges.first().copied().filter(|range| ranges.len() == 1 && range.width() == Some(1))
+    }
+
     /// How many fields the range holds, unless that depends on the record.
     pub fn width(self) -> Option<usize> {
         Some(self.last?.checked_sub(self.first)? + 1)

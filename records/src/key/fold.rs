@@ -22,6 +22,7 @@ impl Fold {
     }
 
     /// `text`, trimmed if that is asked for.
+    #[inline(always)]
     pub(super) fn trimmed(self, text: &[u8]) -> &[u8] {
         if self.trim { trim_end(trim_start(text)) } else { text }
     }

@@ -16,9 +16,13 @@ mod escape;
 mod extractor;
 mod fields;
 mod fold;
+mod greedy;
 mod json;
+mod marks;
 mod options;
 mod pattern;
+mod quick;
+mod spans;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -30,6 +34,8 @@ pub use extractor::Extractor;
 pub use fold::{Fold, is_blank};
 pub use options::KeyOptions;
 pub use pattern::Pattern;
+pub use quick::{KeyWindow, QuickKeys};
+pub use spans::{Records, Span, WINDOW};
 pub use spec::KeySpec;
 
 /// The byte-order mark of UTF-8.

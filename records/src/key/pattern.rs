@@ -9,6 +9,7 @@ use regex_automata::util::primitives::NonMaxUsize;
 use regex_automata::util::syntax;
 
 use super::error::excerpt;
+use super::greedy::Greedy;
 
 /// The largest automaton that is built, whatever the memory, and a cap that has room for it.
 const MAX_AUTOMATON_BYTES: usize = 10 * MIB;
@@ -25,17 +26,23 @@ pub struct Pattern {
     /// For records that are not UTF-8. There the Unicode form's `.*` would stop at the first
     /// invalid byte, and so make different keys equal. `None` if the pattern needs Unicode.
     bytewise: Option<Search>,
+    /// There is one if both forms are simple, and alike over ASCII.
+    shortcut: Option<Greedy>,
 }
 
 impl Pattern {
     /// Compiles `text` without passing a cap of `memory_bytes`.
     pub fn new(text: &str, memory_bytes: usize) -> Result<Self> {
-        let unicode = Search::new(text, true, memory_bytes)?;
+        let (unicode, mut shortcut) = Search::new(text, true, memory_bytes)?;
         let bytewise = match Search::new(text, false, memory_bytes) {
             Err(Error::Usage(_)) => None,
-            search => Some(search?),
+            Err(error) => return Err(error),
+            Ok((search, own_shortcut)) => {
+                shortcut.take_if(|shortcut| own_shortcut.as_ref() != Some(shortcut));
+                Some(search)
+            }
         };
-        Ok(Self { unicode, bytewise })
+        Ok(Self { unicode, bytewise, shortcut })
     }
 
     /// What it holds, with as much again for what compiling it has left on the heap.
@@ -49,7 +56,16 @@ impl Pattern {
     }
 
     /// The first match's first group, or the match if the pattern has no group.
+    #[inline]
     pub(super) fn find<'a>(&mut self, record: &'a [u8]) -> Option<&'a [u8]> {
+        match self.shortcut.as_ref().and_then(|shortcut| shortcut.find(record)) {
+            Some(key) => Some(&record[key]),
+            None => self.search(record),
+        }
+    }
+
+    /// The same, always by the regex engine.
+    pub(super) fn search<'a>(&mut self, record: &'a [u8]) -> Option<&'a [u8]> {
         match &mut self.bytewise {
             Some(bytewise) if str::from_utf8(record).is_err() => bytewise.find(record),
             _ => self.unicode.find(record),
@@ -71,7 +87,7 @@ struct Search {
 }
 
 impl Search {
-    fn new(text: &str, unicode: bool, memory_bytes: usize) -> Result<Self> {
+    fn new(text: &str, unicode: bool, memory_bytes: usize) -> Result<(Self, Option<Greedy>)> {
         let shown = || format!("--regex {}", excerpt(text.as_bytes()));
         let invalid = |error: &dyn std::error::Error| {
             // A syntax error is a drawing of several lines, of which the last is the cause.
@@ -107,11 +123,8 @@ impl Search {
                 .map_err(|error| invalid(&error))
         };
         let regex = build(forward_bytes <= memory_bytes / 32).or_else(|_| build(false))?;
-        Ok(Self {
-            regex,
-            cache: None,
-            cache_bytes: simulation_bytes + 3 * dfa_bytes + VISITED_BYTES,
-        })
+        let cache_bytes = simulation_bytes + 3 * dfa_bytes + VISITED_BYTES;
+        Ok((Self { regex, cache: None, cache_bytes }, Greedy::new(&tree)))
     }
 
     fn find<'a>(&mut self, record: &'a [u8]) -> Option<&'a [u8]> {

@@ -17,7 +17,7 @@ use super::pattern::Pattern;
 pub struct KeySpec {
     pub(super) format: Format,
     pub fold: Fold,
-    terminator: u8,
+    pub(super) terminator: u8,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     comment: Option<String>,
     /// `--by-value`.

@@ -65,6 +65,10 @@ struct JobFlags {
     #[command(flatten)]
     read: ReadFlags,
 
+    /// Compare keys by a 128-bit digest, so that long ones need little memory; not for count
+    #[arg(long, help_heading = "Keys")]
+    digest: bool,
+
     /// Only keys that occur at least N times
     #[arg(long, value_name = "N", help_heading = "Selection")]
     min_count: Option<u64>,
@@ -180,6 +184,7 @@ impl JobFlags {
             min_count: self.min_count,
             max_count: self.max_count,
             top: self.top,
+            digest: self.digest,
             exclude: self.exclude,
             intersect: self.intersect,
             plain_lists: self.plain_lists,

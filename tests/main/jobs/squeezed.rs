@@ -82,6 +82,7 @@ fn options(sandbox: &Sandbox, arguments: &str) -> Options {
             "--plain-lists" => options.plain_lists = true,
             "--list-key" => options.list_key = Some(value().into()),
             "--locate" => options.locate = true,
+            "--digest" => options.digest = true,
             "--all" => options.all = true,
             "--order" => options.order = from_value(value().into()).unwrap(),
             "--hash" => options.hash = from_value(value().into()).unwrap(),

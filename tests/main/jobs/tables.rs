@@ -80,3 +80,21 @@ fn count_prints_json_fields_as_json() {
     let text = b"{\"a\":\"x\\ty\",\"b\":1}\n\n{\"b\":1,\"a\":\"x\\u0009y\"}\r\n";
     check_each(&[(text, "count --jsonl -k a,b", Prints(b"2\t\"x\\ty\"\t1\n"))]);
 }
+
+#[test]
+fn threads_share_a_large_file_exactly_whatever_its_quotes() {
+    // Within a cell, the lines look like rows; the last cell is longer than a piece.
+    let cells = [
+        "plain".into(),
+        "5\" disk".into(),
+        "\"\n1,\"\"x\"\"\n2,\"".into(),
+        format!("\"{}\"", "3,y\n".repeat(50_000)),
+    ];
+    let cell = |index: usize| &cells[if index % 9000 == 1 { 3 } else { index % 3 }];
+    let rows: String = (0..60_000).map(|index| format!("{index},{}\n", cell(index))).collect();
+    let sandbox = with(&[("in", format!("id,v\n{rows}{rows}").as_bytes())]);
+    for threads in [1, 2, 16] {
+        let printed = sandbox.run(&format!("dups --csv -k id in -j {threads}")).text();
+        assert!(printed == format!("id,v\n{rows}"), "{threads} threads");
+    }
+}

@@ -9,7 +9,7 @@ mod text;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use dupmill_coordinator::options::Options;
 use dupmill_coordinator::{Delivery, Plan, Report, run};
@@ -25,8 +25,18 @@ use question::Question;
 use strategy::Mode;
 
 /// What the jobs of each mode must reach, beside every plan.
-const FEATURES: [&str; 6] =
-    ["CSV", "JSON Lines", "archives", "compressed output", "the allowance", "16 threads"];
+const FEATURES: [&str; 8] = [
+    "CSV",
+    "JSON Lines",
+    "archives",
+    "compressed output",
+    "the allowance",
+    "16 threads",
+    "digests",
+    "dropping singles",
+];
+/// What they must reach too, except where they are staged: a task tells its observer only of warnings.
+const SHORTCUTS: [&str; 3] = ["quick keys", "CSV in pieces", "kept text"];
 
 #[test]
 fn a_job_in_one_process_agrees_with_the_model() {
@@ -46,20 +56,28 @@ fn a_staged_job_agrees_with_the_model() {
 fn check_all(seeds: Range<u64>, mode: Mode) {
     let jobs = for_each_seed(seeds, move |seed| check(seed, mode));
     let reached: BTreeSet<_> = jobs.iter().flatten().map(String::as_str).collect();
-    for wanted in Plan::ALL.map(Plan::name).into_iter().chain(FEATURES) {
+    let shortcuts = SHORTCUTS.into_iter().filter(|_| !matches!(mode, Mode::Staged));
+    for wanted in Plan::ALL.map(Plan::name).into_iter().chain(FEATURES).chain(shortcuts) {
         assert!(reached.contains(wanted) || is_replay(&jobs), "no job reached {wanted:?}");
     }
 }
 
-/// Keeps the name of the plan.
+/// Keeps the names of the plan and the shortcuts.
 #[derive(Default)]
-struct PlanObserver(OnceLock<String>);
+struct PlanObserver {
+    plan: OnceLock<String>,
+    shortcuts: Mutex<BTreeSet<String>>,
+}
 
 impl Observer for PlanObserver {
     fn warn(&self, _message: &str) {}
 
     fn planned(&self, plan: &str) {
-        self.0.set(plan.into()).expect("a plan is chosen once");
+        self.plan.set(plan.into()).expect("a plan is chosen once");
+    }
+
+    fn took_shortcut(&self, name: &'static str) {
+        self.shortcuts.lock().unwrap().insert(name.into());
     }
 }
 
@@ -114,10 +132,13 @@ fn check(seed: u64, mode: Mode) -> Vec<String> {
         write.compress.is_some(),
         resources.squeeze.is_some_and(|squeeze| longest_bytes > 2 * squeeze.share_bytes),
         resources.squeeze.is_some() && resources.threads == Some(16),
+        options.digest,
+        question.all && observer.plan.get().unwrap() == Plan::DropPositions.name(),
     ];
     let features =
         FEATURES.into_iter().zip(features).filter_map(|(name, has)| has.then_some(name.into()));
-    features.chain(observer.0.get().cloned()).collect()
+    let shortcuts = observer.shortcuts.lock().unwrap().clone();
+    features.chain(observer.plan.get().cloned()).chain(shortcuts).collect()
 }
 
 /// The text of the output file, or of each part, if the job wrote any.

@@ -116,14 +116,15 @@ impl Question {
             all: kind == Kind::Dups && random.random_bool(0.35),
             removed: kind == Kind::Uniq && random.random_bool(0.35),
         };
-        // A plain `uniq` is the commonest job, and has a plan of its own.
-        match kind == Kind::Uniq && random.random() {
+        // A plain `uniq` and a plain `dups --all` are common jobs, and have a plan of their own.
+        match (kind == Kind::Uniq || question.all) && random.random() {
             true => Self {
                 top: None,
                 order: None,
                 min_count: None,
                 max_count: None,
                 with_count: false,
+                exclude: if question.all { Vec::new() } else { question.exclude },
                 intersect: Vec::new(),
                 ..question
             },

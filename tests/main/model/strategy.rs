@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use dupmill_common::entries::HashKind;
 use dupmill_common::memory::Squeeze;
 use dupmill_common::size::{KIB, MIB, Size};
-use dupmill_coordinator::options::{Options, Prefilter, ResourceOptions};
+use dupmill_coordinator::options::{Kind, Options, OutputOrder, Prefilter, ResourceOptions};
 use dupmill_records::options::Compression;
 use dupmill_worker::Server;
 use rand::RngExt;
@@ -77,6 +77,9 @@ pub fn choose(
     options.hash = pick(random, &[HashKind::Fast, HashKind::Sip, HashKind::EightBits]);
     options.prefilter =
         pick(random, &[Prefilter::Auto, Prefilter::On, Prefilter::On, Prefilter::Off]);
+    let prints_in_place = question.top.is_none()
+        && matches!(question.order, None | Some(OutputOrder::Input | OutputOrder::Any));
+    options.digest = question.kind != Kind::Count && prints_in_place && random.random_bool(0.2);
     options.hash_seed = Some(random.random());
     let compression =
         pick(random, &[None, None, None, Some(Compression::Gzip), Some(Compression::Zstd)]);

@@ -78,6 +78,7 @@ impl Reducer {
         match self.selector.selection.returned {
             Returned::OnePerKey => self.selector.selects(entry),
             Returned::Every => true,
+            Returned::Unselected => (entry.count > 0) & !self.selector.selects(entry),
             Returned::Rest => {
                 let unseen = self.unseen_losers.wrapping_add(entry.count.saturating_sub(1));
                 self.unseen_losers = unseen.wrapping_sub(is_occurrence.into());
@@ -116,7 +117,7 @@ impl Selector {
     ) -> Result<()> {
         let (count, flags) = match (self.selection.returned, self.last_selected) {
             (Returned::OnePerKey, _) => (entry.count, 0),
-            (Returned::Rest, _) => (1, 0),
+            (Returned::Rest | Returned::Unselected, _) => (1, 0),
             (Returned::Every, _) if entry.flags & OCCURRENCE == 0 => {
                 self.last_selected = self.selects(entry).then_some(entry.occurrences());
                 return Ok(());

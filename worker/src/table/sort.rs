@@ -1,8 +1,11 @@
 //! Sorts the rows of a table.
 
-use dupmill_common::entries::{Entry, Order};
+use dupmill_common::entries::{Entry, Order, common_prefix};
 
 use super::{Row, Table, set_record_bytes};
+
+/// Fewer rows than this are compared, and not ranked again.
+const FEW_ROWS: usize = 4;
 
 impl Table {
     /// Makes a row of each of the `entries` in [`Table::bytes`]. `None` if they are not whole entries.
@@ -15,13 +18,8 @@ impl Table {
         }
         if matches!(order, Order::Bytes | Order::Count) {
             // Neighbours in these orders often start alike, and a rank holds only eight bytes.
-            let mut keys = self.rows.iter().map(|row| row.key(&self.bytes));
-            let first = keys.next().unwrap_or_default();
-            let prefix = keys.fold(first, |prefix, key| match key.starts_with(prefix) {
-                true => prefix,
-                false => &prefix[..prefix.iter().zip(key).take_while(|(a, b)| a == b).count()],
-            });
-            let prefix_bytes = prefix.len();
+            let prefix_bytes =
+                common_prefix(self.rows.iter().map(|row| row.key(&self.bytes))).len();
             for index in 0..entries {
                 self.rows[index].rank = order.rank(&self.entry(index), prefix_bytes);
             }
@@ -60,20 +58,74 @@ impl Table {
             *end += 1;
         }
 
-        let compare = |&a: &u32, &b: &u32| {
-            let by_rank = self.rows[a as usize].rank.cmp(&self.rows[b as usize].rank);
-            by_rank.then_with(|| order.break_tie(&self.entry(a as usize), &self.entry(b as usize)))
-        };
-        // Crowded bins get a real sort. After that no row is more than eight places from its own, so
-        // an insertion sort of the whole ends the work.
-        crowded.into_iter().for_each(|range| sorted[range].sort_unstable_by(compare));
+        // Crowded bins get a real sort. After that no row is more than eight places from the rows of
+        // its rank, so an insertion sort of the whole ends that work.
+        let rank = |&index: &u32| self.rows[index as usize].rank;
+        crowded.into_iter().for_each(|range| sorted[range].sort_unstable_by_key(rank));
         for next in 1..sorted.len() {
             let mut at = next;
-            while at > 0 && compare(&sorted[at], &sorted[at - 1]).is_lt() {
+            while at > 0 && rank(&sorted[at]) < rank(&sorted[at - 1]) {
                 sorted.swap(at, at - 1);
                 at -= 1;
             }
         }
+        if !matches!(order, Order::Position) {
+            self.break_ties(order, sorted);
+        }
         (self.slots, self.sorted) = (slots, true);
+    }
+
+    /// Puts in order each stretch of `sorted` whose rows have one rank.
+    ///
+    /// Where keys decide, a stretch is ranked again by the eight bytes after those that its keys share,
+    /// and so on within it. So a shared byte is read once for each key, and not once for each comparison.
+    fn break_ties(&mut self, order: &Order, sorted: &mut [u32]) {
+        // What is left of each stretch that is being worked through, and how many bytes its keys share.
+        let mut open = vec![(0..sorted.len(), 0)];
+        while let Some((rest, shared_bytes)) = open.last_mut() {
+            let rank = |at: usize| self.rows[sorted[at] as usize].rank;
+            let Some(start) =
+                (rest.start + 1..rest.end).find(|&at| rank(at) == rank(at - 1)).map(|at| at - 1)
+            else {
+                open.pop();
+                continue;
+            };
+            rest.start = (start..rest.end).find(|&at| rank(at) != rank(start)).unwrap_or(rest.end);
+            let (range, shared_bytes) = (start..rest.start, *shared_bytes);
+            let ties = &mut sorted[range.clone()];
+            match self.rank_again(order, ties, shared_bytes) {
+                Some(shared_bytes) => {
+                    ties.sort_unstable_by_key(|&index| self.rows[index as usize].rank);
+                    open.push((range, shared_bytes));
+                }
+                None => ties.sort_unstable_by(|&a, &b| {
+                    order.break_tie(&self.entry(a as usize), &self.entry(b as usize))
+                }),
+            }
+        }
+    }
+
+    /// Ranks `ties` by where their keys first differ, and returns how many bytes precede that; unless
+    /// it would not tell them apart, or `order` does not go by their keys.
+    fn rank_again(&mut self, order: &Order, ties: &[u32], shared_bytes: usize) -> Option<usize> {
+        let rows = || ties.iter().map(|&index| &self.rows[index as usize]);
+        let count = self.rows[ties[0] as usize].occurrences.count;
+        let goes_by_keys = match order {
+            Order::Bytes => true,
+            Order::Count => rows().all(|row| row.occurrences.count == count),
+            Order::Hash(..) | Order::Position => false,
+        };
+        if ties.len() < FEW_ROWS || !goes_by_keys {
+            return None;
+        }
+        let shared_bytes = shared_bytes
+            + common_prefix(rows().map(|row| &row.key(&self.bytes)[shared_bytes..])).len();
+        for &index in ties {
+            self.rows[index as usize].rank =
+                Order::Bytes.rank(&self.entry(index as usize), shared_bytes);
+        }
+        let mut ranks = ties.iter().map(|&index| self.rows[index as usize].rank);
+        let first = ranks.next();
+        ranks.any(|rank| Some(rank) != first).then_some(shared_bytes)
     }
 }

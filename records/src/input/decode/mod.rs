@@ -37,6 +37,11 @@ pub struct Form {
 }
 
 impl Form {
+    /// Whether its text is costly to get, and needs nothing more once it is got.
+    pub fn is_worth_keeping(self) -> bool {
+        (self.codec.is_some() || self.is_converted) && !self.ends_lines_at_cr
+    }
+
     /// Whether a release that wrote only format 1 of job directories got other text from it.
     pub fn was_misread_in_format_1(self) -> bool {
         self.codec == Some(Codec::Lz4) || self.ends_lines_at_cr

@@ -107,6 +107,25 @@ impl CsvLayout {
         writer.key(select(&self.key_columns, cells.map(KeyPart::Text)))
     }
 
+    pub(in crate::key) fn key_columns(&self) -> &[FieldRange] {
+        &self.key_columns
+    }
+
+    pub(in crate::key) fn width(&self) -> Option<usize> {
+        self.width
+    }
+
+    pub(in crate::key) fn has_quotes(&self) -> bool {
+        self.quoting != Quoting::None
+    }
+
+    /// What a record must have for its first letter in order to repeat the header.
+    pub(in crate::key) fn first_letter(&self) -> Option<u8> {
+        self.header
+            .as_ref()
+            .and_then(|header| first_letter(header.strip_prefix(BOM).unwrap_or(header)))
+    }
+
     pub(super) fn dialect(&self) -> Dialect {
         Dialect { separator: self.separator, quoting: self.quoting }
     }
@@ -130,8 +149,6 @@ impl CsvLayout {
         let (Some(header), Some(2..)) = (&self.header, self.width) else { return false };
         let [header, record] = [header, record].map(|text| text.strip_prefix(BOM).unwrap_or(text));
         // Nearly every row differs in its first letter.
-        let first_letter =
-            |text: &[u8]| text.iter().copied().find(|byte| !b"\" \t\r\\".contains(byte));
         if first_letter(record) != first_letter(header) {
             return false;
         }
@@ -140,4 +157,9 @@ impl CsvLayout {
             && names.all(|name| cells.next().is_some_and(|cell| cell.bytes().eq(name.bytes())))
             && self.fits(record)
     }
+}
+
+/// The first byte of a record that is neither quote, escape nor padding.
+fn first_letter(record: &[u8]) -> Option<u8> {
+    record.iter().copied().find(|byte| !b"\" \t\r\\".contains(byte))
 }

@@ -4,9 +4,11 @@ mod columns;
 mod dialect;
 mod header;
 mod layout;
+mod scanner;
 mod table;
 
 pub(super) use columns::Column;
 pub use dialect::Quoting;
 pub(super) use header::{CsvFormat, can_separate};
 pub use layout::CsvLayout;
+pub(super) use scanner::RowScanner;

@@ -5,6 +5,7 @@ mod json;
 mod lines;
 mod options;
 mod properties;
+mod shortcuts;
 
 use super::*;
 

@@ -1,0 +1,102 @@
+//! The decoded text of inputs that will be read again, kept for as long as nothing else wants the memory.
+
+use std::io::{self, Read};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Weak};
+
+use dupmill_common::error::Result;
+use dupmill_common::files::ReadAt;
+use dupmill_common::memory::{Budget, PageBuffer, PageHolder};
+use dupmill_common::threads::lock;
+
+use super::file::Bytes;
+use super::portions::Cuttable;
+
+/// The texts of a job's first splits.
+pub struct KeptTexts {
+    /// One for each split.
+    texts: Vec<Mutex<Option<Box<Text>>>>,
+    /// Set once the pool has been found empty. From then on no text grows.
+    is_short_of_pages: AtomicBool,
+    budget: Arc<Budget>,
+}
+
+struct Text {
+    pages: PageBuffer,
+    is_whole: bool,
+}
+
+impl KeptTexts {
+    /// Room for so many `splits`. It should be the budget's first holder, so that texts go before entries are spilled.
+    pub fn new(splits: usize, budget: &Arc<Budget>) -> Arc<Self> {
+        let texts = (0..splits).map(|_| Mutex::default()).collect();
+        let kept =
+            Arc::new(Self { texts, is_short_of_pages: false.into(), budget: Arc::clone(budget) });
+        budget.add_holder(Arc::downgrade(&kept) as Weak<dyn PageHolder>);
+        kept
+    }
+
+    /// The `text` of `split`, kept as it is read.
+    pub(super) fn keep(self: &Arc<Self>, split: usize, text: Bytes) -> Bytes {
+        let Some(kept) = self.texts.get(split).filter(|_| !self.is_short_of_pages.load(Relaxed))
+        else {
+            return text;
+        };
+        *lock(kept) = Some(Box::new(Text { pages: self.budget.page_buffer(), is_whole: false }));
+        Box::new(Keeper { text, split, kept: Arc::clone(self) })
+    }
+
+    /// Gives up the text of `split` to one reading of it, if it has all of that.
+    pub(super) fn take(&self, split: usize) -> Option<Cuttable> {
+        let text = lock(self.texts.get(split)?).take().filter(|text| text.is_whole)?;
+        Some(Cuttable { bytes: text.pages.bytes() as u64, text: Arc::new(*text), is_stored: false })
+    }
+}
+
+impl PageHolder for KeptTexts {
+    fn make_room(&self) -> Result<bool> {
+        if self.is_short_of_pages.swap(true, Relaxed) {
+            return Ok(false);
+        }
+        self.texts.iter().for_each(|text| *lock(text) = None);
+        Ok(true)
+    }
+}
+
+impl std::fmt::Debug for KeptTexts {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("KeptTexts")
+    }
+}
+
+impl ReadAt for Text {
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        self.pages.copy_to(buffer, offset as usize);
+        Ok(())
+    }
+
+    fn place(&self) -> String {
+        "memory".into()
+    }
+}
+
+struct Keeper {
+    text: Bytes,
+    split: usize,
+    kept: Arc<KeptTexts>,
+}
+
+impl Read for Keeper {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.text.read(buffer)?;
+        let mut kept = lock(&self.kept.texts[self.split]);
+        if let Some(text) = &mut *kept {
+            text.is_whole = count == 0;
+            if self.kept.is_short_of_pages.load(Relaxed) || !text.pages.append(&[&buffer[..count]])
+            {
+                *kept = None;
+            }
+        }
+        Ok(count)
+    }
+}

@@ -1,0 +1,139 @@
+//! Cuts splits into what is handed to a thread at once.
+//!
+//! Text that can be read at any offset is cut into pieces: a plain file, one of CSV, or the kept text
+//! of an archive. Anything else is handed out whole.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::files::ReadAt;
+
+use super::decode::{Decoding, LINE_END_SAMPLE_BYTES};
+use super::rows::RowChain;
+use super::stream::TextStream;
+use super::{Dataset, ReadMode};
+use crate::context::IoContext;
+
+/// The most chunks in a piece.
+pub(super) const PIECE_CHUNKS: usize = 8;
+
+/// What is handed out of a split at once.
+pub(super) enum Portion<'a> {
+    /// A piece, and the position at which it ends.
+    Piece(TextStream<'a>, u64),
+    /// All of a split that can only be read from its start.
+    Whole(TextStream<'a>),
+}
+
+/// An input's text, which can be read at any offset.
+#[derive(Clone)]
+pub(super) struct Cuttable {
+    pub text: Arc<dyn ReadAt>,
+    pub bytes: u64,
+    /// Whether it is the input itself, and so counts as progress.
+    pub is_stored: bool,
+}
+
+/// The split that is being handed out in pieces.
+struct Cutting {
+    split: usize,
+    rest: Range<u64>,
+    text: Cuttable,
+    rows: Option<RowChain>,
+}
+
+/// The portions of some splits, in order.
+pub(super) struct Portions<'a> {
+    dataset: &'a Dataset,
+    context: &'a IoContext,
+    mode: ReadMode,
+    piece_chunks: usize,
+    unstarted: Range<usize>,
+    cutting: Option<Cutting>,
+}
+
+impl<'a> Portions<'a> {
+    pub fn new(
+        dataset: &'a Dataset,
+        context: &'a IoContext,
+        splits: Range<usize>,
+        mode: ReadMode,
+        piece_chunks: usize,
+    ) -> Self {
+        Self { dataset, context, mode, piece_chunks, unstarted: splits, cutting: None }
+    }
+
+    pub fn next(&mut self) -> Result<Option<Portion<'a>>> {
+        let Self { dataset, context, mode, .. } = *self;
+        if self.cutting.as_ref().is_none_or(|cutting| cutting.rest.is_empty()) {
+            self.cutting = None;
+            let Some(split) = self.unstarted.next() else { return Ok(None) };
+            self.cutting =
+                if mode == ReadMode::Parallel { self.start_cutting(split)? } else { None };
+            if self.cutting.is_none() {
+                return Ok(Some(Portion::Whole(TextStream::whole(dataset, context, split, mode))));
+            }
+        }
+        let Cutting { split, rest, text, rows } =
+            self.cutting.as_mut().expect("it has just been started");
+        // The next piece of CSV waits until this one has found its end, so that must be its first work.
+        let chunks = if rows.is_some() { 1 } else { self.piece_chunks };
+        let range =
+            rest.start..rest.end.min(rest.start + (chunks * context.layout().chunk_bytes) as u64);
+        rest.start = range.end;
+        let mut piece = TextStream::piece(dataset, context, *split, range, Some(text.clone()));
+        if let Some(rows) = rows {
+            piece.follow(rows.next_link());
+        }
+        Ok(Some(Portion::Piece(piece, dataset.splits[*split].base + rest.start)))
+    }
+
+    fn start_cutting(&self, index: usize) -> Result<Option<Cutting>> {
+        let Self { dataset, context, .. } = *self;
+        let (split, input) = (dataset.splits[index], dataset.input(index));
+        let is_csv = dataset.rules.key_for(dataset.role(index)).is_csv();
+        let stored_bytes = input.bytes().unwrap_or(0);
+        let is_large_csv =
+            is_csv && stored_bytes > (PIECE_CHUNKS * context.layout().chunk_bytes) as u64;
+        let text = match dataset.kept_texts.as_ref().and_then(|texts| texts.take(index)) {
+            Some(kept) => Some(kept),
+            None if split.plain || is_large_csv => input.open_file()?.map(|text| Cuttable {
+                text,
+                bytes: stored_bytes,
+                is_stored: true,
+            }),
+            None => None,
+        };
+        let Some(text) = text else { return Ok(None) };
+        let mut rows = None;
+        if is_csv {
+            let failed = || Error::io("read", input.title());
+            let mut start = vec![0; text.bytes.min(LINE_END_SAMPLE_BYTES as u64) as usize];
+            text.text.read_exact_at(&mut start, 0).map_err(failed())?;
+            let decoding = Decoding { input, rules: &dataset.rules, is_csv, is_live: false };
+            let is_plain = !text.is_stored
+                || decoding
+                    .is_plain(input.open(
+                        Some(Arc::clone(&text.text)),
+                        0..0,
+                        &context.storage,
+                        0,
+                    )?)
+                    .map_err(failed())?;
+            let is_whole = start.len() as u64 == text.bytes;
+            rows = is_plain
+                .then(|| RowChain::new(&start, is_whole, dataset, index))
+                .transpose()?
+                .flatten();
+        }
+        let rest = split.start..split.end.min(text.bytes);
+        let is_cut = !rest.is_empty() && is_csv == rows.is_some();
+        for (is_taken, name) in [(is_csv, "CSV in pieces"), (!text.is_stored, "kept text")] {
+            if is_cut && is_taken {
+                context.observer.took_shortcut(name);
+            }
+        }
+        Ok(is_cut.then_some(Cutting { split: index, rest, text, rows }))
+    }
+}

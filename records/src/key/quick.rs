@@ -1,0 +1,316 @@
+//! Takes the keys of ordinary records, a block at a time.
+//!
+//! One pass marks a block's separators, and another folds its case. A key is then a span of that
+//! text, or a few spans joined. Whatever is out of the ordinary (a missing field, an escape, a letter
+//! beyond ASCII to fold) is left to the [`Extractor`](super::Extractor), which has the rules. Where this
+//! gives a key, it is the same as the extractor's.
+
+use super::csv::{CsvLayout, RowScanner};
+use super::escape::Escape;
+use super::fields::{FieldRange, select};
+use super::marks::Marks;
+use super::pattern::Pattern;
+use super::spans::{Records, Span, WINDOW};
+use super::spec::{Format, KeySpec};
+use crate::vectors::{Kernel, Vectors, each_word};
+
+/// The most that the joined keys of one window take.
+const JOINED_BYTES: usize = 96 << 10;
+
+/// Some records of a block, and their keys.
+#[derive(Clone, Copy)]
+pub struct KeyWindow<'a> {
+    pub records: &'a [Span],
+    /// One for each record. It is empty if the record is left to the extractor.
+    pub keys: &'a [Span],
+    /// What the keys are spans of.
+    pub text: &'a [u8],
+}
+
+/// One thread's buffers, and what it knows of the current block.
+pub struct QuickKeys {
+    spec: KeySpec,
+    raw: bool,
+    pattern: Option<Pattern>,
+    /// Where fields end, and in CSV where rows do.
+    marks: Marks,
+    row_ends: Marks,
+    /// The block in small letters, under `-i`.
+    folded: Vec<u8>,
+    joined: Vec<u8>,
+    keys: [Span; WINDOW],
+    /// Whether a field of the block may need an escape, and whether one may be beyond ASCII folding.
+    has_escapes: bool,
+    has_other_letters: bool,
+}
+
+impl QuickKeys {
+    /// `pattern` is what [`KeySpec::compile`] gave. If `raw`, a CR before an LF is part of its record.
+    pub fn new(spec: &KeySpec, pattern: Option<&Pattern>, raw: bool) -> Self {
+        let (marks, row_ends, folded, joined, has_escapes, has_other_letters) = Default::default();
+        let (spec, pattern, keys) = (spec.clone(), pattern.cloned(), [Span::default(); WINDOW]);
+        Self {
+            spec,
+            raw,
+            pattern,
+            marks,
+            row_ends,
+            folded,
+            joined,
+            keys,
+            has_escapes,
+            has_other_letters,
+        }
+    }
+
+    /// Starts on the records of `text`. Returns false if they must all be left to the extractor.
+    pub fn start(&mut self, text: &[u8], layout: Option<&CsvLayout>) -> bool {
+        if !(MarkFields { quick: self, text, layout }).run_fastest() {
+            return false;
+        }
+        self.has_other_letters = self.spec.fold.changes_letters() && !text.is_ascii();
+        if self.spec.fold.ignore_case {
+            self.folded.clear();
+            self.folded.extend(text.iter().map(u8::to_ascii_lowercase));
+        }
+        true
+    }
+
+    /// The next window of the `records` of that text, with their keys.
+    pub fn next_window<'a>(
+        &'a mut self,
+        text: &'a [u8],
+        records: &'a mut Records,
+        layout: Option<&CsvLayout>,
+    ) -> Option<KeyWindow<'a>> {
+        let records = records.next_marked_window(layout.map(|_| &self.row_ends))?;
+        self.joined.clear();
+        FindKeys { quick: self, text, records, layout }.run_fastest();
+        let source = match self.spec.fold.ignore_case {
+            _ if !self.joined.is_empty() => &self.joined,
+            true => &self.folded,
+            false => text,
+        };
+        Some(KeyWindow { records, keys: &self.keys[..records.len()], text: source })
+    }
+}
+
+struct MarkFields<'a> {
+    quick: &'a mut QuickKeys,
+    text: &'a [u8],
+    layout: Option<&'a CsvLayout>,
+}
+
+impl Kernel for MarkFields<'_> {
+    type Output = bool;
+
+    #[inline(always)]
+    fn run(self, vectors: impl Vectors) -> bool {
+        let Self { quick: QuickKeys { spec, raw, marks, row_ends, has_escapes, .. }, text, layout } =
+            self;
+        marks.prepare(text.len());
+        *has_escapes = matches!(spec.escape(), Escape::Tab { .. }) && text.contains(&b'\t');
+        match (&spec.format, layout) {
+            (_, Some(layout)) => {
+                let (Some(mut scanner), mut escapes) = (RowScanner::new(layout), 0) else {
+                    return false;
+                };
+                row_ends.prepare(text.len());
+                let is_regular = each_word(
+                    text,
+                    layout.separator,
+                    #[inline(always)]
+                    |offset, word| {
+                        let Some(masks) = scanner.scan(vectors, word) else { return false };
+                        marks.set(offset, masks.separators);
+                        row_ends.set(offset, masks.ends);
+                        escapes |= masks.escapes;
+                        true
+                    },
+                );
+                *has_escapes = escapes != 0 || (*raw && text.contains(&b'\r'));
+                is_regular && !scanner.is_in_quotes()
+            }
+            (&Format::Fields { separator: Some(separator), .. }, _) if separator.is_ascii() => {
+                each_word(
+                    text,
+                    0,
+                    #[inline(always)]
+                    |offset, word| {
+                        marks.set(offset, vectors.equal(word, separator as u8));
+                        true
+                    },
+                )
+            }
+            (Format::Fields { separator: None, .. }, _) => {
+                let (terminator, mut in_field) = (spec.terminator, 0);
+                each_word(
+                    text,
+                    0,
+                    #[inline(always)]
+                    |offset, word| {
+                        let fields = !vectors.any_of(word, [b' ', b'\t', b'\n', terminator]);
+                        marks.set(
+                            offset,
+                            fields ^ (fields << 1 | std::mem::replace(&mut in_field, fields >> 63)),
+                        );
+                        true
+                    },
+                )
+            }
+            (format, _) => matches!(format, Format::Line | Format::Regex(_)),
+        }
+    }
+}
+
+struct FindKeys<'a> {
+    quick: &'a mut QuickKeys,
+    text: &'a [u8],
+    records: &'a [Span],
+    layout: Option<&'a CsvLayout>,
+}
+
+impl Kernel for FindKeys<'_> {
+    type Output = ();
+
+    /// Each format has a loop of its own, so that nothing is asked twice.
+    #[inline(always)]
+    fn run(self, _: impl Vectors) {
+        let Self { quick, text, records, layout } = self;
+        let QuickKeys { spec, pattern, marks, folded, joined, keys, .. } = quick;
+        let (has_escapes, has_other_letters) = (quick.has_escapes, quick.has_other_letters);
+        let parts = Parts {
+            spec,
+            text,
+            escape: spec.escape(),
+            has_escapes,
+            has_other_letters,
+            has_quotes: layout.is_some_and(CsvLayout::has_quotes),
+        };
+        let source = if spec.fold.ignore_case { folded } else { text };
+        let keys = keys.iter_mut().zip(records);
+        match (&spec.format, layout) {
+            (_, Some(layout)) => {
+                let (single, first_letter) =
+                    (FieldRange::only_field(layout.key_columns()), layout.first_letter());
+                for (key, &record) in keys {
+                    let is_row = is_ordinary_row(
+                        layout,
+                        first_letter,
+                        record.of(text),
+                        marks.count(record),
+                        has_escapes,
+                    );
+                    let fields = marks.fields(record, false);
+                    *key = match single {
+                        _ if !is_row => None,
+                        Some(range) => fields.get(range.first).and_then(|field| parts.part(field)),
+                        None => parts.join(select(layout.key_columns(), fields), source, joined),
+                    }
+                    .unwrap_or_default();
+                }
+            }
+            (Format::Fields { ranges, separator }, _) => {
+                let (single, edges) = (FieldRange::only_field(ranges), separator.is_none());
+                let counts_from_end = spec.counts_from_end();
+                for (key, &record) in keys {
+                    let fields = marks.fields(record, edges);
+                    *key = match single {
+                        _ if spec.is_comment(record.of(text)) => None,
+                        Some(mut range) => {
+                            if counts_from_end {
+                                let count = marks.count(record);
+                                range = range.counted_from_start(if edges {
+                                    count.div_ceil(2)
+                                } else {
+                                    count + 1
+                                });
+                            }
+                            fields.get(range.first).and_then(|field| parts.part(field))
+                        }
+                        None if counts_from_end => None,
+                        None => parts.join(select(ranges, fields), source, joined),
+                    }
+                    .unwrap_or_default();
+                }
+            }
+            _ => {
+                for (key, &record) in keys {
+                    let found = match pattern {
+                        _ if spec.is_comment(record.of(text)) => None,
+                        Some(pattern) => {
+                            pattern.find(record.of(text)).map(|found| Span::within(text, found))
+                        }
+                        None => Some(record),
+                    };
+                    *key = found.and_then(|found| parts.part(found)).unwrap_or_default();
+                }
+            }
+        }
+    }
+}
+
+/// Whether `record`, which has so many `separators`, is a whole row, and nothing to warn of.
+#[inline(always)]
+fn is_ordinary_row(
+    layout: &CsvLayout,
+    first_letter: Option<u8>,
+    record: &[u8],
+    separators: usize,
+    has_escapes: bool,
+) -> bool {
+    // Only a row that starts so can be blank, or repeat the header.
+    let first = record.first().copied().unwrap_or(b' ');
+    let is_in_doubt = Some(first) == first_letter || matches!(first, 0..=b'"' | b'\\' | 0x80..);
+    layout.width().is_none_or(|width| width == separators + 1)
+        && !(is_in_doubt && layout.is_no_row(record))
+        && !(has_escapes && layout.may_be_several_rows(record))
+}
+
+/// Makes parts of keys from the fields of one block.
+struct Parts<'a> {
+    spec: &'a KeySpec,
+    text: &'a [u8],
+    escape: Escape,
+    has_escapes: bool,
+    has_other_letters: bool,
+    has_quotes: bool,
+}
+
+impl Parts<'_> {
+    /// What a key holds of `field`, if that is a span of the block.
+    #[inline(always)]
+    fn part(&self, field: Span) -> Option<Span> {
+        let mut part = field.of(self.text);
+        if let ([b'"', inside @ .., b'"'], true) = (part, self.has_quotes) {
+            part = inside;
+        }
+        let is_escaped = self.has_escapes
+            && (self.escape.applies_to(part) || (self.has_quotes && part.contains(&b'"')));
+        if is_escaped || (self.has_other_letters && !part.is_ascii()) {
+            return None;
+        }
+        Some(Span::within(self.text, self.spec.fold.trimmed(part)))
+    }
+
+    /// Appends the key of several `fields` to `joined`, taking their bytes from `source`.
+    #[inline(always)]
+    fn join(
+        &self,
+        fields: impl Iterator<Item = Option<Span>>,
+        source: &[u8],
+        joined: &mut Vec<u8>,
+    ) -> Option<Span> {
+        let (start, mut has_content) = (joined.len() as u32, false);
+        for field in fields {
+            let part = self.part(field?)?.of(source);
+            if joined.len() + part.len() >= JOINED_BYTES {
+                return None;
+            }
+            has_content |= !part.is_empty();
+            joined.extend_from_slice(part);
+            joined.push(b'\t');
+        }
+        has_content.then(|| Span { start, end: joined.len() as u32 - 1 })
+    }
+}

@@ -1,0 +1,131 @@
+//! Each shortcut gives what the careful way does.
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{select, subsequence};
+use proptest::string::string_regex;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+const FORMATS: &[&[&str]] = &[
+    &[],
+    &["-k", "2"],
+    &["-k", "NF-1"],
+    &["-k", "3,1-2", "--comment", "#"],
+    &["-t", ",", "-k", "2"],
+    &["-t", ",", "-k", "NF"],
+    &["-t", ",", "-k", "2-"],
+    &["--regex", "a([^,]*)"],
+    &["--csv"],
+    &["--csv", "-k", "b"],
+    &["--csv", "-k", "3,1", "--quoting", "backslash"],
+    &["--csv", "-k", "1", "--quoting", "none"],
+    &["--csv", "-k", "2", "--no-header", "-t", ","],
+    &["--csv", "-k", "1", "-t", "\t"],
+];
+
+/// Rows of mostly three cells, some longer than a word, of which a few are odd in some way.
+fn rows() -> impl Strategy<Value = String> {
+    let cell = prop_oneof![
+        20 => "[aAb]{0,3}|x{50,130}|\"[a, ]{0,3}\"",
+        2 => "[a É#\t\\\\]{1,3}|\"(a|\"\"|\n|\r){0,3}\"",
+        1 => "[a\" \r]{1,3}",
+    ];
+    let row =
+        (prop_oneof![9 => vec(cell.clone(), 3), 1 => vec(cell, 1..5)], "\n|\n|\r\n|\na,b,c\n");
+    (vec(row, 0..8), "[a\"]?").prop_map(|(rows, end)| {
+        rows.iter().map(|(cells, end)| cells.join(",") + end).collect::<String>() + &end
+    })
+}
+
+fn patterns() -> impl Strategy<Value = String> {
+    let part = r"((a|ab|/|\.|\[a-k\]|\[\^/\]|\(\?i:k\))(\+|\*|\?|\{1,2\})?)";
+    string_regex(&format!(r"\^?{part}{{0,2}}(\({part}{{1,2}}\))?{part}{{0,2}}\$?")).unwrap()
+}
+
+fn all_records(text: &[u8], layout: Option<&CsvLayout>, raw: bool) -> Vec<Span> {
+    let (mut records, mut spans) = (Records::new(text, 0, layout, b'\n', raw), Vec::new());
+    while let Some(window) = records.next_window() {
+        spans.extend(window);
+    }
+    spans
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 3000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn rows_are_found_where_the_dialect_says(text in rows(), quoting in select(&["csv", "backslash", "none"][..])) {
+        let spec = spec(&["--csv", "--quoting", quoting]).unwrap();
+        let (layout, text) = (spec.csv_layout(b"a,b,c\n", true, false).unwrap().unwrap(), text.as_bytes());
+        let mut ends: Vec<_> = layout.record_ends(text).collect();
+        let whole_bytes = ends.last().map_or(0, |end| end + 1);
+        prop_assert_eq!(layout.whole_records_bytes(text), whole_bytes);
+        ends.extend((whole_bytes < text.len()).then_some(text.len()));
+        let found = all_records(text, Some(&layout), true);
+        prop_assert_eq!(found.iter().map(|span| span.end as usize).collect::<Vec<_>>(), ends);
+    }
+
+    #[test]
+    fn a_quick_key_is_the_extractors(
+        mut text in rows(),
+        format in select(FORMATS),
+        folds in subsequence(vec!["-i", "--trim", "--normalize"], 0..=2),
+        raw: bool,
+    ) {
+        let (spec, mut header) = (spec(&[format, &folds].concat()).unwrap(), String::from("a,b,c\n"));
+        if format.contains(&"\t") {
+            (text, header) = (text.replace(',', "\t"), header.replace(',', "\t"));
+        }
+        let (layout, text) = (spec.csv_layout(header.as_bytes(), true, raw).ok().flatten(), text.as_bytes());
+        let (layout, mut extractor) = (layout.as_ref(), extractor(&spec).unwrap());
+        let mut quick = QuickKeys::new(&spec, spec.compile(1 << 30).unwrap().as_ref(), raw);
+        if !quick.start(text, layout) {
+            return Ok(());
+        }
+        let (mut records, mut spans) = (Records::new(text, 0, layout, b'\n', raw), Vec::<Span>::new());
+        while let Some(window) = quick.next_window(text, &mut records, layout) {
+            spans.extend(window.records);
+            for (record, key) in window.records.iter().zip(window.keys).filter(|(_, key)| !key.is_empty()) {
+                prop_assert_eq!(Key::Found(key.of(window.text)), extractor.key(record.of(text), layout));
+            }
+        }
+        prop_assert_eq!(spans, all_records(text, layout, raw));
+    }
+
+    #[test]
+    fn a_simple_pattern_finds_what_the_engine_does(
+        text in patterns(),
+        records in vec(vec(select(&b"aab/k \xc3\xa9"[..]), 0..8), 20),
+    ) {
+        let mut pattern = Pattern::new(&text, 1 << 30).unwrap();
+        for record in records {
+            let place = |key: &[u8]| Span::within(&record, key);
+            prop_assert_eq!(pattern.find(&record).map(place), pattern.search(&record).map(place));
+        }
+    }
+}
+
+#[test]
+fn ordinary_records_have_quick_keys_in_every_format() {
+    for format in FORMATS {
+        let text = if format.contains(&"\t") { "x\t\"y\"\tz\r\n" } else { "xa 1,\"y\",z 2\r\n" };
+        let spec = spec(format).unwrap();
+        let header = if format.contains(&"\t") { "a\tb\tc\n" } else { "a,b,c\n" };
+        let (layout, text) =
+            (spec.csv_layout(header.as_bytes(), true, false).ok().flatten(), text.as_bytes());
+        let mut quick = QuickKeys::new(&spec, spec.compile(1 << 30).unwrap().as_ref(), false);
+        assert!(quick.start(text, layout.as_ref()), "{format:?}");
+        let mut records = Records::new(text, 0, layout.as_ref(), b'\n', false);
+        assert!(
+            !quick.next_window(text, &mut records, layout.as_ref()).unwrap().keys[0].is_empty(),
+            "{format:?}"
+        );
+    }
+}

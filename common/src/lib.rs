@@ -5,6 +5,7 @@
 pub mod entries;
 pub mod error;
 pub mod files;
+pub mod index_list;
 pub mod memory;
 pub mod size;
 pub mod threads;

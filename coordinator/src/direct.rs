@@ -115,7 +115,7 @@ impl<'a> DirectJob<'a> {
             question,
             plan,
             0..dataset.splits.len(),
-            options.hash_key(),
+            options.hash_key().unstored(),
         );
         // The pass sets aside the keys that occur once, so those must be all dropped, or all kept.
         let may_drop = Plan::can_drop(question) && !self.counts_are_delivered();

@@ -1,6 +1,7 @@
 //! Gathers entries by partition, so that a lock or a socket is touched once for many.
 
-use super::entry::{Entry, MAX_HEAD_BYTES};
+use super::entry::{Entry, MAX_HEAD_BYTES, SHORT_ENTRY_BYTES};
+use super::key::KeyInText;
 use crate::error::Result;
 use crate::memory::prefetch;
 
@@ -73,6 +74,22 @@ impl<S: Sink> Batcher<S> {
         fill.entries += 1;
         // The lanes are larger than the cache, and this one's next entry is a long way off.
         prefetch(self.lanes.as_ptr().wrapping_add(at + entry.room_bytes()));
+        Ok(())
+    }
+
+    /// The same for the entry of one record.
+    #[inline(always)]
+    pub fn push_key(&mut self, partition: usize, key: KeyInText, position: u64) -> Result<()> {
+        let fill = &mut self.fills[partition];
+        let at = partition * self.lane_bytes + usize::from(fill.bytes);
+        let has_room = usize::from(fill.bytes) + SHORT_ENTRY_BYTES <= self.lane_bytes;
+        let Some(loaded) = key.with_tail().filter(|_| has_room) else {
+            return self.push(partition, &Entry::new(key.bytes(), position));
+        };
+        let room = self.lanes[at..at + SHORT_ENTRY_BYTES].as_mut_array().expect("it is so long");
+        fill.bytes += Entry::encode_short(loaded, key.length(), position, room) as u16;
+        fill.entries += 1;
+        prefetch(self.lanes.as_ptr().wrapping_add(at + 64));
         Ok(())
     }
 

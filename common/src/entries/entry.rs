@@ -2,6 +2,8 @@
 //!
 //! The encoding is part of the run format: see `docs/formats.md`.
 
+use super::key::{SHORT_KEY_BYTES, copy_key, same_key};
+
 /// The position of an entry that has none. It loses to every other when entries combine.
 pub const NO_POSITION: u64 = u64::MAX;
 
@@ -17,9 +19,11 @@ const HAS_RECORD: u8 = 8;
 /// The most bytes that an encoded entry has beside its key and record.
 pub const MAX_HEAD_BYTES: usize = 2 + 8 + 1 + 3 * 10;
 
+/// The room for the entry of one record with a short key.
+pub(super) const SHORT_ENTRY_BYTES: usize = 2 + 8 + SHORT_KEY_BYTES;
+
 const LENGTH_MASK: usize = (1 << 13) - 1;
 const EXTENDED: u16 = 1 << 15;
-const POSITION_BYTES: [usize; 4] = [0, 4, 6, 8];
 
 /// How often a key has been met, and which of its records stands for it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -109,22 +113,27 @@ impl<'a> Entry<'a> {
     #[inline(always)]
     pub fn encode(&self, out: &mut [u8]) -> usize {
         let head: &mut [u8; MAX_HEAD_BYTES] = out.first_chunk_mut().expect("the caller made room");
-        let key_at =
-            if self.is_plain() && (self.position == NO_POSITION || self.position >> 32 == 0) {
-                // Most entries. A position that is not wanted is written all the same, and the key covers it.
-                let width = u64::from(self.position != NO_POSITION);
-                let word = self.key.len() as u64 | width << 13 | self.position << 16;
-                head[..8].copy_from_slice(&word.to_le_bytes());
-                2 + 4 * width as usize
-            } else {
-                self.encode_head(head)
-            };
+        let key_at = self.encode_head(head);
         let record_at = key_at + self.key.len();
         copy_key(&mut out[key_at..record_at], self.key);
         if !self.record.is_empty() {
             out[record_at..][..self.record.len()].copy_from_slice(self.record);
         }
         record_at + self.record.len()
+    }
+
+    /// The same for the entry of one record, whose key is the first `length` bytes of `loaded`.
+    #[inline(always)]
+    pub(super) fn encode_short(
+        loaded: [u8; SHORT_KEY_BYTES],
+        length: usize,
+        position: u64,
+        out: &mut [u8; SHORT_ENTRY_BYTES],
+    ) -> usize {
+        let head = out.first_chunk_mut().expect("a head is shorter");
+        let key_at = encode_tag_and_position(length as u16, position, head);
+        out[key_at..key_at + SHORT_KEY_BYTES].copy_from_slice(&loaded);
+        key_at + length
     }
 
     /// The encoding in three pieces, so that a long key is not copied.
@@ -141,18 +150,11 @@ impl<'a> Entry<'a> {
 
     #[inline(always)]
     fn encode_head(&self, out: &mut [u8; MAX_HEAD_BYTES]) -> usize {
-        let width: u16 = match self.position {
-            NO_POSITION => 0,
-            0..=0xffff_ffff => 1,
-            0x1_0000_0000..=0xffff_ffff_ffff => 2,
-            _ => 3,
-        };
-        out[2..10].copy_from_slice(&self.position.to_le_bytes());
-        let mut at = 2 + POSITION_BYTES[usize::from(width)];
         let length = self.key.len().min(LENGTH_MASK);
-        let mut tag = length as u16 | width << 13;
+        let tag = length as u16 | if self.is_plain() { 0 } else { EXTENDED };
+        let start = out.first_chunk_mut().expect("that is the start of a head");
+        let mut at = encode_tag_and_position(tag, self.position, start);
         if !self.is_plain() {
-            tag |= EXTENDED;
             out[at] = self.flags | if self.record.is_empty() { 0 } else { HAS_RECORD };
             at = put_varint(out, at + 1, self.count);
             if length == LENGTH_MASK {
@@ -162,7 +164,6 @@ impl<'a> Entry<'a> {
                 at = put_varint(out, at, self.record.len() as u64);
             }
         }
-        out[..2].copy_from_slice(&tag.to_le_bytes());
         at
     }
 
@@ -203,50 +204,18 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// `a == b`. For most keys, `memcmp` would spend longer on mispredicting their length than on comparing.
+/// Adds the position's width to `tag`, writes both, and returns their length. What lies beyond that is to be covered.
 #[inline(always)]
-pub fn same_key(a: &[u8], b: &[u8]) -> bool {
-    let narrow = |key: &[u8], at| u32::from_le_bytes(word(key, at));
-    let wide = |key: &[u8], at| u128::from_le_bytes(word(key, at));
-    a.len() == b.len()
-        && match a.len() {
-            4..=16 => {
-                cover::<4, 4>(a.len()).fold(0, |bits, at| bits | narrow(a, at) ^ narrow(b, at)) == 0
-            }
-            17..=96 => {
-                // A fold of this size would not be inlined.
-                let mut bits = 0;
-                for at in cover::<16, 6>(a.len()) {
-                    bits |= wide(a, at) ^ wide(b, at);
-                }
-                bits == 0
-            }
-            _ => a == b,
-        }
-}
-
-/// `out.copy_from_slice(key)`, likewise.
-#[inline(always)]
-pub fn copy_key(out: &mut [u8], key: &[u8]) {
-    let out = &mut out[..key.len()];
-    match key.len() {
-        4..=16 => cover::<4, 4>(key.len())
-            .for_each(|at| out[at..at + 4].copy_from_slice(&word::<4>(key, at))),
-        17..=96 => cover::<16, 6>(key.len())
-            .for_each(|at| out[at..at + 16].copy_from_slice(&word::<16>(key, at))),
-        _ => out.copy_from_slice(key),
-    }
-}
-
-/// The offsets of `WORDS` overlapping words of `BYTES` that cover `length`, found without a branch.
-#[inline(always)]
-fn cover<const BYTES: usize, const WORDS: usize>(length: usize) -> impl Iterator<Item = usize> {
-    (0..WORDS).map(move |index| (index * BYTES).min(length - BYTES))
-}
-
-#[inline(always)]
-fn word<const BYTES: usize>(key: &[u8], at: usize) -> [u8; BYTES] {
-    key[at..at + BYTES].try_into().expect("it has that length")
+fn encode_tag_and_position(tag: u16, position: u64, out: &mut [u8; 10]) -> usize {
+    let (width, position_bytes) = match position {
+        NO_POSITION => (0, 0),
+        0..=0xffff_ffff => (1, 4),
+        0x1_0000_0000..=0xffff_ffff_ffff => (2, 6),
+        _ => (3, 8),
+    };
+    out[..2].copy_from_slice(&(tag | width << 13).to_le_bytes());
+    out[2..].copy_from_slice(&position.to_le_bytes());
+    2 + position_bytes
 }
 
 #[inline(always)]
@@ -299,19 +268,6 @@ mod tests {
                     assert_eq!(Entry::decode(&mut &bytes[..length]), Some(entry));
                     assert_eq!(Entry::decode(&mut &bytes[..length - 1]), None);
                 }
-            }
-        }
-    }
-
-    #[test]
-    fn keys_that_differ_in_any_one_byte_are_not_the_same() {
-        for length in 1..100 {
-            let key = vec![b'k'; length];
-            assert!(same_key(&key, &key.clone()) && !same_key(&key, &key[1..]));
-            for at in 0..length {
-                let mut other = key.clone();
-                other[at] = b'x';
-                assert!(!same_key(&key, &other), "byte {at} of {length}");
             }
         }
     }

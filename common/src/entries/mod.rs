@@ -4,6 +4,7 @@ mod batch;
 mod books;
 mod entry;
 mod hash;
+mod key;
 mod merge;
 mod order;
 mod run;
@@ -13,10 +14,10 @@ mod spill;
 pub use batch::{Batch, Batcher, LANE_BYTES, MAX_LANE_BYTES, Sink};
 pub use books::Books;
 pub use entry::{
-    EXCLUDED, Entry, INTERSECTED, MAX_HEAD_BYTES, NO_POSITION, OCCURRENCE, Occurrences, copy_key,
-    same_key,
+    EXCLUDED, Entry, INTERSECTED, MAX_HEAD_BYTES, NO_POSITION, OCCURRENCE, Occurrences,
 };
 pub use hash::{DIGEST_BYTES, HashKey, HashKind, KeyHasher, partition_of};
+pub use key::{KeyInText, copy_key, same_key};
 pub use merge::{Flow, merge, merge_into_run};
 pub use order::{Losers, Order, common_prefix};
 pub use run::{BLOCK_BYTES, Extent, Run, RunWriter};

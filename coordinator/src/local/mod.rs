@@ -18,8 +18,8 @@ use crate::scan::{Scan, Scanned};
 /// Runs the job in this process.
 pub fn run(request: &Request, files: InputSet, delivery: Delivery) -> Result<Report> {
     let job = DirectJob::open(request, files, delivery, None, |_| Demand::default())?;
-    let scan = job.plan()?;
-    scan.dataset.want_checksums(scan.steps.rereads(scan.question));
+    let mut scan = job.plan()?;
+    scan.takes_checksums = scan.steps.rereads(scan.question);
     let mut counter = Local(scan.new_store());
     let report = job.answer(scan, &mut counter)?;
     job.publish(report)

@@ -2,32 +2,69 @@
 
 use std::ops::ControlFlow;
 
-use dupmill_common::entries::{DIGEST_BYTES, EXCLUDED, Entry, INTERSECTED, KeyHasher, NO_POSITION};
+use dupmill_common::entries::{
+    DIGEST_BYTES, EXCLUDED, Entry, INTERSECTED, KeyHasher, KeyInText, NO_POSITION,
+};
 use dupmill_common::error::Result;
+use dupmill_common::index_list::WINDOW;
 use dupmill_common::threads::JobThread;
 use dupmill_records::input::{Block, CountsAs, KeyReader, Reader, Role, ScanStats};
-use dupmill_records::key::{KeyWindow, QuickKeys, Span, WINDOW};
+use dupmill_records::key::{KeyWindow, QuickKeys, Span};
 
 use super::Scan;
 use crate::options::Kind;
 use crate::plan::Listed;
-
-/// How many records are taken while a prefetch is under way.
-const LOOKAHEAD: usize = 16;
 
 /// Takes one thread's entries, one for each record, in any order.
 pub trait Consumer {
     /// Says that an entry with `hash` is coming.
     fn prefetch(&self, hash: u64);
 
-    /// Says so again, when what the first call asked for has arrived, and can be followed.
-    fn prefetch_further(&self, _hash: u64) {}
-
     /// Takes an entry.
     fn take(&mut self, hash: u64, entry: &Entry<'_>) -> Result<()>;
 
-    /// Is called after each block: a time to take stock, or to stop.
-    fn end_block(&mut self) -> Result<ControlFlow<()>>;
+    /// Takes those of ordinary records, as it would one by one.
+    #[inline(always)]
+    fn take_window(&mut self, window: &EntryWindow) -> Result<()> {
+        (0..window.count())
+            .try_for_each(|index| self.take(window.hashes[index], &window.entry(index)))
+    }
+
+    /// Is called after each block, with its split and the sum of its hashes: a time to take stock, or to stop.
+    fn end_block(&mut self, split: usize, hash_sum: u64) -> Result<ControlFlow<()>>;
+}
+
+/// The entries of some counted records, which have no flags and carry nothing.
+#[derive(Clone, Copy)]
+pub struct EntryWindow<'a> {
+    pub hashes: &'a [u64; WINDOW],
+    keys: KeyWindow<'a>,
+    /// The position of their block.
+    base: u64,
+    /// All ones if entries have no positions, so that `|` turns any position into none without a branch.
+    unwanted: u64,
+}
+
+impl EntryWindow<'_> {
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.keys.keys.len()
+    }
+
+    #[inline(always)]
+    pub fn key(&self, index: usize) -> KeyInText<'_> {
+        self.keys.keys[index].key_in(self.keys.text)
+    }
+
+    #[inline(always)]
+    pub fn position(&self, index: usize) -> u64 {
+        (self.base + u64::from(self.keys.records[index].start)) | self.unwanted
+    }
+
+    #[inline(always)]
+    pub fn entry(&self, index: usize) -> Entry<'_> {
+        Entry::new(self.key(index).bytes(), self.position(index))
+    }
 }
 
 /// Gives `consumer` the entries of this thread's share of what `reader` reads.
@@ -44,6 +81,7 @@ pub fn make_entries(
         unwanted: if scan.steps.has_positions { 0 } else { NO_POSITION },
         key_reader: KeyReader::new(dataset, &context.io),
         carried: Vec::new(),
+        hash_sum: 0,
         consumer,
     };
     let mut quick_keys =
@@ -56,7 +94,7 @@ pub fn make_entries(
             maker.key_reader.shrink();
             maker.carried = Vec::new();
         }
-        if maker.consumer.end_block()?.is_break() {
+        if maker.consumer.end_block(block.split, std::mem::take(&mut maker.hash_sum))?.is_break() {
             break;
         }
     }
@@ -66,10 +104,12 @@ pub fn make_entries(
 struct EntryMaker<'a, C> {
     scan: &'a Scan<'a>,
     hasher: KeyHasher,
-    /// All ones if entries have no positions, so that `|` turns any position into none without a branch.
+    /// As in [`EntryWindow`].
     unwanted: u64,
     key_reader: KeyReader<'a>,
     carried: Vec<u8>,
+    /// Of the current block.
+    hash_sum: u64,
     consumer: &'a mut C,
 }
 
@@ -153,26 +193,19 @@ impl<C: Consumer> EntryMaker<'_, C> {
     }
 
     #[inline(never)]
-    fn route_window(
-        &mut self,
-        base: u64,
-        KeyWindow { records, keys, text }: KeyWindow,
-    ) -> Result<()> {
-        let (hasher, unwanted, consumer) = (self.hasher, self.unwanted, &mut *self.consumer);
-        let mut hashes = [0; WINDOW];
-        for (key, hash) in keys.iter().zip(&mut hashes) {
-            *hash = hasher.hash(key.of(text));
-            consumer.prefetch(*hash);
+    fn route_window(&mut self, base: u64, keys: KeyWindow) -> Result<()> {
+        let (hasher, mut hashes) = (&self.hasher, [0; WINDOW]);
+        for (key, hash) in keys.keys.iter().zip(&mut hashes) {
+            *hash = hasher.hash_in_text(key.key_in(keys.text));
+            self.consumer.prefetch(*hash);
         }
-        for (index, ((record, key), &hash)) in records.iter().zip(keys).zip(&hashes).enumerate() {
-            // Near the window's end this is a stale hash, which is harmless.
-            consumer.prefetch_further(hashes[(index + LOOKAHEAD) % WINDOW]);
-            consumer.take(
-                hash,
-                &Entry::new(key.of(text), (base + u64::from(record.start)) | unwanted),
-            )?;
-        }
-        Ok(())
+        self.hash_sum = hashes.iter().fold(self.hash_sum, |sum, &hash| sum.wrapping_add(hash));
+        self.consumer.take_window(&EntryWindow {
+            hashes: &hashes,
+            keys,
+            base,
+            unwanted: self.unwanted,
+        })
     }
 
     /// Takes any record. If it is to be carried with its line, so many lines of its split precede it.
@@ -183,6 +216,7 @@ impl<C: Consumer> EntryMaker<'_, C> {
             hasher,
             key_reader,
             carried,
+            hash_sum,
             consumer,
             ..
         } = self;
@@ -191,7 +225,9 @@ impl<C: Consumer> EntryMaker<'_, C> {
         let mut take = |entry: Entry| {
             let digest = question.digest.then(|| hasher.digest(entry.key));
             let key = digest.as_ref().map_or(entry.key, |digest| digest);
-            consumer.take(hasher.hash(key), &Entry { key, ..entry })
+            let hash = hasher.hash(key);
+            *hash_sum = hash_sum.wrapping_add(hash);
+            consumer.take(hash, &Entry { key, ..entry })
         };
         let wants_keyless = role == Role::Counted
             && question.kind != Kind::Count

@@ -5,13 +5,13 @@
 //! one finds its bits set. A key that is not in "repeats" therefore occurs exactly once; a crowded
 //! filter lets more keys through, and is never wrong.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use dupmill_common::entries::Entry;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::{Reservation, huge_vec, prefetch};
-use dupmill_records::input::SplitSummary;
+use dupmill_records::input::Dataset;
 use dupmill_records::observer::Phase;
 use tracing::info;
 
@@ -36,8 +36,10 @@ const EXPANSION: u64 = 4;
 /// The keys that may repeat.
 pub struct RepeatFilter {
     filter: Filter,
-    /// What the pass found of the splits that it read. The scan must find the same.
-    pub summaries: Vec<SplitSummary>,
+    /// The splits that the pass read.
+    splits: Range<usize>,
+    /// For each of them, the sum of the hashes that it found, less those that the scan has found.
+    unmatched: Vec<AtomicU64>,
 }
 
 impl RepeatFilter {
@@ -84,12 +86,14 @@ impl RepeatFilter {
         let seen = Filter::new(words as usize, scan)?;
         let filter = Filter::new(words as usize / SEEN_PER_REPEATS, scan)?;
         context.io.observer.start(Phase::Filter, Some(stored_bytes));
-        let (reader, is_abandoned) = (scan.reader(splits), AtomicBool::new(false));
+        let (reader, is_abandoned) = (scan.reader(splits.clone(), false), AtomicBool::new(false));
+        let unmatched = splits.clone().map(|_| AtomicU64::new(0)).collect();
+        let repeats = Self { filter, splits, unmatched };
         context.workspace.in_parallel(|thread| {
             let is_abandoned = &is_abandoned;
             let mut filler = Filler {
                 seen: &seen,
-                repeats: &filter,
+                repeats: &repeats,
                 may_give_up: is_auto,
                 is_abandoned,
                 records: 0,
@@ -108,7 +112,22 @@ impl RepeatFilter {
             info!("gave up the prefilter: too many records repeat, or a decoder needs its memory");
             return Ok(None);
         }
-        Ok(Some(Self { filter, summaries: reader.finish(&[])? }))
+        Ok(Some(repeats))
+    }
+
+    /// Notes that the scan has found keys in `split` whose hashes add up to `hash_sum`.
+    pub fn match_hashes(&self, split: usize, hash_sum: u64) {
+        if self.splits.contains(&split) {
+            self.unmatched[split - self.splits.start].fetch_sub(hash_sum, Relaxed);
+        }
+    }
+
+    /// Fails unless the scan has found the keys that the pass did. Otherwise the filter proves nothing.
+    pub fn check(&self, dataset: &Dataset) -> Result<()> {
+        match self.splits.clone().zip(&self.unmatched).find(|(_, sum)| sum.load(Relaxed) != 0) {
+            Some((split, _)) => Err(dataset.input(split).changed()),
+            None => Ok(()),
+        }
     }
 
     /// Says that `hash` is about to be looked up.
@@ -152,7 +171,7 @@ fn bits(hash: u64) -> u64 {
 /// One thread's part in the pass.
 struct Filler<'a> {
     seen: &'a Filter,
-    repeats: &'a Filter,
+    repeats: &'a RepeatFilter,
     may_give_up: bool,
     is_abandoned: &'a AtomicBool,
     records: u64,
@@ -170,13 +189,14 @@ impl Consumer for Filler<'_> {
         let bits = bits(hash);
         self.records += 1;
         if self.seen.word(hash).fetch_or(bits, Relaxed) & bits == bits {
-            self.repeats.word(hash).fetch_or(bits, Relaxed);
+            self.repeats.filter.word(hash).fetch_or(bits, Relaxed);
             self.repeated += 1;
         }
         Ok(())
     }
 
-    fn end_block(&mut self) -> Result<ControlFlow<()>> {
+    fn end_block(&mut self, split: usize, hash_sum: u64) -> Result<ControlFlow<()>> {
+        self.repeats.match_hashes(split, hash_sum.wrapping_neg());
         let in_vain = self.records >= RECORDS_BEFORE_JUDGING
             && self.repeated * RECORDS_PER_REPEAT > self.records;
         if self.may_give_up && in_vain {

@@ -82,7 +82,7 @@ impl Consumer for KeyEstimator {
         Ok(())
     }
 
-    fn end_block(&mut self) -> Result<ControlFlow<()>> {
+    fn end_block(&mut self, _split: usize, _hash_sum: u64) -> Result<ControlFlow<()>> {
         self.blocks += 1;
         Ok(if self.blocks < SAMPLED_BLOCKS {
             ControlFlow::Continue(())

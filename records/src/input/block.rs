@@ -52,6 +52,17 @@ impl<'w> Block<'w> {
         Ok(())
     }
 
+    /// Makes room for the `bytes` that precede the first read, so that this starts on a cache line.
+    /// Some processors copy three times slower to just past the start of a page, where a large buffer lies.
+    pub(super) fn place_carry(
+        &mut self,
+        bytes: usize,
+        budget: &Arc<Budget>,
+    ) -> Result<Range<usize>> {
+        let start = self.buffer.as_ptr().wrapping_add(bytes).align_offset(64);
+        self.make_room(start + bytes, budget).map(|()| start..start + bytes)
+    }
+
     /// The records, with their line ends.
     #[inline]
     pub fn text(&self) -> &[u8] {

@@ -2,7 +2,6 @@
 
 use std::io::Read;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use dupmill_common::error::{Error, Result};
@@ -57,8 +56,6 @@ pub struct Dataset {
     pub(super) table: OnceLock<Arc<CsvLayout>>,
     #[serde(skip)]
     pub(super) kept_texts: Option<Arc<KeptTexts>>,
-    #[serde(skip)]
-    skips_checksums: AtomicBool,
 }
 
 impl Dataset {
@@ -98,29 +95,13 @@ impl Dataset {
             }));
             base += length;
         }
-        Ok(Self {
-            files,
-            splits,
-            rules,
-            table: OnceLock::new(),
-            kept_texts: None,
-            skips_checksums: false.into(),
-        })
+        Ok(Self { files, splits, rules, table: OnceLock::new(), kept_texts: None })
     }
 
     /// Has the counted inputs that need decoding keep their text for a second read, while memory has room.
     pub fn keep_texts(&mut self, context: &IoContext) {
         self.kept_texts =
             Some(KeptTexts::new(self.counted(0..self.splits.len()).end, &context.budget));
-    }
-
-    /// Says whether the passes from now on take checksums, as they do at first. Only such passes can be compared.
-    pub fn want_checksums(&self, wanted: bool) {
-        self.skips_checksums.store(!wanted, Relaxed);
-    }
-
-    pub(super) fn wants_checksums(&self) -> bool {
-        !self.skips_checksums.load(Relaxed)
     }
 
     /// The input that a split is of.

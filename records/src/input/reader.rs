@@ -47,6 +47,8 @@ pub struct Reader<'a> {
     context: &'a IoContext,
     state: Mutex<State<'a>>,
     summaries: Summaries<'a>,
+    /// True at first. A pass that is compared with no other need not take them.
+    pub takes_checksums: bool,
 }
 
 struct State<'a> {
@@ -69,6 +71,7 @@ impl<'a> Reader<'a> {
             context,
             state: Mutex::new(State { portions, shared: Vec::new() }),
             summaries: Summaries::new(dataset, context, splits),
+            takes_checksums: true,
         }
     }
 
@@ -88,7 +91,8 @@ impl<'a> Reader<'a> {
         if let Some(first) = shared.first().filter(|_| self.dataset.awaits_table()) {
             return Ok((Some(Arc::clone(first)), true));
         }
-        let share = |stream: TextStream<'a>| {
+        let share = |mut stream: TextStream<'a>| {
+            stream.takes_checksum = self.takes_checksums;
             Arc::new(Mutex::new(CheckedStream {
                 check: JsonCheck::of(&stream, self.dataset),
                 stream,

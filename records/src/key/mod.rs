@@ -35,7 +35,7 @@ pub use fold::{Fold, is_blank};
 pub use options::KeyOptions;
 pub use pattern::Pattern;
 pub use quick::{KeyWindow, QuickKeys};
-pub use spans::{Records, Span, WINDOW};
+pub use spans::{Records, Span};
 pub use spec::KeySpec;
 
 /// The byte-order mark of UTF-8.

@@ -5,12 +5,14 @@
 //! beyond ASCII to fold) is left to the [`Extractor`](super::Extractor), which has the rules. Where this
 //! gives a key, it is the same as the extractor's.
 
+use dupmill_common::index_list::WINDOW;
+
 use super::csv::{CsvLayout, RowScanner};
 use super::escape::Escape;
 use super::fields::{FieldRange, select};
 use super::marks::Marks;
 use super::pattern::Pattern;
-use super::spans::{Records, Span, WINDOW};
+use super::spans::{Records, Span};
 use super::spec::{Format, KeySpec};
 use crate::vectors::{Kernel, Vectors, each_word};
 

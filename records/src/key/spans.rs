@@ -1,11 +1,11 @@
 //! Finds many records in one pass. For short ones, a search for each costs more than hashing it.
 
+use dupmill_common::entries::KeyInText;
+use dupmill_common::index_list::WINDOW;
+
 use super::csv::{CsvLayout, RowScanner};
 use super::marks::Marks;
 use crate::vectors::{Kernel, Vectors, each_word};
-
-/// The most records in a window.
-pub const WINDOW: usize = 256;
 
 /// Where a record, without its line end, or a key lies in some text.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -33,6 +33,12 @@ impl Span {
     #[inline(always)]
     pub fn of(self, text: &[u8]) -> &[u8] {
         &text[self.start as usize..self.end as usize]
+    }
+
+    /// The same as a key.
+    #[inline(always)]
+    pub fn key_in(self, text: &[u8]) -> KeyInText<'_> {
+        KeyInText::new(text, self.start, self.end - self.start)
     }
 
     /// Whether it has none.

@@ -9,6 +9,7 @@ mod limits;
 mod lines;
 mod lists;
 mod output;
+mod passes;
 mod replacing;
 mod root;
 mod selection;

@@ -6,59 +6,17 @@
 
 use std::hint::select_unpredictable;
 
-use dupmill_common::entries::{Entry, KeyHasher, Losers, OCCURRENCE, same_key};
+use dupmill_common::entries::{Entry, KeyHasher, Losers, OCCURRENCE};
+use dupmill_common::index_list::WINDOW;
 use dupmill_common::memory::prefetch;
 
-use super::index_list::{IndexList, WINDOW};
 use super::{Row, Table, set_record_bytes};
 
-/// An entry on its way to the row of its key.
+/// An entry of a window that has met a row with its tag.
 #[derive(Clone, Copy, Default)]
-struct Probe {
-    row: Row,
-    record_bytes: u32,
-    /// The next slot to look at.
-    slot: u32,
-    /// The number of the row that the last slot named, if its tag was this entry's.
-    candidate: u32,
-}
-
-impl Probe {
-    #[inline(always)]
-    fn add_to(&self, rows: &mut Vec<Row>, record_bytes: &mut Vec<u32>) {
-        set_record_bytes(record_bytes, rows.len(), self.record_bytes as usize);
-        rows.push(self.row);
-    }
-
-    /// Combines the entry with its candidate. Returns false if that has another key after all.
-    #[inline(always)]
-    fn combine(
-        &self,
-        rows: &mut Vec<Row>,
-        record_bytes: &mut Vec<u32>,
-        bytes: &[u8],
-        losers: Losers,
-    ) -> bool {
-        let (row, known) = (&self.row, &mut rows[self.candidate as usize]);
-        if !same_key(known.key(bytes), row.key(bytes)) {
-            return false;
-        }
-        let earlier = known.occurrences;
-        let wins = known.occurrences.absorb(row.occurrences);
-        // The lengths of the keys are equal, so this adds only the flags.
-        known.tail |= row.tail;
-        if self.record_bytes > 0 && wins {
-            // A record lies right behind its own copy of the key.
-            known.key_at = row.key_at;
-            set_record_bytes(record_bytes, self.candidate as usize, self.record_bytes as usize);
-        }
-        if losers == Losers::Kept {
-            let lost = if wins { earlier } else { row.occurrences };
-            let loser = Entry::loser(row.key(bytes), lost.position);
-            rows.extend(loser.map(|loser| Row::new(row.rank, &loser, bytes)));
-        }
-        true
-    }
+struct Match {
+    entry: u32,
+    row: u32,
 }
 
 impl Table {
@@ -66,69 +24,151 @@ impl Table {
     /// entry. `None` if they are not whole entries.
     ///
     /// Whether an entry's key is new cannot be predicted, and the row that it needs may not be in
-    /// cache. So entries go a window at a time, through steps that have no branch, and each step
+    /// cache. So entries go a window at a time, through steps that do not branch on that, and each step
     /// prefetches for the next.
     pub fn count(&mut self, hasher: &KeyHasher, losers: Losers, entries: usize) -> Option<()> {
         self.slots.clear();
         self.slots.resize((2 * entries).next_power_of_two(), 0);
-        let Self { bytes, rows, record_bytes, slots, .. } = self;
-        let (bytes, slots) = (bytes.as_slice(), slots.as_mut_slice());
-        let mask = slots.len() - 1;
-        let (mut window, mut rest) = ([Probe::default(); WINDOW], bytes);
-        for first in (0..entries).step_by(WINDOW) {
-            let mut waiting = IndexList::new();
-            for (index, probe) in window[..WINDOW.min(entries - first)].iter_mut().enumerate() {
-                let entry = Entry::decode(&mut rest)?;
-                let hash = hasher.hash(entry.key);
-                let (row, slot) = (Row::new(hash, &entry, bytes), hash as usize & mask);
-                prefetch(slots.as_ptr().wrapping_add(slot));
-                *probe = Probe {
-                    row,
-                    record_bytes: entry.record.len() as u32,
-                    slot: slot as u32,
-                    candidate: 0,
-                };
-                if entry.flags & OCCURRENCE != 0 {
-                    probe.add_to(rows, record_bytes);
-                }
-                waiting.push_if(entry.flags & OCCURRENCE == 0, index);
+        let (mut window, mut matches) = ([Row::default(); WINDOW], [Match::default(); WINDOW]);
+        let (mut left, mut at) = (entries, 0);
+        while left > 0 {
+            let (count, taken) =
+                self.decode(&mut at, &mut window[..left.min(WINDOW)], hasher, losers)?;
+            let found = self.claim(&window[..count], &mut matches);
+            self.combine(&window, &matches[..found], losers);
+            left -= taken;
+        }
+        (at == self.bytes.len()).then_some(())
+    }
+
+    /// Takes as many entries from `at` on as `window` has room for. Those with a record, and occurrence
+    /// entries, are placed at once. Returns how many others it has put in `window`.
+    #[inline(never)]
+    fn decode(
+        &mut self,
+        at: &mut usize,
+        window: &mut [Row],
+        hasher: &KeyHasher,
+        losers: Losers,
+    ) -> Option<(usize, usize)> {
+        let mask = self.slots.len() - 1;
+        let (bytes, slots) = (&self.bytes[..], self.slots.as_ptr());
+        let mut rest = &bytes[*at..];
+        for (count, row) in window.iter_mut().enumerate() {
+            let entry = Entry::decode(&mut rest)?;
+            *row = Row::new(0, &entry, bytes);
+            row.rank = hasher.hash_in_text(row.key_in(bytes));
+            if entry.flags & OCCURRENCE != 0 || !entry.record.is_empty() {
+                *at = bytes.len() - rest.len();
+                self.place(*row, entry.record.len(), losers);
+                return Some((count, count + 1));
             }
-            // In each round, every waiting entry looks at one more slot. It claims an empty one, or
-            // combines with a row of its key, or waits again. Half the slots stay empty, so this ends.
-            while waiting.count() > 0 {
-                let (mut new, mut alike, mut further) =
-                    (IndexList::new(), IndexList::new(), IndexList::new());
-                for index in waiting.iter() {
-                    let probe = &mut window[index];
-                    let slot = &mut slots[probe.slot as usize];
-                    let tag = (probe.row.rank >> 20) as u32 & !mask as u32;
-                    // Equal tags cancel out, and leave the row's number. Any other tag leaves a high
-                    // bit set, and an empty slot leaves `tag - 1`: neither is below `mask`.
-                    probe.candidate = (*slot ^ tag).wrapping_sub(1);
-                    probe.slot = (probe.slot + 1) & mask as u32;
-                    let (is_new, is_alike) = (*slot == 0, probe.candidate < mask as u32);
-                    // The row is added after this loop, but its number is known, so that a later
-                    // entry of the window with the same key finds it.
-                    let claim = tag | (rows.len() + new.count() + 1) as u32;
-                    *slot = select_unpredictable(is_new, claim, *slot);
-                    new.push_if(is_new, index);
-                    alike.push_if(is_alike, index);
-                    further.push_if(!(is_new | is_alike), index);
-                }
-                let candidates = || alike.iter().map(|index| window[index].candidate as usize);
-                candidates().for_each(|row| prefetch(rows.as_ptr().wrapping_add(row)));
-                new.iter().for_each(|index| window[index].add_to(rows, record_bytes));
-                candidates().for_each(|row| {
-                    prefetch(bytes.as_ptr().wrapping_add(rows[row].key_at as usize))
-                });
-                for index in alike.iter() {
-                    if !window[index].combine(rows, record_bytes, bytes, losers) {
-                        further.push_if(true, index);
-                    }
-                }
-                waiting = further;
+            prefetch(slots.wrapping_add(row.rank as usize & mask));
+        }
+        *at = bytes.len() - rest.len();
+        Some((window.len(), window.len()))
+    }
+
+    /// Gives each entry of `window` a row, unless it meets one with its tag. Returns how many of those it has put in `matches`.
+    #[inline(never)]
+    fn claim(&mut self, window: &[Row], matches: &mut [Match; WINDOW]) -> usize {
+        let (mut rows_used, mut found) = (self.rows.len(), 0);
+        self.rows.extend_from_slice(window);
+        let (rows, slots) = (&mut self.rows[..], &mut self.slots[..]);
+        let mask = slots.len() as u32 - 1;
+        for (entry, row) in (0..).zip(window) {
+            let (at, slot) = seek(slots, row.rank, row.rank as u32);
+            let is_new = slot == 0;
+            let slot =
+                select_unpredictable(is_new, tag(row.rank, mask) | (rows_used + 1) as u32, slot);
+            slots[at as usize] = slot;
+            // Both are written, and only one is kept.
+            rows[rows_used] = *row;
+            matches[found % WINDOW] = Match { entry, row: (slot & mask) - 1 };
+            prefetch(rows.as_ptr().wrapping_add((slot & mask) as usize - 1));
+            rows_used += usize::from(is_new);
+            found += usize::from(!is_new);
+        }
+        self.rows.truncate(rows_used);
+        found
+    }
+
+    #[inline(never)]
+    fn combine(&mut self, window: &[Row; WINDOW], matches: &[Match], losers: Losers) {
+        for found in matches {
+            prefetch(
+                self.bytes.as_ptr().wrapping_add(self.rows[found.row as usize].key_at as usize),
+            );
+        }
+        for found in matches {
+            let row = &window[found.entry as usize % WINDOW];
+            if self.absorb(found.row as usize, row, losers).is_none() {
+                self.place(*row, 0, losers);
             }
         }
-        rest.is_empty().then_some(())
+    }
+
+    /// Combines `row` with the one at `index`, and says whether its record won. `None` if that has another key after all.
+    #[inline(always)]
+    fn absorb(&mut self, index: usize, row: &Row, losers: Losers) -> Option<bool> {
+        let (known, key) = (&mut self.rows[index], row.key_in(&self.bytes));
+        if !known.key_in(&self.bytes).is_same(key) {
+            return None;
+        }
+        let earlier = known.occurrences;
+        let wins = known.occurrences.absorb(row.occurrences);
+        // The lengths of the keys are equal, so this adds only the flags.
+        known.tail |= row.tail;
+        if losers == Losers::Kept {
+            let lost = select_unpredictable(wins, earlier.position, row.occurrences.position);
+            let loser = Entry::loser(key.bytes(), lost);
+            self.rows.extend(loser.map(|loser| Row::new(row.rank, &loser, &self.bytes)));
+        }
+        Some(wins)
+    }
+
+    /// Does all the steps for one entry, whose record has `record_bytes`.
+    #[inline(never)]
+    fn place(&mut self, row: Row, record_bytes: usize, losers: Losers) {
+        let (mask, mut from) = (self.slots.len() as u32 - 1, row.rank as u32);
+        while row.flags() & OCCURRENCE == 0 {
+            let (at, slot) = seek(&self.slots, row.rank, from);
+            if slot == 0 {
+                self.slots[at as usize] = tag(row.rank, mask) | (self.rows.len() + 1) as u32;
+                break;
+            }
+            let index = (slot & mask) as usize - 1;
+            match self.absorb(index, &row, losers) {
+                Some(true) if record_bytes > 0 => {
+                    // A record lies right behind its own copy of the key.
+                    self.rows[index].key_at = row.key_at;
+                    return set_record_bytes(&mut self.record_bytes, index, record_bytes);
+                }
+                Some(_) => return,
+                None => from = at + 1,
+            }
+        }
+        set_record_bytes(&mut self.record_bytes, self.rows.len(), record_bytes);
+        self.rows.push(row);
+    }
+}
+
+#[inline(always)]
+fn tag(hash: u64, mask: u32) -> u32 {
+    (hash >> 20) as u32 & !mask
+}
+
+/// The first slot `from` some place on that is empty or has the tag of `hash`, and what it holds.
+#[inline(always)]
+fn seek(slots: &[u32], hash: u64, from: u32) -> (u32, u32) {
+    let mask = slots.len() as u32 - 1;
+    let mut at = from & mask;
+    // Half the slots stay empty, so this ends.
+    loop {
+        let slot = slots[at as usize];
+        if slot.min((slot ^ tag(hash, mask)) & !mask) == 0 {
+            return (at, slot);
+        }
+        at = (at + 1) & mask;
     }
 }

@@ -3,14 +3,12 @@
 //! This file holds the rows. `count` makes one for each key, and `sort` puts them in order.
 
 mod count;
-mod index_list;
 mod sort;
 
-use dupmill_common::entries::{Entry, Flow, Occurrences};
+use dupmill_common::entries::{Entry, Flow, KeyInText, Occurrences};
 use dupmill_common::error::Result;
+use dupmill_common::index_list::{IndexList, WINDOW};
 use dupmill_common::memory::prefetch;
-
-use index_list::{IndexList, WINDOW};
 
 /// The most that an entry costs beside its bytes: a row, four slots and a record's length.
 const ROW_BYTES: usize = size_of::<Row>() + 5 * size_of::<u32>();
@@ -37,7 +35,12 @@ impl Row {
 
     #[inline(always)]
     fn key<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
-        &bytes[self.key_at as usize..][..(self.tail & ((1 << FLAGS_SHIFT) - 1)) as usize]
+        self.key_in(bytes).bytes()
+    }
+
+    #[inline(always)]
+    fn key_in<'a>(&self, bytes: &'a [u8]) -> KeyInText<'a> {
+        KeyInText::new(bytes, self.key_at, self.tail & ((1 << FLAGS_SHIFT) - 1))
     }
 
     #[inline(always)]
@@ -92,7 +95,7 @@ impl Table {
     ) -> Result<()> {
         let index_at = |at: usize| if self.sorted { self.slots[at] as usize } else { at };
         for first in (0..self.rows.len()).step_by(WINDOW) {
-            let mut wanted = IndexList::new();
+            let mut wanted = IndexList::empty();
             for at in first..self.rows.len().min(first + WINDOW) {
                 let (index, row) = (index_at(at), &self.rows[index_at(at)]);
                 prefetch(self.bytes.as_ptr().wrapping_add(row.key_at as usize));

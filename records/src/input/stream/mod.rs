@@ -1,22 +1,21 @@
 //! Reads a range of one input in sequence, and cuts its text into blocks of whole records.
 
-use std::io::{self, Read};
+mod chunks;
+
 use std::ops::Range;
 use std::sync::Arc;
 
-use dupmill_common::error::{Error, Result};
+use dupmill_common::error::Result;
 use memchr::{memchr, memchr_iter, memrchr};
 
-use super::decode::{Decoding, Form, swap_line_ends};
-use super::file::{Bytes, Slice};
+use super::decode::{Form, swap_line_ends};
+use super::file::Bytes;
 use super::portions::Cuttable;
 use super::rows::RowLink;
 use super::{Block, Dataset, Place, SplitSummary};
 use crate::context::IoContext;
 use crate::key::{BOM, CsvLayout};
 
-/// How much is first read past the range, for the rest of its last record.
-const OVERHANG_BYTES: usize = 4 << 10;
 /// How much of a CSV file is searched for its header, even under a lower `--max-line`.
 const OPENING_BYTES: usize = 256 << 10;
 
@@ -71,6 +70,7 @@ pub struct TextStream<'a> {
     pub summary: SplitSummary,
     /// Blocks are at least this long where they can be, and otherwise about a chunk.
     pub least_block_bytes: usize,
+    pub takes_checksum: bool,
 }
 
 impl<'a> TextStream<'a> {
@@ -114,6 +114,7 @@ impl<'a> TextStream<'a> {
             csv,
             summary,
             least_block_bytes: 0,
+            takes_checksum: true,
         }
     }
 
@@ -163,8 +164,8 @@ impl<'a> TextStream<'a> {
             self.text = Some(self.open()?);
         }
         // `pending` is what has been read and not given out; `searched` bytes of it hold no record's end.
-        let (mut pending, mut searched) = (0..self.carry.len(), 0);
-        block.make_room(pending.end, &self.context.budget)?;
+        let (mut pending, mut searched) =
+            (block.place_carry(self.carry.len(), &self.context.budget)?, 0);
         block.buffer[pending.clone()].copy_from_slice(&self.carry);
         let length = loop {
             let (count, at_end) = self.read_chunk(block, pending.end)?;
@@ -174,9 +175,10 @@ impl<'a> TextStream<'a> {
                 if !at_end && self.offset == self.range.end {
                     continue;
                 }
-                let own = &block.buffer[..(self.range.end - self.range.start) as usize];
-                (pending.start, self.prelude) =
-                    (link.remnant_bytes(own, self.range.start)?, Prelude::Passed);
+                let own =
+                    &block.buffer[pending.start..][..(self.range.end - self.range.start) as usize];
+                pending.start += link.remnant_bytes(own, self.range.start)?;
+                self.prelude = Prelude::Passed;
             }
             while self.prelude != Prelude::Passed
                 && let Some(skipped) = self.pass_prelude(&block.buffer[pending.clone()], at_end)?
@@ -230,92 +232,6 @@ impl<'a> TextStream<'a> {
             self.carry.extend_from_slice(&block.buffer[block.range.end..pending.end]);
         }
         Ok(())
-    }
-
-    fn open(&mut self) -> Result<Bytes> {
-        let (input, context) = (self.dataset.input(self.split), self.context);
-        // The byte before the range tells whether a record starts with it.
-        let start = self.range.start - u64::from(self.prelude == Prelude::Remnant);
-        let mut bytes = match &self.cuttable {
-            Some(Cuttable { text, bytes, .. }) => {
-                Box::new(Slice { file: Arc::clone(text), unread: start..*bytes })
-            }
-            None => input.open(
-                input.open_file()?,
-                start..self.range.end,
-                &context.storage,
-                context.read_ahead_bytes,
-            )?,
-        };
-        if self.cuttable.as_ref().is_none_or(|text| text.is_stored) {
-            bytes = input.watched(bytes, &context.observer);
-        }
-        if !self.is_cut() {
-            return self.decode(bytes);
-        }
-        if self.prelude == Prelude::Remnant {
-            let mut before = [0];
-            bytes.read_exact(&mut before).map_err(|cause| self.unreadable(cause))?;
-            if before == [self.dataset.rules.terminator] {
-                self.prelude = Prelude::Passed;
-            }
-        }
-        Ok(bytes)
-    }
-
-    fn decode(&mut self, bytes: Bytes) -> Result<Bytes> {
-        let Self { dataset: Dataset { rules, kept_texts, .. }, split, .. } = *self;
-        let (input, is_csv) =
-            (self.dataset.input(split), rules.key_for(self.dataset.role(split)).is_csv());
-        let decoding = Decoding { input, rules, is_csv, is_live: self.mode == ReadMode::Live };
-        let (text, form) =
-            decoding.decode(bytes, &self.context.budget).map_err(|cause| self.unreadable(cause))?;
-        self.form = form;
-        self.summary.was_utf8 = form.was_utf8;
-        self.summary.has_nuls_between_letters = form.has_nuls_between_letters;
-        Ok(match kept_texts {
-            Some(kept) if form.is_worth_keeping() && self.mode == ReadMode::Parallel => {
-                kept.keep(split, text)
-            }
-            _ => text,
-        })
-    }
-
-    /// Reads to `block.buffer[at..]`. Returns how much, and whether the text ended.
-    fn read_chunk(&mut self, block: &mut Block, at: usize) -> Result<(usize, bool)> {
-        let (chunk_bytes, end) = (self.context.layout().chunk_bytes, self.range.end);
-        let is_own = self.offset < end;
-        let wanted = match is_own {
-            true => (end - self.offset).min(chunk_bytes as u64) as usize,
-            false if self.is_cut() => {
-                ((self.offset - end) as usize + OVERHANG_BYTES).min(chunk_bytes)
-            }
-            false => {
-                return Err(Error::data(
-                    self.dataset.input(self.split).title(),
-                    "it is too large to be one of so many inputs",
-                ));
-            }
-        };
-        block.make_room(at + wanted, &self.context.budget)?;
-        let (room, mut count, mut at_end) = (&mut block.buffer[at..at + wanted], 0, false);
-        while count < wanted && !at_end && (count == 0 || self.mode != ReadMode::Live) {
-            let read = self.text.as_mut().expect("it is open").read(&mut room[count..]);
-            let more = read.map_err(|cause| self.unreadable(cause))?;
-            (count, at_end) = (count + more, more == 0);
-        }
-        if is_own {
-            let chunk = &room[..count];
-            self.summary.bytes += count as u64;
-            if self.dataset.wants_checksums() && count > 0 {
-                self.summary.add_to_checksum(chunk, self.offset);
-            }
-            if self.lines.is_some() {
-                self.summary.lines += self.terminators(chunk);
-            }
-        }
-        self.offset += count as u64;
-        Ok((count, at_end))
     }
 
     /// Passes one part of the prelude at the start of `text`, and returns its length; or needs more text.
@@ -413,14 +329,6 @@ impl<'a> TextStream<'a> {
 
     fn terminators(&self, text: &[u8]) -> u64 {
         memchr_iter(self.dataset.rules.terminator, text).count() as u64
-    }
-
-    /// Failures of the storage already name the input, so any other is a decoder's.
-    fn unreadable(&self, cause: io::Error) -> Error {
-        cause.downcast().unwrap_or_else(|cause| {
-            let problem = format!("the compressed data is damaged or cut short ({cause})");
-            Error::data(self.dataset.input(self.split).title(), problem)
-        })
     }
 }
 

@@ -15,8 +15,14 @@ pub struct IndexList {
 impl IndexList {
     /// None of them.
     #[inline(always)]
-    pub fn new() -> Self {
+    pub fn empty() -> Self {
         Self { indexes: [0; WINDOW], count: 0 }
+    }
+
+    /// The first `count` of them.
+    #[inline(always)]
+    pub fn first(count: usize) -> Self {
+        Self { indexes: std::array::from_fn(|index| index as u8), count }
     }
 
     /// Adds `index`, which it does not have yet, if `condition` holds.

@@ -1,0 +1,111 @@
+//! Opens the text of a stream, and reads it a chunk at a time.
+
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use dupmill_common::error::{Error, Result};
+
+use super::{Prelude, ReadMode, TextStream};
+use crate::input::decode::Decoding;
+use crate::input::file::{Bytes, Slice};
+use crate::input::portions::Cuttable;
+use crate::input::{Block, Dataset};
+
+/// How much is first read past the range, for the rest of its last record.
+const OVERHANG_BYTES: usize = 4 << 10;
+
+impl TextStream<'_> {
+    pub(super) fn open(&mut self) -> Result<Bytes> {
+        let (input, context) = (self.dataset.input(self.split), self.context);
+        // The byte before the range tells whether a record starts with it.
+        let start = self.range.start - u64::from(self.prelude == Prelude::Remnant);
+        let mut bytes = match &self.cuttable {
+            Some(Cuttable { text, bytes, .. }) => {
+                Box::new(Slice { file: Arc::clone(text), unread: start..*bytes })
+            }
+            None => input.open(
+                input.open_file()?,
+                start..self.range.end,
+                &context.storage,
+                context.read_ahead_bytes,
+            )?,
+        };
+        if self.cuttable.as_ref().is_none_or(|text| text.is_stored) {
+            bytes = input.watched(bytes, &context.observer);
+        }
+        if !self.is_cut() {
+            return self.decode(bytes);
+        }
+        if self.prelude == Prelude::Remnant {
+            let mut before = [0];
+            bytes.read_exact(&mut before).map_err(|cause| self.unreadable(cause))?;
+            if before == [self.dataset.rules.terminator] {
+                self.prelude = Prelude::Passed;
+            }
+        }
+        Ok(bytes)
+    }
+
+    fn decode(&mut self, bytes: Bytes) -> Result<Bytes> {
+        let Self { dataset: Dataset { rules, kept_texts, .. }, split, .. } = *self;
+        let (input, is_csv) =
+            (self.dataset.input(split), rules.key_for(self.dataset.role(split)).is_csv());
+        let decoding = Decoding { input, rules, is_csv, is_live: self.mode == ReadMode::Live };
+        let (text, form) =
+            decoding.decode(bytes, &self.context.budget).map_err(|cause| self.unreadable(cause))?;
+        self.form = form;
+        self.summary.was_utf8 = form.was_utf8;
+        self.summary.has_nuls_between_letters = form.has_nuls_between_letters;
+        Ok(match kept_texts {
+            Some(kept) if form.is_worth_keeping() && self.mode == ReadMode::Parallel => {
+                kept.keep(split, text)
+            }
+            _ => text,
+        })
+    }
+
+    /// Reads to `block.buffer[at..]`. Returns how much, and whether the text ended.
+    pub(super) fn read_chunk(&mut self, block: &mut Block, at: usize) -> Result<(usize, bool)> {
+        let (chunk_bytes, end) = (self.context.layout().chunk_bytes, self.range.end);
+        let is_own = self.offset < end;
+        let wanted = match is_own {
+            true => (end - self.offset).min(chunk_bytes as u64) as usize,
+            false if self.is_cut() => {
+                ((self.offset - end) as usize + OVERHANG_BYTES).min(chunk_bytes)
+            }
+            false => {
+                return Err(Error::data(
+                    self.dataset.input(self.split).title(),
+                    "it is too large to be one of so many inputs",
+                ));
+            }
+        };
+        block.make_room(at + wanted, &self.context.budget)?;
+        let (room, mut count, mut at_end) = (&mut block.buffer[at..at + wanted], 0, false);
+        while count < wanted && !at_end && (count == 0 || self.mode != ReadMode::Live) {
+            let read = self.text.as_mut().expect("it is open").read(&mut room[count..]);
+            let more = read.map_err(|cause| self.unreadable(cause))?;
+            (count, at_end) = (count + more, more == 0);
+        }
+        if is_own {
+            let chunk = &room[..count];
+            self.summary.bytes += count as u64;
+            if self.takes_checksum && count > 0 {
+                self.summary.add_to_checksum(chunk, self.offset);
+            }
+            if self.lines.is_some() {
+                self.summary.lines += self.terminators(chunk);
+            }
+        }
+        self.offset += count as u64;
+        Ok((count, at_end))
+    }
+
+    /// Failures of the storage already name the input, so any other is a decoder's.
+    fn unreadable(&self, cause: io::Error) -> Error {
+        cause.downcast().unwrap_or_else(|cause| {
+            let problem = format!("the compressed data is damaged or cut short ({cause})");
+            Error::data(self.dataset.input(self.split).title(), problem)
+        })
+    }
+}

@@ -15,13 +15,15 @@ use super::summary::Summaries;
 use super::{Block, Dataset, ReadMode, SplitSummary};
 use crate::context::IoContext;
 
-/// A caller may keep this much for each byte of a stretch, in two of its thread's shares.
-const KEPT_PER_BYTE: usize = 16;
+/// A caller may keep this much for each record of a stretch, in two of its thread's shares.
+const KEPT_PER_RECORD: usize = 16;
 
 /// One pass over some splits.
 pub struct OrderedReader<'a> {
     dataset: &'a Dataset,
-    stretch_bytes: usize,
+    /// How far a block of a whole split grows. The larger it is, the less often the decoder changes threads.
+    block_bytes: usize,
+    block_lines: u64,
     state: Mutex<State<'a>>,
     summaries: Summaries<'a>,
 }
@@ -41,12 +43,14 @@ impl<'a> OrderedReader<'a> {
         mode: ReadMode,
     ) -> Self {
         let layout = context.layout();
-        let chunks =
-            (2 * layout.share_bytes / KEPT_PER_BYTE / layout.chunk_bytes).clamp(1, PIECE_CHUNKS);
+        // Any byte may be a record.
+        let (records, chunk_bytes) = (2 * layout.share_bytes / KEPT_PER_RECORD, layout.chunk_bytes);
+        let chunks = (records / chunk_bytes).clamp(1, PIECE_CHUNKS);
         let portions = Portions::new(dataset, context, splits.clone(), mode, chunks);
         Self {
             dataset,
-            stretch_bytes: chunks * layout.chunk_bytes,
+            block_bytes: (layout.share_bytes / 2).min(2 * PIECE_CHUNKS * chunk_bytes),
+            block_lines: records.saturating_sub(chunk_bytes).max(chunk_bytes / 32) as u64,
             state: Mutex::new(State { portions, whole: None }),
             summaries: Summaries::new(dataset, context, splits),
         }
@@ -72,7 +76,8 @@ impl<'a> OrderedReader<'a> {
         let piece = match portion {
             Portion::Piece(piece, end) => claim(end).map(|()| Some(piece))?,
             Portion::Whole(mut whole) => {
-                whole.least_block_bytes = self.stretch_bytes;
+                (whole.least_block_bytes, whole.least_block_lines) =
+                    (self.block_bytes, self.block_lines);
                 state.whole = self.fill(whole, block)?;
                 if !block.text().is_empty() {
                     claim(block.position(self.dataset) + block.text().len() as u64)?;

@@ -68,8 +68,9 @@ pub struct TextStream<'a> {
     lines: Option<u64>,
     csv: Option<Arc<CsvLayout>>,
     pub summary: SplitSummary,
-    /// Blocks are at least this long where they can be, and otherwise about a chunk.
+    /// A block grows a chunk at a time while it is below both of these.
     pub least_block_bytes: usize,
+    pub least_block_lines: u64,
     pub takes_checksum: bool,
 }
 
@@ -114,6 +115,7 @@ impl<'a> TextStream<'a> {
             csv,
             summary,
             least_block_bytes: 0,
+            least_block_lines: 0,
             takes_checksum: true,
         }
     }
@@ -167,6 +169,7 @@ impl<'a> TextStream<'a> {
         let (mut pending, mut searched) =
             (block.place_carry(self.carry.len(), &self.context.budget)?, 0);
         block.buffer[pending.clone()].copy_from_slice(&self.carry);
+        let lines_before = self.summary.lines;
         let length = loop {
             let (count, at_end) = self.read_chunk(block, pending.end)?;
             pending.end += count;
@@ -195,7 +198,9 @@ impl<'a> TextStream<'a> {
                 }
                 continue;
             }
-            if text.len() < self.least_block_bytes && !at_end && self.offset < self.range.end {
+            let is_small = text.len() < self.least_block_bytes
+                && self.summary.lines - lines_before < self.least_block_lines;
+            if is_small && !at_end && self.offset < self.range.end {
                 continue;
             }
             if self.prelude == Prelude::Passed

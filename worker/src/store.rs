@@ -200,6 +200,8 @@ impl<P: Policy> Store<P> {
         }
         let Spilled { unsorted, mut runs, long } = spilled;
         runs.extend(long);
+        let (mut read, written_bytes) =
+            (unsorted.blocks.clone(), self.workspace.spill.written_bytes());
         self.workspace.with_table(|table| {
             self.load(table, &unsorted, held)?;
             if runs.is_empty() {
@@ -218,13 +220,18 @@ impl<P: Policy> Store<P> {
             }
             Ok(())
         })?;
-        if runs.is_empty() {
-            return Ok(());
+        if !runs.is_empty() {
+            read.extend_from_slice(&runs);
+            self.workspace.merge(self.order(), runs, waiter, |rank, entry| {
+                let stops = wants(rank, entry) && emit(rank, entry)?.is_break();
+                Ok(if stops { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+            })?;
         }
-        self.workspace.merge(self.order(), runs, waiter, |rank, entry| {
-            let stops = wants(rank, entry) && emit(rank, entry)?.is_break();
-            Ok(if stops { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        })
+        // Giving space back takes time, which is well spent only while the job is still taking more.
+        if self.workspace.spill.written_bytes() > written_bytes {
+            read.iter().for_each(Run::discard);
+        }
+        Ok(())
     }
 
     /// Whether a table holds `held` and so much more.

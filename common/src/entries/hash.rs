@@ -20,7 +20,7 @@ pub enum HashKind {
     /// rapidhash, version 3.
     #[default]
     Fast,
-    /// The same, but a short key takes two multiplications, and no branch on its length. It is never stored.
+    /// The same, but a short key takes two multiplications, and no branch on its length. Workers are sent it, but it is never stored.
     FastOnShortKeys,
     /// SipHash-1-3, for input that an adversary writes.
     Sip,

@@ -11,7 +11,7 @@ use crate::cli::terminal::Terminal;
 
 /// Print COUNT<TAB>KEY for each distinct key, most frequent first
 #[derive(Args)]
-#[command(after_help = "\
+#[command(mut_arg("digest", |digest| digest.hide(true)), after_help = "\
 Examples:
   dupmill count words.txt                      how often each line occurs
   dupmill count -k 1 --top 10 access.log*      the ten busiest clients

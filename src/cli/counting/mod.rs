@@ -65,7 +65,7 @@ struct JobFlags {
     #[command(flatten)]
     read: ReadFlags,
 
-    /// Compare keys by a 128-bit digest, so that long ones need little memory; not for count
+    /// Compare keys by a 128-bit digest, so that long ones need little memory
     #[arg(long, help_heading = "Keys")]
     digest: bool,
 

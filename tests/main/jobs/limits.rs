@@ -162,17 +162,3 @@ fn too_many_inputs_are_refused_before_the_cap_is_passed() {
     let advised = advice(sandbox.shell("ulimit -d 32768; dupmill count --files-from names -S 32M"));
     assert_eq!(within(advised, &sandbox, "count --files-from names"), b"200000\ta\n");
 }
-
-#[test]
-fn digests_of_long_keys_need_no_temp_space_and_all_copies_need_little() {
-    let text = numbers(0..30_000, 1000);
-    let sandbox = with(&[("in", text.as_bytes())]);
-    let spilled_bytes = |job: &str, copies| {
-        let printed =
-            sandbox.run(&format!("{job} in in -S 32M --prefilter off --report report.json")).ok();
-        assert!(printed == text.repeat(copies).as_bytes(), "{job}");
-        report(&sandbox)["spilled_bytes"].as_u64().unwrap() as usize
-    };
-    assert_eq!(spilled_bytes("uniq --digest", 1), 0);
-    assert!((1..4 * text.len()).contains(&spilled_bytes("dups --all", 2)));
-}

@@ -17,6 +17,7 @@ mod signals;
 mod squeezed;
 mod system_limits;
 mod tables;
+mod temp_space;
 mod usage;
 
 use std::fmt::Write;

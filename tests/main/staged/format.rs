@@ -1,6 +1,7 @@
 //! The job directory as a stored format.
 //!
 //! `tests/fixtures/job-vN` is a job in format N, after all map tasks and one reduce task.
+//! `job-v2-digest` has only two map tasks done, so the others must give their keys the same digests.
 //! Those in `job-v1-reading` were planned under the first reading rules, and are finished or have one map task done.
 //! None must ever be made again: a change that fails here needs a new format version.
 
@@ -45,6 +46,14 @@ fn a_job_begun_in_format_1_is_resumed_to_the_exact_answer() {
 #[test]
 fn a_job_begun_in_format_2_is_resumed_to_the_exact_answer() {
     assert_eq!(resume(2, "uniq -k 1")[0], "reduce task 1");
+}
+
+#[test]
+fn a_job_that_compares_digests_and_drops_single_keys_is_resumed_too() {
+    let (sandbox, question) = (fixture("job-v2-digest", 2), "dups --all -k 1");
+    let started = started_by(&sandbox, &format!("{question} --digest {STAGED} -o out"));
+    assert_eq!(started[0], "map task 2");
+    assert_finished(&sandbox, question);
 }
 
 #[test]

@@ -256,7 +256,8 @@ impl<'a> TextStream<'a> {
                     if key.is_csv() { Prelude::Header } else { Prelude::Passed },
                 )
             }
-            Prelude::Header | Prelude::RowRemnant | Prelude::Passed => {
+            Prelude::RowRemnant | Prelude::Passed => unreachable!("the caller has seen to these"),
+            Prelude::Header => {
                 self.csv = self.dataset.find_layout(
                     self.split,
                     text,

@@ -133,7 +133,7 @@ impl<C: Consumer> EntryMaker<'_, C> {
         if has_quick_keys {
             context.io.observer.took_shortcut("quick keys");
             while let Some(window) = quick_keys.next_window(text, &mut records, layout) {
-                match window.keys.iter().any(|key| key.is_empty()) {
+                match window.keys.contains(&Span::NONE) {
                     true => self.take_mixed_window(block, window)?,
                     false => self.take_window(base, window)?,
                 }
@@ -164,7 +164,7 @@ impl<C: Consumer> EntryMaker<'_, C> {
         let ([mut records, mut keys], mut count) = ([[Span::default(); WINDOW]; 2], 0);
         for (&record, &key) in window.records.iter().zip(window.keys) {
             (records[count], keys[count]) = (record, key);
-            if key.is_empty() {
+            if key == Span::NONE {
                 self.take_record(block, record, None)?;
             } else {
                 count += 1;

@@ -23,7 +23,7 @@ const JOINED_BYTES: usize = 96 << 10;
 #[derive(Clone, Copy)]
 pub struct KeyWindow<'a> {
     pub records: &'a [Span],
-    /// One for each record. It is empty if the record is left to the extractor.
+    /// One for each record. It is [`Span::NONE`] if the record is left to the extractor.
     pub keys: &'a [Span],
     /// What the keys are spans of.
     pub text: &'a [u8],
@@ -209,7 +209,8 @@ impl Kernel for FindKeys<'_> {
                         Some(range) => fields.get(range.first).and_then(|field| parts.part(field)),
                         None => parts.join(select(layout.key_columns(), fields), source, joined),
                     }
-                    .unwrap_or_default();
+                    .filter(|key| !key.is_empty())
+                    .unwrap_or(Span::NONE);
                 }
             }
             (Format::Fields { ranges, separator }, _) => {
@@ -233,7 +234,8 @@ impl Kernel for FindKeys<'_> {
                         None if counts_from_end => None,
                         None => parts.join(select(ranges, fields), source, joined),
                     }
-                    .unwrap_or_default();
+                    .filter(|key| !key.is_empty())
+                    .unwrap_or(Span::NONE);
                 }
             }
             _ => {
@@ -245,7 +247,11 @@ impl Kernel for FindKeys<'_> {
                         }
                         None => Some(record),
                     };
-                    *key = found.and_then(|found| parts.part(found)).unwrap_or_default();
+                    let found = found.and_then(|found| parts.part(found));
+                    // An empty line is a line like any other.
+                    *key = found
+                        .filter(|key| pattern.is_none() || !key.is_empty())
+                        .unwrap_or(Span::NONE);
                 }
             }
         }

@@ -15,6 +15,9 @@ pub struct Span {
 }
 
 impl Span {
+    /// Stands for no place at all.
+    pub const NONE: Self = Self { start: u32::MAX, end: u32::MAX };
+
     /// The record from `start` to the terminator at `end`, less a CR before that unless `raw`.
     #[inline(always)]
     pub fn before(start: u32, end: u32, text: &[u8], raw: bool) -> Self {

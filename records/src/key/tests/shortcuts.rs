@@ -92,7 +92,7 @@ proptest! {
         let (mut records, mut spans) = (Records::new(text, 0, layout, b'\n', raw), Vec::<Span>::new());
         while let Some(window) = quick.next_window(text, &mut records, layout) {
             spans.extend(window.records);
-            for (record, key) in window.records.iter().zip(window.keys).filter(|(_, key)| !key.is_empty()) {
+            for (record, key) in window.records.iter().zip(window.keys).filter(|(_, key)| **key != Span::NONE) {
                 prop_assert_eq!(Key::Found(key.of(window.text)), extractor.key(record.of(text), layout));
             }
         }
@@ -124,7 +124,7 @@ fn ordinary_records_have_quick_keys_in_every_format() {
         assert!(quick.start(text, layout.as_ref()), "{format:?}");
         let mut records = Records::new(text, 0, layout.as_ref(), b'\n', false);
         assert!(
-            !quick.next_window(text, &mut records, layout.as_ref()).unwrap().keys[0].is_empty(),
+            quick.next_window(text, &mut records, layout.as_ref()).unwrap().keys[0] != Span::NONE,
             "{format:?}"
         );
     }

@@ -68,7 +68,7 @@ impl<'a, S: Sink> Router<'a, S> {
     fn push_occurrence(&mut self, hash: u64, entry: &Entry<'_>) -> Result<()> {
         let partition = partition_of(hash, self.lanes.partitions);
         self.books[partition].enter(hash, entry.count);
-        self.lanes.push(&Entry { flags: OCCURRENCE, ..*entry })
+        self.lanes.batcher.push(partition, &Entry { flags: OCCURRENCE, ..*entry })
     }
 }
 

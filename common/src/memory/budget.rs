@@ -64,6 +64,11 @@ impl Budget {
         PageBuffer::new(&self.pool)
     }
 
+    /// How much of the pool is neither in pages nor reserved.
+    pub fn unused_bytes(&self) -> usize {
+        self.pool.unused_bytes()
+    }
+
     /// Names one more to ask when pages are short.
     pub fn add_holder(&self, holder: Weak<dyn PageHolder>) {
         lock(&self.holders).push(holder);

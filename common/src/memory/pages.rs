@@ -4,6 +4,7 @@
 //! pay, and pages go back to the pool, never to `malloc`.
 #![allow(unsafe_code)]
 
+use std::io::{self, Read};
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
@@ -116,6 +117,12 @@ impl Pool {
         true
     }
 
+    /// How much more it may lend.
+    pub fn unused_bytes(&self) -> usize {
+        let state = lock(&self.state);
+        state.limit.saturating_sub(state.lent) * self.page_bytes
+    }
+
     /// Adds `count` pages to `pages`, and perhaps some to spare; or none.
     fn lend(&self, mut count: usize, pages: &mut Vec<Page>) -> bool {
         let mut state = lock(&self.state);
@@ -205,6 +212,27 @@ impl PageBuffer {
             }
         }
         true
+    }
+
+    /// Fills an empty buffer with `bytes` from `source`, or all that is left of it. Returns false,
+    /// having read nothing, if the pool is dry.
+    pub fn fill_from(&mut self, source: &mut impl Read, bytes: usize) -> io::Result<bool> {
+        let page_bytes = self.pool.page_bytes;
+        if !self.pool.lend(bytes.div_ceil(page_bytes), &mut self.pages) {
+            return Ok(false);
+        }
+        while self.bytes < bytes {
+            let (page, at) = (&self.pages[self.bytes / page_bytes], self.bytes % page_bytes);
+            let length = (page_bytes - at).min(bytes - self.bytes);
+            page.prefetch(at..at + length);
+            // SAFETY: as in `append`. Mapped memory always holds some bytes, if only zeros.
+            let room = unsafe { std::slice::from_raw_parts_mut(page.0.as_ptr().add(at), length) };
+            match source.read(room)? {
+                0 => break,
+                count => self.bytes += count,
+            }
+        }
+        Ok(true)
     }
 
     /// Fills `out` with its bytes from `offset` on.

@@ -30,7 +30,7 @@ pub fn reread(
     context.io.observer.start(Phase::Reread, dataset.stored_bytes(splits.clone()));
     // Lines are numbered only if a split is read from its start.
     let mode = if format.locate { ReadMode::Sequential } else { ReadMode::Parallel };
-    let reader = OrderedReader::new(dataset, &context.io, splits.clone(), mode);
+    let reader = OrderedReader::new(dataset, &context.io, splits.clone(), &summaries[splits], mode);
     let with_counts = format.with_count || matches!(outlets.kept, Some(Outlet::Records(_)));
     let (bare, share_bytes) = (&format.bare(), context.layout().share_bytes);
     let new_filter = || PositionFilter {
@@ -55,7 +55,7 @@ pub fn reread(
         drop(receiver);
         join_all(printed, [sorting])
     })?;
-    reader.finish(&summaries[splits]).map(|()| printed)
+    reader.finish().map(|()| printed)
 }
 
 /// The error for finding that no record starts at `position` any longer.

@@ -10,6 +10,7 @@ mod decode;
 mod file;
 mod find;
 mod folder;
+mod head_starts;
 mod json_check;
 mod kept_texts;
 mod key_reader;

@@ -1,7 +1,7 @@
 //! Shares the reading of splits among threads, in stretches whose order is known.
 //!
 //! A stretch is a piece of a split, which its thread then reads on its own, or one block of any
-//! other split. So one thread decodes while the rest print, and only one decoder is ever open.
+//! other split. So one thread decodes while the rest print, or give later splits a head start.
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -9,6 +9,7 @@ use std::sync::Mutex;
 use dupmill_common::error::Result;
 use dupmill_common::threads::{Turn, lock};
 
+use super::head_starts::HeadStarts;
 use super::portions::{PIECE_CHUNKS, Portion, Portions};
 use super::stream::TextStream;
 use super::summary::Summaries;
@@ -24,22 +25,20 @@ pub struct OrderedReader<'a> {
     /// How far a block of a whole split grows. The larger it is, the less often the decoder changes threads.
     block_bytes: usize,
     block_lines: u64,
-    state: Mutex<State<'a>>,
+    /// The split that is being handed out a block at a time. Stretches are taken under this lock.
+    whole: Mutex<Option<TextStream<'a>>>,
+    portions: HeadStarts<'a>,
     summaries: Summaries<'a>,
-}
-
-struct State<'a> {
-    portions: Portions<'a>,
-    /// The split that is being handed out a block at a time.
-    whole: Option<TextStream<'a>>,
+    earlier: &'a [SplitSummary],
 }
 
 impl<'a> OrderedReader<'a> {
-    /// Prepares to read `splits`.
+    /// Prepares to read `splits` again. `earlier` is what the first read found out about them.
     pub fn new(
         dataset: &'a Dataset,
         context: &'a IoContext,
         splits: Range<usize>,
+        earlier: &'a [SplitSummary],
         mode: ReadMode,
     ) -> Self {
         let layout = context.layout();
@@ -51,8 +50,10 @@ impl<'a> OrderedReader<'a> {
             dataset,
             block_bytes: (layout.share_bytes / 2).min(2 * PIECE_CHUNKS * chunk_bytes),
             block_lines: records.saturating_sub(chunk_bytes).max(chunk_bytes / 32) as u64,
-            state: Mutex::new(State { portions, whole: None }),
+            whole: Mutex::default(),
+            portions: HeadStarts::new(portions, earlier, context),
             summaries: Summaries::new(dataset, context, splits),
+            earlier,
         }
     }
 
@@ -66,10 +67,16 @@ impl<'a> OrderedReader<'a> {
         block: &mut Block,
         claim: impl FnOnce(u64) -> Result<()>,
     ) -> Result<Option<Stretch<'_, 'a>>> {
-        let state = &mut *lock(&self.state);
-        let portion = match state.whole.take() {
+        let mut current = loop {
+            match self.whole.try_lock() {
+                Ok(current) => break current,
+                Err(_) if self.portions.advance()? => {}
+                Err(_) => break lock(&self.whole),
+            }
+        };
+        let portion = match current.take() {
             Some(whole) => Some(Portion::Whole(whole)),
-            None => state.portions.next()?,
+            None => self.portions.next()?,
         };
         let Some(portion) = portion else { return Ok(None) };
         turn.queue();
@@ -78,7 +85,7 @@ impl<'a> OrderedReader<'a> {
             Portion::Whole(mut whole) => {
                 (whole.least_block_bytes, whole.least_block_lines) =
                     (self.block_bytes, self.block_lines);
-                state.whole = self.fill(whole, block)?;
+                *current = self.fill(whole, block)?;
                 if !block.text().is_empty() {
                     claim(block.position(self.dataset) + block.text().len() as u64)?;
                 }
@@ -88,9 +95,9 @@ impl<'a> OrderedReader<'a> {
         Ok(Some(Stretch { reader: self, piece }))
     }
 
-    /// Fails unless each split, now that all are read, was as `earlier` says.
-    pub fn finish(self, earlier: &[SplitSummary]) -> Result<()> {
-        self.summaries.finish(earlier).map(drop)
+    /// Fails unless each split, now that all are read, was as at the first read.
+    pub fn finish(self) -> Result<()> {
+        self.summaries.finish(self.earlier).map(drop)
     }
 
     /// Fills `block` from `stream`, and gives that back unless it has ended.

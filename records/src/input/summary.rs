@@ -38,6 +38,14 @@ pub struct SplitSummary {
     pub characters: Characters,
     /// Its header and separator.
     pub csv: Option<Arc<CsvLayout>>,
+    /// The memory that its decoder takes.
+    #[serde(default = "unknown_bytes")]
+    pub decoder_bytes: usize,
+}
+
+/// A record that does not say may stand for any size.
+fn unknown_bytes() -> usize {
+    usize::MAX
 }
 
 /// What some text is made of. Of two parts, the later kind is that of the whole.
@@ -77,6 +85,7 @@ impl SplitSummary {
         self.has_nuls_between_letters |= part.has_nuls_between_letters;
         self.was_utf8 |= part.was_utf8;
         self.characters = self.characters.max(part.characters);
+        self.decoder_bytes = self.decoder_bytes.max(part.decoder_bytes);
         self.csv = self.csv.take().or(part.csv);
     }
 }

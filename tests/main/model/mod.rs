@@ -36,7 +36,7 @@ const FEATURES: [&str; 8] = [
     "dropping singles",
 ];
 /// What they must reach too, except where they are staged: a task tells its observer only of warnings.
-const SHORTCUTS: [&str; 3] = ["quick keys", "CSV in pieces", "kept text"];
+const SHORTCUTS: [&str; 4] = ["quick keys", "CSV in pieces", "kept text", "head starts"];
 
 #[test]
 fn a_job_in_one_process_agrees_with_the_model() {

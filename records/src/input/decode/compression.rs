@@ -2,11 +2,9 @@
 
 use std::fmt;
 use std::io::{self, BufRead, BufReader, Chain, Cursor, Read};
-use std::sync::Arc;
 
 use bzip2::bufread::BzDecoder;
 use dupmill_common::error::Error;
-use dupmill_common::memory::{Budget, Reservation};
 use dupmill_common::size::{KIB, MIB};
 use flate2::bufread::GzDecoder;
 use liblzma::stream as xz;
@@ -14,6 +12,7 @@ use lz4_flex::frame::FrameDecoder;
 use zstd::stream::raw::{self as zstd_raw, Operation};
 
 use super::head::Head;
+use super::window::Window;
 use crate::input::file::Bytes;
 
 const MAGIC_BYTES: usize = 10;
@@ -65,10 +64,9 @@ impl Codec {
         Ok(candidates(start).find_map(|(codec, whole)| whole.then_some(codec)))
     }
 
-    /// What is packed in `bytes`, which messages call `title`.
-    pub fn unpack(self, bytes: Bytes, title: String, budget: &Arc<Budget>) -> io::Result<Bytes> {
+    /// What is packed in `bytes`.
+    pub fn unpack(self, bytes: Bytes, window: Window) -> io::Result<Bytes> {
         let input = BufReader::with_capacity(INPUT_BUFFER_BYTES, bytes);
-        let window = Window { budget: Arc::clone(budget), title, bytes: 0, _held: None };
         Ok(match self {
             Self::Gzip => Joined::<GzDecoder<_>>::open(input, window)?,
             Self::Bzip2 => Joined::<BzDecoder<_>>::open(input, window)?,
@@ -102,30 +100,6 @@ fn skip_padding(input: &mut impl BufRead) -> io::Result<bool> {
             0 => return Ok(!buffer.is_empty()),
             padding => input.consume(padding),
         }
-    }
-}
-
-/// A decoder's share of the budget.
-struct Window {
-    budget: Arc<Budget>,
-    title: String,
-    bytes: usize,
-    _held: Option<Reservation>,
-}
-
-impl Window {
-    /// Makes it at least `bytes` large.
-    fn grow(&mut self, bytes: usize) -> io::Result<()> {
-        if bytes <= self.bytes {
-            return Ok(());
-        }
-        // Give up the old share first: waiting while holding memory could wait for ever.
-        self._held = None;
-        self._held = Some(
-            self.budget.reserve(bytes, &format!("the decoder of {}, which takes", self.title))?,
-        );
-        self.bytes = bytes;
-        Ok(())
     }
 }
 
@@ -268,10 +242,10 @@ impl Zstd {
         if zstd::zstd_safe::get_dict_id_from_frame(&head).is_some() {
             let problem =
                 "it was compressed with a dictionary; unpack it with `zstd -d -D DICTIONARY`";
-            return Err(Error::data(&self.window.title, problem).into());
+            return Err(Error::data(self.window.input.title(), problem).into());
         }
         let needed = zstd_window_bytes(&head).saturating_add(STATE_BYTES).min(usize::MAX / 4);
-        if needed > self.window.bytes {
+        if needed > self.window.bytes() {
             self.decoder = None;
             self.window.grow(needed)?;
             let decoder = self.decoder.insert(zstd_raw::Decoder::new()?);

@@ -7,6 +7,7 @@ mod compression;
 mod encoding;
 mod head;
 mod returns;
+mod window;
 
 use std::io::{self, Read};
 use std::sync::Arc;
@@ -20,8 +21,10 @@ use super::{Input, Rules};
 use crate::key::BOM;
 use compression::Codec;
 use head::Head;
+use window::Window;
 
 pub use returns::{LINE_END_SAMPLE_BYTES, swap_line_ends};
+pub use window::DecoderSize;
 
 /// What the start of an input showed.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -59,11 +62,17 @@ pub struct Decoding<'a> {
 
 impl Decoding<'_> {
     /// The text in `bytes`, with any byte-order mark as that of UTF-8.
-    pub fn decode(&self, bytes: Bytes, budget: &Arc<Budget>) -> io::Result<(Bytes, Form)> {
+    pub fn decode(
+        &self,
+        bytes: Bytes,
+        size: &DecoderSize,
+        budget: &Arc<Budget>,
+    ) -> io::Result<(Bytes, Form)> {
         let mut head = Head::new(bytes);
         let codec = Codec::of(&mut head)?;
         if let Some(codec) = codec {
-            head = Head::new(codec.unpack(head.into_bytes(), self.input.title(), budget)?);
+            head =
+                Head::new(codec.unpack(head.into_bytes(), Window::new(self.input, size, budget))?);
         }
         self.text(head).map(|(text, form)| (text, Form { codec, ..form }))
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use dupmill_common::error::{Error, Result};
 
+use super::ahead::ReadAhead;
 use super::{Prelude, ReadMode, TextStream};
 use crate::input::decode::Decoding;
 use crate::input::file::{Bytes, Slice};
@@ -15,7 +16,21 @@ use crate::input::{Block, Dataset};
 const OVERHANG_BYTES: usize = 4 << 10;
 
 impl TextStream<'_> {
-    pub(super) fn open(&mut self) -> Result<Bytes> {
+    /// Reads `bytes` more of its text into pages, for later blocks. Returns false if it cannot.
+    pub fn read_ahead(&mut self, bytes: usize) -> Result<bool> {
+        let pages = self.context.budget.page_buffer();
+        self.text()?.hold(pages, bytes).map_err(|cause| self.unreadable(cause))
+    }
+
+    /// Its text, which the first call opens.
+    pub(super) fn text(&mut self) -> Result<&mut ReadAhead> {
+        if self.text.is_none() {
+            self.text = Some(ReadAhead::new(self.open()?));
+        }
+        Ok(self.text.as_mut().expect("it has just been opened"))
+    }
+
+    fn open(&mut self) -> Result<Bytes> {
         let (input, context) = (self.dataset.input(self.split), self.context);
         // The byte before the range tells whether a record starts with it.
         let start = self.range.start - u64::from(self.prelude == Prelude::Remnant);
@@ -51,8 +66,9 @@ impl TextStream<'_> {
         let (input, is_csv) =
             (self.dataset.input(split), rules.key_for(self.dataset.role(split)).is_csv());
         let decoding = Decoding { input, rules, is_csv, is_live: self.mode == ReadMode::Live };
-        let (text, form) =
-            decoding.decode(bytes, &self.context.budget).map_err(|cause| self.unreadable(cause))?;
+        let (text, form) = decoding
+            .decode(bytes, &self.decoder, &self.context.budget)
+            .map_err(|cause| self.unreadable(cause))?;
         self.form = form;
         self.summary.was_utf8 = form.was_utf8;
         self.summary.has_nuls_between_letters = form.has_nuls_between_letters;
@@ -83,13 +99,14 @@ impl TextStream<'_> {
         block.make_room(at + wanted, &self.context.budget)?;
         let (room, mut count, mut at_end) = (&mut block.buffer[at..at + wanted], 0, false);
         while count < wanted && !at_end && (count == 0 || self.mode != ReadMode::Live) {
-            let read = self.text.as_mut().expect("it is open").read(&mut room[count..]);
+            let read = self.text()?.read(&mut room[count..]);
             let more = read.map_err(|cause| self.unreadable(cause))?;
             (count, at_end) = (count + more, more == 0);
         }
         if is_own {
             let chunk = &room[..count];
             self.summary.bytes += count as u64;
+            self.summary.decoder_bytes = self.decoder.taken_bytes();
             if self.takes_checksum && count > 0 {
                 self.summary.add_to_checksum(chunk, self.offset);
             }

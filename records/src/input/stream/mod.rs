@@ -1,5 +1,6 @@
 //! Reads a range of one input in sequence, and cuts its text into blocks of whole records.
 
+mod ahead;
 mod chunks;
 
 use std::ops::Range;
@@ -8,13 +9,13 @@ use std::sync::Arc;
 use dupmill_common::error::Result;
 use memchr::{memchr, memchr_iter, memrchr};
 
-use super::decode::{Form, swap_line_ends};
-use super::file::Bytes;
+use super::decode::{DecoderSize, Form, swap_line_ends};
 use super::portions::Cuttable;
 use super::rows::RowLink;
 use super::{Block, Dataset, Place, SplitSummary};
 use crate::context::IoContext;
 use crate::key::{BOM, CsvLayout};
+use ahead::ReadAhead;
 
 /// How much of a CSV file is searched for its header, even under a lower `--max-line`.
 const OPENING_BYTES: usize = 256 << 10;
@@ -56,7 +57,8 @@ pub struct TextStream<'a> {
     /// There is one if this is a piece of CSV.
     link: Option<RowLink>,
     /// Opened by the first read, which may block; and dropped, with its decoder, after the last.
-    text: Option<Bytes>,
+    text: Option<ReadAhead>,
+    pub(super) decoder: DecoderSize,
     form: Form,
     finished: bool,
     prelude: Prelude,
@@ -106,6 +108,7 @@ impl<'a> TextStream<'a> {
             cuttable,
             link: None,
             text,
+            decoder: DecoderSize::default(),
             form,
             finished,
             prelude,
@@ -162,9 +165,7 @@ impl<'a> TextStream<'a> {
     }
 
     fn try_fill(&mut self, block: &mut Block) -> Result<()> {
-        if self.text.is_none() {
-            self.text = Some(self.open()?);
-        }
+        self.text()?;
         // `pending` is what has been read and not given out; `searched` bytes of it hold no record's end.
         let (mut pending, mut searched) =
             (block.place_carry(self.carry.len(), &self.context.budget)?, 0);

@@ -97,7 +97,7 @@ impl<'a> DirectJob<'a> {
             input.spool(&resources.temp_dir)?;
         }
         let mut dataset = Dataset::new(files, question.rules.clone(), u64::MAX, &request.storage)?;
-        // Under --digest, memory is to follow the number of keys.
+        // Under --digest, counting is to take memory for the keys alone.
         if steps.rereads(question) && !question.digest {
             dataset.keep_texts(&context.io);
         }

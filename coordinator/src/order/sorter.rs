@@ -45,12 +45,13 @@ impl Sorter {
         let bytes: u64 = texts.clone().map(|text| text.end - text.start).sum();
         let (step, mut to_next) = (bytes / self.store.partitions() as u64 + 1, 0);
         for text in texts.filter(|_| matches!(self.order, Order::Position)) {
-            let mut cut = text.start + to_next;
-            while cut < text.end {
-                self.even_cuts.push(cut);
-                cut += step;
+            // Offsets, since the last text's positions may end just short of the greatest number.
+            let (mut offset, length) = (to_next, text.end - text.start);
+            while offset < length {
+                self.even_cuts.push(text.start + offset);
+                offset += step;
             }
-            to_next = cut - text.end;
+            to_next = offset - length;
         }
     }
 

@@ -10,8 +10,8 @@ use super::SplitSummary;
 use super::portions::{PIECE_CHUNKS, Portion, Portions};
 use crate::context::IoContext;
 
-/// A portion that is not due yet. It is taken out when it is.
-type Waiting<'a> = Arc<Mutex<Option<Portion<'a>>>>;
+/// A portion that is not due yet, or the failure to read it. It is taken out when it is due.
+type Waiting<'a> = Arc<Mutex<Option<Result<Portion<'a>>>>>;
 
 /// Hands out portions in order, each with whatever text has been read for it in advance.
 pub(super) struct HeadStarts<'a> {
@@ -47,25 +47,29 @@ impl<'a> HeadStarts<'a> {
         let Some(waiting) = queue.waiting.pop_front() else { return self.cut(&mut queue) };
         queue.ends_in_piece &= !queue.waiting.is_empty();
         drop(queue);
-        Ok(lock(&waiting).take())
+        lock(&waiting).take().transpose()
     }
 
     /// Reads a little more of the earliest split that no other thread is reading. Returns false if
     /// there is none, or no room for its text.
     pub fn advance(&self) -> Result<bool> {
         let step_bytes = PIECE_CHUNKS * self.context.layout().chunk_bytes;
+        // Text that is read ahead cannot be dropped, so it must leave room for every decoder and its next step.
+        let kept_free_bytes = self.decoders * self.decoder_bytes.saturating_add(step_bytes);
         for index in 0..self.decoders - 1 {
-            let kept_free_bytes = self.decoders * (self.decoder_bytes + step_bytes);
             if self.context.budget.unused_bytes() < kept_free_bytes {
                 break;
             }
             let Some(waiting) = self.waiting(index)? else { break };
-            if let Ok(mut portion) = waiting.try_lock()
-                && let Some(Portion::Whole(stream)) = &mut *portion
-                && stream.read_ahead(step_bytes)?
-            {
-                self.context.observer.took_shortcut("head starts");
-                return Ok(true);
+            let Ok(mut portion) = waiting.try_lock() else { continue };
+            let Some(Ok(Portion::Whole(stream))) = &mut *portion else { continue };
+            match stream.read_ahead(step_bytes) {
+                Ok(true) => {
+                    self.context.observer.took_shortcut("head starts");
+                    return Ok(true);
+                }
+                Ok(false) => {}
+                Err(error) => *portion = Some(Err(error)),
             }
         }
         Ok(false)
@@ -79,7 +83,7 @@ impl<'a> HeadStarts<'a> {
             && let Some(portion) = self.cut(&mut queue)?
         {
             queue.ends_in_piece = matches!(portion, Portion::Piece(..));
-            queue.waiting.push_back(Arc::new(Some(portion).into()));
+            queue.waiting.push_back(Arc::new(Some(Ok(portion)).into()));
         }
         Ok(queue.waiting.get(index).cloned())
     }
@@ -87,7 +91,7 @@ impl<'a> HeadStarts<'a> {
     fn cut(&self, queue: &mut Queue<'a>) -> Result<Option<Portion<'a>>> {
         let mut portion = queue.portions.next()?;
         if let Some(Portion::Whole(stream)) = &mut portion {
-            stream.decoder.most_bytes = self.decoder_bytes;
+            stream.decoder_size.most_bytes = self.decoder_bytes;
         }
         Ok(portion)
     }

@@ -9,6 +9,7 @@ use dupmill_common::files::ReadAt;
 use dupmill_common::memory::{Budget, PageBuffer, PageHolder};
 use dupmill_common::threads::lock;
 
+use super::decode::DecoderSize;
 use super::file::Bytes;
 use super::portions::Cuttable;
 
@@ -24,6 +25,7 @@ pub struct KeptTexts {
 struct Text {
     pages: PageBuffer,
     is_whole: bool,
+    decoder_size: DecoderSize,
 }
 
 impl KeptTexts {
@@ -36,20 +38,22 @@ impl KeptTexts {
         kept
     }
 
-    /// The `text` of `split`, kept as it is read.
-    pub(super) fn keep(self: &Arc<Self>, split: usize, text: Bytes) -> Bytes {
+    /// The `text` of `split`, kept as it is read from a decoder of `size`.
+    pub(super) fn keep(self: &Arc<Self>, split: usize, text: Bytes, size: &DecoderSize) -> Bytes {
         let Some(kept) = self.texts.get(split).filter(|_| !self.is_short_of_pages.load(Relaxed))
         else {
             return text;
         };
-        *lock(kept) = Some(Box::new(Text { pages: self.budget.page_buffer(), is_whole: false }));
+        let (pages, decoder_size) = (self.budget.page_buffer(), size.clone());
+        *lock(kept) = Some(Box::new(Text { pages, is_whole: false, decoder_size }));
         Box::new(Keeper { text, split, kept: Arc::clone(self) })
     }
 
     /// Gives up the text of `split` to one reading of it, if it has all of that.
     pub(super) fn take(&self, split: usize) -> Option<Cuttable> {
         let text = lock(self.texts.get(split)?).take().filter(|text| text.is_whole)?;
-        Some(Cuttable { bytes: text.pages.bytes() as u64, text: Arc::new(*text), is_stored: false })
+        let (bytes, decoder_bytes) = (text.pages.bytes() as u64, text.decoder_size.taken_bytes());
+        Some(Cuttable { text: Arc::new(*text), bytes, is_stored: false, decoder_bytes })
     }
 }
 

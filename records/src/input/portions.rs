@@ -33,6 +33,8 @@ pub(super) struct Cuttable {
     pub bytes: u64,
     /// Whether it is the input itself, and so counts as progress.
     pub is_stored: bool,
+    /// The memory that it took to decode, which a later read may need again.
+    pub decoder_bytes: usize,
 }
 
 /// The split that is being handed out in pieces.
@@ -102,6 +104,7 @@ impl<'a> Portions<'a> {
                 text,
                 bytes: stored_bytes,
                 is_stored: true,
+                decoder_bytes: 0,
             }),
             None => None,
         };

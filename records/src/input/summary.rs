@@ -43,7 +43,7 @@ pub struct SplitSummary {
     pub decoder_bytes: usize,
 }
 
-/// A record that does not say may stand for any size.
+/// Older job directories do not store it, and their decoders may have any size.
 fn unknown_bytes() -> usize {
     usize::MAX
 }

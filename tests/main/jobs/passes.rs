@@ -1,4 +1,4 @@
-//! An input that is rewritten between two passes of a job.
+//! Jobs that read their inputs more than once.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -38,4 +38,17 @@ fn a_pass_that_finds_other_lines_than_the_one_before_fails_the_job() {
             run(&options, Delivery::Text(&mut Vec::new(), "a buffer"), rewriter).unwrap_err();
         assert!(error.to_string().contains("in: the input changed"), "{kind:?} {phase:?}: {error}");
     }
+}
+
+#[test]
+fn a_large_plain_file_may_follow_one_of_unknown_length() {
+    let (small, large) = (numbers(0..5, 8), numbers(0..200_000, 8));
+    let sandbox = with(&[("small", small.as_bytes()), ("large", large.as_bytes())]);
+    assert!(sandbox.run("uniq -S 64M small large").text() == large);
+}
+
+#[test]
+fn an_archive_that_the_prefilter_decoded_can_be_decoded_again() {
+    let sandbox = with(&[("in.gz", &super::archives::gzip(b"a 1\nb 2\na 3\n"))]);
+    assert_eq!(sandbox.run("uniq --prefilter on -k 1 in.gz").text(), "a 1\nb 2\n");
 }

@@ -34,17 +34,19 @@ pub struct Window {
     budget: Arc<Budget>,
     pub input: Input,
     size: DecoderSize,
+    bytes: usize,
     _held: Option<Reservation>,
 }
 
 impl Window {
     /// An empty one.
     pub fn new(input: &Input, size: &DecoderSize, budget: &Arc<Budget>) -> Self {
-        Self { budget: Arc::clone(budget), input: input.clone(), size: size.clone(), _held: None }
+        let (budget, input, size) = (Arc::clone(budget), input.clone(), size.clone());
+        Self { budget, input, size, bytes: 0, _held: None }
     }
 
     pub fn bytes(&self) -> usize {
-        self.size.taken_bytes()
+        self.bytes
     }
 
     /// Makes it at least `bytes` large.
@@ -59,7 +61,8 @@ impl Window {
         self._held = None;
         let need = format!("the decoder of {}, which takes", self.input.title());
         self._held = Some(self.budget.reserve(bytes, &need)?);
-        self.size.taken_bytes.store(bytes, Relaxed);
+        self.bytes = bytes;
+        self.size.taken_bytes.fetch_max(bytes, Relaxed);
         Ok(())
     }
 }

@@ -16,8 +16,12 @@ use crate::input::{Block, Dataset};
 const OVERHANG_BYTES: usize = 4 << 10;
 
 impl TextStream<'_> {
-    /// Reads `bytes` more of its text into pages, for later blocks. Returns false if it cannot.
+    /// Reads `bytes` more of its text into pages, for later blocks. Returns false if it cannot,
+    /// or if there is no decoding to get ahead with.
     pub fn read_ahead(&mut self, bytes: usize) -> Result<bool> {
+        if self.is_cut() {
+            return Ok(false);
+        }
         let pages = self.context.budget.page_buffer();
         self.text()?.hold(pages, bytes).map_err(|cause| self.unreadable(cause))
     }
@@ -67,14 +71,14 @@ impl TextStream<'_> {
             (self.dataset.input(split), rules.key_for(self.dataset.role(split)).is_csv());
         let decoding = Decoding { input, rules, is_csv, is_live: self.mode == ReadMode::Live };
         let (text, form) = decoding
-            .decode(bytes, &self.decoder, &self.context.budget)
+            .decode(bytes, &self.decoder_size, &self.context.budget)
             .map_err(|cause| self.unreadable(cause))?;
         self.form = form;
         self.summary.was_utf8 = form.was_utf8;
         self.summary.has_nuls_between_letters = form.has_nuls_between_letters;
         Ok(match kept_texts {
             Some(kept) if form.is_worth_keeping() && self.mode == ReadMode::Parallel => {
-                kept.keep(split, text)
+                kept.keep(split, text, &self.decoder_size)
             }
             _ => text,
         })
@@ -106,7 +110,10 @@ impl TextStream<'_> {
         if is_own {
             let chunk = &room[..count];
             self.summary.bytes += count as u64;
-            self.summary.decoder_bytes = self.decoder.taken_bytes();
+            self.summary.decoder_bytes = match &self.cuttable {
+                Some(text) => text.decoder_bytes,
+                None => self.decoder_size.taken_bytes(),
+            };
             if self.takes_checksum && count > 0 {
                 self.summary.add_to_checksum(chunk, self.offset);
             }

@@ -58,7 +58,7 @@ pub struct TextStream<'a> {
     link: Option<RowLink>,
     /// Opened by the first read, which may block; and dropped, with its decoder, after the last.
     text: Option<ReadAhead>,
-    pub(super) decoder: DecoderSize,
+    pub(super) decoder_size: DecoderSize,
     form: Form,
     finished: bool,
     prelude: Prelude,
@@ -108,7 +108,7 @@ impl<'a> TextStream<'a> {
             cuttable,
             link: None,
             text,
-            decoder: DecoderSize::default(),
+            decoder_size: DecoderSize::default(),
             form,
             finished,
             prelude,

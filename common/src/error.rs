@@ -35,9 +35,7 @@ pub enum Error {
     Temp { folder: String, cause: io::Error },
 
     /// A run does not hold what was written to it.
-    #[error(
-        "damaged run in {place}: {problem}; check the storage, then run the job again (a staged one with --restart)"
-    )]
+    #[error("damaged run in {place}: {problem}; check the storage, then run the job again")]
     DamagedRun { place: String, problem: String },
 
     /// Entries were lost, repeated or changed on their way.
@@ -75,6 +73,20 @@ impl Error {
     /// A [`Error::Data`].
     pub fn data(place: impl Display, problem: impl Display) -> Self {
         Self::Data { place: place.to_string(), problem: problem.to_string() }
+    }
+
+    /// An [`Error::DamagedRun`].
+    pub fn damaged(place: impl Display, problem: impl Display) -> Self {
+        Self::DamagedRun { place: place.to_string(), problem: problem.to_string() }
+    }
+
+    /// For `map_err` on a read of a file that the job wrote, and that must still be whole.
+    pub fn reading_run(place: impl Display) -> impl FnOnce(io::Error) -> Self {
+        move |cause| match cause.kind() {
+            io::ErrorKind::UnexpectedEof => Self::damaged(place, "it is cut short"),
+            io::ErrorKind::NotFound => Self::damaged(place, "it is missing"),
+            _ => Self::io("read", place)(cause),
+        }
     }
 
     /// For `map_err` on a write to the main output, whose reader is free to go away.

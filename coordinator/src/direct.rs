@@ -14,7 +14,7 @@ use dupmill_records::output::{Finished, Output};
 use tracing::info;
 
 use crate::context::Context;
-use crate::order::Sorted;
+use crate::order::Sorter;
 use crate::plan::Plan;
 use crate::print::{Collector, CollectorInput, Outlet, Outlets, Printing, RecordFormat};
 use crate::report::Report;
@@ -159,11 +159,9 @@ impl<'a> DirectJob<'a> {
                 printed => printed?,
             }
             let counts = question.with_count || self.counts_are_delivered();
-            let mut collector =
-                Collector::new(question, steps, counts, &context.workspace, scan.partitions);
-            let counted =
-                dataset.splits[dataset.counted(scan.splits.clone())].iter().zip(summaries);
-            let texts = counted.map(|(split, summary)| split.base..split.base + summary.bytes);
+            let sorter = |order| Sorter::new(&context.workspace, order, scan.partitions);
+            let mut collector = Collector::new(question, steps, counts, &context.workspace, sorter);
+            let texts = dataset.texts(scan.splits.clone(), summaries);
             for sorter in collector.ordered.iter_mut().chain(&mut collector.positions) {
                 sorter.expect_positions(texts.clone());
             }
@@ -174,10 +172,9 @@ impl<'a> DirectJob<'a> {
             info!("selected {} entries", key_stats.selected);
             let mut printed = key_stats.selected;
             if let Some(ordered) = &collector.ordered {
-                let positions = collector.positions.as_ref().map(Sorted::from);
                 let printing =
                     Printing { format, context, summaries, splits: scan.splits.clone(), outlets };
-                printed = printing.print(&ordered.into(), positions.as_ref())?;
+                printed = printing.print(ordered, collector.positions.as_ref())?;
             }
             steps.check_printed(question, records, key_stats.selected, printed)?;
             Ok(Report::new(dataset, summaries, stats, &key_stats, printed))

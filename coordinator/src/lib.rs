@@ -26,4 +26,4 @@ pub use fleet::PARENT_FLAG;
 pub use plan::Plan;
 pub use report::{Report, WorkerReport};
 pub use run::{run, run_printing};
-pub use staged::{Stage, StageStatus, Status, run_task, status};
+pub use staged::{Stage, StageCost, StageStatus, Status, run_task, status};

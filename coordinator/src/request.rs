@@ -55,7 +55,7 @@ impl<'a> Request<'a> {
             publication,
             job_dir: options.job_dir.as_deref().map(Location::parse).transpose()?,
             resources,
-            storage: Arc::new(Storage::new(options.read.s3_auth)),
+            storage: Arc::new(Storage::new(options.read.s3_auth, &observer)),
             observer,
             cancellation: Cancellation::default(),
         })

@@ -1,5 +1,6 @@
 //! What reading and writing work with in one process, and the memory that they take.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use dupmill_common::error::Result;
@@ -8,7 +9,9 @@ use dupmill_common::size::{KIB, MIB, Size};
 
 use crate::key::Pattern;
 use crate::observer::Observer;
-use crate::storage::{Draft, Location, MIN_UPLOAD_BYTES, Storage};
+use crate::storage::{
+    DownloadRoom, Draft, Location, MAX_READ_AHEAD_BYTES, MIN_UPLOAD_BYTES, RangeQueue, Storage,
+};
 
 /// The default `--max-line`, unless an eighth of the memory is less.
 const DEFAULT_MAX_LINE_BYTES: usize = 64 * MIB;
@@ -17,6 +20,8 @@ const S3_CLIENT_BYTES: usize = 3 * MIB;
 const MIN_READ_AHEAD_BYTES: usize = 2 * MIB;
 /// The most connections that one download or upload has.
 const TRANSFER_DESCRIPTORS: usize = 8;
+/// The most requests for small files that are under way at once.
+const MAX_WAITING_DOWNLOADS: usize = 64;
 
 /// Any number of threads may sort the members of a JSON record this long at once.
 pub(crate) const SHORT_VALUE_BYTES: usize = 32 * KIB;
@@ -80,6 +85,11 @@ impl IoNeeds {
     }
 }
 
+/// How many requests for small files a process with `resources` may have under way at once.
+pub fn requests_at_once(resources: &Resources) -> usize {
+    (resources.descriptors / 8).min(resources.memory_bytes / MIB).clamp(1, MAX_WAITING_DOWNLOADS)
+}
+
 fn upload_bytes(memory_bytes: usize) -> usize {
     (memory_bytes / 8).clamp(MIN_UPLOAD_BYTES, 4096 * MIB)
 }
@@ -99,6 +109,7 @@ pub struct IoContext {
     pub(crate) long_value: Mutex<()>,
     /// How far each thread may read ahead in S3.
     pub(crate) read_ahead_bytes: usize,
+    waiting_downloads: usize,
     /// What each encoder may take beyond its least.
     pub(crate) spare_encoder_bytes: usize,
 }
@@ -123,14 +134,16 @@ impl IoContext {
         let budget = Budget::new(resources, blamed, move |cap| {
             needs.added_to(own_demand(cap), cap, threads)
         })?;
-        let layout = budget.layout;
+        let (layout, waiting_downloads) = (budget.layout, requests_at_once(resources));
         Ok(Self {
             budget,
             storage: Arc::clone(storage),
             observer: Arc::clone(observer),
             pattern,
             long_value: Mutex::default(),
-            read_ahead_bytes: (download_bytes(layout.memory_bytes) / layout.threads).min(64 * MIB),
+            read_ahead_bytes: (download_bytes(layout.memory_bytes) / layout.threads)
+                .min(MAX_READ_AHEAD_BYTES),
+            waiting_downloads,
             spare_encoder_bytes: layout.optional_bytes / encoders.max(1),
         })
     }
@@ -144,6 +157,17 @@ impl IoContext {
     #[inline]
     pub fn max_line_bytes(&self) -> usize {
         self.layout().record_bytes
+    }
+
+    /// Starts to read `ranges` of files, on up to all threads. Objects need [`IoNeeds::downloads`].
+    pub fn queue<'a>(&'a self, ranges: &'a [(Location, Range<u64>)]) -> RangeQueue<'a> {
+        let threads = self.layout().threads;
+        let bytes = self.read_ahead_bytes * threads;
+        RangeQueue::new(
+            &self.storage,
+            ranges,
+            DownloadRoom { bytes, threads, waiting: self.waiting_downloads },
+        )
     }
 
     /// Starts a file or object.

@@ -41,7 +41,7 @@ impl LiveInputs {
         observer: Arc<dyn Observer>,
     ) -> Result<Self> {
         let rules = Rules::new(options, false, None)?;
-        let storage = Arc::new(Storage::new(options.s3_auth));
+        let storage = Arc::new(Storage::new(options.s3_auth, &observer));
         let resources = Resources::new(None, Some(1), None)?;
         let pattern = rules.key.compile(resources.memory_bytes)?;
         let mut publication = Publication::of_file(written);

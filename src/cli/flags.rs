@@ -170,7 +170,7 @@ pub struct ResourceFlags {
     #[arg(short = 'S', long, value_name = "SIZE", help_heading = "Resources", value_parser = memory)]
     memory: Option<Size>,
 
-    /// Where to spill [default: $TMPDIR, else /var/tmp]
+    /// Where to spill [default: $TMPDIR unless that is memory, else /var/tmp]
     #[arg(short = 'T', long, value_name = "DIR", help_heading = "Resources")]
     temp_dir: Option<PathBuf>,
 

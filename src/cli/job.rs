@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Subcommand;
-use dupmill_coordinator::{Stage, StageStatus, run_task, status};
+use dupmill_common::size::Size;
+use dupmill_coordinator::{Stage, StageCost, StageStatus, run_task, status};
 
 use super::flags::{ResourceFlags, S3Flags};
 use super::terminal::Terminal;
@@ -58,14 +59,11 @@ pub enum Job {
 impl Job {
     pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
         match self {
-            Self::Status { dir, json: true, s3 } => {
-                stdout::print(serde_json::to_string(&status(&dir, s3.s3_auth)?)? + "\n")
-            }
+            Self::Status { dir, json: true, s3 } => stdout::print(
+                serde_json::to_string(&status(&dir, s3.s3_auth, terminal.clone())?)? + "\n",
+            ),
             Self::Status { dir, json: false, s3 } => {
-                let status = status(&dir, s3.s3_auth)?;
-                let row = |StageStatus { name, tasks, done }: &StageStatus| {
-                    format!("{name:<8}{done:>6} of {tasks} done\n")
-                };
+                let status = status(&dir, s3.s3_auth, terminal.clone())?;
                 let verdict = if status.complete {
                     "the job is complete\n"
                 } else {
@@ -79,4 +77,15 @@ impl Job {
             }
         }
     }
+}
+
+fn row(StageStatus { name, tasks, done, cost }: &StageStatus) -> String {
+    let describe = |cost: StageCost| {
+        let StageCost { seconds, slowest_task, slowest_seconds, .. } = cost;
+        let (read, written) = (Size(cost.read_bytes), Size(cost.written_bytes));
+        format!(
+            "  in {seconds:.1} s; read {read}, wrote {written}; slowest: task {slowest_task}, {slowest_seconds:.1} s"
+        )
+    };
+    format!("{name:<8}{done:>6} of {tasks} done{}\n", cost.map(describe).unwrap_or_default())
 }

@@ -14,5 +14,5 @@ mod workspace;
 pub use count::{CountingStore, Reducer};
 pub use server::Server;
 pub use sort::SortingStore;
-pub use store::{Policy, Store};
+pub use store::{Exit, Policy, Store};
 pub use workspace::Workspace;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use dupmill_common::entries::Order;
 
-use crate::store::{Policy, Store};
+use crate::store::{Exit, Policy, Store};
 use crate::table::Table;
 use crate::workspace::Workspace;
 
@@ -16,8 +16,8 @@ pub struct Sorting(Order);
 
 impl SortingStore {
     /// An empty store.
-    pub fn new(workspace: &Arc<Workspace>, order: Order, ranges: usize) -> Arc<Self> {
-        Self::with_policy(workspace, Sorting(order), ranges)
+    pub fn new(workspace: &Arc<Workspace>, order: Order, ranges: usize, exit: Exit) -> Arc<Self> {
+        Self::with_policy(workspace, Sorting(order), ranges, exit)
     }
 }
 

@@ -47,20 +47,21 @@ pub fn merge<F: Flow>(
     if let Some(run) = runs.iter().find(|run| run.extent.block_bytes as usize > buffer_bytes / 2) {
         return Err(run.damaged("a block is larger than any record"));
     }
-    let need = |run: &Run| need_bytes(run, buffer_bytes);
-    let mut needed: usize = runs.iter().map(need).sum();
+    let mut needed: usize = runs.iter().map(need_bytes).sum();
     let mut runs = VecDeque::from(runs);
     while needed > buffer_bytes {
         // Merge no more than will let the rest fit.
         let (mut group, mut group_needs, mut largest) = (Vec::new(), 0, 0);
         while let Some(run) = runs.pop_front_if(|run| {
-            group_needs + need(run) <= buffer_bytes && needed - group_needs + largest > buffer_bytes
+            group_needs + need_bytes(run) <= buffer_bytes
+                && needed - group_needs + largest > buffer_bytes
         }) {
-            (group_needs, largest) = (group_needs + need(&run), largest.max(need(&run)));
+            (group_needs, largest) =
+                (group_needs + need_bytes(&run), largest.max(need_bytes(&run)));
             group.push(run);
         }
         let merged = merge_into_run(order, &group, buffer, buffer_bytes, spill)?;
-        needed = needed - group_needs + need(&merged);
+        needed = needed - group_needs + need_bytes(&merged);
         runs.push_back(merged);
     }
     merge_once(order, runs.make_contiguous(), buffer, buffer_bytes, emit)
@@ -82,9 +83,8 @@ pub fn merge_into_run(
 }
 
 /// The least share of the buffer that `run` can be read through.
-fn need_bytes(run: &Run, buffer_bytes: usize) -> usize {
-    let worth_reading = run.file.least_read_bytes().min(buffer_bytes / 8);
-    (run.extent.block_bytes as usize).max(run.extent.bytes.min(worth_reading as u64) as usize)
+fn need_bytes(run: &Run) -> usize {
+    run.extent.block_bytes as usize
 }
 
 fn merge_once<F: Flow>(
@@ -94,12 +94,9 @@ fn merge_once<F: Flow>(
     buffer_bytes: usize,
     mut emit: impl FnMut(u64, &Entry<'_>) -> Result<F>,
 ) -> Result<()> {
-    let needed: usize = runs.iter().map(|run| need_bytes(run, buffer_bytes)).sum();
-    let spare = (buffer_bytes - needed) / runs.len().max(1);
-    let share = |run: &Run| {
-        let ample = AMPLE_READ_BYTES.max(8 * run.file.least_read_bytes());
-        run.extent.bytes.min((need_bytes(run, buffer_bytes) + spare.min(ample)) as u64) as usize
-    };
+    let needed: usize = runs.iter().map(need_bytes).sum();
+    let spare = ((buffer_bytes - needed) / runs.len().max(1)).min(AMPLE_READ_BYTES);
+    let share = |run: &Run| run.extent.bytes.min((need_bytes(run) + spare) as u64) as usize;
     buffer.resize(runs.iter().map(share).sum(), 0);
     let mut rest = buffer.as_mut_slice();
     let cursor =

@@ -7,6 +7,7 @@ mod hash;
 mod key;
 mod merge;
 mod order;
+mod packing;
 mod run;
 mod selection;
 mod spill;
@@ -20,7 +21,8 @@ pub use hash::{DIGEST_BYTES, HashKey, HashKind, KeyHasher, partition_of};
 pub use key::{KeyInText, copy_key, same_key};
 pub use merge::{Flow, merge, merge_into_run};
 pub use order::{Losers, Order, common_prefix};
-pub use run::{BLOCK_BYTES, Extent, Run, RunWriter};
+pub use packing::{Packer, PackingStream, StreamedRun, Unpacker};
+pub use run::{BLOCK_BYTES, BlockStream, Extent, Run, RunWriter};
 pub use selection::{COUNT_CLASSES, KeyStats, Returned, Selection};
 pub use spill::Spill;
 

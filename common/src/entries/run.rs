@@ -1,4 +1,4 @@
-//! Runs: sorted entries in checksummed blocks. The format is in `docs/formats.md`.
+//! Runs: entries in checksummed blocks. The format is in `docs/formats.md`.
 
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -13,6 +13,8 @@ pub const BLOCK_BYTES: usize = 8 << 10;
 pub const BLOCK_HEAD_BYTES: usize = 8;
 /// How much a [`RunWriter`] gathers before it writes.
 const WRITE_BYTES: usize = 64 << 10;
+/// The most that it gives [`BlockStream::write_blocks`].
+pub(super) const MAX_WRITE_BYTES: usize = WRITE_BYTES + BLOCK_BYTES;
 
 /// How large a run is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,11 +39,8 @@ pub struct Run {
 impl Run {
     /// Fills `buffer` from so far into the run.
     pub fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
-        self.file.read_exact_at(buffer, self.offset + offset).map_err(|cause| match cause.kind() {
-            io::ErrorKind::UnexpectedEof => self.damaged("it is cut short"),
-            io::ErrorKind::NotFound => self.damaged("it is missing"),
-            _ => Error::io("read", self.file.place())(cause),
-        })
+        let read = self.file.read_exact_at(buffer, self.offset + offset);
+        read.map_err(|cause| Error::reading_run(self.file.place())(cause))
     }
 
     /// Appends the entries of a run of one block to `out`.
@@ -60,8 +59,27 @@ impl Run {
     }
 
     /// The error for finding it other than it was written.
-    pub fn damaged(&self, problem: impl ToString) -> Error {
-        Error::DamagedRun { place: self.file.place(), problem: problem.to_string() }
+    pub fn damaged(&self, problem: &str) -> Error {
+        Error::damaged(self.file.place(), problem)
+    }
+}
+
+/// Where a [`RunWriter`] puts blocks. Its failures must carry an [`Error`] that names it.
+pub trait BlockStream {
+    /// Takes part of a block.
+    fn write_piece(&mut self, bytes: &[u8]) -> io::Result<()>;
+
+    /// Takes whole blocks.
+    fn write_blocks(&mut self, blocks: &[u8]) -> io::Result<()>;
+}
+
+impl<W: Write> BlockStream for W {
+    fn write_piece(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.write_all(bytes)
+    }
+
+    fn write_blocks(&mut self, blocks: &[u8]) -> io::Result<()> {
+        self.write_all(blocks)
     }
 }
 
@@ -75,10 +93,10 @@ pub struct RunWriter<W> {
     extent: Extent,
 }
 
-impl<W: Write> RunWriter<W> {
-    /// Wraps `stream`, whose failures must carry an [`Error`] that names it.
+impl<W: BlockStream> RunWriter<W> {
+    /// Wraps `stream`.
     pub fn new(stream: W) -> Self {
-        let buffer = vec![0; WRITE_BYTES + BLOCK_BYTES + BLOCK_HEAD_BYTES];
+        let buffer = vec![0; MAX_WRITE_BYTES + BLOCK_HEAD_BYTES];
         Self { stream, buffer, block_at: 0, filled: BLOCK_HEAD_BYTES, extent: Extent::default() }
     }
 
@@ -95,11 +113,45 @@ impl<W: Write> RunWriter<W> {
         Ok(())
     }
 
+    /// Adds `entries` that are already encoded, in blocks of up to 64 KiB, which no merge should have to hold.
+    /// `see` is shown each. Returns `None` if they are not whole.
+    #[inline(always)]
+    pub fn push_encoded(
+        &mut self,
+        mut entries: &[u8],
+        mut see: impl FnMut(&Entry<'_>),
+    ) -> Result<Option<()>> {
+        self.seal(0)?;
+        while !entries.is_empty() {
+            let mut length = 0;
+            while length < entries.len() {
+                let mut rest = &entries[length..];
+                let Some(entry) = Entry::decode(&mut rest) else { return Ok(None) };
+                if length > 0 && entries.len() - rest.len() > WRITE_BYTES {
+                    break;
+                }
+                see(&entry);
+                length = entries.len() - rest.len();
+            }
+            let block = entries.split_off(..length).expect("it is so long");
+            if block.len() > WRITE_BYTES {
+                self.push_block(&[block])?;
+            } else {
+                self.buffer[self.filled..][..block.len()].copy_from_slice(block);
+                self.filled += block.len();
+                self.seal(0)?;
+            }
+        }
+        Ok(Some(()))
+    }
+
     /// Adds entries that are already encoded, as a block of their own.
     pub fn push_block(&mut self, pieces: &[&[u8]]) -> Result<()> {
         self.seal(0)?;
         let head = block_head(pieces, &mut self.extent);
-        [&head[..]].iter().chain(pieces).try_for_each(|piece| write(&mut self.stream, piece))
+        let written =
+            [&head[..]].iter().chain(pieces).try_for_each(|it| self.stream.write_piece(it));
+        written.map_err(Error::io("write", "a run"))
     }
 
     /// Ends the run. The next entry starts another.
@@ -122,15 +174,18 @@ impl<W: Write> RunWriter<W> {
             self.block_at = self.filled;
         }
         if self.block_at >= write_bytes {
-            write(&mut self.stream, &self.buffer[..std::mem::take(&mut self.block_at)])?;
+            let blocks = &self.buffer[..std::mem::take(&mut self.block_at)];
+            self.stream.write_blocks(blocks).map_err(Error::io("write", "a run"))?;
         }
         self.filled = self.block_at + BLOCK_HEAD_BYTES;
         Ok(())
     }
 }
 
-fn write(stream: &mut impl Write, bytes: &[u8]) -> Result<()> {
-    stream.write_all(bytes).map_err(Error::io("write", "a run"))
+/// A block's length and checksum.
+pub(super) fn split_head(head: [u8; BLOCK_HEAD_BYTES]) -> (usize, u32) {
+    let head = u64::from_le_bytes(head);
+    (head as u32 as usize, (head >> 32) as u32)
 }
 
 fn block_head(pieces: &[&[u8]], extent: &mut Extent) -> [u8; BLOCK_HEAD_BYTES] {
@@ -186,8 +241,7 @@ impl<'a> Cursor<'a> {
             return Ok(false);
         }
         let head = self.peek(BLOCK_HEAD_BYTES)?;
-        let head = u64::from_le_bytes(head.try_into().expect("a head has eight bytes"));
-        let (length, checksum) = (head as u32 as usize, (head >> 32) as u32);
+        let (length, checksum) = split_head(head.try_into().expect("a head has eight bytes"));
         let entries = &self.peek(BLOCK_HEAD_BYTES + length)?[BLOCK_HEAD_BYTES..];
         if length == 0 || crc32fast::hash(entries) != checksum {
             return Err(self.run.damaged("a block fails its checksum"));

@@ -4,7 +4,9 @@ pub mod cleanup;
 mod hidden;
 mod read_at;
 mod temp;
+mod temp_folder;
 
 pub use hidden::{HIDDEN_PREFIX, HiddenFile, NewName};
 pub use read_at::ReadAt;
 pub use temp::{Progress, TempDir, TempFile, TempWriter};
+pub use temp_folder::{default_temp_folder, is_on_disk};

@@ -11,11 +11,6 @@ pub trait ReadAt: Send + Sync {
     /// Its name in messages.
     fn place(&self) -> String;
 
-    /// The size below which reads are wasteful.
-    fn least_read_bytes(&self) -> usize {
-        0
-    }
-
     /// Gives back the space of a range that is not needed again.
     fn discard(&self, _range: Range<u64>) {}
 }

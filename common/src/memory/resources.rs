@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::limits::{machine_memory_bytes, spare_address_bytes, spare_descriptors};
 use crate::error::{Error, Result};
-use crate::files::TempDir;
+use crate::files::{TempDir, default_temp_folder};
 use crate::size::{MIB, Size};
 
 /// The least memory that a process works in.
@@ -60,13 +60,10 @@ impl Resources {
             return Err(Error::Usage("--threads must be at least 1".into()));
         }
         let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
-        let from_environment = || std::env::var_os("TMPDIR").filter(|dir| !dir.is_empty());
-        // Not /tmp, which is often memory.
-        let default_dir = || from_environment().unwrap_or("/var/tmp".into()).into();
         Ok(Self {
             memory_bytes,
             threads: threads.unwrap_or_else(cores),
-            temp_dir: TempDir::new(temp_dir.unwrap_or_else(default_dir)),
+            temp_dir: TempDir::new(temp_dir.unwrap_or_else(default_temp_folder)),
             descriptors: spare_descriptors(),
             address_bytes: spare_address_bytes(),
             squeeze: None,

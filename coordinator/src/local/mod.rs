@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use dupmill_common::entries::KeyStats;
+use dupmill_common::entries::{Books, KeyStats};
 use dupmill_common::error::Result;
 use dupmill_common::memory::Demand;
 use dupmill_records::input::InputSet;
 use dupmill_records::observer::Phase;
-use dupmill_worker::{CountingStore, Reducer};
+use dupmill_worker::{CountingStore, Exit, Reducer};
 
+use crate::context::Context;
 use crate::direct::{Counter, Delivery, DirectJob};
+use crate::plan::Steps;
 use crate::print::CollectorInput;
 use crate::report::Report;
 use crate::request::Request;
@@ -20,7 +22,7 @@ pub fn run(request: &Request, files: InputSet, delivery: Delivery) -> Result<Rep
     let job = DirectJob::open(request, files, delivery, None, |_| Demand::default())?;
     let mut scan = job.plan()?;
     scan.takes_checksums = scan.steps.rereads(scan.question);
-    let mut counter = Local(scan.new_store());
+    let mut counter = Local(scan.new_store(Exit::Drain));
     let report = job.answer(scan, &mut counter)?;
     job.publish(report)
 }
@@ -38,27 +40,39 @@ impl Counter for Local {
         scanned: &Scanned,
         input: impl Fn() -> CollectorInput<'c> + Sync,
     ) -> Result<KeyStats> {
-        let Scan { context, steps, partitions, .. } = *scan;
-        context.io.observer.start(Phase::Reduce, Some(partitions as u64));
-        let key_stats = context.workspace.in_parallel(|thread| {
-            let (mut input, mut key_stats) = (input(), KeyStats::default());
-            while let Some(partition) = thread.next_item(partitions)? {
-                let turn = thread.turn();
-                let (books, more_stats) = Reducer::drain(
-                    steps.selection,
-                    &self.0,
-                    partition,
-                    &turn,
-                    #[inline(always)]
-                    |entry| input.push(entry, &turn),
-                )?;
-                scanned.books[partition].balance(books, format_args!("partition {partition}"))?;
-                input.end_partition(turn)?;
-                key_stats += more_stats;
-                context.io.observer.advance(1);
-            }
-            input.finish().map(|()| key_stats)
-        })?;
-        Ok(key_stats.into_iter().sum())
+        select_from(&self.0, &scanned.books, scan.steps, scan.context, input)
     }
+}
+
+/// Counts each partition of `store`, checks it against its `scanned` books, and gives what is selected
+/// to one `input` for each thread.
+pub fn select_from<'c>(
+    store: &CountingStore,
+    scanned: &[Books],
+    steps: Steps,
+    context: &Context,
+    input: impl Fn() -> CollectorInput<'c> + Sync,
+) -> Result<KeyStats> {
+    let partitions = store.partitions();
+    context.io.observer.start(Phase::Reduce, Some(partitions as u64));
+    let key_stats = context.workspace.in_parallel(|thread| {
+        let (mut input, mut key_stats) = (input(), KeyStats::default());
+        while let Some(partition) = thread.next_item(partitions)? {
+            let turn = thread.turn();
+            let (books, more_stats) = Reducer::drain(
+                steps.selection,
+                store,
+                partition,
+                &turn,
+                #[inline(always)]
+                |entry| input.push(entry, &turn),
+            )?;
+            scanned[partition].balance(books, format_args!("partition {partition}"))?;
+            input.end_partition(turn)?;
+            key_stats += more_stats;
+            context.io.observer.advance(1);
+        }
+        input.finish().map(|()| key_stats)
+    })?;
+    Ok(key_stats.into_iter().sum())
 }

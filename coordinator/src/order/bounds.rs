@@ -39,16 +39,14 @@ impl Bounds {
         Self { ranks, bounds }
     }
 
-    /// Fewer bounds, evenly chosen, that make at most `ranges`; with keys cut to `key_bytes`.
-    pub fn coarser(&self, order: &Order, ranges: usize, key_bytes: usize) -> Self {
-        let chosen =
-            (1..ranges).filter_map(|range| self.bounds.get(range * self.bounds.len() / ranges));
+    /// The same, with keys cut to `key_bytes`, and so that no key is in two ranges.
+    pub fn shortened(&self, order: &Order, key_bytes: usize) -> Self {
         let cut = |bound| Entry {
             key: &Bound::entry(bound).key[..key_bytes.min(bound.key.len())],
             position: 0,
             ..Bound::entry(bound)
         };
-        Self::new(order, chosen.map(cut))
+        Self::new(order, self.bounds.iter().map(cut))
     }
 
     /// The range that holds `entry`, which has `rank`. `guess` is tried first.

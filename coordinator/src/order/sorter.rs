@@ -3,24 +3,31 @@
 //! Entries arrive by hash, so the first ones are a fair sample of all, and give the ranges' bounds.
 //! Bad bounds cost only time, since a range that outgrows its table becomes runs.
 
-use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::ops::{ControlFlow, Range};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use dupmill_common::entries::{Batcher, Entry, LANE_BYTES, Order};
+use dupmill_common::entries::{Batcher, Entry, LANE_BYTES, OCCURRENCE, Order};
 use dupmill_common::error::Result;
-use dupmill_worker::{SortingStore, Workspace};
+use dupmill_common::threads::{Waiter, lock};
+use dupmill_worker::{Exit, SortingStore, Workspace};
 
 use super::bounds::{Bounds, RangeFinder};
 
 /// How many sampled entries a range should have, for ranges to be of similar size.
 const SAMPLES_PER_RANGE: usize = 8;
 
+/// Given the bounds that a sample suggests, says which to use.
+type Choice = Box<dyn Fn(Bounds) -> Result<Bounds> + Send>;
+
 /// Takes entries from many threads, and gives them back in order, a range at a time.
 pub struct Sorter {
     pub order: Order,
-    /// Its partitions are the ranges.
+    /// Its partitions are the ranges, or equally many parts of each.
     pub store: Arc<SortingStore>,
+    parts_per_range: usize,
     bounds: OnceLock<(Bounds, RangeFinder)>,
+    /// Locked while the bounds are chosen.
+    choice: Mutex<Choice>,
     /// Positions that cut the inputs evenly, if they are known.
     even_cuts: Vec<u64>,
     share_bytes: usize,
@@ -29,14 +36,48 @@ pub struct Sorter {
 impl Sorter {
     /// An empty sorter with up to `ranges`.
     pub fn new(workspace: &Arc<Workspace>, order: Order, ranges: usize) -> Self {
-        let store = SortingStore::new(workspace, order, ranges);
+        Self::of(SortingStore::new(workspace, order, ranges, Exit::Drain), 1, workspace)
+    }
+
+    /// One whose `ranges` are unloaded, for other tasks to sort. Each is cut into arbitrary parts, to
+    /// make about so many `partitions`, since no more of a partition stays in memory than fits a table.
+    pub fn for_shuffle(
+        workspace: &Arc<Workspace>,
+        order: Order,
+        ranges: usize,
+        partitions: usize,
+    ) -> Self {
+        let parts = (partitions / ranges).max(1);
+        Self::of(
+            SortingStore::new(workspace, order, ranges * parts, Exit::Unload),
+            parts,
+            workspace,
+        )
+    }
+
+    fn of(store: Arc<SortingStore>, parts_per_range: usize, workspace: &Workspace) -> Self {
         Self {
-            order,
+            order: *store.order(),
             store,
+            parts_per_range,
             bounds: OnceLock::new(),
+            choice: Mutex::new(Box::new(Ok)),
             even_cuts: Vec::new(),
             share_bytes: workspace.layout().share_bytes,
         }
+    }
+
+    /// Gives it `bounds`, unless it has some.
+    pub fn set_bounds(&self, bounds: Bounds) {
+        self.bounds.get_or_init(|| {
+            let finder = RangeFinder::new(&self.order, &bounds);
+            (bounds, finder)
+        });
+    }
+
+    /// Has it offer the bounds of its sample to `agree`, and use those that it gets back.
+    pub fn agree_on_bounds(&mut self, agree: impl Fn(Bounds) -> Result<Bounds> + Send + 'static) {
+        self.choice = Mutex::new(Box::new(agree));
     }
 
     /// Tells it the `texts` that positions lie in. Within a partition, positions come nearly in order, so
@@ -55,14 +96,27 @@ impl Sorter {
         }
     }
 
-    fn with_finder(&self, bounds: Bounds) -> (Bounds, RangeFinder) {
-        let finder = RangeFinder::new(&self.order, &bounds);
-        (bounds, finder)
-    }
-
-    /// The ranges' bounds, once an entry has been taken in.
-    pub fn bounds(&self) -> Option<&Bounds> {
-        self.bounds.get().map(|(bounds, _)| bounds)
+    /// Gives `emit` the entries of the first `top` keys.
+    pub fn drain_top(
+        &self,
+        top: u64,
+        waiter: &dyn Waiter,
+        mut emit: impl FnMut(&Entry<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (mut keys, mut ranges) = (0, 0..self.store.partitions());
+        while keys <= top
+            && let Some(range) = ranges.next()
+        {
+            self.store.drain(range, waiter, |entry| {
+                keys += u64::from(entry.flags & OCCURRENCE == 0);
+                if keys > top {
+                    Ok(ControlFlow::Break(()))
+                } else {
+                    emit(entry).map(ControlFlow::Continue)
+                }
+            })?;
+        }
+        Ok(())
     }
 
     /// One thread's way in.
@@ -70,7 +124,7 @@ impl Sorter {
         let ranges = self.store.partitions();
         let batcher =
             Batcher::new(&*self.store, ranges, (self.share_bytes / 2).min(ranges * LANE_BYTES));
-        SorterInput { sorter: self, sample: Vec::new(), sampled: 0, batcher }
+        SorterInput { sorter: self, sample: Vec::new(), sampled: 0, part: 0, batcher }
     }
 }
 
@@ -80,6 +134,8 @@ pub struct SorterInput<'a> {
     /// The entries that came before there were bounds, encoded, and their number.
     sample: Vec<u8>,
     sampled: usize,
+    /// The part of each range that it fills now.
+    part: usize,
     batcher: Batcher<&'a SortingStore>,
 }
 
@@ -87,13 +143,15 @@ impl SorterInput<'_> {
     /// Takes an entry.
     #[inline(always)]
     pub fn push(&mut self, entry: &Entry<'_>) -> Result<()> {
-        let Sorter { order, bounds, .. } = self.sorter;
+        let Sorter { order, bounds, parts_per_range, .. } = self.sorter;
         let Some((bounds, finder)) = bounds.get() else { return self.sample(entry) };
-        self.batcher.push(finder.range_of(order, bounds, entry), entry)
+        self.batcher
+            .push(finder.range_of(order, bounds, entry) * parts_per_range + self.part, entry)
     }
 
     /// Says that the entries so far are whole partitions, and so a fair sample.
     pub fn end_partition(&mut self) -> Result<()> {
+        self.part = (self.part + 1) % self.sorter.parts_per_range;
         let enough = self.sampled >= SAMPLES_PER_RANGE * self.sorter.store.partitions();
         if enough || self.sorter.bounds.get().is_some() { self.settle() } else { Ok(()) }
     }
@@ -111,10 +169,10 @@ impl SorterInput<'_> {
         let at = self.sample.len();
         if at + entry.room_bytes() + self.sampled * size_of::<&[u8]>() > self.sorter.share_bytes / 2
         {
-            let Sorter { order, bounds, even_cuts, .. } = self.sorter;
+            let Sorter { order, even_cuts, .. } = self.sorter;
             if let [_start, cuts @ ..] = &even_cuts[..] {
                 let firsts = cuts.iter().map(|&position| Entry::new(&[], position));
-                bounds.get_or_init(|| self.sorter.with_finder(Bounds::new(order, firsts)));
+                self.sorter.set_bounds(Bounds::new(order, firsts));
             }
             self.settle()?;
             return self.push(entry);
@@ -130,7 +188,7 @@ impl SorterInput<'_> {
     fn settle(&mut self) -> Result<()> {
         let (sample, sampled) =
             (std::mem::take(&mut self.sample), std::mem::take(&mut self.sampled));
-        let Sorter { order, store, bounds, .. } = self.sorter;
+        let Sorter { order, store, parts_per_range, bounds, choice, .. } = self.sorter;
         let decode = |mut bytes| Entry::decode(&mut bytes).expect("this thread encoded it");
         let mut rest = sample.as_slice();
         let next_start = |_| {
@@ -139,12 +197,14 @@ impl SorterInput<'_> {
             start
         };
         let mut starts: Vec<&[u8]> = (0..sampled).map(next_start).collect();
-        bounds.get_or_init(|| {
+        let choose = lock(choice);
+        if bounds.get().is_none() {
             starts.sort_unstable_by(|&a, &b| order.compare(&decode(a), &decode(b)));
-            let ranges = store.partitions().min(sampled / 2);
+            let ranges = (store.partitions() / parts_per_range).min(sampled / 2);
             let firsts = (1..ranges).map(|range| decode(starts[range * sampled / ranges]));
-            self.sorter.with_finder(Bounds::new(order, firsts))
-        });
+            self.sorter.set_bounds(choose(Bounds::new(order, firsts))?);
+        }
+        drop(choose);
         starts.into_iter().try_for_each(|start| self.push(&decode(start)))
     }
 }

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::sync::Arc;
 
 use dupmill_common::entries::{Entry, OCCURRENCE, Order};
 use dupmill_common::error::Result;
@@ -31,20 +30,19 @@ pub struct Collector {
 }
 
 impl Collector {
-    /// An empty collector whose sorters have `ranges`. `shows_counts` says whether the output does.
+    /// An empty collector, which gets a `sorter` for each order. `shows_counts` says whether the output does.
     pub fn new(
         question: &Question,
         steps: Steps,
         shows_counts: bool,
-        workspace: &Arc<Workspace>,
-        ranges: usize,
+        workspace: &Workspace,
+        sorter: impl Fn(Order) -> Sorter,
     ) -> Self {
-        let sorter = |order| Sorter::new(workspace, order, ranges);
         // Under --top, what is printed is known only when it is.
         let needs_positions =
             question.removed && steps.listed == Listed::Text && question.top.is_none();
         Self {
-            ordered: steps.order.map(sorter),
+            ordered: steps.order.map(&sorter),
             positions: needs_positions.then(|| sorter(Order::Position)),
             top: question.top.filter(|&top| top <= MAX_PRUNED_TOP),
             keeps_counts: shows_counts || matches!(steps.order, Some(Order::Count)),

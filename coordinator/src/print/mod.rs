@@ -7,16 +7,16 @@ mod positions;
 mod printer;
 mod reread;
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
-use dupmill_common::entries::{Entry, OCCURRENCE, Order};
+use dupmill_common::entries::{Entry, Order};
 use dupmill_common::error::Result;
 use dupmill_common::threads::{in_parallel, on_this_thread};
 use dupmill_records::input::SplitSummary;
 use dupmill_records::observer::Phase;
 
 use crate::context::Context;
-use crate::order::{Sorted, Sorter};
+use crate::order::Sorter;
 use crate::plan::Listed;
 use printer::Printer;
 use reread::reread;
@@ -39,7 +39,7 @@ pub struct Printing<'a> {
 impl Printing<'_> {
     /// Prints what the `selected` entries stand for, and returns how many records the main output got.
     /// `positions` are those of the entries, if the collector has kept them apart.
-    pub fn print(&self, selected: &Sorted, positions: Option<&Sorted>) -> Result<u64> {
+    pub fn print(&self, selected: &Sorter, positions: Option<&Sorter>) -> Result<u64> {
         let RecordFormat { steps, question, .. } = self.format;
         if steps.listed != Listed::Text {
             return reread(self, selected, steps.listed, self.outlets);
@@ -51,27 +51,21 @@ impl Printing<'_> {
         };
         if self.outlets.removed.is_some() {
             let only_removed = Outlets { kept: None, ..self.outlets };
-            reread(
-                self,
-                positions.unwrap_or(&Sorted::from(&top_positions)),
-                Listed::Kept,
-                only_removed,
-            )?;
+            reread(self, positions.unwrap_or(&top_positions), Listed::Kept, only_removed)?;
         }
         Ok(printed)
     }
 
     /// Each thread sorts and formats a range, and then waits for its turn.
-    fn print_entries(&self, entries: &Sorted, outlet: Outlet) -> Result<u64> {
+    fn print_entries(&self, entries: &Sorter, outlet: Outlet) -> Result<u64> {
         let Context { io, workspace } = self.context;
-        let (layout, ranges) = (workspace.layout(), entries.ranges());
+        let (layout, ranges) = (workspace.layout(), entries.store.partitions());
         io.observer.start(Phase::Write, Some(ranges as u64));
         let printed = in_parallel(layout.threads.min(ranges), &workspace.cancellation, |thread| {
             let mut printer = Printer::new(self.format, outlet, 2 * layout.share_bytes);
             while let Some((range, turn)) = thread.next_item_in_order(ranges)? {
-                entries.drain(
+                entries.store.drain(
                     range,
-                    workspace,
                     &turn,
                     #[inline(always)]
                     |entry| printer.entry(entry, &turn),
@@ -86,33 +80,21 @@ impl Printing<'_> {
     }
 
     /// Stops after `top` keys. For `--removed`, those of their records that are in these splits go to `positions`.
-    fn print_top(&self, entries: &Sorted, top: u64, positions: &Sorter) -> Result<u64> {
+    fn print_top(&self, entries: &Sorter, top: u64, positions: &Sorter) -> Result<u64> {
         let (workspace, dataset) = (&self.context.workspace, self.format.dataset);
         let printer = |outlet| Printer::new(self.format, outlet, workspace.layout().share_bytes);
         let (mut printer, mut positions) =
             (self.outlets.kept.map(printer), self.outlets.removed.map(|_| positions.input()));
         on_this_thread(&workspace.cancellation, |thread| {
-            let (turn, mut keys) = (thread.turn(), 0);
-            for range in 0..entries.ranges() {
-                entries.drain(range, workspace, &turn, |entry| {
-                    keys += u64::from(entry.flags & OCCURRENCE == 0);
-                    if keys > top {
-                        return Ok(ControlFlow::Break(()));
-                    }
-                    if let Some(positions) = &mut positions
-                        && self.splits.contains(&dataset.split_at(entry.position))
-                    {
-                        positions.push(&Entry::new(&[], entry.position))?;
-                    }
-                    if let Some(printer) = &mut printer {
-                        printer.entry(entry, &turn)?;
-                    }
-                    Ok(ControlFlow::Continue(()))
-                })?;
-                if keys > top {
-                    break;
+            let turn = thread.turn();
+            entries.drain_top(top, &turn, |entry| {
+                if let Some(positions) = &mut positions
+                    && self.splits.contains(&dataset.split_at(entry.position))
+                {
+                    positions.push(&Entry::new(&[], entry.position))?;
                 }
-            }
+                printer.as_mut().map_or(Ok(()), |printer| printer.entry(entry, &turn))
+            })?;
             printer.as_mut().map(|printer| printer.flush(&turn)).transpose()?;
             turn.end()
         })?;

@@ -6,7 +6,7 @@ use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::{Turn, Waiter, in_parallel};
 use dupmill_worker::Workspace;
 
-use crate::order::Sorted;
+use crate::order::Sorter;
 
 const BATCH_POSITIONS: usize = 4096;
 const QUEUED_BATCHES: usize = 8;
@@ -35,13 +35,13 @@ pub struct PositionSender<'a> {
 
 impl PositionSender<'_> {
     /// Sorts the ranges of `sorted` on all threads, and sends them in order.
-    pub fn send_all(self, sorted: &Sorted, with_counts: bool) -> Result<()> {
+    pub fn send_all(self, sorted: &Sorter, with_counts: bool) -> Result<()> {
         let workspace = self.workspace;
-        let threads = workspace.layout().threads.min(sorted.ranges());
+        let threads = workspace.layout().threads.min(sorted.store.partitions());
         let sent = in_parallel(threads, &workspace.cancellation, |thread| {
             let mut batch = Positions::default();
-            while let Some((range, turn)) = thread.next_item_in_order(sorted.ranges())? {
-                sorted.drain(range, workspace, &turn, |entry| {
+            while let Some((range, turn)) = thread.next_item_in_order(sorted.store.partitions())? {
+                sorted.store.drain(range, &turn, |entry| {
                     batch.positions.push(entry.position);
                     batch.counts.extend(with_counts.then_some(entry.count));
                     if batch.positions.len() < BATCH_POSITIONS {

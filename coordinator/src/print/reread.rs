@@ -13,14 +13,14 @@ use super::format::Line;
 use super::positions::{self, PositionReceiver, Positions};
 use super::printer::Printer;
 use super::{Outlet, Outlets, Printing};
-use crate::order::Sorted;
+use crate::order::Sorter;
 use crate::plan::Listed;
 
 /// Shares the records of the splits out among `outlets`: those at the positions in `sorted` are the
 /// kept or the dropped ones, as `listed` says. Returns how many the main output got.
 pub fn reread(
     printing: &Printing,
-    sorted: &Sorted,
+    sorted: &Sorter,
     listed: Listed,
     outlets: Outlets,
 ) -> Result<u64> {

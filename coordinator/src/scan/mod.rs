@@ -13,7 +13,7 @@ use dupmill_common::entries::{Batcher, Books, HashKey, KeyHasher, LANE_BYTES, Si
 use dupmill_common::error::Result;
 use dupmill_records::input::{Dataset, ReadMode, Reader, ScanStats, SplitSummary};
 use dupmill_records::observer::Phase;
-use dupmill_worker::CountingStore;
+use dupmill_worker::{CountingStore, Exit};
 
 use crate::context::Context;
 use crate::plan::{Plan, Steps};
@@ -73,12 +73,13 @@ impl<'a> Scan<'a> {
     }
 
     /// An empty store for its entries.
-    pub fn new_store(&self) -> Arc<CountingStore> {
+    pub fn new_store(&self, exit: Exit) -> Arc<CountingStore> {
         CountingStore::new(
             &self.context.workspace,
             KeyHasher::new(self.hash),
             self.steps.selection,
             self.partitions,
+            exit,
         )
     }
 

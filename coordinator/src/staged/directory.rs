@@ -1,25 +1,25 @@
 //! The job directory, whose format is in `docs/formats.md`. It alone says what has been done.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::time::Duration;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::HIDDEN_PREFIX;
 use dupmill_common::memory::MIN_MEMORY_BYTES;
 use dupmill_common::size::Size;
-use dupmill_common::threads::{Cancellation, in_parallel, lock};
+use dupmill_common::threads::Cancellation;
 use dupmill_records::storage::{Location, Storage};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use super::schedule::Schedule;
+use super::sealed::{seal, unseal};
 use super::stage::Stage;
+use super::status::StageCost;
 use crate::report::Report;
 
-/// The formats of a job directory that can be read. Each file is written in the oldest that holds it,
-/// and the schedule's also covers the runs.
-const FIRST_VERSION: u32 = 1;
-const LATEST_VERSION: u32 = 2;
+/// How long NFS, by default, may go on showing a folder as it was.
+pub const VISIBILITY_LAG: Duration = Duration::from_secs(60);
 const SCHEDULE: &str = "plan.json";
 const REPORT: &str = "report.json";
 /// In a schedule's work folder, for as long as its tasks may change anything.
@@ -30,26 +30,6 @@ const LOGS_PREFIX: &str = "logs-";
 const SUCCESSOR_PREFIX: &str = "next-";
 /// How much memory it takes to read or write a schedule, for each of its bytes.
 const MEMORY_PER_BYTE: usize = 6;
-/// How many small objects are fetched at once.
-const REQUESTS: usize = 16;
-
-/// Every JSON file is one of these.
-#[derive(Serialize, Deserialize)]
-struct Envelope<'a> {
-    version: u32,
-    /// The CRC-32 of the text of `body`.
-    checksum: u32,
-    #[serde(borrow)]
-    body: &'a RawValue,
-}
-
-/// A done record: a task's result, and what it cost.
-#[derive(Serialize, Deserialize)]
-pub struct Done<T> {
-    pub result: T,
-    pub spilled_bytes: u64,
-    pub peak_memory_bytes: u64,
-}
 
 /// The record that a job is finished.
 #[derive(Serialize, Deserialize)]
@@ -60,9 +40,13 @@ pub struct Completion {
     pub warnings: Vec<String>,
     /// The length of each file of its outputs, which tells them from what may have replaced them since.
     pub output_bytes: Vec<Option<u64>>,
+    /// Of each stage. Format 1 has none.
+    #[serde(default)]
+    pub costs: Vec<Option<StageCost>>,
 }
 
 /// A folder or S3 prefix that is, or is to be, a job directory.
+#[derive(Clone)]
 pub struct Directory {
     pub location: Location,
     pub storage: Arc<Storage>,
@@ -90,8 +74,7 @@ impl Directory {
 
     /// Its schedule, if it has one. A folder that holds anything else instead is refused.
     pub fn schedule(&self) -> Result<Option<Schedule>> {
-        let schedule =
-            self.read_versioned(&self.location.join(SCHEDULE), Schedule::format_version)?;
+        let schedule = self.read::<Schedule>(&self.location.join(SCHEDULE))?;
         if schedule.is_none()
             && let Some(name) =
                 self.storage.names(&self.location)?.iter().find(|name| !is_ours(name))
@@ -106,7 +89,7 @@ impl Directory {
 
     /// Makes `schedule` the job's, in place of any `old` one. Returns false if another command was first.
     pub fn adopt(&self, schedule: &Schedule, old: Option<&Schedule>) -> Result<bool> {
-        let text = seal(schedule, schedule.format_version())?;
+        let text = seal(schedule)?;
         if let Some(old) = old {
             let close = || self.storage.remove(&self.work(old), &[OPEN.into()]);
             let problem = "one of its tasks is publishing; run this again when that has ended";
@@ -115,6 +98,13 @@ impl Directory {
         }
         self.storage.make_folder(&self.work(schedule))?;
         self.storage.write(&self.work(schedule).join(OPEN), &[])?;
+        if self.location.is_remote()
+            && self.storage.write_new(&self.work(schedule).join(OPEN), &[])?
+        {
+            let _ = self.storage.remove_folder(&self.work(schedule));
+            let problem = "this store ignores If-None-Match, so two tasks could both commit; put --job-dir in one that honours it, or in a shared folder";
+            return Err(Error::data(&self.location, problem));
+        }
         let is_adopted = match old {
             Some(old) => self.replace(old, &text)? == Some(schedule.id.clone()),
             None => self.storage.write_new(&self.location.join(SCHEDULE), &text)?,
@@ -163,8 +153,12 @@ impl Directory {
 
     /// Whether the schedule is still the job's, and unfinished.
     pub fn is_open(&self, schedule: &Schedule) -> Result<bool> {
-        Ok(self.storage.stamp(&self.work(schedule).join(OPEN))?.is_some()
-            && self.completion(schedule)?.is_none())
+        Ok(self.takes_commits(schedule)? && self.completion(schedule)?.is_none())
+    }
+
+    /// The same in one request, but also true of a finished schedule whose done records are all still there.
+    pub fn takes_commits(&self, schedule: &Schedule) -> Result<bool> {
+        Ok(self.storage.stamp(&self.work(schedule).join(OPEN))?.is_some())
     }
 
     /// The record that the schedule is finished, if it is.
@@ -214,120 +208,34 @@ impl Directory {
         })
     }
 
-    /// The unfinished tasks of each stage.
-    pub fn pending(&self, schedule: &Schedule) -> Result<[Vec<usize>; 4]> {
+    /// Each stage, in order, with its unfinished tasks.
+    pub fn pending(&self, schedule: &Schedule) -> Result<Vec<(Stage, Vec<usize>)>> {
         let mut names = self.storage.names(&self.work(schedule))?;
         // Asked second: a job that finishes in between has emptied the folder.
-        if self.completion(schedule)?.is_some() {
-            return Ok(Default::default());
-        }
+        let is_finished = self.completion(schedule)?.is_some();
         names.sort();
-        let is_pending = |stage, task| names.binary_search(&done_name(stage, task)).is_err();
-        Ok(Stage::ALL.map(|stage| {
-            (0..schedule.tasks(stage)).filter(|&task| is_pending(stage, task)).collect()
-        }))
-    }
-
-    /// Whether a task has committed.
-    pub fn is_done(&self, schedule: &Schedule, stage: Stage, task: usize) -> Result<bool> {
-        Ok(self.storage.stamp(&self.work(schedule).join(&done_name(stage, task)))?.is_some())
-    }
-
-    /// Commits an attempt at a task, unless another has committed.
-    pub fn commit(
-        &self,
-        schedule: &Schedule,
-        stage: Stage,
-        task: usize,
-        done: &impl Serialize,
-    ) -> Result<bool> {
-        self.write_new(&self.work(schedule).join(&done_name(stage, task)), done)
-    }
-
-    /// The done record of a task, if it has committed.
-    pub fn done_record<T: DeserializeOwned>(
-        &self,
-        schedule: &Schedule,
-        stage: Stage,
-        task: usize,
-    ) -> Result<Option<Done<T>>> {
-        self.read(&self.work(schedule).join(&done_name(stage, task)))
-    }
-
-    /// The done records of all tasks of a stage.
-    pub fn done<T: DeserializeOwned + Send>(
-        &self,
-        schedule: &Schedule,
-        stage: Stage,
-    ) -> Result<Vec<Done<T>>> {
-        self.fetch_each(schedule.tasks(stage), |task| {
-            let unfinished = || {
-                Error::data(
-                    &self.location,
-                    format!("{stage} task {task} is not done; run the stages in order"),
-                )
+        let pending = |stage: Stage| {
+            let is_pending = |&task: &usize| {
+                !is_finished && names.binary_search(&stage.done_name(task)).is_err()
             };
-            self.done_record(schedule, stage, task)?.ok_or_else(unfinished)
-        })
-    }
-
-    /// Calls `fetch` for each number below `count`: several at once, if each waits on a server.
-    pub fn fetch_each<T: Send>(
-        &self,
-        count: usize,
-        fetch: impl Fn(usize) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
-        let fetched = Mutex::new((0..count).map(|_| None).collect::<Vec<_>>());
-        let threads = if self.location.is_remote() { REQUESTS.min(count) } else { 1 };
-        in_parallel(threads, &self.cancellation.child(), |thread| {
-            while let Some(index) = thread.next_item(count)? {
-                let value = fetch(index)?;
-                lock(&fetched)[index] = Some(value);
-            }
-            Ok(())
-        })?;
-        Ok(lock(&fetched).drain(..).flatten().collect())
+            (stage, (0..schedule.tasks(stage)).filter(is_pending).collect())
+        };
+        Ok(schedule.stages().map(pending).collect())
     }
 
     /// Creates a JSON file, unless it is there.
     pub fn write_new(&self, file: &Location, value: &impl Serialize) -> Result<bool> {
-        self.storage.write_new(file, &seal(value, FIRST_VERSION)?)
+        self.storage.write_new(file, &seal(value)?)
     }
 
     /// Creates or replaces a JSON file.
     pub fn write(&self, file: &Location, value: &impl Serialize) -> Result<()> {
-        let text = seal(value, FIRST_VERSION)?;
-        self.storage.write(file, &text)
+        self.storage.write(file, &seal(value)?)
     }
 
     /// Reads a JSON file, if it is there.
     pub fn read<T: DeserializeOwned>(&self, file: &Location) -> Result<Option<T>> {
-        self.read_versioned(file, |_| LATEST_VERSION)
-    }
-
-    /// Likewise, but refuses a file in a later format than `latest_for` knows for what it holds.
-    fn read_versioned<T: DeserializeOwned>(
-        &self,
-        file: &Location,
-        latest_for: impl Fn(&T) -> u32,
-    ) -> Result<Option<T>> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
         let Some(text) = self.storage.read(file)? else { return Ok(None) };
-        let envelope = serde_json::from_slice::<Envelope>(&text).ok();
-        let envelope = envelope.filter(|envelope| {
-            crc32fast::hash(envelope.body.get().as_bytes()) == envelope.checksum
-        });
-        let value = envelope.and_then(|envelope| serde_json::from_str(envelope.body.get()).ok());
-        if let Ok(Versioned { version }) = serde_json::from_slice(&text)
-            && version > value.as_ref().map_or(LATEST_VERSION, latest_for)
-        {
-            let problem =
-                format!("this release cannot read it in format {version}; use a newer dupmill");
-            return Err(Error::data(file, problem));
-        }
         let way_out = match [SCHEDULE, REPORT].iter().any(|name| *file == self.location.join(name))
         {
             true => "name another job directory",
@@ -335,23 +243,8 @@ impl Directory {
         };
         let damaged =
             || Error::data(file, format!("it is damaged, or is not dupmill's; {way_out}"));
-        value.map(Some).ok_or_else(damaged)
+        unseal(&text, file)?.map(Some).ok_or_else(damaged)
     }
-}
-
-fn seal(value: &impl Serialize, version: u32) -> Result<Vec<u8>> {
-    let body = serde_json::value::to_raw_value(value);
-    let body =
-        body.map_err(|_| Error::Usage("a staged job needs names that are valid UTF-8".into()))?;
-    let checksum = crc32fast::hash(body.get().as_bytes());
-    let mut text =
-        serde_json::to_vec(&Envelope { version, checksum, body: &body }).expect("it is plain data");
-    text.push(b'\n');
-    Ok(text)
-}
-
-fn done_name(stage: Stage, task: usize) -> String {
-    format!("{stage}-{task:05}.done")
 }
 
 /// Whether a command that was killed before it had written its schedule could have left this.

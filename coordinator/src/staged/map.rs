@@ -1,14 +1,15 @@
-//! A map task: scans and counts its splits, and publishes a run for each partition.
+//! A map task: scans its splits, and writes a slice of their entries for each reduce task.
 
-use dupmill_common::entries::{Books, Entry, partition_of};
+use dupmill_common::entries::Books;
 use dupmill_common::error::Result;
 use dupmill_records::context::IoNeeds;
 use dupmill_records::input::{ScanStats, SplitSummary};
+use dupmill_worker::Exit;
 use serde::{Deserialize, Serialize};
 
-use super::directory::Done;
-use super::run_file::RunFile;
-use super::schedule::{PARTITIONS_PER_TASK, Schedule};
+use super::records::Done;
+use super::schedule::Schedule;
+use super::shuffle::ShuffleFile;
 use super::stage::Stage;
 use super::task::{Task, TaskSetting};
 use crate::scan::{Scan, Scanned};
@@ -16,7 +17,7 @@ use crate::scan::{Scan, Scanned};
 /// What a map task leaves.
 #[derive(Serialize, Deserialize)]
 pub struct Mapped {
-    pub file: RunFile,
+    pub file: ShuffleFile,
     /// The scanned side, of all partitions together.
     pub books: Books,
     #[serde(rename = "figures")]
@@ -49,22 +50,18 @@ pub fn run(task: &mut Task) -> Result<Mapped> {
             if is_same { Ok(()) } else { Err(input.changed()) }
         })
     };
-    let scan =
+    let mut scan =
         Scan::new(dataset, context, question, schedule.plan(), splits.clone(), schedule.hash);
-    let store = &*scan.new_store();
+    let readers = schedule.tasks(Stage::Reduce);
+    scan.partitions = readers * (scan.partitions / readers).max(1);
+    let store = &*scan.new_store(Exit::Unload);
     check_inputs()?;
     dataset.find_table(&context.io)?;
     let Scanned { books, stats, summaries } = scan.run(None, || store)?;
     check_inputs()?;
 
-    let runs = schedule.tasks(Stage::Reduce) * PARTITIONS_PER_TASK;
-    let run_of = |hash, _: &Entry, _| partition_of(hash, runs);
-    let (file, counted) =
-        RunFile::write(store, runs, run_of, &task.work(), task.name_file("run"), context)?;
-    for (partition, (scanned, counted)) in books.iter().zip(counted).enumerate() {
-        scanned
-            .balance(counted, format_args!("partition {partition} of map task {}", task.index))?;
-    }
+    task.traffic.read_bytes = dataset.stored_bytes(splits).unwrap_or(0);
+    let file = ShuffleFile::write(store, Some(&books), readers, task, "run", context)?;
     Ok(Mapped { file, books: books.into_iter().sum(), stats, summaries })
 }
 

@@ -1,14 +1,18 @@
 //! Staged jobs: a schedule in a job directory, and tasks that any engine can run, retry and resume.
 
+mod allocation;
 mod directory;
 mod engine;
 mod map;
 mod publish;
+mod ranges;
+mod records;
 mod reduce;
 mod resume;
-mod run_file;
 mod runner;
 mod schedule;
+mod sealed;
+mod shuffle;
 mod stage;
 mod status;
 mod submit;
@@ -37,7 +41,7 @@ use schedule::{JobDefinition, Schedule};
 use task::TaskSetting;
 
 pub use stage::Stage;
-pub use status::{StageStatus, Status};
+pub use status::{StageCost, StageStatus, Status};
 
 /// While it plans, a command holds its list of inputs as it was found, as it was stored, and as text.
 const LIST_COPIES: usize = 4;
@@ -55,7 +59,7 @@ pub(crate) fn run(request: &Request, mut files: InputSet, job_dir: &Location) ->
     files.inputs.iter_mut().for_each(|input| input.location = input.location.resolved());
     let open_report =
         || publication.report.as_ref().map(|file| Output::side(file, &context.io)).transpose();
-    let mut report_file = open_report()?;
+    let report_file = open_report()?;
     for destination in definition.publication().record_outputs() {
         match destination {
             Destination::Folder(folder) => folder.check(storage)?,
@@ -72,7 +76,8 @@ pub(crate) fn run(request: &Request, mut files: InputSet, job_dir: &Location) ->
     let schedule = &successor.unwrap_or(schedule);
     observer.planned(schedule.plan().name());
     let was_complete = directory.completion(schedule)?.is_some();
-    let mut runner = Runner::new(TaskSetting { directory, schedule, resources, observer });
+    let mut runner =
+        Runner::new(TaskSetting { directory, schedule, resources, observer }, report_file);
     let engine = options.engine.unwrap_or_default();
     if !was_complete {
         let report = publication.report.as_ref().filter(|_| engine == Engine::External);
@@ -80,14 +85,14 @@ pub(crate) fn run(request: &Request, mut files: InputSet, job_dir: &Location) ->
     }
     match engine {
         _ if was_complete => {}
-        Engine::Local => runner.run_all(&mut report_file)?,
+        Engine::Local => runner.run_all()?,
         Engine::Slurm | Engine::Spark => submit::run(directory, schedule, engine, request)?,
         Engine::External => {}
     }
 
-    let wrote_report = runner.published.is_some();
+    let Runner { report_file, wrote_report, published, .. } = runner;
     let completion =
-        runner.published.map_or_else(|| directory.completion(schedule), |own| Ok(Some(own)))?;
+        published.map_or_else(|| directory.completion(schedule), |own| Ok(Some(own)))?;
     let write_report = |report: &Report| {
         let file = if report_file.is_some() || wrote_report { report_file } else { open_report()? };
         let side = Vec::from_iter(file.map(|file| report.write(file)).transpose()?);
@@ -113,8 +118,8 @@ pub(crate) fn run(request: &Request, mut files: InputSet, job_dir: &Location) ->
 }
 
 /// How far the job in `job_dir` has got.
-pub fn status(job_dir: &Path, auth: Option<S3Auth>) -> Result<Status> {
-    let (directory, schedule) = open(job_dir, auth, usize::MAX)?;
+pub fn status(job_dir: &Path, auth: Option<S3Auth>, observer: Arc<dyn Observer>) -> Result<Status> {
+    let (directory, schedule) = open(job_dir, auth, usize::MAX, &observer)?;
     Status::of(&directory, &schedule)
 }
 
@@ -126,10 +131,12 @@ pub fn run_task(
     auth: Option<S3Auth>,
     observer: Arc<dyn Observer>,
 ) -> Result<()> {
-    let resources = &submit::within_allocation(resources).resolve()?;
-    let (directory, schedule) = &open(job_dir, auth, resources.memory_bytes)?;
+    let resources = &allocation::within_allocation(resources, index).resolve()?;
+    tracing::info!("the task spills to {}", resources.temp_dir.path().display());
+    let (directory, schedule) = &open(job_dir, auth, resources.memory_bytes, &observer)?;
     let setting = TaskSetting { directory, schedule, resources, observer: &observer };
-    let successor = if directory.is_open(schedule)? { upgrade::successor(setting)? } else { None };
+    let may_be_outdated = schedule.has_first_reading_rules() && directory.is_open(schedule)?;
+    let successor = if may_be_outdated { upgrade::successor(setting)? } else { None };
     let schedule = successor.as_ref().unwrap_or(schedule);
     if index >= schedule.tasks(stage) {
         return Err(Error::Usage(format!(
@@ -138,8 +145,8 @@ pub fn run_task(
         )));
     }
     let mut runner =
-        Runner::new(TaskSetting { directory, schedule, resources, observer: &observer });
-    runner.run(stage, index, &mut None)?;
+        Runner::new(TaskSetting { directory, schedule, resources, observer: &observer }, None);
+    runner.run(stage, index)?;
     runner
         .published
         .iter()
@@ -160,9 +167,10 @@ fn open(
     job_dir: &Path,
     auth: Option<S3Auth>,
     memory_bytes: usize,
+    observer: &Arc<dyn Observer>,
 ) -> Result<(Directory, Schedule)> {
     let (storage, cancellation) =
-        (Arc::new(Storage::new(auth.unwrap_or_default())), Cancellation::default());
+        (Arc::new(Storage::new(auth.unwrap_or_default(), observer)), Cancellation::default());
     let mut directory =
         Directory { location: Location::parse(job_dir)?.resolved(), storage, cancellation };
     directory.check_memory(memory_bytes)?;
@@ -170,7 +178,7 @@ fn open(
         || Error::data(job_dir.display(), "there is no job here; plan one with --job-dir");
     let schedule = directory.schedule()?.ok_or_else(missing)?;
     if auth.is_none() && !directory.location.is_remote() {
-        directory.storage = Arc::new(Storage::new(schedule.s3_auth));
+        directory.storage = Arc::new(Storage::new(schedule.s3_auth, observer));
     }
     Ok((directory, schedule))
 }

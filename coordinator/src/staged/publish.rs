@@ -2,27 +2,32 @@
 //!
 //! Every step before the record can be done again, so it too may be killed or run twice at once.
 
+use std::io::Read;
 use std::sync::Mutex;
 
-use dupmill_common::entries::{Books, Extent, KeyStats, Run};
-use dupmill_common::error::Result;
+use dupmill_common::entries::{Books, KeyStats};
+use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::peak_memory_bytes;
 use dupmill_common::threads::lock;
 use dupmill_records::context::{IoContext, IoNeeds};
 use dupmill_records::observer::Observer;
 use dupmill_records::output::{Destination, Finished, FinishedPart, Output};
 
-use super::directory::{Completion, Directory, Done};
+use super::directory::{Completion, Directory};
 use super::map::{self, Mapped};
+use super::records::Done;
 use super::reduce::Reduced;
 use super::schedule::{Schedule, now};
 use super::stage::Stage;
+use super::status::StageCost;
 use super::task::{Task, TaskSetting};
 use super::write::{Part, Written};
 use crate::report::Report;
 
 /// In the work folder: where the report is to go, if the command that planned the job does not wait for it.
 const REPORT_DESTINATION: &str = "report-destination.json";
+/// How much of a piece is copied at once.
+const COPY_BYTES: usize = 1 << 20;
 
 /// Has the publish task write the report to `file`, in whichever process it runs. Without a
 /// `file`, it withdraws what an earlier command asked for.
@@ -49,8 +54,8 @@ pub fn after_publishing(result: Result<()>, observer: &dyn Observer) {
     }
 }
 
-/// Runs the task, which also writes `report_file`. Returns the job's completion if it was this attempt that published.
-pub fn run(task: &mut Task, report_file: Option<Output>) -> Result<Option<Completion>> {
+/// Runs the task, which also takes and writes `report_file`. Returns the job's completion if it was this attempt that published.
+pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<Completion>> {
     let TaskSetting { directory, schedule, observer, .. } = task.setting;
     let (definition, dataset, publication) =
         (&schedule.definition, &schedule.dataset, schedule.definition.publication());
@@ -59,9 +64,8 @@ pub fn run(task: &mut Task, report_file: Option<Output>) -> Result<Option<Comple
     let mut maps = task.done::<Mapped>(Stage::Map)?;
     let uploads =
         publication.record_outputs().filter(|output| output.location().is_remote()).count();
-    let context = &task
-        .context(IoNeeds { uploads, ..IoNeeds::default() }, maps.len() + 2 * writes.len(), 0)?
-        .io;
+    let needs = IoNeeds { uploads, ..task.needs_to_shuffle() };
+    let context = &task.context(needs, maps.len() + 2 * writes.len(), 0)?.io;
 
     let scanned: Books = maps.iter().map(|map| map.result.books).sum();
     scanned.balance(reduces.iter().map(|reduce| reduce.result.books).sum(), "the job")?;
@@ -99,7 +103,7 @@ pub fn run(task: &mut Task, report_file: Option<Output>) -> Result<Option<Comple
         .map(|file| Output::side(&file, context))
         .transpose()?
         .into_iter()
-        .chain(report_file)
+        .chain(report_file.take())
     {
         side.push(report.write(file)?);
     }
@@ -113,6 +117,12 @@ pub fn run(task: &mut Task, report_file: Option<Output>) -> Result<Option<Comple
             report,
             warnings,
             output_bytes: Vec::new(),
+            costs: vec![
+                stage_cost(&maps),
+                stage_cost(&reduces),
+                stage_cost(&writes),
+                StageCost::of([Some(task.effort())]),
+            ],
         });
         // Unlike their stamps, the lengths stay the same when a twin publishes again.
         let recorded = publication.lengths(writes.len(), &context.storage).and_then(|lengths| {
@@ -129,48 +139,53 @@ fn cost<T>(done: &Done<T>) -> (u64, u64) {
     (done.spilled_bytes, done.peak_memory_bytes)
 }
 
+fn stage_cost<T>(tasks: &[Done<T>]) -> Option<StageCost> {
+    StageCost::of(tasks.iter().map(|done| done.effort))
+}
+
 /// Checks an output's `parts`, and joins them if it is one file.
 fn gather<'a>(
-    task: &Task,
+    task: &mut Task,
     destination: &Destination,
     parts: impl Iterator<Item = &'a Part>,
     context: &IoContext,
 ) -> Result<Finished> {
     if let Destination::Folder(folder) = destination {
         folder.check(&context.storage)?;
-        let checked = parts.map(|part| match part {
-            Part::Parked(parked) => parked.check().map(|()| FinishedPart::Parked(parked.clone())),
-            Part::Piece { .. } => Err(task.unfit_records()),
+        let checked = parts.enumerate().map(|(writer, part)| {
+            let Part::Parked(parked) = part else { return Err(task.unfit_records()) };
+            task.rely_on(parked.place(), Stage::Write, writer);
+            parked.check().map(|()| FinishedPart::Parked(parked.clone()))
         });
         return Ok(Finished::Folder(folder.clone(), checked.collect::<Result<_>>()?, None));
     }
+    let (mut pieces, mut checksums) = (Vec::new(), Vec::new());
+    for (writer, part) in parts.enumerate() {
+        let Part::Piece { name, bytes, checksum } = part else { return Err(task.unfit_records()) };
+        let (location, _) = pieces.push_mut((task.work().join(name), 0..*bytes));
+        task.rely_on(&*location, Stage::Write, writer);
+        checksums.push(*checksum);
+        task.traffic.read_bytes += bytes;
+        task.traffic.written_bytes += bytes;
+    }
     // The pieces are compressed already, as members of one archive.
     let mut output = Output::verbatim(destination, context)?;
-    for part in parts {
-        let Part::Piece { name, bytes, checksum } = part else { return Err(task.unfit_records()) };
-        let file = context.storage.open(&task.work().join(name))?;
-        copy(
-            &Run { file, offset: 0, extent: Extent { bytes: *bytes, block_bytes: 0 } },
-            *checksum,
-            &mut output,
-            context,
-        )?;
+    let mut buffer = vec![0; context.layout().share_bytes.min(COPY_BYTES)];
+    let queue = context.queue(&pieces);
+    while let Some((writer, bytes)) = queue.next()? {
+        let (location, range) = &pieces[writer];
+        let mut bytes = bytes.map_err(Error::reading_run(location))?;
+        let mut checksum = crc32fast::Hasher::new();
+        for offset in range.clone().step_by(buffer.len()) {
+            let length = (range.end - offset).min(buffer.len() as u64);
+            let chunk = &mut buffer[..length as usize];
+            bytes.read_exact(chunk).map_err(Error::reading_run(location))?;
+            checksum.update(chunk);
+            output.write_text(chunk)?;
+        }
+        if checksum.finalize() != checksums[writer] {
+            return Err(Error::damaged(location, "it fails its checksum"));
+        }
     }
     output.finish()
-}
-
-fn copy(piece: &Run, expected: u32, output: &mut Output, context: &IoContext) -> Result<()> {
-    let buffer_bytes = piece.extent.bytes.min(context.layout().share_bytes.min(8 << 20) as u64 * 4);
-    let (mut buffer, mut checksum) = (vec![0; buffer_bytes as usize], crc32fast::Hasher::new());
-    for offset in (0..piece.extent.bytes).step_by(buffer.len().max(1)) {
-        let chunk = &mut buffer[..buffer_bytes.min(piece.extent.bytes - offset) as usize];
-        piece.read_exact_at(chunk, offset)?;
-        checksum.update(chunk);
-        output.write_text(chunk)?;
-    }
-    if checksum.finalize() == expected {
-        Ok(())
-    } else {
-        Err(piece.damaged("it fails its checksum"))
-    }
 }

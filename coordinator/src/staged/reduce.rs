@@ -1,44 +1,46 @@
-//! A reduce task: merges its partitions from all map runs, selects, and publishes a run for each write task.
+//! A reduce task: counts its slices of all map files, selects, and writes a slice for each write task.
 
-use dupmill_common::entries::{Books, Entry, KeyHasher, KeyStats, Order};
-use dupmill_common::error::Result;
-use dupmill_worker::Reducer;
+use dupmill_common::entries::{
+    Batcher, Books, KeyHasher, KeyStats, LANE_BYTES, Order, partition_of,
+};
+use dupmill_common::error::{Error, Result};
+use dupmill_common::threads::on_this_thread;
+use dupmill_worker::{CountingStore, Exit};
 use serde::{Deserialize, Serialize};
 
 use super::map::{self, Mapped};
-use super::run_file::RunFile;
-use super::schedule::PARTITIONS_PER_TASK;
+use super::ranges::WriteRanges;
+use super::shuffle::{ShuffleFile, Slices};
 use super::stage::Stage;
 use super::task::{Task, TaskSetting};
 use crate::context::Context;
-use crate::order::{Bounds, Sorter};
+use crate::local::select_from;
+use crate::order::Sorter;
 use crate::plan::Listed;
 use crate::print::Collector;
-
-const BOUNDS: &str = "bounds.json";
-/// Keys that agree this far go to one write task.
-const BOUND_KEY_BYTES: usize = 256;
 
 /// What a reduce task leaves.
 #[derive(Serialize, Deserialize)]
 pub struct Reduced {
-    /// The entries to print, in output order. Of this and `dropped`, the plan gives it exactly one.
+    /// The entries to print. Of this and `dropped`, the plan gives it exactly one.
     #[serde(rename = "file", skip_serializing_if = "Option::is_none")]
-    printed: Option<RunFile>,
+    printed: Option<ShuffleFile>,
     /// The positions to drop. They have a name of their own, so that no task can take them for those to print.
     #[serde(skip_serializing_if = "Option::is_none")]
-    dropped: Option<RunFile>,
+    dropped: Option<ShuffleFile>,
     /// The positions of the entries to print, if `--removed` needs them apart.
-    pub positions: Option<RunFile>,
+    pub positions: Option<ShuffleFile>,
     /// The counted side, of all its partitions together.
     pub books: Books,
     #[serde(rename = "tally")]
     pub key_stats: KeyStats,
+    /// The checksum of the bounds between write tasks, if it had to agree on any.
+    pub bounds: Option<u32>,
 }
 
 impl Reduced {
     /// Its selected entries, if they stand for what is `listed`.
-    pub fn selected(&self, listed: Listed) -> Option<&RunFile> {
+    pub fn selected(&self, listed: Listed) -> Option<&ShuffleFile> {
         if listed == Listed::Dropped { self.dropped.as_ref() } else { self.printed.as_ref() }
     }
 }
@@ -46,106 +48,81 @@ impl Reduced {
 /// Runs the task.
 pub fn run(task: &mut Task) -> Result<Reduced> {
     let TaskSetting { directory, schedule, .. } = task.setting;
-    let (question, steps, work) = (&schedule.definition.question, schedule.steps(), task.work());
+    let (question, steps) = (&schedule.definition.question, schedule.steps());
     let mut maps = task.done::<Mapped>(Stage::Map)?;
     let block_bytes = maps.iter().map(|map| map.result.file.block_bytes).max().unwrap_or(0);
-    let context = &*task.context(task.needs(), 3 * maps.len(), block_bytes)?;
-    let (storage, workspace) = (&context.io.storage, &context.workspace);
-    map::findings(schedule, &mut maps).0.check(&schedule.dataset, storage)?;
-    let own = task.index * PARTITIONS_PER_TASK..(task.index + 1) * PARTITIONS_PER_TASK;
-    let slices = directory
-        .fetch_each(maps.len(), |map| maps[map].result.file.runs(own.clone(), &work, storage))?;
+    let context = &*task.context(task.needs_to_shuffle(), 3 * maps.len(), block_bytes)?;
+    map::findings(schedule, &mut maps).0.check(&schedule.dataset, &directory.storage)?;
+    let files: Vec<_> = maps.iter().map(|map| &map.result.file).collect();
+    let slices = Slices::find(&files, (Stage::Map, task.index), task, context)?;
 
-    let stored_bytes = slices.iter().flatten().map(|(run, _)| run.extent.bytes).sum();
-    let ranges = context.layout().partitions(Some(stored_bytes));
-    let collector = Collector::new(question, steps, question.with_count, workspace, ranges);
-    let order = Order::Hash(KeyHasher::new(schedule.hash), steps.selection.losers());
-    let key_stats = workspace.in_parallel(|thread| {
-        let (mut input, mut key_stats) = (collector.input(None), KeyStats::default());
-        while let Some(partition) = thread.next_item(PARTITIONS_PER_TASK)? {
-            let (runs, written): (Vec<_>, Vec<Books>) =
-                slices.iter().map(|slice| slice[partition].clone()).unzip();
-            let (mut reducer, turn) = (Reducer::new(steps.selection), thread.turn());
-            workspace.merge(&order, runs, &turn, |hash, entry| {
-                reducer.take(hash, entry, &mut |entry| input.push(entry, &turn))
-            })?;
-            let (books, more_stats) = reducer.finish()?;
-            written
-                .into_iter()
-                .sum::<Books>()
-                .balance(books, format_args!("partition {}", own.start + partition))?;
-            input.end_partition(turn)?;
-            key_stats += more_stats;
-        }
-        input.finish().map(|()| key_stats)
-    })?;
+    let workspace = &context.workspace;
+    let partitions = context.layout().partitions(Some(slices.unpacked_bytes));
+    let hasher = KeyHasher::new(schedule.hash);
+    let store = CountingStore::new(workspace, hasher, steps.selection, partitions, Exit::Drain);
+    let books = load(&slices, &store, task, context)?;
 
-    let selected = write_runs(
-        task,
-        collector.ordered.as_ref().expect("a staged job has an order"),
-        "run",
-        context,
-    )?;
-    let (printed, dropped) = if steps.listed == Listed::Dropped {
-        (None, Some(selected))
-    } else {
-        (Some(selected), None)
+    let ranges = WriteRanges::new(task);
+    let sorter = |order: Order| match question.top {
+        Some(_) => Sorter::new(workspace, order, partitions),
+        None => ranges.sorter(workspace, order, partitions),
     };
-    Ok(Reduced {
-        printed,
-        dropped,
-        positions: collector
-            .positions
-            .as_ref()
-            .map(|sorter| write_runs(task, sorter, "positions", context))
-            .transpose()?,
-        books: slices.iter().flatten().map(|(_, books)| *books).sum(),
-        key_stats: key_stats.into_iter().sum(),
-    })
+    let collector = Collector::new(question, steps, question.with_count, workspace, sorter);
+    let key_stats = select_from(&store, &books, steps, context, || collector.input(None))?;
+    let mut selected = collector.ordered.expect("a staged job has an order");
+    if let Some(top) = question.top {
+        let first = ranges.sorter(workspace, selected.order, partitions);
+        let mut input = first.input();
+        on_this_thread(&workspace.cancellation, |thread| {
+            selected.drain_top(top, thread, |entry| input.push(entry))
+        })?;
+        input.finish()?;
+        selected = first;
+    }
+
+    let mut write = |sorter: &Sorter, extension| {
+        let readers = schedule.tasks(Stage::Write);
+        ShuffleFile::write(&sorter.store, None, readers, task, extension, context)
+    };
+    let file = Some(write(&selected, "run")?);
+    let (printed, dropped) =
+        if steps.listed == Listed::Dropped { (None, file) } else { (file, None) };
+    let positions = collector.positions.map(|sorter| write(&sorter, "positions")).transpose()?;
+    let (books, bounds) = (slices.books, ranges.checksum());
+    Ok(Reduced { printed, dropped, positions, books, key_stats, bounds })
 }
 
-fn write_runs(
-    task: &mut Task,
-    sorter: &Sorter,
-    extension: &str,
+/// Puts the entries of `slices` in `store`, whose partitions cut the task's range of hashes. Returns their books.
+fn load(
+    slices: &Slices,
+    store: &CountingStore,
+    task: &Task,
     context: &Context,
-) -> Result<RunFile> {
-    let (bounds, runs) = (bounds(task, sorter)?, task.setting.schedule.tasks(Stage::Write));
-    let run_of = |rank, entry: &Entry, guess| bounds.range_of(&sorter.order, rank, entry, guess);
-    Ok(RunFile::write(
-        &sorter.store,
-        runs,
-        run_of,
-        &task.work(),
-        task.name_file(extension),
-        context,
-    )?
-    .0)
-}
-
-/// Where one write task's range ends and the next begins. Every reduce task must use the same.
-fn bounds(task: &Task, sorter: &Sorter) -> Result<Bounds> {
-    let TaskSetting { directory, schedule, .. } = task.setting;
-    let ranges = schedule.tasks(Stage::Write);
-    if let Order::Position = sorter.order {
-        let first_splits = (1..ranges)
-            .filter_map(|range| schedule.dataset.splits.get(schedule.write_splits(range).start));
-        return Ok(Bounds::new(
-            &sorter.order,
-            first_splits.map(|split| Entry::new(&[], split.base + split.start)),
-        ));
-    }
-    // Only one task can know which keys are the top ones. A task without entries needs no bounds.
-    let Some(own) = sorter.bounds().filter(|_| schedule.definition.question.top.is_none()) else {
-        return Ok(Bounds::default());
-    };
-    // Each task's keys are a fair sample of all, so the first to get here decides.
-    let (file, own) =
-        (task.work().join(BOUNDS), own.coarser(&sorter.order, ranges, BOUND_KEY_BYTES));
-    loop {
-        if let Some(agreed) = directory.read(&file)? {
-            return Ok(agreed);
-        }
-        directory.write_new(&file, &own)?;
-    }
+) -> Result<Vec<Books>> {
+    let (schedule, partitions) = (task.setting.schedule, store.partitions());
+    let hasher = KeyHasher::new(schedule.hash);
+    let (first, all) = (task.index * partitions, schedule.tasks(Stage::Reduce) * partitions);
+    let whose = || format!("the slices of reduce task {}", task.index);
+    let parts = slices.read(context, |reader| {
+        let lanes_bytes = context.layout().share_bytes.min(partitions * LANE_BYTES);
+        let mut batcher = Batcher::new(store, partitions, lanes_bytes);
+        let mut books = vec![Books::default(); partitions];
+        while reader.read_slice(
+            #[inline(always)]
+            |entry| {
+                let hash = hasher.hash(entry.key);
+                let partition = partition_of(hash, all).wrapping_sub(first);
+                let Some(books) = books.get_mut(partition) else {
+                    return Err(Error::Books(whose()));
+                };
+                books.enter(hash, entry.count);
+                batcher.push(partition, entry)
+            },
+        )? {}
+        batcher.flush().map(|()| books)
+    })?;
+    let books: Vec<Books> =
+        (0..partitions).map(|partition| parts.iter().map(|part| part[partition]).sum()).collect();
+    slices.books.balance(books.iter().copied().sum(), whose())?;
+    Ok(books)
 }

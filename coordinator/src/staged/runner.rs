@@ -1,4 +1,6 @@
-//! Runs the tasks of a schedule in this process.
+//! Runs the tasks of a schedule in this process, and again those whose files turn out to be damaged.
+
+use std::collections::HashMap;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_records::observer::Phase;
@@ -6,65 +8,115 @@ use dupmill_records::output::Output;
 use tracing::info;
 
 use super::directory::Completion;
+use super::records::Record;
+use super::sealed::checksum;
 use super::stage::Stage;
-use super::task::{Task, TaskSetting};
+use super::task::{Source, Task, TaskSetting};
 use super::{map, publish, reduce, write};
+
+/// How often the files of one task may be found damaged. After that, the storage is at fault.
+const MAX_REPAIRS: usize = 3;
 
 /// Runs one task after another, each with all threads and all memory.
 pub struct Runner<'a> {
     setting: TaskSetting<'a>,
+    /// The file for the report, until a publish task takes it.
+    pub report_file: Option<Output<'static>>,
+    /// Whether that task wrote it.
+    pub wrote_report: bool,
     /// Set once this process has made the output visible. From then on nothing may fail the command.
     pub published: Option<Completion>,
+    /// How often the files of each task have been found damaged.
+    damages: HashMap<(Stage, usize), usize>,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(setting: TaskSetting<'a>) -> Self {
-        Self { setting, published: None }
+    pub fn new(setting: TaskSetting<'a>, report_file: Option<Output<'static>>) -> Self {
+        Self { setting, report_file, wrote_report: false, published: None, damages: HashMap::new() }
     }
 
     /// The local engine: runs every task that is not done.
-    pub fn run_all(&mut self, report_file: &mut Option<Output<'static>>) -> Result<()> {
+    pub fn run_all(&mut self) -> Result<()> {
         let TaskSetting { directory, schedule, observer, .. } = self.setting;
-        for (stage, pending) in Stage::ALL.into_iter().zip(directory.pending(schedule)?) {
+        for (stage, pending) in directory.pending(schedule)? {
             let tasks = schedule.tasks(stage);
             observer.start(Phase::Stage(stage.name()), Some(tasks as u64));
             observer.advance((tasks - pending.len()) as u64);
             for index in pending {
-                self.run(stage, index, report_file)?;
+                self.run(stage, index)?;
                 observer.advance(1);
             }
         }
         Ok(())
     }
 
-    /// Runs a task, unless it is done or its schedule is no longer open. The publish task takes `report_file`.
-    pub fn run(
-        &mut self,
-        stage: Stage,
-        index: usize,
-        report_file: &mut Option<Output<'static>>,
-    ) -> Result<()> {
-        let TaskSetting { directory, schedule, resources, .. } = self.setting;
-        let is_wanted = || {
-            Ok::<_, Error>(
-                directory.is_open(schedule)? && !directory.is_done(schedule, stage, index)?,
-            )
-        };
+    /// Runs a task, unless it is done or its schedule is no longer open.
+    pub fn run(&mut self, stage: Stage, index: usize) -> Result<()> {
+        let setting = self.setting;
+        let is_wanted = || setting.is_wanted(stage, index);
         if !is_wanted()? {
             return Ok(());
         }
-        resources.temp_dir.check()?;
-        info!("{stage} task {index} starts");
-        let mut task = Task::new(self.setting, stage, index);
-        let committed = match stage {
-            Stage::Map => map::run(&mut task).and_then(|result| task.commit(result)),
-            Stage::Reduce => reduce::run(&mut task).and_then(|result| task.commit(result)),
-            Stage::Write => write::run(&mut task).and_then(|result| task.commit(result)),
-            Stage::Publish => publish::run(&mut task, report_file.take())
-                .map(|published| self.published = published),
-        };
-        task.discard();
+        setting.resources.temp_dir.check()?;
         // A twin, a restart or the job's end may have taken its files away. Then nothing is amiss.
-        committed.or_else(|error| if is_wanted().unwrap_or(true) { Err(error) } else { Ok(()) })
+        self.run_with_repairs(stage, index, false)
+            .or_else(|error| if is_wanted().unwrap_or(true) { Err(error) } else { Ok(()) })
+    }
+
+    /// Makes attempts at a task until one finds all files of earlier tasks whole.
+    fn run_with_repairs(
+        &mut self,
+        stage: Stage,
+        index: usize,
+        replaces_record: bool,
+    ) -> Result<()> {
+        loop {
+            info!("{stage} task {index} starts");
+            let mut task = Task::new(self.setting, stage, index);
+            task.replaces_record = replaces_record;
+            task.trusts_manifests = self.damages.is_empty();
+            let outcome = self.attempt(&mut task);
+            task.discard();
+            let Err(error) = outcome else { return Ok(()) };
+            let Some(source) = task.source_of(&error) else { return Err(error) };
+            // Its memory is the repair's now.
+            drop(task);
+            self.repair(source, error)?;
+        }
+    }
+
+    fn attempt(&mut self, task: &mut Task) -> Result<()> {
+        match task.stage {
+            Stage::Map => map::run(task).and_then(|result| task.commit(result)),
+            Stage::Reduce => reduce::run(task).and_then(|result| task.commit(result)),
+            Stage::Write => write::run(task).and_then(|result| task.commit(result)),
+            Stage::Publish => {
+                let has_report_file = self.report_file.is_some();
+                self.published = publish::run(task, &mut self.report_file)?;
+                self.wrote_report = has_report_file && self.published.is_some();
+                Ok(())
+            }
+        }
+    }
+
+    /// Runs the task whose file caused `error` again, unless another process has done so.
+    ///
+    /// The new done record replaces the old, so the stage never looks unfinished, and no engine needs to know.
+    fn repair(&mut self, source: Source, error: Error) -> Result<()> {
+        let TaskSetting { directory, schedule, observer, .. } = self.setting;
+        let Source { stage, index, record_checksum } = source;
+        let damages = self.damages.entry((stage, index)).or_default();
+        *damages += 1;
+        let Error::DamagedRun { place, problem } = &error else { return Err(error) };
+        if *damages > MAX_REPAIRS || !directory.is_open(schedule)? {
+            return Err(error);
+        }
+        if let [Record::Whole(body)] = &self.setting.records(stage).read(index..index + 1, 1)?[..]
+            && Some(checksum(body)) != record_checksum
+        {
+            return Ok(());
+        }
+        observer.warn(&format!("{place}: {problem}, so {stage} task {index} is run again"));
+        self.run_with_repairs(stage, index, true)
     }
 }

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use dupmill_common::entries::{HashKey, HashKind};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::size::Size;
+use dupmill_records::context::IoContext;
 use dupmill_records::input::{Dataset, InputSet};
 use dupmill_records::observer::Observer;
 use dupmill_records::output::{Destination, Publication};
@@ -20,8 +21,14 @@ use crate::question::Question;
 use crate::request::Request;
 use crate::scan::{Scan, repeats_are_rare};
 
-/// The most tasks in a stage, unless `--split-size` asks for more. Every reduce task reads from every map task.
-const DEFAULT_MAX_TASKS: u64 = 4096;
+/// The most tasks in a stage, unless `--split-size` asks for more. Each pair of tasks of neighbouring
+/// stages costs two requests, so the two shuffles cost four million of a budget of twenty.
+const DEFAULT_MAX_TASKS: u64 = 1000;
+/// The same in format 1.
+const FIRST_FORMAT_MAX_TASKS: u64 = 4096;
+/// An object's split is read by one thread, so a task has up to so many splits, of at least so much.
+const MAX_SPLITS_PER_TASK: u64 = 64;
+const MIN_SPLIT_BYTES: u64 = 64 << 20;
 const MAX_MAP_TASKS: u64 = 100_000;
 /// A job with fewer map tasks keeps its usual plan.
 const MIN_TASKS_TO_SAMPLE: usize = 4;
@@ -31,8 +38,6 @@ const MIN_TASK_BYTES: u64 = 256 << 20;
 const FEW_TASKS: u64 = 8;
 /// The version of the rules by which inputs are read. Schedules under the first do not name theirs.
 const READING_RULES: u32 = 2;
-/// So that a reduce task has work for several threads.
-pub const PARTITIONS_PER_TASK: usize = 8;
 
 /// The options that a job may not change when it is resumed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,9 +83,10 @@ impl JobDefinition {
         Ok(Self { question, output, removed, hash: options.hash, max_line_bytes, split_bytes })
     }
 
-    /// How much one map task reads, of inputs that hold `total_bytes`.
-    fn split_bytes_for(&self, total_bytes: u64) -> u64 {
-        let default_bytes = total_bytes.div_ceil(DEFAULT_MAX_TASKS).max(MIN_TASK_BYTES);
+    /// How much one map task reads, of `files` that are cut into `max_tasks` by default.
+    fn task_bytes(&self, files: &InputSet, max_tasks: u64) -> u64 {
+        let default_bytes =
+            files.stored_bytes().unwrap_or(0).div_ceil(max_tasks).max(MIN_TASK_BYTES);
         self.split_bytes.unwrap_or(default_bytes).max(4)
     }
 
@@ -88,6 +94,13 @@ impl JobDefinition {
     pub fn publication(&self) -> Publication {
         Publication::new(Some(self.output.clone()), self.removed.clone(), None)
     }
+}
+
+/// A stage of a schedule.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct StageEntry {
+    name: Stage,
+    tasks: usize,
 }
 
 /// All that any task needs to know. It is stored as `plan.json`.
@@ -111,7 +124,9 @@ pub struct Schedule {
     is_renewed: bool,
     /// The first split of each map task.
     map_starts: Vec<usize>,
-    /// The number of reduce tasks, and of write tasks.
+    /// In order. Format 1 has `ranges` instead: the number of reduce tasks, and of write tasks.
+    stages: Option<Vec<StageEntry>>,
+    #[serde(default, skip_serializing)]
     ranges: usize,
 }
 
@@ -124,7 +139,7 @@ impl Schedule {
         context: &Context,
     ) -> Result<Self> {
         let (hash, s3_auth) = (request.options.hash_key(), request.options.read.s3_auth);
-        let mut schedule = Self::cut(definition, files, hash, s3_auth, &request.storage)?;
+        let mut schedule = Self::cut(definition, files, hash, s3_auth, &context.io)?;
         let Self { dataset, definition, .. } = &schedule;
         schedule.warn_of_uncut_files(&*request.observer);
         let splits = 0..dataset.splits.len();
@@ -135,12 +150,19 @@ impl Schedule {
     }
 
     /// A new schedule for the same job and files, under today's reading rules.
-    pub fn renewed(&self, storage: &Storage) -> Result<Self> {
+    pub fn renewed(&self, context: &IoContext) -> Result<Self> {
         let (definition, files) = (self.definition.clone(), self.dataset.files.clone());
         Ok(Self {
             is_renewed: true,
-            ..Self::cut(definition, files, self.hash, self.s3_auth, storage)?
+            ..Self::cut(definition, files, self.hash, self.s3_auth, context)?
         })
+    }
+
+    /// Whether today's reading rules let the files be cut where a schedule under the first has cut them.
+    pub fn has_sound_splits(&self, storage: &Storage) -> Result<bool> {
+        let Dataset { files, rules, splits, .. } = &self.dataset;
+        let split_bytes = self.definition.task_bytes(files, FIRST_FORMAT_MAX_TASKS);
+        Ok(Dataset::new(files.clone(), rules.clone(), split_bytes, storage)?.splits == *splits)
     }
 
     /// A schedule with the question's usual plan.
@@ -149,11 +171,11 @@ impl Schedule {
         files: InputSet,
         hash: HashKey,
         s3_auth: S3Auth,
-        storage: &Storage,
+        context: &IoContext,
     ) -> Result<Self> {
         let total_bytes = files.stored_bytes().unwrap_or(0);
-        let split_bytes = definition.split_bytes_for(total_bytes);
-        let max_maps = total_bytes.div_ceil(split_bytes).max(1);
+        let task_bytes = definition.task_bytes(&files, DEFAULT_MAX_TASKS);
+        let max_maps = total_bytes.div_ceil(task_bytes).max(1);
         if max_maps > MAX_MAP_TASKS {
             let least = Size(total_bytes.div_ceil(MAX_MAP_TASKS));
             let message = format!(
@@ -161,16 +183,25 @@ impl Schedule {
             );
             return Err(Error::Usage(message));
         }
-        let dataset = Dataset::new(files, definition.question.rules.clone(), split_bytes, storage)?;
+        let most_splits = if files.is_remote() { MAX_SPLITS_PER_TASK } else { 1 };
+        let split_bytes = task_bytes.div_ceil((task_bytes / MIN_SPLIT_BYTES).clamp(1, most_splits));
+        let rules = definition.question.rules.clone();
+        let mut dataset = Dataset::new(files, rules, split_bytes, &context.storage)?;
+        // Finding a row may take a read as long as the longest.
+        dataset.cut_tables(
+            split_bytes.max(4 * context.max_line_bytes() as u64).min(task_bytes),
+            context,
+        )?;
         let (mut map_starts, mut passed_bytes, mut last_task) = (vec![0], 0, 0);
         for split in 0..dataset.splits.len() {
-            let task = (passed_bytes / split_bytes).min(max_maps - 1);
+            let task = (passed_bytes / task_bytes).min(max_maps - 1);
             if std::mem::replace(&mut last_task, task) != task {
                 map_starts.push(split);
             }
             passed_bytes += dataset.stored_bytes(split..split + 1).unwrap_or(0);
         }
         let ranges = total_bytes.div_ceil(MIN_TASK_BYTES).clamp(FEW_TASKS, DEFAULT_MAX_TASKS);
+        let stages = exact_stages(map_starts.len(), map_starts.len().min(ranges as usize));
         Ok(Self {
             plan: None,
             id: format!("{:016x}", rand::random::<u64>()),
@@ -179,7 +210,8 @@ impl Schedule {
             s3_auth,
             reading_rules: Some(READING_RULES),
             is_renewed: false,
-            ranges: map_starts.len().min(ranges as usize),
+            stages: Some(stages),
+            ranges: 0,
             definition,
             dataset,
             map_starts,
@@ -188,12 +220,12 @@ impl Schedule {
 
     fn warn_of_uncut_files(&self, observer: &dyn Observer) {
         let total_bytes = self.dataset.files.stored_bytes().unwrap_or(0);
+        let task_bytes = self.definition.task_bytes(&self.dataset.files, DEFAULT_MAX_TASKS);
         for split in 0..self.dataset.splits.len() {
             let bytes = self.dataset.stored_bytes(split..split + 1).unwrap_or(0);
-            if bytes / 2 > self.definition.split_bytes_for(total_bytes) && bytes > total_bytes / 16
-            {
+            if bytes / 2 > task_bytes && bytes > total_bytes / 16 {
                 observer.warn(&format!(
-                    "{} ({}) is compressed, converted or CSV, so one task must read all of it; cut it into several files",
+                    "{} ({}) is compressed or converted, so one task must read all of it; cut it into several files",
                     self.dataset.input(split).title(),
                     Size(bytes)
                 ));
@@ -222,18 +254,6 @@ impl Schedule {
         self
     }
 
-    /// The oldest format of job directories that can hold it.
-    pub fn format_version(&self) -> u32 {
-        if self.plan() == Plan::DropPositions
-            || self.definition.question.digest
-            || self.dataset.rules.has_later_options()
-        {
-            2
-        } else {
-            1
-        }
-    }
-
     /// How the question is answered.
     pub fn plan(&self) -> Plan {
         self.plan.unwrap_or_else(|| Plan::usual(&self.definition.question))
@@ -244,13 +264,18 @@ impl Schedule {
         self.plan().steps(&self.definition.question)
     }
 
+    /// Its stages, in order.
+    pub fn stages(&self) -> impl Iterator<Item = Stage> + use<> {
+        self.stage_entries().into_iter().map(|entry| entry.name)
+    }
+
     /// How many tasks a stage has.
     pub fn tasks(&self, stage: Stage) -> usize {
-        match stage {
-            Stage::Map => self.map_starts.len(),
-            Stage::Reduce | Stage::Write => self.ranges,
-            Stage::Publish => 1,
-        }
+        self.stage_entries().iter().find(|entry| entry.name == stage).map_or(0, |entry| entry.tasks)
+    }
+
+    fn stage_entries(&self) -> Vec<StageEntry> {
+        self.stages.clone().unwrap_or_else(|| exact_stages(self.map_starts.len(), self.ranges))
     }
 
     /// The splits that a map task scans.
@@ -260,13 +285,20 @@ impl Schedule {
 
     /// The splits whose records a write task prints, where it prints in input order.
     pub fn write_splits(&self, task: usize) -> Range<usize> {
-        let first_map = |task: usize| task * self.map_starts.len() / self.ranges;
+        let first_map = |task: usize| task * self.map_starts.len() / self.tasks(Stage::Write);
         self.first_split(first_map(task))..self.first_split(first_map(task + 1))
     }
 
     fn first_split(&self, map: usize) -> usize {
         self.map_starts.get(map).copied().unwrap_or(self.dataset.splits.len())
     }
+}
+
+/// The stages of an exact job that has so many `maps`, and cuts its hashes and its output into so many `ranges`.
+fn exact_stages(maps: usize, ranges: usize) -> Vec<StageEntry> {
+    [(Stage::Map, maps), (Stage::Reduce, ranges), (Stage::Write, ranges), (Stage::Publish, 1)]
+        .map(|(name, tasks)| StageEntry { name, tasks })
+        .into()
 }
 
 /// Dropping positions spares the second shuffle nearly all of its entries. But a map task can then

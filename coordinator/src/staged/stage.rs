@@ -3,26 +3,33 @@
 use std::fmt;
 use std::str::FromStr;
 
-/// The stages of a job. Each starts when the one before is done.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use serde::{Deserialize, Serialize};
+
+/// The stages that a schedule can list. Each starts when the one before it is done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Stage {
-    /// Scans and counts some splits, and publishes one run.
+    /// Scans some splits, and shares their entries out by hash.
     Map,
-    /// Merges some partitions of all map runs, selects, and publishes one run in output order.
+    /// Counts one range of hashes, selects, and shares the result out by output order.
     Reduce,
-    /// Merges one range of all reduce runs into a part of the output.
+    /// Sorts one range of that order, and prints it as a part of the output.
     Write,
     /// Checks the books, makes the output visible, and cleans up.
     Publish,
 }
 
 impl Stage {
-    /// All of them, in order.
-    pub const ALL: [Self; 4] = [Self::Map, Self::Reduce, Self::Write, Self::Publish];
+    const ALL: [Self; 4] = [Self::Map, Self::Reduce, Self::Write, Self::Publish];
 
     /// What commands and files call it.
     pub fn name(self) -> &'static str {
         ["map", "reduce", "write", "publish"][self as usize]
+    }
+
+    /// The name of the done record of one of its tasks.
+    pub(super) fn done_name(self, task: usize) -> String {
+        format!("{self}-{task:05}.done")
     }
 }
 

@@ -2,12 +2,11 @@
 
 use std::ffi::OsString;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 use std::time::Duration;
-use std::{io, thread};
 
 use dupmill_common::error::{Error, Result};
-use dupmill_common::memory::MIN_MEMORY_BYTES;
-use dupmill_common::size::{MIB, Size};
+use dupmill_common::size::Size;
 use dupmill_records::observer::{Observer, Phase};
 use dupmill_records::storage::{Location, S3Auth};
 
@@ -54,8 +53,9 @@ pub fn run(
     };
     std::fs::create_dir(&log_dir).map_err(Error::io("create", log_dir.display()))?;
     let pending = |name: &str| {
-        let stage: Stage = name.parse().map_err(io::Error::other)?;
-        Ok(directory.pending(schedule)?[stage as usize].iter().map(|&task| task as u32).collect())
+        let stage =
+            directory.pending(schedule)?.into_iter().find(|(stage, _)| stage.name() == name);
+        Ok(stage.into_iter().flat_map(|(_, tasks)| tasks).map(|task| task as u32).collect())
     };
     let submission = Submission {
         program: &program()?,
@@ -65,7 +65,7 @@ pub fn run(
         memory_bytes: memory.map(|memory| memory.0),
         threads,
         log_dir: &log_dir,
-        stages: &Stage::ALL.map(Stage::name),
+        stages: &Vec::from_iter(schedule.stages().map(Stage::name)),
         pending: &pending,
     };
     let ran = thread::scope(|scope| {
@@ -94,8 +94,7 @@ fn follow(
     loop {
         // The engine reads the same directory, and reports it if that fails.
         let pending = directory.pending(schedule).unwrap_or_default();
-        if let Some((stage, pending)) =
-            Stage::ALL.into_iter().zip(pending).find(|(_, pending)| !pending.is_empty())
+        if let Some((stage, pending)) = pending.into_iter().find(|(_, pending)| !pending.is_empty())
         {
             let (tasks, done) = (schedule.tasks(stage), schedule.tasks(stage) - pending.len());
             let before = shown.replace((stage, done)).filter(|(shown, _)| *shown == stage);
@@ -107,20 +106,5 @@ fn follow(
         if !wait() {
             return;
         }
-    }
-}
-
-/// Fills in what a task was not told from what Slurm has allocated to it, since no cgroup may say.
-pub fn within_allocation(options: &ResourceOptions) -> ResourceOptions {
-    let number =
-        |name| std::env::var(name).ok()?.parse::<usize>().ok().filter(|&number| number > 0);
-    let cores = number("SLURM_CPUS_ON_NODE");
-    let megabytes =
-        number("SLURM_MEM_PER_NODE").or_else(|| Some(number("SLURM_MEM_PER_CPU")? * cores?));
-    let memory = megabytes.map(|megabytes| Size::of((megabytes * MIB / 2).max(MIN_MEMORY_BYTES)));
-    ResourceOptions {
-        memory: options.memory.or(memory),
-        threads: options.threads.or(cores),
-        ..options.clone()
     }
 }

@@ -2,22 +2,35 @@
 //!
 //! So a task may be killed, retried, or run twice at once: readers follow done records only.
 
+use std::collections::HashMap;
+use std::fmt::Display;
 use std::sync::Arc;
+use std::time::Duration;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::{Demand, Resources, peak_memory_bytes};
 use dupmill_common::size::Size;
-use dupmill_records::context::{IoContext, IoNeeds};
+use dupmill_records::context::{IoContext, IoNeeds, requests_at_once};
 use dupmill_records::input::LISTED_BYTES;
 use dupmill_records::observer::Observer;
 use dupmill_records::storage::{Location, Parked};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
-use super::directory::{Directory, Done};
-use super::schedule::Schedule;
+use super::directory::Directory;
+use super::records::{Done, Effort, Record, Records};
+use super::schedule::{Schedule, now};
+use super::sealed::checksum;
 use super::stage::Stage;
 use crate::context::Context;
+
+/// S3 limits the rate of requests for each prefix, so the files of a stage are spread over so many.
+const PREFIXES: usize = 256;
+/// With more pairs of tasks than this, the later readers of a stage give the first time to write its manifest.
+const MANY_PAIRS: usize = 10_000;
+const STAGGER: Duration = Duration::from_millis(50);
+const MAX_STAGGER: Duration = Duration::from_secs(5);
 
 /// What the tasks that one process runs have in common.
 #[derive(Clone, Copy)]
@@ -28,23 +41,70 @@ pub struct TaskSetting<'a> {
     pub observer: &'a Arc<dyn Observer>,
 }
 
+impl<'a> TaskSetting<'a> {
+    /// The done records of `stage`.
+    pub fn records(&self, stage: Stage) -> Records<'a> {
+        Records { directory: self.directory, schedule: self.schedule, stage }
+    }
+
+    /// Whether a task has yet to be done, in a schedule that is still the job's.
+    pub fn is_wanted(&self, stage: Stage, index: usize) -> Result<bool> {
+        let Self { directory, schedule, .. } = self;
+        match stage {
+            Stage::Publish => directory.is_open(schedule),
+            _ => Ok(directory.takes_commits(schedule)? && !self.records(stage).has(index)?),
+        }
+    }
+}
+
+/// The earlier task that wrote a file.
+#[derive(Clone, Copy)]
+pub struct Source {
+    pub stage: Stage,
+    pub index: usize,
+    /// That of the done record that names the file, unless it is the record that is damaged.
+    pub record_checksum: Option<u32>,
+}
+
 /// What the stages' code is given.
 pub struct Task<'a> {
     pub setting: TaskSetting<'a>,
-    stage: Stage,
+    pub stage: Stage,
     pub index: usize,
     /// Tells this attempt's files from any other's.
     pub tag: String,
+    /// Whether it is run again, since a file of its earlier attempt is damaged.
+    pub replaces_record: bool,
+    /// After a repair, a manifest may be out of date.
+    pub trusts_manifests: bool,
+    /// Its start, and what it has read and written so far.
+    pub traffic: Effort,
     /// What it has written in the work folder, and beside the output.
     files: Vec<String>,
     pub parked: Vec<Parked>,
+    /// Those of the done records that it has read, for each stage.
+    record_checksums: HashMap<Stage, Vec<u32>>,
+    /// Who wrote the files that it reads, by their names in messages.
+    sources: HashMap<String, Source>,
     context: Option<Arc<Context>>,
 }
 
 impl<'a> Task<'a> {
     pub fn new(setting: TaskSetting<'a>, stage: Stage, index: usize) -> Self {
-        let tag = format!("{index:05}-{:016x}", rand::random::<u64>());
-        Self { setting, stage, index, tag, files: Vec::new(), parked: Vec::new(), context: None }
+        Self {
+            setting,
+            stage,
+            index,
+            tag: format!("{index:05}-{:016x}", rand::random::<u64>()),
+            replaces_record: false,
+            trusts_manifests: true,
+            traffic: Effort { started_at: now(), ..Effort::default() },
+            files: Vec::new(),
+            parked: Vec::new(),
+            record_checksums: HashMap::new(),
+            sources: HashMap::new(),
+            context: None,
+        }
     }
 
     /// The work folder.
@@ -54,15 +114,67 @@ impl<'a> Task<'a> {
 
     /// The name of a new file in the work folder.
     pub fn name_file(&mut self, extension: &str) -> String {
-        self.files.push_mut(format!("{}-{}.{extension}", self.stage, self.tag)).clone()
+        let mut name = format!("{}-{}.{extension}", self.stage, self.tag);
+        if self.work().is_remote() {
+            name = format!("{:02x}/{name}", self.index % PREFIXES);
+        }
+        self.files.push_mut(name).clone()
     }
 
     /// The done records of an earlier stage.
-    pub fn done<T: DeserializeOwned + Send>(&self, stage: Stage) -> Result<Vec<Done<T>>> {
-        self.setting.directory.done(self.setting.schedule, stage)
+    pub fn done<T: DeserializeOwned>(&mut self, stage: Stage) -> Result<Vec<Done<T>>> {
+        let (records, schedule) = (self.setting.records(stage), self.setting.schedule);
+        let mut manifest = if self.trusts_manifests { records.manifest()? } else { None };
+        let pairs = schedule.tasks(stage) * schedule.tasks(self.stage);
+        if manifest.is_none() && self.trusts_manifests && pairs > MANY_PAIRS {
+            std::thread::sleep((STAGGER * self.index as u32).min(MAX_STAGGER));
+            manifest = records.manifest()?;
+        }
+        let bodies = manifest.map_or_else(|| self.gather(stage), Ok)?;
+        self.record_checksums.insert(stage, bodies.iter().map(|body| checksum(body)).collect());
+        let parse = |body: Box<RawValue>| serde_json::from_str(body.get()).ok();
+        bodies.into_iter().map(parse).collect::<Option<_>>().ok_or_else(|| self.unfit_records())
     }
 
-    /// Shares out the task's memory. It keeps notes on so many other `tasks`, whose runs may hold
+    /// Reads each done record of `stage`, and writes its manifest.
+    fn gather(&mut self, stage: Stage) -> Result<Vec<Box<RawValue>>> {
+        let TaskSetting { directory, schedule, resources, .. } = self.setting;
+        let records = self.setting.records(stage);
+        let found = records.read(0..schedule.tasks(stage), requests_at_once(resources))?;
+        let body = |(index, record)| match record {
+            Record::Whole(body) => Ok(body),
+            Record::Absent => {
+                let problem = format!("{stage} task {index} is not done; run the stages in order");
+                Err(Error::data(&directory.location, problem))
+            }
+            Record::Damaged => {
+                let place = records.location(index).to_string();
+                self.sources.insert(place.clone(), Source { stage, index, record_checksum: None });
+                Err(Error::damaged(place, "it fails its checksum"))
+            }
+        };
+        let bodies = found.into_iter().enumerate().map(body).collect::<Result<Vec<_>>>()?;
+        records.write_manifest(&bodies).map(|()| bodies)
+    }
+
+    /// Notes that the file at `place` is one that a done record of `stage` names.
+    pub fn rely_on(&mut self, place: impl Display, stage: Stage, index: usize) {
+        let record_checksum = Some(self.record_checksums[&stage][index]);
+        self.sources.insert(place.to_string(), Source { stage, index, record_checksum });
+    }
+
+    /// The task to run again, if `error` says that one of its files is damaged.
+    pub fn source_of(&self, error: &Error) -> Option<Source> {
+        let Error::DamagedRun { place, .. } = error else { return None };
+        self.sources.get(place).copied()
+    }
+
+    /// What it has cost up to now.
+    pub fn effort(&self) -> Effort {
+        Effort { ended_at: now(), ..self.traffic }
+    }
+
+    /// Shares out the task's memory. It keeps notes on so many other `tasks`, whose files may hold
     /// blocks of `block_bytes`, if they had more memory than it has.
     pub fn context(
         &mut self,
@@ -97,6 +209,11 @@ impl<'a> Task<'a> {
         }
     }
 
+    /// What it takes to read other tasks' files as well.
+    pub fn needs_to_shuffle(&self) -> IoNeeds {
+        IoNeeds { downloads: self.work().is_remote(), ..self.needs() }
+    }
+
     /// The error for done records that another plan must have left.
     pub fn unfit_records(&self) -> Error {
         Error::data(
@@ -114,20 +231,32 @@ impl<'a> Task<'a> {
             result,
             spilled_bytes,
             peak_memory_bytes: peak_memory_bytes(std::process::id()),
+            effort: Some(self.effort()),
         };
-        if !directory.is_open(schedule)? {
-            return Ok(());
+        if !directory.takes_commits(schedule)? {
+            return self.tidy_if_finished();
         }
         // If committing fails, the record may be there all the same, so its files must stay.
         let written = (std::mem::take(&mut self.files), std::mem::take(&mut self.parked));
-        if !directory.commit(schedule, self.stage, self.index, &done)? {
+        let record = self.setting.records(self.stage).location(self.index);
+        let is_first = match self.replaces_record {
+            true => directory.write(&record, &done).map(|()| true)?,
+            false => directory.write_new(&record, &done)?,
+        };
+        if !is_first {
             (self.files, self.parked) = written;
-        } else if !directory.is_open(schedule)? && directory.completion(schedule)?.is_some() {
+        } else if !directory.takes_commits(schedule)? && directory.completion(schedule)?.is_some() {
             // The job ended, and was cleaned up, between the look and the commit.
             self.parked = written.1;
             directory.clear(schedule)?;
         }
         Ok(())
+    }
+
+    /// In S3, a straggler can write a manifest or bounds where the job's end has cleaned up.
+    fn tidy_if_finished(&self) -> Result<()> {
+        let TaskSetting { directory, schedule, .. } = self.setting;
+        directory.completion(schedule)?.map_or(Ok(()), |_| directory.clear(schedule))
     }
 
     /// Removes what was not committed. Whatever stays is never read, and goes when the job ends.

@@ -14,6 +14,7 @@ use dupmill_records::input::{
 };
 
 use super::map::Mapped;
+use super::records::{Done, Record};
 use super::schedule::Schedule;
 use super::stage::Stage;
 use super::task::{Task, TaskSetting};
@@ -28,32 +29,33 @@ pub fn successor(setting: TaskSetting) -> Result<Option<Schedule>> {
     if !schedule.has_first_reading_rules() || directory.storage.stamp(&checked)?.is_some() {
         return Ok(None);
     }
-    let fresh = schedule.renewed(&directory.storage)?;
-    if fresh.dataset.splits == schedule.dataset.splits
-        && finished_work_holds(setting, &fresh.dataset)?
-    {
+    let needs = IoNeeds { downloads: schedule.dataset.files.is_remote(), ..IoNeeds::default() };
+    let context = &Task::new(setting, Stage::Map, 0).context(needs, 1, 0)?.io;
+    if schedule.has_sound_splits(&directory.storage)? && finished_work_holds(setting, context)? {
         if directory.is_open(schedule)? {
             directory.storage.write(&checked, &[])?;
         }
         return Ok(None);
     }
-    if directory.adopt(&fresh, Some(schedule))? {
+    if directory.adopt(&schedule.renewed(context)?, Some(schedule))? {
         observer.warn("an earlier dupmill planned this job, and misread one of its files, so all of its tasks must be done again");
     }
     directory.schedule()
 }
 
-fn finished_work_holds(setting: TaskSetting, dataset: &Dataset) -> Result<bool> {
+fn finished_work_holds(setting: TaskSetting, context: &IoContext) -> Result<bool> {
     let TaskSetting { directory, schedule, .. } = setting;
-    let needs = IoNeeds { downloads: dataset.files.is_remote(), ..IoNeeds::default() };
-    let context = &Task::new(setting, Stage::Map, 0).context(needs, 1, 0)?.io;
+    // A copy, since what is found out about the table here must not stay with a schedule that is replaced.
+    let dataset = &schedule.dataset.clone();
     dataset.find_table(context)?;
     if let Some(completion) = directory.completion(schedule)? {
         let counts = [(completion.report.lines, completion.report.missing)];
         return reads_alike(schedule, dataset, 0..dataset.splits.len(), &counts, context);
     }
     for task in 0..schedule.tasks(Stage::Map) {
-        if let Some(done) = directory.done_record::<Mapped>(schedule, Stage::Map, task)?
+        // A task whose record is damaged will be run again.
+        if let [Record::Whole(body)] = &setting.records(Stage::Map).read(task..task + 1, 1)?[..]
+            && let Ok(done) = serde_json::from_str::<Done<Mapped>>(body.get())
             && !reads_alike(
                 schedule,
                 dataset,

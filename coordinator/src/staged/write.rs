@@ -1,9 +1,10 @@
-//! A write task: merges one range of all reduce runs into one part of the output.
+//! A write task: sorts its slices of all reduce files, and prints them as one part of the output.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::sync::Mutex;
 
-use dupmill_common::entries::Order;
+use dupmill_common::entries::{Books, Entry, Order};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::lock;
 use dupmill_records::context::{IoContext, IoNeeds};
@@ -13,10 +14,11 @@ use serde::{Deserialize, Serialize};
 
 use super::map::{self, Mapped};
 use super::reduce::Reduced;
-use super::run_file::RunFile;
+use super::shuffle::{ShuffleFile, Slices};
 use super::stage::Stage;
-use super::task::{Task, TaskSetting};
-use crate::order::Sorted;
+use super::task::Task;
+use crate::context::Context;
+use crate::order::{Sorter, SorterInput};
 use crate::print::{Outlet, Outlets, Printing, RecordFormat, TextOutput};
 
 /// What a write task leaves.
@@ -39,43 +41,43 @@ pub enum Part {
 
 /// Runs the task.
 pub fn run(task: &mut Task) -> Result<Written> {
-    let TaskSetting { directory, schedule, .. } = task.setting;
-    let (definition, dataset, index, work) =
-        (&schedule.definition, &schedule.dataset, task.index, task.work());
+    let schedule = task.setting.schedule;
+    let (definition, dataset, index) = (&schedule.definition, &schedule.dataset, task.index);
     let (question, steps) = (&definition.question, schedule.steps());
     let reduces = task.done::<Reduced>(Stage::Reduce)?;
     let selected: Option<Vec<_>> =
         reduces.iter().map(|reduce| reduce.result.selected(steps.listed)).collect();
-    let selected = selected.ok_or_else(|| task.unfit_records())?;
+    let bounds: BTreeSet<_> = reduces.iter().filter_map(|reduce| reduce.result.bounds).collect();
+    let selected = selected.filter(|_| bounds.len() <= 1).ok_or_else(|| task.unfit_records())?;
     let mut maps = task.done::<Mapped>(Stage::Map)?;
     let (_, summaries) = map::findings(schedule, &mut maps);
 
     let mut needs = IoNeeds {
-        downloads: steps.rereads(question) && dataset.files.is_remote(),
+        downloads: task.needs_to_shuffle().downloads
+            || (steps.rereads(question) && dataset.files.is_remote()),
         ..IoNeeds::default()
     };
     let publication = definition.publication();
     publication.record_outputs().for_each(|output| output.add_needs(&mut needs));
     needs.uploads = needs.uploads.max(task.needs().uploads * publication.record_outputs().count());
-    // The blocks of the map runs tell how long a line that is read again may be.
+    // The blocks of the map files tell how long a line that is read again may be.
     let files = selected.iter().copied().chain(maps.iter().map(|map| &map.result.file));
     let block_bytes = files.map(|file| file.block_bytes).max().unwrap_or(0);
     let context = &*task.context(needs, maps.len() + 2 * reduces.len(), block_bytes)?;
 
+    let splits = schedule.write_splits(index);
     if steps.rereads(question) {
         dataset.find_table(&context.io)?;
+        task.traffic.read_bytes +=
+            dataset.stored_bytes(dataset.counted(splits.clone())).unwrap_or(0);
     }
 
-    let sorted = |order: Order, range: usize, files: Vec<&RunFile>| {
-        let slices = directory.fetch_each(files.len(), |file| {
-            files[file].runs(range..range + 1, &work, &context.io.storage)
-        })?;
-        let books = slices.iter().flatten().map(|(_, books)| *books).sum();
-        Ok::<_, Error>(Sorted::Runs(
-            order,
-            slices.into_iter().flatten().map(|(run, _)| run).collect(),
-            books,
-        ))
+    let mut sorted = |order: Order, range: usize, files: Vec<&ShuffleFile>| {
+        let slices = Slices::find(&files, (Stage::Reduce, range), task, context)?;
+        let ranges = context.layout().partitions(Some(slices.unpacked_bytes));
+        let mut sorter = Sorter::new(&context.workspace, order, ranges);
+        sorter.expect_positions(dataset.texts(splits.clone(), &summaries));
+        load(&slices, &sorter, context).map(|()| sorter)
     };
     // Under --top, task 0 prints everything. The others need to see it only to tell what was removed.
     let prints = question.top.is_none() || index == 0;
@@ -94,19 +96,30 @@ pub fn run(task: &mut Task) -> Result<Written> {
         kept: prints.then_some(Outlet::Text(&kept)),
         removed: removed.as_ref().map(|removed| Outlet::Text(removed)),
     };
-    let printing = Printing {
-        format,
-        context,
-        summaries: &summaries,
-        splits: schedule.write_splits(index),
-        outlets,
-    };
+    let printing = Printing { format, context, summaries: &summaries, splits, outlets };
     let printed = printing.print(&selected, positions.as_ref())?;
     Ok(Written {
         kept: kept.finish(task)?,
         removed: removed.map(|removed| removed.finish(task)).transpose()?,
         printed,
     })
+}
+
+/// Puts the entries of `slices` in `sorter`, and checks their books.
+fn load(slices: &Slices, sorter: &Sorter, context: &Context) -> Result<()> {
+    let books = slices.read(context, |reader| {
+        let (mut input, mut books) = (sorter.input(), Books::default());
+        let mut take = |input: &mut SorterInput, entry: &Entry<'_>| {
+            books.enter(sorter.order.rank(entry, 0), entry.count);
+            input.push(entry)
+        };
+        // A slice holds the keys of a range of hashes, which are a fair sample.
+        while reader.read_slice(|entry| take(&mut input, entry))? {
+            input.end_partition()?;
+        }
+        input.finish().map(|()| books)
+    })?;
+    slices.books.balance(books.into_iter().sum(), "a range of the output")
 }
 
 struct PartWriter {
@@ -149,6 +162,7 @@ impl PartWriter {
     fn finish(self, task: &mut Task) -> Result<Part> {
         let Checksummed { draft, bytes, checksum } =
             self.stream.into_inner().expect("no thread has panicked").finish()?;
+        task.traffic.written_bytes += bytes;
         match self.piece {
             Some(name) => {
                 draft.commit().map(|()| Part::Piece { name, bytes, checksum: checksum.finalize() })

@@ -6,17 +6,20 @@ use std::sync::{Arc, OnceLock};
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::size::Size;
+use dupmill_common::threads::{Cancellation, in_parallel};
 use serde::{Deserialize, Serialize};
 
 use super::decode::{Decoding, LINE_END_SAMPLE_BYTES, swap_line_ends};
 use super::kept_texts::KeptTexts;
-use super::{Input, InputSet, Role, Rules};
+use super::{Input, InputSet, Role, Rules, SplitSummary};
 use crate::context::IoContext;
 use crate::key::CsvLayout;
 use crate::storage::Storage;
 
 /// Files up to this size are read whole, so nobody needs to look into them beforehand.
 const SMALL_FILE_BYTES: u64 = 1 << 20;
+/// The most threads that look into inputs at once. Each holds about half a MiB.
+const MAX_THREADS: usize = 16;
 /// How far a file is read again only to name a line in a message.
 const COUNTING_LIMIT_BYTES: u64 = 4 << 30;
 
@@ -30,7 +33,8 @@ pub struct Split {
     /// The offsets of the range. Unless `plain`, it is the whole input, and `end` only bounds it.
     pub start: u64,
     pub end: u64,
-    /// Whether the input is known to need no decoding, so that reading can start anywhere.
+    /// Whether the input is known to need no decoding, so that reading can start anywhere. A range of
+    /// CSV is then whole rows.
     pub plain: bool,
 }
 
@@ -61,18 +65,17 @@ pub struct Dataset {
 impl Dataset {
     /// Cuts plain files into splits of `split_bytes`, which is 4 or more, to keep a byte-order mark whole.
     pub fn new(files: InputSet, rules: Rules, split_bytes: u64, storage: &Storage) -> Result<Self> {
-        let mut plain_sizes = Vec::with_capacity(files.inputs.len());
-        for input in &files.inputs {
+        let threads = if files.is_remote() && split_bytes < u64::MAX { MAX_THREADS } else { 1 };
+        let plain_sizes = map_in_parallel(files.inputs.len(), threads, |index| {
+            let input = &files.inputs[index];
             // Threads share a file by reading at different offsets, but an object through one stream.
             let uncut_bytes = if input.location.is_remote() { u64::MAX } else { SMALL_FILE_BYTES };
             let is_csv = rules.key_for(files.groups[input.group].role).is_csv();
-            let bytes =
-                input.bytes().filter(|&bytes| bytes > uncut_bytes.min(split_bytes) && !is_csv);
-            plain_sizes.push(match bytes {
-                Some(bytes) => is_plain(input, &rules, storage)?.then_some(bytes),
-                None => None,
-            });
-        }
+            match input.bytes().filter(|&bytes| bytes > uncut_bytes.min(split_bytes) && !is_csv) {
+                Some(bytes) => Ok(is_plain(input, &rules, storage)?.then_some(bytes)),
+                None => Ok(None),
+            }
+        })?;
         // How much text the other inputs hold is unknown, so they share the spare positions evenly.
         let plain_bytes =
             plain_sizes.iter().flatten().fold(0u64, |sum, &bytes| sum.saturating_add(bytes));
@@ -118,6 +121,18 @@ impl Dataset {
     pub fn counted(&self, splits: Range<usize>) -> Range<usize> {
         let end = self.splits.partition_point(|split| self.files.inputs[split.input].group == 0);
         splits.start.min(end)..splits.end.min(end)
+    }
+
+    /// The positions of the text of those `splits` that are counted. `summaries` are of every split.
+    pub fn texts<'a>(
+        &'a self,
+        splits: Range<usize>,
+        summaries: &'a [SplitSummary],
+    ) -> impl Iterator<Item = Range<u64>> + Clone + 'a {
+        self.counted(splits).map(|split| {
+            let start = self.splits[split].base + self.splits[split].start;
+            start..start + summaries[split].bytes
+        })
     }
 
     /// The split that holds `position`.
@@ -193,6 +208,15 @@ impl Dataset {
         Error::data(self.describe(place, &context.storage), problem)
     }
 
+    /// The error for a `split` of CSV whose last row goes on past its end.
+    pub(super) fn cut_in_row(&self, split: usize) -> Error {
+        let problem = format!(
+            "the row around byte {} is longer than the job was planned for; run it again with --restart and a --max-line that allows the row",
+            self.splits[split].end
+        );
+        Error::data(self.input(split).title(), problem)
+    }
+
     /// Names a place for a message, counting lines up to it if they are not known.
     pub fn describe(&self, place: Place, storage: &Storage) -> String {
         let input = &self.files.inputs[place.input];
@@ -211,6 +235,25 @@ impl Dataset {
         }
         Some(line)
     }
+}
+
+/// Calls `look` for each number below `count`, on up to so many `threads`, since each may wait on a server.
+pub(super) fn map_in_parallel<T: Send>(
+    count: usize,
+    threads: usize,
+    look: impl Fn(usize) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let threads = threads.min(count).clamp(1, MAX_THREADS);
+    let found = in_parallel(threads, &Cancellation::default(), |thread| {
+        let mut found = Vec::new();
+        while let Some(index) = thread.next_item(count)? {
+            found.push((index, look(index)?));
+        }
+        Ok(found)
+    })?;
+    let mut found: Vec<_> = found.into_iter().flatten().collect();
+    found.sort_unstable_by_key(|(index, _)| *index);
+    Ok(found.into_iter().map(|(_, value)| value).collect())
 }
 
 /// Whether the bytes of `input` are its text, so that it can be cut anywhere.

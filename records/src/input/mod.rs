@@ -23,6 +23,7 @@ mod spool;
 mod stats;
 mod stream;
 mod summary;
+mod table_cuts;
 mod warnings;
 
 pub use block::Block;

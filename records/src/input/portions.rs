@@ -9,8 +9,8 @@ use std::sync::Arc;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::ReadAt;
 
-use super::decode::{Decoding, LINE_END_SAMPLE_BYTES};
-use super::rows::RowChain;
+use super::decode::LINE_END_SAMPLE_BYTES;
+use super::rows::{RowChain, TableStart};
 use super::stream::TextStream;
 use super::{Dataset, ReadMode};
 use crate::context::IoContext;
@@ -109,27 +109,16 @@ impl<'a> Portions<'a> {
             None => None,
         };
         let Some(text) = text else { return Ok(None) };
-        let mut rows = None;
-        if is_csv {
-            let failed = || Error::io("read", input.title());
-            let mut start = vec![0; text.bytes.min(LINE_END_SAMPLE_BYTES as u64) as usize];
-            text.text.read_exact_at(&mut start, 0).map_err(failed())?;
-            let decoding = Decoding { input, rules: &dataset.rules, is_csv, is_live: false };
-            let is_plain = !text.is_stored
-                || decoding
-                    .is_plain(input.open(
-                        Some(Arc::clone(&text.text)),
-                        0..0,
-                        &context.storage,
-                        0,
-                    )?)
-                    .map_err(failed())?;
-            let is_whole = start.len() as u64 == text.bytes;
-            rows = is_plain
-                .then(|| RowChain::new(&start, is_whole, dataset, index))
-                .transpose()?
-                .flatten();
-        }
+        let start = match (is_csv, text.is_stored) {
+            (false, _) => None,
+            (true, true) => TableStart::read(dataset, index, context)?,
+            (true, false) => {
+                let mut start = vec![0; text.bytes.min(LINE_END_SAMPLE_BYTES as u64) as usize];
+                text.text.read_exact_at(&mut start, 0).map_err(Error::io("read", input.title()))?;
+                TableStart::of(&start, start.len() as u64 == text.bytes, dataset, index)?
+            }
+        };
+        let rows = start.map(|start| RowChain::new(start, split.start));
         let rest = split.start..split.end.min(text.bytes);
         let is_cut = !rest.is_empty() && is_csv == rows.is_some();
         for (is_taken, name) in [(is_csv, "CSV in pieces"), (!text.is_stored, "kept text")] {

@@ -5,25 +5,43 @@
 //! waits to be told the true start. If that leads to its guess, as it nearly always does, it can tell
 //! the next piece at once. Otherwise it first finds its rows again.
 
+use std::io::Read;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
 use dupmill_common::error::{Error, Result};
 
+use super::decode::{Decoding, LINE_END_SAMPLE_BYTES};
 use super::{Dataset, SplitSummary};
+use crate::context::IoContext;
 use crate::key::{BOM, CsvLayout};
 
-/// Makes a link for each piece of a file, in order.
-pub(super) struct RowChain {
-    layout: Arc<CsvLayout>,
-    /// What the file's start showed, for the first piece to report.
+/// What the start of a CSV file shows.
+pub(super) struct TableStart {
+    pub layout: Arc<CsvLayout>,
+    /// Where its first row starts.
+    pub body_offset: u64,
     summary: SplitSummary,
-    last: Receiver<u64>,
 }
 
-impl RowChain {
-    /// The chain for the CSV of `split`, if its header is in its `start`, which may be the whole.
-    pub fn new(
+impl TableStart {
+    /// That of the input of `split`, if it needs no decoding and its header comes soon.
+    pub fn read(dataset: &Dataset, split: usize, context: &IoContext) -> Result<Option<Self>> {
+        let input = dataset.input(split);
+        let (failed, mut start) = (|| Error::io("read", input.title()), Vec::new());
+        let sample_bytes = LINE_END_SAMPLE_BYTES as u64;
+        let mut bytes = input.open(input.open_file()?, 0..sample_bytes, &context.storage, 0)?;
+        (&mut bytes).take(sample_bytes).read_to_end(&mut start).map_err(failed())?;
+        let decoding = Decoding { input, rules: &dataset.rules, is_csv: true, is_live: false };
+        let whole = std::io::Cursor::new(start.clone()).chain(bytes);
+        if !decoding.is_plain(Box::new(whole)).map_err(failed())? {
+            return Ok(None);
+        }
+        Self::of(&start, input.bytes() == Some(start.len() as u64), dataset, split)
+    }
+
+    /// That of the text of `split`, if its header is in its `start`, which may be the whole.
+    pub fn of(
         start: &[u8],
         is_whole: bool,
         dataset: &Dataset,
@@ -39,9 +57,25 @@ impl RowChain {
         let mut summary =
             SplitSummary { has_bom, csv: Some(Arc::clone(&layout)), ..SplitSummary::default() };
         summary.add_characters(&start[..body_offset]);
+        Ok(Some(Self { layout, body_offset: body_offset as u64, summary }))
+    }
+}
+
+/// Makes a link for each piece of a split, in order.
+pub(super) struct RowChain {
+    layout: Arc<CsvLayout>,
+    /// What the file's start showed, for the first piece to report.
+    summary: SplitSummary,
+    last: Receiver<u64>,
+}
+
+impl RowChain {
+    /// The chain for the split at `offset` of a file that has this `start`.
+    pub fn new(start: TableStart, offset: u64) -> Self {
         let (first, last) = mpsc::sync_channel(1);
-        first.send(body_offset as u64).expect("the receiver is here");
-        Ok(Some(Self { layout, summary, last }))
+        first.send(start.body_offset.max(offset)).expect("the receiver is here");
+        let summary = if offset == 0 { start.summary } else { SplitSummary::default() };
+        Self { layout: start.layout, summary, last }
     }
 
     pub fn next_link(&mut self) -> RowLink {

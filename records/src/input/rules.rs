@@ -60,11 +60,6 @@ impl Rules {
         })
     }
 
-    /// Whether it has options that format 1 of a job directory cannot hold.
-    pub fn has_later_options(&self) -> bool {
-        self.encoding.is_some() || self.key.has_later_options() || self.list_key.has_later_options()
-    }
-
     pub(super) fn encoding(&self) -> Option<&'static Encoding> {
         Encoding::for_label(self.encoding.as_ref()?.as_bytes())
     }

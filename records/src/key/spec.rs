@@ -121,13 +121,6 @@ impl KeySpec {
         matches!(self.format, Format::Bare(_))
     }
 
-    /// Whether it has options that format 1 of a job directory cannot hold.
-    pub fn has_later_options(&self) -> bool {
-        let has_other_quoting =
-            matches!(&self.format, Format::Csv(csv) if !csv.quoting.is_default());
-        self.comment.is_some() || self.by_value || self.counts_from_end() || has_other_quoting
-    }
-
     /// Whether its fields include `NF`.
     pub(super) fn counts_from_end(&self) -> bool {
         matches!(&self.format, Format::Fields { ranges, .. } if ranges.iter().any(|range| range.from_end))

@@ -29,19 +29,26 @@ pub struct OutputFolder {
 }
 
 impl OutputFolder {
-    /// Fails if it holds anything but an earlier output, since that will be replaced.
+    /// Fails if it holds anything but an earlier output, since that will be replaced, or if that cannot be removed.
     pub fn check(&self, storage: &Storage) -> Result<()> {
         let is_ours =
-            |name: &String| name == SUCCESS || is_part(name) || name.starts_with(HIDDEN_PREFIX);
-        match storage.names(&self.location.resolved())?.into_iter().find(|name| !is_ours(name)) {
-            None => Ok(()),
-            Some(name) => Err(Error::data(
-                &self.location,
-                format!(
-                    "it holds {name}, which is no part of an output; name an empty or new folder"
-                ),
-            )),
+            |name: &&String| *name == SUCCESS || is_part(name) || name.starts_with(HIDDEN_PREFIX);
+        let names = storage.names(&self.location.resolved())?;
+        if let Some(name) = names.iter().find(|name| !is_ours(name)) {
+            let problem = format!(
+                "it holds {name}, which is no part of an output; name an empty or new folder"
+            );
+            return Err(Error::data(&self.location, problem));
         }
+        if self.location.is_remote() && !names.is_empty() {
+            // Removing what is not there takes the same right.
+            storage.remove(&self.location, &[format!("{HIDDEN_PREFIX}absent")]).map_err(|error| {
+                Error::Other(format!(
+                    "{error}. Replacing the output there needs s3:DeleteObject; an empty prefix does not"
+                ))
+            })?;
+        }
+        Ok(())
     }
 
     /// Where a part goes.
@@ -61,7 +68,10 @@ impl OutputFolder {
     pub(super) fn replace(&self, parts: Vec<FinishedPart>, storage: &Storage) -> Result<Visible> {
         let success = Draft::new(storage, &self.location.join(SUCCESS), MIN_UPLOAD_BYTES)?;
         success.sync()?;
-        storage.remove(&self.location, &[SUCCESS.into()])?;
+        // A new output needs no right to delete.
+        if storage.stamp(&self.location.join(SUCCESS))?.is_some() {
+            storage.remove(&self.location, &[SUCCESS.into()])?;
+        }
         let count = parts.len();
         parts.into_iter().try_for_each(|part| match part {
             FinishedPart::Own(draft) => draft.reveal()?.sync(),

@@ -145,11 +145,24 @@ impl Parked {
         else {
             return Ok(());
         };
-        let parked = path.with_file_name(name);
-        match parked.metadata().or_else(|_| path.metadata()) {
+        match path.with_file_name(name).metadata().or_else(|_| path.metadata()) {
             Ok(file) if Stamp::from(&file) == *stamp => Ok(()),
-            _ => Err(lost(parked.display())),
+            _ => Err(self.lost()),
         }
+    }
+
+    /// Its name in messages.
+    pub fn place(&self) -> String {
+        match (&self.location, &self.place) {
+            (Location::Path(path), ParkingPlace::File(name, _)) => {
+                path.with_file_name(name).display().to_string()
+            }
+            _ => format!("the upload of {}", self.location),
+        }
+    }
+
+    fn lost(&self) -> Error {
+        Error::damaged(self.place(), "it is missing or has been changed")
     }
 
     /// Puts it in place. Doing so again, or twice at once, is harmless.
@@ -166,7 +179,7 @@ impl Parked {
         match committed {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => match self.place {
                 ParkingPlace::File(..) => self.check(),
-                ParkingPlace::Upload(_) => Err(lost(format!("the upload of {}", self.location))),
+                ParkingPlace::Upload(_) => Err(self.lost()),
             },
             committed => committed.map_err(Error::io("write", &self.location)),
         }
@@ -184,9 +197,4 @@ impl Parked {
             _ => {}
         }
     }
-}
-
-fn lost(place: impl ToString) -> Error {
-    let problem = "it is missing or has been changed".into();
-    Error::DamagedRun { place: place.to_string(), problem }
 }

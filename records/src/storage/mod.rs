@@ -2,25 +2,28 @@
 
 mod draft;
 mod location;
+mod ranges;
 mod s3;
 
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use dupmill_common::error::{Error, Result};
-use dupmill_common::files::{HiddenFile, ReadAt};
-use dupmill_common::size::MIB;
+use dupmill_common::files::HiddenFile;
 use dupmill_common::threads::lock;
 use serde::{Deserialize, Serialize};
 
+use crate::observer::Observer;
+
 pub use draft::{Draft, Parked, Visible};
 pub use location::Location;
-pub use s3::{Bucket, MIN_UPLOAD_BYTES, ObjectStat, S3Auth};
+pub use ranges::{DownloadRoom, RangeBytes, RangeQueue};
+pub use s3::{Bucket, MAX_READ_AHEAD_BYTES, MIN_UPLOAD_BYTES, ObjectStat, S3Auth};
 
 /// The size and version of a file or object.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,20 +49,21 @@ impl From<ObjectStat> for Stamp {
 /// The way to files and objects. An S3 client is built only when a bucket is first named.
 pub struct Storage {
     auth: S3Auth,
+    observer: Arc<dyn Observer>,
     buckets: Mutex<HashMap<String, Bucket>>,
 }
 
 impl Storage {
-    /// Storage that signs S3 requests as `auth` says.
-    pub fn new(auth: S3Auth) -> Self {
-        Self { auth, buckets: Mutex::default() }
+    /// Storage that signs S3 requests as `auth` says, and warns `observer` when they keep failing.
+    pub fn new(auth: S3Auth, observer: &Arc<dyn Observer>) -> Self {
+        Self { auth, observer: Arc::clone(observer), buckets: Mutex::default() }
     }
 
     /// The client for a bucket.
     pub fn bucket(&self, name: &str) -> Result<Bucket> {
         let mut buckets = lock(&self.buckets);
         if !buckets.contains_key(name) {
-            let bucket = Bucket::connect(name, self.auth)
+            let bucket = Bucket::connect(name, self.auth, Arc::clone(&self.observer))
                 .map_err(Error::io("use", format!("s3://{name}")))?;
             buckets.insert(name.into(), bucket);
         }
@@ -102,17 +106,25 @@ impl Storage {
             "read",
             location,
             |path| if_found(fs::read(path)),
-            |bucket, key| bucket.read(key),
+            |bucket, key| bucket.read(&[key], 1).remove(0),
         )
     }
 
-    /// Opens a file that never changes, for reads at any offset. It holds no descriptor between them.
-    pub fn open(&self, location: &Location) -> Result<Arc<dyn ReadAt>> {
-        let bucket = match location {
-            Location::Path(_) => None,
-            Location::S3 { bucket, .. } => Some(self.bucket(bucket)?),
+    /// The same for some `names` in one folder. Objects are asked for so many `at_once`.
+    pub fn read_each(
+        &self,
+        folder: &Location,
+        names: &[String],
+        at_once: usize,
+    ) -> Result<Vec<Option<Vec<u8>>>> {
+        let files = names.iter().map(|name| folder.join(name));
+        let Location::S3 { bucket, key: prefix } = folder else {
+            return files.map(|file| self.read(&file)).collect();
         };
-        Ok(Arc::new(Immutable { location: location.clone(), bucket }))
+        let keys: Vec<_> = names.iter().map(|name| key_in(prefix, name)).collect();
+        let keys: Vec<_> = keys.iter().map(String::as_str).collect();
+        let texts = self.bucket(bucket)?.read(&keys, at_once).into_iter().zip(files);
+        texts.map(|(text, file)| text.map_err(Error::io("read", file))).collect()
     }
 
     /// Replaces a small file, durably and in one step.
@@ -125,11 +137,14 @@ impl Storage {
         )
     }
 
-    /// Creates a small file, durably and in one step. Returns false if the name is taken.
+    /// Creates a small file, durably and in one step. Returns false if the name is taken by another's.
     pub fn write_new(&self, location: &Location, bytes: &[u8]) -> Result<bool> {
         let create = |path: &Path| match hidden(path, bytes)?.create_new() {
+            Ok(name) => name.sync().map(|()| true),
+            // Over NFS, a link that was made may be reported as failed, since its request was sent twice.
+            Err(_) if fs::read(path).is_ok_and(|found| found == bytes) => Ok(true),
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-            created => created?.sync().map(|()| true),
+            Err(cause) => Err(cause),
         };
         self.either("write", location, create, |bucket, key| bucket.write_new(key, bytes))
     }
@@ -150,8 +165,7 @@ impl Storage {
                     .try_for_each(|name| if_found(fs::remove_file(path.join(name))).map(drop))
             },
             |bucket, prefix| {
-                let key = |name| format!("{prefix}/{name}").trim_start_matches('/').to_owned();
-                bucket.delete(&names.iter().map(key).collect::<Vec<_>>())
+                bucket.delete(&Vec::from_iter(names.iter().map(|name| key_in(prefix, name))))
             },
         )
     }
@@ -201,6 +215,10 @@ impl Storage {
     }
 }
 
+fn key_in(prefix: &str, name: &str) -> String {
+    format!("{prefix}/{name}").trim_start_matches('/').to_owned()
+}
+
 /// NFS gives an exclusive lock only on a file that is open for writing.
 fn lockable(location: &Location) -> Option<File> {
     let Location::Path(path) = location else { return None };
@@ -221,27 +239,16 @@ fn hidden(path: &Path, bytes: &[u8]) -> io::Result<HiddenFile> {
     Ok(hidden)
 }
 
-struct Immutable {
-    location: Location,
-    bucket: Option<Bucket>,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl ReadAt for Immutable {
-    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-        match (&self.location, &self.bucket) {
-            (Location::S3 { key, .. }, Some(bucket)) => {
-                bucket.read_exact_at(key, None, buffer, offset)
-            }
-            (Location::Path(path), _) => File::open(path)?.read_exact_at(buffer, offset),
-            (Location::S3 { .. }, None) => unreachable!("`open` gives an object its bucket"),
-        }
-    }
-
-    fn place(&self) -> String {
-        self.location.to_string()
-    }
-
-    fn least_read_bytes(&self) -> usize {
-        if self.location.is_remote() { MIB } else { 0 }
+    #[test]
+    fn a_creation_that_is_sent_twice_succeeds_and_a_rivals_does_not() {
+        let (folder, observer) = (tempfile::tempdir().unwrap(), Arc::new(|_: &str| {}));
+        let storage = Storage::new(S3Auth::Env, &(observer as Arc<dyn Observer>));
+        let file = Location::Path(folder.path().join("done"));
+        let created = [b"own", b"own", b"not"].map(|text| storage.write_new(&file, text).unwrap());
+        assert_eq!(created, [true, true, false]);
     }
 }

@@ -1,6 +1,7 @@
 //! Tests against real services. They are ignored until `tests/services/run.sh` starts those.
 
 mod engine;
+mod relay;
 mod s3;
 mod slurm;
 mod spark;

@@ -28,3 +28,18 @@ fn engine_arguments_reach_sbatch_and_its_refusal_is_shown() {
     let job = "dups in --job-dir job -o out --engine slurm --engine-arg=--partition=absent";
     sandbox.run(job).fails("sbatch failed: invalid partition");
 }
+
+#[test]
+#[ignore = "needs Slurm"]
+fn arrays_are_made_shorter_until_a_limit_on_queued_jobs_lets_them_in() {
+    let sandbox = super::sandbox("slurm");
+    sandbox.write("in", crate::staged::lines(500));
+    // Slurm enforces such a limit only with a database, so a wrapper stands in for that.
+    let wrapper = r#"#!/bin/sh
+        case "$*" in *--array=0-[01]\ *) PATH=${PATH#*:} exec sbatch "$@" ;; esac
+        echo "sbatch: error: AssocMaxSubmitJobLimit" >&2; exit 1"#;
+    sandbox.write("bin/sbatch", wrapper);
+    let job = "dupmill count in --job-dir job --split-size 1K -o out --engine slurm -S 64M";
+    sandbox.shell(&format!("chmod +x bin/sbatch; PATH=$PWD/bin:$PATH {job}")).ok();
+    assert!(sandbox.read("out") == sandbox.run("count in").ok());
+}

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{STAGED, advance_to, assert_finished, files, output, sandbox, started_by};
+use super::{STAGED, STAGES, advance_to, assert_finished, files, sandbox, started_by, started_in};
 
 type Harm = fn(Vec<u8>) -> Option<Vec<u8>>;
 
@@ -18,7 +18,7 @@ fn altered(mut bytes: Vec<u8>, place: fn(usize) -> usize) -> Vec<u8> {
 }
 
 #[test]
-fn a_damaged_file_is_named_and_refused_until_a_restart() {
+fn a_damaged_file_is_named_and_only_its_task_is_run_again() {
     let all = &[LOSE, CUT, ALTER_START, ALTER_END][..];
     for (destination, stage, victim, harms) in [
         ("-o", "reduce", "/map-00001-", all),
@@ -36,12 +36,14 @@ fn a_damaged_file_is_named_and_refused_until_a_restart() {
                 Some(bytes) => sandbox.write(&path, bytes),
                 None => fs::remove_file(sandbox.path(&path)).unwrap(),
             }
-            let ran = sandbox.run(&job);
-            assert!(ran.stderr.contains(&path[1..]), "{path}: {ran:?}");
-            ran.fails("--restart");
-            assert_eq!(output(&sandbox, "out"), None);
-
-            sandbox.run(&format!("{job} --restart")).ok();
+            let ran = sandbox.run(&format!("{job} -v"));
+            assert!(ran.status == Some(0) && ran.stderr.contains(&path[1..]), "{path}: {ran:?}");
+            let writer = STAGES[STAGES.iter().position(|name| *name == stage).unwrap() - 1];
+            let started = started_in(&ran.stderr);
+            let earlier = STAGES.into_iter().take_while(|name| *name != stage);
+            let again =
+                earlier.flat_map(|name| started.iter().filter(move |it| it.starts_with(name)));
+            assert_eq!(Vec::from_iter(again), [&format!("{writer} task 1")], "{path}");
             assert_finished(&sandbox, "count");
         }
     }
@@ -56,7 +58,31 @@ fn one_run_does_not_pass_for_another() {
     let runs: Vec<_> =
         files(&sandbox, "job").into_iter().filter(|(path, _)| path.ends_with(".run")).collect();
     sandbox.write(&runs[0].0, &runs[1].1);
-    sandbox.run(&job).fails(&runs[0].0);
+    sandbox.run(&job).warns(&runs[0].0);
+    assert_finished(&sandbox, "count");
+}
+
+#[test]
+fn a_lone_task_repairs_all_that_it_needs_however_far_back() {
+    for question in ["count", "uniq -k 1", "dups --order bytes"] {
+        let (sandbox, job) = (sandbox(), format!("{question} {STAGED} -o out"));
+        advance_to(&sandbox, &job, "publish");
+        sandbox
+            .shell("rm job/work-*/*.run job/work-*/*.part; cd job/work-*; echo > map.manifest")
+            .ok();
+        sandbox.run("job task job publish 0 -q").ok();
+        assert_finished(&sandbox, question);
+    }
+}
+
+#[test]
+fn lost_bounds_are_not_made_anew() {
+    for lost in ["reduce-00001-*", "reduce-00001.done"] {
+        let (sandbox, job) = (sandbox(), format!("count --order bytes {STAGED} -o out -q"));
+        advance_to(&sandbox, &job, "write");
+        sandbox.shell(&format!("cd job/work-*; rm bounds.json {lost}")).ok();
+        sandbox.run(&job).fails("--restart");
+    }
 }
 
 #[test]

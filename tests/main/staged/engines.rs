@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{STAGED, advance_to, assert_finished, sandbox};
+use super::{STAGED, advance_to, assert_finished, files, sandbox};
 use crate::sandbox::Ran;
 
 #[test]
@@ -23,6 +23,14 @@ fn status_counts_the_done_tasks_of_each_stage() {
     let (sandbox, job) = (sandbox(), format!("count {STAGED} -o out"));
     let check = |complete: bool, done: [usize; 4]| {
         let status = sandbox.run("job status job --json").ok();
+        let mut status: Value = serde_json::from_slice(&status).unwrap();
+        for stage in status["stages"].as_array_mut().unwrap() {
+            assert_eq!(stage["slowest_seconds"].is_f64(), stage["done"] != 0);
+            stage
+                .as_object_mut()
+                .unwrap()
+                .retain(|key, _| ["name", "tasks", "done"].contains(&&**key));
+        }
         let stages = json!([
             {"name": "map", "tasks": 2, "done": done[0]},
             {"name": "reduce", "tasks": 2, "done": done[1]},
@@ -30,7 +38,7 @@ fn status_counts_the_done_tasks_of_each_stage() {
             {"name": "publish", "tasks": 1, "done": done[3]},
         ]);
         let expected = json!({"complete": complete, "stages": stages});
-        assert_eq!(serde_json::from_slice::<Value>(&status).unwrap(), expected);
+        assert_eq!(status, expected);
         let verdict = if complete { "is complete\n" } else { "is unfinished\n" };
         assert!(sandbox.run("job status job").text().ends_with(verdict));
     };
@@ -39,6 +47,27 @@ fn status_counts_the_done_tasks_of_each_stage() {
     check(false, [2, 1, 0, 0]);
     sandbox.run(&job).ok();
     check(true, [2, 2, 2, 1]);
+}
+
+#[test]
+fn status_gives_each_stages_bytes_time_and_slowest_task() {
+    let (sandbox, job) = (sandbox(), format!("count {STAGED} -o out"));
+    advance_to(&sandbox, &job, "reduce");
+    let is_run = |path: &String| path.ends_with(".run");
+    let runs = files(&sandbox, "job").into_iter().filter(|(path, _)| is_run(path));
+    let run_bytes: usize = runs.map(|(_, bytes)| bytes.len()).sum();
+    for _ in ["unfinished", "finished"] {
+        let status: Value =
+            serde_json::from_slice(&sandbox.run("job status job --json").ok()).unwrap();
+        let map = &status["stages"][0];
+        assert_eq!([&map["read_bytes"], &map["written_bytes"]], [2000, run_bytes]);
+        let seconds =
+            ["slowest_seconds", "task_seconds", "seconds"].map(|name| map[name].as_f64().unwrap());
+        assert!(seconds[0] > 0.0 && seconds.is_sorted(), "{map}");
+        let slowest = format!("slowest: task {}", map["slowest_task"]);
+        assert!(sandbox.run("job status job").text().lines().next().unwrap().contains(&slowest));
+        sandbox.run(&job).ok();
+    }
 }
 
 #[test]

@@ -87,33 +87,24 @@ fn a_finished_job_is_done_again_if_it_misread() {
 }
 
 #[test]
-fn a_job_with_an_option_that_format_1_lacks_is_in_format_2() {
-    for option in
-        ["--comment #", "--encoding latin1", "-k NF", "--jsonl --by-value", "--csv --quoting none"]
-    {
-        let sandbox = sandbox();
-        sandbox.run(&format!("dups {STAGED} {option} -o out --engine external -q")).ok();
-        assert!(sandbox.read("job/plan.json").starts_with(br#"{"version":2,"#), "{option}");
-    }
-}
-
-#[test]
-fn only_a_job_whose_keys_rarely_repeat_drops_positions_and_so_is_in_format_2() {
+fn only_a_job_whose_keys_rarely_repeat_drops_positions() {
     // A cycle is far longer than a block, and far shorter than a map task.
-    for (keys, version) in [(800_000, 2), (20_000, 1)] {
+    for (keys, plan) in [(800_000, "drop_positions"), (20_000, "print_keys")] {
         let sandbox = Sandbox::in_memory();
         let line = |index: usize| format!("{:09}\n", index % keys);
         sandbox.write("in", (0..800_000).map(line).collect::<String>());
         sandbox.run("uniq in --job-dir job --split-size 2M -o out --engine external").ok();
-        let start = format!(r#"{{"version":{version},"#);
-        assert!(sandbox.read("job/plan.json").starts_with(start.as_bytes()), "{keys} keys");
+        assert!(
+            String::from_utf8(sandbox.read("job/plan.json")).unwrap().contains(plan),
+            "{keys} keys"
+        );
     }
 }
 
 #[test]
 fn a_plan_that_is_damaged_or_of_a_later_format_is_refused_and_kept() {
     for (old, new, words) in [
-        (r#""version":1"#, r#""version":2"#, "use a newer dupmill"),
+        (r#""version":2"#, r#""version":3"#, "use a newer dupmill"),
         (r#""min_count":2"#, r#""min_count":3"#, "it is damaged"),
     ] {
         let (sandbox, job) = (sandbox(), format!("dups {STAGED} -o out"));

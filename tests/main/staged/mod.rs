@@ -1,5 +1,6 @@
 //! Staged jobs on a file system. Each test reads `in`, keeps its job in `job` and writes `out`.
 
+mod clusters;
 mod damage;
 mod engines;
 pub mod fault;
@@ -9,7 +10,9 @@ mod outputs;
 mod refusals;
 mod resume;
 mod scale;
+mod shuffle;
 mod stragglers;
+mod tables;
 
 use std::collections::BTreeMap;
 
@@ -64,11 +67,15 @@ pub fn output(sandbox: &Sandbox, name: &str) -> Option<Vec<u8>> {
 fn started_by(sandbox: &Sandbox, job: &str) -> Vec<String> {
     let ran = sandbox.run(&format!("{job} -v"));
     assert_eq!(ran.status, Some(0), "{}", ran.stderr);
+    started_in(&ran.stderr)
+}
+
+fn started_in(log: &str) -> Vec<String> {
     let task = |line: &str| {
         let words: Vec<_> = line.strip_suffix(" starts")?.split(' ').collect();
         Some(words.last_chunk::<3>()?.join(" "))
     };
-    ran.stderr.lines().filter_map(task).collect()
+    log.lines().filter_map(task).collect()
 }
 
 /// Checks that `out` is what `question` prints when it is not staged, and that nothing else is left.

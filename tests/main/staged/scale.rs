@@ -14,7 +14,7 @@ fn tasks(sandbox: &Sandbox) -> Vec<u64> {
 }
 
 #[test]
-fn planning_100_terabytes_takes_little_memory_and_at_most_4096_tasks_a_stage() {
+fn planning_100_terabytes_takes_little_memory_and_a_thousand_tasks_a_stage() {
     let sandbox = Sandbox::in_memory();
     for name in (0..10).map(|index| format!("in/{index}")) {
         sandbox.write(&name, "line\n");
@@ -24,7 +24,7 @@ fn planning_100_terabytes_takes_little_memory_and_at_most_4096_tasks_a_stage() {
     let job = "dups in --job-dir job --output-dir out --engine external -S 256M";
     sandbox.shell(&format!("ulimit -d $((256 * 1024)) && dupmill {job}")).ok();
     let tasks = tasks(&sandbox);
-    assert!(tasks[..3].iter().all(|tasks| (4000..=4096).contains(tasks)), "{tasks:?}");
+    assert!(tasks[..3].iter().all(|tasks| *tasks == 1000), "{tasks:?}");
     sandbox.run(&format!("{job} --restart --split-size 1M")).fails("raise --split-size to");
 }
 

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use dupmill_common::entries::{KeyHasher, Losers, Order, Selection};
 
-use crate::store::{Policy, Store};
+use crate::store::{Exit, Policy, Store};
 use crate::table::Table;
 use crate::workspace::Workspace;
 
@@ -42,6 +42,7 @@ impl CountingStore {
         hasher: KeyHasher,
         selection: Selection,
         partitions: usize,
+        exit: Exit,
     ) -> Arc<Self> {
         let losers = selection.losers();
         let policy = Counting {
@@ -51,7 +52,7 @@ impl CountingStore {
             count_at_bytes: FIRST_COUNT_BYTES.into(),
             shrinks: true.into(),
         };
-        Self::with_policy(workspace, policy, partitions)
+        Self::with_policy(workspace, policy, partitions, exit)
     }
 }
 

@@ -13,6 +13,7 @@ use dupmill_common::wire::message::{
 };
 
 use crate::count::{CountingStore, Reducer};
+use crate::store::Exit;
 use crate::workspace::Workspace;
 
 /// How many frames wait in each direction.
@@ -60,8 +61,13 @@ impl Session {
         let mut records = 0u64;
         loop {
             // Each round starts empty: nothing is ever resent into old state.
-            let store =
-                CountingStore::new(&self.workspace, KeyHasher::new(hash), selection, partitions);
+            let store = CountingStore::new(
+                &self.workspace,
+                KeyHasher::new(hash),
+                selection,
+                partitions,
+                Exit::Drain,
+            );
             let intake = Mutex::new(Intake { inbox: &mut *inbox, ending: None });
             self.workspace.in_parallel(|thread| self.take_in(&intake, &store, thread))?;
             match lock(&intake).ending.take() {

@@ -13,6 +13,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use super::directory::VISIBILITY_LAG;
+
 pub use slurm::run_on_slurm;
 pub use spark::run_on_spark;
 
@@ -97,9 +99,6 @@ impl EngineError {
 /// What is said of a task that reported success and is still unfinished.
 const NO_RESULT: &str =
     "it left no result in the job directory; check that every machine sees the same one";
-
-/// How long NFS, by default, may go on showing a folder as it was.
-const VISIBILITY_LAG: Duration = Duration::from_secs(60);
 
 /// The unfinished tasks of one stage. There is at least one.
 struct Backlog<'a> {

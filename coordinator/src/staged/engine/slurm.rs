@@ -13,6 +13,9 @@ use super::slurm_queue::{ArrayId, Element, Queue, max_array_tasks};
 use super::{Backlog, EngineError, Failures, NO_RESULT, Submission, task_error};
 
 const TASK_SCRIPT: &str = include_str!("slurm_task.sh");
+/// Slurm's limit also counts the script, the kernel's buffers and pages that are not yet written. So a task
+/// asks for an eighth more than its cap, and at least this.
+const MIN_HEADROOM_BYTES: u64 = 128 << 20;
 const MAX_ATTEMPTS: u32 = 3;
 const FIRST_POLL: Duration = Duration::from_millis(100);
 const SLOWEST_POLL: Duration = Duration::from_secs(15);
@@ -32,7 +35,7 @@ pub fn run_on_slurm(submission: &Submission) -> Result<(), EngineError> {
 fn run_stages(submission: &Submission, queue: &Queue) -> Result<(), EngineError> {
     let script = submission.log_dir.join("task.sh");
     fs::write(&script, TASK_SCRIPT).map_err(EngineError::file(&script))?;
-    let array_tasks = max_array_tasks();
+    let mut array_tasks = max_array_tasks();
     let mut attempts = HashMap::new();
     let mut failures = Failures::new();
 
@@ -46,12 +49,18 @@ fn run_stages(submission: &Submission, queue: &Queue) -> Result<(), EngineError>
             }
         }
 
-        let mut arrays = Vec::new();
-        for batch in tasks.chunks(array_tasks) {
+        let (mut arrays, mut unsubmitted) = (Vec::new(), &tasks[..]);
+        while !unsubmitted.is_empty() {
+            let (batch, rest) = unsubmitted.split_at(array_tasks.min(unsubmitted.len()));
+            // A refusal is most likely a limit on queued jobs, such as MaxSubmitJobs.
             match queue.submit(sbatch_args(submission, &script, stage, batch)) {
-                Ok(array) => arrays.push((array, batch)),
-                // Most likely a limit on queued jobs. The rest go in when these have ended.
+                Ok(array) => {
+                    arrays.push((array, batch));
+                    unsubmitted = rest;
+                }
+                // The rest go in when these have ended.
                 Err(EngineError::Tool { .. }) if !arrays.is_empty() => break,
+                Err(EngineError::Tool { .. }) if batch.len() > 1 => array_tasks = batch.len() / 2,
                 Err(error) => return Err(error),
             }
         }
@@ -85,7 +94,9 @@ fn sbatch_args(
     defaults.extend(submission.threads.map(|threads| format!("--cpus-per-task={threads}")));
     // sbatch refuses two kinds of memory request together.
     if !submission.engine_args.iter().any(|arg| arg.as_encoded_bytes().starts_with(b"--mem-per-")) {
-        let mebibytes = submission.memory_bytes.map(|bytes| bytes.div_ceil(1 << 20));
+        let mebibytes = submission
+            .memory_bytes
+            .map(|bytes| (bytes + (bytes / 8).max(MIN_HEADROOM_BYTES)).div_ceil(1 << 20));
         defaults.extend(mebibytes.map(|mebibytes| format!("--mem={mebibytes}M")));
     }
     let indexes: Vec<_> = tasks.iter().map(u32::to_string).collect();
@@ -185,7 +196,7 @@ mod tests {
 
     #[test]
     fn the_users_options_follow_the_defaults_and_paths_stay_arguments() {
-        let expected = "--job-name=dupmill-map|--output=/dev/null|--cpus-per-task=2|--mem=65M|\
+        let expected = "--job-name=dupmill-map|--output=/dev/null|--cpus-per-task=2|--mem=193M|\
             --mem=1G|--parsable|--array=0-1|/log/task.sh|\
             /log|/bin/dupmill|/a b/%j;$x|map|3,4000|-j|2";
         assert_eq!(args_with("--mem=1G"), expected.split('|').collect::<Vec<_>>());
@@ -193,6 +204,6 @@ mod tests {
 
     #[test]
     fn memory_is_not_asked_for_in_two_ways() {
-        assert!(!args_with("--mem-per-cpu=1G").contains(&"--mem=65M".into()));
+        assert!(!args_with("--mem-per-cpu=1G").contains(&"--mem=193M".into()));
     }
 }

@@ -24,7 +24,6 @@ from pyspark import SparkConf, SparkContext, SparkFiles
 FAILURE_PREFIX = "dupmill-task-failed:"
 SHIPPED_NAME = "dupmill-program"
 LOCAL_ATTEMPTS = 3
-SPARK_OVERHEAD_MIB = 384
 PR_SET_PDEATHSIG = 1
 
 
@@ -88,6 +87,15 @@ def executor_cores(conf: SparkConf) -> int | None:
     return int(cores) if cores else None
 
 
+def own_overhead_mib(conf: SparkConf) -> int:
+    """What Spark would set aside beside the heap, for its own use."""
+    java_conf = conf._jconf
+    heap_mib: int = java_conf.getSizeAsMb("spark.executor.memory", "1g")
+    least_mib: int = java_conf.getSizeAsMb("spark.executor.minMemoryOverhead", "384m")
+    factor = float(conf.get("spark.executor.memoryOverheadFactor") or 0.1)
+    return max(int(heap_mib * factor), least_mib)
+
+
 def ask_for_resources(
     conf: SparkConf,
     threads: int | None,
@@ -104,7 +112,7 @@ def ask_for_resources(
     if memory_mib:
         # dupmill runs outside the JVM's heap, once for each task that fits on the executor.
         tasks = max(1, (cores or task_cpus) // task_cpus)
-        overhead_mib = tasks * memory_mib + SPARK_OVERHEAD_MIB
+        overhead_mib = tasks * memory_mib + own_overhead_mib(conf)
         conf.setIfMissing("spark.executor.memoryOverhead", f"{overhead_mib}m")
 
 

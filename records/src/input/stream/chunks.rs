@@ -10,6 +10,7 @@ use super::{Prelude, ReadMode, TextStream};
 use crate::input::decode::Decoding;
 use crate::input::file::{Bytes, Slice};
 use crate::input::portions::Cuttable;
+use crate::input::rows::TableStart;
 use crate::input::{Block, Dataset};
 
 /// How much is first read past the range, for the rest of its last record.
@@ -36,6 +37,14 @@ impl TextStream<'_> {
 
     fn open(&mut self) -> Result<Bytes> {
         let (input, context) = (self.dataset.input(self.split), self.context);
+        if self.prelude == Prelude::Remnant
+            && self.dataset.rules.key_for(self.dataset.role(self.split)).is_csv()
+        {
+            // A split of CSV starts with a row.
+            let start = TableStart::read(self.dataset, self.split, context)?;
+            (self.csv, self.prelude) =
+                (Some(start.ok_or_else(|| input.changed())?.layout), Prelude::Passed);
+        }
         // The byte before the range tells whether a record starts with it.
         let start = self.range.start - u64::from(self.prelude == Prelude::Remnant);
         let mut bytes = match &self.cuttable {

@@ -207,9 +207,13 @@ impl<'a> TextStream<'a> {
             if self.prelude == Prelude::Passed
                 && let Some(length) = self.cut(text, &mut searched, at_end)
             {
-                self.finished = at_end || start + length as u64 >= self.range.end;
+                let end = start + length as u64;
+                if self.csv.is_some() && length > 0 && end > self.dataset.splits[self.split].end {
+                    return Err(self.dataset.cut_in_row(self.split));
+                }
+                self.finished = (at_end && length == text.len()) || end >= self.range.end;
                 if let Some(link) = self.link.as_ref().filter(|_| self.finished) {
-                    link.pass_on(start + length as u64);
+                    link.pass_on(end);
                 }
                 self.summary.only_returns |=
                     self.finished && self.has_only_returns(start, &text[..length]);
@@ -293,6 +297,12 @@ impl<'a> TextStream<'a> {
                     None => (is_long && whole_bytes > 0)
                         .then(|| std::mem::take(&mut link.whole_rows_bytes)),
                 };
+            }
+            if let Some(csv) = &self.csv {
+                let whole_bytes =
+                    Some(csv.whole_records_bytes(&text[..=last_byte])).filter(|&it| it > 0);
+                let first_row_bytes = || csv.record_end(text).map(|end| end + 1);
+                return whole_bytes.or_else(first_row_bytes).or(at_end.then_some(text.len()));
             }
             let from = last_byte.max(*searched);
             // If its end is not here yet, those before it go ahead, so that it alone is measured.

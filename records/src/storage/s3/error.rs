@@ -1,17 +1,163 @@
-//! Turns object_store's errors, with their URLs and XML, into one line for the user.
+//! Why a request failed, whether that may pass, and one line about it for the user.
 
-use std::error::Error as _;
+use std::error::Error as StdError;
 use std::io::{self, ErrorKind};
-use std::iter;
+use std::{fmt, iter};
 
 use object_store::Error;
 use object_store::client::{HttpError, HttpErrorKind};
+use tokio::time::error::Elapsed;
 
 pub(super) const UNUSABLE_KEY: &str = "a key must have 1 to 1,024 bytes, no control characters, \
     and no empty, '.' or '..' part between slashes; rename the object";
 
-const NO_OBJECT: &str = "no such object";
 const MAX_DETAIL_CHARS: usize = 160;
+
+/// How one attempt at a request ended.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(super) enum Failure {
+    #[error("no answer in time")]
+    Silence,
+    /// The connection could not be made, or broke, for this reason.
+    #[error("{0}")]
+    Connection(String),
+    #[error("{0}")]
+    Refusal(Refusal),
+}
+
+impl Failure {
+    /// The one behind `error`, unless that arose elsewhere than in a request.
+    pub fn behind(error: &Error) -> Option<Self> {
+        let own = causes(error).find_map(|cause| cause.downcast_ref::<Self>()).cloned();
+        own.or_else(|| causes(error).find_map(|cause| cause.downcast_ref()).map(Self::of_http))
+    }
+
+    /// Whether the same request may succeed later.
+    pub fn may_pass(&self) -> bool {
+        let Self::Refusal(Refusal { status, code, .. }) = self else { return true };
+        matches!(status, 408 | 429 | 500 | 502..=504)
+            || matches!(
+                code.as_str(),
+                "RequestTimeout" | "IncompleteBody" | "SlowDown" | "InternalError"
+            )
+    }
+
+    fn of_http(error: &HttpError) -> Self {
+        match error.kind() {
+            HttpErrorKind::Timeout => Self::Silence,
+            _ => Self::Connection(root_cause(error)),
+        }
+    }
+}
+
+impl From<HttpError> for Failure {
+    fn from(error: HttpError) -> Self {
+        Self::of_http(&error)
+    }
+}
+
+impl From<Elapsed> for Failure {
+    fn from(_: Elapsed) -> Self {
+        Self::Silence
+    }
+}
+
+impl From<Failure> for io::Error {
+    fn from(failure: Failure) -> Self {
+        let kind = match &failure {
+            Failure::Refusal(refusal) => return refusal.explain(),
+            Failure::Silence => ErrorKind::TimedOut,
+            Failure::Connection(_) => ErrorKind::Other,
+        };
+        Self::new(
+            kind,
+            format!("cannot reach S3 ({failure}); check AWS_ENDPOINT_URL and the network"),
+        )
+    }
+}
+
+/// A server's answer that it will not do something.
+#[derive(Clone, Debug)]
+pub(super) struct Refusal {
+    pub status: u16,
+    /// S3's name for the cause. An answer to HEAD has none.
+    pub code: String,
+    message: Option<String>,
+}
+
+impl Refusal {
+    pub fn new(status: u16, xml: &str) -> Self {
+        let element = |name| {
+            let content = xml.split_once(&format!("<{name}>"))?.1.split('<').next()?;
+            Some(brief(content))
+        };
+        Self { status, code: element("Code").unwrap_or_default(), message: element("Message") }
+    }
+
+    /// The one behind `error`, if the server refused.
+    pub fn behind(error: &Error) -> Option<Self> {
+        match Failure::behind(error)? {
+            Failure::Refusal(refusal) => Some(refusal),
+            Failure::Silence | Failure::Connection(_) => None,
+        }
+    }
+
+    /// Whether it says that there is no such object, in a bucket that there is.
+    fn is_absence(&self) -> bool {
+        matches!((self.status, self.code.as_str()), (404, "") | (_, "NoSuchKey" | "NotFound"))
+    }
+
+    fn explain(&self) -> io::Error {
+        use ErrorKind::{NotFound, Other, PermissionDenied};
+        let (kind, message) = match (self.status, self.code.as_str()) {
+            _ if self.is_absence() => (NotFound, "no such object"),
+            (412, _) => return changed(),
+            (416, _) => return too_short(),
+            (_, "NoSuchBucket") => (Other, "no such bucket; check its name and AWS_ENDPOINT_URL"),
+            (_, "NoSuchUpload") => {
+                (NotFound, "the upload was aborted on the server; run the command again")
+            }
+            (_, "InvalidObjectState") => {
+                (Other, "the object is archived, in Glacier or the like; restore it first")
+            }
+            (_, "InvalidAccessKeyId" | "SignatureDoesNotMatch") => (
+                PermissionDenied,
+                "S3 rejected the credentials; check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+            ),
+            (_, "ExpiredToken" | "TokenRefreshRequired") => {
+                (PermissionDenied, "the session token has expired; renew the credentials")
+            }
+            (_, "InvalidToken" | "InvalidTokenId") => {
+                (PermissionDenied, "S3 rejected the session token; renew the credentials")
+            }
+            (_, "RequestTimeTooSkewed") => {
+                (Other, "this machine's clock is too far from S3's; set it right")
+            }
+            (401 | 403, _) | (_, "AccessDenied") => (
+                PermissionDenied,
+                "access denied; check the credentials, --s3-auth and the bucket's policy",
+            ),
+            (301 | 307, _) | (_, "AuthorizationHeaderMalformed") => {
+                (Other, "the bucket is in another region; set AWS_REGION")
+            }
+            (429 | 503, _) | (_, "SlowDown") => {
+                (Other, "S3 is busy or unavailable; try again later")
+            }
+            _ => {
+                let reason =
+                    self.message.as_deref().unwrap_or("check AWS_ENDPOINT_URL and AWS_REGION");
+                return io::Error::other(format!("S3 answered {self}: {reason}"));
+            }
+        };
+        io::Error::new(kind, message)
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(format!("{} {}", self.status, self.code).trim_end())
+    }
+}
 
 /// The object is no longer the version that the job began with.
 pub(super) fn changed() -> io::Error {
@@ -25,78 +171,32 @@ pub(super) fn too_short() -> io::Error {
 
 /// Takes a missing object as `None`. A missing bucket stays an error.
 pub(super) fn unless_absent<T>(result: Result<T, Error>) -> io::Result<Option<T>> {
-    match result.map_err(explain) {
-        Err(error) if error.to_string() == NO_OBJECT => Ok(None),
-        other => other.map(Some),
+    match result {
+        Err(error) if Refusal::behind(&error).is_some_and(|it| it.is_absence()) => Ok(None),
+        result => result.map(Some).map_err(explain),
     }
 }
 
 /// Says what went wrong, and what to do about it.
 pub(super) fn explain(error: Error) -> io::Error {
-    let causes = || iter::successors(error.source(), |&cause| cause.source());
-    let root = causes().last().map_or_else(|| error.to_string(), ToString::to_string);
-    if let Some(http) = causes().find_map(|cause| cause.downcast_ref::<HttpError>()) {
-        let (kind, cause) = match http.kind() {
-            HttpErrorKind::Timeout => (ErrorKind::TimedOut, "no answer in time".to_owned()),
-            _ => (ErrorKind::Other, brief(&root)),
-        };
-        let message = format!("cannot reach S3 ({cause}); check AWS_ENDPOINT_URL and the network");
-        return io::Error::new(kind, message);
-    }
-    match error {
-        Error::InvalidPath { .. } => {
-            io::Error::new(ErrorKind::InvalidInput, format!("{}: {UNUSABLE_KEY}", brief(&root)))
+    let cause = root_cause(&error);
+    match (Failure::behind(&error), error) {
+        (Some(failure), _) => failure.into(),
+        (None, Error::InvalidPath { .. }) => {
+            io::Error::new(ErrorKind::InvalidInput, format!("{cause}: {UNUSABLE_KEY}"))
         }
-        Error::Precondition { .. } => changed(),
-        _ => refusal(&root),
+        (None, _) => io::Error::other(format!("S3: {cause}")),
     }
 }
 
-/// Explains a server's answer. object_store keeps its status and body private, except as text.
-fn refusal(text: &str) -> io::Error {
-    let status = between(text, "status code: ", " ").unwrap_or_default();
-    let code = between(text, "<Code>", "</Code>").unwrap_or_default();
-    let wrong_region = (ErrorKind::Other, "the bucket is in another region; set AWS_REGION");
-    let (kind, message) = match (status, code) {
-        ("412", _) => return changed(),
-        ("416", _) => return too_short(),
-        (_, "NoSuchBucket") => {
-            (ErrorKind::NotFound, "no such bucket; check its name and AWS_ENDPOINT_URL")
-        }
-        (_, "NoSuchUpload") => {
-            (ErrorKind::NotFound, "the upload was aborted on the server; run the command again")
-        }
-        ("404", _) => (ErrorKind::NotFound, NO_OBJECT),
-        (_, "InvalidAccessKeyId" | "SignatureDoesNotMatch") => (
-            ErrorKind::PermissionDenied,
-            "S3 rejected the credentials; check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
-        ),
-        (_, "ExpiredToken" | "InvalidToken") => {
-            (ErrorKind::PermissionDenied, "S3 rejected the session token; renew the credentials")
-        }
-        (_, "RequestTimeTooSkewed") => {
-            (ErrorKind::Other, "this machine's clock is too far from S3's; set it right")
-        }
-        ("401" | "403", _) => (
-            ErrorKind::PermissionDenied,
-            "access denied; check the credentials, --s3-auth and the bucket's policy",
-        ),
-        ("301", _) | (_, "AuthorizationHeaderMalformed") => wrong_region,
-        ("429" | "503", _) => (ErrorKind::Other, "S3 is busy or unavailable; try again later"),
-        ("", "") if text.starts_with("Received redirect") => wrong_region,
-        ("", "") => return io::Error::other(format!("S3: {}", brief(text))),
-        _ => {
-            let reason = between(text, "<Message>", "</Message>")
-                .unwrap_or("check AWS_ENDPOINT_URL and AWS_REGION");
-            let answer = brief(&format!("{status} {code}"));
-            return io::Error::other(format!("S3 answered {answer}: {}", brief(reason)));
-        }
-    };
-    io::Error::new(kind, message)
+fn causes<'a>(
+    error: &'a (dyn StdError + 'static),
+) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    iter::successors(Some(error), |&cause| cause.source())
 }
 
-fn between<'a>(text: &'a str, open: &str, close: &str) -> Option<&'a str> {
-    Some(text.split_once(open)?.1.split_once(close)?.0)
+fn root_cause(error: &(dyn StdError + 'static)) -> String {
+    brief(&causes(error).last().unwrap_or(error).to_string())
 }
 
 /// The start of someone else's text, on one line and without any markup that follows it.
@@ -113,18 +213,18 @@ mod tests {
     #[test]
     fn a_refusal_becomes_one_line_without_the_body() {
         for (status, code, expected) in [
-            ("404 Not Found", "NoSuchKey", NO_OBJECT),
-            ("404 Not Found", "NoSuchBucket", "no such bucket"),
-            ("403 Forbidden", "SignatureDoesNotMatch", "S3 rejected the credentials"),
-            ("403 Forbidden", "AccessDenied", "access denied"),
-            ("412 Precondition Failed", "PreconditionFailed", "input changed"),
-            ("507 Insufficient Storage", "Full", "S3 answered 507 Full: two lines"),
+            (404, "NoSuchKey", "no such object"),
+            (404, "NoSuchBucket", "no such bucket"),
+            (403, "SignatureDoesNotMatch", "S3 rejected the credentials"),
+            (403, "AccessDenied", "access denied"),
+            (412, "PreconditionFailed", "input changed"),
+            (507, "Full", "S3 answered 507 Full: two lines"),
         ] {
-            let text = format!(
-                "Server returned non-2xx status code: {status}: <Error><Code>{code}</Code>\
+            let xml = format!(
+                "<Error><Code>{code}</Code>\
                  <Message>two\nlines</Message><AWSAccessKeyId>hush</AWSAccessKeyId></Error>"
             );
-            let message = refusal(&text).to_string();
+            let message = Refusal::new(status, &xml).explain().to_string();
             assert!(message.starts_with(expected), "{message}");
             assert!(!message.contains(['<', '\n']) && !message.contains("hush"), "{message}");
         }

@@ -3,15 +3,18 @@
 //! Every error is one line that gives the cause and the way out. None names the object: the caller
 //! knows what the user calls it.
 
+mod download;
 mod error;
 mod reader;
+mod retry;
 mod settings;
+mod transport;
 mod upload;
 
 use std::borrow::Cow;
 use std::io::{self, Read};
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 use std::{env, fmt, thread};
 
@@ -25,10 +28,15 @@ use object_store::{
 };
 use tokio::runtime::{self, Runtime};
 
-use error::{explain, unless_absent};
-use reader::{ObjectReader, PinnedObject};
+use crate::observer::Observer;
+use download::PinnedObject;
+use error::{Refusal, explain, unless_absent};
+use reader::ObjectReader;
+use retry::Server;
 use settings::Settings;
 
+pub use download::{Download, MIN_DOWNLOAD_BYTES};
+pub use reader::MAX_READ_AHEAD_BYTES;
 pub use settings::S3Auth;
 pub use upload::{MIN_UPLOAD_BYTES, ParkedUpload, Upload};
 
@@ -69,15 +77,13 @@ impl From<&ObjectMeta> for ObjectStat {
 #[derive(Clone)]
 pub struct Bucket {
     runtime: &'static Runtime,
-    /// Soon gives up on a silent server.
-    prompt: AmazonS3,
-    /// For sending large bodies, during which a healthy server is silent too.
-    patient: AmazonS3,
+    store: AmazonS3,
+    server: Arc<Server>,
 }
 
 impl Bucket {
     /// Sets up a client from the `AWS_*` variables. No request is made yet.
-    pub fn connect(name: &str, auth: S3Auth) -> io::Result<Self> {
+    pub fn connect(name: &str, auth: S3Auth, observer: Arc<dyn Observer>) -> io::Result<Self> {
         let variables = env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
@@ -88,17 +94,25 @@ impl Bucket {
         let runtime = RUNTIME.as_ref().map_err(|error| {
             io::Error::new(error.kind(), format!("cannot start the threads for S3: {error}"))
         })?;
-        Ok(Self {
-            runtime,
-            prompt: settings.prompt().build().map_err(explain)?,
-            patient: settings.patient().build().map_err(explain)?,
-        })
+        let server = Arc::new(Server::new(observer));
+        Ok(Self { runtime, store: settings.client(&server).map_err(explain)?, server })
     }
 
     /// Describes an object, if there is one.
     pub fn stat(&self, key: &str) -> io::Result<Option<ObjectStat>> {
-        let meta = unless_absent(self.runtime.block_on(self.prompt.head(&path(key)?)))?;
-        Ok(meta.as_ref().map(ObjectStat::from))
+        let path = path(key)?;
+        let mut meta = self.runtime.block_on(self.store.head(&path));
+        // A refusal of HEAD has no body to give its cause. That of a GET has.
+        if meta
+            .as_ref()
+            .err()
+            .and_then(Refusal::behind)
+            .is_some_and(|it| matches!(it.status, 400 | 403))
+            && let Err(error) = self.runtime.block_on(self.store.get_range(&path, 0..1))
+        {
+            meta = Err(error);
+        }
+        Ok(unless_absent(meta)?.as_ref().map(ObjectStat::from))
     }
 
     /// Every object under `prefix/`, at any depth, in byte order of their full keys. Those whose
@@ -111,7 +125,7 @@ impl Bucket {
         mut keeps: impl FnMut(&str) -> bool,
     ) -> io::Result<Vec<(String, ObjectStat)>> {
         let folder = if prefix.is_empty() { None } else { Some(path(prefix)?) };
-        let (mut listing, mut objects) = (self.prompt.list(folder.as_ref()), Vec::new());
+        let (mut listing, mut objects) = (self.store.list(folder.as_ref()), Vec::new());
         while let Some(meta) = self.runtime.block_on(listing.try_next()).map_err(explain)? {
             // An object with the prefix for its key is the marker of the folder itself.
             let key = meta.location.as_ref();
@@ -122,25 +136,21 @@ impl Bucket {
         Ok(without_folder_markers(objects))
     }
 
-    /// Reads the whole of a small object, if there is one.
-    pub fn read(&self, key: &str) -> io::Result<Option<Vec<u8>>> {
-        let path = path(key)?;
-        let body = self.runtime.block_on(async { self.prompt.get(&path).await?.bytes().await });
-        Ok(unless_absent(body)?.map(Vec::from))
+    /// Reads the whole of each small object that there is, so many `at_once`.
+    pub fn read(&self, keys: &[&str], at_once: usize) -> Vec<io::Result<Option<Vec<u8>>>> {
+        let read = async |key| {
+            let path = path(key)?;
+            let body = async { self.store.get(&path).await?.bytes().await };
+            Ok(unless_absent(body.await)?.map(Vec::from))
+        };
+        let reads = stream::iter(keys).map(|key| read(key)).buffered(at_once);
+        self.runtime.block_on(reads.collect())
     }
 
-    /// Fills `buffer` from `offset`, insisting on the version `etag` if one is given.
-    ///
-    /// A missing object is [`io::ErrorKind::NotFound`]; a short one,
-    /// [`io::ErrorKind::UnexpectedEof`].
-    pub fn read_exact_at(
-        &self,
-        key: &str,
-        etag: Option<&str>,
-        buffer: &mut [u8],
-        offset: u64,
-    ) -> io::Result<()> {
-        self.runtime.block_on(PinnedObject::new(self, key, etag).fill(buffer, offset))
+    /// Starts to fetch `range` of an object that never changes, within `memory_bytes`.
+    pub fn download(&self, key: &str, range: Range<u64>, memory_bytes: usize) -> Download {
+        let object = PinnedObject { bucket: self.clone(), key: key.to_owned(), etag: None };
+        Download::start(object, range, memory_bytes)
     }
 
     /// Reads `range` of the version that `stat` describes, within `memory_bytes` (2 MiB or more).
@@ -155,9 +165,10 @@ impl Bucket {
         eager_end: u64,
         memory_bytes: usize,
     ) -> impl Read + Send + use<> {
-        let object = PinnedObject::new(self, key, Some(&stat.etag));
+        let etag = Some(stat.etag.clone()).filter(|etag| !etag.is_empty());
+        let object = PinnedObject { bucket: self.clone(), key: key.to_owned(), etag };
         let range = range.start..range.end.min(stat.bytes);
-        ObjectReader::new(self.runtime, object, range, eager_end, memory_bytes)
+        ObjectReader::new(object, range, eager_end, memory_bytes)
     }
 
     /// Creates or replaces a small object.
@@ -178,13 +189,15 @@ impl Bucket {
             ..PutOptions::default()
         };
         for attempt in 1..=CONFLICT_ATTEMPTS {
-            let put = self.sender(&payload).put_opts(&path, payload.clone(), options.clone());
+            let put = self.store.put_opts(&path, payload.clone(), options.clone());
             match self.runtime.block_on(put) {
                 Ok(_) => return Ok(true),
-                Err(object_store::Error::AlreadyExists { .. }) => {}
+                Err(error)
+                    if Refusal::behind(&error)
+                        .is_some_and(|it| matches!(it.status, 304 | 409 | 412)) => {}
                 Err(error) => return Err(explain(error)),
             }
-            if let Some(is_own) = self.has_token(&path, &token)? {
+            if let Some(is_own) = self.runtime.block_on(self.has_token(&path, &token))? {
                 return Ok(is_own);
             }
             // S3 also refuses while a rival's write is under way, and that one may yet fail.
@@ -202,7 +215,7 @@ impl Bucket {
     /// Deletes those of the objects that exist.
     pub fn delete(&self, keys: &[String]) -> io::Result<()> {
         let paths = keys.iter().map(|key| path(key)).collect::<io::Result<Vec<_>>>()?;
-        let mut outcomes = self.prompt.delete_stream(stream::iter(paths).map(Ok).boxed());
+        let mut outcomes = self.store.delete_stream(stream::iter(paths).map(Ok).boxed());
         while let Some(outcome) = self.runtime.block_on(outcomes.next()) {
             unless_absent(outcome)?;
         }
@@ -210,25 +223,21 @@ impl Bucket {
     }
 
     /// Whether the object, if there is one, is the one that was given `token`.
-    fn has_token(&self, path: &Path, token: &str) -> io::Result<Option<bool>> {
-        let head = self.prompt.get_opts(path, GetOptions::new().with_head(true));
-        let found = unless_absent(self.runtime.block_on(head))?;
+    async fn has_token(&self, path: &Path, token: &str) -> io::Result<Option<bool>> {
+        let head = self.store.get_opts(path, GetOptions::new().with_head(true));
+        let found = unless_absent(head.await)?;
         Ok(found.map(|found| found.attributes.get(&WRITER).is_some_and(|it| it.as_ref() == token)))
     }
 
     async fn put(&self, path: &Path, payload: PutPayload) -> io::Result<()> {
-        self.sender(&payload).put(path, payload).await.map(drop).map_err(explain)
-    }
-
-    fn sender(&self, payload: &PutPayload) -> &AmazonS3 {
-        if payload.content_length() <= MIB { &self.prompt } else { &self.patient }
+        self.store.put(path, payload).await.map(drop).map_err(explain)
     }
 }
 
 /// Shows none of the settings, since they include credentials.
 impl fmt::Debug for Bucket {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_tuple("Bucket").field(&format_args!("{}", self.prompt)).finish()
+        formatter.debug_tuple("Bucket").field(&format_args!("{}", self.store)).finish()
     }
 }
 

@@ -1,99 +1,48 @@
-//! Ranged reads of one version of an object.
+//! Reads one version of an input, in long ranges, several at once if there is memory to hold them.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read};
-use std::mem;
 use std::ops::Range;
-use std::sync::Arc;
 
-use futures_util::TryStreamExt;
-use object_store::aws::AmazonS3;
-use object_store::{GetOptions, HeaderValue, ObjectStore};
-use tokio::runtime::Runtime;
-use tokio::task::JoinHandle;
+use super::MIB;
+use super::download::{Download, PinnedObject};
+use super::error::changed;
 
-use super::error::{changed, explain, too_short};
-use super::{Bucket, MIB, path};
+/// Requests are billed, and limited, by their number. No range is shorter, unless it is all that is wanted.
+const RANGE_BYTES: usize = 64 * MIB;
+const MAX_DOWNLOADS: usize = 8;
+/// The most memory that a reader can use.
+pub const MAX_READ_AHEAD_BYTES: usize = MAX_DOWNLOADS * RANGE_BYTES;
+/// What is fetched past the eager end, for the last record. Each further read is four times as large.
+const FIRST_TAIL_BYTES: u64 = 64 << 10;
 
-/// The most that one request asks for, which is also the most that a failure can waste.
-const MAX_RANGE_BYTES: usize = 8 * MIB;
-/// The first read past the eager end. Each further one is twice as large, for very long lines.
-const FIRST_TAIL_BYTES: usize = 64 << 10;
-/// What the HTTP client buffers for a busy connection.
-const CONNECTION_BYTES: usize = MIB / 2;
-const MAX_CHUNKS: usize = 8;
-
-/// An object, and the version of it that reads insist on.
-pub(super) struct PinnedObject {
-    store: AmazonS3,
-    key: String,
-    etag: Option<String>,
-}
-
-impl PinnedObject {
-    pub(super) fn new(bucket: &Bucket, key: &str, etag: Option<&str>) -> Self {
-        let etag = etag.filter(|etag| !etag.is_empty()).map(str::to_owned);
-        Self { store: bucket.prompt.clone(), key: key.to_owned(), etag }
-    }
-
-    /// Fills all of `buffer` with the bytes from `offset` on.
-    pub(super) async fn fill(&self, buffer: &mut [u8], mut offset: u64) -> io::Result<()> {
-        for piece in buffer.chunks_mut(MAX_RANGE_BYTES) {
-            let end = offset.checked_add(piece.len() as u64).ok_or_else(too_short)?;
-            self.request(piece, offset..end).await?;
-            offset = end;
-        }
-        Ok(())
-    }
-
-    async fn request(&self, mut unfilled: &mut [u8], range: Range<u64>) -> io::Result<()> {
-        // No object has a tag that does not fit into a header, and object_store panics on one.
-        if self.etag.as_ref().is_some_and(|etag| HeaderValue::from_str(etag).is_err()) {
-            return Err(changed());
-        }
-        let options = GetOptions::new().with_range(Some(range)).with_if_match(self.etag.clone());
-        let answer = self.store.get_opts(&path(&self.key)?, options).await.map_err(explain)?;
-        // Not every store honours If-Match.
-        if let (Some(wanted), Some(found)) = (&self.etag, &answer.meta.e_tag)
-            && wanted.trim_matches('"') != found.trim_matches('"')
-        {
-            return Err(changed());
-        }
-        let mut body = answer.into_stream();
-        while let Some(bytes) = body.try_next().await.map_err(explain)? {
-            let Some(target) = unfilled.split_off_mut(..bytes.len()) else {
-                return Err(io::Error::other("S3 sent more bytes than were asked for"));
-            };
-            target.copy_from_slice(&bytes);
-        }
-        if unfilled.is_empty() { Ok(()) } else { Err(too_short()) }
-    }
-}
-
-/// Cuts a range into the chunks to ask for.
-struct Chunks {
+/// Cuts what is to be read into the ranges to ask for.
+struct Ranges {
     unrequested: Range<u64>,
     eager_end: u64,
-    chunk_bytes: usize,
-    tail_bytes: usize,
+    tail_bytes: u64,
 }
 
-impl Chunks {
-    /// The next chunk that is worth fetching before anyone waits for it.
+impl Ranges {
+    /// The next one that is worth fetching before anyone waits for it.
     fn next_eager(&mut self) -> Option<Range<u64>> {
-        self.cut(self.chunk_bytes, self.eager_end)
+        let (start, end) = (self.unrequested.start, self.eager_end.min(self.unrequested.end));
+        match end.saturating_sub(start) {
+            0 => None,
+            rest if rest < 2 * RANGE_BYTES as u64 => self.cut(rest + FIRST_TAIL_BYTES),
+            _ => self.cut(RANGE_BYTES as u64),
+        }
     }
 
-    /// The next chunk past the eager end.
+    /// The next one past the eager end.
     fn next_tail(&mut self) -> Option<Range<u64>> {
-        let bytes = self.tail_bytes.min(self.chunk_bytes);
-        self.tail_bytes = bytes * 2;
-        self.cut(bytes, u64::MAX)
+        self.tail_bytes = (4 * self.tail_bytes).min(RANGE_BYTES as u64);
+        self.cut(self.tail_bytes)
     }
 
-    fn cut(&mut self, bytes: usize, limit: u64) -> Option<Range<u64>> {
+    fn cut(&mut self, bytes: u64) -> Option<Range<u64>> {
         let start = self.unrequested.start;
-        let end = start.saturating_add(bytes as u64).min(limit).min(self.unrequested.end);
+        let end = start.saturating_add(bytes).min(self.unrequested.end);
         (start < end).then(|| {
             self.unrequested.start = end;
             start..end
@@ -101,106 +50,63 @@ impl Chunks {
     }
 }
 
-/// Hands out one chunk while the next ones are on their way. Nothing is fetched before a read.
+/// Hands out one range while the next ones are on their way. Nothing is fetched before a read.
 pub(super) struct ObjectReader {
-    runtime: &'static Runtime,
-    object: Arc<PinnedObject>,
-    chunks: Chunks,
-    /// How many buffers there may be, counting `current`.
-    max_buffers: usize,
+    object: PinnedObject,
+    ranges: Ranges,
+    max_downloads: usize,
+    /// The memory of each.
+    download_bytes: usize,
     /// In the object's order.
-    fetching: VecDeque<JoinHandle<io::Result<Vec<u8>>>>,
-    current: io::Cursor<Vec<u8>>,
-    /// Once a chunk is lost, reading on would skip its bytes.
-    failure: Option<io::Error>,
+    downloads: VecDeque<Download>,
 }
 
 impl ObjectReader {
     pub(super) fn new(
-        runtime: &'static Runtime,
         object: PinnedObject,
         range: Range<u64>,
         eager_end: u64,
         memory_bytes: usize,
     ) -> Self {
-        let (max_buffers, chunk_bytes) = divide(memory_bytes);
-        let tail_bytes = FIRST_TAIL_BYTES;
+        // A download that waits for its turn gains only as much as it can hold.
+        let max_downloads = (memory_bytes / (RANGE_BYTES / 2)).clamp(2, MAX_DOWNLOADS);
         Self {
-            runtime,
-            object: Arc::new(object),
-            chunks: Chunks { unrequested: range, eager_end, chunk_bytes, tail_bytes },
-            max_buffers,
-            fetching: VecDeque::new(),
-            current: io::Cursor::default(),
-            failure: None,
+            object,
+            ranges: Ranges { unrequested: range, eager_end, tail_bytes: FIRST_TAIL_BYTES },
+            max_downloads,
+            download_bytes: memory_bytes / max_downloads,
+            downloads: VecDeque::new(),
         }
     }
 
-    /// Replaces the spent chunk by the next, or at the end by an empty one.
-    fn advance(&mut self) -> io::Result<()> {
-        let mut spare = mem::take(&mut self.current).into_inner();
-        while self.fetching.len() < self.max_buffers
-            && let Some(range) = self.chunks.next_eager()
+    fn start_downloads(&mut self) {
+        let start = |range| Download::start(self.object.clone(), range, self.download_bytes);
+        while self.downloads.len() < self.max_downloads
+            && let Some(range) = self.ranges.next_eager()
         {
-            self.fetch(range, mem::take(&mut spare));
+            self.downloads.push_back(start(range));
         }
-        if self.fetching.is_empty()
-            && let Some(range) = self.chunks.next_tail()
-        {
-            self.fetch(range, spare);
+        if self.downloads.is_empty() {
+            self.downloads.extend(self.ranges.next_tail().map(start));
         }
-        if let Some(next) = self.fetching.pop_front() {
-            self.current = io::Cursor::new(self.runtime.block_on(next)??);
-        }
-        Ok(())
-    }
-
-    fn fetch(&mut self, range: Range<u64>, mut buffer: Vec<u8>) {
-        let bytes = (range.end - range.start) as usize;
-        buffer.reserve_exact(bytes.saturating_sub(buffer.len()));
-        buffer.resize(bytes, 0);
-        let object = Arc::clone(&self.object);
-        self.fetching.push_back(self.runtime.spawn(async move {
-            match object.fill(&mut buffer, range.start).await {
-                Ok(()) => Ok(buffer),
-                // It was there, and long enough, when the job began.
-                Err(it) if matches!(it.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => {
-                    Err(changed())
-                }
-                Err(other) => Err(other),
-            }
-        }));
     }
 }
 
 impl Read for ObjectReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let spent = self.current.position() == self.current.get_ref().len() as u64;
-        if spent && self.failure.is_none() {
-            self.failure = self.advance().err();
-        }
-        match &self.failure {
-            Some(error) => Err(io::Error::new(error.kind(), error.to_string())),
-            None => self.current.read(buffer),
-        }
-    }
-}
-
-impl Drop for ObjectReader {
-    fn drop(&mut self) {
-        self.fetching.iter().for_each(JoinHandle::abort);
-        // The caller is about to use the buffers' memory for something else.
-        for fetch in self.fetching.drain(..) {
-            let _ = self.runtime.block_on(fetch);
+        loop {
+            self.start_downloads();
+            let Some(download) = self.downloads.front_mut() else { return Ok(0) };
+            match download.read(buffer) {
+                Ok(0) if !buffer.is_empty() => drop(self.downloads.pop_front()),
+                // It was there, and long enough, when the job began.
+                Err(it) if matches!(it.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => {
+                    return Err(changed());
+                }
+                read => return read,
+            }
         }
     }
-}
-
-/// How many buffers fit into `memory_bytes`, each with its connection, and how large they are.
-fn divide(memory_bytes: usize) -> (usize, usize) {
-    let buffers = (memory_bytes / (4 * MIB)).clamp(2, MAX_CHUNKS);
-    let bytes = (memory_bytes / buffers).saturating_sub(CONNECTION_BYTES);
-    (buffers, bytes.clamp(FIRST_TAIL_BYTES, MAX_RANGE_BYTES))
 }
 
 #[cfg(test)]
@@ -210,20 +116,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn buffers_and_connections_fit_the_memory() {
-        for memory_bytes in (2 * MIB..200 * MIB).step_by(300_007) {
-            let (buffers, bytes) = divide(memory_bytes);
-            assert!(buffers * (bytes + CONNECTION_BYTES) <= memory_bytes);
-        }
-    }
-
-    #[test]
-    fn chunks_are_large_up_to_the_eager_end_and_then_start_small() {
-        let mut chunks =
-            Chunks { unrequested: 5..45, eager_end: 20, chunk_bytes: 10, tail_bytes: 3 };
-        let eager: Vec<_> = iter::from_fn(|| chunks.next_eager()).collect();
-        assert_eq!(eager, [5..15, 15..20]);
-        let tail: Vec<_> = iter::from_fn(|| chunks.next_tail()).collect();
-        assert_eq!(tail, [20..23, 23..29, 29..39, 39..45]);
+    fn ranges_are_long_up_to_the_eager_end_and_then_start_short() {
+        let (mib, tail) = (MIB as u64, FIRST_TAIL_BYTES);
+        let mut ranges =
+            Ranges { unrequested: 0..201 * mib, eager_end: 200 * mib, tail_bytes: tail };
+        let eager: Vec<_> = iter::from_fn(|| ranges.next_eager()).collect();
+        assert_eq!(eager, [0..64 * mib, 64 * mib..128 * mib, 128 * mib..200 * mib + tail]);
+        let ends: Vec<_> = iter::from_fn(|| ranges.next_tail()).map(|range| range.end).collect();
+        assert_eq!(ends, [200 * mib + 5 * tail, 201 * mib]);
     }
 }

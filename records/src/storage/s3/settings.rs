@@ -5,11 +5,19 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
-use object_store::{BackoffConfig, ClientConfigKey, ClientOptions, RetryConfig};
+use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
+use object_store::{ClientConfigKey, ClientOptions, RetryConfig};
 use serde::{Deserialize, Serialize};
+
+use super::retry::Server;
+use super::transport::Connector;
+
+/// How many connections are kept for later requests.
+const IDLE_CONNECTIONS: usize = 16;
+const CREDENTIALS_PATIENCE: Duration = Duration::from_secs(15);
 
 /// Where the credentials for S3 come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,34 +71,25 @@ impl Settings {
         Ok(settings)
     }
 
-    /// For requests that a healthy server answers at once. A dead one costs 40 seconds at most.
-    pub(super) fn prompt(&self) -> AmazonS3Builder {
-        let options =
-            ClientOptions::new().with_timeout_disabled().with_read_timeout(Duration::from_secs(20));
-        self.builder(options, 10, Duration::from_secs(15))
+    /// A client whose requests go through a transport to `server`, which times them and tries them again.
+    pub(super) fn client(&self, server: &Arc<Server>) -> object_store::Result<AmazonS3> {
+        let options = ClientOptions::new().with_timeout_disabled();
+        let mut builder = self
+            .builder(options.with_pool_max_idle_per_host(IDLE_CONNECTIONS))
+            .with_retry(RetryConfig { max_retries: 0, ..RetryConfig::default() })
+            .with_http_connector(Connector(Arc::clone(server)));
+        if !self.0.contains_key(&Key::AccessKeyId) {
+            // A role's credentials come from another server, with object_store's own retries.
+            let retry =
+                RetryConfig { retry_timeout: CREDENTIALS_PATIENCE, ..RetryConfig::default() };
+            let plain = self.builder(ClientOptions::new()).with_retry(retry).build()?;
+            builder = builder.with_credentials(Arc::clone(plain.credentials()));
+        }
+        builder.build()
     }
 
-    /// For requests that take long to send. The time for retries counts from the first try, so
-    /// here it is their number that ends them.
-    pub(super) fn patient(&self) -> AmazonS3Builder {
-        let options = ClientOptions::new().with_timeout(Duration::from_secs(10 * 60));
-        self.builder(options, 5, Duration::from_secs(15 * 60))
-    }
-
-    fn builder(
-        &self,
-        options: ClientOptions,
-        max_retries: usize,
-        retry_timeout: Duration,
-    ) -> AmazonS3Builder {
-        let backoff = BackoffConfig {
-            init_backoff: Duration::from_millis(200),
-            max_backoff: Duration::from_secs(3),
-            base: 3.0,
-        };
-        let defaults = AmazonS3Builder::new()
-            .with_client_options(options.with_pool_max_idle_per_host(16))
-            .with_retry(RetryConfig { backoff, max_retries, retry_timeout });
+    fn builder(&self, options: ClientOptions) -> AmazonS3Builder {
+        let defaults = AmazonS3Builder::new().with_client_options(options);
         self.0.iter().fold(defaults, |builder, (key, value)| builder.with_config(*key, value))
     }
 

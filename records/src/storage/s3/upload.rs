@@ -139,7 +139,7 @@ impl Upload {
         let (target, part) = (Arc::clone(&self.target), self.take_part());
         self.sending.push_back(runtime.spawn(async move {
             let path = path(&target.key)?;
-            target.bucket.patient.put_part(&path, &id, index, part).await.map_err(explain)
+            target.bucket.store.put_part(&path, &id, index, part).await.map_err(explain)
         }));
         self.wait_until_sending(self.max_buffers - 1)
     }
@@ -172,10 +172,21 @@ impl Bucket {
     /// Makes a parked upload visible, in place of any older object, unless that has been done.
     pub fn complete(&self, key: &str, upload: &ParkedUpload) -> io::Result<()> {
         let parts = upload.parts.iter().map(|id| PartId { content_id: id.clone() }).collect();
+        self.runtime.block_on(self.join_parts(key, &upload.id, parts, &upload.token))
+    }
+
+    async fn join_parts(
+        &self,
+        key: &str,
+        id: &MultipartId,
+        parts: Vec<PartId>,
+        token: &str,
+    ) -> io::Result<()> {
         let path = path(key)?;
-        match self.runtime.block_on(self.patient.complete_multipart(&path, &upload.id, parts)) {
-            // A completed upload is as unknown to the server as an aborted one.
-            Err(error) if self.has_token(&path, &upload.token)? != Some(true) => {
+        match self.store.complete_multipart(&path, id, parts).await {
+            // A completed upload is as unknown to the server as an aborted one. Another process may have
+            // completed it, or an attempt whose answer was lost.
+            Err(error) if !matches!(self.has_token(&path, token).await, Ok(Some(true))) => {
                 Err(explain(error))
             }
             _ => Ok(()),
@@ -184,7 +195,7 @@ impl Bucket {
 
     /// Frees the parts of a parked upload.
     pub fn abandon(&self, key: &str, upload: &ParkedUpload) -> io::Result<()> {
-        self.runtime.block_on(self.prompt.abort_multipart(&path(key)?, &upload.id)).map_err(explain)
+        self.runtime.block_on(self.store.abort_multipart(&path(key)?, &upload.id)).map_err(explain)
     }
 }
 
@@ -228,7 +239,7 @@ impl SharedUpload {
                 let path = path(&self.key)?;
                 let attributes = Attributes::from_iter([(WRITER, self.token.clone())]);
                 let options = PutMultipartOptions { attributes, ..PutMultipartOptions::default() };
-                let created = self.bucket.prompt.create_multipart_opts(&path, options);
+                let created = self.bucket.store.create_multipart_opts(&path, options);
                 let id = created.await.map_err(explain)?;
                 *state = State::Multipart(id.clone());
                 Ok(id)
@@ -241,8 +252,7 @@ impl SharedUpload {
     async fn complete(&self, parts: Vec<PartId>) -> io::Result<()> {
         let mut state = self.state.lock().await;
         let State::Multipart(id) = &*state else { return Err(aborted()) };
-        let path = path(&self.key)?;
-        self.bucket.patient.complete_multipart(&path, id, parts).await.map_err(explain)?;
+        self.bucket.join_parts(&self.key, id, parts, &self.token).await?;
         *state = State::Closed;
         Ok(())
     }
@@ -263,7 +273,7 @@ impl SharedUpload {
                 None => mem::replace(&mut *target.state.lock().await, State::Closed),
             };
             if let (State::Multipart(id), Ok(path)) = (state, path(&target.key))
-                && let Err(error) = target.bucket.prompt.abort_multipart(&path, &id).await
+                && let Err(error) = target.bucket.store.abort_multipart(&path, &id).await
             {
                 tracing::info!("cannot abort the upload of {path}: {}", explain(error));
             }

@@ -1,5 +1,7 @@
 //! MinIO, standing in for S3. The tests look at it through curl, which shares no code with dupmill.
 
+mod troubles;
+
 use serde_json::Value;
 
 use crate::sandbox::{Ran, Sandbox, assert_within_cap};
@@ -146,9 +148,7 @@ fn an_old_part_does_not_pass_for_an_upload_that_was_aborted() {
     let upload = &remote.ask(&query, "UploadId")[0];
     let path = format!("/{}/out/part-00000?uploadId={upload}", remote.prefix);
     remote.curl("--request DELETE", &path).ok();
-    remote.run(job).fails("--restart");
-    assert_eq!(remote.parts("out"), None);
-    remote.run(&format!("{job} --restart")).ok();
+    remote.run(job).warns("write task 0 is run again");
     assert_eq!(remote.parts("out").unwrap(), b"new\n");
 }
 

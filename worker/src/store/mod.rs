@@ -4,16 +4,17 @@
 //! is loaded into a table. While all of a partition would still fit one, it is spilled as it is, and
 //! never merged. After that, it is spilled as sorted runs. A [`Policy`] says what loading does.
 
-use std::ops::ControlFlow;
+mod exits;
+
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
 use dupmill_common::entries::{
-    BLOCK_BYTES, Batch, Entry, Flow, MAX_HEAD_BYTES, Order, Run, Sink, merge_into_run,
+    BLOCK_BYTES, Batch, MAX_HEAD_BYTES, Order, Run, Sink, merge_into_run,
 };
 use dupmill_common::error::Result;
 use dupmill_common::memory::{PageBuffer, PageHolder};
-use dupmill_common::threads::{Waiter, lock};
+use dupmill_common::threads::lock;
 use dupmill_common::wire::message::unexpected;
 
 use crate::table::Table;
@@ -43,10 +44,20 @@ pub trait Policy: Send + Sync + 'static {
     }
 }
 
+/// How entries will leave a [`Store`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    /// Through a table or a merge, by [`Store::drain`].
+    Drain,
+    /// As they are, by [`Store::unload`]. So a partition need not fit a table to stay unsorted.
+    Unload,
+}
+
 /// Takes entries from many threads, in bounded memory, and gives them back a partition at a time.
 pub struct Store<P> {
     workspace: Arc<Workspace>,
     policy: P,
+    exit: Exit,
     partitions: Vec<Partition>,
     /// Whether a partition has outgrown a table. Partitions are alike, so one decides for all.
     outgrown: AtomicBool,
@@ -81,7 +92,7 @@ struct InPages {
     entries: usize,
 }
 
-/// Entries in the temp folder as they were held: no more than fit a table.
+/// Entries in the temp folder as they were held. Each block fits a table; under [`Exit::Drain`], all do together.
 #[derive(Default)]
 struct Unsorted {
     blocks: Vec<Run>,
@@ -102,6 +113,7 @@ impl<P: Policy> Store<P> {
         workspace: &Arc<Workspace>,
         policy: P,
         partitions: usize,
+        exit: Exit,
     ) -> Arc<Self> {
         let partition =
             |_| Partition { held: InPages::new(workspace).into(), spilled: Mutex::default() };
@@ -109,6 +121,7 @@ impl<P: Policy> Store<P> {
         let store = Arc::new(Self {
             workspace: Arc::clone(workspace),
             policy,
+            exit,
             partitions: (0..partitions).map(partition).collect(),
             outgrown: AtomicBool::new(false),
             next_to_spill: AtomicUsize::new(0),
@@ -157,83 +170,6 @@ impl<P: Policy> Store<P> {
         }
     }
 
-    /// Empties `partition`, and gives `emit` its entries in order.
-    pub fn drain<F: Flow>(
-        &self,
-        partition: usize,
-        waiter: &dyn Waiter,
-        mut emit: impl FnMut(&Entry<'_>) -> Result<F>,
-    ) -> Result<()> {
-        self.drain_wanted(
-            partition,
-            true,
-            waiter,
-            |_, _| true,
-            #[inline(always)]
-            |_, entry| emit(entry),
-        )
-    }
-
-    /// Empties `partition`, in order only if `sorted`. `wants` sees each rank and entry, and `emit`,
-    /// which lags behind it, is given those that it accepted.
-    pub(crate) fn drain_wanted<F: Flow>(
-        &self,
-        partition: usize,
-        sorted: bool,
-        waiter: &dyn Waiter,
-        mut wants: impl FnMut(u64, &Entry<'_>) -> bool,
-        mut emit: impl FnMut(u64, &Entry<'_>) -> Result<F>,
-    ) -> Result<()> {
-        let partition = &self.partitions[partition];
-        let mut guard = lock(&partition.spilled);
-        let (mut spilled, held) = (std::mem::take(&mut *guard), self.take(partition));
-        drop(guard);
-        if !self.fits(&held, spilled.unsorted.bytes, spilled.unsorted.entries) {
-            self.workspace.with_table(|table| {
-                self.load(
-                    table,
-                    &std::mem::take(&mut spilled.unsorted),
-                    InPages::new(&self.workspace),
-                )?;
-                self.spill_table(table, &mut spilled)
-            })?;
-        }
-        let Spilled { unsorted, mut runs, long } = spilled;
-        runs.extend(long);
-        let (mut read, written_bytes) =
-            (unsorted.blocks.clone(), self.workspace.spill.written_bytes());
-        self.workspace.with_table(|table| {
-            self.load(table, &unsorted, held)?;
-            if runs.is_empty() {
-                if sorted {
-                    table.sort(self.order());
-                }
-                return table.walk(
-                    #[inline(always)]
-                    |rank, entry| wants(rank, entry),
-                    #[inline(always)]
-                    |rank, entry| emit(rank, entry),
-                );
-            }
-            if table.rows() > 0 {
-                runs.push(self.write_run(table)?);
-            }
-            Ok(())
-        })?;
-        if !runs.is_empty() {
-            read.extend_from_slice(&runs);
-            self.workspace.merge(self.order(), runs, waiter, |rank, entry| {
-                let stops = wants(rank, entry) && emit(rank, entry)?.is_break();
-                Ok(if stops { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-            })?;
-        }
-        // Giving space back takes time, which is well spent only while the job is still taking more.
-        if self.workspace.spill.written_bytes() > written_bytes {
-            read.iter().for_each(Run::discard);
-        }
-        Ok(())
-    }
-
     /// Whether a table holds `held` and so much more.
     #[inline]
     fn fits(&self, held: &InPages, bytes: usize, entries: usize) -> bool {
@@ -260,7 +196,7 @@ impl<P: Policy> Store<P> {
         let Unsorted { blocks, bytes: spilled_bytes, entries: spilled_entries } = &spilled.unsorted;
         let may_stay_unsorted = !self.outgrown.load(Relaxed)
             && blocks.len() < self.max_runs
-            && self.fits(&held, *spilled_bytes, *spilled_entries);
+            && (self.exit == Exit::Unload || self.fits(&held, *spilled_bytes, *spilled_entries));
         self.workspace.with_table(|table| {
             table.prepare(bytes, entries, self.workspace.table_bytes());
             held.pages.move_to(&mut table.bytes);

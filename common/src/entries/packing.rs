@@ -1,0 +1,155 @@
+//! Runs on their way to another task: blocks that are compressed where that pays, and read as a stream.
+
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+
+use lz4_flex::block::{compress_into, decompress_into, get_maximum_output_size};
+
+use super::entry::Entry;
+use super::run::{BLOCK_HEAD_BYTES, BlockStream, MAX_WRITE_BYTES, split_head};
+use crate::error::{Error, Result};
+use crate::memory::Budget;
+use crate::threads::Waiter;
+
+/// Less than this is not worth compressing.
+const MIN_PACK_BYTES: usize = 1 << 10;
+/// While compression does not pay, it is tried on one in so many stretches of blocks.
+const STRETCHES_PER_TRIAL: usize = 64;
+
+/// Compresses stretches of blocks into packs, for as long as they shrink enough.
+pub struct Packer {
+    /// The largest share of its size that a stretch may keep.
+    worthwhile_share: f64,
+    stretches_to_skip: usize,
+    buffer: Vec<u8>,
+}
+
+impl Packer {
+    /// A packer for stretches that shrink to `worthwhile_share` of their size, or less.
+    pub fn new(worthwhile_share: f64) -> Self {
+        let buffer = vec![0; BLOCK_HEAD_BYTES + get_maximum_output_size(MAX_WRITE_BYTES)];
+        Self { worthwhile_share, stretches_to_skip: 0, buffer }
+    }
+
+    fn pack(&mut self, blocks: &[u8]) -> Option<&[u8]> {
+        if blocks.len() < MIN_PACK_BYTES || self.stretches_to_skip > 0 {
+            self.stretches_to_skip = self.stretches_to_skip.saturating_sub(1);
+            return None;
+        }
+        let (head, room) = self.buffer.split_at_mut(BLOCK_HEAD_BYTES);
+        let length = compress_into(blocks, room).expect("there is room for the worst case");
+        if length as f64 > self.worthwhile_share * blocks.len() as f64 {
+            self.stretches_to_skip = STRETCHES_PER_TRIAL;
+            return None;
+        }
+        // No block is empty, so a length of 0 marks a pack.
+        head.copy_from_slice(&((length as u64) << 32).to_le_bytes());
+        Some(&self.buffer[..BLOCK_HEAD_BYTES + length])
+    }
+}
+
+/// A stream whose blocks go through a [`Packer`].
+pub struct PackingStream<'a, W> {
+    /// Where they go.
+    pub stream: W,
+    /// One thread's.
+    pub packer: &'a mut Packer,
+    /// How much `stream` has been given.
+    pub stored_bytes: u64,
+}
+
+impl<W: Write> BlockStream for PackingStream<'_, W> {
+    fn write_piece(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.stored_bytes += bytes.len() as u64;
+        self.stream.write_all(bytes)
+    }
+
+    fn write_blocks(&mut self, blocks: &[u8]) -> io::Result<()> {
+        let stored = self.packer.pack(blocks).unwrap_or(blocks);
+        self.stored_bytes += stored.len() as u64;
+        self.stream.write_all(stored)
+    }
+}
+
+/// A run that is read once, from start to end.
+pub struct StreamedRun<'a, R> {
+    /// Its blocks and packs.
+    pub bytes: io::Take<R>,
+    /// The length of its largest block, head included.
+    pub block_bytes: u32,
+    /// What holds it, for messages.
+    pub place: &'a str,
+}
+
+/// One thread's buffers for reading streamed runs.
+pub struct Unpacker {
+    stored: Vec<u8>,
+    unpacked: Vec<u8>,
+}
+
+impl Default for Unpacker {
+    fn default() -> Self {
+        Self { stored: vec![0; MAX_WRITE_BYTES], unpacked: vec![0; MAX_WRITE_BYTES] }
+    }
+}
+
+impl Unpacker {
+    /// Gives `emit` every entry of `run`. A long one is held in the allowance of `budget`.
+    pub fn read(
+        &mut self,
+        mut run: StreamedRun<impl Read>,
+        (budget, waiter): (&Arc<Budget>, &dyn Waiter),
+        mut emit: impl FnMut(&Entry<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (place, mut head) = (run.place, [0; BLOCK_HEAD_BYTES]);
+        let impossible = || Error::damaged(place, "a block has an impossible length");
+        while run.bytes.limit() > 0 {
+            run.bytes.read_exact(&mut head).map_err(Error::reading_run(place))?;
+            let (length, checksum) = split_head(head);
+            if length == 0 {
+                // A pack has its length where a block has its checksum.
+                let pack = self.stored.get_mut(..checksum as usize).ok_or_else(impossible)?;
+                run.bytes.read_exact(pack).map_err(Error::reading_run(place))?;
+                let length = decompress_into(pack, &mut self.unpacked).map_err(|_| {
+                    Error::damaged(place, "a pack of blocks cannot be decompressed")
+                })?;
+                let mut blocks = &self.unpacked[..length];
+                while !blocks.is_empty() {
+                    let (head, rest) = blocks.split_first_chunk().ok_or_else(impossible)?;
+                    let (length, checksum) = split_head(*head);
+                    let (entries, rest) = rest.split_at_checked(length).ok_or_else(impossible)?;
+                    emit_block(entries, checksum, place, &mut emit)?;
+                    blocks = rest;
+                }
+                continue;
+            }
+            if BLOCK_HEAD_BYTES + length > run.block_bytes as usize {
+                return Err(impossible());
+            }
+            let is_long = length > self.stored.len();
+            let _allowance = is_long.then(|| budget.allowance(waiter)).transpose()?;
+            let mut long = vec![0; if is_long { length } else { 0 }];
+            let entries = if is_long { &mut long[..] } else { &mut self.stored[..length] };
+            run.bytes.read_exact(entries).map_err(Error::reading_run(place))?;
+            emit_block(entries, checksum, place, &mut emit)?;
+        }
+        Ok(())
+    }
+}
+
+#[inline(never)]
+fn emit_block(
+    mut entries: &[u8],
+    checksum: u32,
+    place: &str,
+    emit: &mut impl FnMut(&Entry<'_>) -> Result<()>,
+) -> Result<()> {
+    if crc32fast::hash(entries) != checksum {
+        return Err(Error::damaged(place, "a block fails its checksum"));
+    }
+    while !entries.is_empty() {
+        let entry = Entry::decode(&mut entries);
+        emit(&entry.ok_or_else(|| Error::damaged(place, "an entry is cut short"))?)?;
+    }
+    Ok(())
+}

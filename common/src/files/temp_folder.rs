@@ -1,0 +1,32 @@
+//! Where to spill, if the user has not said.
+
+use std::path::{Path, PathBuf};
+
+use rustix::fs::Access;
+
+/// Not `/tmp`, which is often memory.
+const USUAL_FOLDER: &str = "/var/tmp";
+
+/// `$TMPDIR`, unless that is memory, where spills would count against the limit that they are to keep.
+pub fn default_temp_folder() -> PathBuf {
+    let named = std::env::var_os("TMPDIR").filter(|name| !name.is_empty()).map(PathBuf::from);
+    let has_better = |folder: &PathBuf| is_memory(folder) && is_on_disk(USUAL_FOLDER.as_ref());
+    named.filter(|folder| !has_better(folder)).unwrap_or(USUAL_FOLDER.into())
+}
+
+/// Whether `folder` can be written, and is not memory.
+pub fn is_on_disk(folder: &Path) -> bool {
+    rustix::fs::access(folder, Access::WRITE_OK).is_ok() && !is_memory(folder)
+}
+
+#[cfg(target_os = "linux")]
+fn is_memory(folder: &Path) -> bool {
+    const TMPFS: u32 = 0x0102_1994;
+    const RAMFS: u32 = 0x8584_58f6;
+    rustix::fs::statfs(folder).is_ok_and(|system| matches!(system.f_type as u32, TMPFS | RAMFS))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_memory(_folder: &Path) -> bool {
+    false
+}

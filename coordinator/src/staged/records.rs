@@ -1,0 +1,91 @@
+//! Done records, by which tasks commit, and the manifest that gathers those of a complete stage.
+
+use std::ops::Range;
+
+use dupmill_common::error::Result;
+use dupmill_records::storage::Location;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::directory::Directory;
+use super::schedule::Schedule;
+use super::sealed::unseal;
+use super::stage::Stage;
+
+/// A done record: a task's result, and what it cost.
+#[derive(Serialize, Deserialize)]
+pub struct Done<T> {
+    pub result: T,
+    pub spilled_bytes: u64,
+    pub peak_memory_bytes: u64,
+    /// Format 1 has none.
+    pub effort: Option<Effort>,
+}
+
+/// When a task ran, in seconds since 1970, and what it moved.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Effort {
+    pub started_at: f64,
+    pub ended_at: f64,
+    /// Of the inputs, and of other tasks' files.
+    pub read_bytes: u64,
+    /// To the job directory and the output.
+    pub written_bytes: u64,
+}
+
+/// What is found of a task's done record.
+pub enum Record {
+    Absent,
+    Damaged,
+    /// Its body.
+    Whole(Box<RawValue>),
+}
+
+/// The records of one stage of a schedule.
+#[derive(Clone, Copy)]
+pub struct Records<'a> {
+    pub directory: &'a Directory,
+    pub schedule: &'a Schedule,
+    pub stage: Stage,
+}
+
+impl Records<'_> {
+    /// Where that of `task` lies.
+    pub fn location(&self, task: usize) -> Location {
+        self.directory.work(self.schedule).join(&self.stage.done_name(task))
+    }
+
+    /// Whether `task` has committed.
+    pub fn has(&self, task: usize) -> Result<bool> {
+        Ok(self.directory.storage.stamp(&self.location(task))?.is_some())
+    }
+
+    /// Those of some `tasks`, of which so many are asked for `at_once`.
+    pub fn read(&self, tasks: Range<usize>, at_once: usize) -> Result<Vec<Record>> {
+        let names: Vec<_> = tasks.clone().map(|task| self.stage.done_name(task)).collect();
+        let work = self.directory.work(self.schedule);
+        let texts = self.directory.storage.read_each(&work, &names, at_once)?;
+        let record = |(task, text): (usize, Option<Vec<u8>>)| {
+            let Some(text) = text else { return Ok(Record::Absent) };
+            Ok(unseal(&text, &self.location(task))?.map_or(Record::Damaged, Record::Whole))
+        };
+        tasks.zip(texts).map(record).collect()
+    }
+
+    /// The bodies of all, if there is a manifest that is whole.
+    pub fn manifest(&self) -> Result<Option<Vec<Box<RawValue>>>> {
+        let file = self.manifest_location();
+        let Some(text) = self.directory.storage.read(&file)? else { return Ok(None) };
+        let bodies: Option<Vec<_>> = unseal(&text, &file)?;
+        Ok(bodies.filter(|bodies| bodies.len() == self.schedule.tasks(self.stage)))
+    }
+
+    /// Stores the `bodies` of all. Any task may do so, since each would store the same.
+    pub fn write_manifest(&self, bodies: &[Box<RawValue>]) -> Result<()> {
+        self.directory.write(&self.manifest_location(), &bodies)
+    }
+
+    fn manifest_location(&self) -> Location {
+        self.directory.work(self.schedule).join(&format!("{}.manifest", self.stage))
+    }
+}

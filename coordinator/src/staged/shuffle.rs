@@ -1,0 +1,240 @@
+//! How entries pass from one stage to the next: each task writes a file with a slice for each reader.
+
+use std::io::{Read, Write};
+use std::ops::Range;
+use std::sync::Mutex;
+
+use dupmill_common::entries::{
+    Books, Entry, Packer, PackingStream, RunWriter, StreamedRun, Unpacker,
+};
+use dupmill_common::error::{Error, Result};
+use dupmill_common::threads::{JobThread, OrderedWriter, lock};
+use dupmill_records::storage::{Location, RangeQueue};
+use dupmill_worker::{Policy, Store};
+use serde::{Deserialize, Serialize};
+
+use super::stage::Stage;
+use super::task::Task;
+use crate::context::Context;
+
+/// Offset, length, records and hash sum; then the largest block's length, and a checksum.
+const INDEX_ENTRY_BYTES: usize = 4 * 8 + 2 * 4;
+/// In format 1, a map task's slice for a reader is so many runs, each with an entry in the index.
+const FIRST_FORMAT_MAP_RUNS: usize = 8;
+/// Compressing costs about as much as writing and reading half of the bytes on a disk, or a quarter of them in S3.
+const WORTHWHILE_SHARE_ON_DISK: f64 = 0.5;
+const WORTHWHILE_SHARE_IN_S3: f64 = 0.75;
+
+/// A file of slices and their index, as its done record describes it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ShuffleFile {
+    /// In the work folder.
+    name: String,
+    index_at: u64,
+    /// The length of its largest block.
+    pub block_bytes: u32,
+    /// The length of all its blocks before compression. Format 1 has none.
+    unpacked_bytes: Option<u64>,
+}
+
+/// What the index says of a run.
+#[derive(Clone, Copy, Default)]
+struct IndexEntry {
+    offset: u64,
+    bytes: u64,
+    books: Books,
+    block_bytes: u32,
+}
+
+impl ShuffleFile {
+    /// Unloads `store` into a new file of `task`, with equally many partitions for each of its
+    /// `readers`. Their books are taken from their entries, unless they are known.
+    pub fn write(
+        store: &Store<impl Policy>,
+        known_books: Option<&[Books]>,
+        readers: usize,
+        task: &mut Task,
+        extension: &str,
+        context: &Context,
+    ) -> Result<Self> {
+        let name = task.name_file(extension);
+        let location = task.work().join(&name);
+        let mut draft = context.io.draft(&location)?;
+        let (stream, partitions) = (&Mutex::new(&mut draft), store.partitions());
+        let pieces = Mutex::new(vec![IndexEntry::default(); partitions]);
+        let unpacked_bytes = context.workspace.in_parallel(|thread| {
+            let buffer = &mut Vec::with_capacity(2 * context.layout().share_bytes);
+            let packer = &mut Packer::new(match location.is_remote() {
+                true => WORTHWHILE_SHARE_IN_S3,
+                false => WORTHWHILE_SHARE_ON_DISK,
+            });
+            let mut unpacked_bytes = 0;
+            while let Some((partition, turn)) = thread.next_item_in_order(partitions)? {
+                let stream = OrderedWriter { stream, turn: &turn, buffer };
+                let mut writer = RunWriter::new(PackingStream { stream, packer, stored_bytes: 0 });
+                let mut books = known_books.map_or_else(Books::default, |known| known[partition]);
+                store.unload(partition, &turn, &mut writer, |entry| {
+                    if known_books.is_none() {
+                        books.enter(store.order().rank(entry, 0), entry.count);
+                    }
+                })?;
+                let (extent, bytes) = (writer.end()?, writer.stream().stored_bytes);
+                unpacked_bytes += extent.bytes;
+                lock(&pieces)[partition] =
+                    IndexEntry { offset: 0, bytes, books, block_bytes: extent.block_bytes };
+                writer.stream().stream.flush().map_err(Error::io("write", &location))?;
+                turn.end()?;
+            }
+            Ok(unpacked_bytes)
+        })?;
+
+        let unpacked_bytes = Some(unpacked_bytes.iter().sum());
+        let mut file = Self { name, index_at: 0, block_bytes: 0, unpacked_bytes };
+        let (pieces, mut index) = (lock(&pieces), Vec::new());
+        for (reader, pieces) in pieces.chunks(partitions / readers).enumerate() {
+            let slice = IndexEntry { offset: file.index_at, ..IndexEntry::joined(pieces) };
+            file.encode(reader, slice, &mut index);
+            file.index_at += slice.bytes;
+            file.block_bytes = file.block_bytes.max(slice.block_bytes);
+        }
+        draft.write_all(&index).map_err(Error::io("write", &location))?;
+        draft.commit()?;
+        task.traffic.written_bytes += file.index_at + index.len() as u64;
+        Ok(file)
+    }
+
+    /// The numbers of the runs that make up the slice of `reader`, if a task of `stage` wrote it.
+    fn runs_of(&self, reader: usize, stage: Stage) -> Range<usize> {
+        let is_in_eighths = self.unpacked_bytes.is_none() && stage == Stage::Map;
+        let runs = if is_in_eighths { FIRST_FORMAT_MAP_RUNS } else { 1 };
+        reader * runs..(reader + 1) * runs
+    }
+
+    fn encode(&self, run: usize, entry: IndexEntry, index: &mut Vec<u8>) {
+        let (at, Books { records, hash_sum }) = (index.len(), entry.books);
+        let words = [entry.offset, entry.bytes, records, hash_sum];
+        index.extend(words.iter().flat_map(|word| word.to_le_bytes()));
+        index.extend(entry.block_bytes.to_le_bytes());
+        index.extend(self.checksum(run, &index[at..]));
+    }
+
+    fn decode(&self, run: usize, entry: &[u8; INDEX_ENTRY_BYTES]) -> Option<IndexEntry> {
+        let (fields, checksum) = entry.split_at(INDEX_ENTRY_BYTES - 4);
+        let [offset, bytes, records, hash_sum, last] =
+            std::array::from_fn(|word| u64::from_le_bytes(entry.as_chunks().0[word]));
+        let (books, block_bytes) = (Books { records, hash_sum }, last as u32);
+        let entry = IndexEntry { offset, bytes, books, block_bytes };
+        (self.checksum(run, fields) == checksum).then_some(entry)
+    }
+
+    /// Covers the name and the number too, so that no other file's index passes for this one's.
+    fn checksum(&self, run: usize, fields: &[u8]) -> [u8; 4] {
+        crc32fast::hash(&[self.name.as_bytes(), &(run as u64).to_le_bytes(), fields].concat())
+            .to_le_bytes()
+    }
+}
+
+impl IndexEntry {
+    /// A run is a series of blocks, so neighbours simply join.
+    fn joined(runs: &[Self]) -> Self {
+        Self {
+            offset: runs[0].offset,
+            bytes: runs.iter().map(|run| run.bytes).sum(),
+            books: runs.iter().map(|run| run.books).sum(),
+            block_bytes: runs.iter().map(|run| run.block_bytes).max().unwrap_or(0),
+        }
+    }
+}
+
+/// One reader's slices of the files of a stage, less the empty ones.
+#[derive(Default)]
+pub struct Slices {
+    ranges: Vec<(Location, Range<u64>)>,
+    /// The length of the largest block of each.
+    block_bytes: Vec<u32>,
+    /// What their entries must add up to.
+    pub books: Books,
+    /// About how much their entries take.
+    pub unpacked_bytes: u64,
+}
+
+impl Slices {
+    /// Reads where the slices of `reader` lie, for `task`. `files` has one for each task of `stage`.
+    pub fn find(
+        files: &[&ShuffleFile],
+        (stage, reader): (Stage, usize),
+        task: &mut Task,
+        context: &Context,
+    ) -> Result<Self> {
+        // Each reader starts with another file, so that no file gets all their requests at once.
+        let first = task.index * files.len() / task.setting.schedule.tasks(task.stage);
+        let writers: Vec<_> = (first..files.len()).chain(0..first).collect();
+        let index_range = |&writer: &usize| {
+            let (file, runs) = (files[writer], files[writer].runs_of(reader, stage));
+            let at = |run: usize| file.index_at + (run * INDEX_ENTRY_BYTES) as u64;
+            let location = task.work().join(&file.name);
+            task.rely_on(&location, stage, writer);
+            (location, at(runs.start)..at(runs.end))
+        };
+        let index_ranges: Vec<_> = writers.iter().map(index_range).collect();
+        let (queue, mut slices) = (context.io.queue(&index_ranges), Self::default());
+        while let Some((number, bytes)) = queue.next()? {
+            let (file, location) = (files[writers[number]], &index_ranges[number].0);
+            let runs = file.runs_of(reader, stage);
+            let mut text = vec![0; runs.len() * INDEX_ENTRY_BYTES];
+            let read = bytes.and_then(|mut bytes| bytes.read_exact(&mut text));
+            read.map_err(Error::reading_run(location))?;
+            let entries = runs.zip(text.as_chunks().0).map(|(run, entry)| file.decode(run, entry));
+            let entries: Option<Vec<_>> = entries.collect();
+            let damaged = || Error::damaged(location, "its index fails its checksum");
+            let slice = IndexEntry::joined(&entries.ok_or_else(damaged)?);
+            if slice.bytes > 0 {
+                slices.ranges.push((location.clone(), slice.offset..slice.offset + slice.bytes));
+                slices.block_bytes.push(slice.block_bytes);
+                slices.books += slice.books;
+                let growth = file.unpacked_bytes.unwrap_or(file.index_at).div_ceil(file.index_at);
+                slices.unpacked_bytes += slice.bytes * growth;
+                task.traffic.read_bytes += slice.bytes;
+            }
+        }
+        Ok(slices)
+    }
+
+    /// Runs `work` on all threads, which share the slices out among their readers.
+    pub fn read<T: Send>(
+        &self,
+        context: &Context,
+        work: impl Fn(&mut SliceReader) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let queue = &context.io.queue(&self.ranges);
+        context.workspace.in_parallel(|thread| {
+            let unpacker = Unpacker::default();
+            work(&mut SliceReader { slices: self, queue, context, thread, unpacker })
+        })
+    }
+}
+
+/// One thread's way to some [`Slices`].
+pub struct SliceReader<'a> {
+    slices: &'a Slices,
+    queue: &'a RangeQueue<'a>,
+    context: &'a Context,
+    thread: &'a JobThread<'a>,
+    unpacker: Unpacker,
+}
+
+impl SliceReader<'_> {
+    /// Gives `emit` the entries of a slice that no thread has read. Returns false if there is none.
+    pub fn read_slice(&mut self, emit: impl FnMut(&Entry<'_>) -> Result<()>) -> Result<bool> {
+        self.thread.check()?;
+        let Some((number, bytes)) = self.queue.next()? else { return Ok(false) };
+        let (location, range) = &self.slices.ranges[number];
+        let run = StreamedRun {
+            bytes: bytes.map_err(Error::reading_run(location))?.take(range.end - range.start),
+            block_bytes: self.slices.block_bytes[number],
+            place: &location.to_string(),
+        };
+        self.unpacker.read(run, (&self.context.workspace.budget, self.thread), emit)?;
+        Ok(true)
+    }
+}

@@ -31,8 +31,7 @@ _SPARK_PROGRAM = f"""
 import os, sys
 from pyspark.sql import SparkSession
 lines = SparkSession.builder.getOrCreate().read.text(sys.argv[1])
-repeated = lines.groupBy("value").count().where("count > 1").select("value")
-repeated.write.text(os.path.abspath("{OUTPUT}"))
+lines.dropDuplicates().write.text(os.path.abspath("{OUTPUT}"))
 """
 
 _SPARK_CLUSTER = REPOSITORY / "tests" / "services" / "spark.sh"
@@ -163,16 +162,16 @@ def floor(program: Path, path: Path) -> Contender:
 
 
 def spark(rig: Rig, path: Path) -> Contender:
-    program = rig.scratch / "group_by.py"
+    program = rig.scratch / "drop_duplicates.py"
     program.write_text(_SPARK_PROGRAM)
-    return _on_spark(rig, "Spark groupBy", ["spark-submit", program], path)
+    return _on_spark("Spark dropDuplicates", ["spark-submit", program], path)
 
 
 def dupmill_on_spark(rig: Rig, path: Path) -> Contender:
     """Each task has what an executor has: one core and 1 GiB."""
     options = f"--order any --engine spark --job-dir job --output-dir {OUTPUT}"
-    command: Command = [rig.dupmill, "dups", *options.split(), "-j", "1", "-S", "1G"]
-    return _on_spark(rig, "dupmill dups --order any --engine spark", command, path)
+    command: Command = [rig.dupmill, "uniq", *options.split(), "-j", "1", "-S", "1G"]
+    return _on_spark("dupmill uniq --order any --engine spark", command, path)
 
 
 def renamed(name: str, contender: Contender) -> Contender:
@@ -210,15 +209,15 @@ def _duckdb(
     )
 
 
-def _on_spark(rig: Rig, name: str, command: Command, path: Path) -> Contender:
+def _on_spark(name: str, command: Command, path: Path) -> Contender:
+    """The cluster's start-up is left in: it varies by more than a short job takes."""
     return Contender(
         name,
         [_SPARK_CLUSTER, *command, path],
         (path,),
-        "dups",
+        "uniq",
         peer="spark",
         package="pyspark",
-        startup=[_SPARK_CLUSTER, *command, rig.sample("urls", 1)],
         max_runs=3,
     )
 

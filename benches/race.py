@@ -83,6 +83,10 @@ class Result:
         return net if net > 0 else math.nan
 
     @property
+    def processor_seconds(self) -> float:
+        return statistics.median(run.processor_seconds for run in self.runs)
+
+    @property
     def busy_cores(self) -> float:
         return statistics.median(r.processor_seconds / r.seconds for r in self.runs)
 

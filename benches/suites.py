@@ -21,6 +21,14 @@ from fleet import workers
 from race import OUTPUT, REPORT, Contender, Result, race
 from rig import WORKLOAD_LINES, BenchmarkError, Rig, log
 from shapes import ANY_ORDER, BY_TEXT, SHAPES, UNFILTERED, Shape
+from staged import (
+    count_requests,
+    held_share,
+    outlast_troubles,
+    run_on_clusters,
+    split_size,
+)
+from store import store
 
 
 @dataclass
@@ -202,20 +210,52 @@ def fleet(bench: Bench) -> None:
 
 
 def staged(bench: Bench) -> None:
-    """a staged job against an unstaged one, and on Spark against Spark's groupBy"""
-    rig = bench.rig
+    """a staged job against one that spills, and the size of its directory"""
+    rig, rows = bench.rig, []
     for name in bench.chosen("urls"):
         path = rig.workload(name)
-        bench.race(
+        places = f"--job-dir job --output-dir {OUTPUT}"
+        job = f"uniq {places} --split-size {split_size(path, 128)}"
+        spilling, in_stages = bench.race(
             f"{name}, on this machine",
-            _reporting(dupmill(rig, "dups --prefilter off", path, cap_mib=128)),
-            dupmill(rig, f"dups --job-dir job -o {OUTPUT} -S 128M", path),
+            dupmill(rig, "uniq --order any --prefilter off", path, cap_mib=128),
+            dupmill(rig, job, path, cap_mib=128),
         )
-        bench.race(
-            f"{name}, on two Spark executors",
-            spark(rig, path),
-            dupmill_on_spark(rig, path),
+        seconds = (in_stages.processor_seconds, spilling.processor_seconds)
+        print(
+            "Processor seconds: {:.2f} in stages, {:.2f} spilling.\n".format(*seconds)
         )
+    for name, question in (("urls", "uniq"), ("docs", "uniq --digest")):
+        if bench.chosen(name):
+            share = held_share(rig, question, rig.workload(name))
+            rows.append([f"{question}, {name}", f"{share:.3f}"])
+    print(tables.titled("The job directory", ["", "Share of the input"], rows))
+
+
+def on_spark(bench: Bench) -> None:
+    """uniq of 80 million urls on two executors, against Spark's dropDuplicates"""
+    if bench.chosen("urls") and "spark" in bench.peers:
+        rig, path = bench.rig, bench.rig.workload("urls", 80_000_000)
+        bench.race("urls", spark(rig, path), dupmill_on_spark(rig, path))
+
+
+def s3(bench: Bench) -> None:
+    """requests and round trips on MinIO, and jobs while requests fail"""
+    with store(bench.rig) as bucket:
+        header = ["", "Maps", "Reduces", "Requests", "Budget", "Round trips"]
+        print(tables.titled("Small splits", header, count_requests(bucket)), flush=True)
+        header = ["", "Seconds", "Requests"]
+        print(tables.titled("In trouble", header, outlast_troubles(bucket)), flush=True)
+
+
+def clusters(bench: Bench) -> None:
+    """2 GB and 20 GB in MinIO, on Slurm and Spark, while tasks are killed"""
+    bench.rig.install("pyspark")
+    with store(bench.rig) as bucket:
+        sizes = (size * bench.rig.scale for size in (2, 20))
+        rows = [row for size in sizes for row in run_on_clusters(bucket, size)]
+    header = ["", "Killed", "Seconds", "Processor seconds", "Task seconds", "Requests"]
+    print(tables.titled("For each GB", header, rows))
 
 
 def scaling(bench: Bench) -> None:
@@ -261,6 +301,9 @@ SUITES: dict[str, Callable[[Bench], None]] = {
         jsonl,
         fleet,
         staged,
+        on_spark,
+        s3,
+        clusters,
         scaling,
     )
 }

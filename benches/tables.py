@@ -31,6 +31,10 @@ def race_table(title: str, results: Sequence[Result]) -> str:
     return f"### {title}\n\n{_table(header, rows)}"
 
 
+def titled(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return f"### {title}\n\n{_table(header, rows)}"
+
+
 def summary_table(races: Mapping[str, Sequence[Result]], subject: str) -> str:
     """Each contender's time over the subject's, by workload."""
     ratios: dict[str, list[float]] = {}

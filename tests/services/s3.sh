@@ -20,6 +20,7 @@ if healthy; then fail "another server has $address; set S3_TEST_PORT"; fi
 mkdir -p "$scratch/data/test"
 # With these settings and no others, MinIO neither looks for updates nor reports home.
 start minio env -i HOME="$scratch" MINIO_UPDATE=off MINIO_CALLHOME_ENABLE=off MINIO_BROWSER=off \
+  MINIO_API_DELETE_CLEANUP_INTERVAL=5s \
   MINIO_ROOT_USER="$AWS_ACCESS_KEY_ID" MINIO_ROOT_PASSWORD="$AWS_SECRET_ACCESS_KEY" \
   "$(command -v minio)" server --quiet --address "$address" --certs-dir "$scratch/certs" \
   "$scratch/data"

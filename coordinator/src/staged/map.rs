@@ -60,7 +60,7 @@ pub fn run(task: &mut Task) -> Result<Mapped> {
     let Scanned { books, stats, summaries } = scan.run(None, || store)?;
     check_inputs()?;
 
-    task.traffic.read_bytes = dataset.stored_bytes(splits).unwrap_or(0);
+    task.effort.read_bytes = dataset.stored_bytes(splits).unwrap_or(0);
     let file = ShuffleFile::write(store, Some(&books), readers, task, "run", context)?;
     Ok(Mapped { file, books: books.into_iter().sum(), stats, summaries })
 }

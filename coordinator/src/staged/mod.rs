@@ -8,6 +8,7 @@ mod publish;
 mod ranges;
 mod records;
 mod reduce;
+mod repair;
 mod resume;
 mod runner;
 mod schedule;

@@ -67,6 +67,10 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
     let needs = IoNeeds { uploads, ..task.needs_to_shuffle() };
     let context = &task.context(needs, maps.len() + 2 * writes.len(), 0)?.io;
 
+    let mut bounds = writes.iter().filter_map(|write| write.result.bounds);
+    if bounds.next().is_some_and(|first| bounds.any(|other| other != first)) {
+        return Err(task.unfit_records());
+    }
     let scanned: Books = maps.iter().map(|map| map.result.books).sum();
     scanned.balance(reduces.iter().map(|reduce| reduce.result.books).sum(), "the job")?;
     let key_stats: KeyStats = reduces.iter().map(|reduce| reduce.result.key_stats).sum();
@@ -121,7 +125,7 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
                 stage_cost(&maps),
                 stage_cost(&reduces),
                 stage_cost(&writes),
-                StageCost::of([Some(task.effort())]),
+                StageCost::of([Some(task.final_effort())]),
             ],
         });
         // Unlike their stamps, the lengths stay the same when a twin publishes again.
@@ -165,8 +169,8 @@ fn gather<'a>(
         let (location, _) = pieces.push_mut((task.work().join(name), 0..*bytes));
         task.rely_on(&*location, Stage::Write, writer);
         checksums.push(*checksum);
-        task.traffic.read_bytes += bytes;
-        task.traffic.written_bytes += bytes;
+        task.effort.read_bytes += bytes;
+        task.effort.written_bytes += bytes;
     }
     // The pieces are compressed already, as members of one archive.
     let mut output = Output::verbatim(destination, context)?;

@@ -38,7 +38,7 @@ impl<'a> WriteRanges<'a> {
         let agreement = Agreement {
             directory: task.setting.directory.clone(),
             file: task.work().join(BOUNDS),
-            may_propose: !task.replaces_record,
+            may_propose: task.repair.is_none(),
             checksum: OnceLock::new(),
         };
         Self { schedule: task.setting.schedule, agreement: agreement.into() }

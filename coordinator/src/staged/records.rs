@@ -33,6 +33,13 @@ pub struct Effort {
     pub written_bytes: u64,
 }
 
+impl Effort {
+    /// How long the task took.
+    pub fn seconds(&self) -> f64 {
+        (self.ended_at - self.started_at).max(0.0)
+    }
+}
+
 /// What is found of a task's done record.
 pub enum Record {
     Absent,

@@ -8,10 +8,9 @@ use dupmill_records::output::Output;
 use tracing::info;
 
 use super::directory::Completion;
-use super::records::Record;
-use super::sealed::checksum;
+use super::repair::Repair;
 use super::stage::Stage;
-use super::task::{Source, Task, TaskSetting};
+use super::task::{Task, TaskSetting};
 use super::{map, publish, reduce, write};
 
 /// How often the files of one task may be found damaged. After that, the storage is at fault.
@@ -59,7 +58,7 @@ impl<'a> Runner<'a> {
         }
         setting.resources.temp_dir.check()?;
         // A twin, a restart or the job's end may have taken its files away. Then nothing is amiss.
-        self.run_with_repairs(stage, index, false)
+        self.run_with_repairs(stage, index, None)
             .or_else(|error| if is_wanted().unwrap_or(true) { Err(error) } else { Ok(()) })
     }
 
@@ -68,20 +67,21 @@ impl<'a> Runner<'a> {
         &mut self,
         stage: Stage,
         index: usize,
-        replaces_record: bool,
+        repair: Option<Repair<'a>>,
     ) -> Result<()> {
         loop {
             info!("{stage} task {index} starts");
             let mut task = Task::new(self.setting, stage, index);
-            task.replaces_record = replaces_record;
+            task.repair = repair;
+            // Once anything has been repaired, a manifest may name the old files.
             task.trusts_manifests = self.damages.is_empty();
             let outcome = self.attempt(&mut task);
             task.discard();
             let Err(error) = outcome else { return Ok(()) };
-            let Some(source) = task.source_of(&error) else { return Err(error) };
+            let Some(remedy) = task.remedy_for(&error) else { return Err(error) };
             // Its memory is the repair's now.
             drop(task);
-            self.repair(source, error)?;
+            self.repair(remedy, error)?;
         }
     }
 
@@ -100,23 +100,19 @@ impl<'a> Runner<'a> {
     }
 
     /// Runs the task whose file caused `error` again, unless another process has done so.
-    ///
-    /// The new done record replaces the old, so the stage never looks unfinished, and no engine needs to know.
-    fn repair(&mut self, source: Source, error: Error) -> Result<()> {
+    fn repair(&mut self, repair: Repair<'a>, error: Error) -> Result<()> {
         let TaskSetting { directory, schedule, observer, .. } = self.setting;
-        let Source { stage, index, record_checksum } = source;
+        let (stage, index) = (repair.records.stage, repair.task);
         let damages = self.damages.entry((stage, index)).or_default();
         *damages += 1;
         let Error::DamagedRun { place, problem } = &error else { return Err(error) };
         if *damages > MAX_REPAIRS || !directory.is_open(schedule)? {
             return Err(error);
         }
-        if let [Record::Whole(body)] = &self.setting.records(stage).read(index..index + 1, 1)?[..]
-            && Some(checksum(body)) != record_checksum
-        {
+        if repair.is_made_elsewhere()? {
             return Ok(());
         }
         observer.warn(&format!("{place}: {problem}, so {stage} task {index} is run again"));
-        self.run_with_repairs(stage, index, true)
+        self.run_with_repairs(stage, index, Some(repair))
     }
 }

@@ -223,9 +223,12 @@ impl Schedule {
         let task_bytes = self.definition.task_bytes(&self.dataset.files, DEFAULT_MAX_TASKS);
         for split in 0..self.dataset.splits.len() {
             let bytes = self.dataset.stored_bytes(split..split + 1).unwrap_or(0);
-            if bytes / 2 > task_bytes && bytes > total_bytes / 16 {
+            if !self.dataset.splits[split].plain
+                && bytes / 2 > task_bytes
+                && bytes > total_bytes / 16
+            {
                 observer.warn(&format!(
-                    "{} ({}) is compressed or converted, so one task must read all of it; cut it into several files",
+                    "{} ({}) is compressed, converted or has no rows to cut it at, so one task must read all of it; cut it into several files",
                     self.dataset.input(split).title(),
                     Size(bytes)
                 ));

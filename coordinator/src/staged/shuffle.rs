@@ -99,7 +99,7 @@ impl ShuffleFile {
         }
         draft.write_all(&index).map_err(Error::io("write", &location))?;
         draft.commit()?;
-        task.traffic.written_bytes += file.index_at + index.len() as u64;
+        task.effort.written_bytes += file.index_at + index.len() as u64;
         Ok(file)
     }
 
@@ -194,7 +194,7 @@ impl Slices {
                 slices.books += slice.books;
                 let growth = file.unpacked_bytes.unwrap_or(file.index_at).div_ceil(file.index_at);
                 slices.unpacked_bytes += slice.bytes * growth;
-                task.traffic.read_bytes += slice.bytes;
+                task.effort.read_bytes += slice.bytes;
             }
         }
         Ok(slices)

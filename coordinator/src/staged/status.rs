@@ -57,7 +57,7 @@ impl StageCost {
     pub(super) fn of(efforts: impl IntoIterator<Item = Option<Effort>>) -> Option<Self> {
         let (tasks, efforts): (Vec<_>, Vec<_>) =
             efforts.into_iter().enumerate().filter_map(|(task, it)| Some((task, it?))).unzip();
-        let times = efforts.iter().map(|effort| (effort.ended_at - effort.started_at).max(0.0));
+        let times = efforts.iter().map(Effort::seconds);
         let (slowest_task, slowest_seconds) =
             tasks.into_iter().zip(times.clone()).max_by(|a, b| a.1.total_cmp(&b.1))?;
         let start = efforts.iter().map(|effort| effort.started_at).reduce(f64::min)?;

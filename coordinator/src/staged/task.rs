@@ -20,6 +20,7 @@ use serde_json::value::RawValue;
 
 use super::directory::Directory;
 use super::records::{Done, Effort, Record, Records};
+use super::repair::Repair;
 use super::schedule::{Schedule, now};
 use super::sealed::checksum;
 use super::stage::Stage;
@@ -57,15 +58,6 @@ impl<'a> TaskSetting<'a> {
     }
 }
 
-/// The earlier task that wrote a file.
-#[derive(Clone, Copy)]
-pub struct Source {
-    pub stage: Stage,
-    pub index: usize,
-    /// That of the done record that names the file, unless it is the record that is damaged.
-    pub record_checksum: Option<u32>,
-}
-
 /// What the stages' code is given.
 pub struct Task<'a> {
     pub setting: TaskSetting<'a>,
@@ -73,19 +65,19 @@ pub struct Task<'a> {
     pub index: usize,
     /// Tells this attempt's files from any other's.
     pub tag: String,
-    /// Whether it is run again, since a file of its earlier attempt is damaged.
-    pub replaces_record: bool,
+    /// There is one if it is run again, since a file of its earlier attempt is damaged.
+    pub repair: Option<Repair<'a>>,
     /// After a repair, a manifest may be out of date.
     pub trusts_manifests: bool,
     /// Its start, and what it has read and written so far.
-    pub traffic: Effort,
+    pub effort: Effort,
     /// What it has written in the work folder, and beside the output.
     files: Vec<String>,
     pub parked: Vec<Parked>,
     /// Those of the done records that it has read, for each stage.
     record_checksums: HashMap<Stage, Vec<u32>>,
-    /// Who wrote the files that it reads, by their names in messages.
-    sources: HashMap<String, Source>,
+    /// What would mend each file that it reads, by its name in messages.
+    remedies: HashMap<String, Repair<'a>>,
     context: Option<Arc<Context>>,
 }
 
@@ -96,13 +88,13 @@ impl<'a> Task<'a> {
             stage,
             index,
             tag: format!("{index:05}-{:016x}", rand::random::<u64>()),
-            replaces_record: false,
+            repair: None,
             trusts_manifests: true,
-            traffic: Effort { started_at: now(), ..Effort::default() },
+            effort: Effort { started_at: now(), ..Effort::default() },
             files: Vec::new(),
             parked: Vec::new(),
             record_checksums: HashMap::new(),
-            sources: HashMap::new(),
+            remedies: HashMap::new(),
             context: None,
         }
     }
@@ -149,7 +141,8 @@ impl<'a> Task<'a> {
             }
             Record::Damaged => {
                 let place = records.location(index).to_string();
-                self.sources.insert(place.clone(), Source { stage, index, record_checksum: None });
+                self.remedies
+                    .insert(place.clone(), Repair { records, task: index, record_checksum: None });
                 Err(Error::damaged(place, "it fails its checksum"))
             }
         };
@@ -160,18 +153,19 @@ impl<'a> Task<'a> {
     /// Notes that the file at `place` is one that a done record of `stage` names.
     pub fn rely_on(&mut self, place: impl Display, stage: Stage, index: usize) {
         let record_checksum = Some(self.record_checksums[&stage][index]);
-        self.sources.insert(place.to_string(), Source { stage, index, record_checksum });
+        let records = self.setting.records(stage);
+        self.remedies.insert(place.to_string(), Repair { records, task: index, record_checksum });
     }
 
-    /// The task to run again, if `error` says that one of its files is damaged.
-    pub fn source_of(&self, error: &Error) -> Option<Source> {
+    /// What to do, if `error` says that a file of an earlier task is damaged.
+    pub fn remedy_for(&self, error: &Error) -> Option<Repair<'a>> {
         let Error::DamagedRun { place, .. } = error else { return None };
-        self.sources.get(place).copied()
+        self.remedies.get(place).copied()
     }
 
-    /// What it has cost up to now.
-    pub fn effort(&self) -> Effort {
-        Effort { ended_at: now(), ..self.traffic }
+    /// What it has cost, if it ends now.
+    pub fn final_effort(&self) -> Effort {
+        Effort { ended_at: now(), ..self.effort }
     }
 
     /// Shares out the task's memory. It keeps notes on so many other `tasks`, whose files may hold
@@ -231,32 +225,36 @@ impl<'a> Task<'a> {
             result,
             spilled_bytes,
             peak_memory_bytes: peak_memory_bytes(std::process::id()),
-            effort: Some(self.effort()),
+            effort: Some(self.final_effort()),
         };
         if !directory.takes_commits(schedule)? {
-            return self.tidy_if_finished();
+            return self.tidy_if_finished().map(drop);
         }
         // If committing fails, the record may be there all the same, so its files must stay.
-        let written = (std::mem::take(&mut self.files), std::mem::take(&mut self.parked));
+        let (files, parked) = (std::mem::take(&mut self.files), std::mem::take(&mut self.parked));
         let record = self.setting.records(self.stage).location(self.index);
-        let is_first = match self.replaces_record {
-            true => directory.write(&record, &done).map(|()| true)?,
-            false => directory.write_new(&record, &done)?,
+        let is_first = match self.repair {
+            Some(repair) => repair.commit(&done),
+            None => directory.write_new(&record, &done),
         };
-        if !is_first {
-            (self.files, self.parked) = written;
-        } else if !directory.takes_commits(schedule)? && directory.completion(schedule)?.is_some() {
-            // The job ended, and was cleaned up, between the look and the commit.
-            self.parked = written.1;
-            directory.clear(schedule)?;
+        // The job may have ended, and been cleaned up, between the look and the commit.
+        if matches!(is_first, Ok(false))
+            || (!directory.takes_commits(schedule)? && self.tidy_if_finished()?)
+        {
+            (self.files, self.parked) = (files, parked);
         }
-        Ok(())
+        is_first.map(drop)
     }
 
-    /// In S3, a straggler can write a manifest or bounds where the job's end has cleaned up.
-    fn tidy_if_finished(&self) -> Result<()> {
+    /// If the job has ended, removes what this straggler has written since, and returns true.
+    fn tidy_if_finished(&self) -> Result<bool> {
         let TaskSetting { directory, schedule, .. } = self.setting;
-        directory.completion(schedule)?.map_or(Ok(()), |_| directory.clear(schedule))
+        let is_finished = directory.completion(schedule)?.is_some();
+        if is_finished {
+            // Whatever stays is never read.
+            let _ = directory.clear(schedule);
+        }
+        Ok(is_finished)
     }
 
     /// Removes what was not committed. Whatever stays is never read, and goes when the job ends.

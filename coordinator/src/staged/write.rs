@@ -27,6 +27,8 @@ pub struct Written {
     pub kept: Part,
     pub removed: Option<Part>,
     pub printed: u64,
+    /// That of the reduce tasks that it read from.
+    pub bounds: Option<u32>,
 }
 
 /// One task's share of an output.
@@ -68,7 +70,7 @@ pub fn run(task: &mut Task) -> Result<Written> {
     let splits = schedule.write_splits(index);
     if steps.rereads(question) {
         dataset.find_table(&context.io)?;
-        task.traffic.read_bytes +=
+        task.effort.read_bytes +=
             dataset.stored_bytes(dataset.counted(splits.clone())).unwrap_or(0);
     }
 
@@ -102,6 +104,7 @@ pub fn run(task: &mut Task) -> Result<Written> {
         kept: kept.finish(task)?,
         removed: removed.map(|removed| removed.finish(task)).transpose()?,
         printed,
+        bounds: bounds.first().copied(),
     })
 }
 
@@ -162,7 +165,7 @@ impl PartWriter {
     fn finish(self, task: &mut Task) -> Result<Part> {
         let Checksummed { draft, bytes, checksum } =
             self.stream.into_inner().expect("no thread has panicked").finish()?;
-        task.traffic.written_bytes += bytes;
+        task.effort.written_bytes += bytes;
         match self.piece {
             Some(name) => {
                 draft.commit().map(|()| Part::Piece { name, bytes, checksum: checksum.finalize() })

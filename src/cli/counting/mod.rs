@@ -160,7 +160,7 @@ struct JobFlags {
     #[arg(long, value_name = "ARG", allow_hyphen_values = true, help_heading = "Staged jobs")]
     engine_arg: Vec<OsString>,
 
-    /// How much one map task reads [default: 256M, or more to keep to 4096 tasks]
+    /// How much one map task reads [default: 256M, or more to keep to 1000 tasks]
     #[arg(long, value_name = "SIZE", help_heading = "Staged jobs")]
     split_size: Option<Size>,
 

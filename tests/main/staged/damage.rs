@@ -76,6 +76,17 @@ fn a_lone_task_repairs_all_that_it_needs_however_far_back() {
 }
 
 #[test]
+fn twins_that_find_the_same_damage_repair_it_once() {
+    for _ in 0..10 {
+        let (sandbox, job) = (sandbox(), format!("count {STAGED} --output-dir out"));
+        advance_to(&sandbox, &job, "publish");
+        let script = "rm out/.dupmill-part-00001-*; seq 4 | xargs -P 4 -I @ dupmill job task job publish 0 2>&1";
+        assert_eq!(sandbox.shell(script).text().matches("is run again").count(), 1);
+        assert_finished(&sandbox, "count");
+    }
+}
+
+#[test]
 fn lost_bounds_are_not_made_anew() {
     for lost in ["reduce-00001-*", "reduce-00001.done"] {
         let (sandbox, job) = (sandbox(), format!("count --order bytes {STAGED} -o out -q"));

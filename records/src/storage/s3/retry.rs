@@ -73,7 +73,12 @@ impl<'a> Attempts<'a> {
 
     /// How long this attempt waits for what the first waits for so long.
     pub fn wait(&self, first_wait: Duration) -> Duration {
-        first_wait.saturating_mul(WAIT_GROWTH.saturating_pow(self.silences)).min(MAX_WAIT)
+        // Only a large upload may need more than is left of the patience.
+        let longest = PATIENCE.saturating_sub(self.started.elapsed()).max(first_wait * WAIT_GROWTH);
+        first_wait
+            .saturating_mul(WAIT_GROWTH.saturating_pow(self.silences))
+            .min(longest)
+            .min(MAX_WAIT)
     }
 
     /// Pauses before the next attempt, or gives `failure` back if there is to be none.

@@ -15,8 +15,7 @@ from typing import Any
 from rig import BenchmarkError, Command, Rig, log
 from store import SERVICES, Store
 
-URL_BYTES = 64.14
-"""The mean length of a line of urls."""
+LINES_IN_62_MIB = 1_008_000
 
 
 def split_size(path: Path, tasks: int) -> str:
@@ -43,7 +42,7 @@ def held_share(rig: Rig, question: str, path: Path) -> float:
 def count_requests(store: Store) -> list[list[str]]:
     """Runs jobs of 62 small splits, each task as a process. Each reduce task's requests take 100 ms."""
     rig, rows = store.rig, []
-    store.upload_urls("small", round(62 * 2**20 / URL_BYTES * 0.995))
+    store.upload("small", rig.sample("urls", LINES_IN_62_MIB))
     for number, question in enumerate(("uniq", "dups", "count")):
         job, out = f"s3://test/requests-{number}", f"requests-out-{number}"
         options = (
@@ -87,7 +86,7 @@ def count_requests(store: Store) -> list[list[str]]:
 def outlast_troubles(store: Store) -> list[list[str]]:
     """Runs a job in each mode while 5% of requests fail, and all of them for a minute."""
     rig, rows = store.rig, []
-    store.upload_urls("troubled", 2_000_000)
+    store.upload("troubled", rig.sample("urls", 2_000_000))
     modes = ("", "--workers 2", "--job-dir s3://test/troubled-job --split-size 16M")
     for mode, parts in zip(modes, (1, 1, 8), strict=True):
         options = f"uniq s3://test/troubled/ --output-dir s3://test/troubled-out -S 128M -q {mode}"
@@ -114,11 +113,12 @@ def outlast_troubles(store: Store) -> list[list[str]]:
     return rows
 
 
-def run_on_clusters(store: Store, gigabytes: float) -> list[list[str]]:
-    """Runs uniq on Slurm and on Spark while every seventh task is killed."""
-    rig, rows, name = store.rig, [], f"urls-{gigabytes:g}"
-    log(f"uploading {gigabytes:g} GB")
-    store.upload_urls(name, round(gigabytes * 1.002e9 / URL_BYTES))
+def run_on_clusters(store: Store, copies: int) -> list[list[str]]:
+    """Runs uniq of so many copies of urls on Slurm and on Spark, while every seventh task is killed."""
+    rig, rows, name = store.rig, [], f"urls-{copies}"
+    gigabytes = copies * rig.workload("urls").stat().st_size / 1e9
+    log(f"uploading {gigabytes:.1f} GB")
+    store.upload(name, rig.workload("urls"), copies)
     expected = store.digest_of(rig.dupmill, "uniq", f"s3://test/{name}/", "-S", "2G")
     for engine in ("slurm", "spark"):
         job = f"s3://test/job-{os.urandom(8).hex()}"
@@ -145,7 +145,7 @@ def run_on_clusters(store: Store, gigabytes: float) -> list[list[str]]:
             f"{cost / gigabytes:.1f}"
             for cost in (seconds, busy, task_seconds, requests)
         )
-        rows.append([f"{engine}, {gigabytes:g} GB", str(len(killed)), *costs])
+        rows.append([f"{engine}, {gigabytes:.1f} GB", str(len(killed)), *costs])
         log(f"  {rows[-1]}\n{store.run(rig.dupmill, 'job', 'status', job)}")
     return rows
 

@@ -1,6 +1,7 @@
 """MinIO behind a relay that counts, delays and breaks requests."""
 
 import os
+import string
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -45,11 +46,13 @@ class Store:
         """Runs a command whose requests go through the relay."""
         return subprocess.check_output(command, env=self.relayed, text=True)
 
-    def upload_urls(self, prefix: str, lines: int) -> None:
-        """Generates urls as objects of up to 2 GB, without a copy of them all on disk."""
-        upload = f'cat >"$PIECE"; {_CURL} -T "$PIECE" "$AWS_ENDPOINT_URL/test/$FILE"'
-        script = '"$0" generate urls "$1" | split -C 2GB --filter "$2" - "$3/"'
-        self._shell(script, self.rig.generator, str(lines), upload, prefix)
+    def upload(self, prefix: str, urls: Path, copies: int = 1) -> None:
+        """Uploads copies that share no line, since each has another letter for the w of www."""
+        script = (
+            f'tr w "$1" <"$0" >"$PIECE"; {_CURL} -T "$PIECE" "$AWS_ENDPOINT_URL/$2"'
+        )
+        for letter in string.ascii_uppercase[:copies]:
+            self._shell(script, urls, letter, f"test/{prefix}/{letter}")
 
     def digest_of(self, *command: str | Path) -> str:
         """That of what a command prints."""

@@ -252,8 +252,7 @@ def clusters(bench: Bench) -> None:
     """2 GB and 20 GB in MinIO, on Slurm and Spark, while tasks are killed"""
     bench.rig.install("pyspark")
     with store(bench.rig) as bucket:
-        sizes = (size * bench.rig.scale for size in (2, 20))
-        rows = [row for size in sizes for row in run_on_clusters(bucket, size)]
+        rows = [row for copies in (2, 20) for row in run_on_clusters(bucket, copies)]
     header = ["", "Killed", "Seconds", "Processor seconds", "Task seconds", "Requests"]
     print(tables.titled("For each GB", header, rows))
 

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{self, Path, PathBuf};
 
@@ -63,6 +64,18 @@ impl HiddenFile {
             self.file.set_permissions(old.permissions())?;
         }
         self.reveal(|name, target| name.persist(target))
+    }
+
+    /// Has the system start to write a `range` to the disk, where it takes such advice.
+    pub fn start_writing(&self, range: Range<u64>) {
+        // Linux starts to write the pages that it is told are not needed, and keeps those that it is writing.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::fs::fadvise(
+            &self.file,
+            range.start,
+            std::num::NonZero::new(range.end - range.start),
+            rustix::fs::Advice::DontNeed,
+        );
     }
 
     /// Gives the file, which should be synced, its name, unless that is taken.

@@ -150,7 +150,7 @@ impl PartWriter {
             }
         };
         let draft = Checksummed {
-            draft: context.draft(&location)?,
+            draft: context.draft(&location)?.written_behind(),
             bytes: 0,
             checksum: crc32fast::Hasher::new(),
         };

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
+use std::ops::Range;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::cleanup::{self, Guard};
@@ -11,10 +12,15 @@ use serde::{Deserialize, Serialize};
 use super::s3::{ParkedUpload, Upload};
 use super::{Location, Stamp, Storage};
 
+/// How much of a file that is written behind goes to the disk at once.
+const WRITE_BEHIND_BYTES: u64 = 4 << 20;
+
 /// Takes its location's place when committed. Dropped, or on a signal, it leaves nothing.
 pub struct Draft {
     location: Location,
     body: Body,
+    /// If it is written behind, what has been written since the disk was last set going.
+    unstarted: Option<Range<u64>>,
 }
 
 enum Body {
@@ -65,7 +71,12 @@ impl Draft {
                 Body::Object { _abort: cleanup::on_interrupt(upload.aborter()), upload }
             }
         };
-        Ok(Self { location: location.clone(), body })
+        Ok(Self { location: location.clone(), body, unstarted: None })
+    }
+
+    /// Has a file go to the disk while it is being written, so that syncing finds little left to do.
+    pub fn written_behind(self) -> Self {
+        Self { unstarted: Some(0..0), ..self }
     }
 
     /// Fails now if it could not be stored. An object would otherwise find out with its first part.
@@ -130,6 +141,12 @@ impl Write for Draft {
             Body::Object { upload, .. } => upload.write_all(bytes),
         };
         written.map_err(Error::io("write", &self.location))?;
+        if let (Body::File(hidden), Some(unstarted)) = (&self.body, &mut self.unstarted) {
+            unstarted.end += bytes.len() as u64;
+            if unstarted.end - unstarted.start >= WRITE_BEHIND_BYTES {
+                hidden.start_writing(std::mem::replace(unstarted, unstarted.end..unstarted.end));
+            }
+        }
         Ok(bytes.len())
     }
 

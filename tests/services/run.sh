@@ -74,7 +74,9 @@ tests=$(cargo test --locked --test main -- --ignored --list)
 failed=()
 for service in "$@"; do
   grep --quiet "^services::$service::" <<<"$tests" || fail "no test is named services::$service::*"
-  "tests/services/$service.sh" cargo test --locked --test main -- --ignored "services::$service::" ||
-    failed+=("$service")
+  # Many of the S3 tests mostly wait.
+  if [ "$service" = s3 ]; then threads=6; else threads=$(nproc); fi
+  "tests/services/$service.sh" cargo test --locked --test main -- --ignored "services::$service::" \
+    --test-threads "$threads" || failed+=("$service")
 done
 ((${#failed[@]} == 0)) || fail "failed: ${failed[*]}"

@@ -41,7 +41,10 @@ impl Repair<'_> {
         let is_first =
             self.records.directory.write_new(&self.file("claim"), &rand::random::<u64>())?;
         let deadline = Instant::now() + if is_first { Duration::ZERO } else { patience };
-        while !self.put_in_place()? {
+        // The job may also end between two looks.
+        while self.records.directory.takes_commits(self.records.schedule)?
+            && !self.put_in_place()?
+        {
             if Instant::now() >= deadline {
                 return Ok(false);
             }

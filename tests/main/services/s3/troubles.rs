@@ -164,9 +164,8 @@ fn tasks_make_few_requests_and_wait_for_fewer() {
 #[test]
 #[ignore = "needs MinIO"]
 fn an_object_is_read_in_long_ranges_and_a_table_by_many_tasks() {
-    let row = |index: usize| format!("{},\"{index:0100}\n\"\n", index % 700_000);
-    let remote =
-        remote_with(&("id,text\n".to_owned() + &String::from_iter((0..1_300_000).map(row))));
+    let row = |index: usize| format!("{},\"{index:01000}\n\"\n", index % 70_000);
+    let remote = remote_with(&("id,text\n".to_owned() + &String::from_iter((0..140_000).map(row))));
     let relay = relay(|_| Fate::Pass);
     let answer = run(&remote, &relay, "count --csv -k id @in -S 64M").ok();
     let is_ranged = |request: &&Request| request.head.contains("range:");

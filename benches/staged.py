@@ -114,27 +114,25 @@ def outlast_troubles(store: Store) -> list[list[str]]:
 
 
 def run_on_clusters(store: Store, copies: int) -> list[list[str]]:
-    """Runs uniq of so many copies of urls on Slurm and on Spark, while every seventh task is killed."""
+    """Runs dups of so many copies of urls on Slurm and on Spark, while every seventh task is killed."""
     rig, rows, name = store.rig, [], f"urls-{copies}"
     gigabytes = copies * rig.workload("urls").stat().st_size / 1e9
     log(f"uploading {gigabytes:.1f} GB")
     store.upload(name, rig.workload("urls"), copies)
-    expected = store.digest_of(rig.dupmill, "uniq", f"s3://test/{name}/", "-S", "2G")
+    expected = store.digest_of(rig.dupmill, "dups", f"s3://test/{name}/", "-S", "2G")
     for engine in ("slurm", "spark"):
         job = f"s3://test/job-{os.urandom(8).hex()}"
         options = (
             f"--job-dir {job} --output-dir s3://test/out --engine {engine} -S 256M -j 1"
         )
-        cluster: Command = [
-            "env",
-            "SLURM_TEST_ARRAY_SIZE=1001",
-            SERVICES / f"{engine}.sh",
-        ]
+        # Slurm's socket must lie in a folder that everyone can reach.
+        settings = ["TMPDIR=/var/tmp", "SLURM_TEST_ARRAY_SIZE=1001"]
+        cluster: Command = ["env", *settings, SERVICES / f"{engine}.sh"]
         store.steer()
         started, busy_before = time.perf_counter(), _busy_seconds()
         with _killing(job) as killed:
             store.run(
-                *cluster, rig.dupmill, "uniq", f"s3://test/{name}/", *options.split()
+                *cluster, rig.dupmill, "dups", f"s3://test/{name}/", *options.split()
             )
         seconds, busy = time.perf_counter() - started, _busy_seconds() - busy_before
         requests, stages = store.steer().requests, _stages(store.run, rig, job)

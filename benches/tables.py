@@ -72,7 +72,7 @@ def conditions(rig: Rig, runs: int, results: Iterable[Result]) -> str:
         f"- {', '.join(versions)}.\n"
         f"- Scale {rig.scale:g}; warm page cache; output to a file; answers compared.\n"
         f"- Times are medians of up to {runs} alternating runs, less the start-up of "
-        "Python or Spark.\n"
+        "Python.\n"
         "- Peak memory is that of the command's largest process, in its worst run; "
         "workers reached by `--connect` and Spark's executors are not counted."
     )

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use lz4_flex::block::{compress_into, decompress_into, get_maximum_output_size};
 
 use super::entry::Entry;
-use super::run::{BLOCK_HEAD_BYTES, BlockStream, MAX_WRITE_BYTES, split_head};
+use super::run::{BLOCK_HEAD_BYTES, BlockStream, MAX_WRITE_BYTES, check_block, split_head};
 use crate::error::{Error, Result};
 use crate::memory::Budget;
 use crate::threads::Waiter;
@@ -116,9 +116,9 @@ impl Unpacker {
                 let mut blocks = &self.unpacked[..length];
                 while !blocks.is_empty() {
                     let (head, rest) = blocks.split_first_chunk().ok_or_else(impossible)?;
-                    let (length, checksum) = split_head(*head);
+                    let (length, _) = split_head(*head);
                     let (entries, rest) = rest.split_at_checked(length).ok_or_else(impossible)?;
-                    emit_block(entries, checksum, place, &mut emit)?;
+                    emit_block(*head, entries, place, &mut emit)?;
                     blocks = rest;
                 }
                 continue;
@@ -131,7 +131,7 @@ impl Unpacker {
             let mut long = vec![0; if is_long { length } else { 0 }];
             let entries = if is_long { &mut long[..] } else { &mut self.stored[..length] };
             run.bytes.read_exact(entries).map_err(Error::reading_run(place))?;
-            emit_block(entries, checksum, place, &mut emit)?;
+            emit_block(head, entries, place, &mut emit)?;
         }
         Ok(())
     }
@@ -139,14 +139,12 @@ impl Unpacker {
 
 #[inline(never)]
 fn emit_block(
+    head: [u8; BLOCK_HEAD_BYTES],
     mut entries: &[u8],
-    checksum: u32,
     place: &str,
     emit: &mut impl FnMut(&Entry<'_>) -> Result<()>,
 ) -> Result<()> {
-    if crc32fast::hash(entries) != checksum {
-        return Err(Error::damaged(place, "a block fails its checksum"));
-    }
+    check_block(head, entries, || place)?;
     while !entries.is_empty() {
         let entry = Entry::decode(&mut entries);
         emit(&entry.ok_or_else(|| Error::damaged(place, "an entry is cut short"))?)?;

@@ -1,5 +1,6 @@
 //! Runs: entries in checksummed blocks. The format is in `docs/formats.md`.
 
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::Arc;
 
@@ -49,8 +50,7 @@ impl Run {
         out.resize(at + self.extent.bytes as usize - BLOCK_HEAD_BYTES, 0);
         self.read_exact_at(&mut head, 0)?;
         self.read_exact_at(&mut out[at..], BLOCK_HEAD_BYTES as u64)?;
-        let is_whole = head == block_head(&[&out[at..]], &mut Extent::default());
-        if is_whole { Ok(()) } else { Err(self.damaged("a block fails its checksum")) }
+        check_block(head, &out[at..], || self.file.place())
     }
 
     /// Gives back its space.
@@ -188,6 +188,18 @@ pub(super) fn split_head(head: [u8; BLOCK_HEAD_BYTES]) -> (usize, u32) {
     (head as u32 as usize, (head >> 32) as u32)
 }
 
+/// Fails unless `head` was written for `entries`, which are from `place`.
+pub(super) fn check_block<P: Display>(
+    head: [u8; BLOCK_HEAD_BYTES],
+    entries: &[u8],
+    place: impl FnOnce() -> P,
+) -> Result<()> {
+    if split_head(head) == (entries.len(), crc32fast::hash(entries)) {
+        return Ok(());
+    }
+    Err(Error::damaged(place(), "a block fails its checksum"))
+}
+
 fn block_head(pieces: &[&[u8]], extent: &mut Extent) -> [u8; BLOCK_HEAD_BYTES] {
     let mut checksum = crc32fast::Hasher::new();
     pieces.iter().for_each(|piece| checksum.update(piece));
@@ -240,12 +252,13 @@ impl<'a> Cursor<'a> {
         if self.block_end == self.filled && self.read_bytes == self.run.extent.bytes {
             return Ok(false);
         }
-        let head = self.peek(BLOCK_HEAD_BYTES)?;
-        let (length, checksum) = split_head(head.try_into().expect("a head has eight bytes"));
-        let entries = &self.peek(BLOCK_HEAD_BYTES + length)?[BLOCK_HEAD_BYTES..];
-        if length == 0 || crc32fast::hash(entries) != checksum {
-            return Err(self.run.damaged("a block fails its checksum"));
+        let head = self.peek(BLOCK_HEAD_BYTES)?.try_into().expect("a head has eight bytes");
+        let (run, (length, _)) = (self.run, split_head(head));
+        if length == 0 {
+            return Err(run.damaged("a block has an impossible length"));
         }
+        let entries = &self.peek(BLOCK_HEAD_BYTES + length)?[BLOCK_HEAD_BYTES..];
+        check_block(head, entries, || run.file.place())?;
         self.next_at = self.block_end + BLOCK_HEAD_BYTES;
         self.block_end = self.next_at + length;
         Ok(true)

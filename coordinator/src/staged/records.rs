@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use dupmill_common::error::Result;
 use dupmill_records::storage::Location;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -46,6 +47,14 @@ pub enum Record {
     Damaged,
     /// Its body.
     Whole(Box<RawValue>),
+}
+
+impl Record {
+    /// What its task cost, if it says.
+    pub fn effort(&self) -> Option<Effort> {
+        let Self::Whole(body) = self else { return None };
+        serde_json::from_str::<Done<IgnoredAny>>(body.get()).ok()?.effort
+    }
 }
 
 /// The records of one stage of a schedule.

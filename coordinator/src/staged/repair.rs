@@ -7,10 +7,9 @@ use std::time::{Duration, Instant};
 use dupmill_common::error::Result;
 use dupmill_records::storage::Location;
 use serde::Serialize;
-use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::records::{Done, Record, Records};
+use super::records::{Record, Records};
 use super::sealed::{checksum, unseal};
 
 /// Whoever is first runs the task. The others wait for twice the time that it took before, and this much more.
@@ -30,12 +29,12 @@ impl Repair<'_> {
     /// Whether another process has made it, or does so within a fair time.
     pub fn is_made_elsewhere(&self) -> Result<bool> {
         let mut patience = GRACE;
-        if let [Record::Whole(body)] = &self.records.read(self.task..self.task + 1, 1)?[..] {
+        if let [record @ Record::Whole(body)] = &self.records.read(self.task..self.task + 1, 1)?[..]
+        {
             if Some(checksum(body)) != self.record_checksum {
                 return Ok(true);
             }
-            let done = serde_json::from_str::<Done<IgnoredAny>>(body.get()).ok();
-            let seconds = done.and_then(|done| done.effort).map_or(0.0, |effort| effort.seconds());
+            let seconds = record.effort().map_or(0.0, |effort| effort.seconds());
             patience += Duration::from_secs_f64(2.0 * seconds);
         }
         let is_first =

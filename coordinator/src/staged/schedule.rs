@@ -1,5 +1,6 @@
 //! A staged job's schedule: what is asked, of which inputs, by which plan, and how the work is cut into tasks.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::time::SystemTime;
 
@@ -269,7 +270,7 @@ impl Schedule {
 
     /// Its stages, in order.
     pub fn stages(&self) -> impl Iterator<Item = Stage> + use<> {
-        self.stage_entries().into_iter().map(|entry| entry.name)
+        self.stage_entries().into_owned().into_iter().map(|entry| entry.name)
     }
 
     /// How many tasks a stage has.
@@ -277,8 +278,9 @@ impl Schedule {
         self.stage_entries().iter().find(|entry| entry.name == stage).map_or(0, |entry| entry.tasks)
     }
 
-    fn stage_entries(&self) -> Vec<StageEntry> {
-        self.stages.clone().unwrap_or_else(|| exact_stages(self.map_starts.len(), self.ranges))
+    fn stage_entries(&self) -> Cow<'_, [StageEntry]> {
+        let of_format_1 = || exact_stages(self.map_starts.len(), self.ranges).into();
+        self.stages.as_ref().map_or_else(of_format_1, Cow::from)
     }
 
     /// The splits that a map task scans.

@@ -1,11 +1,10 @@
 //! How far a staged job has got, and what its stages have cost.
 
 use dupmill_common::error::Result;
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::directory::Directory;
-use super::records::{Done, Effort, Record, Records};
+use super::records::{Effort, Record, Records};
 use super::schedule::Schedule;
 use super::stage::Stage;
 
@@ -93,10 +92,6 @@ impl Status {
 }
 
 fn cost_so_far(records: Records) -> Result<Option<StageCost>> {
-    let effort = |record| match record {
-        Record::Whole(body) => serde_json::from_str::<Done<IgnoredAny>>(body.get()).ok()?.effort,
-        Record::Absent | Record::Damaged => None,
-    };
     let all = records.read(0..records.schedule.tasks(records.stage), REQUESTS)?;
-    Ok(StageCost::of(all.into_iter().map(effort)))
+    Ok(StageCost::of(all.iter().map(Record::effort)))
 }

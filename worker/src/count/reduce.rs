@@ -19,8 +19,7 @@ pub struct Reducer {
 }
 
 impl Reducer {
-    /// A reducer that has seen nothing.
-    pub fn new(selection: Selection) -> Self {
+    fn new(selection: Selection) -> Self {
         let selector = Selector { selection, last_selected: None, returned: 0 };
         Self { selector, books: Books::default(), key_stats: KeyStats::default(), unseen_losers: 0 }
     }
@@ -47,19 +46,8 @@ impl Reducer {
         Self { selector, ..reducer }.finish()
     }
 
-    /// Takes the next combined entry, and gives `emit` what is selected of it.
-    #[inline(always)]
-    pub fn take(
-        &mut self,
-        hash: u64,
-        entry: &Entry<'_>,
-        emit: &mut impl FnMut(&Entry<'_>) -> Result<()>,
-    ) -> Result<()> {
-        if self.enter(hash, entry) { self.selector.pass(entry, emit) } else { Ok(()) }
-    }
-
     /// The counted side of the partition's books, and what was seen.
-    pub fn finish(self) -> Result<(Books, KeyStats)> {
+    fn finish(self) -> Result<(Books, KeyStats)> {
         // Losers have no count, so the books alone would not miss one.
         if self.selector.selection.returned == Returned::Rest && self.unseen_losers != 0 {
             return Err(Error::Books("the records to drop".into()));

@@ -1,4 +1,4 @@
-//! The builder of the three jobs.
+//! The builder of the four jobs.
 
 use std::fmt;
 use std::io::{self, Write};
@@ -12,7 +12,7 @@ use dupmill_records::observer::Observer;
 
 use crate::{Error, Missing, Order, Quoting, Report};
 
-/// One of the three jobs, with its inputs and options.
+/// One of the four jobs, with its inputs and options.
 ///
 /// Each method is the command-line option that it names, and has the same default. Options that make
 /// no sense together are refused when the job is run, before any input is read. Running it blocks
@@ -47,7 +47,7 @@ impl Job {
         Self::new(Kind::Dups)
     }
 
-    /// The first record of each key.
+    /// One record of each key: the first, unless [`Job::keep`] says otherwise.
     pub fn uniq() -> Self {
         Self::new(Kind::Uniq)
     }
@@ -55,6 +55,11 @@ impl Job {
     /// Each key with its count, most frequent first.
     pub fn count() -> Self {
         Self::new(Kind::Count)
+    }
+
+    /// Every record whose key passes the lists and the limits on its count, in input order.
+    pub fn filter() -> Self {
+        Self::new(Kind::Filter)
     }
 
     /// Adds a file, folder, named pipe or `s3://` name. A job with none reads standard input.
@@ -197,6 +202,16 @@ impl Job {
         self.with(|options| options.top = Some(keys))
     }
 
+    /// `--keep`: which record stands for a key, as in `"last"` or `"max:updated_at"`.
+    pub fn keep(self, which: impl Into<String>) -> Self {
+        self.with(|options| options.keep = Some(which.into()))
+    }
+
+    /// `--audit`: writes a line of JSON to `file` for each record that is not printed.
+    pub fn audit(self, file: impl Into<PathBuf>) -> Self {
+        self.with(|options| options.write.audit = Some(file.into()))
+    }
+
     /// `dups --all`: every occurrence of each selected key.
     pub fn all(self, yes: bool) -> Self {
         self.with(|options| options.all = yes)
@@ -259,6 +274,13 @@ impl Job {
     /// ```
     pub fn write_file(&self, file: impl Into<PathBuf>) -> Result<Report, Error> {
         self.clone().with(|options| options.write.output = Some(file.into())).print()
+    }
+
+    /// Runs the job, and writes a file in `folder` for each input, as `--output-dir` with `--mirror` does.
+    pub fn write_mirror(&self, folder: impl Into<PathBuf>) -> Result<Report, Error> {
+        let mut job = self.clone();
+        (job.options.write.output_dir, job.options.write.mirror) = (Some(folder.into()), true);
+        job.print()
     }
 
     /// Runs the job, and prints to standard output.

@@ -1,6 +1,6 @@
 //! Find, count and drop repeated lines, exactly and in bounded memory.
 //!
-//! - [`Job`] runs the three jobs of the `dupmill` command: `dups`, `uniq` and `count`.
+//! - [`Job`] runs the jobs of the `dupmill` command: `dups`, `uniq`, `count` and `filter`.
 //! - [`BloomFilter`] remembers billions of keys in a few bytes each, with a chosen error rate.
 //! - [`HashRing`] spreads keys over weighted nodes that come and go.
 //! - [`RandomPool`] is a set that also gives a random member in constant time.

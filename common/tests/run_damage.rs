@@ -77,8 +77,14 @@ fn noise_under_a_true_checksum_never_panics_a_merge() {
             for _ in 0..random.random_range(1..20) {
                 let (key, record) = (&noise(random, 1), &noise(random, 2));
                 let (count, position) = (random.random(), random.random());
-                let entry =
-                    Entry { key, count, position, flags: random.random_range(0..8), record };
+                let entry = Entry {
+                    key,
+                    count,
+                    position,
+                    flags: random.random_range(0..8),
+                    priority: &key[..key.len() % 3],
+                    record,
+                };
                 block.extend(entry.pieces(&mut [0; _]).concat());
             }
             if random.random_bool(0.2) {

@@ -1,7 +1,7 @@
 //! A job that one coordinator runs from start to end. Local and fleet jobs differ only in their [`Counter`].
 
 use std::io::{self, Write};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
 
 use dupmill_common::entries::KeyStats;
@@ -10,12 +10,15 @@ use dupmill_common::memory::{Demand, peak_memory_bytes};
 use dupmill_common::threads::lock;
 use dupmill_records::context::IoNeeds;
 use dupmill_records::input::{Dataset, Input, InputSet};
-use dupmill_records::output::{Finished, Output};
+use dupmill_records::output::{
+    Destination, Finished, Mirror, MirrorWriter, NewFolder, Output, Unpublished,
+};
+use dupmill_records::storage::Parked;
 use tracing::info;
 
 use crate::context::Context;
 use crate::order::Sorter;
-use crate::plan::Plan;
+use crate::plan::{Plan, Printed};
 use crate::print::{Collector, CollectorInput, Outlet, Outlets, Printing, RecordFormat};
 use crate::report::Report;
 use crate::request::Request;
@@ -54,12 +57,15 @@ pub struct DirectJob<'a> {
     dataset: Dataset,
     main: Main<'a>,
     removed: Option<Mutex<Output<'a>>>,
+    audit: Option<Mutex<Output<'a>>>,
     report: Option<Output<'a>>,
 }
 
 enum Main<'a> {
-    Text(Box<Mutex<Output<'a>>>),
+    File(Box<Mutex<Output<'a>>>),
     Records(Mutex<Callback<'a>>),
+    /// Its files once they are written, and the folder if it is new.
+    Mirror(&'a Mirror, OnceLock<(Vec<Parked>, Unpublished)>, Option<NewFolder>),
 }
 
 impl<'a> DirectJob<'a> {
@@ -75,20 +81,24 @@ impl<'a> DirectJob<'a> {
         let (Request { question, publication, resources, .. }, started) = (request, Instant::now());
         let steps = Plan::usual(question).steps(question);
         let mut needs = IoNeeds { peer_memory_bytes, ..request.needs_to_read(&files) };
-        publication.record_outputs().for_each(|output| output.add_needs(&mut needs));
-        let context = request.context(needs, move |cap| Demand {
-            carries_records: steps.carries_records,
-            ..counter_demand(cap)
-        })?;
+        publication
+            .record_outputs()
+            .for_each(|output| output.add_needs(files.counted(), &mut needs));
+        let demand = steps.demand(question);
+        let context = request.context(needs, move |cap| demand(counter_demand(cap)))?;
 
-        let text = |output| Main::Text(Box::new(Mutex::new(output)));
+        let file = |output| Main::File(Box::new(Mutex::new(output)));
         let main = match (&publication.output, delivery) {
-            (Some(destination), _) => text(Output::main(destination, &context.io)?),
-            (None, Delivery::Text(stream, name)) => text(Output::stream(stream, name)),
+            (Some(Destination::Mirror(mirror)), _) => {
+                Main::Mirror(mirror, OnceLock::new(), mirror.prepare(&context.io)?)
+            }
+            (Some(destination), _) => file(Output::main(destination, &context.io)?),
+            (None, Delivery::Text(stream, name)) => file(Output::stream(stream, name)),
             (None, Delivery::Records(callback)) => Main::Records(Mutex::new(callback)),
         };
         let side = |destination| Output::side(destination, &context.io);
         let removed = publication.removed.as_ref().map(side).transpose()?.map(Mutex::new);
+        let audit = publication.audit.as_ref().map(side).transpose()?.map(Mutex::new);
         let report = publication.report.as_ref().map(side).transpose()?;
 
         for input in
@@ -101,7 +111,7 @@ impl<'a> DirectJob<'a> {
         if steps.rereads(question) && !question.digest {
             dataset.keep_texts(&context.io);
         }
-        Ok(Self { request, started, context, dataset, main, removed, report })
+        Ok(Self { request, started, context, dataset, main, removed, audit, report })
     }
 
     /// Chooses the plan, after the prefilter's pass where that applies.
@@ -119,7 +129,10 @@ impl<'a> DirectJob<'a> {
         );
         // The pass sets aside the keys that occur once, so those must be all dropped, or all kept.
         let may_drop = Plan::can_drop(question) && !self.counts_are_delivered();
-        if question.min_count > 1 || may_drop {
+        // But of the dropped ones, it cannot tell where they are, nor whether a list holds them.
+        let must_see_all =
+            question.audit || (question.counts_dropped() && dataset.files.groups.len() > 1);
+        if (question.min_count > 1 && !must_see_all) || may_drop {
             scan.repeats = RepeatFilter::find(&scan, options.prefilter)?;
         }
         // Only a whole pass can show that few records repeat: a file may be copies of a long one.
@@ -127,7 +140,8 @@ impl<'a> DirectJob<'a> {
         let drops_singles = Plan::can_drop_singles(question, dataset)
             && !self.counts_are_delivered()
             && dataset.files.inputs.iter().all(Input::is_rereadable);
-        if (may_drop && scan.repeats.is_some()) || (drops_singles && scan.repeats.is_none()) {
+        let pays = scan.repeats.is_some() || Plan::must_list_dropped(question);
+        if (may_drop && pays) || (drops_singles && scan.repeats.is_none()) {
             plan = Plan::DropPositions;
             scan.steps = plan.steps(question);
         }
@@ -170,14 +184,14 @@ impl<'a> DirectJob<'a> {
             })?;
             scan.repeats = None;
             info!("selected {} entries", key_stats.selected);
-            let mut printed = key_stats.selected;
+            let mut printed = Printed { records: key_stats.selected, verdicts: 0 };
             if let Some(ordered) = &collector.ordered {
                 let printing =
                     Printing { format, context, summaries, splits: scan.splits.clone(), outlets };
                 printed = printing.print(ordered, collector.positions.as_ref())?;
             }
-            steps.check_printed(question, records, key_stats.selected, printed)?;
-            Ok(Report::new(dataset, summaries, stats, &key_stats, printed))
+            steps.check_printed(question, records, &key_stats, printed)?;
+            Ok(Report::new(question, dataset, summaries, stats, &key_stats, printed.records))
         })
     }
 
@@ -185,11 +199,16 @@ impl<'a> DirectJob<'a> {
     pub fn publish(self, mut report: Report) -> Result<Report> {
         let finish =
             |output: Mutex<Output>| output.into_inner().expect("no thread has panicked").finish();
-        let main = match self.main {
-            Main::Text(output) => finish(*output)?,
-            Main::Records(_) => Finished::Delivered,
+        let (_new_folder, main) = match self.main {
+            Main::File(output) => (None, finish(*output)?),
+            Main::Records(_) => (None, Finished::Delivered),
+            Main::Mirror(mirror, written, folder) => {
+                let (files, unpublished) = written.into_inner().expect("the job has been answered");
+                (folder, Finished::Mirror(mirror.clone(), files, Some(unpublished)))
+            }
         };
-        let mut side = Vec::from_iter(self.removed.map(finish).transpose()?);
+        let mut side: Vec<_> =
+            self.removed.into_iter().chain(self.audit).map(finish).collect::<Result<_>>()?;
         report.spilled_bytes += self.context.workspace.spill.written_bytes();
         report.peak_memory_bytes += peak_memory_bytes(std::process::id());
         report.seconds = self.started.elapsed().as_secs_f64();
@@ -203,20 +222,25 @@ impl<'a> DirectJob<'a> {
         matches!(self.main, Main::Records(_))
     }
 
-    fn with_outlets<T>(&self, print: impl FnOnce(Outlets) -> T) -> T {
-        let call;
-        let kept = match &self.main {
-            Main::Text(output) => Outlet::Text(&**output),
-            Main::Records(callback) => {
-                call = |record: &[u8], count| {
-                    lock(callback)(record, count).map_err(Error::io("write", "a record"))
-                };
-                Outlet::Records(&call)
-            }
+    fn with_outlets<T>(&self, print: impl FnOnce(Outlets) -> Result<T>) -> Result<T> {
+        let print = |kept: Outlet<'_>| {
+            let [removed, audit] =
+                [&self.removed, &self.audit].map(|side| Some(Outlet::File(side.as_ref()?)));
+            print(Outlets { kept: Some(kept), removed, audit })
         };
-        print(Outlets {
-            kept: Some(kept),
-            removed: self.removed.as_ref().map(|removed| Outlet::Text(removed)),
-        })
+        match &self.main {
+            Main::File(output) => print(Outlet::File(&**output)),
+            Main::Records(callback) => print(Outlet::Records(&|record, count| {
+                lock(callback)(record, count).map_err(Error::io("write", "a record"))
+            })),
+            Main::Mirror(mirror, written, _) => {
+                let files = &self.dataset.files;
+                let writer =
+                    MirrorWriter::new(mirror, files, 0..files.counted().len(), &self.context.io);
+                let printed = print(Outlet::File(&writer))?;
+                written.get_or_init(|| writer.finish());
+                Ok(printed)
+            }
+        }
     }
 }

@@ -11,17 +11,26 @@ use dupmill_common::size::Size;
 use dupmill_records::options::{ReadOptions, WriteOptions};
 use serde::{Deserialize, Serialize};
 
-/// Which of the three jobs to run.
+/// Which job to run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// Each record whose key repeats, once.
     #[default]
     Dups,
-    /// The first record of each key.
+    /// One record of each key.
     Uniq,
     /// Each key with its count.
     Count,
+    /// Every record whose key passes the lists and the limits.
+    Filter,
+}
+
+impl Kind {
+    /// Whether it prints all records but some, and so can say why those went.
+    pub(crate) fn drops_records(self) -> bool {
+        matches!(self, Self::Uniq | Self::Filter)
+    }
 }
 
 /// The order of a job's output.
@@ -86,7 +95,7 @@ impl ResourceOptions {
     }
 }
 
-/// One of the three jobs. Each field is the command-line option of that name.
+/// A job. Each field is the command-line option of that name.
 #[derive(Clone, Debug, Default)]
 #[allow(missing_docs, reason = "docs/reference.md explains the options")]
 pub struct Options {
@@ -104,6 +113,7 @@ pub struct Options {
     pub locate: bool,
     pub all: bool,
     pub digest: bool,
+    pub keep: Option<String>,
     pub order: Option<OutputOrder>,
 
     pub write: WriteOptions,

@@ -1,13 +1,18 @@
 //! How a question is answered. A job chooses its plan once, and every plan runs in every mode.
 
-use dupmill_common::entries::{Order, Returned, Selection};
+use dupmill_common::entries::{Explains, KeyStats, Order, Returned, Selection};
 use dupmill_common::error::{Error, Result};
+use dupmill_common::memory::Demand;
+use dupmill_common::size::MIB;
 use dupmill_records::input::Dataset;
 use dupmill_records::options::Missing;
 use serde::{Deserialize, Serialize};
 
 use crate::options::{Kind, OutputOrder};
 use crate::question::Question;
+
+/// A stretch of a second read has at least a chunk of text, and each of its bytes may be a record with a verdict.
+const VERDICTS_BYTES: usize = 3 * MIB;
 
 /// Where the printed text comes from. Job directories store it, so its names must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +36,8 @@ pub struct Steps {
     pub has_positions: bool,
     /// Whether it gives them their records.
     pub carries_records: bool,
+    /// Whether it gives them their lines: for `--locate`, or for the audit to point at.
+    pub carries_lines: bool,
     /// What counting returns.
     pub selection: Selection,
     /// How that is sorted. Without an order, it is printed as it is counted.
@@ -62,7 +69,7 @@ impl Plan {
         match question.order {
             OutputOrder::Count | OutputOrder::Bytes if keys_are_text => Self::PrintKeys,
             OutputOrder::Count | OutputOrder::Bytes => Self::CarryRecords,
-            _ if keys_are_text && !question.removed => Self::PrintKeys,
+            _ if keys_are_text && !question.shows_dropped() && !question.mirror => Self::PrintKeys,
             _ => Self::KeepPositions,
         }
     }
@@ -80,7 +87,15 @@ impl Plan {
     pub(crate) fn can_drop_singles(question: &Question, dataset: &Dataset) -> bool {
         let wants_all_repeats =
             question.all && (question.min_count, question.max_count) == (2, u64::MAX);
-        wants_all_repeats && dataset.files.groups.len() == 1 && prints_the_rest_as_it_is(question)
+        wants_all_repeats
+            && !question.audit
+            && dataset.files.groups.len() == 1
+            && prints_the_rest_as_it_is(question)
+    }
+
+    /// Whether [`Plan::DropPositions`] is the better plan whatever the inputs hold: an audit lists the dropped records anyway.
+    pub(crate) fn must_list_dropped(question: &Question) -> bool {
+        question.audit && Self::can_drop(question)
     }
 
     /// What logs call it.
@@ -95,7 +110,7 @@ impl Plan {
 
     /// What it takes to answer `question` in this way.
     pub(crate) fn steps(self, question: &Question) -> Steps {
-        let Question { min_count, max_count, intersect, all, removed, .. } = *question;
+        let Question { min_count, max_count, intersect, all, audit, locate, .. } = *question;
         let asked_order = match question.order {
             OutputOrder::Any => None,
             OutputOrder::Input => Some(Order::Position),
@@ -115,14 +130,21 @@ impl Plan {
             has_positions: self != Self::PrintKeys
                 || question.order == OutputOrder::Input
                 || all
-                || removed,
+                || question.shows_dropped()
+                || !question.rules.keep.is_first(),
             carries_records: self == Self::CarryRecords,
+            carries_lines: (locate && self == Self::CarryRecords) || (audit && !all),
             selection: Selection {
                 min_count,
                 max_count,
                 intersect,
                 returned,
                 keys: listed == Listed::Text,
+                explains: match question.counts_dropped() {
+                    true if audit => Explains::EachRecord,
+                    true => Explains::Totals,
+                    false => Explains::Nothing,
+                },
             },
             order,
             listed,
@@ -139,22 +161,57 @@ fn prints_the_rest_as_it_is(Question { order, with_count, rules, .. }: &Question
 impl Steps {
     /// Whether the inputs are read again after counting.
     pub fn rereads(&self, question: &Question) -> bool {
-        self.listed != Listed::Text || question.removed
+        self.listed != Listed::Text || question.shows_dropped()
     }
 
-    /// Fails unless the number `printed` follows from the job's `records` and the entries `selected`.
+    /// What they need memory for, beside what a process has for its `own` needs.
+    pub fn demand(&self, question: &Question) -> impl Fn(Demand) -> Demand + Send + Sync + use<> {
+        let carried_parts = usize::from(self.carries_records)
+            + usize::from(question.rules.keep.ranking().is_some());
+        let verdicts_bytes = if question.audit { VERDICTS_BYTES } else { 0 };
+        move |own| Demand { carried_parts, thread_bytes: own.thread_bytes + verdicts_bytes, ..own }
+    }
+
+    /// Fails unless what was `printed` follows from the job's `records` and from what counting returned.
     pub fn check_printed(
         &self,
         question: &Question,
         records: u64,
-        selected: u64,
-        printed: u64,
+        returned: &KeyStats,
+        printed: Printed,
     ) -> Result<()> {
-        let due =
-            if self.listed == Listed::Dropped { records.wrapping_sub(selected) } else { selected };
+        let KeyStats { selected, explained, .. } = *returned;
+        let due = match self.listed {
+            Listed::Dropped => records.wrapping_sub(selected).wrapping_sub(explained),
+            Listed::Kept | Listed::Text => selected,
+        };
+        let Printed { records: printed, verdicts } = printed;
+        if verdicts != explained {
+            return Err(Error::Books(format!(
+                "the audit ({explained} dropped, {verdicts} listed)"
+            )));
+        }
         if printed == due || question.top.is_some() {
             return Ok(());
         }
         Err(Error::Books(format!("the output ({due} selected, {printed} printed)")))
+    }
+}
+
+/// How much has been printed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Printed {
+    /// The records of the main output.
+    pub records: u64,
+    /// The verdicts of counting that the audit has.
+    pub verdicts: u64,
+}
+
+impl std::iter::Sum for Printed {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |sum, more| Self {
+            records: sum.records + more.records,
+            verdicts: sum.verdicts + more.verdicts,
+        })
     }
 }

@@ -1,7 +1,8 @@
 //! What a job is to print, checked. Its output depends on this and on the inputs, and on nothing else.
 
 use dupmill_common::error::{Result, refuse};
-use dupmill_records::input::Rules;
+use dupmill_records::input::{Formats, JobOptions, Rules};
+use dupmill_records::options::WriteOptions;
 use serde::{Deserialize, Serialize};
 
 use crate::options::{Kind, Options, OutputOrder};
@@ -18,19 +19,25 @@ pub struct Question {
     pub intersect: bool,
     pub with_count: bool,
     pub locate: bool,
+    /// Whether every record of a selected key is printed, as by `filter` too.
     pub all: bool,
     pub removed: bool,
     #[serde(default)]
     pub digest: bool,
+    #[serde(default)]
+    pub audit: bool,
+    #[serde(default)]
+    pub mirror: bool,
 }
 
 impl Question {
-    /// Refuses any combination that makes no sense.
-    pub fn new(options: &Options) -> Result<Self> {
-        let Options { kind, top, locate, all, digest, .. } = *options;
+    /// Refuses any combination that makes no sense, whatever the files are.
+    pub fn check(options: &Options) -> Result<()> {
+        let Options { kind, top, locate, all, digest, order, .. } = *options;
+        let WriteOptions { mirror, removed, audit, .. } = &options.write;
         let has_lists = !(options.exclude.is_empty() && options.intersect.is_empty());
-        let min_count = options.min_count.unwrap_or(0).max(if kind == Kind::Dups { 2 } else { 1 });
-        let max_count = options.max_count.unwrap_or(u64::MAX);
+        let (min_count, max_count) = count_limits(options);
+        let leaves_input_order = top.is_some() || order.is_some_and(|it| it != OutputOrder::Input);
         refuse(&[
             (kind == Kind::Count && options.with_count, "count always prints counts; leave out -c"),
             (
@@ -38,7 +45,28 @@ impl Question {
                 "count prints keys, not records; use `uniq -c --locate`",
             ),
             (kind != Kind::Dups && all, "--all is for dups"),
-            (kind != Kind::Uniq && options.write.removed.is_some(), "--removed is for uniq"),
+            (!kind.drops_records() && removed.is_some(), "--removed is for uniq and filter"),
+            (!kind.drops_records() && audit.is_some(), "--audit is for uniq and filter"),
+            (
+                audit.is_some() && top.is_some(),
+                "--audit has no reason for what --top leaves out; leave out one of them",
+            ),
+            (
+                kind == Kind::Filter && leaves_input_order,
+                "filter prints in input order; leave out --order and --top",
+            ),
+            (
+                options.keep.is_some() && (all || matches!(kind, Kind::Count | Kind::Filter)),
+                "--keep chooses one record of each key, so it is for uniq, and for dups without --all",
+            ),
+            (
+                *mirror && kind == Kind::Count,
+                "count prints keys, which belong to no one file; leave out --mirror",
+            ),
+            (
+                *mirror && leaves_input_order,
+                "--mirror keeps the order of each file; leave out --order and --top",
+            ),
             (
                 digest && kind == Kind::Count,
                 "count prints keys, which --digest does not keep; use `uniq -c --digest`",
@@ -63,11 +91,18 @@ impl Question {
                 !has_lists && (options.plain_lists || options.list_key.is_some()),
                 "--plain-lists and --list-key need a list: --exclude or --intersect",
             ),
-        ])?;
-        let by_count = kind == Kind::Count || top.is_some();
+        ])
+    }
+
+    /// The question of `options`, which have been checked, for files of these `formats`.
+    pub fn new(options: &Options, formats: Formats) -> Result<Self> {
+        let Options { kind, top, locate, digest, plain_lists, .. } = *options;
+        let (list_key, keep) = (options.list_key.as_deref(), options.keep.as_deref());
+        let (by_count, (min_count, max_count)) =
+            (kind == Kind::Count || top.is_some(), count_limits(options));
         Ok(Self {
             kind,
-            rules: Rules::new(&options.read, options.plain_lists, options.list_key.as_deref())?,
+            rules: Rules::new(&options.read, JobOptions { plain_lists, list_key, keep }, formats)?,
             order: options.order.unwrap_or(if by_count {
                 OutputOrder::Count
             } else {
@@ -79,9 +114,27 @@ impl Question {
             intersect: !options.intersect.is_empty(),
             with_count: options.with_count || kind == Kind::Count,
             locate,
-            all,
+            all: options.all || kind == Kind::Filter,
             digest,
             removed: options.write.removed.is_some(),
+            audit: options.write.audit.is_some(),
+            mirror: options.write.mirror,
         })
     }
+
+    /// Whether the records that are not printed are written or explained somewhere.
+    pub fn shows_dropped(&self) -> bool {
+        self.removed || self.audit
+    }
+
+    /// Whether its report counts those records by their reasons.
+    pub fn counts_dropped(&self) -> bool {
+        self.kind.drops_records() && self.top.is_none()
+    }
+}
+
+/// The least and the greatest count of a key that is selected.
+fn count_limits(options: &Options) -> (u64, u64) {
+    let least = if options.kind == Kind::Dups { 2 } else { 1 };
+    (options.min_count.unwrap_or(0).max(least), options.max_count.unwrap_or(u64::MAX))
 }

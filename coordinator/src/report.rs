@@ -1,10 +1,15 @@
 //! A finished job's figures.
 
-use dupmill_common::entries::KeyStats;
+use std::collections::BTreeMap;
+
+use dupmill_common::entries::{KeyStats, Reason};
 use dupmill_common::error::Result;
 use dupmill_records::input::{Dataset, ScanStats, SplitSummary};
-use dupmill_records::output::{Finished, Output};
+use dupmill_records::options::Missing;
+use dupmill_records::output::{Finished, Output, Piece};
 use serde::{Deserialize, Serialize};
+
+use crate::question::Question;
 
 /// What a job read, found and used. `--report` writes it as JSON.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,7 +19,7 @@ pub struct Report {
     pub complete: bool,
     /// The records of the inputs, lists not included.
     pub lines: u64,
-    /// The length of their text, after decoding.
+    /// The length of their text, after decoding. For Parquet, that of its row groups as they are stored.
     pub bytes: u64,
     /// The different keys among them.
     pub distinct: u64,
@@ -24,6 +29,10 @@ pub struct Report {
     pub printed: u64,
     /// The records that had no key.
     pub missing: u64,
+    /// The records that are not printed, for each reason that `--audit` can give. Only `uniq` and
+    /// `filter` have these, and not with `--top`.
+    #[serde(default)]
+    pub dropped: BTreeMap<String, u64>,
     /// How many keys occur once, twice, 3 to 4 times, 5 to 8 times, and so on.
     pub keys_by_count: Vec<u64>,
     /// What all processes wrote to their temp folders.
@@ -53,6 +62,7 @@ pub struct WorkerReport {
 impl Report {
     /// The figures that follow from the data alone.
     pub(crate) fn new(
+        question: &Question,
         dataset: &Dataset,
         summaries: &[SplitSummary],
         stats: &ScanStats,
@@ -74,6 +84,7 @@ impl Report {
             repeated: keys_by_count.iter().skip(1).sum(),
             printed,
             missing: stats.groups[0].missing,
+            dropped: dropped(question, stats, key_stats, printed),
             keys_by_count,
             ..Self::default()
         }
@@ -82,7 +93,27 @@ impl Report {
     /// Writes it as the whole of `file`.
     pub(crate) fn write(&self, mut file: Output) -> Result<Finished> {
         let json = serde_json::to_string_pretty(self).expect("it is plain data") + "\n";
-        file.write_text(json.as_bytes())?;
+        file.put(Piece::Bytes(json.as_bytes()))?;
         file.finish()
     }
+}
+
+/// The records that were not `printed`, by the names of their reasons.
+fn dropped(
+    question: &Question,
+    stats: &ScanStats,
+    key_stats: &KeyStats,
+    printed: u64,
+) -> BTreeMap<String, u64> {
+    if !question.counts_dropped() {
+        return BTreeMap::new();
+    }
+    let (rules, inputs, mut records) = (&question.rules, &stats.groups[0], key_stats.unselected);
+    records[rules.reason_to_skip_blanks() as usize] += inputs.skipped;
+    records[Reason::Missing as usize] +=
+        if rules.missing == Missing::Skip { inputs.missing } else { 0 };
+    records[Reason::Count as usize] += if question.min_count > 1 { stats.set_aside } else { 0 };
+    records[Reason::Duplicate as usize] =
+        records.iter().fold(inputs.records - printed, |rest, some| rest.saturating_sub(*some));
+    Reason::ALL.into_iter().map(|reason| reason.name().into()).zip(records).collect()
 }

@@ -1,5 +1,6 @@
 //! Checks a job's options and finds its inputs, before any is read.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use dupmill_common::error::{Error, Result, refuse};
@@ -10,11 +11,11 @@ use dupmill_records::context::{IoContext, IoNeeds};
 use dupmill_records::input::{InputSet, Role};
 use dupmill_records::key::Pattern;
 use dupmill_records::observer::Observer;
-use dupmill_records::output::Publication;
+use dupmill_records::output::{Destination, Packing, Publication};
 use dupmill_records::storage::{Location, Storage};
 
 use crate::context::Context;
-use crate::options::{Engine, Kind, Options};
+use crate::options::{Engine, Kind, Options, OutputOrder};
 use crate::question::Question;
 
 /// A job whose options are sound.
@@ -32,11 +33,11 @@ pub struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    /// Refuses any `options` that make no sense.
-    pub fn new(options: &'a Options, observer: Arc<dyn Observer>) -> Result<Self> {
+    /// Refuses any `options` that make no sense, lists the files that they name, and refuses the job if it does not fit those.
+    pub fn new(options: &'a Options, observer: Arc<dyn Observer>) -> Result<(Self, InputSet)> {
         check_modes(options)?;
-        let (publication, question) =
-            (Publication::named(&options.write)?, Question::new(options)?);
+        let mut publication = Publication::named(&options.write)?;
+        Question::check(options)?;
         let mut resources = options.resources.resolve()?;
         resources.memory_bytes /= options.workers.unwrap_or(0).saturating_add(1);
         if resources.memory_bytes < MIN_MEMORY_BYTES {
@@ -48,35 +49,52 @@ impl<'a> Request<'a> {
                 "--min-count {least} is ignored, since dups prints only keys that repeat; to count every key, use `uniq -c`"
             ));
         }
-        Ok(Self {
-            options,
-            pattern: question.rules.key.compile(resources.memory_bytes)?,
-            question,
-            publication,
-            job_dir: options.job_dir.as_deref().map(Location::parse).transpose()?,
-            resources,
-            storage: Arc::new(Storage::new(options.read.s3_auth, &observer)),
-            observer,
-            cancellation: Cancellation::default(),
-        })
-    }
-
-    /// Lists the inputs, and refuses the job if it would harm any.
-    pub fn find_inputs(&mut self) -> Result<InputSet> {
-        let Options { exclude, intersect, read, .. } = self.options;
-        let excluded = exclude.iter().map(|list| (Role::Exclude, list.as_path()));
-        let lists: Vec<_> = excluded
-            .chain(intersect.iter().map(|list| (Role::Intersect, list.as_path())))
-            .collect();
-        let Self { publication, job_dir, resources, storage, observer, .. } = self;
-        publication.find_inputs(
-            read,
-            &lists,
+        let (job_dir, memory_bytes) =
+            (options.job_dir.as_deref().map(Location::parse).transpose()?, resources.memory_bytes);
+        let storage = Arc::new(Storage::new(options.read.s3_auth, &observer));
+        let mut files = publication.find_inputs(
+            &options.read,
+            &lists(options),
             job_dir.as_ref(),
-            resources.memory_bytes,
-            storage,
-            &**observer,
-        )
+            memory_bytes,
+            &storage,
+            &*observer,
+        )?;
+        if !options.read.is_raw() {
+            files.detect_parquet(&storage)?;
+        }
+        let question = Question::new(options, files.formats())?;
+        let (pattern, prints_records) =
+            (question.rules.key.compile(memory_bytes)?, question.kind != Kind::Count);
+        publication.fit_to(&mut files, prints_records, &storage)?;
+        check_parquet_output(&publication, &question)?;
+        #[cfg(feature = "parquet")]
+        {
+            let one_schema =
+                prints_records && (!question.mirror || publication.removed.iter().any(is_parquet));
+            files.survey_parquet(
+                &question.rules,
+                one_schema,
+                memory_bytes,
+                &storage,
+                &*observer,
+            )?;
+        }
+        let cancellation = Cancellation::default();
+        Ok((
+            Self {
+                options,
+                question,
+                publication,
+                job_dir,
+                resources,
+                storage,
+                observer,
+                cancellation,
+                pattern,
+            },
+            files,
+        ))
     }
 
     /// What this process needs in order to read `files`.
@@ -87,6 +105,7 @@ impl<'a> Request<'a> {
             by_value: self.question.rules.key.by_value,
             listed_bytes: files.listed_bytes(),
             downloads: files.is_remote(),
+            footer_bytes: files.footer_bytes(),
             ..IoNeeds::default()
         }
     }
@@ -100,6 +119,31 @@ impl<'a> Request<'a> {
         let io = IoContext::new(&self.resources, needs, own_demand, &self.storage, &self.observer)?;
         Ok(Context::new(io, &self.resources, self.cancellation.clone()))
     }
+}
+
+fn lists(options: &Options) -> Vec<(Role, &Path)> {
+    let excluded = options.exclude.iter().map(|list| (Role::Exclude, list.as_path()));
+    excluded.chain(options.intersect.iter().map(|list| (Role::Intersect, list.as_path()))).collect()
+}
+
+fn is_parquet(output: &Destination) -> bool {
+    output.packing() == Packing::Parquet
+}
+
+/// Parquet is written a row group at a time, with the schema that it had.
+fn check_parquet_output(publication: &Publication, question: &Question) -> Result<()> {
+    let mirrors_parquet = question.mirror && question.rules.key.is_parquet();
+    let writes_parquet = mirrors_parquet || publication.output.iter().any(is_parquet);
+    refuse(&[
+        (
+            writes_parquet && (question.with_count || question.locate),
+            "Parquet has no column for -c or --locate; leave them out, or write JSON Lines, as with -o out.jsonl",
+        ),
+        (
+            writes_parquet && question.order != OutputOrder::Input,
+            "Parquet is written in input order; leave out --order and --top, or write JSON Lines, as with -o out.jsonl",
+        ),
+    ])
 }
 
 fn check_modes(options: &Options) -> Result<()> {

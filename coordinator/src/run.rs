@@ -20,7 +20,7 @@ use crate::{local, staged};
 /// A thread is not worth starting for less input than this.
 const BYTES_PER_THREAD: u64 = 16 << 10;
 
-/// Runs one of the three jobs.
+/// Runs a job.
 pub fn run(options: &Options, delivery: Delivery, observer: Arc<dyn Observer>) -> Result<Report> {
     let job =
         || run_here(options, delivery, observer).map_err(|error| for_all_processes(error, options));
@@ -46,8 +46,7 @@ pub fn run_printing(options: &Options, observer: Arc<dyn Observer>) -> Result<Re
 
 fn run_here(options: &Options, delivery: Delivery, observer: Arc<dyn Observer>) -> Result<Report> {
     let fleet = FleetOptions::new(options)?;
-    let mut request = Request::new(options, observer)?;
-    let files = request.find_inputs()?;
+    let (mut request, files) = Request::new(options, observer)?;
     if let Some(job_dir) = &request.job_dir {
         return staged::run(&request, files, job_dir);
     }

@@ -48,6 +48,10 @@ pub struct IoNeeds {
     /// How many compressed files it writes at once, and what their encoders take on one thread.
     pub encoders: usize,
     pub encoder_bytes: usize,
+    /// Whether each thread has all of those, as under `--mirror`.
+    pub threads_write_apart: bool,
+    /// The largest footer of Parquet that each thread may hold.
+    pub footer_bytes: usize,
 }
 
 impl IoNeeds {
@@ -61,37 +65,45 @@ impl IoNeeds {
         let download_bytes = if self.downloads { download_bytes(memory_bytes) } else { 0 };
         let client_bytes = if self.downloads || self.uploads > 0 { S3_CLIENT_BYTES } else { 0 };
         let pattern = self.pattern.as_ref();
+        let writing_bytes =
+            self.encoder_bytes + self.uploads * self.upload_bytes(memory_bytes, threads);
+        let (apart, descriptors) =
+            (usize::from(self.threads_write_apart), self.uploads * TRANSFER_DESCRIPTORS);
         Demand {
             record_bytes,
             record_is_default: self.max_line.is_none(),
             fixed_bytes: own.fixed_bytes
                 + sorting_per_byte * record_bytes
                 + self.listed_bytes
-                + self.encoder_bytes
-                + self.uploads * upload_bytes(memory_bytes)
+                + (1 - apart) * writing_bytes
                 + download_bytes
                 + client_bytes
                 + pattern.map_or(0, Pattern::shared_bytes),
             thread_bytes: own.thread_bytes
                 + sorting_per_byte * SHORT_VALUE_BYTES
+                + apart * writing_bytes
+                + self.footer_bytes
                 + pattern.map_or(0, Pattern::thread_bytes),
             // Enough for encoders to work on all threads, in large pieces.
             optional_bytes: self.encoder_bytes.saturating_mul(threads.saturating_mul(8)),
-            fixed_descriptors: own.fixed_descriptors + self.uploads * TRANSFER_DESCRIPTORS,
-            thread_descriptors: if self.downloads { TRANSFER_DESCRIPTORS } else { 0 },
+            fixed_descriptors: own.fixed_descriptors + (1 - apart) * descriptors,
+            thread_descriptors: usize::from(self.downloads) * TRANSFER_DESCRIPTORS
+                + apart * descriptors.max(1),
             max_threads: self.downloads.then_some(download_bytes / MIN_READ_AHEAD_BYTES),
             ..own
         }
+    }
+
+    /// What one upload may hold.
+    fn upload_bytes(&self, memory_bytes: usize, threads: usize) -> usize {
+        let writers = if self.threads_write_apart { threads } else { 1 };
+        (memory_bytes / 8 / writers).clamp(MIN_UPLOAD_BYTES, 4096 * MIB)
     }
 }
 
 /// How many requests for small files a process with `resources` may have under way at once.
 pub fn requests_at_once(resources: &Resources) -> usize {
     (resources.descriptors / 8).min(resources.memory_bytes / MIB).clamp(1, MAX_WAITING_DOWNLOADS)
-}
-
-fn upload_bytes(memory_bytes: usize) -> usize {
-    (memory_bytes / 8).clamp(MIN_UPLOAD_BYTES, 4096 * MIB)
 }
 
 fn download_bytes(memory_bytes: usize) -> usize {
@@ -110,6 +122,7 @@ pub struct IoContext {
     /// How far each thread may read ahead in S3.
     pub(crate) read_ahead_bytes: usize,
     waiting_downloads: usize,
+    upload_bytes: usize,
     /// What each encoder may take beyond its least.
     pub(crate) spare_encoder_bytes: usize,
 }
@@ -129,8 +142,9 @@ impl IoContext {
             _ if needs.pattern.is_some() => "this job's --regex, list of inputs and buffers",
             _ => "this job's list of inputs, connections and output buffers",
         };
-        let (pattern, encoders, threads) =
-            (needs.pattern.clone(), needs.encoders, resources.threads);
+        let (pattern, threads) = (needs.pattern.clone(), resources.threads);
+        let (encoders, write_apart) = (needs.encoders.max(1), needs.threads_write_apart);
+        let upload_bytes = needs.upload_bytes(resources.memory_bytes, threads);
         let budget = Budget::new(resources, blamed, move |cap| {
             needs.added_to(own_demand(cap), cap, threads)
         })?;
@@ -144,7 +158,10 @@ impl IoContext {
             read_ahead_bytes: (download_bytes(layout.memory_bytes) / layout.threads)
                 .min(MAX_READ_AHEAD_BYTES),
             waiting_downloads,
-            spare_encoder_bytes: layout.optional_bytes / encoders.max(1),
+            upload_bytes,
+            spare_encoder_bytes: layout.optional_bytes
+                / encoders
+                / if write_apart { layout.threads } else { 1 },
         })
     }
 
@@ -172,6 +189,11 @@ impl IoContext {
 
     /// Starts a file or object.
     pub fn draft(&self, location: &Location) -> Result<Draft> {
-        Draft::new(&self.storage, location, upload_bytes(self.layout().memory_bytes))
+        Draft::new(&self.storage, location, self.upload_bytes)
+    }
+
+    /// Starts one that is to wait in `folder`, which it lies in or below.
+    pub(crate) fn draft_within(&self, folder: &Location, location: &Location) -> Result<Draft> {
+        Draft::within(&self.storage, folder, location, self.upload_bytes)
     }
 }

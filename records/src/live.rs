@@ -8,7 +8,8 @@ use dupmill_common::threads::{Cancellation, JobThread, on_this_thread};
 
 use crate::context::{IoContext, IoNeeds};
 use crate::input::{
-    Block, CountsAs, Dataset, KeyReader, ReadMode, Reader, Rules, ScanStats, SplitSummary,
+    Block, CountsAs, Dataset, Formats, JobOptions, KeyReader, ReadMode, Reader, Rules, ScanStats,
+    SplitSummary,
 };
 use crate::key::{CsvLayout, Extractor, Key};
 use crate::observer::{Observer, Phase};
@@ -27,7 +28,7 @@ pub struct Keyed<'a> {
     pub own_key: Option<&'a [u8]>,
 }
 
-/// Inputs that are read by the rules of the three jobs, but not counted.
+/// Inputs that are read by the rules of the counting jobs, but not counted.
 pub struct LiveInputs {
     dataset: Dataset,
     context: IoContext,
@@ -40,7 +41,7 @@ impl LiveInputs {
         written: Option<&std::path::Path>,
         observer: Arc<dyn Observer>,
     ) -> Result<Self> {
-        let rules = Rules::new(options, false, None)?;
+        let rules = Rules::new(options, JobOptions::default(), Formats::default())?;
         let storage = Arc::new(Storage::new(options.s3_auth, &observer));
         let resources = Resources::new(None, Some(1), None)?;
         let pattern = rules.key.compile(resources.memory_bytes)?;

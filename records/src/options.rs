@@ -51,12 +51,21 @@ pub struct ReadOptions {
     pub s3_auth: S3Auth,
 }
 
+impl ReadOptions {
+    /// Whether files are taken as the bytes that they are.
+    pub fn is_raw(&self) -> bool {
+        self.raw || self.zero_terminated
+    }
+}
+
 /// The files that a job writes. Each field is the command-line option of that name.
 #[derive(Clone, Debug, Default)]
 pub struct WriteOptions {
     pub output: Option<PathBuf>,
     pub output_dir: Option<PathBuf>,
     pub compress: Option<Compression>,
+    pub mirror: bool,
     pub removed: Option<PathBuf>,
+    pub audit: Option<PathBuf>,
     pub report: Option<PathBuf>,
 }

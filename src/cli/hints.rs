@@ -4,7 +4,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 
 use super::terminal::as_text;
 
-const HINTS: [(&[&str], &str); 13] = [
+const HINTS: [(&[&str], &str); 15] = [
     (&["-d", "--repeated"], "for GNU's `uniq -d`, use `dupmill dups`"),
     (&["-D", "--all-repeated"], "for GNU's `uniq -D`, use `dupmill dups --all`"),
     (
@@ -16,12 +16,17 @@ const HINTS: [(&[&str], &str); 13] = [
     (&["-w", "--check-chars"], "for GNU's `uniq -w 8`, use `--regex '^.{1,8}'`"),
     (
         &["--all"],
-        "only dups has --all; `uniq --removed FILE` writes the records that are not printed",
+        "only dups has --all; `dupmill filter` prints every record that passes the lists and limits",
     ),
     (&["--locate"], "count prints keys, not records; use `dupmill uniq -c --locate`"),
-    (&["-c", "--count"], "only dups and uniq have -c; count always prints counts"),
+    (&["-c", "--count"], "count always prints counts"),
     (&["--check"], "to exit with 1 if a line repeats, use `dupmill dups --check`"),
-    (&["--removed"], "only uniq has --removed; `dups --all` prints every copy"),
+    (
+        &["--removed", "--audit"],
+        "only uniq and filter have that; `dups --all --locate` prints every copy",
+    ),
+    (&["--keep"], "only dups and uniq choose one record of each key"),
+    (&["--order", "--top"], "filter prints in input order; uniq and dups have other orders"),
     (&["--include", "--iglob", "-g"], "to choose among a folder's files, use `--glob '*.log'`"),
     (
         &["--near", "--fuzzy", "--similar"],

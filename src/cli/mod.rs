@@ -54,6 +54,7 @@ enum Command {
     Dups(counting::Dups),
     Uniq(counting::Uniq),
     Count(counting::Count),
+    Filter(counting::Filter),
     Worker(worker::Worker),
     Secret(secret::Secret),
     #[command(subcommand)]
@@ -67,6 +68,8 @@ enum Command {
 
 /// Runs the command that the arguments name.
 pub fn run() -> ExitCode {
+    #[cfg(feature = "parquet")]
+    silence_expected_panics();
     let Cli { command, quiet, verbose } =
         Cli::try_parse().unwrap_or_else(|error| hints::defuse(hints::add_to(error)).exit());
     let is_worker = matches!(command, Command::Worker(_));
@@ -76,6 +79,7 @@ pub fn run() -> ExitCode {
         Command::Dups(dups) => dups.run(&terminal),
         Command::Uniq(uniq) => uniq.run(&terminal),
         Command::Count(count) => count.run(&terminal),
+        Command::Filter(filter) => filter.run(&terminal),
         Command::Worker(worker) => worker.run(),
         Command::Secret(secret) => secret.run(),
         Command::Job(job) => job.run(&terminal),
@@ -92,4 +96,15 @@ pub fn run() -> ExitCode {
         terminal.say(&error.to_string());
         ExitCode::from(2)
     })
+}
+
+/// A panic over a damaged Parquet file becomes an error, and that is all the user needs to see.
+#[cfg(feature = "parquet")]
+fn silence_expected_panics() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !dupmill_records::input::is_panic_expected() {
+            report(panic);
+        }
+    }));
 }

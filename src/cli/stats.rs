@@ -31,6 +31,9 @@ pub fn summary(report: &Report) -> String {
     row("repeated", count(report.repeated), share(report.repeated, report.distinct, "distinct"));
     row("missing key", count(report.missing), String::new());
     row("printed", count(report.printed), String::new());
+    for (reason, &records) in report.dropped.iter().filter(|(_, records)| **records > 0) {
+        row(&format!("dropped: {reason}"), count(records), share(records, report.lines, "lines"));
+    }
     row("spilled", Size(report.spilled_bytes).to_string(), String::new());
     row("peak memory", Size(report.peak_memory_bytes).to_string(), String::new());
     row(

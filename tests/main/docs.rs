@@ -110,7 +110,7 @@ fn every_flag_is_in_the_manual() {
     let (reference, bloom) = (page("reference.md"), page("bloom.md"));
     let both = reference.clone() + &bloom;
     for (command, help) in helps(&Sandbox::new(), "") {
-        let is_a_job = ["dups", "uniq", "count"].contains(&command.as_str());
+        let is_a_job = ["dups", "uniq", "count", "filter"].contains(&command.as_str());
         let explained = flags(if is_a_job { &reference } else { &both });
         assert!(listed_flags(&help).any(|flag| flag == "--help"), "{help}");
         for flag in listed_flags(&help) {

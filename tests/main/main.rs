@@ -9,6 +9,7 @@ mod jobs;
 mod layers;
 mod library;
 mod model;
+mod parquet;
 mod public_interface;
 mod publishing;
 mod route;

@@ -112,6 +112,19 @@ fn a_job_has_its_options_its_ways_to_run_and_its_report() {
 }
 
 #[test]
+fn a_job_keeps_filters_audits_and_mirrors() {
+    let folder = tempfile::tempdir().unwrap();
+    let [input, audit, mirror] = ["in", "audit", "mirror"].map(|name| folder.path().join(name));
+    std::fs::write(&input, "a\nb\na\n").unwrap();
+    let report =
+        Job::uniq().input(&input).keep("last").audit(&audit).write_mirror(&mirror).unwrap();
+    assert_eq!(report.dropped["duplicate"], 1u64);
+    assert_eq!(std::fs::read(mirror.join("in")).unwrap(), b"b\na\n");
+    assert_eq!(std::fs::read_to_string(audit).unwrap().lines().count(), 1);
+    assert_eq!(Job::filter().input(&input).min_count(2).write_to(Vec::new()).unwrap().printed, 2);
+}
+
+#[test]
 fn a_bloom_filter_has_its_methods_and_errors() -> Result<(), BloomError> {
     let folder = tempfile::tempdir().unwrap();
     let (path, spec) =

@@ -49,6 +49,8 @@ install_spark() {
     python3 -m venv "$tools/venv"
     "$tools/venv/bin/pip" install --quiet 'pyspark>=4,<5'
   fi
+  # It checks what dupmill makes of Spark's Parquet.
+  "$tools/venv/bin/pip" install --quiet pyarrow
   PATH=$tools/venv/bin:$PATH
 }
 

@@ -15,9 +15,11 @@ pub const INTERSECTED: u8 = 2;
 pub const OCCURRENCE: u8 = 4;
 /// In the encoding only: a record follows the key.
 const HAS_RECORD: u8 = 8;
+/// Likewise for a priority, which comes before the record.
+const HAS_PRIORITY: u8 = 16;
 
-/// The most bytes that an encoded entry has beside its key and record.
-pub const MAX_HEAD_BYTES: usize = 2 + 8 + 1 + 3 * 10;
+/// The most bytes that an encoded entry has beside its key, priority and record.
+pub const MAX_HEAD_BYTES: usize = 2 + 8 + 1 + 10 + 3 * 5;
 
 /// The room for the entry of one record with a short key.
 pub(super) const SHORT_ENTRY_BYTES: usize = 2 + 8 + SHORT_KEY_BYTES;
@@ -37,10 +39,17 @@ pub struct Occurrences {
 impl Occurrences {
     /// Takes in more of the same key, and returns whether their record now stands for it.
     ///
-    /// This is the one rule that picks a key's record: the least position wins.
+    /// This is the one rule that picks a key's record: the least priority wins, then the least
+    /// position. An empty priority loses to any other.
     #[inline(always)]
-    pub fn absorb(&mut self, other: Self) -> bool {
-        let other_wins = other.position < self.position;
+    pub fn absorb(&mut self, other: Self, [own_priority, other_priority]: [&[u8]; 2]) -> bool {
+        let other_wins = match own_priority.is_empty() && other_priority.is_empty() {
+            true => other.position < self.position,
+            false => {
+                (other_priority.is_empty(), other_priority, other.position)
+                    < (own_priority.is_empty(), own_priority, self.position)
+            }
+        };
         self.count = self.count.saturating_add(other.count);
         self.position = std::hint::select_unpredictable(other_wins, other.position, self.position);
         other_wins
@@ -58,7 +67,9 @@ pub struct Entry<'a> {
     pub position: u64,
     /// Any of [`EXCLUDED`], [`INTERSECTED`] and [`OCCURRENCE`].
     pub flags: u8,
-    /// What to print for that record, where the key does not say. Usually empty.
+    /// That record's claim to stand for the key, under `--keep`. Usually empty.
+    pub priority: &'a [u8],
+    /// What is carried of that record: its line count, its text, or both. Usually empty.
     pub record: &'a [u8],
 }
 
@@ -66,7 +77,7 @@ impl<'a> Entry<'a> {
     /// The entry of one record.
     #[inline(always)]
     pub fn new(key: &'a [u8], position: u64) -> Self {
-        Self { key, count: 1, position, flags: 0, record: &[] }
+        Self { key, count: 1, position, flags: 0, priority: &[], record: &[] }
     }
 
     /// Whether this and `other` stand for the same key and must be combined.
@@ -79,8 +90,8 @@ impl<'a> Entry<'a> {
     #[inline(always)]
     pub fn combine(&mut self, other: &Self) {
         let mut all = self.occurrences();
-        if all.absorb(other.occurrences()) {
-            self.record = other.record;
+        if all.absorb(other.occurrences(), [self.priority, other.priority]) {
+            (self.priority, self.record) = (other.priority, other.record);
         }
         Occurrences { count: self.count, position: self.position } = all;
         self.flags |= other.flags;
@@ -103,10 +114,16 @@ impl<'a> Entry<'a> {
         })
     }
 
+    /// The length of its priority and record together.
+    #[inline(always)]
+    pub fn carried_bytes(&self) -> usize {
+        self.priority.len() + self.record.len()
+    }
+
     /// The room that [`Entry::encode`] needs; it uses a little less.
     #[inline(always)]
     pub fn room_bytes(&self) -> usize {
-        MAX_HEAD_BYTES + self.key.len() + self.record.len()
+        MAX_HEAD_BYTES + self.key.len() + self.carried_bytes()
     }
 
     /// Writes the entry at the start of `out`, which has [`Entry::room_bytes`], and returns its length.
@@ -114,12 +131,15 @@ impl<'a> Entry<'a> {
     pub fn encode(&self, out: &mut [u8]) -> usize {
         let head: &mut [u8; MAX_HEAD_BYTES] = out.first_chunk_mut().expect("the caller made room");
         let key_at = self.encode_head(head);
-        let record_at = key_at + self.key.len();
-        copy_key(&mut out[key_at..record_at], self.key);
-        if !self.record.is_empty() {
-            out[record_at..][..self.record.len()].copy_from_slice(self.record);
+        let key_end = key_at + self.key.len();
+        copy_key(&mut out[key_at..key_end], self.key);
+        if self.carried_bytes() > 0 {
+            let carried = &mut out[key_end..][..self.carried_bytes()];
+            let (priority, record) = carried.split_at_mut(self.priority.len());
+            copy_key(priority, self.priority);
+            copy_key(record, self.record);
         }
-        record_at + self.record.len()
+        key_end + self.carried_bytes()
     }
 
     /// The same for the entry of one record, whose key is the first `length` bytes of `loaded`.
@@ -136,16 +156,19 @@ impl<'a> Entry<'a> {
         key_at + length
     }
 
-    /// The encoding in three pieces, so that a long key is not copied.
-    pub fn pieces<'b>(&'b self, head: &'b mut [u8; MAX_HEAD_BYTES]) -> [&'b [u8]; 3] {
+    /// The encoding in pieces, so that a long key is not copied.
+    pub fn pieces<'b>(&'b self, head: &'b mut [u8; MAX_HEAD_BYTES]) -> [&'b [u8]; 4] {
         let length = self.encode_head(head);
-        [&head[..length], self.key, self.record]
+        [&head[..length], self.key, self.priority, self.record]
     }
 
     /// Whether it needs no extension.
     #[inline(always)]
     fn is_plain(&self) -> bool {
-        self.count == 1 && self.flags == 0 && self.record.is_empty() && self.key.len() < LENGTH_MASK
+        self.count == 1
+            && self.flags == 0
+            && self.carried_bytes() == 0
+            && self.key.len() < LENGTH_MASK
     }
 
     #[inline(always)]
@@ -155,13 +178,17 @@ impl<'a> Entry<'a> {
         let start = out.first_chunk_mut().expect("that is the start of a head");
         let mut at = encode_tag_and_position(tag, self.position, start);
         if !self.is_plain() {
-            out[at] = self.flags | if self.record.is_empty() { 0 } else { HAS_RECORD };
+            let flags_at = at;
+            out[flags_at] = self.flags;
             at = put_varint(out, at + 1, self.count);
             if length == LENGTH_MASK {
                 at = put_varint(out, at, self.key.len() as u64);
             }
-            if !self.record.is_empty() {
-                at = put_varint(out, at, self.record.len() as u64);
+            for (flag, part) in [(HAS_PRIORITY, self.priority), (HAS_RECORD, self.record)] {
+                if !part.is_empty() {
+                    out[flags_at] |= flag;
+                    at = put_varint(out, at, part.len() as u64);
+                }
             }
         }
         at
@@ -197,10 +224,12 @@ impl<'a> Entry<'a> {
         if key_bytes == LENGTH_MASK {
             key_bytes = usize::try_from(take_varint(bytes)?).ok()?;
         }
+        let priority_bytes = if flags & HAS_PRIORITY == 0 { 0 } else { take_varint(bytes)? };
         let record_bytes = if flags & HAS_RECORD == 0 { 0 } else { take_varint(bytes)? };
         let key = bytes.split_off(..key_bytes)?;
+        let priority = bytes.split_off(..usize::try_from(priority_bytes).ok()?)?;
         let record = bytes.split_off(..usize::try_from(record_bytes).ok()?)?;
-        Some(Self { key, count, position, flags: flags & (HAS_RECORD - 1), record })
+        Some(Self { key, count, position, flags: flags & (HAS_RECORD - 1), priority, record })
     }
 }
 
@@ -257,11 +286,16 @@ mod tests {
         let text: Vec<u8> = (0..20_000u32).map(|index| (index % 251) as u8).collect();
         for key_bytes in (0..100).chain([8190, 8191, 8192, 20_000]) {
             for position in [0, 1 << 32, 1 << 48, NO_POSITION] {
-                for (count, flags, record) in
-                    [(1, 0, ""), (0, EXCLUDED, ""), (u64::MAX, OCCURRENCE, "r")]
-                {
-                    let (key, record) = (&text[..key_bytes], record.as_bytes());
-                    let entry = Entry { key, count, position, flags, record };
+                for (count, flags, priority, record) in [
+                    (1, 0, "", ""),
+                    (1, 0, "p", ""),
+                    (0, EXCLUDED, "", ""),
+                    (u64::MAX, OCCURRENCE, "", "r"),
+                    (2, 0, "pq", "r"),
+                ] {
+                    let (key, [priority, record]) =
+                        (&text[..key_bytes], [priority, record].map(str::as_bytes));
+                    let entry = Entry { key, count, position, flags, priority, record };
                     let mut bytes = vec![0; entry.room_bytes()];
                     let length = entry.encode(&mut bytes);
                     assert_eq!(entry.pieces(&mut [0; MAX_HEAD_BYTES]).concat(), bytes[..length]);

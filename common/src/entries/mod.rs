@@ -11,6 +11,7 @@ mod packing;
 mod run;
 mod selection;
 mod spill;
+mod verdict;
 
 pub use batch::{Batch, Batcher, LANE_BYTES, MAX_LANE_BYTES, Sink};
 pub use books::Books;
@@ -23,7 +24,8 @@ pub use merge::{Flow, merge, merge_into_run};
 pub use order::{Losers, Order, common_prefix};
 pub use packing::{Packer, PackingStream, StreamedRun, Unpacker};
 pub use run::{BLOCK_BYTES, BlockStream, Extent, Run, RunWriter};
-pub use selection::{COUNT_CLASSES, KeyStats, Returned, Selection};
+pub use selection::{COUNT_CLASSES, Explains, KeyStats, Returned, Selection};
 pub use spill::Spill;
+pub use verdict::{LINES_BYTES, Reason, Verdict};
 
 const _: () = assert!(MAX_HEAD_BYTES + run::BLOCK_HEAD_BYTES <= crate::memory::ENTRY_FRAMING_BYTES);

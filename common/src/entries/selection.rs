@@ -4,7 +4,9 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
+use super::entry::{EXCLUDED, Entry, INTERSECTED};
 use super::order::Losers;
+use super::verdict::Reason;
 
 /// Which counted keys to return, and how much of each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,8 +19,21 @@ pub struct Selection {
     pub intersect: bool,
     /// Which records are returned.
     pub returned: Returned,
-    /// Whether keys are returned. Without them, entries are positions and counts.
+    /// Whether keys and records are returned. Without them, entries are positions and counts.
     pub keys: bool,
+    /// What is told of the records that are not printed.
+    pub explains: Explains,
+}
+
+/// What a [`Selection`] tells of the records that are not printed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Explains {
+    /// Nothing.
+    Nothing,
+    /// How many there are for each reason.
+    Totals,
+    /// That, and a verdict on each. Under [`Returned::Rest`], the verdicts are all that is returned.
+    EachRecord,
 }
 
 /// Which records a [`Selection`] returns entries for.
@@ -36,8 +51,41 @@ pub enum Returned {
 
 impl Selection {
     /// What must become of losing records while entries are counted for it.
+    #[inline(always)]
     pub fn losers(&self) -> Losers {
-        if self.returned == Returned::Rest { Losers::Kept } else { Losers::Forgotten }
+        match (self.returned, self.explains) {
+            (Returned::Rest, _) | (Returned::OnePerKey, Explains::EachRecord) => Losers::Kept,
+            _ => Losers::Forgotten,
+        }
+    }
+
+    /// Whether what becomes of an occurrence depends on its key, which it must then follow.
+    #[inline(always)]
+    pub fn follows_keys(&self) -> bool {
+        self.returned == Returned::Every || self.explains == Explains::EachRecord
+    }
+
+    /// Whether it wants `key`. It decides without a branch.
+    #[inline(always)]
+    pub fn selects(&self, key: &Entry<'_>) -> bool {
+        (self.min_count <= key.count)
+            & (key.count <= self.max_count)
+            & (key.flags & EXCLUDED == 0)
+            & ((key.flags & INTERSECTED != 0) | !self.intersect)
+    }
+
+    /// Why a record of `key` is dropped, if it is.
+    #[inline]
+    pub fn reason_against(&self, key: &Entry<'_>) -> Reason {
+        if self.selects(key) {
+            Reason::Duplicate
+        } else if key.flags & EXCLUDED != 0 {
+            Reason::Excluded
+        } else if self.intersect && key.flags & INTERSECTED == 0 {
+            Reason::NotListed
+        } else {
+            Reason::Count
+        }
     }
 }
 
@@ -49,8 +97,14 @@ pub const COUNT_CLASSES: usize = 32;
 pub struct KeyStats {
     /// How many keys occur once, twice, 3 to 4 times, 5 to 8 times and so on. The last class is open.
     pub keys_by_count: [u64; COUNT_CLASSES],
-    /// How many entries were returned.
+    /// How many entries were returned, verdicts aside.
     pub selected: u64,
+    /// How many verdicts were returned.
+    #[serde(default)]
+    pub explained: u64,
+    /// The records of the keys that were not selected, by [`Reason`], if the selection explains that.
+    #[serde(default)]
+    pub unselected: [u64; Reason::ALL.len()],
 }
 
 impl KeyStats {
@@ -60,6 +114,12 @@ impl KeyStats {
         let class = (u64::BITS - (count - 1).leading_zeros()) as usize;
         self.keys_by_count[class.min(COUNT_CLASSES - 1)] += 1;
     }
+
+    /// Enters the records of a key that is not selected.
+    #[inline(always)]
+    pub fn enter_unselected(&mut self, reason: Reason, records: u64) {
+        self.unselected[reason as usize] = self.unselected[reason as usize].wrapping_add(records);
+    }
 }
 
 impl AddAssign for KeyStats {
@@ -67,7 +127,11 @@ impl AddAssign for KeyStats {
         for (keys, more) in self.keys_by_count.iter_mut().zip(other.keys_by_count) {
             *keys = keys.wrapping_add(more);
         }
+        for (reason, records) in Reason::ALL.into_iter().zip(other.unselected) {
+            self.enter_unselected(reason, records);
+        }
         self.selected = self.selected.wrapping_add(other.selected);
+        self.explained = self.explained.wrapping_add(other.explained);
     }
 }
 

@@ -49,10 +49,10 @@ impl HiddenFile {
         Ok(Self { file, name: Some(name), target, _removal: Some(removal) })
     }
 
-    /// Has the file become `name`, in the same folder, instead.
-    pub fn renamed(mut self, name: &str) -> Self {
+    /// Has the file become `name`, in the same folder, instead. Returns its whole path.
+    pub fn rename(&mut self, name: &str) -> PathBuf {
         self.target.set_file_name(name);
-        self
+        self.target.clone()
     }
 
     /// Gives the file, which should be synced, its name, and the owner and permissions of any that had it.
@@ -111,12 +111,17 @@ pub struct NewName {
 }
 
 impl NewName {
-    /// Makes it durable. A folder that may be written but not listed cannot be synced, and is left to the system.
+    /// Makes it durable.
     pub fn sync(self) -> io::Result<()> {
-        match File::open(self.folder) {
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
-            folder => folder?.sync_all(),
-        }
+        sync_folder(&self.folder)
+    }
+}
+
+/// Makes the names in `folder` durable. One that may be written but not listed cannot be synced, and is left to the system.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    match File::open(folder) {
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
+        folder => folder?.sync_all(),
     }
 }
 

@@ -6,7 +6,7 @@ mod read_at;
 mod temp;
 mod temp_folder;
 
-pub use hidden::{HIDDEN_PREFIX, HiddenFile, NewName};
+pub use hidden::{HIDDEN_PREFIX, HiddenFile, NewName, sync_folder};
 pub use read_at::ReadAt;
 pub use temp::{Progress, TempDir, TempFile, TempWriter};
 pub use temp_folder::{default_temp_folder, is_on_disk};

@@ -97,7 +97,7 @@ impl Budget {
             self.layout.pool_bytes.checked_sub(bytes).filter(|&rest| rest >= standing_bytes)
         else {
             let need = format!("{need} {}", Size::of(bytes));
-            return Err(too_little(&self.resources, &self.demand, need, bytes + standing_bytes));
+            return Err(self.shortage(need, bytes + standing_bytes));
         };
         self.wait_until(claims, |claims| claims.reserved_bytes <= others_bytes).reserved_bytes +=
             bytes;
@@ -109,6 +109,11 @@ impl Budget {
             }
         }
         Ok(reservation)
+    }
+
+    /// The error for `need`, which would fit a pool of `pool_bytes`.
+    pub fn shortage(&self, need: String, pool_bytes: usize) -> Error {
+        too_little(&self.resources, &self.demand, need, pool_bytes)
     }
 
     /// Waits for the turn of `waiter`, and then for the right to use [`MemoryLayout::long_bytes`].

@@ -6,7 +6,7 @@ use crate::size::{KIB, MIB};
 
 /// The most partitions that a job has.
 pub const MAX_PARTITIONS: usize = 4096;
-/// The most that an entry takes in a run beside its key and record.
+/// The most that an entry takes in a run beside its key, priority and record.
 pub const ENTRY_FRAMING_BYTES: usize = 49;
 
 /// The program's own code, stacks and small allocations.
@@ -20,7 +20,7 @@ const MAX_SHARE_BYTES: usize = 128 * MIB;
 const MIN_WORKING_BYTES: usize = SHARES * MIN_SHARE_BYTES + MIB;
 /// A default `--max-line` is not lowered below this.
 const MIN_RECORD_BYTES: usize = 256 * KIB;
-/// The stand-in key of a record that has none, or a carried record's line number and end, at most.
+/// The most that a stand-in key, a priority of fixed length, a line number and a line end add to an entry.
 const RECORD_EXTRA_BYTES: usize = 32;
 /// The address space of the stacks of a thread and its helpers.
 const STACKS_BYTES: usize = 8 * MIB;
@@ -36,8 +36,8 @@ pub struct Demand {
     pub record_bytes: usize,
     /// Whether that is only a default, which may be lowered to fit.
     pub record_is_default: bool,
-    /// Whether an entry holds a whole record beside its key.
-    pub carries_records: bool,
+    /// How many parts of an entry, beside its key, may be as long as a record.
+    pub carried_parts: usize,
     /// The longest entry that it may be handed by another process.
     pub received_entry_bytes: usize,
     /// Buffers and lists that it has once.
@@ -74,7 +74,7 @@ pub struct MemoryLayout {
     pub share_bytes: usize,
     /// The longest record that may be read: `--max-line`.
     pub record_bytes: usize,
-    /// The greatest length of an entry's key and record together.
+    /// The greatest length of an entry's key, priority and record together.
     pub entry_bytes: usize,
     /// What it got of [`Demand::optional_bytes`].
     pub optional_bytes: usize,
@@ -89,7 +89,7 @@ impl MemoryLayout {
     pub(super) fn new(resources: &Resources, demand: Demand) -> Option<Self> {
         let Resources { memory_bytes, address_bytes, .. } = *resources;
         let entry_bytes = |record_bytes: usize| {
-            let own = record_bytes * (1 + usize::from(demand.carries_records));
+            let own = record_bytes * (1 + demand.carried_parts);
             (own + RECORD_EXTRA_BYTES).max(demand.received_entry_bytes)
         };
         let working_bytes = |record_bytes| {

@@ -7,7 +7,7 @@ mod turnstile;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cancellation::Cancellation;
-pub use parallel::{JobThread, in_parallel, join_all, on_this_thread, spawn};
+pub use parallel::{JobThread, in_parallel, join_all, map_in_parallel, on_this_thread, spawn};
 pub use turnstile::{OrderedWriter, Turn, Waiter};
 
 /// Locks `mutex`. A panic is passed on when its thread is joined, so poisoning adds nothing.

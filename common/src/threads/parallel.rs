@@ -67,6 +67,24 @@ pub fn in_parallel<T: Send>(
     })
 }
 
+/// What `look` gives for each number below `count`. It runs on up to so many `threads`, since each call may wait on a server.
+pub fn map_in_parallel<T: Send>(
+    count: usize,
+    threads: usize,
+    look: impl Fn(usize) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let found = in_parallel(threads.min(count), &Cancellation::default(), |thread| {
+        let mut found = Vec::new();
+        while let Some(index) = thread.next_item(count)? {
+            found.push((index, look(index)?));
+        }
+        Ok(found)
+    })?;
+    let mut found: Vec<_> = found.into_iter().flatten().collect();
+    found.sort_unstable_by_key(|(index, _)| *index);
+    Ok(found.into_iter().map(|(_, value)| value).collect())
+}
+
 /// Runs `work` on a thread that shares it with no other. If it fails, it cancels the job.
 pub fn on_this_thread<T>(
     cancellation: &Cancellation,

@@ -88,7 +88,7 @@ impl Connection {
                     books,
                     key_stats,
                     spilled_bytes,
-                }) if key_stats.selected == entries => {
+                }) if key_stats.selected.wrapping_add(key_stats.explained) == entries => {
                     return Ok(ReducedPartition {
                         partition,
                         books,

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use dupmill_common::entries::{Entry, OCCURRENCE, Order};
+use dupmill_common::entries::{Entry, OCCURRENCE, Order, Verdict};
 use dupmill_common::error::Result;
 use dupmill_common::threads::Turn;
 use dupmill_worker::Workspace;
@@ -21,7 +21,7 @@ const MAX_PRUNED_TOP: u64 = 16 << 10;
 pub struct Collector {
     /// The entries in output order, unless they need none.
     pub ordered: Option<Sorter>,
-    /// Their positions, if `--removed` needs them and they are text.
+    /// Their positions, and any verdicts, if they are text and the dropped records must be found too.
     pub positions: Option<Sorter>,
     top: Option<u64>,
     /// An entry without its count is shorter, and quicker to sort.
@@ -40,7 +40,7 @@ impl Collector {
     ) -> Self {
         // Under --top, what is printed is known only when it is.
         let needs_positions =
-            question.removed && steps.listed == Listed::Text && question.top.is_none();
+            question.shows_dropped() && steps.listed == Listed::Text && question.top.is_none();
         Self {
             ordered: steps.order.map(&sorter),
             positions: needs_positions.then(|| sorter(Order::Position)),
@@ -58,7 +58,7 @@ impl Collector {
         let next = match (&self.ordered, output) {
             (Some(sorter), _) => Next::Sort(sorter.input()),
             (None, Some((format, outlet))) => {
-                Next::Print(Printer::new(format, outlet, 2 * self.share_bytes))
+                Next::Print(Printer::new(format.clone(), outlet, 2 * self.share_bytes))
             }
             (None, None) => unreachable!("a job that does not sort is given its output"),
         };
@@ -85,13 +85,16 @@ pub struct CollectorInput<'a> {
 }
 
 impl CollectorInput<'_> {
-    /// Takes a selected entry.
+    /// Takes a selected entry, or a verdict.
     #[inline(always)]
     pub fn push(&mut self, entry: &Entry<'_>, turn: &Turn) -> Result<()> {
         if self.top.as_mut().is_some_and(|top| !top.may_hold(entry)) {
             return Ok(());
         }
         if let Some(positions) = &mut self.positions {
+            if Verdict::is(entry) {
+                return positions.push(entry);
+            }
             positions.push(&Entry::new(&[], entry.position))?;
         }
         match &mut self.next {

@@ -20,9 +20,11 @@ pub struct RecordFormat<'a> {
     /// Whether each record has a column for its count, and one for its location.
     pub(super) with_count: bool,
     pub(super) locate: bool,
+    /// Whether each input has an output of its own, in its own layout.
+    pub(super) mirrors: bool,
     /// The layout of the CSV that is printed, and whether a byte-order mark comes first.
     csv: Option<(&'a CsvLayout, bool)>,
-    /// For `--locate`: the number of the line that each split starts in.
+    /// For `--locate` and `--audit`: the number of the line that each split starts in.
     first_lines: Arc<[u64]>,
 }
 
@@ -34,7 +36,7 @@ impl<'a> RecordFormat<'a> {
         dataset: &'a Dataset,
         summaries: &'a [SplitSummary],
     ) -> Result<Self> {
-        let Question { kind, with_count, locate, .. } = *question;
+        let Question { kind, with_count, locate, audit, mirror, removed, .. } = *question;
         let counted = &summaries[dataset.counted(0..summaries.len())];
         let layouts = counted
             .iter()
@@ -42,16 +44,17 @@ impl<'a> RecordFormat<'a> {
             .filter_map(|(split, summary)| Some((split, summary.csv.as_deref()?)));
         let mut layouts = layouts.filter(|(_, layout)| kind != Kind::Count && !layout.is_blank());
         let first = layouts.next();
-        if let Some(first) = first {
+        if let Some(first) = first.filter(|_| !mirror || removed) {
             layouts.try_for_each(|other| dataset.check_one_table(other, first))?;
         }
         let mut line = 1;
-        let first_lines =
-            counted.iter().zip(&dataset.splits).filter(|_| locate).map(|(summary, split)| {
+        let first_lines = counted.iter().zip(&dataset.splits).filter(|_| locate || audit).map(
+            |(summary, split)| {
                 let first_line = if split.start == 0 { 1 } else { line };
                 line = first_line + summary.lines;
                 first_line
-            });
+            },
+        );
         let csv = first.map(|(_, layout)| (layout, counted[0].has_bom));
         Ok(Self {
             question,
@@ -59,6 +62,7 @@ impl<'a> RecordFormat<'a> {
             dataset,
             with_count,
             locate,
+            mirrors: mirror,
             csv,
             first_lines: first_lines.collect(),
         })
@@ -66,7 +70,18 @@ impl<'a> RecordFormat<'a> {
 
     /// The same without added columns: that of `--removed`.
     pub fn bare(&self) -> Self {
-        Self { with_count: false, locate: false, ..self.clone() }
+        Self { with_count: false, locate: false, mirrors: false, ..self.clone() }
+    }
+
+    /// Takes the layout of the input of `split`. `summaries` are of every split.
+    pub(super) fn mirror(&mut self, split: usize, summaries: &'a [SplitSummary]) {
+        let start = &summaries[self.dataset.first_split_of(self.dataset.splits[split].input)];
+        self.csv = start.csv.as_deref().map(|layout| (layout, start.has_bom));
+    }
+
+    /// The number of a `line` in its input, from 1.
+    pub(super) fn line_number(&self, line: Line) -> u64 {
+        self.first_lines[line.split] + line.lines_before
     }
 
     /// What comes before the records.
@@ -97,9 +112,9 @@ impl<'a> RecordFormat<'a> {
     }
 
     /// The column for the location of a record, with its separator.
-    pub(super) fn location_column(&self, Line { split, lines_before }: Line) -> Vec<u8> {
-        let mut text = self.dataset.input(split).name.as_os_str().as_bytes().to_vec();
-        text.extend(format!(":{}", self.first_lines[split] + lines_before).bytes());
+    pub(super) fn location_column(&self, line: Line) -> Vec<u8> {
+        let mut text = self.dataset.input(line.split).name.as_os_str().as_bytes().to_vec();
+        text.extend(format!(":{}", self.line_number(line)).bytes());
         match self.csv {
             Some((layout, _)) => layout.push_cell(&std::mem::take(&mut text), &mut text),
             None => text.push(b'\t'),
@@ -108,7 +123,7 @@ impl<'a> RecordFormat<'a> {
     }
 }
 
-/// Where a record starts, for `--locate`.
+/// Where a record starts, for `--locate` and `--audit`.
 #[derive(Clone, Copy)]
 pub(super) struct Line {
     pub split: usize,

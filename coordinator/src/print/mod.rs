@@ -1,11 +1,16 @@
 //! The last operation: print what was selected, from its entries or from the inputs.
 
+mod audit;
 mod collect;
 mod format;
 mod outlet;
 mod positions;
 mod printer;
+mod printers;
 mod reread;
+#[cfg(feature = "parquet")]
+mod rows;
+mod text;
 
 use std::ops::Range;
 
@@ -17,13 +22,13 @@ use dupmill_records::observer::Phase;
 
 use crate::context::Context;
 use crate::order::Sorter;
-use crate::plan::Listed;
+use crate::plan::{Listed, Printed};
 use printer::Printer;
 use reread::reread;
 
 pub use collect::{Collector, CollectorInput};
 pub use format::RecordFormat;
-pub use outlet::{Outlet, Outlets, TextOutput};
+pub use outlet::{Outlet, Outlets, SharedOutput};
 
 /// All that printing needs to know.
 pub struct Printing<'a> {
@@ -37,23 +42,24 @@ pub struct Printing<'a> {
 }
 
 impl Printing<'_> {
-    /// Prints what the `selected` entries stand for, and returns how many records the main output got.
+    /// Prints what the `selected` entries stand for.
     /// `positions` are those of the entries, if the collector has kept them apart.
-    pub fn print(&self, selected: &Sorter, positions: Option<&Sorter>) -> Result<u64> {
+    pub fn print(&self, selected: &Sorter, positions: Option<&Sorter>) -> Result<Printed> {
         let RecordFormat { steps, question, .. } = self.format;
         if steps.listed != Listed::Text {
             return reread(self, selected, steps.listed, self.outlets);
         }
         let top_positions = Sorter::new(&self.context.workspace, Order::Position, 1);
-        let printed = match question.top {
+        let records = match question.top {
             Some(top) => self.print_top(selected, top, &top_positions)?,
             None => self.outlets.kept.map_or(Ok(0), |kept| self.print_entries(selected, kept))?,
         };
-        if self.outlets.removed.is_some() {
-            let only_removed = Outlets { kept: None, ..self.outlets };
-            reread(self, positions.unwrap_or(&top_positions), Listed::Kept, only_removed)?;
+        let mut printed = Printed::default();
+        if question.shows_dropped() {
+            let others = Outlets { kept: None, ..self.outlets };
+            printed = reread(self, positions.unwrap_or(&top_positions), Listed::Kept, others)?;
         }
-        Ok(printed)
+        Ok(Printed { records, ..printed })
     }
 
     /// Each thread sorts and formats a range, and then waits for its turn.
@@ -62,7 +68,7 @@ impl Printing<'_> {
         let (layout, ranges) = (workspace.layout(), entries.store.partitions());
         io.observer.start(Phase::Write, Some(ranges as u64));
         let printed = in_parallel(layout.threads.min(ranges), &workspace.cancellation, |thread| {
-            let mut printer = Printer::new(self.format, outlet, 2 * layout.share_bytes);
+            let mut printer = Printer::new(self.format.clone(), outlet, 2 * layout.share_bytes);
             while let Some((range, turn)) = thread.next_item_in_order(ranges)? {
                 entries.store.drain(
                     range,
@@ -82,7 +88,8 @@ impl Printing<'_> {
     /// Stops after `top` keys. For `--removed`, those of their records that are in these splits go to `positions`.
     fn print_top(&self, entries: &Sorter, top: u64, positions: &Sorter) -> Result<u64> {
         let (workspace, dataset) = (&self.context.workspace, self.format.dataset);
-        let printer = |outlet| Printer::new(self.format, outlet, workspace.layout().share_bytes);
+        let printer =
+            |outlet| Printer::new(self.format.clone(), outlet, workspace.layout().share_bytes);
         let (mut printer, mut positions) =
             (self.outlets.kept.map(printer), self.outlets.removed.map(|_| positions.input()));
         on_this_thread(&workspace.cancellation, |thread| {

@@ -3,30 +3,64 @@
 use std::sync::Mutex;
 
 use dupmill_common::error::Result;
-use dupmill_common::threads::lock;
-use dupmill_records::output::Output;
+use dupmill_common::threads::{Turn, lock};
+use dupmill_records::output::{MirrorWriter, Output, Piece};
 
 use super::RecordFormat;
 
 /// An output that any thread may add to, when it is its turn.
 #[derive(Clone, Copy)]
 pub enum Outlet<'a> {
-    /// It takes text, as the commands print it.
-    Text(&'a dyn TextOutput),
+    /// It takes text, as the commands print it, or Parquet.
+    File(&'a dyn SharedOutput),
     /// It takes each record, without its line end, and its key's count.
     Records(&'a RecordOutput<'a>),
 }
 
 type RecordOutput<'a> = dyn Fn(&[u8], u64) -> Result<()> + Sync + 'a;
 
-/// Something that text is appended to.
-pub trait TextOutput: Sync {
-    fn append(&self, text: &[u8]) -> Result<()>;
+impl Outlet<'_> {
+    /// Whether it takes row groups.
+    #[cfg(feature = "parquet")]
+    pub fn is_parquet(self) -> bool {
+        matches!(self, Self::File(output) if output.is_parquet())
+    }
 }
 
-impl TextOutput for Mutex<Output<'_>> {
-    fn append(&self, text: &[u8]) -> Result<()> {
-        lock(self).write_text(text)
+/// A file or stream that threads add to in turn.
+pub trait SharedOutput: Sync {
+    fn put(&self, piece: Piece) -> Result<()>;
+
+    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
+    fn is_parquet(&self) -> bool;
+
+    /// Ends the `turn` in which it was given the last of an input.
+    fn end_input(&self, turn: Turn) -> Result<()> {
+        turn.end()
+    }
+}
+
+impl SharedOutput for Mutex<Output<'_>> {
+    fn put(&self, piece: Piece) -> Result<()> {
+        lock(self).put(piece)
+    }
+
+    fn is_parquet(&self) -> bool {
+        lock(self).is_parquet()
+    }
+}
+
+impl SharedOutput for MirrorWriter<'_> {
+    fn put(&self, piece: Piece) -> Result<()> {
+        self.put(piece)
+    }
+
+    fn is_parquet(&self) -> bool {
+        self.is_parquet()
+    }
+
+    fn end_input(&self, turn: Turn) -> Result<()> {
+        self.end_file(turn)
     }
 }
 
@@ -37,14 +71,16 @@ pub struct Outlets<'a> {
     pub kept: Option<Outlet<'a>>,
     /// That of `--removed`.
     pub removed: Option<Outlet<'a>>,
+    /// That of `--audit`.
+    pub audit: Option<Outlet<'a>>,
 }
 
 impl Outlets<'_> {
-    /// Starts each that takes text with its header, the main one last.
+    /// Starts each that takes text with its header, the main one last. A mirror's files get theirs later.
     pub fn print_headers(&self, format: &RecordFormat) -> Result<()> {
         for (outlet, format) in [(self.removed, &format.bare()), (self.kept, format)] {
-            if let Some(Outlet::Text(output)) = outlet {
-                output.append(&format.header())?;
+            if let Some(Outlet::File(output)) = outlet.filter(|_| !format.mirrors) {
+                output.put(Piece::Bytes(&format.header()))?;
             }
         }
         Ok(())

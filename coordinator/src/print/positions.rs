@@ -2,8 +2,9 @@
 
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
+use dupmill_common::entries::Verdict;
 use dupmill_common::error::{Error, Result};
-use dupmill_common::threads::{Turn, Waiter, in_parallel};
+use dupmill_common::threads::{Cancellation, Turn, Waiter, in_parallel};
 use dupmill_worker::Workspace;
 
 use crate::order::Sorter;
@@ -17,14 +18,43 @@ pub struct Positions {
     pub positions: Vec<u64>,
     /// One for each position, or none if they are not printed.
     pub counts: Vec<u64>,
+    /// One for each position, or none if there is no audit.
+    pub verdicts: Vec<Option<Verdict>>,
+}
+
+impl Positions {
+    pub fn clear(&mut self) {
+        self.positions.clear();
+        self.counts.clear();
+        self.verdicts.clear();
+    }
+}
+
+/// What is wanted beside each position.
+#[derive(Clone, Copy)]
+pub struct Columns {
+    pub counts: bool,
+    pub verdicts: bool,
+}
+
+impl Columns {
+    /// The most that [`Positions`] hold for a record.
+    pub fn record_bytes(self) -> usize {
+        2 * size_of::<u64>() + usize::from(self.verdicts) * size_of::<Option<Verdict>>()
+    }
 }
 
 /// The two ends of a bounded queue. Dropping either ends the other's wait.
-pub fn queue(workspace: &Workspace) -> (PositionSender<'_>, PositionReceiver<'_>) {
+pub fn queue(workspace: &Workspace) -> (PositionSender<'_>, PositionReceiver) {
     let (sender, batches) = mpsc::sync_channel(QUEUED_BATCHES);
     (
         PositionSender { workspace, sender },
-        PositionReceiver { workspace, batches, batch: Positions::default(), taken: 0 },
+        PositionReceiver {
+            cancellation: workspace.cancellation.clone(),
+            batches,
+            batch: Positions::default(),
+            taken: 0,
+        },
     )
 }
 
@@ -35,7 +65,7 @@ pub struct PositionSender<'a> {
 
 impl PositionSender<'_> {
     /// Sorts the ranges of `sorted` on all threads, and sends them in order.
-    pub fn send_all(self, sorted: &Sorter, with_counts: bool) -> Result<()> {
+    pub fn send_all(self, sorted: &Sorter, columns: Columns) -> Result<()> {
         let workspace = self.workspace;
         let threads = workspace.layout().threads.min(sorted.store.partitions());
         let sent = in_parallel(threads, &workspace.cancellation, |thread| {
@@ -43,7 +73,8 @@ impl PositionSender<'_> {
             while let Some((range, turn)) = thread.next_item_in_order(sorted.store.partitions())? {
                 sorted.store.drain(range, &turn, |entry| {
                     batch.positions.push(entry.position);
-                    batch.counts.extend(with_counts.then_some(entry.count));
+                    batch.counts.extend(columns.counts.then_some(entry.count));
+                    batch.verdicts.extend(columns.verdicts.then(|| Verdict::of(entry)));
                     if batch.positions.len() < BATCH_POSITIONS {
                         Ok(())
                     } else {
@@ -63,28 +94,29 @@ impl PositionSender<'_> {
     fn send(&self, batch: &mut Positions, turn: &Turn) -> Result<()> {
         turn.wait_for_turn()?;
         let fresh =
-            Positions { positions: Vec::with_capacity(BATCH_POSITIONS), counts: Vec::new() };
+            Positions { positions: Vec::with_capacity(BATCH_POSITIONS), ..Positions::default() };
         let sent = self.sender.send(std::mem::replace(batch, fresh));
         sent.map_err(|_| Error::Cancelled("the inputs are no longer being read".into()))
     }
 }
 
-pub struct PositionReceiver<'a> {
-    workspace: &'a Workspace,
+pub struct PositionReceiver {
+    cancellation: Cancellation,
     batches: Receiver<Positions>,
     /// The latest batch, and how much of it has been handed out.
     batch: Positions,
     taken: usize,
 }
 
-impl PositionReceiver<'_> {
+impl PositionReceiver {
     /// Adds all positions below `end` to `out`.
     pub fn take_below(&mut self, end: u64, out: &mut Positions) -> Result<()> {
         while self.peek()?.is_some_and(|next| next < end) {
-            let Positions { positions, counts } = &self.batch;
+            let Positions { positions, counts, verdicts } = &self.batch;
             let range = self.taken..positions.partition_point(|&position| position < end);
             self.taken = range.end;
             out.counts.extend(counts.get(range.clone()).unwrap_or_default());
+            out.verdicts.extend(verdicts.get(range.clone()).unwrap_or_default());
             out.positions.extend(&positions[range]);
         }
         Ok(())
@@ -95,7 +127,7 @@ impl PositionReceiver<'_> {
         if self.taken == self.batch.positions.len() {
             // A sender that fails cancels the job before it goes.
             let Ok(batch) = self.batches.recv() else {
-                return self.workspace.cancellation.check().map(|()| None);
+                return self.cancellation.check().map(|()| None);
             };
             (self.batch, self.taken) = (batch, 0);
         }

@@ -1,15 +1,16 @@
 //! One thread's printing: it gathers records ahead of its turn, and hands them to the outlet in it.
 
-use dupmill_common::entries::{Entry, copy_key};
+use dupmill_common::entries::{Entry, LINES_BYTES, copy_key};
 use dupmill_common::error::Result;
 use dupmill_common::threads::{Turn, Waiter};
+use dupmill_records::output::Piece;
 
 use super::format::Line;
 use super::{Outlet, RecordFormat};
 
 /// Prints to one outlet. Flush it before each turn ends.
 pub struct Printer<'a> {
-    format: &'a RecordFormat<'a>,
+    pub format: RecordFormat<'a>,
     outlet: Outlet<'a>,
     terminator: u8,
     unprinted_byte: Option<u8>,
@@ -24,21 +25,31 @@ pub struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     /// A printer that works ahead of its turn by up to `buffer_bytes`.
-    pub fn new(format: &'a RecordFormat<'a>, outlet: Outlet<'a>, buffer_bytes: usize) -> Self {
+    pub fn new(format: RecordFormat<'a>, outlet: Outlet<'a>, buffer_bytes: usize) -> Self {
         let rules = &format.dataset.rules;
         let (terminator, unprinted_byte) = (rules.terminator, rules.key.unprinted_byte());
         let (buffer, ends) = (vec![0; buffer_bytes], Vec::new());
         Self { format, outlet, terminator, unprinted_byte, buffer, filled: 0, ends, printed: 0 }
     }
 
-    /// Whether it needs each record's [`Line`].
-    pub fn locates(&self) -> bool {
-        self.format.locate
+    /// Whether it takes row groups, and not records.
+    #[cfg(feature = "parquet")]
+    pub fn is_parquet(&self) -> bool {
+        self.outlet.is_parquet()
+    }
+
+    /// Waits for the turn, and hands on what it has gathered, and then `piece`.
+    #[cfg(feature = "parquet")]
+    pub fn hand_over(&mut self, piece: Piece, turn: &Turn) -> Result<()> {
+        let Outlet::File(output) = self.outlet else { unreachable!("only a file is Parquet") };
+        turn.wait_for_turn()?;
+        self.flush(turn)?;
+        output.put(piece)
     }
 
     /// Whether it prints a record and its terminator, and nothing else.
     pub fn is_plain(&self) -> bool {
-        matches!(self.outlet, Outlet::Text(_)) && !self.format.with_count && !self.format.locate
+        matches!(self.outlet, Outlet::File(_)) && !self.format.with_count && !self.format.locate
     }
 
     /// Prints an entry that holds its text.
@@ -89,7 +100,7 @@ impl<'a> Printer<'a> {
         turn.wait_for_turn()?;
         let (gathered, mut start) = (&self.buffer[..std::mem::take(&mut self.filled)], 0);
         match self.outlet {
-            Outlet::Text(output) => output.append(gathered),
+            Outlet::File(output) => output.put(Piece::Bytes(gathered)),
             Outlet::Records(take) => self.ends.drain(..).try_for_each(|(end, count)| {
                 take(&gathered[std::mem::replace(&mut start, end)..end], count)
             }),
@@ -99,7 +110,8 @@ impl<'a> Printer<'a> {
     /// The scan put the record's line, if that is wanted, before it, and a terminator after it.
     fn carried_record(&mut self, entry: &Entry<'_>, turn: &Turn) -> Result<()> {
         let (_terminator, carried) = entry.record.split_last().unwrap_or((&0, &[]));
-        let Some((lines_before, record)) = carried.split_first_chunk().filter(|_| self.locates())
+        let Some((lines_before, record)) =
+            carried.split_first_chunk::<LINES_BYTES>().filter(|_| self.format.steps.carries_lines)
         else {
             return self.record(carried, entry.count, None, turn);
         };
@@ -128,12 +140,11 @@ impl<'a> Printer<'a> {
 
     #[inline(always)]
     fn added_columns(&mut self, count: u64, line: Option<Line>, turn: &Turn) -> Result<()> {
-        let format = self.format;
-        if format.with_count {
-            self.put(format.count_column(count, &mut [0; 21]), turn)?;
+        if self.format.with_count {
+            self.put(self.format.count_column(count, &mut [0; 21]), turn)?;
         }
-        if let Some(line) = line {
-            self.put(&format.location_column(line), turn)?;
+        if let Some(line) = line.filter(|_| self.format.locate) {
+            self.put(&self.format.location_column(line), turn)?;
         }
         Ok(())
     }
@@ -148,8 +159,9 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
+    /// Prints `text` as it is.
     #[inline(always)]
-    fn put(&mut self, text: &[u8], turn: &Turn) -> Result<()> {
+    pub fn put(&mut self, text: &[u8], turn: &Turn) -> Result<()> {
         let Some(room) = self.buffer.get_mut(self.filled..self.filled + text.len()) else {
             return self.pass_on(text, 0, turn);
         };
@@ -164,7 +176,7 @@ impl<'a> Printer<'a> {
         turn.wait_for_turn()?;
         self.flush(turn)?;
         match self.outlet {
-            Outlet::Text(output) => output.append(text),
+            Outlet::File(output) => output.put(Piece::Bytes(text)),
             Outlet::Records(take) => take(text, count),
         }
     }

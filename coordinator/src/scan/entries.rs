@@ -1,19 +1,16 @@
-//! Turns the records of blocks into hashed entries.
+//! Turns the records of blocks, and the rows of row groups, into hashed entries.
 
 use std::ops::ControlFlow;
 
-use dupmill_common::entries::{
-    DIGEST_BYTES, EXCLUDED, Entry, INTERSECTED, KeyHasher, KeyInText, NO_POSITION,
-};
+use dupmill_common::entries::{DIGEST_BYTES, Entry, KeyInText};
 use dupmill_common::error::Result;
 use dupmill_common::index_list::WINDOW;
 use dupmill_common::threads::JobThread;
-use dupmill_records::input::{Block, CountsAs, KeyReader, Reader, Role, ScanStats};
+use dupmill_records::input::{Block, CountsAs, KeyReader, Priorities, Reader, Role, ScanStats};
 use dupmill_records::key::{KeyWindow, QuickKeys, Span};
 
 use super::Scan;
-use crate::options::Kind;
-use crate::plan::Listed;
+use super::emitter::{Counted, Emitter};
 
 /// Takes one thread's entries, one for each record, in any order.
 pub trait Consumer {
@@ -41,7 +38,7 @@ pub struct EntryWindow<'a> {
     keys: KeyWindow<'a>,
     /// The position of their block.
     base: u64,
-    /// All ones if entries have no positions, so that `|` turns any position into none without a branch.
+    /// As in [`Emitter`].
     unwanted: u64,
 }
 
@@ -77,40 +74,42 @@ pub fn make_entries(
     let Scan { dataset, context, .. } = scan;
     let mut maker = EntryMaker {
         scan,
-        hasher: KeyHasher::new(scan.hash),
-        unwanted: if scan.steps.has_positions { 0 } else { NO_POSITION },
         key_reader: KeyReader::new(dataset, &context.io),
-        carried: Vec::new(),
-        hash_sum: 0,
-        consumer,
+        priorities: Priorities::new(dataset, &context.io),
+        emitter: Emitter::new(scan, consumer),
     };
     let mut quick_keys =
         QuickKeys::new(&dataset.rules.key, context.io.pattern.as_ref(), dataset.rules.raw);
     let (mut blocks, mut block) = (reader.blocks(), Block::new(thread, Vec::new()));
-    while blocks.refill(&mut block)? {
+    let mut flow = ControlFlow::Continue(());
+    while flow.is_continue() && blocks.refill(&mut block)? {
         thread.check()?;
         maker.take_block(&block, &mut quick_keys)?;
         if block.is_long() {
-            maker.key_reader.shrink();
-            maker.carried = Vec::new();
+            maker.shrink();
         }
-        if maker.consumer.end_block(block.split, std::mem::take(&mut maker.hash_sum))?.is_break() {
-            break;
-        }
+        flow = maker.emitter.end_block(block.split)?;
     }
-    Ok(maker.key_reader.stats)
+    drop((blocks, block));
+    #[cfg(feature = "parquet")]
+    while flow.is_continue()
+        && let Some(group) = reader.next_row_group()?
+    {
+        flow = maker.take_row_group(group, thread)?;
+    }
+    let EntryMaker { key_reader, priorities, emitter, .. } = maker;
+    Ok(ScanStats {
+        keyless: emitter.keyless,
+        first_values: priorities.first_values,
+        ..key_reader.stats
+    })
 }
 
 struct EntryMaker<'a, C> {
     scan: &'a Scan<'a>,
-    hasher: KeyHasher,
-    /// As in [`EntryWindow`].
-    unwanted: u64,
     key_reader: KeyReader<'a>,
-    carried: Vec<u8>,
-    /// Of the current block.
-    hash_sum: u64,
-    consumer: &'a mut C,
+    priorities: Priorities<'a>,
+    emitter: Emitter<'a, C>,
 }
 
 impl<C: Consumer> EntryMaker<'_, C> {
@@ -120,7 +119,6 @@ impl<C: Consumer> EntryMaker<'_, C> {
         let (rules, text, layout) = (&dataset.rules, block.text(), block.csv.as_deref());
         let is_ordinary = dataset.role(block.split) == Role::Counted
             && !rules.skip_empty
-            && !steps.carries_records
             && text.len() <= context.io.max_line_bytes();
         let lines_are_keys =
             is_ordinary && rules.key.is_whole_line() && rules.key.passes_over_nothing();
@@ -128,35 +126,43 @@ impl<C: Consumer> EntryMaker<'_, C> {
             && !lines_are_keys
             && text.len() <= context.layout().share_bytes / 2
             && quick_keys.start(text, layout);
-
-        let (mut records, base) = (block.records(dataset), block.position(dataset));
+        let carries_nothing =
+            !steps.carries_records && !steps.carries_lines && rules.keep.is_first();
         if has_quick_keys {
             context.io.observer.took_shortcut("quick keys");
-            while let Some(window) = quick_keys.next_window(text, &mut records, layout) {
-                match window.keys.contains(&Span::NONE) {
-                    true => self.take_mixed_window(block, window)?,
-                    false => self.take_window(base, window)?,
+        }
+
+        let (mut records, base) = (block.records(dataset), block.position(dataset));
+        let mut line_counter = block.line_counter(dataset).filter(|_| steps.carries_lines);
+        loop {
+            let window = match has_quick_keys {
+                true => quick_keys.next_window(text, &mut records, layout),
+                false => records.next_window().map(|records| {
+                    let keys = if lines_are_keys {
+                        records
+                    } else {
+                        &[Span::NONE; WINDOW][..records.len()]
+                    };
+                    KeyWindow { records, keys, text }
+                }),
+            };
+            let Some(window) = window else { return Ok(()) };
+            if !carries_nothing || !(lines_are_keys || has_quick_keys) {
+                for (&record, &key) in window.records.iter().zip(window.keys) {
+                    let key = (key != Span::NONE).then(|| key.of(window.text));
+                    self.take_record(
+                        block,
+                        record,
+                        key,
+                        line_counter.as_mut().map(|count| count(record.start)),
+                    )?;
                 }
-            }
-            return Ok(());
-        }
-        let mut lines_before = block
-            .line_counter(dataset)
-            .filter(|_| self.scan.question.locate && steps.carries_records);
-        while let Some(spans) = records.next_window() {
-            if lines_are_keys {
-                self.take_window(base, KeyWindow { records: spans, keys: spans, text })?;
-                continue;
-            }
-            for &span in spans {
-                self.take_record(
-                    block,
-                    span,
-                    lines_before.as_mut().map(|count| count(span.start)),
-                )?;
+            } else if has_quick_keys && window.keys.contains(&Span::NONE) {
+                self.take_mixed_window(block, window)?;
+            } else {
+                self.take_window(base, window)?;
             }
         }
-        Ok(())
     }
 
     /// Takes a window in which some records are not ordinary.
@@ -165,7 +171,7 @@ impl<C: Consumer> EntryMaker<'_, C> {
         for (&record, &key) in window.records.iter().zip(window.keys) {
             (records[count], keys[count]) = (record, key);
             if key == Span::NONE {
-                self.take_record(block, record, None)?;
+                self.take_record(block, record, None, None)?;
             } else {
                 count += 1;
             }
@@ -183,7 +189,7 @@ impl<C: Consumer> EntryMaker<'_, C> {
         let (mut digests, mut keys) = ([[0; DIGEST_BYTES]; WINDOW], [Span::default(); WINDOW]);
         for (index, key) in window.keys.iter().enumerate() {
             let start = (index * DIGEST_BYTES) as u32;
-            digests[index] = self.hasher.digest(key.of(window.text));
+            digests[index] = self.emitter.hasher.digest(key.of(window.text));
             keys[index] = Span { start, end: start + DIGEST_BYTES as u32 };
         }
         self.route_window(
@@ -194,68 +200,92 @@ impl<C: Consumer> EntryMaker<'_, C> {
 
     #[inline(never)]
     fn route_window(&mut self, base: u64, keys: KeyWindow) -> Result<()> {
-        let (hasher, mut hashes) = (&self.hasher, [0; WINDOW]);
+        let Emitter { hasher, hash_sum, consumer, unwanted, .. } = &mut self.emitter;
+        let mut hashes = [0; WINDOW];
         for (key, hash) in keys.keys.iter().zip(&mut hashes) {
             *hash = hasher.hash_in_text(key.key_in(keys.text));
-            self.consumer.prefetch(*hash);
+            consumer.prefetch(*hash);
         }
-        self.hash_sum = hashes.iter().fold(self.hash_sum, |sum, &hash| sum.wrapping_add(hash));
-        self.consumer.take_window(&EntryWindow {
-            hashes: &hashes,
-            keys,
-            base,
-            unwanted: self.unwanted,
+        *hash_sum = hashes.iter().fold(*hash_sum, |sum, &hash| sum.wrapping_add(hash));
+        consumer.take_window(&EntryWindow { hashes: &hashes, keys, base, unwanted: *unwanted })
+    }
+
+    /// Takes any record. An ordinary one may have its `quick_key`.
+    #[inline(never)]
+    fn take_record(
+        &mut self,
+        block: &Block,
+        span: Span,
+        quick_key: Option<&[u8]>,
+        lines_before: Option<u64>,
+    ) -> Result<()> {
+        let Self { scan: Scan { dataset, context, .. }, key_reader, priorities, emitter } = self;
+        let key = match quick_key {
+            Some(key) => {
+                key_reader.stats.groups[0].records += 1;
+                CountsAs::Key(key)
+            }
+            None => key_reader.take(block, span)?,
+        };
+        if quick_key.is_none() && dataset.role(block.split) != Role::Counted {
+            let CountsAs::Key(key) = key else { return Ok(()) };
+            emitter.list(block.split, key)?;
+            return key_reader
+                .other_keys(span.of(block.text()), |key| emitter.list(block.split, key));
+        }
+        let priority = if let CountsAs::Key(_) = key { priorities.of(block, span)? } else { &[] };
+        let position = block.position(dataset) + u64::from(span.start);
+        emitter.count(Counted { key, position, priority, lines_before }, |carried| {
+            block.push_printed(span, carried, dataset, &context.io)
         })
     }
 
-    /// Takes any record. If it is to be carried with its line, so many lines of its split precede it.
-    #[inline(never)]
-    fn take_record(&mut self, block: &Block, span: Span, lines_before: Option<u64>) -> Result<()> {
-        let Self {
-            scan: Scan { dataset, context, question, steps, .. },
-            hasher,
-            key_reader,
-            carried,
-            hash_sum,
-            consumer,
-            ..
-        } = self;
-        let (role, terminator) = (dataset.role(block.split), dataset.rules.terminator);
-        let position = block.position(dataset) + u64::from(span.start);
-        let mut take = |entry: Entry| {
-            let digest = question.digest.then(|| hasher.digest(entry.key));
-            let key = digest.as_ref().map_or(entry.key, |digest| digest);
-            let hash = hasher.hash(key);
-            *hash_sum = hash_sum.wrapping_add(hash);
-            consumer.take(hash, &Entry { key, ..entry })
-        };
-        let wants_keyless = role == Role::Counted
-            && question.kind != Kind::Count
-            && (question.min_count == 1 || steps.listed == Listed::Dropped);
-        // No real key starts with the terminator, and no other record has this position.
-        let mut stand_in = [terminator; 9];
-        let key = match key_reader.take(block, span)? {
-            CountsAs::Key(key) => key,
-            CountsAs::Keyless if wants_keyless => {
-                key_reader.stats.keyless += 1;
-                stand_in[1..].copy_from_slice(&position.to_be_bytes());
-                &stand_in
+    /// Takes all rows of `group`. Every so many count as a block.
+    #[cfg(feature = "parquet")]
+    fn take_row_group(
+        &mut self,
+        group: dupmill_records::input::DueGroup,
+        thread: &JobThread,
+    ) -> Result<ControlFlow<()>> {
+        const BLOCK_ROWS: u64 = 4096;
+        let Self { scan: Scan { dataset, steps, .. }, key_reader, priorities, emitter } = self;
+        let (split, first, rows_before) =
+            (group.split, group.positions().start, group.rows_before());
+        let (is_counted, mut flow) =
+            (dataset.role(split) == Role::Counted, ControlFlow::Continue(()));
+        let (mut room, group) = (group.room(thread), group.open()?);
+        let with_json = is_counted && steps.carries_records;
+        group.scan(&mut room, with_json, (&mut key_reader.stats, priorities), |row| {
+            if row.number % BLOCK_ROWS == 0 && flow.is_continue() {
+                thread.check()?;
+                flow = emitter.end_block(split)?;
             }
-            CountsAs::Keyless | CountsAs::Nothing => return Ok(()),
-        };
-        if role != Role::Counted {
-            let flags = if role == Role::Exclude { EXCLUDED } else { INTERSECTED };
-            let mut list =
-                |key: &[u8]| take(Entry { count: 0, flags, ..Entry::new(key, NO_POSITION) });
-            list(key)?;
-            return key_reader.other_keys(span.of(block.text()), list);
-        }
-        carried.clear();
-        if steps.carries_records {
-            carried.extend(lines_before.into_iter().flat_map(u64::to_le_bytes));
-            block.push_printed(span, carried, dataset, &context.io)?;
-            carried.push(terminator);
-        }
-        take(Entry { record: carried, ..Entry::new(key, position | self.unwanted) })
+            let lines_before = steps.carries_lines.then_some(rows_before + row.number);
+            match row.key {
+                key if is_counted => {
+                    let counted = Counted {
+                        key,
+                        position: first + row.number,
+                        priority: row.priority,
+                        lines_before,
+                    };
+                    emitter.count(counted, |carried| {
+                        carried.extend_from_slice(row.json);
+                        Ok(())
+                    })
+                }
+                CountsAs::Key(key) => emitter.list(split, key),
+                CountsAs::Keyless | CountsAs::Nothing => Ok(()),
+            }
+        })?;
+        self.shrink();
+        group.finish().map(|()| flow)
+    }
+
+    /// Frees what a long record made it allocate.
+    fn shrink(&mut self) {
+        self.key_reader.shrink();
+        self.priorities.shrink();
+        self.emitter.shrink();
     }
 }

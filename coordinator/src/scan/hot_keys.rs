@@ -142,7 +142,7 @@ impl HotKeys {
         if !known.is_same(key) {
             return false;
         }
-        occurrences.absorb(Occurrences { count: 1, position });
+        occurrences.absorb(Occurrences { count: 1, position }, [&[], &[]]);
         let (start, head) = (offset as usize, encode(occurrences));
         self.arena[start..start + head.len()].copy_from_slice(&head);
         true

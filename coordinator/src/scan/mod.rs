@@ -1,5 +1,6 @@
 //! The first operation: read splits, take keys, and route entries to partitions.
 
+mod emitter;
 mod entries;
 mod hot_keys;
 mod prefilter;
@@ -112,7 +113,8 @@ impl<'a> Scan<'a> {
     }
 
     fn reader(&self, splits: Range<usize>, takes_checksums: bool) -> Reader<'a> {
-        let mode = if self.question.locate { ReadMode::Sequential } else { ReadMode::Parallel };
+        let numbers_lines = self.question.locate || self.question.audit;
+        let mode = if numbers_lines { ReadMode::Sequential } else { ReadMode::Parallel };
         let mut reader = Reader::new(self.dataset, &self.context.io, splits, mode);
         reader.takes_checksums = takes_checksums;
         reader

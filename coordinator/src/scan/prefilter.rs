@@ -52,7 +52,7 @@ impl RepeatFilter {
         } else {
             scan.splits.clone()
         };
-        let applies = choice != Prefilter::Off;
+        let applies = choice != Prefilter::Off && !dataset.has_parquet(scan.splits.clone());
         let Some(stored_bytes) = dataset.stored_bytes(splits.clone()).filter(|_| applies) else {
             return Ok(None);
         };

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use dupmill_common::entries::{
-    Batcher, Books, Entry, KeyHasher, OCCURRENCE, Returned, Sink, partition_of,
+    Batcher, Books, Entry, KeyHasher, Losers, OCCURRENCE, Returned, Sink, partition_of,
 };
 use dupmill_common::error::Result;
 use dupmill_common::index_list::IndexList;
@@ -19,6 +19,7 @@ pub struct Router<'a, S> {
     is_first_scan: bool,
     set_aside: u64,
     returned: Returned,
+    losers: Losers,
     books: Vec<Books>,
     hot_keys: HotKeys,
     lanes: Lanes<S>,
@@ -46,6 +47,7 @@ impl<'a, S: Sink> Router<'a, S> {
             is_first_scan,
             set_aside: 0,
             returned: steps.selection.returned,
+            losers: steps.selection.losers(),
             books: vec![Books::default(); partitions],
             hot_keys: HotKeys::new(2 * scan.context.layout().share_bytes),
             lanes: Lanes { hasher: KeyHasher::new(hash), partitions, batcher },
@@ -61,7 +63,7 @@ impl<'a, S: Sink> Router<'a, S> {
 
     /// The table of hot keys forgets the positions of losing records.
     fn may_count_hot_keys(&self) -> bool {
-        self.returned != Returned::Rest
+        self.losers == Losers::Forgotten
     }
 
     /// Under `--all`, a record has an entry of its own beside its key's.
@@ -93,7 +95,7 @@ impl<S: Sink> Consumer for Router<'_, S> {
             self.push_occurrence(hash, &entry)?;
             entry.record = &[];
         }
-        let is_plain = entry.count == 1 && entry.record.is_empty();
+        let is_plain = entry.count == 1 && entry.carried_bytes() == 0;
         if is_plain && self.may_count_hot_keys() && self.hot_keys.absorb(hash, &entry) {
             return Ok(());
         }

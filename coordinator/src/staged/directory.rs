@@ -91,7 +91,7 @@ impl Directory {
     pub fn adopt(&self, schedule: &Schedule, old: Option<&Schedule>) -> Result<bool> {
         let text = seal(schedule)?;
         if let Some(old) = old {
-            let close = || self.storage.remove(&self.work(old), &[OPEN.into()]);
+            let close = || self.storage.remove(&self.work(old), &[OPEN]);
             let problem = "one of its tasks is publishing; run this again when that has ended";
             let closed = self.storage.with_sole_lock(&self.location.join(SCHEDULE), close);
             closed.ok_or_else(|| Error::data(&self.location, problem))??;
@@ -135,7 +135,7 @@ impl Directory {
             self.storage.write(&self.location.join(SCHEDULE), &text)?;
         }
         if id_in(REPORT)?.as_ref() == Some(&old.id) {
-            self.storage.remove(&self.location, &[REPORT.into()])?;
+            self.storage.remove(&self.location, &[REPORT])?;
         }
         self.storage.remove_folder(&self.work(old))?;
         id_in(SCHEDULE)
@@ -190,7 +190,7 @@ impl Directory {
 
     /// Removes the files of a schedule's tasks.
     pub fn clear(&self, schedule: &Schedule) -> Result<()> {
-        self.storage.remove(&self.work(schedule), &[OPEN.into()])?;
+        self.storage.remove(&self.work(schedule), &[OPEN])?;
         self.storage.remove_folder(&self.work(schedule))
     }
 
@@ -203,7 +203,7 @@ impl Directory {
             return Ok(());
         }
         own.into_iter().try_for_each(|name| match name.starts_with(SUCCESSOR_PREFIX) {
-            true => self.storage.remove(&self.location, &[name.into()]),
+            true => self.storage.remove(&self.location, &[name]),
             false => self.storage.remove_folder(&self.location.join(name)),
         })
     }

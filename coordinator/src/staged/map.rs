@@ -36,6 +36,7 @@ pub fn run(task: &mut Task) -> Result<Mapped> {
         IoNeeds {
             downloads: dataset.files.is_remote(),
             pattern,
+            footer_bytes: dataset.files.footer_bytes(),
             by_value: question.rules.key.by_value,
             ..task.needs()
         },
@@ -43,12 +44,9 @@ pub fn run(task: &mut Task) -> Result<Mapped> {
         0,
     )?;
     let check_inputs = || {
-        splits.clone().map(|split| dataset.input(split)).try_for_each(|input| {
-            // Reads of an object are pinned to its version.
-            let is_same = input.location.is_remote()
-                || context.io.storage.stamp(&input.location)? == input.stamp;
-            if is_same { Ok(()) } else { Err(input.changed()) }
-        })
+        splits
+            .clone()
+            .try_for_each(|split| dataset.input(split).check_unchanged(&context.io.storage))
     };
     let mut scan =
         Scan::new(dataset, context, question, schedule.plan(), splits.clone(), schedule.hash);

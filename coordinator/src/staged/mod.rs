@@ -4,6 +4,7 @@ mod allocation;
 mod directory;
 mod engine;
 mod map;
+mod part;
 mod publish;
 mod ranges;
 mod records;
@@ -53,9 +54,8 @@ pub(crate) fn run(request: &Request, mut files: InputSet, job_dir: &Location) ->
     let definition = JobDefinition::new(request, &files)?;
     let mut needs = request.needs_to_read(&files);
     needs.listed_bytes *= LIST_COPIES;
-    let carries_records = Plan::usual(question).steps(question).carries_records;
-    let context =
-        &request.context(needs, move |_| Demand { carries_records, ..Demand::default() })?;
+    let demand = Plan::usual(question).steps(question).demand(question);
+    let context = &request.context(needs, move |_| demand(Demand::default()))?;
     // Tasks run in other folders, and on other machines.
     files.inputs.iter_mut().for_each(|input| input.location = input.location.resolved());
     let open_report =
@@ -64,6 +64,7 @@ pub(crate) fn run(request: &Request, mut files: InputSet, job_dir: &Location) ->
     for destination in definition.publication().record_outputs() {
         match destination {
             Destination::Folder(folder) => folder.check(storage)?,
+            Destination::Mirror(mirror) => drop(mirror.prepare(&context.io)?),
             Destination::File { location, .. } => drop(context.io.draft(location)?.probed()?),
         }
     }

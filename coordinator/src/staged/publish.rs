@@ -2,32 +2,31 @@
 //!
 //! Every step before the record can be done again, so it too may be killed or run twice at once.
 
-use std::io::Read;
 use std::sync::Mutex;
 
 use dupmill_common::entries::{Books, KeyStats};
-use dupmill_common::error::{Error, Result};
+use dupmill_common::error::Result;
 use dupmill_common::memory::peak_memory_bytes;
 use dupmill_common::threads::lock;
-use dupmill_records::context::{IoContext, IoNeeds};
+use dupmill_records::context::IoNeeds;
 use dupmill_records::observer::Observer;
-use dupmill_records::output::{Destination, Finished, FinishedPart, Output};
+use dupmill_records::output::{Destination, Output};
 
 use super::directory::{Completion, Directory};
 use super::map::{self, Mapped};
+use super::part::gather;
 use super::records::Done;
 use super::reduce::Reduced;
 use super::schedule::{Schedule, now};
 use super::stage::Stage;
 use super::status::StageCost;
 use super::task::{Task, TaskSetting};
-use super::write::{Part, Written};
+use super::write::Written;
+use crate::plan::Printed;
 use crate::report::Report;
 
 /// In the work folder: where the report is to go, if the command that planned the job does not wait for it.
 const REPORT_DESTINATION: &str = "report-destination.json";
-/// How much of a piece is copied at once.
-const COPY_BYTES: usize = 1 << 20;
 
 /// Has the publish task write the report to `file`, in whichever process it runs. Without a
 /// `file`, it withdraws what an earlier command asked for.
@@ -41,7 +40,7 @@ pub fn ask_for_report(
     match file.filter(|file| file.device().is_none()) {
         Some(file) => directory.write(&request, &file.clone().resolved()),
         None if directory.storage.stamp(&request)?.is_none() => Ok(()),
-        None => directory.storage.remove(&work, &[REPORT_DESTINATION.into()]),
+        None => directory.storage.remove(&work, &[REPORT_DESTINATION]),
     }
 }
 
@@ -62,10 +61,13 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
     let writes = task.done::<Written>(Stage::Write)?;
     let reduces = task.done::<Reduced>(Stage::Reduce)?;
     let mut maps = task.done::<Mapped>(Stage::Map)?;
-    let uploads =
-        publication.record_outputs().filter(|output| output.location().is_remote()).count();
-    let needs = IoNeeds { uploads, ..task.needs_to_shuffle() };
-    let context = &task.context(needs, maps.len() + 2 * writes.len(), 0)?.io;
+    let mut needs = IoNeeds { uploads: 0, ..task.needs_to_shuffle() };
+    for output in publication.record_outputs() {
+        needs.uploads += usize::from(output.location().is_remote());
+        needs.listed_bytes += output.listed_bytes(dataset.files.counted());
+    }
+    let mirrored = if definition.question.mirror { dataset.files.inputs.len() } else { 0 };
+    let context = &task.context(needs, maps.len() + 2 * writes.len() + 3 * mirrored, 0)?.io;
 
     let mut bounds = writes.iter().filter_map(|write| write.result.bounds);
     if bounds.next().is_some_and(|first| bounds.any(|other| other != first)) {
@@ -74,12 +76,14 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
     let scanned: Books = maps.iter().map(|map| map.result.books).sum();
     scanned.balance(reduces.iter().map(|reduce| reduce.result.books).sum(), "the job")?;
     let key_stats: KeyStats = reduces.iter().map(|reduce| reduce.result.key_stats).sum();
-    let printed = writes.iter().map(|write| write.result.printed).sum();
+    let printed = writes.iter().map(|write| &write.result);
+    let printed: Printed =
+        printed.map(|it| Printed { records: it.printed, verdicts: it.verdicts }).sum();
     let (stats, summaries) = map::findings(schedule, &mut maps);
     schedule.steps().check_printed(
         &definition.question,
         stats.groups[0].records,
-        key_stats.selected,
+        &key_stats,
         printed,
     )?;
     let warnings = Mutex::new(Vec::new());
@@ -87,14 +91,32 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
         lock(&warnings).push(warning.to_owned())
     });
 
-    let removed = writes.iter().filter_map(|write| write.result.removed.as_ref());
-    let mut side = Vec::from_iter(
-        definition.removed.as_ref().map(|file| gather(task, file, removed, context)).transpose()?,
-    );
+    let mut side = Vec::new();
+    if let Some(file) = &definition.removed {
+        side.push(gather(
+            task,
+            file,
+            writes.iter().flat_map(|write| &write.result.removed),
+            context,
+        )?);
+    }
+    if let Some(file) = &definition.audit {
+        side.push(gather(
+            task,
+            file,
+            writes.iter().flat_map(|write| &write.result.audit),
+            context,
+        )?);
+    }
     let main =
         gather(task, &definition.output, writes.iter().map(|write| &write.result.kept), context)?;
 
-    let mut report = Report::new(dataset, &summaries, &stats, &key_stats, printed);
+    let mut report =
+        Report::new(&definition.question, dataset, &summaries, &stats, &key_stats, printed.records);
+    if schedule.has_first_reading_rules() {
+        // The tasks of that release did not count reasons.
+        report.dropped.clear();
+    }
     let costs =
         maps.iter().map(cost).chain(reduces.iter().map(cost)).chain(writes.iter().map(cost));
     for (spilled_bytes, peak_bytes) in costs.chain([(0, peak_memory_bytes(std::process::id()))]) {
@@ -129,10 +151,12 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
             ],
         });
         // Unlike their stamps, the lengths stay the same when a twin publishes again.
-        let recorded = publication.lengths(writes.len(), &context.storage).and_then(|lengths| {
-            completion.output_bytes = lengths;
-            directory.complete(schedule, completion)
-        });
+        let recorded = publication
+            .lengths(writes.len(), &dataset.files, &context.storage)
+            .and_then(|lengths| {
+                completion.output_bytes = lengths;
+                directory.complete(schedule, completion)
+            });
         after_publishing(recorded, &**observer);
         Ok(())
     })?;
@@ -145,51 +169,4 @@ fn cost<T>(done: &Done<T>) -> (u64, u64) {
 
 fn stage_cost<T>(tasks: &[Done<T>]) -> Option<StageCost> {
     StageCost::of(tasks.iter().map(|done| done.effort))
-}
-
-/// Checks an output's `parts`, and joins them if it is one file.
-fn gather<'a>(
-    task: &mut Task,
-    destination: &Destination,
-    parts: impl Iterator<Item = &'a Part>,
-    context: &IoContext,
-) -> Result<Finished> {
-    if let Destination::Folder(folder) = destination {
-        folder.check(&context.storage)?;
-        let checked = parts.enumerate().map(|(writer, part)| {
-            let Part::Parked(parked) = part else { return Err(task.unfit_records()) };
-            task.rely_on(parked.place(), Stage::Write, writer);
-            parked.check().map(|()| FinishedPart::Parked(parked.clone()))
-        });
-        return Ok(Finished::Folder(folder.clone(), checked.collect::<Result<_>>()?, None));
-    }
-    let (mut pieces, mut checksums) = (Vec::new(), Vec::new());
-    for (writer, part) in parts.enumerate() {
-        let Part::Piece { name, bytes, checksum } = part else { return Err(task.unfit_records()) };
-        let (location, _) = pieces.push_mut((task.work().join(name), 0..*bytes));
-        task.rely_on(&*location, Stage::Write, writer);
-        checksums.push(*checksum);
-        task.effort.read_bytes += bytes;
-        task.effort.written_bytes += bytes;
-    }
-    // The pieces are compressed already, as members of one archive.
-    let mut output = Output::verbatim(destination, context)?;
-    let mut buffer = vec![0; context.layout().share_bytes.min(COPY_BYTES)];
-    let queue = context.queue(&pieces);
-    while let Some((writer, bytes)) = queue.next()? {
-        let (location, range) = &pieces[writer];
-        let mut bytes = bytes.map_err(Error::reading_run(location))?;
-        let mut checksum = crc32fast::Hasher::new();
-        for offset in range.clone().step_by(buffer.len()) {
-            let length = (range.end - offset).min(buffer.len() as u64);
-            let chunk = &mut buffer[..length as usize];
-            bytes.read_exact(chunk).map_err(Error::reading_run(location))?;
-            checksum.update(chunk);
-            output.write_text(chunk)?;
-        }
-        if checksum.finalize() != checksums[writer] {
-            return Err(Error::damaged(location, "it fails its checksum"));
-        }
-    }
-    output.finish()
 }

@@ -28,7 +28,7 @@ pub struct Reduced {
     /// The positions to drop. They have a name of their own, so that no task can take them for those to print.
     #[serde(skip_serializing_if = "Option::is_none")]
     dropped: Option<ShuffleFile>,
-    /// The positions of the entries to print, if `--removed` needs them apart.
+    /// The positions of the entries to print, and any verdicts, if the dropped records need them apart.
     pub positions: Option<ShuffleFile>,
     /// The counted side, of all its partitions together.
     pub books: Books,

@@ -62,9 +62,10 @@ fn change(schedule: &Schedule, definition: &JobDefinition, files: &InputSet) -> 
     if schedule.definition != *definition || roles(planned) != roles(files) {
         return Some("its options were different".into());
     }
-    // --locate prints the names as they were typed.
+    // --locate and --audit print the names as they were typed.
+    let prints_names = definition.question.locate || definition.question.audit;
     let differs = |(old, new): &(&Input, &Input)| {
-        old != new || (definition.question.locate && old.name != new.name)
+        old != new || old.mirrored != new.mirrored || (prints_names && old.name != new.name)
     };
     // Such a schedule keeps the files in it that are now passed over.
     let listed: HashSet<_> = files.inputs.iter().map(|input| &input.location).collect();
@@ -87,7 +88,7 @@ fn change(schedule: &Schedule, definition: &JobDefinition, files: &InputSet) -> 
 fn is_published(directory: &Directory, schedule: &Schedule) -> Result<bool> {
     let Some(completion) = directory.completion(schedule)? else { return Ok(false) };
     let (publication, parts) = (schedule.definition.publication(), schedule.tasks(Stage::Write));
-    let lengths = publication.lengths(parts, &directory.storage)?;
+    let lengths = publication.lengths(parts, &schedule.dataset.files, &directory.storage)?;
     // A record may leave out the lengths of all parts but the first.
     Ok(lengths.starts_with(&completion.output_bytes)
         && lengths.iter().all(Option::is_some)

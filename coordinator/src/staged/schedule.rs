@@ -47,6 +47,8 @@ pub struct JobDefinition {
     pub question: Question,
     pub output: Destination,
     pub removed: Option<Destination>,
+    #[serde(default)]
+    pub audit: Option<Destination>,
     pub hash: HashKind,
     pub max_line_bytes: Option<u64>,
     pub split_bytes: Option<u64>,
@@ -72,8 +74,9 @@ impl JobDefinition {
                 pipe.title()
             ));
         }
-        let (output, removed) =
-            (output.clone().resolved(), publication.removed.clone().map(Destination::resolved));
+        let output = output.clone().resolved();
+        let [removed, audit] = [&publication.removed, &publication.audit]
+            .map(|side| side.clone().map(Destination::resolved));
         let mut question = request.question.clone();
         if question.order == OutputOrder::Any {
             // Runs need some order, and this one needs no sampled bounds.
@@ -81,7 +84,15 @@ impl JobDefinition {
         }
         let [max_line_bytes, split_bytes] =
             [options.read.max_line, options.split_size].map(|size| Some(size?.0));
-        Ok(Self { question, output, removed, hash: options.hash, max_line_bytes, split_bytes })
+        Ok(Self {
+            question,
+            output,
+            removed,
+            audit,
+            hash: options.hash,
+            max_line_bytes,
+            split_bytes,
+        })
     }
 
     /// How much one map task reads, of `files` that are cut into `max_tasks` by default.
@@ -93,7 +104,7 @@ impl JobDefinition {
 
     /// The outputs that hold its records.
     pub fn publication(&self) -> Publication {
-        Publication::new(Some(self.output.clone()), self.removed.clone(), None)
+        Publication::new(Some(self.output.clone()), self.removed.clone(), self.audit.clone())
     }
 }
 
@@ -291,7 +302,25 @@ impl Schedule {
     /// The splits whose records a write task prints, where it prints in input order.
     pub fn write_splits(&self, task: usize) -> Range<usize> {
         let first_map = |task: usize| task * self.map_starts.len() / self.tasks(Stage::Write);
-        self.first_split(first_map(task))..self.first_split(first_map(task + 1))
+        let start = |task| {
+            let (dataset, split) = (&self.dataset, self.first_split(first_map(task)));
+            // One task writes all of a mirror's file.
+            match dataset.splits.get(split).filter(|_| self.definition.question.mirror) {
+                Some(within) if split > dataset.first_split_of(within.input) => {
+                    dataset.first_split_of(within.input + 1)
+                }
+                _ => split,
+            }
+        };
+        start(task)..start(task + 1)
+    }
+
+    /// The counted inputs that those splits are of.
+    pub fn write_inputs(&self, task: usize) -> Range<usize> {
+        match &self.dataset.splits[self.dataset.counted(self.write_splits(task))] {
+            [] => 0..0,
+            splits => splits[0].input..splits[splits.len() - 1].input + 1,
+        }
     }
 
     fn first_split(&self, map: usize) -> usize {
@@ -316,7 +345,10 @@ fn choose_plan(scan: &Scan, map_starts: &[usize]) -> Plan {
     // Finding out takes a read of the first map task's input, which must be a small part of the job.
     let pays =
         || map_starts.len() >= MIN_TASKS_TO_SAMPLE && repeats_are_rare(scan, 0..map_starts[1]);
-    if Plan::can_drop_singles(question, dataset) || (may_drop && pays()) {
+    if Plan::can_drop_singles(question, dataset)
+        || Plan::must_list_dropped(question)
+        || (may_drop && pays())
+    {
         Plan::DropPositions
     } else {
         usual

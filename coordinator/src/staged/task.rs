@@ -178,18 +178,20 @@ impl<'a> Task<'a> {
     ) -> Result<Arc<Context>> {
         let TaskSetting { directory, schedule, resources, observer } = self.setting;
         needs.max_line = schedule.definition.max_line_bytes.map(Size);
-        needs.listed_bytes = (tasks + schedule.dataset.splits.len()) * LISTED_BYTES;
-        let carries_records = schedule.steps().carries_records;
-        let demand = move |_| Demand {
-            carries_records,
-            received_entry_bytes: block_bytes as usize,
-            ..Demand::default()
-        };
+        needs.listed_bytes += (tasks + schedule.dataset.splits.len()) * LISTED_BYTES;
+        let own = Demand { received_entry_bytes: block_bytes as usize, ..Demand::default() };
+        let demand = schedule.steps().demand(&schedule.definition.question);
         // Progress is read from the job directory.
         let observer = Arc::clone(observer);
         let only_warnings: Arc<dyn Observer> =
             Arc::new(move |warning: &str| observer.warn(warning));
-        let io = IoContext::new(resources, needs, demand, &directory.storage, &only_warnings)?;
+        let io = IoContext::new(
+            resources,
+            needs,
+            move |_| demand(own),
+            &directory.storage,
+            &only_warnings,
+        )?;
         // A task may fail without its job, if a twin has done the work.
         let context = Context::new(io, resources, directory.cancellation.child());
         Ok(Arc::clone(self.context.insert(Arc::new(context))))

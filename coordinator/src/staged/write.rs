@@ -1,44 +1,35 @@
 //! A write task: sorts its slices of all reduce files, and prints them as one part of the output.
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
-use std::sync::Mutex;
 
 use dupmill_common::entries::{Books, Entry, Order};
-use dupmill_common::error::{Error, Result};
-use dupmill_common::threads::lock;
-use dupmill_records::context::{IoContext, IoNeeds};
-use dupmill_records::output::{Destination, Encoder};
-use dupmill_records::storage::{Draft, Parked};
+use dupmill_common::error::Result;
+use dupmill_records::context::IoNeeds;
+use dupmill_records::output::Destination;
 use serde::{Deserialize, Serialize};
 
 use super::map::{self, Mapped};
+use super::part::{Part, PartWriter};
 use super::reduce::Reduced;
 use super::shuffle::{ShuffleFile, Slices};
 use super::stage::Stage;
 use super::task::Task;
 use crate::context::Context;
 use crate::order::{Sorter, SorterInput};
-use crate::print::{Outlet, Outlets, Printing, RecordFormat, TextOutput};
+use crate::print::{Outlets, Printing, RecordFormat};
 
 /// What a write task leaves.
 #[derive(Serialize, Deserialize)]
 pub struct Written {
     pub kept: Part,
     pub removed: Option<Part>,
+    #[serde(default)]
+    pub audit: Option<Part>,
     pub printed: u64,
+    #[serde(default)]
+    pub verdicts: u64,
     /// That of the reduce tasks that it read from.
     pub bounds: Option<u32>,
-}
-
-/// One task's share of an output.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Part {
-    /// A part of an output folder, waiting there unseen, so that publishing copies nothing.
-    Parked(Parked),
-    /// A piece of a single file, in the work folder.
-    Piece { name: String, bytes: u64, checksum: u32 },
 }
 
 /// Runs the task.
@@ -57,10 +48,12 @@ pub fn run(task: &mut Task) -> Result<Written> {
     let mut needs = IoNeeds {
         downloads: task.needs_to_shuffle().downloads
             || (steps.rereads(question) && dataset.files.is_remote()),
+        footer_bytes: 2 * dataset.files.footer_bytes(),
         ..IoNeeds::default()
     };
     let publication = definition.publication();
-    publication.record_outputs().for_each(|output| output.add_needs(&mut needs));
+    let inputs = &dataset.files.inputs[schedule.write_inputs(index)];
+    publication.record_outputs().for_each(|output| output.add_needs(inputs, &mut needs));
     needs.uploads = needs.uploads.max(task.needs().uploads * publication.record_outputs().count());
     // The blocks of the map files tell how long a line that is read again may be.
     let files = selected.iter().copied().chain(maps.iter().map(|map| &map.result.file));
@@ -90,20 +83,29 @@ pub fn run(task: &mut Task) -> Result<Written> {
     let positions = positions.map(|files| sorted(Order::Position, index, files)).transpose()?;
 
     let format = &RecordFormat::new(question, steps, dataset, &summaries)?;
-    let kept = PartWriter::open(task, &definition.output, "part", &format.header(), &context.io)?;
-    let open_removed =
-        |file| PartWriter::open(task, file, "removed", &format.bare().header(), &context.io);
-    let removed = definition.removed.as_ref().map(open_removed).transpose()?;
-    let outlets = Outlets {
-        kept: prints.then_some(Outlet::Text(&kept)),
-        removed: removed.as_ref().map(|removed| Outlet::Text(removed)),
+    let mut open = |output, extension| PartWriter::open(task, output, extension, &context.io);
+    let kept = open(&definition.output, "part")?;
+    let removed = definition.removed.as_ref().map(|file| open(file, "removed")).transpose()?;
+    let audit = definition.audit.as_ref().map(|file| open(file, "audit")).transpose()?;
+    let mut outlets = Outlets {
+        kept: Some(kept.outlet()),
+        removed: removed.as_ref().map(PartWriter::outlet),
+        audit: audit.as_ref().map(PartWriter::outlet),
     };
+    // Every part of a folder has a header, but only the first piece of a file.
+    let is_folder = matches!(definition.output, Destination::Folder(_));
+    let (first_kept, first_removed) =
+        (outlets.kept.filter(|_| index == 0 || is_folder), outlets.removed.filter(|_| index == 0));
+    Outlets { kept: first_kept, removed: first_removed, audit: None }.print_headers(format)?;
+    outlets.kept.take_if(|_| !prints);
     let printing = Printing { format, context, summaries: &summaries, splits, outlets };
     let printed = printing.print(&selected, positions.as_ref())?;
     Ok(Written {
-        kept: kept.finish(task)?,
-        removed: removed.map(|removed| removed.finish(task)).transpose()?,
-        printed,
+        kept: kept.finish(task, &context.io)?,
+        removed: removed.map(|removed| removed.finish(task, &context.io)).transpose()?,
+        audit: audit.map(|audit| audit.finish(task, &context.io)).transpose()?,
+        printed: printed.records,
+        verdicts: printed.verdicts,
         bounds: bounds.first().copied(),
     })
 }
@@ -123,82 +125,4 @@ fn load(slices: &Slices, sorter: &Sorter, context: &Context) -> Result<()> {
         input.finish().map(|()| books)
     })?;
     slices.books.balance(books.into_iter().sum(), "a range of the output")
-}
-
-struct PartWriter {
-    stream: Mutex<Encoder<Checksummed>>,
-    /// Its name, if it is a piece.
-    piece: Option<String>,
-}
-
-impl PartWriter {
-    fn open(
-        task: &mut Task,
-        destination: &Destination,
-        extension: &str,
-        header: &[u8],
-        context: &IoContext,
-    ) -> Result<Self> {
-        let (location, piece) = match destination {
-            Destination::Folder(folder) => {
-                context.storage.make_folder(&folder.location)?;
-                (folder.part(task.index), None)
-            }
-            Destination::File { .. } => {
-                let name = task.name_file(extension);
-                (task.work().join(&name), Some(name))
-            }
-        };
-        let draft = Checksummed {
-            draft: context.draft(&location)?.written_behind(),
-            bytes: 0,
-            checksum: crc32fast::Hasher::new(),
-        };
-        let writer =
-            Self { stream: Encoder::new(draft, destination.compression(), context)?.into(), piece };
-        if writer.piece.is_none() || task.index == 0 {
-            writer.append(header)?;
-        }
-        Ok(writer)
-    }
-
-    fn finish(self, task: &mut Task) -> Result<Part> {
-        let Checksummed { draft, bytes, checksum } =
-            self.stream.into_inner().expect("no thread has panicked").finish()?;
-        task.effort.written_bytes += bytes;
-        match self.piece {
-            Some(name) => {
-                draft.commit().map(|()| Part::Piece { name, bytes, checksum: checksum.finalize() })
-            }
-            None => Ok(Part::Parked(
-                task.parked.push_mut(draft.park(&format!("part-{}", task.tag))?).clone(),
-            )),
-        }
-    }
-}
-
-impl TextOutput for PartWriter {
-    fn append(&self, text: &[u8]) -> Result<()> {
-        lock(&self.stream).write_all(text).map_err(Error::io("write", "the output"))
-    }
-}
-
-/// Keeps the length and checksum of what passes.
-struct Checksummed {
-    draft: Draft,
-    bytes: u64,
-    checksum: crc32fast::Hasher,
-}
-
-impl Write for Checksummed {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.draft.write_all(bytes)?;
-        self.checksum.update(bytes);
-        self.bytes += bytes.len() as u64;
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.draft.flush()
-    }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::size::Size;
-use dupmill_common::threads::{Cancellation, in_parallel};
+use dupmill_common::threads::map_in_parallel;
 use serde::{Deserialize, Serialize};
 
 use super::decode::{Decoding, LINE_END_SAMPLE_BYTES, swap_line_ends};
@@ -19,7 +19,7 @@ use crate::storage::Storage;
 /// Files up to this size are read whole, so nobody needs to look into them beforehand.
 const SMALL_FILE_BYTES: u64 = 1 << 20;
 /// The most threads that look into inputs at once. Each holds about half a MiB.
-const MAX_THREADS: usize = 16;
+pub(super) const MAX_THREADS: usize = 16;
 /// How far a file is read again only to name a line in a message.
 const COUNTING_LIMIT_BYTES: u64 = 4 << 30;
 
@@ -36,6 +36,17 @@ pub struct Split {
     /// Whether the input is known to need no decoding, so that reading can start anywhere. A range of
     /// CSV is then whole rows.
     pub plain: bool,
+    /// There are some if the input is Parquet. Offsets are then the numbers of rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub row_groups: Option<RowGroups>,
+}
+
+/// Neighbouring row groups of one file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RowGroups {
+    pub first: usize,
+    pub count: usize,
+    pub stored_bytes: u64,
 }
 
 /// Where a record starts.
@@ -64,10 +75,19 @@ pub struct Dataset {
 
 impl Dataset {
     /// Cuts plain files into splits of `split_bytes`, which is 4 or more, to keep a byte-order mark whole.
-    pub fn new(files: InputSet, rules: Rules, split_bytes: u64, storage: &Storage) -> Result<Self> {
+    /// Parquet is cut between row groups.
+    pub fn new(
+        mut files: InputSet,
+        rules: Rules,
+        split_bytes: u64,
+        storage: &Storage,
+    ) -> Result<Self> {
         let threads = if files.is_remote() && split_bytes < u64::MAX { MAX_THREADS } else { 1 };
         let plain_sizes = map_in_parallel(files.inputs.len(), threads, |index| {
             let input = &files.inputs[index];
+            if let Some(footer) = &input.footer {
+                return Ok(Some(footer.row_groups.iter().map(|(rows, _)| rows).sum()));
+            }
             // Threads share a file by reading at different offsets, but an object through one stream.
             let uncut_bytes = if input.location.is_remote() { u64::MAX } else { SMALL_FILE_BYTES };
             let is_csv = rules.key_for(files.groups[input.group].role).is_csv();
@@ -87,15 +107,23 @@ impl Dataset {
         let (mut splits, mut base) = (Vec::new(), 0);
         for (input, bytes) in plain_sizes.into_iter().enumerate() {
             let (plain, length) = (bytes.is_some(), bytes.unwrap_or(span));
-            let step = if plain { split_bytes } else { span };
-            let starts = (0..length.div_ceil(step)).map(|index| index * step);
-            splits.extend(starts.map(|start| Split {
-                input,
-                base,
-                start,
-                end: start + step.min(length - start),
-                plain,
-            }));
+            let whole = Split { input, base, start: 0, end: length, plain, row_groups: None };
+            if let Some(footer) = &mut files.inputs[input].footer {
+                cut_row_groups(
+                    whole,
+                    std::mem::take(&mut footer.row_groups),
+                    split_bytes,
+                    &mut splits,
+                );
+            } else {
+                let step = if plain { split_bytes } else { span };
+                let starts = (0..length.div_ceil(step)).map(|index| index * step);
+                splits.extend(starts.map(|start| Split {
+                    start,
+                    end: start + step.min(length - start),
+                    ..whole
+                }));
+            }
             base += length;
         }
         Ok(Self { files, splits, rules, table: OnceLock::new(), kept_texts: None })
@@ -110,6 +138,30 @@ impl Dataset {
     /// The input that a split is of.
     pub fn input(&self, split: usize) -> &Input {
         &self.files.inputs[self.splits[split].input]
+    }
+
+    /// Whether a split is its input's last.
+    pub fn ends_input(&self, split: usize) -> bool {
+        self.splits.get(split + 1).is_none_or(|next| next.input != self.splits[split].input)
+    }
+
+    /// The first split of the input with this index, or else the end.
+    pub fn first_split_of(&self, input: usize) -> usize {
+        self.splits.partition_point(|split| split.input < input)
+    }
+
+    /// Whether any of `splits` is Parquet.
+    pub fn has_parquet(&self, splits: Range<usize>) -> bool {
+        self.splits[splits].iter().any(|split| split.row_groups.is_some())
+    }
+
+    /// `key` as one of Parquet with the type of this number. Each type after the first adds a terminator.
+    pub fn typed_key<'a>(&self, key: &[u8], key_type: usize, scratch: &'a mut Vec<u8>) -> &'a [u8] {
+        scratch.clear();
+        scratch.extend(
+            key.iter().copied().chain(std::iter::repeat_n(self.rules.terminator, key_type)),
+        );
+        scratch
     }
 
     /// What a split is read for.
@@ -130,8 +182,9 @@ impl Dataset {
         summaries: &'a [SplitSummary],
     ) -> impl Iterator<Item = Range<u64>> + Clone + 'a {
         self.counted(splits).map(|split| {
-            let start = self.splits[split].base + self.splits[split].start;
-            start..start + summaries[split].bytes
+            let Split { base, start, end, row_groups, .. } = self.splits[split];
+            base + start
+                ..base + if row_groups.is_some() { end } else { start + summaries[split].bytes }
         })
     }
 
@@ -143,6 +196,7 @@ impl Dataset {
     /// How much is stored for `splits`, unless one is a pipe.
     pub fn stored_bytes(&self, splits: Range<usize>) -> Option<u64> {
         let bytes = |index: usize| match self.splits[index] {
+            Split { row_groups: Some(groups), .. } => Some(groups.stored_bytes),
             Split { plain: true, start, end, .. } => Some(end - start),
             _ => self.input(index).bytes(),
         };
@@ -221,6 +275,7 @@ impl Dataset {
     pub fn describe(&self, place: Place, storage: &Storage) -> String {
         let input = &self.files.inputs[place.input];
         match place.line.or_else(|| self.count_lines(input, place.offset, storage)) {
+            Some(row) if input.footer.is_some() => format!("{}, row {row}", input.title()),
             Some(line) => format!("{}, line {line}", input.title()),
             None => format!("{}, byte {}", input.title(), place.offset),
         }
@@ -237,23 +292,22 @@ impl Dataset {
     }
 }
 
-/// Calls `look` for each number below `count`, on up to so many `threads`, since each may wait on a server.
-pub(super) fn map_in_parallel<T: Send>(
-    count: usize,
-    threads: usize,
-    look: impl Fn(usize) -> Result<T> + Sync,
-) -> Result<Vec<T>> {
-    let threads = threads.min(count).clamp(1, MAX_THREADS);
-    let found = in_parallel(threads, &Cancellation::default(), |thread| {
-        let mut found = Vec::new();
-        while let Some(index) = thread.next_item(count)? {
-            found.push((index, look(index)?));
+/// Adds the splits of a `whole` file, whose `groups` have so many rows and bytes. Each has `split_bytes` or more, but the last.
+fn cut_row_groups(
+    whole: Split,
+    groups: Vec<(u64, u64)>,
+    split_bytes: u64,
+    splits: &mut Vec<Split>,
+) {
+    let (mut start, mut end, mut own) = (0, 0, RowGroups::default());
+    for (index, (rows, bytes)) in groups.into_iter().enumerate() {
+        if own.stored_bytes >= split_bytes {
+            splits.push(Split { start, end, row_groups: Some(own), ..whole });
+            (start, own) = (end, RowGroups { first: index, ..RowGroups::default() });
         }
-        Ok(found)
-    })?;
-    let mut found: Vec<_> = found.into_iter().flatten().collect();
-    found.sort_unstable_by_key(|(index, _)| *index);
-    Ok(found.into_iter().map(|(_, value)| value).collect())
+        (end, own.count, own.stored_bytes) = (end + rows, own.count + 1, own.stored_bytes + bytes);
+    }
+    splits.push(Split { start, end, row_groups: Some(own), ..whole });
 }
 
 /// Whether the bytes of `input` are its text, so that it can be cut anywhere.

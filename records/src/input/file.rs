@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::spool::Spool;
 use crate::observer::Observer;
+use crate::options::Compression;
 use crate::storage::{Location, ObjectStat, Stamp, Storage};
 
 /// The name of standard input.
@@ -32,6 +33,15 @@ pub struct Input {
     pub group: usize,
     /// How it was when the job began. A pipe has none.
     pub stamp: Option<Stamp>,
+    /// What it becomes under `--mirror`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mirrored: Option<Box<Mirrored>>,
+    /// There is one if it is Parquet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) footer: Option<Box<Footer>>,
+    /// How many steps of its name lie below the folder that was named; 1 if it was named itself.
+    #[serde(skip)]
+    depth: u32,
     /// Whether the job's output takes its place.
     #[serde(skip)]
     pub is_replaced: bool,
@@ -40,6 +50,26 @@ pub struct Input {
     inode: Option<u64>,
     #[serde(skip)]
     spool: Option<Spool>,
+}
+
+/// The output that mirrors an input.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mirrored {
+    /// In the mirror's folder.
+    pub name: PathBuf,
+    pub compression: Option<Compression>,
+}
+
+/// What a job keeps of the footer of a Parquet file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Footer {
+    /// The number of its key's type. Those of the inputs are numbered from 0.
+    pub key_type: usize,
+    /// What the footer takes once it is decoded.
+    pub memory_bytes: usize,
+    /// The rows and the stored bytes of each row group, until they are cut into splits.
+    #[serde(skip)]
+    pub row_groups: Vec<(u64, u64)>,
 }
 
 impl PartialEq for Input {
@@ -56,6 +86,9 @@ impl Input {
             location,
             group,
             stamp: None,
+            mirrored: None,
+            footer: None,
+            depth: 1,
             is_replaced: false,
             inode: None,
             spool: None,
@@ -85,6 +118,11 @@ impl Input {
         Self { location, stamp: Some(stamp), ..named }
     }
 
+    /// The same, found so many steps below the folder that was named.
+    pub(super) fn at_depth(self, depth: u32) -> Self {
+        Self { depth, ..self }
+    }
+
     /// Where it is, past links. Standard input may well be a file.
     pub fn resolved(&self) -> Location {
         match self.name == Path::new(STANDARD_INPUT) {
@@ -101,6 +139,22 @@ impl Input {
         }
     }
 
+    /// Its path below the folder that was named, or its own name if it was named itself.
+    pub(crate) fn name_in_folder(&self) -> PathBuf {
+        let above = self.name.iter().count().saturating_sub(self.depth as usize);
+        self.name.iter().skip(above).collect()
+    }
+
+    /// What it becomes, in a job that mirrors it.
+    pub fn mirrored(&self) -> &Mirrored {
+        self.mirrored.as_ref().expect("the job mirrors its inputs")
+    }
+
+    /// What its footer takes in memory, if it is Parquet.
+    pub fn footer_bytes(&self) -> usize {
+        self.footer.as_ref().map_or(0, |footer| footer.memory_bytes)
+    }
+
     /// Its length as stored, unless it is a pipe.
     pub fn bytes(&self) -> Option<u64> {
         self.stamp.as_ref().map(|stamp| stamp.bytes)
@@ -112,6 +166,12 @@ impl Input {
             self.title(),
             "the input changed while the job ran; run it again once the input is at rest",
         )
+    }
+
+    /// Fails unless it has the size and time that it had. Reads of an object are pinned to its version anyway.
+    pub fn check_unchanged(&self, storage: &Storage) -> Result<()> {
+        let is_same = self.location.is_remote() || storage.stamp(&self.location)? == self.stamp;
+        if is_same { Ok(()) } else { Err(self.changed()) }
     }
 
     /// If it is a pipe, has its first read keep a copy in the temp folder.

@@ -9,63 +9,16 @@ use std::path::{Path, PathBuf};
 use dupmill_common::error::{Error, Result, refuse};
 use dupmill_common::size::{MIB, Size};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use serde::{Deserialize, Serialize};
 
 use super::file::{Input, STANDARD_INPUT};
 use super::folder::FolderFilter;
+use super::set::{Group, InputSet, Role, listed_bytes};
 use crate::observer::Observer;
 use crate::options::ReadOptions;
 use crate::storage::{Location, Storage};
 
-/// What a process keeps about one input, split or task, with a name of the usual length.
-pub const LISTED_BYTES: usize = 512;
-const USUAL_NAME_BYTES: usize = 48;
 /// The least that a process needs beside its list of inputs.
 const UNLISTED_BYTES: usize = 14 * MIB;
-
-/// What an input is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    /// Its records are counted.
-    Counted,
-    /// It is an `--exclude` list.
-    Exclude,
-    /// It is an `--intersect` list.
-    Intersect,
-}
-
-/// Inputs that are judged together: all that are counted, or those of one list.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Group {
-    pub role: Role,
-    /// What messages call it.
-    pub name: String,
-}
-
-/// A job's inputs in order, the counted ones first. They are group 0.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct InputSet {
-    pub groups: Vec<Group>,
-    pub inputs: Vec<Input>,
-}
-
-impl InputSet {
-    /// Whether any input is in S3.
-    pub fn is_remote(&self) -> bool {
-        self.inputs.iter().any(|input| input.location.is_remote())
-    }
-
-    /// The memory that the list takes, with a split and a summary for each input.
-    pub fn listed_bytes(&self) -> usize {
-        self.inputs.iter().map(|input| listed_bytes(input.name.as_os_str().len())).sum()
-    }
-
-    /// How much the inputs hold as stored, unless one is a pipe.
-    pub fn stored_bytes(&self) -> Option<u64> {
-        self.inputs.iter().try_fold(0u64, |sum, input| Some(sum.saturating_add(input.bytes()?)))
-    }
-}
 
 /// What a job reads a file or folder for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,8 +65,9 @@ impl<'a> Finder<'a> {
         globs: &[String],
         check: Check<'a>,
     ) -> Result<Self> {
-        let groups = vec![Group { role: Role::Counted, name: "the input".into() }];
-        let set = InputSet { groups, inputs: Vec::new() };
+        let groups =
+            vec![Group { role: Role::Counted, name: "the input".into(), is_parquet: false }];
+        let set = InputSet { groups, inputs: Vec::new(), key_types: 0 };
         Ok(Self {
             storage,
             observer,
@@ -150,7 +104,11 @@ impl<'a> Finder<'a> {
             }
         }
         for &(role, name) in lists {
-            self.set.groups.push(Group { role, name: format!("the list {}", name.display()) });
+            self.set.groups.push(Group {
+                role,
+                name: format!("the list {}", name.display()),
+                is_parquet: false,
+            });
             self.add_named(name)?;
         }
         if self.has_room() {
@@ -274,9 +232,13 @@ impl<'a> Finder<'a> {
         // As a walk would meet them: a folder's objects before `folder.txt`.
         objects.sort_by(|(a, _), (b, _)| a.split('/').cmp(b.split('/')));
         for (key, object) in objects {
+            let depth =
+                Path::new(key[prefix.len()..].trim_start_matches('/')).iter().count() as u32;
             let location = Location::S3 { bucket: bucket.into(), key };
             if (self.check)(Wanted { location: &location, ..folder })? {
-                self.set.inputs.push(Input::object(location, object.into(), self.group()));
+                self.set
+                    .inputs
+                    .push(Input::object(location, object.into(), self.group()).at_depth(depth));
             }
         }
         Ok(has_any)
@@ -309,7 +271,9 @@ impl<'a> Finder<'a> {
             }
             let file = path.metadata().map_err(Error::io("read", path.display()))?;
             if file.is_file() {
-                self.set.inputs.push(Input::at(&path, self.group())?);
+                self.set.inputs.push(
+                    Input::at(&path, self.group())?.at_depth(below.iter().count() as u32 + 1),
+                );
             } else if file.is_dir() && link.is_none() {
                 self.walk(top, &below.join(&name), &resolved, folder)?;
             } else {
@@ -319,11 +283,6 @@ impl<'a> Finder<'a> {
         }
         Ok(())
     }
-}
-
-/// What an input takes in memory, if its name is so long.
-fn listed_bytes(name_bytes: usize) -> usize {
-    LISTED_BYTES + 2 * name_bytes.saturating_sub(USUAL_NAME_BYTES)
 }
 
 /// The lines of a `--files-from` list.

@@ -6,7 +6,9 @@ use dupmill_common::threads::lock;
 use super::{Block, Dataset, Place, ScanStats};
 use crate::context::{IoContext, SHORT_VALUE_BYTES};
 use crate::key::{Extractor, Key, Lack, Span, is_blank};
-use crate::options::Missing;
+
+/// The error under `--missing error`.
+pub(super) const NO_KEY: &str = "the record is malformed or has no key; mend it, or see --missing";
 
 /// What a record counts as.
 pub enum CountsAs<'a> {
@@ -97,9 +99,6 @@ impl<'a> KeyReader<'a> {
                 )
             }
             Key::Missing(lack) => {
-                stats.missing += 1;
-                stats.malformed += u64::from(lack == Lack::Malformed);
-                stats.empty += u64::from(lack == Lack::Empty);
                 note(&mut stats.first_missing);
                 if lack == Lack::Malformed
                     && precedes(stats.first_remedy.map(|(first, _)| first))
@@ -107,13 +106,10 @@ impl<'a> KeyReader<'a> {
                 {
                     stats.first_remedy = Some((place(), remedy));
                 }
-                let problem = "the record is malformed or has no key; mend it, or see --missing";
-                match dataset.rules.missing {
-                    Missing::Keep => Ok(CountsAs::Keyless),
-                    Missing::Skip => Ok(CountsAs::Nothing),
-                    Missing::Empty => Ok(CountsAs::Key(&[])),
-                    Missing::Error if lack == Lack::Malformed => fail_with_remedy(problem),
-                    Missing::Error => fail(problem),
+                match stats.count_missing(lack, dataset.rules.missing) {
+                    Some(counted) => Ok(counted),
+                    None if lack == Lack::Malformed => fail_with_remedy(NO_KEY),
+                    None => fail(NO_KEY),
                 }
             }
         }

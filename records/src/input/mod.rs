@@ -2,7 +2,7 @@
 //!
 //! A [`Finder`] lists the inputs, and a [`Dataset`] cuts them into splits. A [`Reader`] hands their text
 //! to threads in [`Block`]s, as does an [`OrderedReader`] where the order matters. A [`KeyReader`]
-//! says what each record counts as.
+//! says what each record counts as. Parquet is read apart, in row groups.
 
 mod block;
 mod dataset;
@@ -10,15 +10,20 @@ mod decode;
 mod file;
 mod find;
 mod folder;
+mod formats;
 mod head_starts;
 mod json_check;
 mod kept_texts;
 mod key_reader;
 mod ordered;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod portions;
+mod priorities;
 mod reader;
 mod rows;
 mod rules;
+mod set;
 mod spool;
 mod stats;
 mod stream;
@@ -29,13 +34,22 @@ mod warnings;
 pub use block::Block;
 pub use dataset::{Dataset, Place};
 pub use decode::Form;
-pub use file::Input;
-pub use find::{Finder, InputSet, LISTED_BYTES, Purpose, Role, Wanted};
+pub use file::{Input, Mirrored};
+pub use find::{Finder, Purpose, Wanted};
 pub use folder::is_bookkeeping;
+pub use formats::Formats;
+pub(crate) use formats::is_parquet;
 pub use key_reader::{CountsAs, KeyReader};
 pub use ordered::OrderedReader;
+#[cfg(feature = "parquet")]
+pub use parquet::{
+    DueGroup, EncodedGroup, ParquetFile, Room, RowGroup, RowGroupQueue, ScannedRow,
+    is_panic_expected,
+};
+pub use priorities::{FirstValues, Priorities};
 pub use reader::Reader;
-pub use rules::Rules;
+pub use rules::{JobOptions, Rules};
+pub use set::{InputSet, LISTED_BYTES, Role};
 pub use stats::ScanStats;
 pub use stream::ReadMode;
 pub use summary::SplitSummary;

@@ -16,9 +16,6 @@ use super::summary::Summaries;
 use super::{Block, Dataset, ReadMode, SplitSummary};
 use crate::context::IoContext;
 
-/// A caller may keep this much for each record of a stretch, in two of its thread's shares.
-const KEPT_PER_RECORD: usize = 16;
-
 /// One pass over some splits.
 pub struct OrderedReader<'a> {
     dataset: &'a Dataset,
@@ -34,16 +31,18 @@ pub struct OrderedReader<'a> {
 
 impl<'a> OrderedReader<'a> {
     /// Prepares to read `splits` again. `earlier` is what the first read found out about them.
+    /// The caller may keep `record_bytes` for each record of a stretch, in two of its thread's shares.
     pub fn new(
         dataset: &'a Dataset,
         context: &'a IoContext,
         splits: Range<usize>,
         earlier: &'a [SplitSummary],
         mode: ReadMode,
+        record_bytes: usize,
     ) -> Self {
         let layout = context.layout();
         // Any byte may be a record.
-        let (records, chunk_bytes) = (2 * layout.share_bytes / KEPT_PER_RECORD, layout.chunk_bytes);
+        let (records, chunk_bytes) = (2 * layout.share_bytes / record_bytes, layout.chunk_bytes);
         let chunks = (records / chunk_bytes).clamp(1, PIECE_CHUNKS);
         let portions = Portions::new(dataset, context, splits.clone(), mode, chunks);
         Self {
@@ -80,8 +79,16 @@ impl<'a> OrderedReader<'a> {
         };
         let Some(portion) = portion else { return Ok(None) };
         turn.queue();
-        let piece = match portion {
-            Portion::Piece(piece, end) => claim(end).map(|()| Some(piece))?,
+        let (split, starts_input) = match &portion {
+            Portion::Piece(stream, _) | Portion::Whole(stream) => {
+                (stream.split, stream.is_at_input_start())
+            }
+        };
+        let (piece, ends_split) = match portion {
+            Portion::Piece(piece, end) => {
+                let ends_split = piece.ends_split();
+                claim(end).map(|()| (Some(piece), ends_split))?
+            }
             Portion::Whole(mut whole) => {
                 (whole.least_block_bytes, whole.least_block_lines) =
                     (self.block_bytes, self.block_lines);
@@ -89,10 +96,11 @@ impl<'a> OrderedReader<'a> {
                 if !block.text().is_empty() {
                     claim(block.position(self.dataset) + block.text().len() as u64)?;
                 }
-                None
+                (None, current.is_none())
             }
         };
-        Ok(Some(Stretch { reader: self, piece }))
+        let ends_input = ends_split && self.dataset.ends_input(split);
+        Ok(Some(Stretch { reader: self, piece, split, starts_input, ends_input }))
     }
 
     /// Fails unless each split, now that all are read, was as at the first read.
@@ -119,6 +127,10 @@ impl<'a> OrderedReader<'a> {
 pub struct Stretch<'r, 'a> {
     reader: &'r OrderedReader<'a>,
     piece: Option<TextStream<'a>>,
+    pub split: usize,
+    /// Whether it is its input's first, and its last. Every input has both.
+    pub starts_input: bool,
+    pub ends_input: bool,
 }
 
 impl Stretch<'_, '_> {

@@ -45,7 +45,7 @@ struct Cutting {
     rows: Option<RowChain>,
 }
 
-/// The portions of some splits, in order.
+/// The portions of those splits that are text, in order.
 pub(super) struct Portions<'a> {
     dataset: &'a Dataset,
     context: &'a IoContext,
@@ -70,7 +70,8 @@ impl<'a> Portions<'a> {
         let Self { dataset, context, mode, .. } = *self;
         if self.cutting.as_ref().is_none_or(|cutting| cutting.rest.is_empty()) {
             self.cutting = None;
-            let Some(split) = self.unstarted.next() else { return Ok(None) };
+            let is_text = |&split: &usize| dataset.splits[split].row_groups.is_none();
+            let Some(split) = self.unstarted.find(is_text) else { return Ok(None) };
             self.cutting =
                 if mode == ReadMode::Parallel { self.start_cutting(split)? } else { None };
             if self.cutting.is_none() {

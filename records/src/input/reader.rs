@@ -46,6 +46,8 @@ pub struct Reader<'a> {
     dataset: &'a Dataset,
     context: &'a IoContext,
     state: Mutex<State<'a>>,
+    #[cfg(feature = "parquet")]
+    row_groups: Mutex<super::RowGroupQueue<'a>>,
     summaries: Summaries<'a>,
     /// True at first. A pass that is compared with no other need not take them.
     pub takes_checksums: bool,
@@ -70,6 +72,8 @@ impl<'a> Reader<'a> {
             dataset,
             context,
             state: Mutex::new(State { portions, shared: Vec::new() }),
+            #[cfg(feature = "parquet")]
+            row_groups: super::RowGroupQueue::new(dataset, context, splits.clone()).into(),
             summaries: Summaries::new(dataset, context, splits),
             takes_checksums: true,
         }
@@ -78,6 +82,12 @@ impl<'a> Reader<'a> {
     /// One thread's way to blocks.
     pub fn blocks(&self) -> Blocks<'_, 'a> {
         Blocks { reader: self, current: None, is_filling_in: false }
+    }
+
+    /// The next row group of those splits that are Parquet, and so have no blocks.
+    #[cfg(feature = "parquet")]
+    pub fn next_row_group(&self) -> Result<Option<super::DueGroup<'a>>> {
+        lock(&self.row_groups).pop()
     }
 
     /// What was found out about each split, once all are read. It must match what `earlier` says of any.
@@ -117,6 +127,7 @@ impl Dataset {
     pub fn find_table(&self, context: &IoContext) -> Result<()> {
         (0..self.splits.len())
             .take_while(|_| self.splits.len() > 1 && self.awaits_table())
+            .filter(|&split| self.splits[split].row_groups.is_none())
             .try_for_each(|split| self.read_start(split, context).map(drop))
     }
 

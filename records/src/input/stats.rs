@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Dataset, Place};
-use crate::key::Remedy;
+use super::{CountsAs, Dataset, FirstValues, Place};
+use crate::key::{Lack, Remedy};
+use crate::options::Missing;
 
 /// Figures of the records that were scanned. Those of threads and of tasks add up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,6 +15,9 @@ pub struct ScanStats {
     pub keyless: u64,
     /// The records that the prefilter knew to be alone with their key.
     pub set_aside: u64,
+    /// What the field of `--keep` held.
+    #[serde(default, skip_serializing_if = "FirstValues::is_empty")]
+    pub first_values: FirstValues,
 }
 
 /// The records of one group of inputs.
@@ -39,6 +43,21 @@ pub struct GroupStats {
     pub types: FieldTypes,
 }
 
+impl GroupStats {
+    /// Counts a record that has no key, and says what it counts as, unless the `rule` makes it an error.
+    pub(super) fn count_missing(&mut self, lack: Lack, rule: Missing) -> Option<CountsAs<'static>> {
+        self.missing += 1;
+        self.malformed += u64::from(lack == Lack::Malformed);
+        self.empty += u64::from(lack == Lack::Empty);
+        match rule {
+            Missing::Keep => Some(CountsAs::Keyless),
+            Missing::Skip => Some(CountsAs::Nothing),
+            Missing::Empty => Some(CountsAs::Key(&[])),
+            Missing::Error => None,
+        }
+    }
+}
+
 impl ScanStats {
     /// Zeros.
     pub fn new(dataset: &Dataset) -> Self {
@@ -62,6 +81,7 @@ impl ScanStats {
         }
         self.keyless += other.keyless;
         self.set_aside += other.set_aside;
+        self.first_values.absorb(&other.first_values);
     }
 }
 

@@ -126,6 +126,9 @@ impl<'a> Summaries<'a> {
     pub fn finish(&self, earlier: &[SplitSummary]) -> Result<Vec<SplitSummary>> {
         let mut summaries = std::mem::take(&mut lock(&self.state).summaries);
         for (summary, split) in summaries.iter_mut().zip(&self.dataset.splits[self.first_split..]) {
+            if let Some(groups) = split.row_groups {
+                (summary.bytes, summary.lines) = (groups.stored_bytes, split.end - split.start);
+            }
             // The checksums in job directories have text of unknown length end in a short chunk, even an empty one.
             if !split.plain && summary.bytes.is_multiple_of(self.chunk_bytes) {
                 summary.add_to_checksum(&[], summary.bytes);

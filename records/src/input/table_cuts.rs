@@ -9,9 +9,10 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::size::{KIB, MIB};
+use dupmill_common::threads::map_in_parallel;
 
 use super::Dataset;
-use super::dataset::{Split, map_in_parallel};
+use super::dataset::{MAX_THREADS, Split};
 use super::file::Bytes;
 use super::rows::TableStart;
 use crate::context::IoContext;
@@ -28,7 +29,9 @@ impl Dataset {
         let mut splits = Vec::with_capacity(self.splits.len());
         for (index, &whole) in self.splits.iter().enumerate() {
             let bytes = self.input(index).bytes().unwrap_or(0);
-            let is_large_csv = bytes > split_bytes && self.rules.key_for(self.role(index)).is_csv();
+            let is_large_csv = bytes > split_bytes
+                && whole.row_groups.is_none()
+                && self.rules.key_for(self.role(index)).is_csv();
             let mut cuts = Vec::new();
             // A file without a usable header is left to its map task, which says what is wrong.
             if is_large_csv && let Ok(Some(start)) = TableStart::read(self, index, context) {
@@ -65,7 +68,7 @@ impl Table<'_> {
         let (first, mut starts) = (body_offset / split_bytes + 1, None);
         if split_bytes > reach_bytes {
             let cuts = (bytes - reach_bytes) / split_bytes;
-            let threads = self.context.layout().long_bytes() / (2 * SEARCH_BYTES);
+            let threads = MAX_THREADS.min(self.context.layout().long_bytes() / (2 * SEARCH_BYTES));
             let search = |cut: usize| self.search((first + cut as u64) * split_bytes, reach_bytes);
             let found =
                 map_in_parallel((cuts + 1).saturating_sub(first) as usize, threads, search)?;

@@ -5,13 +5,13 @@ use dupmill_common::error::{Error, Result};
 use super::stats::GroupStats;
 use super::summary::Characters;
 use super::{Dataset, Role, ScanStats, SplitSummary};
-use crate::key::Remedy;
+use crate::key::{Remedy, excerpt};
 use crate::observer::Observer;
 use crate::options::Missing;
 use crate::storage::Storage;
 
 impl ScanStats {
-    /// Fails if the key was plainly the wrong one. The figures are of the whole dataset.
+    /// Fails if the key, or the field of `--keep`, was plainly the wrong one. The figures are of the whole dataset.
     pub fn check(&self, dataset: &Dataset, storage: &Storage) -> Result<()> {
         for (stats, group) in self.groups.iter().zip(&dataset.files.groups) {
             if let Some(first) = stats.first_missing
@@ -22,6 +22,7 @@ impl ScanStats {
                     (_, Role::Counted) if dataset.rules.key.is_json() => {
                         "check -k, and that each line is one whole JSON value and ends in LF"
                     }
+                    _ if group.is_parquet => "its columns hold only nulls and empty strings",
                     (_, Role::Counted) => "check -k, -t and the format",
                     _ => "check whether it needs --plain-lists or --list-key",
                 };
@@ -29,7 +30,7 @@ impl ScanStats {
                 return Err(Error::data(dataset.describe(first, storage), problem));
             }
         }
-        Ok(())
+        self.first_values.check(dataset, storage)
     }
 
     /// Warns of what may not be as the user meant. `summaries` are of every split.
@@ -61,6 +62,13 @@ impl ScanStats {
                 Remedy::NoQuoting,
             ));
         }
+        if let Some(ranking) = dataset.rules.keep.ranking()
+            && self.first_values.is_empty()
+            && self.groups[0].records > self.groups[0].skipped + self.groups[0].missing
+        {
+            let field = excerpt(ranking.field.as_bytes());
+            warn(format!("no record has a value in {field}, so --keep took the first of each key"));
+        }
         let input_types = self.groups[0].types;
         for (stats, group) in self.groups.iter().zip(&dataset.files.groups) {
             let (name, is_list) = (&group.name, group.role != Role::Counted);
@@ -76,7 +84,7 @@ impl ScanStats {
             if let (Some(first), Missing::Keep) = (stats.first_missing, dataset.rules.missing) {
                 let way_out = match stats.first_remedy {
                     Some((_, remedy)) => &remedy.to_string(),
-                    None if is_list && !dataset.rules.list_key.is_bare() => {
+                    None if is_list && !group.is_parquet && !dataset.rules.list_key.is_bare() => {
                         "add --plain-lists if the list holds bare keys, and --comment if it has comments"
                     }
                     None => "see --missing",

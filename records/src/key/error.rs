@@ -39,7 +39,7 @@ impl fmt::Display for Remedy {
 }
 
 /// The start of `text` in backticks, fit for a one-line message.
-pub(super) fn excerpt(text: &[u8]) -> String {
+pub fn excerpt(text: &[u8]) -> String {
     const SHOWN_BYTES: usize = 200;
     let mut shown = String::from("`");
     for character in String::from_utf8_lossy(&text[..text.len().min(SHOWN_BYTES)]).chars() {

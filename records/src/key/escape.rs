@@ -1,6 +1,10 @@
 //! Escapes: undoing those that a field is written with, and choosing those of a stored key.
 
 use memchr::{memchr, memchr2};
+use serde::{Deserialize, Serialize};
+
+/// Text is searched for bytes to escape in stretches of this length.
+const STRETCH_BYTES: usize = 32;
 
 /// A field as it stands in its record.
 #[derive(Clone, Copy, Debug)]
@@ -160,7 +164,8 @@ pub(super) fn unicode_escape(unit: u16) -> [u8; 6] {
 }
 
 /// How a field's text is stored in a key. Each way has one spelling for each text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(super) enum Escape {
     /// As it is.
     None,
@@ -174,6 +179,7 @@ pub(super) enum Escape {
 
 impl Escape {
     /// Whether any byte of `text` must be escaped.
+    #[inline]
     pub fn applies_to(self, text: &[u8]) -> bool {
         // Unlike `Iterator::any`, a loop with no early exit is vectorised.
         fn any(text: &[u8], is_special: impl Fn(u8) -> bool) -> bool {
@@ -187,8 +193,31 @@ impl Escape {
         }
     }
 
+    /// Hands `write` the bytes that stand for `text`, in as few pieces as it can.
+    pub fn write(self, text: &[u8], mut write: impl FnMut(&[u8])) {
+        let mut written = 0;
+        let mut escape_in = |start: usize, stretch: &[u8]| {
+            for (at, &byte) in (start..).zip(stretch).filter(|(_, byte)| self.applies_to(&[**byte]))
+            {
+                write(&text[written..at]);
+                self.spell(byte, &mut write);
+                written = at + 1;
+            }
+        };
+        let (stretches, rest) = text.as_chunks::<STRETCH_BYTES>();
+        for (number, stretch) in stretches.iter().enumerate() {
+            if self.applies_to(stretch) {
+                escape_in(number * STRETCH_BYTES, stretch);
+            }
+        }
+        if self.applies_to(rest) {
+            escape_in(text.len() - rest.len(), rest);
+        }
+        write(&text[written..]);
+    }
+
     /// Hands `write` the bytes that stand for `byte`.
-    pub fn spell(self, byte: u8, write: impl FnOnce(&[u8])) {
+    fn spell(self, byte: u8, write: impl FnOnce(&[u8])) {
         match (self, byte) {
             (Self::Tab { terminator }, b'\t') => write(&[b'\t', terminator]),
             (Self::Csv | Self::Json, b'\t') => write(b"\\t"),
@@ -202,4 +231,11 @@ impl Escape {
             _ => write(&[byte]),
         }
     }
+}
+
+/// Appends `text` as a JSON string.
+pub fn push_json_string(text: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    Escape::Json.write(text, |piece| out.extend_from_slice(piece));
+    out.push(b'"');
 }

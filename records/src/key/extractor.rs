@@ -3,11 +3,22 @@
 use super::csv::CsvLayout;
 use super::fields::{FieldRange, select, split_on, split_on_blanks};
 use super::fold::is_blank;
+use super::format::Format;
 use super::json::PathFinder;
 use super::pattern::Pattern;
-use super::spec::{Format, KeySpec};
+use super::spec::KeySpec;
 use super::writer::{KeyPart, KeyWriter};
 use super::{Key, Lack};
+
+/// A value of Parquet, as a part of a key.
+#[derive(Clone, Copy, Debug)]
+pub enum Cell<'a> {
+    Null,
+    /// What JSON would have as a string.
+    Text(&'a [u8]),
+    /// Any other value, as JSON.
+    Json(&'a [u8]),
+}
 
 /// One thread's means of taking keys.
 #[derive(Debug)]
@@ -69,7 +80,18 @@ impl Extractor {
                 }
             }
             Format::Bare(bare) => bare.key(record, 0, writer),
+            Format::Parquet { .. } => unreachable!("Parquet has cells, and no text"),
         }
+    }
+
+    /// The key that is made of some `cells` of Parquet. Within a whole row, null is a value like any other.
+    pub fn key_of_cells<'a>(&'a mut self, cells: impl Iterator<Item = Cell<'a>>) -> Key<'a> {
+        let is_whole_row = self.spec.parquet_paths().is_empty();
+        self.writer.key(cells.map(|cell| match cell {
+            Cell::Null => is_whole_row.then_some(KeyPart::Null),
+            Cell::Text(text) => Some(KeyPart::plain(text)),
+            Cell::Json(value) => Some(KeyPart::Json(value)),
+        }))
     }
 
     /// Gives `take` any further keys that the line of a plain list stands for, as `17` may for `"17"`.
@@ -90,6 +112,38 @@ impl Extractor {
     /// Gives back the memory that a long key took.
     pub fn shrink(&mut self) {
         self.writer.shrink();
+    }
+}
+
+/// One thread's means of reading the field that `--keep` ranks records by.
+#[derive(Debug)]
+pub struct FieldReader(Option<Extractor>);
+
+impl FieldReader {
+    /// A reader of the field of `spec`, in records of up to `max_bytes`.
+    pub fn new(spec: &KeySpec, max_bytes: usize) -> Self {
+        Self(spec.of_ranked_field().map(|field| Extractor::new(&field, None, max_bytes)))
+    }
+
+    /// Appends the field's text, if `record` has any. `layout` is `Some` exactly for CSV.
+    #[inline]
+    pub fn read(
+        &mut self,
+        record: &[u8],
+        layout: Option<&CsvLayout>,
+        may_be_malformed: bool,
+        out: &mut Vec<u8>,
+    ) {
+        if let Some(layout) = layout {
+            layout.ranked_cell(record, may_be_malformed).inspect(|cell| cell.push_decoded(out));
+        } else if let Some(Key::Found(text)) = self.0.as_mut().map(|it| it.key(record, None)) {
+            out.extend_from_slice(text);
+        }
+    }
+
+    /// Gives back the memory that a long field took.
+    pub fn shrink(&mut self) {
+        self.0.iter_mut().for_each(Extractor::shrink);
     }
 }
 

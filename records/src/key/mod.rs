@@ -5,9 +5,9 @@
 //!
 //! 1. Two records get equal key bytes exactly when their keys are equal.
 //! 2. A key never starts with the record terminator.
-//! 3. A key is stored as `count` prints it, so it sorts as printed. The one exception is a TAB
-//!    inside one of several `-t` fields, which is stored with the terminator after it, to tell it
-//!    from the TAB that joins fields.
+//! 3. A key is stored as `count` prints it, so it sorts as printed. The exception is the
+//!    terminator, which is never printed. It follows a TAB inside one of several `-t` fields, to tell
+//!    it from the TAB that joins fields; and it ends a key of Parquet whose type is not the usual one.
 
 mod bare;
 mod csv;
@@ -16,8 +16,10 @@ mod escape;
 mod extractor;
 mod fields;
 mod fold;
+mod format;
 mod greedy;
 mod json;
+mod keep;
 mod marks;
 mod options;
 mod pattern;
@@ -29,9 +31,11 @@ mod tests;
 mod writer;
 
 pub use csv::{CsvLayout, Quoting};
-pub use error::{KeyError, Remedy};
-pub use extractor::Extractor;
+pub use error::{KeyError, Remedy, excerpt};
+pub use escape::push_json_string;
+pub use extractor::{Cell, Extractor, FieldReader};
 pub use fold::{Fold, is_blank};
+pub use keep::{Keep, Ranking, Reading, ValueKind};
 pub use options::KeyOptions;
 pub use pattern::Pattern;
 pub use quick::{KeyWindow, QuickKeys};

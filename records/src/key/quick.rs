@@ -10,10 +10,11 @@ use dupmill_common::index_list::WINDOW;
 use super::csv::{CsvLayout, RowScanner};
 use super::escape::Escape;
 use super::fields::{FieldRange, select};
+use super::format::Format;
 use super::marks::Marks;
 use super::pattern::Pattern;
 use super::spans::{Records, Span};
-use super::spec::{Format, KeySpec};
+use super::spec::KeySpec;
 use crate::vectors::{Kernel, Vectors, each_word};
 
 /// The most that the joined keys of one window take.

@@ -2,13 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::bare::Bare;
-use super::csv::{Column, CsvFormat, CsvLayout};
+use super::csv::{CsvFormat, CsvLayout};
 use super::error::{KeyError, Remedy, excerpt};
 use super::escape::{Escape, Field};
-use super::fields::{FieldRange, parse_ranges};
 use super::fold::{Fold, is_blank, is_utf8_text};
-use super::json::{inside_string, parse_paths};
+use super::format::Format;
+use super::json::inside_string;
 use super::options::{KeyOptions, csv_separator, parse_separator};
 use super::pattern::Pattern;
 
@@ -23,25 +22,12 @@ pub struct KeySpec {
     /// `--by-value`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub by_value: bool,
-}
-
-/// Where a record has its key.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Format {
-    Line,
-    /// With no separator, fields are split on runs of blanks.
-    Fields {
-        ranges: Vec<FieldRange>,
-        separator: Option<char>,
-    },
-    Regex(String),
-    Csv(CsvFormat),
-    /// With no paths, the key is the whole value.
-    Json {
-        paths: Vec<String>,
-    },
-    Bare(Bare),
+    /// Where records have the field that `--keep` ranks them by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    ranked: Option<Format>,
+    /// How keys are spelled, if they must match those of another format.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    spelling: Option<Escape>,
 }
 
 impl KeySpec {
@@ -58,6 +44,7 @@ impl KeySpec {
             let separator = separator.map(csv_separator).transpose()?;
             Format::Csv(CsvFormat {
                 columns: Vec::new(),
+                ranked: None,
                 separator,
                 has_header: !options.no_header,
                 quoting: options.quoting.unwrap_or_default(),
@@ -74,7 +61,53 @@ impl KeySpec {
             None => format,
         };
         let KeyOptions { fold, by_value, .. } = *options;
-        Ok(Self { format, fold, terminator, comment: options.comment.clone(), by_value })
+        let comment = options.comment.clone();
+        Ok(Self { format, fold, terminator, comment, by_value, ranked: None, spelling: None })
+    }
+
+    /// That of Parquet, for the columns in the `list` given to `flag`, or else for whole rows.
+    pub fn of_parquet(list: Option<&str>, flag: &str, fold: Fold) -> Result<Self, KeyError> {
+        let rows = Format::Parquet { paths: Vec::new() };
+        let format = list.map_or(Ok(rows.clone()), |list| rows.with_key(list, flag))?;
+        Ok(Self { format, ..Self::new(&KeyOptions { fold, ..KeyOptions::default() }, b'\n')? })
+    }
+
+    /// The same, with records ranked by `field`, which is named as in `-k`.
+    pub fn ranked_by(mut self, field: &str) -> Result<Self, KeyError> {
+        let refuse = |problem| {
+            Err(KeyError::new(format!("--keep by {}: {problem}", excerpt(field.as_bytes()))))
+        };
+        let ranked = match &self.format {
+            Format::Regex(_) => return refuse("--regex has no fields; choose the key with -k"),
+            // A path needs quotes only to keep its colons.
+            Format::Json { .. } => self.format.with_key(&field.replace('"', ""), "--keep")?,
+            format => format.with_key(field, "--keep")?,
+        };
+        if ranked.key_width() != Some(1) {
+            return refuse("name one field");
+        }
+        match (&mut self.format, ranked) {
+            (Format::Csv(format), Format::Csv(mut ranked)) => format.ranked = ranked.columns.pop(),
+            (_, ranked) => self.ranked = Some(ranked),
+        }
+        Ok(self)
+    }
+
+    /// One whose key is the plain text of the ranked field, unless there is none or it is found by a [`CsvLayout`].
+    pub fn of_ranked_field(&self) -> Option<Self> {
+        let (format, fold, spelling) = (self.ranked.clone()?, Fold::default(), Some(Escape::None));
+        Some(Self { format, fold, spelling, ranked: None, by_value: false, ..self.clone() })
+    }
+
+    /// The same, with lines that start with `comment` passed over.
+    pub fn with_comment(self, comment: Option<String>) -> Self {
+        Self { comment, ..self }
+    }
+
+    /// The same for a list whose keys must match those of `inputs`, which are in another format.
+    pub fn matching(self, inputs: &Self) -> Result<Self, KeyError> {
+        inputs.check_width(&self.format)?;
+        Ok(Self { spelling: Some(inputs.escape()), terminator: inputs.terminator, ..self })
     }
 
     /// How `--exclude` and `--intersect` lists are read: like the inputs, as bare keys if `plain`,
@@ -90,20 +123,28 @@ impl KeySpec {
                 ));
             }
         };
-        if let (Some(ours), Some(theirs)) = (self.format.key_width(), format.key_width())
-            && ours != theirs
-        {
-            return Err(KeyError::new(format!(
+        self.check_width(&format)?;
+        Ok(Self { format, ..self.clone() })
+    }
+
+    fn check_width(&self, list: &Format) -> Result<(), KeyError> {
+        match (self.format.key_width(), list.key_width()) {
+            (Some(ours), Some(theirs)) if ours != theirs => Err(KeyError::new(format!(
                 "keys of different numbers of fields never match: the inputs' have {ours} and \
                  --list-key names {theirs}; name as many in both"
-            )));
+            ))),
+            _ => Ok(()),
         }
-        Ok(Self { format, ..self.clone() })
     }
 
     /// Whether every record is its own key, byte for byte, so that no extractor is needed.
     pub fn is_whole_line(&self) -> bool {
         self.format == Format::Line && self.fold == Fold::default()
+    }
+
+    /// Whether keys are parts of records, so that a record can lack one.
+    pub fn has_fields(&self) -> bool {
+        self.format != Format::Line
     }
 
     /// Whether records are CSV, and so need a [`CsvLayout`].
@@ -114,6 +155,16 @@ impl KeySpec {
     /// Whether records are JSON values.
     pub fn is_json(&self) -> bool {
         matches!(self.format, Format::Json { .. })
+    }
+
+    /// Whether records are rows of Parquet.
+    pub fn is_parquet(&self) -> bool {
+        matches!(self.format, Format::Parquet { .. })
+    }
+
+    /// The columns of Parquet that make the key. With none, it is the whole row.
+    pub fn parquet_paths(&self) -> &[String] {
+        if let Format::Parquet { paths } = &self.format { paths } else { &[] }
     }
 
     /// Whether records are the lines of a plain list.
@@ -130,6 +181,7 @@ impl KeySpec {
     pub fn unprinted_byte(&self) -> Option<u8> {
         match self.escape() {
             Escape::Tab { terminator } => Some(terminator),
+            _ if self.is_parquet() => Some(self.terminator),
             Escape::None | Escape::Csv | Escape::Json => None,
         }
     }
@@ -214,70 +266,16 @@ impl KeySpec {
     }
 
     pub(super) fn escape(&self) -> Escape {
-        match &self.format {
+        self.spelling.unwrap_or_else(|| match &self.format {
             Format::Fields { separator: Some(separator), .. }
                 if *separator != '\t' && self.format.key_width() != Some(1) =>
             {
                 Escape::Tab { terminator: self.terminator }
             }
             Format::Line | Format::Fields { .. } | Format::Regex(_) => Escape::None,
-            Format::Csv(_) => Escape::Csv,
+            Format::Csv(_) | Format::Parquet { .. } => Escape::Csv,
             Format::Json { .. } => Escape::Json,
             Format::Bare(bare) => bare.escape(),
-        }
-    }
-}
-
-impl Format {
-    /// The same kind of record, with its key in the fields of the `list` given to `flag`.
-    fn with_key(&self, list: &str, flag: &str) -> Result<Self, KeyError> {
-        Ok(match self {
-            Self::Line | Self::Regex(_) | Self::Bare(_) => {
-                Self::Fields { ranges: parse_ranges(list, flag)?, separator: None }
-            }
-            Self::Fields { separator, .. } => {
-                Self::Fields { ranges: parse_ranges(list, flag)?, separator: *separator }
-            }
-            Self::Csv(format) => {
-                let columns = Column::parse_list(list, flag)?;
-                if !format.has_header
-                    && let Some(name) = columns.iter().find_map(Column::name)
-                {
-                    return Err(KeyError::new(format!(
-                        "{flag} {}: under --no-header columns have no names; give its number",
-                        excerpt(name.as_bytes())
-                    )));
-                }
-                Self::Csv(CsvFormat { columns, ..*format })
-            }
-            Self::Json { .. } => Self::Json { paths: parse_paths(list, flag)? },
         })
-    }
-
-    /// The format of lines that hold nothing but this format's keys.
-    fn bare(&self) -> Self {
-        let several = self.key_width() != Some(1);
-        Self::Bare(match self {
-            Self::Line | Self::Bare(_) => return self.clone(),
-            Self::Fields { separator: None, .. } => Bare::Words,
-            Self::Fields { .. } | Self::Regex(_) => Bare::Text { several },
-            Self::Csv(_) => Bare::Csv { several },
-            Self::Json { .. } => Bare::Json { several },
-        })
-    }
-
-    /// How many fields a key has, unless that depends on the record.
-    fn key_width(&self) -> Option<usize> {
-        match self {
-            Self::Line | Self::Bare(_) => None,
-            Self::Fields { ranges, .. } => ranges.iter().map(|range| range.width()).sum(),
-            Self::Regex(_) => Some(1),
-            Self::Csv(format) if format.columns.is_empty() => None,
-            Self::Csv(format) => {
-                let ranges = format.columns.iter().map(Column::range);
-                ranges.map(|range| range.map_or(Some(1), FieldRange::width)).sum()
-            }
-            Self::Json { paths } => Some(paths.len().max(1)),
-        }
     }
 }

@@ -91,7 +91,8 @@ impl KeyWriter {
             KeyPart::Text(Field::Plain(text)) if self.escape != Escape::Json => {
                 Some(self.fold.trimmed(text)).filter(|text| !self.escape.applies_to(text))
             }
-            KeyPart::Text(_) => None,
+            KeyPart::Text(_) | KeyPart::Null => None,
+            KeyPart::Json(_) if self.escape != Escape::Json => None,
             KeyPart::Json(value) => match json::inside_string(value) {
                 Some(text) if text.is_empty() || self.fold.trim || !is_canonical_json(text) => None,
                 None if self.is_by_value() => None,
@@ -105,8 +106,11 @@ impl KeyWriter {
             KeyPart::Text(field) => self.write_field(field, self.fold.trim),
             KeyPart::Json(value) => match json::inside_string(value) {
                 Some(text) => self.write_field(Field::JsonString(text), self.fold.trim),
-                None => self.write_json_text(value),
+                None if self.escape == Escape::Json => self.write_json_text(value),
+                None => self.write_field(Field::Plain(value), false),
             },
+            // No text is written so in a CSV key, where a backslash is doubled.
+            KeyPart::Null => self.buffer.push(b"\\N"),
         }
     }
 
@@ -226,12 +230,7 @@ impl KeyWriter {
     }
 
     fn write_escaped(&mut self, text: &[u8]) {
-        if !self.escape.applies_to(text) {
-            return self.buffer.push(text);
-        }
-        for &byte in text {
-            self.escape.spell(byte, |spelling| self.buffer.push(spelling));
-        }
+        self.escape.write(text, |piece| self.buffer.push(piece));
     }
 }
 
@@ -241,6 +240,8 @@ pub(super) enum KeyPart<'a> {
     Text(Field<'a>),
     /// A whole, valid JSON value.
     Json(&'a [u8]),
+    /// A null within a whole row of Parquet.
+    Null,
 }
 
 impl<'a> KeyPart<'a> {

@@ -1,4 +1,4 @@
-//! Compresses output, or leaves it as it is.
+//! Turns the pieces of an output into its file: text, compressed or not, or Parquet.
 //!
 //! An encoder only copies what it is given, and compresses on threads of its own. So the thread whose
 //! turn it is to write does not hold up the others.
@@ -13,6 +13,8 @@ use super::gzip::{self, GzipWriter};
 use crate::context::IoContext;
 use crate::options::Compression;
 
+/// What a Parquet file has before its first row group.
+pub const PARQUET_MAGIC: &[u8] = b"PAR1";
 /// A zstd encoder's window and tables.
 const ZSTD_BYTES: usize = 4 * MIB;
 /// The tables of each of its threads, and the least and most text that one takes at a time.
@@ -44,16 +46,93 @@ impl Compression {
     }
 }
 
+/// What kind of file an output is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Packing {
+    Text(Option<Compression>),
+    Parquet,
+}
+
+/// What an output is given.
+#[derive(Clone, Copy)]
+pub enum Piece<'a> {
+    /// Text, or some of a row group.
+    Bytes(&'a [u8]),
+    #[cfg(feature = "parquet")]
+    Footer(super::FooterPart<'a>),
+}
+
+impl Piece<'_> {
+    /// How much it adds to the file at once.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Bytes(bytes) => bytes.len(),
+            #[cfg(feature = "parquet")]
+            Self::Footer(_) => 0,
+        }
+    }
+}
+
+/// Writes one file.
+pub struct Encoder<W: Write> {
+    stream: Compressor<W>,
+    /// There is one if it is Parquet.
+    #[cfg(feature = "parquet")]
+    footer: Option<super::footer::FooterWriter>,
+}
+
+impl<W: Write> Encoder<W> {
+    /// Wraps `stream`, whose failures must carry an [`Error`] that names it.
+    pub fn new(stream: W, packing: Packing, context: &IoContext) -> Result<Self> {
+        let Packing::Text(compression) = packing else {
+            let mut encoder = Self::plain(stream);
+            #[cfg(feature = "parquet")]
+            encoder.footer.get_or_insert_default();
+            return encoder.put(Piece::Bytes(PARQUET_MAGIC)).map(|()| encoder);
+        };
+        Compressor::new(stream, compression, context).map(Self::of)
+    }
+
+    /// One that passes bytes on as they are.
+    pub fn plain(stream: W) -> Self {
+        Self::of(Compressor::Plain(stream))
+    }
+
+    fn of(stream: Compressor<W>) -> Self {
+        Self {
+            stream,
+            #[cfg(feature = "parquet")]
+            footer: None,
+        }
+    }
+
+    /// Adds the next `piece`.
+    pub fn put(&mut self, piece: Piece) -> Result<()> {
+        match piece {
+            Piece::Bytes(bytes) => self.stream.as_write().write_all(bytes).map_err(failed),
+            #[cfg(feature = "parquet")]
+            Piece::Footer(part) => self.footer.as_mut().expect("only Parquet has one").add(part),
+        }
+    }
+
+    /// Ends the file, and gives the stream back, flushed.
+    pub fn finish(self) -> Result<W> {
+        let mut stream = self.stream.finish()?;
+        #[cfg(feature = "parquet")]
+        self.footer.map(|footer| footer.finish(&mut stream)).transpose()?;
+        stream.flush().map_err(failed).map(|()| stream)
+    }
+}
+
 /// Writes one member of an archive. Members can be joined, and then read as one text.
-pub enum Encoder<W: Write> {
+enum Compressor<W: Write> {
     Plain(W),
     Gzip(GzipWriter<W>),
     Zstd(zstd::Encoder<'static, W>),
 }
 
-impl<W: Write> Encoder<W> {
-    /// Wraps `stream`, whose failures must carry an [`Error`] that names it.
-    pub fn new(stream: W, compression: Option<Compression>, context: &IoContext) -> Result<Self> {
+impl<W: Write> Compressor<W> {
+    fn new(stream: W, compression: Option<Compression>, context: &IoContext) -> Result<Self> {
         let (threads, spare_bytes) = (context.layout().threads, context.spare_encoder_bytes);
         Ok(match compression {
             None => Self::Plain(stream),
@@ -75,15 +154,12 @@ impl<W: Write> Encoder<W> {
         })
     }
 
-    /// Ends the member, and gives the stream back, flushed.
-    pub fn finish(self) -> Result<W> {
-        let mut stream = match self {
-            Self::Plain(stream) => stream,
-            Self::Gzip(encoder) => encoder.finish().map_err(failed)?,
-            Self::Zstd(encoder) => encoder.finish().map_err(failed)?,
-        };
-        stream.flush().map_err(failed)?;
-        Ok(stream)
+    fn finish(self) -> Result<W> {
+        match self {
+            Self::Plain(stream) => Ok(stream),
+            Self::Gzip(encoder) => encoder.finish().map_err(failed),
+            Self::Zstd(encoder) => encoder.finish().map_err(failed),
+        }
     }
 
     fn as_write(&mut self) -> &mut dyn Write {
@@ -92,16 +168,6 @@ impl<W: Write> Encoder<W> {
             Self::Gzip(encoder) => encoder,
             Self::Zstd(encoder) => encoder,
         }
-    }
-}
-
-impl<W: Write> Write for Encoder<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.as_write().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.as_write().flush()
     }
 }
 

@@ -11,7 +11,10 @@ use serde::{Deserialize, Serialize};
 use crate::options::Compression;
 use crate::storage::{Draft, Location, MIN_UPLOAD_BYTES, Parked, Storage, Visible};
 
-const SUCCESS: &str = "_SUCCESS";
+pub(super) const SUCCESS: &str = "_SUCCESS";
+/// The list of a mirror's files.
+pub(super) const LISTING: &str = ".dupmill-mirror";
+const PARQUET_ENDING: &str = ".parquet";
 
 /// A part that is whole, and not yet in its place.
 pub enum FinishedPart {
@@ -26,6 +29,8 @@ pub enum FinishedPart {
 pub struct OutputFolder {
     pub location: Location,
     pub compression: Option<Compression>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_parquet: bool,
 }
 
 impl OutputFolder {
@@ -40,15 +45,7 @@ impl OutputFolder {
             );
             return Err(Error::data(&self.location, problem));
         }
-        if self.location.is_remote() && !names.is_empty() {
-            // Removing what is not there takes the same right.
-            storage.remove(&self.location, &[format!("{HIDDEN_PREFIX}absent")]).map_err(|error| {
-                Error::Other(format!(
-                    "{error}. Replacing the output there needs s3:DeleteObject; an empty prefix does not"
-                ))
-            })?;
-        }
-        Ok(())
+        check_removable(&self.location, !names.is_empty(), storage)
     }
 
     /// Where a part goes.
@@ -66,23 +63,18 @@ impl OutputFolder {
 
     /// Replaces the old output by `parts`. `_SUCCESS` is absent from the first change until the last.
     pub(super) fn replace(&self, parts: Vec<FinishedPart>, storage: &Storage) -> Result<Visible> {
-        let success = Draft::new(storage, &self.location.join(SUCCESS), MIN_UPLOAD_BYTES)?;
-        success.sync()?;
-        // A new output needs no right to delete.
-        if storage.stamp(&self.location.join(SUCCESS))?.is_some() {
-            storage.remove(&self.location, &[SUCCESS.into()])?;
-        }
-        let count = parts.len();
-        parts.into_iter().try_for_each(|part| match part {
-            FinishedPart::Own(draft) => draft.reveal()?.sync(),
-            FinishedPart::Parked(parked) => parked.commit(storage),
-        })?;
-        let mut stale = storage.names(&self.location)?;
-        stale.retain(|name| {
-            self.is_stray_part(name, count) || name.starts_with(&format!("{HIDDEN_PREFIX}part-"))
-        });
-        storage.remove(&self.location, &stale)?;
-        success.reveal()
+        with_success(&self.location, storage, || {
+            let count = parts.len();
+            parts.into_iter().try_for_each(|part| match part {
+                FinishedPart::Own(draft) => draft.reveal()?.sync(),
+                FinishedPart::Parked(parked) => parked.commit(storage),
+            })?;
+            let mut stale = storage.names(&self.location)?;
+            stale.retain(|name| {
+                self.is_stray_part(name, count) || is_parked(name) || name == LISTING
+            });
+            storage.remove(&self.location, &stale)
+        })
     }
 
     /// Whether `name` is that of a part, but of none in an output of so many `parts`.
@@ -91,8 +83,48 @@ impl OutputFolder {
     }
 
     fn part_name(&self, index: usize) -> String {
-        format!("part-{index:05}{}", self.compression.map_or("", Compression::extension))
+        let ending = if self.is_parquet { PARQUET_ENDING } else { "" };
+        format!("part-{index:05}{}", self.compression.map_or(ending, Compression::extension))
     }
+}
+
+/// Fails if `folder` `holds_files` that could not be removed.
+pub(super) fn check_removable(
+    folder: &Location,
+    holds_files: bool,
+    storage: &Storage,
+) -> Result<()> {
+    if !folder.is_remote() || !holds_files {
+        return Ok(());
+    }
+    // Removing what is not there takes the same right.
+    storage.remove(folder, &[format!("{HIDDEN_PREFIX}absent")]).map_err(|error| {
+        Error::Other(format!(
+            "{error}. Replacing the output there needs s3:DeleteObject; an empty prefix does not"
+        ))
+    })
+}
+
+/// Makes a `change` to `folder`, which has no `_SUCCESS` from before that until after it.
+pub(super) fn with_success(
+    folder: &Location,
+    storage: &Storage,
+    change: impl FnOnce() -> Result<()>,
+) -> Result<Visible> {
+    let success = Draft::new(storage, &folder.join(SUCCESS), MIN_UPLOAD_BYTES)?;
+    success.sync()?;
+    // A new output needs no right to delete.
+    if storage.stamp(&folder.join(SUCCESS))?.is_some() {
+        storage.remove(folder, &[SUCCESS])?;
+        storage.sync_folder(folder)?;
+    }
+    change()?;
+    success.reveal()
+}
+
+/// Whether `name` is that of a part that waits to be published.
+pub(super) fn is_parked(name: &str) -> bool {
+    name.strip_prefix(HIDDEN_PREFIX).is_some_and(|name| name.starts_with("part-"))
 }
 
 fn is_part(name: &str) -> bool {
@@ -101,7 +133,10 @@ fn is_part(name: &str) -> bool {
 
 fn number_of(name: &str) -> Option<usize> {
     let extension = Compression::of_name(name).map_or("", Compression::extension);
-    let digits = name.strip_prefix("part-")?.strip_suffix(extension)?;
+    let digits = name
+        .strip_suffix(PARQUET_ENDING)
+        .or(name.strip_suffix(extension))?
+        .strip_prefix("part-")?;
     digits.parse().ok().filter(|_| digits.len() >= 5)
 }
 

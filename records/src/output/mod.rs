@@ -6,13 +6,21 @@
 mod destination;
 mod encoder;
 mod folder;
+#[cfg(feature = "parquet")]
+mod footer;
 mod gzip;
+mod mirror;
+mod mirror_writer;
 mod overlap;
 mod publication;
 mod writer;
 
 pub use destination::Destination;
-pub use encoder::Encoder;
-pub use folder::{FinishedPart, OutputFolder};
+pub use encoder::{Encoder, PARQUET_MAGIC, Packing, Piece};
+pub use folder::{FinishedPart, NewFolder, OutputFolder};
+#[cfg(feature = "parquet")]
+pub use footer::FooterPart;
+pub use mirror::Mirror;
+pub use mirror_writer::{MirrorWriter, Unpublished};
 pub use publication::Publication;
 pub use writer::{Finished, Output};

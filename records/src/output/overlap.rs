@@ -9,6 +9,14 @@ use dupmill_common::error::{Error, Result};
 use crate::input::{Purpose, Wanted};
 use crate::storage::Location;
 
+/// How near a written place may be to what is read. Each allows what the ones before it do.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Leeway {
+    None,
+    InListFolder,
+    OverInputs,
+}
+
 /// A file or folder that the job writes.
 pub(super) struct WrittenPlace {
     /// The option that names it.
@@ -16,7 +24,7 @@ pub(super) struct WrittenPlace {
     /// Resolved.
     location: Location,
     is_folder: bool,
-    may_replace_inputs: bool,
+    leeway: Leeway,
     /// The counted inputs that were named, and that it replaces.
     replaced: Vec<Location>,
     /// An input folder that holds it, or a link to it.
@@ -24,21 +32,9 @@ pub(super) struct WrittenPlace {
 }
 
 impl WrittenPlace {
-    pub fn new(
-        flag: &'static str,
-        location: &Location,
-        is_folder: bool,
-        may_replace_inputs: bool,
-    ) -> Self {
+    pub fn new(flag: &'static str, location: &Location, is_folder: bool, leeway: Leeway) -> Self {
         let location = location.resolved();
-        Self {
-            flag,
-            location,
-            is_folder,
-            may_replace_inputs,
-            replaced: Vec::new(),
-            input_folder: None,
-        }
+        Self { flag, location, is_folder, leeway, replaced: Vec::new(), input_folder: None }
     }
 
     /// Whether writing it may replace or remove `other`.
@@ -52,11 +48,14 @@ impl WrittenPlace {
         let covered = [Some(location), link].into_iter().flatten().find(|place| self.covers(place));
         let is_in = |folder: &Location| self.location.is_within(folder);
         match (purpose, folder, covered) {
-            (Purpose::Counted, Some((name, folder)), _) if covered.is_some() || is_in(folder) => {
+            (_, Some((name, folder)), _)
+                if (purpose == Purpose::Counted || self.leeway == Leeway::None)
+                    && (covered.is_some() || is_in(folder)) =>
+            {
                 self.input_folder.get_or_insert_with(|| name.display().to_string());
             }
             (_, _, None) => {}
-            (Purpose::Counted, _, Some(input)) if self.may_replace_inputs => {
+            (Purpose::Counted, _, Some(input)) if self.leeway == Leeway::OverInputs => {
                 self.replaced.push(input.clone())
             }
             (Purpose::List, Some((_, folder)), _) if is_in(folder) && *folder != self.location => {

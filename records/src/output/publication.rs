@@ -7,12 +7,14 @@ use std::path::{Path, PathBuf};
 
 use dupmill_common::error::{Error, Result, refuse};
 use dupmill_common::files::HIDDEN_PREFIX;
+use dupmill_common::threads::map_in_parallel;
 use tempfile::TempPath;
 
-use super::overlap::{Overlaps, WrittenPlace};
-use super::{Destination, Finished, OutputFolder};
+use super::mirror::REQUESTS;
+use super::overlap::{Leeway, Overlaps, WrittenPlace};
+use super::{Destination, Finished, Mirror, OutputFolder, Packing, Unpublished};
 use crate::context::IoContext;
-use crate::input::{Finder, InputSet, Role};
+use crate::input::{Finder, InputSet, Role, is_parquet};
 use crate::observer::Observer;
 use crate::options::{ReadOptions, WriteOptions};
 use crate::storage::{Location, Stamp, Storage, Visible};
@@ -23,6 +25,7 @@ pub struct Publication {
     /// The main output, unless it goes to the caller.
     pub output: Option<Destination>,
     pub removed: Option<Destination>,
+    pub audit: Option<Destination>,
     pub report: Option<Destination>,
     /// The inputs that the main output replaces, as they were before any was read.
     replaced: Vec<(Location, Option<Stamp>)>,
@@ -31,37 +34,48 @@ pub struct Publication {
 impl Publication {
     /// The outputs that `options` name.
     pub fn named(options: &WriteOptions) -> Result<Self> {
-        let WriteOptions { output, output_dir, compress, removed, report } = options;
+        let WriteOptions { output, output_dir, compress, mirror, removed, audit, report } = options;
         let is_dash = |name: &PathBuf| name == Path::new("-");
         refuse(&[
             (output.is_some() && output_dir.is_some(), "choose either -o or --output-dir"),
+            (*mirror && output_dir.is_none(), "--mirror needs --output-dir"),
             (
                 compress.is_some() && output_dir.is_none(),
                 "--compress is for --output-dir; with -o, end the name in .gz or .zst",
             ),
             (
+                *mirror && compress.is_some(),
+                "--mirror compresses each file as its input is; leave out --compress",
+            ),
+            (
                 removed.iter().chain(report).any(is_dash),
                 "--removed and --report need a file, not -",
             ),
+            (audit.iter().any(is_dash), "--audit needs a file, not -"),
         ])?;
-        let file = |name: Option<&PathBuf>| name.map(|name| Destination::file(name)).transpose();
-        let output = match output_dir {
-            Some(name) => Some(Destination::Folder(OutputFolder {
-                location: Location::parse(name)?,
-                compression: *compress,
-            })),
-            None => file(output.as_ref().filter(|name| !is_dash(name)))?,
+        let file = |name: Option<&PathBuf>, holds_records| {
+            name.map(|name| Destination::file(name, holds_records)).transpose()
         };
-        Ok(Self::new(output, file(removed.as_ref())?, file(report.as_ref())?))
+        let output = match output_dir.as_deref().map(Location::parse).transpose()? {
+            Some(location) if *mirror => Some(Destination::Mirror(Mirror { location })),
+            Some(location) => Some(Destination::Folder(OutputFolder {
+                location,
+                compression: *compress,
+                is_parquet: false,
+            })),
+            None => file(output.as_ref().filter(|name| !is_dash(name)), true)?,
+        };
+        let own = Self::new(output, file(removed.as_ref(), true)?, file(audit.as_ref(), false)?);
+        Ok(Self { report: file(report.as_ref(), false)?, ..own })
     }
 
-    /// Outputs that replace no input.
+    /// Outputs that replace no input, without a report.
     pub fn new(
         output: Option<Destination>,
         removed: Option<Destination>,
-        report: Option<Destination>,
+        audit: Option<Destination>,
     ) -> Self {
-        Self { output, removed, report, replaced: Vec::new() }
+        Self { output, removed, audit, ..Self::default() }
     }
 
     /// That of a command which writes at most one `file`, by its own means.
@@ -69,13 +83,59 @@ impl Publication {
         let file = file.map(|path| Destination::File {
             location: Location::Path(path.into()),
             compression: None,
+            is_parquet: false,
         });
         Self::new(file, None, None)
     }
 
-    /// The outputs that hold records.
+    /// The outputs that hold records, or a line for each of some, the main one last.
     pub fn record_outputs(&self) -> impl Iterator<Item = &Destination> {
-        self.removed.iter().chain(&self.output)
+        self.removed.iter().chain(&self.audit).chain(&self.output)
+    }
+
+    /// Decides what kind of file each output is, now that the job's `files` are known. It `prints_records`, or else keys.
+    pub fn fit_to(
+        &mut self,
+        files: &mut InputSet,
+        prints_records: bool,
+        storage: &Storage,
+    ) -> Result<()> {
+        let reads_parquet = files.groups[0].is_parquet;
+        if let Some(Destination::Mirror(mirror)) = &self.output {
+            mirror.name_files(files, storage)?;
+        }
+        for destination in self.removed.iter_mut().chain(&mut self.output).filter(|_| reads_parquet)
+        {
+            match destination {
+                _ if destination.device().is_some() => {}
+                Destination::File { location, compression, is_parquet: is_named_so } => {
+                    // Whoever may write a file but not read it has not asked for Parquet.
+                    let old = storage.stamp(location).ok().flatten();
+                    if old.is_some_and(|old| {
+                        is_parquet(location, old.bytes, storage).unwrap_or(false)
+                    }) {
+                        (*compression, *is_named_so) = (None, true);
+                    }
+                }
+                Destination::Folder(folder) => {
+                    folder.is_parquet = prints_records || !self.replaced.is_empty()
+                }
+                Destination::Mirror(_) => {}
+            }
+        }
+        for destination in self.record_outputs().filter(|it| it.packing() == Packing::Parquet) {
+            let problem = match destination {
+                _ if !reads_parquet => "text is never converted to Parquet; use any other name",
+                _ if !prints_records => "count prints text; write it elsewhere, under another name",
+                Destination::Folder(OutputFolder { compression: Some(_), .. }) => {
+                    "they have the codecs of the input; leave out --compress"
+                }
+                _ => continue,
+            };
+            let place = destination.location();
+            return Err(Error::Usage(format!("cannot write .parquet files at {place}: {problem}")));
+        }
+        Ok(())
     }
 
     /// Finds the job's inputs and `lists`, and refuses the job if it would harm any.
@@ -89,20 +149,24 @@ impl Publication {
         observer: &dyn Observer,
     ) -> Result<InputSet> {
         let mut written = Vec::new();
-        for (flag, destination) in
-            [("-o", &self.output), ("--removed", &self.removed), ("--report", &self.report)]
-        {
-            written.extend(match destination {
-                Some(Destination::Folder(folder)) => {
-                    Some(WrittenPlace::new("--output-dir", &folder.location, true, true))
-                }
-                Some(file) if file.device().is_none() => {
-                    Some(WrittenPlace::new(flag, file.location(), false, flag == "-o"))
-                }
-                _ => None,
-            });
+        let side =
+            [("--removed", &self.removed), ("--audit", &self.audit), ("--report", &self.report)];
+        for (flag, destination) in [("-o", &self.output)].into_iter().chain(side) {
+            let Some(destination) = destination.as_ref().filter(|it| it.device().is_none()) else {
+                continue;
+            };
+            let (flag, is_folder, leeway) = match destination {
+                Destination::Mirror(_) => ("--mirror", true, Leeway::None),
+                Destination::Folder(_) => ("--output-dir", true, Leeway::OverInputs),
+                Destination::File { .. } if flag == "-o" => (flag, false, Leeway::OverInputs),
+                Destination::File { .. } => (flag, false, Leeway::InListFolder),
+            };
+            written.push(WrittenPlace::new(flag, destination.location(), is_folder, leeway));
         }
-        written.extend(job_dir.map(|folder| WrittenPlace::new("--job-dir", folder, true, false)));
+        written.extend(
+            job_dir
+                .map(|folder| WrittenPlace::new("--job-dir", folder, true, Leeway::InListFolder)),
+        );
         let mut overlaps = Overlaps::new(written)?;
         let mut inputs =
             Finder::new(storage, observer, memory_bytes, &options.globs, &mut |wanted| {
@@ -165,13 +229,23 @@ impl Publication {
         Ok(())
     }
 
-    /// The length of each file of the outputs that hold records, if it is there. A folder has so many `parts`.
-    pub fn lengths(&self, parts: usize, storage: &Storage) -> Result<Vec<Option<u64>>> {
+    /// The length of each file of the outputs that hold records, if it is there. A folder has so many `parts`, and a mirror one for each of the `inputs`.
+    pub fn lengths(
+        &self,
+        parts: usize,
+        inputs: &InputSet,
+        storage: &Storage,
+    ) -> Result<Vec<Option<u64>>> {
         let files = self.record_outputs().flat_map(|destination| match destination {
             Destination::File { location, .. } => vec![location.clone()],
             Destination::Folder(folder) => folder.files(parts),
+            Destination::Mirror(mirror) => mirror.files(inputs),
         });
-        files.map(|file| Ok(storage.stamp(&file)?.map(|stamp| stamp.bytes))).collect()
+        let files: Vec<_> = files.collect();
+        let threads = if files.iter().any(Location::is_remote) { REQUESTS } else { 1 };
+        map_in_parallel(files.len(), threads, |at| {
+            Ok(storage.stamp(&files[at])?.map(|stamp| stamp.bytes))
+        })
     }
 
     /// Whether the main output is a folder that holds a part beyond its own `parts`.
@@ -197,6 +271,11 @@ fn reveal(output: Finished, storage: &Storage) -> Result<Option<Visible>> {
         Finished::Delivered => Ok(None),
         Finished::File(draft) => draft.reveal().map(Some),
         Finished::Folder(folder, parts, _new) => folder.replace(parts, storage).map(Some),
+        Finished::Mirror(mirror, files, unpublished) => {
+            let visible = mirror.replace(&files, storage)?;
+            unpublished.map(Unpublished::release);
+            Ok(Some(visible))
+        }
     }
 }
 

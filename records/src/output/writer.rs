@@ -6,14 +6,15 @@ use std::io::{self, Write};
 use dupmill_common::error::{Error, Result};
 
 use super::folder::NewFolder;
-use super::{Destination, Encoder, FinishedPart, OutputFolder};
+use super::mirror_writer::Unpublished;
+use super::{Destination, Encoder, FinishedPart, Mirror, OutputFolder, Packing, Piece};
 use crate::context::IoContext;
-use crate::options::Compression;
-use crate::storage::{Draft, Location};
+use crate::storage::{Draft, Location, Parked};
 
 /// An output that is being written.
 pub struct Output<'a> {
     stream: Encoder<Target<'a>>,
+    packing: Packing,
     /// The folder that it is the one part of.
     folder: Option<(OutputFolder, Option<NewFolder>)>,
 }
@@ -26,6 +27,8 @@ pub enum Finished {
     File(Draft),
     /// A folder, its parts in order, and the means to remove it again if the job made it.
     Folder(OutputFolder, Vec<FinishedPart>, Option<NewFolder>),
+    /// A mirror, its files, and the means to remove them again if this process wrote them.
+    Mirror(Mirror, Vec<Parked>, Option<Unpublished>),
 }
 
 enum Target<'a> {
@@ -42,27 +45,33 @@ impl<'a> Output<'a> {
     /// The main output, to a stream that messages call `name`.
     pub fn stream(stream: impl Write + Send + 'a, name: &str) -> Self {
         let target = Target::Stream { stream: Box::new(stream), name: name.into(), is_main: true };
-        Self { stream: Encoder::Plain(target), folder: None }
+        Self { stream: Encoder::plain(target), packing: Packing::Text(None), folder: None }
     }
 
     /// Starts the main output, so that a wrong `destination` is found before any work is done.
     pub fn main(destination: &Destination, context: &IoContext) -> Result<Self> {
-        Self::open(destination, destination.compression(), true, context)
+        Self::open(destination, destination.packing(), true, context)
     }
 
     /// Likewise for any other.
     pub fn side(destination: &Destination, context: &IoContext) -> Result<Self> {
-        Self::open(destination, destination.compression(), false, context)
+        Self::open(destination, destination.packing(), false, context)
     }
 
-    /// Starts a file that is given its bytes compressed already.
-    pub fn verbatim(destination: &Destination, context: &IoContext) -> Result<Self> {
-        Self::open(destination, None, false, context)
+    /// Starts a file that is joined from others, and so is given its bytes compressed already.
+    pub fn joined(destination: &Destination, context: &IoContext) -> Result<Self> {
+        let is_parquet = destination.packing() == Packing::Parquet;
+        Self::open(
+            destination,
+            if is_parquet { Packing::Parquet } else { Packing::Text(None) },
+            false,
+            context,
+        )
     }
 
     fn open(
         destination: &Destination,
-        compression: Option<Compression>,
+        packing: Packing,
         is_main: bool,
         context: &IoContext,
     ) -> Result<Self> {
@@ -90,13 +99,19 @@ impl<'a> Output<'a> {
                 folder = Some((parts.clone(), NewFolder::make(&parts.location)?));
                 draft(&parts.part(0))?
             }
+            (Destination::Mirror(_), None) => unreachable!("a mirror has a writer of its own"),
         };
-        Ok(Self { stream: Encoder::new(target, compression, context)?, folder })
+        Ok(Self { stream: Encoder::new(target, packing, context)?, packing, folder })
     }
 
-    /// Appends `text`.
-    pub fn write_text(&mut self, text: &[u8]) -> Result<()> {
-        self.stream.write_all(text).map_err(Error::io("write", "the output"))
+    /// Whether it is Parquet.
+    pub fn is_parquet(&self) -> bool {
+        self.packing == Packing::Parquet
+    }
+
+    /// Adds the next `piece`.
+    pub fn put(&mut self, piece: Piece) -> Result<()> {
+        self.stream.put(piece)
     }
 
     /// Completes it, and in a file system does all that can fail for want of space.

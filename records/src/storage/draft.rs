@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::ops::Range;
+use std::path::PathBuf;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::cleanup::{self, Guard};
@@ -19,8 +19,9 @@ const WRITE_BEHIND_BYTES: u64 = 4 << 20;
 pub struct Draft {
     location: Location,
     body: Body,
-    /// If it is written behind, what has been written since the disk was last set going.
-    unstarted: Option<Range<u64>>,
+    bytes: u64,
+    /// If it is written behind, how much had been written when the disk was last set going.
+    started_bytes: Option<u64>,
 }
 
 enum Body {
@@ -44,18 +45,21 @@ impl Visible {
     }
 }
 
-/// A whole draft that waits, durably, for another process to commit it.
+/// A whole draft that waits, closed, for any process to commit it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Parked {
     location: Location,
     place: ParkingPlace,
+    /// Its length. Format 1 of job directories has none.
+    #[serde(default)]
+    pub bytes: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum ParkingPlace {
-    /// A dot file beside the location. Its stamp stays the same when it is renamed.
-    File(String, Stamp),
+    /// A dot file, by its path or else beside the location. Its stamp stays the same when it is renamed.
+    File(PathBuf, Stamp),
     Upload(ParkedUpload),
 }
 
@@ -71,12 +75,27 @@ impl Draft {
                 Body::Object { _abort: cleanup::on_interrupt(upload.aborter()), upload }
             }
         };
-        Ok(Self { location: location.clone(), body, unstarted: None })
+        Ok(Self { location: location.clone(), body, bytes: 0, started_bytes: None })
+    }
+
+    /// Starts a draft that is to be [parked](Self::park) in `folder`, though `location` may lie deeper.
+    pub fn within(
+        storage: &Storage,
+        folder: &Location,
+        location: &Location,
+        upload_bytes: usize,
+    ) -> Result<Self> {
+        let start = if folder.is_remote() {
+            location
+        } else {
+            &folder.join(location.name_in(folder).file_name().unwrap_or_default())
+        };
+        Ok(Self { location: location.clone(), ..Self::new(storage, start, upload_bytes)? })
     }
 
     /// Has a file go to the disk while it is being written, so that syncing finds little left to do.
     pub fn written_behind(self) -> Self {
-        Self { unstarted: Some(0..0), ..self }
+        Self { started_bytes: Some(0), ..self }
     }
 
     /// Fails now if it could not be stored. An object would otherwise find out with its first part.
@@ -113,24 +132,18 @@ impl Draft {
         self.reveal()?.sync()
     }
 
-    /// Sets it aside, under a name that holds `tag` if it needs one.
+    /// Sets it aside, under a name that holds `tag` if it needs one. That name is durable once its folder is synced.
     pub fn park(self, tag: &str) -> Result<Parked> {
         self.sync()?;
         let place = match self.body {
-            Body::File(hidden) => {
-                let name = format!("{HIDDEN_PREFIX}{tag}");
-                hidden.file.metadata().and_then(|file| {
-                    hidden
-                        .renamed(&name)
-                        .create_new()?
-                        .sync()
-                        .map(|()| ParkingPlace::File(name, (&file).into()))
-                })
-            }
+            Body::File(mut hidden) => hidden.file.metadata().and_then(|file| {
+                let path = hidden.rename(&format!("{HIDDEN_PREFIX}{tag}"));
+                hidden.create_new().map(|_unsynced| ParkingPlace::File(path, (&file).into()))
+            }),
             Body::Object { upload, .. } => upload.park().map(ParkingPlace::Upload),
         };
         let place = place.map_err(Error::io("write", &self.location))?;
-        Ok(Parked { location: self.location, place })
+        Ok(Parked { location: self.location, place, bytes: self.bytes })
     }
 }
 
@@ -141,11 +154,11 @@ impl Write for Draft {
             Body::Object { upload, .. } => upload.write_all(bytes),
         };
         written.map_err(Error::io("write", &self.location))?;
-        if let (Body::File(hidden), Some(unstarted)) = (&self.body, &mut self.unstarted) {
-            unstarted.end += bytes.len() as u64;
-            if unstarted.end - unstarted.start >= WRITE_BEHIND_BYTES {
-                hidden.start_writing(std::mem::replace(unstarted, unstarted.end..unstarted.end));
-            }
+        self.bytes += bytes.len() as u64;
+        if let (Body::File(hidden), Some(started_bytes)) = (&self.body, &mut self.started_bytes)
+            && self.bytes - *started_bytes >= WRITE_BEHIND_BYTES
+        {
+            hidden.start_writing(std::mem::replace(started_bytes, self.bytes)..self.bytes);
         }
         Ok(bytes.len())
     }
@@ -156,6 +169,11 @@ impl Write for Draft {
 }
 
 impl Parked {
+    /// Where it is to go.
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
     /// Fails if a parked file has been lost or cut, so that publishing does not start in vain.
     pub fn check(&self) -> Result<()> {
         let (Location::Path(path), ParkingPlace::File(name, stamp)) = (&self.location, &self.place)

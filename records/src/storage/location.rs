@@ -42,15 +42,22 @@ impl Location {
     }
 
     /// The place of `name` in this folder.
-    pub fn join(&self, name: &str) -> Self {
+    pub fn join(&self, name: impl AsRef<Path>) -> Self {
         match self {
             Self::Path(path) => Self::Path(path.join(name)),
-            Self::S3 { bucket, key } if key.is_empty() => {
-                Self::S3 { bucket: bucket.clone(), key: name.into() }
-            }
-            Self::S3 { bucket, key } => {
-                Self::S3 { bucket: bucket.clone(), key: format!("{key}/{name}") }
-            }
+            Self::S3 { bucket, key } => Self::S3 { bucket: bucket.clone(), key: key_in(key, name) },
+        }
+    }
+
+    /// The name that it was [joined](Self::join) to `folder` with.
+    pub fn name_in(&self, folder: &Self) -> &Path {
+        self.as_path().strip_prefix(folder.as_path()).expect("it lies in the folder")
+    }
+
+    fn as_path(&self) -> &Path {
+        match self {
+            Self::Path(path) => path,
+            Self::S3 { key, .. } => key.as_ref(),
         }
     }
 
@@ -92,6 +99,11 @@ impl Location {
             _ => false,
         }
     }
+}
+
+/// The key of `name` below `prefix`.
+pub(super) fn key_in(prefix: &str, name: impl AsRef<Path>) -> String {
+    format!("{prefix}{}{}", if prefix.is_empty() { "" } else { "/" }, name.as_ref().display())
 }
 
 /// Whether `text` could come before the `://` of a URL.

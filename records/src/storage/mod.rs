@@ -7,18 +7,19 @@ mod s3;
 
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use dupmill_common::error::{Error, Result};
-use dupmill_common::files::HiddenFile;
+use dupmill_common::files::{HiddenFile, sync_folder};
 use dupmill_common::threads::lock;
 use serde::{Deserialize, Serialize};
 
 use crate::observer::Observer;
+use location::key_in;
 
 pub use draft::{Draft, Parked, Visible};
 pub use location::Location;
@@ -100,6 +101,27 @@ impl Storage {
         )
     }
 
+    /// The names of all files in a folder and below it.
+    pub fn files_below(&self, folder: &Location) -> Result<Vec<PathBuf>> {
+        let Location::Path(top) = folder else {
+            return Ok(self.names(folder)?.into_iter().map(PathBuf::from).collect());
+        };
+        let mut found = Vec::new();
+        walk(top, "".as_ref(), &mut found).map_err(Error::io("list", folder)).map(|()| found)
+    }
+
+    /// The first bytes of a file that has `file_bytes`, up to so many as are `wanted`.
+    pub fn read_start(&self, file: &Location, file_bytes: u64, wanted: usize) -> Result<Vec<u8>> {
+        let (end, mut start) = (file_bytes.min(wanted as u64), Vec::new());
+        let bytes = self.either(
+            "read",
+            file,
+            |path| Ok(Box::new(File::open(path)?) as Box<dyn Read>),
+            |bucket, key| Ok(Box::new(bucket.download(key, 0..end, 0))),
+        )?;
+        bytes.take(end).read_to_end(&mut start).map_err(Error::io("read", file)).map(|_| start)
+    }
+
     /// The whole of a small file, if it is there.
     pub fn read(&self, location: &Location) -> Result<Option<Vec<u8>>> {
         self.either(
@@ -154,8 +176,13 @@ impl Storage {
         self.either("create", folder, |path| fs::create_dir_all(path), |_, _| Ok(()))
     }
 
+    /// Makes the names in a folder durable.
+    pub fn sync_folder(&self, folder: &Location) -> Result<()> {
+        self.either("sync", folder, sync_folder, |_, _| Ok(()))
+    }
+
     /// Removes those of `names` that are in `folder`.
-    pub fn remove(&self, folder: &Location, names: &[String]) -> Result<()> {
+    pub fn remove(&self, folder: &Location, names: &[impl AsRef<Path>]) -> Result<()> {
         self.either(
             "remove files from",
             folder,
@@ -215,8 +242,16 @@ impl Storage {
     }
 }
 
-fn key_in(prefix: &str, name: &str) -> String {
-    format!("{prefix}/{name}").trim_start_matches('/').to_owned()
+/// Adds the files at and below `name` in the folder `top` to `found`. A link is a file.
+fn walk(top: &Path, name: &Path, found: &mut Vec<PathBuf>) -> io::Result<()> {
+    for entry in if_found(top.join(name).read_dir())?.into_iter().flatten() {
+        let entry = entry?;
+        match entry.file_type()?.is_dir() {
+            true => walk(top, &name.join(entry.file_name()), found)?,
+            false => found.push(name.join(entry.file_name())),
+        }
+    }
+    Ok(())
 }
 
 /// NFS gives an exclusive lock only on a file that is open for writing.

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use clap::Args;
 use dupmill_coordinator::options::{Kind, Options};
 
-use super::JobFlags;
+use super::{JobFlags, OrderFlags};
 use crate::cli::Outcome;
 use crate::cli::terminal::Terminal;
 
 /// Print COUNT<TAB>KEY for each distinct key, most frequent first
 #[derive(Args)]
-#[command(mut_arg("digest", |digest| digest.hide(true)), after_help = "\
+#[command(mut_arg("digest", |digest| digest.hide(true)), mut_arg("mirror", |mirror| mirror.hide(true)), after_help = "\
 Examples:
   dupmill count words.txt                      how often each line occurs
   dupmill count -k 1 --top 10 access.log*      the ten busiest clients
@@ -19,10 +19,18 @@ Examples:
 pub struct Count {
     #[command(flatten)]
     job: JobFlags,
+
+    #[command(flatten)]
+    order: OrderFlags,
 }
 
 impl Count {
     pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
-        self.job.run(Options { kind: Kind::Count, ..Options::default() }, false, terminal)
+        let OrderFlags { top, order } = self.order;
+        self.job.run(
+            Options { kind: Kind::Count, top, order, ..Options::default() },
+            false,
+            terminal,
+        )
     }
 }

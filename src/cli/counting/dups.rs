@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clap::Args;
 use dupmill_coordinator::options::{Kind, Options};
 
-use super::{ColumnFlags, JobFlags};
+use super::{ColumnFlags, JobFlags, KeepFlag, OrderFlags};
 use crate::cli::Outcome;
 use crate::cli::terminal::Terminal;
 
@@ -22,6 +22,12 @@ pub struct Dups {
     job: JobFlags,
 
     #[command(flatten)]
+    order: OrderFlags,
+
+    #[command(flatten)]
+    keep: KeepFlag,
+
+    #[command(flatten)]
     columns: ColumnFlags,
 
     /// Print every occurrence of each selected key
@@ -36,8 +42,17 @@ pub struct Dups {
 impl Dups {
     pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
         let ColumnFlags { count: with_count, locate } = self.columns;
-        let own =
-            Options { kind: Kind::Dups, with_count, locate, all: self.all, ..Options::default() };
+        let (OrderFlags { top, order }, KeepFlag { keep }, all) = (self.order, self.keep, self.all);
+        let own = Options {
+            kind: Kind::Dups,
+            with_count,
+            locate,
+            top,
+            order,
+            keep,
+            all,
+            ..Options::default()
+        };
         self.job.run(own, self.check, terminal)
     }
 }

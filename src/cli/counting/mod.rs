@@ -1,7 +1,8 @@
-//! `dups`, `uniq` and `count`: one file each, and here the flags that they share.
+//! `dups`, `uniq`, `count` and `filter`: one file each, and here the flags that they share.
 
 mod count;
 mod dups;
+mod filter;
 mod uniq;
 
 use std::ffi::OsString;
@@ -27,6 +28,7 @@ use super::{Outcome, stats};
 
 pub use count::Count;
 pub use dups::Dups;
+pub use filter::Filter;
 pub use uniq::Uniq;
 
 /// What can be put before a record.
@@ -39,6 +41,44 @@ struct ColumnFlags {
     /// Put FILE:LINE<TAB> before each record
     #[arg(long, help_heading = "Output")]
     locate: bool,
+}
+
+/// Which keys come first, for the jobs that print each once.
+#[derive(Args)]
+struct OrderFlags {
+    /// Only the N most frequent keys; implies --order count
+    #[arg(long, value_name = "N", help_heading = "Selection")]
+    top: Option<u64>,
+
+    /// By place in the input, by count, by key bytes, or fastest [default: input; for count, count]
+    #[arg(long, ignore_case = true, help_heading = "Output", value_parser = choice(ORDERS))]
+    order: Option<Order>,
+}
+
+/// Which record stands for a key.
+#[derive(Args)]
+struct KeepFlag {
+    /// Which record of a key to print: first, last, longest, min:FIELD or max:FIELD [default: first]
+    #[arg(long, value_name = "WHICH", help_heading = "Selection")]
+    keep: Option<String>,
+}
+
+/// Where the records that are not printed go.
+#[derive(Args)]
+struct DropFlags {
+    /// Also write every record that is not printed to FILE
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    removed: Option<PathBuf>,
+
+    /// Write a line of JSON to FILE for each such record: where it was, and why it went
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    audit: Option<PathBuf>,
+}
+
+impl From<DropFlags> for WriteOptions {
+    fn from(DropFlags { removed, audit }: DropFlags) -> Self {
+        Self { removed, audit, ..Self::default() }
+    }
 }
 
 const ORDERS: &[(&str, Order)] = &[
@@ -59,7 +99,7 @@ const ENGINES: &[(&str, Engine)] = &[
     ("external", Engine::External),
 ];
 
-/// The flags of all three jobs.
+/// The flags of all four jobs.
 #[derive(Args)]
 struct JobFlags {
     #[command(flatten)]
@@ -77,10 +117,6 @@ struct JobFlags {
     #[arg(long, value_name = "N", help_heading = "Selection")]
     max_count: Option<u64>,
 
-    /// Only the N most frequent keys; implies --order count
-    #[arg(long, value_name = "N", help_heading = "Selection")]
-    top: Option<u64>,
-
     /// Leave out keys that this list holds; repeatable
     #[arg(long, value_name = "INPUT", help_heading = "Selection")]
     exclude: Vec<PathBuf>,
@@ -97,17 +133,17 @@ struct JobFlags {
     #[arg(long, value_name = "LIST", allow_negative_numbers = true, help_heading = "Selection")]
     list_key: Option<String>,
 
-    /// By first occurrence, by count, by key bytes, or fastest [default: input; for count, count]
-    #[arg(long, ignore_case = true, help_heading = "Output", value_parser = choice(ORDERS))]
-    order: Option<Order>,
-
-    /// Replace FILE, which may be an input, in one step; .gz and .zst compress
+    /// Replace FILE, which may be an input, in one step; .gz and .zst compress, and .parquet keeps Parquet
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
     output: Option<PathBuf>,
 
     /// Write part-00000, ... and then _SUCCESS to DIR
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     output_dir: Option<PathBuf>,
+
+    /// Write a file to that DIR for each input, with its name, format and compression
+    #[arg(long, help_heading = "Output")]
+    mirror: bool,
 
     /// Compress the parts of --output-dir
     #[arg(long, value_name = "FORMAT", ignore_case = true, help_heading = "Output", value_parser = choice(COMPRESSIONS))]
@@ -183,17 +219,16 @@ impl JobFlags {
             read: self.read.into(),
             min_count: self.min_count,
             max_count: self.max_count,
-            top: self.top,
             digest: self.digest,
             exclude: self.exclude,
             intersect: self.intersect,
             plain_lists: self.plain_lists,
             list_key: self.list_key,
-            order: self.order,
             write: WriteOptions {
                 output: self.output,
                 output_dir: self.output_dir,
                 compress: self.compress,
+                mirror: self.mirror,
                 report: self.report,
                 ..own.write
             },
@@ -211,15 +246,16 @@ impl JobFlags {
             restart: self.restart,
             ..own
         };
-        let WriteOptions { output, output_dir, removed, report, .. } = &options.write;
+        let WriteOptions { output, output_dir, removed, audit, report, .. } = &options.write;
         if output.is_none() && output_dir.is_none() {
             terminal.expect_output(false);
         }
         let found = ExitCode::from(u8::from(check));
         let report = match run_printing(&options, terminal.clone()) {
-            Err(error @ Error::ReaderGone { .. }) if removed.is_some() => {
-                let loss = "so --removed would be incomplete, and was not written; read all of it, or use -o";
-                return Err(format!("{error}, {loss}").into());
+            Err(error @ Error::ReaderGone { .. }) if removed.is_some() || audit.is_some() => {
+                let flag = if removed.is_some() { "--removed" } else { "--audit" };
+                let loss = "would be incomplete, and was not written; read all of it, or use -o";
+                return Err(format!("{error}, so {flag} {loss}").into());
             }
             Err(Error::ReaderGone { .. }) => {
                 if report.is_some() {

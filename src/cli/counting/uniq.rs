@@ -1,13 +1,11 @@
 //! `uniq`.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
 use dupmill_coordinator::options::{Kind, Options};
-use dupmill_records::options::WriteOptions;
 
-use super::{ColumnFlags, JobFlags};
+use super::{ColumnFlags, DropFlags, JobFlags, KeepFlag, OrderFlags};
 use crate::cli::Outcome;
 use crate::cli::terminal::Terminal;
 
@@ -18,27 +16,39 @@ Examples:
   dupmill uniq words.txt -o words.txt           drop repeats in place
   dupmill uniq --max-count 1 a.txt              the lines that never repeat
   dupmill uniq today.txt --exclude seen/        lines in no earlier file
-  dupmill uniq --jsonl -k text in/ -o out.zst   one document for each text")]
+  dupmill uniq --jsonl -k text in/ -o out.zst   one document for each text
+  dupmill uniq --csv -k id --keep max:day *.csv the latest row for each id
+  dupmill uniq -k text in/ --output-dir out --mirror --audit why.jsonl")]
 pub struct Uniq {
     #[command(flatten)]
     job: JobFlags,
 
     #[command(flatten)]
+    order: OrderFlags,
+
+    #[command(flatten)]
+    keep: KeepFlag,
+
+    #[command(flatten)]
     columns: ColumnFlags,
 
-    /// Also write every record that is not printed to FILE
-    #[arg(long, value_name = "FILE", help_heading = "Output")]
-    removed: Option<PathBuf>,
+    #[command(flatten)]
+    dropped: DropFlags,
 }
 
 impl Uniq {
     pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
-        let ColumnFlags { count: with_count, locate } = self.columns;
+        let (ColumnFlags { count: with_count, locate }, write) =
+            (self.columns, self.dropped.into());
+        let (OrderFlags { top, order }, KeepFlag { keep }) = (self.order, self.keep);
         let own = Options {
             kind: Kind::Uniq,
             with_count,
             locate,
-            write: WriteOptions { removed: self.removed, ..WriteOptions::default() },
+            top,
+            order,
+            keep,
+            write,
             ..Options::default()
         };
         self.job.run(own, false, terminal)

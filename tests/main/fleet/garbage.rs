@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::net::Shutdown;
 
-use dupmill_common::entries::{Entry, NO_POSITION, Returned, Selection};
+use dupmill_common::entries::{Entry, Explains, NO_POSITION, Returned, Selection};
 use dupmill_common::memory::{MAX_PARTITIONS, peak_memory_bytes};
 use dupmill_common::wire::handshake::VERSION;
 use dupmill_common::wire::message::{Control, JobSettings};
@@ -44,6 +44,10 @@ fn odd_settings(random: &mut StdRng) -> JobSettings {
         intersect: random.random(),
         returned: *[Returned::OnePerKey, Returned::Every, Returned::Rest].choose(random).unwrap(),
         keys: random.random(),
+        explains: crate::seeds::pick(
+            random,
+            &[Explains::Nothing, Explains::Totals, Explains::EachRecord],
+        ),
     };
     JobSettings { selection, ..SETTINGS }
 }
@@ -56,6 +60,7 @@ fn odd_round(random: &mut StdRng) -> Vec<Vec<u8>> {
         let is_long = random.random_bool(0.05);
         let (entries, most_bytes) = if is_long { (1, TEXT.len()) } else { (20, 6) };
         let entry = |_| Entry {
+            priority: &[0, 9][..random.random_range(0..3)],
             key: &TEXT[..random.random_range(0..most_bytes)],
             count: *[0, 1, 1, 2, 1 << 32, u64::MAX].choose(random).unwrap(),
             position: *[0, 7, 1 << 40, NO_POSITION].choose(random).unwrap(),

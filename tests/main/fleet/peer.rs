@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::net::TcpStream;
 
 use dupmill_common::entries::{
-    Batch, Entry, HashKey, HashKind, MAX_HEAD_BYTES, Returned, Selection,
+    Batch, Entry, Explains, HashKey, HashKind, MAX_HEAD_BYTES, Returned, Selection,
 };
 use dupmill_common::error::Result;
 use dupmill_common::wire::frame::{Codec, Frame, MAX_PAYLOAD_BYTES};
@@ -27,6 +27,7 @@ pub const SETTINGS: JobSettings = JobSettings {
         intersect: false,
         returned: Returned::OnePerKey,
         keys: true,
+        explains: Explains::Nothing,
     },
 };
 

@@ -1,13 +1,16 @@
-//! `dups`, `uniq` and `count`, as a user meets them.
+//! `dups`, `uniq`, `count` and `filter`, as a user meets them.
 
 pub mod archives;
+mod audit;
 pub mod check;
 mod faults;
 mod inputs;
+mod keep;
 mod keys;
 mod limits;
 mod lines;
 mod lists;
+pub mod mirror;
 mod output;
 mod passes;
 mod replacing;

@@ -54,6 +54,7 @@ fn options(sandbox: &Sandbox, arguments: &str) -> Options {
             "dups" => options.kind = Kind::Dups,
             "uniq" => options.kind = Kind::Uniq,
             "count" => options.kind = Kind::Count,
+            "--keep" => options.keep = Some(value().into()),
             "--glob" => read.globs.push(value().into()),
             "--encoding" => read.encoding = Some(value().into()),
             "--comment" => read.key.comment = Some(value().into()),

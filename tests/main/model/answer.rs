@@ -1,19 +1,23 @@
 //! The model: what the manual promises, worked out in the plainest way and with none of the product's code.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::{BTreeMap, BTreeSet};
 
 use dupmill_coordinator::options::{Kind, OutputOrder};
 use dupmill_records::options::Missing;
+use serde_json::{Value, json};
 
-use super::question::{File, Question};
+use super::question::{File, Keep, Question};
 use super::table::{self, COLUMNS};
 use super::text::BOM;
 
 /// The records of the output and of `--removed`, without their terminators.
 pub struct Answer {
     pub printed: Vec<Vec<u8>>,
+    /// How many of those are of each input.
+    pub printed_by_input: Vec<usize>,
     pub removed: Vec<Vec<u8>>,
+    pub audit: Vec<Value>,
     pub figures: Figures,
 }
 
@@ -26,6 +30,7 @@ pub struct Figures {
     pub repeated: u64,
     pub printed: u64,
     pub missing: u64,
+    pub dropped: BTreeMap<String, u64>,
     pub keys_by_count: Vec<u64>,
 }
 
@@ -39,6 +44,9 @@ struct Record<'a> {
     /// Left out by `--skip-empty`.
     is_skipped: bool,
     key: Option<Vec<u8>>,
+    /// What `--keep` goes by.
+    length: usize,
+    field: &'a [u8],
 }
 
 impl Answer {
@@ -67,22 +75,60 @@ impl Answer {
 
         let least = question.min_count.unwrap_or(1).max(if kind == Kind::Dups { 2 } else { 1 });
         let wanted = least..=question.max_count.unwrap_or(u64::MAX);
+        // The reason to drop each record that has been counted, and the record that stands for its key.
+        let mut verdicts = BTreeMap::new();
         keys.retain(|key, indexes| {
-            wanted.contains(&(indexes.len() as u64))
-                && !excluded.contains(key)
-                && (question.intersect.is_empty() || intersected.contains(key))
+            let reason = if excluded.contains(key) {
+                "excluded"
+            } else if !question.intersect.is_empty() && !intersected.contains(key) {
+                "not_listed"
+            } else if !wanted.contains(&(indexes.len() as u64)) {
+                "count"
+            } else {
+                "duplicate"
+            };
+            indexes.sort_by(|a, b| prefer(question.keep, (*a, &records[*a]), (*b, &records[*b])));
+            verdicts.extend(indexes.iter().map(|&index| (index, (reason, &records[indexes[0]]))));
+            reason == "duplicate"
         });
         let rows = arrange(question, &keys);
 
         let kept: BTreeSet<_> = rows.iter().map(|row| row.index).collect();
         let removed = records.iter().enumerate().filter(|(index, _)| !kept.contains(index));
+        let place = |record: &Record| json!({"file": record.file.path, "line": record.line});
+        let explain = |(index, record): (usize, &Record)| {
+            let mut line = place(record);
+            line["reason"] = match verdicts.get(&index) {
+                Some((reason, _)) => reason,
+                None if missing == Missing::Skip => "missing",
+                None => "empty",
+            }
+            .into();
+            if let Some(("duplicate", kept)) = verdicts.get(&index) {
+                line["kept"] = place(kept);
+            }
+            line
+        };
+        let audit: Vec<_> = removed.clone().map(explain).collect();
+        let reasons = ["missing", "empty", "excluded", "not_listed", "count", "duplicate"];
+        let has_reasons = matches!(kind, Kind::Uniq | Kind::Filter) && question.top.is_none();
+        let tally = |reason: &str| {
+            (reason.into(), audit.iter().filter(|line| line["reason"] == reason).count() as u64)
+        };
+        let dropped = reasons.into_iter().filter(|_| has_reasons).map(tally).collect();
+        let of_input = |file: &File| {
+            rows.iter().filter(|row| records[row.index].file.path == file.path).count()
+        };
         let lacks_key = |record: &&Record| !record.is_skipped && record.key.is_none();
         Ok(Self {
             printed: rows.iter().map(|row| print(question, row, &records[row.index])).collect(),
             removed: removed.map(|(_, record)| record.text.to_vec()).collect(),
+            printed_by_input: question.inputs.iter().map(of_input).collect(),
+            audit,
             figures: Figures {
+                dropped,
                 lines: records.len() as u64,
-                bytes: question.inputs.iter().map(|file| file.text.len() as u64).sum(),
+                bytes: question.inputs.iter().map(|file| file.bytes).sum(),
                 distinct: counts.len() as u64,
                 repeated: counts.iter().filter(|&&count| count > 1).count() as u64,
                 printed: rows.len() as u64,
@@ -91,6 +137,28 @@ impl Answer {
             },
         })
     }
+}
+
+/// Which of two records, each with its index, has the better claim to stand for their key.
+fn prefer(keep: Keep, (a, one): (usize, &Record), (b, other): (usize, &Record)) -> Ordering {
+    let number = |record: &Record| str::from_utf8(record.field).unwrap().parse::<f64>().unwrap();
+    let claim = match keep {
+        Keep::First => Ordering::Equal,
+        Keep::Last => b.cmp(&a),
+        Keep::Longest => other.length.cmp(&one.length),
+        _ if one.field.is_empty() || other.field.is_empty() => {
+            one.field.is_empty().cmp(&other.field.is_empty())
+        }
+        Keep::Field { greatest, as_numbers } => {
+            let rising = if as_numbers {
+                number(one).partial_cmp(&number(other)).unwrap()
+            } else {
+                one.field.cmp(other.field)
+            };
+            if greatest { rising.reverse() } else { rising }
+        }
+    };
+    claim.then(a.cmp(&b))
 }
 
 /// One line of the output.
@@ -111,7 +179,8 @@ fn arrange<'a>(question: &Question, keys: &'a BTreeMap<Vec<u8>, Vec<usize>>) -> 
     keys.truncate(question.top.map_or(usize::MAX, |top| top as usize));
     let mut rows = Vec::new();
     for (key, indexes) in keys {
-        let printed = if question.all { indexes } else { &indexes[..1] };
+        let printed =
+            if question.all || question.kind == Kind::Filter { indexes } else { &indexes[..1] };
         rows.extend(printed.iter().map(|&index| Row { key, count: indexes.len(), index }));
     }
     if order == OutputOrder::Input {
@@ -163,6 +232,13 @@ fn read<'a>(question: &Question, files: &'a [File]) -> Result<Vec<Record<'a>>, F
             text: &row.text,
             is_skipped: false,
             key: row_key(question, row),
+            length: match question.table {
+                Some((_, columns)) if question.is_parquet() => {
+                    columns.iter().flat_map(|&at| &row.cells[at]).map(String::len).sum()
+                }
+                _ => row.text.len(),
+            },
+            field: row.cells[2].as_ref().map_or(&[], String::as_bytes),
         };
         records.extend(file.rows.iter().map(record));
     }
@@ -177,7 +253,9 @@ fn read<'a>(question: &Question, files: &'a [File]) -> Result<Vec<Record<'a>>, F
             let without_return = text.strip_suffix(b"\r\n").filter(|_| !raw);
             let text = without_return.or(text.strip_suffix(&[terminator])).unwrap_or(text);
             let is_skipped = question.skip_empty && text.trim_ascii().is_empty();
-            records.push(Record { file, line, text, is_skipped, key: key(question, text) });
+            let (key, field) =
+                (key(question, text), fields(question, text).get(1).copied().unwrap_or_default());
+            records.push(Record { file, line, text, is_skipped, key, length: text.len(), field });
         }
     }
     let judged = records.iter().filter(|record| !record.is_skipped);
@@ -188,14 +266,18 @@ fn read<'a>(question: &Question, files: &'a [File]) -> Result<Vec<Record<'a>>, F
     Ok(records)
 }
 
-fn key(question: &Question, record: &[u8]) -> Option<Vec<u8>> {
-    let Some((_, ranges)) = question.fields else { return Some(fold(question, record)) };
-    let fields: Vec<_> = match question.on_commas {
+fn fields<'a>(question: &Question, record: &'a [u8]) -> Vec<&'a [u8]> {
+    match question.on_commas {
         true => record.split(|&byte| byte == b',').collect(),
         false => {
             record.split(|byte| b" \n".contains(byte)).filter(|field| !field.is_empty()).collect()
         }
-    };
+    }
+}
+
+fn key(question: &Question, record: &[u8]) -> Option<Vec<u8>> {
+    let Some((_, ranges)) = question.fields else { return Some(fold(question, record)) };
+    let fields = fields(question, record);
     let mut chosen = Vec::new();
     for &(first, last) in ranges {
         let last = last.unwrap_or(fields.len().saturating_sub(1).max(first));
@@ -214,8 +296,8 @@ fn row_key(question: &Question, row: &table::Row) -> Option<Vec<u8>> {
     cells.iter().any(|cell| !cell.is_empty()).then(|| printed.join("\t").into())
 }
 
-/// What comes before the records of an output, which has `added_columns` unless it is that of `--removed`.
-pub fn header(question: &Question, added_columns: bool) -> Vec<u8> {
+/// What comes before the records of an output in the layout of `input`. It has `added_columns` unless it is that of `--removed`.
+pub fn header(question: &Question, input: usize, added_columns: bool) -> Vec<u8> {
     if !question.is_csv() || question.kind == Kind::Count {
         return Vec::new();
     }
@@ -223,7 +305,7 @@ pub fn header(question: &Question, added_columns: bool) -> Vec<u8> {
     let added = added
         .into_iter()
         .filter_map(|(is_added, name)| (is_added && added_columns).then_some(name));
-    let bom = if question.inputs[0].text.starts_with(BOM) { BOM } else { b"" };
+    let bom = if question.inputs[input].text.starts_with(BOM) { BOM } else { b"" };
     [bom, added.chain(COLUMNS).collect::<Vec<_>>().join(",").as_bytes(), b"\n"].concat()
 }
 

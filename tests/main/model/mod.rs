@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use dupmill_coordinator::options::Options;
+use dupmill_coordinator::options::{Kind, Options};
 use dupmill_coordinator::{Delivery, Plan, Report, run};
 use dupmill_records::observer::Observer;
 use rand::SeedableRng;
@@ -21,11 +21,11 @@ use crate::jobs::archives::all;
 use crate::sandbox::Sandbox;
 use crate::seeds::{Clue, for_each_seed, is_replay};
 use answer::{Answer, Figures, header};
-use question::Question;
+use question::{Keep, Question};
 use strategy::Mode;
 
 /// What the jobs of each mode must reach, beside every plan.
-const FEATURES: [&str; 8] = [
+const FEATURES: [&str; 13] = [
     "CSV",
     "JSON Lines",
     "archives",
@@ -34,6 +34,11 @@ const FEATURES: [&str; 8] = [
     "16 threads",
     "digests",
     "dropping singles",
+    "Parquet",
+    "--keep",
+    "filter",
+    "--mirror",
+    "--audit",
 ];
 /// What they must reach too, except where they are staged: a task tells its observer only of warnings.
 const SHORTCUTS: [&str; 4] = ["quick keys", "CSV in pieces", "kept text", "head starts"];
@@ -97,29 +102,37 @@ fn check(seed: u64, mode: Mode) -> Vec<String> {
         (Err(error), _) => panic!("{error}"),
         (Ok(_), Err(words)) => panic!("it should have failed with {words:?}"),
     };
-    let records = |text: Vec<u8>, added_columns| {
-        text.strip_prefix(&*header(question, added_columns)).expect("it has the header").to_vec()
+    let records = |text: Vec<u8>, input, added_columns| {
+        text.strip_prefix(&*header(question, input, added_columns))
+            .expect("it has the header")
+            .to_vec()
     };
-    let printed = outputs(&options, sandbox)
-        .unwrap_or(vec![delivered])
-        .into_iter()
-        .flat_map(|text| records(text, true));
-    let terminator = question.terminator();
-    assert_same(
-        "the output",
-        &printed.collect::<Vec<_>>(),
-        &expected.printed,
-        terminator,
-        question.is_ordered(),
-    );
+    let (mut printed, terminator) = (Vec::new(), question.terminator());
+    for (index, text) in
+        outputs(&options, sandbox).unwrap_or(vec![delivered]).into_iter().enumerate()
+    {
+        printed.extend(records(text, if question.mirror { index } else { 0 }, true));
+        if question.mirror {
+            let due = &expected.printed[..expected.printed_by_input[..=index].iter().sum()];
+            assert_same("a mirrored file", &printed, due, terminator, true);
+        }
+    }
+    assert_same("the output", &printed, &expected.printed, terminator, question.is_ordered());
     if question.removed {
         assert_same(
             "--removed",
-            &records(sandbox.read("removed"), false),
+            &records(sandbox.read("removed"), 0, false),
             &expected.removed,
             terminator,
             true,
         );
+    }
+    if question.audit {
+        let text = sandbox.read("audit");
+        let audit: Vec<serde_json::Value> =
+            serde_json::Deserializer::from_slice(&text).into_iter().map(Result::unwrap).collect();
+        assert_eq!(audit.iter().zip(&expected.audit).find(|(line, due)| line != due), None);
+        assert_eq!(audit.len() as u64 + report.printed, report.lines);
     }
     assert_eq!(figures(report), expected.figures);
 
@@ -134,6 +147,11 @@ fn check(seed: u64, mode: Mode) -> Vec<String> {
         resources.squeeze.is_some() && resources.threads == Some(16),
         options.digest,
         question.all && observer.plan.get().unwrap() == Plan::DropPositions.name(),
+        question.is_parquet(),
+        question.keep != Keep::First,
+        question.kind == Kind::Filter,
+        question.mirror,
+        question.audit,
     ];
     let features =
         FEATURES.into_iter().zip(features).filter_map(|(name, has)| has.then_some(name.into()));
@@ -144,24 +162,39 @@ fn check(seed: u64, mode: Mode) -> Vec<String> {
 /// The text of the output file, or of each part, if the job wrote any.
 fn outputs(options: &Options, sandbox: &Sandbox) -> Option<Vec<Vec<u8>>> {
     let text = |path: &Path| {
+        // A mirror's file is like its input, whatever it is called.
+        let input = options
+            .write
+            .mirror
+            .then(|| std::fs::read(sandbox.path("").join(path.file_name().unwrap())).unwrap());
+        let ending = match input.as_deref() {
+            Some([0x1f, 0x8b, ..]) => Some("gz"),
+            Some([0x28, 0xb5, ..]) => Some("zst"),
+            Some([b'P', b'A', b'R', ..]) => Some("parquet"),
+            _ => path.extension().and_then(|ending| ending.to_str()),
+        };
         let file = std::fs::File::open(path).unwrap();
-        match path.extension().and_then(|ending| ending.to_str()) {
+        match ending {
             Some("gz") => all(flate2::read::MultiGzDecoder::new(file)),
             Some("zst") => zstd::decode_all(file).unwrap(),
+            Some("parquet") => crate::parquet::table::read(path).into(),
             _ => all(file),
         }
     };
     let Some(folder) = &options.write.output_dir else {
         return Some(vec![text(options.write.output.as_ref()?)]);
     };
-    let names = sandbox.names("parts");
+    let names = sandbox.names("parts").split_off(options.write.mirror.into());
     assert_eq!(names[0], "_SUCCESS");
+    assert!(!options.write.mirror || names.len() == 1 + options.read.inputs.len());
     Some(names[1..].iter().map(|name| text(&folder.join(name))).collect())
 }
 
 fn figures(report: Report) -> Figures {
-    let Report { lines, bytes, distinct, repeated, printed, missing, keys_by_count, .. } = report;
-    Figures { lines, bytes, distinct, repeated, printed, missing, keys_by_count }
+    let Report {
+        lines, bytes, distinct, repeated, printed, missing, dropped, keys_by_count, ..
+    } = report;
+    Figures { lines, bytes, distinct, repeated, printed, missing, dropped, keys_by_count }
 }
 
 /// Names only the first difference, since outputs can be long.

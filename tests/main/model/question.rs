@@ -18,6 +18,17 @@ pub struct File {
     pub text: Vec<u8>,
     /// If it is a table.
     pub rows: Vec<Row>,
+    /// What the report gives for its length.
+    pub bytes: u64,
+}
+
+/// `--keep`. The field is a line's second, or a table's last.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keep {
+    First,
+    Last,
+    Longest,
+    Field { greatest: bool, as_numbers: bool },
 }
 
 /// A `-k` list, and the same as ranges from 0, where `None` is the record's end.
@@ -54,16 +65,39 @@ pub struct Question {
     pub locate: bool,
     pub all: bool,
     pub removed: bool,
+    pub audit: bool,
+    pub mirror: bool,
+    pub keep: Keep,
 }
 
 impl Question {
     /// Its files are named, but not written yet.
     pub fn random(random: &mut StdRng, sandbox: &Sandbox) -> Self {
-        use {Missing::*, OutputOrder::*};
-        let kind = pick(random, &[Kind::Dups, Kind::Uniq, Kind::Count]);
+        use Missing::{Empty, Error, Skip};
+        use OutputOrder::*;
+        let kind = pick(
+            random,
+            &[
+                Kind::Dups,
+                Kind::Dups,
+                Kind::Uniq,
+                Kind::Uniq,
+                Kind::Uniq,
+                Kind::Count,
+                Kind::Filter,
+            ],
+        );
         let format = pick(
             random,
-            &[None, None, None, None, Some(TableFormat::Csv), Some(TableFormat::Json)],
+            &[
+                None,
+                None,
+                None,
+                None,
+                Some(TableFormat::Csv),
+                Some(TableFormat::Json),
+                Some(TableFormat::Parquet),
+            ],
         );
         let (table, is_lines) =
             (format.map(|format| Table::random(random, format)), format.is_none());
@@ -72,11 +106,15 @@ impl Question {
         let mut files = |role: &str, numbers: &[usize]| -> Vec<File> {
             let count = pick(random, numbers);
             let file = |index| {
-                let (text, rows) = match &table {
+                let (text, rows, bytes) = match &table {
                     Some(table) => table.file(random),
-                    None => (vocabulary.file(random), Vec::new()),
+                    None => {
+                        let text = vocabulary.file(random);
+                        let bytes = text.len() as u64;
+                        (text, Vec::new(), bytes)
+                    }
                 };
-                File { path: sandbox.path(&format!("{role}-{index}")), text, rows }
+                File { path: sandbox.path(&format!("{role}-{index}")), text, rows, bytes }
             };
             (0..count).map(file).collect()
         };
@@ -84,11 +122,26 @@ impl Question {
         let exclude = files("exclude", &[0, 0, 0, 0, 0, 0, 1, 2]);
         let intersect = files("intersect", &[0, 0, 0, 0, 0, 0, 1, 2]);
         let fields = (is_lines && random.random_bool(0.35)).then(|| pick(random, &FIELDS));
+        let usual = Missing::Keep;
         let has_key = fields.is_some() || !is_lines;
-        let top = random.random_bool(0.15).then(|| pick(random, &[1, 3, 50, 100_000]));
+        let has_orders = kind != Kind::Filter;
+        let top =
+            (has_orders && random.random_bool(0.15)).then(|| pick(random, &[1, 3, 50, 100_000]));
         let order = pick(random, &[None, Some(Input), Some(Count), Some(Bytes), Some(Any)]);
         let min_count = random.random_bool(0.2).then(|| pick(random, &[1, 2, 3, 10]));
         let least = min_count.unwrap_or(1).max(if kind == Kind::Dups { 2 } else { 1 });
+        let (all, drops) = (
+            kind == Kind::Dups && random.random_bool(0.35),
+            matches!(kind, Kind::Uniq | Kind::Filter),
+        );
+        let field = Keep::Field {
+            greatest: random.random(),
+            as_numbers: table.as_ref().is_some_and(|it| it.has_numbers),
+        };
+        let keep = pick(
+            random,
+            &[Keep::First, Keep::First, Keep::First, Keep::Last, Keep::Longest, field, field],
+        );
         let question = Self {
             kind,
             table: format.map(|format| (format, pick(random, &[&[0][..], &[1, 0]]))),
@@ -103,21 +156,28 @@ impl Question {
             ignore_case: random.random_bool(0.15),
             trim: random.random_bool(0.15),
             missing: if has_key {
-                pick(random, &[Keep, Keep, Keep, Skip, Skip, Empty, Empty, Error])
+                pick(random, &[usual, usual, usual, Skip, Skip, Empty, Empty, Error])
             } else {
-                Keep
+                usual
             },
             min_count,
             max_count: random.random_bool(0.2).then(|| least + pick(random, &[0, 1, 20])),
             top,
-            order: order.filter(|_| top.is_none()),
+            order: order.filter(|_| has_orders && top.is_none()),
             with_count: kind != Kind::Count && random.random_bool(0.3),
             locate: kind != Kind::Count && random.random_bool(0.25),
-            all: kind == Kind::Dups && random.random_bool(0.35),
-            removed: kind == Kind::Uniq && random.random_bool(0.35),
+            all,
+            removed: drops && random.random_bool(0.35),
+            audit: drops && top.is_none() && random.random_bool(0.4),
+            mirror: false,
+            keep: if all || matches!(kind, Kind::Count | Kind::Filter) {
+                Keep::First
+            } else {
+                keep
+            },
         };
         // A plain `uniq` and a plain `dups --all` are common jobs, and have a plan of their own.
-        match (kind == Kind::Uniq || question.all) && random.random() {
+        let question = match (kind == Kind::Uniq || question.all) && random.random() {
             true => Self {
                 top: None,
                 order: None,
@@ -129,7 +189,28 @@ impl Question {
                 ..question
             },
             false => question,
-        }
+        };
+        let may_mirror = if question.is_parquet() {
+            question.may_write_parquet()
+        } else {
+            question.is_in_place()
+        };
+        Self { mirror: may_mirror && random.random_bool(0.3), ..question }
+    }
+
+    /// Whether it prints records, in input order.
+    fn is_in_place(&self) -> bool {
+        self.kind != Kind::Count
+            && self.top.is_none()
+            && matches!(self.order, None | Some(OutputOrder::Input))
+    }
+
+    pub fn may_write_parquet(&self) -> bool {
+        self.is_parquet() && self.is_in_place() && !self.with_count && !self.locate
+    }
+
+    pub fn is_parquet(&self) -> bool {
+        matches!(self.table, Some((TableFormat::Parquet, _)))
     }
 
     pub fn terminator(&self) -> u8 {
@@ -160,7 +241,7 @@ impl Question {
                 .map(|(list, _)| list.into())
                 .or(self.table.map(|(_, columns)| names(columns))),
             csv: self.is_csv(),
-            jsonl: self.table.is_some() && !self.is_csv(),
+            jsonl: matches!(self.table, Some((TableFormat::Json, _))),
             separator: self.on_commas.then(|| ",".into()),
             fold: Fold { ignore_case: self.ignore_case, trim: self.trim, normalize: false },
             ..KeyOptions::default()
@@ -174,8 +255,20 @@ impl Question {
             missing: Some(self.missing),
             ..ReadOptions::default()
         };
+        let keep = match self.keep {
+            Keep::First => None,
+            Keep::Last => Some("last".into()),
+            Keep::Longest => Some("longest".into()),
+            Keep::Field { greatest, as_numbers } => Some(format!(
+                "{}:{}{}",
+                if greatest { "max" } else { "min" },
+                if self.table.is_some() { COLUMNS[2] } else { "2" },
+                if as_numbers { "" } else { ":text" },
+            )),
+        };
         Options {
             kind: self.kind,
+            keep,
             read,
             with_count: self.with_count,
             min_count: self.min_count,
@@ -188,6 +281,9 @@ impl Question {
             order: self.order,
             write: WriteOptions {
                 removed: self.removed.then(|| sandbox.path("removed")),
+                audit: self.audit.then(|| sandbox.path("audit")),
+                mirror: self.mirror,
+                output_dir: self.mirror.then(|| sandbox.path("parts")),
                 ..Default::default()
             },
             ..Options::default()

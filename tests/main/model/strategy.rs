@@ -51,8 +51,10 @@ pub fn choose(
     random: &mut StdRng,
     sandbox: &Sandbox,
 ) -> bool {
-    let (bytes, has_archives) =
-        (question.files().map(|file| file.text.len()).sum::<usize>(), random.random_bool(0.2));
+    let (bytes, has_archives) = (
+        question.files().map(|file| file.text.len()).sum::<usize>(),
+        !question.is_parquet() && random.random_bool(0.2),
+    );
     for file in question.files() {
         let pack =
             if has_archives { pick(random, &[gzip, zstd, <[u8]>::to_vec]) } else { <[u8]>::to_vec };
@@ -63,7 +65,9 @@ pub fn choose(
         // In the smallest of these, a prefilter is saturated. One decoder, but not two, fits 2 MiB.
         pool_bytes: pick(
             random,
-            if has_archives {
+            if question.is_parquet() {
+                &[8 * MIB, 64 * MIB]
+            } else if has_archives {
                 &[2 * MIB, 8 * MIB]
             } else {
                 &[64, 16 * KIB, 40 * KIB, 200 * KIB, 8 * MIB]
@@ -83,13 +87,18 @@ pub fn choose(
     options.hash_seed = Some(random.random());
     let compression =
         pick(random, &[None, None, None, Some(Compression::Gzip), Some(Compression::Zstd)]);
-    let ending = compression.map_or("", Compression::extension);
+    let ending = match question.may_write_parquet() && random.random() {
+        true => ".parquet",
+        false => compression.map_or("", Compression::extension),
+    };
+    let parts_are_parquet = question.is_parquet() && question.kind != Kind::Count;
     match random.random_range(if matches!(mode, Mode::Staged) { 0..2 } else { 0..4 }) {
-        0 => options.write.output = Some(sandbox.path(&format!("output{ending}"))),
-        1 => {
-            (options.write.output_dir, options.write.compress) =
-                (Some(sandbox.path("parts")), compression)
+        _ if question.mirror => {}
+        1 if !parts_are_parquet || question.may_write_parquet() => {
+            options.write.output_dir = Some(sandbox.path("parts"));
+            options.write.compress = compression.filter(|_| !parts_are_parquet);
         }
+        0 | 1 => options.write.output = Some(sandbox.path(&format!("output{ending}"))),
         _ => {}
     }
     match mode {

@@ -1,18 +1,24 @@
-//! Random tables, written as CSV or JSON Lines in many spellings. The model is given their cells, and parses nothing.
+//! Random tables, written as CSV, JSON Lines or Parquet in many ways. The model is given their cells, and parses nothing.
 
+use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
 use rand::RngExt;
 use rand::rngs::StdRng;
 
 use super::text::BOM;
+use crate::parquet::table;
 use crate::seeds::pick;
 
 pub const COLUMNS: [&str; 3] = ["k", "l", "v"];
 const PIECES: [&str; 12] = ["a", "A", "b", "0", "12345678", " ", ",", "\"", "\n", "\\", "é", "É"];
+/// What the last column holds in a table of numbers. A float holds each exactly.
+const NUMBERS: [&str; 9] = ["", "-10", "-9.5", "0", "-0", "007", "7.0", "1e1", "12"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TableFormat {
     Csv,
     Json,
+    Parquet,
 }
 
 /// One record of a file.
@@ -27,6 +33,7 @@ pub struct Row {
 pub struct Table {
     format: TableFormat,
     values: Vec<String>,
+    pub has_numbers: bool,
 }
 
 impl Table {
@@ -39,11 +46,11 @@ impl Table {
             values[random.random_range(0..count)] +=
                 &"x".repeat(pick(random, &[5000, 30_000, 70_000]));
         }
-        Self { format, values }
+        Self { format, values, has_numbers: random.random() }
     }
 
-    /// The text of a file, and its rows.
-    pub fn file(&self, random: &mut StdRng) -> (Vec<u8>, Vec<Row>) {
+    /// The text of a file, and its rows, and what the report gives for its length.
+    pub fn file(&self, random: &mut StdRng) -> (Vec<u8>, Vec<Row>, u64) {
         let end = pick(random, &["\n", "\n", "\r\n"]);
         let mut text = if random.random_bool(0.2) { BOM.to_vec() } else { Vec::new() };
         let (mut rows, mut line) = (Vec::new(), 1);
@@ -52,16 +59,20 @@ impl Table {
             line += 1;
         }
         for _ in 0..pick(random, &[0, 1, 5, 40, 40, 400, 2000]) {
-            if random.random_bool(0.02) {
+            if self.format != TableFormat::Parquet && random.random_bool(0.02) {
                 text.extend(end.bytes());
                 line += 1;
             }
             let is_present =
                 |random: &mut StdRng| self.format == TableFormat::Csv || random.random_bool(0.97);
-            let cells = [(); 3].map(|()| {
+            let mut cells = [(); 3].map(|()| {
                 is_present(random)
                     .then(|| self.values[random.random_range(0..self.values.len())].clone())
             });
+            cells[2]
+                .iter_mut()
+                .filter(|_| self.has_numbers)
+                .for_each(|cell| *cell = pick(random, &NUMBERS).into());
             let record = self.spell(&cells, random);
             text.extend(record.bytes().chain(end.bytes()));
             let lines = 1 + record.matches('\n').count();
@@ -74,7 +85,13 @@ impl Table {
         if random.random_bool(0.3) && text.ends_with(end.as_bytes()) {
             text.truncate(text.len() - end.len());
         }
-        (text, rows)
+        let length = text.len() as u64;
+        let (bytes, length) = if self.format == TableFormat::Parquet {
+            parquet(&rows, random)
+        } else {
+            (text, length)
+        };
+        (bytes, rows, length)
     }
 
     fn spell(&self, cells: &[Option<String>; 3], random: &mut StdRng) -> String {
@@ -85,6 +102,10 @@ impl Table {
                     false => cell.clone(),
                 };
             return cells.iter().flatten().map(cell).collect::<Vec<_>>().join(",");
+        }
+        if self.format == TableFormat::Parquet {
+            let [k, l, v] = cells.each_ref().map(|cell| serde_json::to_string(cell).unwrap());
+            return format!(r#"{{"k":{k},"l":{l},"v":{v}}}"#);
         }
         let member = |(name, cell): (&&str, &Option<String>)| {
             let value =
@@ -100,11 +121,24 @@ impl Table {
     }
 }
 
+fn parquet(rows: &[Row], random: &mut StdRng) -> (Vec<u8>, u64) {
+    let properties = WriterProperties::builder()
+        .set_compression(pick(random, &[Compression::UNCOMPRESSED, Compression::SNAPPY]))
+        .set_dictionary_enabled(random.random())
+        .set_write_batch_size(10)
+        .set_data_page_size_limit(pick(random, &[100, 100_000]));
+    let cells: Vec<_> =
+        rows.iter().map(|row| row.cells.iter().map(|cell| cell.clone().into()).collect()).collect();
+    let columns = COLUMNS.map(|name| format!("binary {name} (STRING)"));
+    let group_rows = 1 + rows.len() / pick(random, &[1, 2, 9]);
+    table::write(&columns.each_ref().map(String::as_str), &cells, group_rows, properties.build())
+}
+
 impl TableFormat {
     /// How `count` prints a cell.
     pub fn printed(self, cell: &str) -> String {
         match self {
-            Self::Csv => cell.replace('\\', "\\\\").replace('\n', "\\n"),
+            Self::Csv | Self::Parquet => cell.replace('\\', "\\\\").replace('\n', "\\n"),
             Self::Json => serde_json::to_string(cell).unwrap(),
         }
     }

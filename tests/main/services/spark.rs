@@ -43,6 +43,7 @@ fn the_folders_that_spark_writes_give_the_clean_answer_or_are_refused_by_name() 
         );
     }
     sandbox.run("count --csv -k text csv").fails("--quoting backslash");
-    sandbox.run("count parquet").fails("Parquet");
+    assert_eq!(sandbox.run("count -k text parquet").text(), answer(r#"say "N", twice"#));
+    assert_eq!(crate::parquet::tools::check_with_pyarrow(&sandbox, "nested"), 5);
     sandbox.run("count orc").fails("ORC");
 }

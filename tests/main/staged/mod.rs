@@ -44,7 +44,7 @@ fn advance_to(sandbox: &Sandbox, job: &str, stage: &str) {
 }
 
 /// Every file in or below `folder`, by its path in the sandbox.
-fn files(sandbox: &Sandbox, folder: &str) -> BTreeMap<String, Vec<u8>> {
+pub fn files(sandbox: &Sandbox, folder: &str) -> BTreeMap<String, Vec<u8>> {
     let within = |name: String| match format!("{folder}/{name}") {
         path if sandbox.path(&path).is_dir() => files(sandbox, &path),
         path => BTreeMap::from([(path.clone(), sandbox.read(&path))]),

@@ -4,6 +4,7 @@
 //! the distinct keys and not the records. Partitions are alike, so what one shows decides for all.
 
 mod reduce;
+mod select;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};

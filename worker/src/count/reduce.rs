@@ -1,16 +1,17 @@
-//! Chooses among counted entries, and keeps the counted side of the books.
+//! Reduces a partition: keeps the counted side of the books, and has the selector choose among its entries.
 
 use dupmill_common::entries::{
-    Books, EXCLUDED, Entry, INTERSECTED, KeyStats, OCCURRENCE, Occurrences, Returned, Selection,
+    Books, Entry, Explains, KeyStats, Losers, OCCURRENCE, Returned, Selection,
 };
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::Waiter;
 
 use super::CountingStore;
+use super::select::Selector;
 
 /// Reduces one partition.
 pub struct Reducer {
-    selector: Selector,
+    selection: Selection,
     /// All entries so far, selected or not.
     books: Books,
     key_stats: KeyStats,
@@ -19,12 +20,7 @@ pub struct Reducer {
 }
 
 impl Reducer {
-    fn new(selection: Selection) -> Self {
-        let selector = Selector { selection, last_selected: None, returned: 0 };
-        Self { selector, books: Books::default(), key_stats: KeyStats::default(), unseen_losers: 0 }
-    }
-
-    /// Empties one partition of `store`, giving `emit` what is selected.
+    /// Empties one partition of `store`, giving `emit` what is selected. Returns the counted side of its books, and what was seen.
     pub fn drain(
         selection: Selection,
         store: &CountingStore,
@@ -32,92 +28,48 @@ impl Reducer {
         waiter: &dyn Waiter,
         mut emit: impl FnMut(&Entry<'_>) -> Result<()>,
     ) -> Result<(Books, KeyStats)> {
-        let mut reducer = Self::new(selection);
-        let mut selector = reducer.selector;
+        let (books, key_stats, unseen_losers) = Default::default();
+        let mut reducer = Self { selection, books, key_stats, unseen_losers };
+        let mut selector = Selector::new(selection);
         store.drain_wanted(
             partition,
-            selection.returned == Returned::Every,
+            selection.follows_keys(),
             waiter,
             #[inline(always)]
             |hash, entry| reducer.enter(hash, entry),
             #[inline(always)]
             |_, entry| selector.pass(entry, &mut emit),
         )?;
-        Self { selector, ..reducer }.finish()
-    }
-
-    /// The counted side of the partition's books, and what was seen.
-    fn finish(self) -> Result<(Books, KeyStats)> {
         // Losers have no count, so the books alone would not miss one.
-        if self.selector.selection.returned == Returned::Rest && self.unseen_losers != 0 {
+        if reducer.unseen_losers != 0 {
             return Err(Error::Books("the records to drop".into()));
         }
-        Ok((self.books, KeyStats { selected: self.selector.returned, ..self.key_stats }))
+        let Selector { selected, explained, .. } = selector;
+        Ok((reducer.books, KeyStats { selected, explained, ..reducer.key_stats }))
     }
 
     /// Enters an entry in the books and the figures, and returns whether the selector must see it.
     #[inline(always)]
     fn enter(&mut self, hash: u64, entry: &Entry<'_>) -> bool {
         self.books.enter(hash, entry.count);
-        let is_occurrence = entry.flags & OCCURRENCE != 0;
+        let (selection, is_occurrence) = (&self.selection, entry.flags & OCCURRENCE != 0);
+        let is_selected = selection.selects(entry);
         if entry.count > 0 && !is_occurrence {
             self.key_stats.enter(entry.count);
-        }
-        match self.selector.selection.returned {
-            Returned::OnePerKey => self.selector.selects(entry),
-            Returned::Every => true,
-            Returned::Unselected => (entry.count > 0) & !self.selector.selects(entry),
-            Returned::Rest => {
-                let unseen = self.unseen_losers.wrapping_add(entry.count.saturating_sub(1));
-                self.unseen_losers = unseen.wrapping_sub(is_occurrence.into());
-                // A key that only a list holds has no record to drop.
-                is_occurrence | ((entry.count > 0) & !self.selector.selects(entry))
+            if selection.explains != Explains::Nothing && !is_selected {
+                self.key_stats.enter_unselected(selection.reason_against(entry), entry.count);
             }
         }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Selector {
-    selection: Selection,
-    /// For [`Returned::Every`]: the last key, if it was selected. Its occurrences follow it.
-    last_selected: Option<Occurrences>,
-    returned: u64,
-}
-
-impl Selector {
-    /// Decides without a branch.
-    #[inline(always)]
-    fn selects(&self, key: &Entry<'_>) -> bool {
-        let Selection { min_count, max_count, intersect, .. } = self.selection;
-        (min_count <= key.count)
-            & (key.count <= max_count)
-            & (key.flags & EXCLUDED == 0)
-            & ((key.flags & INTERSECTED != 0) | !intersect)
-    }
-
-    /// Gives `emit` what is returned of an entry that [`Reducer::enter`] let through.
-    #[inline(always)]
-    fn pass(
-        &mut self,
-        entry: &Entry<'_>,
-        emit: &mut impl FnMut(&Entry<'_>) -> Result<()>,
-    ) -> Result<()> {
-        let (count, flags) = match (self.selection.returned, self.last_selected) {
-            (Returned::OnePerKey, _) => (entry.count, 0),
-            (Returned::Rest | Returned::Unselected, _) => (1, 0),
-            (Returned::Every, _) if entry.flags & OCCURRENCE == 0 => {
-                self.last_selected = self.selects(entry).then_some(entry.occurrences());
-                return Ok(());
-            }
-            // An occurrence gets its key's count, and keeps its flag unless it stands for the key.
-            (Returned::Every, Some(key)) => {
-                (key.count, if entry.position == key.position { 0 } else { OCCURRENCE })
-            }
-            (Returned::Every, None) => return Ok(()),
-        };
-        self.returned += 1;
-        let key = if self.selection.keys { entry.key } else { &[] };
-        (*emit)(&Entry { key, count, flags, ..*entry })
+        if selection.losers() == Losers::Kept {
+            let unseen = self.unseen_losers.wrapping_add(entry.count.saturating_sub(1));
+            self.unseen_losers = unseen.wrapping_sub(is_occurrence.into());
+        }
+        // A key that only a list holds has no record to drop.
+        match selection.returned {
+            _ if selection.follows_keys() => true,
+            Returned::Rest => is_occurrence | ((entry.count > 0) & !is_selected),
+            Returned::Unselected => (entry.count > 0) & !is_selected,
+            Returned::OnePerKey | Returned::Every => is_selected,
+        }
     }
 }

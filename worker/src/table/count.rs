@@ -10,7 +10,7 @@ use dupmill_common::entries::{Entry, KeyHasher, Losers, OCCURRENCE};
 use dupmill_common::index_list::WINDOW;
 use dupmill_common::memory::prefetch;
 
-use super::{Row, Table, set_record_bytes};
+use super::{Carried, Row, Table};
 
 /// An entry of a window that has met a row with its tag.
 #[derive(Clone, Copy, Default)]
@@ -41,7 +41,7 @@ impl Table {
         (at == self.bytes.len()).then_some(())
     }
 
-    /// Takes as many entries from `at` on as `window` has room for. Those with a record, and occurrence
+    /// Takes as many entries from `at` on as `window` has room for. Those that carry anything, and occurrence
     /// entries, are placed at once. Returns how many others it has put in `window`.
     #[inline(never)]
     fn decode(
@@ -58,9 +58,9 @@ impl Table {
             let entry = Entry::decode(&mut rest)?;
             *row = Row::new(0, &entry, bytes);
             row.rank = hasher.hash_in_text(row.key_in(bytes));
-            if entry.flags & OCCURRENCE != 0 || !entry.record.is_empty() {
+            if entry.flags & OCCURRENCE != 0 || entry.carried_bytes() > 0 {
                 *at = bytes.len() - rest.len();
-                self.place(*row, entry.record.len(), losers);
+                self.place(*row, Carried::of(&entry), losers);
                 return Some((count, count + 1));
             }
             prefetch(slots.wrapping_add(row.rank as usize & mask));
@@ -102,21 +102,30 @@ impl Table {
         }
         for found in matches {
             let row = &window[found.entry as usize % WINDOW];
-            if self.absorb(found.row as usize, row, losers).is_none() {
-                self.place(*row, 0, losers);
+            if self.absorb(found.row as usize, row, Carried::NOTHING, losers).is_none() {
+                self.place(*row, Carried::NOTHING, losers);
             }
         }
     }
 
     /// Combines `row` with the one at `index`, and says whether its record won. `None` if that has another key after all.
     #[inline(always)]
-    fn absorb(&mut self, index: usize, row: &Row, losers: Losers) -> Option<bool> {
+    fn absorb(
+        &mut self,
+        index: usize,
+        row: &Row,
+        carried: Carried,
+        losers: Losers,
+    ) -> Option<bool> {
+        let known_carried = self.carried_by(index);
         let (known, key) = (&mut self.rows[index], row.key_in(&self.bytes));
         if !known.key_in(&self.bytes).is_same(key) {
             return None;
         }
         let earlier = known.occurrences;
-        let wins = known.occurrences.absorb(row.occurrences);
+        let priorities =
+            [known_carried.parts(known, &self.bytes).0, carried.parts(row, &self.bytes).0];
+        let wins = known.occurrences.absorb(row.occurrences, priorities);
         // The lengths of the keys are equal, so this adds only the flags.
         known.tail |= row.tail;
         if losers == Losers::Kept {
@@ -127,9 +136,9 @@ impl Table {
         Some(wins)
     }
 
-    /// Does all the steps for one entry, whose record has `record_bytes`.
+    /// Does all the steps for one entry.
     #[inline(never)]
-    fn place(&mut self, row: Row, record_bytes: usize, losers: Losers) {
+    fn place(&mut self, row: Row, carried: Carried, losers: Losers) {
         let (mask, mut from) = (self.slots.len() as u32 - 1, row.rank as u32);
         while row.flags() & OCCURRENCE == 0 {
             let (at, slot) = seek(&self.slots, row.rank, from);
@@ -138,17 +147,17 @@ impl Table {
                 break;
             }
             let index = (slot & mask) as usize - 1;
-            match self.absorb(index, &row, losers) {
-                Some(true) if record_bytes > 0 => {
-                    // A record lies right behind its own copy of the key.
+            match self.absorb(index, &row, carried, losers) {
+                Some(true) if carried != Carried::NOTHING => {
+                    // What it carries lies right behind its own copy of the key.
                     self.rows[index].key_at = row.key_at;
-                    return set_record_bytes(&mut self.record_bytes, index, record_bytes);
+                    return carried.note(&mut self.carried, index);
                 }
                 Some(_) => return,
                 None => from = at + 1,
             }
         }
-        set_record_bytes(&mut self.record_bytes, self.rows.len(), record_bytes);
+        carried.note(&mut self.carried, self.rows.len());
         self.rows.push(row);
     }
 }

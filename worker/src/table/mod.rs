@@ -10,11 +10,11 @@ use dupmill_common::error::Result;
 use dupmill_common::index_list::{IndexList, WINDOW};
 use dupmill_common::memory::prefetch;
 
-/// The most that an entry costs beside its bytes: a row, four slots and a record's length.
-const ROW_BYTES: usize = size_of::<Row>() + 5 * size_of::<u32>();
+/// The most that an entry costs beside its bytes: a row, four slots, and the lengths of what it carries.
+const ROW_BYTES: usize = size_of::<Row>() + 4 * size_of::<u32>() + size_of::<Carried>();
 const FLAGS_SHIFT: u32 = 29;
 
-/// An entry whose key and record lie in [`Table::bytes`].
+/// An entry whose key, priority and record lie in [`Table::bytes`].
 #[derive(Clone, Copy, Default)]
 struct Row {
     /// See `Order::rank`. When counting, it is the hash.
@@ -49,14 +49,53 @@ impl Row {
     }
 }
 
+/// The lengths of the priority and the record that lie right behind a row's key.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Carried {
+    priority_bytes: u32,
+    record_bytes: u32,
+}
+
+impl Carried {
+    const NOTHING: Self = Self { priority_bytes: 0, record_bytes: 0 };
+
+    #[inline(always)]
+    fn of(entry: &Entry<'_>) -> Self {
+        Self {
+            priority_bytes: entry.priority.len() as u32,
+            record_bytes: entry.record.len() as u32,
+        }
+    }
+
+    /// The priority and the record of `row`.
+    #[inline(always)]
+    fn parts<'a>(self, row: &Row, bytes: &'a [u8]) -> (&'a [u8], &'a [u8]) {
+        if self == Self::NOTHING {
+            return (&[], &[]);
+        }
+        let behind = &bytes[row.key_at as usize + row.key(bytes).len()..];
+        let (priority, rest) = behind.split_at(self.priority_bytes as usize);
+        (priority, &rest[..self.record_bytes as usize])
+    }
+
+    /// Notes it for the row at `index`, which carries nothing unless `all` says so.
+    #[inline(always)]
+    fn note(self, all: &mut Vec<Self>, index: usize) {
+        if self != Self::NOTHING {
+            all.resize(all.len().max(index + 1), Self::NOTHING);
+            all[index] = self;
+        }
+    }
+}
+
 /// One thread's working space for a partition. Its buffers are reused from one to the next.
 #[derive(Default)]
 pub struct Table {
     /// The encoded entries to load. Also lent to merges, as their buffer.
     pub bytes: Vec<u8>,
     rows: Vec<Row>,
-    /// The length of the record behind each row's key. Rows past its end have none.
-    record_bytes: Vec<u32>,
+    /// What each row carries. Rows past its end carry nothing.
+    carried: Vec<Carried>,
     /// While counting, the hash table. After sorting, the rows' numbers in order.
     slots: Vec<u32>,
     sorted: bool,
@@ -81,7 +120,7 @@ impl Table {
         self.bytes.reserve_exact(bytes);
         self.rows.clear();
         self.rows.reserve_exact(entries);
-        self.record_bytes.clear();
+        self.carried.clear();
         self.sorted = false;
     }
 
@@ -126,20 +165,13 @@ impl Table {
     #[inline(always)]
     fn entry(&self, index: usize) -> Entry<'_> {
         let row = &self.rows[index];
-        let key = row.key(&self.bytes);
-        let record = match self.record_bytes.get(index) {
-            Some(&length) => &self.bytes[row.key_at as usize + key.len()..][..length as usize],
-            None => &[],
-        };
+        let (priority, record) = self.carried_by(index).parts(row, &self.bytes);
         let Occurrences { count, position } = row.occurrences;
-        Entry { key, count, position, flags: row.flags(), record }
+        Entry { key: row.key(&self.bytes), count, position, flags: row.flags(), priority, record }
     }
-}
 
-#[inline(always)]
-fn set_record_bytes(lengths: &mut Vec<u32>, index: usize, length: usize) {
-    if length > 0 {
-        lengths.resize(lengths.len().max(index + 1), 0);
-        lengths[index] = length as u32;
+    #[inline(always)]
+    fn carried_by(&self, index: usize) -> Carried {
+        self.carried.get(index).copied().unwrap_or(Carried::NOTHING)
     }
 }

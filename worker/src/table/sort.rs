@@ -2,7 +2,7 @@
 
 use dupmill_common::entries::{Entry, Order, common_prefix};
 
-use super::{Row, Table, set_record_bytes};
+use super::{Carried, Row, Table};
 
 /// Fewer rows than this are compared, and not ranked again.
 const FEW_ROWS: usize = 4;
@@ -13,7 +13,7 @@ impl Table {
         let mut rest = self.bytes.as_slice();
         for index in 0..entries {
             let entry = Entry::decode(&mut rest)?;
-            set_record_bytes(&mut self.record_bytes, index, entry.record.len());
+            Carried::of(&entry).note(&mut self.carried, index);
             self.rows.push(Row::new(entry.position, &entry, &self.bytes));
         }
         if matches!(order, Order::Bytes | Order::Count) {

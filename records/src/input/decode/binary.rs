@@ -116,7 +116,7 @@ fn is_text_format(format: FileFormat) -> bool {
 /// Whether people keep records in it, and so may take it for an input.
 fn is_data_format(format: FileFormat) -> bool {
     way_out(format) == EXPORT
-        || format == FileFormat::PortableDocumentFormat
+        || matches!(format, FileFormat::ApacheParquet | FileFormat::PortableDocumentFormat)
         || matches!(format.kind(), Kind::Archive | Kind::Compressed | Kind::Database)
 }
 
@@ -129,9 +129,10 @@ fn way_out(format: FileFormat) -> &'static str {
         FileFormat::Lzip => "unpack it with `lzip -dc`",
         FileFormat::Lzop => "unpack it with `lzop -dc`",
         FileFormat::Sqlite3 => "export a table with `sqlite3 -csv -header`",
-        FileFormat::ApacheParquet | FileFormat::ApacheAvro | FileFormat::ApacheArrowColumnar => {
-            EXPORT
+        FileFormat::ApacheParquet => {
+            "only dups, uniq, count and filter read that, from a file that is no pipe or archive, and not mixed with text"
         }
+        FileFormat::ApacheAvro | FileFormat::ApacheArrowColumnar => EXPORT,
         _ if matches!(format.kind(), Kind::Archive | Kind::Compressed) => "unpack it first",
         _ => "leave it out, with --glob if it is in a folder",
     }

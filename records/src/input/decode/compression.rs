@@ -15,7 +15,8 @@ use super::head::Head;
 use super::window::Window;
 use crate::input::file::Bytes;
 
-const MAGIC_BYTES: usize = 10;
+/// No codec needs more to be known.
+pub const MAGIC_BYTES: usize = 10;
 const INPUT_BUFFER_BYTES: usize = 64 * KIB;
 const GZIP_BYTES: usize = 192 * KIB;
 const BZIP2_BYTES: usize = 4 * MIB;
@@ -61,7 +62,12 @@ impl Codec {
     pub fn of(head: &mut Head) -> io::Result<Option<Self>> {
         let start =
             head.read_while(MAGIC_BYTES, |start| candidates(start).any(|(_, whole)| !whole))?;
-        Ok(candidates(start).find_map(|(codec, whole)| whole.then_some(codec)))
+        Ok(Self::of_start(start))
+    }
+
+    /// That of a file with this `start`.
+    pub fn of_start(start: &[u8]) -> Option<Self> {
+        candidates(start).find_map(|(codec, whole)| whole.then_some(codec))
     }
 
     /// What is packed in `bytes`.

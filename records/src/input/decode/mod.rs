@@ -19,10 +19,10 @@ use encoding_rs::{Encoding, UTF_8};
 use super::file::Bytes;
 use super::{Input, Rules};
 use crate::key::BOM;
-use compression::Codec;
 use head::Head;
 use window::Window;
 
+pub use compression::{Codec, MAGIC_BYTES};
 pub use returns::{LINE_END_SAMPLE_BYTES, swap_line_ends};
 pub use window::DecoderSize;
 

@@ -159,6 +159,17 @@ impl<'a> TextStream<'a> {
         self.range.start == 0
     }
 
+    /// Whether it has given none of its input yet.
+    pub fn is_at_input_start(&self) -> bool {
+        self.offset == 0
+    }
+
+    /// Whether its range ends with its split.
+    pub fn ends_split(&self) -> bool {
+        let text_bytes = self.cuttable.as_ref().map_or(u64::MAX, |text| text.bytes);
+        self.range.end >= self.dataset.splits[self.split].end.min(text_bytes)
+    }
+
     /// What the start of the input showed, once it has been read.
     pub fn form(&self) -> Form {
         self.form

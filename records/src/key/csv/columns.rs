@@ -26,22 +26,11 @@ pub(in crate::key) enum Column {
 }
 
 impl Column {
-    /// Reads the list given to `flag`. It is itself a CSV record, and a quoted item is a name.
+    /// Reads the list given to `flag`. A quoted item is a name.
     pub fn parse_list(list: &str, flag: &str) -> Result<Vec<Self>, KeyError> {
-        let refuse =
-            |reason| KeyError::new(format!("{flag} {}: {reason}", excerpt(list.as_bytes())));
-        let dialect = Dialect { separator: b',', quoting: Quoting::Csv };
-        if !dialect.is_well_formed(list.as_bytes()) {
-            return Err(refuse(
-                "a quoted name must close its quote, and be followed by a comma or nothing",
-            ));
-        }
         let mut columns = Vec::new();
-        for (cell, quoted) in dialect.cells(list.as_bytes()).with_quotes() {
+        for (cell, quoted) in list_items(list, flag)? {
             let typed = String::from_utf8_lossy(&comparable(cell)).into_owned();
-            if typed.is_empty() {
-                return Err(refuse("a column's name is empty; give its name or its number"));
-            }
             let range = if quoted { Ok(None) } else { FieldRange::parse(&typed, flag) };
             let range = range.map_err(|error| {
                 KeyError::new(format!("{error} (for a column of that name, write '\"{typed}\"')"))
@@ -105,6 +94,23 @@ impl Column {
         };
         Err(KeyError::new(problem))
     }
+}
+
+/// The items of the `list` of columns given to `flag`, which is itself a CSV record, each with whether it is in quotes.
+pub(in crate::key) fn list_items<'a>(
+    list: &'a str,
+    flag: &str,
+) -> Result<Vec<(Field<'a>, bool)>, KeyError> {
+    let dialect = Dialect { separator: b',', quoting: Quoting::Csv };
+    let items: Vec<_> = dialect.cells(list.as_bytes()).with_quotes().collect();
+    let problem = if !dialect.is_well_formed(list.as_bytes()) {
+        "a quoted name must close its quote, and be followed by a comma or nothing"
+    } else if items.iter().any(|(cell, _)| comparable(*cell).is_empty()) {
+        "a column's name is empty; give its name or its number"
+    } else {
+        return Ok(items);
+    };
+    Err(KeyError::new(format!("{flag} {}: {problem}", excerpt(list.as_bytes()))))
 }
 
 /// A record, read as the names of columns.

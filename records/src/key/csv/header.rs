@@ -24,6 +24,9 @@ const SAMPLE_BYTES: usize = 64 << 10;
 pub(in crate::key) struct CsvFormat {
     /// Empty for all columns. Without a header, it holds no names.
     pub columns: Vec<Column>,
+    /// The column that `--keep` ranks rows by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ranked: Option<Column>,
     pub separator: Option<u8>,
     pub has_header: bool,
     #[serde(default, skip_serializing_if = "Quoting::is_default")]
@@ -90,7 +93,9 @@ impl CsvFormat {
         let Some(first) = records.next()? else {
             return Ok(CsvLayout { body_offset: head.len(), ..layout });
         };
-        let header = self.find_header(first, &mut records)?;
+        // The header must have the ranked column too.
+        let columns = self.columns.iter().chain(&self.ranked).cloned().collect();
+        let header = Self { columns, ..self.clone() }.find_header(first, &mut records)?;
         if known.is_none() && header.width() == 1 {
             refuse_title(header, records)?;
         }
@@ -104,7 +109,9 @@ impl CsvFormat {
             layout.body_offset = records.end;
             layout.width = Some(header.width());
         }
-        layout.key_columns = self.key_columns(header).map_err(Stop::Refused)?;
+        layout.key_columns = self.locate(&self.columns, header).map_err(Stop::Refused)?;
+        let ranked = self.locate(self.ranked.as_slice(), header).map_err(Stop::Refused)?;
+        layout.ranked_column = FieldRange::only_field(&ranked).map(|range| range.first);
         Ok(layout)
     }
 
@@ -185,14 +192,15 @@ impl CsvFormat {
         }
     }
 
-    fn key_columns(&self, header: Header) -> Result<Vec<FieldRange>, KeyError> {
-        if self.columns.is_empty() {
+    /// Where `header` has some `columns`. No columns stand for all.
+    fn locate(&self, columns: &[Column], header: Header) -> Result<Vec<FieldRange>, KeyError> {
+        if columns.is_empty() {
             Ok(vec![FieldRange::ALL])
         } else if self.has_header {
-            let header = HeaderIndex::new(header, &self.columns);
-            self.columns.iter().map(|column| column.locate(&header)).collect()
+            let header = HeaderIndex::new(header, columns);
+            columns.iter().map(|column| column.locate(&header)).collect()
         } else {
-            Ok(self.columns.iter().filter_map(Column::range).collect())
+            Ok(columns.iter().filter_map(Column::range).collect())
         }
     }
 }

@@ -23,6 +23,9 @@ pub struct CsvLayout {
     pub skipped_lines: u64,
     /// Empty only for a file that has neither header nor records.
     pub(super) key_columns: Vec<FieldRange>,
+    /// The column that `--keep` ranks rows by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) ranked_column: Option<usize>,
     /// The number of cells in the header.
     pub(super) width: Option<usize>,
     #[serde(default)]
@@ -105,6 +108,17 @@ impl CsvLayout {
         }
         let cells = self.padded(self.dialect().cells(record), Field::Plain(b""));
         writer.key(select(&self.key_columns, cells.map(KeyPart::Text)))
+    }
+
+    /// The cell of `record` that `--keep` ranks it by. A malformed record has no sure columns.
+    #[inline]
+    pub(in crate::key) fn ranked_cell<'a>(
+        &self,
+        record: &'a [u8],
+        may_be_malformed: bool,
+    ) -> Option<Field<'a>> {
+        let column = self.ranked_column.filter(|_| !may_be_malformed || self.fits(record))?;
+        self.dialect().cells(record).nth(column)
     }
 
     pub(in crate::key) fn key_columns(&self) -> &[FieldRange] {

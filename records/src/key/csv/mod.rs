@@ -7,7 +7,7 @@ mod layout;
 mod scanner;
 mod table;
 
-pub(super) use columns::Column;
+pub(super) use columns::{Column, list_items};
 pub use dialect::Quoting;
 pub(super) use header::{CsvFormat, can_separate};
 pub use layout::CsvLayout;

@@ -1,5 +1,6 @@
 //! MinIO, standing in for S3. The tests look at it through curl, which shares no code with dupmill.
 
+mod mirror;
 mod troubles;
 
 use serde_json::Value;

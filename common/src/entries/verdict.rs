@@ -1,0 +1,79 @@
+//! Why a record is not printed.
+
+use super::entry::{EXCLUDED, Entry};
+
+/// The length of the line count with which a carried record may start.
+pub const LINES_BYTES: usize = size_of::<u64>();
+/// A reason, a position and a line count.
+const VERDICT_BYTES: usize = 1 + 8 + LINES_BYTES;
+
+/// A reason to drop a record. Of several that apply, the first counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// It has no key, under `--missing skip`.
+    Missing,
+    /// It is blank, under `--skip-empty`.
+    Empty,
+    /// An `--exclude` list holds its key.
+    Excluded,
+    /// No `--intersect` list does.
+    NotListed,
+    /// Its key occurs too often or too rarely.
+    Count,
+    /// Another record stands for its key.
+    Duplicate,
+}
+
+impl Reason {
+    /// All of them. Job directories store their numbers, so a new one goes last.
+    pub const ALL: [Self; 6] =
+        [Self::Missing, Self::Empty, Self::Excluded, Self::NotListed, Self::Count, Self::Duplicate];
+
+    /// What the audit and the report call it.
+    pub fn name(self) -> &'static str {
+        ["missing", "empty", "excluded", "not_listed", "count", "duplicate"][self as usize]
+    }
+}
+
+/// What the audit says of a dropped record. It travels as an entry at that record's position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Verdict {
+    /// Why it is dropped.
+    pub reason: Reason,
+    /// For a duplicate, the position of the record that is printed in its place.
+    pub kept_position: u64,
+    /// How many lines of its split precede that record.
+    pub kept_lines_before: u64,
+}
+
+impl Verdict {
+    /// One that points at no other record.
+    pub fn new(reason: Reason) -> Self {
+        Self { reason, kept_position: 0, kept_lines_before: 0 }
+    }
+
+    /// Whether `entry`, which counting has returned, is a verdict. No selected entry is flagged as excluded.
+    #[inline(always)]
+    pub fn is(entry: &Entry<'_>) -> bool {
+        entry.flags & EXCLUDED != 0
+    }
+
+    /// The verdict that `entry` is, if it is one.
+    pub fn of(entry: &Entry<'_>) -> Option<Self> {
+        let (&reason, words) = entry.record.split_first().filter(|_| Self::is(entry))?;
+        let ([position, lines], []) = words.as_chunks() else { return None };
+        Some(Self {
+            reason: *Reason::ALL.get(usize::from(reason))?,
+            kept_position: u64::from_le_bytes(*position),
+            kept_lines_before: u64::from_le_bytes(*lines),
+        })
+    }
+
+    /// Gives `emit` its entry, for the record at `position`.
+    pub fn as_entry<T>(self, position: u64, emit: impl FnOnce(&Entry<'_>) -> T) -> T {
+        let mut record = [self.reason as u8; VERDICT_BYTES];
+        record[1..9].copy_from_slice(&self.kept_position.to_le_bytes());
+        record[9..].copy_from_slice(&self.kept_lines_before.to_le_bytes());
+        emit(&Entry { flags: EXCLUDED, record: &record, ..Entry::new(&[], position) })
+    }
+}

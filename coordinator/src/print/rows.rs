@@ -1,0 +1,156 @@
+//! Prints the rows of Parquet by position, a row group at a time: as Parquet, or as JSON Lines.
+
+use std::sync::Mutex;
+
+use dupmill_common::entries::Reason;
+use dupmill_common::error::Result;
+use dupmill_common::threads::{Turn, lock};
+use dupmill_records::input::{DueGroup, ParquetFile, Room, RowGroup, RowGroupQueue};
+use dupmill_records::output::{FooterPart, Piece};
+
+use super::format::Line;
+use super::positions::Positions;
+use super::printer::Printer;
+use super::printers::Printers;
+use super::reread::Reread;
+use super::{Outlet, Printed, Printing};
+use crate::plan::Listed;
+
+/// The positions of so many rows are taken at once.
+const CLAIMED_ROWS: usize = 4096;
+
+/// Returns what each thread has printed.
+pub fn print(reread: &Reread) -> Result<Vec<Printed>> {
+    let Printing { format, context, .. } = *reread.printing;
+    let single_outputs = [reread.outlets.kept.filter(|_| !format.mirrors), reread.outlets.removed];
+    let mut model = None;
+    for outlet in single_outputs {
+        if let Some(Outlet::File(output)) = outlet.filter(|outlet| outlet.is_parquet()) {
+            let first = model.insert(ParquetFile::open(format.dataset.input(0), &context.io)?);
+            output.put(Piece::Footer(FooterPart::Model(first)))?;
+        }
+    }
+    let queue = Mutex::new(RowGroupQueue::new(format.dataset, &context.io, reread.splits.clone()));
+    context.workspace.in_parallel(|thread| {
+        let mut printers = Printers::new(reread.printing, reread.outlets);
+        loop {
+            thread.check()?;
+            let (turn, mut queue) = (thread.turn(), lock(&queue));
+            let Some(due) = queue.pop()? else { return Ok(printers.printed()) };
+            turn.queue();
+            let (mut room, rows, ends_input) = (due.room(&turn), due.rows(), due.ends_input);
+            let counted_rows = if reread.columns.counts { rows } else { 0 };
+            let charge = room.charge(rows / 8 + counted_rows.saturating_mul(size_of::<u64>()))?;
+            let fates = Fates::claim(&due, reread, &mut printers, &turn)?;
+            drop(queue);
+
+            let group = due.open()?;
+            for is_kept in [true, false] {
+                let Some(printer) = printers.side(is_kept) else { continue };
+                match model.as_deref().filter(|_| !printer.format.mirrors) {
+                    _ if !printer.is_parquet() => {
+                        fates.print(&group, is_kept, &mut room, printer, &turn)?
+                    }
+                    Some(model) => fates.copy(&group, is_kept, model, &mut room, printer, &turn)?,
+                    None => {
+                        fates.copy(&group, is_kept, &group.file, &mut room, printer, &turn)?;
+                        printer.hand_over(Piece::Footer(FooterPart::Model(&group.file)), &turn)?;
+                    }
+                }
+            }
+            group.finish()?;
+            drop((fates, charge, room));
+            printers.end_stretch(ends_input, turn)?;
+        }
+    })
+}
+
+/// What becomes of the rows of one row group.
+struct Fates {
+    /// A bit for each row, which is set if it is kept.
+    kept: Vec<u64>,
+    /// One for each kept row, if counts are printed.
+    counts: Vec<u64>,
+}
+
+impl Fates {
+    /// Takes the positions of the rows of `group`. The audit needs no more than that.
+    fn claim(
+        group: &DueGroup,
+        reread: &Reread,
+        printers: &mut Printers,
+        turn: &Turn,
+    ) -> Result<Self> {
+        let (rows, first) = (group.rows(), group.positions().start);
+        let counts = Vec::with_capacity(if reread.columns.counts { rows } else { 0 });
+        let (mut fates, mut claimed) =
+            (Self { kept: vec![0; rows.div_ceil(64)], counts }, Positions::default());
+        for start in (0..rows).step_by(CLAIMED_ROWS) {
+            let (end, mut passed) = (rows.min(start + CLAIMED_ROWS), 0);
+            claimed.clear();
+            lock(reread.positions).take_below(first + end as u64, &mut claimed)?;
+            for number in start..end {
+                let is_listed = claimed.positions.get(passed) == Some(&(first + number as u64));
+                let verdict = claimed.verdicts.get(passed).filter(|_| is_listed).copied().flatten();
+                if verdict.is_none() && is_listed != (reread.listed == Listed::Dropped) {
+                    fates.kept[number / 64] |= 1 << (number % 64);
+                    fates.counts.extend(claimed.counts.get(passed));
+                } else {
+                    let line = Line {
+                        split: group.split,
+                        lines_before: group.rows_before() + number as u64,
+                    };
+                    printers.explain(line, verdict, Reason::Missing, turn)?;
+                }
+                passed += usize::from(is_listed);
+            }
+        }
+        Ok(fates)
+    }
+
+    fn is_kept(&self, number: usize) -> bool {
+        self.kept[number / 64] >> (number % 64) & 1 != 0
+    }
+
+    /// Prints the rows that are `kept`, or the others, as JSON.
+    fn print(
+        &self,
+        group: &RowGroup,
+        kept: bool,
+        room: &mut Room,
+        printer: &mut Printer,
+        turn: &Turn,
+    ) -> Result<()> {
+        let mut counts = self.counts.iter().copied();
+        group.print(
+            room,
+            |number| self.is_kept(number) == kept,
+            |number, json| {
+                let line = Line {
+                    split: group.due.split,
+                    lines_before: group.due.rows_before() + number as u64,
+                };
+                printer.record(json, counts.next().unwrap_or(1), Some(line), turn)
+            },
+        )
+    }
+
+    /// Writes them as a row group of a file like `model`.
+    fn copy(
+        &self,
+        group: &RowGroup,
+        kept: bool,
+        model: &ParquetFile,
+        room: &mut Room,
+        printer: &mut Printer,
+        turn: &Turn,
+    ) -> Result<()> {
+        let wanted = |number| self.is_kept(number) == kept;
+        let Some(encoded) = group.copy(room, wanted, model, |bytes| printer.put(bytes, turn))?
+        else {
+            return Ok(());
+        };
+        printer.printed += encoded.rows();
+        printer.hand_over(Piece::Footer(FooterPart::RowGroup(&encoded)), turn)
+    }
+}

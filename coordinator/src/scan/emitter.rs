@@ -1,0 +1,113 @@
+//! Makes the entry of one record, from whatever source, and gives it to a consumer.
+
+use std::ops::ControlFlow;
+
+use dupmill_common::entries::{EXCLUDED, Entry, INTERSECTED, KeyHasher, NO_POSITION};
+use dupmill_common::error::Result;
+use dupmill_records::input::{CountsAs, Role};
+
+use super::Scan;
+use super::entries::Consumer;
+use crate::plan::Listed;
+
+/// One thread's way to its consumer.
+pub struct Emitter<'a, C> {
+    scan: &'a Scan<'a>,
+    pub hasher: KeyHasher,
+    /// All ones if entries have no positions, so that `|` turns any position into none without a branch.
+    pub unwanted: u64,
+    /// Of the current block.
+    pub hash_sum: u64,
+    /// How many entries it has made for records without a key.
+    pub keyless: u64,
+    pub consumer: &'a mut C,
+    scratch: Vec<u8>,
+}
+
+/// A counted record, as far as its entry needs it.
+pub struct Counted<'a> {
+    pub key: CountsAs<'a>,
+    pub position: u64,
+    pub priority: &'a [u8],
+    /// How many lines of its split precede it, if that is carried.
+    pub lines_before: Option<u64>,
+}
+
+impl<'a, C: Consumer> Emitter<'a, C> {
+    pub fn new(scan: &'a Scan<'a>, consumer: &'a mut C) -> Self {
+        let unwanted = if scan.steps.has_positions { 0 } else { NO_POSITION };
+        let (hasher, scratch) = (KeyHasher::new(scan.hash), Vec::new());
+        Self { scan, hasher, unwanted, hash_sum: 0, keyless: 0, consumer, scratch }
+    }
+
+    /// Takes a counted `record`. If its text is carried, `push_text` appends that.
+    #[inline(always)]
+    pub fn count(
+        &mut self,
+        record: Counted,
+        push_text: impl FnOnce(&mut Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
+        let Counted { key, position, priority, lines_before } = record;
+        let Scan { dataset, question, steps, .. } = self.scan;
+        // No real key starts with the terminator, and no other record has this position.
+        let mut stand_in = [dataset.rules.terminator; 9];
+        let key = match key {
+            CountsAs::Key(key) => key,
+            CountsAs::Keyless
+                if question.kind.drops_records() || steps.listed == Listed::Dropped =>
+            {
+                self.keyless += 1;
+                stand_in[1..].copy_from_slice(&position.to_be_bytes());
+                &stand_in
+            }
+            CountsAs::Keyless | CountsAs::Nothing => return Ok(()),
+        };
+        let mut carried = std::mem::take(&mut self.scratch);
+        carried.clear();
+        carried.extend(lines_before.iter().flat_map(|lines| lines.to_le_bytes()));
+        if steps.carries_records {
+            push_text(&mut carried)?;
+            carried.push(dataset.rules.terminator);
+        }
+        self.emit(Entry {
+            priority,
+            record: &carried,
+            ..Entry::new(key, position | self.unwanted)
+        })?;
+        self.scratch = carried;
+        Ok(())
+    }
+
+    /// Takes a `key` of the list that `split` is of. Text matches a key of Parquet of any type.
+    pub fn list(&mut self, split: usize, key: &[u8]) -> Result<()> {
+        let dataset = self.scan.dataset;
+        let flags = if dataset.role(split) == Role::Exclude { EXCLUDED } else { INTERSECTED };
+        let listed = |key| Entry { count: 0, flags, ..Entry::new(key, NO_POSITION) };
+        self.emit(listed(key))?;
+        let is_text = !key.is_empty() && !dataset.has_parquet(split..split + 1);
+        for key_type in (1..dataset.files.key_types).filter(|_| is_text) {
+            let mut typed = Vec::new();
+            self.emit(Entry { key: dataset.typed_key(key, key_type, &mut typed), ..listed(key) })?;
+        }
+        Ok(())
+    }
+
+    /// Tells the consumer that a block of `split` has ended.
+    pub fn end_block(&mut self, split: usize) -> Result<ControlFlow<()>> {
+        self.consumer.end_block(split, std::mem::take(&mut self.hash_sum))
+    }
+
+    /// Frees what a long record made it allocate.
+    pub fn shrink(&mut self) {
+        self.scratch = Vec::new();
+    }
+
+    #[inline(always)]
+    fn emit(&mut self, entry: Entry) -> Result<()> {
+        let digest = self.scan.question.digest.then(|| self.hasher.digest(entry.key));
+        let key = digest.as_ref().map_or(entry.key, |digest| digest);
+        let hash = self.hasher.hash(key);
+        self.hash_sum = self.hash_sum.wrapping_add(hash);
+        self.consumer.take(hash, &Entry { key, ..entry })
+    }
+}

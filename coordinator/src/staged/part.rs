@@ -1,0 +1,253 @@
+//! One write task's share of an output: how it is written, and how the shares are gathered for publishing.
+
+use std::io::{self, Read, Write};
+use std::sync::Mutex;
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::threads::lock;
+use dupmill_records::context::IoContext;
+use dupmill_records::output::{
+    Destination, Encoder, Finished, FinishedPart, MirrorWriter, Output, PARQUET_MAGIC, Packing,
+    Piece,
+};
+use dupmill_records::storage::{Draft, Location, Parked};
+use serde::{Deserialize, Serialize};
+
+use super::stage::Stage;
+use super::task::Task;
+use crate::print::{Outlet, SharedOutput};
+
+/// How much of a piece is copied at once.
+const COPY_BYTES: usize = 1 << 20;
+
+/// One task's share of an output.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Part {
+    /// A part of an output folder, waiting there unseen, so that publishing copies nothing.
+    Parked(Parked),
+    /// Likewise some files of a mirror.
+    Mirrored(Vec<Parked>),
+    /// A piece of a single file, in the work folder. A piece of Parquet is a whole file, and says where its footer starts.
+    Piece {
+        name: String,
+        bytes: u64,
+        checksum: u32,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        footer_at: Option<u64>,
+    },
+}
+
+/// Writes a [`Part`].
+pub enum PartWriter<'a> {
+    File(Box<FileWriter>),
+    Mirror(&'a Location, MirrorWriter<'a>),
+}
+
+/// Writes a part of a folder, or a piece.
+pub struct FileWriter {
+    /// With how many bytes it has been given.
+    stream: Mutex<(Encoder<Checksummed>, u64)>,
+    packing: Packing,
+    place: Place,
+}
+
+enum Place {
+    Folder(Location),
+    /// Its name in the work folder.
+    Piece(String),
+}
+
+impl<'a> PartWriter<'a> {
+    /// Starts the share of `task` in `destination`. A piece of a file has this `extension`.
+    pub fn open<'t: 'a>(
+        task: &mut Task<'t>,
+        destination: &'a Destination,
+        extension: &str,
+        context: &'a IoContext,
+    ) -> Result<Self> {
+        let (schedule, packing) = (task.setting.schedule, destination.packing());
+        let (location, place) = match destination {
+            Destination::Mirror(mirror) => {
+                context.storage.make_folder(&mirror.location)?;
+                let (files, inputs) = (&schedule.dataset.files, schedule.write_inputs(task.index));
+                return Ok(Self::Mirror(
+                    &mirror.location,
+                    MirrorWriter::new(mirror, files, inputs, context),
+                ));
+            }
+            Destination::Folder(folder) => {
+                context.storage.make_folder(&folder.location)?;
+                (folder.part(task.index), Place::Folder(folder.location.clone()))
+            }
+            Destination::File { .. } => {
+                let name = task.name_file(extension);
+                (task.work().join(&name), Place::Piece(name))
+            }
+        };
+        let draft = context.draft(&location)?.written_behind();
+        let draft = Checksummed { draft, bytes: 0, checksum: crc32fast::Hasher::new() };
+        let stream = (Encoder::new(draft, packing, context)?, 0).into();
+        Ok(Self::File(FileWriter { stream, packing, place }.into()))
+    }
+
+    pub fn outlet(&self) -> Outlet<'_> {
+        match self {
+            Self::File(writer) => Outlet::File(&**writer),
+            Self::Mirror(_, writer) => Outlet::File(writer),
+        }
+    }
+
+    /// Makes the part durable. `task` gives it up again unless it commits.
+    pub fn finish(self, task: &mut Task, context: &IoContext) -> Result<Part> {
+        let FileWriter { stream, packing, place } = match self {
+            Self::File(writer) => *writer,
+            Self::Mirror(folder, writer) => {
+                let (files, unpublished) = writer.finish();
+                task.parked.extend_from_slice(&files);
+                task.effort.written_bytes += unpublished.release();
+                return context.storage.sync_folder(folder).map(|()| Part::Mirrored(files));
+            }
+        };
+        let (encoder, given_bytes) = stream.into_inner().expect("no thread has panicked");
+        let Checksummed { draft, bytes, checksum } = encoder.finish()?;
+        task.effort.written_bytes += bytes;
+        match place {
+            Place::Piece(name) => {
+                let footer_at = (packing == Packing::Parquet)
+                    .then_some(PARQUET_MAGIC.len() as u64 + given_bytes);
+                draft.commit().map(|()| Part::Piece {
+                    name,
+                    bytes,
+                    checksum: checksum.finalize(),
+                    footer_at,
+                })
+            }
+            Place::Folder(folder) => {
+                let parked =
+                    task.parked.push_mut(draft.park(&format!("part-{}", task.tag))?).clone();
+                context.storage.sync_folder(&folder).map(|()| Part::Parked(parked))
+            }
+        }
+    }
+}
+
+impl SharedOutput for FileWriter {
+    fn put(&self, piece: Piece) -> Result<()> {
+        let (encoder, given_bytes) = &mut *lock(&self.stream);
+        *given_bytes += piece.bytes() as u64;
+        encoder.put(piece)
+    }
+
+    fn is_parquet(&self) -> bool {
+        self.packing == Packing::Parquet
+    }
+}
+
+/// Keeps the length and checksum of what passes.
+struct Checksummed {
+    draft: Draft,
+    bytes: u64,
+    checksum: crc32fast::Hasher,
+}
+
+impl Write for Checksummed {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.draft.write_all(bytes)?;
+        self.checksum.update(bytes);
+        self.bytes += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.draft.flush()
+    }
+}
+
+/// Checks an output's `parts`, one of each write task, and joins them if it is one file.
+pub fn gather<'a>(
+    task: &mut Task,
+    destination: &Destination,
+    parts: impl Iterator<Item = &'a Part>,
+    context: &IoContext,
+) -> Result<Finished> {
+    match destination {
+        Destination::File { .. } => join(task, destination, parts, context),
+        Destination::Folder(folder) => {
+            folder.check(&context.storage)?;
+            let parts = checked(task, parts)?.into_iter().map(FinishedPart::Parked);
+            Ok(Finished::Folder(folder.clone(), parts.collect(), None))
+        }
+        Destination::Mirror(mirror) => match checked(task, parts)? {
+            files if files.len() == task.setting.schedule.dataset.files.counted().len() => {
+                Ok(Finished::Mirror(mirror.clone(), files, None))
+            }
+            _ => Err(task.unfit_records()),
+        },
+    }
+}
+
+/// The files of `parts`, if all still wait.
+fn checked<'a>(task: &mut Task, parts: impl Iterator<Item = &'a Part>) -> Result<Vec<Parked>> {
+    let mut all = Vec::new();
+    for (writer, part) in parts.enumerate() {
+        let files = match part {
+            Part::Parked(file) => std::slice::from_ref(file),
+            Part::Mirrored(files) => files,
+            Part::Piece { .. } => return Err(task.unfit_records()),
+        };
+        for file in files {
+            task.rely_on(file.place(), Stage::Write, writer);
+            file.check()?;
+            all.push(file.clone());
+        }
+    }
+    Ok(all)
+}
+
+/// Pieces of text are compressed already, as members of one archive. Of Parquet, the row groups are joined.
+fn join<'a>(
+    task: &mut Task,
+    destination: &Destination,
+    parts: impl Iterator<Item = &'a Part>,
+    context: &IoContext,
+) -> Result<Finished> {
+    let (mut pieces, mut details) = (Vec::new(), Vec::new());
+    for (writer, part) in parts.enumerate() {
+        let Part::Piece { name, bytes, checksum, footer_at } = part else {
+            return Err(task.unfit_records());
+        };
+        let (location, _) = pieces.push_mut((task.work().join(name), 0..*bytes));
+        task.rely_on(&*location, Stage::Write, writer);
+        details
+            .push((*checksum, footer_at.map_or(0..*bytes, |end| PARQUET_MAGIC.len() as u64..end)));
+        task.effort.read_bytes += bytes;
+        task.effort.written_bytes += bytes;
+    }
+    let mut output = Output::joined(destination, context)?;
+    let mut buffer = vec![0; context.layout().share_bytes.min(COPY_BYTES)];
+    let queue = context.queue(&pieces);
+    while let Some((writer, bytes)) = queue.next()? {
+        let ((location, range), (expected, body)) = (&pieces[writer], &details[writer]);
+        let mut bytes = bytes.map_err(Error::reading_run(location))?;
+        let (mut checksum, mut footer) = (crc32fast::Hasher::new(), Vec::new());
+        for offset in range.clone().step_by(buffer.len()) {
+            let length = (range.end - offset).min(buffer.len() as u64);
+            let chunk = &mut buffer[..length as usize];
+            bytes.read_exact(chunk).map_err(Error::reading_run(location))?;
+            checksum.update(chunk);
+            let [start, end] =
+                [body.start, body.end].map(|at| at.saturating_sub(offset).min(length) as usize);
+            output.put(Piece::Bytes(&chunk[start..end]))?;
+            footer.extend_from_slice(&chunk[end..]);
+        }
+        if checksum.finalize() != *expected {
+            return Err(Error::damaged(location, "it fails its checksum"));
+        }
+        #[cfg(feature = "parquet")]
+        if output.is_parquet() {
+            output.put(Piece::Footer(dupmill_records::output::FooterPart::Joined(&footer)))?;
+        }
+    }
+    output.finish()
+}

@@ -1,0 +1,68 @@
+//! Finds out which files are Parquet, and how files are compressed, by their first bytes.
+
+use dupmill_common::error::{Error, Result};
+
+use super::decode::{Codec, MAGIC_BYTES};
+use super::{Input, InputSet};
+use crate::options::Compression;
+use crate::storage::{Location, Storage};
+
+/// What a job's files are. Text and Parquet do not mix among the inputs, nor in one list.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Formats {
+    pub inputs_are_parquet: bool,
+    pub has_text_lists: bool,
+    pub has_parquet_lists: bool,
+}
+
+impl InputSet {
+    /// Has each group's first file that holds anything say whether the group is Parquet. Any other
+    /// file is refused when it is read, if it differs.
+    pub fn detect_parquet(&mut self, storage: &Storage) -> Result<()> {
+        for inputs in self.inputs.chunk_by(|one, other| one.group == other.group) {
+            if let Some((first, bytes)) =
+                inputs.iter().find_map(|input| Some((input, input.bytes().filter(|&it| it > 0)?)))
+            {
+                self.groups[first.group].is_parquet = is_parquet(&first.location, bytes, storage)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What has been detected.
+    pub fn formats(&self) -> Formats {
+        let has_lists = |is_parquet| {
+            let mut lists = self.inputs.iter().filter(|input| input.group > 0);
+            lists.any(|list| self.groups[list.group].is_parquet == is_parquet)
+        };
+        Formats {
+            inputs_are_parquet: self.groups[0].is_parquet,
+            has_text_lists: has_lists(false),
+            has_parquet_lists: has_lists(true),
+        }
+    }
+}
+
+impl Input {
+    /// The compression nearest to its own that can be written, and whether it is that one.
+    pub(crate) fn compression(&self, storage: &Storage) -> Result<Option<(Compression, bool)>> {
+        let start = storage.read_start(&self.location, self.bytes().unwrap_or(0), MAGIC_BYTES)?;
+        Ok(Codec::of_start(&start).map(|codec| match codec {
+            Codec::Gzip => (Compression::Gzip, true),
+            other => (Compression::Zstd, other == Codec::Zstd),
+        }))
+    }
+}
+
+/// Whether the file of so many `bytes` starts as Parquet does: with a word that text may start with
+/// too, and then a control character.
+pub(crate) fn is_parquet(file: &Location, bytes: u64, storage: &Storage) -> Result<bool> {
+    let start = storage.read_start(file, bytes, 5)?;
+    let is_parquet =
+        matches!(start[..], [b'P', b'A', b'R', b'1', next @ ..b' '] if !next.is_ascii_whitespace());
+    if is_parquet && cfg!(not(feature = "parquet")) {
+        let problem = "it is Parquet, and this dupmill was built without the feature `parquet`";
+        return Err(Error::data(file, problem));
+    }
+    Ok(is_parquet)
+}

@@ -1,0 +1,276 @@
+//! One column of a row group, a row at a time.
+//!
+//! A row has one or more *slots* in each column. A slot's definition level says how much of the path to
+//! its value is there, and its repetition level which list it goes on; 0 starts a row. Only a slot that is
+//! fully defined has a value.
+
+use std::ops::Range;
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::size::KIB;
+use parquet::basic::{Compression, Type};
+use parquet::column::reader::ColumnReaderImpl;
+use parquet::column::writer::{ColumnWriter, get_typed_column_writer_mut};
+use parquet::data_type::{self as physical, DataType};
+use parquet::errors::Result as ParquetResult;
+use parquet::file::metadata::ColumnChunkMetaData;
+
+use super::guard::{damaged, guarded};
+use super::pages::{Pages, Source, VALUE_BYTES};
+use super::room::{Charge, Room};
+use super::value::{AsStored, Stored};
+
+/// A batch holds about so much, and no more rows than this.
+const BATCH_BYTES: usize = 128 * KIB;
+const MAX_BATCH_ROWS: usize = 1024;
+/// What a slot takes in a batch, whose vectors grow by doubling.
+const SLOT_BYTES: usize = 2 * (VALUE_BYTES + 2 * size_of::<i16>());
+const ZSTD_DECODER_BYTES: usize = 128 * KIB;
+
+/// A slot of a batch, and the first value from there on.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Cursor {
+    pub slot: usize,
+    pub value: usize,
+}
+
+/// The levels of some slots. Those that can only be 0 are left out.
+#[derive(Default)]
+pub(super) struct Levels {
+    pub definitions: Vec<i16>,
+    pub repetitions: Vec<i16>,
+}
+
+/// A column, and the batch of its rows that has been decoded.
+pub(super) struct Column<'a> {
+    metadata: &'a ColumnChunkMetaData,
+    source: Source,
+    /// How many rows it has, how many have been decoded, and how many make a batch.
+    rows: usize,
+    decoded_rows: usize,
+    batch_rows: usize,
+    max_definition: i16,
+    /// `None` before the first batch, and while it is being opened again.
+    values: Option<Box<dyn Values>>,
+    pub levels: Levels,
+    slots: usize,
+    /// Where the current row starts and ends.
+    pub row: Range<Cursor>,
+    _batch: Charge,
+}
+
+impl<'a> Column<'a> {
+    /// A column of so many `rows`, which is not 0, before the first.
+    pub fn new(
+        metadata: &'a ColumnChunkMetaData,
+        rows: usize,
+        source: Source,
+        room: &mut Room,
+    ) -> Result<Self> {
+        let slots_per_row = (metadata.num_values().max(1) as usize).div_ceil(rows);
+        let batch_bytes_per_row = slots_per_row.saturating_mul(SLOT_BYTES);
+        let row_bytes = batch_bytes_per_row.max(metadata.uncompressed_size() as usize / rows);
+        let batch_rows = (BATCH_BYTES / row_bytes).clamp(1, MAX_BATCH_ROWS.min(rows));
+        let is_zstd = matches!(metadata.compression(), Compression::ZSTD(_));
+        let decoder_bytes = if is_zstd { ZSTD_DECODER_BYTES } else { 4 * KIB };
+        Ok(Self {
+            metadata,
+            source,
+            rows,
+            decoded_rows: 0,
+            batch_rows,
+            max_definition: metadata.column_descr().max_def_level(),
+            values: None,
+            levels: Levels::default(),
+            slots: 0,
+            row: Range::default(),
+            _batch: room
+                .charge((batch_rows * batch_bytes_per_row).saturating_add(decoder_bytes))?,
+        })
+    }
+
+    /// Moves to the next row, which must be there.
+    #[inline]
+    pub fn next_row(&mut self, room: &mut Room) -> Result<()> {
+        if self.ends_batch() {
+            self.refill(room)?;
+        }
+        let mut end = self.row.end;
+        self.row.start = end;
+        self.step(&mut end);
+        while self.repetition(end) > 0 {
+            self.step(&mut end);
+        }
+        self.row.end = end;
+        Ok(())
+    }
+
+    /// Whether the current row is the last of its batch.
+    #[inline]
+    pub fn ends_batch(&self) -> bool {
+        self.row.end.slot >= self.slots
+    }
+
+    /// Moves `cursor` past its slot.
+    #[inline]
+    pub fn step(&self, cursor: &mut Cursor) {
+        cursor.value += usize::from(self.definition(*cursor) == self.max_definition);
+        cursor.slot += 1;
+    }
+
+    #[inline]
+    pub fn definition(&self, cursor: Cursor) -> i16 {
+        self.levels.definitions.get(cursor.slot).copied().unwrap_or(0)
+    }
+
+    #[inline]
+    pub fn repetition(&self, cursor: Cursor) -> i16 {
+        self.levels.repetitions.get(cursor.slot).copied().unwrap_or(0)
+    }
+
+    /// The value at `cursor`, which its levels have promised.
+    #[inline]
+    pub fn value(&self, cursor: Cursor) -> Result<Stored<'_>> {
+        let values = self.values.as_ref().filter(|_| cursor.value < self.row.end.value);
+        values.and_then(|values| values.get(cursor.value)).ok_or_else(|| self.unfit())
+    }
+
+    /// Gives `writer` some of the batch's `values`, in rising order, with the `levels` of their rows. That spoils the batch.
+    pub fn write(
+        &mut self,
+        values: &[usize],
+        levels: &Levels,
+        writer: &mut ColumnWriter,
+    ) -> Result<()> {
+        let batch = self.values.as_mut().expect("it has a batch");
+        guarded(&self.source.ledger.title, || batch.write(values, levels, writer))
+    }
+
+    fn unfit(&self) -> Error {
+        let problem = format!("the column {} does not fit its rows", self.metadata.column_path());
+        damaged(&self.source.ledger.title, problem)
+    }
+
+    /// Decodes the next batch. If memory is short, it starts again with more, or with smaller batches.
+    #[inline(never)]
+    fn refill(&mut self, room: &mut Room) -> Result<()> {
+        let title = self.source.ledger.title.clone();
+        let rows = loop {
+            let error = match guarded(&title, || self.decode()) {
+                Ok(rows) => break rows,
+                Err(error) => error,
+            };
+            self.values = None;
+            if !room.was_short() {
+                return Err(error);
+            }
+            if !room.widen()? {
+                if self.batch_rows == 1 {
+                    return Err(error);
+                }
+                self.batch_rows = self.batch_rows.div_ceil(32);
+            }
+        };
+        (self.decoded_rows, self.row) = (self.decoded_rows + rows, Range::default());
+        let is_level = |level: &i16| (0..=self.max_definition).contains(level);
+        let is_sound =
+            self.repetition(self.row.start) == 0 && self.levels.definitions.iter().all(is_level);
+        if rows > 0 && is_sound { Ok(()) } else { Err(self.unfit()) }
+    }
+
+    /// Returns how many rows it has decoded.
+    fn decode(&mut self) -> ParquetResult<usize> {
+        let values = match &mut self.values {
+            Some(values) => values,
+            closed => {
+                let pages = Pages::new(self.source.clone(), self.metadata, self.rows)?;
+                let values = closed.insert(open(self.metadata, pages));
+                values.skip(self.decoded_rows)?;
+                values
+            }
+        };
+        self.levels.definitions.clear();
+        self.levels.repetitions.clear();
+        let wanted = self.batch_rows.min(self.rows - self.decoded_rows);
+        let (rows, slots) = values.read(wanted, &mut self.levels)?;
+        self.slots = slots;
+        Ok(rows)
+    }
+}
+
+/// A column's reader and a batch of its values, whatever their type.
+trait Values {
+    /// Replaces the batch by up to so many `rows`. Returns their number, and that of their slots.
+    fn read(&mut self, rows: usize, levels: &mut Levels) -> ParquetResult<(usize, usize)>;
+    fn skip(&mut self, rows: usize) -> ParquetResult<usize>;
+    fn get(&self, index: usize) -> Option<Stored<'_>>;
+    fn write(
+        &mut self,
+        indexes: &[usize],
+        levels: &Levels,
+        writer: &mut ColumnWriter,
+    ) -> ParquetResult<()>;
+}
+
+struct Typed<T: DataType> {
+    reader: ColumnReaderImpl<T>,
+    values: Vec<T::T>,
+}
+
+fn open(metadata: &ColumnChunkMetaData, pages: Pages) -> Box<dyn Values> {
+    fn typed<T: DataType<T: AsStored>>(
+        metadata: &ColumnChunkMetaData,
+        pages: Pages,
+    ) -> Box<dyn Values> {
+        let reader = ColumnReaderImpl::<T>::new(metadata.column_descr_ptr(), Box::new(pages));
+        Box::new(Typed::<T> { reader, values: Vec::new() })
+    }
+    let open = match metadata.column_type() {
+        Type::BOOLEAN => typed::<physical::BoolType>,
+        Type::INT32 => typed::<physical::Int32Type>,
+        Type::INT64 => typed::<physical::Int64Type>,
+        Type::INT96 => typed::<physical::Int96Type>,
+        Type::FLOAT => typed::<physical::FloatType>,
+        Type::DOUBLE => typed::<physical::DoubleType>,
+        Type::BYTE_ARRAY => typed::<physical::ByteArrayType>,
+        Type::FIXED_LEN_BYTE_ARRAY => typed::<physical::FixedLenByteArrayType>,
+    };
+    open(metadata, pages)
+}
+
+impl<T: DataType<T: AsStored>> Values for Typed<T> {
+    fn read(&mut self, rows: usize, levels: &mut Levels) -> ParquetResult<(usize, usize)> {
+        self.values.clear();
+        let Levels { definitions, repetitions } = levels;
+        let (rows, _, slots) = self.reader.read_records(
+            rows,
+            Some(definitions),
+            Some(repetitions),
+            &mut self.values,
+        )?;
+        Ok((rows, slots))
+    }
+
+    fn skip(&mut self, rows: usize) -> ParquetResult<usize> {
+        self.reader.skip_records(rows)
+    }
+
+    fn get(&self, index: usize) -> Option<Stored<'_>> {
+        self.values.get(index).map(AsStored::as_stored)
+    }
+
+    fn write(
+        &mut self,
+        indexes: &[usize],
+        levels: &Levels,
+        writer: &mut ColumnWriter,
+    ) -> ParquetResult<()> {
+        indexes.iter().enumerate().for_each(|(to, &from)| self.values.swap(to, from));
+        let [definitions, repetitions] = [&levels.definitions, &levels.repetitions]
+            .map(|levels| Some(&levels[..]).filter(|levels| !levels.is_empty()));
+        let values = &self.values[..indexes.len()];
+        get_typed_column_writer_mut::<T>(writer)
+            .write_batch(values, definitions, repetitions)
+            .map(drop)
+    }
+}

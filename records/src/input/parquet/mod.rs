@@ -1,0 +1,152 @@
+//! Reads Parquet, a row group at a time. A row's position is its input's base plus its number.
+//!
+//! A row group gives its [keys](RowGroup::scan), and takes back the rows to print: [as
+//! JSON](RowGroup::print), or [as another row group](RowGroup::copy). The library decodes and encodes
+//! single columns. No row group is ever held whole, and each page is charged to a [`Room`].
+
+mod column;
+mod copy;
+mod fields;
+mod file;
+mod guard;
+mod keys;
+mod pages;
+mod room;
+mod rows;
+mod survey;
+mod value;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use dupmill_common::error::Result;
+use dupmill_common::threads::Waiter;
+use parquet::file::metadata::RowGroupMetaData;
+
+use super::dataset::RowGroups;
+use super::{Dataset, Place};
+use crate::context::IoContext;
+
+pub use copy::EncodedGroup;
+pub use file::ParquetFile;
+pub use guard::is_panic_expected;
+pub use keys::ScannedRow;
+pub use room::Room;
+
+/// Hands out the row groups of those splits that are Parquet, in order. A file that has none gives an empty one.
+pub struct RowGroupQueue<'a> {
+    dataset: &'a Dataset,
+    context: &'a IoContext,
+    splits: Range<usize>,
+    /// How many row groups and rows of the first split have been handed out.
+    passed: (usize, u64),
+    /// The last file that was opened, and its index among the inputs.
+    file: Option<(usize, Arc<ParquetFile>)>,
+}
+
+impl<'a> RowGroupQueue<'a> {
+    pub fn new(dataset: &'a Dataset, context: &'a IoContext, splits: Range<usize>) -> Self {
+        Self { dataset, context, splits, passed: (0, 0), file: None }
+    }
+
+    /// The next row group, whose thread must then [open](DueGroup::open) it.
+    pub fn pop(&mut self) -> Result<Option<DueGroup<'a>>> {
+        let Self { dataset, context, passed: (passed_groups, passed_rows), .. } = *self;
+        let Some((split, RowGroups { first, count, .. })) =
+            self.splits.clone().find_map(|split| Some((split, dataset.splits[split].row_groups?)))
+        else {
+            self.splits.start = self.splits.end;
+            return Ok(None);
+        };
+        let (own, index) = (dataset.splits[split], first + passed_groups);
+        let is_last = passed_groups + 1 >= count;
+        let ends_input = is_last && dataset.ends_input(split);
+        let (mut rows, mut file) = (own.start + passed_rows..own.end, None);
+        // The footer of a file with one row group is read by its thread, and so holds up no other.
+        if index > 0 || !ends_input {
+            self.file.take_if(|(input, _)| *input != own.input);
+            if self.file.is_none() {
+                self.file = Some((own.input, ParquetFile::open(dataset.input(split), context)?));
+            }
+            let (_, open) = self.file.as_ref().expect("it has just been opened");
+            rows.end = rows.start + open.rows_in(index);
+            file = Some(Arc::clone(open));
+        }
+        self.splits.start = split + usize::from(is_last);
+        self.passed = if is_last { (0, 0) } else { (passed_groups + 1, rows.end - own.start) };
+        Ok(Some(DueGroup { dataset, context, split, index, rows, ends_input, file }))
+    }
+}
+
+/// A row group that has been handed out.
+pub struct DueGroup<'a> {
+    dataset: &'a Dataset,
+    context: &'a IoContext,
+    pub split: usize,
+    /// Its number in its file, and those of its rows.
+    index: usize,
+    rows: Range<u64>,
+    /// Whether it is its file's last.
+    pub ends_input: bool,
+    file: Option<Arc<ParquetFile>>,
+}
+
+impl<'a> DueGroup<'a> {
+    /// The positions of its rows.
+    pub fn positions(&self) -> Range<u64> {
+        let base = self.dataset.splits[self.split].base;
+        base + self.rows.start..base + self.rows.end
+    }
+
+    /// How many rows it has.
+    pub fn rows(&self) -> usize {
+        (self.rows.end - self.rows.start) as usize
+    }
+
+    /// How many rows of its split precede it.
+    pub fn rows_before(&self) -> u64 {
+        self.rows.start - self.dataset.splits[self.split].start
+    }
+
+    /// An empty room in which the thread that `waiter` is can read it.
+    pub fn room<'w>(&self, waiter: &'w dyn Waiter) -> Room<'w> {
+        Room::new(&self.context.budget, self.dataset.input(self.split).title(), waiter)
+    }
+
+    /// Makes it ready to be read.
+    pub fn open(mut self) -> Result<RowGroup<'a>> {
+        let input = self.dataset.input(self.split);
+        let file = self.file.take().map_or_else(|| ParquetFile::open(input, self.context), Ok)?;
+        if file.rows_in(self.index) != self.rows() as u64 {
+            return Err(input.changed());
+        }
+        Ok(RowGroup { due: self, file })
+    }
+}
+
+/// A row group whose file is open.
+pub struct RowGroup<'a> {
+    pub due: DueGroup<'a>,
+    pub file: Arc<ParquetFile>,
+}
+
+impl RowGroup<'_> {
+    /// Ends a read of it. Pages need have no checksums, so a file must keep its size and time instead.
+    pub fn finish(self) -> Result<()> {
+        let DueGroup { dataset, context, split, .. } = self.due;
+        context.observer.advance(self.metadata().map_or(0, |group| group.compressed_size() as u64));
+        dataset.input(split).check_unchanged(&context.storage)
+    }
+
+    /// What the footer says of it, unless it has no rows.
+    fn metadata(&self) -> Option<&RowGroupMetaData> {
+        self.file.metadata.row_groups().get(self.due.index).filter(|group| group.num_rows() > 0)
+    }
+
+    /// Where its row with this `number` is.
+    fn place(&self, number: u64) -> Place {
+        let (input, offset) =
+            (self.due.dataset.splits[self.due.split].input, self.due.rows.start + number);
+        Place { input, offset, line: Some(offset + 1) }
+    }
+}

@@ -1,0 +1,204 @@
+//! Gives the library the pages of one column of a row group, and charges each before it is decompressed.
+
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use bytes::{Buf, Bytes};
+use dupmill_common::error::Error;
+use dupmill_common::files::ReadAt;
+use dupmill_common::threads::lock;
+use parquet::basic::Compression;
+use parquet::column::page::{Page, PageMetadata, PageReader};
+use parquet::errors::{ParquetError, Result};
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::reader::{ChunkReader, Length};
+use parquet::file::serialized_reader::SerializedPageReader;
+
+use super::room::{Charge, Ledger};
+
+/// The most that a decoded value takes beside its bytes.
+pub(super) const VALUE_BYTES: usize = 32;
+/// A page's header starts with its type and its decompressed size, in no more than this.
+const HEADER_START_BYTES: usize = 8;
+
+/// Where a column's bytes come from, and how.
+#[derive(Clone)]
+pub(super) struct Source {
+    pub file: Arc<dyn ReadAt>,
+    /// The least that is read at once.
+    pub window_bytes: usize,
+    pub ledger: Arc<Ledger>,
+}
+
+/// The pages of a column.
+pub(super) struct Pages {
+    pages: SerializedPageReader<Chunk>,
+    chunk: Chunk,
+    /// For the decoded dictionary.
+    dictionary: Option<Charge>,
+}
+
+impl Pages {
+    pub fn new(source: Source, metadata: &ColumnChunkMetaData, rows: usize) -> Result<Self> {
+        let (start, length) = metadata.byte_range();
+        let is_compressed = metadata.compression() != Compression::UNCOMPRESSED;
+        let (range, state) = (start..start + length, Arc::default());
+        let chunk = Chunk { source, range, is_compressed, state };
+        let pages = SerializedPageReader::new(Arc::new(chunk.clone()), metadata, rows, None)?;
+        Ok(Self { pages, chunk, dictionary: None })
+    }
+}
+
+impl PageReader for Pages {
+    fn get_next_page(&mut self) -> Result<Option<Page>> {
+        let Some(mut page) = self.pages.get_next_page()? else { return Ok(None) };
+        if page.is_dictionary_page() {
+            let bytes = page.num_values() as usize * VALUE_BYTES;
+            self.dictionary = Some(self.chunk.source.charge(bytes)?);
+        }
+        let (Page::DataPage { buf, .. }
+        | Page::DataPageV2 { buf, .. }
+        | Page::DictionaryPage { buf, .. }) = &mut page;
+        if let Some(charge) = lock(&self.chunk.state).page_charge.take() {
+            *buf = Bytes::from_owner(Charged { bytes: std::mem::take(buf), _charge: charge });
+        }
+        Ok(Some(page))
+    }
+
+    fn peek_next_page(&mut self) -> Result<Option<PageMetadata>> {
+        self.pages.peek_next_page()
+    }
+
+    fn skip_next_page(&mut self) -> Result<()> {
+        self.pages.skip_next_page()
+    }
+}
+
+impl Iterator for Pages {
+    type Item = Result<Page>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.get_next_page().transpose()
+    }
+}
+
+impl Source {
+    fn charge(&self, bytes: usize) -> io::Result<Charge> {
+        Ok(self.ledger.charge(bytes)?)
+    }
+}
+
+/// Bytes that are paid for as long as any value points into them.
+struct Charged<B> {
+    bytes: B,
+    _charge: Charge,
+}
+
+impl<B: AsRef<[u8]>> AsRef<[u8]> for Charged<B> {
+    fn as_ref(&self) -> &[u8] {
+        self.bytes.as_ref()
+    }
+}
+
+/// A column as it is stored.
+#[derive(Clone)]
+struct Chunk {
+    source: Source,
+    range: Range<u64>,
+    is_compressed: bool,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    /// What was read last, and where.
+    window: Bytes,
+    window_at: u64,
+    /// The decompressed size of the page whose header was read last, and then its charge.
+    page_bytes: usize,
+    page_charge: Option<Charge>,
+}
+
+impl Chunk {
+    /// Its bytes from `start` on: `wanted` or more, if it has so many.
+    fn bytes_from(&self, start: u64, wanted: usize) -> io::Result<Bytes> {
+        let (Source { file, window_bytes, .. }, mut state) = (&self.source, lock(&self.state));
+        let left = self.range.end.saturating_sub(start) as usize;
+        let skipped = start.wrapping_sub(state.window_at) as usize;
+        if skipped.saturating_add(wanted.min(left)) <= state.window.len() {
+            return Ok(state.window.slice(skipped..));
+        }
+        state.window = Bytes::new();
+        let length = wanted.max(*window_bytes).min(left);
+        let mut read = Charged { _charge: self.source.charge(length)?, bytes: vec![0; length] };
+        file.read_exact_at(&mut read.bytes, start).map_err(Error::io("read", file.place()))?;
+        let bytes = Bytes::from_owner(read);
+        if length > wanted {
+            (state.window, state.window_at) = (bytes.clone(), start);
+        }
+        Ok(bytes)
+    }
+}
+
+impl Length for Chunk {
+    fn len(&self) -> u64 {
+        self.range.end
+    }
+}
+
+impl ChunkReader for Chunk {
+    type T = Header;
+
+    /// The library reads nothing but headers in this way.
+    fn get_read(&self, start: u64) -> Result<Header> {
+        Ok(Header { chunk: self.clone(), next: start, unread: None })
+    }
+
+    /// And nothing but the page of the last header in this way.
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
+        if self.is_compressed {
+            let mut state = lock(&self.state);
+            state.page_charge = Some(self.source.charge(state.page_bytes)?);
+        }
+        let mut bytes = self.bytes_from(start, length)?;
+        if bytes.len() < length {
+            return Err(ParquetError::EOF("a page ends beyond its column".into()));
+        }
+        Ok(bytes.split_to(length))
+    }
+}
+
+/// The bytes from the start of a page's header on.
+struct Header {
+    chunk: Chunk,
+    /// Where the bytes after the `unread` ones start.
+    next: u64,
+    /// `None` before the first read, which may never come.
+    unread: Option<Bytes>,
+}
+
+impl Read for Header {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.unread.as_ref().is_none_or(Bytes::is_empty) {
+            let bytes = self.chunk.bytes_from(self.next, HEADER_START_BYTES)?;
+            if self.unread.is_none() {
+                let unfit = || io::Error::other("a page's header makes no sense");
+                lock(&self.chunk.state).page_bytes =
+                    decompressed_bytes(&bytes).ok_or_else(unfit)?;
+            }
+            self.next += bytes.len() as u64;
+            self.unread = Some(bytes);
+        }
+        self.unread.as_mut().expect("it has just been filled").reader().read(buffer)
+    }
+}
+
+/// The second field of a page's `header`, which the library does not give out. In Thrift's compact
+/// form, 0x15 starts the next field if that is an integer, which follows doubled, as a varint.
+fn decompressed_bytes(header: &[u8]) -> Option<usize> {
+    let [0x15, _page_type, 0x15, varint @ ..] = header else { return None };
+    let last = varint.iter().take(5).position(|&byte| byte < 0x80)?;
+    let doubled = varint[..=last].iter().rfold(0, |sum, &byte| sum << 7 | usize::from(byte & 0x7f));
+    Some(doubled / 2)
+}

@@ -1,0 +1,78 @@
+//! All the files that a job reads, in groups.
+
+use serde::{Deserialize, Serialize};
+
+use super::Input;
+
+/// What a process keeps about one input, split or task, with a name of the usual length.
+pub const LISTED_BYTES: usize = 512;
+const USUAL_NAME_BYTES: usize = 48;
+
+/// What an input is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// Its records are counted.
+    Counted,
+    /// It is an `--exclude` list.
+    Exclude,
+    /// It is an `--intersect` list.
+    Intersect,
+}
+
+/// Inputs that are judged together: all that are counted, or those of one list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Group {
+    pub role: Role,
+    /// What messages call it.
+    pub name: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_parquet: bool,
+}
+
+/// A job's inputs in order, the counted ones first. They are group 0.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InputSet {
+    pub groups: Vec<Group>,
+    pub inputs: Vec<Input>,
+    /// How many types the keys of the counted inputs have, if those are Parquet.
+    #[serde(default)]
+    pub key_types: usize,
+}
+
+impl InputSet {
+    /// The inputs that are counted.
+    pub fn counted(&self) -> &[Input] {
+        &self.inputs[..self.inputs.partition_point(|input| input.group == 0)]
+    }
+
+    /// The most that the footer of one input takes in memory.
+    pub fn footer_bytes(&self) -> usize {
+        self.inputs.iter().map(Input::footer_bytes).max().unwrap_or(0)
+    }
+
+    /// Whether any input is in S3.
+    pub fn is_remote(&self) -> bool {
+        self.inputs.iter().any(|input| input.location.is_remote())
+    }
+
+    /// The memory that the list takes, with a split and a summary for each input.
+    pub fn listed_bytes(&self) -> usize {
+        // A mirrored input has a name there, and its waiting output is listed twice.
+        let copies = |input: &Input| if input.mirrored.is_some() { 3 } else { 1 };
+        self.inputs
+            .iter()
+            .map(|input| copies(input) * listed_bytes(input.name.as_os_str().len()))
+            .sum()
+    }
+
+    /// How much the inputs hold as stored, unless one is a pipe.
+    pub fn stored_bytes(&self) -> Option<u64> {
+        self.inputs.iter().try_fold(0u64, |sum, input| Some(sum.saturating_add(input.bytes()?)))
+    }
+}
+
+/// What an input takes in memory, if its name is so long.
+pub(super) fn listed_bytes(name_bytes: usize) -> usize {
+    LISTED_BYTES + 2 * name_bytes.saturating_sub(USUAL_NAME_BYTES)
+}

@@ -1,0 +1,94 @@
+//! The kinds of record, each with the fields that make its key.
+
+use serde::{Deserialize, Serialize};
+
+use super::bare::Bare;
+use super::csv::{Column, CsvFormat, list_items};
+use super::error::{KeyError, excerpt};
+use super::escape::Field;
+use super::fields::{FieldRange, parse_ranges};
+use super::json::parse_paths;
+
+/// Where a record has its key.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Format {
+    Line,
+    /// With no separator, fields are split on runs of blanks.
+    Fields {
+        ranges: Vec<FieldRange>,
+        separator: Option<char>,
+    },
+    Regex(String),
+    Csv(CsvFormat),
+    /// With no paths, the key is the whole value.
+    Json {
+        paths: Vec<String>,
+    },
+    Bare(Bare),
+    /// With no paths, the key is the whole row.
+    Parquet {
+        paths: Vec<String>,
+    },
+}
+
+impl Format {
+    /// The same kind of record, with its key in the fields of the `list` given to `flag`.
+    pub fn with_key(&self, list: &str, flag: &str) -> Result<Self, KeyError> {
+        Ok(match self {
+            Self::Line | Self::Regex(_) | Self::Bare(_) => {
+                Self::Fields { ranges: parse_ranges(list, flag)?, separator: None }
+            }
+            Self::Fields { separator, .. } => {
+                Self::Fields { ranges: parse_ranges(list, flag)?, separator: *separator }
+            }
+            Self::Csv(format) => {
+                let columns = Column::parse_list(list, flag)?;
+                if !format.has_header
+                    && let Some(name) = columns.iter().find_map(Column::name)
+                {
+                    return Err(KeyError::new(format!(
+                        "{flag} {}: under --no-header columns have no names; give its number",
+                        excerpt(name.as_bytes())
+                    )));
+                }
+                Self::Csv(CsvFormat { columns, ranked: None, ..*format })
+            }
+            Self::Json { .. } => Self::Json { paths: parse_paths(list, flag)? },
+            Self::Parquet { .. } => {
+                let path = |(item, _): (Field, bool)| {
+                    String::from_utf8_lossy(&item.bytes().collect::<Vec<_>>()).trim().into()
+                };
+                Self::Parquet { paths: list_items(list, flag)?.into_iter().map(path).collect() }
+            }
+        })
+    }
+
+    /// The format of lines that hold nothing but this format's keys.
+    pub fn bare(&self) -> Self {
+        let several = self.key_width() != Some(1);
+        Self::Bare(match self {
+            Self::Line | Self::Bare(_) => return self.clone(),
+            Self::Fields { separator: None, .. } => Bare::Words,
+            Self::Fields { .. } | Self::Regex(_) => Bare::Text { several },
+            Self::Csv(_) | Self::Parquet { .. } => Bare::Csv { several },
+            Self::Json { .. } => Bare::Json { several },
+        })
+    }
+
+    /// How many fields a key has, unless that depends on the record.
+    pub fn key_width(&self) -> Option<usize> {
+        match self {
+            Self::Line | Self::Bare(_) => None,
+            Self::Fields { ranges, .. } => ranges.iter().map(|range| range.width()).sum(),
+            Self::Regex(_) => Some(1),
+            Self::Csv(format) if format.columns.is_empty() => None,
+            Self::Csv(format) => {
+                let ranges = format.columns.iter().map(Column::range);
+                ranges.map(|range| range.map_or(Some(1), FieldRange::width)).sum()
+            }
+            Self::Json { paths } => Some(paths.len().max(1)),
+            Self::Parquet { paths } => Some(paths.len()).filter(|&width| width > 0),
+        }
+    }
+}

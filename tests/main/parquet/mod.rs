@@ -1,0 +1,163 @@
+//! Parquet as an input, a list and an output. The model test has random flat tables, and `tools.rs` other programs' files.
+
+mod limits;
+pub mod table;
+pub mod tools;
+
+use parquet::file::properties::WriterProperties;
+use serde_json::{Value, json};
+
+use crate::jobs::check::Outcome::{Fails, Prints, Warns};
+use crate::jobs::check::{MODES, check};
+use crate::jobs::with;
+use crate::sandbox::Sandbox;
+
+const PEOPLE: [&str; 2] = ["int64 id", "binary name (STRING)"];
+
+/// A file with two rows in each row group.
+pub fn file(columns: &[&str], rows: Value) -> Vec<u8> {
+    table::write(
+        columns,
+        &serde_json::from_value::<Vec<_>>(rows).unwrap(),
+        2,
+        WriterProperties::new(),
+    )
+    .0
+}
+
+fn people() -> Sandbox {
+    with(&[(
+        "in",
+        &file(&PEOPLE, json!([[17, "a"], [18, "b\tc"], [17, "a"], [19, null], [19, null]])),
+    )])
+}
+
+#[test]
+fn keys_are_columns_or_whole_rows_in_which_null_is_a_value() {
+    let sandbox = people();
+    let (a, b, null) =
+        (r#"{"id":17,"name":"a"}"#, r#"{"id":18,"name":"b\tc"}"#, r#"{"id":19,"name":null}"#);
+    check(&sandbox, "uniq in", Prints(format!("{a}\n{b}\n{null}\n").as_bytes()));
+    check(&sandbox, "count in", Prints(b"2\t17\ta\n2\t19\t\\N\n1\t18\tb\\tc\n"));
+    check(
+        &sandbox,
+        "dups in -k NAME -c --locate",
+        Warns(format!("2\tin:1\t{a}\n").as_bytes(), "in, row 4"),
+    );
+    check(&sandbox, "count in -k name --missing error", Fails("has no key"));
+    check(&sandbox, "uniq in -k nam", Fails("no column `nam`, only `id`, `name`"));
+}
+
+#[test]
+fn values_match_text_by_their_text_and_other_parquet_by_their_type_too() {
+    let sandbox = people();
+    sandbox.write("strings", file(&["binary id (STRING)"], json!([["17"], ["20"]])));
+    sandbox.write("numbers", file(&["int64 n"], json!([[17], [20]])));
+    sandbox.write("plain", "17\n");
+    sandbox.write("csv", "name;ID\nx;17\ny;21\n");
+    sandbox.write("json", "{\"id\":17}\n{\"id\":\"18\"}\n");
+    for (arguments, outcome) in [
+        ("in --intersect plain --plain-lists", Prints(b"2\t17\n")),
+        ("in --intersect csv --csv", Prints(b"2\t17\n")),
+        ("in --intersect json --jsonl", Prints(b"2\t17\n1\t18\n")),
+        ("in --intersect numbers --list-key n", Prints(b"2\t17\n")),
+        (
+            "in --intersect strings",
+            Warns(b"", "have the type `string`, and those of the input `integer`"),
+        ),
+        ("in strings --intersect plain --plain-lists", Prints(b"2\t17\n1\t17\n")),
+        ("csv --csv --exclude in", Prints(b"1\t21\n")),
+        ("json --jsonl --intersect in", Prints(b"1\t17\n")),
+        ("in --intersect plain", Fails("--plain-lists, --csv or --jsonl")),
+        ("in plain", Fails("plain: it is not Parquet")),
+        ("csv in --csv", Fails("not mixed with text")),
+    ] {
+        check(&sandbox, &format!("count -k id {arguments}"), outcome);
+    }
+    check(&sandbox, "count plain --intersect in --list-key id", Prints(b"1\t17\n"));
+}
+
+#[test]
+fn keep_takes_typed_values_as_they_are_and_reads_strings() {
+    let columns =
+        ["binary k (STRING)", "double x", "int64 t (TIMESTAMP(MILLIS,true))", "binary s (STRING)"];
+    let rows = json!([
+        ["k", "NaN", 5, "9"],
+        ["k", "-inf", null, "10"],
+        ["k", "1e300", -1, ""],
+        ["k", "-0", 1500, null]
+    ]);
+    let sandbox = with(&[("in", &file(&columns, rows))]);
+    for (keep, row) in [
+        ("max:x", 3),
+        ("min:x", 2),
+        ("max:t", 4),
+        ("min:t", 3),
+        ("max:s", 2),
+        ("max:s:text", 1),
+        ("last", 4),
+    ] {
+        let printed = sandbox.run(&format!("uniq -k k --locate --keep {keep} in")).text();
+        assert!(printed.starts_with(&format!("in:{row}\t")), "{keep}: {printed}");
+    }
+    let last = sandbox.run("uniq -k k --keep last in").text();
+    assert_eq!(last, "{\"k\":\"k\",\"x\":-0.0,\"t\":\"1970-01-01T00:00:01.5Z\",\"s\":null}\n");
+    sandbox.run("uniq -k k --keep max:k in").fails("in, row 1: --keep cannot compare `k`");
+}
+
+#[test]
+fn an_output_is_parquet_by_its_name_or_by_what_it_replaces() {
+    for mode in MODES {
+        let sandbox = people();
+        let (all, kept) = (table::read(&sandbox.path("in")), sandbox.run("uniq in -k id").text());
+        sandbox.write("old.gz", sandbox.read("in"));
+        for (output, name) in [
+            ("-o a.PARQUET", "a.PARQUET"),
+            ("-o old.gz", "old.gz"),
+            ("--output-dir d", "d/part-00000.parquet"),
+        ] {
+            sandbox.run(&format!("uniq in -k id {output} --removed rest.parquet {mode}")).ok();
+            assert_eq!(table::read(&sandbox.path(name)), kept);
+            assert_eq!(table::read(&sandbox.path("rest.parquet")).len(), all.len() - kept.len());
+        }
+        sandbox.run(&format!("filter in --min-count 9 -o none.parquet --removed rest {mode}")).ok();
+        assert_eq!(
+            (table::read(&sandbox.path("none.parquet")), sandbox.read("rest")),
+            (String::new(), all.into())
+        );
+        sandbox.run("uniq none.parquet -o none.parquet").ok();
+        sandbox.run(&format!("count in -k id --output-dir d {mode}")).ok();
+        assert_eq!(sandbox.names("d"), ["_SUCCESS", "part-00000"]);
+    }
+}
+
+#[test]
+fn what_parquet_cannot_do_is_refused_and_the_file_stays() {
+    let sandbox = people();
+    sandbox.write("other", file(&["int64 id", "int64 name"], json!([[1, 2]])));
+    let before = sandbox.read("in");
+    for (arguments, words) in [
+        ("uniq in -o in -c", "no column for -c"),
+        ("uniq in --output-dir d --mirror --locate", "no column for -c or --locate"),
+        ("uniq in -o x.parquet --order bytes", "input order"),
+        ("uniq in --output-dir d --compress gz", "leave out --compress"),
+        ("count in -o in", "count prints text"),
+        ("uniq in -o x.parquet.gz", "cannot write .parquet"),
+        ("uniq in --audit x.parquet", "cannot write .parquet"),
+        ("uniq in --regex a", "no lines for --regex"),
+        ("uniq in --csv", "leave out --csv"),
+        ("uniq in -o in --raw", "Parquet"),
+        ("uniq in other", "other: its schema differs from that of in at the column `name`"),
+        ("uniq in other --output-dir d --mirror --removed r.parquet", "its schema differs"),
+    ] {
+        sandbox.run(arguments).fails(words);
+    }
+    sandbox.pipe("uniq", &before).fails("no pipe");
+    assert_eq!(
+        (sandbox.read("in"), sandbox.names(".")),
+        (before, vec!["in".into(), "other".into()])
+    );
+    sandbox.run("uniq in other -k id --output-dir d --mirror").ok();
+    assert_eq!(table::read(&sandbox.path("d/other")), "{\"id\":1,\"name\":2}\n");
+    assert_eq!(sandbox.pipe("uniq", "PAR1\nPAR1").text(), "PAR1\n");
+}

@@ -1,0 +1,18 @@
+//! Parquet that other programs write and read. `.ci/run` installs those, and runs these tests.
+
+use crate::sandbox::Sandbox;
+
+const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/parquet");
+
+/// Has pyarrow check what dupmill makes of each file in `folder`. Returns their number.
+pub fn check_with_pyarrow(sandbox: &Sandbox, folder: &str) -> usize {
+    sandbox.shell(&format!("python3 '{SCRIPTS}/check.py' {folder}")).text().lines().count()
+}
+
+#[test]
+#[ignore = "needs pyarrow, DuckDB and Polars"]
+fn what_pyarrow_duckdb_and_polars_write_comes_back_as_it_was() {
+    let sandbox = Sandbox::new();
+    sandbox.shell(&format!("python3 '{SCRIPTS}/write.py' in")).ok();
+    assert_eq!(check_with_pyarrow(&sandbox, "in"), 23);
+}

@@ -20,7 +20,7 @@ config = {{"threads": {THREADS}, "preserve_insertion_order": False}}
 duckdb.connect(config=config).execute("SET enable_progress_bar = false; " + sys.argv[1])
 """
 
-_POLARS_PROGRAM = f"""
+POLARS_PROGRAM = f"""
 import os, sys
 os.environ["POLARS_MAX_THREADS"] = "{THREADS}"
 import polars
@@ -69,7 +69,7 @@ def clickhouse(rig: Rig, job: str, path: Path, key: str = "line") -> Contender:
 
     def query(path: Path) -> str:
         return f"""
-            WITH {key} AS key SELECT {select} FROM file({_literal(path)}, LineAsString)
+            WITH {key} AS key SELECT {select} FROM file({literal(path)}, LineAsString)
             GROUP BY key {ending}
             INTO OUTFILE '{OUTPUT}' TRUNCATE FORMAT TSVRaw"""
 
@@ -84,7 +84,7 @@ def clickhouse_by_text(rig: Rig, *paths: Path) -> Contender:
         names = ",".join(path.name for path in paths)
         files = paths[0].with_name(f"{{{names}}}" if paths[1:] else names)
         return f"""
-            SELECT * FROM file({_literal(files)}, JSONEachRow, 'id String, text String', 'zstd')
+            SELECT * FROM file({literal(files)}, JSONEachRow, 'id String, text String', 'zstd')
             LIMIT 1 BY text
             INTO OUTFILE '{OUTPUT}' TRUNCATE FORMAT JSONEachRow"""
 
@@ -95,7 +95,7 @@ def clickhouse_by_text(rig: Rig, *paths: Path) -> Contender:
 def polars(rig: Rig, job: str, path: Path, column: str) -> Contender:
     """The first row for each value of `column`, or each value's count."""
     program = (
-        _POLARS_PROGRAM
+        POLARS_PROGRAM
         + {
             "uniq": f"rows.unique({column!r}, keep='first', maintain_order=True).sink_csv(output)",
             "count": f"""
@@ -104,6 +104,10 @@ counts = counts.sort("len", {column!r}, descending=[True, False])
 counts.sink_csv(output, separator="\\t", include_header=False)""",
         }[job]
     )
+    return polars_program(rig, job, path, program)
+
+
+def polars_program(rig: Rig, job: str, path: Path, program: str) -> Contender:
     return Contender(
         "Polars",
         [rig.python, "-c", program, path],
@@ -123,14 +127,14 @@ def duckdb(rig: Rig, job: str, path: Path) -> Contender:
         return f"""
             COPY (
                 SELECT line FROM read_csv(
-                    {_literal(path)}, columns = {{line: 'VARCHAR'}},
+                    {literal(path)}, columns = {{line: 'VARCHAR'}},
                     delim = '\x01', quote = '', escape = '',
                     header = false, auto_detect = false
                 )
                 GROUP BY line {_HAVING[job]}
             ) TO '{OUTPUT}' (FORMAT csv, delim '\x01', quote '', header false)"""
 
-    return _duckdb(rig, job, (path,), query(path), query(rig.sample("urls", 1)))
+    return duckdb_query(rig, job, (path,), query(path), query(rig.sample("urls", 1)))
 
 
 def duckdb_by_text(rig: Rig, *paths: Path) -> Contender:
@@ -140,14 +144,14 @@ def duckdb_by_text(rig: Rig, *paths: Path) -> Contender:
         return f"""
             COPY (
                 SELECT any_value(id) AS id, text FROM read_ndjson(
-                    [{", ".join(map(_literal, paths))}],
+                    [{", ".join(map(literal, paths))}],
                     columns = {{id: 'VARCHAR', text: 'VARCHAR'}}
                 )
                 GROUP BY text
             ) TO '{OUTPUT}' (FORMAT json)"""
 
     one_line = rig.compressed_parts(rig.sample("docs", 1), 1)
-    return _duckdb(rig, "uniq", paths, query(paths), query(one_line))
+    return duckdb_query(rig, "uniq", paths, query(paths), query(one_line))
 
 
 def gnu_sort(path: Path) -> Contender:
@@ -194,7 +198,7 @@ def _clickhouse(
     )
 
 
-def _duckdb(
+def duckdb_query(
     rig: Rig, job: str, inputs: Sequence[Path], query: str, startup_query: str
 ) -> Contender:
     host: Command = [rig.python, "-c", _DUCKDB_PROGRAM]
@@ -222,5 +226,5 @@ def _on_spark(name: str, command: Command, path: Path) -> Contender:
     )
 
 
-def _literal(path: Path) -> str:
+def literal(path: Path) -> str:
     return "'" + str(path).replace("'", "''") + "'"

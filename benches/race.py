@@ -20,6 +20,8 @@ OUTPUT = "output"
 """The answer, as a file or a folder of parts, when it is not on standard output."""
 GZIP_OUTPUT = f"{OUTPUT}.gz"
 """The same, compressed. It is unpacked once the run has been timed."""
+PARQUET_OUTPUT = f"{OUTPUT}.parquet"
+"""The same as Parquet. DuckDB turns it into JSON Lines once the run has been timed."""
 REPORT = "report.json"
 """What dupmill's --report wrote."""
 
@@ -160,6 +162,10 @@ def _run(rig: Rig, contender: Contender) -> Run:
             raise BenchmarkError(f"{contender.name} exited with {status}:\n{message}")
         if (directory / GZIP_OUTPUT).exists():
             subprocess.run(["gunzip", directory / GZIP_OUTPUT], check=True)
+        if (directory / PARQUET_OUTPUT).exists():
+            query = f"COPY (FROM '{PARQUET_OUTPUT}') TO '{OUTPUT}' (FORMAT json)"
+            program = "import sys, duckdb; duckdb.sql(sys.argv[1])"
+            subprocess.check_output([rig.python, "-c", program, query], cwd=directory)
         output, report = directory / OUTPUT, directory / REPORT
         peak_kib, user_seconds, system_seconds = usage.read_text().split()
         return Run(

@@ -27,6 +27,17 @@ WORKLOADS = (*WORKLOAD_LINES, *KEYED_WORKLOAD_LINES, "text")
 TEXT_PACKAGES = ("ansible==10.7.0", "cmeel-boost==1.87.0.1")
 """Their source files, headers and changelogs are the real text."""
 
+_PARQUET_WRITERS = {
+    "pyarrow": """
+import sys, pyarrow.json, pyarrow.parquet
+table = pyarrow.json.read_json(sys.argv[1])
+pyarrow.parquet.write_table(table, sys.stdout.buffer, row_group_size=32_768)""",
+    "duckdb": """
+import sys, duckdb
+duckdb.sql("SET enable_progress_bar = false")
+duckdb.read_json(sys.argv[1]).write_parquet("/dev/stdout", use_tmp_file=False)""",
+}
+
 
 class BenchmarkError(Exception):
     """Something happened that makes the figures worthless."""
@@ -129,6 +140,13 @@ class Rig:
             )
             for part in range(1, parts + 1)
         ]
+
+    def as_parquet(self, path: Path, writer: str) -> Path:
+        """JSON Lines as the package `writer` stores them, with Snappy."""
+        for package in ("duckdb", writer):
+            self.install(package)
+        command: Command = [self.python, "-c", _PARQUET_WRITERS[writer], path]
+        return self._keep(f"{path.stem}-{writer}.parquet", command)
 
     def _pip(self, *arguments: str | Path) -> None:
         if not self.python.exists():

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import tables
+from cleaning import KEEPS, duckdb_distinct_on, duckdb_keeping, polars_keeping
 from contenders import (
     clickhouse,
     clickhouse_by_text,
@@ -18,7 +19,7 @@ from contenders import (
     spark,
 )
 from fleet import workers
-from race import OUTPUT, REPORT, Contender, Result, race
+from race import OUTPUT, PARQUET_OUTPUT, REPORT, Contender, Result, race
 from rig import WORKLOAD_LINES, BenchmarkError, Rig, log
 from shapes import ANY_ORDER, BY_TEXT, SHAPES, UNFILTERED, Shape
 from staged import (
@@ -160,6 +161,37 @@ def jsonl(bench: Bench) -> None:
         )
 
 
+def keep(bench: Bench) -> None:
+    """the best row of each key, against Polars and DuckDB"""
+    rig = bench.rig
+    for name in bench.chosen("people"):
+        path = rig.workload(name)
+        for which in KEEPS:
+            job = f"uniq --csv -k email --keep {which}"
+            bench.race(
+                f"{name}, --keep {which}",
+                polars_keeping(rig, path, which),
+                duckdb_keeping(rig, path, which),
+                dupmill(rig, job, path),
+                dupmill(rig, job, path, cap_mib=128),
+            )
+
+
+def parquet(bench: Bench) -> None:
+    """1 GB of Parquet by one column to Parquet, against DuckDB"""
+    rig, job = bench.rig, f"uniq -k text -o {PARQUET_OUTPUT}"
+    for name in bench.chosen("docs"):
+        for writer in ("pyarrow", "duckdb"):
+            path = rig.as_parquet(rig.workload(name, 830_000), writer)
+            # DuckDB's pages of 100 MB do not fit the cap.
+            caps = (None, 256) if writer == "pyarrow" else (None,)
+            bench.race(
+                f"{name}, written by {writer}",
+                duckdb_distinct_on(rig, path),
+                *(dupmill(rig, job, path, cap_mib=cap) for cap in caps),
+            )
+
+
 def fleet(bench: Bench) -> None:
     """workers over TCP: bytes sent, shares, encryption and a lost worker"""
     if not bench.chosen("urls"):
@@ -298,6 +330,8 @@ SUITES: dict[str, Callable[[Bench], None]] = {
         capped,
         options,
         jsonl,
+        keep,
+        parquet,
         fleet,
         staged,
         on_spark,

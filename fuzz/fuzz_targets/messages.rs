@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use dupmill_common::entries::{Explains, Entry, HashKey, HashKind, Returned, Selection};
+use dupmill_common::entries::{Entry, Explains, HashKey, HashKind, Returned, Selection};
 use dupmill_common::error::Result;
 use dupmill_common::wire::message::{JobSettings, Message, read_message, write_control};
 

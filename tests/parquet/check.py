@@ -39,7 +39,9 @@ def is_same(printed, value):
     """Whether JSON has what pyarrow reads."""
     match value:
         case dict():
-            return list(printed) == list(value) and is_same([*printed.values()], [*value.values()])
+            return list(printed) == list(value) and is_same(
+                [*printed.values()], [*value.values()]
+            )
         case list() if isinstance(printed, dict):
             return is_same(printed, dict(value))
         case list():
@@ -59,7 +61,9 @@ def split(rows, key):
     firsts = {}
     for row in rows:
         firsts.setdefault(repr(key(row)), row)
-    return list(firsts.values()), [row for row in rows if firsts[repr(key(row))] is not row]
+    return list(firsts.values()), [
+        row for row in rows if firsts[repr(key(row))] is not row
+    ]
 
 
 for source in sorted(Path(sys.argv[1]).glob("*.parquet")):
@@ -75,7 +79,11 @@ for source in sorted(Path(sys.argv[1]).glob("*.parquet")):
     printed = [json.loads(line, parse_float=Decimal) for line in lines]
     assert is_same(printed, split(rows, lambda row: row)[0]), source
 
-    dupmill("uniq", "-k", "meta.x,words", source, "--missing", "skip", "-o", "kept.parquet")
+    dupmill(
+        "uniq", "-k", "meta.x,words", source, "--missing", "skip", "-o", "kept.parquet"
+    )
     keyed = [row for row in rows if row["meta"] and row["words"] is not None]
-    check_file("kept.parquet", source, split(keyed, lambda r: (r["meta"]["x"], r["words"]))[0])
+    check_file(
+        "kept.parquet", source, split(keyed, lambda r: (r["meta"]["x"], r["words"]))[0]
+    )
     print(source)

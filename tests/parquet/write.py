@@ -59,7 +59,8 @@ table = pa.table(
         "meta": column(point, lambda: {"x": small() % 7, "tags": some(word)()}),
         "points": column(pa.list_(point), some(lambda: {"x": small(), "tags": []})),
         "pairs": column(
-            pa.map_(pa.string(), pa.int64()), lambda: {f"k{small()}": small(), "z": None}
+            pa.map_(pa.string(), pa.int64()),
+            lambda: {f"k{small()}": small(), "z": None},
         ),
     },
     metadata={"origin": "a test"},
@@ -69,12 +70,25 @@ folder = Path(sys.argv[1])
 folder.mkdir()
 pages = {"row_group_size": 1100, "data_page_size": 2000, "write_batch_size": 50}
 for codec in ("none", "snappy", "gzip", "brotli", "lz4", "zstd"):
-    pq.write_table(table, folder / f"pyarrow-{codec}.parquet", compression=codec, **pages)
-deltas = {"id": "DELTA_BINARY_PACKED", "text": "DELTA_BYTE_ARRAY", "ratio": "BYTE_STREAM_SPLIT"}
+    pq.write_table(
+        table, folder / f"pyarrow-{codec}.parquet", compression=codec, **pages
+    )
+deltas = {
+    "id": "DELTA_BINARY_PACKED",
+    "text": "DELTA_BYTE_ARRAY",
+    "ratio": "BYTE_STREAM_SPLIT",
+}
 for name, options in {
     "int96": {"use_deprecated_int96_timestamps": True, "store_schema": False},
-    "mixed": {"compression": {"id": "zstd", "text": "gzip"}, "write_page_checksum": True},
-    "v2": {"data_page_version": "2.0", "use_dictionary": False, "column_encoding": deltas},
+    "mixed": {
+        "compression": {"id": "zstd", "text": "gzip"},
+        "write_page_checksum": True,
+    },
+    "v2": {
+        "data_page_version": "2.0",
+        "use_dictionary": False,
+        "column_encoding": deltas,
+    },
     "legacy": {"use_compliant_nested_type": False, "dictionary_pagesize_limit": 1000},
 }.items():
     pq.write_table(table, folder / f"pyarrow-{name}.parquet", **pages, **options)
@@ -82,10 +96,14 @@ pq.write_table(table.slice(0, 0), folder / "pyarrow-empty.parquet")
 
 for codec in ("uncompressed", "snappy", "gzip", "zstd", "brotli", "lz4"):
     target = f"'{folder}/duckdb-{codec}.parquet'"
-    duckdb.sql(f'COPY (FROM "table") TO {target} (COMPRESSION {codec}, ROW_GROUP_SIZE 2048)')
+    duckdb.sql(
+        f'COPY (FROM "table") TO {target} (COMPRESSION {codec}, ROW_GROUP_SIZE 2048)'
+    )
 duckdb.sql(f"COPY (FROM \"table\" LIMIT 0) TO '{folder}/duckdb-empty.parquet'")
 
 frame = polars.from_arrow(table.drop_columns("pairs"))
 for codec in ("snappy", "zstd", "lz4", "gzip"):
-    frame.write_parquet(folder / f"polars-{codec}.parquet", compression=codec, row_group_size=1100)
+    frame.write_parquet(
+        folder / f"polars-{codec}.parquet", compression=codec, row_group_size=1100
+    )
 frame.clear().write_parquet(folder / "polars-empty.parquet")

@@ -23,7 +23,12 @@ nested = spark.range(0, 500, numPartitions=1).selectExpr(
     "named_struct('x', id % 7, 'tags', array(named_struct('a', id))) AS meta",
     "map(string(id), id) AS pairs",
 )
-for codec, is_legacy in (("snappy", False), ("zstd", True), ("gzip", False), ("lz4_raw", False)):
+for codec, is_legacy in (
+    ("snappy", False),
+    ("zstd", True),
+    ("gzip", False),
+    ("lz4_raw", False),
+):
     spark.conf.set("spark.sql.parquet.writeLegacyFormat", is_legacy)
     nested.write.parquet(f"{here}/nested", mode="append", compression=codec)
 nested.limit(0).write.parquet(f"{here}/nested", mode="append")

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use dupmill_common::error::Result;
-use dupmill_common::memory::{Budget, Demand, MemoryLayout, Resources};
+use dupmill_common::memory::{Budget, Demand, MemoryLayout, Resources, keep_freed_bytes};
 use dupmill_common::size::{KIB, MIB, Size};
 
 use crate::key::Pattern;
@@ -83,6 +83,7 @@ impl IoNeeds {
                 + sorting_per_byte * SHORT_VALUE_BYTES
                 + apart * writing_bytes
                 + self.footer_bytes
+                + self.freed_bytes(memory_bytes, threads)
                 + pattern.map_or(0, Pattern::thread_bytes),
             // Enough for encoders to work on all threads, in large pieces.
             optional_bytes: self.encoder_bytes.saturating_mul(threads.saturating_mul(8)),
@@ -92,6 +93,11 @@ impl IoNeeds {
             max_threads: self.downloads.then_some(download_bytes / MIN_READ_AHEAD_BYTES),
             ..own
         }
+    }
+
+    /// What the allocator may keep for each thread. The library of Parquet allocates every page anew.
+    fn freed_bytes(&self, memory_bytes: usize, threads: usize) -> usize {
+        if self.footer_bytes > 0 { (memory_bytes / 16 / threads).min(32 * MIB) } else { 0 }
     }
 
     /// What one upload may hold.
@@ -145,6 +151,7 @@ impl IoContext {
         let (pattern, threads) = (needs.pattern.clone(), resources.threads);
         let (encoders, write_apart) = (needs.encoders.max(1), needs.threads_write_apart);
         let upload_bytes = needs.upload_bytes(resources.memory_bytes, threads);
+        keep_freed_bytes(needs.freed_bytes(resources.memory_bytes, threads));
         let budget = Budget::new(resources, blamed, move |cap| {
             needs.added_to(own_demand(cap), cap, threads)
         })?;

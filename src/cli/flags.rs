@@ -66,7 +66,7 @@ pub struct ReadFlags {
     #[command(flatten)]
     s3: S3Flags,
 
-    /// Compare these fields (1,3 or 2- or NF), CSV columns or JSON paths, not the line
+    /// Compare these fields (1,3 or 2- or NF), CSV or Parquet columns, or JSON paths, not the line
     #[arg(short, long, value_name = "LIST", allow_negative_numbers = true, help_heading = "Keys")]
     key: Vec<String>,
 

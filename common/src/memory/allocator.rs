@@ -3,16 +3,34 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// `malloc` maps a block of this size afresh, and gives it back when it is freed.
+const LARGE_BYTES: usize = 128 << 10;
+
+static IS_TUNED: AtomicBool = AtomicBool::new(false);
 
 /// Makes `malloc` give large blocks back as soon as they are freed. Left alone, glibc learns to keep them.
 pub fn tune_allocator() {
+    IS_TUNED.store(true, Relaxed);
+    keep_freed_bytes(0);
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: `mallopt` takes the allocator's lock, and only changes a setting.
-    unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
+    if super::limits::spare_address_bytes().is_some() {
         // Each further arena would take 64 MiB of the address space, used or not.
-        if super::limits::spare_address_bytes().is_some() {
-            libc::mallopt(libc::M_ARENA_MAX, 1);
+        // SAFETY: `mallopt` takes the allocator's lock, and only changes a setting.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    }
+}
+
+/// Lets each thread keep about so many `bytes` that it has freed, if the program has tuned the allocator.
+/// That is for work that takes a large block again and again, since fresh memory is slow to touch.
+pub fn keep_freed_bytes(bytes: usize) {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if IS_TUNED.load(Relaxed) {
+        // SAFETY: `mallopt` takes the allocator's lock, and only changes a setting.
+        unsafe {
+            libc::mallopt(libc::M_MMAP_THRESHOLD, (bytes / 2).max(LARGE_BYTES) as i32);
+            libc::mallopt(libc::M_TRIM_THRESHOLD, bytes.max(LARGE_BYTES) as i32);
         }
     }
 }

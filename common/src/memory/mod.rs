@@ -9,7 +9,7 @@ mod pages;
 mod prefetch;
 mod resources;
 
-pub use allocator::{ExitWhenFull, tune_allocator};
+pub use allocator::{ExitWhenFull, keep_freed_bytes, tune_allocator};
 pub use budget::{Allowance, Budget, PageHolder, Reservation};
 pub use huge::{huge_vec, prefer_huge_pages};
 pub use layout::{Demand, ENTRY_FRAMING_BYTES, MAX_PARTITIONS, MemoryLayout};

@@ -65,6 +65,11 @@ pub fn print(reread: &Reread) -> Result<Vec<Printed>> {
     })
 }
 
+/// Where the row with this `number` in `group` is.
+fn line(group: &DueGroup, number: usize) -> Line {
+    Line { split: group.split, lines_before: group.rows_before() + number as u64 }
+}
+
 /// What becomes of the rows of one row group.
 struct Fates {
     /// A bit for each row, which is set if it is kept.
@@ -96,11 +101,7 @@ impl Fates {
                     fates.kept[number / 64] |= 1 << (number % 64);
                     fates.counts.extend(claimed.counts.get(passed));
                 } else {
-                    let line = Line {
-                        split: group.split,
-                        lines_before: group.rows_before() + number as u64,
-                    };
-                    printers.explain(line, verdict, Reason::Missing, turn)?;
+                    printers.explain(line(group, number), verdict, Reason::Missing, turn)?;
                 }
                 passed += usize::from(is_listed);
             }
@@ -126,11 +127,8 @@ impl Fates {
             room,
             |number| self.is_kept(number) == kept,
             |number, json| {
-                let line = Line {
-                    split: group.due.split,
-                    lines_before: group.due.rows_before() + number as u64,
-                };
-                printer.record(json, counts.next().unwrap_or(1), Some(line), turn)
+                let count = counts.next().unwrap_or(1);
+                printer.record(json, count, Some(line(&group.due, number)), turn)
             },
         )
     }

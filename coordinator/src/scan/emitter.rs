@@ -78,13 +78,20 @@ impl<'a, C: Consumer> Emitter<'a, C> {
         Ok(())
     }
 
-    /// Takes a `key` of the list that `split` is of. Text matches a key of Parquet of any type.
+    /// Takes a `key` of the list that `split` is of. Between text and Parquet, the type plays no part.
     pub fn list(&mut self, split: usize, key: &[u8]) -> Result<()> {
         let dataset = self.scan.dataset;
         let flags = if dataset.role(split) == Role::Exclude { EXCLUDED } else { INTERSECTED };
         let listed = |key| Entry { count: 0, flags, ..Entry::new(key, NO_POSITION) };
         self.emit(listed(key))?;
-        let is_text = !key.is_empty() && !dataset.has_parquet(split..split + 1);
+        let is_parquet = dataset.has_parquet(split..split + 1);
+        if is_parquet
+            && dataset.rules.key.is_json()
+            && let Some(twin) = integer_twin(key)
+        {
+            self.emit(Entry { key: &twin, ..listed(key) })?;
+        }
+        let is_text = !key.is_empty() && !is_parquet;
         for key_type in (1..dataset.files.key_types).filter(|_| is_text) {
             let mut typed = Vec::new();
             self.emit(Entry { key: dataset.typed_key(key, key_type, &mut typed), ..listed(key) })?;
@@ -110,4 +117,12 @@ impl<'a, C: Consumer> Emitter<'a, C> {
         self.hash_sum = self.hash_sum.wrapping_add(hash);
         self.consumer.take(hash, &Entry { key, ..entry })
     }
+}
+
+/// For the JSON `17` it is `"17"`, and the other way round.
+fn integer_twin(value: &[u8]) -> Option<Vec<u8>> {
+    let unquoted = value.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\""));
+    let text = str::from_utf8(unquoted.unwrap_or(value)).ok()?;
+    text.parse::<i128>().ok()?;
+    Some(if unquoted.is_some() { text.into() } else { format!("\"{text}\"").into() })
 }

@@ -16,14 +16,15 @@ pub struct Formats {
 }
 
 impl InputSet {
-    /// Has each group's first file that holds anything say whether the group is Parquet. Any other
-    /// file is refused when it is read, if it differs.
+    /// Has one file of each group say whether the group is Parquet: the first that is named so, or
+    /// else the first that holds anything. Any other file is refused when it is read, if it differs.
     pub fn detect_parquet(&mut self, storage: &Storage) -> Result<()> {
         for inputs in self.inputs.chunk_by(|one, other| one.group == other.group) {
-            if let Some((first, bytes)) =
-                inputs.iter().find_map(|input| Some((input, input.bytes().filter(|&it| it > 0)?)))
-            {
-                self.groups[first.group].is_parquet = is_parquet(&first.location, bytes, storage)?;
+            let mut filled = inputs.iter().filter(|input| input.bytes().is_some_and(|it| it > 0));
+            let is_named_so = |input: &&Input| input.name.extension() == Some("parquet".as_ref());
+            if let Some(file) = filled.clone().find(is_named_so).or_else(|| filled.next()) {
+                let bytes = file.bytes().unwrap_or(0);
+                self.groups[file.group].is_parquet = is_parquet(&file.location, bytes, storage)?;
             }
         }
         Ok(())
@@ -43,13 +44,20 @@ impl InputSet {
     }
 }
 
+/// The compression that can be written, and is nearest to that of an input.
+#[derive(Clone, Copy)]
+pub(crate) struct NearestCompression {
+    pub compression: Compression,
+    pub is_same: bool,
+}
+
 impl Input {
-    /// The compression nearest to its own that can be written, and whether it is that one.
-    pub(crate) fn compression(&self, storage: &Storage) -> Result<Option<(Compression, bool)>> {
+    /// How a copy of it is compressed, if it is.
+    pub(crate) fn compression(&self, storage: &Storage) -> Result<Option<NearestCompression>> {
         let start = storage.read_start(&self.location, self.bytes().unwrap_or(0), MAGIC_BYTES)?;
-        Ok(Codec::of_start(&start).map(|codec| match codec {
-            Codec::Gzip => (Compression::Gzip, true),
-            other => (Compression::Zstd, other == Codec::Zstd),
+        Ok(Codec::of_start(&start).map(|codec| NearestCompression {
+            compression: if codec == Codec::Gzip { Compression::Gzip } else { Compression::Zstd },
+            is_same: matches!(codec, Codec::Gzip | Codec::Zstd),
         }))
     }
 }

@@ -78,7 +78,7 @@ impl<'a> Priorities<'a> {
         self.of_value(here, || block.place(span.start, dataset), ranking, Ranking::rank)
     }
 
-    /// That of the record at `position`, which has so many `bytes`, unless it goes by a field.
+    /// The priority under `first`, `last` or `longest` of a record of so many `bytes` at `position`.
     #[inline]
     pub(super) fn without_field(&mut self, position: u64, bytes: usize) -> &[u8] {
         self.priority.clear();

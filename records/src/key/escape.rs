@@ -3,6 +3,8 @@
 use memchr::{memchr, memchr2};
 use serde::{Deserialize, Serialize};
 
+use crate::vectors::{Kernel, Vectors, each_word};
+
 /// Text is searched for bytes to escape in stretches of this length.
 const STRETCH_BYTES: usize = 32;
 
@@ -195,6 +197,9 @@ impl Escape {
 
     /// Hands `write` the bytes that stand for `text`, in as few pieces as it can.
     pub fn write(self, text: &[u8], mut write: impl FnMut(&[u8])) {
+        if self == Self::Csv && text.len() > STRETCH_BYTES {
+            return LongCell { text, write }.run_fastest();
+        }
         let mut written = 0;
         let mut escape_in = |start: usize, stretch: &[u8]| {
             for (at, &byte) in (start..).zip(stretch).filter(|(_, byte)| self.applies_to(&[**byte]))
@@ -230,6 +235,37 @@ impl Escape {
             (Self::Json, ..b' ') => write(&unicode_escape(byte.into())),
             _ => write(&[byte]),
         }
+    }
+}
+
+/// [`Escape::write`] for a cell of CSV or Parquet, which may be a whole document.
+struct LongCell<'a, W> {
+    text: &'a [u8],
+    write: W,
+}
+
+impl<W: FnMut(&[u8])> Kernel for LongCell<'_, W> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run(mut self, vectors: impl Vectors) {
+        let mut written = 0;
+        each_word(
+            self.text,
+            b' ',
+            #[inline(always)]
+            |start, word| {
+                let mut specials = vectors.any_of(word, *b"\t\n\r\\");
+                while specials != 0 {
+                    let at = start + specials.trailing_zeros() as usize;
+                    (self.write)(&self.text[written..at]);
+                    Escape::Csv.spell(self.text[at], &mut self.write);
+                    (written, specials) = (at + 1, specials & (specials - 1));
+                }
+                true
+            },
+        );
+        (self.write)(&self.text[written..]);
     }
 }
 

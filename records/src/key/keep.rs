@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::error::{KeyError, excerpt};
 
-const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+/// Where times are counted from.
+pub const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 
 /// Which record stands for a key. Of equals it is the first. Job directories store it, so its names must not change.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -123,7 +124,7 @@ impl Ranking {
             Reading::Natural => iso_instant(trimmed)
                 .ok_or_else(|| "is neither a decimal number nor an ISO 8601 date".into()),
             Reading::Format(format) => formatted_instant(trimmed, format)
-                .map_err(|_| format!("does not have the format {}", excerpt(format.as_bytes()))),
+                .ok_or_else(|| format!("does not have the format {}", excerpt(format.as_bytes()))),
         };
         let instant = instant.map_err(|problem| self.refusal(value, &problem))?;
         Ok(self.rank_instant(instant, out))
@@ -152,12 +153,12 @@ impl Ranking {
     pub fn refusal(&self, value: &[u8], problem: &str) -> KeyError {
         let own = format!("{}:{}", if self.wants_greatest { "max" } else { "min" }, self.field);
         KeyError::new(format!(
-            "--keep cannot compare {}, which {problem}; {own}:text compares bytes, and {own}:%d/%m/%Y gives a format",
+            "--keep cannot compare {}, which {problem}; {own}:text compares bytes, by which 9 is above 10, and {own}:%d/%m/%Y gives a format",
             excerpt(value)
         ))
     }
 
-    /// Turns a priority that rises with its value round, if the greatest is to win.
+    /// The least priority wins, so under `max:` its order is reversed.
     fn turn(&self, kind: ValueKind, priority: &mut [u8]) -> Option<ValueKind> {
         if self.wants_greatest {
             invert(priority);
@@ -215,19 +216,23 @@ fn iso_instant(text: &[u8]) -> Option<i128> {
 }
 
 /// A format may leave out any part. The year is then a leap year, so that every day exists.
-fn formatted_instant(text: &[u8], format: &str) -> Result<i128, jiff::Error> {
-    let time = strtime::parse(format, text)?;
+fn formatted_instant(text: &[u8], format: &str) -> Option<i128> {
+    let time = strtime::parse(format, text).ok()?;
     if let Some(timestamp) = time.timestamp() {
-        return Ok(timestamp.as_nanosecond());
+        return Some(timestamp.as_nanosecond());
     }
     let (year, month, day) = (time.year(), time.month(), time.day());
+    // `%Y` would take the `25` of 2025 for the year 25.
+    if let Some(year @ 0..100) = year {
+        memchr::memmem::find(text, format!("{year:04}").as_bytes())?;
+    }
     let goes_by_weeks_or_days = time.day_of_year().is_some()
         || time.iso_week().or(time.sunday_based_week()).or(time.monday_based_week()).is_some();
     let date = match goes_by_weeks_or_days {
-        true => time.to_date()?,
-        false => Date::new(year.unwrap_or(1972), month.unwrap_or(1), day.unwrap_or(1))?,
+        true => time.to_date(),
+        false => Date::new(year.unwrap_or(1972), month.unwrap_or(1), day.unwrap_or(1)),
     };
-    Ok(nanoseconds(date.to_datetime(time.to_time()?), time.offset()))
+    Some(nanoseconds(date.ok()?.to_datetime(time.to_time().ok()?), time.offset()))
 }
 
 /// Without an `offset`, it is UTC.

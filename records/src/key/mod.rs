@@ -35,7 +35,7 @@ pub use error::{KeyError, Remedy, excerpt};
 pub use escape::push_json_string;
 pub use extractor::{Cell, Extractor, FieldReader};
 pub use fold::{Fold, is_blank};
-pub use keep::{Keep, Ranking, Reading, ValueKind};
+pub use keep::{EPOCH, Keep, Ranking, Reading, ValueKind};
 pub use options::KeyOptions;
 pub use pattern::Pattern;
 pub use quick::{KeyWindow, QuickKeys};

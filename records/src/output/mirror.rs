@@ -20,8 +20,11 @@ const LISTING_HEAD: &str = "# dupmill mirror ";
 const LISTING_VERSION: &str = "1";
 /// The endings that give way to `.zst`.
 const OTHER_ENDINGS: [&str; 4] = ["bz2", "bzip2", "xz", "lz4"];
-/// So many requests for small files are under way at once.
-pub(super) const REQUESTS: usize = 8;
+
+/// How many threads look at small files at once. Only requests to S3 are worth overlapping.
+pub(super) fn threads_for(is_remote: bool) -> usize {
+    if is_remote { 8 } else { 1 }
+}
 
 /// A folder that mirrors the inputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,7 +35,7 @@ pub struct Mirror {
 impl Mirror {
     /// Gives each counted input its name here, unless two would clash.
     pub(super) fn name_files(&self, files: &mut InputSet, storage: &Storage) -> Result<()> {
-        let (counted, threads) = (files.counted(), if files.is_remote() { REQUESTS } else { 1 });
+        let (counted, threads) = (files.counted(), threads_for(files.is_remote()));
         let names =
             map_in_parallel(counted.len(), threads, |index| self.name(&counted[index], storage))?;
         // In this order, a file comes right before any that would need it to be a folder.
@@ -64,7 +67,7 @@ impl Mirror {
             return refuse("which is a pipe; save it to a file first");
         }
         let (mut name, compression) = (input.name_in_folder(), input.compression(storage)?);
-        if let Some((_, false)) = compression {
+        if compression.is_some_and(|nearest| !nearest.is_same) {
             let ending = name.extension().unwrap_or_default();
             match OTHER_ENDINGS.iter().any(|other| ending.eq_ignore_ascii_case(other)) {
                 true => name.set_extension("zst"),
@@ -77,7 +80,7 @@ impl Mirror {
         if self.location.is_remote() && name.to_str().is_none() {
             return refuse("whose name is not UTF-8, as S3 needs; rename it");
         }
-        Ok(Mirrored { name, compression: compression.map(|(compression, _)| compression) })
+        Ok(Mirrored { name, compression: compression.map(|nearest| nearest.compression) })
     }
 
     /// Fails now if it could not be written. Makes the folder, which goes again with what is returned.
@@ -136,7 +139,7 @@ impl Mirror {
             folders
                 .iter()
                 .try_for_each(|folder| storage.make_folder(&self.location.join(folder)))?;
-            let threads = if self.location.is_remote() { REQUESTS } else { 1 };
+            let threads = threads_for(self.location.is_remote());
             map_in_parallel(files.len(), threads, |index| files[index].commit(storage))?;
             folders
                 .iter()

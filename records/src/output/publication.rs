@@ -10,7 +10,7 @@ use dupmill_common::files::HIDDEN_PREFIX;
 use dupmill_common::threads::map_in_parallel;
 use tempfile::TempPath;
 
-use super::mirror::REQUESTS;
+use super::mirror::threads_for;
 use super::overlap::{Leeway, Overlaps, WrittenPlace};
 use super::{Destination, Finished, Mirror, OutputFolder, Packing, Unpublished};
 use crate::context::IoContext;
@@ -117,6 +117,7 @@ impl Publication {
                         (*compression, *is_named_so) = (None, true);
                     }
                 }
+                // Parts that replace Parquet inputs must be Parquet, so `count` is then refused below.
                 Destination::Folder(folder) => {
                     folder.is_parquet = prints_records || !self.replaced.is_empty()
                 }
@@ -133,7 +134,9 @@ impl Publication {
                 _ => continue,
             };
             let place = destination.location();
-            return Err(Error::Usage(format!("cannot write .parquet files at {place}: {problem}")));
+            return Err(Error::Usage(format!(
+                "cannot write .parquet files, or replace any, at {place}: {problem}"
+            )));
         }
         Ok(())
     }
@@ -242,7 +245,7 @@ impl Publication {
             Destination::Mirror(mirror) => mirror.files(inputs),
         });
         let files: Vec<_> = files.collect();
-        let threads = if files.iter().any(Location::is_remote) { REQUESTS } else { 1 };
+        let threads = threads_for(files.iter().any(Location::is_remote));
         map_in_parallel(files.len(), threads, |at| {
             Ok(storage.stamp(&files[at])?.map(|stamp| stamp.bytes))
         })

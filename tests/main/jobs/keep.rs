@@ -106,7 +106,8 @@ fn the_field_is_named_as_in_the_key_and_found_in_each_file() {
 
 #[test]
 fn a_value_that_cannot_be_compared_is_quoted_with_its_place_and_the_ways_out() {
-    let ways_out = "; max:2:text compares bytes, and max:2:%d/%m/%Y gives a format";
+    let ways_out =
+        "; max:2:text compares bytes, by which 9 is above 10, and max:2:%d/%m/%Y gives a format";
     for (input, reading, problem) in [
         (
             "k 1\nj 1,5\n",
@@ -124,6 +125,11 @@ fn a_value_that_cannot_be_compared_is_quoted_with_its_place_and_the_ways_out() {
             "in, line 3: --keep cannot compare `7`, which is a number, though in, line 1 has a date",
         ),
         ("k 31/02/2024\n", ":%d/%m/%Y", "which does not have the format `%d/%m/%Y`"),
+        (
+            "k 01/01/0001\nk 31/12/25\n",
+            ":%d/%m/%Y",
+            "`31/12/25`, which does not have the format `%d/%m/%Y`",
+        ),
     ] {
         let arguments = format!("uniq -k 1 --keep max:2{reading}");
         check_each(&[(input.as_bytes(), &arguments, Fails(&format!("{problem}{ways_out}")))]);

@@ -61,13 +61,11 @@ fn values_match_text_by_their_text_and_other_parquet_by_their_type_too() {
         ("in --intersect csv --csv", Prints(b"2\t17\n")),
         ("in --intersect json --jsonl", Prints(b"2\t17\n1\t18\n")),
         ("in --intersect numbers --list-key n", Prints(b"2\t17\n")),
-        (
-            "in --intersect strings",
-            Warns(b"", "have the type `string`, and those of the input `integer`"),
-        ),
-        ("in strings --intersect plain --plain-lists", Prints(b"2\t17\n1\t17\n")),
+        ("in --intersect strings", Warns(b"", "have the type `string`, and those of in `integer`")),
+        ("in strings --intersect plain --plain-lists", Warns(b"2\t17\n1\t17\n", "never match")),
         ("csv --csv --exclude in", Prints(b"1\t21\n")),
-        ("json --jsonl --intersect in", Prints(b"1\t17\n")),
+        ("json --jsonl --intersect in", Prints(b"1\t\"18\"\n1\t17\n")),
+        ("json --jsonl --intersect strings", Prints(b"1\t17\n")),
         ("in --intersect plain", Fails("--plain-lists, --csv or --jsonl")),
         ("in plain", Fails("plain: it is not Parquet")),
         ("csv in --csv", Fails("not mixed with text")),
@@ -75,6 +73,24 @@ fn values_match_text_by_their_text_and_other_parquet_by_their_type_too() {
         check(&sandbox, &format!("count -k id {arguments}"), outcome);
     }
     check(&sandbox, "count plain --intersect in --list-key id", Prints(b"1\t17\n"));
+    check(&sandbox, "count plain --intersect in", Fails("name one with --list-key"));
+}
+
+#[test]
+fn whole_rows_with_other_columns_never_match_and_that_draws_a_warning() {
+    let (x, y) = ("binary x (STRING)", "binary y (STRING)");
+    let [one, other] = [[x, y], [y, x]].map(|columns| file(&columns, json!([["a", "b"]])));
+    let sandbox = with(&[("in/one.parquet", &one), ("in/other.parquet", &other)]);
+    check(&sandbox, "count in", Warns(b"1\ta\tb\n1\ta\tb\n", "`y: string, x: string`"));
+    sandbox.write("in/README.md", "A data set.\n");
+    check(&sandbox, "count in -k x", Fails("README.md: it is not Parquet"));
+}
+
+#[test]
+fn the_last_day_of_the_year_9999_is_a_date() {
+    let rows = json!([[253_402_300_799_000_i64]]);
+    let sandbox = with(&[("in", &file(&["int64 t (TIMESTAMP(MILLIS,true))"], rows))]);
+    check(&sandbox, "count in", Prints(b"1\t9999-12-31T23:59:59Z\n"));
 }
 
 #[test]

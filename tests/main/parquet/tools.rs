@@ -16,3 +16,15 @@ fn what_pyarrow_duckdb_and_polars_write_comes_back_as_it_was() {
     sandbox.shell(&format!("python3 '{SCRIPTS}/write.py' in")).ok();
     assert_eq!(check_with_pyarrow(&sandbox, "in"), 23);
 }
+
+#[test]
+#[ignore = "needs pyarrow and Polars"]
+fn files_that_arrow_would_read_differently_are_not_joined() {
+    let sandbox = Sandbox::new();
+    sandbox.shell(&format!("python3 '{SCRIPTS}/arrow_types.py'")).ok();
+    for folder in ["durations", "dictionaries", "enums", "lengths"] {
+        sandbox.run(&format!("uniq {folder} -o out.parquet")).fails("its schema differs");
+    }
+    sandbox.run("dups durations --output-dir out --mirror --check").warns("`integer milliseconds`");
+    assert_eq!(sandbox.run("uniq alike").text(), "{\"v\":\"a\"}\n");
+}

@@ -10,6 +10,7 @@ pub struct Selector {
     selection: Selection,
     /// Where occurrences follow their key: the last key.
     key: Occurrences,
+    key_is_selected: bool,
     /// The verdict on those of its records that are not printed.
     verdict: Verdict,
     /// How many entries it has returned for the plan, and how many verdicts.
@@ -19,8 +20,8 @@ pub struct Selector {
 
 impl Selector {
     pub fn new(selection: Selection) -> Self {
-        let (key, verdict) = (Occurrences::default(), Verdict::new(Reason::Count));
-        Self { selection, key, verdict, selected: 0, explained: 0 }
+        let (key, verdict) = (Occurrences::default(), Verdict::new(Reason::Duplicate));
+        Self { selection, key, key_is_selected: false, verdict, selected: 0, explained: 0 }
     }
 
     /// Gives `emit` what is returned of an entry. It is given all entries if occurrences follow
@@ -52,14 +53,14 @@ impl Selector {
         let is_key = entry.flags & OCCURRENCE == 0;
         if is_key {
             let lines_before = entry.record.first_chunk().copied().unwrap_or_default();
-            self.key = entry.occurrences();
+            (self.key, self.key_is_selected) = (entry.occurrences(), self.selection.selects(entry));
             self.verdict = Verdict {
                 reason: self.selection.reason_against(entry),
                 kept_position: entry.position,
                 kept_lines_before: u64::from_le_bytes(lines_before),
             };
         }
-        let key_is_selected = self.verdict.reason == Reason::Duplicate;
+        let key_is_selected = self.key_is_selected;
         match self.selection.returned {
             // Each record has an occurrence, which keeps its flag unless it stands for the key.
             Returned::Every if is_key => Outcome::Nothing,

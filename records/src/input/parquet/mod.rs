@@ -4,6 +4,7 @@
 //! JSON](RowGroup::print), or [as another row group](RowGroup::copy). The library decodes and encodes
 //! single columns. No row group is ever held whole, and each page is charged to a [`Room`].
 
+mod arrow;
 mod column;
 mod copy;
 mod fields;

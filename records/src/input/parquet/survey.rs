@@ -1,13 +1,14 @@
 //! Reads the footer of each Parquet file before a job starts, and refuses the job if they do not fit it.
 
-use std::collections::BTreeMap;
-use std::sync::{Mutex, OnceLock};
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::size::{MIB, Size};
 use dupmill_common::threads::{lock, map_in_parallel};
 
 use super::ParquetFile;
+use super::arrow::ArrowType;
 use super::fields::Field;
 use crate::input::dataset::MAX_THREADS;
 use crate::input::file::Footer;
@@ -20,7 +21,8 @@ use crate::storage::Storage;
 const MEMORY_PER_BYTE: usize = 16;
 
 impl InputSet {
-    /// Notes each Parquet file's row groups and the type of its key. The inputs may have to have `one_schema`.
+    /// Notes each Parquet file's row groups and the type of its key. If the inputs are to be written
+    /// as one file, `one_schema` has it refuse those that differ.
     pub fn survey_parquet(
         &mut self,
         rules: &Rules,
@@ -35,62 +37,62 @@ impl InputSet {
         let survey =
             Survey { rules, one_schema, memory_bytes, storage, schema, type_names, large_footer };
         // The first file's schema is the one that the others are held to.
-        let mut footers = Vec::new();
+        let mut found = Vec::new();
         for indexes in <[_; 2]>::from(indexes.split_at(indexes.len().min(1))) {
             let threads = if self.is_remote() { MAX_THREADS } else { 1 };
-            footers.extend(map_in_parallel(indexes.len(), threads, |at| {
+            found.extend(map_in_parallel(indexes.len(), threads, |at| {
                 survey.look_at(&self.inputs[indexes[at]])
             })?);
         }
 
-        // Types are numbered again, in the order of the files, so that the usual one is 0.
-        let type_names: BTreeMap<_, _> =
-            lock(&survey.type_names).iter().map(|(name, &found)| (found, name.clone())).collect();
-        let (mut types, mut warned_group) = (Vec::new(), 0);
-        for (index, mut footer) in indexes.into_iter().zip(footers) {
-            let (input, found) = (&mut self.inputs[index], footer.key_type);
-            let known = types.iter().position(|&known| known == found);
-            footer.key_type = match known {
-                // Text has no types, so a list's keys match it by their text.
-                _ if !rules.key.is_parquet() => 0,
-                Some(known) => known,
-                None if input.group == 0 => {
-                    types.push(found);
-                    types.len() - 1
+        // The types of the counted inputs, in their order. A list of any other gets the next number.
+        let (mut types, mut warned_group) = (Vec::<Arc<str>>::new(), None);
+        for (index, (mut footer, type_name)) in indexes.into_iter().zip(found) {
+            let input = &self.inputs[index];
+            // Text has no types, so a list's keys match it by their text.
+            if rules.key.is_parquet() {
+                let known = types.iter().position(|known| *known == type_name);
+                footer.key_type = known.unwrap_or(types.len());
+                if known.is_none()
+                    && let Some(usual) = types.first()
+                    && warned_group.replace(input.group) != Some(input.group)
+                {
+                    observer.warn(&format!(
+                        "the keys of {} have the type {}, and those of {} {}, so they never match",
+                        input.title(),
+                        excerpt(type_name.as_bytes()),
+                        self.inputs[0].title(),
+                        excerpt(usual.as_bytes()),
+                    ));
                 }
-                None => types.len(),
-            };
-            let is_foreign = rules.key.is_parquet() && footer.key_type == types.len();
-            if is_foreign && std::mem::replace(&mut warned_group, input.group) != input.group {
-                observer.warn(&format!(
-                    "the keys of {} have the type {}, and those of the input {}, so they match nothing",
-                    input.title(),
-                    excerpt(type_names[&found].as_bytes()),
-                    excerpt(type_names[&types[0]].as_bytes()),
-                ));
+                types.extend((known.is_none() && input.group == 0).then_some(type_name));
             }
-            input.footer = Some(footer.into());
+            self.inputs[index].footer = Some(footer.into());
         }
         self.key_types = types.len();
         Ok(())
     }
 }
 
+/// A column's name, its [`Field::signature`], and what Arrow adds to that.
+type ColumnType = (String, String, ArrowType);
+
 struct Survey<'a> {
     rules: &'a Rules,
     one_schema: bool,
     memory_bytes: usize,
     storage: &'a Storage,
-    /// The first input's title, and the name and signature of each of its columns.
-    schema: OnceLock<(String, Vec<(String, String)>)>,
-    /// The types of key so far, each with a number.
-    type_names: Mutex<BTreeMap<String, usize>>,
+    /// The first input's title and columns.
+    schema: OnceLock<(String, Vec<ColumnType>)>,
+    /// The types of key so far. Thousands of files may have one long name for theirs, so they share it.
+    type_names: Mutex<BTreeSet<Arc<str>>>,
     /// Held while a footer is decoded that leaves no room for one on every thread.
     large_footer: Mutex<()>,
 }
 
 impl Survey<'_> {
-    fn look_at(&self, input: &Input) -> Result<Footer> {
+    /// What the footer of `input` says, and the type of its key.
+    fn look_at(&self, input: &Input) -> Result<(Footer, Arc<str>)> {
         let (file, _turn) = ParquetFile::read(input, self.storage, |footer_bytes| {
             let needed_bytes = 4 * MEMORY_PER_BYTE * footer_bytes;
             if needed_bytes > self.memory_bytes {
@@ -107,27 +109,43 @@ impl Survey<'_> {
                 .find_all(key.parquet_paths())
                 .map_err(|problem| Error::data(input.title(), problem))
         };
-        let key = self.rules.parquet_key_for(input.group);
-        let type_names: Vec<_> = find(key)?.into_iter().map(Field::type_name).collect();
+        let (key, arrow_types) = (self.rules.parquet_key_for(input.group), file.arrow_types());
+        let arrow_type = |field: &Field| {
+            let columns = file.row.members();
+            let outer = columns.partition_point(|column| column.columns.end <= field.columns.start);
+            arrow_types.get(&columns[outer].name).cloned().unwrap_or_default()
+        };
+        let (fields, is_whole_row) = (find(key)?, key.parquet_paths().is_empty());
+        if is_whole_row && fields.len() > 1 && !self.rules.key.has_fields() {
+            let problem =
+                "it has several columns, and the inputs are lines; name one with --list-key";
+            return Err(Error::data(input.title(), problem));
+        }
+        // A row is compared a column at a time, which means nothing unless their names agree.
+        let type_name = |field: &&Field| {
+            let name = (is_whole_row && fields.len() > 1).then(|| format!("{}:", field.name));
+            let words = name.into_iter().chain([field.type_name()]).chain(arrow_type(field).units);
+            Vec::from_iter(words).join(" ")
+        };
+        let type_name: Arc<str> = Vec::from_iter(fields.iter().map(type_name)).join(", ").into();
         if input.group == 0 {
             key.of_ranked_field().as_ref().map(find).transpose()?;
-            self.check_schema(&file, input)?;
+            let schema = file.description().schema_descr();
+            let describe = |it: &Field| (it.name.clone(), it.signature(schema), arrow_type(it));
+            self.check_schema(file.row.members().iter().map(describe).collect(), input)?;
         }
+
+        let groups = file.metadata.row_groups().iter();
+        let row_groups = groups.map(|it| (it.num_rows() as u64, it.compressed_size() as u64));
+        let memory_bytes = file.metadata.memory_size();
+        let footer = Footer { key_type: 0, memory_bytes, row_groups: row_groups.collect() };
         let mut known = lock(&self.type_names);
-        let (next, groups) = (known.len(), file.metadata.row_groups().iter());
-        Ok(Footer {
-            key_type: *known.entry(type_names.join(", ")).or_insert(next),
-            memory_bytes: file.metadata.memory_size(),
-            row_groups: groups
-                .map(|it| (it.num_rows() as u64, it.compressed_size() as u64))
-                .collect(),
-        })
+        let shared = known.get(&type_name).cloned().unwrap_or(type_name);
+        known.insert(Arc::clone(&shared));
+        Ok((footer, shared))
     }
 
-    fn check_schema(&self, file: &ParquetFile, input: &Input) -> Result<()> {
-        let describe =
-            |it: &Field| (it.name.clone(), it.signature(file.description().schema_descr()));
-        let own: Vec<_> = file.row.members().iter().map(describe).collect();
+    fn check_schema(&self, own: Vec<ColumnType>, input: &Input) -> Result<()> {
         let (first, theirs) = self.schema.get_or_init(|| (input.title(), own.clone()));
         let differs = |&at: &usize| self.one_schema && own.get(at) != theirs.get(at);
         let Some(at) = (0..own.len().max(theirs.len())).find(differs) else { return Ok(()) };

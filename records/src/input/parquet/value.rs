@@ -3,13 +3,13 @@
 use std::io::Write;
 
 use base64::Engine;
-use jiff::Timestamp;
+use jiff::SignedDuration;
 use num_bigint::BigInt;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
 use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
 use parquet::schema::types::ColumnDescriptor;
 
-use crate::key::push_json_string;
+use crate::key::{EPOCH, push_json_string};
 
 const NANOSECONDS_PER_DAY: i64 = 86_400_000_000_000;
 /// The first of January 1970, as INT96 counts days.
@@ -219,19 +219,16 @@ impl Kind {
 
     /// In ISO 8601; or, beyond the years that it has, as a number of nanoseconds.
     fn push_time(self, nanoseconds: i128, out: &mut Vec<u8>) {
-        let written = match (self, Timestamp::from_nanosecond(nanoseconds)) {
-            (Self::Timestamp { is_utc: true, .. }, Ok(time)) => write!(out, "{time}"),
-            (_, Ok(time)) => {
-                let time = jiff::tz::Offset::UTC.to_datetime(time);
-                match self {
-                    Self::Date => write!(out, "{}", time.date()),
-                    Self::Time { .. } if (0..NANOSECONDS_PER_DAY.into()).contains(&nanoseconds) => {
-                        write!(out, "{}", time.time())
-                    }
-                    _ => write!(out, "{time}"),
-                }
+        // The library's instants end a day before 9999-12-31, which tables use for "no end".
+        let since_epoch = SignedDuration::try_from_nanos_i128(nanoseconds);
+        let written = match (self, since_epoch.and_then(|since| EPOCH.checked_add(since).ok())) {
+            (_, None) => write!(out, "{nanoseconds}"),
+            (Self::Timestamp { is_utc: true, .. }, Some(time)) => write!(out, "{time}Z"),
+            (Self::Date, Some(time)) => write!(out, "{}", time.date()),
+            (Self::Time { .. }, Some(time)) if time.date() == EPOCH.date() => {
+                write!(out, "{}", time.time())
             }
-            (_, Err(_)) => write!(out, "{nanoseconds}"),
+            (_, Some(time)) => write!(out, "{time}"),
         };
         written.expect("a vector takes any bytes");
     }

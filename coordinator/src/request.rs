@@ -38,6 +38,7 @@ impl<'a> Request<'a> {
         check_modes(options)?;
         let mut publication = Publication::named(&options.write)?;
         Question::check(options)?;
+        options.read.check()?;
         let mut resources = options.resources.resolve()?;
         resources.memory_bytes /= options.workers.unwrap_or(0).saturating_add(1);
         if resources.memory_bytes < MIN_MEMORY_BYTES {

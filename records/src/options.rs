@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use dupmill_common::error::{Error, Result};
 use dupmill_common::size::Size;
 use serde::{Deserialize, Serialize};
 
@@ -55,6 +56,17 @@ impl ReadOptions {
     /// Whether files are taken as the bytes that they are.
     pub fn is_raw(&self) -> bool {
         self.raw || self.zero_terminated
+    }
+
+    /// What ends a record.
+    pub(crate) fn terminator(&self) -> u8 {
+        if self.zero_terminated { 0 } else { b'\n' }
+    }
+
+    /// Refuses the combinations that make no sense for any file.
+    pub fn check(&self) -> Result<()> {
+        let conflict = self.key.conflict(self.terminator());
+        conflict.map_or(Ok(()), |conflict| Err(Error::Usage(conflict.into())))
     }
 }
 

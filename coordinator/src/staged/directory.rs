@@ -127,7 +127,7 @@ impl Directory {
         let id_in = |name| {
             Ok::<_, Error>(self.read::<Identified>(&self.location.join(name))?.map(|it| it.id))
         };
-        let successor = self.location.join(&format!("{SUCCESSOR_PREFIX}{}", old.id));
+        let successor = self.location.join(format!("{SUCCESSOR_PREFIX}{}", old.id));
         self.storage.write_new(&successor, text)?;
         if let Some(text) = self.storage.read(&successor)?
             && id_in(SCHEDULE)?.as_ref() == Some(&old.id)
@@ -143,12 +143,12 @@ impl Directory {
 
     /// The folder of the files that a schedule's tasks write.
     pub fn work(&self, schedule: &Schedule) -> Location {
-        self.location.join(&format!("{WORK_PREFIX}{}", schedule.id))
+        self.location.join(format!("{WORK_PREFIX}{}", schedule.id))
     }
 
     /// A new name for a folder of an engine's logs.
     pub fn logs(&self) -> Location {
-        self.location.join(&format!("{LOGS_PREFIX}{:016x}", rand::random::<u64>()))
+        self.location.join(format!("{LOGS_PREFIX}{:016x}", rand::random::<u64>()))
     }
 
     /// Whether the schedule is still the job's, and unfinished.

@@ -41,7 +41,7 @@ pub enum Part {
 /// Writes a [`Part`].
 pub enum PartWriter<'a> {
     File(Box<FileWriter>),
-    Mirror(&'a Location, MirrorWriter<'a>),
+    Mirror(&'a Location, Box<MirrorWriter<'a>>),
 }
 
 /// Writes a part of a folder, or a piece.
@@ -73,7 +73,7 @@ impl<'a> PartWriter<'a> {
                 let (files, inputs) = (&schedule.dataset.files, schedule.write_inputs(task.index));
                 return Ok(Self::Mirror(
                     &mirror.location,
-                    MirrorWriter::new(mirror, files, inputs, context),
+                    MirrorWriter::new(mirror, files, inputs, context).into(),
                 ));
             }
             Destination::Folder(folder) => {
@@ -94,7 +94,7 @@ impl<'a> PartWriter<'a> {
     pub fn outlet(&self) -> Outlet<'_> {
         match self {
             Self::File(writer) => Outlet::File(&**writer),
-            Self::Mirror(_, writer) => Outlet::File(writer),
+            Self::Mirror(_, writer) => Outlet::File(&**writer),
         }
     }
 

@@ -68,7 +68,7 @@ pub struct Records<'a> {
 impl Records<'_> {
     /// Where that of `task` lies.
     pub fn location(&self, task: usize) -> Location {
-        self.directory.work(self.schedule).join(&self.stage.done_name(task))
+        self.directory.work(self.schedule).join(self.stage.done_name(task))
     }
 
     /// Whether `task` has committed.
@@ -102,6 +102,6 @@ impl Records<'_> {
     }
 
     fn manifest_location(&self) -> Location {
-        self.directory.work(self.schedule).join(&format!("{}.manifest", self.stage))
+        self.directory.work(self.schedule).join(format!("{}.manifest", self.stage))
     }
 }

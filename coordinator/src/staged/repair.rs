@@ -76,6 +76,6 @@ impl Repair<'_> {
     fn file(&self, extension: &str) -> Location {
         let Records { directory, schedule, stage } = self.records;
         let (task, old) = (self.task, self.record_checksum.unwrap_or(0));
-        directory.work(schedule).join(&format!("{stage}-{task:05}-{old:08x}.{extension}"))
+        directory.work(schedule).join(format!("{stage}-{task:05}-{old:08x}.{extension}"))
     }
 }

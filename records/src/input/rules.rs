@@ -47,7 +47,7 @@ impl Rules {
     /// Refuses any combination that makes no sense for files of these `formats`.
     pub fn new(options: &ReadOptions, job: JobOptions, formats: Formats) -> Result<Self> {
         let usage = |error: KeyError| Error::Usage(error.to_string());
-        let terminator = if options.zero_terminated { 0 } else { b'\n' };
+        let terminator = options.terminator();
         check_formats(options, job, formats)?;
         let (mut key, list_key, parquet_list_key) =
             keys(&options.key, terminator, job, formats).map_err(usage)?;

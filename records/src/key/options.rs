@@ -31,7 +31,7 @@ pub struct KeyOptions {
 
 impl KeyOptions {
     /// What is wrong with this combination of flags.
-    pub(super) fn conflict(&self, terminator: u8) -> Option<&'static str> {
+    pub(crate) fn conflict(&self, terminator: u8) -> Option<&'static str> {
         let Self { csv, no_header, quoting, jsonl, by_value, .. } = *self;
         let (key, separator, regex) =
             (self.key.is_some(), self.separator.is_some(), self.regex.is_some());

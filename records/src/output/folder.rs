@@ -50,7 +50,7 @@ impl OutputFolder {
 
     /// Where a part goes.
     pub fn part(&self, index: usize) -> Location {
-        self.location.join(&self.part_name(index))
+        self.location.join(self.part_name(index))
     }
 
     /// The one list of what makes up an output of so many `parts`. `_SUCCESS` is second, since job

@@ -134,9 +134,9 @@ impl Publication {
                 _ => continue,
             };
             let place = destination.location();
-            return Err(Error::Usage(format!(
-                "cannot write .parquet files, or replace any, at {place}: {problem}"
-            )));
+            let action = if reads_parquet { "write or replace" } else { "write" };
+            let message = format!("cannot {action} .parquet files such as {place}: {problem}");
+            return Err(Error::Usage(message));
         }
         Ok(())
     }

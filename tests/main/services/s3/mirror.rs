@@ -18,7 +18,7 @@ fn five_thousand_files_are_mirrored_with_few_descriptors_despite_a_kill() {
 
     // The list is written when the first files are about to appear.
     let doomed = Running(remote.sandbox.command(&job).spawn().unwrap());
-    while remote.names("out/00").is_empty() {
+    while !remote.names("out").iter().any(|name| name.starts_with("00/")) {
         std::thread::sleep(std::time::Duration::from_millis(200));
     }
     drop(doomed);

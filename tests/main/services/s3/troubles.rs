@@ -119,7 +119,7 @@ fn a_refusal_is_told_by_its_kind() {
 #[test]
 #[ignore = "needs MinIO"]
 fn only_replacing_an_output_folder_needs_the_right_to_delete() {
-    let remote = remote_with("a\n");
+    let remote = remote_with("a\na\na\n");
     let relay = relay_with(&["POST", "?delete"], usize::MAX, Fate::Answer(403, "AccessDenied"));
     for (folder, mode) in [("direct", ""), ("staged", "--job-dir @job -q")] {
         let job = format!("uniq @in --output-dir @{folder} {mode}");
@@ -128,7 +128,12 @@ fn only_replacing_an_output_folder_needs_the_right_to_delete() {
     }
     relay.take_requests();
     run(&remote, &relay, "count @in --output-dir @direct").fails("s3:DeleteObject");
-    assert!(!relay.take_requests().0.iter().any(|request| request.head.contains("range:")));
+    assert!(!relay.take_requests().0.iter().any(reads_records));
+}
+
+/// Whether `request` reads more of an object than the five bytes that show if it is Parquet.
+fn reads_records(request: &Request) -> bool {
+    request.head.contains("range:") && !request.head.contains("range: bytes=0-4\r")
 }
 
 #[test]
@@ -168,8 +173,7 @@ fn an_object_is_read_in_long_ranges_and_a_table_by_many_tasks() {
     let remote = remote_with(&("id,text\n".to_owned() + &String::from_iter((0..140_000).map(row))));
     let relay = relay(|_| Fate::Pass);
     let answer = run(&remote, &relay, "count --csv -k id @in -S 64M").ok();
-    let is_ranged = |request: &&Request| request.head.contains("range:");
-    assert_eq!(relay.take_requests().0.iter().filter(is_ranged).count(), 2);
+    assert_eq!(relay.take_requests().0.iter().filter(|request| reads_records(request)).count(), 2);
     remote.run("count --csv -k id @in --job-dir @job --split-size 20M -o @out -S 64M").ok();
     assert!(remote.run("job status @job").text().contains("7 of 7 done"));
     assert!(remote.get("out") == answer);

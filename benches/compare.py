@@ -29,10 +29,10 @@ from suites import SUITES, Bench
 
 
 def parse_arguments() -> argparse.Namespace:
-    listing = "".join(f"\n  {name:9}{suite.__doc__}" for name, suite in SUITES.items())
+    listing = "".join(f"\n  {name:16}{suite.__doc__}" for name, suite in SUITES.items())
     parser = argparse.ArgumentParser(
         description=__doc__,
-        epilog=f"suites:{listing}\n  all      every one of them",
+        epilog=f"suites:{listing}\n  all             every one of them",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument

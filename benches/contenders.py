@@ -8,7 +8,16 @@ from pathlib import Path
 from race import OUTPUT, Contender
 from rig import REPOSITORY, THREADS, Command, Rig
 
-PEERS = ("clickhouse", "duckdb", "polars", "sort", "spark", "floor")
+PEERS = (
+    "clickhouse",
+    "duckdb",
+    "polars",
+    "sort",
+    "spark",
+    "floor",
+    "datatrove",
+    "rensa",
+)
 
 _HAVING = {"dups": "HAVING count(*) > 1", "uniq": ""}
 

@@ -89,6 +89,11 @@ class Result:
         return statistics.median(run.processor_seconds for run in self.runs)
 
     @property
+    def net_processor_seconds(self) -> float:
+        """Less start-up, which keeps one core busy."""
+        return self.processor_seconds - statistics.median(self.startup_seconds or [0.0])
+
+    @property
     def busy_cores(self) -> float:
         return statistics.median(r.processor_seconds / r.seconds for r in self.runs)
 
@@ -131,7 +136,10 @@ def _warm_up(rig: Rig, contenders: Sequence[Contender]) -> None:
 
 def _time_startup(rig: Rig, contender: Contender) -> float:
     assert contender.startup
-    return _run(rig, replace(contender, command=contender.startup)).seconds
+    bare = replace(
+        contender, command=contender.startup, setting=lambda: nullcontext([])
+    )
+    return _run(rig, bare).seconds
 
 
 def _run(rig: Rig, contender: Contender) -> Run:

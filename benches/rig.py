@@ -148,6 +148,12 @@ class Rig:
         command: Command = [self.python, "-c", _PARQUET_WRITERS[writer], path]
         return self._keep(f"{path.stem}-{writer}.parquet", command)
 
+    def download(self, package: str) -> Path:
+        """The wheel of a `package`, which is not installed."""
+        folder = self.scratch / package
+        self._pip("download", "--no-deps", "--only-binary=:all:", "-d", folder, package)
+        return next(folder.iterdir())
+
     def _pip(self, *arguments: str | Path) -> None:
         if not self.python.exists():
             output_of(sys.executable, "-m", "venv", self.venv)
@@ -160,10 +166,8 @@ class Rig:
         if path.exists():
             return path
         log(f"writing {path}")
-        only_wheels = ["--no-deps", "--only-binary=:all:"]
-        self._pip("download", *only_wheels, "--dest", self.scratch, *TEXT_PACKAGES)
         with unfinished.open("wb") as file:
-            for wheel in map(zipfile.ZipFile, sorted(self.scratch.glob("*.whl"))):
+            for wheel in map(zipfile.ZipFile, map(self.download, TEXT_PACKAGES)):
                 for text in map(wheel.read, wheel.namelist()):
                     if text.endswith(b"\n") and b"\0" not in text and b"\r" not in text:
                         file.write(text)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+import near
 import tables
 from cleaning import KEEPS, duckdb_distinct_on, duckdb_keeping, polars_keeping
 from contenders import (
@@ -192,6 +193,32 @@ def parquet(bench: Bench) -> None:
             )
 
 
+def similar(bench: Bench) -> None:
+    """near duplicates in real documents, against datatrove and rensa, and judged"""
+    rig, path = bench.rig, near.real_documents(bench.rig)
+    names = [name for name in near.PEER_PACKAGES if name in bench.peers]
+    entries = [(near.peer(rig, name, path), 0.8) for name in names]
+    entries += [(near.ours(rig, path, limit), limit) for limit in (0.8, 0.5, 0.7, 0.9)]
+    outputs = {rig.scratch / f"kept-{n}": limit for n, (_, limit) in enumerate(entries)}
+    contenders = map(near.keeping_output, (entry[0] for entry in entries), outputs)
+    results = bench.race("real documents", *contenders)
+    rows = [
+        [result.contender.name, f"{result.net_processor_seconds:.2f}", *verdict]
+        for result, verdict in zip(results, near.judge(rig, path, outputs))
+    ]
+    header = ["", "Processor seconds", "Dropped", "Wrongly", "Missed"]
+    print(tables.titled("Against all pairs", header, rows))
+
+
+def similar_scaling(bench: Bench) -> None:
+    """ten times the edited documents, and the pages of one template, under 256M"""
+    rig = bench.rig
+    for name, lines in (("edits", 500_000), ("pages", 20_000)):
+        paths = (rig.workload(name, lines * times) for times in (1, 10))
+        capped = (renamed(p.stem, near.ours(rig, p, 0.8, cap_mib=256)) for p in paths)
+        bench.race(name, *map(_reporting, capped))
+
+
 def fleet(bench: Bench) -> None:
     """workers over TCP: bytes sent, shares, encryption and a lost worker"""
     if not bench.chosen("urls"):
@@ -332,6 +359,8 @@ SUITES: dict[str, Callable[[Bench], None]] = {
         jsonl,
         keep,
         parquet,
+        similar,
+        similar_scaling,
         fleet,
         staged,
         on_spark,

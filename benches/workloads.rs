@@ -11,7 +11,7 @@ use std::ops::RangeInclusive;
 use std::process::ExitCode;
 
 const USAGE: &str =
-    "usage: workloads generate urls|logs|visits|words|docs|people|constant|prefixed LINES
+    "usage: workloads generate urls|logs|visits|words|docs|edits|pages|people|constant|prefixed LINES
        workloads digest|caseless-digest [FILE]...";
 
 const BUFFER_BYTES: usize = 1 << 20;
@@ -57,6 +57,13 @@ fn generate(name: &str, lines: usize) -> io::Result<()> {
         }),
         "docs" => write_lines(&shuffled_ids(lines, 0.8, 0.15), |random, line| {
             document(&vocabulary, random, line)
+        }),
+        "edits" => write_lines(&shuffled_ids(lines, 0.95, 0.04), |random, line| {
+            let original = Random::for_line(!(random.below(lines) as u32));
+            edited(&vocabulary, original, 125, random, line)
+        }),
+        "pages" => write_lines(&shuffled_ids(lines, 1.0, 0.0), |random, line| {
+            edited(&vocabulary, Random(5), 50, random, line)
         }),
         "constant" => write_lines(&vec![0; lines], url),
         "prefixed" => {
@@ -150,6 +157,24 @@ fn log_line(vocabulary: &Vocabulary, random: &mut Random, line: &mut Vec<u8>) ->
 }
 
 /// JSON in the compact form, so that a peer that parses and rewrites it gives the same bytes.
+/// The text that `original` gives, with one word in `rarity` replaced.
+fn edited(
+    vocabulary: &Vocabulary,
+    mut original: Random,
+    rarity: usize,
+    random: &mut Random,
+    line: &mut Vec<u8>,
+) -> io::Result<()> {
+    write!(line, r#"{{"id":"{:016x}","text":""#, random.next())?;
+    for _ in 0..original.within(60..=620) {
+        let word = vocabulary.word(&mut original);
+        let word = if random.below(rarity) == 0 { vocabulary.word(random) } else { word };
+        line.extend(word.as_bytes());
+        line.push(b' ');
+    }
+    write!(line, r#""}}"#)
+}
+
 fn document(vocabulary: &Vocabulary, random: &mut Random, line: &mut Vec<u8>) -> io::Result<()> {
     let length_bytes = random.within(300..=3700);
     write!(line, r#"{{"id":"{:016x}","text":""#, random.next())?;

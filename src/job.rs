@@ -207,6 +207,16 @@ impl Job {
         self.with(|options| options.keep = Some(which.into()))
     }
 
+    /// `--similar`: keys count as repeats of a kept one if their similarity to it is at least `threshold`, from 0.5 to 1.
+    pub fn similar(self, threshold: f64) -> Self {
+        self.with(|options| options.similar = Some(threshold))
+    }
+
+    /// `--shingle`: what similarity is measured by, as in `"5"` words or `"3c"` characters.
+    pub fn shingle(self, length: impl Into<String>) -> Self {
+        self.with(|options| options.shingle = Some(length.into()))
+    }
+
     /// `--audit`: writes a line of JSON to `file` for each record that is not printed.
     pub fn audit(self, file: impl Into<PathBuf>) -> Self {
         self.with(|options| options.write.audit = Some(file.into()))

@@ -20,9 +20,10 @@ use crate::context::Context;
 use crate::order::Sorter;
 use crate::plan::{Plan, Printed};
 use crate::print::{Collector, CollectorInput, Outlet, Outlets, Printing, RecordFormat};
-use crate::report::Report;
+use crate::report::{Gathered, Report};
 use crate::request::Request;
 use crate::scan::{RepeatFilter, Scan, Scanned};
+use crate::similar::Pairs;
 
 /// Takes a record and its key's count.
 type Callback<'a> = &'a mut (dyn FnMut(&[u8], u64) -> io::Result<()> + Send);
@@ -41,12 +42,13 @@ pub trait Counter {
     fn scan(&mut self, scan: &Scan) -> Result<Scanned>;
 
     /// Gives the selected entries of every partition, each once, to one `input` for each thread.
+    /// Under `--similar`, it also returns what the report shows of the matches.
     fn reduce<'c>(
         &mut self,
         scan: &Scan,
         scanned: &Scanned,
         input: impl Fn() -> CollectorInput<'c> + Sync,
-    ) -> Result<KeyStats>;
+    ) -> Result<(KeyStats, Pairs)>;
 }
 
 /// A job whose outputs are open.
@@ -130,8 +132,9 @@ impl<'a> DirectJob<'a> {
         // The pass sets aside the keys that occur once, so those must be all dropped, or all kept.
         let may_drop = Plan::can_drop(question) && !self.counts_are_delivered();
         // But of the dropped ones, it cannot tell where they are, nor whether a list holds them.
-        let must_see_all =
-            question.audit || (question.counts_dropped() && dataset.files.groups.len() > 1);
+        let must_see_all = question.audit
+            || question.needs_every_key()
+            || (question.counts_dropped() && dataset.files.groups.len() > 1);
         if (question.min_count > 1 && !must_see_all) || may_drop {
             scan.repeats = RepeatFilter::find(&scan, options.prefilter)?;
         }
@@ -174,12 +177,13 @@ impl<'a> DirectJob<'a> {
             }
             let counts = question.with_count || self.counts_are_delivered();
             let sorter = |order| Sorter::new(&context.workspace, order, scan.partitions);
-            let mut collector = Collector::new(question, steps, counts, &context.workspace, sorter);
+            let mut collector =
+                Collector::new(question, steps, counts, dataset, &context.workspace, sorter);
             let texts = dataset.texts(scan.splits.clone(), summaries);
             for sorter in collector.ordered.iter_mut().chain(&mut collector.positions) {
                 sorter.expect_positions(texts.clone());
             }
-            let key_stats = counter.reduce(&scan, &scanned, || {
+            let (key_stats, pairs) = counter.reduce(&scan, &scanned, || {
                 collector.input(outlets.kept.map(|kept| (format, kept)))
             })?;
             scan.repeats = None;
@@ -191,7 +195,15 @@ impl<'a> DirectJob<'a> {
                 printed = printing.print(ordered, collector.positions.as_ref())?;
             }
             steps.check_printed(question, records, &key_stats, printed)?;
-            Ok(Report::new(question, dataset, summaries, stats, &key_stats, printed.records))
+            let gathered = Gathered { printed_by_bar: collector.printed_by_bar(), pairs };
+            Ok(Report::new(
+                question,
+                dataset,
+                summaries,
+                stats,
+                (key_stats, gathered),
+                printed.records,
+            ))
         })
     }
 
@@ -212,7 +224,9 @@ impl<'a> DirectJob<'a> {
         report.spilled_bytes += self.context.workspace.spill.written_bytes();
         report.peak_memory_bytes += peak_memory_bytes(std::process::id());
         report.seconds = self.started.elapsed().as_secs_f64();
-        side.extend(self.report.map(|file| report.write(file)).transpose()?);
+        side.extend(
+            self.report.map(|file| report.write(file, &self.request.question)).transpose()?,
+        );
         self.request.publication.commit(side, main, &self.context.io)?;
         Ok(report)
     }

@@ -2,8 +2,8 @@
 //!
 //! Nothing here is a stable interface. Programs should use the `dupmill` crate.
 //!
-//! A `question` says what is wanted, and a `plan` how to get it. The operations are in `scan`, `order`
-//! and `print`, and in the worker's crate. The modes, `local`, `fleet` and `staged`, only schedule them
+//! A `question` says what is wanted, and a `plan` how to get it. The operations are in `scan`, `similar`,
+//! `order` and `print`, and in the worker's crate. The modes, `local`, `fleet` and `staged`, only schedule them
 //! and carry entries between them.
 
 mod context;
@@ -19,6 +19,7 @@ mod report;
 mod request;
 mod run;
 mod scan;
+mod similar;
 mod staged;
 
 pub use direct::Delivery;

@@ -114,6 +114,8 @@ pub struct Options {
     pub all: bool,
     pub digest: bool,
     pub keep: Option<String>,
+    pub similar: Option<f64>,
+    pub shingle: Option<String>,
     pub order: Option<OutputOrder>,
 
     pub write: WriteOptions,

@@ -5,6 +5,7 @@ use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::Demand;
 use dupmill_common::size::MIB;
 use dupmill_records::input::Dataset;
+use dupmill_records::key::MAX_SIMILAR_PRIORITY_BYTES;
 use dupmill_records::options::Missing;
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +13,10 @@ use crate::options::{Kind, OutputOrder};
 use crate::question::Question;
 
 /// A stretch of a second read has at least a chunk of text, and each of its bytes may be a record with a verdict.
-const VERDICTS_BYTES: usize = 3 * MIB;
+const VERDICTS_BYTES: usize = 4 * MIB;
+
+/// The most that a message between the steps of `--similar` adds to an entry: two ranks, and its framing.
+const MESSAGE_OVERHEAD_BYTES: usize = 2 * MAX_SIMILAR_PRIORITY_BYTES + 64;
 
 /// Where the printed text comes from. Job directories store it, so its names must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,8 +68,9 @@ impl Plan {
 
     /// The plan for `question` while nothing is known of its inputs.
     pub(crate) fn usual(question: &Question) -> Self {
+        let Question { locate, digest, similar, .. } = *question;
         let keys_are_text = question.kind == Kind::Count
-            || (question.rules.key.is_whole_line() && !question.locate && !question.digest);
+            || (question.rules.key.is_whole_line() && !locate && !digest && similar.is_none());
         match question.order {
             OutputOrder::Count | OutputOrder::Bytes if keys_are_text => Self::PrintKeys,
             OutputOrder::Count | OutputOrder::Bytes => Self::CarryRecords,
@@ -79,7 +84,7 @@ impl Plan {
     pub(crate) fn can_drop(question: &Question) -> bool {
         let keeps_single_keys =
             question.kind == Kind::Uniq && question.min_count == 1 && !question.intersect;
-        keeps_single_keys && prints_the_rest_as_it_is(question)
+        keeps_single_keys && !question.needs_every_key() && prints_the_rest_as_it_is(question)
     }
 
     /// Whether [`Plan::DropPositions`] can answer `dups --all`: it prints, in input order and without a
@@ -89,6 +94,7 @@ impl Plan {
             question.all && (question.min_count, question.max_count) == (2, u64::MAX);
         wants_all_repeats
             && !question.audit
+            && !question.needs_every_key()
             && dataset.files.groups.len() == 1
             && prints_the_rest_as_it_is(question)
     }
@@ -130,6 +136,7 @@ impl Plan {
             has_positions: self != Self::PrintKeys
                 || question.order == OutputOrder::Input
                 || all
+                || question.has_page
                 || question.shows_dropped()
                 || !question.rules.keep.is_first(),
             carries_records: self == Self::CarryRecords,
@@ -145,6 +152,8 @@ impl Plan {
                     true => Explains::Totals,
                     false => Explains::Nothing,
                 },
+                defers: question.similar.is_some(),
+                notes_most_repeated: question.has_page && !question.digest,
             },
             order,
             listed,
@@ -169,7 +178,13 @@ impl Steps {
         let carried_parts = usize::from(self.carries_records)
             + usize::from(question.rules.keep.ranking().is_some());
         let verdicts_bytes = if question.audit { VERDICTS_BYTES } else { 0 };
-        move |own| Demand { carried_parts, thread_bytes: own.thread_bytes + verdicts_bytes, ..own }
+        let added_entry_bytes = question.similar.map_or(0, |_| MESSAGE_OVERHEAD_BYTES);
+        move |own| Demand {
+            carried_parts,
+            added_entry_bytes,
+            thread_bytes: own.thread_bytes + verdicts_bytes,
+            ..own
+        }
     }
 
     /// Fails unless what was `printed` follows from the job's `records` and from what counting returned.

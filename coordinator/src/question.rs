@@ -1,8 +1,11 @@
 //! What a job is to print, checked. Its output depends on this and on the inputs, and on nothing else.
 
+use std::path::Path;
+
 use dupmill_common::error::{Result, refuse};
 use dupmill_records::input::{Formats, JobOptions, Rules};
 use dupmill_records::options::WriteOptions;
+use dupmill_records::similarity::Similar;
 use serde::{Deserialize, Serialize};
 
 use crate::options::{Kind, Options, OutputOrder};
@@ -28,6 +31,11 @@ pub struct Question {
     pub audit: bool,
     #[serde(default)]
     pub mirror: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub similar: Option<Similar>,
+    /// Whether the report is a page of HTML, for which more is gathered.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_page: bool,
 }
 
 impl Question {
@@ -38,6 +46,7 @@ impl Question {
         let has_lists = !(options.exclude.is_empty() && options.intersect.is_empty());
         let (min_count, max_count) = count_limits(options);
         let leaves_input_order = top.is_some() || order.is_some_and(|it| it != OutputOrder::Input);
+        similar(options)?;
         refuse(&[
             (kind == Kind::Count && options.with_count, "count always prints counts; leave out -c"),
             (
@@ -100,9 +109,12 @@ impl Question {
         let (list_key, keep) = (options.list_key.as_deref(), options.keep.as_deref());
         let (by_count, (min_count, max_count)) =
             (kind == Kind::Count || top.is_some(), count_limits(options));
+        let (similar, ending) =
+            (similar(options)?, options.write.report.as_deref().and_then(Path::extension));
+        let job = JobOptions { plain_lists, list_key, keep, is_similar: similar.is_some() };
         Ok(Self {
             kind,
-            rules: Rules::new(&options.read, JobOptions { plain_lists, list_key, keep }, formats)?,
+            rules: Rules::new(&options.read, job, formats)?,
             order: options.order.unwrap_or(if by_count {
                 OutputOrder::Count
             } else {
@@ -119,6 +131,8 @@ impl Question {
             removed: options.write.removed.is_some(),
             audit: options.write.audit.is_some(),
             mirror: options.write.mirror,
+            similar,
+            has_page: ending.is_some_and(|ending| ending.eq_ignore_ascii_case("html")),
         })
     }
 
@@ -127,10 +141,42 @@ impl Question {
         self.removed || self.audit
     }
 
+    /// Whether each key must be counted and selected on its own, even one that occurs once.
+    pub fn needs_every_key(&self) -> bool {
+        self.similar.is_some() || self.has_page
+    }
+
     /// Whether its report counts those records by their reasons.
     pub fn counts_dropped(&self) -> bool {
         self.kind.drops_records() && self.top.is_none()
     }
+}
+
+/// What `options` say of near duplicates, if that goes with the rest of them.
+fn similar(options: &Options) -> Result<Option<Similar>> {
+    let Some(threshold) = options.similar else {
+        return refuse(&[(options.shingle.is_some(), "--shingle is for --similar")]).map(|()| None);
+    };
+    refuse(&[
+        (matches!(options.kind, Kind::Count | Kind::Filter), "--similar is for uniq and dups"),
+        (
+            options.digest,
+            "--similar needs the keys, which --digest does not keep; leave out one of them",
+        ),
+        (
+            !options.intersect.is_empty(),
+            "--similar takes no --intersect; run `dupmill filter` with that first",
+        ),
+        (
+            options.top.or(options.min_count).or(options.max_count).is_some(),
+            "--similar takes no --top, --min-count or --max-count; -c --order count shows the largest groups first",
+        ),
+        (
+            options.workers.is_some() || !options.connect.is_empty(),
+            "--similar does not run on a fleet; for several machines, use --job-dir with --engine",
+        ),
+    ])?;
+    Similar::new(threshold, options.shingle.as_deref()).map(Some)
 }
 
 /// The least and the greatest count of a key that is selected.

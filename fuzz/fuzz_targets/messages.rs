@@ -17,6 +17,8 @@ const SETTINGS: JobSettings = JobSettings {
         returned: Returned::OnePerKey,
         keys: true,
         explains: Explains::Nothing,
+        defers: false,
+        notes_most_repeated: true,
     },
 };
 

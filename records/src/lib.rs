@@ -10,5 +10,6 @@ pub mod live;
 pub mod observer;
 pub mod options;
 pub mod output;
+pub mod similarity;
 pub mod storage;
 mod vectors;

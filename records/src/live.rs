@@ -141,7 +141,7 @@ impl LiveInputs {
                 for &span in spans {
                     let mut add_key = |key: &[u8]| {
                         let start = built.len();
-                        dataset.rules.key.push_plain(key, &mut built);
+                        dataset.rules.key.write_plain(key, |piece| built.extend_from_slice(piece));
                         start..built.len()
                     };
                     let key = match key_reader.take(&block, span)? {

@@ -30,7 +30,7 @@ const HINTS: [(&[&str], &str); 15] = [
     (&["--include", "--iglob", "-g"], "to choose among a folder's files, use `--glob '*.log'`"),
     (
         &["--near", "--fuzzy", "--similar"],
-        "this version has no --similar for near duplicates; -i, --trim and --normalize overlook small differences",
+        "uniq and dups find near duplicates, as with `--similar 0.8`",
     ),
 ];
 

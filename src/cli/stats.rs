@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use dupmill::Report;
-use dupmill_common::entries::COUNT_CLASSES;
+use dupmill_common::entries::count_class_name;
 use dupmill_common::size::Size;
 use indicatif::HumanCount;
 
@@ -51,16 +51,11 @@ fn columns(name: &str, figure: &str) -> String {
 /// A bar for each class of counts, from the first that has keys.
 fn chart(keys_by_count: &[u64]) -> String {
     let Some(&most) = keys_by_count.iter().max() else { return String::new() };
-    let label = |class: usize| match class {
-        0 | 1 => (class + 1).to_string(),
-        _ if class == COUNT_CLASSES - 1 => format!("over {}", 1u64 << (class - 1)),
-        _ => format!("{}-{}", (1u64 << (class - 1)) + 1, 1u64 << class),
-    };
     let mut text = format!("\n{}\n", columns("occurrences", "keys"));
     for (class, &keys) in keys_by_count.iter().enumerate().skip_while(|(_, keys)| **keys == 0) {
         let bar =
             "#".repeat((u128::from(keys) * u128::from(BAR_COLUMNS)).div_ceil(most.into()) as usize);
-        let figure = columns(&label(class), &HumanCount(keys).to_string());
+        let figure = columns(&count_class_name(class), &HumanCount(keys).to_string());
         let _ = writeln!(text, "{}", format!("{figure}  {bar}").trim_end());
     }
     text

@@ -96,7 +96,7 @@ impl Observer for Terminal {
             Phase::Reduce => ("counting", false, true),
             Phase::Write => ("writing", false, true),
             Phase::Reread => ("writing", true, true),
-            Phase::Stage(stage) => (stage, false, false),
+            Phase::Similar(name) | Phase::Stage(name) => (name, false, false),
         };
         let template = match (total, is_in_bytes) {
             (None, _) => "{prefix:9} {binary_bytes:>11} {binary_bytes_per_sec:>13}",

@@ -16,4 +16,5 @@ mod route;
 mod sandbox;
 mod seeds;
 mod services;
+mod similar;
 mod staged;

@@ -6,10 +6,12 @@ mod entry;
 mod hash;
 mod key;
 mod merge;
+mod most_repeated;
 mod order;
 mod packing;
 mod run;
 mod selection;
+mod shelf;
 mod spill;
 mod verdict;
 
@@ -21,10 +23,12 @@ pub use entry::{
 pub use hash::{DIGEST_BYTES, HashKey, HashKind, KeyHasher, partition_of};
 pub use key::{KeyInText, copy_key, same_key};
 pub use merge::{Flow, merge, merge_into_run};
+pub use most_repeated::MostRepeated;
 pub use order::{Losers, Order, common_prefix};
 pub use packing::{Packer, PackingStream, StreamedRun, Unpacker};
 pub use run::{BLOCK_BYTES, BlockStream, Extent, Run, RunWriter};
-pub use selection::{COUNT_CLASSES, Explains, KeyStats, Returned, Selection};
+pub use selection::{Explains, KeyStats, Returned, Selection, count_class_name};
+pub use shelf::Shelf;
 pub use spill::Spill;
 pub use verdict::{LINES_BYTES, Reason, Verdict};
 

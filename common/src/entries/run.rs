@@ -248,6 +248,11 @@ impl<'a> Cursor<'a> {
             .expect("it was decoded before")
     }
 
+    /// The length of the blocks that it has come to.
+    pub fn opened_bytes(&self) -> u64 {
+        self.read_bytes - (self.filled - self.block_end) as u64
+    }
+
     fn open_block(&mut self) -> Result<bool> {
         if self.block_end == self.filled && self.read_bytes == self.run.extent.bytes {
             return Ok(false);

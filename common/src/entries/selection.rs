@@ -5,6 +5,7 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 
 use super::entry::{EXCLUDED, Entry, INTERSECTED};
+use super::most_repeated::MostRepeated;
 use super::order::Losers;
 use super::verdict::Reason;
 
@@ -23,6 +24,10 @@ pub struct Selection {
     pub keys: bool,
     /// What is told of the records that are not printed.
     pub explains: Explains,
+    /// Whether every entry is returned as it was counted, since selecting comes after similar keys have been found.
+    pub defers: bool,
+    /// Whether [`KeyStats::most_repeated`] is filled.
+    pub notes_most_repeated: bool,
 }
 
 /// What a [`Selection`] tells of the records that are not printed.
@@ -90,10 +95,19 @@ impl Selection {
 }
 
 /// The number of classes in [`KeyStats::keys_by_count`].
-pub const COUNT_CLASSES: usize = 32;
+const COUNT_CLASSES: usize = 32;
+
+/// The counts that a `class` stands for.
+pub fn count_class_name(class: usize) -> String {
+    match class {
+        0 | 1 => (class + 1).to_string(),
+        _ if class == COUNT_CLASSES - 1 => format!("over {}", 1u64 << (class - 1)),
+        _ => format!("{}-{}", (1u64 << (class - 1)) + 1, 1u64 << class),
+    }
+}
 
 /// What reducing saw.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KeyStats {
     /// How many keys occur once, twice, 3 to 4 times, 5 to 8 times and so on. The last class is open.
     pub keys_by_count: [u64; COUNT_CLASSES],
@@ -105,6 +119,9 @@ pub struct KeyStats {
     /// The records of the keys that were not selected, by [`Reason`], if the selection explains that.
     #[serde(default)]
     pub unselected: [u64; Reason::ALL.len()],
+    /// For the HTML report.
+    #[serde(default, skip_serializing_if = "MostRepeated::is_empty")]
+    pub most_repeated: MostRepeated,
 }
 
 impl KeyStats {
@@ -132,6 +149,7 @@ impl AddAssign for KeyStats {
         }
         self.selected = self.selected.wrapping_add(other.selected);
         self.explained = self.explained.wrapping_add(other.explained);
+        self.most_repeated.absorb(other.most_repeated);
     }
 }
 

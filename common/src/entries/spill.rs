@@ -27,15 +27,27 @@ impl Spill {
         fill: impl FnOnce(&mut RunWriter<TempWriter>) -> Result<()>,
     ) -> Result<Run> {
         let idle = lock(&self.idle).pop();
-        let mut writer = match idle {
-            Some(writer) => writer,
-            None => RunWriter::new(self.folder.create_file()?),
-        };
+        let mut writer = idle.map_or_else(|| self.new_writer(), Ok)?;
+        let run = self.fill(&mut writer, fill)?;
+        lock(&self.idle).push(writer);
+        Ok(run)
+    }
+
+    /// Starts a file.
+    pub(super) fn new_writer(&self) -> Result<RunWriter<TempWriter>> {
+        self.folder.create_file().map(RunWriter::new)
+    }
+
+    /// Adds what `fill` writes to the file of `writer`, as one run.
+    pub(super) fn fill(
+        &self,
+        writer: &mut RunWriter<TempWriter>,
+        fill: impl FnOnce(&mut RunWriter<TempWriter>) -> Result<()>,
+    ) -> Result<Run> {
         let offset = writer.stream().bytes;
-        fill(&mut writer)?;
+        fill(writer)?;
         let run = Run { extent: writer.end()?, file: writer.stream().file.clone(), offset };
         self.written_bytes.fetch_add(run.extent.bytes, Relaxed);
-        lock(&self.idle).push(writer);
         Ok(run)
     }
 

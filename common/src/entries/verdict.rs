@@ -4,8 +4,8 @@ use super::entry::{EXCLUDED, Entry};
 
 /// The length of the line count with which a carried record may start.
 pub const LINES_BYTES: usize = size_of::<u64>();
-/// A reason, a position and a line count.
-const VERDICT_BYTES: usize = 1 + 8 + LINES_BYTES;
+/// A reason, a position, a line count and a similarity, which only [`Reason::Similar`] stores.
+const VERDICT_BYTES: usize = 1 + 8 + LINES_BYTES + 8;
 
 /// A reason to drop a record. Of several that apply, the first counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,34 +22,53 @@ pub enum Reason {
     Count,
     /// Another record stands for its key.
     Duplicate,
+    /// Its key is not that of a kept record, but is like one.
+    Similar,
 }
 
 impl Reason {
     /// All of them. Job directories store their numbers, so a new one goes last.
-    pub const ALL: [Self; 6] =
-        [Self::Missing, Self::Empty, Self::Excluded, Self::NotListed, Self::Count, Self::Duplicate];
+    pub const ALL: [Self; 7] = [
+        Self::Missing,
+        Self::Empty,
+        Self::Excluded,
+        Self::NotListed,
+        Self::Count,
+        Self::Duplicate,
+        Self::Similar,
+    ];
 
     /// What the audit and the report call it.
     pub fn name(self) -> &'static str {
-        ["missing", "empty", "excluded", "not_listed", "count", "duplicate"][self as usize]
+        ["missing", "empty", "excluded", "not_listed", "count", "duplicate", "similar"]
+            [self as usize]
     }
 }
 
 /// What the audit says of a dropped record. It travels as an entry at that record's position.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Verdict {
     /// Why it is dropped.
     pub reason: Reason,
-    /// For a duplicate, the position of the record that is printed in its place.
+    /// For a duplicate or a similar record, the position of the record that is printed in its place.
     pub kept_position: u64,
     /// How many lines of its split precede that record.
     pub kept_lines_before: u64,
+    /// That of the two keys.
+    pub similarity: f64,
 }
 
 impl Verdict {
     /// One that points at no other record.
     pub fn new(reason: Reason) -> Self {
-        Self { reason, kept_position: 0, kept_lines_before: 0 }
+        Self { reason, kept_position: 0, kept_lines_before: 0, similarity: 1.0 }
+    }
+
+    /// One that points at the record at `kept_position`, of which so much is `carried`.
+    #[inline(always)]
+    pub fn duplicate_of(kept_position: u64, carried: &[u8]) -> Self {
+        let kept_lines_before = carried.first_chunk().copied().map_or(0, u64::from_le_bytes);
+        Self { kept_position, kept_lines_before, ..Self::new(Reason::Duplicate) }
     }
 
     /// Whether `entry`, which counting has returned, is a verdict. No selected entry is flagged as excluded.
@@ -61,11 +80,12 @@ impl Verdict {
     /// The verdict that `entry` is, if it is one.
     pub fn of(entry: &Entry<'_>) -> Option<Self> {
         let (&reason, words) = entry.record.split_first().filter(|_| Self::is(entry))?;
-        let ([position, lines], []) = words.as_chunks() else { return None };
+        let ([position, lines, similarity @ ..], []) = words.as_chunks() else { return None };
         Some(Self {
             reason: *Reason::ALL.get(usize::from(reason))?,
             kept_position: u64::from_le_bytes(*position),
             kept_lines_before: u64::from_le_bytes(*lines),
+            similarity: similarity.first().copied().map_or(1.0, f64::from_le_bytes),
         })
     }
 
@@ -73,7 +93,9 @@ impl Verdict {
     pub fn as_entry<T>(self, position: u64, emit: impl FnOnce(&Entry<'_>) -> T) -> T {
         let mut record = [self.reason as u8; VERDICT_BYTES];
         record[1..9].copy_from_slice(&self.kept_position.to_le_bytes());
-        record[9..].copy_from_slice(&self.kept_lines_before.to_le_bytes());
-        emit(&Entry { flags: EXCLUDED, record: &record, ..Entry::new(&[], position) })
+        record[9..17].copy_from_slice(&self.kept_lines_before.to_le_bytes());
+        record[17..].copy_from_slice(&self.similarity.to_le_bytes());
+        let record = if self.reason == Reason::Similar { &record[..] } else { &record[..17] };
+        emit(&Entry { flags: EXCLUDED, record, ..Entry::new(&[], position) })
     }
 }

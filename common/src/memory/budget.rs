@@ -1,5 +1,6 @@
 //! The one budget that all of a job's memory comes from.
 
+use std::cmp::Reverse;
 use std::marker::PhantomData;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, ThreadId};
@@ -15,6 +16,11 @@ use crate::threads::{Waiter, lock};
 pub trait PageHolder: Send + Sync {
     /// Frees some pages. Returns false if it has none to free just now.
     fn make_room(&self) -> Result<bool>;
+
+    /// About how much it holds. One that does not say is asked first.
+    fn held_bytes(&self) -> usize {
+        usize::MAX
+    }
 }
 
 /// What a job would need under a cap of so many bytes, since some of its buffers grow with the cap.
@@ -74,9 +80,10 @@ impl Budget {
         lock(&self.holders).push(holder);
     }
 
-    /// Has the oldest holder that can free some pages. Returns false if none can just now.
+    /// Has the largest holder that can free some pages, so that what is spilled is not in crumbs. Returns false if none can just now.
     pub fn make_room(&self) -> Result<bool> {
-        let holders: Vec<_> = lock(&self.holders).iter().filter_map(Weak::upgrade).collect();
+        let mut holders: Vec<_> = lock(&self.holders).iter().filter_map(Weak::upgrade).collect();
+        holders.sort_by_cached_key(|holder| Reverse(holder.held_bytes()));
         for holder in holders {
             if holder.make_room()? {
                 return Ok(true);

@@ -38,6 +38,8 @@ pub struct Demand {
     pub record_is_default: bool,
     /// How many parts of an entry, beside its key, may be as long as a record.
     pub carried_parts: usize,
+    /// What it may add to those.
+    pub added_entry_bytes: usize,
     /// The longest entry that it may be handed by another process.
     pub received_entry_bytes: usize,
     /// Buffers and lists that it has once.
@@ -62,6 +64,7 @@ pub struct Demand {
 /// |---|---|
 /// | scan | text 1, key 1, hot keys 2, lanes 1, a table 3 |
 /// | reduce | a table 3, the ordering's table 3, its sample and lanes 2 |
+/// | a step of `--similar` | two tables 6, lanes 1, a set of shingles 1 |
 /// | print | two tables 6, output 2 |
 /// | read again | a table 3, positions 2, text 1, output 2 |
 #[derive(Clone, Copy, Debug)]
@@ -90,7 +93,7 @@ impl MemoryLayout {
         let Resources { memory_bytes, address_bytes, .. } = *resources;
         let entry_bytes = |record_bytes: usize| {
             let own = record_bytes * (1 + demand.carried_parts);
-            (own + RECORD_EXTRA_BYTES).max(demand.received_entry_bytes)
+            (own + RECORD_EXTRA_BYTES + demand.added_entry_bytes).max(demand.received_entry_bytes)
         };
         let working_bytes = |record_bytes| {
             let long_bytes = long_bytes(entry_bytes(record_bytes));

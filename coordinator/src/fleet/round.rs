@@ -15,8 +15,9 @@ use tracing::info;
 use super::connection::{Connection, ReducedPartition};
 use super::membership::Membership;
 use crate::direct::Counter;
-use crate::print::CollectorInput;
+use crate::print::{CollectorInput, TakesSelected};
 use crate::scan::{Scan, Scanned};
+use crate::similar::Pairs;
 
 /// A job on the workers that were enlisted for it.
 pub(super) struct Rounds<'a> {
@@ -120,7 +121,8 @@ impl<'a> Rounds<'a> {
         input: &mut CollectorInput,
         thread: &mut JobThread,
     ) -> Result<KeyStats> {
-        let ReducedPartition { partition, key_stats, spilled_bytes, .. } = reduced;
+        let ReducedPartition { partition, spilled_bytes, .. } = reduced;
+        let key_stats = reduced.key_stats.clone();
         if !self.membership.commit(worker, partition) {
             return Ok(KeyStats::default());
         }
@@ -151,14 +153,14 @@ impl Counter for Rounds<'_> {
         scan: &Scan,
         scanned: &Scanned,
         input: impl Fn() -> CollectorInput<'c> + Sync,
-    ) -> Result<KeyStats> {
+    ) -> Result<(KeyStats, Pairs)> {
         let mut key_stats = self.collect(scan, &scanned.books, &input)?;
         while self.next()? {
             let again = self.send(scan, Some(&scanned.summaries))?;
             key_stats += self.collect(scan, &again.books, &input)?;
         }
         self.membership.fleet.dismiss();
-        Ok(key_stats)
+        Ok((key_stats, Pairs::default()))
     }
 }
 

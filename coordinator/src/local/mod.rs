@@ -12,10 +12,11 @@ use dupmill_worker::{CountingStore, Exit, Reducer};
 use crate::context::Context;
 use crate::direct::{Counter, Delivery, DirectJob};
 use crate::plan::Steps;
-use crate::print::CollectorInput;
+use crate::print::{CollectorInput, TakesSelected};
 use crate::report::Report;
 use crate::request::Request;
 use crate::scan::{Scan, Scanned};
+use crate::similar::{Mail, Pairs, Signer, Step};
 
 /// Runs the job in this process.
 pub fn run(request: &Request, files: InputSet, delivery: Delivery) -> Result<Report> {
@@ -39,19 +40,33 @@ impl Counter for Local {
         scan: &Scan,
         scanned: &Scanned,
         input: impl Fn() -> CollectorInput<'c> + Sync,
-    ) -> Result<KeyStats> {
-        select_from(&self.0, &scanned.books, scan.steps, scan.context, input)
+    ) -> Result<(KeyStats, Pairs)> {
+        let (&Scan { context, question, steps, partitions, .. }, books) = (scan, &scanned.books);
+        let mut pairs = Pairs::default();
+        if question.similar.is_none() {
+            return Ok((select_from(&self.0, books, steps, context, input)?, pairs));
+        }
+        let mut mail = Mail::new(context, question, steps);
+        mail.boxes =
+            Step::ALL.map(|step| (step, mail.new_box(step, partitions, Exit::Drain))).into();
+        let mut key_stats = select_from(&self.0, books, steps, context, || Signer::new(&mail))?;
+        while let Some((step, inbox)) = mail.boxes.pop_first() {
+            let (more_stats, more_pairs) = step.run(&inbox, &mail, &input)?;
+            key_stats += more_stats;
+            pairs.absorb(more_pairs);
+        }
+        Ok((key_stats, pairs))
     }
 }
 
 /// Counts each partition of `store`, checks it against its `scanned` books, and gives what is selected
 /// to one `input` for each thread.
-pub fn select_from<'c>(
+pub fn select_from<T: TakesSelected>(
     store: &CountingStore,
     scanned: &[Books],
     steps: Steps,
     context: &Context,
-    input: impl Fn() -> CollectorInput<'c> + Sync,
+    input: impl Fn() -> T + Sync,
 ) -> Result<KeyStats> {
     let partitions = store.partitions();
     context.io.observer.start(Phase::Reduce, Some(partitions as u64));

@@ -30,11 +30,14 @@ impl<'a> Auditor<'a> {
         text.extend(
             [r#", "reason": ""#, verdict.reason.name(), "\""].iter().flat_map(|it| it.bytes()),
         );
-        if verdict.reason == Reason::Duplicate {
+        if matches!(verdict.reason, Reason::Duplicate | Reason::Similar) {
             let split = format.dataset.split_at(verdict.kept_position);
             text.extend_from_slice(br#", "kept": "#);
             open_place(format, Line { split, lines_before: verdict.kept_lines_before }, text);
             text.push(b'}');
+        }
+        if verdict.reason == Reason::Similar {
+            text.extend(format!(r#", "similarity": {:?}"#, verdict.similarity).bytes());
         }
         text.extend_from_slice(b"}\n");
         self.printer.put(text, turn)

@@ -2,10 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::sync::Mutex;
 
 use dupmill_common::entries::{Entry, OCCURRENCE, Order, Verdict};
 use dupmill_common::error::Result;
-use dupmill_common::threads::Turn;
+use dupmill_common::threads::{Turn, lock};
+use dupmill_records::input::{Dataset, add_bars};
 use dupmill_worker::Workspace;
 
 use super::printer::Printer;
@@ -17,6 +19,18 @@ use crate::question::Question;
 /// The greatest `--top` for which hopeless entries are dropped early.
 const MAX_PRUNED_TOP: u64 = 16 << 10;
 
+/// One thread's way on for what counting returns.
+pub trait TakesSelected {
+    /// Takes an entry, or a verdict.
+    fn push(&mut self, entry: &Entry<'_>, turn: &Turn) -> Result<()>;
+
+    /// Learns that a partition is complete, and that its books balance.
+    fn end_partition(&mut self, turn: Turn) -> Result<()>;
+
+    /// Passes on all that it holds.
+    fn finish(self) -> Result<()>;
+}
+
 /// Where a job's selected entries gather.
 pub struct Collector {
     /// The entries in output order, unless they need none.
@@ -27,6 +41,9 @@ pub struct Collector {
     /// An entry without its count is shorter, and quicker to sort.
     keeps_counts: bool,
     share_bytes: usize,
+    /// For the HTML report: where each bar of inputs starts, and how many of its records have been selected.
+    bar_starts: Vec<u64>,
+    printed_by_bar: Mutex<Vec<u64>>,
 }
 
 impl Collector {
@@ -35,6 +52,7 @@ impl Collector {
         question: &Question,
         steps: Steps,
         shows_counts: bool,
+        dataset: &Dataset,
         workspace: &Workspace,
         sorter: impl Fn(Order) -> Sorter,
     ) -> Self {
@@ -47,7 +65,14 @@ impl Collector {
             top: question.top.filter(|&top| top <= MAX_PRUNED_TOP),
             keeps_counts: shows_counts || matches!(steps.order, Some(Order::Count)),
             share_bytes: workspace.layout().share_bytes,
+            bar_starts: if question.has_page { dataset.bar_starts() } else { Vec::new() },
+            printed_by_bar: Mutex::default(),
         }
+    }
+
+    /// What its finished inputs have counted for the HTML report.
+    pub fn printed_by_bar(&self) -> Vec<u64> {
+        lock(&self.printed_by_bar).clone()
     }
 
     /// One thread's way in. Entries that need no order are printed to `output` at once.
@@ -66,7 +91,8 @@ impl Collector {
             next,
             positions: self.positions.as_ref().map(Sorter::input),
             top: self.top.map(|top| TopCounts { top, counts: BinaryHeap::new() }),
-            keeps_counts: self.keeps_counts,
+            collector: self,
+            printed_by_bar: vec![0; self.bar_starts.len()],
         }
     }
 }
@@ -81,13 +107,18 @@ pub struct CollectorInput<'a> {
     next: Next<'a>,
     positions: Option<SorterInput<'a>>,
     top: Option<TopCounts>,
-    keeps_counts: bool,
+    collector: &'a Collector,
+    printed_by_bar: Vec<u64>,
 }
 
-impl CollectorInput<'_> {
-    /// Takes a selected entry, or a verdict.
+impl TakesSelected for CollectorInput<'_> {
     #[inline(always)]
-    pub fn push(&mut self, entry: &Entry<'_>, turn: &Turn) -> Result<()> {
+    fn push(&mut self, entry: &Entry<'_>, turn: &Turn) -> Result<()> {
+        let Collector { keeps_counts, bar_starts, .. } = self.collector;
+        if !self.printed_by_bar.is_empty() && !Verdict::is(entry) {
+            let bar = bar_starts[1..].partition_point(|&start| start <= entry.position);
+            self.printed_by_bar[bar] += 1;
+        }
         if self.top.as_mut().is_some_and(|top| !top.may_hold(entry)) {
             return Ok(());
         }
@@ -98,14 +129,14 @@ impl CollectorInput<'_> {
             positions.push(&Entry::new(&[], entry.position))?;
         }
         match &mut self.next {
-            Next::Sort(sorter) => sorter
-                .push(&Entry { count: if self.keeps_counts { entry.count } else { 1 }, ..*entry }),
+            Next::Sort(sorter) => {
+                sorter.push(&Entry { count: if *keeps_counts { entry.count } else { 1 }, ..*entry })
+            }
             Next::Print(printer) => printer.entry(entry, turn),
         }
     }
 
-    /// Says that a partition is complete, and that its books balance.
-    pub fn end_partition(&mut self, turn: Turn) -> Result<()> {
+    fn end_partition(&mut self, turn: Turn) -> Result<()> {
         self.positions.as_mut().map(SorterInput::end_partition).transpose()?;
         match &mut self.next {
             Next::Sort(sorter) => sorter.end_partition()?,
@@ -114,8 +145,8 @@ impl CollectorInput<'_> {
         turn.end()
     }
 
-    /// Passes on all that it holds.
-    pub fn finish(mut self) -> Result<()> {
+    fn finish(mut self) -> Result<()> {
+        add_bars(&mut lock(&self.collector.printed_by_bar), &self.printed_by_bar);
         self.positions.as_mut().map(SorterInput::finish).transpose()?;
         if let Next::Sort(sorter) = &mut self.next { sorter.finish() } else { Ok(()) }
     }

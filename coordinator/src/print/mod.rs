@@ -26,7 +26,7 @@ use crate::plan::{Listed, Printed};
 use printer::Printer;
 use reread::reread;
 
-pub use collect::{Collector, CollectorInput};
+pub use collect::{Collector, CollectorInput, TakesSelected};
 pub use format::RecordFormat;
 pub use outlet::{Outlet, Outlets, SharedOutput};
 

@@ -77,6 +77,7 @@ pub fn make_entries(
         key_reader: KeyReader::new(dataset, &context.io),
         priorities: Priorities::new(dataset, &context.io),
         emitter: Emitter::new(scan, consumer),
+        tallied: 0,
     };
     let mut quick_keys =
         QuickKeys::new(&dataset.rules.key, context.io.pattern.as_ref(), dataset.rules.raw);
@@ -85,6 +86,7 @@ pub fn make_entries(
     while flow.is_continue() && blocks.refill(&mut block)? {
         thread.check()?;
         maker.take_block(&block, &mut quick_keys)?;
+        maker.tally(block.split);
         if block.is_long() {
             maker.shrink();
         }
@@ -95,7 +97,9 @@ pub fn make_entries(
     while flow.is_continue()
         && let Some(group) = reader.next_row_group()?
     {
+        let split = group.split;
         flow = maker.take_row_group(group, thread)?;
+        maker.tally(split);
     }
     let EntryMaker { key_reader, priorities, emitter, .. } = maker;
     Ok(ScanStats {
@@ -110,6 +114,8 @@ struct EntryMaker<'a, C> {
     key_reader: KeyReader<'a>,
     priorities: Priorities<'a>,
     emitter: Emitter<'a, C>,
+    /// How many of its records it has put down to their inputs.
+    tallied: u64,
 }
 
 impl<C: Consumer> EntryMaker<'_, C> {
@@ -219,7 +225,8 @@ impl<C: Consumer> EntryMaker<'_, C> {
         quick_key: Option<&[u8]>,
         lines_before: Option<u64>,
     ) -> Result<()> {
-        let Self { scan: Scan { dataset, context, .. }, key_reader, priorities, emitter } = self;
+        let Self { scan: Scan { dataset, context, .. }, key_reader, priorities, emitter, .. } =
+            self;
         let key = match quick_key {
             Some(key) => {
                 key_reader.stats.groups[0].records += 1;
@@ -248,7 +255,7 @@ impl<C: Consumer> EntryMaker<'_, C> {
         thread: &JobThread,
     ) -> Result<ControlFlow<()>> {
         const BLOCK_ROWS: u64 = 4096;
-        let Self { scan: Scan { dataset, steps, .. }, key_reader, priorities, emitter } = self;
+        let Self { scan: Scan { dataset, steps, .. }, key_reader, priorities, emitter, .. } = self;
         let (split, first, rows_before) =
             (group.split, group.positions().start, group.rows_before());
         let (is_counted, mut flow) =
@@ -280,6 +287,17 @@ impl<C: Consumer> EntryMaker<'_, C> {
         })?;
         self.shrink();
         group.finish().map(|()| flow)
+    }
+
+    /// Puts the latest records down to the input of `split`, for the HTML report.
+    fn tally(&mut self, split: usize) {
+        let ScanStats { groups, records_by_bar, .. } = &mut self.key_reader.stats;
+        let records = groups[0].records - std::mem::replace(&mut self.tallied, groups[0].records);
+        if self.scan.question.has_page && records > 0 {
+            let bar = self.scan.dataset.bar_of(split);
+            records_by_bar.resize(records_by_bar.len().max(bar + 1), 0);
+            records_by_bar[bar] += records;
+        }
     }
 
     /// Frees what a long record made it allocate.

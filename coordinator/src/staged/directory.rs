@@ -16,7 +16,7 @@ use super::schedule::Schedule;
 use super::sealed::{seal, unseal};
 use super::stage::Stage;
 use super::status::StageCost;
-use crate::report::Report;
+use crate::report::{Page, Report};
 
 /// How long NFS, by default, may go on showing a folder as it was.
 pub const VISIBILITY_LAG: Duration = Duration::from_secs(60);
@@ -37,6 +37,9 @@ pub struct Completion {
     /// The schedule's.
     pub id: String,
     pub report: Report,
+    /// That of the report, whose own JSON leaves it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub page: Option<Box<Page>>,
     pub warnings: Vec<String>,
     /// The length of each file of its outputs, which tells them from what may have replaced them since.
     pub output_bytes: Vec<Option<u64>>,

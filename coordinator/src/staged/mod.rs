@@ -97,10 +97,10 @@ pub(crate) fn run(request: &Request, mut files: InputSet, job_dir: &Location) ->
         published.map_or_else(|| directory.completion(schedule), |own| Ok(Some(own)))?;
     let write_report = |report: &Report| {
         let file = if report_file.is_some() || wrote_report { report_file } else { open_report()? };
-        let side = Vec::from_iter(file.map(|file| report.write(file)).transpose()?);
+        let side = Vec::from_iter(file.map(|file| report.write(file, question)).transpose()?);
         Publication::default().commit(side, Finished::Delivered, &context.io)
     };
-    let Some(completion) = completion else {
+    let Some(mut completion) = completion else {
         if engine != Engine::External {
             return Err(Error::data(
                 job_dir,
@@ -109,6 +109,7 @@ pub(crate) fn run(request: &Request, mut files: InputSet, job_dir: &Location) ->
         }
         return write_report(&Report::default()).map(|()| Report::default());
     };
+    completion.report.page = completion.page.take();
     if was_complete {
         write_report(&completion.report)?;
     } else {
@@ -140,6 +141,9 @@ pub fn run_task(
     let may_be_outdated = schedule.has_first_reading_rules() && directory.is_open(schedule)?;
     let successor = if may_be_outdated { upgrade::successor(setting)? } else { None };
     let schedule = successor.as_ref().unwrap_or(schedule);
+    if schedule.tasks(stage) == 0 {
+        return Err(Error::Usage(format!("only a job with --similar has the stage {stage}")));
+    }
     if index >= schedule.tasks(stage) {
         return Err(Error::Usage(format!(
             "the {stage} tasks of this job are 0 to {}",

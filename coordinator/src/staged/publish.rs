@@ -23,7 +23,7 @@ use super::status::StageCost;
 use super::task::{Task, TaskSetting};
 use super::write::Written;
 use crate::plan::Printed;
-use crate::report::Report;
+use crate::report::{Gathered, Report};
 
 /// In the work folder: where the report is to go, if the command that planned the job does not wait for it.
 const REPORT_DESTINATION: &str = "report-destination.json";
@@ -59,7 +59,8 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
     let (definition, dataset, publication) =
         (&schedule.definition, &schedule.dataset, schedule.definition.publication());
     let writes = task.done::<Written>(Stage::Write)?;
-    let reduces = task.done::<Reduced>(Stage::Reduce)?;
+    let reducing = schedule.reducing_stages().map(|stage| task.done::<Reduced>(stage));
+    let mut reducing = reducing.collect::<Result<Vec<_>>>()?;
     let mut maps = task.done::<Mapped>(Stage::Map)?;
     let mut needs = IoNeeds { uploads: 0, ..task.needs_to_shuffle() };
     for output in publication.record_outputs() {
@@ -67,15 +68,21 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
         needs.listed_bytes += output.listed_bytes(dataset.files.counted());
     }
     let mirrored = if definition.question.mirror { dataset.files.inputs.len() } else { 0 };
-    let context = &task.context(needs, maps.len() + 2 * writes.len() + 3 * mirrored, 0)?.io;
+    let context = &task
+        .context(needs, maps.len() + (1 + reducing.len()) * writes.len() + 3 * mirrored, 0)?
+        .io;
 
     let mut bounds = writes.iter().filter_map(|write| write.result.bounds);
     if bounds.next().is_some_and(|first| bounds.any(|other| other != first)) {
         return Err(task.unfit_records());
     }
     let scanned: Books = maps.iter().map(|map| map.result.books).sum();
-    scanned.balance(reduces.iter().map(|reduce| reduce.result.books).sum(), "the job")?;
-    let key_stats: KeyStats = reduces.iter().map(|reduce| reduce.result.key_stats).sum();
+    scanned.balance(reducing[0].iter().map(|reduce| reduce.result.books).sum(), "the job")?;
+    let (mut key_stats, mut gathered) = (KeyStats::default(), Gathered::default());
+    for Done { result, .. } in reducing.iter_mut().flatten() {
+        key_stats += std::mem::take(&mut result.key_stats);
+        gathered.absorb(result.gathered.take().unwrap_or_default());
+    }
     let printed = writes.iter().map(|write| &write.result);
     let printed: Printed =
         printed.map(|it| Printed { records: it.printed, verdicts: it.verdicts }).sum();
@@ -111,14 +118,23 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
     let main =
         gather(task, &definition.output, writes.iter().map(|write| &write.result.kept), context)?;
 
-    let mut report =
-        Report::new(&definition.question, dataset, &summaries, &stats, &key_stats, printed.records);
+    let mut report = Report::new(
+        &definition.question,
+        dataset,
+        &summaries,
+        &stats,
+        (key_stats, gathered),
+        printed.records,
+    );
     if schedule.has_first_reading_rules() {
         // The tasks of that release did not count reasons.
         report.dropped.clear();
     }
-    let costs =
-        maps.iter().map(cost).chain(reduces.iter().map(cost)).chain(writes.iter().map(cost));
+    let costs = maps
+        .iter()
+        .map(cost)
+        .chain(reducing.iter().flatten().map(cost))
+        .chain(writes.iter().map(cost));
     for (spilled_bytes, peak_bytes) in costs.chain([(0, peak_memory_bytes(std::process::id()))]) {
         report.spilled_bytes += spilled_bytes;
         report.peak_memory_bytes = report.peak_memory_bytes.max(peak_bytes);
@@ -131,7 +147,7 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
         .into_iter()
         .chain(report_file.take())
     {
-        side.push(report.write(file)?);
+        side.push(report.write(file, &definition.question)?);
     }
 
     let mut published = None;
@@ -140,15 +156,14 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
         let warnings = std::mem::take(&mut *lock(&warnings));
         let completion = published.insert(Completion {
             id: schedule.id.clone(),
+            page: report.page.clone(),
             report,
             warnings,
             output_bytes: Vec::new(),
-            costs: vec![
-                stage_cost(&maps),
-                stage_cost(&reduces),
-                stage_cost(&writes),
-                StageCost::of([Some(task.final_effort())]),
-            ],
+            costs: std::iter::once(stage_cost(&maps))
+                .chain(reducing.iter().map(|tasks| stage_cost(tasks)))
+                .chain([stage_cost(&writes), StageCost::of([Some(task.final_effort())])])
+                .collect(),
         });
         // Unlike their stamps, the lengths stay the same when a twin publishes again.
         let recorded = publication

@@ -1,9 +1,11 @@
-//! A reduce task: counts its slices of all map files, selects, and writes a slice for each write task.
+//! The tasks between map and write. Each fills a store from its slices, empties it, and writes slices for later stages.
+//!
+//! In an exact job that is the reduce task alone, which counts and selects. Under `--similar` it counts, and the last of the steps selects.
 
-use dupmill_common::entries::{
-    Batcher, Books, KeyHasher, KeyStats, LANE_BYTES, Order, partition_of,
-};
-use dupmill_common::error::{Error, Result};
+use std::collections::BTreeMap;
+
+use dupmill_common::entries::{Books, KeyHasher, KeyStats, Order};
+use dupmill_common::error::Result;
 use dupmill_common::threads::on_this_thread;
 use dupmill_worker::{CountingStore, Exit};
 use serde::{Deserialize, Serialize};
@@ -18,11 +20,13 @@ use crate::local::select_from;
 use crate::order::Sorter;
 use crate::plan::Listed;
 use crate::print::Collector;
+use crate::report::Gathered;
+use crate::similar::{Mail, Signer, Step};
 
-/// What a reduce task leaves.
-#[derive(Serialize, Deserialize)]
+/// What such a task leaves.
+#[derive(Default, Serialize, Deserialize)]
 pub struct Reduced {
-    /// The entries to print. Of this and `dropped`, the plan gives it exactly one.
+    /// The entries to print. Of this and `dropped`, the plan gives a task that selects exactly one.
     #[serde(rename = "file", skip_serializing_if = "Option::is_none")]
     printed: Option<ShuffleFile>,
     /// The positions to drop. They have a name of their own, so that no task can take them for those to print.
@@ -30,12 +34,17 @@ pub struct Reduced {
     dropped: Option<ShuffleFile>,
     /// The positions of the entries to print, and any verdicts, if the dropped records need them apart.
     pub positions: Option<ShuffleFile>,
+    /// Its messages for later steps.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    messages: BTreeMap<Step, ShuffleFile>,
     /// The counted side, of all its partitions together.
     pub books: Books,
     #[serde(rename = "tally")]
     pub key_stats: KeyStats,
     /// The checksum of the bounds between write tasks, if it had to agree on any.
     pub bounds: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gathered: Option<Gathered>,
 }
 
 impl Reduced {
@@ -45,7 +54,7 @@ impl Reduced {
     }
 }
 
-/// Runs the task.
+/// Runs a reduce task.
 pub fn run(task: &mut Task) -> Result<Reduced> {
     let TaskSetting { directory, schedule, .. } = task.setting;
     let (question, steps) = (&schedule.definition.question, schedule.steps());
@@ -56,19 +65,98 @@ pub fn run(task: &mut Task) -> Result<Reduced> {
     let files: Vec<_> = maps.iter().map(|map| &map.result.file).collect();
     let slices = Slices::find(&files, (Stage::Map, task.index), task, context)?;
 
-    let workspace = &context.workspace;
     let partitions = context.layout().partitions(Some(slices.unpacked_bytes));
     let hasher = KeyHasher::new(schedule.hash);
-    let store = CountingStore::new(workspace, hasher, steps.selection, partitions, Exit::Drain);
-    let books = load(&slices, &store, task, context)?;
+    let store =
+        CountingStore::new(&context.workspace, hasher, steps.selection, partitions, Exit::Drain);
+    let books = &slices.load_by_hash(&store, task, context)?;
+    let reduced = match question.similar {
+        None => select(task, context, partitions, |collector| {
+            select_from(&store, books, steps, context, || collector.input(None))
+        }),
+        Some(_) => send(task, context, partitions, Step::AFTER_COUNTING, |mail| {
+            let key_stats = select_from(&store, books, steps, context, || Signer::new(mail))?;
+            Ok(Reduced { key_stats, ..Reduced::default() })
+        }),
+    };
+    Ok(Reduced { books: slices.books, ..reduced? })
+}
 
+/// Runs a task of a `step` after counting.
+pub fn run_step(task: &mut Task, step: Step) -> Result<Reduced> {
+    let schedule = task.setting.schedule;
+    let (question, mut senders) = (&schedule.definition.question, Vec::new());
+    for stage in schedule.stages().filter(|stage| stage.addressees().contains(&step)) {
+        let done = task.done::<Reduced>(stage)?.into_iter();
+        let files: Option<Vec<_>> = done.map(|mut it| it.result.messages.remove(&step)).collect();
+        senders.push((stage, files.ok_or_else(|| task.unfit_records())?));
+    }
+    let all_files = senders.iter().flat_map(|(_, files)| files);
+    let block_bytes = all_files.clone().map(|file| file.block_bytes).max().unwrap_or(0);
+    let context = &*task.context(task.needs_to_shuffle(), 3 * all_files.count(), block_bytes)?;
+    let mut slices = Slices::default();
+    for (stage, files) in &senders {
+        slices.append(Slices::find(&Vec::from_iter(files), (*stage, task.index), task, context)?);
+    }
+
+    let partitions = context.layout().partitions(Some(slices.unpacked_bytes));
+    let mail = Mail::new(context, question, schedule.steps());
+    let inbox = mail.new_box(step, partitions, Exit::Drain);
+    slices.load_by_hash(&inbox, task, context)?;
+    if step == Step::Group {
+        let run = |collector: &Collector| Ok(step.run(&inbox, &mail, || collector.input(None))?.0);
+        return select(task, context, partitions, run);
+    }
+    send(task, context, partitions, step.addressees(), |mail| {
+        let (_, pairs) = step.run(&inbox, mail, || unreachable!("only the last step selects"))?;
+        let has_pairs = question.has_page && step == Step::Decide;
+        let gathered = has_pairs.then(|| Gathered { pairs, ..Gathered::default() });
+        Ok(Reduced { gathered, ..Reduced::default() })
+    })
+}
+
+/// Has `work` fill mailboxes of about so many `partitions`, and writes one for each of the `addressees`.
+fn send(
+    task: &mut Task,
+    context: &Context,
+    partitions: usize,
+    addressees: &[Step],
+    work: impl FnOnce(&Mail) -> Result<Reduced>,
+) -> Result<Reduced> {
+    let schedule = task.setting.schedule;
+    let mut mail = Mail::new(context, &schedule.definition.question, schedule.steps());
+    let readers = |step| schedule.tasks(Stage::Similar(step));
+    for &step in addressees {
+        let partitions = readers(step) * (partitions / readers(step)).max(1);
+        mail.boxes.insert(step, mail.new_box(step, partitions, Exit::Unload));
+    }
+    let mut reduced = work(&mail)?;
+    for (&step, store) in &mail.boxes {
+        let file = ShuffleFile::write(store, None, readers(step), task, step.name(), context)?;
+        reduced.messages.insert(step, file);
+    }
+    Ok(reduced)
+}
+
+/// Has `work` fill a collector of about so many `partitions`, and writes a slice for each write task.
+fn select(
+    task: &mut Task,
+    context: &Context,
+    partitions: usize,
+    work: impl FnOnce(&Collector) -> Result<KeyStats>,
+) -> Result<Reduced> {
+    let (schedule, workspace) = (task.setting.schedule, &context.workspace);
+    let (question, steps) = (&schedule.definition.question, schedule.steps());
     let ranges = WriteRanges::new(task);
     let sorter = |order: Order| match question.top {
         Some(_) => Sorter::new(workspace, order, partitions),
         None => ranges.sorter(workspace, order, partitions),
     };
-    let collector = Collector::new(question, steps, question.with_count, workspace, sorter);
-    let key_stats = select_from(&store, &books, steps, context, || collector.input(None))?;
+    let collector =
+        Collector::new(question, steps, question.with_count, &schedule.dataset, workspace, sorter);
+    let key_stats = work(&collector)?;
+    let printed_by_bar = collector.printed_by_bar();
+    let gathered = question.has_page.then(|| Gathered { printed_by_bar, ..Gathered::default() });
     let mut selected = collector.ordered.expect("a staged job has an order");
     if let Some(top) = question.top {
         let first = ranges.sorter(workspace, selected.order, partitions);
@@ -88,41 +176,6 @@ pub fn run(task: &mut Task) -> Result<Reduced> {
     let (printed, dropped) =
         if steps.listed == Listed::Dropped { (None, file) } else { (file, None) };
     let positions = collector.positions.map(|sorter| write(&sorter, "positions")).transpose()?;
-    let (books, bounds) = (slices.books, ranges.checksum());
-    Ok(Reduced { printed, dropped, positions, books, key_stats, bounds })
-}
-
-/// Puts the entries of `slices` in `store`, whose partitions cut the task's range of hashes. Returns their books.
-fn load(
-    slices: &Slices,
-    store: &CountingStore,
-    task: &Task,
-    context: &Context,
-) -> Result<Vec<Books>> {
-    let (schedule, partitions) = (task.setting.schedule, store.partitions());
-    let hasher = KeyHasher::new(schedule.hash);
-    let (first, all) = (task.index * partitions, schedule.tasks(Stage::Reduce) * partitions);
-    let whose = || format!("the slices of reduce task {}", task.index);
-    let parts = slices.read(context, |reader| {
-        let lanes_bytes = context.layout().share_bytes.min(partitions * LANE_BYTES);
-        let mut batcher = Batcher::new(store, partitions, lanes_bytes);
-        let mut books = vec![Books::default(); partitions];
-        while reader.read_slice(
-            #[inline(always)]
-            |entry| {
-                let hash = hasher.hash(entry.key);
-                let partition = partition_of(hash, all).wrapping_sub(first);
-                let Some(books) = books.get_mut(partition) else {
-                    return Err(Error::Books(whose()));
-                };
-                books.enter(hash, entry.count);
-                batcher.push(partition, entry)
-            },
-        )? {}
-        batcher.flush().map(|()| books)
-    })?;
-    let books: Vec<Books> =
-        (0..partitions).map(|partition| parts.iter().map(|part| part[partition]).sum()).collect();
-    slices.books.balance(books.iter().copied().sum(), whose())?;
-    Ok(books)
+    let bounds = ranges.checksum();
+    Ok(Reduced { printed, dropped, positions, key_stats, bounds, gathered, ..Reduced::default() })
 }

@@ -21,6 +21,7 @@ use crate::plan::{Plan, Steps};
 use crate::question::Question;
 use crate::request::Request;
 use crate::scan::{Scan, repeats_are_rare};
+use crate::similar::Step;
 
 /// The most tasks in a stage, unless `--split-size` asks for more. Each pair of tasks of neighbouring
 /// stages costs two requests, so the two shuffles cost four million of a budget of twenty.
@@ -213,7 +214,8 @@ impl Schedule {
             passed_bytes += dataset.stored_bytes(split..split + 1).unwrap_or(0);
         }
         let ranges = total_bytes.div_ceil(MIN_TASK_BYTES).clamp(FEW_TASKS, DEFAULT_MAX_TASKS);
-        let stages = exact_stages(map_starts.len(), map_starts.len().min(ranges as usize));
+        let (maps, is_similar) = (map_starts.len(), definition.question.similar.is_some());
+        let stages = stages(maps, maps.min(ranges as usize), is_similar);
         Ok(Self {
             plan: None,
             id: format!("{:016x}", rand::random::<u64>()),
@@ -284,13 +286,18 @@ impl Schedule {
         self.stage_entries().into_owned().into_iter().map(|entry| entry.name)
     }
 
+    /// Those between map and write. The last of them selects.
+    pub fn reducing_stages(&self) -> impl Iterator<Item = Stage> + use<> {
+        self.stages().filter(|stage| matches!(stage, Stage::Reduce | Stage::Similar(_)))
+    }
+
     /// How many tasks a stage has.
     pub fn tasks(&self, stage: Stage) -> usize {
         self.stage_entries().iter().find(|entry| entry.name == stage).map_or(0, |entry| entry.tasks)
     }
 
     fn stage_entries(&self) -> Cow<'_, [StageEntry]> {
-        let of_format_1 = || exact_stages(self.map_starts.len(), self.ranges).into();
+        let of_format_1 = || stages(self.map_starts.len(), self.ranges, false).into();
         self.stages.as_ref().map_or_else(of_format_1, Cow::from)
     }
 
@@ -328,11 +335,14 @@ impl Schedule {
     }
 }
 
-/// The stages of an exact job that has so many `maps`, and cuts its hashes and its output into so many `ranges`.
-fn exact_stages(maps: usize, ranges: usize) -> Vec<StageEntry> {
-    [(Stage::Map, maps), (Stage::Reduce, ranges), (Stage::Write, ranges), (Stage::Publish, 1)]
-        .map(|(name, tasks)| StageEntry { name, tasks })
-        .into()
+/// The stages of a job that has so many `maps`, and cuts its hashes and its output into so many `ranges`.
+fn stages(maps: usize, ranges: usize, is_similar: bool) -> Vec<StageEntry> {
+    let tasks = |stage| match stage {
+        Stage::Map => maps,
+        Stage::Similar(Step::Decide) | Stage::Publish => 1,
+        _ => ranges,
+    };
+    Stage::all(is_similar).map(|name| StageEntry { name, tasks: tasks(name) }).collect()
 }
 
 /// Dropping positions spares the second shuffle nearly all of its entries. But a map task can then

@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use dupmill_common::entries::{
-    Books, Entry, Packer, PackingStream, RunWriter, StreamedRun, Unpacker,
+    Batcher, Books, Entry, LANE_BYTES, Packer, PackingStream, RunWriter, StreamedRun, Unpacker,
+    partition_of,
 };
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::{JobThread, OrderedWriter, lock};
@@ -198,6 +199,50 @@ impl Slices {
             }
         }
         Ok(slices)
+    }
+
+    /// Adds those of another stage.
+    pub fn append(&mut self, mut other: Self) {
+        self.ranges.append(&mut other.ranges);
+        self.block_bytes.append(&mut other.block_bytes);
+        self.books += other.books;
+        self.unpacked_bytes += other.unpacked_bytes;
+    }
+
+    /// Puts their entries in `store`, whose ranks are hashes, and whose partitions cut the range of `task`. Returns their books.
+    pub fn load_by_hash(
+        &self,
+        store: &Store<impl Policy>,
+        task: &Task,
+        context: &Context,
+    ) -> Result<Vec<Books>> {
+        let (order, partitions) = (store.order(), store.partitions());
+        let (first, all) =
+            (task.index * partitions, task.setting.schedule.tasks(task.stage) * partitions);
+        let whose = || format!("the slices of {} task {}", task.stage, task.index);
+        let parts = self.read(context, |reader| {
+            let lanes_bytes = context.layout().share_bytes.min(partitions * LANE_BYTES);
+            let mut batcher = Batcher::new(store, partitions, lanes_bytes);
+            let mut books = vec![Books::default(); partitions];
+            while reader.read_slice(
+                #[inline(always)]
+                |entry| {
+                    let hash = order.rank(entry, 0);
+                    let partition = partition_of(hash, all).wrapping_sub(first);
+                    let Some(books) = books.get_mut(partition) else {
+                        return Err(Error::Books(whose()));
+                    };
+                    books.enter(hash, entry.count);
+                    batcher.push(partition, entry)
+                },
+            )? {}
+            batcher.flush().map(|()| books)
+        })?;
+        let books: Vec<Books> = (0..partitions)
+            .map(|partition| parts.iter().map(|part| part[partition]).sum())
+            .collect();
+        self.books.balance(books.iter().copied().sum(), whose())?;
+        Ok(books)
     }
 
     /// Runs `work` on all threads, which share the slices out among their readers.

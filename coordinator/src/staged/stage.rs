@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::similar::Step;
+
 /// The stages that a schedule can list. Each starts when the one before it is done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -17,14 +19,36 @@ pub enum Stage {
     Write,
     /// Checks the books, makes the output visible, and cleans up.
     Publish,
+    /// Under `--similar`, these come between reduce and write, and it is the last of them that selects.
+    #[serde(untagged)]
+    Similar(Step),
 }
 
 impl Stage {
-    const ALL: [Self; 4] = [Self::Map, Self::Reduce, Self::Write, Self::Publish];
+    /// Those of a job, in order.
+    pub(super) fn all(is_similar: bool) -> impl Iterator<Item = Self> {
+        let steps = Step::ALL.into_iter().filter(move |_| is_similar).map(Self::Similar);
+        [Self::Map, Self::Reduce].into_iter().chain(steps).chain([Self::Write, Self::Publish])
+    }
 
     /// What commands and files call it.
     pub fn name(self) -> &'static str {
-        ["map", "reduce", "write", "publish"][self as usize]
+        match self {
+            Self::Map => "map",
+            Self::Reduce => "reduce",
+            Self::Similar(step) => step.name(),
+            Self::Write => "write",
+            Self::Publish => "publish",
+        }
+    }
+
+    /// The steps that it sends messages to, under `--similar`.
+    pub(super) fn addressees(self) -> &'static [Step] {
+        match self {
+            Self::Reduce => Step::AFTER_COUNTING,
+            Self::Similar(step) => step.addressees(),
+            Self::Map | Self::Write | Self::Publish => &[],
+        }
     }
 
     /// The name of the done record of one of its tasks.
@@ -43,7 +67,7 @@ impl FromStr for Stage {
     type Err = &'static str;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        let stage = Self::ALL.into_iter().find(|stage| stage.name().eq_ignore_ascii_case(name));
-        stage.ok_or("the stages are map, reduce, write and publish")
+        let stage = Self::all(true).find(|stage| stage.name().eq_ignore_ascii_case(name));
+        stage.ok_or("the stages are map, reduce, write and publish, and with --similar those that `job status` lists")
     }
 }

@@ -37,7 +37,8 @@ pub fn run(task: &mut Task) -> Result<Written> {
     let schedule = task.setting.schedule;
     let (definition, dataset, index) = (&schedule.definition, &schedule.dataset, task.index);
     let (question, steps) = (&definition.question, schedule.steps());
-    let reduces = task.done::<Reduced>(Stage::Reduce)?;
+    let selecting = schedule.reducing_stages().last().unwrap_or(Stage::Reduce);
+    let reduces = task.done::<Reduced>(selecting)?;
     let selected: Option<Vec<_>> =
         reduces.iter().map(|reduce| reduce.result.selected(steps.listed)).collect();
     let bounds: BTreeSet<_> = reduces.iter().filter_map(|reduce| reduce.result.bounds).collect();
@@ -68,7 +69,7 @@ pub fn run(task: &mut Task) -> Result<Written> {
     }
 
     let mut sorted = |order: Order, range: usize, files: Vec<&ShuffleFile>| {
-        let slices = Slices::find(&files, (Stage::Reduce, range), task, context)?;
+        let slices = Slices::find(&files, (selecting, range), task, context)?;
         let ranges = context.layout().partitions(Some(slices.unpacked_bytes));
         let mut sorter = Sorter::new(&context.workspace, order, ranges);
         sorter.expect_positions(dataset.texts(splits.clone(), &summaries));

@@ -4,6 +4,7 @@
 //! to threads in [`Block`]s, as does an [`OrderedReader`] where the order matters. A [`KeyReader`]
 //! says what each record counts as. Parquet is read apart, in row groups.
 
+mod bars;
 mod block;
 mod dataset;
 mod decode;
@@ -31,6 +32,7 @@ mod summary;
 mod table_cuts;
 mod warnings;
 
+pub use bars::add_bars;
 pub use block::Block;
 pub use dataset::{Dataset, Place};
 pub use decode::Form;

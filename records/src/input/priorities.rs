@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Block, Dataset, Place};
 use crate::context::IoContext;
-use crate::key::{FieldReader, Keep, KeyError, Ranking, Span, ValueKind};
+use crate::key::{
+    FieldReader, Keep, KeyError, MAX_SIMILAR_PRIORITY_BYTES, Ranking, Span, ValueKind,
+};
 use crate::options::Missing;
 use crate::storage::Storage;
 
@@ -105,6 +107,10 @@ impl<'a> Priorities<'a> {
         let Some(kind) = rank(ranking, value, priority).map_err(fail)? else { return Ok(&[]) };
         if priority.len() > context.max_line_bytes() {
             return Err(fail(ranking.refusal(value, "needs a higher --max-line")));
+        }
+        if dataset.rules.has_short_priorities && priority.len() > MAX_SIMILAR_PRIORITY_BYTES {
+            let problem = "is too long for --similar, which takes about 250 bytes";
+            return Err(fail(ranking.refusal(value, problem)));
         }
         let first = &mut first_values.0[kind as usize];
         if first.as_ref().is_none_or(|(first, _)| here < (first.input, first.offset)) {

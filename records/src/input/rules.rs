@@ -17,6 +17,7 @@ pub struct JobOptions<'a> {
     pub plain_lists: bool,
     pub list_key: Option<&'a str>,
     pub keep: Option<&'a str>,
+    pub is_similar: bool,
 }
 
 /// The checked options of reading.
@@ -34,6 +35,9 @@ pub struct Rules {
     pub parquet_list_key: Option<KeySpec>,
     #[serde(default, skip_serializing_if = "Keep::is_first")]
     pub keep: Keep,
+    /// As `--similar` needs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_short_priorities: bool,
     pub missing: Missing,
     /// The WHATWG name of `--encoding`.
     #[serde(default)]
@@ -78,6 +82,7 @@ impl Rules {
             list_key,
             parquet_list_key,
             keep,
+            has_short_priorities: job.is_similar,
             missing,
             encoding: options.encoding.as_deref().map(encoding_name).transpose()?,
         })

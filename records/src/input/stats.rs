@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{CountsAs, Dataset, FirstValues, Place};
+use super::{CountsAs, Dataset, FirstValues, Place, add_bars};
 use crate::key::{Lack, Remedy};
 use crate::options::Missing;
 
@@ -18,6 +18,9 @@ pub struct ScanStats {
     /// What the field of `--keep` held.
     #[serde(default, skip_serializing_if = "FirstValues::is_empty")]
     pub first_values: FirstValues,
+    /// The records of each of [`Dataset::bars`], if the report is to show them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub records_by_bar: Vec<u64>,
 }
 
 /// The records of one group of inputs.
@@ -79,6 +82,7 @@ impl ScanStats {
             group.types.numbers |= other.types.numbers;
             group.types.strings |= other.types.strings;
         }
+        add_bars(&mut self.records_by_bar, &other.records_by_bar);
         self.keyless += other.keyless;
         self.set_aside += other.set_aside;
         self.first_values.absorb(&other.first_values);

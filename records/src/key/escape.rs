@@ -78,13 +78,18 @@ impl<'a> Field<'a> {
         })
     }
 
-    /// Appends the decoded text to `out`.
-    pub fn push_decoded(self, out: &mut Vec<u8>) {
+    /// Hands `write` the decoded text, in pieces.
+    pub fn write_decoded(self, mut write: impl FnMut(&[u8])) {
         self.pieces().for_each(|piece| match piece {
-            Piece::Bytes(bytes) => out.extend_from_slice(bytes),
-            Piece::Char(character) => out.extend(character.encode_utf8(&mut [0; 4]).bytes()),
-            Piece::Surrogate(unit) => out.extend(unicode_escape(unit)),
+            Piece::Bytes(bytes) => write(bytes),
+            Piece::Char(character) => write(character.encode_utf8(&mut [0; 4]).as_bytes()),
+            Piece::Surrogate(unit) => write(&unicode_escape(unit)),
         });
+    }
+
+    /// Appends it to `out`.
+    pub fn push_decoded(self, out: &mut Vec<u8>) {
+        self.write_decoded(|piece| out.extend_from_slice(piece));
     }
 
     fn next_escape(self, text: &[u8]) -> Option<usize> {

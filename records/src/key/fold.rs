@@ -65,7 +65,7 @@ fn is_space(bytes: &[u8]) -> bool {
     str::from_utf8(bytes).is_ok_and(|text| text.chars().all(char::is_whitespace))
 }
 
-pub(super) fn fold_case(character: char) -> char {
+pub(crate) fn fold_case(character: char) -> char {
     if character.is_ascii() {
         character.to_ascii_lowercase()
     } else {

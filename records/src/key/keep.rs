@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::error::{KeyError, excerpt};
 
+/// Under `--similar`, a priority goes with each of its record's buckets, so it must be short.
+pub const MAX_SIMILAR_PRIORITY_BYTES: usize = 256;
 /// Where times are counted from.
 pub const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 

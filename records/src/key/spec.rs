@@ -186,22 +186,21 @@ impl KeySpec {
         }
     }
 
-    /// Appends a key's fields as plain text, joined by TABs, which is the same in every format.
-    pub fn push_plain(&self, key: &[u8], out: &mut Vec<u8>) {
+    /// Hands `write` a key's fields as plain text, joined by TABs, which is the same in every format. No piece cuts a character.
+    pub fn write_plain(&self, key: &[u8], mut write: impl FnMut(&[u8])) {
         match self.escape() {
-            Escape::None => out.extend_from_slice(key),
-            Escape::Tab { terminator } => {
-                out.extend(key.iter().filter(|&&byte| byte != terminator))
-            }
-            Escape::Csv => Field::Printed(key).push_decoded(out),
+            Escape::None => write(key),
+            Escape::Tab { terminator } => key.split(|&byte| byte == terminator).for_each(write),
+            Escape::Csv => Field::Printed(key).write_decoded(write),
             Escape::Json => {
-                for value in key.split(|&byte| byte == b'\t') {
+                let mut start = 0;
+                for end in memchr::memchr_iter(b'\t', key).chain([key.len()]) {
+                    let value = &key[std::mem::replace(&mut start, end + 1)..end];
                     inside_string(value)
                         .map_or(Field::Plain(value), Field::JsonString)
-                        .push_decoded(out);
-                    out.push(b'\t');
+                        .write_decoded(&mut write);
+                    write(key.get(end..=end).unwrap_or_default());
                 }
-                out.pop();
             }
         }
     }

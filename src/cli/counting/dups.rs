@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clap::Args;
 use dupmill_coordinator::options::{Kind, Options};
 
-use super::{ColumnFlags, JobFlags, KeepFlag, OrderFlags};
+use super::{ColumnFlags, JobFlags, KeepFlags, OrderFlags};
 use crate::cli::Outcome;
 use crate::cli::terminal::Terminal;
 
@@ -25,7 +25,7 @@ pub struct Dups {
     order: OrderFlags,
 
     #[command(flatten)]
-    keep: KeepFlag,
+    keep: KeepFlags,
 
     #[command(flatten)]
     columns: ColumnFlags,
@@ -42,7 +42,8 @@ pub struct Dups {
 impl Dups {
     pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
         let ColumnFlags { count: with_count, locate } = self.columns;
-        let (OrderFlags { top, order }, KeepFlag { keep }, all) = (self.order, self.keep, self.all);
+        let (OrderFlags { top, order }, KeepFlags { keep, similar, shingle }, all) =
+            (self.order, self.keep, self.all);
         let own = Options {
             kind: Kind::Dups,
             with_count,
@@ -50,6 +51,8 @@ impl Dups {
             top,
             order,
             keep,
+            similar,
+            shingle,
             all,
             ..Options::default()
         };

@@ -55,12 +55,20 @@ struct OrderFlags {
     order: Option<Order>,
 }
 
-/// Which record stands for a key.
+/// Which record stands for a key, and for the keys that are like it.
 #[derive(Args)]
-struct KeepFlag {
+struct KeepFlags {
     /// Which record of a key to print: first, last, longest, min:FIELD or max:FIELD [default: first]
     #[arg(long, value_name = "WHICH", help_heading = "Selection")]
     keep: Option<String>,
+
+    /// Also take keys for repeats if their similarity is at least T, from 0.5 to 1
+    #[arg(long, value_name = "T", allow_negative_numbers = true, help_heading = "Keys")]
+    similar: Option<f64>,
+
+    /// Measure that by runs of N words, or with Nc of N characters [default: 5]
+    #[arg(long, value_name = "N", help_heading = "Keys")]
+    shingle: Option<String>,
 }
 
 /// Where the records that are not printed go.
@@ -153,7 +161,7 @@ struct JobFlags {
     #[arg(long, help_heading = "Output")]
     stats: bool,
 
-    /// Write that summary to FILE, as JSON
+    /// Write that summary to FILE, as JSON; or as a page with charts, if FILE ends in .html
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     report: Option<PathBuf>,
 

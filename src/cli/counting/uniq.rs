@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clap::Args;
 use dupmill_coordinator::options::{Kind, Options};
 
-use super::{ColumnFlags, DropFlags, JobFlags, KeepFlag, OrderFlags};
+use super::{ColumnFlags, DropFlags, JobFlags, KeepFlags, OrderFlags};
 use crate::cli::Outcome;
 use crate::cli::terminal::Terminal;
 
@@ -18,6 +18,7 @@ Examples:
   dupmill uniq today.txt --exclude seen/        lines in no earlier file
   dupmill uniq --jsonl -k text in/ -o out.zst   one document for each text
   dupmill uniq --csv -k id --keep max:day *.csv the latest row for each id
+  dupmill uniq --similar 0.8 posts.txt          drop near duplicates too
   dupmill uniq -k text in/ --output-dir out --mirror --audit why.jsonl")]
 pub struct Uniq {
     #[command(flatten)]
@@ -27,7 +28,7 @@ pub struct Uniq {
     order: OrderFlags,
 
     #[command(flatten)]
-    keep: KeepFlag,
+    keep: KeepFlags,
 
     #[command(flatten)]
     columns: ColumnFlags,
@@ -40,7 +41,8 @@ impl Uniq {
     pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
         let (ColumnFlags { count: with_count, locate }, write) =
             (self.columns, self.dropped.into());
-        let (OrderFlags { top, order }, KeepFlag { keep }) = (self.order, self.keep);
+        let (OrderFlags { top, order }, KeepFlags { keep, similar, shingle }) =
+            (self.order, self.keep);
         let own = Options {
             kind: Kind::Uniq,
             with_count,
@@ -48,6 +50,8 @@ impl Uniq {
             top,
             order,
             keep,
+            similar,
+            shingle,
             write,
             ..Options::default()
         };

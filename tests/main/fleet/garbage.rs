@@ -44,6 +44,8 @@ fn odd_settings(random: &mut StdRng) -> JobSettings {
         intersect: random.random(),
         returned: *[Returned::OnePerKey, Returned::Every, Returned::Rest].choose(random).unwrap(),
         keys: random.random(),
+        defers: random.random(),
+        notes_most_repeated: random.random(),
         explains: crate::seeds::pick(
             random,
             &[Explains::Nothing, Explains::Totals, Explains::EachRecord],

@@ -28,6 +28,8 @@ pub const SETTINGS: JobSettings = JobSettings {
         returned: Returned::OnePerKey,
         keys: true,
         explains: Explains::Nothing,
+        defers: false,
+        notes_most_repeated: false,
     },
 };
 

@@ -27,13 +27,14 @@ enum Mode {
     Staged { split_bytes: u64 },
 }
 
-/// Runs `arguments` on the files of `sandbox`: in memory, spilled, on a fleet and staged.
+/// Runs `arguments` on the files of `sandbox`: in memory, spilled, staged, and on a fleet unless that is refused.
 #[track_caller]
 pub fn check(sandbox: &Sandbox, arguments: &str, outcome: Outcome) {
     let bytes = stored_bytes(&sandbox.path(""));
     let spilled = Mode::Spilled { chunk_bytes: (bytes / 500).clamp(1, 8 << 10) };
     let staged = Mode::Staged { split_bytes: (bytes / 4).max(4) };
-    for mode in [Mode::Memory, spilled, Mode::Fleet, staged] {
+    let fleet = Some(Mode::Fleet).filter(|_| !arguments.contains("--similar"));
+    for mode in [Mode::Memory, spilled, staged].into_iter().chain(fleet) {
         check_in(mode, sandbox, arguments, outcome);
     }
 }

@@ -55,6 +55,8 @@ fn options(sandbox: &Sandbox, arguments: &str) -> Options {
             "uniq" => options.kind = Kind::Uniq,
             "count" => options.kind = Kind::Count,
             "--keep" => options.keep = Some(value().into()),
+            "--similar" => options.similar = value().parse().ok(),
+            "--shingle" => options.shingle = Some(value().into()),
             "--glob" => read.globs.push(value().into()),
             "--encoding" => read.encoding = Some(value().into()),
             "--comment" => read.key.comment = Some(value().into()),

@@ -29,6 +29,18 @@ pub fn each_kind_survives_a_killed_task(engine: &str) {
     }
 }
 
+/// It has stages of its own, and loses the task that decides.
+pub fn near_duplicates_are_those_of_one_process(engine: &str) {
+    let (job, question) = (Job::new(engine), "uniq --similar 0.8");
+    let history = crate::similar::lines(crate::similar::texts::histories(8, 1));
+    job.sandbox.write(&format!("{ODD}/in"), &history.as_bytes()[..20_000]);
+    let mut command = job.command(question, "-o", engine);
+    job.strike(inject(&mut command, 2, Some(Signal::KILL)), "decide 0");
+    Ran::from(command.output().unwrap()).ok();
+    assert!(job.victim().is_some(), "it was not killed");
+    job.assert_finished(question);
+}
+
 pub fn a_failing_task_is_named_with_its_error(engine: &str) {
     let job = Job::new(engine);
     job.sandbox.write(&format!("{ODD}/in"), lines(1500) + &"x".repeat(3000));

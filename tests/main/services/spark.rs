@@ -10,6 +10,12 @@ fn the_three_jobs_give_the_local_answer_despite_odd_paths_and_a_killed_task() {
 
 #[test]
 #[ignore = "needs Spark"]
+fn near_duplicates_are_those_of_one_process() {
+    engine::near_duplicates_are_those_of_one_process("spark");
+}
+
+#[test]
+#[ignore = "needs Spark"]
 fn a_failing_task_is_named_with_its_error() {
     engine::a_failing_task_is_named_with_its_error("spark");
 }

@@ -56,7 +56,10 @@ impl Reducer {
         let is_selected = selection.selects(entry);
         if entry.count > 0 && !is_occurrence {
             self.key_stats.enter(entry.count);
-            if selection.explains != Explains::Nothing && !is_selected {
+            if selection.notes_most_repeated && entry.count > 1 {
+                self.key_stats.most_repeated.enter(entry.key, entry.count);
+            }
+            if selection.explains != Explains::Nothing && !selection.defers && !is_selected {
                 self.key_stats.enter_unselected(selection.reason_against(entry), entry.count);
             }
         }
@@ -66,7 +69,7 @@ impl Reducer {
         }
         // A key that only a list holds has no record to drop.
         match selection.returned {
-            _ if selection.follows_keys() => true,
+            _ if selection.follows_keys() || selection.defers => true,
             Returned::Rest => is_occurrence | ((entry.count > 0) & !is_selected),
             Returned::Unselected => (entry.count > 0) & !is_selected,
             Returned::OnePerKey | Returned::Every => is_selected,

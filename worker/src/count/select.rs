@@ -33,6 +33,7 @@ impl Selector {
         emit: &mut impl FnMut(&Entry<'_>) -> Result<()>,
     ) -> Result<()> {
         let (count, flags) = match self.selection.returned {
+            _ if self.selection.defers => return emit(entry),
             _ if self.selection.follows_keys() => match self.follow(entry) {
                 Outcome::Nothing => return Ok(()),
                 Outcome::Dropped => return self.explain(entry.position, emit),
@@ -52,12 +53,10 @@ impl Selector {
     fn follow(&mut self, entry: &Entry<'_>) -> Outcome {
         let is_key = entry.flags & OCCURRENCE == 0;
         if is_key {
-            let lines_before = entry.record.first_chunk().copied().unwrap_or_default();
             (self.key, self.key_is_selected) = (entry.occurrences(), self.selection.selects(entry));
             self.verdict = Verdict {
                 reason: self.selection.reason_against(entry),
-                kept_position: entry.position,
-                kept_lines_before: u64::from_le_bytes(lines_before),
+                ..Verdict::duplicate_of(entry.position, entry.record)
             };
         }
         let key_is_selected = self.key_is_selected;

@@ -20,6 +20,9 @@ use dupmill_common::wire::message::unexpected;
 use crate::table::Table;
 use crate::workspace::Workspace;
 
+/// So many partitions stand for all when a store's size is asked.
+const SAMPLED_PARTITIONS: usize = 16;
+
 /// What a [`Store`] is for: counting or sorting. Only counting can make entries fewer.
 pub trait Policy: Send + Sync + 'static {
     /// The order of its runs.
@@ -298,6 +301,12 @@ impl InPages {
 }
 
 impl<P: Policy> PageHolder for Store<P> {
+    fn held_bytes(&self) -> usize {
+        let step = self.partitions.len().div_ceil(SAMPLED_PARTITIONS);
+        let sample = self.partitions.iter().step_by(step);
+        step * sample.map(|partition| lock(&partition.held).pages.bytes()).sum::<usize>()
+    }
+
     fn make_room(&self) -> Result<bool> {
         let first = self.next_to_spill.fetch_add(1, Relaxed);
         let cause = if self.policy.may_shrink(first) { Cause::ShrinkOrSpill } else { Cause::Spill };

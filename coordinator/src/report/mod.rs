@@ -1,5 +1,8 @@
 //! A finished job's figures.
 
+mod html;
+mod page;
+
 use std::collections::BTreeMap;
 
 use dupmill_common::entries::{KeyStats, Reason};
@@ -11,7 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::question::Question;
 
-/// What a job read, found and used. `--report` writes it as JSON.
+pub(crate) use page::{Gathered, Page};
+
+/// What a job read, found and used. `--report` writes it as JSON, or as a page of HTML.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -43,6 +48,9 @@ pub struct Report {
     pub seconds: f64,
     /// One for each worker of a fleet.
     pub workers: Vec<WorkerReport>,
+    /// What only the page shows, if there is to be one.
+    #[serde(skip)]
+    pub(crate) page: Option<Box<Page>>,
 }
 
 /// One worker's part in a job.
@@ -66,7 +74,7 @@ impl Report {
         dataset: &Dataset,
         summaries: &[SplitSummary],
         stats: &ScanStats,
-        key_stats: &KeyStats,
+        (key_stats, gathered): (KeyStats, Gathered),
         printed: u64,
     ) -> Self {
         let mut keys_by_count = key_stats.keys_by_count.to_vec();
@@ -84,16 +92,22 @@ impl Report {
             repeated: keys_by_count.iter().skip(1).sum(),
             printed,
             missing: stats.groups[0].missing,
-            dropped: dropped(question, stats, key_stats, printed),
+            dropped: dropped(question, stats, &key_stats, printed),
             keys_by_count,
+            page: question.has_page.then(|| {
+                Page::new(question, dataset, stats, key_stats.most_repeated, gathered).into()
+            }),
             ..Self::default()
         }
     }
 
-    /// Writes it as the whole of `file`.
-    pub(crate) fn write(&self, mut file: Output) -> Result<Finished> {
-        let json = serde_json::to_string_pretty(self).expect("it is plain data") + "\n";
-        file.put(Piece::Bytes(json.as_bytes()))?;
+    /// Writes it as the whole of `file`, in the form that `question` asks for.
+    pub(crate) fn write(&self, mut file: Output, question: &Question) -> Result<Finished> {
+        let text = match question.has_page {
+            true => html::render(self),
+            false => serde_json::to_string_pretty(self).expect("it is plain data") + "\n",
+        };
+        file.put(Piece::Bytes(text.as_bytes()))?;
         file.finish()
     }
 }
@@ -115,5 +129,8 @@ fn dropped(
     records[Reason::Count as usize] += if question.min_count > 1 { stats.set_aside } else { 0 };
     records[Reason::Duplicate as usize] =
         records.iter().fold(inputs.records - printed, |rest, some| rest.saturating_sub(*some));
-    Reason::ALL.into_iter().map(|reason| reason.name().into()).zip(records).collect()
+    let applies =
+        |(reason, _): &(Reason, u64)| *reason != Reason::Similar || question.similar.is_some();
+    let all = Reason::ALL.into_iter().zip(records).filter(applies);
+    all.map(|(reason, records)| (reason.name().into(), records)).collect()
 }

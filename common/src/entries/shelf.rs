@@ -1,0 +1,62 @@
+//! Short runs in the temp folder, each of which can be read again on its own.
+
+use super::entry::Entry;
+use super::run::{BLOCK_BYTES, Cursor, Extent, Run, RunWriter};
+use super::spill::Spill;
+use crate::error::Result;
+use crate::files::TempWriter;
+
+/// One thread's file of runs. A run is known by its *place*, where it starts, and places rise.
+pub struct Shelf<'a> {
+    spill: &'a Spill,
+    /// There is none before the first run.
+    writer: Option<RunWriter<TempWriter>>,
+    /// That of all runs together.
+    extent: Extent,
+    buffer: Vec<u8>,
+}
+
+impl<'a> Shelf<'a> {
+    /// An empty one.
+    pub fn new(spill: &'a Spill) -> Self {
+        Self { spill, writer: None, extent: Extent::default(), buffer: Vec::new() }
+    }
+
+    /// The place of the next run.
+    pub fn end(&self) -> u64 {
+        self.extent.bytes
+    }
+
+    /// Stores what `fill` writes, and returns its place.
+    pub fn put(
+        &mut self,
+        fill: impl FnOnce(&mut RunWriter<TempWriter>) -> Result<()>,
+    ) -> Result<u64> {
+        let writer = match &mut self.writer {
+            Some(writer) => writer,
+            none => none.insert(self.spill.new_writer()?),
+        };
+        let Extent { bytes, block_bytes } = self.spill.fill(writer, fill)?.extent;
+        self.extent.bytes += bytes;
+        self.extent.block_bytes = self.extent.block_bytes.max(block_bytes);
+        Ok(self.extent.bytes - bytes)
+    }
+
+    /// Gives `take` the entries from `place` on, until it returns false. Returns the place after the last block that it read from.
+    pub fn read(
+        &mut self,
+        place: u64,
+        mut take: impl FnMut(&Entry<'_>) -> Result<bool>,
+    ) -> Result<u64> {
+        let file = self.writer.as_mut().expect("it has a run at that place").stream().file.clone();
+        let rest = Run {
+            file,
+            offset: place,
+            extent: Extent { bytes: self.end() - place, ..self.extent },
+        };
+        self.buffer.resize((self.extent.block_bytes as usize).max(BLOCK_BYTES / 2), 0);
+        let mut cursor = Cursor::new(&rest, &mut self.buffer);
+        while take(&cursor.advance()?.ok_or_else(|| rest.damaged("a run is cut short"))?)? {}
+        Ok(place + cursor.opened_bytes())
+    }
+}

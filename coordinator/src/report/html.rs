@@ -1,0 +1,227 @@
+//! Writes the report as one page, which has no script and loads nothing.
+//!
+//! Whatever comes from the inputs or their names goes through [`text`].
+
+use std::fmt::{Result, Write};
+
+use dupmill_common::entries::count_class_name;
+use dupmill_common::size::Size;
+use dupmill_records::similarity::Similar;
+use indicatif::HumanCount;
+use similar::{ChangeTag, TextDiff};
+
+use super::Report;
+use super::page::Page;
+use crate::similar::Pair;
+
+const HEAD: &str = concat!(
+    r#"<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>dupmill report</title>
+<style>
+"#,
+    include_str!("page.css"),
+    "</style>\n"
+);
+
+/// The page for `report`.
+pub fn render(report: &Report) -> String {
+    let mut out = String::from(HEAD);
+    match &report.page {
+        Some(page) => body(report, page, &mut out).expect("a string takes any text"),
+        None => {
+            out += "<h1>dupmill</h1><p>The job is planned. It has no figures until its tasks have run.</p>\n"
+        }
+    }
+    out
+}
+
+fn body(report: &Report, page: &Page, out: &mut String) -> Result {
+    let job = format!("{:?}", page.kind).to_lowercase();
+    let option = page.similar.map(|similar| format!(" --similar {}", similar.threshold()));
+    writeln!(out, "<h1>dupmill {job}{}</h1>", option.unwrap_or_default())?;
+    figures(report, out)?;
+    writeln!(out, "<div class=columns>")?;
+    if let Some(similar) = page.similar {
+        let tenths = page.pairs.0.iter().enumerate().filter(|(tenth, _)| is_shown(similar, *tenth));
+        let bars = tenths.map(|(tenth, (keys, _))| Bar::count(tenth_name(similar, tenth), *keys));
+        let note = format!(
+            "Distinct keys, by their similarity to the one that took their place, in shingles of {}.",
+            similar.shingle
+        );
+        chart("How similar the matches are", &note, bars.collect(), out)?;
+    }
+    let classes = report.keys_by_count.iter().enumerate();
+    let bars = classes.map(|(class, keys)| Bar::count(count_class_name(class), *keys));
+    chart(
+        "How often keys repeat",
+        "Keys, by the number of records that have them exactly.",
+        bars.collect(),
+        out,
+    )?;
+    let bars = page.inputs.iter().map(|input| Bar {
+        name: input.name.clone(),
+        share: Some(input.lost as f64 / input.records.max(1) as f64),
+        count: input.lost,
+        remark: format!(" of {}", HumanCount(input.records)),
+    });
+    chart("What each input lost", "Its records that are not printed.", bars.collect(), out)?;
+    if let Some(keys) = &page.most_repeated {
+        let bars = keys.0.iter().map(|(count, key)| Bar::count(key.clone(), *count));
+        chart("The most repeated keys", "Each with its number of records.", bars.collect(), out)?;
+    }
+    writeln!(out, "</div>")?;
+    page.similar.map_or(Ok(()), |similar| samples(page, similar, out))
+}
+
+fn figures(report: &Report, out: &mut String) -> Result {
+    let count = |name: &str, number: u64| (name.to_owned(), HumanCount(number).to_string());
+    let size = |name: &str, bytes: u64| (name.to_owned(), Size(bytes).to_string());
+    let dropped = report.dropped.iter().filter(|(_, records)| **records > 0);
+    let dropped = dropped.map(|(reason, records)| {
+        count(&format!("dropped: {}", reason.replace('_', " ")), *records)
+    });
+    let all = [count("records", report.lines), count("printed", report.printed)]
+        .into_iter()
+        .chain(dropped)
+        .chain([
+            count("distinct keys", report.distinct),
+            count("repeated keys", report.repeated),
+            count("without a key", report.missing),
+            size("read", report.bytes),
+            size("spilled", report.spilled_bytes),
+            size("peak memory", report.peak_memory_bytes),
+            ("seconds".into(), format!("{:.2}", report.seconds)),
+        ]);
+    writeln!(out, "<dl>")?;
+    for (name, figure) in all {
+        writeln!(out, "<div><dt>{name}</dt><dd>{figure}</dd></div>")?;
+    }
+    writeln!(out, "</dl>")
+}
+
+/// A row of a chart.
+struct Bar {
+    name: String,
+    count: u64,
+    /// Its length. Without one, that is its share of the greatest count.
+    share: Option<f64>,
+    remark: String,
+}
+
+impl Bar {
+    fn count(name: String, count: u64) -> Self {
+        Self { name, count, share: None, remark: String::new() }
+    }
+}
+
+/// A chart without bars is left out.
+fn chart(title: &str, note: &str, bars: Vec<Bar>, out: &mut String) -> Result {
+    let Some(most) = bars.iter().map(|bar| bar.count.max(1)).max() else { return Ok(()) };
+    writeln!(out, "<section><h2>{title}</h2><p>{note}</p><div class=chart><table>")?;
+    for Bar { name, count, share, remark } in bars {
+        let percent = 100.0 * share.unwrap_or(count as f64 / most as f64);
+        let (name, bar) = (
+            text(&name),
+            if count > 0 {
+                format!("<div style='width:{percent:.1}%'></div>")
+            } else {
+                String::new()
+            },
+        );
+        writeln!(
+            out,
+            "<tr><th title=\"{name}\"><bdi>{name}</bdi><td><div class=track>{bar}</div><td>{}{remark}",
+            HumanCount(count)
+        )?;
+    }
+    writeln!(out, "</table></div></section>")
+}
+
+fn samples(page: &Page, similar: Similar, out: &mut String) -> Result {
+    writeln!(out, "<h2>Sample pairs</h2>")?;
+    if page.pairs.0.iter().all(|(keys, _)| *keys == 0) {
+        return writeln!(out, "<p>No two keys were found to be so similar.</p>");
+    }
+    writeln!(
+        out,
+        "<p>The least similar come first. If those are no duplicates to you, raise the threshold.</p>"
+    )?;
+    for (tenth, (keys, pairs)) in page.pairs.0.iter().enumerate().filter(|(_, (keys, _))| *keys > 0)
+    {
+        let name = tenth_name(similar, tenth);
+        writeln!(
+            out,
+            "<details open><summary>{name}: {} of {}</summary>",
+            pairs.len(),
+            HumanCount(*keys)
+        )?;
+        pairs.iter().try_for_each(|pair| sample(page, pair, out))?;
+        writeln!(out, "</details>")?;
+    }
+    Ok(())
+}
+
+/// Each side has the words marked that the other lacks.
+fn sample(page: &Page, Pair { similarity, sides, .. }: &Pair, out: &mut String) -> Result {
+    let diff = TextDiff::from_unicode_words(&sides[0].text, &sides[1].text);
+    writeln!(out, "<article><h3>Similarity {:.3}</h3>", f64::from(*similarity) / 1000.0)?;
+    for (side, own, role) in
+        [(&sides[0], ChangeTag::Delete, "Kept"), (&sides[1], ChangeTag::Insert, "Dropped")]
+    {
+        let caption = match side.position {
+            Some(position) => format!("{role}, from <bdi>{}</bdi>", text(page.name_at(position))),
+            None => "In an --exclude list".into(),
+        };
+        let cut = if side.is_cut { ". Only its start is shown" } else { "" };
+        write!(
+            out,
+            "<figure class={}><figcaption>{caption}{cut}</figcaption><pre>",
+            role.to_lowercase()
+        )?;
+        let words: Vec<_> = diff
+            .iter_all_changes()
+            .filter(|it| [own, ChangeTag::Equal].contains(&it.tag()))
+            .collect();
+        for run in words.chunk_by(|one, other| one.tag() == other.tag()) {
+            let words = text(&String::from_iter(run.iter().map(|word| word.value())));
+            if run[0].tag() == own {
+                write!(out, "<mark>{words}</mark>")
+            } else {
+                out.write_str(&words)
+            }?;
+        }
+        writeln!(out, "</pre></figure>")?;
+    }
+    writeln!(out, "</article>")
+}
+
+/// Under a threshold of 1, all matches are in the last tenth.
+fn is_shown(similar: Similar, tenth: usize) -> bool {
+    similar.threshold() < 1.0 || tenth == 9
+}
+
+fn tenth_name(similar: Similar, tenth: usize) -> String {
+    let bound =
+        |tenth: usize| similar.threshold() + (1.0 - similar.threshold()) * tenth as f64 / 10.0;
+    format!("{:.3} to {:.3}", bound(tenth), bound(tenth + 1))
+}
+
+/// `raw` as the text of an element, or of an attribute in double quotes. Control characters become their symbols.
+fn text(raw: &str) -> String {
+    let mut escaped = String::new();
+    for character in raw.chars() {
+        match character {
+            '&' => escaped += "&amp;",
+            '<' => escaped += "&lt;",
+            '>' => escaped += "&gt;",
+            '"' => escaped += "&quot;",
+            '\t' | '\n' | '\r' | ' '.. => escaped.push(character),
+            control => escaped.extend(char::from_u32(0x2400 + u32::from(control))),
+        }
+    }
+    escaped
+}

@@ -1,0 +1,88 @@
+//! What the HTML report shows beyond a job's figures.
+
+use dupmill_common::entries::MostRepeated;
+use dupmill_records::input::{Dataset, ScanStats};
+use dupmill_records::similarity::Similar;
+use serde::{Deserialize, Serialize};
+
+use crate::options::Kind;
+use crate::question::Question;
+use crate::similar::Pairs;
+
+/// What is gathered for the page after the scan. That of tasks adds up.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Gathered {
+    /// The selected records of each of [`Dataset::bars`].
+    pub printed_by_bar: Vec<u64>,
+    pub pairs: Pairs,
+}
+
+impl Gathered {
+    pub fn absorb(&mut self, other: Self) {
+        dupmill_records::input::add_bars(&mut self.printed_by_bar, &other.printed_by_bar);
+        self.pairs.absorb(other.pairs);
+    }
+}
+
+/// All of that, with names in place of positions. A finished job directory keeps it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Page {
+    pub(super) kind: Kind,
+    /// Empty under `--top`, which selects only while it prints.
+    pub(super) inputs: Vec<InputBar>,
+    /// There are none under `--digest`.
+    pub(super) most_repeated: Option<MostRepeated>,
+    pub(super) similar: Option<Similar>,
+    pub(super) pairs: Pairs,
+    /// The inputs that the positions in `pairs` lie in.
+    names: Vec<(u64, String)>,
+}
+
+/// One input, or several neighbours.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct InputBar {
+    pub name: String,
+    pub records: u64,
+    pub lost: u64,
+}
+
+impl Page {
+    pub fn new(
+        question: &Question,
+        dataset: &Dataset,
+        stats: &ScanStats,
+        most_repeated: MostRepeated,
+        Gathered { printed_by_bar, pairs }: Gathered,
+    ) -> Self {
+        let bar = |(number, inputs): (usize, std::ops::Range<usize>)| {
+            let [records, printed] = [&stats.records_by_bar, &printed_by_bar]
+                .map(|all| all.get(number).copied().unwrap_or(0));
+            let first = dataset.files.inputs[inputs.start].title();
+            let name = match inputs.len() - 1 {
+                0 => first,
+                others => format!("{first} and the next {others}"),
+            };
+            InputBar { name, records, lost: records.saturating_sub(printed) }
+        };
+        let sides = pairs.0.iter().flat_map(|(_, samples)| samples).flat_map(|pair| &pair.sides);
+        let name = |position| (position, dataset.input(dataset.split_at(position)).title());
+        Self {
+            kind: question.kind,
+            inputs: dataset
+                .bars()
+                .enumerate()
+                .filter(|_| question.top.is_none())
+                .map(bar)
+                .collect(),
+            most_repeated: (!question.digest).then_some(most_repeated),
+            similar: question.similar,
+            names: sides.filter_map(|side| side.position).map(name).collect(),
+            pairs,
+        }
+    }
+
+    /// The input of a sample's record.
+    pub(super) fn name_at(&self, position: u64) -> &str {
+        self.names.iter().find(|(known, _)| *known == position).map_or("", |(_, name)| name)
+    }
+}

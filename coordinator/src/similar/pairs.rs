@@ -1,0 +1,87 @@
+//! What the report shows of the matches: how many there are in each tenth of the range, and a few samples.
+
+use serde::{Deserialize, Serialize};
+
+use super::message::{fixed_hasher, position_of};
+
+/// How much of a key the report shows.
+pub const EXCERPT_BYTES: usize = 4000;
+const TENTHS: usize = 10;
+const SAMPLES_PER_TENTH: usize = 3;
+
+/// A kept or excluded key, and one that was dropped for it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pair {
+    /// The least are the samples, so that threads and tasks agree on them. Pairs that are shown whole come first.
+    lot: (bool, u64),
+    /// In thousandths, rounded down.
+    pub similarity: u32,
+    pub sides: [Side; 2],
+}
+
+/// One key of a [`Pair`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Side {
+    /// That of its record, unless it is in a list.
+    pub position: Option<u64>,
+    pub text: String,
+    pub is_cut: bool,
+}
+
+/// For each tenth of the range from the threshold to 1, the number of matches and their samples.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pairs(pub [(u64, Vec<Pair>); TENTHS]);
+
+impl Pairs {
+    /// Takes a match. Each of its `sides` is a rank and an excerpt.
+    pub(super) fn add(&mut self, similarity: f64, threshold: f64, sides: [(&[u8], &[u8]); 2]) {
+        // Rounding must not put 0.9 below the tenth that starts there. A threshold of 1 has only the last.
+        let tenth = TENTHS as f64 * (similarity - threshold) / (1.0 - threshold) + 1e-9;
+        let (count, samples) = &mut self.0[tenth.min(TENTHS as f64 - 1.0) as usize];
+        *count += 1;
+        let is_cut = |excerpt: &[u8]| excerpt.len() > EXCERPT_BYTES;
+        let lot =
+            (sides.iter().any(|(_, excerpt)| is_cut(excerpt)), fixed_hasher().hash(sides[1].0));
+        if samples.get(SAMPLES_PER_TENTH - 1).is_none_or(|last| lot < last.lot) {
+            let sides = sides.map(|(rank, excerpt)| {
+                let text = String::from_utf8_lossy(excerpt);
+                let end = if is_cut(excerpt) {
+                    text.floor_char_boundary(text.len() - 1)
+                } else {
+                    text.len()
+                };
+                Side {
+                    position: position_of(rank),
+                    text: text[..end].into(),
+                    is_cut: is_cut(excerpt),
+                }
+            });
+            admit(samples, [Pair { lot, similarity: (similarity * 1000.0 + 1e-9) as u32, sides }]);
+        }
+    }
+
+    /// Adds those of another thread or task.
+    pub fn absorb(&mut self, other: Self) {
+        for ((count, samples), (more, others)) in self.0.iter_mut().zip(other.0) {
+            *count += more;
+            admit(samples, others);
+        }
+    }
+
+    /// Parts with one sample each, which add up to it. No entry is then much longer than two excerpts.
+    pub(super) fn into_parts(self) -> impl Iterator<Item = Self> {
+        self.0.into_iter().enumerate().flat_map(|(tenth, (mut count, samples))| {
+            samples.into_iter().map(move |sample| {
+                let mut part = Self::default();
+                part.0[tenth] = (std::mem::take(&mut count), vec![sample]);
+                part
+            })
+        })
+    }
+}
+
+fn admit(samples: &mut Vec<Pair>, others: impl IntoIterator<Item = Pair>) {
+    samples.extend(others);
+    samples.sort_by_key(|pair| pair.lot);
+    samples.truncate(SAMPLES_PER_TENTH);
+}

@@ -1,0 +1,107 @@
+//! Shingles: the runs of a few words or characters that a key is compared by.
+
+use serde::{Deserialize, Serialize};
+
+use super::mix;
+use super::units::Units;
+use crate::key::KeySpec;
+
+/// A shingle's hash is a polynomial in this, with the hashes of its units for coefficients.
+const BASE: u64 = 0xa076_1d64_78bd_642d;
+
+/// `--shingle`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shingle {
+    length: usize,
+    by_character: bool,
+}
+
+impl Default for Shingle {
+    fn default() -> Self {
+        Self { length: 5, by_character: false }
+    }
+}
+
+impl std::fmt::Display for Shingle {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let unit = if self.by_character { "character" } else { "word" };
+        write!(formatter, "{} {unit}{}", self.length, if self.length == 1 { "" } else { "s" })
+    }
+}
+
+impl Shingle {
+    pub(super) const MAX_LENGTH: usize = 64;
+
+    pub(super) fn parse(typed: &str) -> Option<Self> {
+        let digits = typed.strip_suffix(['c', 'C']);
+        let length = digits.unwrap_or(typed).parse().ok()?;
+        (1..=Self::MAX_LENGTH)
+            .contains(&length)
+            .then_some(Self { length, by_character: digits.is_some() })
+    }
+
+    /// Gives `take` the hash of each shingle of a `key` that `spec` has made, repeats included, in batches.
+    pub fn hash_all(self, key: &[u8], spec: &KeySpec, mut take: impl FnMut(&[u64])) {
+        let factor_of_oldest = BASE.wrapping_pow(self.length as u32);
+        let (mut latest, mut seen, mut sum) = ([0u64; Self::MAX_LENGTH], 0usize, 0u64);
+        let mut units = Units::new(self.by_character, |batch: &mut [u64]| {
+            let incomplete = (self.length - 1).saturating_sub(seen).min(batch.len());
+            for unit in batch.iter_mut() {
+                let (newest, at) = (mix(*unit), seen % Self::MAX_LENGTH);
+                let oldest = latest[seen.wrapping_sub(self.length) % Self::MAX_LENGTH];
+                let change = newest.wrapping_sub(oldest.wrapping_mul(factor_of_oldest));
+                (latest[at], seen) = (newest, seen + 1);
+                sum = sum.wrapping_mul(BASE).wrapping_add(change);
+                *unit = mix(sum);
+            }
+            take(&batch[incomplete..]);
+        });
+        spec.write_plain(key, |piece| units.write(piece));
+        units.finish();
+        if (1..self.length).contains(&seen) {
+            take(&[mix(sum)]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::key::KeyOptions;
+
+    fn hashes(shingle: &str, text: impl AsRef<[u8]>) -> Vec<u64> {
+        let (spec, mut all) = (KeySpec::new(&KeyOptions::default(), b'\n').unwrap(), Vec::new());
+        Shingle::parse(shingle).unwrap().hash_all(text.as_ref(), &spec, |some| all.extend(some));
+        all
+    }
+
+    #[test]
+    fn texts_have_the_same_shingles_exactly_if_they_have_the_same_words() {
+        for (shingle, one, other, count, is_same) in [
+            ("2", "Grüße, ΣΟΦΟΣ_42!", " GRÜßE σοφος 42", 2, true),
+            ("1", "e\u{301}t\u{e9}", "e t\u{e9}", 1, false),
+            ("2", "abc中文def", "ABC 中 文 DEF", 3, true),
+            ("5", "one two", "One, two.", 1, true),
+            ("5", "one two", "two one", 1, false),
+            ("5", "?!", "", 0, true),
+            ("3c", " Ann--Lee ", "ann lee", 5, true),
+            ("3c", "ann lee", "annlee", 5, false),
+            ("3c", "中文字", "中文字。", 1, true),
+            ("3c", "A", "a", 1, true),
+        ] {
+            assert_eq!(hashes(shingle, one).len(), count, "{one}");
+            assert_eq!(hashes(shingle, one) == hashes(shingle, other), is_same, "{one}");
+        }
+        assert_ne!(hashes("1", b"caf\xe9"), hashes("1", b"caf\xe8"));
+    }
+
+    #[test]
+    fn a_shingle_has_one_hash_wherever_it_stands() {
+        let words: Vec<_> = (0..1000).map(|number| format!("w{number}é")).collect();
+        for length in [1, 5, 64] {
+            let each =
+                words.windows(length).flat_map(|run| hashes(&length.to_string(), run.join(" ")));
+            assert_eq!(hashes(&length.to_string(), words.join(", ")), Vec::from_iter(each));
+        }
+    }
+}

@@ -17,7 +17,7 @@ REAL_PACKAGES = (*(f"Django=={version}" for version in DJANGO_VERSIONS), "spdx==
 """Django's source files and the licence texts of the SPDX list are the real documents."""
 
 PEER_PACKAGES = {
-    "datatrove": ("datatrove", "orjson", "regex", "spacy", "tokenizers", "xxhash"),
+    "datatrove": ("datatrove", "orjson", "regex", "spacy", "tokenizers", "xxhash<4"),
     "rensa": ("rensa",),
 }
 

@@ -103,12 +103,13 @@ class Rig:
         return self.venv / "bin" / "python"
 
     def install(self, package: str) -> None:
-        if package in self.versions:
+        name = package.split("<")[0]
+        if name in self.versions:
             return
         log(f"installing {package}, unless it is there")
         self._pip("install", package)
-        program = f"import importlib.metadata as m; print(m.version({package!r}))"
-        self.versions[package] = output_of(self.python, "-c", program)
+        program = f"import importlib.metadata as m; print(m.version({name!r}))"
+        self.versions[name] = output_of(self.python, "-c", program)
 
     def workload(self, name: str, lines: int | None = None) -> Path:
         """An input, which is at the scale asked for if it is generated."""

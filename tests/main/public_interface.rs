@@ -125,6 +125,14 @@ fn a_job_keeps_filters_audits_and_mirrors() {
 }
 
 #[test]
+fn a_job_drops_near_duplicates() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "Ann Lee\nann leee\n").unwrap();
+    let report = Job::uniq().input(file.path()).similar(0.8).shingle("3c").write_to(Vec::new());
+    assert_eq!(report.unwrap().dropped["similar"], 1);
+}
+
+#[test]
 fn a_bloom_filter_has_its_methods_and_errors() -> Result<(), BloomError> {
     let folder = tempfile::tempdir().unwrap();
     let (path, spec) =

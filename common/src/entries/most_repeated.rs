@@ -13,11 +13,6 @@ const SHOWN_BYTES: usize = 160;
 pub struct MostRepeated(pub Vec<(u64, String)>);
 
 impl MostRepeated {
-    /// Whether it has no key.
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     /// Takes a `key` that repeats.
     #[inline(never)]
     pub fn enter(&mut self, key: &[u8], count: u64) {

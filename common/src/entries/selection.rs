@@ -120,7 +120,7 @@ pub struct KeyStats {
     #[serde(default)]
     pub unselected: [u64; Reason::ALL.len()],
     /// For the HTML report.
-    #[serde(default, skip_serializing_if = "MostRepeated::is_empty")]
+    #[serde(default)]
     pub most_repeated: MostRepeated,
 }
 

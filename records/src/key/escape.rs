@@ -32,6 +32,18 @@ pub(super) enum Piece<'a> {
     Surrogate(u16),
 }
 
+impl Piece<'_> {
+    /// Hands `write` its text. A surrogate stays an escape.
+    #[inline(always)]
+    pub fn write(self, write: impl FnOnce(&[u8])) {
+        match self {
+            Self::Bytes(bytes) => write(bytes),
+            Self::Char(character) => write(character.encode_utf8(&mut [0; 4]).as_bytes()),
+            Self::Surrogate(unit) => write(&unicode_escape(unit)),
+        }
+    }
+}
+
 impl<'a> Field<'a> {
     /// The field's bytes, escapes and all.
     pub fn written(self) -> &'a [u8] {
@@ -78,18 +90,9 @@ impl<'a> Field<'a> {
         })
     }
 
-    /// Hands `write` the decoded text, in pieces.
-    pub fn write_decoded(self, mut write: impl FnMut(&[u8])) {
-        self.pieces().for_each(|piece| match piece {
-            Piece::Bytes(bytes) => write(bytes),
-            Piece::Char(character) => write(character.encode_utf8(&mut [0; 4]).as_bytes()),
-            Piece::Surrogate(unit) => write(&unicode_escape(unit)),
-        });
-    }
-
-    /// Appends it to `out`.
+    /// Appends the decoded text to `out`.
     pub fn push_decoded(self, out: &mut Vec<u8>) {
-        self.write_decoded(|piece| out.extend_from_slice(piece));
+        self.pieces().for_each(|piece| piece.write(|bytes| out.extend_from_slice(bytes)));
     }
 
     fn next_escape(self, text: &[u8]) -> Option<usize> {
@@ -114,7 +117,8 @@ pub(super) fn backslash_escape_bytes(text: &[u8], separators: &[u8]) -> usize {
 }
 
 /// The escape that starts `text`, and its length. A backslash that starts none is itself.
-fn decode_printed(text: &[u8]) -> (Piece<'static>, usize) {
+#[inline]
+pub(super) fn decode_printed(text: &[u8]) -> (Piece<'static>, usize) {
     match text.get(1) {
         Some(b't') => (Piece::Char('\t'), 2),
         Some(b'n') => (Piece::Char('\n'), 2),
@@ -125,7 +129,8 @@ fn decode_printed(text: &[u8]) -> (Piece<'static>, usize) {
 }
 
 /// The JSON escape that starts `text`, and its length.
-fn decode_json(text: &[u8]) -> Option<(Piece<'static>, usize)> {
+#[inline]
+pub(super) fn decode_json(text: &[u8]) -> Option<(Piece<'static>, usize)> {
     let character = match *text.get(1)? {
         b'u' => {
             let first = utf16_unit(text)?;

@@ -28,6 +28,7 @@ mod spans;
 mod spec;
 #[cfg(test)]
 mod tests;
+mod unescape;
 mod writer;
 
 pub use csv::{CsvLayout, Quoting};

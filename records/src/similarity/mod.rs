@@ -2,9 +2,10 @@
 //!
 //! Job directories hold the hashes that are made here, so none of them may change.
 
+mod characters;
 mod shingles;
 mod signature;
-mod units;
+mod words;
 
 use dupmill_common::error::{Error, Result};
 use serde::{Deserialize, Serialize};

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::characters::Characters;
 use super::mix;
-use super::units::Units;
+use super::words::Words;
 use crate::key::KeySpec;
 
 /// A shingle's hash is a polynomial in this, with the hashes of its units for coefficients.
@@ -44,7 +45,7 @@ impl Shingle {
     pub fn hash_all(self, key: &[u8], spec: &KeySpec, mut take: impl FnMut(&[u64])) {
         let factor_of_oldest = BASE.wrapping_pow(self.length as u32);
         let (mut latest, mut seen, mut sum) = ([0u64; Self::MAX_LENGTH], 0usize, 0u64);
-        let mut units = Units::new(self.by_character, |batch: &mut [u64]| {
+        let take_units = |batch: &mut [u64]| {
             let incomplete = (self.length - 1).saturating_sub(seen).min(batch.len());
             for unit in batch.iter_mut() {
                 let (newest, at) = (mix(*unit), seen % Self::MAX_LENGTH);
@@ -55,9 +56,16 @@ impl Shingle {
                 *unit = mix(sum);
             }
             take(&batch[incomplete..]);
-        });
-        spec.write_plain(key, |piece| units.write(piece));
-        units.finish();
+        };
+        if self.by_character {
+            let mut characters = Characters::new(take_units);
+            spec.write_plain(key, |piece| characters.write(piece));
+            characters.finish();
+        } else {
+            let mut words = Words::new(take_units);
+            spec.write_plain(key, |piece| words.write(piece));
+            words.finish();
+        }
         if (1..self.length).contains(&seen) {
             take(&[mix(sum)]);
         }
@@ -83,6 +91,8 @@ mod tests {
             ("2", "abc中文def", "ABC 中 文 DEF", 3, true),
             ("5", "one two", "One, two.", 1, true),
             ("5", "one two", "two one", 1, false),
+            ("1", "[@a`{z/0:9", "A Z 0 9", 4, true),
+            ("1", "a_long_word", "alongword", 3, false),
             ("5", "?!", "", 0, true),
             ("3c", " Ann--Lee ", "ann lee", 5, true),
             ("3c", "ann lee", "annlee", 5, false),
@@ -97,7 +107,9 @@ mod tests {
 
     #[test]
     fn a_shingle_has_one_hash_wherever_it_stands() {
-        let words: Vec<_> = (0..1000).map(|number| format!("w{number}é")).collect();
+        let words: Vec<_> = (0..1000)
+            .map(|number| format!("{number}é{}", "x".repeat(number % 40 + number / 999 * 3000)))
+            .collect();
         for length in [1, 5, 64] {
             let each =
                 words.windows(length).flat_map(|run| hashes(&length.to_string(), run.join(" ")));

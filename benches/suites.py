@@ -211,10 +211,11 @@ def similar(bench: Bench) -> None:
 
 
 def similar_scaling(bench: Bench) -> None:
-    """ten times the edited documents, and the pages of one template, under 256M"""
+    """more edited documents, and more pages of one template, under 256M"""
     rig = bench.rig
-    for name, lines in (("edits", 500_000), ("pages", 20_000)):
-        paths = (rig.workload(name, lines * times) for times in (1, 10))
+    sizes = {"edits": (500_000, 5_000_000), "pages": (20_000, 200_000, 400_000)}
+    for name, line_counts in sizes.items():
+        paths = (rig.workload(name, lines) for lines in line_counts)
         capped = (renamed(p.stem, near.ours(rig, p, 0.8, cap_mib=256)) for p in paths)
         bench.race(name, *map(_reporting, capped))
 

@@ -132,7 +132,9 @@ impl Question {
             audit: options.write.audit.is_some(),
             mirror: options.write.mirror,
             similar,
-            has_page: ending.is_some_and(|ending| ending.eq_ignore_ascii_case("html")),
+            has_page: ending.is_some_and(|it| {
+                it.eq_ignore_ascii_case("html") || it.eq_ignore_ascii_case("htm")
+            }),
         })
     }
 

@@ -53,6 +53,11 @@ impl Run {
         check_block(head, &out[at..], || self.file.place())
     }
 
+    /// Says that it will soon be read.
+    pub fn announce(&self) {
+        self.file.announce(self.offset..self.offset + self.extent.bytes);
+    }
+
     /// Gives back its space.
     pub fn discard(&self) {
         self.file.discard(self.offset..self.offset + self.extent.bytes);

@@ -11,6 +11,9 @@ pub trait ReadAt: Send + Sync {
     /// Its name in messages.
     fn place(&self) -> String;
 
+    /// Says that a range will soon be read, so that a disk can fetch it meanwhile.
+    fn announce(&self, _range: Range<u64>) {}
+
     /// Gives back the space of a range that is not needed again.
     fn discard(&self, _range: Range<u64>) {}
 }

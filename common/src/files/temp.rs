@@ -111,6 +111,13 @@ impl ReadAt for TempFile {
     }
 
     #[cfg(target_os = "linux")]
+    fn announce(&self, range: std::ops::Range<u64>) {
+        use rustix::fs::{Advice, fadvise};
+        let length = std::num::NonZero::new(range.end - range.start);
+        let _ = self.folder.counted(|| fadvise(&self.file, range.start, length, Advice::WillNeed));
+    }
+
+    #[cfg(target_os = "linux")]
     fn discard(&self, range: std::ops::Range<u64>) {
         use rustix::fs::{FallocateFlags, fallocate};
         // Where holes cannot be made, the space comes back when the job ends.

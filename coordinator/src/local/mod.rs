@@ -24,8 +24,16 @@ pub fn run(request: &Request, files: InputSet, delivery: Delivery) -> Result<Rep
     let mut scan = job.plan()?;
     scan.takes_checksums = scan.steps.rereads(scan.question);
     let mut counter = Local(scan.new_store(Exit::Drain));
+    if scan.question.similar.is_some() {
+        counter.0.expect_bytes(document_bytes(&scan));
+    }
     let report = job.answer(scan, &mut counter)?;
     job.publish(report)
+}
+
+/// About how much a store of `--similar` may be given, since documents make up most of their records.
+fn document_bytes(scan: &Scan) -> u64 {
+    scan.dataset.stored_bytes(scan.splits.clone()).unwrap_or(0)
 }
 
 struct Local(Arc<CountingStore>);
@@ -49,6 +57,7 @@ impl Counter for Local {
         let mut mail = Mail::new(context, question, steps);
         mail.boxes =
             Step::ALL.map(|step| (step, mail.new_box(step, partitions, Exit::Drain))).into();
+        mail.boxes.values().for_each(|store| store.expect_bytes(document_bytes(scan)));
         let mut key_stats = select_from(&self.0, books, steps, context, || Signer::new(&mail))?;
         while let Some((step, inbox)) = mail.boxes.pop_first() {
             let (more_stats, more_pairs) = step.run(&inbox, &mail, &input)?;

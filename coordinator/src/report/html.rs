@@ -8,11 +8,14 @@ use dupmill_common::entries::count_class_name;
 use dupmill_common::size::Size;
 use dupmill_records::similarity::Similar;
 use indicatif::HumanCount;
-use similar::{ChangeTag, TextDiff};
+use similar::{Change, ChangeTag, TextDiff};
 
 use super::Report;
-use super::page::Page;
-use crate::similar::Pair;
+use super::page::{InputBar, Page};
+use crate::similar::{Pair, TENTHS};
+
+/// Of a long stretch without a mark, so many words, spaces and signs are shown at each end.
+const CONTEXT_WORDS: usize = 30;
 
 const HEAD: &str = concat!(
     r#"<!doctype html>
@@ -49,7 +52,7 @@ fn body(report: &Report, page: &Page, out: &mut String) -> Result {
         let tenths = page.pairs.0.iter().enumerate().filter(|(tenth, _)| is_shown(similar, *tenth));
         let bars = tenths.map(|(tenth, (keys, _))| Bar::count(tenth_name(similar, tenth), *keys));
         let note = format!(
-            "Distinct keys, by their similarity to the one that took their place, in shingles of {}.",
+            "Distinct keys, by their similarity to the one that stands for them, in shingles of {}.",
             similar.shingle
         );
         chart("How similar the matches are", &note, bars.collect(), out)?;
@@ -62,13 +65,18 @@ fn body(report: &Report, page: &Page, out: &mut String) -> Result {
         bars.collect(),
         out,
     )?;
-    let bars = page.inputs.iter().map(|input| Bar {
-        name: input.name.clone(),
-        share: Some(input.lost as f64 / input.records.max(1) as f64),
-        count: input.lost,
-        remark: format!(" of {}", HumanCount(input.records)),
+    let drops = page.kind.drops_records();
+    let bars = page.inputs.iter().map(|&InputBar { ref name, records, printed }| {
+        let count = if drops { records.saturating_sub(printed) } else { printed };
+        let share = Some(count as f64 / records.max(1) as f64);
+        Bar { name: name.clone(), count, share, remark: format!(" of {}", HumanCount(records)) }
     });
-    chart("What each input lost", "Its records that are not printed.", bars.collect(), out)?;
+    match drops {
+        true => chart("What each input lost", "Its records that are dropped.", bars.collect(), out),
+        false => {
+            chart("What each input gave", "Its records that are printed.", bars.collect(), out)
+        }
+    }?;
     if let Some(keys) = &page.most_repeated {
         let bars = keys.0.iter().map(|(count, key)| Bar::count(key.clone(), *count));
         chart("The most repeated keys", "Each with its number of records.", bars.collect(), out)?;
@@ -148,7 +156,7 @@ fn samples(page: &Page, similar: Similar, out: &mut String) -> Result {
     }
     writeln!(
         out,
-        "<p>The least similar come first. If those are no duplicates to you, raise the threshold.</p>"
+        "<p>The least similar come first. If those are no duplicates to you, raise the threshold. […] stands for text that both have.</p>"
     )?;
     for (tenth, (keys, pairs)) in page.pairs.0.iter().enumerate().filter(|(_, (keys, _))| *keys > 0)
     {
@@ -173,6 +181,9 @@ fn sample(page: &Page, Pair { similarity, sides, .. }: &Pair, out: &mut String) 
         [(&sides[0], ChangeTag::Delete, "Kept"), (&sides[1], ChangeTag::Insert, "Dropped")]
     {
         let caption = match side.position {
+            Some(position) if !page.kind.drops_records() => {
+                format!("From <bdi>{}</bdi>", text(page.name_at(position)))
+            }
             Some(position) => format!("{role}, from <bdi>{}</bdi>", text(page.name_at(position))),
             None => "In an --exclude list".into(),
         };
@@ -187,11 +198,15 @@ fn sample(page: &Page, Pair { similarity, sides, .. }: &Pair, out: &mut String) 
             .filter(|it| [own, ChangeTag::Equal].contains(&it.tag()))
             .collect();
         for run in words.chunk_by(|one, other| one.tag() == other.tag()) {
-            let words = text(&String::from_iter(run.iter().map(|word| word.value())));
-            if run[0].tag() == own {
-                write!(out, "<mark>{words}</mark>")
-            } else {
-                out.write_str(&words)
+            let join =
+                |words: &[Change<&str>]| text(&String::from_iter(words.iter().map(Change::value)));
+            match run.len().checked_sub(2 * CONTEXT_WORDS) {
+                _ if run[0].tag() == own => write!(out, "<mark>{}</mark>", join(run)),
+                Some(hidden @ CONTEXT_WORDS..) => {
+                    let (before, after) = (&run[..CONTEXT_WORDS], &run[CONTEXT_WORDS + hidden..]);
+                    write!(out, "{}<small> […] </small>{}", join(before), join(after))
+                }
+                _ => out.write_str(&join(run)),
             }?;
         }
         writeln!(out, "</pre></figure>")?;
@@ -201,12 +216,13 @@ fn sample(page: &Page, Pair { similarity, sides, .. }: &Pair, out: &mut String) 
 
 /// Under a threshold of 1, all matches are in the last tenth.
 fn is_shown(similar: Similar, tenth: usize) -> bool {
-    similar.threshold() < 1.0 || tenth == 9
+    similar.threshold() < 1.0 || tenth == TENTHS - 1
 }
 
 fn tenth_name(similar: Similar, tenth: usize) -> String {
-    let bound =
-        |tenth: usize| similar.threshold() + (1.0 - similar.threshold()) * tenth as f64 / 10.0;
+    let bound = |tenth: usize| {
+        similar.threshold() + (1.0 - similar.threshold()) * tenth as f64 / TENTHS as f64
+    };
     format!("{:.3} to {:.3}", bound(tenth), bound(tenth + 1))
 }
 

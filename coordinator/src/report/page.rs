@@ -43,7 +43,7 @@ pub struct Page {
 pub(super) struct InputBar {
     pub name: String,
     pub records: u64,
-    pub lost: u64,
+    pub printed: u64,
 }
 
 impl Page {
@@ -62,7 +62,7 @@ impl Page {
                 0 => first,
                 others => format!("{first} and the next {others}"),
             };
-            InputBar { name, records, lost: records.saturating_sub(printed) }
+            InputBar { name, records, printed }
         };
         let sides = pairs.0.iter().flat_map(|(_, samples)| samples).flat_map(|pair| &pair.sides);
         let name = |position| (position, dataset.input(dataset.split_at(position)).title());

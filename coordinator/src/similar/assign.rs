@@ -10,8 +10,8 @@ use super::{Mail, Step};
 
 pub(super) struct Assigner<'a> {
     sender: Sender<'a>,
-    /// Under `--all`, every record comes as a further one. In an audit, a head that is dropped becomes one.
-    explains: bool,
+    /// The audit needs a line for a dropped head too, so that goes on as a further record.
+    has_audit: bool,
     /// If the document is dropped: for which, and how similar they are.
     keeper: Vec<u8>,
     similarity: Option<f64>,
@@ -19,8 +19,8 @@ pub(super) struct Assigner<'a> {
 
 impl<'a> Assigner<'a> {
     pub fn new(mail: &'a Mail) -> Self {
-        let (sender, explains) = (mail.sender(Step::Assign.addressees()), mail.question.audit);
-        Self { sender, explains, keeper: Vec::new(), similarity: None }
+        let (sender, has_audit) = (mail.sender(Step::Assign.addressees()), mail.question.audit);
+        Self { sender, has_audit, keeper: Vec::new(), similarity: None }
     }
 }
 
@@ -37,7 +37,7 @@ impl Reader for Assigner<'_> {
                 sender.send(Step::Group, address, message)
             }
             Message::Head { record, count } => {
-                if self.explains {
+                if self.has_audit {
                     let record = Record { carried: &[], key: &[], ..record };
                     sender.send(
                         Step::Group,

@@ -8,7 +8,7 @@ use super::mail::{Reader, Sender, misdirected};
 use super::message::{Message, position_of};
 use super::{Mail, Step};
 
-/// No document of a list is dropped, however like the others, so a few of those all lead.
+/// A list may hold many documents that are alike, and any of them can exclude a record. So up to this many of them lead a bucket.
 const MAX_LEADERS: usize = 8;
 
 pub(super) struct Buckets<'a> {

@@ -14,7 +14,7 @@ pub(super) struct Comparer<'a> {
     pub sender: Sender<'a>,
     pub document: Document<'a>,
     pub is_dropped: bool,
-    /// That of the document on offer.
+    /// The start of the text of the keeper that is being compared.
     excerpt: Vec<u8>,
     pub pairs: Pairs,
 }

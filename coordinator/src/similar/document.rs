@@ -59,7 +59,7 @@ impl<'a> Document<'a> {
         if self.mail.question.has_page {
             let excerpt = &mut self.excerpt;
             // One byte too many shows that it is cut.
-            spec.write_plain(key, |text| {
+            spec.write_readable(key, |text| {
                 excerpt.extend(text.iter().take(EXCERPT_BYTES + 1 - excerpt.len()))
             });
         }

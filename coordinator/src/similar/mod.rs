@@ -3,6 +3,12 @@
 //! Counting leaves one *document* for each distinct key. From there on, each step sends [messages](message)
 //! to documents or buckets, and a later step reads all that was sent to one of them together. Messages
 //! are entries, so they spill and pass between tasks as any others do, and no step remembers more than one addressee.
+//!
+//! | Word | Means |
+//! |---|---|
+//! | leader, follower | the best document of a bucket, or one of a list; any other member |
+//! | keeper | a document that is kept, or is in a list, and for which others may be dropped |
+//! | head, further record | the record that stands for a document; any other of the document or its group |
 
 mod assign;
 mod bucket;
@@ -26,7 +32,7 @@ use serde::{Deserialize, Serialize};
 use crate::print::CollectorInput;
 
 pub use mail::Mail;
-pub use pairs::{Pair, Pairs};
+pub use pairs::{Pair, Pairs, TENTHS};
 pub use sign::Signer;
 
 /// The steps after counting, in order. Job directories store them, so their names must not change.
@@ -59,7 +65,7 @@ impl Step {
     /// The steps that counting sends messages to.
     pub const AFTER_COUNTING: &[Self] = &[Self::Bucket, Self::Offer, Self::Assign];
 
-    /// Those that this one does.
+    /// The steps that this one sends messages to.
     pub fn addressees(self) -> &'static [Self] {
         match self {
             Self::Bucket => &[Self::Offer],

@@ -6,13 +6,14 @@ use super::message::{fixed_hasher, position_of};
 
 /// How much of a key the report shows.
 pub const EXCERPT_BYTES: usize = 4000;
-const TENTHS: usize = 10;
+/// The range from the threshold to 1 is cut into so many parts.
+pub const TENTHS: usize = 10;
 const SAMPLES_PER_TENTH: usize = 3;
 
 /// A kept or excluded key, and one that was dropped for it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pair {
-    /// The least are the samples, so that threads and tasks agree on them. Pairs that are shown whole come first.
+    /// Whether a text is cut, and a hash. The pairs with the least lots become the samples, so that all threads and tasks choose alike.
     lot: (bool, u64),
     /// In thousandths, rounded down.
     pub similarity: u32,

@@ -10,7 +10,7 @@ use super::message::{Message, Record, fixed_hasher, rank_listed, rank_record};
 use super::{Mail, Step};
 use crate::print::TakesSelected;
 
-/// One thread's way from counting to the mailboxes.
+/// Works out the MinHash signature of each key that one thread has counted, and sends the first messages.
 pub struct Signer<'a> {
     mail: &'a Mail<'a>,
     sender: Sender<'a>,

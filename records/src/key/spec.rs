@@ -187,7 +187,22 @@ impl KeySpec {
     }
 
     /// Hands `write` a key's fields as plain text, joined by TABs, which is the same in every format. No piece cuts a character.
-    pub fn write_plain(&self, key: &[u8], mut write: impl FnMut(&[u8])) {
+    pub fn write_plain(&self, key: &[u8], write: impl FnMut(&[u8])) {
+        self.write_fields(key, Field::Plain, write);
+    }
+
+    /// The same, but the strings within JSON's arrays and objects are decoded too, so that their words show.
+    pub fn write_readable(&self, key: &[u8], write: impl FnMut(&[u8])) {
+        self.write_fields(key, Field::JsonString, write);
+    }
+
+    /// `other_json` says how to read a JSON value that is no string.
+    fn write_fields<'k>(
+        &self,
+        key: &'k [u8],
+        other_json: fn(&'k [u8]) -> Field<'k>,
+        mut write: impl FnMut(&[u8]),
+    ) {
         match self.escape() {
             Escape::None => write(key),
             Escape::Tab { terminator } => key.split(|&byte| byte == terminator).for_each(write),
@@ -197,7 +212,7 @@ impl KeySpec {
                 for end in memchr::memchr_iter(b'\t', key).chain([key.len()]) {
                     let value = &key[std::mem::replace(&mut start, end + 1)..end];
                     inside_string(value)
-                        .map_or(Field::Plain(value), Field::JsonString)
+                        .map_or(other_json(value), Field::JsonString)
                         .write_decoded(&mut write);
                     write(key.get(end..=end).unwrap_or_default());
                 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::characters::Characters;
+use super::characters::{Characters, Class};
 use super::mix;
 use super::words::Words;
 use crate::key::KeySpec;
@@ -43,6 +43,9 @@ impl Shingle {
 
     /// Gives `take` the hash of each shingle of a `key` that `spec` has made, repeats included, in batches.
     pub fn hash_all(self, key: &[u8], spec: &KeySpec, mut take: impl FnMut(&[u64])) {
+        if has_only_emoji_marks(key, spec) {
+            return;
+        }
         let factor_of_oldest = BASE.wrapping_pow(self.length as u32);
         let (mut latest, mut seen, mut sum) = ([0u64; Self::MAX_LENGTH], 0usize, 0u64);
         let take_units = |batch: &mut [u64]| {
@@ -59,17 +62,32 @@ impl Shingle {
         };
         if self.by_character {
             let mut characters = Characters::new(take_units);
-            spec.write_plain(key, |piece| characters.write(piece));
+            spec.write_readable(key, |piece| characters.write(piece));
             characters.finish();
         } else {
             let mut words = Words::new(take_units);
-            spec.write_plain(key, |piece| words.write(piece));
+            spec.write_readable(key, |piece| words.write(piece));
             words.finish();
         }
         if (1..self.length).contains(&seen) {
             take(&[mix(sum)]);
         }
     }
+}
+
+/// Many emoji end in one invisible mark. If that were all the words of a key, a heart would be like a frown.
+fn has_only_emoji_marks(key: &[u8], spec: &KeySpec) -> bool {
+    const MARK: char = '\u{fe0f}';
+    let mut only_marks =
+        memchr::memmem::find(key, MARK.encode_utf8(&mut [0; 4]).as_bytes()).is_some();
+    if only_marks {
+        spec.write_readable(key, |mut piece| {
+            while only_marks && let Some(class) = Class::take_first(&mut piece) {
+                only_marks = matches!(class, Class::Gap | Class::Letter(MARK));
+            }
+        });
+    }
+    only_marks
 }
 
 #[cfg(test)]
@@ -94,6 +112,8 @@ mod tests {
             ("1", "[@a`{z/0:9", "A Z 0 9", 4, true),
             ("1", "a_long_word", "alongword", 3, false),
             ("5", "?!", "", 0, true),
+            ("5", "\u{2764}\u{fe0f}", "", 0, true),
+            ("1", "\u{2764}\u{fe0f} it", "it", 2, false),
             ("3c", " Ann--Lee ", "ann lee", 5, true),
             ("3c", "ann lee", "annlee", 5, false),
             ("3c", "中文字", "中文字。", 1, true),

@@ -63,7 +63,7 @@ struct KeepFlags {
     keep: Option<String>,
 
     /// Also take keys for repeats if their similarity is at least T, from 0.5 to 1
-    #[arg(long, value_name = "T", allow_negative_numbers = true, help_heading = "Keys")]
+    #[arg(long, value_name = "T", allow_negative_numbers = true, help_heading = "Keys", value_parser = threshold)]
     similar: Option<f64>,
 
     /// Measure that by runs of N words, or with Nc of N characters [default: 5]
@@ -211,6 +211,10 @@ struct JobFlags {
     /// Drop the job that DIR holds, and start afresh
     #[arg(long, help_heading = "Staged jobs")]
     restart: bool,
+}
+
+fn threshold(text: &str) -> Result<f64, &'static str> {
+    text.parse().map_err(|_| "give a number from 0.5 to 1, such as 0.8")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

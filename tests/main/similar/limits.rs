@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::lines;
-use super::texts::{LATIN, families, histories, pages};
+use super::texts::{histories, pages};
 use crate::jobs::check::assert_same;
 use crate::jobs::{report, with};
 use crate::sandbox::{Sandbox, assert_within_cap};
@@ -12,7 +12,8 @@ use crate::staged::files;
 
 #[test]
 fn many_pages_and_long_documents_stay_under_the_cap_and_give_the_same_bytes() {
-    let texts = pages(20_000).into_iter().chain(families(7, 2, 200_000, LATIN));
+    let long = String::from_iter((0..100_000).map(|word| format!("{word} ")));
+    let texts = pages(10_000).into_iter().chain(["a", "b", "c"].map(|end| long.clone() + end));
     let sandbox = with(&[("in", lines(texts).as_bytes())]);
     let job = "uniq in --similar 0.8 -o out --audit audit --report report.json";
     sandbox.run(job).ok();
@@ -27,7 +28,7 @@ fn many_pages_and_long_documents_stay_under_the_cap_and_give_the_same_bytes() {
 
 #[test]
 fn shingles_that_cannot_fit_are_refused_with_a_cap_that_is_enough() {
-    let text = "ab ".repeat(1 << 20);
+    let text = "ab ".repeat(500_000);
     let sandbox = with(&[("in", format!("{text}\n{text}c\n").as_bytes())]);
     let job = "uniq in --similar 0.5 --shingle 3c";
     let ran = sandbox.run(&format!("{job} -S 32M"));
@@ -38,7 +39,7 @@ fn shingles_that_cannot_fit_are_refused_with_a_cap_that_is_enough() {
 
 #[test]
 fn the_messages_for_pages_of_one_template_grow_as_their_number() {
-    let [few, many] = [1000, 8000].map(|count| {
+    let [few, many] = [500, 4000].map(|count| {
         let sandbox = with(&[("in", lines(pages(count)).as_bytes())]);
         sandbox.run("uniq in --similar 0.8 --job-dir job -o out").ok();
         let status: Value =

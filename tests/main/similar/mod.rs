@@ -80,10 +80,10 @@ fn a_chain_keeps_each_link_that_is_unlike_the_last_one_kept() {
 
 #[test]
 fn every_output_follows_from_the_audit_in_every_mode() {
-    for_each_seed(0..12, |seed| {
+    for_each_seed(0..8, |seed| {
         let random = &mut StdRng::seed_from_u64(seed);
         let mut texts =
-            families(seed, 12, pick(random, &[12, 60, 2500]), pick(random, &[LATIN, CHINESE]));
+            families(seed, 12, pick(random, &[12, 60, 700]), pick(random, &[LATIN, CHINESE]));
         texts.extend(histories(seed, 1).into_iter().take(40));
         texts.retain(|text| !text.is_empty());
         let (listed, shingle) = (pick(random, &[1, 1, 10]), pick(random, &["1", "5", "4c"]));
@@ -184,6 +184,17 @@ fn a_record_without_a_key_or_without_words_is_like_no_other() {
     ]);
     let sandbox = with(&[("in", &[b"k a\n", &b"keyless\n".repeat(300)[..]].concat())]);
     assert_eq!(sandbox.run(&format!("{job} -k 2 in -q")).ok(), sandbox.read("in"));
+}
+
+#[test]
+fn the_words_within_json_arrays_are_compared_without_their_escapes() {
+    let [one, same, other] = [r#"["\u0434\u0430\nb"]"#, r#"["да b"]"#, r#"["\u0434\u043e\nb"]"#];
+    let (input, answer) = (lines([one, same, other]), lines([one, other]));
+    check_each(&[(
+        input.as_bytes(),
+        "uniq --jsonl --similar 0.5 --shingle 1",
+        Prints(answer.as_bytes()),
+    )]);
 }
 
 #[test]

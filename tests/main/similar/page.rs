@@ -39,16 +39,16 @@ fn chart(page: &str, title: &str) -> Vec<String> {
 #[test]
 fn any_job_charts_its_keys_and_inputs_in_every_mode() {
     let sandbox = with(&[("in/a", b"x\ny\nx\n"), ("in/b", b""), ("in/c", b"x\nz\ny\nw\n")]);
-    for (job, lost) in [
+    for (job, inputs) in [
         ("uniq", &["in/a: 1 of 3", "in/b: 0 of 0", "in/c: 2 of 4"][..]),
-        ("count", &["in/a: 1 of 3", "in/b: 0 of 0", "in/c: 2 of 4"]),
-        ("dups --all", &["in/a: 0 of 3", "in/b: 0 of 0", "in/c: 2 of 4"]),
+        ("count", &["in/a: 2 of 3", "in/b: 0 of 0", "in/c: 2 of 4"]),
+        ("dups --all", &["in/a: 3 of 3", "in/b: 0 of 0", "in/c: 2 of 4"]),
         ("filter --max-count 2", &["in/a: 2 of 3", "in/b: 0 of 0", "in/c: 1 of 4"]),
         ("count --top 1", &[]),
     ] {
         for mode in MODES {
             let page = page(&sandbox, &format!("{job} in {mode}"));
-            assert_eq!(chart(&page, "What each input lost"), lost, "{job} {mode}");
+            assert_eq!(chart(&page, "What each input"), inputs, "{job} {mode}");
             assert_eq!(chart(&page, "How often keys repeat"), ["1: 2", "2: 1", "3-4: 1"]);
             assert_eq!(chart(&page, "The most repeated keys"), ["x: 3", "y: 2"]);
             assert_eq!(sandbox.read("out"), sandbox.run(&format!("{job} in")).ok());

@@ -2,6 +2,7 @@
 //!
 //! `tests/fixtures/job-vN` is a job in format N, after all map tasks and one reduce task.
 //! `job-v2-digest` has only two map tasks done, so the others must give their keys the same digests.
+//! `job-v2-similar` has one `reduce` task done, so the other must give its documents the same buckets.
 //! Those in `job-v1-reading` were planned under the first reading rules, and are finished or have one map task done.
 //! None must ever be made again: a change that fails here needs a new format version.
 
@@ -54,6 +55,15 @@ fn a_job_that_compares_digests_and_drops_single_keys_is_resumed_too() {
     let started = started_by(&sandbox, &format!("{question} --digest {STAGED} -o out"));
     assert_eq!(started[0], "map task 2");
     assert_finished(&sandbox, question);
+}
+
+#[test]
+fn a_job_that_finds_near_duplicates_is_resumed_too() {
+    let (sandbox, question) = (fixture("job-v2-similar", 2), "uniq -c --similar 0.8 --keep last");
+    assert_eq!(started_by(&sandbox, &format!("{question} {STAGED} -o out"))[0], "reduce task 1");
+    assert_finished(&sandbox, question);
+    // Each text is there in two spellings, which were counted by either task.
+    assert_eq!(String::from_utf8(sandbox.read("out")).unwrap().matches("2\t").count(), 12);
 }
 
 #[test]

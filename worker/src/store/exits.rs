@@ -37,6 +37,7 @@ impl<P: Policy> Store<P> {
         mut wants: impl FnMut(u64, &Entry<'_>) -> bool,
         mut emit: impl FnMut(u64, &Entry<'_>) -> Result<F>,
     ) -> Result<()> {
+        self.announce(partition + 2 * self.workspace.layout().threads);
         let (mut spilled, held) = self.take_all(partition);
         if !self.fits(&held, spilled.unsorted.bytes, spilled.unsorted.entries) {
             self.workspace.with_table(|table| {
@@ -115,6 +116,13 @@ impl<P: Policy> Store<P> {
             self.workspace.merge(self.order(), vec![run], waiter, copy)?;
         }
         Ok(())
+    }
+
+    /// Has the disk fetch what a later `partition` has spilled, while the threads work on those before it.
+    fn announce(&self, partition: usize) {
+        if let Some(Ok(spilled)) = self.partitions.get(partition).map(|it| it.spilled.try_lock()) {
+            spilled.unsorted.blocks.iter().chain(&spilled.runs).for_each(Run::announce);
+        }
     }
 
     fn take_all(&self, partition: usize) -> (Spilled, InPages) {

@@ -144,6 +144,13 @@ impl<P: Policy> Store<P> {
         self.partitions.len()
     }
 
+    /// Tells it that it will be given about so many `bytes`. If its partitions will outgrow a table,
+    /// they are spilled in order from the start, and not first as they are, and then again.
+    pub fn expect_bytes(&self, bytes: u64) {
+        let fitting_bytes = self.partitions.len() as u64 * self.workspace.table_bytes() as u64;
+        self.outgrown.fetch_or(self.exit == Exit::Drain && bytes > fitting_bytes, Relaxed);
+    }
+
     /// Adds a batch. It never waits for memory: it spills.
     pub fn append(&self, batch: Batch<'_>) -> Result<()> {
         let (partition, bytes) = (&self.partitions[batch.partition], batch.bytes());

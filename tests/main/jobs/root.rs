@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::check::assert_same;
 use super::{numbers, report, with};
+use crate::sandbox::assert_within_cap;
 
 /// A memory cgroup beneath that of this process, which is removed afterwards.
 struct Cgroup(PathBuf);
@@ -43,10 +44,7 @@ fn a_job_in_a_small_cgroup_spills_and_finishes_without_being_told_its_memory() {
     assert_same(&ran.ok(), text.as_bytes());
     let report = report(&sandbox);
     assert_ne!(report["spilled_bytes"], 0);
-    assert!(
-        (1 << 20..=48 << 20).contains(&report["peak_memory_bytes"].as_u64().unwrap()),
-        "{report}"
-    );
+    assert_within_cap(report["peak_memory_bytes"].as_u64().unwrap(), 48 << 20);
 }
 
 #[test]

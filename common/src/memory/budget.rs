@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::marker::PhantomData;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, ThreadId};
 
@@ -35,6 +36,7 @@ pub struct Budget {
     resources: Resources,
     demand: Box<DemandAt>,
     holders: Mutex<Vec<Weak<dyn PageHolder>>>,
+    prefers_largest: AtomicBool,
     claims: Mutex<Claims>,
     released: Condvar,
 }
@@ -61,8 +63,17 @@ impl Budget {
         };
         let (pool, resources, demand) =
             (Pool::new(layout.pool_bytes), resources.clone(), Box::new(demand));
-        let (holders, claims, released) = Default::default();
-        Ok(Arc::new(Self { layout, pool, resources, demand, holders, claims, released }))
+        let (holders, prefers_largest, claims, released) = Default::default();
+        Ok(Arc::new(Self {
+            layout,
+            pool,
+            resources,
+            demand,
+            holders,
+            prefers_largest,
+            claims,
+            released,
+        }))
     }
 
     /// An empty buffer that grows by pages of the pool.
@@ -80,10 +91,18 @@ impl Budget {
         lock(&self.holders).push(holder);
     }
 
-    /// Has the largest holder that can free some pages, so that what is spilled is not in crumbs. Returns false if none can just now.
+    /// Has the largest holder asked first from now on, and not the oldest. Where several fill at once,
+    /// the oldest would spill in crumbs.
+    pub fn prefer_largest_holder(&self) {
+        self.prefers_largest.store(true, Relaxed);
+    }
+
+    /// Has the first holder that can free some pages. Returns false if none can just now.
     pub fn make_room(&self) -> Result<bool> {
         let mut holders: Vec<_> = lock(&self.holders).iter().filter_map(Weak::upgrade).collect();
-        holders.sort_by_cached_key(|holder| Reverse(holder.held_bytes()));
+        if self.prefers_largest.load(Relaxed) {
+            holders.sort_by_cached_key(|holder| Reverse(holder.held_bytes()));
+        }
         for holder in holders {
             if holder.make_room()? {
                 return Ok(true);

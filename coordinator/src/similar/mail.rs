@@ -50,6 +50,7 @@ impl<'a> Mail<'a> {
     /// Has no mailboxes yet. `question` must be about similar records.
     pub fn new(context: &'a Context, question: &'a Question, steps: Steps) -> Self {
         let similar = question.similar.expect("the question has --similar");
+        context.workspace.budget.prefer_largest_holder();
         Self {
             context,
             question,

@@ -34,13 +34,7 @@ impl<'a, 'c> Groups<'a, 'c> {
     fn keep(&mut self, head: Record, turn: &Turn) -> Result<()> {
         self.verdict = Verdict::duplicate_of(head.position, head.carried);
         if !self.question.all {
-            return select(
-                self.question,
-                &mut self.input,
-                &mut self.key_stats,
-                (head, self.size),
-                turn,
-            );
+            return self.select(head, turn);
         }
         if !head.key.is_empty() {
             // The position keeps two groups apart, even if their keys start alike.
@@ -60,21 +54,17 @@ impl<'a, 'c> Groups<'a, 'c> {
         self.key_stats.explained += 1;
         verdict.as_entry(position, |entry| self.input.push(entry, turn))
     }
-}
 
-/// Has `record` printed, if its group's `size` is enough.
-fn select(
-    question: &Question,
-    input: &mut CollectorInput,
-    key_stats: &mut KeyStats,
-    (Record { position, carried, key }, size): (Record, u64),
-    turn: &Turn,
-) -> Result<()> {
-    if size < question.min_count {
-        return Ok(());
+    /// Has `record` printed, if its group is large enough.
+    fn select(&mut self, Record { position, carried, key }: Record, turn: &Turn) -> Result<()> {
+        if self.size < self.question.min_count {
+            return Ok(());
+        }
+        let key = if self.question.all { &self.sort_key } else { key };
+        self.key_stats.selected += 1;
+        self.input
+            .push(&Entry { count: self.size, record: carried, ..Entry::new(key, position) }, turn)
     }
-    key_stats.selected += 1;
-    input.push(&Entry { count: size, record: carried, ..Entry::new(key, position) }, turn)
 }
 
 impl Reader for Groups<'_, '_> {
@@ -97,10 +87,7 @@ impl Reader for Groups<'_, '_> {
                 self.keep(record, turn)
             }
             Message::Further { .. } if all && is_excluded => Ok(()),
-            Message::Further { record, .. } if all => {
-                let member = (Record { key: &self.sort_key, ..record }, self.size);
-                select(self.question, &mut self.input, &mut self.key_stats, member, turn)
-            }
+            Message::Further { record, .. } if all => self.select(record, turn),
             Message::Further { record, similarity } => {
                 self.explain(record.position, similarity, turn)
             }

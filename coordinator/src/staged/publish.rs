@@ -99,21 +99,12 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
     });
 
     let mut side = Vec::new();
-    if let Some(file) = &definition.removed {
-        side.push(gather(
-            task,
-            file,
-            writes.iter().flat_map(|write| &write.result.removed),
-            context,
-        )?);
-    }
-    if let Some(file) = &definition.audit {
-        side.push(gather(
-            task,
-            file,
-            writes.iter().flat_map(|write| &write.result.audit),
-            context,
-        )?);
+    let removed = Vec::from_iter(writes.iter().flat_map(|write| &write.result.removed));
+    let audit = Vec::from_iter(writes.iter().flat_map(|write| &write.result.audit));
+    for (file, parts) in [(&definition.removed, removed), (&definition.audit, audit)] {
+        if let Some(file) = file {
+            side.push(gather(task, file, parts.into_iter(), context)?);
+        }
     }
     let main =
         gather(task, &definition.output, writes.iter().map(|write| &write.result.kept), context)?;

@@ -74,10 +74,16 @@ pub fn run(task: &mut Task) -> Result<Reduced> {
         None => select(task, context, partitions, |collector| {
             select_from(&store, books, steps, context, || collector.input(None))
         }),
-        Some(_) => send(task, context, partitions, Step::AFTER_COUNTING, |mail| {
-            let key_stats = select_from(&store, books, steps, context, || Signer::new(mail))?;
-            Ok(Reduced { key_stats, ..Reduced::default() })
-        }),
+        Some(_) => send(
+            task,
+            Mail::new(context, question, steps),
+            partitions,
+            Step::AFTER_COUNTING,
+            |mail| {
+                let key_stats = select_from(&store, books, steps, context, || Signer::new(mail))?;
+                Ok(Reduced { key_stats, ..Reduced::default() })
+            },
+        ),
     };
     Ok(Reduced { books: slices.books, ..reduced? })
 }
@@ -107,7 +113,7 @@ pub fn run_step(task: &mut Task, step: Step) -> Result<Reduced> {
         let run = |collector: &Collector| Ok(step.run(&inbox, &mail, || collector.input(None))?.0);
         return select(task, context, partitions, run);
     }
-    send(task, context, partitions, step.addressees(), |mail| {
+    send(task, mail, partitions, step.addressees(), |mail| {
         let (_, pairs) = step.run(&inbox, mail, || unreachable!("only the last step selects"))?;
         let has_pairs = question.has_page && step == Step::Decide;
         let gathered = has_pairs.then(|| Gathered { pairs, ..Gathered::default() });
@@ -118,13 +124,12 @@ pub fn run_step(task: &mut Task, step: Step) -> Result<Reduced> {
 /// Has `work` fill mailboxes of about so many `partitions`, and writes one for each of the `addressees`.
 fn send(
     task: &mut Task,
-    context: &Context,
+    mut mail: Mail,
     partitions: usize,
     addressees: &[Step],
     work: impl FnOnce(&Mail) -> Result<Reduced>,
 ) -> Result<Reduced> {
     let schedule = task.setting.schedule;
-    let mut mail = Mail::new(context, &schedule.definition.question, schedule.steps());
     let readers = |step| schedule.tasks(Stage::Similar(step));
     for &step in addressees {
         let partitions = readers(step) * (partitions / readers(step)).max(1);
@@ -132,7 +137,7 @@ fn send(
     }
     let mut reduced = work(&mail)?;
     for (&step, store) in &mail.boxes {
-        let file = ShuffleFile::write(store, None, readers(step), task, step.name(), context)?;
+        let file = ShuffleFile::write(store, None, readers(step), task, step.name(), mail.context)?;
         reduced.messages.insert(step, file);
     }
     Ok(reduced)

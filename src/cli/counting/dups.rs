@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clap::Args;
 use dupmill_coordinator::options::{Kind, Options};
 
-use super::{ColumnFlags, JobFlags, KeepFlags, OrderFlags};
+use super::{ColumnFlags, JobFlags, KeepFlags, OrderFlags, one_for_each_key};
 use crate::cli::Outcome;
 use crate::cli::terminal::Terminal;
 
@@ -41,21 +41,7 @@ pub struct Dups {
 
 impl Dups {
     pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
-        let ColumnFlags { count: with_count, locate } = self.columns;
-        let (OrderFlags { top, order }, KeepFlags { keep, similar, shingle }, all) =
-            (self.order, self.keep, self.all);
-        let own = Options {
-            kind: Kind::Dups,
-            with_count,
-            locate,
-            top,
-            order,
-            keep,
-            similar,
-            shingle,
-            all,
-            ..Options::default()
-        };
-        self.job.run(own, self.check, terminal)
+        let shared = one_for_each_key(Kind::Dups, self.columns, self.order, self.keep);
+        self.job.run(Options { all: self.all, ..shared }, self.check, terminal)
     }
 }

@@ -17,7 +17,7 @@ use dupmill::Order;
 use dupmill_common::entries::HashKind;
 use dupmill_common::error::Error;
 use dupmill_common::size::Size;
-use dupmill_coordinator::options::{Engine, Options, Prefilter};
+use dupmill_coordinator::options::{Engine, Kind, Options, Prefilter};
 use dupmill_coordinator::run_printing;
 use dupmill_records::observer::Observer;
 use dupmill_records::options::{Compression, WriteOptions};
@@ -69,6 +69,16 @@ struct KeepFlags {
     /// Measure that by runs of N words, or with Nc of N characters [default: 5]
     #[arg(long, value_name = "N", help_heading = "Keys")]
     shingle: Option<String>,
+}
+
+/// The options that `dups` and `uniq` share, for a job of that `kind`.
+fn one_for_each_key(
+    kind: Kind,
+    ColumnFlags { count: with_count, locate }: ColumnFlags,
+    OrderFlags { top, order }: OrderFlags,
+    KeepFlags { keep, similar, shingle }: KeepFlags,
+) -> Options {
+    Options { kind, with_count, locate, top, order, keep, similar, shingle, ..Options::default() }
 }
 
 /// Where the records that are not printed go.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clap::Args;
 use dupmill_coordinator::options::{Kind, Options};
 
-use super::{ColumnFlags, DropFlags, JobFlags, KeepFlags, OrderFlags};
+use super::{ColumnFlags, DropFlags, JobFlags, KeepFlags, OrderFlags, one_for_each_key};
 use crate::cli::Outcome;
 use crate::cli::terminal::Terminal;
 
@@ -39,22 +39,7 @@ pub struct Uniq {
 
 impl Uniq {
     pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
-        let (ColumnFlags { count: with_count, locate }, write) =
-            (self.columns, self.dropped.into());
-        let (OrderFlags { top, order }, KeepFlags { keep, similar, shingle }) =
-            (self.order, self.keep);
-        let own = Options {
-            kind: Kind::Uniq,
-            with_count,
-            locate,
-            top,
-            order,
-            keep,
-            similar,
-            shingle,
-            write,
-            ..Options::default()
-        };
-        self.job.run(own, false, terminal)
+        let shared = one_for_each_key(Kind::Uniq, self.columns, self.order, self.keep);
+        self.job.run(Options { write: self.dropped.into(), ..shared }, false, terminal)
     }
 }

@@ -205,6 +205,8 @@ impl Directory {
         if own.is_empty() || self.completion(finished)?.is_none() {
             return Ok(());
         }
+        // Closed first, or a twin would take a done record that has gone for a task that is still to do.
+        self.storage.remove(&self.work(finished), &[OPEN])?;
         own.into_iter().try_for_each(|name| match name.starts_with(SUCCESSOR_PREFIX) {
             true => self.storage.remove(&self.location, &[name]),
             false => self.storage.remove_folder(&self.location.join(name)),

@@ -50,6 +50,20 @@ fn a_task_of_a_finished_job_changes_nothing() {
 }
 
 #[test]
+fn a_task_that_starts_while_its_job_is_cleaned_up_changes_nothing() {
+    for step in 1.. {
+        let (sandbox, job) = (sandbox(), format!("count {STAGED} --output-dir out"));
+        advance_to(&sandbox, &job, "publish");
+        let Some(held) = Held::at(step, sandbox.command(&job)) else { break };
+        for task in ["map 0", "reduce 1", "write 0"] {
+            sandbox.run(&format!("job task job {task}")).ok();
+        }
+        held.release().ok();
+        assert_finished(&sandbox, "count");
+    }
+}
+
+#[test]
 fn a_task_of_a_restarted_job_changes_nothing() {
     with_each_straggler(|sandbox, options, task, held| {
         let restart = format!("dups {options} --restart");

@@ -4,6 +4,7 @@ use std::fmt;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use dupmill_common::size::Size;
 use dupmill_coordinator::Delivery;
@@ -220,6 +221,28 @@ impl Job {
     /// `--audit`: writes a line of JSON to `file` for each record that is not printed.
     pub fn audit(self, file: impl Into<PathBuf>) -> Self {
         self.with(|options| options.write.audit = Some(file.into()))
+    }
+
+    /// `--seen`: `uniq` drops the keys that the store in `folder` holds. Once the output is delivered, it adds those that it printed.
+    pub fn seen(self, folder: impl Into<PathBuf>) -> Self {
+        self.with(|options| options.write.seen = Some(folder.into()))
+    }
+
+    /// `--forget-after`: a key that was last met longer ago than `age` is new again.
+    pub fn forget_after(self, age: Duration) -> Self {
+        self.with(|options| options.forget_after = Some(age))
+    }
+
+    /// `--as-of`: the time of the run, for the seen store.
+    pub fn as_of(self, time: SystemTime) -> Self {
+        self.with(|options| options.as_of = Some(time))
+    }
+
+    /// `--stream`: `uniq` delivers each new record as it arrives, with a count of 1.
+    ///
+    /// If the job fails while its input is silent, one thread goes on waiting until that input gives more, or ends.
+    pub fn stream(self, yes: bool) -> Self {
+        self.with(|options| options.stream = yes)
     }
 
     /// `dups --all`: every occurrence of each selected key.

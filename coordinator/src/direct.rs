@@ -1,6 +1,5 @@
 //! A job that one coordinator runs from start to end. Local and fleet jobs differ only in their [`Counter`].
 
-use std::io::{self, Write};
 use std::sync::{Mutex, OnceLock};
 use std::time::Instant;
 
@@ -17,6 +16,7 @@ use dupmill_records::storage::Parked;
 use tracing::info;
 
 use crate::context::Context;
+use crate::delivery::{Callback, Delivery};
 use crate::order::Sorter;
 use crate::plan::{Plan, Printed};
 use crate::print::{Collector, CollectorInput, Outlet, Outlets, Printing, RecordFormat};
@@ -24,17 +24,6 @@ use crate::report::{Gathered, Report};
 use crate::request::Request;
 use crate::scan::{RepeatFilter, Scan, Scanned};
 use crate::similar::Pairs;
-
-/// Takes a record and its key's count.
-type Callback<'a> = &'a mut (dyn FnMut(&[u8], u64) -> io::Result<()> + Send);
-
-/// Where the output goes, unless the options name a place for it.
-pub enum Delivery<'a> {
-    /// To a stream, with the name that messages give it.
-    Text(&'a mut (dyn Write + Send), &'a str),
-    /// To a function, record by record.
-    Records(Callback<'a>),
-}
 
 /// Counts the entries of a scan.
 pub trait Counter {
@@ -55,7 +44,7 @@ pub trait Counter {
 pub struct DirectJob<'a> {
     request: &'a Request<'a>,
     started: Instant,
-    context: Context,
+    pub context: Context,
     dataset: Dataset,
     main: Main<'a>,
     removed: Option<Mutex<Output<'a>>>,
@@ -96,6 +85,7 @@ impl<'a> DirectJob<'a> {
             }
             (Some(destination), _) => file(Output::main(destination, &context.io)?),
             (None, Delivery::Text(stream, name)) => file(Output::stream(stream, name)),
+            (None, Delivery::File(stream, name)) => file(Output::stream(stream, name)),
             (None, Delivery::Records(callback)) => Main::Records(Mutex::new(callback)),
         };
         let side = |destination| Output::side(destination, &context.io);
@@ -118,17 +108,14 @@ impl<'a> DirectJob<'a> {
 
     /// Chooses the plan, after the prefilter's pass where that applies.
     pub fn plan(&self) -> Result<Scan<'_>> {
-        let Self { request: Request { question, options, observer, .. }, context, dataset, .. } =
-            self;
-        let mut plan = Plan::usual(question);
-        let mut scan = Scan::new(
-            dataset,
+        let Self {
+            request: Request { question, options, observer, hash, .. },
             context,
-            question,
-            plan,
-            0..dataset.splits.len(),
-            options.hash_key().unstored(),
-        );
+            dataset,
+            ..
+        } = self;
+        let mut plan = Plan::usual(question);
+        let mut scan = Scan::new(dataset, context, question, plan, 0..dataset.splits.len(), *hash);
         // The pass sets aside the keys that occur once, so those must be all dropped, or all kept.
         let may_drop = Plan::can_drop(question) && !self.counts_are_delivered();
         // But of the dropped ones, it cannot tell where they are, nor whether a list holds them.

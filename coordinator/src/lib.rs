@@ -4,9 +4,10 @@
 //!
 //! A `question` says what is wanted, and a `plan` how to get it. The operations are in `scan`, `similar`,
 //! `order` and `print`, and in the worker's crate. The modes, `local`, `fleet` and `staged`, only schedule them
-//! and carry entries between them.
+//! and carry entries between them. A `stream` has a way of its own, and `seen` is what it shares with a local job.
 
 mod context;
+mod delivery;
 mod direct;
 mod fleet;
 mod local;
@@ -19,10 +20,12 @@ mod report;
 mod request;
 mod run;
 mod scan;
+mod seen;
 mod similar;
 mod staged;
+mod stream;
 
-pub use direct::Delivery;
+pub use delivery::Delivery;
 pub use fleet::PARENT_FLAG;
 pub use plan::Plan;
 pub use report::{Report, WorkerReport};

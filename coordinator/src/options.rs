@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use dupmill_common::entries::{HashKey, HashKind};
 use dupmill_common::error::{Error, Result};
@@ -117,6 +117,10 @@ pub struct Options {
     pub similar: Option<f64>,
     pub shingle: Option<String>,
     pub order: Option<OutputOrder>,
+
+    pub stream: bool,
+    pub forget_after: Option<Duration>,
+    pub as_of: Option<SystemTime>,
 
     pub write: WriteOptions,
 

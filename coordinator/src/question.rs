@@ -1,11 +1,14 @@
 //! What a job is to print, checked. Its output depends on this and on the inputs, and on nothing else.
 
 use std::path::Path;
+use std::time::Duration;
 
 use dupmill_common::error::{Result, refuse};
 use dupmill_records::input::{Formats, JobOptions, Rules};
+use dupmill_records::key::Keep;
 use dupmill_records::options::WriteOptions;
 use dupmill_records::similarity::Similar;
+use dupmill_seen::Moment;
 use serde::{Deserialize, Serialize};
 
 use crate::options::{Kind, Options, OutputOrder};
@@ -36,6 +39,9 @@ pub struct Question {
     /// Whether the report is a page of HTML, for which more is gathered.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_page: bool,
+    /// Whether it has a seen store, which no staged job does.
+    #[serde(skip)]
+    pub seen: bool,
 }
 
 impl Question {
@@ -47,6 +53,7 @@ impl Question {
         let (min_count, max_count) = count_limits(options);
         let leaves_input_order = top.is_some() || order.is_some_and(|it| it != OutputOrder::Input);
         similar(options)?;
+        check_remembering(options)?;
         refuse(&[
             (kind == Kind::Count && options.with_count, "count always prints counts; leave out -c"),
             (
@@ -111,6 +118,11 @@ impl Question {
             (kind == Kind::Count || top.is_some(), count_limits(options));
         let (similar, ending) =
             (similar(options)?, options.write.report.as_deref().and_then(Path::extension));
+        let has_parquet = formats.inputs_are_parquet || formats.has_parquet_lists;
+        refuse(&[(
+            options.stream && has_parquet,
+            "--stream reads text, not Parquet; leave it out",
+        )])?;
         let job = JobOptions { plain_lists, list_key, keep, is_similar: similar.is_some() };
         Ok(Self {
             kind,
@@ -132,6 +144,7 @@ impl Question {
             audit: options.write.audit.is_some(),
             mirror: options.write.mirror,
             similar,
+            seen: options.write.seen.is_some(),
             has_page: ending.is_some_and(|it| {
                 it.eq_ignore_ascii_case("html") || it.eq_ignore_ascii_case("htm")
             }),
@@ -145,7 +158,7 @@ impl Question {
 
     /// Whether each key must be counted and selected on its own, even one that occurs once.
     pub fn needs_every_key(&self) -> bool {
-        self.similar.is_some() || self.has_page
+        self.similar.is_some() || self.has_page || self.seen
     }
 
     /// Whether its report counts those records by their reasons.
@@ -179,6 +192,64 @@ fn similar(options: &Options) -> Result<Option<Similar>> {
         ),
     ])?;
     Similar::new(threshold, options.shingle.as_deref()).map(Some)
+}
+
+/// Refuses what `--seen` and `--stream` do not go with.
+fn check_remembering(options: &Options) -> Result<()> {
+    let Options { stream, forget_after, as_of, .. } = *options;
+    let WriteOptions { output, output_dir, removed, audit, report, seen, .. } = &options.write;
+    if !stream && seen.is_none() {
+        let has_times = forget_after.is_some() || as_of.is_some();
+        return refuse(&[(has_times, "--forget-after and --as-of need --seen or --stream")]);
+    }
+    let flag = if stream { "--stream" } else { "--seen" };
+    let is_fleet = options.workers.is_some() || !options.connect.is_empty();
+    let output = output.as_ref().filter(|name| *name != Path::new("-"));
+    let keeps_other =
+        options.keep.as_deref().is_some_and(|it| Keep::parse(it).is_ok_and(|it| !it.is_first()));
+    refuse(&[
+        (options.kind != Kind::Uniq, &format!("{flag} is for uniq")),
+        (
+            options.similar.is_some(),
+            &format!(
+                "{flag} remembers exact keys, so it takes no --similar; give earlier files to --exclude"
+            ),
+        ),
+        (
+            is_fleet || options.job_dir.is_some(),
+            &format!("{flag} runs in one process; leave out --workers, --connect and --job-dir"),
+        ),
+        (
+            options.top.or(options.min_count).or(options.max_count).is_some(),
+            &format!("{flag} prints every new key; leave out --top, --min-count and --max-count"),
+        ),
+        (
+            stream
+                && [output, output_dir.as_ref(), removed.as_ref(), audit.as_ref(), report.as_ref()]
+                    .iter()
+                    .any(Option::is_some),
+            "--stream writes only standard output, which the shell can append to a file; leave out -o, --output-dir, --removed, --audit and --report",
+        ),
+        (
+            stream
+                && (options.with_count
+                    || keeps_other
+                    || matches!(options.order, Some(OutputOrder::Count | OutputOrder::Bytes))),
+            "--stream prints a record before it has seen the rest; leave out -c, --keep and --order",
+        ),
+        (
+            as_of.is_some() && seen.is_none(),
+            "--as-of dates the keys of a store, so it needs --seen",
+        ),
+        (
+            as_of.is_some_and(|time| Moment::of(time).is_none()),
+            "--as-of must be in the years 1970 to 2105",
+        ),
+        (
+            forget_after.is_some_and(|time| time < Duration::from_secs(1)),
+            "--forget-after must be at least 1s",
+        ),
+    ])
 }
 
 /// The least and the greatest count of a key that is selected.

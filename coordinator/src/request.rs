@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use dupmill_common::entries::HashKey;
 use dupmill_common::error::{Error, Result, refuse};
 use dupmill_common::memory::{Demand, MIN_MEMORY_BYTES, Resources};
 use dupmill_common::size::Size;
@@ -13,6 +14,7 @@ use dupmill_records::key::Pattern;
 use dupmill_records::observer::Observer;
 use dupmill_records::output::{Destination, Packing, Publication};
 use dupmill_records::storage::{Location, Storage};
+use dupmill_seen::MergeRoom;
 
 use crate::context::Context;
 use crate::options::{Engine, Kind, Options, OutputOrder};
@@ -26,6 +28,8 @@ pub struct Request<'a> {
     pub job_dir: Option<Location>,
     /// Those of this process. Each child of `--workers` has as much memory.
     pub resources: Resources,
+    /// That of a job which is not staged. A seen store puts its own in its place.
+    pub hash: HashKey,
     pub storage: Arc<Storage>,
     pub observer: Arc<dyn Observer>,
     pub cancellation: Cancellation,
@@ -89,6 +93,7 @@ impl<'a> Request<'a> {
                 publication,
                 job_dir,
                 resources,
+                hash: options.hash_key().unstored(),
                 storage,
                 observer,
                 cancellation,
@@ -108,6 +113,15 @@ impl<'a> Request<'a> {
             downloads: files.is_remote(),
             footer_bytes: files.footer_bytes(),
             ..IoNeeds::default()
+        }
+    }
+
+    /// What a merge of a set's runs on so many `threads` works with.
+    pub fn merge_room(&self, threads: usize) -> MergeRoom {
+        MergeRoom {
+            threads,
+            temp_dir: self.resources.temp_dir.clone(),
+            cancellation: self.cancellation.clone(),
         }
     }
 

@@ -1,6 +1,5 @@
 //! Starts a job in the mode that its options name.
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::sync::Arc;
@@ -9,21 +8,21 @@ use dupmill_common::error::{Error, Result};
 use dupmill_common::size::Size;
 use dupmill_common::threads::{join_all, spawn};
 use dupmill_records::observer::Observer;
+use dupmill_seen::explain_damage;
 
-use crate::direct::Delivery;
+use crate::delivery::Delivery;
 use crate::fleet::{self, FleetOptions};
 use crate::options::Options;
 use crate::report::Report;
 use crate::request::Request;
-use crate::{local, staged};
+use crate::{local, seen, staged, stream};
 
 /// A thread is not worth starting for less input than this.
 const BYTES_PER_THREAD: u64 = 16 << 10;
 
 /// Runs a job.
 pub fn run(options: &Options, delivery: Delivery, observer: Arc<dyn Observer>) -> Result<Report> {
-    let job =
-        || run_here(options, delivery, observer).map_err(|error| for_all_processes(error, options));
+    let job = || run_here(options, delivery, observer).map_err(|error| reword(error, options));
     if tokio::runtime::Handle::try_current().is_err() {
         return job();
     }
@@ -37,11 +36,7 @@ pub fn run_printing(options: &Options, observer: Arc<dyn Observer>) -> Result<Re
     const NAME: &str = "standard output";
     // The job writes large blocks, which `Stdout` would only search for line ends.
     let stdout = io::stdout().flush().and_then(|()| io::stdout().as_fd().try_clone_to_owned());
-    run(
-        options,
-        Delivery::Text(&mut File::from(stdout.map_err(Error::main_output(NAME))?), NAME),
-        observer,
-    )
+    run(options, Delivery::File(stdout.map_err(Error::main_output(NAME))?.into(), NAME), observer)
 }
 
 fn run_here(options: &Options, delivery: Delivery, observer: Arc<dyn Observer>) -> Result<Report> {
@@ -55,18 +50,22 @@ fn run_here(options: &Options, delivery: Delivery, observer: Arc<dyn Observer>) 
     if let Some(bytes) = files.stored_bytes().filter(|_| resources.squeeze.is_none()) {
         resources.threads = resources.threads.min((1 + bytes / BYTES_PER_THREAD) as usize);
     }
+    let store = seen::open(&mut request)?;
     match fleet {
         Some(fleet) => fleet::run(&request, files, fleet, delivery),
-        None => local::run(&request, files, delivery),
+        None if options.stream => stream::run(&mut request, files, delivery, store),
+        None => local::run(&request, files, delivery, store),
     }
 }
 
-/// Errors say how much memory one process needs, but `--workers` share `--memory` with their parent.
-fn for_all_processes(error: Error, options: &Options) -> Error {
-    match (error, options.workers) {
-        (Error::Memory { need, memory }, Some(workers)) => {
+/// Puts an `error` in the terms of the whole job.
+fn reword(error: Error, options: &Options) -> Error {
+    match (error, options.workers, &options.write.seen) {
+        // It says how much memory one process needs, but `--workers` share `--memory` with their parent.
+        (Error::Memory { need, memory }, Some(workers), _) => {
             Error::Memory { need, memory: Size(memory.0.saturating_mul(workers as u64 + 1)) }
         }
-        (error, _) => error,
+        (error, _, Some(store)) => explain_damage(error, store),
+        (error, ..) => error,
     }
 }

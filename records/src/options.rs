@@ -80,4 +80,5 @@ pub struct WriteOptions {
     pub removed: Option<PathBuf>,
     pub audit: Option<PathBuf>,
     pub report: Option<PathBuf>,
+    pub seen: Option<PathBuf>,
 }

@@ -4,7 +4,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 
 use super::terminal::as_text;
 
-const HINTS: [(&[&str], &str); 15] = [
+const HINTS: [(&[&str], &str); 16] = [
     (&["-d", "--repeated"], "for GNU's `uniq -d`, use `dupmill dups`"),
     (&["-D", "--all-repeated"], "for GNU's `uniq -D`, use `dupmill dups --all`"),
     (
@@ -24,6 +24,10 @@ const HINTS: [(&[&str], &str); 15] = [
     (
         &["--removed", "--audit"],
         "only uniq and filter have that; `dups --all --locate` prints every copy",
+    ),
+    (
+        &["--seen", "--stream", "--forget-after", "--as-of"],
+        "only uniq remembers keys, between runs or on a live pipe",
     ),
     (&["--keep"], "only dups and uniq choose one record of each key"),
     (&["--order", "--top"], "filter prints in input order; uniq and dups have other orders"),

@@ -8,6 +8,7 @@ mod job;
 mod manual;
 mod route;
 mod secret;
+mod seen;
 mod signals;
 mod stats;
 mod stdout;
@@ -55,6 +56,8 @@ enum Command {
     Uniq(counting::Uniq),
     Count(counting::Count),
     Filter(counting::Filter),
+    #[command(subcommand)]
+    Seen(seen::Seen),
     Worker(worker::Worker),
     Secret(secret::Secret),
     #[command(subcommand)]
@@ -80,6 +83,7 @@ pub fn run() -> ExitCode {
         Command::Uniq(uniq) => uniq.run(&terminal),
         Command::Count(count) => count.run(&terminal),
         Command::Filter(filter) => filter.run(&terminal),
+        Command::Seen(seen) => seen.run(),
         Command::Worker(worker) => worker.run(),
         Command::Secret(secret) => secret.run(),
         Command::Job(job) => job.run(&terminal),

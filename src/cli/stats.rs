@@ -13,8 +13,8 @@ const BAR_COLUMNS: u64 = 36;
 /// Where the first figure of every row ends, unless its name leaves no room.
 const FIGURE_COLUMN: usize = 32;
 
-/// The text for `report`.
-pub fn summary(report: &Report) -> String {
+/// The text for `report`. That of a stream has no `keys_counted`.
+pub fn summary(report: &Report, keys_counted: bool) -> String {
     if !report.complete {
         return "the job is planned; it has no figures until its tasks have run\n".into();
     }
@@ -27,8 +27,14 @@ pub fn summary(report: &Report) -> String {
         format!("{:.1}% of {of}", 100.0 * part as f64 / whole.max(1) as f64)
     };
     row("lines", count(report.lines), Size(report.bytes).to_string());
-    row("distinct", count(report.distinct), share(report.distinct, report.lines, "lines"));
-    row("repeated", count(report.repeated), share(report.repeated, report.distinct, "distinct"));
+    if keys_counted {
+        row("distinct", count(report.distinct), share(report.distinct, report.lines, "lines"));
+        row(
+            "repeated",
+            count(report.repeated),
+            share(report.repeated, report.distinct, "distinct"),
+        );
+    }
     row("missing key", count(report.missing), String::new());
     row("printed", count(report.printed), String::new());
     for (reason, &records) in report.dropped.iter().filter(|(_, records)| **records > 0) {

@@ -3,16 +3,19 @@
 use std::fs;
 use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::FileTypeExt;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use dupmill_common::threads::lock;
 use dupmill_records::observer::{Observer, Phase};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tracing::Level;
 
 /// A job that is over sooner shows no bar.
 const PATIENCE: Duration = Duration::from_millis(250);
+/// A pipe that gives nothing for so long may never end.
+const SILENCE: Duration = Duration::from_secs(5);
 
 /// Tells the user what a command is doing.
 pub struct Terminal {
@@ -23,6 +26,8 @@ pub struct Terminal {
     output: OnceLock<bool>,
     /// Whether this phase may be drawn.
     drawable: AtomicBool,
+    /// While a pipe is being read, when the last input came.
+    last_input: Mutex<Option<Instant>>,
 }
 
 impl Terminal {
@@ -41,6 +46,7 @@ impl Terminal {
             started: Instant::now(),
             output: OnceLock::new(),
             drawable: AtomicBool::new(false),
+            last_input: Mutex::default(),
         }
     }
 
@@ -51,6 +57,19 @@ impl Terminal {
         if is_pipe || io::stdout().is_terminal() {
             self.output.get_or_init(|| at_once);
         }
+    }
+
+    /// If there is a bar, says `hint` once the job has waited five seconds on a pipe.
+    pub fn say_if_pipe_is_silent(self: &Arc<Self>, hint: &'static str) {
+        let terminal = Arc::clone(self);
+        let watch = move || {
+            while lock(&terminal.last_input).is_none_or(|time| time.elapsed() < SILENCE) {
+                std::thread::sleep(PATIENCE);
+            }
+            terminal.say(hint);
+        };
+        // The job needs no hint, so it goes on if the thread cannot start.
+        let _detached = self.bar.is_some().then(|| std::thread::Builder::new().spawn(watch));
     }
 
     /// Takes the bar off the screen.
@@ -90,6 +109,7 @@ impl Observer for Terminal {
 
     fn start(&self, phase: Phase, total: Option<u64>) {
         let Some(bar) = &self.bar else { return };
+        *lock(&self.last_input) = (phase == Phase::Scan && total.is_none()).then(Instant::now);
         let (name, is_in_bytes, prints) = match phase {
             Phase::Filter => ("filtering", true, false),
             Phase::Scan => ("reading", true, false),
@@ -122,6 +142,7 @@ impl Observer for Terminal {
 
     fn advance(&self, amount: u64) {
         let Some(bar) = &self.bar else { return };
+        lock(&self.last_input).iter_mut().for_each(|time| *time = Instant::now());
         if self.started.elapsed() > PATIENCE && self.drawable.swap(false, Relaxed) {
             bar.set_draw_target(ProgressDrawTarget::stderr_with_hz(10));
             bar.tick();

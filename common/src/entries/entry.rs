@@ -18,6 +18,9 @@ const HAS_RECORD: u8 = 8;
 /// Likewise for a priority, which comes before the record.
 const HAS_PRIORITY: u8 = 16;
 
+/// Flag: the seen store holds the key. It is set just before selecting, and is never encoded.
+pub const SEEN: u8 = 32;
+
 /// The most bytes that an encoded entry has beside its key, priority and record.
 pub const MAX_HEAD_BYTES: usize = 2 + 8 + 1 + 10 + 3 * 5;
 
@@ -65,7 +68,7 @@ pub struct Entry<'a> {
     pub count: u64,
     /// Where the one that stands for them starts, or [`NO_POSITION`] if the job does not care.
     pub position: u64,
-    /// Any of [`EXCLUDED`], [`INTERSECTED`] and [`OCCURRENCE`].
+    /// Any of [`EXCLUDED`], [`INTERSECTED`], [`OCCURRENCE`] and [`SEEN`].
     pub flags: u8,
     /// That record's claim to stand for the key, under `--keep`. Usually empty.
     pub priority: &'a [u8],

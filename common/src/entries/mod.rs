@@ -18,7 +18,7 @@ mod verdict;
 pub use batch::{Batch, Batcher, LANE_BYTES, MAX_LANE_BYTES, Sink};
 pub use books::Books;
 pub use entry::{
-    EXCLUDED, Entry, INTERSECTED, MAX_HEAD_BYTES, NO_POSITION, OCCURRENCE, Occurrences,
+    EXCLUDED, Entry, INTERSECTED, MAX_HEAD_BYTES, NO_POSITION, OCCURRENCE, Occurrences, SEEN,
 };
 pub use hash::{DIGEST_BYTES, HashKey, HashKind, KeyHasher, partition_of};
 pub use key::{KeyInText, copy_key, same_key};
@@ -26,10 +26,12 @@ pub use merge::{Flow, merge, merge_into_run};
 pub use most_repeated::MostRepeated;
 pub use order::{Losers, Order, common_prefix};
 pub use packing::{Packer, PackingStream, StreamedRun, Unpacker};
-pub use run::{BLOCK_BYTES, BlockStream, Extent, Run, RunWriter};
+pub use run::{
+    BLOCK_BYTES, BLOCK_HEAD_BYTES, BlockStream, Extent, Run, RunWriter, block_entries, block_head,
+};
 pub use selection::{Explains, KeyStats, Returned, Selection, count_class_name};
 pub use shelf::Shelf;
 pub use spill::Spill;
 pub use verdict::{LINES_BYTES, Reason, Verdict};
 
-const _: () = assert!(MAX_HEAD_BYTES + run::BLOCK_HEAD_BYTES <= crate::memory::ENTRY_FRAMING_BYTES);
+const _: () = assert!(MAX_HEAD_BYTES + BLOCK_HEAD_BYTES <= crate::memory::ENTRY_FRAMING_BYTES);

@@ -26,6 +26,17 @@ pub struct Extent {
     pub block_bytes: u32,
 }
 
+impl Extent {
+    /// Takes in a block that holds `pieces`, and returns its head.
+    fn add_block(&mut self, pieces: &[&[u8]]) -> [u8; BLOCK_HEAD_BYTES] {
+        let head = block_head(pieces);
+        let bytes = BLOCK_HEAD_BYTES + split_head(head).0;
+        self.bytes += bytes as u64;
+        self.block_bytes = self.block_bytes.max(bytes as u32);
+        head
+    }
+}
+
 /// Where a run is.
 #[derive(Clone)]
 pub struct Run {
@@ -153,7 +164,7 @@ impl<W: BlockStream> RunWriter<W> {
     /// Adds entries that are already encoded, as a block of their own.
     pub fn push_block(&mut self, pieces: &[&[u8]]) -> Result<()> {
         self.seal(0)?;
-        let head = block_head(pieces, &mut self.extent);
+        let head = self.extent.add_block(pieces);
         let written =
             [&head[..]].iter().chain(pieces).try_for_each(|it| self.stream.write_piece(it));
         written.map_err(Error::io("write", "a run"))
@@ -175,7 +186,7 @@ impl<W: BlockStream> RunWriter<W> {
         let block = &mut self.buffer[self.block_at..self.filled];
         let (head, entries) = block.split_at_mut(BLOCK_HEAD_BYTES);
         if !entries.is_empty() {
-            head.copy_from_slice(&block_head(&[entries], &mut self.extent));
+            head.copy_from_slice(&self.extent.add_block(&[entries]));
             self.block_at = self.filled;
         }
         if self.block_at >= write_bytes {
@@ -205,12 +216,19 @@ pub(super) fn check_block<P: Display>(
     Err(Error::damaged(place(), "a block fails its checksum"))
 }
 
-fn block_head(pieces: &[&[u8]], extent: &mut Extent) -> [u8; BLOCK_HEAD_BYTES] {
+/// What a whole `block` from `place` holds, if that passes its checksum.
+pub fn block_entries<P: Display>(block: &[u8], place: impl FnOnce() -> P) -> Result<&[u8]> {
+    let Some((head, entries)) = block.split_first_chunk() else {
+        return Err(Error::damaged(place(), "a block has an impossible length"));
+    };
+    check_block(*head, entries, place).map(|()| entries)
+}
+
+/// The head of a block that holds `pieces`.
+pub fn block_head(pieces: &[&[u8]]) -> [u8; BLOCK_HEAD_BYTES] {
     let mut checksum = crc32fast::Hasher::new();
     pieces.iter().for_each(|piece| checksum.update(piece));
     let length: usize = pieces.iter().map(|piece| piece.len()).sum();
-    extent.bytes += (BLOCK_HEAD_BYTES + length) as u64;
-    extent.block_bytes = extent.block_bytes.max((BLOCK_HEAD_BYTES + length) as u32);
     (length as u64 | u64::from(checksum.finalize()) << 32).to_le_bytes()
 }
 

@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-use super::entry::{EXCLUDED, Entry, INTERSECTED};
+use super::entry::{EXCLUDED, Entry, INTERSECTED, SEEN};
 use super::most_repeated::MostRepeated;
 use super::order::Losers;
 use super::verdict::Reason;
@@ -75,7 +75,7 @@ impl Selection {
     pub fn selects(&self, key: &Entry<'_>) -> bool {
         (self.min_count <= key.count)
             & (key.count <= self.max_count)
-            & (key.flags & EXCLUDED == 0)
+            & (key.flags & (EXCLUDED | SEEN) == 0)
             & ((key.flags & INTERSECTED != 0) | !self.intersect)
     }
 
@@ -88,6 +88,8 @@ impl Selection {
             Reason::Excluded
         } else if self.intersect && key.flags & INTERSECTED == 0 {
             Reason::NotListed
+        } else if key.flags & SEEN != 0 {
+            Reason::Seen
         } else {
             Reason::Count
         }
@@ -117,11 +119,27 @@ pub struct KeyStats {
     #[serde(default)]
     pub explained: u64,
     /// The records of the keys that were not selected, by [`Reason`], if the selection explains that.
-    #[serde(default)]
+    #[serde(default, with = "by_reason")]
     pub unselected: [u64; Reason::ALL.len()],
     /// For the HTML report.
     #[serde(default)]
     pub most_repeated: MostRepeated,
+}
+
+/// A figure for each reason, as a list. One that was stored when there were fewer reasons is shorter.
+mod by_reason {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(figures: &[u64], serializer: S) -> Result<S::Ok, S::Error> {
+        figures.serialize(serializer)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>, const N: usize>(
+        deserializer: D,
+    ) -> Result<[u64; N], D::Error> {
+        let figures = Vec::<u64>::deserialize(deserializer)?;
+        Ok(std::array::from_fn(|reason| figures.get(reason).copied().unwrap_or(0)))
+    }
 }
 
 impl KeyStats {

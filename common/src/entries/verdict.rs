@@ -7,7 +7,7 @@ pub const LINES_BYTES: usize = size_of::<u64>();
 /// A reason, a position, a line count and a similarity, which only [`Reason::Similar`] stores.
 const VERDICT_BYTES: usize = 1 + 8 + LINES_BYTES + 8;
 
-/// A reason to drop a record. Of several that apply, the first counts.
+/// A reason to drop a record. `docs/reference.md` says which counts, if several apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
     /// It has no key, under `--missing skip`.
@@ -24,11 +24,13 @@ pub enum Reason {
     Duplicate,
     /// Its key is not that of a kept record, but is like one.
     Similar,
+    /// The seen store holds its key.
+    Seen,
 }
 
 impl Reason {
     /// All of them. Job directories store their numbers, so a new one goes last.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Missing,
         Self::Empty,
         Self::Excluded,
@@ -36,11 +38,12 @@ impl Reason {
         Self::Count,
         Self::Duplicate,
         Self::Similar,
+        Self::Seen,
     ];
 
     /// What the audit and the report call it.
     pub fn name(self) -> &'static str {
-        ["missing", "empty", "excluded", "not_listed", "count", "duplicate", "similar"]
+        ["missing", "empty", "excluded", "not_listed", "count", "duplicate", "similar", "seen"]
             [self as usize]
     }
 }

@@ -9,26 +9,40 @@ use std::sync::Mutex;
 use crate::threads::lock;
 
 type Action = Box<dyn FnOnce() + Send>;
+type Actions = Mutex<BTreeMap<u64, Action>>;
 
-static ACTIONS: Mutex<BTreeMap<u64, Action>> = Mutex::new(BTreeMap::new());
+static LAST_STEPS: Actions = Mutex::new(BTreeMap::new());
+static ACTIONS: Actions = Mutex::new(BTreeMap::new());
 
 /// Withdraws its action when dropped.
-pub struct Guard(u64);
+pub struct Guard(&'static Actions, u64);
 
 /// Has `action` run by [`interrupt`], for as long as the guard lives.
 pub fn on_interrupt(action: impl FnOnce() + Send + 'static) -> Guard {
-    let mut actions = lock(&ACTIONS);
-    let key = actions.last_key_value().map_or(0, |(last, _)| last + 1);
-    actions.insert(key, Box::new(action));
-    Guard(key)
+    add(&ACTIONS, Box::new(action))
 }
 
-/// Runs all actions, newest first, and then `exit`. No other can be added or withdrawn meanwhile.
+/// Likewise for a `step` that saves work. It runs before anything is undone, and so may still make files.
+pub fn before_interrupt(step: impl FnOnce() + Send + 'static) -> Guard {
+    add(&LAST_STEPS, Box::new(step))
+}
+
+fn add(list: &'static Actions, action: Action) -> Guard {
+    let mut actions = lock(list);
+    let key = actions.last_key_value().map_or(0, |(last, _)| last + 1);
+    actions.insert(key, action);
+    Guard(list, key)
+}
+
+/// Runs all steps and then all actions, newest first, and then `exit`. No other can be added or withdrawn meanwhile.
 pub fn interrupt(exit: impl FnOnce()) {
-    let mut actions = lock(&ACTIONS);
-    while let Some((_, action)) = actions.pop_last() {
-        action();
-    }
+    let _locked = [&LAST_STEPS, &ACTIONS].map(|list| {
+        let mut actions = lock(list);
+        while let Some((_, action)) = actions.pop_last() {
+            action();
+        }
+        actions
+    });
     exit();
 }
 
@@ -40,7 +54,7 @@ pub fn uninterrupted<T>(step: impl FnOnce() -> T) -> T {
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        let action = lock(&ACTIONS).remove(&self.0);
+        let action = lock(self.0).remove(&self.1);
         drop(action);
     }
 }

@@ -1,7 +1,7 @@
 //! A new file that gets its name only when it is complete.
 
 use std::fs::{self, File, Permissions};
-use std::io;
+use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{self, Path, PathBuf};
@@ -14,6 +14,8 @@ use super::cleanup::{self, Guard};
 pub const HIDDEN_PREFIX: &str = ".dupmill-";
 /// Less the umask, as for any new file.
 const FILE_MODE: u32 = 0o666;
+/// How much of a file that is written behind goes to the disk at once.
+const WRITE_BEHIND_BYTES: u64 = 4 << 20;
 
 /// A file without a name where the system allows that, and otherwise with a temporary one.
 pub struct HiddenFile {
@@ -22,6 +24,8 @@ pub struct HiddenFile {
     name: Option<TempPath>,
     /// Absolute.
     target: PathBuf,
+    /// What has been written behind, and is not on its way to the disk yet.
+    waiting: Range<u64>,
     _removal: Option<Guard>,
 }
 
@@ -35,7 +39,9 @@ impl HiddenFile {
     pub fn named(target: &Path) -> io::Result<Self> {
         let target = path::absolute(target)?;
         match nameless::create(folder_of(&target)) {
-            Ok(file) => return Ok(Self { file, name: None, target, _removal: None }),
+            Ok(file) => {
+                return Ok(Self { file, name: None, target, waiting: 0..0, _removal: None });
+            }
             Err(error) if is_final(&error) => return Err(error),
             Err(_) => {}
         }
@@ -46,7 +52,7 @@ impl HiddenFile {
             .into_parts();
         let path = name.to_path_buf();
         let removal = cleanup::on_interrupt(move || drop(fs::remove_file(path)));
-        Ok(Self { file, name: Some(name), target, _removal: Some(removal) })
+        Ok(Self { file, name: Some(name), target, waiting: 0..0, _removal: Some(removal) })
     }
 
     /// Has the file become `name`, in the same folder, instead. Returns its whole path.
@@ -66,16 +72,23 @@ impl HiddenFile {
         self.reveal(|name, target| name.persist(target))
     }
 
-    /// Has the system start to write a `range` to the disk, where it takes such advice.
-    pub fn start_writing(&self, range: Range<u64>) {
-        // Linux starts to write the pages that it is told are not needed, and keeps those that it is writing.
-        #[cfg(target_os = "linux")]
-        let _ = rustix::fs::fadvise(
-            &self.file,
-            range.start,
-            std::num::NonZero::new(range.end - range.start),
-            rustix::fs::Advice::DontNeed,
-        );
+    /// Appends `bytes`, and has them go to the disk soon, so that syncing finds little left to do.
+    pub fn write_behind(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.file.write_all(bytes)?;
+        self.waiting.end += bytes.len() as u64;
+        let waiting_bytes = self.waiting.end - self.waiting.start;
+        if waiting_bytes >= WRITE_BEHIND_BYTES {
+            // Linux starts to write the pages that it is told are not needed, and keeps those that it is writing.
+            #[cfg(target_os = "linux")]
+            let _ = rustix::fs::fadvise(
+                &self.file,
+                self.waiting.start,
+                std::num::NonZero::new(waiting_bytes),
+                rustix::fs::Advice::DontNeed,
+            );
+            self.waiting.start = self.waiting.end;
+        }
+        Ok(())
     }
 
     /// Gives the file, which should be synced, its name, unless that is taken.

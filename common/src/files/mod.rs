@@ -3,6 +3,7 @@
 pub mod cleanup;
 mod hidden;
 mod read_at;
+pub mod sealed;
 mod temp;
 mod temp_folder;
 

@@ -18,7 +18,8 @@ use dupmill_common::wire::message::{Control, JobSettings};
 use dupmill_records::input::InputSet;
 use tokio::runtime::{self, Runtime};
 
-use crate::direct::{Delivery, DirectJob};
+use crate::delivery::Delivery;
+use crate::direct::DirectJob;
 use crate::report::{Report, WorkerReport};
 use crate::request::Request;
 use children::Children;

@@ -7,28 +7,48 @@ use dupmill_common::error::Result;
 use dupmill_common::memory::Demand;
 use dupmill_records::input::InputSet;
 use dupmill_records::observer::Phase;
+use dupmill_seen::KeySet;
 use dupmill_worker::{CountingStore, Exit, Reducer};
 
 use crate::context::Context;
-use crate::direct::{Counter, Delivery, DirectJob};
+use crate::delivery::Delivery;
+use crate::direct::{Counter, DirectJob};
 use crate::plan::Steps;
 use crate::print::{CollectorInput, TakesSelected};
 use crate::report::Report;
 use crate::request::Request;
 use crate::scan::{Scan, Scanned};
+use crate::seen::{Handover, Visit, finish_commit};
 use crate::similar::{Mail, Pairs, Signer, Step};
 
-/// Runs the job in this process.
-pub fn run(request: &Request, files: InputSet, delivery: Delivery) -> Result<Report> {
-    let job = DirectJob::open(request, files, delivery, None, |_| Demand::default())?;
+/// Runs the job in this process, with any `seen` store.
+pub fn run(
+    request: &Request,
+    files: InputSet,
+    delivery: Delivery,
+    seen: Option<KeySet>,
+) -> Result<Report> {
+    let prints = request.publication.output.is_none();
+    let handover =
+        if prints && seen.is_some() { Handover::of(&delivery)? } else { Handover::default() };
+    let visit = seen.map(|keys| Visit::new(keys, request)).transpose()?;
+    let demand = visit.as_ref().map_or_else(Demand::default, Visit::demand);
+    let job = DirectJob::open(request, files, delivery, None, move |_| demand)?;
     let mut scan = job.plan()?;
     scan.takes_checksums = scan.steps.rereads(scan.question);
-    let mut counter = Local(scan.new_store(Exit::Drain));
+    let store = scan.new_store(Exit::Drain);
     if scan.question.similar.is_some() {
-        counter.0.expect_bytes(document_bytes(&scan));
+        store.expect_bytes(document_bytes(&scan));
     }
-    let report = job.answer(scan, &mut counter)?;
-    job.publish(report)
+    let report = job.answer(scan, &mut Local { store, visit: visit.as_ref() })?;
+    let Some(visit) = visit else { return job.publish(report) };
+
+    // All that takes time or space comes before the output is published, and the commit comes last.
+    let keys = visit.finish(request, &job.context)?;
+    let commit = keys.prepare_commit()?;
+    let report = job.publish(report)?;
+    handover.confirm()?;
+    finish_commit(commit, &*request.observer).map(|()| report)
 }
 
 /// About how much a store of `--similar` may be given, since documents make up most of their records.
@@ -36,11 +56,14 @@ fn document_bytes(scan: &Scan) -> u64 {
     scan.dataset.stored_bytes(scan.splits.clone()).unwrap_or(0)
 }
 
-struct Local(Arc<CountingStore>);
+struct Local<'a> {
+    store: Arc<CountingStore>,
+    visit: Option<&'a Visit>,
+}
 
-impl Counter for Local {
+impl Counter for Local<'_> {
     fn scan(&mut self, scan: &Scan) -> Result<Scanned> {
-        scan.run(None, || &*self.0)
+        scan.run(None, || &*self.store)
     }
 
     fn reduce<'c>(
@@ -52,13 +75,17 @@ impl Counter for Local {
         let (&Scan { context, question, steps, partitions, .. }, books) = (scan, &scanned.books);
         let mut pairs = Pairs::default();
         if question.similar.is_none() {
-            return Ok((select_from(&self.0, books, steps, context, input)?, pairs));
+            return Ok((
+                select_from(&self.store, books, steps, self.visit, context, input)?,
+                pairs,
+            ));
         }
         let mut mail = Mail::new(context, question, steps);
         mail.boxes =
             Step::ALL.map(|step| (step, mail.new_box(step, partitions, Exit::Drain))).into();
         mail.boxes.values().for_each(|store| store.expect_bytes(document_bytes(scan)));
-        let mut key_stats = select_from(&self.0, books, steps, context, || Signer::new(&mail))?;
+        let mut key_stats =
+            select_from(&self.store, books, steps, None, context, || Signer::new(&mail))?;
         while let Some((step, inbox)) = mail.boxes.pop_first() {
             let (more_stats, more_pairs) = step.run(&inbox, &mail, &input)?;
             key_stats += more_stats;
@@ -69,11 +96,12 @@ impl Counter for Local {
 }
 
 /// Counts each partition of `store`, checks it against its `scanned` books, and gives what is selected
-/// to one `input` for each thread.
+/// to one `input` for each thread. The store of a `visit` rules out the keys that it holds.
 pub fn select_from<T: TakesSelected>(
     store: &CountingStore,
     scanned: &[Books],
     steps: Steps,
+    visit: Option<&Visit>,
     context: &Context,
     input: impl Fn() -> T + Sync,
 ) -> Result<KeyStats> {
@@ -81,16 +109,22 @@ pub fn select_from<T: TakesSelected>(
     context.io.observer.start(Phase::Reduce, Some(partitions as u64));
     let key_stats = context.workspace.in_parallel(|thread| {
         let (mut input, mut key_stats) = (input(), KeyStats::default());
+        let mut visitor = visit.map(|visit| visit.visitor(steps.selection));
         while let Some(partition) = thread.next_item(partitions)? {
             let turn = thread.turn();
-            let (books, more_stats) = Reducer::drain(
-                steps.selection,
-                store,
-                partition,
-                &turn,
-                #[inline(always)]
-                |entry| input.push(entry, &turn),
-            )?;
+            let (books, more_stats) = match &mut visitor {
+                Some(visitor) => {
+                    visitor.drain(store, partition, &turn, |entry| input.push(entry, &turn))
+                }
+                None => Reducer::drain(
+                    steps.selection,
+                    store,
+                    partition,
+                    &turn,
+                    #[inline(always)]
+                    |entry| input.push(entry, &turn),
+                ),
+            }?;
             scanned[partition].balance(books, format_args!("partition {partition}"))?;
             input.end_partition(turn)?;
             key_stats += more_stats;

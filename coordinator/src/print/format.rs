@@ -8,7 +8,7 @@ use dupmill_records::input::{Dataset, SplitSummary};
 use dupmill_records::key::{BOM, CsvLayout};
 
 use crate::options::Kind;
-use crate::plan::Steps;
+use crate::plan::{Plan, Steps};
 use crate::question::Question;
 
 /// How the records of one output look.
@@ -68,6 +68,20 @@ impl<'a> RecordFormat<'a> {
         })
     }
 
+    /// That of a stream, once its table is known. Each input is one split.
+    pub fn live(question: &'a Question, dataset: &'a Dataset, has_bom: bool) -> Self {
+        Self {
+            question,
+            steps: Plan::PrintKeys.steps(question),
+            dataset,
+            with_count: false,
+            locate: question.locate,
+            mirrors: false,
+            csv: dataset.table().map(|layout| (layout, has_bom)),
+            first_lines: vec![1; dataset.splits.len()].into(),
+        }
+    }
+
     /// The same without added columns: that of `--removed`.
     pub fn bare(&self) -> Self {
         Self { with_count: false, locate: false, mirrors: false, ..self.clone() }
@@ -112,7 +126,7 @@ impl<'a> RecordFormat<'a> {
     }
 
     /// The column for the location of a record, with its separator.
-    pub(super) fn location_column(&self, line: Line) -> Vec<u8> {
+    pub fn location_column(&self, line: Line) -> Vec<u8> {
         let mut text = self.dataset.input(line.split).name.as_os_str().as_bytes().to_vec();
         text.extend(format!(":{}", self.line_number(line)).bytes());
         match self.csv {
@@ -125,7 +139,7 @@ impl<'a> RecordFormat<'a> {
 
 /// Where a record starts, for `--locate` and `--audit`.
 #[derive(Clone, Copy)]
-pub(super) struct Line {
+pub struct Line {
     pub split: usize,
     /// The terminators before it in that split.
     pub lines_before: u64,

@@ -27,7 +27,7 @@ use printer::Printer;
 use reread::reread;
 
 pub use collect::{Collector, CollectorInput, TakesSelected};
-pub use format::RecordFormat;
+pub use format::{Line, RecordFormat};
 pub use outlet::{Outlet, Outlets, SharedOutput};
 
 /// All that printing needs to know.

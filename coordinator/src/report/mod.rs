@@ -26,7 +26,7 @@ pub struct Report {
     pub lines: u64,
     /// The length of their text, after decoding. For Parquet, that of its row groups as they are stored.
     pub bytes: u64,
-    /// The different keys among them.
+    /// The different keys among them. A stream counts no keys, so it leaves this and `repeated` at zero.
     pub distinct: u64,
     /// The keys that occur more than once.
     pub repeated: u64,
@@ -129,8 +129,11 @@ fn dropped(
     records[Reason::Count as usize] += if question.min_count > 1 { stats.set_aside } else { 0 };
     records[Reason::Duplicate as usize] =
         records.iter().fold(inputs.records - printed, |rest, some| rest.saturating_sub(*some));
-    let applies =
-        |(reason, _): &(Reason, u64)| *reason != Reason::Similar || question.similar.is_some();
+    let applies = |(reason, _): &(Reason, u64)| match reason {
+        Reason::Similar => question.similar.is_some(),
+        Reason::Seen => question.seen,
+        _ => true,
+    };
     let all = Reason::ALL.into_iter().zip(records).filter(applies);
     all.map(|(reason, records)| (reason.name().into(), records)).collect()
 }

@@ -10,6 +10,16 @@ use super::Scan;
 use super::entries::Consumer;
 use crate::plan::Listed;
 
+/// A terminator and a position.
+const STAND_IN_BYTES: usize = 9;
+
+/// Whether `key` only stands in for that of a record which has none. No real key starts with the
+/// `terminator`, and a digest is longer.
+#[inline(always)]
+pub fn is_stand_in(key: &[u8], terminator: u8) -> bool {
+    key.len() == STAND_IN_BYTES && key[0] == terminator
+}
+
 /// One thread's way to its consumer.
 pub struct Emitter<'a, C> {
     scan: &'a Scan<'a>,
@@ -49,8 +59,8 @@ impl<'a, C: Consumer> Emitter<'a, C> {
     ) -> Result<()> {
         let Counted { key, position, priority, lines_before } = record;
         let Scan { dataset, question, steps, .. } = self.scan;
-        // No real key starts with the terminator, and no other record has this position.
-        let mut stand_in = [dataset.rules.terminator; 9];
+        // No other record has this position.
+        let mut stand_in = [dataset.rules.terminator; STAND_IN_BYTES];
         let key = match key {
             CountsAs::Key(key) => key,
             CountsAs::Keyless
@@ -111,7 +121,9 @@ impl<'a, C: Consumer> Emitter<'a, C> {
 
     #[inline(always)]
     fn emit(&mut self, entry: Entry) -> Result<()> {
-        let digest = self.scan.question.digest.then(|| self.hasher.digest(entry.key));
+        let Scan { question, dataset, .. } = self.scan;
+        let is_digested = question.digest && !is_stand_in(entry.key, dataset.rules.terminator);
+        let digest = is_digested.then(|| self.hasher.digest(entry.key));
         let key = digest.as_ref().map_or(entry.key, |digest| digest);
         let hash = self.hasher.hash(key);
         self.hash_sum = self.hash_sum.wrapping_add(hash);

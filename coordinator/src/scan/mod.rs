@@ -22,6 +22,7 @@ use crate::question::Question;
 use entries::make_entries;
 use router::Router;
 
+pub use emitter::is_stand_in;
 pub use prefilter::RepeatFilter;
 pub use sample::repeats_are_rare;
 

@@ -72,7 +72,7 @@ pub fn run(task: &mut Task) -> Result<Reduced> {
     let books = &slices.load_by_hash(&store, task, context)?;
     let reduced = match question.similar {
         None => select(task, context, partitions, |collector| {
-            select_from(&store, books, steps, context, || collector.input(None))
+            select_from(&store, books, steps, None, context, || collector.input(None))
         }),
         Some(_) => send(
             task,
@@ -80,7 +80,8 @@ pub fn run(task: &mut Task) -> Result<Reduced> {
             partitions,
             Step::AFTER_COUNTING,
             |mail| {
-                let key_stats = select_from(&store, books, steps, context, || Signer::new(mail))?;
+                let key_stats =
+                    select_from(&store, books, steps, None, context, || Signer::new(mail))?;
                 Ok(Reduced { key_stats, ..Reduced::default() })
             },
         ),

@@ -26,13 +26,15 @@ pub struct Block<'w> {
     /// How many terminators its split has before it, if the split is read in sequence.
     pub lines_before: Option<u64>,
     pub csv: Option<Arc<CsvLayout>>,
+    /// Whether its input has a byte-order mark, if that is read from its start.
+    pub has_bom: bool,
 }
 
 impl<'w> Block<'w> {
     /// An empty block of the thread that `waiter` is, in the `buffer` of an earlier one.
     pub fn new(waiter: &'w dyn Waiter, buffer: Vec<u8>) -> Self {
-        let (range, allowance, split, offset, lines_before, csv) = Default::default();
-        Self { buffer, range, allowance, waiter, split, offset, lines_before, csv }
+        let (range, allowance, split, offset, lines_before, csv, has_bom) = Default::default();
+        Self { buffer, range, allowance, waiter, split, offset, lines_before, csv, has_bom }
     }
 
     /// Its buffer, for a later block.

@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
 use super::{Formats, Role};
-use crate::key::{Keep, KeyError, KeyOptions, KeySpec};
+use crate::key::{Keep, KeyError, KeyOptions, KeySpec, Spelling};
 use crate::options::{Missing, ReadOptions};
 
 /// What only the jobs that count have for options of reading, as typed.
@@ -86,6 +86,13 @@ impl Rules {
             missing,
             encoding: options.encoding.as_deref().map(encoding_name).transpose()?,
         })
+    }
+
+    /// See [`KeySpec::fit_to_set`].
+    pub fn fit_to_set(&mut self, spelling: Spelling) {
+        let keys =
+            [&mut self.key, &mut self.list_key].into_iter().chain(&mut self.parquet_list_key);
+        keys.for_each(|key| key.fit_to_set(spelling));
     }
 
     /// Why `--skip-empty` drops a blank record. That has no fields, which is the first reason if it is one.

@@ -189,7 +189,26 @@ pub(super) enum Escape {
     Json,
 }
 
+/// How the keys of some formats are written, as far as a seen store must know. Stores keep it, so its names must not change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Spelling {
+    /// That of lines, their fields and matches.
+    Text,
+    /// That of CSV and Parquet.
+    Csv,
+    Json,
+}
+
 impl Escape {
+    pub fn spelling(self) -> Spelling {
+        match self {
+            Self::None | Self::Tab { .. } => Spelling::Text,
+            Self::Csv => Spelling::Csv,
+            Self::Json => Spelling::Json,
+        }
+    }
+
     /// Whether any byte of `text` must be escaped.
     #[inline]
     pub fn applies_to(self, text: &[u8]) -> bool {

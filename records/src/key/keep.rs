@@ -209,7 +209,8 @@ fn push_number(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
     Some(())
 }
 
-fn iso_instant(text: &[u8]) -> Option<i128> {
+/// An ISO 8601 date or time, in nanoseconds since 1970. Without an offset, it is in UTC.
+pub fn iso_instant(text: &[u8]) -> Option<i128> {
     let pieces = Pieces::parse(text).ok()?;
     let offset = pieces.to_numeric_offset();
     // A zone that is only named has no known offset.

@@ -33,11 +33,11 @@ mod writer;
 
 pub use csv::{CsvLayout, Quoting};
 pub use error::{KeyError, Remedy, excerpt};
-pub use escape::push_json_string;
+pub use escape::{Spelling, push_json_string};
 pub use extractor::{Cell, Extractor, FieldReader};
 pub(crate) use fold::fold_case;
 pub use fold::{Fold, is_blank};
-pub use keep::{EPOCH, Keep, MAX_SIMILAR_PRIORITY_BYTES, Ranking, Reading, ValueKind};
+pub use keep::{EPOCH, Keep, MAX_SIMILAR_PRIORITY_BYTES, Ranking, Reading, ValueKind, iso_instant};
 pub use options::KeyOptions;
 pub use pattern::Pattern;
 pub use quick::{KeyWindow, QuickKeys};

@@ -68,7 +68,7 @@ impl QuickKeys {
 
     /// Starts on the records of `text`. Returns false if they must all be left to the extractor.
     pub fn start(&mut self, text: &[u8], layout: Option<&CsvLayout>) -> bool {
-        if !(MarkFields { quick: self, text, layout }).run_fastest() {
+        if self.spec.is_respelled() || !(MarkFields { quick: self, text, layout }).run_fastest() {
             return false;
         }
         self.has_other_letters = self.spec.fold.changes_letters() && !text.is_ascii();

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::csv::{CsvFormat, CsvLayout};
 use super::error::{KeyError, Remedy, excerpt};
-use super::escape::{Escape, Field};
+use super::escape::{Escape, Field, Spelling};
 use super::fold::{Fold, is_blank, is_utf8_text};
 use super::format::Format;
 use super::json::inside_string;
@@ -28,6 +28,9 @@ pub struct KeySpec {
     /// How keys are spelled, if they must match those of another format.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     spelling: Option<Escape>,
+    /// Whether a key that is a whole row of CSV has its cells in the order of their names.
+    #[serde(skip)]
+    sorts_columns: bool,
 }
 
 impl KeySpec {
@@ -62,7 +65,8 @@ impl KeySpec {
         };
         let KeyOptions { fold, by_value, .. } = *options;
         let comment = options.comment.clone();
-        Ok(Self { format, fold, terminator, comment, by_value, ranked: None, spelling: None })
+        let (ranked, spelling, sorts_columns) = Default::default();
+        Ok(Self { format, fold, terminator, comment, by_value, ranked, spelling, sorts_columns })
     }
 
     /// That of Parquet, for the columns in the `list` given to `flag`, or else for whole rows.
@@ -110,6 +114,28 @@ impl KeySpec {
         Ok(Self { spelling: Some(inputs.escape()), terminator: inputs.terminator, ..self })
     }
 
+    /// How its keys are written.
+    pub fn spelling(&self) -> Spelling {
+        self.escape().spelling()
+    }
+
+    /// Makes its keys fit for a set that has them in this `spelling`, and from files that are never seen together.
+    pub fn fit_to_set(&mut self, spelling: Spelling) {
+        self.sorts_columns = true;
+        if self.spelling() != spelling {
+            self.spelling = Some(match spelling {
+                Spelling::Text => Escape::Tab { terminator: self.terminator },
+                Spelling::Csv => Escape::Csv,
+                Spelling::Json => Escape::Json,
+            });
+        }
+    }
+
+    /// Whether its keys are written as those of another format, which only an extractor can do.
+    pub(super) fn is_respelled(&self) -> bool {
+        self.spelling.is_some()
+    }
+
     /// How `--exclude` and `--intersect` lists are read: like the inputs, as bare keys if `plain`,
     /// or with their key in the fields that `list_key` names.
     pub fn for_lists(&self, plain: bool, list_key: Option<&str>) -> Result<Self, KeyError> {
@@ -139,7 +165,7 @@ impl KeySpec {
 
     /// Whether every record is its own key, byte for byte, so that no extractor is needed.
     pub fn is_whole_line(&self) -> bool {
-        self.format == Format::Line && self.fold == Fold::default()
+        self.format == Format::Line && self.fold == Fold::default() && !self.is_respelled()
     }
 
     /// Whether keys are parts of records, so that a record can lack one.
@@ -238,7 +264,11 @@ impl KeySpec {
 
     /// Has a file's rows compared and printed as those of `table`, if they have the same column names.
     pub fn join_table(&self, layout: &mut CsvLayout, table: &CsvLayout) {
-        layout.join(table, matches!(&self.format, Format::Csv(csv) if csv.columns.is_empty()));
+        let keys_are_rows = matches!(&self.format, Format::Csv(csv) if csv.columns.is_empty());
+        layout.join(table, keys_are_rows);
+        if keys_are_rows && self.sorts_columns {
+            layout.sort_key_columns();
+        }
     }
 
     /// An option that may mend the malformed `record`. `layout` is `Some` exactly for CSV.

@@ -27,6 +27,8 @@ pub struct Publication {
     pub removed: Option<Destination>,
     pub audit: Option<Destination>,
     pub report: Option<Destination>,
+    /// The folder of a seen store, which is committed after all of those.
+    seen: Option<Location>,
     /// The inputs that the main output replaces, as they were before any was read.
     replaced: Vec<(Location, Option<Stamp>)>,
 }
@@ -34,7 +36,9 @@ pub struct Publication {
 impl Publication {
     /// The outputs that `options` name.
     pub fn named(options: &WriteOptions) -> Result<Self> {
-        let WriteOptions { output, output_dir, compress, mirror, removed, audit, report } = options;
+        let WriteOptions { output, output_dir, compress, mirror, removed, audit, report, seen } =
+            options;
+        let seen = seen.as_deref().map(Location::parse).transpose()?;
         let is_dash = |name: &PathBuf| name == Path::new("-");
         refuse(&[
             (output.is_some() && output_dir.is_some(), "choose either -o or --output-dir"),
@@ -52,6 +56,10 @@ impl Publication {
                 "--removed and --report need a file, not -",
             ),
             (audit.iter().any(is_dash), "--audit needs a file, not -"),
+            (
+                seen.iter().any(Location::is_remote) || options.seen.iter().any(is_dash),
+                "--seen needs a local folder",
+            ),
         ])?;
         let file = |name: Option<&PathBuf>, holds_records| {
             name.map(|name| Destination::file(name, holds_records)).transpose()
@@ -66,7 +74,7 @@ impl Publication {
             None => file(output.as_ref().filter(|name| !is_dash(name)), true)?,
         };
         let own = Self::new(output, file(removed.as_ref(), true)?, file(audit.as_ref(), false)?);
-        Ok(Self { report: file(report.as_ref(), false)?, ..own })
+        Ok(Self { report: file(report.as_ref(), false)?, seen, ..own })
     }
 
     /// Outputs that replace no input, without a report.
@@ -170,6 +178,9 @@ impl Publication {
             job_dir
                 .map(|folder| WrittenPlace::new("--job-dir", folder, true, Leeway::InListFolder)),
         );
+        written.extend(
+            self.seen.iter().map(|folder| WrittenPlace::new("--seen", folder, true, Leeway::None)),
+        );
         let mut overlaps = Overlaps::new(written)?;
         let mut inputs =
             Finder::new(storage, observer, memory_bytes, &options.globs, &mut |wanted| {
@@ -223,11 +234,15 @@ impl Publication {
         let visible = reveal(main, storage).inspect_err(|_| {
             backups.iter().for_each(|(backup, input)| drop(fs::rename(backup, input)));
         })?;
-        // The job has succeeded, whatever happens now.
         if let Some(Err(error)) = visible.map(Visible::sync) {
-            context
-                .observer
-                .warn(&format!("{error}; the output is complete, but a power cut could undo it"));
+            let problem = format!("{error}; the output is complete, but a power cut could undo it");
+            // The job has succeeded, unless a store would go on to remember what may yet be lost.
+            if self.seen.is_some() {
+                return Err(Error::Other(format!(
+                    "{problem}, so the seen store was left as it was"
+                )));
+            }
+            context.observer.warn(&problem);
         }
         Ok(())
     }

@@ -12,16 +12,12 @@ use serde::{Deserialize, Serialize};
 use super::s3::{ParkedUpload, Upload};
 use super::{Location, Stamp, Storage};
 
-/// How much of a file that is written behind goes to the disk at once.
-const WRITE_BEHIND_BYTES: u64 = 4 << 20;
-
 /// Takes its location's place when committed. Dropped, or on a signal, it leaves nothing.
 pub struct Draft {
     location: Location,
     body: Body,
     bytes: u64,
-    /// If it is written behind, how much had been written when the disk was last set going.
-    started_bytes: Option<u64>,
+    is_written_behind: bool,
 }
 
 enum Body {
@@ -75,7 +71,7 @@ impl Draft {
                 Body::Object { _abort: cleanup::on_interrupt(upload.aborter()), upload }
             }
         };
-        Ok(Self { location: location.clone(), body, bytes: 0, started_bytes: None })
+        Ok(Self { location: location.clone(), body, bytes: 0, is_written_behind: false })
     }
 
     /// Starts a draft that is to be [parked](Self::park) in `folder`, though `location` may lie deeper.
@@ -95,7 +91,7 @@ impl Draft {
 
     /// Has a file go to the disk while it is being written, so that syncing finds little left to do.
     pub fn written_behind(self) -> Self {
-        Self { started_bytes: Some(0), ..self }
+        Self { is_written_behind: true, ..self }
     }
 
     /// Fails now if it could not be stored. An object would otherwise find out with its first part.
@@ -150,16 +146,12 @@ impl Draft {
 impl Write for Draft {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let written = match &mut self.body {
+            Body::File(hidden) if self.is_written_behind => hidden.write_behind(bytes),
             Body::File(hidden) => hidden.file.write_all(bytes),
             Body::Object { upload, .. } => upload.write_all(bytes),
         };
         written.map_err(Error::io("write", &self.location))?;
         self.bytes += bytes.len() as u64;
-        if let (Body::File(hidden), Some(started_bytes)) = (&self.body, &mut self.started_bytes)
-            && self.bytes - *started_bytes >= WRITE_BEHIND_BYTES
-        {
-            hidden.start_writing(std::mem::replace(started_bytes, self.bytes)..self.bytes);
-        }
         Ok(bytes.len())
     }
 

@@ -268,12 +268,16 @@ impl JobFlags {
             restart: self.restart,
             ..own
         };
-        let WriteOptions { output, output_dir, removed, audit, report, .. } = &options.write;
+        let WriteOptions { output, output_dir, removed, audit, report, seen, .. } = &options.write;
         if output.is_none() && output_dir.is_none() {
-            terminal.expect_output(false);
+            terminal.expect_output(options.stream);
         }
         let found = ExitCode::from(u8::from(check));
         let report = match run_printing(&options, terminal.clone()) {
+            Err(error @ Error::ReaderGone { .. }) if seen.is_some() => {
+                let loss = "so what it may have missed was not added to the seen store; read all of the output";
+                return Err(format!("{error}; the reader went away, {loss}").into());
+            }
             Err(error @ Error::ReaderGone { .. }) if removed.is_some() || audit.is_some() => {
                 let flag = if removed.is_some() { "--removed" } else { "--audit" };
                 let loss = "would be incomplete, and was not written; read all of it, or use -o";
@@ -291,7 +295,7 @@ impl JobFlags {
         if self.stats {
             terminal.clear();
             // With standard error closed there is nobody to tell, and the job is done.
-            let _ = io::stderr().write_all(stats::summary(&report).as_bytes());
+            let _ = io::stderr().write_all(stats::summary(&report, !options.stream).as_bytes());
         }
         Ok(if report.printed > 0 { found } else { ExitCode::SUCCESS })
     }

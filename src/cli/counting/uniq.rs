@@ -1,9 +1,13 @@
 //! `uniq`.
 
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use clap::Args;
 use dupmill_coordinator::options::{Kind, Options};
+use dupmill_records::key::iso_instant;
+use dupmill_records::options::WriteOptions;
 
 use super::{ColumnFlags, DropFlags, JobFlags, KeepFlags, OrderFlags, one_for_each_key};
 use crate::cli::Outcome;
@@ -15,7 +19,9 @@ use crate::cli::terminal::Terminal;
 Examples:
   dupmill uniq words.txt -o words.txt           drop repeats in place
   dupmill uniq --max-count 1 a.txt              the lines that never repeat
-  dupmill uniq today.txt --exclude seen/        lines in no earlier file
+  dupmill uniq today.txt --exclude old/         lines in no earlier file
+  dupmill uniq today.txt --seen seen.store      lines that no earlier run had
+  tail -f app.log | dupmill uniq --stream       new lines, as they come
   dupmill uniq --jsonl -k text in/ -o out.zst   one document for each text
   dupmill uniq --csv -k id --keep max:day *.csv the latest row for each id
   dupmill uniq --similar 0.8 posts.txt          drop near duplicates too
@@ -35,11 +41,52 @@ pub struct Uniq {
 
     #[command(flatten)]
     dropped: DropFlags,
+
+    /// Drop the keys that the store in DIR holds, and add those that are printed
+    #[arg(long, value_name = "DIR", help_heading = "Remembering")]
+    seen: Option<PathBuf>,
+
+    /// Print each new record as it arrives
+    #[arg(long, help_heading = "Remembering")]
+    stream: bool,
+
+    /// A key that was last met longer ago is new again: 90s, 10m, 36h, 30d
+    #[arg(long, value_name = "TIME", help_heading = "Remembering", value_parser = duration)]
+    forget_after: Option<Duration>,
+
+    /// The time of this run, in ISO 8601 [default: now]
+    #[arg(long, value_name = "WHEN", help_heading = "Remembering", value_parser = instant)]
+    as_of: Option<SystemTime>,
 }
 
 impl Uniq {
     pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
+        let Self { stream, forget_after, as_of, .. } = self;
+        if !stream {
+            terminal.say_if_pipe_is_silent("uniq prints when its input ends; to print each new line as it arrives, add --stream");
+        }
         let shared = one_for_each_key(Kind::Uniq, self.columns, self.order, self.keep);
-        self.job.run(Options { write: self.dropped.into(), ..shared }, false, terminal)
+        let write = WriteOptions { seen: self.seen, ..self.dropped.into() };
+        self.job.run(Options { write, stream, forget_after, as_of, ..shared }, false, terminal)
     }
+}
+
+/// `M` could be taken for months, so it alone must be small.
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let units = [("sS", 1), ("m", 60), ("hH", 3600), ("dD", 86_400), ("wW", 7 * 86_400)];
+    let parse = |(letters, seconds): (&str, u32)| {
+        let number = text.trim().strip_suffix(|letter| letters.contains(letter))?;
+        Duration::try_from_secs_f64(number.trim_end().parse::<f64>().ok()? * f64::from(seconds))
+            .ok()
+    };
+    units
+        .into_iter()
+        .find_map(parse)
+        .ok_or("give a number and one of s, m, h, d and w, as in 90s, 10m, 36h or 30d")
+}
+
+fn instant(text: &str) -> Result<SystemTime, &'static str> {
+    let nanoseconds = iso_instant(text.trim().as_bytes()).and_then(|it| u64::try_from(it).ok());
+    let time = nanoseconds.map(|it| SystemTime::UNIX_EPOCH + Duration::from_nanos(it));
+    time.ok_or("give an ISO 8601 date or time from 1970 to 2105, as in 2026-03-01 or 2026-03-01T02:15:00+01:00")
 }

@@ -1,7 +1,7 @@
 //! Reduces a partition: keeps the counted side of the books, and has the selector choose among its entries.
 
 use dupmill_common::entries::{
-    Books, Entry, Explains, KeyStats, Losers, OCCURRENCE, Returned, Selection,
+    Books, Entry, Explains, KeyStats, Losers, OCCURRENCE, Returned, SEEN, Selection,
 };
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::Waiter;
@@ -28,9 +28,7 @@ impl Reducer {
         waiter: &dyn Waiter,
         mut emit: impl FnMut(&Entry<'_>) -> Result<()>,
     ) -> Result<(Books, KeyStats)> {
-        let (books, key_stats, unseen_losers) = Default::default();
-        let mut reducer = Self { selection, books, key_stats, unseen_losers };
-        let mut selector = Selector::new(selection);
+        let (mut reducer, mut selector) = (Self::new(selection), Selector::new(selection));
         store.drain_wanted(
             partition,
             selection.follows_keys(),
@@ -40,12 +38,40 @@ impl Reducer {
             #[inline(always)]
             |_, entry| selector.pass(entry, &mut emit),
         )?;
+        reducer.finish(selector)
+    }
+
+    /// The same, but no key is selected that `is_seen`. That is asked of each key of the inputs, in the order of their hashes.
+    pub fn drain_unseen(
+        selection: Selection,
+        store: &CountingStore,
+        partition: usize,
+        waiter: &dyn Waiter,
+        mut is_seen: impl FnMut(u64, &Entry<'_>) -> Result<bool>,
+        mut emit: impl FnMut(&Entry<'_>) -> Result<()>,
+    ) -> Result<(Books, KeyStats)> {
+        let (mut reducer, mut selector) = (Self::new(selection), Selector::new(selection));
+        let pass = |hash, entry: &Entry<'_>| {
+            let is_key = entry.count > 0 && entry.flags & OCCURRENCE == 0;
+            let flags = entry.flags | if is_key && is_seen(hash, entry)? { SEEN } else { 0 };
+            let entry = Entry { flags, ..*entry };
+            if reducer.enter(hash, &entry) { selector.pass(&entry, &mut emit) } else { Ok(()) }
+        };
+        store.drain_wanted(partition, true, waiter, |_, _| true, pass)?;
+        reducer.finish(selector)
+    }
+
+    fn new(selection: Selection) -> Self {
+        let (books, key_stats, unseen_losers) = Default::default();
+        Self { selection, books, key_stats, unseen_losers }
+    }
+
+    fn finish(self, Selector { selected, explained, .. }: Selector) -> Result<(Books, KeyStats)> {
         // Losers have no count, so the books alone would not miss one.
-        if reducer.unseen_losers != 0 {
+        if self.unseen_losers != 0 {
             return Err(Error::Books("the records to drop".into()));
         }
-        let Selector { selected, explained, .. } = selector;
-        Ok((reducer.books, KeyStats { selected, explained, ..reducer.key_stats }))
+        Ok((self.books, KeyStats { selected, explained, ..self.key_stats }))
     }
 
     /// Enters an entry in the books and the figures, and returns whether the selector must see it.

@@ -244,6 +244,7 @@ impl<'a> TextStream<'a> {
         block.range = pending.start..pending.start + length;
         block.offset = self.offset - pending.len() as u64;
         (block.split, block.lines_before, block.csv) = (self.split, self.lines, self.csv.clone());
+        block.has_bom = self.summary.has_bom;
         if let Some(csv) = self.csv.as_ref().filter(|_| self.form.ends_lines_at_cr) {
             restore_line_ends_in_cells(csv, &mut block.buffer[block.range.clone()]);
         }

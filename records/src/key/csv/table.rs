@@ -32,6 +32,17 @@ impl CsvLayout {
         self.conversion = Some(Conversion { separator: table.separator, columns, reorders_keys });
     }
 
+    /// Has its keys, which are whole rows, take their cells in the order of the columns' names.
+    pub(in crate::key) fn sort_key_columns(&mut self) {
+        let names = self.names();
+        let mut order: Vec<_> = (0..names.len()).collect();
+        order.sort_by_key(|&column| &names[column]);
+        self.key_columns = match order.is_sorted() {
+            true => vec![FieldRange::ALL],
+            false => order.into_iter().map(FieldRange::single).collect(),
+        };
+    }
+
     /// Fails unless its rows can be printed under the header of `table`, which is in the file `title`.
     pub fn check_part_of(&self, table: &Self, title: &str) -> Result<(), KeyError> {
         let [lacking, extra] = match self.order_of(table) {

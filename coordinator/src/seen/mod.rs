@@ -1,0 +1,63 @@
+//! `--seen`: what a job and a stream share in using a store. A job's own use is in `visit`.
+
+mod clock;
+mod handover;
+mod visit;
+
+use dupmill_common::error::{Error, Result};
+use dupmill_records::observer::Observer;
+use dupmill_seen::{Commit, KeySet, MergeRoom, Settings};
+
+use crate::request::Request;
+
+pub use clock::Clock;
+pub use handover::Handover;
+pub use visit::Visit;
+
+/// Opens the store of `request`, if it has one, and has the request make its keys as the store does.
+pub fn open(request: &mut Request) -> Result<Option<KeySet>> {
+    let (Request { options, question, .. }, key) = (&*request, &request.question.rules.key);
+    let Some(folder) = &options.write.seen else { return Ok(None) };
+    let wanted = Settings {
+        fold: key.fold,
+        by_value: key.by_value,
+        digest: question.digest,
+        spelling: key.spelling(),
+        hash: options.hash_key(),
+    };
+    let (keys, settings) = KeySet::open(folder, wanted)?;
+    request.hash = settings.hash;
+    request.question.rules.fit_to_set(settings.spelling);
+    Ok(Some(keys))
+}
+
+/// Makes the merges that are due. The store is right without them, so a lack of space is only a warning.
+pub fn merge_due_runs(keys: &mut KeySet, room: &MergeRoom, observer: &dyn Observer) -> Result<()> {
+    let mut merge_all = || {
+        while let Some(merge) = keys.due_merge()? {
+            keys.replace(merge.run(room)?);
+        }
+        Ok(())
+    };
+    match merge_all() {
+        Err(error @ (Error::Io { .. } | Error::Temp { .. })) => {
+            observer.warn(&format!("{error}; the runs of the seen store were not merged, so it is larger and slower than it need be"));
+            Ok(())
+        }
+        merged => merged,
+    }
+}
+
+/// Ends a commit, once the output has been delivered.
+pub fn finish_commit(commit: Commit, observer: &dyn Observer) -> Result<()> {
+    let warn = |error| {
+        observer.warn(&format!(
+            "{error}; the seen store is up to date, but a power cut could undo that"
+        ))
+    };
+    commit.finish(warn).map_err(|error| {
+        Error::Other(format!(
+            "{error}; the output is complete, but the seen store lacks its keys, so they will be printed again"
+        ))
+    })
+}

@@ -1,0 +1,245 @@
+//! What a stream has met: the latest keys in a table, and the others in runs.
+
+use std::sync::Arc;
+
+use dupmill_common::entries::Reason;
+use dupmill_common::error::Result;
+use dupmill_records::input::Role;
+use dupmill_records::observer::Observer;
+use dupmill_seen::{KeySet, Moment, RecentKeys};
+
+use super::batch::{Batch, RowKind};
+use super::layout::StreamLayout;
+use super::tiered::Tiered;
+use crate::request::Request;
+use crate::seen::{Clock, Handover, finish_commit, merge_due_runs};
+
+/// So many rows ahead, the slot of a key is fetched.
+const PREFETCH_ROWS: usize = 16;
+
+/// Says which records are new.
+pub struct Memory {
+    clock: Clock,
+    /// The keys of the lists pass through it too, before any input's.
+    recent: RecentKeys,
+    recent_role: Role,
+    /// When it was last rid of expired keys.
+    recent_since: Moment,
+    table_bytes: usize,
+    /// If some of its keys are of records that are still being printed, how many were added before those.
+    pub delivered: Option<usize>,
+    earlier: Tiered,
+    excluded: Tiered,
+    intersected: Tiered,
+    must_intersect: bool,
+    /// Whether `earlier` is a store, and whether that has changes to commit.
+    is_stored: bool,
+    is_dirty: bool,
+    spilled_bytes: u64,
+    handover: Handover,
+    observer: Arc<dyn Observer>,
+}
+
+impl Memory {
+    pub fn new(
+        request: &Request,
+        store: Option<KeySet>,
+        layout: StreamLayout,
+        handover: Handover,
+    ) -> Result<Self> {
+        let temporary = || KeySet::temporary(request.hash, &request.resources.temp_dir);
+        let tiered = |keys| Tiered::new(keys, request.merge_room(1));
+        let clock = Clock::new(request.options)?;
+        Ok(Self {
+            clock,
+            recent: RecentKeys::default(),
+            recent_role: Role::Counted,
+            recent_since: clock.now,
+            table_bytes: layout.table_bytes(),
+            delivered: None,
+            is_stored: store.is_some(),
+            is_dirty: true,
+            earlier: tiered(store.unwrap_or_else(temporary)),
+            excluded: tiered(temporary()),
+            intersected: tiered(temporary()),
+            must_intersect: request.question.intersect,
+            spilled_bytes: 0,
+            handover,
+            observer: Arc::clone(&request.observer),
+        })
+    }
+
+    /// Meets the keys of `batch`, and gives the reason, if any, to drop each row. Those of a list get none.
+    pub fn judge(&mut self, batch: &Batch, verdicts: &mut Vec<Option<Reason>>) -> Result<()> {
+        let (now, horizon) = self.read_clock();
+        let is_full = self.recent.bytes_with(batch.rows.len(), batch.text.len()) > self.table_bytes;
+        if is_full || batch.role != self.recent_role {
+            self.write_recent()?;
+        }
+        if batch.role != self.recent_role {
+            // There is room for one merge at a time.
+            self.excluded.wait()?;
+            self.intersected.wait()?;
+            self.recent_role = batch.role;
+        }
+        verdicts.clear();
+        if batch.role != Role::Counted {
+            for row in &batch.rows {
+                if !self.recent.renew(row.hash, batch.key(row), Moment::default(), now) {
+                    self.recent.add(row.hash, batch.key(row), now);
+                }
+            }
+            return Ok(());
+        }
+        self.delivered = Some(self.recent.count());
+        let found = self.look_up(batch)?;
+        let repeat = if self.is_stored { Reason::Seen } else { Reason::Duplicate };
+        for (number, row) in batch.rows.iter().enumerate() {
+            batch
+                .rows
+                .get(number + PREFETCH_ROWS)
+                .inspect(|later| self.recent.prefetch(later.hash));
+            if row.kind != RowKind::Keyed {
+                verdicts.push(
+                    (self.must_intersect && row.kind == RowKind::Keyless)
+                        .then_some(Reason::NotListed),
+                );
+                continue;
+            }
+            let Found { is_held, is_excluded, is_intersected } =
+                found.get(number).copied().unwrap_or_default();
+            let by_lists = match is_excluded {
+                true => Some(Reason::Excluded),
+                false => (self.must_intersect && !is_intersected).then_some(Reason::NotListed),
+            };
+            let is_recent = self.recent.renew(row.hash, batch.key(row), horizon, now);
+            if !is_recent && (is_held || by_lists.is_none()) {
+                self.recent.add(row.hash, batch.key(row), now);
+            }
+            verdicts.push(by_lists.or((is_recent || is_held).then_some(repeat)));
+        }
+        Ok(())
+    }
+
+    /// Commits a store, or else frees what has expired.
+    pub fn tidy(&mut self) -> Result<()> {
+        let (now, horizon) = self.read_clock();
+        if self.recent_role != Role::Counted {
+            return Ok(());
+        }
+        if self.is_stored {
+            self.write_recent()?;
+        } else if self.recent_since < horizon {
+            self.recent.forget_before(horizon);
+            self.recent_since = now;
+        }
+        self.is_dirty |= self.earlier.advance()?;
+        self.commit()
+    }
+
+    /// If there is a store, adds to it the keys whose records have been delivered.
+    pub fn commit(&mut self) -> Result<()> {
+        if !self.is_stored {
+            return Ok(());
+        }
+        self.add_recent()?;
+        if !self.is_dirty {
+            return Ok(());
+        }
+        let commit = self.earlier.keys.prepare_commit()?;
+        self.handover.confirm()?;
+        finish_commit(commit, &*self.observer).map(|()| self.is_dirty = false)
+    }
+
+    /// Commits a store and leaves it merged. Returns what has been written to the temp folder, merges aside.
+    pub fn finish(&mut self) -> Result<u64> {
+        if self.is_stored {
+            self.add_recent()?;
+            self.earlier.wait()?;
+            let Tiered { keys, room, .. } = &mut self.earlier;
+            merge_due_runs(keys, room, &*self.observer)?;
+            self.is_dirty = true;
+        }
+        self.commit().map(|()| self.spilled_bytes)
+    }
+
+    /// The time and the horizon, before which the runs now hold nothing.
+    fn read_clock(&mut self) -> (Moment, Moment) {
+        self.clock.tick();
+        let runs = self.earlier.keys.runs();
+        self.earlier.keys.forget_before(self.clock.horizon());
+        self.is_dirty |= self.earlier.keys.runs() < runs;
+        (self.clock.now, self.clock.horizon())
+    }
+
+    /// What the runs say of each row of `batch`. If there are no runs, it is empty.
+    fn look_up(&mut self, batch: &Batch) -> Result<Vec<Found>> {
+        let has_lists = self.excluded.keys.runs() + self.intersected.keys.runs() > 0;
+        if !has_lists && self.earlier.keys.runs() == 0 {
+            return Ok(Vec::new());
+        }
+        let keyed = batch.rows.iter().zip(0u32..).filter(|(row, _)| row.kind == RowKind::Keyed);
+        let mut order: Vec<_> = keyed.map(|(row, number)| (row.hash, number)).collect();
+        order.sort_unstable();
+        let mut found = vec![Found::default(); batch.rows.len()];
+        let mut ask = |set: &Tiered, order: &[(u64, u32)], note: fn(&mut Found) -> &mut bool| {
+            let mut lookup = set.keys.lookup();
+            for &(hash, number) in order.iter().filter(|_| set.keys.runs() > 0) {
+                let key = batch.key(&batch.rows[number as usize]);
+                *note(&mut found[number as usize]) = lookup.holds(hash, key)?;
+            }
+            Result::<()>::Ok(())
+        };
+        ask(&self.excluded, &order, |found| &mut found.is_excluded)?;
+        ask(&self.intersected, &order, |found| &mut found.is_intersected)?;
+        // What the table has needs no run, and a key's first row is enough to put it there.
+        let (key, Clock { now, .. }) =
+            (|number: u32| batch.key(&batch.rows[number as usize]), self.clock);
+        order.dedup_by(|a, b| a.0 == b.0 && key(a.1) == key(b.1));
+        order.retain(|&(hash, number)| {
+            !self.recent.renew(hash, key(number), self.clock.horizon(), now)
+        });
+        ask(&self.earlier, &order, |found| &mut found.is_held).map(|()| found)
+    }
+
+    /// Empties the table into a run, and lets the merges go on.
+    fn write_recent(&mut self) -> Result<()> {
+        if self.add_recent()? {
+            self.set_of_recent().advance()?;
+        }
+        Ok(())
+    }
+
+    /// Empties the table into a run, unless it is empty. Keys whose records are still being printed are left out.
+    fn add_recent(&mut self) -> Result<bool> {
+        if self.recent.count() == 0 {
+            return Ok(false);
+        }
+        let (recent, is_counted) =
+            (std::mem::take(&mut self.recent), self.recent_role == Role::Counted);
+        let count = self.delivered.take().unwrap_or(recent.count());
+        let horizon = if is_counted { self.clock.horizon() } else { Moment::default() };
+        let draft = self.set_of_recent().keys.draft()?;
+        recent.write(count, horizon, &draft)?;
+        self.spilled_bytes += if is_counted && self.is_stored { 0 } else { draft.bytes() };
+        self.is_dirty |= is_counted;
+        let Tiered { keys, room, .. } = self.set_of_recent();
+        keys.add(draft, room).map(|()| true)
+    }
+
+    fn set_of_recent(&mut self) -> &mut Tiered {
+        match self.recent_role {
+            Role::Counted => &mut self.earlier,
+            Role::Exclude => &mut self.excluded,
+            Role::Intersect => &mut self.intersected,
+        }
+    }
+}
+
+/// Which sets have a key in their runs.
+#[derive(Clone, Copy, Default)]
+struct Found {
+    is_held: bool,
+    is_excluded: bool,
+    is_intersected: bool,
+}

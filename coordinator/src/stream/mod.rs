@@ -1,0 +1,145 @@
+//! `uniq --stream`: prints each new record as it arrives.
+//!
+//! One thread reads, and puts records in a batch. This one takes whatever has gathered, has `memory`
+//! judge it, and prints. So a lone line is printed at once, and a flood is looked up in large batches.
+
+mod batch;
+mod layout;
+mod memory;
+mod read;
+mod shared;
+mod tiered;
+
+use std::io::{BufWriter, Write};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use dupmill_common::entries::{KeyStats, Reason};
+use dupmill_common::error::{Error, Result};
+use dupmill_common::memory::peak_memory_bytes;
+use dupmill_common::size::Size;
+use dupmill_records::context::IoNeeds;
+use dupmill_records::input::{Dataset, InputSet};
+use dupmill_seen::KeySet;
+
+use crate::delivery::Delivery;
+use crate::report::{Gathered, Report};
+use crate::request::Request;
+use crate::seen::Handover;
+use batch::{Batch, Inbox, RowKind};
+use layout::{OUTPUT_BYTES, StreamLayout};
+use memory::Memory;
+use read::{Reading, WholeRead};
+use shared::SharedMemory;
+
+/// How often a store is committed.
+const COMMIT_INTERVAL: Duration = Duration::from_secs(5);
+
+/// Runs the stream to the end of its inputs.
+pub fn run(
+    request: &mut Request,
+    files: InputSet,
+    delivery: Delivery,
+    store: Option<KeySet>,
+) -> Result<Report> {
+    let started = Instant::now();
+    let rules = &mut request.question.rules;
+    // Lists are read before the inputs, so the first input cannot set the order of the columns.
+    rules.fit_to_set(rules.key.spelling());
+    request.resources.threads = 1;
+    let layout = StreamLayout::new(request, store.as_ref());
+    let needs =
+        IoNeeds { max_line: Some(Size::of(layout.record_bytes)), ..request.needs_to_read(&files) };
+    let context = request.context(needs, move |cap| layout.demand(cap))?;
+    let dataset = Dataset::new(files, request.question.rules.clone(), u64::MAX, &request.storage)?;
+    let memory = SharedMemory::new(Memory::new(request, store, layout, Handover::of(&delivery)?)?);
+
+    let inbox = Arc::new(Inbox::new(layout.batch_bytes()));
+    let reading = Reading {
+        question: request.question.clone(),
+        hash: request.hash,
+        dataset,
+        context: context.io,
+        inbox: Arc::clone(&inbox),
+    };
+    // It may wait on a pipe for ever, so a failure does not wait for it.
+    let reader = std::thread::Builder::new()
+        .spawn(|| reading.run())
+        .map_err(Error::io("start", "a thread"))?;
+    let mut printer = Printer::new(delivery);
+    let followed = follow(&inbox, || reader.is_finished(), &memory, &mut printer);
+    inbox.close();
+    let read = followed
+        .and_then(|()| reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+    let finished = read.and_then(|read| Ok((read, memory.finish()?)));
+    request.cancellation.cancel("the stream has ended");
+
+    let (WholeRead { dataset, stats, summaries }, spilled_bytes) = finished?;
+    let Printer { printed, key_stats, .. } = printer;
+    let figures = (key_stats, Gathered::default());
+    Ok(Report {
+        spilled_bytes,
+        peak_memory_bytes: peak_memory_bytes(std::process::id()),
+        seconds: started.elapsed().as_secs_f64(),
+        ..Report::new(&request.question, &dataset, &summaries, &stats, figures, printed)
+    })
+}
+
+/// Judges and prints what comes to `inbox`, until the last batch.
+fn follow(
+    inbox: &Inbox,
+    reader_has_ended: impl Fn() -> bool,
+    memory: &SharedMemory,
+    printer: &mut Printer,
+) -> Result<()> {
+    let (mut batch, mut verdicts) = (Batch::default(), Vec::new());
+    let mut commit_at = Instant::now() + COMMIT_INTERVAL;
+    loop {
+        // A reader that panics does not close the inbox.
+        let is_last = reader_has_ended() | inbox.take(&mut batch, commit_at);
+        memory.judge(&batch, &mut verdicts, |verdicts| printer.print(&batch, verdicts))?;
+        if is_last {
+            return Ok(());
+        }
+        if Instant::now() >= commit_at {
+            commit_at = Instant::now() + COMMIT_INTERVAL;
+            memory.tidy()?;
+        }
+    }
+}
+
+/// Delivers the records that are new, and counts the others.
+struct Printer<'a> {
+    delivery: Delivery<'a>,
+    printed: u64,
+    key_stats: KeyStats,
+}
+
+impl<'a> Printer<'a> {
+    fn new(delivery: Delivery<'a>) -> Self {
+        Self { delivery, printed: 0, key_stats: KeyStats::default() }
+    }
+
+    /// Takes a `batch` with the reason, if any, to drop each of its rows. When it returns, the others have left the process.
+    fn print(&mut self, batch: &Batch, verdicts: &[Option<Reason>]) -> Result<()> {
+        verdicts.iter().flatten().for_each(|&reason| self.key_stats.enter_unselected(reason, 1));
+        let mut kept = batch
+            .rows
+            .iter()
+            .zip(verdicts)
+            .filter_map(|(row, verdict)| verdict.is_none().then_some(row));
+        let mut records = kept.clone().filter(|row| row.kind != RowKind::Header);
+        self.printed += records.clone().count() as u64;
+        let (stream, name): (&mut dyn Write, &str) = match &mut self.delivery {
+            Delivery::Records(take) => {
+                let taken = records.try_for_each(|row| take(batch.record(row), 1));
+                return taken.map_err(Error::io("write", "a record"));
+            }
+            Delivery::Text(stream, name) => (stream, name),
+            Delivery::File(file, name) => (file, name),
+        };
+        let mut stream = BufWriter::with_capacity(OUTPUT_BYTES, stream);
+        let written = kept.try_for_each(|row| stream.write_all(batch.line(row)));
+        written.and_then(|()| stream.flush()).map_err(Error::main_output(name))
+    }
+}

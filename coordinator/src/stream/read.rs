@@ -1,0 +1,193 @@
+//! The thread that reads a stream: first the lists, and then the inputs.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use dupmill_common::entries::{HashKey, KeyHasher};
+use dupmill_common::error::Result;
+use dupmill_common::threads::{Cancellation, JobThread, on_this_thread};
+use dupmill_records::context::IoContext;
+use dupmill_records::input::{
+    Block, CountsAs, Dataset, KeyReader, ReadMode, Reader, Role, ScanStats, SplitSummary,
+};
+use dupmill_records::observer::Phase;
+
+use super::batch::{Batch, Inbox, Row, RowKind};
+use crate::plan::Plan;
+use crate::print::{Line, RecordFormat};
+use crate::question::Question;
+
+/// All that the thread owns.
+pub struct Reading {
+    pub question: Question,
+    pub hash: HashKey,
+    pub dataset: Dataset,
+    pub context: IoContext,
+    pub inbox: Arc<Inbox>,
+}
+
+/// What it has found, once it has read all.
+pub struct WholeRead {
+    pub dataset: Dataset,
+    pub stats: ScanStats,
+    pub summaries: Vec<SplitSummary>,
+}
+
+impl Reading {
+    pub fn run(self) -> Result<WholeRead> {
+        let read = on_this_thread(&Cancellation::default(), |thread| self.read_all(thread));
+        self.inbox.close();
+        read.map(|(stats, summaries)| WholeRead { dataset: self.dataset, stats, summaries })
+    }
+
+    fn read_all(&self, thread: &JobThread) -> Result<(ScanStats, Vec<SplitSummary>)> {
+        let Self { question, dataset, context, .. } = self;
+        let (splits, hasher) = (dataset.splits.len(), &KeyHasher::new(self.hash));
+        let inputs = dataset.counted(0..splits);
+        context.observer.start(Phase::Scan, dataset.files.stored_bytes());
+        // The lists are read as a copy, so that the table is that of the first input.
+        let lists =
+            |block: &Block, key_reader: &mut KeyReader| self.take_list(block, key_reader, hasher);
+        let (list_stats, list_summaries) =
+            self.read(&dataset.clone(), inputs.end..splits, thread, lists)?;
+
+        let (mut format, mut first, mut checked) = (None, None, None);
+        let (mut stats, mut summaries) =
+            self.read(dataset, inputs, thread, |block, key_reader| {
+                if let (Some(layout), Some(table)) = (&block.csv, dataset.table())
+                    && checked.replace(block.split) != Some(block.split)
+                {
+                    dataset.check_one_table(
+                        (block.split, layout),
+                        (*first.get_or_insert(block.split), table),
+                    )?;
+                }
+                let format = match &mut format {
+                    Some(format) => format,
+                    none => none.insert(self.start_output(block.has_bom && block.split == 0)?),
+                };
+                self.take_input(block, key_reader, hasher, format)
+            })?;
+        if format.is_none() {
+            self.start_output(summaries.first().is_some_and(|summary| summary.has_bom))?;
+        }
+        stats.absorb(&list_stats);
+        summaries.extend(list_summaries);
+        // A file that has nothing but another header has had no block.
+        RecordFormat::new(question, Plan::PrintKeys.steps(question), dataset, &summaries)?;
+        stats.warn(&summaries, dataset, &context.storage, &*context.observer);
+        Ok((stats, summaries))
+    }
+
+    /// Gives `take` each block of `splits` as it arrives.
+    fn read(
+        &self,
+        dataset: &Dataset,
+        splits: Range<usize>,
+        thread: &JobThread,
+        mut take: impl FnMut(&Block, &mut KeyReader) -> Result<()>,
+    ) -> Result<(ScanStats, Vec<SplitSummary>)> {
+        let mut reader = Reader::new(dataset, &self.context, splits, ReadMode::Live);
+        reader.takes_checksums = false;
+        let (mut blocks, mut block) = (reader.blocks(), Block::new(thread, Vec::new()));
+        let mut key_reader = KeyReader::new(dataset, &self.context);
+        while blocks.refill(&mut block)? {
+            take(&block, &mut key_reader)?;
+            if block.is_long() {
+                key_reader.shrink();
+            }
+        }
+        drop(blocks);
+        key_reader.stats.check(dataset, &self.context.storage)?;
+        Ok((key_reader.stats, reader.finish(&[])?))
+    }
+
+    /// Sends any header, and returns how the records will look.
+    fn start_output(&self, has_bom: bool) -> Result<RecordFormat<'_>> {
+        let format = RecordFormat::live(&self.question, &self.dataset, has_bom);
+        let (header, mut filling) = (format.header(), self.inbox.fill());
+        if !header.is_empty() {
+            let batch = filling.room(Role::Counted, header.len())?;
+            let line = batch.push(&header);
+            batch.rows.push(Row { kind: RowKind::Header, line, key: 0..0, hash: 0 });
+        }
+        Ok(format)
+    }
+
+    fn take_list(
+        &self,
+        block: &Block,
+        key_reader: &mut KeyReader,
+        hasher: &KeyHasher,
+    ) -> Result<()> {
+        let (mut records, mut filling) = (block.records(&self.dataset), self.inbox.fill());
+        let mut list = |key: &[u8]| {
+            let batch = filling.room(self.dataset.role(block.split), key.len())?;
+            self.push_keyed(batch, 0..0, key, hasher);
+            Ok(())
+        };
+        while let Some(spans) = records.next_window() {
+            for &span in spans {
+                if let CountsAs::Key(key) = key_reader.take(block, span)? {
+                    list(key)?;
+                    key_reader.other_keys(span.of(block.text()), &mut list)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn take_input(
+        &self,
+        block: &Block,
+        key_reader: &mut KeyReader,
+        hasher: &KeyHasher,
+        format: &RecordFormat,
+    ) -> Result<()> {
+        let Self { question, dataset, context, .. } = self;
+        let (mut records, mut filling) = (block.records(dataset), self.inbox.fill());
+        let mut line_counter = block.line_counter(dataset).filter(|_| question.locate);
+        while let Some(spans) = records.next_window() {
+            for &span in spans {
+                let key = match key_reader.take(block, span)? {
+                    CountsAs::Key(key) => Some(key),
+                    CountsAs::Keyless => None,
+                    CountsAs::Nothing => continue,
+                };
+                let location = line_counter.as_mut().map_or_else(Vec::new, |count| {
+                    format.location_column(Line {
+                        split: block.split,
+                        lines_before: count(span.start),
+                    })
+                });
+                let bytes =
+                    location.len() + span.of(block.text()).len() + key.map_or(0, <[u8]>::len);
+                let batch = filling.room(Role::Counted, bytes)?;
+                let start = batch.push(&location).start;
+                block.push_printed(span, &mut batch.text, dataset, context)?;
+                let line = start..batch.push(&[dataset.rules.terminator]).end;
+                match key {
+                    Some(key) => self.push_keyed(batch, line, key, hasher),
+                    None => {
+                        batch.rows.push(Row { kind: RowKind::Keyless, line, key: 0..0, hash: 0 })
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the row of `key`, whose `line` is in the batch already.
+    #[inline(always)]
+    fn push_keyed(&self, batch: &mut Batch, line: Range<u32>, key: &[u8], hasher: &KeyHasher) {
+        let digest = self.question.digest.then(|| hasher.digest(key));
+        let key = digest.as_ref().map_or(key, |digest| digest);
+        let mut row = Row { kind: RowKind::Keyed, key: 0..0, line, hash: hasher.hash(key) };
+        // The key of a whole line is not copied again.
+        row.key = match batch.line(&row).starts_with(key) {
+            true => row.line.start..row.line.start + key.len() as u32,
+            false => batch.push(key),
+        };
+        batch.rows.push(row);
+    }
+}

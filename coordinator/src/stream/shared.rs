@@ -1,0 +1,90 @@
+//! Shares a stream's memory with the thread that handles a signal, which commits what has been printed.
+
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use dupmill_common::entries::Reason;
+use dupmill_common::error::Result;
+use dupmill_common::files::cleanup::{self, Guard};
+use dupmill_common::threads::lock;
+
+use super::batch::Batch;
+use super::memory::Memory;
+
+/// How long a signal waits for a batch that is being printed. The reader may have stopped reading.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// A [`Memory`] that is committed on a signal.
+pub struct SharedMemory {
+    shared: Arc<Shared>,
+    _on_signal: Guard,
+}
+
+struct Shared {
+    /// Gone once it has failed, since its table and its runs may then disagree.
+    memory: Mutex<Option<Memory>>,
+    /// Taken before `memory`, and kept by a signal, so that nothing more is printed.
+    gate: Mutex<()>,
+    printed: Condvar,
+}
+
+impl SharedMemory {
+    pub fn new(memory: Memory) -> Self {
+        let shared = Arc::new(Shared {
+            memory: Mutex::new(Some(memory)),
+            gate: Mutex::default(),
+            printed: Condvar::new(),
+        });
+        let for_signal = Arc::clone(&shared);
+        Self { shared, _on_signal: cleanup::before_interrupt(move || for_signal.commit_and_stop()) }
+    }
+
+    /// Has `batch` judged, and then `print`ed. Until that has returned, no commit includes its keys.
+    pub fn judge(
+        &self,
+        batch: &Batch,
+        verdicts: &mut Vec<Option<Reason>>,
+        print: impl FnOnce(&[Option<Reason>]) -> Result<()>,
+    ) -> Result<()> {
+        if batch.rows.is_empty() {
+            return Ok(());
+        }
+        self.step(|memory| memory.judge(batch, verdicts))?;
+        let printed = print(verdicts);
+        let mut memory = lock(&self.shared.memory);
+        memory.take_if(|_| printed.is_err());
+        memory.iter_mut().for_each(|memory| memory.delivered = None);
+        self.shared.printed.notify_all();
+        printed
+    }
+
+    /// See [`Memory::tidy`].
+    pub fn tidy(&self) -> Result<()> {
+        self.step(Memory::tidy)
+    }
+
+    /// See [`Memory::finish`].
+    pub fn finish(&self) -> Result<u64> {
+        self.step(Memory::finish)
+    }
+
+    fn step<T>(&self, work: impl FnOnce(&mut Memory) -> Result<T>) -> Result<T> {
+        let (_gate, mut memory) = (lock(&self.shared.gate), lock(&self.shared.memory));
+        let done = work(memory.as_mut().expect("no step follows a failure"));
+        memory.take_if(|_| done.is_err());
+        done
+    }
+}
+
+impl Shared {
+    fn commit_and_stop(&self) {
+        std::mem::forget(lock(&self.gate));
+        let is_printing =
+            |memory: &mut Option<Memory>| memory.as_ref().is_some_and(|it| it.delivered.is_some());
+        let waited = self.printed.wait_timeout_while(lock(&self.memory), PATIENCE, is_printing);
+        let (mut memory, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        if let Some(Err(error)) = memory.as_mut().map(Memory::commit) {
+            tracing::error!("the last records are not in the seen store: {error}");
+        }
+    }
+}

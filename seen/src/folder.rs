@@ -1,0 +1,167 @@
+//! The folder of a store: its lock, and the order in which its files change.
+//!
+//! Runs are synced and named first, and then the manifest is replaced in one step. Whatever the
+//! manifest does not name is left over, and goes at the next commit.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::files::sealed::{seal, unseal};
+use dupmill_common::files::{HIDDEN_PREFIX, HiddenFile, sync_folder};
+
+use crate::manifest::{Manifest, VERSION};
+use crate::run::RunDraft;
+
+const MANIFEST: &str = "manifest.json";
+const LOCK: &str = "lock";
+const RUN_PREFIX: &str = "keys-";
+const RUN_ENDING: &str = ".run";
+
+/// A store's folder, which no other process may change while this lives.
+pub struct Folder {
+    pub path: PathBuf,
+    _lock: File,
+}
+
+impl Folder {
+    /// Locks the store at `path`, and reads its manifest. An empty or absent folder becomes a store.
+    pub fn open(path: &Path) -> Result<(Self, Manifest)> {
+        let failed = || Error::io("use the seen store", path.display());
+        let new_folders = path.ancestors().take_while(|folder| !folder.join(".").exists()).count();
+        fs::create_dir_all(path).map_err(failed())?;
+        if !path.join(LOCK).exists() {
+            // What is not a store is refused before anything is put in it.
+            read_manifest(path)?;
+        }
+        let lock =
+            File::options().append(true).create(true).open(path.join(LOCK)).map_err(failed())?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::Error(cause) => failed()(cause),
+            TryLockError::WouldBlock => Error::data(
+                path.display(),
+                "the seen store is busy: another run is using it; try again when that has ended",
+            ),
+        })?;
+        let folder = Self { path: path.into(), _lock: lock };
+        if let Some(manifest) = read_manifest(path)? {
+            return Ok((folder, manifest));
+        }
+        // From now on, runs without a manifest can only mean that it has been lost.
+        folder.prepare(&Manifest::default())?.finish(drop)?;
+        let absolute = path.canonicalize().map_err(failed())?;
+        absolute
+            .ancestors()
+            .skip(1)
+            .take(new_folders)
+            .try_for_each(sync_folder)
+            .map_err(failed())?;
+        Ok((folder, Manifest::default()))
+    }
+
+    /// Starts a run with a name of its own.
+    pub fn draft(&self) -> Result<RunDraft> {
+        RunDraft::stored(
+            &self.path,
+            format!("{RUN_PREFIX}{:016x}{RUN_ENDING}", rand::random::<u64>()),
+        )
+    }
+
+    /// Does all of a commit that takes space. The runs of `manifest` have been synced and named.
+    pub fn prepare(&self, manifest: &Manifest) -> Result<Commit<'_>> {
+        let (path, text) =
+            (self.path.join(MANIFEST), seal(manifest, VERSION).expect("it is plain data"));
+        let runs: Vec<_> = manifest.runs.iter().map(|run| run.summary.name.clone()).collect();
+        for run in runs.iter().map(|name| self.path.join(name)) {
+            run.metadata().map_err(Error::reading_run(run.display()))?;
+        }
+        let written = sync_folder(&self.path).and_then(|()| {
+            let mut hidden = HiddenFile::named(&path)?;
+            hidden.file.write_all(&text)?;
+            hidden.file.sync_all().map(|()| hidden)
+        });
+        Ok(Commit {
+            folder: &self.path,
+            manifest: written.map_err(Error::io("write", path.display()))?,
+            runs,
+        })
+    }
+}
+
+/// A new manifest that is whole, and not in place yet.
+pub struct Commit<'a> {
+    folder: &'a Path,
+    manifest: HiddenFile,
+    runs: Vec<String>,
+}
+
+impl Commit<'_> {
+    /// Puts it in place. If this fails, the store is as it was. If it only cannot be made durable, `warn` is told why.
+    pub fn finish(self, warn: impl FnOnce(Error)) -> Result<()> {
+        let failed = || Error::io("write", self.folder.join(MANIFEST).display().to_string());
+        if let Err(cause) = self.manifest.replace().map_err(failed())?.sync() {
+            // The old manifest may come back, so its runs stay.
+            warn(failed()(cause));
+            return Ok(());
+        }
+        for name in names(self.folder).unwrap_or_default() {
+            if (is_run(&name) && !self.runs.contains(&name)) || name.starts_with(HIDDEN_PREFIX) {
+                let _is_tried_again_next_time = fs::remove_file(self.folder.join(name));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The manifest in `folder`, unless that is yet to become a store.
+pub fn read_manifest(folder: &Path) -> Result<Option<Manifest>> {
+    // Listed first, since a store that is being made gets its manifest before any run.
+    let names = names(folder).map_err(Error::io("use the seen store", folder.display()))?;
+    let path = folder.join(MANIFEST);
+    match fs::read(&path) {
+        Ok(text) => unseal(&text, VERSION, path.display())?
+            .map(Some)
+            .ok_or_else(|| Error::damaged(path.display(), "it fails its checksum")),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+            let is_harmless =
+                |name: &str| name.starts_with('.') || [LOCK, "lost+found"].contains(&name);
+            match names.iter().find(|name| !is_harmless(name)) {
+                _ if names.iter().any(|name| is_run(name)) => {
+                    Err(Error::damaged(path.display(), "it is missing"))
+                }
+                Some(name) => Err(Error::data(
+                    folder.display(),
+                    format!(
+                        "it holds {name}, and is not a seen store; name an empty or new folder"
+                    ),
+                )),
+                None => Ok(None),
+            }
+        }
+        Err(cause) => Err(Error::io("read", path.display())(cause)),
+    }
+}
+
+/// Rewords an `error` about a damaged file of the store in `folder`, which no second run would mend.
+pub fn explain_damage(error: Error, folder: &Path) -> Error {
+    match error {
+        Error::DamagedRun { place, problem } if Path::new(&place).starts_with(folder) => {
+            Error::data(
+                place,
+                format!(
+                    "this file of the seen store is damaged ({problem}); restore the whole folder from a backup, or remove it to start afresh"
+                ),
+            )
+        }
+        other => other,
+    }
+}
+
+fn names(folder: &Path) -> io::Result<Vec<String>> {
+    folder.read_dir()?.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect()
+}
+
+fn is_run(name: &str) -> bool {
+    name.starts_with(RUN_PREFIX) && name.ends_with(RUN_ENDING)
+}

@@ -1,0 +1,129 @@
+//! What `seen info` tells of a store. It takes no lock, and reads every key.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use dupmill_common::entries::{HashKind, KeyHasher};
+use dupmill_common::error::{Error, Result};
+use dupmill_common::memory::Resources;
+use dupmill_common::threads::Cancellation;
+use serde::Serialize;
+
+use crate::folder::{explain_damage, read_manifest};
+use crate::manifest::{Manifest, Settings, VERSION};
+use crate::merge::{MergeRoom, Union};
+use crate::moment::Moment;
+use crate::run::KeyRun;
+
+/// The classes of ages, each with its greatest in hours.
+const AGES: [(&str, u64); 6] = [
+    ("1h", 1),
+    ("1d", 24),
+    ("7d", 7 * 24),
+    ("30d", 30 * 24),
+    ("365d", 365 * 24),
+    ("older", u32::MAX as u64),
+];
+
+/// The figures and settings of a store. `docs/seen.md` explains its fields.
+#[derive(Debug, Default, Serialize)]
+#[allow(missing_docs, reason = "docs/seen.md explains the fields")]
+pub struct StoreInfo {
+    pub version: u32,
+    pub keys: u64,
+    pub bytes: u64,
+    pub runs: usize,
+    pub oldest: Option<String>,
+    pub newest: Option<String>,
+    pub keys_by_age: Vec<AgeClass>,
+    pub ignore_case: bool,
+    pub trim: bool,
+    pub normalize: bool,
+    pub by_value: bool,
+    pub digest: bool,
+    pub hash: HashKind,
+    /// The same settings, as they are typed.
+    #[serde(skip)]
+    pub flags: Vec<&'static str>,
+}
+
+/// The keys that were last met longer ago than the class before allows, and `within` this one.
+#[derive(Debug, Serialize)]
+pub struct AgeClass {
+    pub within: &'static str,
+    pub keys: u64,
+}
+
+/// What one thread has seen.
+#[derive(Default)]
+struct Ages {
+    keys: [u64; AGES.len()],
+    /// The oldest and the newest.
+    span: Option<[Moment; 2]>,
+}
+
+impl StoreInfo {
+    /// That of the store in `folder`, as of its last commit.
+    pub fn read(folder: &Path) -> Result<Self> {
+        Self::try_read(folder).map_err(|error| explain_damage(error, folder))
+    }
+
+    fn try_read(folder: &Path) -> Result<Self> {
+        let (Manifest { settings, horizon, .. }, runs) = open(folder)?;
+        let bytes = runs.iter().map(|run| run.summary.bytes).sum();
+        let empty = Self { version: VERSION, bytes, runs: runs.len(), ..Self::default() };
+        let Some(settings @ Settings { fold, by_value, digest, hash, .. }) = settings else {
+            return Ok(empty);
+        };
+        let Resources { threads, temp_dir, .. } = Resources::new(None, None, None)?;
+        let room = MergeRoom { threads, temp_dir, cancellation: Cancellation::default() };
+        let now = Moment::of(SystemTime::now()).unwrap_or_default();
+        let starts = AGES.map(|(_, hours)| now.less(Duration::from_hours(hours)));
+        let union = Union { runs, hasher: KeyHasher::new(hash), horizon };
+        let ages = union.for_each_range(&room, Ages::default, |ages, range| {
+            range.read(|_, _, met| {
+                ages.keys[starts.partition_point(|&start| met < start)] += 1;
+                let [oldest, newest] = ages.span.unwrap_or([met; 2]);
+                ages.span = Some([oldest.min(met), newest.max(met)]);
+                Ok(())
+            })
+        })?;
+        let class = |(number, (within, _)): (usize, (&'static str, u64))| AgeClass {
+            within,
+            keys: ages.iter().map(|ages| ages.keys[number]).sum(),
+        };
+        let times = ages.iter().flat_map(|ages| ages.span).flatten();
+        Ok(Self {
+            keys: ages.iter().flat_map(|ages| ages.keys).sum(),
+            oldest: times.clone().min().map(|met| met.to_string()),
+            newest: times.max().map(|met| met.to_string()),
+            keys_by_age: AGES.into_iter().enumerate().map(class).collect(),
+            ignore_case: fold.ignore_case,
+            trim: fold.trim,
+            normalize: fold.normalize,
+            by_value,
+            digest,
+            hash: hash.kind,
+            flags: settings.flags(),
+            ..empty
+        })
+    }
+}
+
+/// A manifest, and the runs that it names. A commit may remove one meanwhile, so a failure counts
+/// only if it comes twice with the same runs.
+fn open(folder: &Path) -> Result<(Manifest, Vec<Arc<KeyRun>>)> {
+    let mut failed_names = None;
+    loop {
+        let absent = || Error::data(folder.display(), "there is no seen store here");
+        let manifest = read_manifest(folder)?.ok_or_else(absent)?;
+        let summaries = manifest.runs.iter().map(|run| run.summary.clone());
+        let names: Vec<_> = summaries.clone().map(|summary| summary.name).collect();
+        match summaries.map(|summary| KeyRun::open(folder, summary).map(Arc::new)).collect() {
+            Ok(runs) => return Ok((manifest, runs)),
+            Err(error) if failed_names.as_ref() == Some(&names) => return Err(error),
+            Err(_) => failed_names = Some(names),
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Internal to dupmill: exact sets of keys on disk, each key with the time when it was last met.
+//!
+//! Nothing here is a stable interface. Programs should use the `dupmill` crate.
+//!
+//! A [`KeySet`] is a series of runs that never change. It is a seen store if it has a folder, and
+//! otherwise lives in the temp folder. `docs/seen.md` has the method, and `docs/formats.md` the format.
+
+mod folder;
+mod info;
+mod manifest;
+mod merge;
+mod moment;
+mod recent;
+mod run;
+mod set;
+mod tiers;
+
+pub use folder::{Commit, explain_damage};
+pub use info::StoreInfo;
+pub use manifest::Settings;
+pub use merge::{Merge, MergeRoom, Merged};
+pub use moment::Moment;
+pub use recent::RecentKeys;
+pub use run::{KeyRun, PROBE_BYTES, RunDraft, RunPart, WRITER_BYTES};
+pub use set::{KeySet, Lookup};

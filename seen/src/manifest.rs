@@ -1,0 +1,74 @@
+//! The manifest, which alone says what a store holds.
+
+use dupmill_common::entries::{HashKey, HashKind};
+use dupmill_records::key::{Fold, Spelling};
+use serde::{Deserialize, Serialize};
+
+use crate::moment::Moment;
+use crate::run::RunSummary;
+
+/// The format that is written.
+pub const VERSION: u32 = 1;
+
+/// Its names must not change.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Manifest {
+    /// There are none until a run has succeeded.
+    pub settings: Option<Settings>,
+    /// A key that was last met before this is forgotten, though a run may still have it.
+    pub horizon: Moment,
+    /// Oldest first.
+    pub runs: Vec<ListedRun>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ListedRun {
+    #[serde(flatten)]
+    pub summary: RunSummary,
+    /// About how many of its keys a later run has too.
+    pub renewed: u64,
+}
+
+/// How the keys of a store are made and placed. Its first run decides that.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "docs/reference.md explains the options")]
+pub struct Settings {
+    pub fold: Fold,
+    pub by_value: bool,
+    pub digest: bool,
+    pub spelling: Spelling,
+    /// Its seed is also the secret of the digests.
+    pub hash: HashKey,
+}
+
+impl Settings {
+    /// The options that every run must be given, as they are typed.
+    pub fn flags(&self) -> Vec<&'static str> {
+        let Self { fold: Fold { ignore_case, trim, normalize }, by_value, digest, .. } = *self;
+        let all = [
+            (ignore_case, "-i"),
+            (trim, "--trim"),
+            (normalize, "--normalize"),
+            (by_value, "--by-value"),
+            (digest, "--digest"),
+        ];
+        all.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).collect()
+    }
+
+    /// Why a job that `wants` its own settings cannot use a store with these, if it cannot.
+    pub(crate) fn objection(&self, wants: &Self) -> Option<String> {
+        let list = |flags: Vec<&str>| match flags.is_empty() {
+            true => "no folding and no --digest".into(),
+            false => flags.join(" "),
+        };
+        if self.flags() != wants.flags() {
+            let (made, given) = (list(self.flags()), list(wants.flags()));
+            return Some(format!(
+                "the store was made with {made}, and this run has {given}; use the store's options, or another store"
+            ));
+        }
+        (wants.hash.kind == HashKind::Sip && self.hash.kind != HashKind::Sip).then(|| {
+            "the store was made without --hash sip; leave that out, or use another store".into()
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! Merges runs, a range of hashes at a time. Of each key the latest time stays, unless that has expired.
+
+use std::ops::{ControlFlow, RangeInclusive};
+use std::sync::Arc;
+
+use dupmill_common::entries::{KeyHasher, Losers, Order, Spill, merge};
+use dupmill_common::error::Result;
+use dupmill_common::files::TempDir;
+use dupmill_common::size::MIB;
+use dupmill_common::threads::{Cancellation, in_parallel};
+
+use crate::moment::Moment;
+use crate::run::{KeyRun, RunDraft, WRITER_BYTES, prefix_of};
+
+/// About how much of all the runs one range holds.
+const RANGE_BYTES: u64 = 16 << 20;
+/// Enough to read a dozen runs in large pieces.
+const BUFFER_BYTES: usize = MIB;
+
+/// What a merge may use.
+#[derive(Clone)]
+pub struct MergeRoom {
+    /// Each takes [`MergeRoom::thread_bytes`].
+    pub threads: usize,
+    /// For the rare merge that takes several passes.
+    pub temp_dir: TempDir,
+    /// Stops it.
+    pub cancellation: Cancellation,
+}
+
+impl MergeRoom {
+    /// The memory of one thread, if no block is longer than `block_bytes`.
+    pub fn thread_bytes(block_bytes: usize) -> usize {
+        buffer_bytes(block_bytes) + 2 * WRITER_BYTES
+    }
+}
+
+fn buffer_bytes(block_bytes: usize) -> usize {
+    BUFFER_BYTES.max(2 * block_bytes)
+}
+
+/// Some runs that are read as one.
+pub(crate) struct Union {
+    pub runs: Vec<Arc<KeyRun>>,
+    pub hasher: KeyHasher,
+    pub horizon: Moment,
+}
+
+impl Union {
+    /// Gives each range to `work`, on several threads. Each has a state that `start` makes; they are returned.
+    pub fn for_each_range<T: Send>(
+        &self,
+        room: &MergeRoom,
+        start: impl Fn() -> T + Sync,
+        work: impl Fn(&mut T, Range) -> Result<()> + Sync,
+    ) -> Result<Vec<T>> {
+        let bytes: u64 = self.runs.iter().map(|run| run.summary.bytes).sum();
+        let (ranges, spill) = (bytes.div_ceil(RANGE_BYTES), &Spill::new(&room.temp_dir));
+        let least_prefix = |range: u64| (range << 32) / ranges;
+        in_parallel(room.threads.min(ranges as usize), &room.cancellation, |thread| {
+            let (mut state, mut buffer) = (start(), Vec::new());
+            while let Some(range) = thread.next_item(ranges as usize)? {
+                let [least, next] = [range, range + 1].map(|range| least_prefix(range as u64));
+                let prefixes = least as u32..=(next - 1) as u32;
+                work(&mut state, Range { union: self, prefixes, buffer: &mut buffer, spill })?;
+            }
+            Ok(state)
+        })
+    }
+}
+
+/// The keys of a [`Union`] whose hashes start with one of some prefixes.
+pub(crate) struct Range<'a> {
+    union: &'a Union,
+    prefixes: RangeInclusive<u32>,
+    buffer: &'a mut Vec<u8>,
+    spill: &'a Spill,
+}
+
+impl Range<'_> {
+    /// Gives `take` each key with its hash and its time, in order.
+    pub fn read(self, mut take: impl FnMut(u64, &[u8], Moment) -> Result<()>) -> Result<()> {
+        let Self { union: Union { runs, hasher, horizon }, prefixes, buffer, spill } = self;
+        let stretches =
+            runs.iter().map(|run| run.stretch(prefixes.clone())).collect::<Result<Vec<_>>>()?;
+        let block_bytes = stretches.iter().map(|run| run.extent.block_bytes).max().unwrap_or(0);
+        let (order, buffer_bytes) =
+            (Order::Hash(*hasher, Losers::Forgotten), buffer_bytes(block_bytes as usize));
+        merge(&order, stretches, buffer, buffer_bytes, spill, |hash, entry| {
+            let (prefix, met) = (prefix_of(hash), Moment::at_position(entry.position));
+            if prefixes.contains(&prefix) && met >= *horizon {
+                take(hash, entry.key, met)?;
+            }
+            Ok(if prefix > *prefixes.end() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            })
+        })
+    }
+}
+
+/// A merge that is due. It borrows nothing, so its set can be used while it runs.
+pub struct Merge {
+    pub(crate) union: Union,
+    pub(crate) draft: RunDraft,
+}
+
+/// A run, and those that it is to replace.
+pub struct Merged {
+    pub(crate) sources: Vec<Arc<KeyRun>>,
+    pub(crate) run: Option<KeyRun>,
+}
+
+impl Merge {
+    /// Writes the new run.
+    pub fn run(self, room: &MergeRoom) -> Result<Merged> {
+        self.union.for_each_range(
+            room,
+            || self.draft.part(),
+            |part, range| {
+                range.read(|hash, key, met| part.push(hash, key, met))?;
+                part.end_range()
+            },
+        )?;
+        Ok(Merged { sources: self.union.runs, run: self.draft.finish()? })
+    }
+}

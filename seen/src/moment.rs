@@ -1,0 +1,49 @@
+//! When a key was met.
+
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+/// The last second that a run can hold, early in 2106.
+const LAST_SECOND: u64 = u32::MAX as u64;
+
+/// A time, in milliseconds since 1970. A run rounds it up to a second.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Moment(u64);
+
+impl Moment {
+    /// That of `time`, unless a run could not hold it.
+    pub fn of(time: SystemTime) -> Option<Self> {
+        let milliseconds = time.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_millis();
+        u64::try_from(milliseconds).ok().filter(|&it| it <= 1000 * LAST_SECOND).map(Self)
+    }
+
+    /// The moment so much earlier, or else the start of 1970.
+    pub fn less(self, span: Duration) -> Self {
+        Self(self.0.saturating_sub(span.as_millis().try_into().unwrap_or(u64::MAX)))
+    }
+
+    /// How much later it is than `other`, if at all.
+    pub fn since(self, other: Self) -> Duration {
+        Duration::from_millis(self.0.saturating_sub(other.0))
+    }
+
+    /// What an entry has for a position. It falls as time passes, since a merge keeps the least.
+    #[inline(always)]
+    pub(crate) fn position(self) -> u64 {
+        LAST_SECOND - self.0.div_ceil(1000)
+    }
+
+    #[inline(always)]
+    pub(crate) fn at_position(position: u64) -> Self {
+        Self(1000 * LAST_SECOND.saturating_sub(position))
+    }
+}
+
+/// ISO 8601, in UTC.
+impl fmt::Display for Moment {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        jiff::Timestamp::from_millisecond(self.0 as i64).map_err(|_| fmt::Error)?.fmt(formatter)
+    }
+}

@@ -1,0 +1,148 @@
+//! The keys that a stream has met since it last wrote a run, in a hash table.
+
+use dupmill_common::entries::same_key;
+use dupmill_common::error::Result;
+use dupmill_common::memory::{huge_vec, prefetch};
+
+use crate::moment::Moment;
+use crate::run::RunDraft;
+
+const MIN_SLOTS: usize = 1 << 10;
+/// A slot has this many bits for a row's number, from 1. The rest are the top of its hash. An empty slot is 0.
+const ROW_BITS: u32 = 40;
+
+/// Keys in the order in which they were added, each with the time when it was last met.
+pub struct RecentKeys {
+    keys: Vec<u8>,
+    rows: Vec<Row>,
+    /// Probed linearly, and at most three quarters full.
+    slots: Vec<u64>,
+}
+
+#[derive(Clone, Copy)]
+struct Row {
+    hash: u64,
+    met: Moment,
+    key_at: usize,
+    key_bytes: usize,
+}
+
+impl Row {
+    #[inline(always)]
+    fn key<'a>(&self, keys: &'a [u8]) -> &'a [u8] {
+        &keys[self.key_at..][..self.key_bytes]
+    }
+}
+
+impl Default for RecentKeys {
+    fn default() -> Self {
+        Self { keys: Vec::new(), rows: Vec::new(), slots: vec![0; MIN_SLOTS] }
+    }
+}
+
+impl RecentKeys {
+    /// How many keys have been added.
+    pub fn count(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// The memory that it would take with so many more `keys`, which have `key_bytes` together.
+    pub fn bytes_with(&self, keys: usize, key_bytes: usize) -> usize {
+        let rows = self.rows.len() + keys;
+        self.keys.len() + key_bytes + rows * size_of::<Row>() + slots_for(rows) * size_of::<u64>()
+    }
+
+    /// Says that a key with `hash` will soon be looked for.
+    #[inline(always)]
+    pub fn prefetch(&self, hash: u64) {
+        prefetch(self.slots.as_ptr().wrapping_add(hash as usize & (self.slots.len() - 1)));
+    }
+
+    /// If `key` was met at or after `horizon`, notes that it is met `now` too, and returns true.
+    #[inline]
+    pub fn renew(&mut self, hash: u64, key: &[u8], horizon: Moment, now: Moment) -> bool {
+        let row = self.seek(hash, key).1.map(|row| &mut self.rows[row]);
+        row.filter(|row| row.met >= horizon).map(|row| row.met = now).is_some()
+    }
+
+    /// Adds a `key` that it lacks, or has only as expired. An expired row stays as it is, so that
+    /// [`RecentKeys::write`] can leave out what was added last.
+    #[inline]
+    pub fn add(&mut self, hash: u64, key: &[u8], met: Moment) {
+        self.rows.push(Row { hash, met, key_at: self.keys.len(), key_bytes: key.len() });
+        self.keys.extend_from_slice(key);
+        match slots_for(self.rows.len()) > self.slots.len() {
+            true => self.index(),
+            false => self.point_at(self.rows.len() - 1),
+        }
+    }
+
+    /// Frees the keys that were last met before `horizon`.
+    pub fn forget_before(&mut self, horizon: Moment) {
+        let mut end = 0;
+        self.rows.retain(|row| row.met >= horizon);
+        for row in &mut self.rows {
+            self.keys.copy_within(row.key_at..row.key_at + row.key_bytes, end);
+            (row.key_at, end) = (end, end + row.key_bytes);
+        }
+        self.keys.truncate(end);
+        self.keys.shrink_to_fit();
+        self.rows.shrink_to_fit();
+        self.index();
+    }
+
+    /// Writes the first `count` keys that were added to `draft`, unless they were last met before `horizon`.
+    pub fn write(self, count: usize, horizon: Moment, draft: &RunDraft) -> Result<()> {
+        let Self { keys, mut rows, .. } = self;
+        rows.truncate(count);
+        rows.retain(|row| row.met >= horizon);
+        rows.sort_unstable_by(|a, b| {
+            a.hash.cmp(&b.hash).then_with(|| a.key(&keys).cmp(b.key(&keys)))
+        });
+        let mut part = draft.part();
+        rows.iter().try_for_each(|row| part.push(row.hash, row.key(&keys), row.met))?;
+        part.end_range()
+    }
+
+    /// The slot that `key` has or would get, and its row.
+    #[inline(always)]
+    fn seek(&self, hash: u64, key: &[u8]) -> (usize, Option<usize>) {
+        let mask = self.slots.len() - 1;
+        let mut at = hash as usize & mask;
+        // A quarter of the slots stay empty, so this ends.
+        while let Some(row) = (self.slots[at] % (1 << ROW_BITS)).checked_sub(1) {
+            let row = row as usize;
+            if (self.slots[at] ^ hash) >> ROW_BITS == 0
+                && same_key(self.rows[row].key(&self.keys), key)
+            {
+                return (at, Some(row));
+            }
+            at = (at + 1) & mask;
+        }
+        (at, None)
+    }
+
+    /// Makes `row` the one of its key.
+    #[inline(always)]
+    fn point_at(&mut self, row: usize) {
+        let Row { hash, .. } = self.rows[row];
+        let (at, _) = self.seek(hash, self.rows[row].key(&self.keys));
+        self.slots[at] = hash >> ROW_BITS << ROW_BITS | (row as u64 + 1);
+    }
+
+    /// Makes the slots afresh. The old ones are freed first.
+    #[cold]
+    fn index(&mut self) {
+        self.slots = Vec::new();
+        self.slots = huge_vec(slots_for(self.rows.len()));
+        for row in 0..self.rows.len() {
+            self.rows.get(row + 16).inspect(|later| self.prefetch(later.hash));
+            self.point_at(row);
+        }
+    }
+}
+
+#[inline(always)]
+fn slots_for(rows: usize) -> usize {
+    (rows + rows / 3 + 1).next_power_of_two().max(MIN_SLOTS)
+}

@@ -1,0 +1,166 @@
+//! A run of a set: keys in the order of their hashes, under a tree of three levels.
+//!
+//! The *root* points at *pages*, a page at *segments*, and a segment's *index* at its blocks of
+//! entries. Only the root stays in memory. The index has a filter for each block, so that a key
+//! which is absent seldom costs the reading of one.
+
+mod node;
+mod probe;
+mod write;
+
+use std::fs::File;
+use std::io;
+use std::ops::RangeInclusive;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use dupmill_common::entries::{BLOCK_HEAD_BYTES, Extent, Run};
+use dupmill_common::error::{Error, Result};
+use dupmill_common::files::{HiddenFile, ReadAt};
+use dupmill_common::threads::lock;
+use serde::{Deserialize, Serialize};
+
+use crate::moment::Moment;
+use node::{Node, POINTER_BYTES, Pointer, prefix_of_item};
+
+pub(crate) use node::prefix_of;
+pub use probe::PROBE_BYTES;
+pub(crate) use probe::Probe;
+pub use write::{RunDraft, RunPart, WRITER_BYTES};
+
+/// What a manifest says of a run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RunSummary {
+    /// That of its file.
+    pub name: String,
+    pub bytes: u64,
+    pub keys: u64,
+    pub oldest: Moment,
+    pub newest: Moment,
+    /// The length of its largest block.
+    pub block_bytes: u32,
+    /// The root ends the file.
+    root_bytes: u32,
+    root_checksum: u32,
+}
+
+/// A run that is whole, and open for reading.
+pub struct KeyRun {
+    pub(crate) summary: RunSummary,
+    file: Arc<dyn ReadAt>,
+    root: Vec<[u8; POINTER_BYTES]>,
+    /// The file of a store's run has no name until a commit needs it.
+    nameless: Mutex<Option<HiddenFile>>,
+}
+
+impl KeyRun {
+    /// Opens the run in `folder` that a manifest names.
+    pub(crate) fn open(folder: &Path, summary: RunSummary) -> Result<Self> {
+        let path = folder.join(&summary.name);
+        let damaged = |problem| Err(Error::damaged(path.display(), problem));
+        let opened = File::open(&path).and_then(|file| Ok((file.metadata()?.len(), file)));
+        let (bytes, file) = opened.map_err(Error::reading_run(path.display()))?;
+        if bytes != summary.bytes {
+            return damaged("it has another length than the manifest says");
+        }
+        let (file, mut root) = (StoredFile { file, path: path.clone() }, Node::default());
+        root.load(&file, bytes.saturating_sub(summary.root_bytes.into()), summary.root_bytes)?;
+        if crc32fast::hash(root.items().as_flattened()) != summary.root_checksum {
+            return damaged("it is not the file that the manifest describes");
+        }
+        let (file, root) = (Arc::new(file), root.items().to_vec());
+        Ok(Self { summary, file, root, nameless: Mutex::default() })
+    }
+
+    /// What it takes in memory.
+    pub(crate) fn root_bytes(&self) -> usize {
+        self.summary.root_bytes as usize
+    }
+
+    /// Syncs its file, and gives that its name, unless it has one. The folder is still to be synced.
+    pub(crate) fn reveal(&self) -> Result<()> {
+        let Some(hidden) = lock(&self.nameless).take() else { return Ok(()) };
+        let named = hidden.file.sync_all().and_then(|()| hidden.create_new());
+        named.map(|_unsynced| ()).map_err(Error::io("write", self.file.place()))
+    }
+
+    /// Its entries whose hashes start with one of `prefixes`, and some on either side, as a plain run.
+    pub(crate) fn stretch(&self, prefixes: RangeInclusive<u32>) -> Result<Run> {
+        let (mut page, mut segments) = (Node::default(), Vec::new());
+        for pointer in covering(&self.root, &prefixes) {
+            page.load(&*self.file, pointer.offset, pointer.bytes)?;
+            segments.extend(covering(page.items(), &prefixes));
+        }
+        let lengths = segments.iter().map(|segment| segment.blocks_bytes);
+        let extent = Extent {
+            bytes: lengths.clone().map(u64::from).sum(),
+            block_bytes: lengths.max().unwrap_or(0).min(self.summary.block_bytes),
+        };
+        Ok(Run {
+            file: Arc::new(Chain { file: Arc::clone(&self.file), segments }),
+            offset: 0,
+            extent,
+        })
+    }
+}
+
+/// The `pointers` below which any of `prefixes` may be.
+fn covering(
+    pointers: &[[u8; POINTER_BYTES]],
+    prefixes: &RangeInclusive<u32>,
+) -> impl Iterator<Item = Pointer> {
+    let start = pointers.partition_point(|item| prefix_of_item(item) < *prefixes.start());
+    let end = pointers.partition_point(|item| prefix_of_item(item) <= *prefixes.end());
+    pointers[start.saturating_sub(1)..end].iter().map(Pointer::decode)
+}
+
+/// A file of a store.
+struct StoredFile {
+    file: File,
+    path: PathBuf,
+}
+
+impl ReadAt for StoredFile {
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        self.file.read_exact_at(buffer, offset)
+    }
+
+    fn place(&self) -> String {
+        self.path.display().to_string()
+    }
+}
+
+/// The blocks of some segments, as if they lay in a row.
+struct Chain {
+    file: Arc<dyn ReadAt>,
+    segments: Vec<Pointer>,
+}
+
+impl ReadAt for Chain {
+    fn read_exact_at(&self, mut buffer: &mut [u8], mut offset: u64) -> io::Result<()> {
+        for segment in &self.segments {
+            let skipped = offset.min(segment.blocks_bytes.into());
+            let length = (segment.blocks_bytes as usize - skipped as usize).min(buffer.len());
+            let piece = buffer.split_off_mut(..length).expect("it is so long");
+            self.file.read_exact_at(piece, segment.blocks_offset() + skipped)?;
+            offset -= skipped;
+        }
+        if buffer.is_empty() { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+    }
+
+    fn place(&self) -> String {
+        self.file.place()
+    }
+}
+
+/// A block of entries ends when it has so many, which keeps its filter sparse.
+const BLOCK_KEYS: usize = 32;
+/// It also ends when it has so many bytes, since a key that is found costs the reading of its block.
+const BLOCK_BYTES: usize = 1 << 10;
+/// A longer entry has a segment to itself, and is never copied into a writer's buffer.
+const LONG_ENTRY_BYTES: usize = (16 << 10) - BLOCK_BYTES - BLOCK_HEAD_BYTES;
+/// The most blocks that a segment has, and the most segments that a page has.
+const NODE_ITEMS: usize = 128;
+/// A segment also ends when its blocks have so many bytes.
+const SEGMENT_BYTES: usize = 128 << 10;

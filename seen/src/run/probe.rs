@@ -1,0 +1,108 @@
+//! Looks keys up in one run. It keeps what it has last read, so it is quickest in the order of their hashes.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use dupmill_common::entries::{BLOCK_HEAD_BYTES, Entry, block_entries, same_key};
+use dupmill_common::error::{Error, Result};
+use dupmill_common::files::ReadAt;
+use dupmill_common::threads::lock;
+
+use super::node::{
+    INDEX_ITEM_BYTES, IndexItem, Node, POINTER_BYTES, Pointer, candidates, prefix_of, read,
+};
+use super::{KeyRun, NODE_ITEMS};
+use crate::moment::Moment;
+
+/// The most that a probe reads at once, unless a block is longer.
+const READ_BYTES: u64 = 32 << 10;
+/// A block so near the last one is a sign that its neighbours will be wanted too.
+const NEAR_BYTES: u64 = 4 << 10;
+/// What a probe takes in memory.
+pub const PROBE_BYTES: usize = READ_BYTES as usize + 2 * NODE_ITEMS * INDEX_ITEM_BYTES;
+
+/// One thread's place in a run.
+pub struct Probe<'a> {
+    run: &'a KeyRun,
+    /// Held while a longer block is in memory, since there is room for one.
+    long_block: &'a Mutex<()>,
+    root_cursor: usize,
+    page: Node<POINTER_BYTES>,
+    index: Node<INDEX_ITEM_BYTES>,
+    /// Starts with the part of the file that is `held`.
+    buffer: Vec<u8>,
+    held: Range<u64>,
+    /// The block that was searched last, and so has been checked.
+    searched: Range<u64>,
+}
+
+impl<'a> Probe<'a> {
+    pub fn new(run: &'a KeyRun, long_block: &'a Mutex<()>) -> Self {
+        let (root_cursor, page, index, buffer, held, searched) = Default::default();
+        Self { run, long_block, root_cursor, page, index, buffer, held, searched }
+    }
+
+    /// The time that the run has for `key`.
+    #[inline]
+    pub fn find(&mut self, hash: u64, key: &[u8]) -> Result<Option<Moment>> {
+        let (KeyRun { file, root, .. }, prefix) = (self.run, prefix_of(hash));
+        for page in candidates(root, &mut self.root_cursor, prefix) {
+            let page = Pointer::decode(&root[page]);
+            self.page.load(&**file, page.offset, page.bytes)?;
+            for segment in self.page.candidates(prefix) {
+                let segment = Pointer::decode(&self.page.items()[segment]);
+                self.index.load(&**file, segment.offset, segment.bytes)?;
+                for block in self.index.candidates(prefix) {
+                    if IndexItem::may_hold(&self.index.items()[block], hash)
+                        && let Some(met) = self.search(segment, block, key)?
+                    {
+                        return Ok(Some(met));
+                    }
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Looks for `key` in the block of `segment` that has this `number`.
+    #[inline(never)]
+    fn search(&mut self, segment: Pointer, number: usize, key: &[u8]) -> Result<Option<Moment>> {
+        let (file, span) = (&*self.run.file, IndexItem::span(self.index.items(), number));
+        let block = segment.blocks_offset() + span.start..segment.blocks_offset() + span.end;
+        let length = span.end.saturating_sub(span.start);
+        if length > READ_BYTES {
+            let (_one_at_a_time, mut long) = (lock(self.long_block), vec![0; length as usize]);
+            read(file, &mut long, block.start)?;
+            return time_of(key, block_entries(&long, || file.place())?, file);
+        }
+        if block.start < self.held.start || block.end > self.held.end {
+            let is_near = block.start.abs_diff(self.searched.end) < NEAR_BYTES;
+            let end = if is_near { segment.offset.min(block.start + READ_BYTES) } else { 0 };
+            let bytes = end.saturating_sub(block.start).max(length);
+            self.buffer.resize(self.buffer.len().max(bytes as usize), 0);
+            (self.held, self.searched) = Default::default();
+            read(file, &mut self.buffer[..bytes as usize], block.start)?;
+            self.held = block.start..block.start + bytes;
+        }
+        let text = &self.buffer[(block.start - self.held.start) as usize..][..length as usize];
+        let entries = match self.searched == block {
+            true => &text[BLOCK_HEAD_BYTES..],
+            false => block_entries(text, || file.place())?,
+        };
+        self.searched = block;
+        time_of(key, entries, file)
+    }
+}
+
+/// The time of `key`, if it is among `entries`, which are from `file`.
+fn time_of(key: &[u8], mut entries: &[u8], file: &dyn ReadAt) -> Result<Option<Moment>> {
+    while !entries.is_empty() {
+        let Some(entry) = Entry::decode(&mut entries) else {
+            return Err(Error::damaged(file.place(), "an entry is cut short"));
+        };
+        if same_key(entry.key, key) {
+            return Ok(Some(Moment::at_position(entry.position)));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,240 @@
+//! Writes a run. Each thread writes ranges of hashes, so the segments lie in the file in no order.
+
+use std::io::Write;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use dupmill_common::entries::{BLOCK_HEAD_BYTES, Entry, MAX_HEAD_BYTES, block_head};
+use dupmill_common::error::{Error, Result};
+use dupmill_common::files::{HiddenFile, ReadAt, TempDir, TempWriter};
+use dupmill_common::threads::lock;
+
+use super::node::{INDEX_ITEM_BYTES, IndexItem, POINTER_BYTES, Pointer, prefix_of_item};
+use super::{
+    BLOCK_BYTES, BLOCK_KEYS, KeyRun, LONG_ENTRY_BYTES, NODE_ITEMS, RunSummary, SEGMENT_BYTES,
+    StoredFile,
+};
+use crate::moment::Moment;
+
+/// The most that a segment takes, with its index.
+pub const WRITER_BYTES: usize =
+    SEGMENT_BYTES + 2 * BLOCK_BYTES + LONG_ENTRY_BYTES + NODE_ITEMS * INDEX_ITEM_BYTES;
+
+/// A run that is being written. Dropped, it leaves nothing.
+pub struct RunDraft {
+    file: Arc<dyn ReadAt>,
+    written: Mutex<Written>,
+}
+
+struct Written {
+    target: Target,
+    root: Vec<[u8; POINTER_BYTES]>,
+    summary: RunSummary,
+}
+
+enum Target {
+    Stored(HiddenFile),
+    Temp(TempWriter),
+}
+
+impl RunDraft {
+    /// Starts one that is to become the file `name` in `folder`.
+    pub(crate) fn stored(folder: &Path, name: String) -> Result<Self> {
+        let path = folder.join(&name);
+        let opened =
+            HiddenFile::named(&path).and_then(|hidden| Ok((hidden.file.try_clone()?, hidden)));
+        let (file, hidden) = opened.map_err(Error::io("write", path.display()))?;
+        Ok(Self::new(Arc::new(StoredFile { file, path }), Target::Stored(hidden), name))
+    }
+
+    /// Starts one in the temp folder.
+    pub(crate) fn temporary(temp_dir: &TempDir) -> Result<Self> {
+        let writer = temp_dir.create_file()?;
+        Ok(Self::new(writer.file.clone(), Target::Temp(writer), String::new()))
+    }
+
+    fn new(file: Arc<dyn ReadAt>, target: Target, name: String) -> Self {
+        let (bytes, keys, newest, block_bytes, root_bytes, root_checksum) = Default::default();
+        let oldest = Moment::at_position(0);
+        let summary = RunSummary {
+            name,
+            bytes,
+            keys,
+            oldest,
+            newest,
+            block_bytes,
+            root_bytes,
+            root_checksum,
+        };
+        Self { file, written: Mutex::new(Written { target, root: Vec::new(), summary }) }
+    }
+
+    /// How much has been written.
+    pub fn bytes(&self) -> u64 {
+        lock(&self.written).summary.bytes
+    }
+
+    /// The length of the largest block in the ranges that have ended.
+    pub fn block_bytes(&self) -> usize {
+        lock(&self.written).summary.block_bytes as usize
+    }
+
+    /// One thread's way in.
+    pub fn part(&self) -> RunPart<'_> {
+        let (segment, filled, block, index, page, keys) = Default::default();
+        let (oldest, newest, block_bytes) = (Moment::at_position(0), Moment::default(), 0);
+        RunPart {
+            draft: self,
+            segment,
+            filled,
+            block,
+            index,
+            page,
+            keys,
+            oldest,
+            newest,
+            block_bytes,
+        }
+    }
+
+    /// The run, unless it has no key. Every part must have ended its last range.
+    pub fn finish(self) -> Result<Option<KeyRun>> {
+        let mut root = std::mem::take(&mut lock(&self.written).root);
+        if root.is_empty() {
+            return Ok(None);
+        }
+        // Pages that start alike are from one range, and so are in order already.
+        root.sort_by_key(prefix_of_item);
+        let Pointer { bytes: root_bytes, .. } = self.append(&[], &root)?;
+        let root_checksum = crc32fast::hash(root.as_flattened());
+        let Written { target, summary, .. } =
+            self.written.into_inner().expect("no thread has panicked");
+        let nameless = if let Target::Stored(hidden) = target { Some(hidden) } else { None };
+        let summary = RunSummary { root_bytes, root_checksum, ..summary };
+        Ok(Some(KeyRun { summary, file: self.file, root, nameless: Mutex::new(nameless) }))
+    }
+
+    /// Adds the pieces of some `blocks`, and behind them a node of `items`, and says where that is.
+    fn append<const N: usize>(&self, blocks: &[&[u8]], items: &[[u8; N]]) -> Result<Pointer> {
+        let node = [&block_head(&[items.as_flattened()]), items.as_flattened()].concat();
+        let blocks_bytes: usize = blocks.iter().map(|piece| piece.len()).sum();
+        let Written { target, summary, .. } = &mut *lock(&self.written);
+        let offset = summary.bytes + blocks_bytes as u64;
+        summary.bytes = offset + node.len() as u64;
+        let written = blocks.iter().chain(&[&node[..]]).try_for_each(|piece| match target {
+            Target::Stored(hidden) => hidden.write_behind(piece),
+            Target::Temp(writer) => writer.write_all(piece),
+        });
+        written.map_err(|cause| Error::io("write", self.file.place())(cause))?;
+        let (prefix, bytes) = (prefix_of_item(&items[0]), node.len() as u32);
+        Ok(Pointer { prefix, offset, bytes, blocks_bytes: blocks_bytes as u32 })
+    }
+}
+
+/// Writes ranges of hashes that no other part has any of.
+pub struct RunPart<'a> {
+    draft: &'a RunDraft,
+    /// The blocks of the open segment, up to `filled`.
+    segment: Vec<u8>,
+    filled: usize,
+    block: Option<OpenBlock>,
+    index: Vec<[u8; INDEX_ITEM_BYTES]>,
+    page: Vec<[u8; POINTER_BYTES]>,
+    /// What the summary of the run is still to be told.
+    keys: u64,
+    oldest: Moment,
+    newest: Moment,
+    block_bytes: usize,
+}
+
+struct OpenBlock {
+    start: usize,
+    keys: usize,
+    item: IndexItem,
+}
+
+impl RunPart<'_> {
+    /// Adds the next key of the range, which is in the order of hashes and then of keys.
+    #[inline]
+    pub fn push(&mut self, hash: u64, key: &[u8], met: Moment) -> Result<()> {
+        let entry = Entry::new(key, met.position());
+        let met = Moment::at_position(entry.position);
+        (self.keys, self.oldest, self.newest) =
+            (self.keys + 1, self.oldest.min(met), self.newest.max(met));
+        if entry.room_bytes() > LONG_ENTRY_BYTES {
+            return self.push_long(hash, &entry);
+        }
+        let block = self.block.get_or_insert_with(|| {
+            self.segment.resize(WRITER_BYTES, 0);
+            self.filled += BLOCK_HEAD_BYTES;
+            OpenBlock { start: self.filled - BLOCK_HEAD_BYTES, keys: 0, item: IndexItem::new(hash) }
+        });
+        self.filled += entry.encode(&mut self.segment[self.filled..]);
+        block.item.add(hash);
+        block.keys += 1;
+        if block.keys == BLOCK_KEYS || self.filled - block.start >= BLOCK_BYTES {
+            self.end_block();
+            if self.index.len() == NODE_ITEMS || self.filled >= SEGMENT_BYTES {
+                self.end_segment()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the range. The next key starts another.
+    pub fn end_range(&mut self) -> Result<()> {
+        self.end_segment()?;
+        self.end_page()
+    }
+
+    #[cold]
+    fn push_long(&mut self, hash: u64, entry: &Entry<'_>) -> Result<()> {
+        self.end_segment()?;
+        let (mut entry_head, mut item) = ([0; MAX_HEAD_BYTES], IndexItem::new(hash));
+        let [entry_head, key, ..] = entry.pieces(&mut entry_head);
+        let bytes = BLOCK_HEAD_BYTES + entry_head.len() + key.len();
+        item.add(hash);
+        self.block_bytes = self.block_bytes.max(bytes);
+        let block = [&block_head(&[entry_head, key]), entry_head, key];
+        self.add_to_page(self.draft.append(&block, &[item.ending_at(bytes)])?)
+    }
+
+    fn end_block(&mut self) {
+        let Some(OpenBlock { start, item, .. }) = self.block.take() else { return };
+        let (head, entries) = self.segment[start..self.filled].split_at_mut(BLOCK_HEAD_BYTES);
+        head.copy_from_slice(&block_head(&[entries]));
+        self.index.push(item.ending_at(self.filled));
+        self.block_bytes = self.block_bytes.max(self.filled - start);
+    }
+
+    fn end_segment(&mut self) -> Result<()> {
+        self.end_block();
+        if self.index.is_empty() {
+            return Ok(());
+        }
+        let blocks = &self.segment[..std::mem::take(&mut self.filled)];
+        let segment = self.draft.append(&[blocks], &self.index)?;
+        self.index.clear();
+        self.add_to_page(segment)
+    }
+
+    fn add_to_page(&mut self, segment: Pointer) -> Result<()> {
+        self.page.push(segment.encode());
+        if self.page.len() == NODE_ITEMS { self.end_page() } else { Ok(()) }
+    }
+
+    fn end_page(&mut self) -> Result<()> {
+        if self.page.is_empty() {
+            return Ok(());
+        }
+        let page = self.draft.append(&[], &self.page)?;
+        self.page.clear();
+        let Written { root, summary, .. } = &mut *lock(&self.draft.written);
+        root.push(page.encode());
+        summary.keys += std::mem::take(&mut self.keys);
+        summary.oldest = summary.oldest.min(self.oldest);
+        summary.newest = summary.newest.max(self.newest);
+        summary.block_bytes = summary.block_bytes.max(self.block_bytes as u32);
+        Ok(())
+    }
+}

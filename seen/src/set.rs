@@ -1,0 +1,186 @@
+//! A set of keys in runs. A key that is met again is written again, and the latest time counts.
+//!
+//! Every change is made in memory, and to files that have no names. Only a commit changes a store.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use dupmill_common::entries::{HashKey, KeyHasher};
+use dupmill_common::error::{Error, Result};
+use dupmill_common::files::TempDir;
+
+use crate::folder::{Commit, Folder};
+use crate::manifest::{ListedRun, Manifest, Settings};
+use crate::merge::{Merge, MergeRoom, Merged, Union};
+use crate::moment::Moment;
+use crate::run::{KeyRun, Probe, RunDraft};
+use crate::tiers::first_to_merge;
+
+/// Keys, and when each was last met.
+pub struct KeySet {
+    home: Home,
+    hash: HashKey,
+    /// Oldest first.
+    runs: Vec<HeldRun>,
+    /// A key that was last met before this is forgotten, though a run may still have it.
+    horizon: Moment,
+    /// Held by the thread that has a long block in memory, since there is room for one.
+    long_block: Mutex<()>,
+}
+
+enum Home {
+    Store(Folder, Settings),
+    Temp(TempDir),
+}
+
+struct HeldRun {
+    run: Arc<KeyRun>,
+    /// About how many of its keys a later run has too, or is about to have.
+    renewed: AtomicU64,
+}
+
+impl From<KeyRun> for HeldRun {
+    fn from(run: KeyRun) -> Self {
+        Self { run: Arc::new(run), renewed: 0.into() }
+    }
+}
+
+impl KeySet {
+    /// An empty set that ends with the process.
+    pub fn temporary(hash: HashKey, temp_dir: &TempDir) -> Self {
+        let (runs, horizon, long_block) = Default::default();
+        Self { home: Home::Temp(temp_dir.clone()), hash, runs, horizon, long_block }
+    }
+
+    /// Opens or makes the store at `path`, for a job that `wants` these settings. Returns those that hold.
+    pub fn open(path: &Path, wants: Settings) -> Result<(Self, Settings)> {
+        let (folder, Manifest { settings, horizon, runs }) = Folder::open(path)?;
+        let settings = settings.unwrap_or(wants);
+        if let Some(objection) = settings.objection(&wants) {
+            return Err(Error::data(path.display(), objection));
+        }
+        let open = |ListedRun { summary, renewed }| {
+            Ok(HeldRun { renewed: AtomicU64::new(renewed), ..KeyRun::open(path, summary)?.into() })
+        };
+        let runs = runs.into_iter().map(open).collect::<Result<_>>()?;
+        let (home, long_block) = (Home::Store(folder, settings), Mutex::default());
+        Ok((Self { home, hash: settings.hash, runs, horizon, long_block }, settings))
+    }
+
+    /// The number of its runs.
+    pub fn runs(&self) -> usize {
+        self.runs.len()
+    }
+
+    /// The length of its largest block, which is about that of its longest key.
+    pub fn block_bytes(&self) -> usize {
+        self.runs.iter().map(|held| held.run.summary.block_bytes as usize).max().unwrap_or(0)
+    }
+
+    /// What it holds in memory, and as much again for a merge of all its runs.
+    pub fn memory_bytes(&self) -> usize {
+        2 * self.runs.iter().map(|held| held.run.root_bytes()).sum::<usize>()
+    }
+
+    /// Forgets, for good, the keys that were last met before `horizon`.
+    pub fn forget_before(&mut self, horizon: Moment) {
+        self.horizon = self.horizon.max(horizon);
+        self.runs.retain(|held| held.run.summary.newest >= self.horizon);
+    }
+
+    /// One thread's means of looking keys up, for a job that writes again the keys that it finds.
+    pub fn lookup(&self) -> Lookup<'_> {
+        let probes =
+            self.runs.iter().rev().map(|held| (Probe::new(&held.run, &self.long_block), 0));
+        Lookup { set: self, probes: probes.collect() }
+    }
+
+    /// Starts a run.
+    pub fn draft(&self) -> Result<RunDraft> {
+        match &self.home {
+            Home::Store(folder, _) => folder.draft(),
+            Home::Temp(temp_dir) => RunDraft::temporary(temp_dir),
+        }
+    }
+
+    /// Adds the keys of `draft`. `room` is needed only if they are from before the horizon.
+    pub fn add(&mut self, draft: RunDraft, room: &MergeRoom) -> Result<()> {
+        let Some(run) = draft.finish()? else { return Ok(()) };
+        if run.summary.oldest < self.horizon {
+            // The horizon must move back, and what lies behind it must not return.
+            let first = self.runs.iter().position(|held| held.run.summary.oldest < self.horizon);
+            if let Some(first) = first {
+                self.replace(self.merge_from(first)?.run(room)?);
+            }
+            self.horizon = Moment::default();
+        }
+        self.runs.push(run.into());
+        Ok(())
+    }
+
+    /// The merge that would pay now, if there is one.
+    pub fn due_merge(&self) -> Result<Option<Merge>> {
+        let runs = self.runs.iter().map(|held| (&held.run.summary, held.renewed.load(Relaxed)));
+        first_to_merge(runs, self.horizon).map(|first| self.merge_from(first)).transpose()
+    }
+
+    fn merge_from(&self, first: usize) -> Result<Merge> {
+        let runs = self.runs[first..].iter().map(|held| Arc::clone(&held.run)).collect();
+        let union = Union { runs, hasher: KeyHasher::new(self.hash), horizon: self.horizon };
+        Ok(Merge { union, draft: self.draft()? })
+    }
+
+    /// Puts a merged run in the place of its sources.
+    pub fn replace(&mut self, Merged { sources, run }: Merged) {
+        let is_source = |held: &HeldRun| sources.iter().any(|run| Arc::ptr_eq(run, &held.run));
+        // If they have all expired meanwhile, so has it.
+        let Some(place) = self.runs.iter().position(is_source) else { return };
+        self.runs.retain(|held| !is_source(held));
+        self.runs.splice(place..place, run.map(HeldRun::from));
+    }
+
+    /// Does all of a commit that can fail for want of space. It must be a store.
+    pub fn prepare_commit(&self) -> Result<Commit<'_>> {
+        let Home::Store(folder, settings) = &self.home else {
+            unreachable!("only a store is committed")
+        };
+        let list = |HeldRun { run, renewed }: &HeldRun| {
+            run.reveal().map(|()| ListedRun {
+                summary: run.summary.clone(),
+                renewed: renewed.load(Relaxed),
+            })
+        };
+        let runs = self.runs.iter().map(list).collect::<Result<_>>()?;
+        folder.prepare(&Manifest { settings: Some(*settings), horizon: self.horizon, runs })
+    }
+}
+
+/// Looks keys up in a [`KeySet`]. It is quickest in the order of their hashes.
+pub struct Lookup<'a> {
+    set: &'a KeySet,
+    /// Newest first, each with the number of keys that it has found.
+    probes: Vec<(Probe<'a>, u64)>,
+}
+
+impl Lookup<'_> {
+    /// Whether the set holds `key`.
+    #[inline]
+    pub fn holds(&mut self, hash: u64, key: &[u8]) -> Result<bool> {
+        for (probe, found) in &mut self.probes {
+            if probe.find(hash, key)?.is_some_and(|met| met >= self.set.horizon) {
+                *found += 1;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+impl Drop for Lookup<'_> {
+    fn drop(&mut self) {
+        for (held, (_, found)) in self.set.runs.iter().rev().zip(&self.probes) {
+            held.renewed.fetch_add(*found, Relaxed);
+        }
+    }
+}

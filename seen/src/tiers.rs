@@ -1,0 +1,34 @@
+//! Which runs are worth merging. A merge takes one run and all that are newer.
+
+use crate::moment::Moment;
+use crate::run::RunSummary;
+
+/// So many runs of one size become one. A key is thus rewritten once each time the set grows so many times larger.
+const TIER_RUNS: u64 = 8;
+/// Runs that are together no larger than this are not worth keeping apart.
+const SMALL_BYTES: u64 = 256 << 10;
+
+/// The oldest of the `runs` that a merge is due from. Each comes with the number of its keys that a later one has renewed.
+pub fn first_to_merge<'a>(
+    runs: impl DoubleEndedIterator<Item = (&'a RunSummary, u64)> + ExactSizeIterator,
+    horizon: Moment,
+) -> Option<usize> {
+    let (mut first, mut newer_bytes, mut keys, mut useless_keys) = (None, 0, 0, 0);
+    for (number, (run, renewed)) in runs.enumerate().rev() {
+        keys += run.keys;
+        useless_keys += renewed.max(expired_keys(run, horizon));
+        let fills_tier = newer_bytes >= (TIER_RUNS - 1) * run.bytes;
+        let is_small = newer_bytes > 0 && newer_bytes + run.bytes <= SMALL_BYTES;
+        if fills_tier || is_small || 2 * useless_keys >= keys {
+            first = Some(number);
+        }
+        newer_bytes += run.bytes;
+    }
+    first
+}
+
+/// A guess, which takes the times of the run's keys to be evenly spread.
+fn expired_keys(run: &RunSummary, horizon: Moment) -> u64 {
+    let span = run.newest.since(run.oldest).as_millis().max(1);
+    (u128::from(run.keys) * horizon.since(run.oldest).as_millis().min(span) / span) as u64
+}

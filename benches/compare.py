@@ -2,7 +2,8 @@
 """Races dupmill against its peers, checks that they agree, and prints Markdown.
 
 Needs Linux, Rust, Python 3.11 and GNU time; zstd for the jsonl suite and Java 17 for
-Spark; MinIO and curl on PATH for s3 and clusters, and for the latter Slurm, root and
+Spark; a C compiler, libsqlite3-dev and librocksdb-dev for million_nights; mawk for stream;
+MinIO and curl on PATH for s3 and clusters, and for the latter Slurm, root and
 65 GB of disk. Inputs are generated once and kept: delete them after changing workloads.rs.
 Exits with 1 if a run fails, gives another answer or passes its memory cap.
 """

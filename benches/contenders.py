@@ -17,6 +17,9 @@ PEERS = (
     "floor",
     "datatrove",
     "rensa",
+    "sqlite",
+    "rocksdb",
+    "mawk",
 )
 
 _HAVING = {"dups": "HAVING count(*) > 1", "uniq": ""}

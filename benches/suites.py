@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import near
+import nights
 import tables
 from cleaning import KEEPS, duckdb_distinct_on, duckdb_keeping, polars_keeping
 from contenders import (
@@ -220,6 +221,50 @@ def similar_scaling(bench: Bench) -> None:
         bench.race(name, *map(_reporting, capped))
 
 
+def history(bench: Bench) -> None:
+    """a night of 100,000 lines after 8 and 80 million keys, and a year of nights"""
+    rig, contenders = bench.rig, []
+    for keys in (80_000_000, 8_000_000):
+        paths = rig.workload("distinct", keys), nights.night(rig, keys, 100_000)
+        contenders += [
+            nights.against_list(rig, *paths),
+            nights.against_store(rig, *paths),
+        ]
+    bench.race("one night", *contenders)
+    header = ["Nights", "Mean seconds", "Most seconds", "Most MB", "Keys"]
+    print(tables.titled("A year", header, nights.a_year(rig)))
+
+
+def million_nights(bench: Bench) -> None:
+    """twenty nights of a million lines, against SQLite and RocksDB as sets"""
+    rig, lines = bench.rig, 1_000_000
+    paths = [nights.night(rig, n and (n + 1) * lines // 2, lines) for n in range(20)]
+    names = [name for name in nights.SET_PEERS if name in bench.peers]
+    bench.race(
+        "twenty nights",
+        *(nights.ours_every_night(rig, f, paths) for f in ("", "-S 128M", "--digest")),
+        *(nights.peer_every_night(rig, name, paths) for name in names),
+    )
+    header = ["Nights", "Keys", "Bytes for each"]
+    rows = nights.bytes_for_each_digest(rig, paths)
+    print(tables.titled("With --digest, once merged", header, rows))
+
+
+def stream(bench: Bench) -> None:
+    """--stream on a quiet pipe, against mawk, and on 80 million keys under 64M"""
+    rig, job = bench.rig, "uniq --stream"
+    rows = [
+        [job, *nights.delays(rig)],
+        ["with --seen", *nights.delays(rig, "--seen", rig.scratch / "quiet.store")],
+    ]
+    print(tables.titled("A quiet pipe", ["", "Median ms", "Most ms"], rows))
+    urls, distinct = rig.workload("urls"), rig.workload("distinct", 80_000_000)
+    ours = replace(dupmill(rig, job, urls), job="new")
+    bench.race("urls, from a pipe", nights.piped(nights.mawk(urls)), nights.piped(ours))
+    capped = nights.piped(dupmill(rig, job, distinct, cap_mib=64))
+    bench.race(distinct.stem, replace(capped, max_runs=1))
+
+
 def fleet(bench: Bench) -> None:
     """workers over TCP: bytes sent, shares, encryption and a lost worker"""
     if not bench.chosen("urls"):
@@ -362,6 +407,9 @@ SUITES: dict[str, Callable[[Bench], None]] = {
         parquet,
         similar,
         similar_scaling,
+        history,
+        million_nights,
+        stream,
         fleet,
         staged,
         on_spark,

@@ -12,6 +12,7 @@ use std::process::ExitCode;
 
 const USAGE: &str =
     "usage: workloads generate urls|logs|visits|words|docs|edits|pages|people|constant|prefixed LINES
+       workloads generate distinct|night-after-KEYS LINES
        workloads digest|caseless-digest [FILE]...";
 
 const BUFFER_BYTES: usize = 1 << 20;
@@ -73,7 +74,11 @@ fn generate(name: &str, lines: usize) -> io::Result<()> {
                 url(random, line)
             })
         }
-        _ => Err(io::Error::other(USAGE)),
+        "distinct" => write_lines(&night_ids(0, lines), url),
+        _ => match name.strip_prefix("night-after-").map(str::parse) {
+            Some(Ok(known)) => write_lines(&night_ids(known, lines), url),
+            _ => Err(io::Error::other(USAGE)),
+        },
     }
 }
 
@@ -104,6 +109,17 @@ fn shuffled_ids(lines: usize, distinct_share: f64, repeated_share: f64) -> Vec<u
         ids.swap(last, random.below(last + 1));
     }
     ids
+}
+
+/// The ids from `known` on, in turn with ids drawn from those below it, if there are any.
+fn night_ids(known: usize, lines: usize) -> Vec<u32> {
+    let mut random = Random(known as u64);
+    let id = |line: usize| match (known, line % 2) {
+        (0, _) => line,
+        (_, 0) => known + line / 2,
+        _ => random.below(known),
+    };
+    (0..lines).map(id).map(|id| id as u32).collect()
 }
 
 /// Ids below `universe`, the nth most frequent drawn about 1/n as often as the first.

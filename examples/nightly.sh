@@ -3,27 +3,18 @@
 # with a PATH that has dupmill:
 #
 #   PATH=/usr/local/bin:/usr/bin:/bin
-#   15 2 * * * flock "$HOME/.nightly.lock" "$HOME/bin/nightly.sh" "$HOME/seen" /var/log/app/
+#   15 2 * * * FORGET_AFTER=30d "$HOME/bin/nightly.sh" "$HOME/seen.store" /var/log/app/
 #
-# SEEN_DIR gets one file a night, of the lines that were new then. A second run in one night
-# prints that night's lines again, with any that have come since. If an input cannot be read,
-# SEEN_DIR stays as it was. Set NIGHT to redo an earlier night.
+# STORE learns a line only once it has been delivered, so a night that fails loses nothing: its
+# lines come again the next time that they are read. A second run at the same time is refused.
+#
+# FORGET_AFTER  a line that has not been met for so long is new again; unset, it never is
+# NIGHT         the date of the run, to fill in an earlier night
 set -euo pipefail
 
 if (($# < 2)); then
-  echo "usage: $0 SEEN_DIR INPUT..." >&2
+  echo "usage: $0 STORE INPUT..." >&2
   exit 2
 fi
-seen=$1
-shift
-tonight=$seen/${NIGHT:-$(date +%F)}.gz
-mkdir -p -- "$seen"
 
-# Tonight's file is about to be replaced, and the inputs may have been rotated since it was written.
-if [[ -e $tonight ]]; then
-  set -- "$tonight" "$@"
-fi
-
-# An output inside a list's folder is not read as part of the list.
-dupmill uniq --exclude "$seen" --output "$tonight" -- "$@"
-dupmill uniq -- "$tonight"
+exec dupmill uniq --seen="$1" ${FORGET_AFTER:+"--forget-after=$FORGET_AFTER"} ${NIGHT:+"--as-of=$NIGHT"} -- "${@:2}"

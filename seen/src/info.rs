@@ -71,6 +71,7 @@ impl StoreInfo {
 
     fn try_read(folder: &Path) -> Result<Self> {
         let (Manifest { settings, horizon, .. }, runs) = open(folder)?;
+        runs.iter().try_for_each(|run| run.check_indexes())?;
         let bytes = runs.iter().map(|run| run.summary.bytes).sum();
         let empty = Self { version: VERSION, bytes, runs: runs.len(), ..Self::default() };
         let Some(settings @ Settings { fold, by_value, digest, hash, .. }) = settings else {

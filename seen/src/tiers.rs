@@ -7,6 +7,8 @@ use crate::run::RunSummary;
 const TIER_RUNS: u64 = 8;
 /// Runs that are together no larger than this are not worth keeping apart.
 const SMALL_BYTES: u64 = 256 << 10;
+/// A run is written with a page for each of a job's partitions. If a page has less than this below it, the tree takes over 1%.
+const LEAST_PAGE_BYTES: u64 = 12 << 10;
 
 /// The oldest of the `runs` that a merge is due from. Each comes with the number of its keys that a later one has renewed.
 pub fn first_to_merge<'a>(
@@ -19,7 +21,8 @@ pub fn first_to_merge<'a>(
         useless_keys += renewed.max(expired_keys(run, horizon));
         let fills_tier = newer_bytes >= (TIER_RUNS - 1) * run.bytes;
         let is_small = newer_bytes > 0 && newer_bytes + run.bytes <= SMALL_BYTES;
-        if fills_tier || is_small || 2 * useless_keys >= keys {
+        let is_scattered = run.bytes < (run.pages() - 1) * LEAST_PAGE_BYTES;
+        if fills_tier || is_small || is_scattered || 2 * useless_keys >= keys {
             first = Some(number);
         }
         newer_bytes += run.bytes;

@@ -44,6 +44,7 @@ fn replay(name: &str) {
 #[test]
 fn the_commands_of_the_guide_print_what_it_shows() {
     replay("guide.md");
+    replay("seen.md");
 }
 
 #[test]
@@ -171,8 +172,24 @@ fn a_flag_of_another_tool_or_job_gets_a_hint() {
 }
 
 #[test]
-fn the_nightly_job_prints_a_line_on_one_night_only_however_often_it_is_run() {
+fn the_nightly_job_prints_a_line_once_unless_it_was_lost_or_forgotten() {
     let sandbox = samples();
+    let night = |day: u32, lines: &str, rest: &str| {
+        sandbox.write("app logs/today", lines);
+        sandbox.shell(&format!(
+            "NIGHT=2026-03-0{day} FORGET_AFTER=2d ./nightly.sh '-my store' 'app logs' {rest}"
+        ))
+    };
+    assert_eq!(night(1, "a\nb\na\n", "").text(), "a\nb\n");
+    night(2, "b\nc\n", "> /dev/full").fails("No space left");
+    assert_eq!(night(2, "b\nc\n", "").text(), "c\n");
+    assert_eq!(night(4, "a\nb\nc\n", "").text(), "a\n");
+}
+
+#[test]
+fn the_first_nightly_script_still_works_and_its_history_can_be_taken_over() {
+    let sandbox = Sandbox::new();
+    fs::copy(source("tests/fixtures/nightly-with-lists.sh"), sandbox.path("nightly.sh")).unwrap();
     let night = |night: u32, lines: &str| {
         sandbox.write("app logs/today", lines);
         sandbox.shell(&format!("NIGHT={night} ./nightly.sh 'seen lines' 'app logs'"))
@@ -187,4 +204,7 @@ fn the_nightly_job_prints_a_line_on_one_night_only_however_often_it_is_run() {
     sandbox.shell("NIGHT=2 ./nightly.sh 'seen lines' absent").fails("absent");
     assert_eq!(night(4, "a\nb\nc\nd\ne\n").text(), "e\n");
     assert_eq!(sandbox.names("seen lines"), ["1.gz", "2.gz", "3.gz", "4.gz"]);
+
+    sandbox.shell("dupmill uniq 'seen lines' --seen store -o /dev/null").ok();
+    assert_eq!(sandbox.pipe("uniq --seen store", "a\nd\ne\nf\n").text(), "f\n");
 }

@@ -15,6 +15,7 @@ mod publishing;
 mod route;
 mod sandbox;
 mod seeds;
+mod seen;
 mod services;
 mod similar;
 mod staged;

@@ -154,6 +154,7 @@ impl Memory {
     /// Commits a store and leaves it merged. Returns what has been written to the temp folder, merges aside.
     pub fn finish(&mut self) -> Result<u64> {
         if self.is_stored {
+            self.read_clock();
             self.add_recent()?;
             self.earlier.wait()?;
             let Tiered { keys, room, .. } = &mut self.earlier;

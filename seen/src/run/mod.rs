@@ -22,7 +22,7 @@ use dupmill_common::threads::lock;
 use serde::{Deserialize, Serialize};
 
 use crate::moment::Moment;
-use node::{Node, POINTER_BYTES, Pointer, prefix_of_item};
+use node::{INDEX_ITEM_BYTES, Node, POINTER_BYTES, Pointer, prefix_of_item};
 
 pub(crate) use node::prefix_of;
 pub use probe::PROBE_BYTES;
@@ -43,6 +43,13 @@ pub(crate) struct RunSummary {
     /// The root ends the file.
     root_bytes: u32,
     root_checksum: u32,
+}
+
+impl RunSummary {
+    /// How many pages the run has: at least one.
+    pub fn pages(&self) -> u64 {
+        u64::from(self.root_bytes) / POINTER_BYTES as u64
+    }
 }
 
 /// A run that is whole, and open for reading.
@@ -85,13 +92,34 @@ impl KeyRun {
         named.map(|_unsynced| ()).map_err(Error::io("write", self.file.place()))
     }
 
+    /// Reads every index, which a merge has no need to, and fails if one is damaged.
+    pub(crate) fn check_indexes(&self) -> Result<()> {
+        let mut index = Node::<INDEX_ITEM_BYTES>::default();
+        self.for_each_segment(&(0..=u32::MAX), |segment| {
+            index.load(&*self.file, segment.offset, segment.bytes)
+        })
+    }
+
+    /// Gives `take` the segments that may hold any of `prefixes`, in order.
+    fn for_each_segment(
+        &self,
+        prefixes: &RangeInclusive<u32>,
+        mut take: impl FnMut(Pointer) -> Result<()>,
+    ) -> Result<()> {
+        let mut page = Node::default();
+        covering(&self.root, prefixes).try_for_each(|pointer| {
+            page.load(&*self.file, pointer.offset, pointer.bytes)?;
+            covering(page.items(), prefixes).try_for_each(&mut take)
+        })
+    }
+
     /// Its entries whose hashes start with one of `prefixes`, and some on either side, as a plain run.
     pub(crate) fn stretch(&self, prefixes: RangeInclusive<u32>) -> Result<Run> {
-        let (mut page, mut segments) = (Node::default(), Vec::new());
-        for pointer in covering(&self.root, &prefixes) {
-            page.load(&*self.file, pointer.offset, pointer.bytes)?;
-            segments.extend(covering(page.items(), &prefixes));
-        }
+        let mut segments = Vec::new();
+        self.for_each_segment(&prefixes, |segment| {
+            segments.push(segment);
+            Ok(())
+        })?;
         let lengths = segments.iter().map(|segment| segment.blocks_bytes);
         let extent = Extent {
             bytes: lengths.clone().map(u64::from).sum(),

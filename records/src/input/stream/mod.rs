@@ -275,12 +275,7 @@ impl<'a> TextStream<'a> {
             }
             Prelude::RowRemnant | Prelude::Passed => unreachable!("the caller has seen to these"),
             Prelude::Header => {
-                self.csv = self.dataset.find_layout(
-                    self.split,
-                    text,
-                    at_end,
-                    self.form.ends_lines_at_cr,
-                )?;
+                self.csv = self.find_layout(text, at_end)?;
                 self.summary.csv = self.csv.clone();
                 (self.csv.as_ref().map(|layout| layout.body_offset), Prelude::Passed)
             }
@@ -289,6 +284,21 @@ impl<'a> TextStream<'a> {
             self.prelude = next;
         }
         Ok(skipped)
+    }
+
+    /// The layout of the CSV that starts with `text`, unless that takes more of it.
+    fn find_layout(&self, text: &[u8], at_end: bool) -> Result<Option<Arc<CsvLayout>>> {
+        let find = |text, is_whole| {
+            self.dataset.find_layout(self.split, text, is_whole, self.form.ends_lines_at_cr)
+        };
+        let is_live =
+            self.mode == ReadMode::Live && self.dataset.input(self.split).bytes().is_none();
+        // A live pipe goes by the lines that have arrived, if they have a header.
+        let so_far = || {
+            let lines = &text[..=memrchr(b'\n', text).filter(|_| is_live)?];
+            find(lines, true).ok().flatten().filter(|layout| !layout.is_blank())
+        };
+        Ok(find(text, at_end)?.or_else(so_far))
     }
 
     /// How much of `text`, which ends at `offset`, makes a block; `None` if it needs more.

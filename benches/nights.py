@@ -102,7 +102,7 @@ def bytes_for_each_digest(rig: Rig, nights: Sequence[Path]) -> list[list[str]]:
     for number, path in enumerate(nights, 1):
         output_of(rig.dupmill, "uniq", path, "--digest", "--seen", store, "-o/dev/null")
         info = store_info(rig, store)
-        if info["runs"] == 1:
+        if info["files"] == 1:
             size = sum(file.stat().st_size for file in store.iterdir())
             rows.append(
                 [str(number), f"{info['keys']:,}", f"{size / info['keys']:.2f}"]

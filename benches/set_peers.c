@@ -49,7 +49,6 @@ static void with_rocksdb(const char *path) {
     rocksdb_options_set_create_if_missing(options, 1);
     // This sets up the cache, and Bloom filters for the tables and the write buffer.
     rocksdb_options_optimize_for_point_lookup(options, 1024);
-    rocksdb_options_set_write_buffer_size(options, 256 << 20);
     rocksdb_options_set_compression(options, rocksdb_no_compression);
     rocksdb_t *set = rocksdb_open(options, path, &error);
     stop_on_error();

@@ -133,7 +133,7 @@ pub fn read_manifest(folder: &Path) -> Result<Option<Manifest>> {
                 Some(name) => Err(Error::data(
                     folder.display(),
                     format!(
-                        "it holds {name}, and is not a seen store; name an empty or new folder"
+                        "it holds {name}, and is not a seen store; name a store, or for a new one an empty folder"
                     ),
                 )),
                 None => Ok(None),

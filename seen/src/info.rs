@@ -33,7 +33,7 @@ pub struct StoreInfo {
     pub version: u32,
     pub keys: u64,
     pub bytes: u64,
-    pub runs: usize,
+    pub files: usize,
     pub oldest: Option<String>,
     pub newest: Option<String>,
     pub keys_by_age: Vec<AgeClass>,
@@ -73,7 +73,7 @@ impl StoreInfo {
         let (Manifest { settings, horizon, .. }, runs) = open(folder)?;
         runs.iter().try_for_each(|run| run.check_indexes())?;
         let bytes = runs.iter().map(|run| run.summary.bytes).sum();
-        let empty = Self { version: VERSION, bytes, runs: runs.len(), ..Self::default() };
+        let empty = Self { version: VERSION, bytes, files: runs.len(), ..Self::default() };
         let Some(settings @ Settings { fold, by_value, digest, hash, .. }) = settings else {
             return Ok(empty);
         };

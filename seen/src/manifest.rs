@@ -15,6 +15,8 @@ pub const VERSION: u32 = 1;
 pub struct Manifest {
     /// There are none until a run has succeeded.
     pub settings: Option<Settings>,
+    /// Those of the first header whose whole rows were keys.
+    pub columns: Option<Vec<Vec<u8>>>,
     /// A key that was last met before this is forgotten, though a run may still have it.
     pub horizon: Moment,
     /// Oldest first.

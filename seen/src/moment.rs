@@ -7,16 +7,17 @@ use serde::{Deserialize, Serialize};
 
 /// The last second that a run can hold, early in 2106.
 const LAST_SECOND: u64 = u32::MAX as u64;
+const START_OF_2106: u64 = 4_291_747_200_000;
 
 /// A time, in milliseconds since 1970. A run rounds it up to a second.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Moment(u64);
 
 impl Moment {
-    /// That of `time`, unless a run could not hold it.
+    /// That of `time`, if that is in the years 1970 to 2105.
     pub fn of(time: SystemTime) -> Option<Self> {
         let milliseconds = time.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_millis();
-        u64::try_from(milliseconds).ok().filter(|&it| it <= 1000 * LAST_SECOND).map(Self)
+        u64::try_from(milliseconds).ok().filter(|&it| it < START_OF_2106).map(Self)
     }
 
     /// The moment so much earlier, or else the start of 1970.

@@ -4,11 +4,12 @@
 
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use dupmill_common::entries::{HashKey, KeyHasher};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::TempDir;
+use dupmill_records::key::ColumnOrder;
 
 use crate::folder::{Commit, Folder};
 use crate::manifest::{ListedRun, Manifest, Settings};
@@ -21,6 +22,7 @@ use crate::tiers::first_to_merge;
 pub struct KeySet {
     home: Home,
     hash: HashKey,
+    columns: ColumnOrder,
     /// Oldest first.
     runs: Vec<HeldRun>,
     /// A key that was last met before this is forgotten, though a run may still have it.
@@ -49,13 +51,13 @@ impl From<KeyRun> for HeldRun {
 impl KeySet {
     /// An empty set that ends with the process.
     pub fn temporary(hash: HashKey, temp_dir: &TempDir) -> Self {
-        let (runs, horizon, long_block) = Default::default();
-        Self { home: Home::Temp(temp_dir.clone()), hash, runs, horizon, long_block }
+        let (columns, runs, horizon, long_block) = Default::default();
+        Self { home: Home::Temp(temp_dir.clone()), hash, columns, runs, horizon, long_block }
     }
 
     /// Opens or makes the store at `path`, for a job that `wants` these settings. Returns those that hold.
     pub fn open(path: &Path, wants: Settings) -> Result<(Self, Settings)> {
-        let (folder, Manifest { settings, horizon, runs }) = Folder::open(path)?;
+        let (folder, Manifest { settings, columns, horizon, runs }) = Folder::open(path)?;
         let settings = settings.unwrap_or(wants);
         if let Some(objection) = settings.objection(&wants) {
             return Err(Error::data(path.display(), objection));
@@ -64,8 +66,14 @@ impl KeySet {
             Ok(HeldRun { renewed: AtomicU64::new(renewed), ..KeyRun::open(path, summary)?.into() })
         };
         let runs = runs.into_iter().map(open).collect::<Result<_>>()?;
+        let columns = Arc::new(columns.map_or_else(OnceLock::new, OnceLock::from));
         let (home, long_block) = (Home::Store(folder, settings), Mutex::default());
-        Ok((Self { home, hash: settings.hash, runs, horizon, long_block }, settings))
+        Ok((Self { home, hash: settings.hash, columns, runs, horizon, long_block }, settings))
+    }
+
+    /// The order of the cells in its keys that are whole rows. A commit keeps what the job has set.
+    pub fn columns(&self) -> &ColumnOrder {
+        &self.columns
     }
 
     /// The number of its runs.
@@ -152,7 +160,12 @@ impl KeySet {
             })
         };
         let runs = self.runs.iter().map(list).collect::<Result<_>>()?;
-        folder.prepare(&Manifest { settings: Some(*settings), horizon: self.horizon, runs })
+        folder.prepare(&Manifest {
+            settings: Some(*settings),
+            columns: self.columns.get().cloned(),
+            horizon: self.horizon,
+            runs,
+        })
     }
 }
 

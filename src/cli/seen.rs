@@ -41,7 +41,7 @@ fn table(info: &StoreInfo) -> String {
     let mut rows = vec![
         ("keys".into(), HumanCount(info.keys).to_string()),
         ("size".into(), Size(info.bytes).to_string()),
-        ("runs".into(), info.runs.to_string()),
+        ("files of keys".into(), info.files.to_string()),
         ("options".into(), or_none(Some(info.flags.join(" ")).filter(|flags| !flags.is_empty()))),
         ("oldest key".into(), or_none(info.oldest.clone())),
         ("newest key".into(), or_none(info.newest.clone())),

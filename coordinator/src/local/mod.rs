@@ -28,12 +28,14 @@ pub fn run(
     delivery: Delivery,
     seen: Option<KeySet>,
 ) -> Result<Report> {
-    let prints = request.publication.output.is_none();
-    let handover =
-        if prints && seen.is_some() { Handover::of(&delivery)? } else { Handover::default() };
+    let of_delivery = seen.as_ref().map(|_| Handover::of(&delivery)).transpose()?;
     let visit = seen.map(|keys| Visit::new(keys, request)).transpose()?;
     let demand = visit.as_ref().map_or_else(Demand::default, Visit::demand);
     let job = DirectJob::open(request, files, delivery, None, move |_| demand)?;
+    let handover = match (of_delivery, &request.publication.output) {
+        (Some(_), Some(output)) => output.device().map(Handover::of_device).transpose()?,
+        (handover, _) => handover,
+    };
     let mut scan = job.plan()?;
     scan.takes_checksums = scan.steps.rereads(scan.question);
     let store = scan.new_store(Exit::Drain);
@@ -47,7 +49,10 @@ pub fn run(
     let keys = visit.finish(request, &job.context)?;
     let commit = keys.prepare_commit()?;
     let report = job.publish(report)?;
-    handover.confirm()?;
+    if let Some(handover) = handover {
+        handover.wait_at_end(&*request.observer)?;
+        handover.confirm()?;
+    }
     finish_commit(commit, &*request.observer).map(|()| report)
 }
 

@@ -27,7 +27,7 @@ pub fn open(request: &mut Request) -> Result<Option<KeySet>> {
     };
     let (keys, settings) = KeySet::open(folder, wanted)?;
     request.hash = settings.hash;
-    request.question.rules.fit_to_set(settings.spelling);
+    request.question.rules.fit_to_set(settings.spelling, keys.columns());
     Ok(Some(keys))
 }
 
@@ -41,7 +41,7 @@ pub fn merge_due_runs(keys: &mut KeySet, room: &MergeRoom, observer: &dyn Observ
     };
     match merge_all() {
         Err(error @ (Error::Io { .. } | Error::Temp { .. })) => {
-            observer.warn(&format!("{error}; the runs of the seen store were not merged, so it is larger and slower than it need be"));
+            observer.warn(&format!("{error}; the files of the seen store were not merged, so it is larger and slower than it need be"));
             Ok(())
         }
         merged => merged,

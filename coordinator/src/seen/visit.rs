@@ -58,8 +58,10 @@ impl Visit {
         let spare_bytes = layout.pool_bytes + layout.long_bytes();
         let threads = (spare_bytes / thread_bytes).clamp(1, layout.threads);
         let pool_bytes = (threads * thread_bytes).saturating_sub(layout.long_bytes());
-        let _memory =
-            context.io.budget.reserve(pool_bytes, "merging the seen store's longest keys in")?;
+        let _memory = context
+            .io
+            .budget
+            .reserve(pool_bytes, "the longest key of the seen store, which takes a further")?;
         let room = request.merge_room(threads);
         keys.add(draft, &room)?;
         merge_due_runs(&mut keys, &room, &*request.observer).map(|()| keys)

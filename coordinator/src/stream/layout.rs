@@ -1,5 +1,6 @@
 //! How a stream shares out its memory, beside what reading takes.
 
+use dupmill_common::error::Error;
 use dupmill_common::memory::{Demand, Squeeze};
 use dupmill_common::size::{KIB, MIB};
 use dupmill_seen::{KeySet, MergeRoom, PROBE_BYTES, WRITER_BYTES};
@@ -55,6 +56,18 @@ impl StreamLayout {
     pub fn table_bytes(&self) -> usize {
         let usual = (self.memory_bytes / 2 - 14 * MIB).max(2 * self.batch_bytes());
         self.squeeze.map_or(usual, |squeeze| squeeze.share_bytes)
+    }
+
+    /// Blames the store for an `error` about memory, if its keys are what takes so much.
+    pub fn explain(&self, error: Error) -> Error {
+        match error {
+            Error::Memory { memory, .. }
+                if self.stored_block_bytes > self.record_bytes + FRAMING_BYTES =>
+            {
+                Error::Memory { need: "the longest key of the seen store".into(), memory }
+            }
+            other => other,
+        }
     }
 
     /// What all parts would take under a cap of `memory_bytes`.

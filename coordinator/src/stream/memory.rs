@@ -36,17 +36,11 @@ pub struct Memory {
     is_stored: bool,
     is_dirty: bool,
     spilled_bytes: u64,
-    handover: Handover,
     observer: Arc<dyn Observer>,
 }
 
 impl Memory {
-    pub fn new(
-        request: &Request,
-        store: Option<KeySet>,
-        layout: StreamLayout,
-        handover: Handover,
-    ) -> Result<Self> {
+    pub fn new(request: &Request, store: Option<KeySet>, layout: StreamLayout) -> Result<Self> {
         let temporary = || KeySet::temporary(request.hash, &request.resources.temp_dir);
         let tiered = |keys| Tiered::new(keys, request.merge_room(1));
         let clock = Clock::new(request.options)?;
@@ -64,7 +58,6 @@ impl Memory {
             intersected: tiered(temporary()),
             must_intersect: request.question.intersect,
             spilled_bytes: 0,
-            handover,
             observer: Arc::clone(&request.observer),
         })
     }
@@ -121,7 +114,7 @@ impl Memory {
         Ok(())
     }
 
-    /// Commits a store, or else frees what has expired.
+    /// Frees what has expired, and lets the merges go on.
     pub fn tidy(&mut self) -> Result<()> {
         let (now, horizon) = self.read_clock();
         if self.recent_role != Role::Counted {
@@ -134,25 +127,27 @@ impl Memory {
             self.recent_since = now;
         }
         self.is_dirty |= self.earlier.advance()?;
-        self.commit()
+        Ok(())
     }
 
     /// If there is a store, adds to it the keys whose records have been delivered.
-    pub fn commit(&mut self) -> Result<()> {
+    pub fn commit(&mut self, handover: &Handover) -> Result<()> {
         if !self.is_stored {
             return Ok(());
         }
-        self.add_recent()?;
+        if self.recent_role == Role::Counted {
+            self.add_recent()?;
+        }
         if !self.is_dirty {
             return Ok(());
         }
         let commit = self.earlier.keys.prepare_commit()?;
-        self.handover.confirm()?;
+        handover.confirm()?;
         finish_commit(commit, &*self.observer).map(|()| self.is_dirty = false)
     }
 
     /// Commits a store and leaves it merged. Returns what has been written to the temp folder, merges aside.
-    pub fn finish(&mut self) -> Result<u64> {
+    pub fn finish(&mut self, handover: &Handover) -> Result<u64> {
         if self.is_stored {
             self.read_clock();
             self.add_recent()?;
@@ -161,7 +156,7 @@ impl Memory {
             merge_due_runs(keys, room, &*self.observer)?;
             self.is_dirty = true;
         }
-        self.commit().map(|()| self.spilled_bytes)
+        self.commit(handover).map(|()| self.spilled_bytes)
     }
 
     /// The time and the horizon, before which the runs now hold nothing.

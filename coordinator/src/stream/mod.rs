@@ -20,6 +20,7 @@ use dupmill_common::memory::peak_memory_bytes;
 use dupmill_common::size::Size;
 use dupmill_records::context::IoNeeds;
 use dupmill_records::input::{Dataset, InputSet};
+use dupmill_records::key::ColumnOrder;
 use dupmill_seen::KeySet;
 
 use crate::delivery::Delivery;
@@ -43,16 +44,21 @@ pub fn run(
     store: Option<KeySet>,
 ) -> Result<Report> {
     let started = Instant::now();
-    let rules = &mut request.question.rules;
-    // Lists are read before the inputs, so the first input cannot set the order of the columns.
-    rules.fit_to_set(rules.key.spelling());
+    if store.is_none() {
+        // The lists are no part of the inputs' table, since they are read first.
+        let rules = &mut request.question.rules;
+        rules.fit_to_set(rules.key.spelling(), &ColumnOrder::default());
+    }
     request.resources.threads = 1;
     let layout = StreamLayout::new(request, store.as_ref());
     let needs =
         IoNeeds { max_line: Some(Size::of(layout.record_bytes)), ..request.needs_to_read(&files) };
-    let context = request.context(needs, move |cap| layout.demand(cap))?;
+    let context = request
+        .context(needs, move |cap| layout.demand(cap))
+        .map_err(|error| layout.explain(error))?;
     let dataset = Dataset::new(files, request.question.rules.clone(), u64::MAX, &request.storage)?;
-    let memory = SharedMemory::new(Memory::new(request, store, layout, Handover::of(&delivery)?)?);
+    let handover = store.as_ref().map(|_| Handover::of(&delivery)).transpose()?.unwrap_or_default();
+    let memory = SharedMemory::new(Memory::new(request, store, layout)?, handover);
 
     let inbox = Arc::new(Inbox::new(layout.batch_bytes()));
     let reading = Reading {
@@ -71,7 +77,7 @@ pub fn run(
     inbox.close();
     let read = followed
         .and_then(|()| reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-    let finished = read.and_then(|read| Ok((read, memory.finish()?)));
+    let finished = read.and_then(|read| Ok((read, memory.finish(&*request.observer)?)));
     request.cancellation.cancel("the stream has ended");
 
     let (WholeRead { dataset, stats, summaries }, spilled_bytes) = finished?;

@@ -4,14 +4,16 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use dupmill_common::entries::Reason;
-use dupmill_common::error::Result;
+use dupmill_common::error::{Error, Result};
 use dupmill_common::files::cleanup::{self, Guard};
 use dupmill_common::threads::lock;
+use dupmill_records::observer::Observer;
 
 use super::batch::Batch;
 use super::memory::Memory;
+use crate::seen::Handover;
 
-/// How long a signal waits for a batch that is being printed. The reader may have stopped reading.
+/// How long a signal waits for a batch to be printed, and again for it to be read. The reader may have stopped.
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// A [`Memory`] that is committed on a signal.
@@ -26,14 +28,17 @@ struct Shared {
     /// Taken before `memory`, and kept by a signal, so that nothing more is printed.
     gate: Mutex<()>,
     printed: Condvar,
+    /// Waiting on it takes no lock, so that a slow reader does not hold up a signal.
+    handover: Handover,
 }
 
 impl SharedMemory {
-    pub fn new(memory: Memory) -> Self {
+    pub fn new(memory: Memory, handover: Handover) -> Self {
         let shared = Arc::new(Shared {
             memory: Mutex::new(Some(memory)),
             gate: Mutex::default(),
             printed: Condvar::new(),
+            handover,
         });
         let for_signal = Arc::clone(&shared);
         Self { shared, _on_signal: cleanup::before_interrupt(move || for_signal.commit_and_stop()) }
@@ -58,14 +63,19 @@ impl SharedMemory {
         printed
     }
 
-    /// See [`Memory::tidy`].
+    /// Tidies the memory, and commits a store unless its reader has stalled.
     pub fn tidy(&self) -> Result<()> {
-        self.step(Memory::tidy)
+        let handover = &self.shared.handover;
+        let is_read = handover.wait(Duration::MAX)?;
+        self.step(|memory| {
+            memory.tidy().and_then(|()| if is_read { memory.commit(handover) } else { Ok(()) })
+        })
     }
 
     /// See [`Memory::finish`].
-    pub fn finish(&self) -> Result<u64> {
-        self.step(Memory::finish)
+    pub fn finish(&self, observer: &dyn Observer) -> Result<u64> {
+        self.shared.handover.wait_at_end(observer)?;
+        self.step(|memory| memory.finish(&self.shared.handover))
     }
 
     fn step<T>(&self, work: impl FnOnce(&mut Memory) -> Result<T>) -> Result<T> {
@@ -83,8 +93,14 @@ impl Shared {
             |memory: &mut Option<Memory>| memory.as_ref().is_some_and(|it| it.delivered.is_some());
         let waited = self.printed.wait_timeout_while(lock(&self.memory), PATIENCE, is_printing);
         let (mut memory, _) = waited.unwrap_or_else(PoisonError::into_inner);
-        if let Some(Err(error)) = memory.as_mut().map(Memory::commit) {
-            tracing::error!("the last records are not in the seen store: {error}");
+        let commit = |memory: &mut Memory| match self.handover.wait(PATIENCE)? {
+            true => memory.commit(&self.handover),
+            false => Err(Error::Other("they have not been read".into())),
+        };
+        if let Some(Err(error)) = memory.as_mut().map(commit) {
+            tracing::error!(
+                "the last records were not added to the seen store, and will be printed again: {error}"
+            );
         }
     }
 }

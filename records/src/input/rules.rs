@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
 use super::{Formats, Role};
-use crate::key::{Keep, KeyError, KeyOptions, KeySpec, Spelling};
+use crate::key::{ColumnOrder, Keep, KeyError, KeyOptions, KeySpec, Spelling};
 use crate::options::{Missing, ReadOptions};
 
 /// What only the jobs that count have for options of reading, as typed.
@@ -89,10 +89,10 @@ impl Rules {
     }
 
     /// See [`KeySpec::fit_to_set`].
-    pub fn fit_to_set(&mut self, spelling: Spelling) {
+    pub fn fit_to_set(&mut self, spelling: Spelling, columns: &ColumnOrder) {
         let keys =
             [&mut self.key, &mut self.list_key].into_iter().chain(&mut self.parquet_list_key);
-        keys.for_each(|key| key.fit_to_set(spelling));
+        keys.for_each(|key| key.fit_to_set(spelling, columns));
     }
 
     /// Why `--skip-empty` drops a blank record. That has no fields, which is the first reason if it is one.

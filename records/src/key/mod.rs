@@ -31,7 +31,7 @@ mod tests;
 mod unescape;
 mod writer;
 
-pub use csv::{CsvLayout, Quoting};
+pub use csv::{ColumnOrder, CsvLayout, Quoting};
 pub use error::{KeyError, Remedy, excerpt};
 pub use escape::{Spelling, push_json_string};
 pub use extractor::{Cell, Extractor, FieldReader};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::csv::{CsvFormat, CsvLayout};
+use super::csv::{ColumnOrder, CsvFormat, CsvLayout};
 use super::error::{KeyError, Remedy, excerpt};
 use super::escape::{Escape, Field, Spelling};
 use super::fold::{Fold, is_blank, is_utf8_text};
@@ -28,9 +28,9 @@ pub struct KeySpec {
     /// How keys are spelled, if they must match those of another format.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     spelling: Option<Escape>,
-    /// Whether a key that is a whole row of CSV has its cells in the order of their names.
+    /// There is one if whole rows of CSV must match those of files that are no part of the table.
     #[serde(skip)]
-    sorts_columns: bool,
+    column_order: Option<ColumnOrder>,
 }
 
 impl KeySpec {
@@ -65,8 +65,8 @@ impl KeySpec {
         };
         let KeyOptions { fold, by_value, .. } = *options;
         let comment = options.comment.clone();
-        let (ranked, spelling, sorts_columns) = Default::default();
-        Ok(Self { format, fold, terminator, comment, by_value, ranked, spelling, sorts_columns })
+        let (ranked, spelling, column_order) = Default::default();
+        Ok(Self { format, fold, terminator, comment, by_value, ranked, spelling, column_order })
     }
 
     /// That of Parquet, for the columns in the `list` given to `flag`, or else for whole rows.
@@ -119,9 +119,9 @@ impl KeySpec {
         self.escape().spelling()
     }
 
-    /// Makes its keys fit for a set that has them in this `spelling`, and from files that are never seen together.
-    pub fn fit_to_set(&mut self, spelling: Spelling) {
-        self.sorts_columns = true;
+    /// Makes its keys fit for a set that has them in this `spelling`, and whole rows with these `columns`.
+    pub fn fit_to_set(&mut self, spelling: Spelling, columns: &ColumnOrder) {
+        self.column_order = Some(columns.clone());
         if self.spelling() != spelling {
             self.spelling = Some(match spelling {
                 Spelling::Text => Escape::Tab { terminator: self.terminator },
@@ -266,8 +266,8 @@ impl KeySpec {
     pub fn join_table(&self, layout: &mut CsvLayout, table: &CsvLayout) {
         let keys_are_rows = matches!(&self.format, Format::Csv(csv) if csv.columns.is_empty());
         layout.join(table, keys_are_rows);
-        if keys_are_rows && self.sorts_columns {
-            layout.sort_key_columns();
+        if let Some(columns) = self.column_order.as_ref().filter(|_| keys_are_rows) {
+            layout.order_keys_by(columns);
         }
     }
 

@@ -88,16 +88,19 @@ fn a_run_commits_exactly_if_it_succeeds_whichever_call_fails() {
 
 #[test]
 fn an_output_that_is_not_delivered_commits_nothing() {
-    for mode in ["", "--stream"] {
-        for (rest, words) in
-            [("> /dev/full", "No space left"), ("| true", "not added to the seen store")]
-        {
-            let (sandbox, new) = prepared(true);
-            let script =
-                format!("dupmill uniq in --seen store {mode} {rest}; exit ${{PIPESTATUS[0]}}");
-            sandbox.shell(&script).fails(words);
-            assert!(!assert_nothing_is_lost(&sandbox, &new));
-        }
+    let gone = "not added to the seen store";
+    for (rest, words) in [
+        ("> /dev/full", "No space left"),
+        ("--stream > /dev/full", "No space left"),
+        ("| true", gone),
+        ("--stream | read", gone),
+        ("-o /dev/stdout | read", gone),
+    ] {
+        let (sandbox, new) = prepared(true);
+        sandbox
+            .shell(&format!("dupmill uniq in --seen store {rest}; exit ${{PIPESTATUS[0]}}"))
+            .fails(words);
+        assert!(!assert_nothing_is_lost(&sandbox, &new));
     }
 }
 
@@ -107,9 +110,9 @@ fn without_room_for_its_run_a_job_fails_and_without_room_to_merge_it_warns() {
     sandbox.shell("ulimit -f 2; dupmill uniq in --seen store -o /dev/null").fails("store/keys-");
     let printed =
         sandbox.shell("ulimit -f 7; dupmill uniq in --seen store").warns("were not merged");
-    assert_eq!((printed, &info(&sandbox)["runs"]), (new.into(), &2.into()));
+    assert_eq!((printed, &info(&sandbox)["files"]), (new.into(), &2.into()));
     assert_eq!(night(&sandbox, "", &lines(0..501)), "line 500\n");
-    assert_eq!(info(&sandbox)["runs"], 1);
+    assert_eq!(info(&sandbox)["files"], 1);
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn a_store_of_format_1_has_its_keys_and_their_times() {
     };
     for (fixture, options) in [("seen-v1", ""), ("seen-v1-digest", "--digest -i --hash sip")] {
         let (sandbox, input) = (copy_of(fixture), numbers(1..=151) + &"x".repeat(20_000));
-        assert_eq!((&info(&sandbox)["keys"], &info(&sandbox)["runs"]), (&151.into(), &2.into()));
+        assert_eq!((&info(&sandbox)["keys"], &info(&sandbox)["files"]), (&151.into(), &2.into()));
         assert_eq!(night(&sandbox, options, &input), "151\n");
 
         let later = format!("{options} --as-of 2026-03-12 --forget-after 5d");

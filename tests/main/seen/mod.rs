@@ -71,6 +71,9 @@ fn a_key_is_the_same_in_any_format_and_a_row_in_any_order_of_columns() {
     let sandbox = Sandbox::new();
     night(&sandbox, "--csv", "town,id\nKöln,1\n");
     assert_eq!(night(&sandbox, "--csv", "ID;Town\r\n1;Köln\r\n2;Köln\r\n"), "ID;Town\n2;Köln\n");
+    // Other names go by position, as those of a list do.
+    assert_eq!(night(&sandbox, "--csv", "a,b\n1,Köln\nKöln,1\n"), "a,b\n1,Köln\n");
+    assert_eq!(night(&sandbox, "--csv --no-header", "Köln,2\n"), "");
 }
 
 #[test]

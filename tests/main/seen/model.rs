@@ -148,12 +148,12 @@ fn check_nights(seed: u64) -> BTreeSet<&'static str> {
         let clock = |met: &u64| format!("1970-01-01T00:{:02}:{:02}Z", met / 60, met % 60);
         let times = [last_met.values().min(), last_met.values().max()].map(|met| met.map(clock));
         assert_eq!((info.keys, [info.oldest, info.newest]), (last_met.len() as u64, times));
-        assert_eq!(sandbox.names("store").len(), info.runs + 2);
-        reached.extend((info.runs > 3).then_some("several runs"));
-        reached.extend((info.runs < runs && last_met.len() > known).then_some("a merge"));
+        assert_eq!(sandbox.names("store").len(), info.files + 2);
+        reached.extend((info.files > 3).then_some("several runs"));
+        reached.extend((info.files < runs && last_met.len() > known).then_some("a merge"));
         reached.extend((report.spilled_bytes > 0 && !options.stream).then_some("a spill"));
         reached.extend((report.spilled_bytes > 0 && options.stream).then_some("a stream's list"));
-        runs = info.runs;
+        runs = info.files;
     }
     reached
 }

@@ -132,7 +132,7 @@ fn a_stream_forgets_by_the_clock() {
 #[test]
 fn a_stream_and_a_store_larger_than_the_cap_stay_under_it() {
     let sandbox = Sandbox::new();
-    let short = (0..600_000).map(|number| format!("{number:060}\n"));
+    let short = (0..120_000).map(|number| format!("{number:0300}\n"));
     let input: String =
         short.chain((0..12).map(|number| format!("{number}{}\n", "x".repeat(1_000_000)))).collect();
     sandbox.write("in", &input);

@@ -12,3 +12,4 @@ pub use dialect::Quoting;
 pub(super) use header::{CsvFormat, can_separate};
 pub use layout::CsvLayout;
 pub(super) use scanner::RowScanner;
+pub use table::ColumnOrder;

@@ -1,6 +1,7 @@
 //! Files with the same column names are one table, laid out as the first of them is.
 
 use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
 
 use super::columns::Header;
 use super::dialect::{Dialect, Quoting};
@@ -13,6 +14,9 @@ use crate::key::fold::is_utf8_text;
 /// How many names an error lists.
 const LISTED_NAMES: usize = 10;
 
+/// The names of the columns of whole-row keys, in their order. The first header sets them, unless a seen store has.
+pub type ColumnOrder = Arc<OnceLock<Vec<Vec<u8>>>>;
+
 impl CsvLayout {
     /// Makes its file part of `table`, if it has the same names. Otherwise its columns go by position.
     pub(in crate::key) fn join(&mut self, table: &Self, keys_are_rows: bool) {
@@ -21,10 +25,7 @@ impl CsvLayout {
         if !is_reordered && self.separator == table.separator {
             return;
         }
-        let columns = match is_reordered {
-            true => order.into_iter().map(FieldRange::single).collect(),
-            false => vec![FieldRange::ALL],
-        };
+        let columns = ranges_of(order);
         let reorders_keys = is_reordered && keys_are_rows;
         if reorders_keys {
             self.key_columns = columns.clone();
@@ -32,15 +33,13 @@ impl CsvLayout {
         self.conversion = Some(Conversion { separator: table.separator, columns, reorders_keys });
     }
 
-    /// Has its keys, which are whole rows, take their cells in the order of the columns' names.
-    pub(in crate::key) fn sort_key_columns(&mut self) {
-        let names = self.names();
-        let mut order: Vec<_> = (0..names.len()).collect();
-        order.sort_by_key(|&column| &names[column]);
-        self.key_columns = match order.is_sorted() {
-            true => vec![FieldRange::ALL],
-            false => order.into_iter().map(FieldRange::single).collect(),
-        };
+    /// Has its keys, which are whole rows, take their cells in the order of `columns`, if it has the same names.
+    pub(in crate::key) fn order_keys_by(&mut self, columns: &ColumnOrder) {
+        if self.header.is_some()
+            && let Ok(order) = self.places_of(columns.get_or_init(|| self.names()).clone())
+        {
+            self.key_columns = ranges_of(order);
+        }
     }
 
     /// Fails unless its rows can be printed under the header of `table`, which is in the file `title`.
@@ -136,13 +135,18 @@ impl CsvLayout {
         if self.is_blank() || (&self.header, self.separator) == (&table.header, table.separator) {
             return Ok(Vec::new());
         }
+        self.places_of(table.names())
+    }
+
+    /// The same for a table with the `wanted` names.
+    fn places_of(&self, wanted: Vec<Vec<u8>>) -> Result<Vec<usize>, [Vec<Vec<u8>>; 2]> {
         let names = self.names();
         let mut unpaired: HashMap<&[u8], Vec<usize>> = HashMap::new();
         for (index, name) in names.iter().enumerate().rev() {
             unpaired.entry(name).or_default().push(index);
         }
         let (mut order, mut lacking) = (Vec::new(), Vec::new());
-        for name in table.names() {
+        for name in wanted {
             match unpaired.get_mut(&name[..]).and_then(Vec::pop) {
                 Some(index) => order.push(index),
                 None => lacking.push(name),
@@ -159,5 +163,13 @@ impl CsvLayout {
     fn names(&self) -> Vec<Vec<u8>> {
         let header = |text| Header { text, dialect: self.dialect() };
         self.header.iter().flat_map(|text| header(text).names()).collect()
+    }
+}
+
+/// All columns, in this `order`.
+fn ranges_of(order: Vec<usize>) -> Vec<FieldRange> {
+    match order.is_sorted() {
+        true => vec![FieldRange::ALL],
+        false => order.into_iter().map(FieldRange::single).collect(),
     }
 }

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 
 from contenders import dupmill
@@ -23,23 +24,31 @@ def night(rig: Rig, known_keys: int, lines: int) -> Path:
     return rig.workload(f"night-after-{round(known_keys * rig.scale)}", lines)
 
 
-def against_store(rig: Rig, history: Path, tonight: Path) -> Contender:
-    """Each run starts from a store that holds `history`."""
+def against_store(rig: Rig, history: Path, tonight: Path) -> list[Contender]:
+    """Each run starts from a store that holds `history`: in the page cache, and not."""
     store = rig.scratch / f"{history.stem}.store"
     load = ["-o", "/dev/null", "-S", "128M", "-T", str(rig.scratch)]
     output_of(rig.dupmill, "uniq", history, "--seen", store, *load)
 
     @contextmanager
-    def fresh_copy() -> Iterator[Command]:
+    def fresh_copy(is_cached: bool) -> Iterator[Command]:
         # No file of a store is ever changed, so links will do.
         copy = rig.scratch / "copy.store"
         output_of("cp", "--archive", "--link", store, copy)
+        for file in copy.iterdir():
+            how = ["bs=1M"] if is_cached else ["iflag=nocache", "count=0"]
+            output_of("dd", f"if={file}", "of=/dev/null", "status=none", *how)
         yield ["--seen", copy]
         shutil.rmtree(copy)
 
     job = dupmill(rig, "uniq", tonight, cap_mib=128)
-    name = f"--seen, after {history.stem}"
-    return replace(job, name=name, job="new", setting=fresh_copy)
+    return [
+        replace(job, name=name, job="new", setting=partial(fresh_copy, is_cached))
+        for name, is_cached in (
+            (f"--seen, after {history.stem}", True),
+            ("the same, from the disk", False),
+        )
+    ]
 
 
 def against_list(rig: Rig, history: Path, tonight: Path) -> Contender:
@@ -140,4 +149,5 @@ def delays(rig: Rig, *flags: str | Path) -> list[str]:
             stream.stdout.readline()
             milliseconds.append(1000 * (time.perf_counter() - started))
             time.sleep(0.02)
+        stream.communicate()
     return [f"{pick(milliseconds):.1f}" for pick in (statistics.median, max)]

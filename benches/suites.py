@@ -228,7 +228,7 @@ def history(bench: Bench) -> None:
         paths = rig.workload("distinct", keys), nights.night(rig, keys, 100_000)
         contenders += [
             nights.against_list(rig, *paths),
-            nights.against_store(rig, *paths),
+            *nights.against_store(rig, *paths),
         ]
     bench.race("one night", *contenders)
     header = ["Nights", "Mean seconds", "Most seconds", "Most MB", "Keys"]

@@ -9,5 +9,7 @@ static ALLOCATOR: ExitWhenFull = ExitWhenFull;
 
 fn main() -> std::process::ExitCode {
     tune_allocator();
+    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+    dupmill_common::wire::resolve_hosts_without_plugins();
     cli::run()
 }

@@ -42,7 +42,8 @@ fn replay(name: &str) {
 }
 
 #[test]
-fn the_commands_of_the_guide_print_what_it_shows() {
+fn the_commands_of_the_readme_and_the_guide_print_what_they_show() {
+    replay("../README.md");
     replay("guide.md");
     replay("seen.md");
 }
@@ -131,15 +132,27 @@ fn every_command_has_an_example_of_itself_in_its_help() {
 }
 
 #[test]
-fn the_man_page_has_every_command_and_describes_a_shared_flag_once() {
+fn each_command_has_a_man_page_with_all_its_flags() {
     let sandbox = Sandbox::new();
-    let man = sandbox.run("man").text().replace("\\-", "-").replace("\\fB", " ");
+    sandbox.run("man --output-dir pages").ok();
     for (command, help) in helps(&sandbox, "") {
-        let name = format!("dupmill {command}").trim().to_uppercase();
-        assert!(man.contains(&format!(".SH \"{name}\"")), "{name}");
-        listed_flags(&help).for_each(|flag| assert!(flags(&man).contains(flag), "{flag}"));
+        let page = sandbox.run(&format!("man {command}")).text();
+        let name = format!("dupmill {command}").trim().replace(' ', "-");
+        assert_eq!(sandbox.read(&format!("pages/{name}.1")), page.as_bytes());
+        let page = page.replace("\\-", "-").replace("\\fB", " ");
+        listed_flags(&help)
+            .for_each(|flag| assert!(flags(&page).contains(flag), "{command} {flag}"));
     }
-    assert_eq!(man.matches("Compare in Unicode NFKC").count(), 1);
+    sandbox.run("man bloom absent").fails("no command bloom absent");
+}
+
+#[test]
+fn the_short_help_of_each_command_fits_two_screens() {
+    let sandbox = Sandbox::new();
+    for (command, _) in helps(&sandbox, "") {
+        let help = sandbox.run(&format!("{command} -h")).text();
+        assert!(help.lines().count() <= 72, "{help}");
+    }
 }
 
 #[test]

@@ -8,3 +8,8 @@ pub mod handshake;
 pub mod link;
 pub mod message;
 pub mod secret;
+
+#[cfg(target_env = "gnu")]
+mod hosts;
+#[cfg(target_env = "gnu")]
+pub use hosts::resolve_hosts_without_plugins;

@@ -11,6 +11,7 @@ use crate::cli::terminal::Terminal;
 
 /// Print COUNT<TAB>KEY for each distinct key, most frequent first
 #[derive(Args)]
+#[command(mut_args = super::hide_unless_usual)]
 #[command(mut_arg("digest", |digest| digest.hide(true)), mut_arg("mirror", |mirror| mirror.hide(true)), after_help = "\
 Examples:
   dupmill count words.txt                      how often each line occurs

@@ -11,7 +11,7 @@ use crate::cli::terminal::Terminal;
 
 /// Print each line that occurs more than once, once
 #[derive(Args)]
-#[command(after_help = "\
+#[command(mut_args = super::hide_unless_usual, after_help = "\
 Examples:
   dupmill dups big.txt                       the lines that repeat
   dupmill dups --all --locate src/           every copy, with file and line

@@ -11,7 +11,7 @@ use crate::cli::terminal::Terminal;
 
 /// Print every line whose key passes the lists and the count limits, repeats included
 #[derive(Args)]
-#[command(after_help = "\
+#[command(mut_args = super::hide_unless_usual, after_help = "\
 Examples:
   dupmill filter --csv -k e-mail orders.csv --exclude opt-out.csv   all but those who opted out
   dupmill filter -k 1 --min-count 100 access.log                    the lines of busy clients")]

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use clap::Args;
+use clap::{Arg, Args};
 use dupmill::Order;
 use dupmill_common::entries::HashKind;
 use dupmill_common::error::Error;
@@ -175,6 +175,10 @@ struct JobFlags {
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     report: Option<PathBuf>,
 
+    /// For the Python module: end with the report on standard error, as one line of JSON
+    #[arg(long, hide = true)]
+    report_to_stderr: bool,
+
     #[command(flatten)]
     resources: ResourceFlags,
 
@@ -221,6 +225,16 @@ struct JobFlags {
     /// Drop the job that DIR holds, and start afresh
     #[arg(long, help_heading = "Staged jobs")]
     restart: bool,
+}
+
+/// The options that `-h` shows. `--help` shows all.
+const USUAL_OPTIONS: &str = "key separator regex csv jsonl ignore-case trim similar min-count top keep \
+    exclude intersect all check count order output output-dir mirror stats seen stream forget-after memory workers";
+
+fn hide_unless_usual(option: Arg) -> Arg {
+    let is_usual = |long: &str| USUAL_OPTIONS.split_whitespace().any(|usual| usual == long);
+    let is_rare = option.get_long().is_some_and(|long| !is_usual(long));
+    option.hide_short_help(is_rare)
 }
 
 fn threshold(text: &str) -> Result<f64, &'static str> {
@@ -296,6 +310,9 @@ impl JobFlags {
             terminal.clear();
             // With standard error closed there is nobody to tell, and the job is done.
             let _ = io::stderr().write_all(stats::summary(&report, !options.stream).as_bytes());
+        }
+        if self.report_to_stderr {
+            let _ = writeln!(io::stderr(), "report: {}", serde_json::to_string(&report)?);
         }
         Ok(if report.printed > 0 { found } else { ExitCode::SUCCESS })
     }

@@ -15,7 +15,7 @@ use crate::cli::terminal::Terminal;
 
 /// Print each distinct line once
 #[derive(Args)]
-#[command(after_help = "\
+#[command(mut_args = super::hide_unless_usual, after_help = "\
 Examples:
   dupmill uniq words.txt -o words.txt           drop repeats in place
   dupmill uniq --max-count 1 a.txt              the lines that never repeat

@@ -1,0 +1,163 @@
+"""Runs the command, and makes a report, warnings or an error of what it says."""
+
+import fcntl
+import json
+import os
+import signal
+import subprocess
+import sys
+import termios
+import threading
+import warnings
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+from ._options import Inputs, arguments
+
+
+class Error(Exception):
+    """A job has failed. The message names the cause and the place."""
+
+
+class JobWarning(UserWarning):
+    """Something that may not be as you meant, though the job went on."""
+
+
+@dataclass(frozen=True)
+class Worker:
+    """One worker's part in a job."""
+
+    address: str
+    lines: int
+    sent_bytes: int
+    lost: bool
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a job read, found and used. The fields are those of `--report`."""
+
+    complete: bool
+    lines: int
+    bytes: int
+    distinct: int
+    repeated: int
+    printed: int
+    missing: int
+    dropped: dict[str, int]
+    keys_by_count: list[int]
+    spilled_bytes: int
+    peak_memory_bytes: int
+    seconds: float
+    workers: list[Worker]
+
+
+def run(job: str, inputs: Inputs, options: Mapping[str, object]) -> Report:
+    if sys.stdout:
+        sys.stdout.flush()  # What was printed earlier comes before the job's output.
+    with _started(job, inputs, options, stdout=None) as (process, messages):
+        return messages.outcome(process.wait())
+
+
+def stream(
+    job: str, inputs: Inputs, options: Mapping[str, object]
+) -> Generator[bytes, None, Report]:
+    line_end = b"\0" if options.get("zero_terminated") else b"\n"
+    # A store waits only while its output is being taken, so that is taken in small pieces.
+    piece_bytes = 256 if options.get("seen") else 1 << 16
+    with _started(job, inputs, options, subprocess.PIPE) as (process, messages):
+        assert process.stdout
+        unfinished: list[bytes] = []
+        while piece := _read_all_but_last_byte(process.stdout.fileno(), piece_bytes):
+            *lines, rest = piece.split(line_end)
+            if lines:
+                lines[0], unfinished = b"".join([*unfinished, lines[0]]), []
+                yield from lines
+            unfinished.append(rest)
+        return messages.outcome(process.wait())
+
+
+def _read_all_but_last_byte(pipe: int, limit: int) -> bytes:
+    """A seen store takes an empty pipe for delivery, so the last byte comes alone."""
+    waiting = fcntl.ioctl(pipe, termios.FIONREAD, bytes(4))
+    return os.read(pipe, max(1, min(limit, int.from_bytes(waiting, sys.byteorder) - 1)))
+
+
+@cache
+def _program() -> str:
+    """The command that was installed with this module, whatever PATH says."""
+    places = (folder / "bin" / "dupmill" for folder in Path(__file__).parents)
+    if program := next(filter(Path.is_file, places), None):
+        return str(program)
+    raise Error("the dupmill command is not beside its module; install the wheel again")
+
+
+class _Messages(threading.Thread):
+    """Reads the command's standard error. The log and `--stats` are passed on."""
+
+    def __init__(self, stderr: IO[bytes]) -> None:
+        super().__init__(daemon=True)
+        self.stderr = stderr
+        self.warned: list[str] = []
+        self.error = ""
+        self.report: Report | None = None
+
+    def run(self) -> None:
+        with self.stderr:
+            for raw_line in self.stderr:
+                self._take(raw_line.decode(errors="replace").rstrip("\n"))
+
+    def _take(self, line: str) -> None:
+        match line.split(": ", 2):
+            case ["dupmill", "warning", warning]:
+                self.warned.append(warning)
+            case ["report", *_]:
+                figures = json.loads(line.removeprefix("report: "))
+                workers = [Worker(**worker) for worker in figures.pop("workers")]
+                self.report = Report(**figures, workers=workers)
+            case ["dupmill", *_]:
+                self.error = line.removeprefix("dupmill: ")
+            case ["error", *_]:
+                # A bad argument gets several lines, of which the last are for a shell.
+                rest = self.stderr.read().decode(errors="replace")
+                advice = rest.split("Usage:")[0].split("For more information")[0]
+                self.error = " ".join(
+                    f"{line.removeprefix('error: ')} {advice}".split()
+                )
+            case _:
+                print(line, file=sys.stderr)
+
+    def outcome(self, status: int) -> Report:
+        """Gives the warnings of a job that has ended, and its report."""
+        self.join()
+        for warning in self.warned:
+            warnings.warn(warning, JobWarning, stacklevel=4)
+        if self.report is not None and status in (0, 1):
+            return self.report
+        if status < 0:
+            raise Error(f"the job was ended by a signal: {signal.strsignal(-status)}")
+        raise Error(self.error or "the reader of the job's output went away")
+
+
+@contextmanager
+def _started(
+    job: str, inputs: Inputs, options: Mapping[str, object], stdout: int | None
+) -> Iterator[tuple[subprocess.Popen[bytes], _Messages]]:
+    """However the caller leaves, the job has ended and cleaned up after itself."""
+    command = [_program(), job, "--report-to-stderr", *arguments(inputs, options)]
+    process = subprocess.Popen(command, stdout=stdout, stderr=subprocess.PIPE)
+    try:
+        assert process.stderr
+        messages = _Messages(process.stderr)
+        messages.start()
+        yield process, messages
+    finally:
+        # Closed first, so that a seen store does not learn what was never yielded.
+        if process.stdout:
+            process.stdout.close()
+        process.terminate()
+        process.wait()

@@ -1,0 +1,154 @@
+"""The long options of the four jobs, and how they become arguments."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, timedelta
+from typing import Literal, TypedDict
+
+Name = str | os.PathLike[str]
+Inputs = Name | Iterable[Name]
+
+
+class _Shared(TypedDict, total=False):
+    files_from: Name | None
+    glob: str | Sequence[str] | None
+    encoding: str | None
+    comment: str | None
+    raw: bool
+    zero_terminated: bool
+    skip_empty: bool
+    max_line: str | None
+    s3_auth: Literal["env", "instance", "anonymous"] | None
+
+    key: str | int | Sequence[str | int] | None
+    separator: str | None
+    regex: str | None
+    csv: bool
+    no_header: bool
+    quoting: Literal["csv", "backslash", "none"] | None
+    jsonl: bool
+    by_value: bool
+    ignore_case: bool
+    trim: bool
+    normalize: bool
+    missing: Literal["keep", "skip", "error", "empty"] | None
+
+    min_count: int | None
+    max_count: int | None
+    exclude: Inputs | None
+    intersect: Inputs | None
+    plain_lists: bool
+    list_key: str | int | None
+
+    output: Name | None
+    output_dir: Name | None
+    compress: Literal["gz", "zst"] | None
+    stats: bool
+    report: Name | None
+    quiet: bool
+    verbose: bool
+
+    memory: str | None
+    temp_dir: Name | None
+    threads: int | None
+    hash: Literal["fast", "sip"] | None
+    prefilter: Literal["auto", "on", "off"] | None
+
+    workers: int | None
+    connect: str | Sequence[str] | None
+    secret_file: Name | None
+    worker_timeout: float | None
+
+    job_dir: Name | None
+    engine: Literal["local", "slurm", "spark", "external"] | None
+    engine_arg: str | Sequence[str] | None
+    split_size: str | None
+    restart: bool
+
+
+class _ForRecords(TypedDict, total=False):
+    digest: bool
+    mirror: bool
+    count: bool
+    locate: bool
+
+
+class _Dropped(TypedDict, total=False):
+    removed: Name | None
+    audit: Name | None
+
+
+class CountOptions(_Shared, total=False):
+    top: int | None
+    order: Literal["input", "count", "bytes", "any"] | None
+
+
+class _OneForEachKey(CountOptions, _ForRecords, total=False):
+    keep: str | None
+    similar: float | None
+    shingle: str | int | None
+
+
+class DupsOptions(_OneForEachKey, total=False):
+    all: bool
+    check: bool
+
+
+class UniqOptions(_OneForEachKey, _Dropped, total=False):
+    seen: Name | None
+    stream: bool
+    forget_after: str | timedelta | None
+    as_of: str | date | None
+
+
+class FilterOptions(_Shared, _ForRecords, _Dropped):
+    pass
+
+
+class AnyOptions(DupsOptions, UniqOptions):
+    pass
+
+
+_TAKE_DASH_FOR_A_STREAM = {"files_from", "exclude", "intersect", "output"}
+_REPEATABLE = {"glob", "key", "exclude", "intersect", "connect", "engine_arg"}
+
+
+def arguments(inputs: Inputs, options: Mapping[str, object]) -> list[str]:
+    """Those of the command. No value can pass for an option."""
+    names = [_file_name(name) for name in _each(inputs)]
+    if not names and options.get("files_from") is None:
+        options = {**options, "files_from": os.devnull}
+    words = []
+    for keyword, given in options.items():
+        flag = "--" + keyword.replace("_", "-")
+        spell = _file_name if keyword in _TAKE_DASH_FOR_A_STREAM else _text
+        for value in _each(given) if keyword in _REPEATABLE else [given]:
+            if value is True:
+                words.append(flag)
+            elif value is not False and value is not None:
+                words.append(f"{flag}={spell(value)}")
+    return [*words, "--", *names]
+
+
+def _each(given: object) -> Iterable[object]:
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        return [given]
+    return given
+
+
+def _file_name(name: object) -> str:
+    text = _text(name)
+    return "./-" if text == "-" else text
+
+
+def _text(value: object) -> str:
+    match value:
+        case str() | bytes() | os.PathLike():
+            return os.fsdecode(value)
+        case int() | float():
+            return str(value)
+        case timedelta():
+            return f"{value.total_seconds()}s"
+        case date():
+            return value.isoformat()
+    raise TypeError(f"dupmill cannot take {value!r} as a name or as an option's value")

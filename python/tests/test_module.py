@@ -1,0 +1,149 @@
+"""The module, as it is installed from a wheel."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import typing
+from collections import Counter
+from datetime import date, timedelta
+from pathlib import Path
+
+import dupmill
+import pytest
+from dupmill import _job, _options
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    # The module must find its command without help.
+    monkeypatch.setenv("PATH", "/usr/bin:/bin")
+    Path("in").write_text("b\na\nb\nc\nb\na\n")
+
+
+@pytest.mark.parametrize("job", ["dups", "uniq", "count", "filter"])
+def test_the_keywords_are_the_long_options(job):
+    text = subprocess.check_output([_job._program(), job, "--help"], text=True)
+    rows = re.findall(r"^ {2,6}(?:-\w, )?--([\w-]+)( <)?", text, re.MULTILINE)
+    takes_value = {name.replace("-", "_"): bool(value) for name, value in rows}
+    del takes_value["help"]
+    keywords = typing.get_type_hints(getattr(_options, f"{job.title()}Options"))
+    assert {name: kind is not bool for name, kind in keywords.items()} == takes_value
+    assert keywords.keys() <= typing.get_type_hints(_options.AnyOptions).keys()
+
+
+def test_each_job_writes_its_output_and_returns_its_report(capfd):
+    report = dupmill.dups(["in"], workers=2, count=True, output="out", memory="256M")
+    assert Path("out").read_text() == "3\tb\n2\ta\n"
+    assert (report.lines, report.distinct, report.printed) == (6, 3, 2)
+    assert sum(worker.lines for worker in report.workers) == 6
+
+    assert dupmill.uniq("in", keep="last", top=None).dropped["duplicate"] == 3
+    dupmill.count([Path("in")], top=1, ignore_case=False)
+    Path("a").write_text("a\n")
+    Path("b").write_text("b\n")
+    dupmill.filter(iter(["in"]), exclude=["a", Path("b")])
+    assert capfd.readouterr() == ("c\nb\na\n" + "3\tb\n" + "c\n", "")
+
+
+@pytest.mark.parametrize(
+    "name", ["two words", 'it\'s "so"', "-", "--help", "-o", "$(x)\n;", "caf\udce9"]
+)
+def test_any_file_name_stays_a_name(name):
+    Path(name).write_text("a\na\n")
+    assert list(dupmill.records("uniq", [name])) == [b"a"]
+    assert list(dupmill.records("uniq", ["in"], exclude=name)) == [b"b", b"c"]
+    dupmill.dups(["in"], output=name)
+    assert Path(name).read_text() == "b\na\n"
+
+
+def test_no_inputs_means_none():
+    program = "import dupmill; print(dupmill.uniq([], quiet=True).lines)"
+    ran = subprocess.check_output([sys.executable, "-c", program], input=b"a\n")
+    assert ran == b"0\n"
+
+
+def test_what_a_check_finds_is_in_the_report():
+    assert dupmill.dups(["in"], check=True, output=os.devnull).printed == 2
+
+
+def test_a_report_file_is_written_beside_the_one_that_is_returned():
+    for name in ("report.json", "report.html"):
+        assert dupmill.uniq(["in"], output=os.devnull, report=name).printed == 3
+    assert json.loads(Path("report.json").read_text())["printed"] == 3
+    assert "<html" in Path("report.html").read_text()
+
+
+def test_a_failure_raises_its_message():
+    with pytest.raises(dupmill.Error, match="^cannot read absent: "):
+        dupmill.uniq(["absent"])
+    with pytest.raises(dupmill.Error, match="^invalid value '2' .* as in 512M$"):
+        dupmill.uniq(["in"], memory=2)
+    with pytest.raises(dupmill.Error, match="only uniq remembers keys"):
+        list(dupmill.records("count", ["in"], seen="store"))
+    with pytest.raises(TypeError, match="cannot take"):
+        dupmill.uniq(["in"], output=["a", "b"])
+
+
+def test_warnings_go_to_warnings_and_the_summary_to_standard_error(capsys):
+    Path("in").write_text("a 1\nb\n")
+    with pytest.warns(dupmill.JobWarning, match="^1 record .* had no key") as caught:
+        dupmill.uniq(["in"], key=2, output="out", stats=True)
+    assert [warning.filename for warning in caught] == [__file__]
+    assert capsys.readouterr().err.startswith("lines ")
+
+
+def test_records_are_the_lines_of_the_output_however_long():
+    lines = [b"%d\r\xff" % (n * n % 5003) for n in range(50_000)] + [b"", b"x" * 10**6]
+    Path("in").write_bytes(b"\n".join(lines))
+    counted = (line.split(b"\t") for line in dupmill.records("count", ["in"]))
+    assert {key: int(count) for count, key in counted} == Counter(lines)
+    Path("in").write_bytes(b"a\nb\0a\nb\0")
+    assert list(dupmill.records("uniq", ["in"], zero_terminated=True)) == [b"a\nb"]
+
+
+def test_records_of_a_stream_come_while_its_input_is_open():
+    os.mkfifo("pipe")
+    with open("pipe", "r+b", buffering=0) as pipe:
+        pipe.write(b"a\na\nb\n")
+        records = dupmill.records("uniq", ["pipe"], stream=True)
+        assert (next(records), next(records)) == (b"a", b"b")
+        records.close()
+
+
+def test_a_store_learns_only_what_was_yielded():
+    def night(day):
+        times = {"as_of": date(2026, 3, day), "forget_after": timedelta(days=2)}
+        return dupmill.records("uniq", ["in"], seen="store", **times)
+
+    left_early = night(1)
+    assert next(left_early) == b"b"
+    left_early.close()
+    assert [len(list(night(day))) for day in (1, 2, 5)] == [3, 0, 3]
+
+
+def test_an_interrupt_ends_the_job():
+    os.mkfifo("pipe")
+    program = "import dupmill; dupmill.uniq(['pipe'], output='out')"
+    python = subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE)
+    with open("pipe", "wb", buffering=0) as pipe:
+        pipe.write(b"a\n")
+        python.send_signal(signal.SIGINT)
+        assert b"KeyboardInterrupt" in python.communicate(timeout=60)[1]
+        with pytest.raises(BrokenPipeError):
+            pipe.write(b"b\n")
+    assert sorted(os.listdir()) == ["in", "pipe"]
+
+
+def test_the_examples_of_the_manual_print_what_it_shows():
+    source = Path(__file__).parents[2]
+    subprocess.run(["cp", "-r", f"{source}/examples/.", "."], check=True)
+    for page in ("README.md", "docs/guide.md", "docs/python.md"):
+        text = (source / page).read_text()
+        blocks = re.findall(r"```pycon\n(.*?)```", text, re.DOTALL)
+        Path("examples.txt").write_text("\n".join(blocks))
+        assert blocks
+        subprocess.run([sys.executable, "-m", "doctest", "examples.txt"], check=True)

@@ -21,8 +21,7 @@ build() {
   # glibc, and not musl, since the memory cap and the speed rest on its allocator.
   settings=("${variable}_RUSTFLAGS=-C target-feature=+crt-static")
   [ "$1" = "$(uname -m)" ] || settings+=("${variable}_LINKER=$1-linux-gnu-gcc")
-  env "${settings[@]}" maturin build --release --target "$target" --out "$dist" \
-    --compatibility manylinux2014 musllinux_1_1
+  env "${settings[@]}" maturin build --release --target "$target" --out "$dist" --compatibility manylinux2014
   cp "$dist/../$target/release/dupmill" "$dist/dupmill-$1-linux"
 }
 

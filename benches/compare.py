@@ -16,6 +16,7 @@ from pathlib import Path
 
 import chart
 import tables
+from bench import Bench
 from contenders import PEERS
 from rig import (
     BENCHES,
@@ -26,7 +27,7 @@ from rig import (
     cargo_executable,
     pin_to_cores,
 )
-from suites import SUITES, Bench
+from suites import SUITES
 
 
 def parse_arguments() -> argparse.Namespace:

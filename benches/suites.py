@@ -1,12 +1,13 @@
 """The questions that the benchmark answers. A race's first contender is its baseline."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import near
 import nights
 import tables
+from bench import Bench
 from cleaning import KEEPS, duckdb_distinct_on, duckdb_keeping, polars_keeping
 from contenders import (
     clickhouse,
@@ -21,9 +22,9 @@ from contenders import (
     spark,
 )
 from fleet import workers
-from race import OUTPUT, PARQUET_OUTPUT, REPORT, Contender, Result, race
-from rig import WORKLOAD_LINES, BenchmarkError, Rig, log
-from shapes import ANY_ORDER, BY_TEXT, SHAPES, UNFILTERED, Shape
+from race import OUTPUT, PARQUET_OUTPUT, REPORT, Contender
+from rig import WORKLOAD_LINES, BenchmarkError
+from shapes import ANY_ORDER, BY_TEXT, UNFILTERED
 from staged import (
     count_requests,
     held_share,
@@ -32,36 +33,6 @@ from staged import (
     split_size,
 )
 from store import store
-
-
-@dataclass
-class Bench:
-    """What the user chose to run, and the results so far."""
-
-    rig: Rig
-    runs: int
-    workloads: Collection[str]
-    peers: Collection[str]
-    results: list[Result] = field(default_factory=list)
-    headline: dict[str, list[Result]] = field(default_factory=dict)
-    """The peers suite's results, by workload."""
-
-    def chosen(self, *workloads: str) -> list[str]:
-        return [name for name in workloads if name in self.workloads]
-
-    def shapes(self) -> list[Shape]:
-        return [shape for shape in SHAPES if shape.workload in self.workloads]
-
-    def race(self, title: str, *contenders: Contender) -> list[Result]:
-        """Races those that were not left out, and prints their table."""
-        entered = [c for c in contenders if c.peer is None or c.peer in self.peers]
-        if not entered:
-            return []
-        log(title)
-        results = race(self.rig, entered, self.runs)
-        print(tables.race_table(title, results), flush=True)
-        self.results += results
-        return results
 
 
 def peers(bench: Bench) -> None:

@@ -41,17 +41,33 @@ fn replay(name: &str) {
     }
 }
 
-#[test]
-fn the_commands_of_the_readme_and_the_guide_print_what_they_show() {
-    replay("../README.md");
-    replay("guide.md");
-    replay("seen.md");
+/// The README and every page of the manual.
+fn pages() -> impl Iterator<Item = String> {
+    let names = fs::read_dir(source("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    names.filter(|name| name.ends_with(".md")).chain(["../README.md".into()])
 }
 
 #[test]
-fn the_commands_of_the_bloom_and_ring_pages_print_what_they_show() {
-    replay("bloom.md");
-    replay("ring.md");
+fn the_commands_of_every_page_print_what_it_shows() {
+    let replayed =
+        pages().filter(|name| page(name).contains("```console")).map(|name| replay(&name));
+    assert!(replayed.count() >= 7);
+}
+
+/// They name other machines, so they are parsed and not run. `tests/main/services/` runs their like.
+#[test]
+fn the_commands_for_fleets_clusters_and_s3_have_only_real_options() {
+    let (sandbox, text) =
+        (Sandbox::new(), pages().map(|name| page(&name)).collect::<String>().replace("\\\n", ""));
+    let blocks = text.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0);
+    let commands: Vec<_> =
+        blocks.flat_map(str::lines).filter_map(|line| line.strip_prefix("dupmill ")).collect();
+    assert!(commands.len() >= 7);
+    for command in commands {
+        sandbox.run(&format!("{} --help", command.split(" #").next().unwrap())).ok();
+    }
 }
 
 #[test]

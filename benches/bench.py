@@ -1,0 +1,39 @@
+"""One invocation of the benchmark: what was chosen, and what has been measured."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import tables
+from race import Contender, Result, race
+from rig import Rig, log
+from shapes import SHAPES, Shape
+
+
+@dataclass
+class Bench:
+    """What the user chose to run, and the results so far."""
+
+    rig: Rig
+    runs: int
+    workloads: Collection[str]
+    peers: Collection[str]
+    results: list[Result] = field(default_factory=list)
+    headline: dict[str, list[Result]] = field(default_factory=dict)
+    """The peers suite's results, by workload."""
+
+    def chosen(self, *workloads: str) -> list[str]:
+        return [name for name in workloads if name in self.workloads]
+
+    def shapes(self) -> list[Shape]:
+        return [shape for shape in SHAPES if shape.workload in self.workloads]
+
+    def race(self, title: str, *contenders: Contender) -> list[Result]:
+        """Races those that were not left out, and prints their table."""
+        entered = [c for c in contenders if c.peer is None or c.peer in self.peers]
+        if not entered:
+            return []
+        log(title)
+        results = race(self.rig, entered, self.runs)
+        print(tables.race_table(title, results), flush=True)
+        self.results += results
+        return results

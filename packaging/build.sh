@@ -19,7 +19,7 @@ build() {
   local target=$1-unknown-linux-gnu settings variable
   variable=CARGO_TARGET_$(tr a-z- A-Z_ <<<"$target")
   # glibc, and not musl, since the memory cap and the speed rest on its allocator.
-  settings=("${variable}_RUSTFLAGS=-C target-feature=+crt-static")
+  settings=("RUSTFLAGS=${RUSTFLAGS-} -C target-feature=+crt-static")
   [ "$1" = "$(uname -m)" ] || settings+=("${variable}_LINKER=$1-linux-gnu-gcc")
   env "${settings[@]}" maturin build --release --target "$target" --out "$dist" --compatibility manylinux2014
   cp "$dist/../$target/release/dupmill" "$dist/dupmill-$1-linux"

@@ -198,9 +198,12 @@ fn similar(options: &Options) -> Result<Option<Similar>> {
 fn check_remembering(options: &Options) -> Result<()> {
     let Options { stream, forget_after, as_of, .. } = *options;
     let WriteOptions { output, output_dir, removed, audit, report, seen, .. } = &options.write;
+    refuse(&[(
+        as_of.is_some() && seen.is_none(),
+        "--as-of dates the keys of a store, so it needs --seen",
+    )])?;
     if !stream && seen.is_none() {
-        let has_times = forget_after.is_some() || as_of.is_some();
-        return refuse(&[(has_times, "--forget-after and --as-of need --seen or --stream")]);
+        return refuse(&[(forget_after.is_some(), "--forget-after needs --seen or --stream")]);
     }
     let flag = if stream { "--stream" } else { "--seen" };
     let is_fleet = options.workers.is_some() || !options.connect.is_empty();
@@ -236,10 +239,6 @@ fn check_remembering(options: &Options) -> Result<()> {
                     || keeps_other
                     || matches!(options.order, Some(OutputOrder::Count | OutputOrder::Bytes))),
             "--stream prints a record before it has seen the rest; leave out -c, --keep and --order",
-        ),
-        (
-            as_of.is_some() && seen.is_none(),
-            "--as-of dates the keys of a store, so it needs --seen",
         ),
         (
             as_of.is_some_and(|time| Moment::of(time).is_none()),

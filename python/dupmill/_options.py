@@ -111,6 +111,8 @@ class AnyOptions(DupsOptions, UniqOptions):
 
 _TAKE_DASH_FOR_A_STREAM = {"files_from", "exclude", "intersect", "output"}
 _REPEATABLE = {"glob", "key", "exclude", "intersect", "connect", "engine_arg"}
+# Leaving these out would let every key pass, compare whole lines, or work without a fleet.
+_IF_EMPTY = {"intersect": [os.devnull], "key": [""], "connect": [""]}
 
 
 def arguments(inputs: Inputs, options: Mapping[str, object]) -> list[str]:
@@ -122,7 +124,8 @@ def arguments(inputs: Inputs, options: Mapping[str, object]) -> list[str]:
     for keyword, given in options.items():
         flag = "--" + keyword.replace("_", "-")
         spell = _file_name if keyword in _TAKE_DASH_FOR_A_STREAM else _text
-        for value in _each(given) if keyword in _REPEATABLE else [given]:
+        values = list(_each(given)) if keyword in _REPEATABLE else [given]
+        for value in values or _IF_EMPTY.get(keyword, []):
             if value is True:
                 words.append(flag)
             elif value is not False and value is not None:

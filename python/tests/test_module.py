@@ -66,6 +66,14 @@ def test_no_inputs_means_none():
     assert ran == b"0\n"
 
 
+def test_an_empty_list_does_not_switch_its_option_off():
+    with pytest.warns(dupmill.JobWarning, match="is empty"):
+        assert list(dupmill.records("filter", ["in"], intersect=[])) == []
+    for options in ({"key": []}, {"connect": []}):
+        with pytest.raises(dupmill.Error):
+            dupmill.uniq(["in"], **options)
+
+
 def test_what_a_check_finds_is_in_the_report():
     assert dupmill.dups(["in"], check=True, output=os.devnull).printed == 2
 

@@ -47,7 +47,7 @@ pub struct ReadFlags {
     #[arg(long, value_name = "PREFIX", allow_hyphen_values = true, help_heading = "Input")]
     comment: Option<String>,
 
-    /// Treat CR and byte-order marks as data
+    /// Treat CR and byte-order marks as data, and read binary files too
     #[arg(long, help_heading = "Input")]
     raw: bool,
 

@@ -159,6 +159,7 @@ fn each_command_has_a_man_page_with_all_its_flags() {
         listed_flags(&help)
             .for_each(|flag| assert!(flags(&page).contains(flag), "{command} {flag}"));
     }
+    assert!(sandbox.run("man uniq").text().contains("Compare in Unicode NFKC"));
     sandbox.run("man bloom absent").fails("no command bloom absent");
 }
 

@@ -12,6 +12,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
+use clap::builder::Resettable;
 use clap::{Arg, Args};
 use dupmill::Order;
 use dupmill_common::entries::HashKind;
@@ -62,11 +63,11 @@ struct KeepFlags {
     #[arg(long, value_name = "WHICH", help_heading = "Selection")]
     keep: Option<String>,
 
-    /// Also take keys for repeats if their similarity is at least T, from 0.5 to 1
+    /// Near duplicates count too: keys with a similarity of at least T, from 0.5 to 1
     #[arg(long, value_name = "T", allow_negative_numbers = true, help_heading = "Keys", value_parser = threshold)]
     similar: Option<f64>,
 
-    /// Measure that by runs of N words, or with Nc of N characters [default: 5]
+    /// Measure similarity by runs of N words, or with Nc of N characters [default: 5]
     #[arg(long, value_name = "N", help_heading = "Keys")]
     shingle: Option<String>,
 }
@@ -135,11 +136,11 @@ struct JobFlags {
     #[arg(long, value_name = "N", help_heading = "Selection")]
     max_count: Option<u64>,
 
-    /// Leave out keys that this list holds; repeatable
+    /// Leave out the keys that INPUT, a "list", holds; repeatable
     #[arg(long, value_name = "INPUT", help_heading = "Selection")]
     exclude: Vec<PathBuf>,
 
-    /// Keep only keys that one of these lists holds; repeatable
+    /// Keep only the keys that such a list holds; repeatable
     #[arg(long, value_name = "INPUT", help_heading = "Selection")]
     intersect: Vec<PathBuf>,
 
@@ -151,7 +152,7 @@ struct JobFlags {
     #[arg(long, value_name = "LIST", allow_negative_numbers = true, help_heading = "Selection")]
     list_key: Option<String>,
 
-    /// Replace FILE, which may be an input, in one step; .gz and .zst compress, and .parquet keeps Parquet
+    /// Replace FILE, which may be an input, in one step; a name in .gz, .zst or .parquet sets its format
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
     output: Option<PathBuf>,
 
@@ -159,7 +160,7 @@ struct JobFlags {
     #[arg(long, value_name = "DIR", help_heading = "Output")]
     output_dir: Option<PathBuf>,
 
-    /// Write a file to that DIR for each input, with its name, format and compression
+    /// With --output-dir: write a file for each input, with its name, format and compression
     #[arg(long, help_heading = "Output")]
     mirror: bool,
 
@@ -190,7 +191,7 @@ struct JobFlags {
     #[arg(long, value_name = "WHEN", default_value = "auto", ignore_case = true, help_heading = "Resources", value_parser = choice(PREFILTERS))]
     prefilter: Prefilter,
 
-    /// Count in N worker processes, started here
+    /// Share the work among N processes on this machine
     #[arg(long, value_name = "N", help_heading = "Fleet")]
     workers: Option<usize>,
 
@@ -228,13 +229,15 @@ struct JobFlags {
 }
 
 /// The options that `-h` shows. `--help` shows all.
-const USUAL_OPTIONS: &str = "key separator regex csv jsonl ignore-case trim similar min-count top keep \
+const USUAL_OPTIONS: &str = "key separator regex csv jsonl ignore-case trim similar min-count max-count top keep \
     exclude intersect all check count order output output-dir mirror stats seen stream forget-after memory workers";
 
 fn hide_unless_usual(option: Arg) -> Arg {
     let is_usual = |long: &str| USUAL_OPTIONS.split_whitespace().any(|usual| usual == long);
     let is_rare = option.get_long().is_some_and(|long| !is_usual(long));
-    option.hide_short_help(is_rare)
+    // The man page would have no text for it otherwise.
+    let long_help = option.get_help().filter(|_| is_rare).cloned();
+    option.hide_short_help(is_rare).long_help(Resettable::from(long_help))
 }
 
 fn threshold(text: &str) -> Result<f64, &'static str> {

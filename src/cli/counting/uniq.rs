@@ -23,9 +23,9 @@ Examples:
   dupmill uniq today.txt --seen seen.store      lines that no earlier run had
   tail -f app.log | dupmill uniq --stream       new lines, as they come
   dupmill uniq --jsonl -k text in/ -o out.zst   one document for each text
-  dupmill uniq --csv -k id --keep max:day *.csv the latest row for each id
+  dupmill uniq --csv -k id --keep last *.csv    the last row for each id
   dupmill uniq --similar 0.8 posts.txt          drop near duplicates too
-  dupmill uniq -k text in/ --output-dir out --mirror --audit why.jsonl")]
+  dupmill uniq in/ --output-dir out --mirror    a cleaned copy of each file")]
 pub struct Uniq {
     #[command(flatten)]
     job: JobFlags,

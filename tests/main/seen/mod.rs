@@ -120,7 +120,7 @@ fn what_cannot_be_remembered_is_refused_before_a_store_is_made() {
         ("--seen store --forget-after 0s", "at least 1s"),
         ("--seen logs/store", "inside the input folder"),
         ("--seen s3://bucket/store", "local folder"),
-        ("--forget-after 1d", "need --seen or --stream"),
+        ("--forget-after 1d", "needs --seen or --stream"),
         ("--stream --as-of 2026-01-01", "needs --seen"),
         ("--stream --similar 0.8", "takes no --similar"),
         ("--stream -o out", "only standard output"),

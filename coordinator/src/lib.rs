@@ -6,6 +6,7 @@
 //! `order` and `print`, and in the worker's crate. The modes, `local`, `fleet` and `staged`, only schedule them
 //! and carry entries between them. A `stream` has a way of its own, and `seen` is what it shares with a local job.
 
+mod conflicts;
 mod context;
 mod delivery;
 mod direct;

@@ -9,6 +9,7 @@ use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::{Resources, Squeeze};
 use dupmill_common::size::Size;
 use dupmill_records::options::{ReadOptions, WriteOptions};
+use dupmill_records::similarity::Similar;
 use serde::{Deserialize, Serialize};
 
 /// Which job to run.
@@ -146,6 +147,21 @@ impl Options {
     /// The job's hash, with a fresh key, so that no prepared input fills one partition.
     pub(crate) fn hash_key(&self) -> HashKey {
         HashKey { kind: self.hash, seed: self.hash_seed.unwrap_or_else(rand::random) }
+    }
+
+    pub(crate) fn is_fleet(&self) -> bool {
+        self.workers.is_some() || !self.connect.is_empty()
+    }
+
+    /// The least and the greatest count of a key that is selected.
+    pub(crate) fn count_limits(&self) -> (u64, u64) {
+        let least = if self.kind == Kind::Dups { 2 } else { 1 };
+        (self.min_count.unwrap_or(0).max(least), self.max_count.unwrap_or(u64::MAX))
+    }
+
+    /// What makes two records near duplicates, under `--similar`.
+    pub(crate) fn similarity(&self) -> Result<Option<Similar>> {
+        self.similar.map(|threshold| Similar::new(threshold, self.shingle.as_deref())).transpose()
     }
 }
 

@@ -16,8 +16,9 @@ use dupmill_records::output::{Destination, Packing, Publication};
 use dupmill_records::storage::{Location, Storage};
 use dupmill_seen::MergeRoom;
 
+use crate::conflicts;
 use crate::context::Context;
-use crate::options::{Engine, Kind, Options, OutputOrder};
+use crate::options::{Kind, Options, OutputOrder};
 use crate::question::Question;
 
 /// A job whose options are sound.
@@ -39,9 +40,9 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     /// Refuses any `options` that make no sense, lists the files that they name, and refuses the job if it does not fit those.
     pub fn new(options: &'a Options, observer: Arc<dyn Observer>) -> Result<(Self, InputSet)> {
-        check_modes(options)?;
+        conflicts::check_modes(options)?;
         let mut publication = Publication::named(&options.write)?;
-        Question::check(options)?;
+        conflicts::check_question(options)?;
         options.read.check()?;
         let mut resources = options.resources.resolve()?;
         resources.memory_bytes /= options.workers.unwrap_or(0).saturating_add(1);
@@ -157,40 +158,6 @@ fn check_parquet_output(publication: &Publication, question: &Question) -> Resul
         (
             writes_parquet && question.order != OutputOrder::Input,
             "Parquet is written in input order; leave out --order and --top, or write JSON Lines, as with -o out.jsonl",
-        ),
-    ])
-}
-
-fn check_modes(options: &Options) -> Result<()> {
-    let is_fleet = options.workers.is_some() || !options.connect.is_empty();
-    let is_staged = options.job_dir.is_some();
-    refuse(&[
-        (
-            options.workers.is_some() && !options.connect.is_empty(),
-            "choose either --workers or --connect",
-        ),
-        (options.workers == Some(0), "--workers must be at least 1"),
-        (
-            options.secret_file.is_some() && options.connect.is_empty(),
-            "--secret-file is for --connect",
-        ),
-        (
-            options.worker_timeout.is_some() && !is_fleet,
-            "--worker-timeout is for --workers or --connect",
-        ),
-        (
-            is_staged && is_fleet,
-            "a staged job has tasks, not workers; leave out --workers and --connect",
-        ),
-        (
-            !is_staged
-                && (options.engine.is_some() || options.split_size.is_some() || options.restart),
-            "--engine, --split-size and --restart need --job-dir",
-        ),
-        (
-            !options.engine_args.is_empty()
-                && !matches!(options.engine, Some(Engine::Slurm | Engine::Spark)),
-            "--engine-arg is for --engine slurm or spark",
         ),
     ])
 }

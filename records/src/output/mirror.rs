@@ -44,12 +44,14 @@ impl Mirror {
         if let Some([(name, one), (_, other)]) =
             sorted.array_windows().find(|[(one, _), (other, _)]| other.starts_with(one))
         {
-            return Err(Error::Usage(format!(
-                "--mirror would need {} for both {} and {}; name a folder above both, or give each a job of its own",
-                self.location.join(name),
-                one.title(),
-                other.title(),
-            )));
+            let (mirrored, one, other) = (self.location.join(name), one.title(), other.title());
+            return Err(Error::Usage(if one == other {
+                format!("--mirror writes one file for each input, but {one} is named twice")
+            } else {
+                format!(
+                    "--mirror would need {mirrored} for both {one} and {other}; name a folder above both, or give each a job of its own"
+                )
+            }));
         }
         files
             .inputs

@@ -51,7 +51,7 @@ struct OrderFlags {
     #[arg(long, value_name = "N", help_heading = "Selection")]
     top: Option<u64>,
 
-    /// By place in the input, by count, by key bytes, or fastest [default: input; for count, count]
+    /// By place in the input, by count, by key bytes, or fastest [default: input, but the count command orders by count]
     #[arg(long, ignore_case = true, help_heading = "Output", value_parser = choice(ORDERS))]
     order: Option<Order>,
 }

@@ -91,7 +91,7 @@ fn what_cannot_be_mirrored_is_refused_before_anything_is_written() {
         ("_SUCCESS", b""),
     ]);
     for (arguments, words) in [
-        ("uniq a a/x --output-dir out", "would need out/x for both a/x and a/x"),
+        ("uniq a a/x --output-dir out", "but a/x is named twice"),
         ("uniq a b --output-dir out", "for both a/x and b/x/y"),
         ("uniq c --output-dir out", "would need out/x.zst"),
         ("uniq _SUCCESS --output-dir out", "whose name it needs"),

@@ -1,0 +1,194 @@
+//! Refuses options that do not go together, whatever the files are.
+
+use std::path::Path;
+use std::time::Duration;
+
+use dupmill_common::error::{Result, refuse};
+use dupmill_records::key::Keep;
+use dupmill_records::options::WriteOptions;
+use dupmill_seen::Moment;
+
+use crate::options::{Engine, Kind, Options, OutputOrder};
+
+/// Refuses the options that say where to run, if they disagree.
+pub fn check_modes(options: &Options) -> Result<()> {
+    let is_staged = options.job_dir.is_some();
+    refuse(&[
+        (
+            options.workers.is_some() && !options.connect.is_empty(),
+            "choose either --workers or --connect",
+        ),
+        (options.workers == Some(0), "--workers must be at least 1"),
+        (
+            options.secret_file.is_some() && options.connect.is_empty(),
+            "--secret-file is for --connect",
+        ),
+        (
+            options.worker_timeout.is_some() && !options.is_fleet(),
+            "--worker-timeout is for --workers or --connect",
+        ),
+        (
+            is_staged && options.is_fleet(),
+            "a staged job has tasks, not workers; leave out --workers and --connect",
+        ),
+        (
+            !is_staged
+                && (options.engine.is_some() || options.split_size.is_some() || options.restart),
+            "--engine, --split-size and --restart need --job-dir",
+        ),
+        (
+            !options.engine_args.is_empty()
+                && !matches!(options.engine, Some(Engine::Slurm | Engine::Spark)),
+            "--engine-arg is for --engine slurm or spark",
+        ),
+    ])
+}
+
+/// Refuses the options that ask for output which makes no sense.
+pub fn check_question(options: &Options) -> Result<()> {
+    let Options { kind, top, locate, all, digest, order, .. } = *options;
+    let WriteOptions { mirror, removed, audit, .. } = &options.write;
+    let has_lists = !(options.exclude.is_empty() && options.intersect.is_empty());
+    let (min_count, max_count) = options.count_limits();
+    let leaves_input_order = top.is_some() || order.is_some_and(|it| it != OutputOrder::Input);
+    check_similar(options)?;
+    check_remembering(options)?;
+    refuse(&[
+        (kind == Kind::Count && options.with_count, "count always prints counts; leave out -c"),
+        (kind == Kind::Count && locate, "count prints keys, not records; use `uniq -c --locate`"),
+        (kind != Kind::Dups && all, "--all is for dups"),
+        (!kind.drops_records() && removed.is_some(), "--removed is for uniq and filter"),
+        (!kind.drops_records() && audit.is_some(), "--audit is for uniq and filter"),
+        (
+            audit.is_some() && top.is_some(),
+            "--audit has no reason for what --top leaves out; leave out one of them",
+        ),
+        (
+            kind == Kind::Filter && leaves_input_order,
+            "filter prints in input order; leave out --order and --top",
+        ),
+        (
+            options.keep.is_some() && (all || matches!(kind, Kind::Count | Kind::Filter)),
+            "--keep chooses one record of each key, so it is for uniq, and for dups without --all",
+        ),
+        (
+            *mirror && kind == Kind::Count,
+            "count prints keys, which belong to no one file; leave out --mirror",
+        ),
+        (
+            *mirror && leaves_input_order,
+            "--mirror keeps the order of each file; leave out --order and --top",
+        ),
+        (
+            digest && kind == Kind::Count,
+            "count prints keys, which --digest does not keep; use `uniq -c --digest`",
+        ),
+        (
+            digest
+                && (top.is_some()
+                    || matches!(options.order, Some(OutputOrder::Count | OutputOrder::Bytes))),
+            "--top and the orders by count and bytes need the keys, which --digest does not keep; leave out one of them",
+        ),
+        (top == Some(0), "--top must be at least 1"),
+        (
+            top.is_some() && options.order.is_some_and(|order| order != OutputOrder::Count),
+            "--top implies --order count",
+        ),
+        (
+            kind == Kind::Dups && max_count == 1,
+            "dups prints lines that repeat; for those that never do, use `uniq --max-count 1`",
+        ),
+        (max_count < min_count, "no key can meet --max-count, which is below the least count"),
+        (
+            !has_lists && (options.plain_lists || options.list_key.is_some()),
+            "--plain-lists and --list-key need a list: --exclude or --intersect",
+        ),
+    ])
+}
+
+/// Refuses what `--similar` does not go with.
+fn check_similar(options: &Options) -> Result<()> {
+    if options.similar.is_none() {
+        return refuse(&[(options.shingle.is_some(), "--shingle is for --similar")]);
+    }
+    refuse(&[
+        (matches!(options.kind, Kind::Count | Kind::Filter), "--similar is for uniq and dups"),
+        (
+            options.digest,
+            "--similar needs the keys, which --digest does not keep; leave out one of them",
+        ),
+        (
+            !options.intersect.is_empty(),
+            "--similar takes no --intersect; run `dupmill filter` with that first",
+        ),
+        (
+            selects_by_count(options),
+            "--similar takes no --top, --min-count or --max-count; -c --order count shows the largest groups first",
+        ),
+        (
+            options.is_fleet(),
+            "--similar does not run on a fleet; for several machines, use --job-dir with --engine",
+        ),
+    ])?;
+    options.similarity().map(drop)
+}
+
+/// Refuses what `--seen` and `--stream` do not go with.
+fn check_remembering(options: &Options) -> Result<()> {
+    let Options { stream, forget_after, as_of, .. } = *options;
+    let WriteOptions { output, output_dir, removed, audit, report, seen, .. } = &options.write;
+    refuse(&[(
+        as_of.is_some() && seen.is_none(),
+        "--as-of dates the keys of a store, so it needs --seen",
+    )])?;
+    if !stream && seen.is_none() {
+        return refuse(&[(forget_after.is_some(), "--forget-after needs --seen or --stream")]);
+    }
+    let flag = if stream { "--stream" } else { "--seen" };
+    let output = output.as_ref().filter(|name| *name != Path::new("-"));
+    let keeps_other =
+        options.keep.as_deref().is_some_and(|it| Keep::parse(it).is_ok_and(|it| !it.is_first()));
+    refuse(&[
+        (options.kind != Kind::Uniq, &format!("{flag} is for uniq")),
+        (
+            options.similar.is_some(),
+            &format!(
+                "{flag} remembers exact keys, so it takes no --similar; give earlier files to --exclude"
+            ),
+        ),
+        (
+            options.is_fleet() || options.job_dir.is_some(),
+            &format!("{flag} runs in one process; leave out --workers, --connect and --job-dir"),
+        ),
+        (
+            selects_by_count(options),
+            &format!("{flag} prints every new key; leave out --top, --min-count and --max-count"),
+        ),
+        (
+            stream
+                && [output, output_dir.as_ref(), removed.as_ref(), audit.as_ref(), report.as_ref()]
+                    .iter()
+                    .any(Option::is_some),
+            "--stream writes only standard output, which the shell can append to a file; leave out -o, --output-dir, --removed, --audit and --report",
+        ),
+        (
+            stream
+                && (options.with_count
+                    || keeps_other
+                    || matches!(options.order, Some(OutputOrder::Count | OutputOrder::Bytes))),
+            "--stream prints a record before it has seen the rest; leave out -c, --keep and --order",
+        ),
+        (
+            as_of.is_some_and(|time| Moment::of(time).is_none()),
+            "--as-of must be in the years 1970 to 2105",
+        ),
+        (
+            forget_after.is_some_and(|time| time < Duration::from_secs(1)),
+            "--forget-after must be at least 1s",
+        ),
+    ])
+}
+
+fn selects_by_count(options: &Options) -> bool {
+    options.top.or(options.min_count).or(options.max_count).is_some()
+}

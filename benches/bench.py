@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import tables
-from race import Contender, Result, race
+from race import Contender, Match, Result, race
 from rig import Rig, log
 from shapes import SHAPES, Shape
 
@@ -18,8 +18,8 @@ class Bench:
     workloads: Collection[str]
     peers: Collection[str]
     results: list[Result] = field(default_factory=list)
-    headline: dict[str, list[Result]] = field(default_factory=dict)
-    """The peers suite's results, by workload."""
+    matches: list[Match] = field(default_factory=list)
+    """What the chart shows."""
 
     def chosen(self, *workloads: str) -> list[str]:
         return [name for name in workloads if name in self.workloads]
@@ -36,4 +36,13 @@ class Bench:
         results = race(self.rig, entered, self.runs)
         print(tables.race_table(title, results), flush=True)
         self.results += results
+        return results
+
+    def match(self, title: str, *contenders: Contender) -> list[Result]:
+        """A race for the chart, which sets its first dupmill against its fastest peer."""
+        results = self.race(title, *contenders)
+        if peers := [result for result in results if result.contender.peer]:
+            ours = next(result for result in results if not result.contender.peer)
+            fastest = min(peers, key=lambda peer: peer.seconds)
+            self.matches.append(Match(title, ours, fastest))
         return results

@@ -46,7 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--binary", type=absolute, help="a dupmill to use instead of building one")
     add("--dir", type=absolute, help="for inputs and outputs (default: target/bench)")
     add("--venv", type=absolute, help="where the peers go (default: DIR/venv)")
-    add("--chart", type=absolute, metavar="SVG", help="draw the peers suite here")
+    add("--chart", type=absolute, metavar="SVG", help="draw the jobs that have peers")
     parser.set_defaults(
         workload=WORKLOADS, only=PEERS, dir=REPOSITORY / "target" / "bench"
     )
@@ -56,8 +56,6 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"no suite {unknown.pop()}: choose from {', '.join(SUITES)}, all")
     if "all" in options.suites:
         options.suites = list(SUITES)
-    if options.chart and "peers" not in options.suites:
-        parser.error("--chart needs the peers suite")
     if options.runs < 1 or options.scale <= 0:
         parser.error("--runs and --scale must be positive")
     return options
@@ -87,11 +85,12 @@ def compare(options: argparse.Namespace) -> None:
         for name in options.suites:
             print(f"## {name}: {SUITES[name].__doc__}\n", flush=True)
             SUITES[name](bench)
+            if options.chart and bench.matches:  # Now, in case a later suite fails.
+                options.chart.write_text(chart.draw(bench.matches, tables.hardware()))
+    print(tables.matches_table(bench.matches))
     print(tables.conditions(rig, options.runs, bench.results))
-    if options.chart:
-        caption = f"{tables.hardware()}; each workload to its own scale"
-        options.chart.parent.mkdir(parents=True, exist_ok=True)
-        options.chart.write_text(chart.draw(bench.headline, caption))
+    if options.chart and not bench.matches:
+        raise BenchmarkError("no chart was drawn, since no job of it met a peer")
     if over := [result.contender.name for result in bench.results if result.over_cap]:
         raise BenchmarkError(f"over the memory cap: {'; '.join(over)}")
 

@@ -234,7 +234,7 @@ def _on_spark(name: str, command: Command, path: Path) -> Contender:
         "uniq",
         peer="spark",
         package="pyspark",
-        max_runs=3,
+        max_runs=1,
     )
 
 

@@ -16,7 +16,7 @@ from contenders import dupmill
 from race import Contender
 from rig import BENCHES, THREADS, Command, Rig, output_of
 
-SET_PEERS = ("sqlite", "rocksdb")
+SET_PEERS = {"sqlite": "SQLite", "rocksdb": "RocksDB"}
 
 
 def night(rig: Rig, known_keys: int, lines: int) -> Path:
@@ -76,7 +76,8 @@ def peer_every_night(rig: Rig, peer: str, nights: Sequence[Path]) -> Contender:
     program = rig.scratch / "set_peers"
     source = BENCHES / "set_peers.c"
     output_of("cc", "-O2", source, "-lsqlite3", "-lrocksdb", "-o", program)
-    return replace(every_night(peer, [program, peer, "set"], nights, peer), max_runs=1)
+    contender = every_night(SET_PEERS[peer], [program, peer, "set"], nights, peer)
+    return replace(contender, max_runs=1)
 
 
 def a_year(rig: Rig) -> list[list[str]]:
@@ -134,7 +135,9 @@ def piped(contender: Contender) -> Contender:
 
 def mawk(path: Path) -> Contender:
     command = ["mawk", "!seen[$0]++"]
-    return Contender("mawk", command, [path], "new", ordered=True, peer="mawk")
+    return Contender(
+        "mawk", command, [path], "new", ordered=True, peer="mawk", max_runs=1
+    )
 
 
 def delays(rig: Rig, *flags: str | Path) -> list[str]:

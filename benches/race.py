@@ -106,6 +106,19 @@ class Result:
         return self.peak_mib > (self.contender.cap_mib or math.inf)
 
 
+class Match(NamedTuple):
+    """dupmill and its fastest peer at one job."""
+
+    title: str
+    ours: Result
+    peer: Result
+
+    @property
+    def ratio(self) -> float:
+        """How many times as fast dupmill is."""
+        return self.peer.seconds / self.ours.seconds
+
+
 def race(rig: Rig, contenders: Sequence[Contender], runs: int) -> list[Result]:
     """Runs the contenders in turn, so that a drifting machine slows them alike."""
     _warm_up(rig, contenders)

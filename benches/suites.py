@@ -37,10 +37,10 @@ from store import store
 
 def peers(bench: Bench) -> None:
     """dups against ClickHouse, DuckDB, GNU sort and the floor"""
-    rig = bench.rig
+    rig, results = bench.rig, {}
     for name in bench.chosen(*WORKLOAD_LINES):
         path = rig.workload(name)
-        bench.headline[name] = bench.race(
+        results[name] = bench.race(
             name,
             clickhouse(rig, "dups", path),
             dupmill(rig, ANY_ORDER, path),
@@ -49,27 +49,19 @@ def peers(bench: Bench) -> None:
             gnu_sort(path),
             *([floor(rig.floor, path)] if rig.floor else []),
         )
-    print(tables.summary_table(bench.headline, f"dupmill {ANY_ORDER}"))
+    print(tables.summary_table(results, f"dupmill {ANY_ORDER}"))
 
 
 def shapes(bench: Bench) -> None:
-    """sixteen shapes of job, each against its fastest peer"""
-    rig, results = bench.rig, {}
-    for shape in bench.shapes():
-        peer = [shape.peer(rig, *shape.inputs(rig))] if shape.peer else []
-        results[shape.title] = bench.race(shape.title, *peer, shape.ours(rig))
-    print(tables.shapes_table(results))
-
-
-def cores(bench: Bench) -> None:
-    """those shapes on one thread and on two, and under a cap of 64M a process"""
+    """sixteen shapes of job: against the fastest peer, on one thread, and under 64M"""
     rig = bench.rig
     for shape in bench.shapes():
         cap_mib = 64 * (3 if "--workers" in shape.arguments else 1)
-        bench.race(
+        bench.match(
             shape.title,
-            renamed("-j 1", shape.ours(rig, threads=1)),
-            renamed("-j 2", shape.ours(rig)),
+            *([shape.peer(rig, *shape.inputs(rig))] if shape.peer else []),
+            shape.ours(rig),
+            renamed("the same on one thread", shape.ours(rig, threads=1)),
             replace(_reporting(shape.ours(rig, cap_mib=cap_mib)), max_runs=1),
         )
 
@@ -125,8 +117,8 @@ def jsonl(bench: Bench) -> None:
     rig = bench.rig
     for name in bench.chosen("docs"):
         parts = rig.compressed_parts(rig.workload(name), 8)
-        bench.race(
-            f"{name}, as {len(parts)} .jsonl.zst files",
+        bench.match(
+            f"{name} in {len(parts)} .zst files: {BY_TEXT} -S 128M",
             duckdb_by_text(rig, *parts),
             clickhouse_by_text(rig, *parts),
             _reporting(dupmill(rig, BY_TEXT, *parts, cap_mib=128)),
@@ -141,8 +133,8 @@ def keep(bench: Bench) -> None:
         path = rig.workload(name)
         for which in KEEPS:
             job = f"uniq --csv -k email --keep {which}"
-            bench.race(
-                f"{name}, --keep {which}",
+            bench.match(
+                f"{name}: {job}",
                 polars_keeping(rig, path, which),
                 duckdb_keeping(rig, path, which),
                 dupmill(rig, job, path),
@@ -158,8 +150,8 @@ def parquet(bench: Bench) -> None:
             path = rig.as_parquet(rig.workload(name, 830_000), writer)
             # DuckDB's pages of 100 MB do not fit the cap.
             caps = (None, 256) if writer == "pyarrow" else (None,)
-            bench.race(
-                f"{name}, written by {writer}",
+            bench.match(
+                f"docs in Parquet by {writer}: uniq -k text, to Parquet",
                 duckdb_distinct_on(rig, path),
                 *(dupmill(rig, job, path, cap_mib=cap) for cap in caps),
             )
@@ -173,7 +165,7 @@ def similar(bench: Bench) -> None:
     entries += [(near.ours(rig, path, limit), limit) for limit in (0.8, 0.5, 0.7, 0.9)]
     outputs = {rig.scratch / f"kept-{n}": limit for n, (_, limit) in enumerate(entries)}
     contenders = map(near.keeping_output, (entry[0] for entry in entries), outputs)
-    results = bench.race("real documents", *contenders)
+    results = bench.match("real documents: uniq --similar 0.8", *contenders)
     rows = [
         [result.contender.name, f"{result.net_processor_seconds:.2f}", *verdict]
         for result, verdict in zip(results, near.judge(rig, path, outputs))
@@ -189,7 +181,7 @@ def similar_scaling(bench: Bench) -> None:
     for name, line_counts in sizes.items():
         paths = (rig.workload(name, lines) for lines in line_counts)
         capped = (renamed(p.stem, near.ours(rig, p, 0.8, cap_mib=256)) for p in paths)
-        bench.race(name, *map(_reporting, capped))
+        bench.race(name, *(replace(_reporting(c), max_runs=1) for c in capped))
 
 
 def history(bench: Bench) -> None:
@@ -211,8 +203,8 @@ def million_nights(bench: Bench) -> None:
     rig, lines = bench.rig, 1_000_000
     paths = [nights.night(rig, n and (n + 1) * lines // 2, lines) for n in range(20)]
     names = [name for name in nights.SET_PEERS if name in bench.peers]
-    bench.race(
-        "twenty nights",
+    bench.match(
+        "twenty nights of urls: uniq --seen",
         *(nights.ours_every_night(rig, f, paths) for f in ("", "-S 128M", "--digest")),
         *(nights.peer_every_night(rig, name, paths) for name in names),
     )
@@ -231,7 +223,8 @@ def stream(bench: Bench) -> None:
     print(tables.titled("A quiet pipe", ["", "Median ms", "Most ms"], rows))
     urls, distinct = rig.workload("urls"), rig.workload("distinct", 80_000_000)
     ours = replace(dupmill(rig, job, urls), job="new")
-    bench.race("urls, from a pipe", nights.piped(nights.mawk(urls)), nights.piped(ours))
+    piped = map(nights.piped, (nights.mawk(urls), ours))
+    bench.match(f"urls on a pipe: {job}", *piped)
     capped = nights.piped(dupmill(rig, job, distinct, cap_mib=64))
     bench.race(distinct.stem, replace(capped, max_runs=1))
 
@@ -312,7 +305,8 @@ def on_spark(bench: Bench) -> None:
     """uniq of 80 million urls on two executors, against Spark's dropDuplicates"""
     if bench.chosen("urls") and "spark" in bench.peers:
         rig, path = bench.rig, bench.rig.workload("urls", 80_000_000)
-        bench.race("urls", spark(rig, path), dupmill_on_spark(rig, path))
+        title = "80 million urls: uniq --order any --engine spark"
+        bench.match(title, spark(rig, path), dupmill_on_spark(rig, path))
 
 
 def s3(bench: Bench) -> None:
@@ -369,7 +363,6 @@ SUITES: dict[str, Callable[[Bench], None]] = {
     for suite in (
         peers,
         shapes,
-        cores,
         copies,
         capped,
         options,
@@ -385,7 +378,7 @@ SUITES: dict[str, Callable[[Bench], None]] = {
         staged,
         on_spark,
         s3,
-        clusters,
         scaling,
+        clusters,
     )
 }

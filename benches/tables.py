@@ -8,7 +8,7 @@ import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from race import Result
+from race import Match, Result
 from rig import Rig, output_of
 
 
@@ -49,6 +49,15 @@ def summary_table(races: Mapping[str, Sequence[Result]], subject: str) -> str:
     ]
     table = _table(["", *races, "Geometric mean"], rows)
     return f"### Time as a multiple of `{subject}`\n\n{table}"
+
+
+def matches_table(matches: Sequence[Match]) -> str:
+    rows = [
+        [match.title, match.peer.contender.name, _number(match.ratio, ".2f")]
+        for match in matches
+    ]
+    table = _table(["", "Peer", "Times as fast"], rows)
+    return f"## Against the fastest peer\n\n{table}" if matches else ""
 
 
 def hardware() -> str:
@@ -123,24 +132,3 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
             pad = str.ljust if prose else str.rjust
             columns.append([pad(cell, width) for cell in [title, rule, *cells]])
     return "".join(f"| {' | '.join(row)} |\n" for row in zip(*columns, strict=True))
-
-
-def shapes_table(races: dict[str, list[Result]]) -> str:
-    """One row for each race of a peer, if there is one, and then dupmill."""
-    header = ["", "Seconds", "Cores", "Peak MiB", "Peer", "Its seconds", "Ratio"]
-    rows = []
-    for title, (*peers, ours) in races.items():
-        row = [
-            title,
-            f"{ours.seconds:.2f}",
-            f"{ours.busy_cores:.2f}",
-            f"{ours.peak_mib:,.0f}",
-        ]
-        for peer in peers:
-            row += [
-                peer.contender.name,
-                f"{peer.seconds:.2f}",
-                f"{peer.seconds / ours.seconds:.2f}",
-            ]
-        rows.append(row + [""] * (len(header) - len(row)))
-    return f"### Summary\n\n{_table(header, rows)}"

@@ -1,5 +1,6 @@
 """One invocation of the benchmark: what was chosen, and what has been measured."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -41,7 +42,8 @@ class Bench:
     def match(self, title: str, *contenders: Contender) -> list[Result]:
         """A race for the chart, which sets its first dupmill against its fastest peer."""
         results = self.race(title, *contenders)
-        if peers := [result for result in results if result.contender.peer]:
+        peers = [result for result in results if result.contender.peer]
+        if peers and not any(math.isnan(result.seconds) for result in results):
             ours = next(result for result in results if not result.contender.peer)
             fastest = min(peers, key=lambda peer: peer.seconds)
             self.matches.append(Match(title, ours, fastest))

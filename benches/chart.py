@@ -5,14 +5,11 @@ from collections.abc import Iterator, Sequence
 from html import escape
 
 from race import Match
-from rig import BenchmarkError
 
 # An image cannot tell what page it is on, so these read on both white and near-black.
 _TEXT, _FASTER, _SLOWER = "#747d88", "#2f7de1", "#d9822b"
 
-_WIDTH, _TITLES_RIGHT, _EVEN_X = 960, 440, 520
-"""Bars start at `_EVEN_X`, where the two are equally fast."""
-_DOUBLING_WIDTH = 64
+_WIDTH, _TITLES_RIGHT, _SCALE_LEFT, _SCALE_RIGHT = 960, 440, 460, 830
 _ROW_HEIGHT, _BAR_HEIGHT, _HEADING_HEIGHT, _MARGIN = 22, 14, 60, 12
 
 
@@ -25,15 +22,17 @@ def draw(matches: Sequence[Match], caption: str) -> str:
         _text(_MARGIN, 24, title, 'font-size="17" font-weight="600"'),
         _text(_MARGIN, 44, f"{caption}; logarithmic scale"),
     ]
-    for ratio in (1, 2, 4, 8, 16, 32):
-        x = _x_of(ratio)
+    doublings = [0, 1, *(math.log2(match.ratio) for match in matches)]
+    ticks = range(math.floor(min(doublings)), math.ceil(max(doublings)) + 1)
+    for ratio in (2.0**tick for tick in ticks):
+        x = _x_of(ratio, ticks)
         ink = f'stroke="{_TEXT}" opacity="{1 if ratio == 1 else 0.2}"'
         elements += [
             f'<path d="M{x:.0f} {_HEADING_HEIGHT}V{bottom}" {ink}/>',
-            _text(x, bottom + 16, f"{ratio}×", 'text-anchor="middle"'),
+            _text(x, bottom + 16, f"{ratio:g}×", 'text-anchor="middle"'),
         ]
     for row, match in enumerate(matches):
-        elements += _bar(_HEADING_HEIGHT + row * _ROW_HEIGHT + 16, match)
+        elements += _bar(_HEADING_HEIGHT + row * _ROW_HEIGHT + 16, match, ticks)
     height = bottom + 28
     body = "".join(f"  {element}\n" for element in elements)
     return (
@@ -43,22 +42,22 @@ def draw(matches: Sequence[Match], caption: str) -> str:
     )
 
 
-def _bar(y: int, match: Match) -> Iterator[str]:
-    if math.isnan(match.ratio):
-        raise BenchmarkError(f"{match.title} is too small to time: raise --scale")
-    left, right = sorted((_EVEN_X, _x_of(match.ratio)))
+def _bar(y: int, match: Match, ticks: range) -> Iterator[str]:
+    left, right = sorted((_x_of(1, ticks), _x_of(match.ratio, ticks)))
     colour = _FASTER if match.ratio >= 1 else _SLOWER
     yield _text(_TITLES_RIGHT, y, match.title, 'text-anchor="end"')
     yield (
         f'<rect x="{left:.1f}" y="{y - _BAR_HEIGHT + 2}" width="{right - left:.1f}" '
         f'height="{_BAR_HEIGHT}" fill="{colour}"/>'
     )
-    digits = 1 if match.ratio < 10 else 0
+    digits = 2 if match.ratio < 1 else 1
     yield _text(right + 6, y, f"{match.ratio:.{digits}f}× {match.peer.contender.name}")
 
 
-def _x_of(ratio: float) -> float:
-    return _EVEN_X + _DOUBLING_WIDTH * math.log2(ratio)
+def _x_of(ratio: float, ticks: range) -> float:
+    """The scale has a tick at each of these powers of two."""
+    share = (math.log2(ratio) - ticks[0]) / (len(ticks) - 1)
+    return _SCALE_LEFT + share * (_SCALE_RIGHT - _SCALE_LEFT)
 
 
 def _text(x: float, y: int, content: str, style: str = "") -> str:

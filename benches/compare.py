@@ -46,7 +46,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--binary", type=absolute, help="a dupmill to use instead of building one")
     add("--dir", type=absolute, help="for inputs and outputs (default: target/bench)")
     add("--venv", type=absolute, help="where the peers go (default: DIR/venv)")
-    add("--chart", type=absolute, metavar="SVG", help="draw the jobs that have peers")
+    add(
+        "--chart",
+        type=absolute,
+        metavar="SVG",
+        help="draw jobs against their fastest peers",
+    )
     parser.set_defaults(
         workload=WORKLOADS, only=PEERS, dir=REPOSITORY / "target" / "bench"
     )
@@ -78,6 +83,8 @@ def build(options: argparse.Namespace, scratch: Path) -> Rig:
 
 def compare(options: argparse.Namespace) -> None:
     options.dir.mkdir(parents=True, exist_ok=True)
+    if options.chart:
+        options.chart.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="scratch-", dir=options.dir) as scratch:
         rig = build(options, Path(scratch))
         pin_to_cores()
@@ -90,7 +97,9 @@ def compare(options: argparse.Namespace) -> None:
     print(tables.matches_table(bench.matches))
     print(tables.conditions(rig, options.runs, bench.results))
     if options.chart and not bench.matches:
-        raise BenchmarkError("no chart was drawn, since no job of it met a peer")
+        raise BenchmarkError(
+            "no chart was drawn: run a suite such as shapes, with its peers"
+        )
     if over := [result.contender.name for result in bench.results if result.over_cap]:
         raise BenchmarkError(f"over the memory cap: {'; '.join(over)}")
 

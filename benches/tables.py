@@ -53,7 +53,7 @@ def summary_table(races: Mapping[str, Sequence[Result]], subject: str) -> str:
 
 def matches_table(matches: Sequence[Match]) -> str:
     rows = [
-        [match.title, match.peer.contender.name, _number(match.ratio, ".2f")]
+        [match.title, match.peer.contender.name, f"{match.ratio:.2f}"]
         for match in matches
     ]
     table = _table(["", "Peer", "Times as fast"], rows)

@@ -44,8 +44,9 @@ impl Mirror {
         if let Some([(name, one), (_, other)]) =
             sorted.array_windows().find(|[(one, _), (other, _)]| other.starts_with(one))
         {
+            let is_same = one.resolved() == other.resolved();
             let (mirrored, one, other) = (self.location.join(name), one.title(), other.title());
-            return Err(Error::Usage(if one == other {
+            return Err(Error::Usage(if is_same {
                 format!("--mirror writes one file for each input, but {one} is named twice")
             } else {
                 format!(
@@ -66,7 +67,7 @@ impl Mirror {
             Err(Error::Usage(format!("--mirror cannot take {}, {problem}", input.title())))
         };
         if input.stamp.is_none() {
-            return refuse("which is a pipe; save it to a file first");
+            return refuse("which is a pipe, or is read as one; name a file instead");
         }
         let (mut name, compression) = (input.name_in_folder(), input.compression(storage)?);
         if compression.is_some_and(|nearest| !nearest.is_same) {

@@ -27,14 +27,14 @@ pub(super) struct WrittenPlace {
     leeway: Leeway,
     /// The counted inputs that were named, and that it replaces.
     replaced: Vec<Location>,
-    /// An input folder that holds it, or a link to it.
-    input_folder: Option<String>,
+    /// What is wrong, if it overlaps an input folder, or one holds a link to it.
+    folder_clash: Option<String>,
 }
 
 impl WrittenPlace {
     pub fn new(flag: &'static str, location: &Location, is_folder: bool, leeway: Leeway) -> Self {
         let location = location.resolved();
-        Self { flag, location, is_folder, leeway, replaced: Vec::new(), input_folder: None }
+        Self { flag, location, is_folder, leeway, replaced: Vec::new(), folder_clash: None }
     }
 
     /// Whether writing it may replace or remove `other`.
@@ -52,7 +52,13 @@ impl WrittenPlace {
                 if (purpose == Purpose::Counted || self.leeway == Leeway::None)
                     && (covered.is_some() || is_in(folder)) =>
             {
-                self.input_folder.get_or_insert_with(|| name.display().to_string());
+                let (name, holds_folder) = (name.display(), self.covers(folder) && !is_in(folder));
+                self.folder_clash.get_or_insert_with(|| match holds_folder {
+                    true => format!("holds the input folder {name}"),
+                    false => {
+                        format!("is inside the input folder {name}, so the next run would read it")
+                    }
+                });
             }
             (_, _, None) => {}
             (Purpose::Counted, _, Some(input)) if self.leeway == Leeway::OverInputs => {
@@ -83,7 +89,7 @@ impl Overlaps {
             if let Some(other) = earlier.find(|other| one.is_within(other) || other.is_within(one))
             {
                 return Err(Error::Usage(format!(
-                    "{one} and {other} would both be written; give each a place of its own"
+                    "{one} and {other} would both be written, and overlap; give each a place outside the other"
                 )));
             }
         }
@@ -100,12 +106,10 @@ impl Overlaps {
     /// Ends the check, and returns the inputs that the main output will replace.
     pub fn finish(self) -> Result<HashSet<Location>> {
         let mut all_replaced = HashSet::new();
-        for WrittenPlace { location, is_folder, replaced, input_folder, .. } in self.0 {
+        for WrittenPlace { location, is_folder, replaced, folder_clash, .. } in self.0 {
             // A file that is also named as an input is meant to be read again by the next run.
-            if let Some(folder) = input_folder.filter(|_| is_folder || replaced.is_empty()) {
-                return Err(Error::Usage(format!(
-                    "{location} is inside the input folder {folder}, so the next run would read it; write it elsewhere"
-                )));
+            if let Some(clash) = folder_clash.filter(|_| is_folder || replaced.is_empty()) {
+                return Err(Error::Usage(format!("{location} {clash}; write it elsewhere")));
             }
             all_replaced.extend(replaced);
         }

@@ -143,7 +143,9 @@ impl Publication {
             };
             let place = destination.location();
             let action = if reads_parquet { "write or replace" } else { "write" };
-            let message = format!("cannot {action} .parquet files such as {place}: {problem}");
+            let link =
+                if matches!(destination, Destination::File { .. }) { "such as" } else { "in" };
+            let message = format!("cannot {action} .parquet files {link} {place}: {problem}");
             return Err(Error::Usage(message));
         }
         Ok(())

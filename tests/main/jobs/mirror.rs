@@ -92,6 +92,8 @@ fn what_cannot_be_mirrored_is_refused_before_anything_is_written() {
     ]);
     for (arguments, words) in [
         ("uniq a a/x --output-dir out", "but a/x is named twice"),
+        ("uniq a/x ./a/x --output-dir out", "is named twice"),
+        ("uniq b/x --output-dir b", "holds the input folder b/x"),
         ("uniq a b --output-dir out", "for both a/x and b/x/y"),
         ("uniq c --output-dir out", "would need out/x.zst"),
         ("uniq _SUCCESS --output-dir out", "whose name it needs"),

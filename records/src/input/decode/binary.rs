@@ -33,9 +33,9 @@ pub fn problem(
         // One signature starts as a mark of UTF-16 does.
         start @ [0xff, 0xfe, 0xff, 0x0e, ..] => by_signature(start, decoding),
         _ => match Codec::of(head)? {
-            Some(codec) => Some(format!(
-                "compressed twice, with {codec} inside; unpack one layer, as with `gzip -d` or `zstd -d`"
-            )),
+            Some(codec) => {
+                Some(format!("compressed twice, with {codec} inside; unpack the outer layer first"))
+            }
             None if is_text || is_utf8_without_nul(head.read_while(SAMPLE_BYTES, |_| false)?) => {
                 None
             }

@@ -22,7 +22,7 @@ const RUN_ENDING: &str = ".run";
 /// A store's folder, which no other process may change while this lives.
 pub struct Folder {
     pub path: PathBuf,
-    _lock: File,
+    lock: File,
 }
 
 impl Folder {
@@ -44,7 +44,7 @@ impl Folder {
                 "the seen store is busy: another run is using it; try again when that has ended",
             ),
         })?;
-        let folder = Self { path: path.into(), _lock: lock };
+        let folder = Self { path: path.into(), lock };
         if let Some(manifest) = read_manifest(path)? {
             return Ok((folder, manifest));
         }
@@ -86,6 +86,13 @@ impl Folder {
             manifest: written.map_err(Error::io("write", path.display()))?,
             runs,
         })
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        // A process that another thread is starting has a copy of the descriptor, which would keep the lock.
+        let _closing_also_unlocks = self.lock.unlock();
     }
 }
 
@@ -164,4 +171,19 @@ fn names(folder: &Path) -> io::Result<Vec<String>> {
 
 fn is_run(name: &str) -> bool {
     name.starts_with(RUN_PREFIX) && name.ends_with(RUN_ENDING)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_store_is_free_once_closed_even_if_its_descriptor_has_been_copied() {
+        let home = tempfile::tempdir().unwrap();
+        let (folder, _) = Folder::open(home.path()).unwrap();
+        let _copy = folder.lock.try_clone().unwrap();
+        assert!(Folder::open(home.path()).is_err());
+        drop(folder);
+        assert!(Folder::open(home.path()).is_ok());
+    }
 }

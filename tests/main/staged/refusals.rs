@@ -9,7 +9,7 @@ fn what_cannot_be_staged_is_refused_before_anything_is_written() {
         ("in --job-dir job", "needs -o or --output-dir"),
         ("in --job-dir job -o in", "cannot replace its input"),
         ("in --job-dir job -o /dev/null", "cannot write to /dev/null"),
-        ("in --job-dir job -o job/out", "a place of its own"),
+        ("in --job-dir job -o job/out", "a place outside the other"),
         ("in --job-dir job -o absent/out", "absent/out"),
         ("in --job-dir job -o out --workers 2", "tasks, not workers"),
         ("in --job-dir job -o out --engine-arg=x", "--engine slurm or spark"),

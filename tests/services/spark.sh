@@ -27,6 +27,11 @@ spark.ui.enabled false
 spark.master.rest.enabled false
 CONF
 
+# Clusters that start in the same second would name their applications alike, and so share a folder.
+cat >"$scratch/spark-env.sh" <<'ENV'
+export SPARK_SUBMIT_OPTS="${SPARK_SUBMIT_OPTS-} -Dspark.deploy.appIdPattern=app-%s-%04d-$$"
+ENV
+
 if ! spark-submit --version >"$scratch/version.out" 2>&1; then
   tail "$scratch/version.out" >&2
   fail "Spark did not start"

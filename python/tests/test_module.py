@@ -135,7 +135,12 @@ def test_a_store_learns_only_what_was_yielded():
 
 def test_an_interrupt_ends_the_job():
     os.mkfifo("pipe")
-    program = "import dupmill; dupmill.uniq(['pipe'], output='out')"
+    # A shell starts a background job with SIGINT ignored, and Python would inherit that.
+    program = (
+        "import dupmill, signal;"
+        "signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "dupmill.uniq(['pipe'], output='out')"
+    )
     python = subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.PIPE)
     with open("pipe", "wb", buffering=0) as pipe:
         pipe.write(b"a\n")

@@ -2,6 +2,7 @@
 
 pub mod cleanup;
 mod hidden;
+mod holes;
 mod read_at;
 pub mod sealed;
 mod temp;

@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
+use super::holes::Holes;
 use super::read_at::ReadAt;
 use crate::error::{Error, Result};
 
@@ -51,7 +52,8 @@ impl TempDir {
         let made = self.counted(|| tempfile::tempfile_in(self.path()));
         // The library's own message names a file that never was.
         let file = made.map_err(|cause| self.failed(cause.kind().into()))?;
-        Ok(TempWriter { file: Arc::new(TempFile { file, folder: self.clone() }), bytes: 0 })
+        let file = TempFile { file, folder: self.clone(), holes: Mutex::default() };
+        Ok(TempWriter { file: Arc::new(file), bytes: 0 })
     }
 
     /// How far its calls have got. If that stays the same while it is busy, the disk has stalled.
@@ -76,6 +78,7 @@ impl TempDir {
 pub struct TempFile {
     file: File,
     folder: TempDir,
+    holes: Mutex<Holes>,
 }
 
 /// Appends to a [`TempFile`].
@@ -88,7 +91,7 @@ pub struct TempWriter {
 
 impl Write for TempWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let TempFile { file, folder } = &*self.file;
+        let TempFile { file, folder, .. } = &*self.file;
         folder
             .counted(|| file.write_all_at(bytes, self.bytes))
             .map_err(|cause| folder.failed(cause))?;
@@ -120,10 +123,13 @@ impl ReadAt for TempFile {
     #[cfg(target_os = "linux")]
     fn discard(&self, range: std::ops::Range<u64>) {
         use rustix::fs::{FallocateFlags, fallocate};
-        // Where holes cannot be made, the space comes back when the job ends.
+        let file_bytes = self.folder.counted(|| self.file.metadata()).map_or(0, |meta| meta.len());
+        let holes = crate::threads::lock(&self.holes).add(range, file_bytes);
         let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
-        let _ = self
-            .folder
-            .counted(|| fallocate(&self.file, flags, range.start, range.end - range.start));
+        for hole in holes {
+            let punch = || fallocate(&self.file, flags, hole.start, hole.end - hole.start);
+            // Where holes cannot be made, the space comes back when the job ends.
+            let _ = self.folder.counted(punch);
+        }
     }
 }

@@ -69,7 +69,7 @@ impl Run {
         self.file.announce(self.offset..self.offset + self.extent.bytes);
     }
 
-    /// Gives back its space.
+    /// Gives back its space, now or later. It must not be read again.
     pub fn discard(&self) {
         self.file.discard(self.offset..self.offset + self.extent.bytes);
     }

@@ -1,8 +1,8 @@
 //! Files that a job makes for itself, and that must not outlive it half made.
 
 pub mod cleanup;
+mod dead_ranges;
 mod hidden;
-mod holes;
 mod read_at;
 pub mod sealed;
 mod temp;

@@ -14,7 +14,7 @@ pub trait ReadAt: Send + Sync {
     /// Says that a range will soon be read, so that a disk can fetch it meanwhile.
     fn announce(&self, _range: Range<u64>) {}
 
-    /// Gives back the space of a range that is not needed again.
+    /// Gives back the space of a range, now or later. It must never be read or written again.
     fn discard(&self, _range: Range<u64>) {}
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use super::holes::Holes;
+use super::dead_ranges::DeadRanges;
 use super::read_at::ReadAt;
 use crate::error::{Error, Result};
 
@@ -52,7 +52,7 @@ impl TempDir {
         let made = self.counted(|| tempfile::tempfile_in(self.path()));
         // The library's own message names a file that never was.
         let file = made.map_err(|cause| self.failed(cause.kind().into()))?;
-        let file = TempFile { file, folder: self.clone(), holes: Mutex::default() };
+        let file = TempFile { file, folder: self.clone(), dead_ranges: Mutex::default() };
         Ok(TempWriter { file: Arc::new(file), bytes: 0 })
     }
 
@@ -78,7 +78,7 @@ impl TempDir {
 pub struct TempFile {
     file: File,
     folder: TempDir,
-    holes: Mutex<Holes>,
+    dead_ranges: Mutex<DeadRanges>,
 }
 
 /// Appends to a [`TempFile`].
@@ -123,8 +123,9 @@ impl ReadAt for TempFile {
     #[cfg(target_os = "linux")]
     fn discard(&self, range: std::ops::Range<u64>) {
         use rustix::fs::{FallocateFlags, fallocate};
+        // If the length is unknown, 0 has the holes made now.
         let file_bytes = self.folder.counted(|| self.file.metadata()).map_or(0, |meta| meta.len());
-        let holes = crate::threads::lock(&self.holes).add(range, file_bytes);
+        let holes = crate::threads::lock(&self.dead_ranges).add(range, file_bytes);
         let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
         for hole in holes {
             let punch = || fallocate(&self.file, flags, hole.start, hole.end - hole.start);

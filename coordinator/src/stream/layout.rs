@@ -9,8 +9,8 @@ use crate::request::Request;
 
 /// What is printed in one write, at most.
 pub const OUTPUT_BYTES: usize = 64 * KIB;
-/// With so many runs, a stream waits for its merges.
-pub const MAX_RUNS: usize = 48;
+/// The most runs that a set may gather while it is being merged, if `ulimit -n` allows.
+const MAX_RUNS: usize = 48;
 /// The most that a location, or the head of a block, adds to a record.
 const FRAMING_BYTES: usize = 8 * KIB;
 
@@ -20,6 +20,8 @@ pub struct StreamLayout {
     memory_bytes: usize,
     /// The longest record that may be read.
     pub record_bytes: usize,
+    /// With so many runs in a set, the stream waits for its merges.
+    pub max_runs: usize,
     /// The largest block that the store has already, and what the store holds in memory.
     stored_block_bytes: usize,
     store_bytes: usize,
@@ -39,6 +41,8 @@ impl StreamLayout {
                 .read
                 .max_line
                 .map_or(default_bytes, |size| size.0 as usize),
+            // Each run is an open file. Three sets have runs, and a quarter is left for other files.
+            max_runs: MAX_RUNS.min(request.resources.descriptors / 4),
             stored_block_bytes: store.map_or(0, KeySet::block_bytes),
             store_bytes: store.map_or(0, KeySet::memory_bytes),
             squeeze: request.resources.squeeze,

@@ -42,7 +42,7 @@ pub struct Memory {
 impl Memory {
     pub fn new(request: &Request, store: Option<KeySet>, layout: StreamLayout) -> Result<Self> {
         let temporary = || KeySet::temporary(request.hash, &request.resources.temp_dir);
-        let tiered = |keys| Tiered::new(keys, request.merge_room(1));
+        let tiered = |keys| Tiered::new(keys, request.merge_room(1), layout.max_runs);
         let clock = Clock::new(request.options)?;
         Ok(Self {
             clock,

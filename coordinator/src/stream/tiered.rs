@@ -5,18 +5,17 @@ use std::thread::JoinHandle;
 use dupmill_common::error::{Error, Result};
 use dupmill_seen::{KeySet, MergeRoom, Merged};
 
-use super::layout::MAX_RUNS;
-
 /// A set, and the merge that is under way.
 pub struct Tiered {
     pub keys: KeySet,
     pub room: MergeRoom,
+    max_runs: usize,
     merging: Option<JoinHandle<Result<Merged>>>,
 }
 
 impl Tiered {
-    pub fn new(keys: KeySet, room: MergeRoom) -> Self {
-        Self { keys, room, merging: None }
+    pub fn new(keys: KeySet, room: MergeRoom, max_runs: usize) -> Self {
+        Self { keys, room, max_runs, merging: None }
     }
 
     /// Takes in a merge that has ended, and starts the next. It waits only while there are too many runs.
@@ -24,7 +23,7 @@ impl Tiered {
     pub fn advance(&mut self) -> Result<bool> {
         let mut has_changed = false;
         loop {
-            if self.keys.runs() >= MAX_RUNS
+            if self.keys.runs() >= self.max_runs
                 || self.merging.as_ref().is_some_and(JoinHandle::is_finished)
             {
                 has_changed |= self.wait()?;
@@ -36,7 +35,7 @@ impl Tiered {
                 let thread = std::thread::Builder::new().spawn(move || merge.run(&room));
                 self.merging = Some(thread.map_err(Error::io("start", "a thread"))?);
             }
-            if self.keys.runs() < MAX_RUNS || self.merging.is_none() {
+            if self.keys.runs() < self.max_runs || self.merging.is_none() {
                 return Ok(has_changed);
             }
         }

@@ -143,7 +143,7 @@ fn a_stream_and_a_store_larger_than_the_cap_stay_under_it() {
         ("--seen store", ""),
     ] {
         let ran =
-            sandbox.shell(&format!("ulimit -n 64; dupmill uniq in in {options} -S 32M --stats"));
+            sandbox.shell(&format!("ulimit -n 40; dupmill uniq in in {options} -S 32M --stats"));
         assert!(
             ran.status == Some(0) && ran.stdout == expected.as_bytes(),
             "{options}: {}",

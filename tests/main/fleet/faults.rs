@@ -29,12 +29,13 @@ enum Moment {
 const FIRST_ROUND: [Moment; 5] =
     [Greeting, Enlisting, TakingEntries, StartingResults, ReturningResults];
 
-/// How much goes each way for one worker of three, when nothing fails.
+/// How much goes each way for one worker of three, when nothing fails. It is measured with one thread,
+/// which combines the repeats. Several threads may send the worker up to a quarter more.
 static SHARE_BYTES: LazyLock<[usize; 2]> = LazyLock::new(|| {
     let sandbox = prepare(KEYS);
     let worker = Service::new(&sandbox, "");
     let proxy = Proxy::open(&worker.address);
-    sandbox.run(&format!("uniq in --connect {}", proxy.address)).ok();
+    sandbox.run(&format!("uniq in -j 1 --connect {}", proxy.address)).ok();
     [ToWorker, FromWorker].map(|direction| proxy.passed(direction).len() / 3)
 });
 
@@ -49,7 +50,7 @@ impl Moment {
             TakingEntries => percent(ToWorker, 50),
             StartingResults => percent(FromWorker, 1),
             ReturningResults => percent(FromWorker, 50),
-            TakingEntriesAgain => percent(ToWorker, 125),
+            TakingEntriesAgain => percent(ToWorker, 135),
             ReturningResultsAgain => percent(FromWorker, 125),
         }
     }

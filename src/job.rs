@@ -233,6 +233,11 @@ impl Job {
         self.with(|options| options.forget_after = Some(age))
     }
 
+    /// `--once-per`: a key is new again when `time` has passed since it was last printed.
+    pub fn once_per(self, time: Duration) -> Self {
+        self.with(|options| options.once_per = Some(time))
+    }
+
     /// `--as-of`: the time of the run, for the seen store.
     pub fn as_of(self, time: SystemTime) -> Self {
         self.with(|options| options.as_of = Some(time))

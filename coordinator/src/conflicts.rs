@@ -1,14 +1,10 @@
 //! Refuses options that do not go together, whatever the files are.
 
-use std::path::Path;
-use std::time::Duration;
-
 use dupmill_common::error::{Result, refuse};
-use dupmill_records::key::Keep;
 use dupmill_records::options::WriteOptions;
-use dupmill_seen::Moment;
 
 use crate::options::{Engine, Kind, Options, OutputOrder};
+use crate::seen::check_remembering;
 
 /// Refuses the options that say where to run, if they disagree.
 pub fn check_modes(options: &Options) -> Result<()> {
@@ -122,7 +118,7 @@ fn check_similar(options: &Options) -> Result<()> {
             "--similar takes no --intersect; run `dupmill filter` with that first",
         ),
         (
-            selects_by_count(options),
+            options.selects_by_count(),
             "--similar takes no --top, --min-count or --max-count; -c --order count shows the largest groups first",
         ),
         (
@@ -131,64 +127,4 @@ fn check_similar(options: &Options) -> Result<()> {
         ),
     ])?;
     options.similarity().map(drop)
-}
-
-/// Refuses what `--seen` and `--stream` do not go with.
-fn check_remembering(options: &Options) -> Result<()> {
-    let Options { stream, forget_after, as_of, .. } = *options;
-    let WriteOptions { output, output_dir, removed, audit, report, seen, .. } = &options.write;
-    refuse(&[(
-        as_of.is_some() && seen.is_none(),
-        "--as-of dates the keys of a store, so it needs --seen",
-    )])?;
-    if !stream && seen.is_none() {
-        return refuse(&[(forget_after.is_some(), "--forget-after needs --seen or --stream")]);
-    }
-    let flag = if stream { "--stream" } else { "--seen" };
-    let output = output.as_ref().filter(|name| *name != Path::new("-"));
-    let keeps_other =
-        options.keep.as_deref().is_some_and(|it| Keep::parse(it).is_ok_and(|it| !it.is_first()));
-    refuse(&[
-        (options.kind != Kind::Uniq, &format!("{flag} is for uniq")),
-        (
-            options.similar.is_some(),
-            &format!(
-                "{flag} remembers exact keys, so it takes no --similar; give earlier files to --exclude"
-            ),
-        ),
-        (
-            options.is_fleet() || options.job_dir.is_some(),
-            &format!("{flag} runs in one process; leave out --workers, --connect and --job-dir"),
-        ),
-        (
-            selects_by_count(options),
-            &format!("{flag} prints every new key; leave out --top, --min-count and --max-count"),
-        ),
-        (
-            stream
-                && [output, output_dir.as_ref(), removed.as_ref(), audit.as_ref(), report.as_ref()]
-                    .iter()
-                    .any(Option::is_some),
-            "--stream writes only standard output, which the shell can append to a file; leave out -o, --output-dir, --removed, --audit and --report",
-        ),
-        (
-            stream
-                && (options.with_count
-                    || keeps_other
-                    || matches!(options.order, Some(OutputOrder::Count | OutputOrder::Bytes))),
-            "--stream prints a record before it has seen the rest; leave out -c, --keep and --order",
-        ),
-        (
-            as_of.is_some_and(|time| Moment::of(time).is_none()),
-            "--as-of must be in the years 1970 to 2105",
-        ),
-        (
-            forget_after.is_some_and(|time| time < Duration::from_secs(1)),
-            "--forget-after must be at least 1s",
-        ),
-    ])
-}
-
-fn selects_by_count(options: &Options) -> bool {
-    options.top.or(options.min_count).or(options.max_count).is_some()
 }

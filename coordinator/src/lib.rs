@@ -26,7 +26,7 @@ mod similar;
 mod staged;
 mod stream;
 
-pub use delivery::Delivery;
+pub use delivery::{Delivery, DeliveryCheck};
 pub use fleet::PARENT_FLAG;
 pub use plan::Plan;
 pub use report::{Report, WorkerReport};

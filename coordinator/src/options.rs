@@ -121,6 +121,7 @@ pub struct Options {
 
     pub stream: bool,
     pub forget_after: Option<Duration>,
+    pub once_per: Option<Duration>,
     pub as_of: Option<SystemTime>,
 
     pub write: WriteOptions,
@@ -151,6 +152,10 @@ impl Options {
 
     pub(crate) fn is_fleet(&self) -> bool {
         self.workers.is_some() || !self.connect.is_empty()
+    }
+
+    pub(crate) fn selects_by_count(&self) -> bool {
+        self.top.or(self.min_count).or(self.max_count).is_some()
     }
 
     /// The least and the greatest count of a key that is selected.

@@ -98,6 +98,7 @@ class UniqOptions(_OneForEachKey, _Dropped, total=False):
     seen: Name | None
     stream: bool
     forget_after: str | timedelta | None
+    once_per: str | timedelta | None
     as_of: str | date | None
 
 

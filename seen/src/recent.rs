@@ -58,11 +58,11 @@ impl RecentKeys {
         prefetch(self.slots.as_ptr().wrapping_add(hash as usize & (self.slots.len() - 1)));
     }
 
-    /// If `key` was met at or after `horizon`, notes that it is met `now` too, and returns true.
+    /// If `key` was met at or after `horizon`, returns true, and gives it any new time.
     #[inline]
-    pub fn renew(&mut self, hash: u64, key: &[u8], horizon: Moment, now: Moment) -> bool {
+    pub fn renew(&mut self, hash: u64, key: &[u8], horizon: Moment, now: Option<Moment>) -> bool {
         let row = self.seek(hash, key).1.map(|row| &mut self.rows[row]);
-        row.filter(|row| row.met >= horizon).map(|row| row.met = now).is_some()
+        row.filter(|row| row.met >= horizon).map(|row| row.met = now.unwrap_or(row.met)).is_some()
     }
 
     /// Adds a `key` that it lacks, or has only as expired. An expired row stays as it is, so that

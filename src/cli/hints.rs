@@ -26,7 +26,7 @@ const HINTS: [(&[&str], &str); 16] = [
         "only uniq and filter have that; `dups --all --locate` prints every copy",
     ),
     (
-        &["--seen", "--stream", "--forget-after", "--as-of"],
+        &["--seen", "--stream", "--forget-after", "--once-per", "--as-of"],
         "only uniq remembers keys, between runs or on a live pipe",
     ),
     (&["--keep"], "only dups and uniq choose one record of each key"),

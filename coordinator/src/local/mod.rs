@@ -11,14 +11,14 @@ use dupmill_seen::KeySet;
 use dupmill_worker::{CountingStore, Exit, Reducer};
 
 use crate::context::Context;
-use crate::delivery::Delivery;
+use crate::delivery::{Delivery, DeliveryCheck};
 use crate::direct::{Counter, DirectJob};
 use crate::plan::Steps;
 use crate::print::{CollectorInput, TakesSelected};
 use crate::report::Report;
 use crate::request::Request;
 use crate::scan::{Scan, Scanned};
-use crate::seen::{Handover, Visit, finish_commit};
+use crate::seen::{Visit, finish_commit};
 use crate::similar::{Mail, Pairs, Signer, Step};
 
 /// Runs the job in this process, with any `seen` store.
@@ -28,13 +28,13 @@ pub fn run(
     delivery: Delivery,
     seen: Option<KeySet>,
 ) -> Result<Report> {
-    let of_delivery = seen.as_ref().map(|_| Handover::of(&delivery)).transpose()?;
+    let of_delivery = seen.as_ref().map(|_| DeliveryCheck::of(&delivery)).transpose()?;
     let visit = seen.map(|keys| Visit::new(keys, request)).transpose()?;
     let demand = visit.as_ref().map_or_else(Demand::default, Visit::demand);
     let job = DirectJob::open(request, files, delivery, None, move |_| demand)?;
-    let handover = match (of_delivery, &request.publication.output) {
-        (Some(_), Some(output)) => output.device().map(Handover::of_device).transpose()?,
-        (handover, _) => handover,
+    let check = match (of_delivery, &request.publication.output) {
+        (Some(_), Some(output)) => output.device().map(DeliveryCheck::of_device).transpose()?,
+        (check, _) => check,
     };
     let mut scan = job.plan()?;
     scan.takes_checksums = scan.steps.rereads(scan.question);
@@ -49,9 +49,9 @@ pub fn run(
     let keys = visit.finish(request, &job.context)?;
     let commit = keys.prepare_commit()?;
     let report = job.publish(report)?;
-    if let Some(handover) = handover {
-        handover.wait_at_end(&*request.observer)?;
-        handover.confirm()?;
+    if let Some(check) = check {
+        check.wait_at_end(&*request.observer)?;
+        check.confirm()?;
     }
     finish_commit(commit, &*request.observer).map(|()| report)
 }

@@ -13,15 +13,20 @@ pub struct Clock {
     pub now: Moment,
     /// `--as-of` stops it.
     is_stopped: bool,
-    pub forget_after: Option<Duration>,
+    /// The greatest age of a key that is still held.
+    max_age: Option<Duration>,
+    /// Whether a key's age starts again when the key is met and dropped. Under `--once-per` it does not.
+    pub renews: bool,
 }
 
 impl Clock {
-    pub fn new(Options { as_of, forget_after, .. }: &Options) -> Result<Self> {
+    pub fn new(Options { as_of, forget_after, once_per, .. }: &Options) -> Result<Self> {
         let now = Moment::of(as_of.unwrap_or_else(SystemTime::now));
         let now =
             now.ok_or_else(|| Error::Other("this machine's clock is wrong; set it".into()))?;
-        Ok(Self { now, is_stopped: as_of.is_some(), forget_after: *forget_after })
+        // Under --once-per a key is due as soon as the time has passed, so that a daily job prints it daily.
+        let max_age = forget_after.or(once_per.map(|time| time - Duration::from_millis(1)));
+        Ok(Self { now, is_stopped: as_of.is_some(), max_age, renews: once_per.is_none() })
     }
 
     /// Brings it up to date.
@@ -32,6 +37,6 @@ impl Clock {
 
     /// A key that was last met before this is new again.
     pub fn horizon(&self) -> Moment {
-        self.now.less(self.forget_after.unwrap_or(Duration::MAX))
+        self.now.less(self.max_age.unwrap_or(Duration::MAX))
     }
 }

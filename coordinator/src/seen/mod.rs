@@ -1,7 +1,7 @@
 //! `--seen`: what a job and a stream share in using a store. A job's own use is in `visit`.
 
 mod clock;
-mod handover;
+mod conflicts;
 mod visit;
 
 use dupmill_common::error::{Error, Result};
@@ -11,7 +11,7 @@ use dupmill_seen::{Commit, KeySet, MergeRoom, Settings};
 use crate::request::Request;
 
 pub use clock::Clock;
-pub use handover::Handover;
+pub use conflicts::check_remembering;
 pub use visit::Visit;
 
 /// Opens the store of `request`, if it has one, and has the request make its keys as the store does.

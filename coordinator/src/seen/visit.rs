@@ -5,9 +5,7 @@ use dupmill_common::entries::{Books, Entry, KeyStats, Selection};
 use dupmill_common::error::Result;
 use dupmill_common::memory::Demand;
 use dupmill_common::threads::Waiter;
-use dupmill_seen::{
-    KeySet, Lookup, MergeRoom, Moment, PROBE_BYTES, RunDraft, RunPart, WRITER_BYTES,
-};
+use dupmill_seen::{KeySet, Lookup, MergeRoom, PROBE_BYTES, RunDraft, RunPart, WRITER_BYTES};
 use dupmill_worker::{CountingStore, Reducer};
 
 use super::{Clock, merge_due_runs};
@@ -19,7 +17,7 @@ use crate::scan::is_stand_in;
 pub struct Visit {
     keys: KeySet,
     draft: RunDraft,
-    now: Moment,
+    clock: Clock,
     terminator: u8,
 }
 
@@ -30,7 +28,7 @@ impl Visit {
         Ok(Self {
             draft: keys.draft()?,
             keys,
-            now: clock.now,
+            clock,
             terminator: request.question.rules.terminator,
         })
     }
@@ -98,8 +96,10 @@ impl Visitor<'_> {
             return Ok(false);
         }
         let is_held = self.lookup.holds(hash, entry.key)?;
-        if is_held || self.selection.selects(entry) {
-            self.part.push(hash, entry.key, self.visit.now)?;
+        let is_written =
+            if is_held { self.visit.clock.renews } else { self.selection.selects(entry) };
+        if is_written {
+            self.part.push(hash, entry.key, self.visit.clock.now)?;
         }
         Ok(is_held)
     }

@@ -11,8 +11,9 @@ use dupmill_seen::{KeySet, Moment, RecentKeys};
 use super::batch::{Batch, RowKind};
 use super::layout::StreamLayout;
 use super::tiered::Tiered;
+use crate::delivery::DeliveryCheck;
 use crate::request::Request;
-use crate::seen::{Clock, Handover, finish_commit, merge_due_runs};
+use crate::seen::{Clock, finish_commit, merge_due_runs};
 
 /// So many rows ahead, the slot of a key is fetched.
 const PREFETCH_ROWS: usize = 16;
@@ -78,13 +79,14 @@ impl Memory {
         verdicts.clear();
         if batch.role != Role::Counted {
             for row in &batch.rows {
-                if !self.recent.renew(row.hash, batch.key(row), Moment::default(), now) {
+                if !self.recent.renew(row.hash, batch.key(row), Moment::default(), None) {
                     self.recent.add(row.hash, batch.key(row), now);
                 }
             }
             return Ok(());
         }
         self.delivered = Some(self.recent.count());
+        let renews = self.clock.renews;
         let found = self.look_up(batch)?;
         let repeat = if self.is_stored { Reason::Seen } else { Reason::Duplicate };
         for (number, row) in batch.rows.iter().enumerate() {
@@ -105,8 +107,9 @@ impl Memory {
                 true => Some(Reason::Excluded),
                 false => (self.must_intersect && !is_intersected).then_some(Reason::NotListed),
             };
-            let is_recent = self.recent.renew(row.hash, batch.key(row), horizon, now);
-            if !is_recent && (is_held || by_lists.is_none()) {
+            let is_recent =
+                self.recent.renew(row.hash, batch.key(row), horizon, renews.then_some(now));
+            if !is_recent && if is_held { renews } else { by_lists.is_none() } {
                 self.recent.add(row.hash, batch.key(row), now);
             }
             verdicts.push(by_lists.or((is_recent || is_held).then_some(repeat)));
@@ -131,7 +134,7 @@ impl Memory {
     }
 
     /// If there is a store, adds to it the keys whose records have been delivered.
-    pub fn commit(&mut self, handover: &Handover) -> Result<()> {
+    pub fn commit(&mut self, check: &DeliveryCheck) -> Result<()> {
         if !self.is_stored {
             return Ok(());
         }
@@ -142,12 +145,12 @@ impl Memory {
             return Ok(());
         }
         let commit = self.earlier.keys.prepare_commit()?;
-        handover.confirm()?;
+        check.confirm()?;
         finish_commit(commit, &*self.observer).map(|()| self.is_dirty = false)
     }
 
     /// Commits a store and leaves it merged. Returns what has been written to the temp folder, merges aside.
-    pub fn finish(&mut self, handover: &Handover) -> Result<u64> {
+    pub fn finish(&mut self, check: &DeliveryCheck) -> Result<u64> {
         if self.is_stored {
             self.read_clock();
             self.add_recent()?;
@@ -156,7 +159,7 @@ impl Memory {
             merge_due_runs(keys, room, &*self.observer)?;
             self.is_dirty = true;
         }
-        self.commit(handover).map(|()| self.spilled_bytes)
+        self.commit(check).map(|()| self.spilled_bytes)
     }
 
     /// The time and the horizon, before which the runs now hold nothing.
@@ -189,11 +192,13 @@ impl Memory {
         ask(&self.excluded, &order, |found| &mut found.is_excluded)?;
         ask(&self.intersected, &order, |found| &mut found.is_intersected)?;
         // What the table has needs no run, and a key's first row is enough to put it there.
-        let (key, Clock { now, .. }) =
+        let (key, Clock { now, renews, .. }) =
             (|number: u32| batch.key(&batch.rows[number as usize]), self.clock);
-        order.dedup_by(|a, b| a.0 == b.0 && key(a.1) == key(b.1));
+        if renews {
+            order.dedup_by(|a, b| a.0 == b.0 && key(a.1) == key(b.1));
+        }
         order.retain(|&(hash, number)| {
-            !self.recent.renew(hash, key(number), self.clock.horizon(), now)
+            !self.recent.renew(hash, key(number), self.clock.horizon(), renews.then_some(now))
         });
         ask(&self.earlier, &order, |found| &mut found.is_held).map(|()| found)
     }

@@ -23,10 +23,9 @@ use dupmill_records::input::{Dataset, InputSet};
 use dupmill_records::key::ColumnOrder;
 use dupmill_seen::KeySet;
 
-use crate::delivery::Delivery;
+use crate::delivery::{Delivery, DeliveryCheck};
 use crate::report::{Gathered, Report};
 use crate::request::Request;
-use crate::seen::Handover;
 use batch::{Batch, Inbox, RowKind};
 use layout::{OUTPUT_BYTES, StreamLayout};
 use memory::Memory;
@@ -57,8 +56,9 @@ pub fn run(
         .context(needs, move |cap| layout.demand(cap))
         .map_err(|error| layout.explain(error))?;
     let dataset = Dataset::new(files, request.question.rules.clone(), u64::MAX, &request.storage)?;
-    let handover = store.as_ref().map(|_| Handover::of(&delivery)).transpose()?.unwrap_or_default();
-    let memory = SharedMemory::new(Memory::new(request, store, layout)?, handover);
+    let check =
+        store.as_ref().map(|_| DeliveryCheck::of(&delivery)).transpose()?.unwrap_or_default();
+    let memory = SharedMemory::new(Memory::new(request, store, layout)?, check);
 
     let inbox = Arc::new(Inbox::new(layout.batch_bytes()));
     let reading = Reading {

@@ -11,7 +11,7 @@ use dupmill_records::observer::Observer;
 
 use super::batch::Batch;
 use super::memory::Memory;
-use crate::seen::Handover;
+use crate::delivery::DeliveryCheck;
 
 /// How long a signal waits for a batch to be printed, and again for it to be read. The reader may have stopped.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -29,16 +29,16 @@ struct Shared {
     gate: Mutex<()>,
     printed: Condvar,
     /// Waiting on it takes no lock, so that a slow reader does not hold up a signal.
-    handover: Handover,
+    check: DeliveryCheck,
 }
 
 impl SharedMemory {
-    pub fn new(memory: Memory, handover: Handover) -> Self {
+    pub fn new(memory: Memory, check: DeliveryCheck) -> Self {
         let shared = Arc::new(Shared {
             memory: Mutex::new(Some(memory)),
             gate: Mutex::default(),
             printed: Condvar::new(),
-            handover,
+            check,
         });
         let for_signal = Arc::clone(&shared);
         Self { shared, _on_signal: cleanup::before_interrupt(move || for_signal.commit_and_stop()) }
@@ -65,17 +65,17 @@ impl SharedMemory {
 
     /// Tidies the memory, and commits a store unless its reader has stalled.
     pub fn tidy(&self) -> Result<()> {
-        let handover = &self.shared.handover;
-        let is_read = handover.wait(Duration::MAX)?;
+        let check = &self.shared.check;
+        let is_read = check.wait(Duration::MAX)?;
         self.step(|memory| {
-            memory.tidy().and_then(|()| if is_read { memory.commit(handover) } else { Ok(()) })
+            memory.tidy().and_then(|()| if is_read { memory.commit(check) } else { Ok(()) })
         })
     }
 
     /// See [`Memory::finish`].
     pub fn finish(&self, observer: &dyn Observer) -> Result<u64> {
-        self.shared.handover.wait_at_end(observer)?;
-        self.step(|memory| memory.finish(&self.shared.handover))
+        self.shared.check.wait_at_end(observer)?;
+        self.step(|memory| memory.finish(&self.shared.check))
     }
 
     fn step<T>(&self, work: impl FnOnce(&mut Memory) -> Result<T>) -> Result<T> {
@@ -93,8 +93,8 @@ impl Shared {
             |memory: &mut Option<Memory>| memory.as_ref().is_some_and(|it| it.delivered.is_some());
         let waited = self.printed.wait_timeout_while(lock(&self.memory), PATIENCE, is_printing);
         let (mut memory, _) = waited.unwrap_or_else(PoisonError::into_inner);
-        let commit = |memory: &mut Memory| match self.handover.wait(PATIENCE)? {
-            true => memory.commit(&self.handover),
+        let commit = |memory: &mut Memory| match self.check.wait(PATIENCE)? {
+            true => memory.commit(&self.check),
             false => Err(Error::Other("they have not been read".into())),
         };
         if let Some(Err(error)) = memory.as_mut().map(commit) {

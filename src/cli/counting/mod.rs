@@ -230,7 +230,7 @@ struct JobFlags {
 
 /// The options that `-h` shows. `--help` shows all.
 const USUAL_OPTIONS: &str = "key separator regex csv jsonl ignore-case trim similar min-count max-count top keep \
-    exclude intersect all check count order output output-dir mirror stats seen stream forget-after memory workers";
+    exclude intersect all check count order output output-dir mirror stats seen stream forget-after once-per memory workers";
 
 fn hide_unless_usual(option: Arg) -> Arg {
     let is_usual = |long: &str| USUAL_OPTIONS.split_whitespace().any(|usual| usual == long);

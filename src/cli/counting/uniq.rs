@@ -54,6 +54,10 @@ pub struct Uniq {
     #[arg(long, value_name = "TIME", help_heading = "Remembering", value_parser = duration)]
     forget_after: Option<Duration>,
 
+    /// Print a key again when TIME has passed since it was last printed
+    #[arg(long, value_name = "TIME", help_heading = "Remembering", value_parser = duration)]
+    once_per: Option<Duration>,
+
     /// The time of this run, in ISO 8601 [default: now]
     #[arg(long, value_name = "WHEN", help_heading = "Remembering", value_parser = instant)]
     as_of: Option<SystemTime>,
@@ -61,13 +65,17 @@ pub struct Uniq {
 
 impl Uniq {
     pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
-        let Self { stream, forget_after, as_of, .. } = self;
+        let Self { stream, forget_after, once_per, as_of, .. } = self;
         if !stream {
             terminal.say_if_pipe_is_silent("uniq prints when its input ends; to print each new line as it arrives, add --stream");
         }
         let shared = one_for_each_key(Kind::Uniq, self.columns, self.order, self.keep);
         let write = WriteOptions { seen: self.seen, ..self.dropped.into() };
-        self.job.run(Options { write, stream, forget_after, as_of, ..shared }, false, terminal)
+        self.job.run(
+            Options { write, stream, forget_after, once_per, as_of, ..shared },
+            false,
+            terminal,
+        )
     }
 }
 

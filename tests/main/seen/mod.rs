@@ -3,6 +3,7 @@
 mod faults;
 mod format;
 mod model;
+mod nightly;
 mod stream;
 
 use serde_json::{Value, json};

@@ -8,8 +8,11 @@
 # STORE learns a line only once it has been delivered, so a night that fails loses nothing: its
 # lines come again the next time that they are read. A second run at the same time is refused.
 #
-# FORGET_AFTER  a line that has not been met for so long is new again; unset, it never is
+# FORGET_AFTER  a line that has not been met for so long is new again; unset, it never is.
+#               STORE records it, and refuses a shorter one until `dupmill seen set` allows that
 # NIGHT         the date of the run, to fill in an earlier night
+#
+# To keep the lines in a file, append them with >>. With >, a second run would empty the file.
 set -euo pipefail
 
 if (($# < 2)); then

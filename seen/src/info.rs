@@ -11,7 +11,7 @@ use dupmill_common::threads::Cancellation;
 use serde::Serialize;
 
 use crate::folder::{explain_damage, read_manifest};
-use crate::manifest::{Manifest, Settings, VERSION};
+use crate::manifest::{Manifest, Settings};
 use crate::merge::{MergeRoom, Union};
 use crate::moment::Moment;
 use crate::run::KeyRun;
@@ -43,6 +43,9 @@ pub struct StoreInfo {
     pub by_value: bool,
     pub digest: bool,
     pub hash: HashKind,
+    pub key_rules: Option<u8>,
+    pub key: Option<String>,
+    pub forget_after: Option<String>,
     /// The same settings, as they are typed.
     #[serde(skip)]
     pub flags: Vec<&'static str>,
@@ -70,15 +73,22 @@ impl StoreInfo {
     }
 
     fn try_read(folder: &Path) -> Result<Self> {
-        let (Manifest { settings, horizon, .. }, runs) = open(folder)?;
+        let (Manifest { version, settings, horizon, history, .. }, runs) = open_runs(folder)?;
         runs.iter().try_for_each(|run| run.check_indexes())?;
         let bytes = runs.iter().map(|run| run.summary.bytes).sum();
-        let empty = Self { version: VERSION, bytes, files: runs.len(), ..Self::default() };
-        let Some(settings @ Settings { fold, by_value, digest, hash, .. }) = settings else {
+        let empty = Self {
+            version,
+            bytes,
+            files: runs.len(),
+            key: history.key_fields.list(),
+            forget_after: history.limit.map(|limit| limit.to_string()),
+            ..Self::default()
+        };
+        let Some(settings @ Settings { fold, by_value, digest, hash, key_rules, .. }) = settings
+        else {
             return Ok(empty);
         };
-        let Resources { threads, temp_dir, .. } = Resources::new(None, None, None)?;
-        let room = MergeRoom { threads, temp_dir, cancellation: Cancellation::default() };
+        let room = room_to_read()?;
         let now = Moment::of(SystemTime::now()).unwrap_or_default();
         let starts = AGES.map(|(_, hours)| now.less(Duration::from_hours(hours)));
         let union = Union { runs, hasher: KeyHasher::new(hash), horizon };
@@ -106,15 +116,22 @@ impl StoreInfo {
             by_value,
             digest,
             hash: hash.kind,
+            key_rules: Some(key_rules),
             flags: settings.flags(),
             ..empty
         })
     }
 }
 
+/// What a command that only reads a store may use.
+pub(crate) fn room_to_read() -> Result<MergeRoom> {
+    let Resources { threads, temp_dir, .. } = Resources::new(None, None, None)?;
+    Ok(MergeRoom { threads, temp_dir, cancellation: Cancellation::default() })
+}
+
 /// A manifest, and the runs that it names. A commit may remove one meanwhile, so a failure counts
 /// only if it comes twice with the same runs.
-fn open(folder: &Path) -> Result<(Manifest, Vec<Arc<KeyRun>>)> {
+pub(crate) fn open_runs(folder: &Path) -> Result<(Manifest, Vec<Arc<KeyRun>>)> {
     let mut failed_names = None;
     loop {
         let absent = || Error::data(folder.display(), "there is no seen store here");

@@ -5,7 +5,9 @@
 //! A [`KeySet`] is a series of runs that never change. It is a seen store if it has a folder, and
 //! otherwise lives in the temp folder. `docs/seen.md` has the method, and `docs/formats.md` the format.
 
+mod admit;
 mod folder;
+mod history;
 mod info;
 mod manifest;
 mod merge;
@@ -15,11 +17,13 @@ mod run;
 mod set;
 mod tiers;
 
+pub use admit::change_store;
 pub use folder::{Commit, explain_damage};
+pub use history::{History, KeyFields, WrittenOutput};
 pub use info::StoreInfo;
-pub use manifest::Settings;
-pub use merge::{Merge, MergeRoom, Merged};
-pub use moment::Moment;
-pub use recent::RecentKeys;
+pub use manifest::{KEY_RULES, Settings};
+pub use merge::{Loss, Merge, MergeRoom, Merged};
+pub use moment::{Moment, Span};
+pub use recent::{Origin, RecentKeys};
 pub use run::{KeyRun, PROBE_BYTES, RunDraft, RunPart, WRITER_BYTES};
 pub use set::{KeySet, Lookup};

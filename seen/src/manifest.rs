@@ -4,15 +4,22 @@ use dupmill_common::entries::{HashKey, HashKind};
 use dupmill_records::key::{Fold, Spelling};
 use serde::{Deserialize, Serialize};
 
+use crate::history::History;
 use crate::moment::Moment;
 use crate::run::RunSummary;
 
 /// The format that is written.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
+
+/// The rules by which a new store's keys are made.
+pub const KEY_RULES: u8 = 2;
 
 /// Its names must not change.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Manifest {
+    /// The format that it was read in.
+    #[serde(skip)]
+    pub version: u32,
     /// There are none until a run has succeeded.
     pub settings: Option<Settings>,
     /// Those of the first header whose whole rows were keys.
@@ -21,6 +28,9 @@ pub struct Manifest {
     pub horizon: Moment,
     /// Oldest first.
     pub runs: Vec<ListedRun>,
+    /// Version 1 has none.
+    #[serde(default)]
+    pub history: History,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,6 +51,13 @@ pub struct Settings {
     pub spelling: Spelling,
     /// Its seed is also the secret of the digests.
     pub hash: HashKey,
+    /// The edition of the rules that make keys of records. A store never changes it.
+    #[serde(default = "key_rules_of_version_1")]
+    pub key_rules: u8,
+}
+
+fn key_rules_of_version_1() -> u8 {
+    1
 }
 
 impl Settings {

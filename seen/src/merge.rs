@@ -67,6 +67,31 @@ impl Union {
             Ok(state)
         })
     }
+
+    /// What moving the horizon to `horizon` would cost, if anything. It reads no key if no run has one so old.
+    pub fn loss_before(&self, horizon: Moment, room: &MergeRoom) -> Result<Option<Loss>> {
+        if self.runs.iter().all(|run| run.summary.oldest >= horizon) {
+            return Ok(None);
+        }
+        let parts = self.for_each_range(room, Loss::default, |loss, range| {
+            range.read(|_, _, met| {
+                (loss.lost, loss.all) = (loss.lost + u64::from(met < horizon), loss.all + 1);
+                Ok(())
+            })
+        })?;
+        let add =
+            |sum: Loss, part: Loss| Loss { lost: sum.lost + part.lost, all: sum.all + part.all };
+        Ok(parts.into_iter().reduce(add).filter(|loss| loss.lost > 0))
+    }
+}
+
+/// How many keys a limit forgets.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Loss {
+    /// The keys that are too old.
+    pub lost: u64,
+    /// The keys of the store.
+    pub all: u64,
 }
 
 /// The keys of a [`Union`] whose hashes start with one of some prefixes.

@@ -1,8 +1,9 @@
-//! When a key was met.
+//! When a key was met, and how long it is kept.
 
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
+use dupmill_common::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 /// The last second that a run can hold, early in 2106.
@@ -18,6 +19,12 @@ impl Moment {
     pub fn of(time: SystemTime) -> Option<Self> {
         let milliseconds = time.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_millis();
         u64::try_from(milliseconds).ok().filter(|&it| it < START_OF_2106).map(Self)
+    }
+
+    /// The present.
+    pub fn now() -> Result<Self> {
+        Self::of(SystemTime::now())
+            .ok_or_else(|| Error::Other("this machine's clock is wrong; set it".into()))
     }
 
     /// The moment so much earlier, or else the start of 1970.
@@ -46,5 +53,33 @@ impl Moment {
 impl fmt::Display for Moment {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         jiff::Timestamp::from_millisecond(self.0 as i64).map_err(|_| fmt::Error)?.fmt(formatter)
+    }
+}
+
+/// A length of time, in milliseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Span(u64);
+
+/// It is rounded, since a decimal such as `1.1s` may arrive a nanosecond short.
+impl From<Duration> for Span {
+    fn from(time: Duration) -> Self {
+        Self(((time.as_nanos() + 500_000) / 1_000_000).try_into().unwrap_or(u64::MAX))
+    }
+}
+
+impl From<Span> for Duration {
+    fn from(Span(milliseconds): Span) -> Self {
+        Self::from_millis(milliseconds)
+    }
+}
+
+/// As `--forget-after` takes it.
+impl fmt::Display for Span {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let units = [('d', 86_400_000), ('h', 3_600_000), ('m', 60_000), ('s', 1000)];
+        match units.into_iter().find(|&(_, length)| self.0.is_multiple_of(length)) {
+            Some((unit, length)) => write!(formatter, "{}{unit}", self.0 / length),
+            None => write!(formatter, "{}.{:03}s", self.0 / 1000, self.0 % 1000),
+        }
     }
 }

@@ -19,18 +19,28 @@ pub struct RecentKeys {
     slots: Vec<u64>,
 }
 
+/// Which run printed a key.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Origin {
+    /// One that has ended.
+    EarlierRun,
+    /// The stream itself.
+    ThisRun,
+}
+
 #[derive(Clone, Copy)]
 struct Row {
     hash: u64,
     met: Moment,
     key_at: usize,
-    key_bytes: usize,
+    key_bytes: u32,
+    origin: Origin,
 }
 
 impl Row {
     #[inline(always)]
     fn key<'a>(&self, keys: &'a [u8]) -> &'a [u8] {
-        &keys[self.key_at..][..self.key_bytes]
+        &keys[self.key_at..][..self.key_bytes as usize]
     }
 }
 
@@ -58,18 +68,33 @@ impl RecentKeys {
         prefetch(self.slots.as_ptr().wrapping_add(hash as usize & (self.slots.len() - 1)));
     }
 
-    /// If `key` was met at or after `horizon`, returns true, and gives it any new time.
+    /// If `key` was met at or after `horizon`, gives it any new time, and returns its origin.
     #[inline]
-    pub fn renew(&mut self, hash: u64, key: &[u8], horizon: Moment, now: Option<Moment>) -> bool {
+    pub fn renew(
+        &mut self,
+        hash: u64,
+        key: &[u8],
+        horizon: Moment,
+        now: Option<Moment>,
+    ) -> Option<Origin> {
         let row = self.seek(hash, key).1.map(|row| &mut self.rows[row]);
-        row.filter(|row| row.met >= horizon).map(|row| row.met = now.unwrap_or(row.met)).is_some()
+        row.filter(|row| row.met >= horizon).map(|row| {
+            row.met = now.unwrap_or(row.met);
+            row.origin
+        })
     }
 
     /// Adds a `key` that it lacks, or has only as expired. An expired row stays as it is, so that
     /// [`RecentKeys::write`] can leave out what was added last.
     #[inline]
-    pub fn add(&mut self, hash: u64, key: &[u8], met: Moment) {
-        self.rows.push(Row { hash, met, key_at: self.keys.len(), key_bytes: key.len() });
+    pub fn add(&mut self, hash: u64, key: &[u8], met: Moment, origin: Origin) {
+        self.rows.push(Row {
+            hash,
+            met,
+            key_at: self.keys.len(),
+            key_bytes: key.len() as u32,
+            origin,
+        });
         self.keys.extend_from_slice(key);
         match slots_for(self.rows.len()) > self.slots.len() {
             true => self.index(),
@@ -82,8 +107,8 @@ impl RecentKeys {
         let mut end = 0;
         self.rows.retain(|row| row.met >= horizon);
         for row in &mut self.rows {
-            self.keys.copy_within(row.key_at..row.key_at + row.key_bytes, end);
-            (row.key_at, end) = (end, end + row.key_bytes);
+            self.keys.copy_within(row.key_at..row.key_at + row.key_bytes as usize, end);
+            (row.key_at, end) = (end, end + row.key_bytes as usize);
         }
         self.keys.truncate(end);
         self.keys.shrink_to_fit();

@@ -12,7 +12,8 @@ use dupmill_common::files::TempDir;
 use dupmill_records::key::ColumnOrder;
 
 use crate::folder::{Commit, Folder};
-use crate::manifest::{ListedRun, Manifest, Settings};
+use crate::history::History;
+use crate::manifest::{ListedRun, Manifest, Settings, VERSION};
 use crate::merge::{Merge, MergeRoom, Merged, Union};
 use crate::moment::Moment;
 use crate::run::{KeyRun, Probe, RunDraft};
@@ -29,6 +30,8 @@ pub struct KeySet {
     horizon: Moment,
     /// Held by the thread that has a long block in memory, since there is room for one.
     long_block: Mutex<()>,
+    /// A commit stores it.
+    pub history: History,
 }
 
 enum Home {
@@ -51,13 +54,22 @@ impl From<KeyRun> for HeldRun {
 impl KeySet {
     /// An empty set that ends with the process.
     pub fn temporary(hash: HashKey, temp_dir: &TempDir) -> Self {
-        let (columns, runs, horizon, long_block) = Default::default();
-        Self { home: Home::Temp(temp_dir.clone()), hash, columns, runs, horizon, long_block }
+        let (columns, runs, horizon, long_block, history) = Default::default();
+        Self {
+            home: Home::Temp(temp_dir.clone()),
+            hash,
+            columns,
+            runs,
+            horizon,
+            long_block,
+            history,
+        }
     }
 
     /// Opens or makes the store at `path`, for a job that `wants` these settings. Returns those that hold.
     pub fn open(path: &Path, wants: Settings) -> Result<(Self, Settings)> {
-        let (folder, Manifest { settings, columns, horizon, runs }) = Folder::open(path)?;
+        let (folder, Manifest { settings, columns, horizon, runs, history, .. }) =
+            Folder::open(path)?;
         let settings = settings.unwrap_or(wants);
         if let Some(objection) = settings.objection(&wants) {
             return Err(Error::data(path.display(), objection));
@@ -68,7 +80,31 @@ impl KeySet {
         let runs = runs.into_iter().map(open).collect::<Result<_>>()?;
         let columns = Arc::new(columns.map_or_else(OnceLock::new, OnceLock::from));
         let (home, long_block) = (Home::Store(folder, settings), Mutex::default());
-        Ok((Self { home, hash: settings.hash, columns, runs, horizon, long_block }, settings))
+        Ok((
+            Self { home, hash: settings.hash, columns, runs, horizon, long_block, history },
+            settings,
+        ))
+    }
+
+    /// A set with the keys that this one has now. It keeps their files open, even once they have been merged.
+    pub fn snapshot(&self, temp_dir: &TempDir) -> Self {
+        let share = |held: &HeldRun| HeldRun { run: Arc::clone(&held.run), renewed: 0.into() };
+        let runs = self.runs.iter().map(share).collect();
+        Self { runs, horizon: self.horizon, ..Self::temporary(self.hash, temp_dir) }
+    }
+
+    /// Whether `run` is one of its own.
+    pub fn has_run(&self, run: &KeyRun) -> bool {
+        self.runs.iter().any(|held| std::ptr::eq(&*held.run, run))
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        &self.store().0.path
+    }
+
+    fn store(&self) -> (&Folder, &Settings) {
+        let Home::Store(folder, settings) = &self.home else { unreachable!("it must be a store") };
+        (folder, settings)
     }
 
     /// The order of the cells in its keys that are whole rows. A commit keeps what the job has set.
@@ -97,11 +133,11 @@ impl KeySet {
         self.runs.retain(|held| held.run.summary.newest >= self.horizon);
     }
 
-    /// One thread's means of looking keys up, for a job that writes again the keys that it finds.
-    pub fn lookup(&self) -> Lookup<'_> {
+    /// One thread's means of looking keys up. A job that `renews` writes again the keys that it finds.
+    pub fn lookup(&self, renews: bool) -> Lookup<'_> {
         let probes =
             self.runs.iter().rev().map(|held| (Probe::new(&held.run, &self.long_block), 0));
-        Lookup { set: self, probes: probes.collect() }
+        Lookup { set: self, probes: probes.collect(), renews }
     }
 
     /// Starts a run.
@@ -134,9 +170,14 @@ impl KeySet {
     }
 
     fn merge_from(&self, first: usize) -> Result<Merge> {
-        let runs = self.runs[first..].iter().map(|held| Arc::clone(&held.run)).collect();
-        let union = Union { runs, hasher: KeyHasher::new(self.hash), horizon: self.horizon };
+        let mut union = self.union();
+        union.runs.drain(..first);
         Ok(Merge { union, draft: self.draft()? })
+    }
+
+    pub(crate) fn union(&self) -> Union {
+        let runs = self.runs.iter().map(|held| Arc::clone(&held.run)).collect();
+        Union { runs, hasher: KeyHasher::new(self.hash), horizon: self.horizon }
     }
 
     /// Puts a merged run in the place of its sources.
@@ -150,9 +191,7 @@ impl KeySet {
 
     /// Does all of a commit that can fail for want of space. It must be a store.
     pub fn prepare_commit(&self) -> Result<Commit<'_>> {
-        let Home::Store(folder, settings) = &self.home else {
-            unreachable!("only a store is committed")
-        };
+        let (folder, settings) = self.store();
         let list = |HeldRun { run, renewed }: &HeldRun| {
             run.reveal().map(|()| ListedRun {
                 summary: run.summary.clone(),
@@ -161,10 +200,12 @@ impl KeySet {
         };
         let runs = self.runs.iter().map(list).collect::<Result<_>>()?;
         folder.prepare(&Manifest {
+            version: VERSION,
             settings: Some(*settings),
             columns: self.columns.get().cloned(),
             horizon: self.horizon,
             runs,
+            history: self.history.clone(),
         })
     }
 }
@@ -174,19 +215,26 @@ pub struct Lookup<'a> {
     set: &'a KeySet,
     /// Newest first, each with the number of keys that it has found.
     probes: Vec<(Probe<'a>, u64)>,
+    renews: bool,
 }
 
-impl Lookup<'_> {
+impl<'a> Lookup<'a> {
     /// Whether the set holds `key`.
     #[inline]
     pub fn holds(&mut self, hash: u64, key: &[u8]) -> Result<bool> {
-        for (probe, found) in &mut self.probes {
+        Ok(self.holder(hash, key)?.is_some())
+    }
+
+    /// The newest run that holds `key`.
+    #[inline]
+    pub fn holder(&mut self, hash: u64, key: &[u8]) -> Result<Option<&'a KeyRun>> {
+        for ((probe, found), held) in self.probes.iter_mut().zip(self.set.runs.iter().rev()) {
             if probe.find(hash, key)?.is_some_and(|met| met >= self.set.horizon) {
-                *found += 1;
-                return Ok(true);
+                *found += u64::from(self.renews);
+                return Ok(Some(&held.run));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 }
 

@@ -1,15 +1,18 @@
-//! `seen info`.
+//! `seen info` and `seen set`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use clap::Subcommand;
+use clap::{ArgGroup, Subcommand};
+use dupmill_common::error::refuse;
 use dupmill_common::size::Size;
-use dupmill_seen::StoreInfo;
+use dupmill_seen::{KeyFields, Loss, Moment, Span, StoreInfo, change_store};
 use indicatif::HumanCount;
 
+use super::terminal::as_text;
 use super::{Outcome, stdout};
 
-/// Look at a seen store, which `uniq --seen` keeps
+/// Look at or change a seen store, which `uniq --seen` keeps
 #[derive(Subcommand)]
 #[command(after_help = "\
 Examples:
@@ -26,14 +29,62 @@ pub enum Seen {
         #[arg(long)]
         json: bool,
     },
+    /// Change the limit or the key that a store holds its runs to
+    #[command(
+        group = ArgGroup::new("change").required(true).multiple(true),
+        after_help = "Example:\n  dupmill seen set seen.store --forget-after 7d"
+    )]
+    Set {
+        /// The store's folder
+        dir: PathBuf,
+
+        /// The least --forget-after or --once-per that a run may have
+        #[arg(long, value_name = "TIME", group = "change", value_parser = duration)]
+        forget_after: Option<Duration>,
+
+        /// The fields of the key, as later runs will name them
+        #[arg(short, long, value_name = "LIST", group = "change")]
+        key: Option<String>,
+    },
 }
 
 impl Seen {
     pub fn run(self) -> Outcome {
-        let Self::Info { dir, json } = self;
-        let info = StoreInfo::read(&dir)?;
-        stdout::print(if json { serde_json::to_string(&info)? + "\n" } else { table(&info) })
+        match self {
+            Self::Info { dir, json } => {
+                let info = StoreInfo::read(&dir)?;
+                stdout::print(if json {
+                    serde_json::to_string(&info)? + "\n"
+                } else {
+                    table(&info)
+                })
+            }
+            Self::Set { dir, forget_after, key } => set(&dir, forget_after, key.as_deref()),
+        }
     }
+}
+
+fn set(dir: &Path, forget_after: Option<Duration>, key: Option<&str>) -> Outcome {
+    let (limit, fields) = (forget_after.map(Span::from), key.map(KeyFields::of_list));
+    let list = fields.as_ref().and_then(KeyFields::list);
+    refuse(&[
+        (
+            forget_after.is_some_and(|time| time < Duration::from_secs(1)),
+            "--forget-after must be at least 1s",
+        ),
+        (key.is_some() && list.is_none(), "-k names no field"),
+    ])?;
+    let cost = match change_store(dir, limit, fields, Moment::now()?)? {
+        Some(Loss { lost, all }) => format!("{} of the {} keys", HumanCount(lost), HumanCount(all)),
+        None => "0 keys".into(),
+    };
+    let lines = [
+        limit.map(|limit| {
+            format!("The limit is {limit}. A run with that limit would now forget {cost}.\n")
+        }),
+        list.map(|list| format!("The key is {}.\n", as_text(&list))),
+    ];
+    stdout::print(lines.into_iter().flatten().collect::<String>())
 }
 
 fn table(info: &StoreInfo) -> String {
@@ -43,6 +94,9 @@ fn table(info: &StoreInfo) -> String {
         ("size".into(), Size(info.bytes).to_string()),
         ("files of keys".into(), info.files.to_string()),
         ("options".into(), or_none(Some(info.flags.join(" ")).filter(|flags| !flags.is_empty()))),
+        ("fields".into(), or_none(info.key.as_deref().map(as_text))),
+        ("forget after".into(), or_none(info.forget_after.clone())),
+        ("key rules".into(), or_none(info.key_rules.map(|rules| rules.to_string()))),
         ("oldest key".into(), or_none(info.oldest.clone())),
         ("newest key".into(), or_none(info.newest.clone())),
     ];
@@ -56,4 +110,18 @@ fn table(info: &StoreInfo) -> String {
         younger = class.within;
     }
     rows.iter().map(|(name, value): &(String, String)| format!("{name:<17}{value}\n")).collect()
+}
+
+/// Reads a TIME. `M` could be taken for months, so it alone must be small.
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let units = [("sS", 1), ("m", 60), ("hH", 3600), ("dD", 86_400), ("wW", 7 * 86_400)];
+    let parse = |(letters, seconds): (&str, u32)| {
+        let number = text.trim().strip_suffix(|letter| letters.contains(letter))?;
+        Duration::try_from_secs_f64(number.trim_end().parse::<f64>().ok()? * f64::from(seconds))
+            .ok()
+    };
+    units
+        .into_iter()
+        .find_map(parse)
+        .ok_or("give a number and one of s, m, h, d and w, as in 90s, 10m, 36h or 30d")
 }

@@ -203,6 +203,17 @@ fn uniq_marks_nothing_that_it_failed_to_print() {
 }
 
 #[test]
+fn uniq_marks_nothing_that_its_reader_left_in_the_pipe() {
+    for lines in [3, 300_000] {
+        let sandbox = with_filter("--capacity 1000000");
+        let script = format!("seq {lines} > in; dupmill bloom uniq f in | (read line; echo $line)");
+        assert_eq!(sandbox.shell(&script).text(), "1\n");
+        assert_eq!(sandbox.run("bloom check f in").text(), "");
+        assert_eq!(sandbox.run("bloom uniq f in").ok(), sandbox.read("in"));
+    }
+}
+
+#[test]
 fn a_filter_warns_past_its_capacity_and_stops_at_100_times_its_error_rate_or_a_half() {
     for (command, rate, limit) in [("add", 0.0001, 0.01), ("uniq", 0.0001, 0.01), ("add", 0.1, 0.5)]
     {

@@ -18,7 +18,7 @@ use crate::print::{CollectorInput, TakesSelected};
 use crate::report::Report;
 use crate::request::Request;
 use crate::scan::{Scan, Scanned};
-use crate::seen::{Visit, finish_commit};
+use crate::seen::{ReplacedOutput, Visit, finish_commit, uncommitted};
 use crate::similar::{Mail, Pairs, Signer, Step};
 
 /// Runs the job in this process, with any `seen` store.
@@ -29,7 +29,8 @@ pub fn run(
     seen: Option<KeySet>,
 ) -> Result<Report> {
     let of_delivery = seen.as_ref().map(|_| DeliveryCheck::of(&delivery)).transpose()?;
-    let visit = seen.map(|keys| Visit::new(keys, request)).transpose()?;
+    let output = seen.as_ref().and_then(|_| ReplacedOutput::of(request, &files));
+    let mut visit = seen.map(|keys| Visit::new(keys, request)).transpose()?;
     let demand = visit.as_ref().map_or_else(Demand::default, Visit::demand);
     let job = DirectJob::open(request, files, delivery, None, move |_| demand)?;
     let check = match (of_delivery, &request.publication.output) {
@@ -37,21 +38,28 @@ pub fn run(
         (check, _) => check,
     };
     let mut scan = job.plan()?;
-    scan.takes_checksums = scan.steps.rereads(scan.question);
+    scan.takes_checksums = scan.steps.rereads(scan.question) || output.is_some();
     let store = scan.new_store(Exit::Drain);
     if scan.question.similar.is_some() {
         store.expect_bytes(document_bytes(&scan));
     }
-    let report = job.answer(scan, &mut Local { store, visit: visit.as_ref() })?;
+    let report = job.answer(scan, &mut Local { store, visit: visit.as_mut() })?;
     let Some(visit) = visit else { return job.publish(report) };
+    let new_input = output.as_ref().map(|output| visit.check_output(output)).transpose()?.flatten();
 
     // All that takes time or space comes before the output is published, and the commit comes last.
-    let keys = visit.finish(request, &job.context)?;
-    let commit = keys.prepare_commit()?;
+    let mut keys = visit.finish(request, &job.context)?;
+    let mut commit = keys.prepare_commit()?;
     let report = job.publish(report)?;
     if let Some(check) = check {
-        check.wait_at_end(&*request.observer)?;
+        check.wait_until_read(&*request.observer)?;
         check.confirm()?;
+    }
+    if let (Some(output), Some(input)) = (output, new_input) {
+        // The output has its stamp only now. The first manifest has kept the space for the second.
+        drop(commit);
+        output.record(&mut keys.history, input).map_err(uncommitted)?;
+        commit = keys.prepare_commit().map_err(uncommitted)?;
     }
     finish_commit(commit, &*request.observer).map(|()| report)
 }
@@ -63,12 +71,14 @@ fn document_bytes(scan: &Scan) -> u64 {
 
 struct Local<'a> {
     store: Arc<CountingStore>,
-    visit: Option<&'a Visit>,
+    visit: Option<&'a mut Visit>,
 }
 
 impl Counter for Local<'_> {
     fn scan(&mut self, scan: &Scan) -> Result<Scanned> {
-        scan.run(None, || &*self.store)
+        let scanned = scan.run(None, || &*self.store)?;
+        self.visit.iter_mut().try_for_each(|visit| visit.end_scan(scan, &scanned))?;
+        Ok(scanned)
     }
 
     fn reduce<'c>(
@@ -81,7 +91,7 @@ impl Counter for Local<'_> {
         let mut pairs = Pairs::default();
         if question.similar.is_none() {
             return Ok((
-                select_from(&self.store, books, steps, self.visit, context, input)?,
+                select_from(&self.store, books, steps, self.visit.as_deref(), context, input)?,
                 pairs,
             ));
         }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use dupmill_common::error::{Error, Result};
+use dupmill_common::error::Result;
 use dupmill_seen::Moment;
 
 use crate::options::Options;
@@ -21,9 +21,7 @@ pub struct Clock {
 
 impl Clock {
     pub fn new(Options { as_of, forget_after, once_per, .. }: &Options) -> Result<Self> {
-        let now = Moment::of(as_of.unwrap_or_else(SystemTime::now));
-        let now =
-            now.ok_or_else(|| Error::Other("this machine's clock is wrong; set it".into()))?;
+        let now = as_of.and_then(Moment::of).map_or_else(Moment::now, Ok)?;
         // Under --once-per a key is due as soon as the time has passed, so that a daily job prints it daily.
         let max_age = forget_after.or(once_per.map(|time| time - Duration::from_millis(1)));
         Ok(Self { now, is_stopped: as_of.is_some(), max_age, renews: once_per.is_none() })
@@ -35,7 +33,7 @@ impl Clock {
         self.now = self.now.max(time.unwrap_or_default());
     }
 
-    /// A key that was last met before this is new again.
+    /// A key whose time is before this is new again.
     pub fn horizon(&self) -> Moment {
         self.now.less(self.max_age.unwrap_or(Duration::MAX))
     }

@@ -1,7 +1,7 @@
 //! Refuses the options that do not go with `--seen` and `--stream`.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use dupmill_common::error::{Result, refuse};
 use dupmill_records::key::Keep;
@@ -9,6 +9,9 @@ use dupmill_records::options::WriteOptions;
 use dupmill_seen::Moment;
 
 use crate::options::{Kind, Options, OutputOrder};
+
+/// How far ahead `--as-of` may be. A date in any time zone is within that.
+const MAX_AHEAD: Duration = Duration::from_hours(24);
 
 /// Refuses what `--seen` and `--stream` do not go with.
 pub fn check_remembering(options: &Options) -> Result<()> {
@@ -57,6 +60,10 @@ pub fn check_remembering(options: &Options) -> Result<()> {
                     || keeps_other
                     || matches!(options.order, Some(OutputOrder::Count | OutputOrder::Bytes))),
             "--stream prints a record before it has seen the rest; leave out -c, --keep and --order",
+        ),
+        (
+            as_of.is_some_and(|time| time > SystemTime::now() + MAX_AHEAD),
+            "--as-of is more than a day in the future, which would make the store forget its keys early; check the date",
         ),
         (
             as_of.is_some_and(|time| Moment::of(time).is_none()),

@@ -2,16 +2,20 @@
 
 mod clock;
 mod conflicts;
+mod key_fields;
+mod output;
 mod visit;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_records::observer::Observer;
-use dupmill_seen::{Commit, KeySet, MergeRoom, Settings};
+use dupmill_seen::{Commit, KEY_RULES, KeySet, MergeRoom, Settings};
 
 use crate::request::Request;
 
 pub use clock::Clock;
 pub use conflicts::check_remembering;
+pub use key_fields::key_fields;
+pub use output::ReplacedOutput;
 pub use visit::Visit;
 
 /// Opens the store of `request`, if it has one, and has the request make its keys as the store does.
@@ -24,8 +28,22 @@ pub fn open(request: &mut Request) -> Result<Option<KeySet>> {
         digest: question.digest,
         spelling: key.spelling(),
         hash: options.hash_key(),
+        key_rules: KEY_RULES,
     };
-    let (keys, settings) = KeySet::open(folder, wanted)?;
+    let (mut keys, settings) = KeySet::open(folder, wanted)?;
+    // The columns of CSV are known only once its header has been read.
+    if !key.is_csv() {
+        keys.admit_key(&key_fields(key, options.read.key.key.as_deref(), None))?;
+    }
+    let limits = [("--forget-after", options.forget_after), ("--once-per", options.once_per)];
+    if let Some((flag, limit)) = limits.into_iter().find_map(|(flag, limit)| Some((flag, limit?))) {
+        keys.admit_limit(
+            flag,
+            limit.into(),
+            Clock::new(options)?.horizon(),
+            &request.merge_room(1),
+        )?;
+    }
     request.hash = settings.hash;
     request.question.rules.fit_to_set(settings.spelling, keys.columns());
     Ok(Some(keys))
@@ -55,9 +73,12 @@ pub fn finish_commit(commit: Commit, observer: &dyn Observer) -> Result<()> {
             "{error}; the seen store is up to date, but a power cut could undo that"
         ))
     };
-    commit.finish(warn).map_err(|error| {
-        Error::Other(format!(
-            "{error}; the output is complete, but the seen store lacks its keys, so they will be printed again"
-        ))
-    })
+    commit.finish(warn).map_err(uncommitted)
+}
+
+/// Explains an `error` that came after the output was delivered.
+pub fn uncommitted(error: Error) -> Error {
+    Error::Other(format!(
+        "{error}; the output is complete, but the seen store lacks its keys, so they will be printed again"
+    ))
 }

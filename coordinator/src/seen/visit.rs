@@ -1,6 +1,8 @@
 //! One job's use of a store. As each partition is counted, its keys are looked up in the order of
 //! their hashes, and those to be remembered go to a new run.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use dupmill_common::entries::{Books, Entry, KeyStats, Selection};
 use dupmill_common::error::Result;
 use dupmill_common::memory::Demand;
@@ -8,10 +10,11 @@ use dupmill_common::threads::Waiter;
 use dupmill_seen::{KeySet, Lookup, MergeRoom, PROBE_BYTES, RunDraft, RunPart, WRITER_BYTES};
 use dupmill_worker::{CountingStore, Reducer};
 
-use super::{Clock, merge_due_runs};
+use super::output::{ReplacedOutput, input_checksum};
+use super::{Clock, key_fields, merge_due_runs};
 use crate::context::Context;
 use crate::request::Request;
-use crate::scan::is_stand_in;
+use crate::scan::{Scan, Scanned, is_stand_in};
 
 /// A store, and the run that the job is adding to it.
 pub struct Visit {
@@ -19,6 +22,11 @@ pub struct Visit {
     draft: RunDraft,
     clock: Clock,
     terminator: u8,
+    /// `-k`, as it was typed.
+    key_list: Option<String>,
+    /// The checksum of the job's input, once that has been scanned.
+    input: u64,
+    has_new_keys: AtomicBool,
 }
 
 impl Visit {
@@ -30,6 +38,9 @@ impl Visit {
             keys,
             clock,
             terminator: request.question.rules.terminator,
+            key_list: request.options.read.key.key.clone(),
+            input: 0,
+            has_new_keys: false.into(),
         })
     }
 
@@ -43,9 +54,33 @@ impl Visit {
         }
     }
 
+    /// Takes in what a `scan` found, before any key is looked up. Fails if the key of CSV is not the store's.
+    pub fn end_scan(&mut self, Scan { dataset, .. }: &Scan, scanned: &Scanned) -> Result<()> {
+        self.input = input_checksum(dataset, scanned);
+        let counted = &scanned.summaries[dataset.counted(0..scanned.summaries.len())];
+        let mut layouts = counted.iter().filter_map(|summary| summary.csv.as_deref());
+        let Some(table) = layouts.find(|layout| !layout.is_blank()) else { return Ok(()) };
+        self.keys.admit_key(&key_fields(&dataset.rules.key, self.key_list.as_deref(), Some(table)))
+    }
+
+    /// Once all keys have been looked up: the checksum of the input, if `output` is to hold new keys of it.
+    /// If it is to hold none, this fails where that would lose those of an earlier run.
+    pub fn check_output(&self, output: &ReplacedOutput) -> Result<Option<u64>> {
+        match self.has_new_keys.load(Relaxed) {
+            true => Ok(Some(self.input)),
+            false => output.check_may_be_emptied(&self.keys.history, self.input).map(|()| None),
+        }
+    }
+
     /// One thread's way in, for a job with this `selection`.
     pub fn visitor(&self, selection: Selection) -> Visitor<'_> {
-        Visitor { visit: self, selection, lookup: self.keys.lookup(), part: self.draft.part() }
+        Visitor {
+            visit: self,
+            selection,
+            lookup: self.keys.lookup(self.clock.renews),
+            part: self.draft.part(),
+            has_new_keys: false,
+        }
     }
 
     /// Adds the run, and merges what is due. Nothing is committed yet.
@@ -72,6 +107,7 @@ pub struct Visitor<'a> {
     selection: Selection,
     lookup: Lookup<'a>,
     part: RunPart<'a>,
+    has_new_keys: bool,
 }
 
 impl Visitor<'_> {
@@ -86,21 +122,22 @@ impl Visitor<'_> {
         let selection = self.selection;
         let is_seen = |hash, entry: &Entry<'_>| self.meet(hash, entry);
         let drained = Reducer::drain_unseen(selection, counted, partition, waiter, is_seen, emit)?;
+        self.visit.has_new_keys.fetch_or(self.has_new_keys, Relaxed);
         self.part.end_range().map(|()| drained)
     }
 
-    /// Whether the store holds the key of `entry`. It is renewed if so, and added if it is to be printed.
+    /// Whether the store holds the key of `entry`. If so it may be renewed, and it is added if it is to be printed.
     #[inline]
     fn meet(&mut self, hash: u64, entry: &Entry<'_>) -> Result<bool> {
         if is_stand_in(entry.key, self.visit.terminator) {
             return Ok(false);
         }
         let is_held = self.lookup.holds(hash, entry.key)?;
-        let is_written =
-            if is_held { self.visit.clock.renews } else { self.selection.selects(entry) };
-        if is_written {
+        let is_new = !is_held && self.selection.selects(entry);
+        if is_new || (is_held && self.visit.clock.renews) {
             self.part.push(hash, entry.key, self.visit.clock.now)?;
         }
+        self.has_new_keys |= is_new;
         Ok(is_held)
     }
 }

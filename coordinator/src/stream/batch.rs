@@ -7,6 +7,7 @@ use std::time::Instant;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::lock;
 use dupmill_records::input::Role;
+use dupmill_seen::KeyFields;
 
 /// What a row takes, with its verdict and its place in the order of hashes.
 const ROW_BYTES: usize = size_of::<Row>() + 20;
@@ -16,11 +17,18 @@ pub struct Batch {
     pub role: Role,
     pub text: Vec<u8>,
     pub rows: Vec<Row>,
+    pub notes: Vec<Note>,
+}
+
+/// What a store must know before it judges the rows.
+pub enum Note {
+    /// The header of CSV has shown what the key is made of.
+    Key(KeyFields),
 }
 
 impl Default for Batch {
     fn default() -> Self {
-        Self { role: Role::Counted, text: Vec::new(), rows: Vec::new() }
+        Self { role: Role::Counted, text: Vec::new(), rows: Vec::new(), notes: Vec::new() }
     }
 }
 
@@ -93,6 +101,7 @@ impl Inbox {
     pub fn take(&self, batch: &mut Batch, deadline: Instant) -> bool {
         batch.text.clear();
         batch.rows.clear();
+        batch.notes.clear();
         let patience = deadline.saturating_duration_since(Instant::now());
         let is_idle = |state: &mut State| state.batch.rows.is_empty() && !state.is_closed;
         let waited = self.changed.wait_timeout_while(lock(&self.state), patience, is_idle);

@@ -22,7 +22,7 @@ pub struct StreamLayout {
     pub record_bytes: usize,
     /// With so many runs in a set, the stream waits for its merges.
     pub max_runs: usize,
-    /// The largest block that the store has already, and what the store holds in memory.
+    /// The largest block that the store has already, and what the store and its snapshot hold in memory.
     stored_block_bytes: usize,
     store_bytes: usize,
     squeeze: Option<Squeeze>,
@@ -41,10 +41,15 @@ impl StreamLayout {
                 .read
                 .max_line
                 .map_or(default_bytes, |size| size.0 as usize),
-            // Each run is an open file. Three sets have runs, and a quarter is left for other files.
-            max_runs: MAX_RUNS.min(request.resources.descriptors / 4),
+            // Each run is an open file. Three sets have runs, a store's first ones stay open, and a share is left for other files.
+            max_runs: MAX_RUNS
+                .min(
+                    request.resources.descriptors.saturating_sub(store.map_or(0, KeySet::runs)) / 4,
+                )
+                .max(2),
             stored_block_bytes: store.map_or(0, KeySet::block_bytes),
-            store_bytes: store.map_or(0, KeySet::memory_bytes),
+            store_bytes: store
+                .map_or(0, |store| store.memory_bytes() * 3 / 2 + store.runs() * PROBE_BYTES),
             squeeze: request.resources.squeeze,
         }
     }

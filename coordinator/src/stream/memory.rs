@@ -6,9 +6,9 @@ use dupmill_common::entries::Reason;
 use dupmill_common::error::Result;
 use dupmill_records::input::Role;
 use dupmill_records::observer::Observer;
-use dupmill_seen::{KeySet, Moment, RecentKeys};
+use dupmill_seen::{KeySet, Moment, Origin, RecentKeys};
 
-use super::batch::{Batch, RowKind};
+use super::batch::{Batch, Note, RowKind};
 use super::layout::StreamLayout;
 use super::tiered::Tiered;
 use crate::delivery::DeliveryCheck;
@@ -30,6 +30,8 @@ pub struct Memory {
     /// If some of its keys are of records that are still being printed, how many were added before those.
     pub delivered: Option<usize>,
     earlier: Tiered,
+    /// The store as the stream found it. Its keys are `seen`, and the stream's own are `duplicate`.
+    stored: KeySet,
     excluded: Tiered,
     intersected: Tiered,
     must_intersect: bool,
@@ -54,6 +56,9 @@ impl Memory {
             delivered: None,
             is_stored: store.is_some(),
             is_dirty: true,
+            stored: store
+                .as_ref()
+                .map_or_else(temporary, |store| store.snapshot(&request.resources.temp_dir)),
             earlier: tiered(store.unwrap_or_else(temporary)),
             excluded: tiered(temporary()),
             intersected: tiered(temporary()),
@@ -79,16 +84,20 @@ impl Memory {
         verdicts.clear();
         if batch.role != Role::Counted {
             for row in &batch.rows {
-                if !self.recent.renew(row.hash, batch.key(row), Moment::default(), None) {
-                    self.recent.add(row.hash, batch.key(row), now);
+                if self.recent.renew(row.hash, batch.key(row), Moment::default(), None).is_none() {
+                    self.recent.add(row.hash, batch.key(row), now, Origin::ThisRun);
                 }
             }
             return Ok(());
         }
+        for note in &batch.notes {
+            match note {
+                Note::Key(fields) => self.earlier.keys.admit_key(fields)?,
+            }
+        }
         self.delivered = Some(self.recent.count());
         let renews = self.clock.renews;
         let found = self.look_up(batch)?;
-        let repeat = if self.is_stored { Reason::Seen } else { Reason::Duplicate };
         for (number, row) in batch.rows.iter().enumerate() {
             batch
                 .rows
@@ -101,18 +110,25 @@ impl Memory {
                 );
                 continue;
             }
-            let Found { is_held, is_excluded, is_intersected } =
+            let Found { held, is_excluded, is_intersected } =
                 found.get(number).copied().unwrap_or_default();
             let by_lists = match is_excluded {
                 true => Some(Reason::Excluded),
                 false => (self.must_intersect && !is_intersected).then_some(Reason::NotListed),
             };
-            let is_recent =
-                self.recent.renew(row.hash, batch.key(row), horizon, renews.then_some(now));
-            if !is_recent && if is_held { renews } else { by_lists.is_none() } {
-                self.recent.add(row.hash, batch.key(row), now);
+            let key = batch.key(row);
+            let recent = self.recent.renew(row.hash, key, horizon, renews.then_some(now));
+            match (recent, held) {
+                (None, Some(origin)) if renews => self.recent.add(row.hash, key, now, origin),
+                (None, None) if by_lists.is_none() => {
+                    self.recent.add(row.hash, key, now, Origin::ThisRun)
+                }
+                _ => {}
             }
-            verdicts.push(by_lists.or((is_recent || is_held).then_some(repeat)));
+            verdicts.push(by_lists.or(recent.or(held).map(|origin| match origin {
+                Origin::EarlierRun => Reason::Seen,
+                Origin::ThisRun => Reason::Duplicate,
+            })));
         }
         Ok(())
     }
@@ -167,6 +183,7 @@ impl Memory {
         self.clock.tick();
         let runs = self.earlier.keys.runs();
         self.earlier.keys.forget_before(self.clock.horizon());
+        self.stored.forget_before(self.clock.horizon());
         self.is_dirty |= self.earlier.keys.runs() < runs;
         (self.clock.now, self.clock.horizon())
     }
@@ -181,26 +198,34 @@ impl Memory {
         let mut order: Vec<_> = keyed.map(|(row, number)| (row.hash, number)).collect();
         order.sort_unstable();
         let mut found = vec![Found::default(); batch.rows.len()];
-        let mut ask = |set: &Tiered, order: &[(u64, u32)], note: fn(&mut Found) -> &mut bool| {
-            let mut lookup = set.keys.lookup();
-            for &(hash, number) in order.iter().filter(|_| set.keys.runs() > 0) {
-                let key = batch.key(&batch.rows[number as usize]);
-                *note(&mut found[number as usize]) = lookup.holds(hash, key)?;
+        let key = |number: u32| batch.key(&batch.rows[number as usize]);
+        let mut ask_list = |list: &Tiered, note: fn(&mut Found) -> &mut bool| {
+            let mut lookup = list.keys.lookup(false);
+            for &(hash, number) in order.iter().filter(|_| list.keys.runs() > 0) {
+                *note(&mut found[number as usize]) = lookup.holds(hash, key(number))?;
             }
             Result::<()>::Ok(())
         };
-        ask(&self.excluded, &order, |found| &mut found.is_excluded)?;
-        ask(&self.intersected, &order, |found| &mut found.is_intersected)?;
-        // What the table has needs no run, and a key's first row is enough to put it there.
-        let (key, Clock { now, renews, .. }) =
-            (|number: u32| batch.key(&batch.rows[number as usize]), self.clock);
+        ask_list(&self.excluded, |found| &mut found.is_excluded)?;
+        ask_list(&self.intersected, |found| &mut found.is_intersected)?;
+
+        // What the table has needs no run, and a key's first row is enough to renew it there.
+        let (Clock { now, renews, .. }, horizon) = (self.clock, self.clock.horizon());
         if renews {
             order.dedup_by(|a, b| a.0 == b.0 && key(a.1) == key(b.1));
         }
         order.retain(|&(hash, number)| {
-            !self.recent.renew(hash, key(number), self.clock.horizon(), renews.then_some(now))
+            self.recent.renew(hash, key(number), horizon, renews.then_some(now)).is_none()
         });
-        ask(&self.earlier, &order, |found| &mut found.is_held).map(|()| found)
+        let (mut earlier, mut stored) =
+            (self.earlier.keys.lookup(renews), self.stored.lookup(false));
+        for (hash, number) in order {
+            let Some(run) = earlier.holder(hash, key(number))? else { continue };
+            let was_stored = self.stored.has_run(run) || stored.holds(hash, key(number))?;
+            found[number as usize].held =
+                Some(if was_stored { Origin::EarlierRun } else { Origin::ThisRun });
+        }
+        Ok(found)
     }
 
     /// Empties the table into a run, and lets the merges go on.
@@ -240,7 +265,7 @@ impl Memory {
 /// Which sets have a key in their runs.
 #[derive(Clone, Copy, Default)]
 struct Found {
-    is_held: bool,
+    held: Option<Origin>,
     is_excluded: bool,
     is_intersected: bool,
 }

@@ -63,6 +63,8 @@ pub fn run(
     let inbox = Arc::new(Inbox::new(layout.batch_bytes()));
     let reading = Reading {
         question: request.question.clone(),
+        key_list: request.options.read.key.key.clone(),
+        expects_missing: request.options.read.missing.is_some(),
         hash: request.hash,
         dataset,
         context: context.io,
@@ -128,7 +130,9 @@ impl<'a> Printer<'a> {
 
     /// Takes a `batch` with the reason, if any, to drop each of its rows. When it returns, the others have left the process.
     fn print(&mut self, batch: &Batch, verdicts: &[Option<Reason>]) -> Result<()> {
-        verdicts.iter().flatten().for_each(|&reason| self.key_stats.enter_unselected(reason, 1));
+        // The report takes the records that have no other reason for duplicates.
+        let reasons = verdicts.iter().flatten().filter(|&&reason| reason != Reason::Duplicate);
+        reasons.for_each(|&reason| self.key_stats.enter_unselected(reason, 1));
         let mut kept = batch
             .rows
             .iter()

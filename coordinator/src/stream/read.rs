@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use dupmill_common::entries::{HashKey, KeyHasher};
-use dupmill_common::error::Result;
+use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::{Cancellation, JobThread, on_this_thread};
 use dupmill_records::context::IoContext;
 use dupmill_records::input::{
@@ -12,14 +12,22 @@ use dupmill_records::input::{
 };
 use dupmill_records::observer::Phase;
 
-use super::batch::{Batch, Inbox, Row, RowKind};
+use super::batch::{Batch, Inbox, Note, Row, RowKind};
 use crate::plan::Plan;
 use crate::print::{Line, RecordFormat};
 use crate::question::Question;
+use crate::seen::key_fields;
+
+/// A pipe may never end, so the key is taken to be the wrong one if so many first records lack it.
+const JUDGED_RECORDS: u64 = 20;
 
 /// All that the thread owns.
 pub struct Reading {
     pub question: Question,
+    /// `-k`, as it was typed.
+    pub key_list: Option<String>,
+    /// Whether `--missing` was given, which says that records without a key are expected.
+    pub expects_missing: bool,
     pub hash: HashKey,
     pub dataset: Dataset,
     pub context: IoContext,
@@ -106,6 +114,11 @@ impl Reading {
     fn start_output(&self, has_bom: bool) -> Result<RecordFormat<'_>> {
         let format = RecordFormat::live(&self.question, &self.dataset, has_bom);
         let (header, mut filling) = (format.header(), self.inbox.fill());
+        let (key, table) = (&self.dataset.rules.key, self.dataset.table());
+        if self.question.seen && key.is_csv() && table.is_some() {
+            let fields = key_fields(key, self.key_list.as_deref(), table);
+            filling.room(Role::Counted, 0)?.notes.push(Note::Key(fields));
+        }
         if !header.is_empty() {
             let batch = filling.room(Role::Counted, header.len())?;
             let line = batch.push(&header);
@@ -147,6 +160,9 @@ impl Reading {
         let Self { question, dataset, context, .. } = self;
         let (mut records, mut filling) = (block.records(dataset), self.inbox.fill());
         let mut line_counter = block.line_counter(dataset).filter(|_| question.locate);
+        let mut checks_key = !self.expects_missing
+            && dataset.input(block.split).bytes().is_none()
+            && key_reader.stats.groups[0].records < JUDGED_RECORDS;
         while let Some(spans) = records.next_window() {
             for &span in spans {
                 let key = match key_reader.take(block, span)? {
@@ -171,6 +187,14 @@ impl Reading {
                     None => {
                         batch.rows.push(Row { kind: RowKind::Keyless, line, key: 0..0, hash: 0 })
                     }
+                }
+                if checks_key && key_reader.stats.groups[0].records >= JUDGED_RECORDS {
+                    checks_key = false;
+                    key_reader.stats.check(dataset, &context.storage).map_err(|error| {
+                        Error::Other(format!(
+                            "{error}; a stream goes by its first {JUDGED_RECORDS} records, so if only later ones have the key, give --missing"
+                        ))
+                    })?;
                 }
             }
         }

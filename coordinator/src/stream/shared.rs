@@ -51,7 +51,7 @@ impl SharedMemory {
         verdicts: &mut Vec<Option<Reason>>,
         print: impl FnOnce(&[Option<Reason>]) -> Result<()>,
     ) -> Result<()> {
-        if batch.rows.is_empty() {
+        if batch.rows.is_empty() && batch.notes.is_empty() {
             return Ok(());
         }
         self.step(|memory| memory.judge(batch, verdicts))?;
@@ -74,7 +74,7 @@ impl SharedMemory {
 
     /// See [`Memory::finish`].
     pub fn finish(&self, observer: &dyn Observer) -> Result<u64> {
-        self.shared.check.wait_at_end(observer)?;
+        self.shared.check.wait_until_read(observer)?;
         self.step(|memory| memory.finish(&self.shared.check))
     }
 

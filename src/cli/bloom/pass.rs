@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use dupmill::{BloomError, BloomFilter};
 use dupmill_common::error::{Error, Result};
+use dupmill_coordinator::DeliveryCheck;
 use dupmill_records::key::CsvLayout;
 use dupmill_records::live::{Keyed, LiveInputs};
 use dupmill_records::observer::Observer;
@@ -120,9 +121,9 @@ impl<'a> Pass<'a> {
         Ok(ExitCode::SUCCESS)
     }
 
-    /// Prints the records with new keys, and only then adds those, so that a crash marks none unprinted.
+    /// Prints the records with new keys, and adds those only once the reader has taken them.
     pub fn uniq(&self, filter: &mut BloomFilter) -> Outcome {
-        let mut printer = self.printer();
+        let (mut printer, check) = (self.printer(), DeliveryCheck::of_stdout()?);
         self.fill(filter, true, |filter, records, layout| {
             let unseen = filter.unseen(keys(records)).map_err(failed)?;
             let (mut new, mut numbers) = (unseen.indexes().iter().copied().peekable(), 0..);
@@ -131,6 +132,9 @@ impl<'a> Pass<'a> {
                     || numbers.next().is_some_and(|number| new.next_if_eq(&number).is_some())
             });
             printer.print(layout, wanted.map(|keyed| (None, keyed.record)))?;
+            if !unseen.indexes().is_empty() {
+                check.wait_until_read(self.terminal)?;
+            }
             unseen.commit().map(drop).map_err(failed)
         })
     }

@@ -11,6 +11,7 @@ use dupmill_records::options::WriteOptions;
 
 use super::{ColumnFlags, DropFlags, JobFlags, KeepFlags, OrderFlags, one_for_each_key};
 use crate::cli::Outcome;
+use crate::cli::seen::duration;
 use crate::cli::terminal::Terminal;
 
 /// Print each distinct line once
@@ -58,7 +59,7 @@ pub struct Uniq {
     #[arg(long, value_name = "TIME", help_heading = "Remembering", value_parser = duration)]
     once_per: Option<Duration>,
 
-    /// The time of this run, in ISO 8601 [default: now]
+    /// The time of this run, in ISO 8601, at most a day ahead [default: now]
     #[arg(long, value_name = "WHEN", help_heading = "Remembering", value_parser = instant)]
     as_of: Option<SystemTime>,
 }
@@ -79,22 +80,10 @@ impl Uniq {
     }
 }
 
-/// `M` could be taken for months, so it alone must be small.
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let units = [("sS", 1), ("m", 60), ("hH", 3600), ("dD", 86_400), ("wW", 7 * 86_400)];
-    let parse = |(letters, seconds): (&str, u32)| {
-        let number = text.trim().strip_suffix(|letter| letters.contains(letter))?;
-        Duration::try_from_secs_f64(number.trim_end().parse::<f64>().ok()? * f64::from(seconds))
-            .ok()
-    };
-    units
-        .into_iter()
-        .find_map(parse)
-        .ok_or("give a number and one of s, m, h, d and w, as in 90s, 10m, 36h or 30d")
-}
-
 fn instant(text: &str) -> Result<SystemTime, &'static str> {
     let nanoseconds = iso_instant(text.trim().as_bytes()).and_then(|it| u64::try_from(it).ok());
     let time = nanoseconds.map(|it| SystemTime::UNIX_EPOCH + Duration::from_nanos(it));
-    time.ok_or("give an ISO 8601 date or time from 1970 to 2105, as in 2026-03-01 or 2026-03-01T02:15:00+01:00")
+    time.ok_or(
+        "give an ISO 8601 date or time from 1970 on, as in 2026-03-01 or 2026-03-01T02:15:00+01:00",
+    )
 }

@@ -1,12 +1,15 @@
 //! Kills, failing calls, lost outputs and damage. None may lose a record, or give a wrong answer.
 
 use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 
 use super::{info, night};
 use crate::failing_calls::fail_step;
 use crate::fleet::rig::{Job, eventually};
-use crate::sandbox::{Ran, Sandbox};
+use crate::sandbox::{Ran, Running, Sandbox};
 use crate::staged::fault::kill_at;
 
 fn lines(numbers: Range<usize>) -> String {
@@ -101,6 +104,37 @@ fn an_output_that_is_not_delivered_commits_nothing() {
             .shell(&format!("dupmill uniq in --seen store {rest}; exit ${{PIPESTATUS[0]}}"))
             .fails(words);
         assert!(!assert_nothing_is_lost(&sandbox, &new));
+    }
+}
+
+/// All cases run at once, since each has to wait for the warning.
+#[test]
+fn output_that_waits_in_a_pipe_or_socket_is_remembered_only_once_it_is_read() {
+    let start = |mode: &str, is_socket: bool| {
+        let (sandbox, new) = prepared(true);
+        let (reader, writer): (OwnedFd, OwnedFd) = match is_socket {
+            true => UnixStream::pair().map(|(reader, writer)| (reader.into(), writer.into())),
+            false => std::io::pipe().map(|(reader, writer)| (reader.into(), writer.into())),
+        }
+        .unwrap();
+        let job = sandbox.command(&format!("uniq in --seen store {mode}")).stdout(writer).spawn();
+        (sandbox, new, std::fs::File::from(reader), Running(job.unwrap()))
+    };
+    let ways = [("", false), ("", true), ("--stream", false), ("-o /dev/stdout", false)];
+    let jobs = [false, true]
+        .map(|is_read| ways.map(|(mode, is_socket)| (is_read, start(mode, is_socket))));
+    for (is_read, (sandbox, new, mut reader, mut job)) in jobs.into_iter().flatten() {
+        let mut warning = String::new();
+        BufReader::new(job.0.stderr.as_mut().unwrap()).read_line(&mut warning).unwrap();
+        assert!(warning.contains("waiting until the output has been read"), "{warning}");
+        if is_read {
+            let mut printed = Vec::new();
+            reader.read_to_end(&mut printed).unwrap();
+            sandbox.write("out", printed);
+        }
+        drop(reader);
+        assert_eq!(job.0.wait().unwrap().code(), Some(if is_read { 0 } else { 2 }));
+        assert_eq!(assert_nothing_is_lost(&sandbox, &new), is_read);
     }
 }
 

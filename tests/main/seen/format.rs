@@ -1,5 +1,5 @@
 //! Stores that earlier releases wrote. Each fixture was given `1` to `100` and a line of 20,000 `x` on
-//! 1 March 2026, and `51` to `150` ten days later.
+//! 1 March 2026, and `51` to `150` ten days later. `seen-v2` also had `-k 1 --forget-after 30d -o new.log`.
 
 use super::{info, night};
 use crate::sandbox::Sandbox;
@@ -11,15 +11,19 @@ fn copy_of(fixture: &str) -> Sandbox {
     sandbox
 }
 
+fn numbers(range: std::ops::RangeInclusive<u32>) -> String {
+    range.map(|it| format!("{it}\n")).collect()
+}
+
 #[test]
 fn a_store_of_format_1_has_its_keys_and_their_times() {
-    let numbers = |range: std::ops::RangeInclusive<u32>| -> String {
-        range.map(|it| format!("{it}\n")).collect()
-    };
     for (fixture, options) in [("seen-v1", ""), ("seen-v1-digest", "--digest -i --hash sip")] {
         let (sandbox, input) = (copy_of(fixture), numbers(1..=151) + &"x".repeat(20_000));
         assert_eq!((&info(&sandbox)["keys"], &info(&sandbox)["files"]), (&151.into(), &2.into()));
+        let editions = || ["version", "key_rules"].map(|field| info(&sandbox)[field].clone());
+        assert_eq!(editions(), [1, 1]);
         assert_eq!(night(&sandbox, options, &input), "151\n");
+        assert_eq!(editions(), [2, 1]);
 
         let later = format!("{options} --as-of 2026-03-12 --forget-after 5d");
         assert_eq!(night(&copy_of(fixture), &later, &numbers(1..=150)), numbers(1..=50));
@@ -27,10 +31,21 @@ fn a_store_of_format_1_has_its_keys_and_their_times() {
 }
 
 #[test]
+fn a_store_of_format_2_has_its_keys_its_limit_and_its_fields() {
+    let sandbox = copy_of("seen-v2");
+    let info = info(&sandbox);
+    assert_eq!([&info["version"], &info["key_rules"], &info["keys"]], [2, 2, 151]);
+    sandbox.pipe("uniq --seen store --forget-after 29d", "").fails("keeps its keys for 30d");
+    sandbox.pipe("uniq --seen store -k 2", "").fails("the store's key is 1,");
+    let later = "-k 1 --as-of 2026-04-01 --forget-after 30d";
+    assert_eq!(night(&sandbox, later, &numbers(1..=150)), numbers(1..=50));
+}
+
+#[test]
 fn a_later_format_is_refused_and_left_alone() {
     let sandbox = copy_of("seen-v1");
     sandbox
-        .shell("sed -i 's/\"version\":1/\"version\":2/' store/manifest.json; cp -r store copy")
+        .shell("sed -i 's/\"version\":1/\"version\":3/' store/manifest.json; cp -r store copy")
         .ok();
     sandbox.pipe("uniq --seen store", "a\n").fails("use a newer dupmill");
     sandbox.shell("diff -r store copy").ok();

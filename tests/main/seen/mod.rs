@@ -2,6 +2,7 @@
 
 mod faults;
 mod format;
+mod mistakes;
 mod model;
 mod nightly;
 mod stream;
@@ -39,6 +40,33 @@ fn a_key_is_new_again_once_it_has_not_been_met_for_longer_than_the_limit() {
 }
 
 #[test]
+fn once_per_prints_a_key_again_however_often_it_was_met_meanwhile() {
+    for mode in ["", "--stream"] {
+        let sandbox = Sandbox::new();
+        let on = |day| {
+            night(&sandbox, &format!("{mode} --once-per 2d --as-of 2026-03-0{day}"), "a\na\n")
+        };
+        assert_eq!([1, 2, 3, 4, 5].map(on), ["a\n", "", "a\n", "", "a\n"]);
+    }
+}
+
+#[test]
+fn a_repeat_is_a_duplicate_unless_an_earlier_run_printed_its_key() {
+    for mode in ["", "--stream"] {
+        let sandbox = Sandbox::new();
+        night(&sandbox, "", "a\n");
+        let ran = sandbox
+            .pipe(&format!("uniq --seen store {mode} --report-to-stderr"), "a\nb\nb\na\nb\nb\n");
+        let report: Value =
+            serde_json::from_str(ran.stderr.strip_prefix("report: ").unwrap()).unwrap();
+        assert_eq!(
+            (&report["dropped"]["seen"], &report["dropped"]["duplicate"]),
+            (&json!(2), &json!(3))
+        );
+    }
+}
+
+#[test]
 fn a_store_keeps_the_options_of_its_first_run_that_succeeds() {
     let sandbox = Sandbox::new();
     sandbox.pipe("uniq --seen store --trim -k 2 --missing error", "a\n").fails("line 1");
@@ -72,7 +100,8 @@ fn a_key_is_the_same_in_any_format_and_a_row_in_any_order_of_columns() {
     let sandbox = Sandbox::new();
     night(&sandbox, "--csv", "town,id\nKöln,1\n");
     assert_eq!(night(&sandbox, "--csv", "ID;Town\r\n1;Köln\r\n2;Köln\r\n"), "ID;Town\n2;Köln\n");
-    // Other names go by position, as those of a list do.
+    // Other names go by position, once the store has been told of them.
+    sandbox.run("seen set store -k a,b").ok();
     assert_eq!(night(&sandbox, "--csv", "a,b\n1,Köln\nKöln,1\n"), "a,b\n1,Köln\n");
     assert_eq!(night(&sandbox, "--csv --no-header", "Köln,2\n"), "");
 }
@@ -117,7 +146,10 @@ fn what_cannot_be_remembered_is_refused_before_a_store_is_made() {
         ("--seen store --job-dir job -o out", "one process"),
         ("--seen store --similar 0.8", "takes no --similar"),
         ("--seen store -o store/out", "would both be written"),
-        ("--seen store --as-of 2200-01-01", "1970 to 2105"),
+        ("--seen store --as-of 2200-01-01", "in the future"),
+        ("--seen store --once-per 0.5s", "at least 1s"),
+        ("--stream --once-per 1s --forget-after 1s", "choose either"),
+        ("--once-per 1d", "needs --seen or --stream"),
         ("--seen store --forget-after 0s", "at least 1s"),
         ("--seen logs/store", "inside the input folder"),
         ("--seen s3://bucket/store", "local folder"),
@@ -170,4 +202,9 @@ fn the_library_keeps_a_store_and_streams() {
     };
     on(6).stream(true).for_each(take).unwrap();
     assert_eq!(records, [(b"a".to_vec(), 1), (b"b".to_vec(), 1)]);
+    let alerts = |day: u64| {
+        let time = SystemTime::UNIX_EPOCH + Duration::from_hours(24 * day);
+        job.clone().once_per(Duration::from_hours(48)).as_of(time).write_to(std::io::sink())
+    };
+    assert_eq!([7, 8, 9, 10].map(|day| alerts(day).unwrap().printed), [0, 2, 0, 2]);
 }

@@ -8,7 +8,7 @@ use dupmill_common::entries::HashKind;
 use dupmill_common::memory::Squeeze;
 use dupmill_coordinator::options::{Kind, Options, OutputOrder};
 use dupmill_coordinator::{Delivery, run};
-use dupmill_seen::StoreInfo;
+use dupmill_seen::{Moment, StoreInfo, change_store};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -87,12 +87,19 @@ fn check_nights(seed: u64) -> BTreeSet<&'static str> {
     for night in 0..16 {
         latest += random.random_range(0..4);
         let now = latest - if random.random_bool(0.15) { random.random_range(0..40) } else { 0 };
-        let forget_after = random.random_bool(0.5).then(|| pick(random, &[1, 5, 12, 30]));
+        let limit = random.random_bool(0.5).then(|| pick(random, &[1, 5, 12, 30]));
+        let renews = limit.is_none() || random.random_bool(0.7);
+        let time = limit.map(Duration::from_secs);
+        if night > 0 {
+            change_store(&sandbox.path("store"), time.map(Into::into), None, Moment::default())
+                .unwrap();
+        }
         let form = pick(random, &[Form::Line, Form::Line, Form::Field, Form::Csv, Form::Json]);
         let mut options = Options {
             stream: random.random_bool(0.4),
             as_of: Some(SystemTime::UNIX_EPOCH + Duration::from_secs(now)),
-            forget_after: forget_after.map(Duration::from_secs),
+            forget_after: time.filter(|_| renews),
+            once_per: time.filter(|_| !renews),
             ..shared.clone()
         };
         form.ask_for(&mut options);
@@ -118,17 +125,19 @@ fn check_nights(seed: u64) -> BTreeSet<&'static str> {
         options.intersect.extend((!intersected.is_empty()).then(|| sandbox.path("intersect")));
 
         let known = last_met.len();
-        last_met.retain(|_, met| forget_after.is_none_or(|limit| *met + limit >= now));
+        last_met.retain(|_, met| limit.is_none_or(|limit| *met + limit + u64::from(renews) > now));
+        let (stored, mut seen) = (last_met.clone(), 0);
         reached.extend((last_met.len() < known).then_some("expiry"));
         let mut expected = String::from(form.header());
         for (number, typed) in input.iter().enumerate() {
             let key = fold(typed);
+            let passes_lists =
+                !excluded.contains(&key) && (intersected.is_empty() || intersected.contains(&key));
+            seen += u64::from(passes_lists && stored.contains_key(&key));
             if let Some(met) = last_met.get_mut(&key) {
                 reached.extend((*met > now).then_some("a key from a later time"));
-                *met = now.max(*met);
-            } else if !excluded.contains(&key)
-                && (intersected.is_empty() || intersected.contains(&key))
-            {
+                *met = if renews { now.max(*met) } else { *met };
+            } else if passes_lists {
                 expected += &form.record(number, typed);
                 last_met.insert(key, now);
             }
@@ -143,6 +152,8 @@ fn check_nights(seed: u64) -> BTreeSet<&'static str> {
             lines
         });
         assert!(printed == expected, "{} lines for {}", printed.len(), expected.len());
+        assert_eq!(report.dropped["seen"], seen);
+        assert_eq!(report.printed + report.dropped.values().sum::<u64>(), report.lines);
 
         let info = StoreInfo::read(&sandbox.path("store")).unwrap();
         let clock = |met: &u64| format!("1970-01-01T00:{:02}:{:02}Z", met / 60, met % 60);

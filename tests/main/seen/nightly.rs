@@ -17,4 +17,6 @@ fn the_nightly_job_prints_a_line_once_unless_it_was_lost_or_forgotten() {
     night(2, "b\nc\n", "> /dev/full").fails("No space left");
     assert_eq!(night(2, "b\nc\n", "").text(), "c\n");
     assert_eq!(night(4, "a\nb\nc\n", "").text(), "a\n");
+    sandbox.shell("FORGET_AFTER=2m ./nightly.sh '-my store' 'app logs'").fails("dupmill seen set");
+    sandbox.shell("NIGHT=2102-03-05 ./nightly.sh '-my store' 'app logs'").fails("in the future");
 }

@@ -130,6 +130,37 @@ fn a_stream_forgets_by_the_clock() {
 }
 
 #[test]
+fn under_once_per_a_stream_prints_a_key_that_keeps_coming_again() {
+    let sandbox = Sandbox::new();
+    for store in ["", "--seen store"] {
+        let mut live =
+            Live::start(sandbox.command(&format!("uniq --stream --once-per 1s {store}")));
+        live.answers("disk full\ndisk full\nup\n", &["disk full", "up"]);
+        eventually("it comes again", || {
+            live.answers("disk full\n", &[]);
+            live.lines.try_recv().is_ok()
+        });
+    }
+}
+
+#[test]
+fn a_key_that_the_first_records_of_a_pipe_lack_is_an_error_while_it_is_open() {
+    let sandbox = Sandbox::new();
+    let first = "{\"a\":1}\n".repeat(20);
+    for key in ["--jsonl -k b", "-k 2", "--regex b"] {
+        let mut live = Live::start(sandbox.command(&format!("uniq --stream {key}")));
+        live.answers(&first, &[]);
+        eventually("it has failed", || live.process.0.try_wait().unwrap().is_some());
+        let message = std::io::read_to_string(live.process.0.stderr.take().unwrap()).unwrap();
+        assert!(message.contains("no record") && message.contains("give --missing"), "{message}");
+        assert_eq!(live.process.0.wait().unwrap().code(), Some(2));
+
+        let mut live = Live::start(sandbox.command(&format!("uniq --stream {key} --missing skip")));
+        live.answers(&(first.clone() + "{\"b\": 1}\n"), &["{\"b\": 1}"]);
+    }
+}
+
+#[test]
 fn a_stream_and_a_store_larger_than_the_cap_stay_under_it() {
     let sandbox = Sandbox::new();
     let short = (0..120_000).map(|number| format!("{number:0300}\n"));

@@ -1,0 +1,105 @@
+//! What a store records of its runs beside their keys, so that a mistyped or repeated run is refused.
+
+use dupmill_records::storage::Stamp;
+use serde::{Deserialize, Serialize};
+
+use crate::moment::Span;
+
+/// So many outputs are recorded, since one script may feed a store from several inputs.
+const MAX_OUTPUTS: usize = 64;
+
+/// A part of the manifest, so its names must not change.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct History {
+    /// The least `--forget-after` or `--once-per` that a run may have.
+    pub(crate) limit: Option<Span>,
+    pub(crate) key_fields: KeyFields,
+    /// Oldest first.
+    outputs: Vec<WrittenOutput>,
+}
+
+impl History {
+    /// What a run last wrote to the `place` with this hash, if it had new keys.
+    pub fn output_at(&self, place: u64) -> Option<&WrittenOutput> {
+        self.outputs.iter().find(|output| output.place == place)
+    }
+
+    /// Records an output that has new keys.
+    pub fn add_output(&mut self, output: WrittenOutput) {
+        self.outputs.retain(|earlier| earlier.place != output.place);
+        self.outputs.push(output);
+        self.outputs.drain(..self.outputs.len().saturating_sub(MAX_OUTPUTS));
+    }
+}
+
+/// A file that a run wrote.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct WrittenOutput {
+    /// The hash of its absolute name.
+    pub place: u64,
+    /// How the run left it.
+    pub stamp: Stamp,
+    /// A checksum of the run's input.
+    pub input: u64,
+}
+
+/// The names of a key's fields, or else their numbers. A whole line and a pattern have none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KeyFields(Vec<String>);
+
+impl KeyFields {
+    /// Spells `names` in the way that all formats share. No `-k` could name a column without a name, so that is left out.
+    pub fn new<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        let spell = |name: &str| name.trim().trim_start_matches('.').to_lowercase();
+        Self(names.into_iter().map(spell).filter(|name| !name.is_empty()).collect())
+    }
+
+    /// Those of a `list` that was given to `-k`. A comma in quotes is part of a name.
+    pub fn of_list(list: &str) -> Self {
+        let mut is_quoted = false;
+        let items = list.split(|letter| {
+            is_quoted ^= letter == '"';
+            letter == ',' && !is_quoted
+        });
+        let name = |item: &str| match item
+            .trim()
+            .strip_prefix('"')
+            .and_then(|rest| rest.strip_suffix('"'))
+        {
+            Some(quoted) => quoted.replace("\"\"", "\""),
+            None => item.into(),
+        };
+        Self::new(items.map(name).collect::<Vec<_>>().iter().map(String::as_str))
+    }
+
+    /// The list that `-k` takes for them, if there are any.
+    pub fn list(&self) -> Option<String> {
+        let item = |name: &String| match name.contains([',', '"', '\r', '\n']) {
+            true => format!("\"{}\"", name.replace('"', "\"\"")),
+            false => name.clone(),
+        };
+        (!self.0.is_empty()).then(|| self.0.iter().map(item).collect::<Vec<_>>().join(","))
+    }
+
+    /// A key's fields can be compared only with those that are given in the same way.
+    pub(crate) fn kind(&self) -> FieldKind {
+        let is_number = |item: &String| {
+            let rest = item.strip_prefix("nf").unwrap_or(item);
+            rest.bytes().all(|byte| byte.is_ascii_digit() || b"- ".contains(&byte))
+        };
+        match &self.0[..] {
+            [] => FieldKind::Unknown,
+            items if items.iter().all(is_number) => FieldKind::Numbers,
+            _ => FieldKind::Names,
+        }
+    }
+}
+
+/// Each says more about a key than the one before.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum FieldKind {
+    Unknown,
+    Numbers,
+    Names,
+}

@@ -1,23 +1,19 @@
 //! What the system lets this process use, and what it has used.
 
 use rustix::process::{Resource, getrlimit};
-use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
+use sysinfo::{MemoryRefreshKind, System};
 
+use super::cgroup;
 use crate::size::{MIB, Size};
 
 /// What is assumed of a machine that does not say how much memory it has.
 const FALLBACK_MEMORY_BYTES: usize = 64 * MIB;
 
-/// The machine's memory, or the limit of this process's cgroup if that is less.
+/// The machine's memory, or the limit of this process's cgroups if that is less.
 pub fn machine_memory_bytes() -> usize {
     let Ok(mut system) = System::new() else { return FALLBACK_MEMORY_BYTES };
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    let limit = sysinfo::get_current_pid().ok().and_then(|pid| {
-        let only_this = ProcessesToUpdate::Some(&[pid]);
-        system.refresh_processes_specifics(only_this, false, ProcessRefreshKind::nothing());
-        system.process(pid)?.cgroup_limits()
-    });
-    limit.map_or(u64::MAX, |limit| limit.total_memory).min(system.total_memory()) as usize
+    cgroup::memory_limit_bytes().unwrap_or(u64::MAX).min(system.total_memory()) as usize
 }
 
 /// The most memory that a running process has had resident; 0 where the system does not say.

@@ -2,6 +2,7 @@
 
 mod allocator;
 mod budget;
+mod cgroup;
 mod huge;
 mod layout;
 mod limits;

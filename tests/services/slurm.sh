@@ -54,10 +54,11 @@ SlurmdParameters=config_overrides
 ReturnToService=2
 NodeName=n[1-3] NodeHostname=localhost NodeAddr=127.0.0.1 Port=[$((port + 1))-$((port + 3))] CPUs=2 RealMemory=2048
 PartitionName=main Nodes=ALL Default=YES MaxTime=INFINITE State=UP
+PartitionName=short Nodes=ALL MaxTime=1 State=UP
 CONF
 
 all_nodes_are_idle() {
-  [ "$(timeout 3 sinfo --noheader --Node --format=%t 2>/dev/null | grep -cx idle)" = ${#nodes[@]} ]
+  [ "$(timeout 3 sinfo --noheader --partition=main --Node --format=%t 2>/dev/null | grep -cx idle)" = ${#nodes[@]} ]
 }
 
 # A task that is still running would outlive its node's daemon.

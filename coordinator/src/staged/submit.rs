@@ -1,6 +1,8 @@
 //! Hands a planned job to Slurm or Spark, and follows it in the job directory.
 
 use std::ffi::OsString;
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
@@ -51,7 +53,11 @@ pub fn run(
             std::env::temp_dir().join(format!("dupmill-{}-{}", schedule.id, std::process::id())),
         ),
     };
-    std::fs::create_dir(&log_dir).map_err(Error::io("create", log_dir.display()))?;
+    // The logs quote records, and for a job in S3 they lie in a folder that all users share.
+    DirBuilder::new()
+        .mode(0o700)
+        .create(&log_dir)
+        .map_err(Error::io("create", log_dir.display()))?;
     let pending = |name: &str| {
         let stage =
             directory.pending(schedule)?.into_iter().find(|(stage, _)| stage.name() == name);
@@ -67,6 +73,7 @@ pub fn run(
         log_dir: &log_dir,
         stages: &Vec::from_iter(schedule.stages().map(Stage::name)),
         pending: &pending,
+        warn: &|warning| request.observer.warn(warning),
     };
     let ran = thread::scope(|scope| {
         let (_running, ended) = mpsc::channel::<()>();

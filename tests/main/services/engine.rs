@@ -51,7 +51,7 @@ pub fn a_failing_task_is_named_with_its_error(engine: &str) {
     assert_eq!(output(&job.sandbox, &format!("{ODD}/out")), None);
 }
 
-pub fn a_signal_cancels_the_tasks_and_keeps_the_finished_ones(engine: &str) {
+pub fn a_signal_cancels_the_tasks_and_keeps_the_finished_ones(engine: &str, signal: Signal) {
     let job = Job::new(engine);
     let mut command = job.command("count", "-o", engine);
     job.strike(inject(&mut command, 1, None), "reduce 0");
@@ -60,8 +60,8 @@ pub fn a_signal_cancels_the_tasks_and_keeps_the_finished_ones(engine: &str) {
         assert_eq!(submitter.0.try_wait().unwrap(), None);
         job.victim().is_some()
     });
-    kill_process(Pid::from_child(&submitter.0), Signal::TERM).unwrap();
-    assert_eq!(submitter.0.wait().unwrap().signal(), Some(Signal::TERM.as_raw()));
+    kill_process(Pid::from_child(&submitter.0), signal).unwrap();
+    assert_eq!(submitter.0.wait().unwrap().signal(), Some(signal.as_raw()));
     let state = format!("/proc/{}/stat", job.victim().unwrap());
     let is_alive = || fs::read_to_string(&state).is_ok_and(|state| !state.contains(") Z "));
     await_that("the task ends", || !is_alive());

@@ -1,5 +1,7 @@
 //! A Spark of two executors.
 
+use rustix::process::Signal;
+
 use super::engine;
 
 #[test]
@@ -23,7 +25,17 @@ fn a_failing_task_is_named_with_its_error() {
 #[test]
 #[ignore = "needs Spark"]
 fn a_signal_cancels_the_tasks_and_keeps_the_finished_ones() {
-    engine::a_signal_cancels_the_tasks_and_keeps_the_finished_ones("spark");
+    engine::a_signal_cancels_the_tasks_and_keeps_the_finished_ones("spark", Signal::TERM);
+}
+
+#[test]
+#[ignore = "needs Spark"]
+fn a_task_may_have_a_fraction_of_a_core() {
+    let sandbox = super::sandbox("spark");
+    sandbox.write("in", "a\na\n");
+    let job = "uniq in --job-dir job -o out --engine spark -S 64M";
+    sandbox.run(&format!("{job} --engine-arg=--conf --engine-arg=spark.task.cpus=0.5")).ok();
+    assert_eq!(sandbox.read("out"), b"a\n");
 }
 
 #[test]

@@ -4,6 +4,7 @@
 //! a scheduler is asked only whether it is still busy, and why a task failed.
 
 mod slurm;
+mod slurm_pending;
 mod slurm_queue;
 mod spark;
 
@@ -38,6 +39,8 @@ pub struct Submission<'a> {
     pub stages: &'a [&'a str],
     /// A stage's unfinished tasks, according to the job directory.
     pub pending: &'a (dyn Fn(&str) -> io::Result<Vec<u32>> + Sync),
+    /// Gives the user a warning.
+    pub warn: &'a (dyn Fn(&str) + Sync),
 }
 
 /// Why an engine did not bring a job to its end.
@@ -57,6 +60,21 @@ pub enum EngineError {
         /// What it said.
         message: String,
     },
+    /// Slurm has accepted an array that it will not run.
+    #[error(
+        "Slurm job {array} can never start ({reason}); ask for what the cluster allows, with --engine-arg, -S or -j, and run the command again"
+    )]
+    NeverStarts {
+        /// Its job id.
+        array: u64,
+        /// As `squeue` gives it.
+        reason: String,
+    },
+    /// `--array` names indexes, which are not the user's to choose.
+    #[error(
+        "dupmill chooses the indexes of Slurm's arrays; to run at most N tasks at once, give --engine-arg=--array=%N"
+    )]
+    ArrayIndexes,
     /// A task was still unfinished after its last attempt.
     #[error("{stage} task {index} failed: {message}")]
     Task {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
+use std::num::NonZero;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,6 +10,7 @@ use std::{fs, thread};
 
 use dupmill_common::files::cleanup;
 
+use super::slurm_pending::PendingWatch;
 use super::slurm_queue::{ArrayId, Element, Queue, max_array_tasks};
 use super::{Backlog, EngineError, Failures, NO_RESULT, Submission, task_error};
 
@@ -35,6 +37,8 @@ pub fn run_on_slurm(submission: &Submission) -> Result<(), EngineError> {
 fn run_stages(submission: &Submission, queue: &Queue) -> Result<(), EngineError> {
     let script = submission.log_dir.join("task.sh");
     fs::write(&script, TASK_SCRIPT).map_err(EngineError::file(&script))?;
+    let throttle = throttle(submission.engine_args)?;
+    let mut watch = PendingWatch::default();
     let mut array_tasks = max_array_tasks();
     let mut attempts = HashMap::new();
     let mut failures = Failures::new();
@@ -50,10 +54,11 @@ fn run_stages(submission: &Submission, queue: &Queue) -> Result<(), EngineError>
         }
 
         let (mut arrays, mut unsubmitted) = (Vec::new(), &tasks[..]);
-        while !unsubmitted.is_empty() {
+        // A throttle holds for each array, so there must be only one at a time.
+        while !unsubmitted.is_empty() && (throttle.is_none() || arrays.is_empty()) {
             let (batch, rest) = unsubmitted.split_at(array_tasks.min(unsubmitted.len()));
             // A refusal is most likely a limit on queued jobs, such as MaxSubmitJobs.
-            match queue.submit(sbatch_args(submission, &script, stage, batch)) {
+            match queue.submit(sbatch_args(submission, &script, stage, batch, throttle)) {
                 Ok(array) => {
                     arrays.push((array, batch));
                     unsubmitted = rest;
@@ -65,7 +70,7 @@ fn run_stages(submission: &Submission, queue: &Queue) -> Result<(), EngineError>
             }
         }
 
-        let elements = wait(queue)?;
+        let elements = wait(queue, &mut watch, submission.warn)?;
         for (array, batch) in arrays {
             for (position, &index) in batch.iter().enumerate() {
                 *attempts.entry((stage, index)).or_insert(0) += 1;
@@ -82,6 +87,25 @@ fn run_stages(submission: &Submission, queue: &Queue) -> Result<(), EngineError>
     Ok(())
 }
 
+/// How many tasks may run at once, if the user's arguments say so with `--array=%N`.
+fn throttle(args: &[OsString]) -> Result<Option<NonZero<u32>>, EngineError> {
+    let (mut args, mut throttle) = (args.iter().map(|arg| arg.to_string_lossy()), None);
+    while let Some(arg) = args.next() {
+        let (name, value) = match arg.split_once('=') {
+            _ if arg.starts_with("-a") => ("--array", &arg[2..]),
+            pair => pair.unwrap_or((&arg, "")),
+        };
+        // sbatch also takes the start of an option's name.
+        if name.len() > "--a".len() && "--array".starts_with(name) {
+            let value =
+                if value.is_empty() { args.next().unwrap_or_default() } else { value.into() };
+            let tasks = value.strip_prefix('%').and_then(|tasks| tasks.parse().ok());
+            throttle = Some(tasks.ok_or(EngineError::ArrayIndexes)?);
+        }
+    }
+    Ok(throttle)
+}
+
 /// The arguments for one array. A later option overrides an earlier one, and the user's text is
 /// only ever an argument of the script, so nothing interprets it.
 fn sbatch_args(
@@ -89,6 +113,7 @@ fn sbatch_args(
     script: &Path,
     stage: &str,
     tasks: &[u32],
+    throttle: Option<NonZero<u32>>,
 ) -> Vec<OsString> {
     let mut defaults = vec![format!("--job-name=dupmill-{stage}"), "--output=/dev/null".to_owned()];
     defaults.extend(submission.threads.map(|threads| format!("--cpus-per-task={threads}")));
@@ -100,12 +125,13 @@ fn sbatch_args(
         defaults.extend(mebibytes.map(|mebibytes| format!("--mem={mebibytes}M")));
     }
     let indexes: Vec<_> = tasks.iter().map(u32::to_string).collect();
+    let throttle = throttle.map(|tasks| format!("%{tasks}")).unwrap_or_default();
 
     let mut args: Vec<OsString> = defaults.into_iter().map(OsString::from).collect();
     args.extend_from_slice(submission.engine_args);
     args.extend([
         "--parsable".into(),
-        format!("--array=0-{}", tasks.len() - 1).into(),
+        format!("--array=0-{}{throttle}", tasks.len() - 1).into(),
         script.into(),
         submission.log_dir.into(),
         submission.program.into(),
@@ -119,7 +145,11 @@ fn sbatch_args(
 
 /// Waits until every submitted array has ended, and gives the last that was seen of each element,
 /// since Slurm forgets an element some minutes after its end.
-fn wait(queue: &Queue) -> Result<HashMap<(ArrayId, usize), Element>, EngineError> {
+fn wait(
+    queue: &Queue,
+    watch: &mut PendingWatch,
+    warn: &dyn Fn(&str),
+) -> Result<HashMap<(ArrayId, usize), Element>, EngineError> {
     let started = Instant::now();
     let mut elements = HashMap::new();
     let mut failed_polls = 0;
@@ -130,6 +160,7 @@ fn wait(queue: &Queue) -> Result<HashMap<(ArrayId, usize), Element>, EngineError
         match queue.poll() {
             Ok(listing) => {
                 failed_polls = 0;
+                watch.note(&listing, started.elapsed())?.inspect(|warning| warn(warning));
                 let all_ended = listing.iter().all(Element::has_ended);
                 for element in listing {
                     if let Some(position) = element.position {
@@ -190,8 +221,9 @@ mod tests {
             log_dir: Path::new("/log"),
             stages: &["map"],
             pending: &|_| Ok(Vec::new()),
+            warn: &|_| {},
         };
-        sbatch_args(&submission, Path::new("/log/task.sh"), "map", &[3, 4000])
+        sbatch_args(&submission, Path::new("/log/task.sh"), "map", &[3, 4000], None)
     }
 
     #[test]
@@ -200,6 +232,22 @@ mod tests {
             --mem=1G|--parsable|--array=0-1|/log/task.sh|\
             /log|/bin/dupmill|/a b/%j;$x|map|3,4000|-j|2";
         assert_eq!(args_with("--mem=1G"), expected.split('|').collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn a_throttle_is_read_in_every_spelling_and_indexes_are_refused() {
+        let read = |args: &str| {
+            throttle(&Vec::from_iter(args.split(' ').map(OsString::from)))
+                .ok()
+                .map(|it| it.map(u32::from))
+        };
+        for args in ["--array=%20", "--array %20", "-a%20", "-a %20", "--array=%3 --arr=%20 -A x"] {
+            assert_eq!(read(args), Some(Some(20)), "{args}");
+        }
+        assert_eq!(read("--account=a --time=5"), Some(None));
+        for args in ["--array=0-9", "--array=0-9%2", "-a %0", "--array"] {
+            assert_eq!(read(args), None, "{args}");
+        }
     }
 
     #[test]

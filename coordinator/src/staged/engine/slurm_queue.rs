@@ -41,18 +41,24 @@ pub(super) struct Element {
     /// `None` where the line stands for several elements that never started.
     pub(super) position: Option<usize>,
     pub(super) state: String,
+    /// With commas between them.
+    pub(super) partitions: String,
+    /// Why it waits.
+    pub(super) reason: String,
     pub(super) comment: String,
 }
 
 impl Element {
-    const FORMAT: &str = "--format=%F|%K|%T|%k";
+    const FORMAT: &str = "--format=%F|%K|%T|%P|%r|%k";
 
-    fn parse(line: &str) -> Option<Self> {
-        let mut fields = line.splitn(4, '|');
+    pub(super) fn parse(line: &str) -> Option<Self> {
+        let mut fields = line.splitn(6, '|');
         Some(Self {
             array: fields.next()?.parse().ok()?,
             position: fields.next()?.parse().ok(),
             state: fields.next()?.to_owned(),
+            partitions: fields.next()?.to_owned(),
+            reason: fields.next()?.to_owned(),
             comment: fields.next()?.to_owned(),
         })
     }
@@ -230,10 +236,10 @@ mod tests {
 
     #[test]
     fn an_element_has_ended_only_in_a_final_state() {
-        let failed = Element::parse("7|2|FAILED|a|b").unwrap();
+        let failed = Element::parse("7|2|FAILED|main|NonZeroExitCode|a|b").unwrap();
         assert!(failed.has_ended() && failed.position == Some(2) && failed.comment == "a|b");
         for line in ["7|3-9|PENDING|", "7|2|COMPLETING|", "7|2|SOME_NEW_STATE|"] {
-            assert!(!Element::parse(line).unwrap().has_ended(), "{line}");
+            assert!(!Element::parse(&format!("{line}main|None|")).unwrap().has_ended(), "{line}");
         }
     }
 }

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import json
+import math
 import os
 import re
 import shutil
@@ -16,6 +17,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from decimal import Decimal
 from pathlib import Path
 
 from pyspark import SparkConf, SparkContext, SparkFiles
@@ -106,12 +108,14 @@ def ask_for_resources(
     if threads:
         # A task that wants more cores than an executor has would never be placed.
         conf.setIfMissing("spark.task.cpus", str(min(threads, cores or threads)))
-    task_cpus = int(conf.get("spark.task.cpus") or 1)
-    if cores is None and task_cpus > 1:
-        conf.set("spark.executor.cores", str(task_cpus))
+    # It may be a fraction, and a float would find room for nine tasks of 0.1 on a core.
+    task_cpus = Decimal(conf.get("spark.task.cpus") or 1)
+    least_cores = math.ceil(task_cpus)
+    if cores is None and least_cores > 1:
+        conf.set("spark.executor.cores", str(least_cores))
     if memory_mib:
         # dupmill runs outside the JVM's heap, once for each task that fits on the executor.
-        tasks = max(1, (cores or task_cpus) // task_cpus)
+        tasks = max(1, int((cores or least_cores) // task_cpus))
         overhead_mib = tasks * memory_mib + own_overhead_mib(conf)
         conf.setIfMissing("spark.executor.memoryOverhead", f"{overhead_mib}m")
 

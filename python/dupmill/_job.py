@@ -1,9 +1,12 @@
 """Runs the command, and makes a report, warnings or an error of what it says."""
 
+import base64
 import fcntl
+import hashlib
 import json
 import os
 import signal
+import stat
 import subprocess
 import sys
 import termios
@@ -13,6 +16,7 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import IO
 
@@ -90,10 +94,26 @@ def _read_all_but_last_byte(pipe: int, limit: int) -> bytes:
 @cache
 def _program() -> str:
     """The command that was installed with this module, whatever PATH says."""
-    places = (folder / "bin" / "dupmill" for folder in Path(__file__).parents)
-    if program := next(filter(Path.is_file, places), None):
-        return str(program)
-    raise Error("the dupmill command is not beside its module; install the wheel again")
+    site = Path(__file__).parents[1]
+    for package in metadata.distributions(name="dupmill", path=[str(site)]):
+        for file in package.files or []:
+            if file.name == "dupmill" and _is_as_installed(file):
+                return str(file.locate())
+    # `pip install --target` puts it here, and records another place.
+    beside = site / "bin" / "dupmill"
+    if beside.is_file() and not site.stat().st_mode & stat.S_IWOTH:
+        return str(beside)
+    raise Error("the dupmill command was not installed with this module; install the wheel again")
+
+
+def _is_as_installed(file: metadata.PackagePath) -> bool:
+    """The installer's path is relative, so from a copy it may lead to anyone's file."""
+    path = Path(file.locate())
+    if file.hash is None or not path.is_file():
+        return False
+    with path.open("rb") as content:
+        digest = hashlib.file_digest(content, file.hash.mode).digest()
+    return base64.urlsafe_b64encode(digest).rstrip(b"=").decode() == file.hash.value
 
 
 class _Messages(threading.Thread):

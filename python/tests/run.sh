@@ -1,7 +1,7 @@
 #!/bin/bash
 # Usage: run.sh [PYTEST_ARGUMENT]...
 #
-# Tests the module with the command that `cargo test` has built, laid out as pip would install them.
+# Tests the module with the command that `cargo test` has built, laid out as `pip install --target` would.
 # To test a wheel, install it and run `pytest python/tests` instead.
 set -euo pipefail
 cd "$(dirname "$0")/../.."

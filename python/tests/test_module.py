@@ -1,8 +1,11 @@
 """The module, as it is installed from a wheel."""
 
+import base64
+import hashlib
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -149,6 +152,37 @@ def test_an_interrupt_ends_the_job():
         with pytest.raises(BrokenPipeError):
             pipe.write(b"b\n")
     assert sorted(os.listdir()) == ["in", "pipe"]
+
+
+def program_of_a_copy(site: str) -> str:
+    """The command that a copy of the module in `site` would run, or its error."""
+    shutil.copytree(Path(_job.__file__).parent, f"{site}/dupmill", dirs_exist_ok=True)
+    script = "from dupmill import _job; print(_job._program())"
+    ran = subprocess.run(
+        [sys.executable, "-c", script],
+        env={"PYTHONPATH": site},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    return os.path.relpath(ran.stdout.strip()) if ran.stdout else ran.stderr
+
+
+def test_only_the_command_of_the_same_installation_is_run() -> None:
+    refusal = "was not installed with this module"
+    Path("open/bin").mkdir(parents=True)
+    Path("open").chmod(0o1777)
+    Path("open/bin/dupmill").write_bytes(b"a stranger's")
+    for site in ("open", "open/project", "open/lib/site"):
+        assert refusal in program_of_a_copy(site)
+
+    digest = base64.urlsafe_b64encode(hashlib.sha256(b"ours").digest()).rstrip(b"=")
+    record = Path("open/lib/site/dupmill-1.dist-info/RECORD")
+    record.parent.mkdir()
+    record.write_bytes(b"../../bin/dupmill,sha256=%s,4\n" % digest)
+    assert refusal in program_of_a_copy("open/lib/site")
+    Path("open/bin/dupmill").write_bytes(b"ours")
+    assert program_of_a_copy("open/lib/site") == "open/bin/dupmill"
 
 
 def test_the_examples_of_the_manual_print_what_it_shows():

@@ -9,10 +9,8 @@ use dupmill_common::memory::{Demand, peak_memory_bytes};
 use dupmill_common::threads::lock;
 use dupmill_records::context::IoNeeds;
 use dupmill_records::input::{Dataset, Input, InputSet};
-use dupmill_records::output::{
-    Destination, Finished, Mirror, MirrorWriter, NewFolder, Output, Unpublished,
-};
-use dupmill_records::storage::Parked;
+use dupmill_records::output::{Destination, Finished, Mirror, MirrorWriter, Output, Unpublished};
+use dupmill_records::storage::{FolderLock, Parked};
 use tracing::info;
 
 use crate::context::Context;
@@ -55,8 +53,8 @@ pub struct DirectJob<'a> {
 enum Main<'a> {
     File(Box<Mutex<Output<'a>>>),
     Records(Mutex<Callback<'a>>),
-    /// Its files once they are written, and the folder if it is new.
-    Mirror(&'a Mirror, OnceLock<(Vec<Parked>, Unpublished)>, Option<NewFolder>),
+    /// Its files once they are written.
+    Mirror(&'a Mirror, OnceLock<(Vec<Parked>, Unpublished)>, FolderLock),
 }
 
 impl<'a> DirectJob<'a> {
@@ -81,7 +79,7 @@ impl<'a> DirectJob<'a> {
         let file = |output| Main::File(Box::new(Mutex::new(output)));
         let main = match (&publication.output, delivery) {
             (Some(Destination::Mirror(mirror)), _) => {
-                Main::Mirror(mirror, OnceLock::new(), mirror.prepare(&context.io)?)
+                Main::Mirror(mirror, OnceLock::new(), mirror.prepare(&files, None, &context.io)?)
             }
             (Some(destination), _) => file(Output::main(destination, &context.io)?),
             (None, Delivery::Text(stream, name)) => file(Output::stream(stream, name)),
@@ -198,12 +196,12 @@ impl<'a> DirectJob<'a> {
     pub fn publish(self, mut report: Report) -> Result<Report> {
         let finish =
             |output: Mutex<Output>| output.into_inner().expect("no thread has panicked").finish();
-        let (_new_folder, main) = match self.main {
-            Main::File(output) => (None, finish(*output)?),
-            Main::Records(_) => (None, Finished::Delivered),
-            Main::Mirror(mirror, written, folder) => {
+        let main = match self.main {
+            Main::File(output) => finish(*output)?,
+            Main::Records(_) => Finished::Delivered,
+            Main::Mirror(mirror, written, lock) => {
                 let (files, unpublished) = written.into_inner().expect("the job has been answered");
-                (folder, Finished::Mirror(mirror.clone(), files, Some(unpublished)))
+                Finished::Mirror(mirror.clone(), files, Some(unpublished), lock)
             }
         };
         let mut side: Vec<_> =

@@ -1,14 +1,12 @@
 //! `secret`.
 
-use std::fs::Permissions;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
 use dupmill_common::error::Error;
-use dupmill_common::files::HiddenFile;
+use dupmill_common::files::{Audience, HiddenFile};
 use dupmill_common::wire::secret;
 
 use super::Outcome;
@@ -25,12 +23,12 @@ pub struct Secret {
 
 impl Secret {
     pub fn run(self) -> Outcome {
-        let created = HiddenFile::new(&self.file).and_then(|mut hidden| {
-            hidden.file.set_permissions(Permissions::from_mode(0o600))?;
-            hidden.file.write_all(secret::Secret::generate_text().as_bytes())?;
-            hidden.file.sync_all()?;
-            hidden.create_new()?.sync()
-        });
+        let created =
+            HiddenFile::for_audience(&self.file, Audience::Owner).and_then(|mut hidden| {
+                hidden.file.write_all(secret::Secret::generate_text().as_bytes())?;
+                hidden.file.sync_all()?;
+                hidden.create_new()?.sync()
+            });
         created.map_err(|cause| match cause.kind() {
             io::ErrorKind::AlreadyExists => Error::data(
                 self.file.display(),

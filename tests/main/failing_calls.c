@@ -2,6 +2,7 @@
 // It catches the system calls themselves, with seccomp, since not all of them go through libc.
 //
 // FAIL_STEP   which of those calls fails with EIO, from 1; or 0 for every pwrite to wait for ever
+//             or -1 for a network file system, which syncs no folder and has no O_TMPFILE
 // FAIL_PROOF  a file that is created when that happens
 
 #define _GNU_SOURCE
@@ -23,9 +24,9 @@
 
 static const int CALLS[] = {
     SYS_write, SYS_pwrite64, SYS_fsync, SYS_fchmod, SYS_linkat, SYS_mkdirat, SYS_unlinkat,
-    SYS_renameat, SYS_renameat2,
+    SYS_renameat, SYS_renameat2, SYS_openat,
 #ifdef SYS_rename
-    SYS_rename, SYS_link, SYS_mkdir, SYS_unlink, SYS_rmdir,
+    SYS_rename, SYS_link, SYS_mkdir, SYS_unlink, SYS_rmdir, SYS_open,
 #endif
 };
 #define COUNT (sizeof CALLS / sizeof *CALLS)
@@ -33,12 +34,32 @@ static const int CALLS[] = {
 static int listener;
 static sem_t is_listening;
 
-// Writes to pipes and sockets are no steps.
-static int is_step(const struct seccomp_notif *call) {
+// The type of the file whose descriptor is the call's first argument.
+static int file_type(const struct seccomp_notif *call) {
     char path[64];
     struct stat file;
     snprintf(path, sizeof path, "/proc/%d/fd/%d", call->pid, (int)call->data.args[0]);
-    return call->data.nr != SYS_write || (stat(path, &file) == 0 && S_ISREG(file.st_mode));
+    return stat(path, &file) == 0 ? file.st_mode & S_IFMT : 0;
+}
+
+// The flags of a call that opens a file, and otherwise -1.
+static int open_flags(const struct seccomp_notif *call) {
+#ifdef SYS_open
+    if (call->data.nr == SYS_open) return call->data.args[1];
+#endif
+    return call->data.nr == SYS_openat ? (int)call->data.args[2] : -1;
+}
+
+// Opening a file is no step, nor is a write to a pipe or socket.
+static int is_step(const struct seccomp_notif *call) {
+    return open_flags(call) < 0 && (call->data.nr != SYS_write || file_type(call) == S_IFREG);
+}
+
+// The error that a network file system gives, or 0.
+static int network_error(const struct seccomp_notif *call) {
+    int flags = open_flags(call);
+    if (flags >= 0) return (flags & O_TMPFILE) == O_TMPFILE ? EOPNOTSUPP : 0;
+    return call->data.nr == SYS_fsync && file_type(call) == S_IFDIR ? EINVAL : 0;
 }
 
 static void *supervise(void *unused) {
@@ -51,11 +72,12 @@ static void *supervise(void *unused) {
         struct seccomp_notif call = {0};
         if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0) continue;
         struct seccomp_notif_resp answer = {.id = call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-        if (chosen == 0 ? call.data.nr == SYS_pwrite64 : is_step(&call) && ++step == chosen) {
+        int error = chosen < 0 ? network_error(&call) : EIO;
+        if (chosen < 0 ? error : chosen == 0 ? call.data.nr == SYS_pwrite64 : is_step(&call) && ++step == chosen) {
             close(open(getenv("FAIL_PROOF"), O_WRONLY | O_CREAT, 0666));
             if (chosen == 0) continue;
             answer.flags = 0;
-            answer.error = -EIO;
+            answer.error = -error;
         }
         ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
     }

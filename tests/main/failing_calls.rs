@@ -20,3 +20,10 @@ pub fn fail_step(command: &mut Command, step: usize, proof: &Path) {
 pub fn stall_temp_files(command: &mut Command, proof: &Path) {
     fail_step(command, 0, proof);
 }
+
+/// Has every file system act as some network ones do: no folder can be synced, and no file is without a name.
+/// `proof` is created at the first refusal.
+pub fn act_as_network_file_system(command: &mut Command, proof: &Path) {
+    fail_step(command, 0, proof);
+    command.env("FAIL_STEP", "-1");
+}

@@ -227,7 +227,7 @@ impl Scene {
         )
     }
 
-    /// The files of the inputs, in order, and of the lists. An output within a list's folder is no part of the list.
+    /// The files of the inputs, in order, and of the lists.
     fn files_read(&self, sandbox: &Sandbox) -> (Vec<PathBuf>, Vec<PathBuf>) {
         let files = |name: &&str| match sandbox.path(name).is_dir() {
             true => sandbox
@@ -238,18 +238,7 @@ impl Scene {
                 .collect(),
             false => vec![resolve(&sandbox.path(name))],
         };
-        let outputs = [Some(self.output), self.removed, self.report].into_iter().flatten();
-        let outputs: Vec<_> = outputs.map(|name| resolve(&sandbox.path(name))).collect();
-        let listed = |name| {
-            let folder = resolve(&sandbox.path(name));
-            let mut files: Vec<_> = files(&name);
-            files.retain(|file| !(outputs.contains(file) && file.parent() == Some(&folder)));
-            files
-        };
-        (
-            self.inputs.iter().flat_map(files).collect(),
-            self.lists.iter().copied().flat_map(listed).collect(),
-        )
+        (self.inputs.iter().flat_map(files).collect(), self.lists.iter().flat_map(files).collect())
     }
 
     fn assert_new(

@@ -3,17 +3,16 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::ops::Range;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
 
 use tempfile::TempPath;
 
+use super::access::{Audience, copy_access};
 use super::cleanup::{self, Guard};
 
 /// How the name of a file that is not yet published starts. Folder walks leave dot files out.
 pub const HIDDEN_PREFIX: &str = ".dupmill-";
-/// Less the umask, as for any new file.
-const FILE_MODE: u32 = 0o666;
 /// How much of a file that is written behind goes to the disk at once.
 const WRITE_BEHIND_BYTES: u64 = 4 << 20;
 
@@ -24,6 +23,8 @@ pub struct HiddenFile {
     name: Option<TempPath>,
     /// Absolute.
     target: PathBuf,
+    /// The file whose owner, permissions and ACL it takes, if that is there.
+    model: Option<PathBuf>,
     /// What has been written behind, and is not on its way to the disk yet.
     waiting: Range<u64>,
     _removal: Option<Guard>,
@@ -37,22 +38,43 @@ impl HiddenFile {
 
     /// Starts a file that is to take the name `target`, even from a link.
     pub fn named(target: &Path) -> io::Result<Self> {
-        let target = path::absolute(target)?;
-        match nameless::create(folder_of(&target)) {
-            Ok(file) => {
-                return Ok(Self { file, name: None, target, waiting: 0..0, _removal: None });
-            }
+        Self::replacing(target, target, Audience::Everyone)
+    }
+
+    /// Starts a file that is to take the name `target`, and sooner or later the place of `model`.
+    /// From the start it has the owner, permissions and ACL of `model`. If there is no such file, it is for `audience`.
+    pub fn replacing(target: &Path, model: &Path, audience: Audience) -> io::Result<Self> {
+        let audience = if model.is_file() { Audience::Owner } else { audience };
+        let hidden = Self { model: Some(model.into()), ..Self::for_audience(target, audience)? };
+        hidden.follow_model().map(|()| hidden)
+    }
+
+    /// Starts a file that is to take the name `target`, and is for `audience` whoever could read the old one.
+    pub fn for_audience(target: &Path, audience: Audience) -> io::Result<Self> {
+        let (target, mode) = (path::absolute(target)?, audience.file_mode());
+        let (file, name) = match nameless::create(folder_of(&target), mode) {
+            Ok(file) => (file, None),
             Err(error) if is_final(&error) => return Err(error),
-            Err(_) => {}
+            Err(_) => {
+                let (file, name) = tempfile::Builder::new()
+                    .prefix(HIDDEN_PREFIX)
+                    .permissions(Permissions::from_mode(mode))
+                    .tempfile_in(folder_of(&target))?
+                    .into_parts();
+                (file, Some(name))
+            }
+        };
+        let path = name.as_deref().map(Path::to_owned);
+        let removal = path.map(|path| cleanup::on_interrupt(move || drop(fs::remove_file(path))));
+        audience.admit(&file)?;
+        Ok(Self { file, name, target, model: None, waiting: 0..0, _removal: removal })
+    }
+
+    fn follow_model(&self) -> io::Result<()> {
+        match self.model.as_deref().map(|model| (model, model.metadata())) {
+            Some((model, Ok(old))) if old.is_file() => copy_access(model, &old, &self.file),
+            _ => Ok(()),
         }
-        let (file, name) = tempfile::Builder::new()
-            .prefix(HIDDEN_PREFIX)
-            .permissions(Permissions::from_mode(FILE_MODE))
-            .tempfile_in(folder_of(&target))?
-            .into_parts();
-        let path = name.to_path_buf();
-        let removal = cleanup::on_interrupt(move || drop(fs::remove_file(path)));
-        Ok(Self { file, name: Some(name), target, waiting: 0..0, _removal: Some(removal) })
     }
 
     /// Has the file become `name`, in the same folder, instead. Returns its whole path.
@@ -61,14 +83,10 @@ impl HiddenFile {
         self.target.clone()
     }
 
-    /// Gives the file, which should be synced, its name, and the owner and permissions of any that had it.
+    /// Gives the file, which should be synced, its name, in place of any file that has it.
     pub fn replace(self) -> io::Result<NewName> {
-        if let Ok(old) = fs::metadata(&self.target) {
-            // Only root may give a file away, and only a member may choose its group.
-            let _ = fchown(&self.file, Some(old.uid()), Some(old.gid()))
-                .or_else(|_| fchown(&self.file, None, Some(old.gid())));
-            self.file.set_permissions(old.permissions())?;
-        }
+        // The old file's permissions may have changed meanwhile.
+        self.follow_model()?;
         self.reveal(|name, target| name.persist(target))
     }
 
@@ -130,11 +148,17 @@ impl NewName {
     }
 }
 
-/// Makes the names in `folder` durable. One that may be written but not listed cannot be synced, and is left to the system.
+/// Makes the names in `folder` durable. That is left to the system if the folder may be written but
+/// not listed, or if its file system cannot sync folders, as some network file systems cannot.
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
-    match File::open(folder) {
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
+    use io::ErrorKind::{InvalidInput, PermissionDenied, Unsupported};
+    let synced = match File::open(folder) {
+        Err(error) if error.kind() == PermissionDenied => Ok(()),
         folder => folder?.sync_all(),
+    };
+    match synced {
+        Err(error) if matches!(error.kind(), InvalidInput | Unsupported) => Ok(()),
+        synced => synced,
     }
 }
 
@@ -159,16 +183,16 @@ mod nameless {
 
     use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 
-    use super::{FILE_MODE, File, Path, io};
+    use super::{File, Path, io};
 
     const DESCRIPTORS: &str = "/proc/self/fd";
 
-    pub fn create(folder: &Path) -> io::Result<File> {
+    pub fn create(folder: &Path, mode: u32) -> io::Result<File> {
         if !Path::new(DESCRIPTORS).is_dir() {
             return Err(io::ErrorKind::Unsupported.into());
         }
         let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
-        Ok(rustix::fs::open(folder, flags, Mode::from_raw_mode(FILE_MODE))?.into())
+        Ok(rustix::fs::open(folder, flags, Mode::from_raw_mode(mode))?.into())
     }
 
     pub fn link(file: &File, name: &Path) -> io::Result<()> {
@@ -181,7 +205,7 @@ mod nameless {
 mod nameless {
     use super::{File, Path, io};
 
-    pub fn create(_folder: &Path) -> io::Result<File> {
+    pub fn create(_folder: &Path, _mode: u32) -> io::Result<File> {
         Err(io::ErrorKind::Unsupported.into())
     }
 

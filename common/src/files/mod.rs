@@ -1,5 +1,7 @@
 //! Files that a job makes for itself, and that must not outlive it half made.
 
+mod access;
+mod acl;
 pub mod cleanup;
 mod dead_ranges;
 mod hidden;
@@ -8,6 +10,7 @@ pub mod sealed;
 mod temp;
 mod temp_folder;
 
+pub use access::{Audience, is_shared};
 pub use hidden::{HIDDEN_PREFIX, HiddenFile, NewName, sync_folder};
 pub use read_at::ReadAt;
 pub use temp::{Progress, TempDir, TempFile, TempWriter};

@@ -8,6 +8,7 @@ use snow::params::HashChoice;
 use snow::resolvers::{CryptoResolver, DefaultResolver};
 
 use crate::error::{Error, Result};
+use crate::files::is_shared;
 
 const MIN_BYTES: usize = 32;
 /// A device such as `/dev/urandom` would otherwise be read for ever.
@@ -33,12 +34,15 @@ impl Secret {
         (bytes.len() >= MIN_BYTES).then_some(Self(key))
     }
 
-    /// The secret in a file.
+    /// The secret in a file, which must be closed to other users.
     pub fn read(path: &Path) -> Result<Self> {
-        let mut bytes = Vec::new();
-        std::fs::File::open(path)
-            .and_then(|file| file.take(MAX_FILE_BYTES).read_to_end(&mut bytes))
-            .map_err(Error::io("read the secret file", path.display()))?;
+        let failed = || Error::io("read the secret file", path.display());
+        let (file, mut bytes) = (std::fs::File::open(path).map_err(failed())?, Vec::new());
+        if file.metadata().map_err(failed())?.is_file() && is_shared(&file).map_err(failed())? {
+            let problem = "other users can read or change this secret; run `chmod 600` on the file, or make a new one with `dupmill secret FILE` if it may have leaked";
+            return Err(Error::data(path.display(), problem));
+        }
+        file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).map_err(failed())?;
         let problem = "a secret needs 32 or more bytes; make one with `dupmill secret FILE`";
         Self::new(&bytes).ok_or_else(|| Error::data(path.display(), problem))
     }

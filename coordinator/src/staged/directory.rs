@@ -1,14 +1,14 @@
 //! The job directory, whose format is in `docs/formats.md`. It alone says what has been done.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::HIDDEN_PREFIX;
 use dupmill_common::memory::MIN_MEMORY_BYTES;
 use dupmill_common::size::Size;
 use dupmill_common::threads::Cancellation;
-use dupmill_records::storage::{Location, Storage};
+use dupmill_records::storage::{Location, Stamp, Storage};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -43,9 +43,19 @@ pub struct Completion {
     pub warnings: Vec<String>,
     /// The length of each file of its outputs, which tells them from what may have replaced them since.
     pub output_bytes: Vec<Option<u64>>,
+    /// The [checksum](versions_checksum) of their versions. Earlier releases did not record it.
+    pub output_versions: Option<u32>,
     /// Of each stage. Format 1 has none.
     #[serde(default)]
     pub costs: Vec<Option<StageCost>>,
+}
+
+/// Changes when one of the `files` is written anew. An empty file, such as `_SUCCESS`, is the same in any version.
+pub fn versions_checksum(files: &[Option<Stamp>]) -> u32 {
+    let mut checksum = crc32fast::Hasher::new();
+    let filled = files.iter().flatten().filter(|file| file.bytes > 0);
+    filled.for_each(|file| checksum.update(file.version.as_bytes()));
+    checksum.finalize()
 }
 
 /// A folder or S3 prefix that is, or is to be, a job directory.
@@ -169,6 +179,12 @@ impl Directory {
         Ok(self
             .read::<Completion>(&self.location.join(REPORT))?
             .filter(|completion| completion.id == schedule.id))
+    }
+
+    /// When that record was written, if it is a local file.
+    pub fn completion_time(&self) -> Option<SystemTime> {
+        let Location::Path(folder) = &self.location else { return None };
+        folder.join(REPORT).metadata().and_then(|report| report.modified()).ok()
     }
 
     /// Calls `publish` if the schedule is open. No restart, whose output it would overwrite, begins meanwhile.

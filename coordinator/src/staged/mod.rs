@@ -61,10 +61,14 @@ pub(crate) fn run(request: &Request, mut files: InputSet, job_dir: &Location) ->
     let open_report =
         || publication.report.as_ref().map(|file| Output::side(file, &context.io)).transpose();
     let report_file = open_report()?;
+    // Held for as long as this command runs. The publish task takes the lock too, in case no command waits for it.
+    let mut locks = Vec::new();
     for destination in definition.publication().record_outputs() {
         match destination {
-            Destination::Folder(folder) => folder.check(storage)?,
-            Destination::Mirror(mirror) => drop(mirror.prepare(&context.io)?),
+            Destination::Folder(folder) => locks.push(folder.prepare(Some(job_dir), storage)?),
+            Destination::Mirror(mirror) => {
+                locks.push(mirror.prepare(&files, Some(job_dir), &context.io)?);
+            }
             Destination::File { location, .. } => drop(context.io.draft(location)?.probed()?),
         }
     }
@@ -137,6 +141,7 @@ pub fn run_task(
     let resources = &allocation::within_allocation(resources, index).resolve()?;
     tracing::info!("the task spills to {}", resources.temp_dir.path().display());
     let (directory, schedule) = &open(job_dir, auth, resources.memory_bytes, &observer)?;
+    directory.storage.restrict_to(schedule.audience());
     let setting = TaskSetting { directory, schedule, resources, observer: &observer };
     let may_be_outdated = schedule.has_first_reading_rules() && directory.is_open(schedule)?;
     let successor = if may_be_outdated { upgrade::successor(setting)? } else { None };

@@ -10,7 +10,7 @@ use dupmill_records::output::{
     Destination, Encoder, Finished, FinishedPart, MirrorWriter, Output, PARQUET_MAGIC, Packing,
     Piece,
 };
-use dupmill_records::storage::{Draft, Location, Parked};
+use dupmill_records::storage::{Draft, FolderLock, Location, Parked};
 use serde::{Deserialize, Serialize};
 
 use super::stage::Stage;
@@ -164,26 +164,29 @@ impl Write for Checksummed {
     }
 }
 
-/// Checks an output's `parts`, one of each write task, and joins them if it is one file.
+/// Checks an output's `parts`, one of each write task, and joins them if it is one file. A folder is locked.
 pub fn gather<'a>(
     task: &mut Task,
     destination: &Destination,
     parts: impl Iterator<Item = &'a Part>,
     context: &IoContext,
 ) -> Result<Finished> {
+    let (job_dir, storage) = (Some(&task.setting.directory.location), &context.storage);
     match destination {
         Destination::File { .. } => join(task, destination, parts, context),
         Destination::Folder(folder) => {
-            folder.check(&context.storage)?;
+            let lock = folder.prepare(job_dir, storage)?;
             let parts = checked(task, parts)?.into_iter().map(FinishedPart::Parked);
-            Ok(Finished::Folder(folder.clone(), parts.collect(), None))
+            Ok(Finished::Folder(folder.clone(), parts.collect(), lock))
         }
-        Destination::Mirror(mirror) => match checked(task, parts)? {
-            files if files.len() == task.setting.schedule.dataset.files.counted().len() => {
-                Ok(Finished::Mirror(mirror.clone(), files, None))
+        Destination::Mirror(mirror) => {
+            let lock = FolderLock::take(&mirror.location, job_dir, storage)?;
+            let files = checked(task, parts)?;
+            if files.len() != task.setting.schedule.dataset.files.counted().len() {
+                return Err(task.unfit_records());
             }
-            _ => Err(task.unfit_records()),
-        },
+            Ok(Finished::Mirror(mirror.clone(), files, None, lock))
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use dupmill_records::context::IoNeeds;
 use dupmill_records::observer::Observer;
 use dupmill_records::output::{Destination, Output};
 
-use super::directory::{Completion, Directory};
+use super::directory::{Completion, Directory, versions_checksum};
 use super::map::{self, Mapped};
 use super::part::gather;
 use super::records::Done;
@@ -151,16 +151,17 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
             report,
             warnings,
             output_bytes: Vec::new(),
+            output_versions: None,
             costs: std::iter::once(stage_cost(&maps))
                 .chain(reducing.iter().map(|tasks| stage_cost(tasks)))
                 .chain([stage_cost(&writes), StageCost::of([Some(task.final_effort())])])
                 .collect(),
         });
-        // Unlike their stamps, the lengths stay the same when a twin publishes again.
-        let recorded = publication
-            .lengths(writes.len(), &dataset.files, &context.storage)
-            .and_then(|lengths| {
-                completion.output_bytes = lengths;
+        let recorded =
+            publication.stamps(writes.len(), &dataset.files, &context.storage).and_then(|stamps| {
+                completion.output_bytes =
+                    stamps.iter().map(|file| Some(file.as_ref()?.bytes)).collect();
+                completion.output_versions = Some(versions_checksum(&stamps));
                 directory.complete(schedule, completion)
             });
         after_publishing(recorded, &**observer);

@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
+use std::time::{Duration, SystemTime};
 
 use dupmill_common::error::{Error, Result};
 use dupmill_records::input::{Input, InputSet, is_bookkeeping};
 use tracing::info;
 
-use super::directory::Directory;
+use super::directory::{Directory, versions_checksum};
 use super::schedule::{JobDefinition, Schedule};
 use super::stage::Stage;
 use crate::context::Context;
@@ -28,7 +29,8 @@ pub fn settle(
             Some(old) => match (change(&old, &definition, &files), directory.is_open(&old)?) {
                 // A rival's schedule is as fresh as this command's own would be.
                 (None, is_open)
-                    if (!restart || had_rival) && (is_open || is_published(directory, &old)?) =>
+                    if (!restart || had_rival)
+                        && (is_open || is_published(directory, &old, &files)?) =>
                 {
                     return Ok(old);
                 }
@@ -65,13 +67,19 @@ fn change(schedule: &Schedule, definition: &JobDefinition, files: &InputSet) -> 
     // --locate and --audit print the names as they were typed.
     let prints_names = definition.question.locate || definition.question.audit;
     let differs = |(old, new): &(&Input, &Input)| {
-        old != new || old.mirrored != new.mirrored || (prints_names && old.name != new.name)
+        let is_rewritten = old.change_time.is_some_and(|time| new.change_time != Some(time));
+        old != new
+            || is_rewritten
+            || old.mirrored != new.mirrored
+            || (prints_names && old.name != new.name)
     };
     // Such a schedule keeps the files in it that are now passed over.
     let listed: HashSet<_> = files.inputs.iter().map(|input| &input.location).collect();
     let is_passed_over = |input: &&Input| {
-        schedule.is_inherited()
-            && input.name.iter().any(|name| is_bookkeeping(name.as_bytes()))
+        let is_named_so = input.name.iter().any(|name| is_bookkeeping(name.as_bytes()));
+        let is_marker = input.bytes() == Some(0) && (is_named_so || input.location.is_remote());
+        ((schedule.is_inherited() && is_named_so)
+            || (schedule.may_list_folder_markers() && is_marker))
             && !listed.contains(&input.location)
     };
     let planned: Vec<_> = planned.inputs.iter().filter(|input| !is_passed_over(input)).collect();
@@ -84,13 +92,33 @@ fn change(schedule: &Schedule, definition: &JobDefinition, files: &InputSet) -> 
     }
 }
 
-/// Whether the schedule is finished, and its output is still as it was published.
-fn is_published(directory: &Directory, schedule: &Schedule) -> Result<bool> {
+/// Whether the schedule is finished, and its output is still as it was published from `files`.
+fn is_published(directory: &Directory, schedule: &Schedule, files: &InputSet) -> Result<bool> {
     let Some(completion) = directory.completion(schedule)? else { return Ok(false) };
     let (publication, parts) = (schedule.definition.publication(), schedule.tasks(Stage::Write));
-    let lengths = publication.lengths(parts, &schedule.dataset.files, &directory.storage)?;
+    let stamps = publication.stamps(parts, &schedule.dataset.files, &directory.storage)?;
+    let lengths = Vec::from_iter(stamps.iter().map(|file| Some(file.as_ref()?.bytes)));
     // A record may leave out the lengths of all parts but the first.
     Ok(lengths.starts_with(&completion.output_bytes)
         && lengths.iter().all(Option::is_some)
+        && completion.output_versions.is_none_or(|then| then == versions_checksum(&stamps))
+        && !has_input_newer_than_output(directory, schedule, files)
         && !publication.has_stray_part(parts, &directory.storage)?)
+}
+
+/// For a finished schedule that holds no change times. One under the first reading rules has its inputs checked by `upgrade`.
+fn has_input_newer_than_output(
+    directory: &Directory,
+    schedule: &Schedule,
+    files: &InputSet,
+) -> bool {
+    let has_times = schedule.dataset.files.inputs.iter().any(|input| input.change_time.is_some());
+    if has_times || schedule.has_first_reading_rules() {
+        return false;
+    }
+    let latest = files.inputs.iter().filter_map(|input| input.change_time?.try_into().ok()).max();
+    latest.is_some_and(|nanoseconds| {
+        let changed_at = SystemTime::UNIX_EPOCH + Duration::from_nanos(nanoseconds);
+        directory.completion_time().is_none_or(|finished_at| finished_at < changed_at)
+    })
 }

@@ -6,12 +6,13 @@ use std::time::SystemTime;
 
 use dupmill_common::entries::{HashKey, HashKind};
 use dupmill_common::error::{Error, Result};
+use dupmill_common::files::Audience;
 use dupmill_common::size::Size;
 use dupmill_records::context::IoContext;
 use dupmill_records::input::{Dataset, InputSet};
 use dupmill_records::observer::Observer;
 use dupmill_records::output::{Destination, Publication};
-use dupmill_records::storage::{S3Auth, Storage};
+use dupmill_records::storage::{Location, S3Auth, Storage};
 use serde::{Deserialize, Serialize};
 
 use super::stage::Stage;
@@ -131,6 +132,8 @@ pub struct Schedule {
     pub dataset: Dataset,
     pub hash: HashKey,
     pub s3_auth: S3Auth,
+    /// Who could read all inputs and lists. Earlier releases did not record that.
+    audience: Option<Audience>,
     reading_rules: Option<u32>,
     /// Its files and options come from a schedule under the first reading rules.
     #[serde(default)]
@@ -222,6 +225,7 @@ impl Schedule {
             planned_at: now(),
             hash,
             s3_auth,
+            audience: Some(context.storage.audience()),
             reading_rules: Some(READING_RULES),
             is_renewed: false,
             stages: Some(stages),
@@ -248,6 +252,22 @@ impl Schedule {
                 ));
             }
         }
+    }
+
+    /// Who may read what its tasks write.
+    pub fn audience(&self) -> Audience {
+        self.audience.unwrap_or_else(|| {
+            let audiences = self.dataset.files.inputs.iter().map(|input| match &input.location {
+                Location::Path(path) => Audience::of(path),
+                Location::S3 { .. } => Audience::Everyone,
+            });
+            audiences.fold(Audience::Everyone, Audience::and)
+        })
+    }
+
+    /// Whether the release that planned it took the empty markers of folders for inputs.
+    pub fn may_list_folder_markers(&self) -> bool {
+        self.audience.is_none()
     }
 
     /// Whether its tasks may have read the inputs otherwise than they are read today.

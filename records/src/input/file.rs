@@ -33,6 +33,9 @@ pub struct Input {
     pub group: usize,
     /// How it was when the job began. A pipe has none.
     pub stamp: Option<Stamp>,
+    /// When a local file or its attributes last changed, in nanoseconds since 1970. No program can set that back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change_time: Option<i64>,
     /// What it becomes under `--mirror`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mirrored: Option<Box<Mirrored>>,
@@ -86,6 +89,7 @@ impl Input {
             location,
             group,
             stamp: None,
+            change_time: None,
             mirrored: None,
             footer: None,
             depth: 1,
@@ -108,7 +112,14 @@ impl Input {
         };
         let pipe = Self::pipe(path, group);
         Ok(match file.is_file() && !hides_size() {
-            true => Self { stamp: Some((&file).into()), inode: Some(file.ino()), ..pipe },
+            true => Self {
+                stamp: Some((&file).into()),
+                change_time: Some(
+                    file.ctime().wrapping_mul(1_000_000_000).wrapping_add(file.ctime_nsec()),
+                ),
+                inode: Some(file.ino()),
+                ..pipe
+            },
             false => pipe,
         })
     }

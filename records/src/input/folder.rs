@@ -67,4 +67,5 @@ pub fn is_bookkeeping(name: &[u8]) -> bool {
         || name.starts_with(b"_committed_")
         || name.starts_with(b"_started_")
         || name.ends_with(b"._COPYING_")
+        || name.ends_with(b"_$folder$")
 }

@@ -1,15 +1,13 @@
 //! An `--output-dir`: numbered parts, and the empty `_SUCCESS` that commits them.
 
-use std::fs;
-use std::path::PathBuf;
-
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::HIDDEN_PREFIX;
-use dupmill_common::files::cleanup::{self, Guard};
 use serde::{Deserialize, Serialize};
 
 use crate::options::Compression;
-use crate::storage::{Draft, Location, MIN_UPLOAD_BYTES, Parked, Storage, Visible};
+use crate::storage::{
+    Draft, FolderLock, Location, MIN_UPLOAD_BYTES, Parked, Storage, Visible, is_lock,
+};
 
 pub(super) const SUCCESS: &str = "_SUCCESS";
 /// The list of a mirror's files.
@@ -34,18 +32,20 @@ pub struct OutputFolder {
 }
 
 impl OutputFolder {
-    /// Fails if it holds anything but an earlier output, since that will be replaced, or if that cannot be removed.
-    pub fn check(&self, storage: &Storage) -> Result<()> {
+    /// Locks it for a job, which has a `job_dir` if it is staged. Fails if it holds anything but an
+    /// earlier output, since that will be replaced, or if that cannot be removed.
+    pub fn prepare(&self, job_dir: Option<&Location>, storage: &Storage) -> Result<FolderLock> {
+        let lock = FolderLock::take(&self.location, job_dir, storage)?;
         let is_ours =
             |name: &&String| *name == SUCCESS || is_part(name) || name.starts_with(HIDDEN_PREFIX);
-        let names = storage.names(&self.location.resolved())?;
+        let names = storage.names(&self.location)?;
         if let Some(name) = names.iter().find(|name| !is_ours(name)) {
             let problem = format!(
                 "it holds {name}, which is no part of an output; name an empty or new folder"
             );
             return Err(Error::data(&self.location, problem));
         }
-        check_removable(&self.location, !names.is_empty(), storage)
+        check_removable(&self.location, !names.iter().all(is_lock), storage).map(|()| lock)
     }
 
     /// Where a part goes.
@@ -62,17 +62,26 @@ impl OutputFolder {
     }
 
     /// Replaces the old output by `parts`. `_SUCCESS` is absent from the first change until the last.
-    pub(super) fn replace(&self, parts: Vec<FinishedPart>, storage: &Storage) -> Result<Visible> {
-        with_success(&self.location, storage, || {
+    pub(super) fn replace(
+        &self,
+        parts: Vec<FinishedPart>,
+        lock: &FolderLock,
+        storage: &Storage,
+    ) -> Result<Visible> {
+        with_success(&self.location, lock, storage, || {
             let count = parts.len();
-            parts.into_iter().try_for_each(|part| match part {
-                FinishedPart::Own(draft) => draft.reveal()?.sync(),
-                FinishedPart::Parked(parked) => parked.commit(storage),
-            })?;
+            for part in parts {
+                lock.check()?;
+                match part {
+                    FinishedPart::Own(draft) => draft.reveal()?.sync()?,
+                    FinishedPart::Parked(parked) => parked.commit(storage)?,
+                }
+            }
             let mut stale = storage.names(&self.location)?;
             stale.retain(|name| {
                 self.is_stray_part(name, count) || is_parked(name) || name == LISTING
             });
+            lock.check()?;
             storage.remove(&self.location, &stale)
         })
     }
@@ -108,17 +117,20 @@ pub(super) fn check_removable(
 /// Makes a `change` to `folder`, which has no `_SUCCESS` from before that until after it.
 pub(super) fn with_success(
     folder: &Location,
+    lock: &FolderLock,
     storage: &Storage,
     change: impl FnOnce() -> Result<()>,
 ) -> Result<Visible> {
     let success = Draft::new(storage, &folder.join(SUCCESS), MIN_UPLOAD_BYTES)?;
     success.sync()?;
+    lock.check()?;
     // A new output needs no right to delete.
     if storage.stamp(&folder.join(SUCCESS))?.is_some() {
         storage.remove(folder, &[SUCCESS])?;
         storage.sync_folder(folder)?;
     }
     change()?;
+    lock.check()?;
     success.reveal()
 }
 
@@ -138,31 +150,4 @@ fn number_of(name: &str) -> Option<usize> {
         .or(name.strip_suffix(extension))?
         .strip_prefix("part-")?;
     digits.parse().ok().filter(|_| digits.len() >= 5)
-}
-
-/// A folder that the job made, which goes again if nothing is published in it.
-pub struct NewFolder {
-    path: PathBuf,
-    _removal: Guard,
-}
-
-impl NewFolder {
-    pub(super) fn make(location: &Location) -> Result<Option<Self>> {
-        let Location::Path(path) = location else { return Ok(None) };
-        if path.exists() {
-            return Ok(None);
-        }
-        fs::create_dir_all(path).map_err(Error::io("create", location))?;
-        let doomed = path.clone();
-        Ok(Some(Self {
-            path: path.clone(),
-            _removal: cleanup::on_interrupt(move || drop(fs::remove_dir(doomed))),
-        }))
-    }
-}
-
-impl Drop for NewFolder {
-    fn drop(&mut self) {
-        let _unless_it_holds_files = fs::remove_dir(&self.path);
-    }
 }

@@ -3,21 +3,23 @@
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::HIDDEN_PREFIX;
 use dupmill_common::threads::map_in_parallel;
 use serde::{Deserialize, Serialize};
 
-use super::folder::{LISTING, NewFolder, SUCCESS, check_removable, is_parked, with_success};
+use super::folder::{LISTING, SUCCESS, check_removable, is_parked, with_success};
 use crate::context::IoContext;
 use crate::input::{Input, InputSet, Mirrored};
-use crate::storage::{Location, Parked, Storage, Visible};
+use crate::storage::{FolderLock, Location, Parked, Storage, Visible, is_lock};
 
 /// The first line of the list, which holds its version.
 const LISTING_HEAD: &str = "# dupmill mirror ";
 const LISTING_VERSION: &str = "1";
+/// How many outputs without an input an error names.
+const NAMED_ORPHANS: usize = 5;
 /// The endings that give way to `.zst`.
 const OTHER_ENDINGS: [&str; 4] = ["bz2", "bzip2", "xz", "lz4"];
 
@@ -86,30 +88,47 @@ impl Mirror {
         Ok(Mirrored { name, compression: compression.map(|nearest| nearest.compression) })
     }
 
-    /// Fails now if it could not be written. Makes the folder, which goes again with what is returned.
-    pub fn prepare(&self, context: &IoContext) -> Result<Option<NewFolder>> {
-        self.check(&context.storage)?;
-        let folder = NewFolder::make(&self.location)?;
-        context.draft(&self.location.join(SUCCESS))?.probed().map(|_| folder)
+    /// Locks it for the mirror of `files`, and fails now if that could not be written. A staged job has a `job_dir`.
+    pub fn prepare(
+        &self,
+        files: &InputSet,
+        job_dir: Option<&Location>,
+        context: &IoContext,
+    ) -> Result<FolderLock> {
+        let lock = FolderLock::take(&self.location, job_dir, &context.storage)?;
+        let names = files.counted().iter().map(|input| &*input.mirrored().name);
+        self.check(&names.collect(), &context.storage)?;
+        context.draft(&self.location.join(SUCCESS))?.probed().map(|_| lock)
     }
 
-    /// Fails unless its list names all that it holds, and that can be removed. Returns those files.
-    fn check(&self, storage: &Storage) -> Result<Vec<PathBuf>> {
+    /// Fails unless all that it holds is an earlier output that one of the `new` files will replace.
+    fn check(&self, new: &BTreeSet<&Path>, storage: &Storage) -> Result<()> {
         let mut found = storage.files_below(&self.location)?;
-        check_removable(&self.location, !found.is_empty(), storage)?;
+        check_removable(&self.location, !found.iter().all(is_lock), storage)?;
         found.retain(|name| !is_reserved(name));
+        found.sort();
         // Read second, since a twin of this job lists a file before it appears.
         let listed = self.read_listing(storage)?;
-        match found.iter().find(|name| !listed.contains(&listed_form(name))) {
-            Some(name) => {
-                let problem = format!(
-                    "it holds {}, which no --mirror wrote; name an empty or new folder",
-                    name.display()
-                );
-                Err(Error::data(&self.location, problem))
-            }
-            None => Ok(found),
+        if let Some(name) = found.iter().find(|name| !listed.contains(&listed_form(name))) {
+            let problem = format!(
+                "it holds {}, which no --mirror wrote; name an empty or new folder",
+                name.display()
+            );
+            return Err(Error::data(&self.location, problem));
         }
+        found.retain(|name| !new.contains(name.as_path()));
+        if found.is_empty() {
+            return Ok(());
+        }
+        let named = found.iter().take(NAMED_ORPHANS).map(|name| name.display().to_string());
+        let mut orphans = named.collect::<Vec<_>>().join(", ");
+        if found.len() > NAMED_ORPHANS {
+            orphans += &format!(" and {} more", found.len() - NAMED_ORPHANS);
+        }
+        let problem = format!(
+            "it holds outputs that no input of this job has: {orphans}; remove them, or name another folder"
+        );
+        Err(Error::data(&self.location, problem))
     }
 
     /// The files that make up the mirror of `files`.
@@ -119,37 +138,34 @@ impl Mirror {
     }
 
     /// Replaces the old output by `files`. `_SUCCESS` is absent from the first change until the last.
-    pub(super) fn replace(&self, files: &[Parked], storage: &Storage) -> Result<Visible> {
+    pub(super) fn replace(
+        &self,
+        files: &[Parked],
+        lock: &FolderLock,
+        storage: &Storage,
+    ) -> Result<Visible> {
         let new: BTreeSet<_> =
             files.iter().map(|file| file.location().name_in(&self.location)).collect();
-        let mut stale = self.check(storage)?;
-        stale.retain(|name| !new.contains(name.as_path()));
-        self.write_listing(new.iter().copied().chain(stale.iter().map(PathBuf::as_path)), storage)?;
-        with_success(&self.location, storage, || {
-            storage.remove(&self.location, &stale)?;
+        self.check(&new, storage)?;
+        lock.check()?;
+        self.write_listing(new.iter().copied(), storage)?;
+        with_success(&self.location, lock, storage, || {
             let folders: BTreeSet<_> =
                 new.iter().flat_map(|name| name.ancestors().skip(1)).collect();
             if let Location::Path(top) = &self.location {
-                let emptied = stale.iter().flat_map(|name| name.ancestors().skip(1));
-                for folder in
-                    emptied.filter(|folder| !folders.contains(folder) && folder.parent().is_some())
-                {
-                    let _unless_it_holds_files = fs::remove_dir(top.join(folder));
-                }
-                // A run that was killed in that loop has left a folder where a file must go.
+                // Whoever removed earlier outputs may have left their folder where a file must go.
                 new.iter().for_each(|name| remove_empty_folders(&top.join(name)));
             }
             folders
                 .iter()
                 .try_for_each(|folder| storage.make_folder(&self.location.join(folder)))?;
             let threads = threads_for(self.location.is_remote());
-            map_in_parallel(files.len(), threads, |index| files[index].commit(storage))?;
+            map_in_parallel(files.len(), threads, |index| {
+                lock.check().and_then(|()| files[index].commit(storage))
+            })?;
             folders
                 .iter()
                 .try_for_each(|folder| storage.sync_folder(&self.location.join(folder)))?;
-            if !stale.is_empty() {
-                self.write_listing(new.iter().copied(), storage)?;
-            }
             if self.location.is_remote() {
                 return Ok(());
             }

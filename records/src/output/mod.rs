@@ -17,7 +17,7 @@ mod writer;
 
 pub use destination::Destination;
 pub use encoder::{Encoder, PARQUET_MAGIC, Packing, Piece};
-pub use folder::{FinishedPart, NewFolder, OutputFolder};
+pub use folder::{FinishedPart, OutputFolder};
 #[cfg(feature = "parquet")]
 pub use footer::FooterPart;
 pub use mirror::Mirror;

@@ -9,11 +9,15 @@ use dupmill_common::error::{Error, Result};
 use crate::input::{Purpose, Wanted};
 use crate::storage::Location;
 
-/// How near a written place may be to what is read. Each allows what the ones before it do.
+/// How near a written place may be to what is read.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Leeway {
     None,
+    /// It may be new in a list's folder.
     InListFolder,
+    /// It may lie in a list's folder, and what it holds is no part of the list.
+    PassedOver,
+    /// It may be new in a list's folder, or replace inputs that were named.
     OverInputs,
 }
 
@@ -42,7 +46,7 @@ impl WrittenPlace {
         if self.is_folder { other.is_within(&self.location) } else { *other == self.location }
     }
 
-    /// Whether `wanted` is to be read. An output inside a list's folder is no part of that list.
+    /// Whether `wanted` is to be read.
     fn admits(&mut self, wanted: Wanted) -> Result<bool> {
         let Wanted { purpose, location, link, folder } = wanted;
         let covered = [Some(location), link].into_iter().flatten().find(|place| self.covers(place));
@@ -64,8 +68,19 @@ impl WrittenPlace {
             (Purpose::Counted, _, Some(input)) if self.leeway == Leeway::OverInputs => {
                 self.replaced.push(input.clone())
             }
-            (Purpose::List, Some((_, folder)), _) if is_in(folder) && *folder != self.location => {
-                return Ok(false);
+            (Purpose::List, Some((name, folder)), Some(entry))
+                if is_in(folder) && *folder != self.location =>
+            {
+                if self.leeway == Leeway::PassedOver {
+                    return Ok(false);
+                }
+                // A folder is judged by the files in it.
+                if !matches!(entry, Location::Path(path) if path.is_dir() && link.is_none()) {
+                    let (flag, name) = (self.flag, name.display());
+                    return Err(Error::Usage(format!(
+                        "{flag} would replace {entry}, which is part of the list {name}; choose a new name"
+                    )));
+                }
             }
             (_, _, Some(input)) => {
                 let (flag, what) = (self.flag, if self.is_folder { "folder" } else { "file" });

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use dupmill_common::error::{Error, Result, refuse};
-use dupmill_common::files::HIDDEN_PREFIX;
+use dupmill_common::files::{Audience, HIDDEN_PREFIX};
 use dupmill_common::threads::map_in_parallel;
 use tempfile::TempPath;
 
@@ -152,6 +152,7 @@ impl Publication {
     }
 
     /// Finds the job's inputs and `lists`, and refuses the job if it would harm any.
+    /// From then on, `storage` makes nothing that is more readable than the least readable of them.
     pub fn find_inputs(
         &mut self,
         options: &ReadOptions,
@@ -177,8 +178,7 @@ impl Publication {
             written.push(WrittenPlace::new(flag, destination.location(), is_folder, leeway));
         }
         written.extend(
-            job_dir
-                .map(|folder| WrittenPlace::new("--job-dir", folder, true, Leeway::InListFolder)),
+            job_dir.map(|folder| WrittenPlace::new("--job-dir", folder, true, Leeway::PassedOver)),
         );
         written.extend(
             self.seen.iter().map(|folder| WrittenPlace::new("--seen", folder, true, Leeway::None)),
@@ -186,7 +186,11 @@ impl Publication {
         let mut overlaps = Overlaps::new(written)?;
         let mut inputs =
             Finder::new(storage, observer, memory_bytes, &options.globs, &mut |wanted| {
-                overlaps.admit(wanted)
+                let is_read = overlaps.admit(wanted)?;
+                if let (true, Location::Path(path)) = (is_read, wanted.location) {
+                    storage.restrict_to(Audience::of(path));
+                }
+                Ok(is_read)
             })?
             .find(options, lists)?;
         let replaced = overlaps.finish()?;
@@ -249,13 +253,13 @@ impl Publication {
         Ok(())
     }
 
-    /// The length of each file of the outputs that hold records, if it is there. A folder has so many `parts`, and a mirror one for each of the `inputs`.
-    pub fn lengths(
+    /// Describes each file of the outputs that hold records, if it is there. A folder has so many `parts`, and a mirror one for each of the `inputs`.
+    pub fn stamps(
         &self,
         parts: usize,
         inputs: &InputSet,
         storage: &Storage,
-    ) -> Result<Vec<Option<u64>>> {
+    ) -> Result<Vec<Option<Stamp>>> {
         let files = self.record_outputs().flat_map(|destination| match destination {
             Destination::File { location, .. } => vec![location.clone()],
             Destination::Folder(folder) => folder.files(parts),
@@ -263,9 +267,7 @@ impl Publication {
         });
         let files: Vec<_> = files.collect();
         let threads = threads_for(files.iter().any(Location::is_remote));
-        map_in_parallel(files.len(), threads, |at| {
-            Ok(storage.stamp(&files[at])?.map(|stamp| stamp.bytes))
-        })
+        map_in_parallel(files.len(), threads, |at| storage.stamp(&files[at]))
     }
 
     /// Whether the main output is a folder that holds a part beyond its own `parts`.
@@ -290,9 +292,11 @@ fn reveal(output: Finished, storage: &Storage) -> Result<Option<Visible>> {
     match output {
         Finished::Delivered => Ok(None),
         Finished::File(draft) => draft.reveal().map(Some),
-        Finished::Folder(folder, parts, _new) => folder.replace(parts, storage).map(Some),
-        Finished::Mirror(mirror, files, unpublished) => {
-            let visible = mirror.replace(&files, storage)?;
+        Finished::Folder(folder, parts, lock) => folder.replace(parts, &lock, storage).map(Some),
+        Finished::Mirror(mirror, files, unpublished, lock) => {
+            // The files go before the lock does, so that a new folder is empty again.
+            let (lock, unpublished) = (lock, unpublished);
+            let visible = mirror.replace(&files, &lock, storage)?;
             unpublished.map(Unpublished::release);
             Ok(Some(visible))
         }

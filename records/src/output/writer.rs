@@ -5,18 +5,17 @@ use std::io::{self, Write};
 
 use dupmill_common::error::{Error, Result};
 
-use super::folder::NewFolder;
 use super::mirror_writer::Unpublished;
 use super::{Destination, Encoder, FinishedPart, Mirror, OutputFolder, Packing, Piece};
 use crate::context::IoContext;
-use crate::storage::{Draft, Location, Parked};
+use crate::storage::{Draft, FolderLock, Location, Parked};
 
 /// An output that is being written.
 pub struct Output<'a> {
     stream: Encoder<Target<'a>>,
     packing: Packing,
     /// The folder that it is the one part of.
-    folder: Option<(OutputFolder, Option<NewFolder>)>,
+    folder: Option<(OutputFolder, FolderLock)>,
 }
 
 /// An output that is whole, and waits for [`Publication::commit`](super::Publication::commit).
@@ -25,10 +24,10 @@ pub enum Finished {
     Delivered,
     /// A file or an object.
     File(Draft),
-    /// A folder, its parts in order, and the means to remove it again if the job made it.
-    Folder(OutputFolder, Vec<FinishedPart>, Option<NewFolder>),
+    /// A folder, and its parts in order.
+    Folder(OutputFolder, Vec<FinishedPart>, FolderLock),
     /// A mirror, its files, and the means to remove them again if this process wrote them.
-    Mirror(Mirror, Vec<Parked>, Option<Unpublished>),
+    Mirror(Mirror, Vec<Parked>, Option<Unpublished>, FolderLock),
 }
 
 enum Target<'a> {
@@ -97,8 +96,7 @@ impl<'a> Output<'a> {
             }
             (Destination::File { location, .. }, None) => draft(location)?,
             (Destination::Folder(parts), None) => {
-                parts.check(&context.storage)?;
-                folder = Some((parts.clone(), NewFolder::make(&parts.location)?));
+                folder = Some((parts.clone(), parts.prepare(None, &context.storage)?));
                 draft(&parts.part(0))?
             }
             (Destination::Mirror(_), None) => unreachable!("a mirror has a writer of its own"),
@@ -121,7 +119,7 @@ impl<'a> Output<'a> {
         let Target::Draft(draft) = self.stream.finish()? else { return Ok(Finished::Delivered) };
         draft.sync()?;
         Ok(match self.folder {
-            Some((folder, new)) => Finished::Folder(folder, vec![FinishedPart::Own(draft)], new),
+            Some((folder, lock)) => Finished::Folder(folder, vec![FinishedPart::Own(draft)], lock),
             None => Finished::File(draft),
         })
     }

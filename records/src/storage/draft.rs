@@ -62,16 +62,7 @@ enum ParkingPlace {
 impl Draft {
     /// Starts an empty draft, which will replace even a link at `location`. An upload holds up to `upload_bytes` in memory.
     pub fn new(storage: &Storage, location: &Location, upload_bytes: usize) -> Result<Self> {
-        let body = match location {
-            Location::Path(path) => {
-                Body::File(HiddenFile::named(path).map_err(Error::io("write", location))?)
-            }
-            Location::S3 { bucket, key } => {
-                let upload = storage.bucket(bucket)?.upload(key, upload_bytes);
-                Body::Object { _abort: cleanup::on_interrupt(upload.aborter()), upload }
-            }
-        };
-        Ok(Self { location: location.clone(), body, bytes: 0, is_written_behind: false })
+        Self::start(storage, None, location, upload_bytes)
     }
 
     /// Starts a draft that is to be [parked](Self::park) in `folder`, though `location` may lie deeper.
@@ -81,12 +72,30 @@ impl Draft {
         location: &Location,
         upload_bytes: usize,
     ) -> Result<Self> {
-        let start = if folder.is_remote() {
-            location
-        } else {
-            &folder.join(location.name_in(folder).file_name().unwrap_or_default())
+        Self::start(storage, Some(folder), location, upload_bytes)
+    }
+
+    fn start(
+        storage: &Storage,
+        folder: Option<&Location>,
+        location: &Location,
+        upload_bytes: usize,
+    ) -> Result<Self> {
+        let body = match location {
+            Location::Path(path) => {
+                let start = match folder {
+                    Some(Location::Path(top)) => &top.join(path.file_name().unwrap_or_default()),
+                    _ => path,
+                };
+                let hidden = HiddenFile::replacing(start, path, storage.audience());
+                Body::File(hidden.map_err(Error::io("write", location))?)
+            }
+            Location::S3 { bucket, key } => {
+                let upload = storage.bucket(bucket)?.upload(key, upload_bytes);
+                Body::Object { _abort: cleanup::on_interrupt(upload.aborter()), upload }
+            }
         };
-        Ok(Self { location: location.clone(), ..Self::new(storage, start, upload_bytes)? })
+        Ok(Self { location: location.clone(), body, bytes: 0, is_written_behind: false })
     }
 
     /// Has a file go to the disk while it is being written, so that syncing finds little left to do.

@@ -1,7 +1,9 @@
 //! Files and S3 objects behind one interface. Every error names its place.
 
 mod draft;
+mod lease;
 mod location;
+mod lock;
 mod ranges;
 mod s3;
 
@@ -14,7 +16,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use dupmill_common::error::{Error, Result};
-use dupmill_common::files::{HiddenFile, sync_folder};
+use dupmill_common::files::{Audience, HiddenFile, sync_folder};
 use dupmill_common::threads::lock;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +25,7 @@ use location::key_in;
 
 pub use draft::{Draft, Parked, Visible};
 pub use location::Location;
+pub use lock::{FolderLock, is_lock};
 pub use ranges::{DownloadRoom, RangeBytes, RangeQueue};
 pub use s3::{Bucket, MAX_READ_AHEAD_BYTES, MIN_UPLOAD_BYTES, ObjectStat, S3Auth};
 
@@ -52,12 +55,29 @@ pub struct Storage {
     auth: S3Auth,
     observer: Arc<dyn Observer>,
     buckets: Mutex<HashMap<String, Bucket>>,
+    audience: Mutex<Audience>,
 }
 
 impl Storage {
     /// Storage that signs S3 requests as `auth` says, and warns `observer` when they keep failing.
     pub fn new(auth: S3Auth, observer: &Arc<dyn Observer>) -> Self {
-        Self { auth, observer: Arc::clone(observer), buckets: Mutex::default() }
+        Self {
+            auth,
+            observer: Arc::clone(observer),
+            buckets: Mutex::default(),
+            audience: Mutex::default(),
+        }
+    }
+
+    /// Who may read the files and folders that it makes: once a job's inputs are found, those who can read them all.
+    pub fn audience(&self) -> Audience {
+        *lock(&self.audience)
+    }
+
+    /// Keeps all that it makes from now on within `audience`.
+    pub fn restrict_to(&self, audience: Audience) {
+        let mut own = lock(&self.audience);
+        *own = own.and(audience);
     }
 
     /// The client for a bucket.
@@ -66,6 +86,11 @@ impl Storage {
         if !buckets.contains_key(name) {
             let bucket = Bucket::connect(name, self.auth, Arc::clone(&self.observer))
                 .map_err(Error::io("use", format!("s3://{name}")))?;
+            if let Some(other) = buckets.keys().next().filter(|_| bucket.is_named_by_endpoint()) {
+                return Err(Error::Usage(format!(
+                    "s3://{name} and s3://{other} would be one bucket, since AWS_VIRTUAL_HOSTED_STYLE_REQUEST makes AWS_ENDPOINT_URL a bucket's own address; unset it, and give the store's address"
+                )));
+            }
             buckets.insert(name.into(), bucket);
         }
         Ok(buckets[name].clone())
@@ -154,14 +179,14 @@ impl Storage {
         self.either(
             "write",
             location,
-            |path| hidden(path, bytes)?.replace()?.sync(),
+            |path| self.hidden(path, bytes)?.replace()?.sync(),
             |bucket, key| bucket.write(key, bytes),
         )
     }
 
     /// Creates a small file, durably and in one step. Returns false if the name is taken by another's.
     pub fn write_new(&self, location: &Location, bytes: &[u8]) -> Result<bool> {
-        let create = |path: &Path| match hidden(path, bytes)?.create_new() {
+        let create = |path: &Path| match self.hidden(path, bytes)?.create_new() {
             Ok(name) => name.sync().map(|()| true),
             // Over NFS, a link that was made may be reported as failed, since its request was sent twice.
             Err(_) if fs::read(path).is_ok_and(|found| found == bytes) => Ok(true),
@@ -173,7 +198,7 @@ impl Storage {
 
     /// Makes a folder and its parents, where folders are a thing.
     pub fn make_folder(&self, folder: &Location) -> Result<()> {
-        self.either("create", folder, |path| fs::create_dir_all(path), |_, _| Ok(()))
+        self.either("create", folder, |path| self.audience().create_folders(path), |_, _| Ok(()))
     }
 
     /// Makes the names in a folder durable.
@@ -227,6 +252,14 @@ impl Storage {
         None
     }
 
+    /// The job's own small files tell of its inputs, so they take no permissions from an earlier job's.
+    fn hidden(&self, path: &Path, bytes: &[u8]) -> io::Result<HiddenFile> {
+        let mut hidden = HiddenFile::for_audience(path, self.audience())?;
+        hidden.file.write_all(bytes)?;
+        hidden.file.sync_all()?;
+        Ok(hidden)
+    }
+
     fn either<T>(
         &self,
         action: &'static str,
@@ -265,13 +298,6 @@ fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
         result => result.map(Some),
     }
-}
-
-fn hidden(path: &Path, bytes: &[u8]) -> io::Result<HiddenFile> {
-    let mut hidden = HiddenFile::new(path)?;
-    hidden.file.write_all(bytes)?;
-    hidden.file.sync_all()?;
-    Ok(hidden)
 }
 
 #[cfg(test)]

@@ -39,6 +39,7 @@ fn a_short_or_missing_secret_file_is_refused_by_both_sides() {
     let sandbox = prepare(1);
     let worker = Service::new(&sandbox, "");
     sandbox.write("short", format!("{}\n", "x".repeat(31)));
+    sandbox.shell("chmod 600 short").ok();
     for command in ["worker --listen 127.0.0.1:0", &format!("uniq in --connect {}", worker.address)]
     {
         sandbox.run(&format!("{command} --secret-file short")).fails("32 or more bytes");

@@ -63,7 +63,8 @@ fn each_input_keeps_its_path_header_layout_and_compression() {
 
 #[test]
 fn a_later_run_replaces_only_the_files_that_are_listed() {
-    let sandbox = with(&[("in/old", b"a\na\n"), ("in/x/new", b"b\n")]);
+    let sandbox =
+        with(&[("in/old/a.txt", b"a\na\n"), ("in/top.txt", b"c\n"), ("in/x/new", b"b\n")]);
     let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/mirror-v1");
     sandbox.shell(&format!("cp -R '{fixture}' out")).ok();
     sandbox.write("out/old/mine", "precious");
@@ -74,10 +75,35 @@ fn a_later_run_replaces_only_the_files_that_are_listed() {
 
     std::fs::remove_file(sandbox.path("out/old/mine")).unwrap();
     sandbox.run(&format!("uniq in {MIRROR}")).ok();
-    assert_eq!(mirrored(&sandbox), listing(&[("old", "a\n"), ("x/new", "b\n")]));
-    assert_eq!(sandbox.read("out/.dupmill-mirror"), b"# dupmill mirror 1\nold\nx/new\n");
+    let expected = [("old/a.txt", "a\n"), ("top.txt", "c\n"), ("x/new", "b\n")];
+    assert_eq!(mirrored(&sandbox), listing(&expected));
+    assert_eq!(
+        sandbox.read("out/.dupmill-mirror"),
+        b"# dupmill mirror 1\nold/a.txt\ntop.txt\nx/new\n"
+    );
     sandbox.write("out/.dupmill-mirror", "# dupmill mirror 2\n");
     sandbox.run(&format!("uniq in {MIRROR}")).fails("use a newer dupmill");
+}
+
+#[test]
+fn an_output_that_no_input_has_any_more_is_named_and_never_removed() {
+    for mode in MODES {
+        let sandbox = with(&[("in/a.log", b"1\n"), ("in/b.txt", b"2\n"), ("in/c/d", b"3\n")]);
+        let job = format!("uniq in {MIRROR} {mode}");
+        sandbox.run(&job).ok();
+        let before = files(&sandbox, "out");
+        sandbox.run(&format!("{job} --glob *.log")).fails("no input of this job has: b.txt, c/d;");
+        sandbox.shell("rm -r in/c; echo 4 > in/c").ok();
+        sandbox.run(&job).fails("no input of this job has: c/d;");
+        assert_eq!(files(&sandbox, "out"), before);
+
+        sandbox.shell("rm out/c/d").ok();
+        sandbox.run(&job).ok();
+        assert_eq!(
+            mirrored(&sandbox),
+            listing(&[("a.log", "1\n"), ("b.txt", "2\n"), ("c", "4\n")])
+        );
+    }
 }
 
 #[test]
@@ -146,8 +172,8 @@ fn five_thousand_files_are_mirrored_with_few_descriptors() {
 
 #[test]
 fn a_kill_or_a_failure_at_any_step_leaves_no_success_over_a_mixed_output() {
-    let old = listing(&[("a", "old\n"), ("gone/b", "older\n")]);
-    let new = listing(&[("a", "1\n"), ("gone", "2\n"), ("x/c", "3\n")]);
+    let old = listing(&[("a", "old\n"), ("b", "older\n")]);
+    let new = listing(&[("a", "1\n"), ("b", "2\n"), ("x/c", "3\n")]);
     for (mode, kills) in [("", true), ("", false), ("--job-dir job", true)] {
         let job = format!("uniq in {MIRROR} --audit audit {mode}");
         for step in 1.. {
@@ -175,7 +201,7 @@ fn a_kill_or_a_failure_at_any_step_leaves_no_success_over_a_mixed_output() {
             assert_eq!(mirrored(&sandbox), new, "step {step}");
             assert_eq!(
                 sandbox.names("out"),
-                [".dupmill-mirror", "_SUCCESS", "a", "gone", "x"],
+                [".dupmill-mirror", "_SUCCESS", "a", "b", "x"],
                 "step {step}"
             );
             if !was_struck {

@@ -6,6 +6,8 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use super::archives::all;
 use super::check::{MODES, assert_same};
 use super::{numbers, with};
+use crate::failing_calls::act_as_network_file_system;
+use crate::sandbox::Ran;
 
 #[test]
 fn the_output_may_be_the_input() {
@@ -138,5 +140,18 @@ fn a_header_that_nobody_reads_does_not_decide_a_check() {
         let (sandbox, (_, unread)) = (with(&[("in", rows.as_bytes())]), std::io::pipe().unwrap());
         let ended = sandbox.command("dups --csv --check in").stdout(unread).status().unwrap();
         assert_eq!(ended.code(), Some(status));
+    }
+}
+
+#[test]
+fn a_file_system_that_cannot_sync_folders_fails_no_job() {
+    for mode in MODES {
+        for output in ["-o out", "--output-dir out", "--output-dir out --mirror"] {
+            let sandbox = with(&[("in", b"a\na\n")]);
+            let mut command = sandbox.command(&format!("uniq in {output} --removed rest {mode}"));
+            act_as_network_file_system(&mut command, &sandbox.path("proof"));
+            Ran::from(command.output().unwrap()).ok();
+            assert!(sandbox.path("proof").exists() && sandbox.read("rest") == b"a\n");
+        }
     }
 }

@@ -21,6 +21,29 @@ fn an_output_folder_never_replaces_a_list() {
 }
 
 #[test]
+fn an_output_may_be_made_in_a_lists_folder_but_replaces_no_file_there() {
+    for mode in MODES {
+        for output in
+            ["-o l/new", "--output-dir l/new", "-o out --removed l/new", "-o out --audit l/new"]
+        {
+            let sandbox = with(&[("in", b"1\n2\n"), ("l/optout", b"1\n")]);
+            let job = format!("uniq in --exclude l/ {output} {mode}");
+            sandbox.run(&job).ok();
+            let before = crate::staged::files(&sandbox, "l");
+            sandbox.run(&job).fails("which is part of the list l/");
+            sandbox
+                .run(&format!("uniq in --intersect l -o l/optout {mode}"))
+                .fails("would replace");
+            assert_eq!(crate::staged::files(&sandbox, "l"), before);
+        }
+    }
+    let sandbox = with(&[("in", b"1\n2\n"), ("l/optout", b"1\n"), ("l/parts/_SUCCESS", b"")]);
+    sandbox.run("uniq in --exclude l --output-dir l/parts --job-dir l/job --engine external").ok();
+    sandbox.run("uniq in --exclude l --output-dir l/parts --job-dir l/job").ok();
+    assert_eq!(sandbox.read("l/parts/part-00000"), b"2\n");
+}
+
+#[test]
 fn a_way_through_a_folder_that_is_not_there_yet_hides_nothing() {
     let sandbox = with(&[("in", b"2\n"), ("seen/part-00000", b"1\n"), ("own/notes", b"")]);
     sandbox.run("uniq in --exclude seen --output-dir new/../seen").fails("would replace");

@@ -49,6 +49,27 @@ fn a_job_in_a_small_cgroup_spills_and_finishes_without_being_told_its_memory() {
 
 #[test]
 #[ignore = "needs root"]
+fn an_input_of_another_group_gives_no_output_that_a_group_can_read() {
+    for change in ["chgrp 4321 in list; chmod 640 in list", "chgrp 4321 list; chmod 640 in list"] {
+        for mode in super::check::MODES {
+            let sandbox = with(&[("in", b"a\n"), ("list", b"b\n")]);
+            let job = format!("{change}; dupmill uniq in --exclude list --output-dir out {mode}");
+            sandbox.shell(&format!("umask 022; {job}")).ok();
+            super::permissions::assert_all_made_have(&sandbox, "600", &job);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_replaced_file_whose_group_cannot_be_kept_is_not_opened_to_another() {
+    let job = "setpriv --bounding-set -chown dupmill uniq in -o in";
+    let script = format!("chgrp 4321 in; chmod 660 in; {job}; stat -c %g:%a in");
+    assert_eq!(with(&[("in", b"a\na\n")]).shell(&script).text(), "0:600\n");
+}
+
+#[test]
+#[ignore = "needs root"]
 fn a_replaced_file_keeps_its_owner() {
     let script = "chown 1234:4321 in; dupmill uniq in -o in; stat -c %u:%g in";
     assert_eq!(with(&[("in", b"a\na\n")]).shell(script).text(), "1234:4321\n");

@@ -1,13 +1,13 @@
 //! Jobs that are told to stop.
 
 use std::io::{Read, Write};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Stdio;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use super::{assert_no_temp_files, numbers, with};
-use crate::sandbox::Running;
+use crate::sandbox::{Ran, Running};
 
 #[test]
 fn a_signal_leaves_no_child_no_temp_file_and_no_partial_output() {
@@ -16,6 +16,7 @@ fn a_signal_leaves_no_child_no_temp_file_and_no_partial_output() {
     for (signal, arguments) in [
         (Signal::INT, "-S 32M -o out --removed rest"),
         (Signal::TERM, "-S 32M --output-dir parts"),
+        (Signal::HUP, "-S 32M --output-dir parts"),
         (Signal::TERM, "-S 64M --workers 1 -o out"),
         (Signal::KILL, "-S 96M --workers 2 -o out"),
     ] {
@@ -38,6 +39,24 @@ fn a_signal_leaves_no_child_no_temp_file_and_no_partial_output() {
         assert_eq!(messages, "");
         assert_eq!((sandbox.names(""), sandbox.read("out")), (vec!["out".into()], b"old\n".into()));
         assert_no_temp_files(&sandbox);
+    }
+}
+
+#[test]
+fn a_signal_that_the_job_was_started_to_ignore_is_ignored() {
+    for (signal, name) in [(Signal::INT, "INT"), (Signal::HUP, "HUP")] {
+        for mode in ["", "--workers 1"] {
+            let (sandbox, text) = (with(&[]), numbers(0..100_000, 10));
+            let mut command = sandbox.program("bash");
+            command.args(["-c", &format!("trap '' {name}; exec dupmill uniq -o out {mode}")]);
+            let mut job = command.process_group(0).stdin(Stdio::piped()).spawn().unwrap();
+            // That is more than a pipe holds, so the job is reading by now.
+            job.stdin.as_mut().unwrap().write_all(text.as_bytes()).unwrap();
+            kill_process_group(Pid::from_child(&job), signal).unwrap();
+            job.stdin.as_mut().unwrap().write_all(text.as_bytes()).unwrap();
+            Ran::from(job.wait_with_output().unwrap()).ok();
+            assert!(sandbox.read("out") == text.as_bytes());
+        }
     }
 }
 

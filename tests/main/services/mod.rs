@@ -1,6 +1,8 @@
 //! Tests against real services. They are ignored until `tests/services/run.sh` starts those.
+//! Those in `mock_store` need none.
 
 mod engine;
+mod mock_store;
 mod relay;
 mod s3;
 mod slurm;

@@ -65,6 +65,52 @@ fn a_changed_input_is_refused_until_a_restart() {
     }
 }
 
+const REWRITE: &str = "touch -r in stamp; tr k K <in >new; cat new >in; touch -r stamp in";
+
+#[test]
+fn an_input_that_is_rewritten_with_the_same_size_and_time_has_changed() {
+    let (finished, unfinished, job) = (sandbox(), sandbox(), format!("dups {STAGED} -o out"));
+    finished.run(&job).ok();
+    finished.shell(REWRITE).ok();
+    finished.run(&job).ok();
+    assert_finished(&finished, "dups");
+
+    advance_to(&unfinished, &job, "reduce");
+    unfinished.shell(REWRITE).ok();
+    unfinished.run(&job).fails("has changed; add --restart");
+}
+
+#[test]
+fn a_job_that_an_earlier_release_planned_notices_such_an_input_once_it_is_finished() {
+    let (sandbox, job) = (sandbox(), format!("dups {STAGED} -o out"));
+    advance_to(&sandbox, &job, "map");
+    let mut plan: serde_json::Value =
+        serde_json::from_slice(&sandbox.read("job/plan.json")).unwrap();
+    plan["body"].as_object_mut().unwrap().remove("audience").unwrap();
+    let input = plan["body"]["corpus"]["inputs"][0].as_object_mut().unwrap();
+    input.remove("change_time").unwrap();
+    let mut checksum = flate2::Crc::new();
+    checksum.update(plan["body"].to_string().as_bytes());
+    plan["checksum"] = checksum.sum().into();
+    sandbox.write("job/plan.json", plan.to_string());
+
+    assert_eq!([(); 2].map(|()| started_by(&sandbox, &job).len()), [7, 0]);
+    sandbox.shell(REWRITE).ok();
+    sandbox.run(&job).ok();
+    assert_finished(&sandbox, "dups");
+}
+
+#[test]
+fn a_finished_job_whose_output_was_replaced_by_one_of_the_same_length_runs_again() {
+    for (destination, file) in [("-o", "out"), ("--output-dir", "out/part-00000")] {
+        let (sandbox, job) = (sandbox(), format!("dups {STAGED} {destination} out"));
+        sandbox.run(&job).ok();
+        sandbox.shell(&format!("sed -i s/k/K/ {file}")).ok();
+        sandbox.run(&job).ok();
+        assert_finished(&sandbox, "dups");
+    }
+}
+
 #[test]
 fn an_input_that_differs_only_in_its_bytes_is_caught_when_it_is_read_again() {
     let (sandbox, job) = (sandbox(), format!("uniq -k 1 {STAGED} -o out --removed removed"));

@@ -23,7 +23,9 @@ fn with_each_straggler(meanwhile: impl Fn(&Sandbox, &str, &str, Held)) {
 
 #[track_caller]
 fn assert_changes_nothing(sandbox: &Sandbox, held: Held) {
-    let before = files(sandbox, ".");
+    let mut before = files(sandbox, ".");
+    // It takes its own lock file away.
+    before.retain(|path, _| !path.contains(".dupmill-lock-"));
     held.release().ok();
     let after = files(sandbox, ".");
     let changed = |path: &&String| before.get(*path) != after.get(*path);

@@ -23,6 +23,9 @@ pub(super) enum Failure {
     Connection(String),
     #[error("{0}")]
     Refusal(Refusal),
+    /// A page of a listing came with a status of success, but is not whole, for this reason.
+    #[error("{0}")]
+    Listing(String),
 }
 
 impl Failure {
@@ -66,6 +69,11 @@ impl From<Failure> for io::Error {
     fn from(failure: Failure) -> Self {
         let kind = match &failure {
             Failure::Refusal(refusal) => return refusal.explain(),
+            Failure::Listing(reason) => {
+                return Self::other(format!(
+                    "S3 keeps giving a listing that is not whole ({reason}); check the store and any proxy, and try again"
+                ));
+            }
             Failure::Silence => ErrorKind::TimedOut,
             Failure::Connection(_) => ErrorKind::Other,
         };
@@ -98,7 +106,7 @@ impl Refusal {
     pub fn behind(error: &Error) -> Option<Self> {
         match Failure::behind(error)? {
             Failure::Refusal(refusal) => Some(refusal),
-            Failure::Silence | Failure::Connection(_) => None,
+            Failure::Silence | Failure::Connection(_) | Failure::Listing(_) => None,
         }
     }
 

@@ -5,6 +5,7 @@
 
 mod download;
 mod error;
+mod listing;
 mod reader;
 mod retry;
 mod settings;
@@ -15,7 +16,7 @@ use std::borrow::Cow;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use std::{env, fmt, thread};
 
 use dupmill_common::size::MIB;
@@ -79,6 +80,7 @@ pub struct Bucket {
     runtime: &'static Runtime,
     store: AmazonS3,
     server: Arc<Server>,
+    is_named_by_endpoint: bool,
 }
 
 impl Bucket {
@@ -95,7 +97,13 @@ impl Bucket {
             io::Error::new(error.kind(), format!("cannot start the threads for S3: {error}"))
         })?;
         let server = Arc::new(Server::new(observer));
-        Ok(Self { runtime, store: settings.client(&server).map_err(explain)?, server })
+        let store = settings.client(&server).map_err(explain)?;
+        Ok(Self { runtime, store, server, is_named_by_endpoint: settings.bucket_url().is_some() })
+    }
+
+    /// Whether the endpoint is this bucket's own address, and so leads to no other.
+    pub fn is_named_by_endpoint(&self) -> bool {
+        self.is_named_by_endpoint
     }
 
     /// Describes an object, if there is one.
@@ -134,6 +142,18 @@ impl Bucket {
             }
         }
         Ok(without_folder_markers(objects))
+    }
+
+    /// The few objects under `prefix/`, each with the time, by the store's clock, at which it was written.
+    pub fn list_with_times(
+        &self,
+        prefix: &str,
+    ) -> io::Result<Vec<(String, ObjectStat, SystemTime)>> {
+        let describe = |meta: ObjectMeta| {
+            (meta.location.to_string(), (&meta).into(), meta.last_modified.into())
+        };
+        let listing = self.store.list(Some(&path(prefix)?)).map_ok(describe);
+        self.runtime.block_on(listing.try_collect()).map_err(explain)
     }
 
     /// Reads the whole of each small object that there is, so many `at_once`.
@@ -253,10 +273,7 @@ fn path(key: &str) -> io::Result<Path> {
         .ok_or_else(|| io::Error::new(io::ErrorKind::InvalidInput, error::UNUSABLE_KEY))
 }
 
-/// Sorts a listing, and leaves out the empty `name/` objects by which consoles show folders.
-///
-/// They arrive without their slash, so they are known by having something below them. The marker
-/// of an empty folder passes for an empty object.
+/// Sorts a listing, and leaves out each empty object that has others below it, by which some stores show a folder.
 fn without_folder_markers(mut objects: Vec<(String, ObjectStat)>) -> Vec<(String, ObjectStat)> {
     objects.sort_unstable_by(|a, b| a.0.cmp(&b.0));
     let is_marker = |(key, stat): &(String, ObjectStat)| {

@@ -20,6 +20,8 @@ const PATIENCE: Duration = Duration::from_secs(5 * 60);
 const PATIENCE_WITH_A_STRANGER: Duration = Duration::from_secs(15);
 /// After so long the user is told.
 const QUIET_PATIENCE: Duration = Duration::from_secs(10);
+/// How often a listing may come broken. A store that always breaks it is not worth the whole patience.
+const LISTING_ATTEMPTS: u32 = 6;
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const MAX_PAUSE: Duration = Duration::from_secs(8);
 /// The time that sending is allowed for each MiB: at first, and at least.
@@ -64,11 +66,12 @@ pub(super) struct Attempts<'a> {
     started: Instant,
     failures: u32,
     silences: u32,
+    broken_listings: u32,
 }
 
 impl<'a> Attempts<'a> {
     pub fn new(server: &'a Server) -> Self {
-        Self { server, started: Instant::now(), failures: 0, silences: 0 }
+        Self { server, started: Instant::now(), failures: 0, silences: 0, broken_listings: 0 }
     }
 
     /// How long this attempt waits for what the first waits for so long.
@@ -86,7 +89,8 @@ impl<'a> Attempts<'a> {
         let Server { observer, has_answered, has_warned, .. } = self.server;
         let (is_known, elapsed) = (has_answered.load(Relaxed), self.started.elapsed());
         let patience = if is_known { PATIENCE } else { PATIENCE_WITH_A_STRANGER };
-        if !failure.may_pass() || elapsed > patience {
+        self.broken_listings += u32::from(matches!(failure, Failure::Listing(_)));
+        if !failure.may_pass() || elapsed > patience || self.broken_listings == LISTING_ATTEMPTS {
             return Err(failure);
         }
         tracing::info!("a request to S3 is tried again: {failure}");

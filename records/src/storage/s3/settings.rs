@@ -67,6 +67,7 @@ impl Settings {
         }
         let mut settings = Self(values);
         settings.settle_credentials(auth)?;
+        settings.check_addressing(bucket)?;
         settings.settle_transport(auth)?;
         Ok(settings)
     }
@@ -102,7 +103,8 @@ impl Settings {
                      or give --s3-auth instance or --s3-auth anonymous",
                 ));
             }
-            S3Auth::Env | S3Auth::Instance => {}
+            S3Auth::Env => {}
+            S3Auth::Instance => self.check_role()?,
             S3Auth::Anonymous => {
                 // Blank keys are never sent, and leave the client no reason to look for others.
                 self.0.extend(keys.map(|key| (key, String::new())));
@@ -112,9 +114,54 @@ impl Settings {
         Ok(())
     }
 
+    /// object_store passes over a role that is only half described, and takes the machine's instead.
+    fn check_role(&self) -> io::Result<()> {
+        let is_set = |name: &str| {
+            name.to_ascii_lowercase().parse().is_ok_and(|key: Key| self.0.contains_key(&key))
+        };
+        let Some(names) = ROLES.iter().find(|names| names.iter().any(|name| is_set(name))) else {
+            return Ok(());
+        };
+        match names.iter().partition::<Vec<&str>, _>(|name| is_set(name)) {
+            (set, unset) if !unset.is_empty() => Err(invalid(format!(
+                "{0} is set without {1}, so that role cannot be used; set {1}, \
+                 or unset {0} to use the machine's role",
+                set[0], unset[0]
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// The endpoint, if requests go to it as it is, without the bucket's name being added.
+    pub(super) fn bucket_url(&self) -> Option<reqwest::Url> {
+        let style = self.0.get(&Key::VirtualHostedStyleRequest)?.to_ascii_lowercase();
+        let is_virtual = !["0", "false", "off", "no", "n"].contains(&style.as_str());
+        self.endpoint().filter(|_| is_virtual)?.parse().ok()
+    }
+
+    /// Such an endpoint leads to one bucket, whichever the user has named.
+    fn check_addressing(&self, bucket: &str) -> io::Result<()> {
+        let Some(url) = self.bucket_url() else { return Ok(()) };
+        let names_bucket = match url.path().trim_matches('/') {
+            "" => url.domain().is_some_and(|host| host.starts_with(&format!("{bucket}."))),
+            path => path.rsplit('/').next() == Some(bucket),
+        };
+        if names_bucket {
+            return Ok(());
+        }
+        Err(invalid(format!(
+            "under AWS_VIRTUAL_HOSTED_STYLE_REQUEST, AWS_ENDPOINT_URL must be this bucket's own \
+             address, such as https://{bucket}.HOST; for several buckets, unset the first and \
+             give the store's address"
+        )))
+    }
+
+    fn endpoint(&self) -> Option<&String> {
+        self.0.get(&Key::S3Endpoint).or(self.0.get(&Key::Endpoint))
+    }
+
     fn settle_transport(&mut self, auth: S3Auth) -> io::Result<()> {
-        let endpoint = self.0.get(&Key::S3Endpoint).or(self.0.get(&Key::Endpoint));
-        if !endpoint.is_some_and(|url| url.starts_with("http://")) {
+        if !self.endpoint().is_some_and(|url| url.starts_with("http://")) {
             return Ok(());
         }
         if !self.0.contains_key(&Key::Client(ClientConfigKey::AllowHttp)) {
@@ -127,6 +174,13 @@ impl Settings {
         Ok(())
     }
 }
+
+/// The variables that describe each role but the machine's, in the order in which object_store tries them.
+const ROLES: [&[&str]; 3] = [
+    &["AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"],
+    &["AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"],
+    &["AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"],
+];
 
 const PLAIN_HTTP: &str =
     "the S3 endpoint is not encrypted: use https://, or set AWS_ALLOW_HTTP=true";
@@ -203,6 +257,38 @@ mod tests {
             let values = choose(auth, &[ID, SECRET, ("AWS_SKIP_SIGNATURE", "true")]).unwrap();
             assert_eq!(values.get(&Key::AccessKeyId).map(String::as_str), id);
             assert_eq!(values.contains_key(&Key::SkipSignature), unsigned);
+        }
+    }
+
+    #[test]
+    fn a_role_that_is_half_described_never_falls_through_to_the_machines() {
+        let choose = |names: &[&str]| {
+            choose(S3Auth::Instance, &Vec::from_iter(names.iter().map(|&name| (name, "value"))))
+        };
+        for names in ROLES {
+            assert!(choose(names).is_ok(), "{names:?}");
+            if let [one, other] = *names {
+                for (set, unset) in [(one, other), (other, one)] {
+                    let message = choose(&[set]).unwrap_err();
+                    assert!(message.starts_with(&format!("{set} is set without {unset}")));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_virtual_hosted_endpoint_serves_only_the_bucket_that_it_names() {
+        for (style, endpoint, is_accepted) in [
+            ("true", "https://bucket.store.example", true),
+            ("true", "https://store.example/bucket/", true),
+            ("FALSE", "https://store.example", true),
+            ("true", "https://store.example", false),
+            ("1", "https://bucket2.store.example", false),
+            ("Yes", "https://bucket.store.example/other", false),
+        ] {
+            let variables =
+                [("AWS_VIRTUAL_HOSTED_STYLE_REQUEST", style), ("AWS_ENDPOINT_URL_S3", endpoint)];
+            assert_eq!(choose(S3Auth::Anonymous, &variables).is_ok(), is_accepted, "{endpoint}");
         }
     }
 

@@ -17,6 +17,7 @@ use reqwest::header::RANGE;
 use tokio::time::timeout;
 
 use super::error::{Failure, Refusal};
+use super::listing;
 use super::retry::{ANSWER_WAIT, Attempts, Server};
 
 /// Joining the parts of an upload takes a healthy server a while.
@@ -79,10 +80,12 @@ impl Transport {
         while let Some(piece) = timeout(wait, pieces.try_next()).await?? {
             body.extend_from_slice(&piece);
         }
-        if status.is_success() && request.method() != Method::POST {
+        if status.is_success() && request.method() == Method::GET {
+            let is_listing = request.uri().query().is_some_and(|it| it.contains("list-type=2"));
+            let body = if is_listing { listing::checked_page(&body)? } else { body };
             return Ok(HttpResponse::from_parts(head, body.into()));
         }
-        // A POST is answered with 200 before its outcome is known.
+        // A write may be answered with 200 before its outcome is known.
         let text = String::from_utf8_lossy(&body);
         if !status.is_success() || text.contains("<Error>") {
             return Err(Failure::Refusal(Refusal::new(status.as_u16(), &text)));

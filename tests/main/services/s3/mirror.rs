@@ -13,7 +13,7 @@ fn five_thousand_files_are_mirrored_with_few_descriptors_despite_a_kill() {
     let remote = Remote::new();
     write_many_files(&remote.sandbox);
     let job = remote.spell("uniq in --output-dir @out --mirror -j 8 -S 256M");
-    remote.sandbox.write("old/stale", "old\n");
+    remote.sandbox.write("old/49/4999", "old\n");
     remote.run("uniq old --output-dir @out --mirror").ok();
 
     // The list is written when the first files are about to appear.

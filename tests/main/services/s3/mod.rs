@@ -1,6 +1,7 @@
 //! MinIO, standing in for S3. The tests look at it through curl, which shares no code with dupmill.
 
 mod mirror;
+mod rivals;
 mod troubles;
 
 use serde_json::Value;
@@ -61,7 +62,9 @@ impl Remote {
 
     /// The text of an output folder, if it is committed.
     fn parts(&self, folder: &str) -> Option<Vec<u8>> {
-        let names = self.names(folder);
+        let mut names = self.names(folder);
+        // A killed job leaves its lock.
+        names.retain(|name| !name.starts_with(".dupmill-lock-"));
         let (_, parts) = names.split_first().filter(|(first, _)| *first == "_SUCCESS")?;
         Some(parts.iter().flat_map(|part| self.get(&format!("{folder}/{part}"))).collect())
     }
@@ -124,7 +127,7 @@ fn a_task_may_be_overtaken_by_its_twin() {
     let remote = Remote::new();
     remote.put("in", lines(100));
     remote.run("uniq @in --job-dir @job --output-dir @out --engine external").ok();
-    for (stage, step) in [("map", 2), ("reduce", 2), ("write", 3), ("publish", 2)] {
+    for (stage, step) in [("map", 2), ("reduce", 2), ("write", 3), ("publish", 3)] {
         let task = remote.spell(&format!("job task @job {stage} 0"));
         let held = Held::at(step, remote.sandbox.command(&task)).unwrap();
         remote.sandbox.run(&task).ok();

@@ -1,0 +1,126 @@
+//! A file's POSIX access control list, which Linux keeps in an extended attribute.
+
+use std::fs::{File, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+pub(super) use attribute::set;
+
+/// The attribute starts with a version. Each entry is a tag (2 bytes), rights (2) and an id (4).
+const HEAD_BYTES: usize = 4;
+const ENTRY_BYTES: usize = 8;
+const NAMED_USER: u8 = 0x02;
+const OWNING_GROUP: u8 = 0x04;
+const NAMED_GROUP: u8 = 0x08;
+
+/// Whom some rights are given to.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Grantee {
+    User(u32),
+    OwningGroup,
+    /// Any group that the ACL names.
+    Group,
+    Others,
+}
+
+/// The bytes of the attribute. A file that has only its mode has none.
+pub(super) struct Acl(Vec<u8>);
+
+impl Acl {
+    pub fn at(path: &Path) -> Self {
+        Self(attribute::at(path))
+    }
+
+    pub fn of(file: &File) -> Self {
+        Self(attribute::of(file))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The rights that everyone but the owner has to the `file` whose ACL this is, as three bits.
+    pub fn grants(&self, file: &Metadata) -> Vec<(Grantee, u32)> {
+        // With an ACL, the mode's bits for the group are a mask over the entries.
+        let (mask, others) = ((file.mode() >> 3) & 0o7, (Grantee::Others, file.mode() & 0o7));
+        let Some(entries) = self.0.get(HEAD_BYTES..) else {
+            return vec![(Grantee::OwningGroup, mask), others];
+        };
+        let grant = |&[tag, _, rights, _, id @ ..]: &[u8; ENTRY_BYTES]| {
+            let grantee = match tag {
+                NAMED_USER => Grantee::User(u32::from_le_bytes(id)),
+                OWNING_GROUP => Grantee::OwningGroup,
+                NAMED_GROUP => Grantee::Group,
+                _ => return None,
+            };
+            Some((grantee, u32::from(rights) & mask))
+        };
+        entries.as_chunks().0.iter().filter_map(grant).chain([others]).collect()
+    }
+
+    /// Leaves the file's own group at most these `rights`.
+    pub fn limit_owning_group(&mut self, rights: u32) {
+        let entries = self.0.get_mut(HEAD_BYTES..).unwrap_or_default();
+        for [tag, _, granted, ..] in entries.as_chunks_mut::<ENTRY_BYTES>().0 {
+            if *tag == OWNING_GROUP {
+                *granted &= rights as u8;
+            }
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod attribute {
+    use rustix::fs::{XattrFlags, fgetxattr, fremovexattr, fsetxattr, getxattr};
+
+    use super::{Acl, File, Path};
+
+    const NAME: &str = "system.posix_acl_access";
+    /// The most that Linux allows in one attribute.
+    const MAX_BYTES: usize = 64 << 10;
+
+    pub fn at(path: &Path) -> Vec<u8> {
+        read(|buffer| getxattr(path, NAME, buffer))
+    }
+
+    pub fn of(file: &File) -> Vec<u8> {
+        read(|buffer| fgetxattr(file, NAME, buffer))
+    }
+
+    /// Gives `file` this `acl`, in place of any that it has inherited from its folder.
+    pub fn set(file: &File, acl: &Acl) -> std::io::Result<()> {
+        if !acl.is_empty() {
+            fsetxattr(file, NAME, &acl.0, XattrFlags::empty())?;
+        } else if !of(file).is_empty() {
+            fremovexattr(file, NAME)?;
+        }
+        Ok(())
+    }
+
+    /// Most files have no ACL, which an empty buffer is enough to find out.
+    fn read(get: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> Vec<u8> {
+        let mut bytes = get(&mut []).map_or(Vec::new(), |_| vec![0; MAX_BYTES]);
+        if !bytes.is_empty() {
+            let length = get(&mut bytes).unwrap_or(0);
+            bytes.truncate(length);
+        }
+        bytes
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod attribute {
+    use super::{Acl, File, Path};
+
+    pub fn at(_path: &Path) -> Vec<u8> {
+        Vec::new()
+    }
+
+    pub fn of(_file: &File) -> Vec<u8> {
+        Vec::new()
+    }
+
+    pub fn set(_file: &File, _acl: &Acl) -> std::io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,197 @@
+//! Keeps all other jobs from writing a folder.
+//!
+//! A process puts a lock file with a name of its own in the folder, and then lists the folder. Of two
+//! that do so, at least one sees the other. That needs no conditional write, which some stores lack.
+//! A lock file counts only while its process lives: a local one has an `flock`, and an object is
+//! [renewed](super::lease).
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::files::Audience;
+use dupmill_common::files::cleanup::{self, Guard};
+
+use super::lease::Lease;
+use super::{Location, Storage};
+
+/// Then come the job and the process, each as 16 hexadecimal digits.
+pub(super) const LOCK_PREFIX: &str = ".dupmill-lock-";
+/// How often a process steps back for another that asks for the lock at the same moment.
+const MAX_ATTEMPTS: usize = 20;
+const MAX_PAUSE: Duration = Duration::from_millis(20);
+
+/// One job's sole right to write a folder, until this is dropped or the process ends.
+pub struct FolderLock {
+    folder: Location,
+    held: Held,
+}
+
+enum Held {
+    File { file: LockFile, _new_folder: Option<NewFolder> },
+    Object(Lease),
+}
+
+impl FolderLock {
+    /// Makes `folder` if need be, and locks it, unless another job has. The processes of a staged
+    /// job share the lock, and are known by their `job_dir`.
+    pub fn take(folder: &Location, job_dir: Option<&Location>, storage: &Storage) -> Result<Self> {
+        let job = job_dir.map_or_else(rand::random, |job_dir| {
+            rapidhash::v3::rapidhash_v3(job_dir.resolved().to_string().as_bytes())
+        });
+        let names = LockNames(format!("{LOCK_PREFIX}{job:016x}-"));
+        let held = match &folder.resolved() {
+            Location::Path(path) => lock_locally(path, &names, storage.audience()),
+            Location::S3 { bucket, key } => {
+                let bucket = storage.bucket(bucket)?;
+                with_attempts(|| Lease::attempt(&bucket, key, &names)).map(Held::Object)
+            }
+        };
+        let held = held.map_err(Error::io("write", folder))?;
+        // A name such as `new/../out` needs more folders than the place that it stands for.
+        storage.make_folder(folder).map(|()| Self { folder: folder.clone(), held })
+    }
+
+    /// Fails if another job has taken this one for dead. Call it before each change to the folder.
+    pub fn check(&self) -> Result<()> {
+        let is_held = match &self.held {
+            Held::File { file, .. } => file.path.try_exists(),
+            Held::Object(lease) => lease.is_held(),
+        };
+        if is_held.map_err(Error::io("write", &self.folder))? {
+            return Ok(());
+        }
+        let problem = "another job has taken this folder over, or its lock file was removed; run one job at a time on a folder";
+        Err(Error::data(&self.folder, problem))
+    }
+}
+
+/// Whether `name`, in an output folder, is a lock file.
+pub fn is_lock(name: impl AsRef<Path>) -> bool {
+    name.as_ref().as_os_str().as_encoded_bytes().starts_with(LOCK_PREFIX.as_bytes())
+}
+
+/// How the names of one job's lock files start.
+#[derive(Clone)]
+pub(super) struct LockNames(String);
+
+impl LockNames {
+    pub fn new_name(&self) -> String {
+        format!("{}{:016x}", self.0, rand::random::<u64>())
+    }
+
+    /// Whether the lock file `name` is another job's.
+    pub fn is_rival(&self, name: &str) -> bool {
+        !name.starts_with(&self.0)
+    }
+}
+
+/// The error for a folder that another job has locked.
+pub(super) fn taken() -> io::Error {
+    io::Error::other("another job is writing this folder; wait until it ends, or name another")
+}
+
+fn with_attempts<T>(mut attempt: impl FnMut() -> io::Result<Option<T>>) -> io::Result<T> {
+    for _ in 0..MAX_ATTEMPTS {
+        if let Some(lock) = attempt()? {
+            return Ok(lock);
+        }
+        std::thread::sleep(MAX_PAUSE.mul_f64(rand::random()));
+    }
+    Err(taken())
+}
+
+fn lock_locally(folder: &Path, names: &LockNames, audience: Audience) -> io::Result<Held> {
+    let mut new_folder = None;
+    let file = with_attempts(|| {
+        if !folder.is_dir() {
+            new_folder = None;
+            audience.create_folders(folder)?;
+            new_folder = Some(NewFolder::new(folder));
+        }
+        let own = match LockFile::create(folder.join(names.new_name()), audience) {
+            // A job that made the folder has failed, and removed it again.
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+            own => own?,
+        };
+        // Between its creation and its flock, the file looks like a dead job's and may be removed.
+        if !has_live_rival(folder, names, &own.path)? && own.path.try_exists()? {
+            return Ok(Some(own));
+        }
+        // The rival may have stepped back too. Whichever of the two looks last finds the folder free.
+        let path = own.path.clone();
+        drop(own);
+        if has_live_rival(folder, names, &path)? { Err(taken()) } else { Ok(None) }
+    })?;
+    Ok(Held::File { file, _new_folder: new_folder })
+}
+
+/// Also removes the lock files of processes that have ended, and never the `own` one.
+///
+/// Where `flock` does not work, every process seems to have ended. The earlier job then fails its next check.
+fn has_live_rival(folder: &Path, names: &LockNames, own: &Path) -> io::Result<bool> {
+    for entry in super::if_found(folder.read_dir())?.into_iter().flatten() {
+        let entry = entry?;
+        let (name, path) = (entry.file_name(), entry.path());
+        if !is_lock(&name) || path == own {
+            continue;
+        }
+        let is_rival = names.is_rival(&name.to_string_lossy());
+        let file = File::open(&path);
+        match file.as_ref().map(File::try_lock_shared) {
+            Ok(Err(TryLockError::WouldBlock)) if is_rival => return Ok(true),
+            Ok(Err(_)) if !is_rival => {}
+            _ => drop(super::if_found(fs::remove_file(&path))?),
+        }
+    }
+    Ok(false)
+}
+
+struct LockFile {
+    path: PathBuf,
+    _file: File,
+    _removal: Guard,
+}
+
+impl LockFile {
+    fn create(path: PathBuf, audience: Audience) -> io::Result<Self> {
+        let doomed = path.clone();
+        let removal = cleanup::on_interrupt(move || drop(fs::remove_file(doomed)));
+        let mut options = File::options();
+        options.write(true).create_new(true).mode(audience.file_mode());
+        let file = cleanup::uninterrupted(|| options.open(&path))?;
+        let _where_there_are_locks = file.lock();
+        let admitted = audience.admit(&file);
+        let own = Self { path, _file: file, _removal: removal };
+        admitted.map(|()| own)
+    }
+}
+
+impl Drop for LockFile {
+    fn drop(&mut self) {
+        let _or_the_next_job_will = fs::remove_file(&self.path);
+    }
+}
+
+/// A folder that the job made, which goes again if nothing is published in it.
+struct NewFolder {
+    path: PathBuf,
+    _removal: Guard,
+}
+
+impl NewFolder {
+    fn new(path: &Path) -> Self {
+        let doomed = path.to_owned();
+        let removal = cleanup::on_interrupt(move || drop(fs::remove_dir(doomed)));
+        Self { path: path.into(), _removal: removal }
+    }
+}
+
+impl Drop for NewFolder {
+    fn drop(&mut self) {
+        let _unless_it_holds_files = fs::remove_dir(&self.path);
+    }
+}

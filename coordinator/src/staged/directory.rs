@@ -1,5 +1,6 @@
 //! The job directory, whose format is in `docs/formats.md`. It alone says what has been done.
 
+use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -8,7 +9,7 @@ use dupmill_common::files::HIDDEN_PREFIX;
 use dupmill_common::memory::MIN_MEMORY_BYTES;
 use dupmill_common::size::Size;
 use dupmill_common::threads::Cancellation;
-use dupmill_records::storage::{Location, Stamp, Storage};
+use dupmill_records::storage::{FolderLock, Location, Stamp, Storage};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -104,10 +105,7 @@ impl Directory {
     pub fn adopt(&self, schedule: &Schedule, old: Option<&Schedule>) -> Result<bool> {
         let text = seal(schedule)?;
         if let Some(old) = old {
-            let close = || self.storage.remove(&self.work(old), &[OPEN]);
-            let problem = "one of its tasks is publishing; run this again when that has ended";
-            let closed = self.storage.with_sole_lock(&self.location.join(SCHEDULE), close);
-            closed.ok_or_else(|| Error::data(&self.location, problem))??;
+            self.close(old)?;
         }
         self.storage.make_folder(&self.work(schedule))?;
         self.storage.write(&self.work(schedule).join(OPEN), &[])?;
@@ -126,6 +124,34 @@ impl Directory {
             self.storage.remove_folder(&self.work(schedule))?;
         }
         Ok(is_adopted)
+    }
+
+    /// Has a schedule take no more commits, unless one of its tasks is publishing.
+    fn close(&self, schedule: &Schedule) -> Result<()> {
+        let problem = "one of its tasks is publishing; run this again when that has ended";
+        let is_publishing = || Error::data(&self.location, problem);
+        let _lock = match self.lock_remote_work(schedule, &self.location) {
+            Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::ResourceBusy => {
+                return Err(is_publishing());
+            }
+            lock => lock?,
+        };
+        let close = || self.storage.remove(&self.work(schedule), &[OPEN]);
+        self.storage
+            .with_sole_lock(&self.location.join(SCHEDULE), close)
+            .ok_or_else(is_publishing)?
+    }
+
+    /// An object cannot be locked, so in S3 a lock on the work folder keeps restarts and publish tasks
+    /// apart. Processes that give the same `party` share it.
+    fn lock_remote_work(
+        &self,
+        schedule: &Schedule,
+        party: &Location,
+    ) -> Result<Option<FolderLock>> {
+        let is_needed = self.location.is_remote() && self.takes_commits(schedule)?;
+        let take = || FolderLock::take(&self.work(schedule), Some(party), &self.storage);
+        is_needed.then(take).transpose()
     }
 
     /// Offers `text` as the successor of `old`, and returns the id of the schedule that the job then has.
@@ -193,6 +219,7 @@ impl Directory {
         schedule: &Schedule,
         publish: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
+        let _lock = self.lock_remote_work(schedule, &self.work(schedule))?;
         let if_open = || if self.is_open(schedule)? { publish() } else { Ok(()) };
         self.storage.with_shared_lock(&self.location.join(SCHEDULE), if_open)
     }

@@ -168,8 +168,10 @@ impl<'a> Finder<'a> {
                 return self.add_folder(name, &location);
             }
             Location::S3 { .. } => match self.storage.stamp(&location)? {
-                Some(stamp) => Input::object(location, stamp, group),
-                None => return self.add_folder(name, &location),
+                Some(stamp) if stamp.bytes > 0 || !self.storage.has_objects_below(&location)? => {
+                    Input::object(location, stamp, group)
+                }
+                _ => return self.add_folder(name, &location),
             },
         };
         self.check_named(name, self.purpose())?;

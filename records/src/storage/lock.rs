@@ -37,7 +37,7 @@ enum Held {
 
 impl FolderLock {
     /// Makes `folder` if need be, and locks it, unless another job has. The processes of a staged
-    /// job share the lock, and are known by their `job_dir`.
+    /// job share the lock, and are known by their `job_dir`. A refusal has the kind `ResourceBusy`.
     pub fn take(folder: &Location, job_dir: Option<&Location>, storage: &Storage) -> Result<Self> {
         let job = job_dir.map_or_else(rand::random, |job_dir| {
             rapidhash::v3::rapidhash_v3(job_dir.resolved().to_string().as_bytes())
@@ -91,7 +91,8 @@ impl LockNames {
 
 /// The error for a folder that another job has locked.
 pub(super) fn taken() -> io::Error {
-    io::Error::other("another job is writing this folder; wait until it ends, or name another")
+    let message = "another job is writing this folder; wait until it ends, or name another";
+    io::Error::new(io::ErrorKind::ResourceBusy, message)
 }
 
 fn with_attempts<T>(mut attempt: impl FnMut() -> io::Result<Option<T>>) -> io::Result<T> {

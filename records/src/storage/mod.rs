@@ -126,6 +126,20 @@ impl Storage {
         )
     }
 
+    /// Whether an object's key is also a prefix. Some tools mark a folder by an empty object of its name.
+    pub fn has_objects_below(&self, object: &Location) -> Result<bool> {
+        self.either(
+            "list",
+            object,
+            |_| Ok(false),
+            |bucket, key| match bucket.has_objects_below(key) {
+                // Reading one object needs no right to list.
+                Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => Ok(false),
+                found => found,
+            },
+        )
+    }
+
     /// The names of all files in a folder and below it.
     pub fn files_below(&self, folder: &Location) -> Result<Vec<PathBuf>> {
         let Location::Path(top) = folder else {

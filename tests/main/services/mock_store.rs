@@ -1,4 +1,4 @@
-//! Answers that MinIO never gives, from a small store on loopback. Every object holds its own key as a line.
+//! Answers that MinIO never gives, from a small store on loopback. Every object but `empty` holds its own key as a line.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
@@ -58,6 +58,7 @@ fn serve(
     let Some(request) = head.first() else { return Ok(()) };
     seen.lock().unwrap().push(request.clone());
     let mut body = match request.split(' ').nth(1).unwrap().strip_prefix("/b/") {
+        Some("empty") => String::new(),
         Some(key) => format!("{key}\n"),
         None if pages.len() > 1 => pages.remove(0),
         None => pages[0].clone(),
@@ -123,6 +124,14 @@ fn the_markers_of_folders_are_passed_over() {
         store.run(&sandbox, &format!("uniq s3://b/in/ --output-dir out --mirror {mode}")).ok();
         assert_eq!(sandbox.names("out"), [".dupmill-mirror", "_SUCCESS", "d-1", "z"]);
         assert_eq!(sandbox.read("out/d-1/a"), b"in/d-1/a\n");
+    }
+}
+
+#[test]
+fn an_empty_object_with_others_below_it_stands_for_them() {
+    for (below, expected) in [(&["empty/a"][..], "empty/a\n"), (&[], "")] {
+        let store = Store::start(vec![page(below, LAST)]);
+        assert_eq!(store.run(&Sandbox::new(), "uniq -q s3://b/empty").text(), expected);
     }
 }
 

@@ -144,6 +144,12 @@ impl Bucket {
         Ok(without_folder_markers(objects))
     }
 
+    /// Whether there is any object under `prefix/`.
+    pub fn has_objects_below(&self, prefix: &str) -> io::Result<bool> {
+        let mut listing = self.store.list(Some(&path(prefix)?));
+        Ok(self.runtime.block_on(listing.try_next()).map_err(explain)?.is_some())
+    }
+
     /// The few objects under `prefix/`, each with the time, by the store's clock, at which it was written.
     pub fn list_with_times(
         &self,

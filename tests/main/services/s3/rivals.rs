@@ -3,11 +3,14 @@
 use std::fs::File;
 use std::io::Write;
 use std::process::Child;
+use std::sync::{Mutex, mpsc};
 
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::Remote;
+use super::troubles::{relay, run};
 use crate::sandbox::{Ran, Running};
+use crate::services::relay::Fate;
 
 const TAKEN: &str = "another job is writing this folder";
 
@@ -92,4 +95,30 @@ fn of_two_mirrors_that_start_at_once_one_succeeds_and_none_is_mixed() {
         assert_eq!(ended[usize::from(text.contains('b'))].status, Some(0));
         ended.into_iter().filter(|ran| ran.status != Some(0)).for_each(|ran| ran.fails(TAKEN));
     }
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn a_job_is_not_restarted_while_one_of_its_tasks_publishes() {
+    let (remote, options) = (remote(), "--job-dir @job -o @out");
+    remote.run(&format!("uniq a {options} --engine external")).ok();
+    for stage in ["map", "reduce", "write"] {
+        remote.run(&format!("job task @job {stage} 0")).ok();
+    }
+    let ((arrive, arrived), (open, gate)) = (mpsc::channel(), mpsc::channel::<()>());
+    let gate = Mutex::new(gate);
+    let relay = relay(move |request| {
+        if request.head.starts_with("PUT") && request.head.contains("/out ") {
+            let _ = arrive.send(());
+            let _until_it_is_dropped = gate.lock().unwrap().recv();
+        }
+        Fate::Pass
+    });
+    std::thread::scope(|scope| {
+        let _open = open;
+        scope.spawn(|| run(&remote, &relay, "job task @job publish 0 -q").ok());
+        arrived.recv().unwrap();
+        remote.run(&format!("uniq b {options} --restart")).fails("is publishing");
+    });
+    assert_eq!(remote.get("out"), b"a\n");
 }

@@ -12,7 +12,7 @@ use crate::sandbox::Ran;
 use crate::services::relay::{Fate, Relay, Request, TROUBLES};
 use crate::staged::lines;
 
-fn relay(decide: impl Fn(&Request) -> Fate + Send + Sync + 'static) -> Relay {
+pub fn relay(decide: impl Fn(&Request) -> Fate + Send + Sync + 'static) -> Relay {
     let endpoint = std::env::var("AWS_ENDPOINT_URL").unwrap();
     Relay::start(endpoint.strip_prefix("http://").unwrap(), decide)
 }
@@ -26,7 +26,7 @@ fn relay_with(words: &'static [&str], times: usize, fate: Fate) -> Relay {
     })
 }
 
-fn run(remote: &Remote, relay: &Relay, arguments: &str) -> Ran {
+pub fn run(remote: &Remote, relay: &Relay, arguments: &str) -> Ran {
     let mut command = remote.sandbox.command(&remote.spell(arguments));
     Ran::from(
         command.env("AWS_ENDPOINT_URL", format!("http://{}", relay.address)).output().unwrap(),

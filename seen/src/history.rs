@@ -1,8 +1,9 @@
-//! What a store records of its runs beside their keys, so that a mistyped or repeated run is refused.
+//! What a store records of its runs beside their keys.
 
 use dupmill_records::storage::Stamp;
 use serde::{Deserialize, Serialize};
 
+use crate::last_lines::LastLines;
 use crate::moment::Span;
 
 /// So many outputs are recorded, since one script may feed a store from several inputs.
@@ -17,6 +18,8 @@ pub struct History {
     pub(crate) key_fields: KeyFields,
     /// Oldest first.
     outputs: Vec<WrittenOutput>,
+    /// The lines that may have been printed before they were whole.
+    pub last_lines: LastLines,
 }
 
 impl History {

@@ -1,11 +1,12 @@
 //! A job that counts in its own threads.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use dupmill_common::entries::{Books, KeyStats};
 use dupmill_common::error::Result;
 use dupmill_common::memory::Demand;
-use dupmill_records::input::InputSet;
+use dupmill_common::threads::lock;
+use dupmill_records::input::{Block, InputSet};
 use dupmill_records::observer::Phase;
 use dupmill_seen::KeySet;
 use dupmill_worker::{CountingStore, Exit, Reducer};
@@ -18,7 +19,7 @@ use crate::print::{CollectorInput, TakesSelected};
 use crate::report::Report;
 use crate::request::Request;
 use crate::scan::{Scan, Scanned};
-use crate::seen::{ReplacedOutput, Visit, finish_commit, uncommitted};
+use crate::seen::{LineWatch, ReplacedOutput, Sighting, Visit, finish_commit, uncommitted};
 use crate::similar::{Mail, Pairs, Signer, Step};
 
 /// Runs the job in this process, with any `seen` store.
@@ -30,6 +31,7 @@ pub fn run(
 ) -> Result<Report> {
     let of_delivery = seen.as_ref().map(|_| DeliveryCheck::of(&delivery)).transpose()?;
     let output = seen.as_ref().and_then(|_| ReplacedOutput::of(request, &files));
+    let watch = seen.as_ref().map(|store| LineWatch::new(store, request));
     let mut visit = seen.map(|keys| Visit::new(keys, request)).transpose()?;
     let demand = visit.as_ref().map_or_else(Demand::default, Visit::demand);
     let job = DirectJob::open(request, files, delivery, None, move |_| demand)?;
@@ -39,11 +41,19 @@ pub fn run(
     };
     let mut scan = job.plan()?;
     scan.takes_checksums = scan.steps.rereads(scan.question) || output.is_some();
+    let (dataset, sightings) = (scan.dataset, &Mutex::new(Vec::new()));
+    let see = watch.map(|watch| {
+        move |block: &Block| {
+            let found = watch.see(block, dataset);
+            lock(sightings).extend(found);
+        }
+    });
+    scan.on_block = see.as_ref().map(|see| see as _);
     let store = scan.new_store(Exit::Drain);
     if scan.question.similar.is_some() {
         store.expect_bytes(document_bytes(&scan));
     }
-    let report = job.answer(scan, &mut Local { store, visit: visit.as_mut() })?;
+    let report = job.answer(scan, &mut Local { store, visit: visit.as_mut(), sightings })?;
     let Some(visit) = visit else { return job.publish(report) };
     let new_input = output.as_ref().map(|output| visit.check_output(output)).transpose()?.flatten();
 
@@ -72,12 +82,16 @@ fn document_bytes(scan: &Scan) -> u64 {
 struct Local<'a> {
     store: Arc<CountingStore>,
     visit: Option<&'a mut Visit>,
+    /// What the scan finds of last lines, for the visit.
+    sightings: &'a Mutex<Vec<Sighting>>,
 }
 
 impl Counter for Local<'_> {
     fn scan(&mut self, scan: &Scan) -> Result<Scanned> {
         let scanned = scan.run(None, || &*self.store)?;
-        self.visit.iter_mut().try_for_each(|visit| visit.end_scan(scan, &scanned))?;
+        if let Some(visit) = &mut self.visit {
+            visit.end_scan(scan, &scanned, std::mem::take(&mut lock(self.sightings)))?;
+        }
         Ok(scanned)
     }
 

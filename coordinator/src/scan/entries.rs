@@ -85,6 +85,7 @@ pub fn make_entries(
     let mut flow = ControlFlow::Continue(());
     while flow.is_continue() && blocks.refill(&mut block)? {
         thread.check()?;
+        scan.on_block.inspect(|see| see(&block));
         maker.take_block(&block, &mut quick_keys)?;
         maker.tally(block.split);
         if block.is_long() {

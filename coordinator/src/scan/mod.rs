@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use dupmill_common::entries::{Batcher, Books, HashKey, KeyHasher, LANE_BYTES, Sink};
 use dupmill_common::error::Result;
-use dupmill_records::input::{Dataset, ReadMode, Reader, ScanStats, SplitSummary};
+use dupmill_records::input::{Block, Dataset, ReadMode, Reader, ScanStats, SplitSummary};
 use dupmill_records::observer::Phase;
 use dupmill_worker::{CountingStore, Exit};
 
@@ -39,6 +39,8 @@ pub struct Scan<'a> {
     pub repeats: Option<RepeatFilter>,
     /// Whether a later read may be checked against this one.
     pub takes_checksums: bool,
+    /// Is shown each block of text, on the thread that has read it.
+    pub on_block: Option<&'a (dyn Fn(&Block) + Sync)>,
 }
 
 /// What a scan found.
@@ -71,6 +73,7 @@ impl<'a> Scan<'a> {
             partitions,
             repeats: None,
             takes_checksums: true,
+            on_block: None,
         }
     }
 

@@ -3,6 +3,7 @@
 mod clock;
 mod conflicts;
 mod key_fields;
+mod line_watch;
 mod output;
 mod visit;
 
@@ -15,6 +16,7 @@ use crate::request::Request;
 pub use clock::Clock;
 pub use conflicts::check_remembering;
 pub use key_fields::key_fields;
+pub use line_watch::{LineWatch, Sighting};
 pub use output::ReplacedOutput;
 pub use visit::Visit;
 

@@ -1,17 +1,21 @@
 //! One job's use of a store. As each partition is counted, its keys are looked up in the order of
 //! their hashes, and those to be remembered go to a new run.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use dupmill_common::entries::{Books, Entry, KeyStats, Selection};
 use dupmill_common::error::Result;
 use dupmill_common::memory::Demand;
-use dupmill_common::threads::Waiter;
-use dupmill_seen::{KeySet, Lookup, MergeRoom, PROBE_BYTES, RunDraft, RunPart, WRITER_BYTES};
+use dupmill_common::threads::{Waiter, lock};
+use dupmill_seen::{
+    KeySet, LastLine, Lookup, MergeRoom, PROBE_BYTES, RunDraft, RunPart, WRITER_BYTES,
+};
 use dupmill_worker::{CountingStore, Reducer};
 
 use super::output::{ReplacedOutput, input_checksum};
-use super::{Clock, key_fields, merge_due_runs};
+use super::{Clock, Sighting, key_fields, merge_due_runs};
 use crate::context::Context;
 use crate::request::Request;
 use crate::scan::{Scan, Scanned, is_stand_in};
@@ -27,6 +31,10 @@ pub struct Visit {
     /// The checksum of the job's input, once that has been scanned.
     input: u64,
     has_new_keys: AtomicBool,
+    /// The input's last lines that have no line end, by their positions.
+    unended: BTreeMap<u64, LastLine>,
+    /// The printed keys that were withdrawn, or have such a line.
+    printed: Mutex<Vec<(u64, Option<LastLine>)>>,
 }
 
 impl Visit {
@@ -41,6 +49,8 @@ impl Visit {
             key_list: request.options.read.key.key.clone(),
             input: 0,
             has_new_keys: false.into(),
+            unended: BTreeMap::new(),
+            printed: Mutex::default(),
         })
     }
 
@@ -55,7 +65,20 @@ impl Visit {
     }
 
     /// Takes in what a `scan` found, before any key is looked up. Fails if the key of CSV is not the store's.
-    pub fn end_scan(&mut self, Scan { dataset, .. }: &Scan, scanned: &Scanned) -> Result<()> {
+    pub fn end_scan(
+        &mut self,
+        Scan { dataset, .. }: &Scan,
+        scanned: &Scanned,
+        mut sightings: Vec<Sighting>,
+    ) -> Result<()> {
+        sightings.sort_unstable();
+        for sighting in sightings {
+            match sighting {
+                Sighting::Grown(line) => self.keys.history.last_lines.settle(line, true),
+                Sighting::Ended(line) => self.keys.history.last_lines.settle(line, false),
+                Sighting::Unended(position, line) => drop(self.unended.insert(position, line)),
+            }
+        }
         self.input = input_checksum(dataset, scanned);
         let counted = &scanned.summaries[dataset.counted(0..scanned.summaries.len())];
         let mut layouts = counted.iter().filter_map(|summary| summary.csv.as_deref());
@@ -85,7 +108,10 @@ impl Visit {
 
     /// Adds the run, and merges what is due. Nothing is committed yet.
     pub fn finish(self, request: &Request, context: &Context) -> Result<KeySet> {
-        let (Self { mut keys, draft, .. }, layout) = (self, context.layout());
+        let (Self { mut keys, draft, printed, .. }, layout) = (self, context.layout());
+        for &(hash, unended) in &*lock(&printed) {
+            keys.history.last_lines.note_printed(hash, unended);
+        }
         let thread_bytes = MergeRoom::thread_bytes(keys.block_bytes().max(draft.block_bytes()));
         // The allowance for long records is free by now, and serves one thread.
         let spare_bytes = layout.pool_bytes + layout.long_bytes();
@@ -132,12 +158,19 @@ impl Visitor<'_> {
         if is_stand_in(entry.key, self.visit.terminator) {
             return Ok(false);
         }
-        let is_held = self.lookup.holds(hash, entry.key)?;
+        let is_withdrawn = self.visit.keys.history.last_lines.is_withdrawn(hash);
+        let is_held = self.lookup.holds(hash, entry.key)? && !is_withdrawn;
         let is_new = !is_held && self.selection.selects(entry);
         if is_new || (is_held && self.visit.clock.renews) {
             self.part.push(hash, entry.key, self.visit.clock.now)?;
         }
-        self.has_new_keys |= is_new;
+        if is_new {
+            self.has_new_keys = true;
+            let unended = self.visit.unended.get(&entry.position).copied();
+            if is_withdrawn || unended.is_some() {
+                lock(&self.visit.printed).push((hash, unended));
+            }
+        }
         Ok(is_held)
     }
 }

@@ -7,7 +7,7 @@ use std::time::Instant;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::lock;
 use dupmill_records::input::Role;
-use dupmill_seen::KeyFields;
+use dupmill_seen::{KeyFields, LastLine};
 
 /// What a row takes, with its verdict and its place in the order of hashes.
 const ROW_BYTES: usize = size_of::<Row>() + 20;
@@ -24,6 +24,10 @@ pub struct Batch {
 pub enum Note {
     /// The header of CSV has shown what the key is made of.
     Key(KeyFields),
+    /// A last line of an earlier run has grown, or else has got its line end.
+    Settled { line: LastLine, has_grown: bool },
+    /// The row with this number is a last line without a line end.
+    Unended { row: usize, line: LastLine },
 }
 
 impl Default for Batch {

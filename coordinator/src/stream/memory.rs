@@ -6,7 +6,7 @@ use dupmill_common::entries::Reason;
 use dupmill_common::error::Result;
 use dupmill_records::input::Role;
 use dupmill_records::observer::Observer;
-use dupmill_seen::{KeySet, Moment, Origin, RecentKeys};
+use dupmill_seen::{KeySet, LastLine, Moment, Origin, RecentKeys};
 
 use super::batch::{Batch, Note, RowKind};
 use super::layout::StreamLayout;
@@ -28,7 +28,9 @@ pub struct Memory {
     recent_since: Moment,
     table_bytes: usize,
     /// If some of its keys are of records that are still being printed, how many were added before those.
-    pub delivered: Option<usize>,
+    delivered: Option<usize>,
+    /// The keys of those records that were withdrawn, or have a line without an end.
+    printing: Vec<(u64, Option<LastLine>)>,
     earlier: Tiered,
     /// The store as the stream found it. Its keys are `seen`, and the stream's own are `duplicate`.
     stored: KeySet,
@@ -54,6 +56,7 @@ impl Memory {
             recent_since: clock.now,
             table_bytes: layout.table_bytes(),
             delivered: None,
+            printing: Vec::new(),
             is_stored: store.is_some(),
             is_dirty: true,
             stored: store
@@ -93,6 +96,11 @@ impl Memory {
         for note in &batch.notes {
             match note {
                 Note::Key(fields) => self.earlier.keys.admit_key(fields)?,
+                &Note::Settled { line, has_grown } => {
+                    self.earlier.keys.history.last_lines.settle(line, has_grown);
+                    self.is_dirty = true;
+                }
+                Note::Unended { .. } => {}
             }
         }
         self.delivered = Some(self.recent.count());
@@ -118,19 +126,51 @@ impl Memory {
             };
             let key = batch.key(row);
             let recent = self.recent.renew(row.hash, key, horizon, renews.then_some(now));
-            match (recent, held) {
-                (None, Some(origin)) if renews => self.recent.add(row.hash, key, now, origin),
-                (None, None) if by_lists.is_none() => {
-                    self.recent.add(row.hash, key, now, Origin::ThisRun)
+            let is_withdrawn = self.earlier.keys.history.last_lines.is_withdrawn(row.hash)
+                && !self.printing.iter().any(|&(hash, _)| hash == row.hash);
+            let (is_in_table, known) =
+                (recent.is_some(), recent.or(held).filter(|_| !is_withdrawn));
+            match known {
+                Some(origin) if renews && !is_in_table => {
+                    self.recent.add(row.hash, key, now, origin)
+                }
+                None if by_lists.is_none() => {
+                    if !is_in_table {
+                        self.recent.add(row.hash, key, now, Origin::ThisRun);
+                    }
+                    if is_withdrawn {
+                        self.printing.push((row.hash, None));
+                    }
                 }
                 _ => {}
             }
-            verdicts.push(by_lists.or(recent.or(held).map(|origin| match origin {
+            verdicts.push(by_lists.or(known.map(|origin| match origin {
                 Origin::EarlierRun => Reason::Seen,
                 Origin::ThisRun => Reason::Duplicate,
             })));
         }
+        for note in &batch.notes {
+            if let &Note::Unended { row, line } = note
+                && verdicts[row].is_none()
+                && batch.rows[row].kind == RowKind::Keyed
+            {
+                self.printing.push((batch.rows[row].hash, Some(line)));
+            }
+        }
         Ok(())
+    }
+
+    /// Whether the records that it judged last are still being printed.
+    pub fn is_printing(&self) -> bool {
+        self.delivered.is_some()
+    }
+
+    /// Says that they have been printed, so that the next commit may include their keys.
+    pub fn end_printing(&mut self) {
+        self.delivered = None;
+        for (hash, unended) in self.printing.drain(..) {
+            self.earlier.keys.history.last_lines.note_printed(hash, unended);
+        }
     }
 
     /// Frees what has expired, and lets the merges go on.

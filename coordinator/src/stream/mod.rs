@@ -26,6 +26,7 @@ use dupmill_seen::KeySet;
 use crate::delivery::{Delivery, DeliveryCheck};
 use crate::report::{Gathered, Report};
 use crate::request::Request;
+use crate::seen::LineWatch;
 use batch::{Batch, Inbox, RowKind};
 use layout::{OUTPUT_BYTES, StreamLayout};
 use memory::Memory;
@@ -58,6 +59,7 @@ pub fn run(
     let dataset = Dataset::new(files, request.question.rules.clone(), u64::MAX, &request.storage)?;
     let check =
         store.as_ref().map(|_| DeliveryCheck::of(&delivery)).transpose()?.unwrap_or_default();
+    let line_watch = store.as_ref().map(|store| LineWatch::new(store, request));
     let memory = SharedMemory::new(Memory::new(request, store, layout)?, check);
 
     let inbox = Arc::new(Inbox::new(layout.batch_bytes()));
@@ -66,6 +68,7 @@ pub fn run(
         key_list: request.options.read.key.key.clone(),
         expects_missing: request.options.read.missing.is_some(),
         hash: request.hash,
+        line_watch,
         dataset,
         context: context.io,
         inbox: Arc::clone(&inbox),

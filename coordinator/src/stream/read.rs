@@ -16,7 +16,7 @@ use super::batch::{Batch, Inbox, Note, Row, RowKind};
 use crate::plan::Plan;
 use crate::print::{Line, RecordFormat};
 use crate::question::Question;
-use crate::seen::key_fields;
+use crate::seen::{LineWatch, Sighting, key_fields};
 
 /// A pipe may never end, so the key is taken to be the wrong one if so many first records lack it.
 const JUDGED_RECORDS: u64 = 20;
@@ -29,6 +29,7 @@ pub struct Reading {
     /// Whether `--missing` was given, which says that records without a key are expected.
     pub expects_missing: bool,
     pub hash: HashKey,
+    pub line_watch: Option<LineWatch>,
     pub dataset: Dataset,
     pub context: IoContext,
     pub inbox: Arc<Inbox>,
@@ -160,6 +161,16 @@ impl Reading {
         let Self { question, dataset, context, .. } = self;
         let (mut records, mut filling) = (block.records(dataset), self.inbox.fill());
         let mut line_counter = block.line_counter(dataset).filter(|_| question.locate);
+        let mut unended = None;
+        for sighting in self.line_watch.iter().flat_map(|watch| watch.see(block, dataset)) {
+            match sighting {
+                Sighting::Grown(line) | Sighting::Ended(line) => {
+                    let has_grown = sighting == Sighting::Grown(line);
+                    filling.room(Role::Counted, 0)?.notes.push(Note::Settled { line, has_grown });
+                }
+                Sighting::Unended(_, line) => unended = Some(line),
+            }
+        }
         let mut checks_key = !self.expects_missing
             && dataset.input(block.split).bytes().is_none()
             && key_reader.stats.groups[0].records < JUDGED_RECORDS;
@@ -182,6 +193,11 @@ impl Reading {
                 let start = batch.push(&location).start;
                 block.push_printed(span, &mut batch.text, dataset, context)?;
                 let line = start..batch.push(&[dataset.rules.terminator]).end;
+                if let Some(line) =
+                    unended.filter(|line| line.offset == block.offset + u64::from(span.start))
+                {
+                    batch.notes.push(Note::Unended { row: batch.rows.len(), line });
+                }
                 match key {
                     Some(key) => self.push_keyed(batch, line, key, hasher),
                     None => {

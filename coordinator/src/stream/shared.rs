@@ -58,7 +58,7 @@ impl SharedMemory {
         let printed = print(verdicts);
         let mut memory = lock(&self.shared.memory);
         memory.take_if(|_| printed.is_err());
-        memory.iter_mut().for_each(|memory| memory.delivered = None);
+        memory.iter_mut().for_each(Memory::end_printing);
         self.shared.printed.notify_all();
         printed
     }
@@ -90,7 +90,7 @@ impl Shared {
     fn commit_and_stop(&self) {
         std::mem::forget(lock(&self.gate));
         let is_printing =
-            |memory: &mut Option<Memory>| memory.as_ref().is_some_and(|it| it.delivered.is_some());
+            |memory: &mut Option<Memory>| memory.as_ref().is_some_and(Memory::is_printing);
         let waited = self.printed.wait_timeout_while(lock(&self.memory), PATIENCE, is_printing);
         let (mut memory, _) = waited.unwrap_or_else(PoisonError::into_inner);
         let commit = |memory: &mut Memory| match self.check.wait(PATIENCE)? {

@@ -2,6 +2,7 @@
 
 mod faults;
 mod format;
+mod last_lines;
 mod mistakes;
 mod model;
 mod nightly;

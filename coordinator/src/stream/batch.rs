@@ -48,9 +48,9 @@ pub struct Row {
 #[derive(Clone, Copy, PartialEq)]
 pub enum RowKind {
     Keyed,
-    /// These two are always printed.
     Keyless,
-    Header,
+    /// No record, but a header, or a part of a long line that a later row ends. It is always printed.
+    Text,
 }
 
 impl Batch {

@@ -5,6 +5,7 @@
 
 mod batch;
 mod layout;
+mod long;
 mod memory;
 mod read;
 mod shared;
@@ -29,6 +30,7 @@ use crate::request::Request;
 use crate::seen::LineWatch;
 use batch::{Batch, Inbox, RowKind};
 use layout::{OUTPUT_BYTES, StreamLayout};
+use long::LongLines;
 use memory::Memory;
 use read::{Reading, WholeRead};
 use shared::SharedMemory;
@@ -73,9 +75,10 @@ pub fn run(
         context: context.io,
         inbox: Arc::clone(&inbox),
     };
+    let long_lines = LongLines::new(request, &delivery);
     // It may wait on a pipe for ever, so a failure does not wait for it.
     let reader = std::thread::Builder::new()
-        .spawn(|| reading.run())
+        .spawn(|| reading.run(long_lines))
         .map_err(Error::io("start", "a thread"))?;
     let mut printer = Printer::new(delivery);
     let followed = follow(&inbox, || reader.is_finished(), &memory, &mut printer);
@@ -141,7 +144,7 @@ impl<'a> Printer<'a> {
             .iter()
             .zip(verdicts)
             .filter_map(|(row, verdict)| verdict.is_none().then_some(row));
-        let mut records = kept.clone().filter(|row| row.kind != RowKind::Header);
+        let mut records = kept.clone().filter(|row| row.kind != RowKind::Text);
         self.printed += records.clone().count() as u64;
         let (stream, name): (&mut dyn Write, &str) = match &mut self.delivery {
             Delivery::Records(take) => {

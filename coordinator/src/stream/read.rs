@@ -10,9 +10,11 @@ use dupmill_records::context::IoContext;
 use dupmill_records::input::{
     Block, CountsAs, Dataset, KeyReader, ReadMode, Reader, Role, ScanStats, SplitSummary,
 };
+use dupmill_records::key::Span;
 use dupmill_records::observer::Phase;
 
-use super::batch::{Batch, Inbox, Note, Row, RowKind};
+use super::batch::{Batch, Filling, Inbox, Note, Row, RowKind};
+use super::long::LongLines;
 use crate::plan::Plan;
 use crate::print::{Line, RecordFormat};
 use crate::question::Question;
@@ -43,13 +45,18 @@ pub struct WholeRead {
 }
 
 impl Reading {
-    pub fn run(self) -> Result<WholeRead> {
-        let read = on_this_thread(&Cancellation::default(), |thread| self.read_all(thread));
+    pub fn run(self, long_lines: Option<LongLines>) -> Result<WholeRead> {
+        let read =
+            on_this_thread(&Cancellation::default(), |thread| self.read_all(thread, long_lines));
         self.inbox.close();
         read.map(|(stats, summaries)| WholeRead { dataset: self.dataset, stats, summaries })
     }
 
-    fn read_all(&self, thread: &JobThread) -> Result<(ScanStats, Vec<SplitSummary>)> {
+    fn read_all(
+        &self,
+        thread: &JobThread,
+        mut long_lines: Option<LongLines>,
+    ) -> Result<(ScanStats, Vec<SplitSummary>)> {
         let Self { question, dataset, context, .. } = self;
         let (splits, hasher) = (dataset.splits.len(), &KeyHasher::new(self.hash));
         let inputs = dataset.counted(0..splits);
@@ -58,11 +65,11 @@ impl Reading {
         let lists =
             |block: &Block, key_reader: &mut KeyReader| self.take_list(block, key_reader, hasher);
         let (list_stats, list_summaries) =
-            self.read(&dataset.clone(), inputs.end..splits, thread, lists)?;
+            self.read(&dataset.clone(), inputs.end..splits, false, thread, lists)?;
 
         let (mut format, mut first, mut checked) = (None, None, None);
         let (mut stats, mut summaries) =
-            self.read(dataset, inputs, thread, |block, key_reader| {
+            self.read(dataset, inputs, long_lines.is_some(), thread, |block, key_reader| {
                 if let (Some(layout), Some(table)) = (&block.csv, dataset.table())
                     && checked.replace(block.split) != Some(block.split)
                 {
@@ -75,7 +82,22 @@ impl Reading {
                     Some(format) => format,
                     none => none.insert(self.start_output(block.has_bom && block.split == 0)?),
                 };
-                self.take_input(block, key_reader, hasher, format)
+                match (block.ends_long_line, &mut long_lines) {
+                    (Some(is_last), Some(long_lines)) => {
+                        let (text, rules) = (block.text(), &dataset.rules);
+                        let part = match text.split_last() {
+                            Some((&end, line)) if end == rules.terminator => {
+                                Span::before(0, line.len() as u32, text, rules.raw)
+                            }
+                            _ => Span { start: 0, end: text.len() as u32 },
+                        };
+                        let (stats, filling) = (&mut key_reader.stats, &mut self.inbox.fill());
+                        self.take_long((block, part, is_last), long_lines, stats, format, filling)
+                    }
+                    (_, long_lines) => {
+                        self.take_input(block, key_reader, hasher, format, long_lines)
+                    }
+                }
             })?;
         if format.is_none() {
             self.start_output(summaries.first().is_some_and(|summary| summary.has_bom))?;
@@ -93,11 +115,12 @@ impl Reading {
         &self,
         dataset: &Dataset,
         splits: Range<usize>,
+        passes_long_lines: bool,
         thread: &JobThread,
         mut take: impl FnMut(&Block, &mut KeyReader) -> Result<()>,
     ) -> Result<(ScanStats, Vec<SplitSummary>)> {
         let mut reader = Reader::new(dataset, &self.context, splits, ReadMode::Live);
-        reader.takes_checksums = false;
+        (reader.takes_checksums, reader.passes_long_lines) = (false, passes_long_lines);
         let (mut blocks, mut block) = (reader.blocks(), Block::new(thread, Vec::new()));
         let mut key_reader = KeyReader::new(dataset, &self.context);
         while blocks.refill(&mut block)? {
@@ -123,7 +146,7 @@ impl Reading {
         if !header.is_empty() {
             let batch = filling.room(Role::Counted, header.len())?;
             let line = batch.push(&header);
-            batch.rows.push(Row { kind: RowKind::Header, line, key: 0..0, hash: 0 });
+            batch.rows.push(Row { kind: RowKind::Text, line, key: 0..0, hash: 0 });
         }
         Ok(format)
     }
@@ -157,6 +180,7 @@ impl Reading {
         key_reader: &mut KeyReader,
         hasher: &KeyHasher,
         format: &RecordFormat,
+        long_lines: &mut Option<LongLines>,
     ) -> Result<()> {
         let Self { question, dataset, context, .. } = self;
         let (mut records, mut filling) = (block.records(dataset), self.inbox.fill());
@@ -176,6 +200,20 @@ impl Reading {
             && key_reader.stats.groups[0].records < JUDGED_RECORDS;
         while let Some(spans) = records.next_window() {
             for &span in spans {
+                let record = span.of(block.text());
+                if record.len() > context.max_line_bytes()
+                    && !record.contains(&dataset.rules.terminator)
+                    && let Some(long_lines) = long_lines
+                {
+                    self.take_long(
+                        (block, span, true),
+                        long_lines,
+                        &mut key_reader.stats,
+                        format,
+                        &mut filling,
+                    )?;
+                    continue;
+                }
                 let key = match key_reader.take(block, span)? {
                     CountsAs::Key(key) => Some(key),
                     CountsAs::Keyless => None,
@@ -187,8 +225,7 @@ impl Reading {
                         lines_before: count(span.start),
                     })
                 });
-                let bytes =
-                    location.len() + span.of(block.text()).len() + key.map_or(0, <[u8]>::len);
+                let bytes = location.len() + record.len() + key.map_or(0, <[u8]>::len);
                 let batch = filling.room(Role::Counted, bytes)?;
                 let start = batch.push(&location).start;
                 block.push_printed(span, &mut batch.text, dataset, context)?;
@@ -215,6 +252,28 @@ impl Reading {
             }
         }
         Ok(())
+    }
+
+    /// Takes a `part` of a line over `--max-line`, which may be its last.
+    #[cold]
+    fn take_long(
+        &self,
+        (block, part, is_last): (&Block, Span, bool),
+        long_lines: &mut LongLines,
+        stats: &mut ScanStats,
+        format: &RecordFormat,
+        filling: &mut Filling,
+    ) -> Result<()> {
+        let (Self { question, dataset, context, .. }, text) = (self, part.of(block.text()));
+        if long_lines.is_between_lines() {
+            long_lines.begin((block, part.start, text), stats, dataset, context)?;
+            if let Some(mut count) = block.line_counter(dataset).filter(|_| question.locate) {
+                let line = Line { split: block.split, lines_before: count(part.start) };
+                long_lines.send(&format.location_column(line), filling)?;
+            }
+        }
+        long_lines.send(text, filling)?;
+        if is_last { long_lines.end(dataset.rules.terminator, filling) } else { Ok(()) }
     }
 
     /// Adds the row of `key`, whose `line` is in the batch already.

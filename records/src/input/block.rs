@@ -28,13 +28,26 @@ pub struct Block<'w> {
     pub csv: Option<Arc<CsvLayout>>,
     /// Whether its input has a byte-order mark, if that is read from its start.
     pub has_bom: bool,
+    /// If it holds only a part of a line over `--max-line`: whether that is the last part.
+    pub ends_long_line: Option<bool>,
 }
 
 impl<'w> Block<'w> {
     /// An empty block of the thread that `waiter` is, in the `buffer` of an earlier one.
     pub fn new(waiter: &'w dyn Waiter, buffer: Vec<u8>) -> Self {
         let (range, allowance, split, offset, lines_before, csv, has_bom) = Default::default();
-        Self { buffer, range, allowance, waiter, split, offset, lines_before, csv, has_bom }
+        Self {
+            buffer,
+            range,
+            allowance,
+            waiter,
+            split,
+            offset,
+            lines_before,
+            csv,
+            has_bom,
+            ends_long_line: None,
+        }
     }
 
     /// Its buffer, for a later block.

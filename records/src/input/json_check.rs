@@ -57,7 +57,7 @@ impl<'a> JsonCheck<'a> {
 
     /// Takes the file's next `block`. Fails as soon as the verdict is against it.
     pub fn see(&mut self, block: &Block, is_last: bool) -> Result<()> {
-        if self.records >= JUDGED_RECORDS {
+        if self.records >= JUDGED_RECORDS || block.ends_long_line.is_some() {
             return Ok(());
         }
         let role = self.dataset.role(self.split);

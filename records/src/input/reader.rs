@@ -51,6 +51,8 @@ pub struct Reader<'a> {
     summaries: Summaries<'a>,
     /// True at first. A pass that is compared with no other need not take them.
     pub takes_checksums: bool,
+    /// False at first. See [`Block::ends_long_line`].
+    pub passes_long_lines: bool,
 }
 
 struct State<'a> {
@@ -76,6 +78,7 @@ impl<'a> Reader<'a> {
             row_groups: super::RowGroupQueue::new(dataset, context, splits.clone()).into(),
             summaries: Summaries::new(dataset, context, splits),
             takes_checksums: true,
+            passes_long_lines: false,
         }
     }
 
@@ -103,6 +106,7 @@ impl<'a> Reader<'a> {
         }
         let share = |mut stream: TextStream<'a>| {
             stream.takes_checksum = self.takes_checksums;
+            stream.passes_long_lines = self.passes_long_lines;
             Arc::new(Mutex::new(CheckedStream {
                 check: JsonCheck::of(&stream, self.dataset),
                 stream,

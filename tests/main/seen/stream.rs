@@ -161,6 +161,45 @@ fn a_key_that_the_first_records_of_a_pipe_lack_is_an_error_while_it_is_open() {
 }
 
 #[test]
+fn a_line_over_the_limit_passes_as_a_record_without_a_key() {
+    let sandbox = Sandbox::new();
+    sandbox.write("list", "a\n");
+    // Within one read, over several, and more than the memory.
+    for bytes in [2000, 3_000_000, 40_000_000] {
+        let long = format!("\"{}\"", "é".repeat(bytes / 2));
+        sandbox.write("in", format!("1\n{long}\r\n1\n2\n{long}\n{long}"));
+        let kept = format!("1\n{long}\n2\n{long}\n{long}\n");
+        let run = |rest: &str| {
+            sandbox.shell(&format!("cat in | dupmill uniq --stream --max-line 1K -S 32M {rest}"))
+        };
+        for rest in ["", "in", "--jsonl", "--csv --no-header", "-k 1 --seen store$$"] {
+            assert!(
+                run(rest).warns("line 2: the line is longer") == kept.as_bytes(),
+                "{bytes} {rest}"
+            );
+        }
+        let located = format!("-:1\t1\n-:2\t{long}\n-:4\t2\n-:5\t{long}\n-:6\t{long}\n");
+        assert!(run("--locate").warns("is printed") == located.as_bytes());
+        assert_eq!(run("-k 1 --missing skip").warns("is dropped"), b"1\n2\n");
+        assert_eq!(run("--intersect list").warns("is dropped"), b"");
+        assert_eq!(run("--comment '\"'").text(), "1\n2\n");
+        for rest in ["--exclude list", "-k 1 --missing error", "list --intersect in"] {
+            run(rest).fails("line 2: the record is longer than --max-line");
+        }
+        let unclosed = format!("id\n\"{}\n1\n1\n", "x".repeat(bytes));
+        sandbox.pipe("uniq --stream --csv --max-line 1K -q", unclosed).fails("unclosed quote");
+    }
+}
+
+#[test]
+fn the_lines_after_a_long_one_do_not_wait_for_more() {
+    let (sandbox, long) = (Sandbox::new(), "x".repeat(300_000));
+    let mut live = Live::start(sandbox.command("uniq --stream --max-line 1K"));
+    live.answers(&long, &[]);
+    live.answers("\na\na\nb\n", &[&long, "a", "b"]);
+}
+
+#[test]
 fn a_stream_and_a_store_larger_than_the_cap_stay_under_it() {
     let sandbox = Sandbox::new();
     let short = (0..120_000).map(|number| format!("{number:0300}\n"));

@@ -2,6 +2,7 @@
 
 mod ahead;
 mod chunks;
+mod long;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use super::{Block, Dataset, Place, SplitSummary};
 use crate::context::IoContext;
 use crate::key::{BOM, CsvLayout};
 use ahead::ReadAhead;
+use long::LongLine;
 
 /// How much of a CSV file is searched for its header, even under a lower `--max-line`.
 const OPENING_BYTES: usize = 256 << 10;
@@ -74,6 +76,11 @@ pub struct TextStream<'a> {
     pub least_block_bytes: usize,
     pub least_block_lines: u64,
     pub takes_checksum: bool,
+    /// Whether a line over `--max-line` is given out in parts, and is no error.
+    pub passes_long_lines: bool,
+    long_line: Option<LongLine>,
+    /// Whether `carry` may hold whole records, as it may after a long line. They must not wait for more to arrive.
+    is_carry_unsearched: bool,
 }
 
 impl<'a> TextStream<'a> {
@@ -120,6 +127,9 @@ impl<'a> TextStream<'a> {
             least_block_bytes: 0,
             least_block_lines: 0,
             takes_checksum: true,
+            passes_long_lines: false,
+            long_line: None,
+            is_carry_unsearched: false,
         }
     }
 
@@ -182,9 +192,19 @@ impl<'a> TextStream<'a> {
             (block.place_carry(self.carry.len(), &self.context.budget)?, 0);
         block.buffer[pending.clone()].copy_from_slice(&self.carry);
         let lines_before = self.summary.lines;
+        block.ends_long_line = None;
         let length = loop {
-            let (count, at_end) = self.read_chunk(block, pending.end)?;
+            let (count, at_end) = match std::mem::take(&mut self.is_carry_unsearched) {
+                true => (0, false),
+                false => self.read_chunk(block, pending.end)?,
+            };
             pending.end += count;
+            if self.long_line.is_some() {
+                let (length, is_last) = self.cut_part(&block.buffer[pending.clone()], at_end)?;
+                (block.ends_long_line, self.is_carry_unsearched) =
+                    (Some(is_last), is_last && length < pending.len());
+                break length;
+            }
             if let (Prelude::RowRemnant, Some(link)) = (self.prelude, &mut self.link) {
                 // What the last row needs is read before the wait, so that the next piece need not wait for that too.
                 if !at_end && self.offset == self.range.end {
@@ -238,17 +258,26 @@ impl<'a> TextStream<'a> {
                 let line = self.lines.filter(|_| self.range.start == 0).map(|lines| lines + 1);
                 let place =
                     Place { input: self.dataset.splits[self.split].input, offset: start, line };
-                return Err(self.dataset.too_long(place, text, self.context));
+                if self.prelude != Prelude::Passed || !self.can_pass_on(text) {
+                    return Err(self.dataset.too_long(place, text, self.context));
+                }
+                self.long_line = Some(LongLine { place, is_in_quotes: false });
+                self.is_carry_unsearched = true;
             }
         };
         block.range = pending.start..pending.start + length;
         block.offset = self.offset - pending.len() as u64;
         (block.split, block.lines_before, block.csv) = (self.split, self.lines, self.csv.clone());
         block.has_bom = self.summary.has_bom;
-        if let Some(csv) = self.csv.as_ref().filter(|_| self.form.ends_lines_at_cr) {
-            restore_line_ends_in_cells(csv, &mut block.buffer[block.range.clone()]);
+        if block.ends_long_line.is_some() {
+            // A part may cut a character, so only its line end is taken account of.
+            self.lines = self.lines.map(|lines| lines + self.terminators(block.text()));
+        } else {
+            if let Some(csv) = self.csv.as_ref().filter(|_| self.form.ends_lines_at_cr) {
+                restore_line_ends_in_cells(csv, &mut block.buffer[block.range.clone()]);
+            }
+            self.take_in(block.text());
         }
-        self.take_in(block.text());
         self.carry.clear();
         if !self.finished {
             self.carry.extend_from_slice(&block.buffer[block.range.end..pending.end]);

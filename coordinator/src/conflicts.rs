@@ -4,7 +4,6 @@ use dupmill_common::error::{Result, refuse};
 use dupmill_records::options::WriteOptions;
 
 use crate::options::{Engine, Kind, Options, OutputOrder};
-use crate::seen::check_remembering;
 
 /// Refuses the options that say where to run, if they disagree.
 pub fn check_modes(options: &Options) -> Result<()> {
@@ -48,7 +47,6 @@ pub fn check_question(options: &Options) -> Result<()> {
     let (min_count, max_count) = options.count_limits();
     let leaves_input_order = top.is_some() || order.is_some_and(|it| it != OutputOrder::Input);
     check_similar(options)?;
-    check_remembering(options)?;
     refuse(&[
         (kind == Kind::Count && options.with_count, "count always prints counts; leave out -c"),
         (kind == Kind::Count && locate, "count prints keys, not records; use `uniq -c --locate`"),

@@ -40,6 +40,7 @@ pub fn run_printing(options: &Options, observer: Arc<dyn Observer>) -> Result<Re
 }
 
 fn run_here(options: &Options, delivery: Delivery, observer: Arc<dyn Observer>) -> Result<Report> {
+    seen::check_remembering(options)?;
     let fleet = FleetOptions::new(options)?;
     let (mut request, files) = Request::new(options, observer)?;
     if let Some(job_dir) = &request.job_dir {

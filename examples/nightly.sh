@@ -20,4 +20,5 @@ if (($# < 2)); then
   exit 2
 fi
 
-exec dupmill uniq --seen="$1" ${FORGET_AFTER:+"--forget-after=$FORGET_AFTER"} ${NIGHT:+"--as-of=$NIGHT"} -- "${@:2}"
+# Without --lines, a file named app.json or app.csv among the logs would be read in that format.
+exec dupmill uniq --lines --seen="$1" ${FORGET_AFTER:+"--forget-after=$FORGET_AFTER"} ${NIGHT:+"--as-of=$NIGHT"} -- "${@:2}"

@@ -13,7 +13,9 @@ fn the_nightly_job_prints_a_line_once_unless_it_was_lost_or_forgotten() {
             "NIGHT=2026-03-0{day} FORGET_AFTER=2d ./nightly.sh '-my store' 'app logs' {rest}"
         ))
     };
+    sandbox.write("app logs/events.json", "a\n");
     assert_eq!(night(1, "a\nb\na\n", "").text(), "a\nb\n");
+    sandbox.write("app logs/events.json", "");
     night(2, "b\nc\n", "> /dev/full").fails("No space left");
     assert_eq!(night(2, "b\nc\n", "").text(), "c\n");
     assert_eq!(night(4, "a\nb\nc\n", "").text(), "a\n");

@@ -103,7 +103,9 @@ def _program() -> str:
     beside = site / "bin" / "dupmill"
     if beside.is_file() and not site.stat().st_mode & stat.S_IWOTH:
         return str(beside)
-    raise Error("the dupmill command was not installed with this module; install the wheel again")
+    raise Error(
+        "the dupmill command was not installed with this module; install the wheel again"
+    )
 
 
 def _is_as_installed(file: metadata.PackagePath) -> bool:

@@ -112,21 +112,26 @@ class AnyOptions(DupsOptions, UniqOptions):
 
 _TAKE_DASH_FOR_A_STREAM = {"files_from", "exclude", "intersect", "output"}
 _REPEATABLE = {"glob", "key", "exclude", "intersect", "connect", "engine_arg"}
-# Leaving these out would let every key pass, compare whole lines, or work without a fleet.
-_IF_EMPTY = {"intersect": [os.devnull], "key": [""], "connect": [""]}
+# An empty list, as from a glob that found nothing, would switch these off in silence.
+_NEVER_EMPTY = _REPEATABLE - {"engine_arg"}
 
 
 def arguments(inputs: Inputs, options: Mapping[str, object]) -> list[str]:
     """Those of the command. No value can pass for an option."""
     names = [_file_name(name) for name in _each(inputs)]
     if not names and options.get("files_from") is None:
-        options = {**options, "files_from": os.devnull}
+        raise ValueError("a job needs an input; for standard input, name /dev/stdin")
     words = []
     for keyword, given in options.items():
         flag = "--" + keyword.replace("_", "-")
         spell = _file_name if keyword in _TAKE_DASH_FOR_A_STREAM else _text
-        values = list(_each(given)) if keyword in _REPEATABLE else [given]
-        for value in values or _IF_EMPTY.get(keyword, []):
+        if keyword in _REPEATABLE and given is not None and given is not False:
+            values: list[object] = [spell(item) for item in _each(given)]
+        else:
+            values = [given]
+        if not values and keyword in _NEVER_EMPTY:
+            raise ValueError(f"{keyword} is empty; to do without it, give None")
+        for value in values:
             if value is True:
                 words.append(flag)
             elif value is not False and value is not None:

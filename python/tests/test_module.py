@@ -63,18 +63,21 @@ def test_any_file_name_stays_a_name(name):
     assert Path(name).read_text() == "b\na\n"
 
 
-def test_no_inputs_means_none():
-    program = "import dupmill; print(dupmill.uniq([], quiet=True).lines)"
-    ran = subprocess.check_output([sys.executable, "-c", program], input=b"a\n")
-    assert ran == b"0\n"
+def test_a_job_without_inputs_is_an_error_and_leaves_its_output() -> None:
+    with pytest.raises(ValueError, match="needs an input"):
+        dupmill.uniq(Path().glob("*.absent"), output="in")
+    assert Path("in").read_text() == "b\na\nb\nc\nb\na\n"
 
 
-def test_an_empty_list_does_not_switch_its_option_off():
-    with pytest.warns(dupmill.JobWarning, match="is empty"):
-        assert list(dupmill.records("filter", ["in"], intersect=[])) == []
-    for options in ({"key": []}, {"connect": []}):
-        with pytest.raises(dupmill.Error):
-            dupmill.uniq(["in"], **options)
+@pytest.mark.parametrize("keyword", ["exclude", "intersect", "key", "glob", "connect"])
+def test_an_empty_list_does_not_switch_its_option_off(keyword: str) -> None:
+    for empty in ([], (), Path().glob("*.absent")):
+        with pytest.raises(ValueError, match=f"^{keyword} is empty"):
+            dupmill.uniq(["in"], output="out", **{keyword: empty})
+    with pytest.raises(TypeError, match="cannot take None"):
+        dupmill.uniq(["in"], output="out", **{keyword: [None]})
+    assert not Path("out").exists()
+    assert dupmill.uniq(["in"], output="out", **{keyword: None}).printed == 3
 
 
 def test_what_a_check_finds_is_in_the_report():

@@ -4,7 +4,9 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::{Arc, Once};
 
+use signal_hook::consts::{SIGHUP, SIGINT};
 use tempfile::TempDir;
 
 pub const DUPMILL: &str = env!("CARGO_BIN_EXE_dupmill");
@@ -17,12 +19,14 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn new() -> Self {
+        heed_terminal_signals();
         let folder = || TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         Self { folder: folder(), temp: folder() }
     }
 
     /// One in memory where the system offers that, since a disk is slow to sync many files.
     pub fn in_memory() -> Self {
+        heed_terminal_signals();
         match (TempDir::new_in("/dev/shm"), TempDir::new_in("/dev/shm")) {
             (Ok(folder), Ok(temp)) => Self { folder, temp },
             _ => Self::new(),
@@ -106,6 +110,16 @@ impl Sandbox {
     pub fn worker(&self, arguments: &str) -> Worker {
         Worker::start(self.command(&format!("worker --listen 127.0.0.1:0 {arguments}")))
     }
+}
+
+/// In a background job or under `nohup`, commands would inherit that these signals are ignored. A handler is not inherited.
+fn heed_terminal_signals() {
+    static HANDLERS: Once = Once::new();
+    HANDLERS.call_once(|| {
+        for signal in [SIGHUP, SIGINT] {
+            signal_hook::flag::register_conditional_default(signal, Arc::new(true.into())).unwrap();
+        }
+    });
 }
 
 /// Compiles a C file of these tests into a library to preload.

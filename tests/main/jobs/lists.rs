@@ -47,12 +47,12 @@ fn an_empty_list_only_warns() {
 }
 
 #[test]
-fn a_nightly_job_that_writes_into_its_list_can_be_run_again() {
+fn a_nightly_job_that_writes_into_its_list_cannot_replace_that_file() {
     let sandbox = with(&[("today", b"old\nnew\n"), ("seen/1", b"old\n")]);
-    for _ in 0..2 {
-        sandbox.run("uniq today --exclude seen/ -o seen/2.gz").ok();
-        assert_eq!(sandbox.run("uniq seen/2.gz").text(), "new\n");
-    }
+    let job = "uniq today --exclude seen/ -o seen/2.gz";
+    sandbox.run(job).ok();
+    sandbox.run(job).fails("which is part of the list seen/");
+    assert_eq!(sandbox.run("uniq seen/2.gz").text(), "new\n");
     assert_eq!(sandbox.run("uniq today --exclude seen/").text(), "");
 }
 
@@ -60,7 +60,7 @@ fn a_nightly_job_that_writes_into_its_list_can_be_run_again() {
 fn a_link_does_not_bring_the_output_into_a_list_or_an_input_folder() {
     let sandbox = with(&[("today", b"a\nb\n"), ("seen/old", b"a\n"), ("seen/new", b"b\n")]);
     sandbox.shell("ln -s new seen/latest; mkdir links; ln -s ../today links/today").ok();
-    sandbox.run("uniq today --exclude seen -o seen/new").ok();
+    sandbox.run("uniq today --exclude seen -o seen/latest").fails("which is part of the list seen");
     assert_eq!(sandbox.read("seen/new"), b"b\n");
     sandbox.run("dups links -o today").fails("inside the input folder links");
 }

@@ -26,7 +26,7 @@ use crate::{Error, Missing, Order, Quoting, Report};
 /// std::fs::write(&customers, "Name,E-Mail\nA,x@a.example\nB,X@A.example\nC,y@a.example\n")?;
 ///
 /// let mut shared = Vec::new();
-/// let job = Job::count().input(&customers).csv(true).key("e-mail").ignore_case(true).min_count(2);
+/// let job = Job::count().input(&customers).key("e-mail").ignore_case(true).min_count(2);
 /// let report = job.for_each(|address, count| {
 ///     shared.push((String::from_utf8_lossy(address).into_owned(), count));
 ///     Ok(())
@@ -69,8 +69,10 @@ impl Job {
     }
 
     /// Adds several inputs.
+    ///
+    /// If they are none, and the job gets no other, it fails rather than read standard input.
     pub fn inputs(self, names: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
-        names.into_iter().fold(self, Self::input)
+        names.into_iter().fold(self.with(|options| options.read.names_inputs = true), Self::input)
     }
 
     /// `--glob`: one more pattern for the files to read in folders, or with `!` for those to leave out.
@@ -118,9 +120,14 @@ impl Job {
         self.with(|options| options.read.key.separator = Some(separator.into()))
     }
 
-    /// `--regex`: the key is the first match's first group, or the match.
+    /// `--regex`: the key is the groups of the first match, or the match if there is no group.
     pub fn regex(self, pattern: impl Into<String>) -> Self {
         self.with(|options| options.read.key.regex = Some(pattern.into()))
+    }
+
+    /// `--lines`: records are plain lines, whatever the names of the files say.
+    pub fn lines(self, yes: bool) -> Self {
+        self.with(|options| options.read.key.lines = yes)
     }
 
     /// `--csv`: records are CSV, under a header.
@@ -143,9 +150,14 @@ impl Job {
         self.with(|options| options.read.key.jsonl = yes)
     }
 
-    /// `--by-value`: JSON objects and arrays are equal whatever their member order, white space and escapes.
+    /// `--as-written`: JSON numbers, arrays and objects are equal only if they are written alike.
+    pub fn as_written(self, yes: bool) -> Self {
+        self.with(|options| options.read.key.by_value = yes.then_some(false))
+    }
+
+    /// `--by-value`: JSON is compared by value, which is the default. It undoes [`Job::as_written`].
     pub fn by_value(self, yes: bool) -> Self {
-        self.with(|options| options.read.key.by_value = yes)
+        self.with(|options| options.read.key.by_value = yes.then_some(true))
     }
 
     /// `-i`: compares keys after Unicode simple case folding.
@@ -203,9 +215,9 @@ impl Job {
         self.with(|options| options.top = Some(keys))
     }
 
-    /// `--keep`: which record stands for a key, as in `"last"` or `"max:updated_at"`.
+    /// `--keep`: which record stands for a key, as in `"last"` or `"max:updated_at"`. A further call breaks the ties.
     pub fn keep(self, which: impl Into<String>) -> Self {
-        self.with(|options| options.keep = Some(which.into()))
+        self.with(|options| options.keep.push(which.into()))
     }
 
     /// `--similar`: keys count as repeats of a kept one if their similarity to it is at least `threshold`, from 0.5 to 1.

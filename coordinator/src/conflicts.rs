@@ -62,7 +62,7 @@ pub fn check_question(options: &Options) -> Result<()> {
             "filter prints in input order; leave out --order and --top",
         ),
         (
-            options.keep.is_some() && (all || matches!(kind, Kind::Count | Kind::Filter)),
+            !options.keep.is_empty() && (all || matches!(kind, Kind::Count | Kind::Filter)),
             "--keep chooses one record of each key, so it is for uniq, and for dups without --all",
         ),
         (
@@ -91,6 +91,10 @@ pub fn check_question(options: &Options) -> Result<()> {
         (
             kind == Kind::Dups && max_count == 1,
             "dups prints lines that repeat; for those that never do, use `uniq --max-count 1`",
+        ),
+        (
+            kind == Kind::Dups && options.min_count.is_some_and(|least| least < 2),
+            "dups prints only keys that repeat, so --min-count must be 2 or more; for one record of every key use `uniq`, and for all records `filter`",
         ),
         (max_count < min_count, "no key can meet --max-count, which is below the least count"),
         (

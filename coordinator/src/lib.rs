@@ -14,6 +14,7 @@ mod fleet;
 mod local;
 pub mod options;
 mod order;
+mod output_format;
 mod plan;
 mod print;
 mod question;
@@ -24,6 +25,7 @@ mod scan;
 mod seen;
 mod similar;
 mod staged;
+mod stored_key_rules;
 mod stream;
 
 pub use delivery::{Delivery, DeliveryCheck};

@@ -114,7 +114,8 @@ pub struct Options {
     pub locate: bool,
     pub all: bool,
     pub digest: bool,
-    pub keep: Option<String>,
+    pub check: bool,
+    pub keep: Vec<String>,
     pub similar: Option<f64>,
     pub shingle: Option<String>,
     pub order: Option<OutputOrder>,
@@ -155,13 +156,24 @@ impl Options {
     }
 
     pub(crate) fn selects_by_count(&self) -> bool {
-        self.top.or(self.min_count).or(self.max_count).is_some()
+        self.top.or(self.min_count).or(self.max_count).is_some() || self.keeps_none()
     }
 
     /// The least and the greatest count of a key that is selected.
     pub(crate) fn count_limits(&self) -> (u64, u64) {
         let least = if self.kind == Kind::Dups { 2 } else { 1 };
-        (self.min_count.unwrap_or(0).max(least), self.max_count.unwrap_or(u64::MAX))
+        let greatest = if self.keeps_none() { 1 } else { u64::MAX };
+        (self.min_count.unwrap_or(0).max(least), self.max_count.unwrap_or(u64::MAX).min(greatest))
+    }
+
+    /// `--keep none` is `--max-count 1`.
+    pub(crate) fn keeps_none(&self) -> bool {
+        matches!(&self.keep[..], [only] if only.eq_ignore_ascii_case("none"))
+    }
+
+    /// What was given to `--keep`, if that chooses a record.
+    pub(crate) fn keep_rules(&self) -> &[String] {
+        if self.keeps_none() { &[] } else { &self.keep }
     }
 
     /// What makes two records near duplicates, under `--similar`.

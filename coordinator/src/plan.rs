@@ -69,12 +69,13 @@ impl Plan {
     /// The plan for `question` while nothing is known of its inputs.
     pub(crate) fn usual(question: &Question) -> Self {
         let Question { locate, digest, similar, .. } = *question;
-        let keys_are_text = question.kind == Kind::Count
+        let keeps_layout = question.mirror || question.rules.keeps_layout;
+        let keys_are_text = question.prints_keys()
             || (question.rules.key.is_whole_line() && !locate && !digest && similar.is_none());
         match question.order {
             OutputOrder::Count | OutputOrder::Bytes if keys_are_text => Self::PrintKeys,
             OutputOrder::Count | OutputOrder::Bytes => Self::CarryRecords,
-            _ if keys_are_text && !question.shows_dropped() && !question.mirror => Self::PrintKeys,
+            _ if keys_are_text && !question.shows_dropped() && !keeps_layout => Self::PrintKeys,
             _ => Self::KeepPositions,
         }
     }
@@ -176,7 +177,7 @@ impl Steps {
     /// What they need memory for, beside what a process has for its `own` needs.
     pub fn demand(&self, question: &Question) -> impl Fn(Demand) -> Demand + Send + Sync + use<> {
         let carried_parts = usize::from(self.carries_records)
-            + usize::from(question.rules.keep.ranking().is_some());
+            + usize::from(question.rules.keep.rankings().next().is_some());
         let verdicts_bytes = if question.audit { VERDICTS_BYTES } else { 0 };
         let added_entry_bytes = question.similar.map_or(0, |_| MESSAGE_OVERHEAD_BYTES);
         move |own| Demand {

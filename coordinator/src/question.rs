@@ -4,10 +4,12 @@ use std::path::Path;
 
 use dupmill_common::error::{Result, refuse};
 use dupmill_records::input::{Formats, JobOptions, Rules};
+use dupmill_records::key::{ListOptions, NamedFormat};
 use dupmill_records::similarity::Similar;
 use serde::{Deserialize, Serialize};
 
 use crate::options::{Kind, Options, OutputOrder};
+use crate::output_format::formats_to_write;
 
 /// What the user asked. Job directories store it, so its names must not change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,6 +37,14 @@ pub struct Question {
     /// Whether the report is a page of HTML, for which more is gathered.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_page: bool,
+    /// The formats that the names of the main output and of `--removed` ask for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_format: Option<NamedFormat>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub removed_format: Option<NamedFormat>,
+    /// Whether the exit status says if a record was printed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub check: bool,
     /// Whether it has a seen store, which no staged job does.
     #[serde(skip)]
     pub seen: bool,
@@ -42,9 +52,8 @@ pub struct Question {
 
 impl Question {
     /// The question of `options`, which have been checked, for files of these `formats`.
-    pub fn new(options: &Options, formats: Formats) -> Result<Self> {
-        let Options { kind, top, locate, digest, plain_lists, .. } = *options;
-        let (list_key, keep) = (options.list_key.as_deref(), options.keep.as_deref());
+    pub fn new(options: &Options, formats: &Formats) -> Result<Self> {
+        let Options { kind, top, locate, digest, check, .. } = *options;
         let (by_count, (min_count, max_count)) =
             (kind == Kind::Count || top.is_some(), options.count_limits());
         let (similar, ending) =
@@ -54,20 +63,40 @@ impl Question {
             options.stream && has_parquet,
             "--stream reads text, not Parquet; leave it out",
         )])?;
-        let job = JobOptions { plain_lists, list_key, keep, is_similar: similar.is_some() };
+        let job = JobOptions {
+            lists: ListOptions { plain: options.plain_lists, key: options.list_key.as_deref() },
+            keep: options.keep_rules(),
+            is_similar: similar.is_some(),
+            fails_closed: check || !options.exclude.is_empty(),
+            keeps_layout: options.write.mirror || (formats.replaces_input && kind != Kind::Count),
+            stores_keys: options.write.seen.is_some() || formats.has_store_lists,
+        };
+        let rules = Rules::new(&options.read, job, formats)?;
+        let order = match options.order {
+            None if by_count => OutputOrder::Count,
+            Some(OutputOrder::Any) if rules.keeps_layout => OutputOrder::Input,
+            order => order.unwrap_or(OutputOrder::Input),
+        };
+        refuse(&[(
+            rules.keeps_layout && order != OutputOrder::Input && options.read.key.comment.is_some(),
+            "the output replaces an input, whose comments would have no place in another order; write it elsewhere",
+        )])?;
+        let with_count = options.with_count || kind == Kind::Count;
+        let has_keys = kind == Kind::Count && !rules.key.stands_in_for_lines();
+        let [output_format, removed_format] =
+            formats_to_write(options, &rules.key, formats, with_count || locate, has_keys)?;
         Ok(Self {
             kind,
-            rules: Rules::new(&options.read, job, formats)?,
-            order: options.order.unwrap_or(if by_count {
-                OutputOrder::Count
-            } else {
-                OutputOrder::Input
-            }),
+            rules,
+            order,
+            output_format,
+            removed_format,
+            check,
             min_count,
             max_count,
             top,
             intersect: !options.intersect.is_empty(),
-            with_count: options.with_count || kind == Kind::Count,
+            with_count,
             locate,
             all: options.all || kind == Kind::Filter,
             digest,
@@ -80,6 +109,41 @@ impl Question {
                 it.eq_ignore_ascii_case("html") || it.eq_ignore_ascii_case("htm")
             }),
         })
+    }
+
+    /// The same as formats 1 and 2 of job directories store it, to see whether a command resumes such a job.
+    pub fn without_newer_checks(self) -> Self {
+        Self {
+            rules: self.rules.without_newer_checks(),
+            output_format: None,
+            removed_format: None,
+            check: false,
+            ..self
+        }
+    }
+
+    /// Whether it prints keys, and not records. Where only a file's name gives its format, `count` prints whole records as they are.
+    pub fn prints_keys(&self) -> bool {
+        self.kind == Kind::Count && !self.rules.key.stands_in_for_lines()
+    }
+
+    /// Whether its answer is the same whether the row that several CSV files start with is a header or a record.
+    /// Such a record is printed first, and once.
+    pub fn prints_shared_row_like_header(&self) -> bool {
+        let prints_each_once =
+            !self.all && self.max_count == u64::MAX && self.top.is_none() && !self.intersect;
+        let is_plain = !(self.with_count
+            || self.locate
+            || self.shows_dropped()
+            || self.mirror
+            || self.check
+            || self.seen);
+        let least_count = if self.kind == Kind::Dups { 2 } else { 1 };
+        prints_each_once
+            && is_plain
+            && self.min_count == least_count
+            && self.order == OutputOrder::Input
+            && self.rules.keep.is_first()
     }
 
     /// Whether the records that are not printed are written or explained somewhere.

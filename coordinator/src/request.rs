@@ -9,8 +9,8 @@ use dupmill_common::memory::{Demand, MIN_MEMORY_BYTES, Resources};
 use dupmill_common::size::Size;
 use dupmill_common::threads::Cancellation;
 use dupmill_records::context::{IoContext, IoNeeds};
-use dupmill_records::input::{InputSet, Role};
-use dupmill_records::key::Pattern;
+use dupmill_records::input::{Formats, InputSet, Role};
+use dupmill_records::key::{KeyVersion, Pattern};
 use dupmill_records::observer::Observer;
 use dupmill_records::output::{Destination, Packing, Publication};
 use dupmill_records::storage::{Location, Storage};
@@ -20,6 +20,7 @@ use crate::conflicts;
 use crate::context::Context;
 use crate::options::{Kind, Options, OutputOrder};
 use crate::question::Question;
+use crate::stored_key_rules::StoredKeyRules;
 
 /// A job whose options are sound.
 pub struct Request<'a> {
@@ -29,8 +30,11 @@ pub struct Request<'a> {
     pub job_dir: Option<Location>,
     /// Those of this process. Each child of `--workers` has as much memory.
     pub resources: Resources,
-    /// That of a job which is not staged. A seen store puts its own in its place.
+    /// The hash of a job that stores no hashes. A seen store puts its own in its place.
     pub hash: HashKey,
+    /// The hash for a new job directory or seen store.
+    pub stored_hash: HashKey,
+    formats: Formats,
     pub storage: Arc<Storage>,
     pub observer: Arc<dyn Observer>,
     pub cancellation: Cancellation,
@@ -50,11 +54,6 @@ impl<'a> Request<'a> {
             let need = format!("{} workers and their coordinator", options.workers.unwrap_or(0));
             return Err(Error::Memory { need, memory: Size::of(MIN_MEMORY_BYTES) });
         }
-        if let (Kind::Dups, Some(least @ ..2)) = (options.kind, options.min_count) {
-            observer.warn(&format!(
-                "--min-count {least} is ignored, since dups prints only keys that repeat; to count every key, use `uniq -c`"
-            ));
-        }
         let (job_dir, memory_bytes) =
             (options.job_dir.as_deref().map(Location::parse).transpose()?, resources.memory_bytes);
         let storage = Arc::new(Storage::new(options.read.s3_auth, &observer));
@@ -69,7 +68,11 @@ impl<'a> Request<'a> {
         if !options.read.is_raw() {
             files.detect_parquet(&storage)?;
         }
-        let question = Question::new(options, files.formats())?;
+        let (formats, stores) = (files.formats(), StoredKeyRules::read(options, &files)?);
+        let filled_in = stores.fill_in(options);
+        let (mut question, stored_hash) =
+            (Question::new(&filled_in, &formats)?, filled_in.hash_key());
+        stores.fit(&mut question.rules, options)?;
         let (pattern, prints_records) =
             (question.rules.key.compile(memory_bytes)?, question.kind != Kind::Count);
         publication.fit_to(&mut files, prints_records, &storage)?;
@@ -94,7 +97,9 @@ impl<'a> Request<'a> {
                 publication,
                 job_dir,
                 resources,
-                hash: options.hash_key().unstored(),
+                hash: stored_hash.unstored(),
+                stored_hash,
+                formats,
                 storage,
                 observer,
                 cancellation,
@@ -104,12 +109,19 @@ impl<'a> Request<'a> {
         ))
     }
 
+    /// The question that its options made under the key rules of version 1, as older job directories store it.
+    pub fn question_of_version_1(&self) -> Option<Question> {
+        let mut options = self.options.clone();
+        options.read.key.version = KeyVersion::V1;
+        Question::new(&options, &self.formats).ok().map(Question::without_newer_checks)
+    }
+
     /// What this process needs in order to read `files`.
     pub fn needs_to_read(&self, files: &InputSet) -> IoNeeds {
         IoNeeds {
             max_line: self.options.read.max_line,
             pattern: self.pattern.clone(),
-            by_value: self.question.rules.key.by_value,
+            sorts_members: self.question.rules.sorts_members(),
             listed_bytes: files.listed_bytes(),
             downloads: files.is_remote(),
             footer_bytes: files.footer_bytes(),

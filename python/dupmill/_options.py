@@ -23,10 +23,12 @@ class _Shared(TypedDict, total=False):
     key: str | int | Sequence[str | int] | None
     separator: str | None
     regex: str | None
+    lines: bool
     csv: bool
     no_header: bool
     quoting: Literal["csv", "backslash", "none"] | None
     jsonl: bool
+    as_written: bool
     by_value: bool
     ignore_case: bool
     trim: bool
@@ -84,7 +86,7 @@ class CountOptions(_Shared, total=False):
 
 
 class _OneForEachKey(CountOptions, _ForRecords, total=False):
-    keep: str | None
+    keep: str | Sequence[str] | None
     similar: float | None
     shingle: str | int | None
 
@@ -102,8 +104,8 @@ class UniqOptions(_OneForEachKey, _Dropped, total=False):
     as_of: str | date | None
 
 
-class FilterOptions(_Shared, _ForRecords, _Dropped):
-    pass
+class FilterOptions(_Shared, _ForRecords, _Dropped, total=False):
+    check: bool
 
 
 class AnyOptions(DupsOptions, UniqOptions):
@@ -111,7 +113,7 @@ class AnyOptions(DupsOptions, UniqOptions):
 
 
 _TAKE_DASH_FOR_A_STREAM = {"files_from", "exclude", "intersect", "output"}
-_REPEATABLE = {"glob", "key", "exclude", "intersect", "connect", "engine_arg"}
+_REPEATABLE = {"glob", "key", "keep", "exclude", "intersect", "connect", "engine_arg"}
 # An empty list, as from a glob that found nothing, would switch these off in silence.
 _NEVER_EMPTY = _REPEATABLE - {"engine_arg"}
 

@@ -197,3 +197,12 @@ def test_the_examples_of_the_manual_print_what_it_shows():
         Path("examples.txt").write_text("\n".join(blocks))
         assert blocks
         subprocess.run([sys.executable, "-m", "doctest", "examples.txt"], check=True)
+
+
+def test_keep_takes_several_rules():
+    Path("rows.csv").write_text("id,time,step\n1,5,1\n1,5,2\n1,4,3\n")
+    rules = ["max:time", "max:step"]
+    assert list(dupmill.records("uniq", "rows.csv", key="id", keep=rules)) == [
+        b"id,time,step",
+        b"1,5,2",
+    ]

@@ -1,13 +1,13 @@
 //! What reading and writing work with in one process, and the memory that they take.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use dupmill_common::error::Result;
 use dupmill_common::memory::{Budget, Demand, MemoryLayout, Resources, keep_freed_bytes};
-use dupmill_common::size::{KIB, MIB, Size};
+use dupmill_common::size::{MIB, Size};
 
-use crate::key::Pattern;
+use crate::key::{Extractor, KeySpec, Pattern, SHORT_VALUE_BYTES, SORTING_PER_BYTE, SortRoom};
 use crate::observer::Observer;
 use crate::storage::{
     DownloadRoom, Draft, Location, MAX_READ_AHEAD_BYTES, MIN_UPLOAD_BYTES, RangeQueue, Storage,
@@ -23,11 +23,6 @@ const TRANSFER_DESCRIPTORS: usize = 8;
 /// The most requests for small files that are under way at once.
 const MAX_WAITING_DOWNLOADS: usize = 64;
 
-/// Any number of threads may sort the members of a JSON record this long at once.
-pub(crate) const SHORT_VALUE_BYTES: usize = 32 * KIB;
-/// What that sorting takes for each byte of a record.
-const SORTING_PER_BYTE: usize = 3;
-
 /// What a process needs memory for in order to read and write.
 #[derive(Clone, Debug, Default)]
 pub struct IoNeeds {
@@ -37,8 +32,8 @@ pub struct IoNeeds {
     pub peer_memory_bytes: Option<usize>,
     /// The compiled `--regex`, if it takes keys by one.
     pub pattern: Option<Pattern>,
-    /// Whether it takes keys `--by-value`.
-    pub by_value: bool,
+    /// Whether its keys may hold JSON objects, whose members are sorted.
+    pub sorts_members: bool,
     /// Its lists of inputs, splits and tasks.
     pub listed_bytes: usize,
     /// Whether it reads from S3.
@@ -58,10 +53,10 @@ impl IoNeeds {
     /// Adds these needs to a job's `own`, under a cap of `memory_bytes`.
     fn added_to(&self, own: Demand, memory_bytes: usize, threads: usize) -> Demand {
         let smallest_bytes = memory_bytes.min(self.peer_memory_bytes.unwrap_or(usize::MAX));
-        let default_line_bytes =
-            (smallest_bytes / if self.by_value { 32 } else { 8 }).min(DEFAULT_MAX_LINE_BYTES);
+        let default_line_bytes = (smallest_bytes / 8).min(DEFAULT_MAX_LINE_BYTES);
         let record_bytes = self.max_line.map_or(default_line_bytes, |size| size.0 as usize);
-        let sorting_per_byte = if self.by_value { SORTING_PER_BYTE } else { 0 };
+        let sorting_bytes =
+            if self.sorts_members { SORTING_PER_BYTE * SHORT_VALUE_BYTES } else { 0 };
         let download_bytes = if self.downloads { download_bytes(memory_bytes) } else { 0 };
         let client_bytes = if self.downloads || self.uploads > 0 { S3_CLIENT_BYTES } else { 0 };
         let pattern = self.pattern.as_ref();
@@ -73,14 +68,13 @@ impl IoNeeds {
             record_bytes,
             record_is_default: self.max_line.is_none(),
             fixed_bytes: own.fixed_bytes
-                + sorting_per_byte * record_bytes
                 + self.listed_bytes
                 + (1 - apart) * writing_bytes
                 + download_bytes
                 + client_bytes
                 + pattern.map_or(0, Pattern::shared_bytes),
             thread_bytes: own.thread_bytes
-                + sorting_per_byte * SHORT_VALUE_BYTES
+                + sorting_bytes
                 + apart * writing_bytes
                 + self.footer_bytes
                 + self.freed_bytes(memory_bytes, threads)
@@ -123,8 +117,7 @@ pub struct IoContext {
     pub observer: Arc<dyn Observer>,
     /// The compiled `--regex`, if keys are taken by one.
     pub pattern: Option<Pattern>,
-    /// Held while the members of a longer JSON record are sorted, since there is room for one.
-    pub(crate) long_value: Mutex<()>,
+    sort_room: Arc<SortRoom>,
     /// How far each thread may read ahead in S3.
     pub(crate) read_ahead_bytes: usize,
     waiting_downloads: usize,
@@ -157,11 +150,11 @@ impl IoContext {
         })?;
         let (layout, waiting_downloads) = (budget.layout, requests_at_once(resources));
         Ok(Self {
+            sort_room: SortRoom::new(&budget).into(),
             budget,
             storage: Arc::clone(storage),
             observer: Arc::clone(observer),
             pattern,
-            long_value: Mutex::default(),
             read_ahead_bytes: (download_bytes(layout.memory_bytes) / layout.threads)
                 .min(MAX_READ_AHEAD_BYTES),
             waiting_downloads,
@@ -181,6 +174,12 @@ impl IoContext {
     #[inline]
     pub fn max_line_bytes(&self) -> usize {
         self.layout().record_bytes
+    }
+
+    /// One thread's means of taking the keys of `spec`, within this context's memory.
+    pub fn extractor(&self, spec: &KeySpec) -> Extractor {
+        Extractor::new(spec, self.pattern.as_ref(), self.max_line_bytes())
+            .sorting_in(&self.sort_room)
     }
 
     /// Starts to read `ranges` of files, on up to all threads. Objects need [`IoNeeds::downloads`].

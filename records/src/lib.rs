@@ -4,6 +4,7 @@
 #![allow(missing_docs, reason = "a field's name says enough within the workspace")]
 
 pub mod context;
+pub mod encodings;
 pub mod input;
 pub mod key;
 pub mod live;
@@ -12,4 +13,5 @@ pub mod options;
 pub mod output;
 pub mod similarity;
 pub mod storage;
+mod stored;
 mod vectors;

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use dupmill_common::error::Result;
+use dupmill_common::files::Audience;
 use dupmill_common::memory::{Demand, Resources};
 use dupmill_common::threads::{Cancellation, JobThread, on_this_thread};
 
 use crate::context::{IoContext, IoNeeds};
 use crate::input::{
-    Block, CountsAs, Dataset, Formats, JobOptions, KeyReader, ReadMode, Reader, Rules, ScanStats,
+    Block, CountsAs, Dataset, JobOptions, KeyReader, ReadMode, Reader, Rules, ScanStats,
     SplitSummary,
 };
-use crate::key::{CsvLayout, Extractor, Key};
+use crate::key::{CsvLayout, Key};
 use crate::observer::{Observer, Phase};
 use crate::options::ReadOptions;
 use crate::output::Publication;
@@ -41,10 +42,9 @@ impl LiveInputs {
         written: Option<&std::path::Path>,
         observer: Arc<dyn Observer>,
     ) -> Result<Self> {
-        let rules = Rules::new(options, JobOptions::default(), Formats::default())?;
+        options.check()?;
         let storage = Arc::new(Storage::new(options.s3_auth, &observer));
         let resources = Resources::new(None, Some(1), None)?;
-        let pattern = rules.key.compile(resources.memory_bytes)?;
         let mut publication = Publication::of_file(written);
         let files = publication.find_inputs(
             options,
@@ -54,10 +54,16 @@ impl LiveInputs {
             &storage,
             &*observer,
         )?;
+        let rules = Rules::new(
+            options,
+            JobOptions { stores_keys: written.is_some(), ..JobOptions::default() },
+            &files.formats(),
+        )?;
+        let pattern = rules.key.compile(resources.memory_bytes)?;
         let needs = IoNeeds {
             max_line: options.max_line,
             pattern,
-            by_value: rules.key.by_value,
+            sorts_members: rules.sorts_members(),
             listed_bytes: files.listed_bytes(),
             downloads: files.is_remote(),
             ..IoNeeds::default()
@@ -65,6 +71,16 @@ impl LiveInputs {
         let context =
             IoContext::new(&resources, needs, |_| Demand::default(), &storage, &observer)?;
         Ok(Self { dataset: Dataset::new(files, rules, u64::MAX, &storage)?, context })
+    }
+
+    /// Who may read all of the inputs.
+    pub fn audience(&self) -> Audience {
+        self.context.storage.audience()
+    }
+
+    /// Whether its keys differ between the versions of the key rules. Those of plain lines do not.
+    pub fn has_versioned_keys(&self) -> bool {
+        self.dataset.rules.key.depends_on_version()
     }
 
     /// The byte that ends a record.
@@ -130,7 +146,7 @@ impl LiveInputs {
         let reader = Reader::new(dataset, context, 0..dataset.splits.len(), ReadMode::Live);
         let (mut blocks, mut block, mut key_reader) =
             (reader.blocks(), Block::new(thread, Vec::new()), KeyReader::new(dataset, context));
-        let mut own_keys = Extractor::new(&dataset.rules.key, None, context.max_line_bytes());
+        let mut own_keys = context.extractor(&dataset.rules.key);
         // The keys and converted rows of one block, and where each record has its own.
         let (mut built, mut taken) = (Vec::new(), Vec::new());
         while blocks.refill(&mut block)? {

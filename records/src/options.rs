@@ -6,7 +6,7 @@ use dupmill_common::error::{Error, Result};
 use dupmill_common::size::Size;
 use serde::{Deserialize, Serialize};
 
-use crate::key::KeyOptions;
+use crate::key::{KeyOptions, NamedFormat};
 use crate::storage::S3Auth;
 
 /// What to do with a record that is malformed, lacks the key, or has only empty key fields.
@@ -40,6 +40,8 @@ pub enum Compression {
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions {
     pub inputs: Vec<PathBuf>,
+    /// Whether `inputs` was given as a list, so that an empty one does not stand for standard input.
+    pub names_inputs: bool,
     pub files_from: Option<PathBuf>,
     pub globs: Vec<String>,
     pub encoding: Option<String>,
@@ -58,6 +60,11 @@ impl ReadOptions {
         self.raw || self.zero_terminated
     }
 
+    /// Whether a file's name may give its format, since no option asks for lines.
+    pub fn heeds_names(&self) -> bool {
+        !(self.key.lines || self.key.regex.is_some() || self.is_raw())
+    }
+
     /// What ends a record.
     pub(crate) fn terminator(&self) -> u8 {
         if self.zero_terminated { 0 } else { b'\n' }
@@ -65,7 +72,10 @@ impl ReadOptions {
 
     /// Refuses the combinations that make no sense for any file.
     pub fn check(&self) -> Result<()> {
-        let conflict = self.key.conflict(self.terminator());
+        // The names of the files may yet show them to be CSV.
+        let as_table = KeyOptions { named: Some(NamedFormat::Csv), ..self.key.clone() };
+        let fits_table = self.heeds_names() && as_table.conflict(self.terminator()).is_none();
+        let conflict = self.key.conflict(self.terminator()).filter(|_| !fits_table);
         conflict.map_or(Ok(()), |conflict| Err(Error::Usage(conflict.into())))
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use dupmill_common::entries::KeyHasher;
 use dupmill_common::error::{Error, Result};
+use dupmill_common::files::Audience;
 
 use crate::folder::{Folder, explain_damage};
 use crate::history::KeyFields;
@@ -86,7 +87,7 @@ pub fn change_store(
     let change = || {
         // No store is made where there is none.
         open_runs(folder)?;
-        let (locked, _) = Folder::open(folder)?;
+        let (locked, _) = Folder::open(folder, Audience::Everyone)?;
         let (mut manifest, runs) = open_runs(folder)?;
         let mut loss = None;
         if let (Some(limit), Some(settings)) = (limit, manifest.settings) {

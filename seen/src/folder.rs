@@ -5,11 +5,12 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::sealed::{seal, unseal};
-use dupmill_common::files::{HIDDEN_PREFIX, HiddenFile, sync_folder};
+use dupmill_common::files::{Audience, HIDDEN_PREFIX, HiddenFile, sync_folder};
 use serde::Deserialize;
 
 use crate::manifest::{Manifest, VERSION};
@@ -24,20 +25,31 @@ const RUN_ENDING: &str = ".run";
 pub struct Folder {
     pub path: PathBuf,
     lock: File,
+    /// Who may read its new files.
+    audience: Audience,
 }
 
 impl Folder {
     /// Locks the store at `path`, and reads its manifest. An empty or absent folder becomes a store.
-    pub fn open(path: &Path) -> Result<(Self, Manifest)> {
+    /// New files are for `audience` at most. They hold earlier keys too, so they are never more readable than the manifest was.
+    pub fn open(path: &Path, audience: Audience) -> Result<(Self, Manifest)> {
         let failed = || Error::io("use the seen store", path.display());
         let new_folders = path.ancestors().take_while(|folder| !folder.join(".").exists()).count();
-        fs::create_dir_all(path).map_err(failed())?;
-        if !path.join(LOCK).exists() {
+        audience.create_folders(path).map_err(failed())?;
+        let is_new = !path.join(LOCK).exists();
+        if is_new {
             // What is not a store is refused before anything is put in it.
             read_manifest(path)?;
         }
-        let lock =
-            File::options().append(true).create(true).open(path.join(LOCK)).map_err(failed())?;
+        let lock = File::options()
+            .append(true)
+            .create(true)
+            .mode(audience.file_mode())
+            .open(path.join(LOCK))
+            .map_err(failed())?;
+        if is_new {
+            audience.admit(&lock).map_err(failed())?;
+        }
         lock.try_lock().map_err(|error| match error {
             TryLockError::Error(cause) => failed()(cause),
             TryLockError::WouldBlock => Error::data(
@@ -45,7 +57,11 @@ impl Folder {
                 "the seen store is busy: another run is using it; try again when that has ended",
             ),
         })?;
-        let folder = Self { path: path.into(), lock };
+        let folder = Self {
+            path: path.into(),
+            lock,
+            audience: audience.and(Audience::of(&path.join(MANIFEST))),
+        };
         if let Some(manifest) = read_manifest(path)? {
             return Ok((folder, manifest));
         }
@@ -66,6 +82,7 @@ impl Folder {
         RunDraft::stored(
             &self.path,
             format!("{RUN_PREFIX}{:016x}{RUN_ENDING}", rand::random::<u64>()),
+            self.audience,
         )
     }
 
@@ -78,7 +95,7 @@ impl Folder {
             run.metadata().map_err(Error::reading_run(run.display()))?;
         }
         let written = sync_folder(&self.path).and_then(|()| {
-            let mut hidden = HiddenFile::named(&path)?;
+            let mut hidden = HiddenFile::for_audience(&path, self.audience)?;
             hidden.file.write_all(&text)?;
             hidden.file.sync_all().map(|()| hidden)
         });
@@ -190,10 +207,10 @@ mod tests {
     #[test]
     fn a_store_is_free_once_closed_even_if_its_descriptor_has_been_copied() {
         let home = tempfile::tempdir().unwrap();
-        let (folder, _) = Folder::open(home.path()).unwrap();
+        let (folder, _) = Folder::open(home.path(), Audience::Everyone).unwrap();
         let _copy = folder.lock.try_clone().unwrap();
-        assert!(Folder::open(home.path()).is_err());
+        assert!(Folder::open(home.path(), Audience::Everyone).is_err());
         drop(folder);
-        assert!(Folder::open(home.path()).is_ok());
+        assert!(Folder::open(home.path(), Audience::Everyone).is_ok());
     }
 }

@@ -116,7 +116,7 @@ impl StoreInfo {
             by_value,
             digest,
             hash: hash.kind,
-            key_rules: Some(key_rules),
+            key_rules: Some(key_rules.into()),
             flags: settings.flags(),
             ..empty
         })

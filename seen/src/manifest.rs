@@ -1,7 +1,7 @@
 //! The manifest, which alone says what a store holds.
 
 use dupmill_common::entries::{HashKey, HashKind};
-use dupmill_records::key::{Fold, Spelling};
+use dupmill_records::key::{Fold, KeyVersion, Spelling};
 use serde::{Deserialize, Serialize};
 
 use crate::history::History;
@@ -10,9 +10,6 @@ use crate::run::RunSummary;
 
 /// The format that is written.
 pub const VERSION: u32 = 2;
-
-/// The rules by which a new store's keys are made.
-pub const KEY_RULES: u8 = 2;
 
 /// Its names must not change.
 #[derive(Default, Serialize, Deserialize)]
@@ -51,31 +48,28 @@ pub struct Settings {
     pub spelling: Spelling,
     /// Its seed is also the secret of the digests.
     pub hash: HashKey,
-    /// The edition of the rules that make keys of records. A store never changes it.
-    #[serde(default = "key_rules_of_version_1")]
-    pub key_rules: u8,
-}
-
-fn key_rules_of_version_1() -> u8 {
-    1
+    /// The rules that make keys of records. A store never changes them.
+    #[serde(default = "KeyVersion::unnamed")]
+    pub key_rules: KeyVersion,
 }
 
 impl Settings {
-    /// The options that every run must be given, as they are typed.
+    /// The options that it was made with, as they are typed.
     pub fn flags(&self) -> Vec<&'static str> {
         let Self { fold: Fold { ignore_case, trim, normalize }, by_value, digest, .. } = *self;
         let all = [
             (ignore_case, "-i"),
             (trim, "--trim"),
             (normalize, "--normalize"),
-            (by_value, "--by-value"),
+            (by_value && self.key_rules == KeyVersion::V1, "--by-value"),
+            (!by_value && self.key_rules != KeyVersion::V1, "--as-written"),
             (digest, "--digest"),
         ];
         all.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).collect()
     }
 
     /// Why a job that `wants` its own settings cannot use a store with these, if it cannot.
-    pub(crate) fn objection(&self, wants: &Self) -> Option<String> {
+    pub fn objection(&self, wants: &Self) -> Option<String> {
         let list = |flags: Vec<&str>| match flags.is_empty() {
             true => "no folding and no --digest".into(),
             false => flags.join(" "),

@@ -54,18 +54,33 @@ impl Union {
         start: impl Fn() -> T + Sync,
         work: impl Fn(&mut T, Range) -> Result<()> + Sync,
     ) -> Result<Vec<T>> {
-        let bytes: u64 = self.runs.iter().map(|run| run.summary.bytes).sum();
-        let (ranges, spill) = (bytes.div_ceil(RANGE_BYTES), &Spill::new(&room.temp_dir));
-        let least_prefix = |range: u64| (range << 32) / ranges;
+        let (ranges, spill) = (self.ranges(), &Spill::new(&room.temp_dir));
         in_parallel(room.threads.min(ranges as usize), &room.cancellation, |thread| {
             let (mut state, mut buffer) = (start(), Vec::new());
             while let Some(range) = thread.next_item(ranges as usize)? {
-                let [least, next] = [range, range + 1].map(|range| least_prefix(range as u64));
-                let prefixes = least as u32..=(next - 1) as u32;
+                let prefixes = prefixes_of(range as u64, ranges);
                 work(&mut state, Range { union: self, prefixes, buffer: &mut buffer, spill })?;
             }
             Ok(state)
         })
+    }
+
+    /// Gives `take` each key with its hash, on this thread.
+    pub fn read_all(
+        &self,
+        room: &MergeRoom,
+        mut take: impl FnMut(u64, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let (ranges, spill, buffer) = (self.ranges(), &Spill::new(&room.temp_dir), &mut Vec::new());
+        (0..ranges).try_for_each(|range| {
+            room.cancellation.check()?;
+            Range { union: self, prefixes: prefixes_of(range, ranges), buffer, spill }
+                .read(|hash, key, _| take(hash, key))
+        })
+    }
+
+    fn ranges(&self) -> u64 {
+        self.runs.iter().map(|run| run.summary.bytes).sum::<u64>().div_ceil(RANGE_BYTES)
     }
 
     /// What moving the horizon to `horizon` would cost, if anything. It reads no key if no run has one so old.
@@ -83,6 +98,12 @@ impl Union {
             |sum: Loss, part: Loss| Loss { lost: sum.lost + part.lost, all: sum.all + part.all };
         Ok(parts.into_iter().reduce(add).filter(|loss| loss.lost > 0))
     }
+}
+
+/// The prefixes of the hashes in one of so many `ranges`.
+fn prefixes_of(range: u64, ranges: u64) -> RangeInclusive<u32> {
+    let [least, next] = [range, range + 1].map(|range| (range << 32) / ranges);
+    least as u32..=(next - 1) as u32
 }
 
 /// How many keys a limit forgets.

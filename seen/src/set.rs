@@ -4,11 +4,11 @@
 
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use dupmill_common::entries::{HashKey, KeyHasher};
 use dupmill_common::error::{Error, Result};
-use dupmill_common::files::TempDir;
+use dupmill_common::files::{Audience, TempDir};
 use dupmill_records::key::ColumnOrder;
 
 use crate::folder::{Commit, Folder};
@@ -67,9 +67,9 @@ impl KeySet {
     }
 
     /// Opens or makes the store at `path`, for a job that `wants` these settings. Returns those that hold.
-    pub fn open(path: &Path, wants: Settings) -> Result<(Self, Settings)> {
+    pub fn open(path: &Path, wants: Settings, audience: Audience) -> Result<(Self, Settings)> {
         let (folder, Manifest { settings, columns, horizon, runs, history, .. }) =
-            Folder::open(path)?;
+            Folder::open(path, audience)?;
         let settings = settings.unwrap_or(wants);
         if let Some(objection) = settings.objection(&wants) {
             return Err(Error::data(path.display(), objection));
@@ -78,7 +78,7 @@ impl KeySet {
             Ok(HeldRun { renewed: AtomicU64::new(renewed), ..KeyRun::open(path, summary)?.into() })
         };
         let runs = runs.into_iter().map(open).collect::<Result<_>>()?;
-        let columns = Arc::new(columns.map_or_else(OnceLock::new, OnceLock::from));
+        let columns = ColumnOrder::from(columns);
         let (home, long_block) = (Home::Store(folder, settings), Mutex::default());
         Ok((
             Self { home, hash: settings.hash, columns, runs, horizon, long_block, history },
@@ -202,7 +202,7 @@ impl KeySet {
         folder.prepare(&Manifest {
             version: VERSION,
             settings: Some(*settings),
-            columns: self.columns.get().cloned(),
+            columns: self.columns.clone().into(),
             horizon: self.horizon,
             runs,
             history: self.history.clone(),

@@ -27,7 +27,7 @@ pub fn choice<T: Copy + Send + Sync + 'static>(
 /// Which inputs to read, and what their records and keys are.
 #[derive(Args)]
 pub struct ReadFlags {
-    /// Files, folders, named pipes, s3:// names, or - for standard input
+    /// Files, folders, patterns, named pipes, s3:// names, or - for standard input
     #[arg(value_name = "INPUT")]
     inputs: Vec<PathBuf>,
 
@@ -35,7 +35,7 @@ pub struct ReadFlags {
     #[arg(long, value_name = "FILE", help_heading = "Input")]
     files_from: Option<PathBuf>,
 
-    /// In folders, read only the files that match; !PATTERN leaves files out; repeatable
+    /// In the inputs' folders, read only the files that match; !PATTERN leaves files out; repeatable
     #[arg(long, value_name = "PATTERN", help_heading = "Input")]
     glob: Vec<String>,
 
@@ -74,11 +74,14 @@ pub struct ReadFlags {
     #[arg(short = 't', long, value_name = "CHAR", help_heading = "Keys")]
     separator: Option<String>,
 
-    /// The key is the first match's first group, or the match
+    /// The key is the groups of the first match, or else the whole match
     #[arg(long, value_name = "PATTERN", allow_hyphen_values = true, help_heading = "Keys")]
     regex: Option<String>,
 
-    /// Read CSV records under a header
+    /// Read plain lines, even if a file's name ends in .csv, .tsv or .json
+    #[arg(long, help_heading = "Keys")]
+    lines: bool,
+    /// Read CSV records under a header, whatever the file's name
     #[arg(long, help_heading = "Keys")]
     csv: bool,
 
@@ -90,12 +93,15 @@ pub struct ReadFlags {
     #[arg(long, value_name = "STYLE", ignore_case = true, help_heading = "Keys", value_parser = choice(QUOTING))]
     quoting: Option<Quoting>,
 
-    /// Read one JSON value a line
+    /// Read one JSON value a line, whatever the file's name
     #[arg(long, help_heading = "Keys")]
     jsonl: bool,
 
-    /// Compare JSON objects and arrays whatever their member order, spacing and escapes
-    #[arg(long, help_heading = "Keys")]
+    /// Compare JSON numbers, arrays and objects as they are written, so that 2 is not 2.0
+    #[arg(long, overrides_with = "by_value", help_heading = "Keys")]
+    as_written: bool,
+    /// Compare JSON by value, which is the default; undoes an earlier --as-written
+    #[arg(long, overrides_with = "as_written", help_heading = "Keys")]
     by_value: bool,
 
     /// Compare after Unicode case folding
@@ -130,6 +136,7 @@ impl From<ReadFlags> for ReadOptions {
         let ReadFlags { ignore_case, trim, normalize, .. } = flags;
         Self {
             inputs: flags.inputs,
+            names_inputs: false,
             files_from: flags.files_from,
             globs: flags.glob,
             encoding: flags.encoding,
@@ -145,9 +152,11 @@ impl From<ReadFlags> for ReadOptions {
                 no_header: flags.no_header,
                 quoting: flags.quoting,
                 jsonl: flags.jsonl,
-                by_value: flags.by_value,
+                lines: flags.lines,
+                by_value: (flags.by_value || flags.as_written).then_some(flags.by_value),
                 comment: flags.comment,
                 fold: Fold { ignore_case, trim, normalize },
+                ..KeyOptions::default()
             },
             missing: flags.missing,
             s3_auth: flags.s3.s3_auth.unwrap_or_default(),

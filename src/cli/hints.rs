@@ -20,7 +20,10 @@ const HINTS: [(&[&str], &str); 16] = [
     ),
     (&["--locate"], "count prints keys, not records; use `dupmill uniq -c --locate`"),
     (&["-c", "--count"], "count always prints counts"),
-    (&["--check"], "to exit with 1 if a line repeats, use `dupmill dups --check`"),
+    (
+        &["--check"],
+        "to exit with 1 if a line repeats, use `dupmill dups --check`; filter has --check too",
+    ),
     (
         &["--removed", "--audit"],
         "only uniq and filter have that; `dups --all --locate` prints every copy",

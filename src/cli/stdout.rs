@@ -53,7 +53,8 @@ impl RecordPrinter {
     }
 
     fn push(&mut self, layout: Option<&CsvLayout>, cell: Option<&str>, record: &[u8]) {
-        match (cell, layout) {
+        // Where only a file's name says that it is CSV, it is printed as lines are.
+        match (cell, layout.filter(|layout| layout.possible_header.is_none())) {
             (Some(cell), Some(layout)) => layout.push_cell(cell.as_bytes(), &mut self.text),
             (Some(cell), None) => self.text.extend(cell.bytes().chain(*b"\t")),
             (None, _) => {}

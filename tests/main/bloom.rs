@@ -272,20 +272,46 @@ fn a_key_is_the_same_in_every_format() {
     }
 }
 
+/// The release that had version 1 of the key rules made `tests/fixtures/bloom-rules/filter` from the files beside it.
+#[test]
+fn a_filter_keeps_the_key_rules_that_it_was_made_with() {
+    let sandbox = Sandbox::new();
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/bloom-rules/.");
+    assert!(sandbox.program("cp").args(["-R", fixture, "."]).status().unwrap().success());
+    for inputs in ["a.csv", "b.jsonl", "--jsonl -k n b.jsonl", "--regex (.),(.) a.csv"] {
+        assert_eq!(sandbox.run(&format!("bloom check filter --absent {inputs}")).text(), "");
+    }
+    assert_eq!(
+        sandbox.pipe("bloom check filter --absent --jsonl -k n", "{\"n\":2}\n").text(),
+        "{\"n\":2}\n"
+    );
+
+    // Only plain lines have the same keys under both versions.
+    sandbox.write("lines", "new\n");
+    sandbox.run("bloom create rows --capacity 100 a.csv").ok();
+    sandbox.run("bloom merge all filter rows").fails("key rules 2");
+    sandbox.run("bloom create today --capacity 100 lines").ok();
+    sandbox.run("bloom merge all filter today").ok();
+    assert_eq!(sandbox.run("bloom check all --absent --lines lines a.csv").text(), "");
+    sandbox.run("bloom check all a.csv").fails("serves only plain lines");
+}
+
 /// The release of format 1 filled `tests/fixtures/bloom-keys/filter` from the files beside it.
 #[test]
 fn a_filter_of_an_earlier_release_finds_every_key_that_it_was_given() {
     let sandbox = Sandbox::new();
     let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/bloom-keys/.");
     assert!(sandbox.program("cp").args(["-R", fixture, "."]).status().unwrap().success());
-    for (inputs, header) in [
-        ("--csv a.csv b.csv", "v,id\n"),
-        ("--csv b.csv", "id;v\n"),
-        ("--jsonl c.jsonl", ""),
-        ("d.txt", ""),
-    ] {
+    for (inputs, header) in
+        [("--csv a.csv b.csv", "v,id\n"), ("--csv b.csv", "id;v\n"), ("--jsonl c.jsonl", "")]
+    {
         assert_eq!(sandbox.run(&format!("bloom check filter --absent {inputs}")).text(), header);
     }
-    assert_eq!(sandbox.pipe("bloom check filter --absent", "other\n").text(), "other\n");
+    // That release replaced the broken UTF-16 of `d.txt`, which is now an error.
+    sandbox.run("bloom check filter d.txt").fails("d.txt, line 2");
+    assert_eq!(
+        sandbox.pipe("bloom check filter --absent", "X\n\u{fffd}\nother\n").text(),
+        "other\n"
+    );
     sandbox.run("bloom check filter --jsonl --by-value c.jsonl").fails("made without --by-value");
 }

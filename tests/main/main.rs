@@ -1,6 +1,7 @@
 //! Whole-program tests, in one binary so that it is linked once.
 
 mod bloom;
+mod defaults;
 mod docs;
 mod failing_calls;
 mod files;

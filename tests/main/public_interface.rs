@@ -68,6 +68,8 @@ fn a_job_has_its_options_its_ways_to_run_and_its_report() {
     .csv(false)
     .no_header(false)
     .jsonl(false)
+    .lines(false)
+    .as_written(false)
     .ignore_case(true)
     .trim(true)
     .normalize(true)

@@ -51,6 +51,11 @@ impl Spill {
         Ok(run)
     }
 
+    /// Where it spills to.
+    pub fn temp_dir(&self) -> &TempDir {
+        &self.folder
+    }
+
     /// How much has been written.
     pub fn written_bytes(&self) -> u64 {
         self.written_bytes.load(Relaxed)

@@ -31,16 +31,6 @@ pub struct HiddenFile {
 }
 
 impl HiddenFile {
-    /// Starts a file that is to become `target`, or the file that a link of that name leads to.
-    pub fn new(target: &Path) -> io::Result<Self> {
-        Self::named(fs::canonicalize(target).as_deref().unwrap_or(target))
-    }
-
-    /// Starts a file that is to take the name `target`, even from a link.
-    pub fn named(target: &Path) -> io::Result<Self> {
-        Self::replacing(target, target, Audience::Everyone)
-    }
-
     /// Starts a file that is to take the name `target`, and sooner or later the place of `model`.
     /// From the start it has the owner, permissions and ACL of `model`. If there is no such file, it is for `audience`.
     pub fn replacing(target: &Path, model: &Path, audience: Audience) -> io::Result<Self> {

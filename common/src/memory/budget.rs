@@ -116,8 +116,28 @@ impl Budget {
     /// It waits for other reservations to end if it must, so the caller should hold none itself.
     /// The holder of the allowance fails instead, since the others may be waiting for that.
     pub fn reserve(self: &Arc<Self>, bytes: usize, need: &str) -> Result<Reservation> {
+        self.reserve_if(true, bytes, need)
+    }
+
+    /// The same for a caller that may hold a reservation, and so fails rather than wait.
+    pub fn reserve_at_once(self: &Arc<Self>, bytes: usize, need: &str) -> Result<Reservation> {
+        self.reserve_if(false, bytes, need)
+    }
+
+    /// The error for `need`, which wants `bytes` beside all that is reserved now.
+    pub fn shortage_beside_reserved(&self, need: String, bytes: usize) -> Error {
+        let reserved_bytes = lock(&self.claims).reserved_bytes;
+        self.shortage(need, bytes + reserved_bytes)
+    }
+
+    fn reserve_if(
+        self: &Arc<Self>,
+        may_wait: bool,
+        bytes: usize,
+        need: &str,
+    ) -> Result<Reservation> {
         let claims = lock(&self.claims);
-        let may_wait = claims.allowance_holder != Some(thread::current().id());
+        let may_wait = may_wait && claims.allowance_holder != Some(thread::current().id());
         let standing_bytes = if may_wait { claims.standing_bytes } else { claims.reserved_bytes };
         let Some(others_bytes) =
             self.layout.pool_bytes.checked_sub(bytes).filter(|&rest| rest >= standing_bytes)

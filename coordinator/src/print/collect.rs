@@ -83,7 +83,7 @@ impl Collector {
         let next = match (&self.ordered, output) {
             (Some(sorter), _) => Next::Sort(sorter.input()),
             (None, Some((format, outlet))) => {
-                Next::Print(Printer::new(format.clone(), outlet, 2 * self.share_bytes))
+                Next::Print(Box::new(Printer::new(format.clone(), outlet, 2 * self.share_bytes)))
             }
             (None, None) => unreachable!("a job that does not sort is given its output"),
         };
@@ -99,7 +99,7 @@ impl Collector {
 
 enum Next<'a> {
     Sort(SorterInput<'a>),
-    Print(Printer<'a>),
+    Print(Box<Printer<'a>>),
 }
 
 /// One thread's way into a [`Collector`]. Each partition has a turn, in case it is printed at once.

@@ -1,12 +1,15 @@
 //! What is printed before the records, and around each.
 
+use std::collections::HashMap;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
-use dupmill_common::error::Result;
-use dupmill_records::input::{Dataset, SplitSummary};
-use dupmill_records::key::{BOM, CsvLayout};
+use dupmill_common::error::{Error, Result};
+use dupmill_records::input::{Dataset, Role, SplitSummary};
+use dupmill_records::key::{BOM, CsvLayout, NamedFormat};
 
+use super::conversion::{Added, Conversion, push_row};
+use super::style::Style;
 use crate::options::Kind;
 use crate::plan::{Plan, Steps};
 use crate::question::Question;
@@ -24,6 +27,11 @@ pub struct RecordFormat<'a> {
     pub(super) mirrors: bool,
     /// The layout of the CSV that is printed, and whether a byte-order mark comes first.
     csv: Option<(&'a CsvLayout, bool)>,
+    /// Whether added columns are cells of that CSV. Otherwise TABs follow them.
+    adds_cells: bool,
+    pub(super) conversion: Option<Conversion<'a>>,
+    /// There is one if the output replaces or mirrors an input.
+    pub(super) style: Option<Style<'a>>,
     /// For `--locate` and `--audit`: the number of the line that each split starts in.
     first_lines: Arc<[u64]>,
 }
@@ -36,13 +44,15 @@ impl<'a> RecordFormat<'a> {
         dataset: &'a Dataset,
         summaries: &'a [SplitSummary],
     ) -> Result<Self> {
-        let Question { kind, with_count, locate, audit, mirror, removed, .. } = *question;
+        let Question { with_count, locate, audit, mirror, removed, .. } = *question;
+        check_possible_headers(question, dataset, summaries)?;
         let counted = &summaries[dataset.counted(0..summaries.len())];
         let layouts = counted
             .iter()
             .enumerate()
             .filter_map(|(split, summary)| Some((split, summary.csv.as_deref()?)));
-        let mut layouts = layouts.filter(|(_, layout)| kind != Kind::Count && !layout.is_blank());
+        let mut layouts =
+            layouts.filter(|(_, layout)| !question.prints_keys() && !layout.is_blank());
         let first = layouts.next();
         if let Some(first) = first.filter(|_| !mirror || removed) {
             layouts.try_for_each(|other| dataset.check_one_table(other, first))?;
@@ -55,22 +65,26 @@ impl<'a> RecordFormat<'a> {
                 first_line
             },
         );
-        let csv = first.map(|(_, layout)| (layout, counted[0].has_bom));
-        Ok(Self {
+        let replaced = (0..counted.len()).find(|&split| !mirror && dataset.keeps_layout_of(split));
+        let format = Self {
             question,
             steps,
             dataset,
             with_count,
             locate,
             mirrors: mirror,
-            csv,
+            csv: first.map(|(_, layout)| (layout, counted[0].has_bom)),
+            adds_cells: false,
+            conversion: None,
+            style: replaced.map(|split| Style::new(&counted[split], dataset)),
             first_lines: first_lines.collect(),
-        })
+        };
+        Ok(format.written_as(question.output_format))
     }
 
     /// That of a stream, once its table is known. Each input is one split.
     pub fn live(question: &'a Question, dataset: &'a Dataset, has_bom: bool) -> Self {
-        Self {
+        let format = Self {
             question,
             steps: Plan::PrintKeys.steps(question),
             dataset,
@@ -78,19 +92,46 @@ impl<'a> RecordFormat<'a> {
             locate: question.locate,
             mirrors: false,
             csv: dataset.table().map(|layout| (layout, has_bom)),
+            adds_cells: false,
+            conversion: None,
+            style: None,
             first_lines: vec![1; dataset.splits.len()].into(),
-        }
+        };
+        format.written_as(None)
     }
 
     /// The same without added columns: that of `--removed`.
     pub fn bare(&self) -> Self {
-        Self { with_count: false, locate: false, mirrors: false, ..self.clone() }
+        Self { with_count: false, locate: false, mirrors: false, style: None, ..self.clone() }
+            .written_as(self.question.removed_format)
+    }
+
+    /// The same for an output whose name gives the format `named`.
+    fn written_as(self, named: Option<NamedFormat>) -> Self {
+        let (key, table) = (&self.dataset.rules.key, self.csv.map(|(layout, _)| layout));
+        let conversion = named.and_then(|named| {
+            Conversion::new(
+                named,
+                key,
+                table,
+                self.question.prints_keys(),
+                self.with_count || self.locate,
+            )
+        });
+        // A file that is replaced keeps its separator.
+        let conversion = conversion
+            .filter(|it| self.style.is_none() || !matches!(it, Conversion::Separator(..)));
+        // A file that is CSV only by its name gets the columns of plain lines, unless the output is a CSV file too.
+        let is_table = table.is_some_and(|table| table.possible_header.is_none())
+            && self.question.kind != Kind::Count;
+        Self { conversion, adds_cells: is_table || named.is_some() || self.mirrors, ..self }
     }
 
     /// Takes the layout of the input of `split`. `summaries` are of every split.
     pub(super) fn mirror(&mut self, split: usize, summaries: &'a [SplitSummary]) {
         let start = &summaries[self.dataset.first_split_of(self.dataset.splits[split].input)];
         self.csv = start.csv.as_deref().map(|layout| (layout, start.has_bom));
+        self.style = self.dataset.keeps_layout_of(split).then(|| Style::new(start, self.dataset));
     }
 
     /// The number of a `line` in its input, from 1.
@@ -99,25 +140,48 @@ impl<'a> RecordFormat<'a> {
     }
 
     /// What comes before the records.
-    pub fn header(&self) -> Vec<u8> {
-        let Some((layout @ CsvLayout { header: Some(header), .. }, has_bom)) = self.csv else {
-            return Vec::new();
-        };
-        let mut text = if has_bom { BOM.to_vec() } else { Vec::new() };
-        for (is_added, name) in [(self.with_count, "count"), (self.locate, "location")] {
-            if is_added {
-                layout.push_cell(name.as_bytes(), &mut text);
+    pub fn header(&self) -> Result<Vec<u8>> {
+        let mut text = self.style.map_or_else(Vec::new, Style::opening);
+        let added = [(self.with_count, "count"), (self.locate, "location")];
+        let added = added.into_iter().filter_map(|(is_added, name)| is_added.then_some(name));
+        match (self.csv, self.conversion) {
+            (_, Some(Conversion::ObjectsToRows(separator))) => {
+                let names = self.dataset.files.column_names.iter().map(String::as_str);
+                push_row(
+                    added.map(|name| -> &str { name }).chain(names).map(Some),
+                    separator,
+                    &mut text,
+                );
+                text.push(b'\n');
             }
+            (Some((layout @ CsvLayout { header: Some(header), .. }, has_bom)), conversion)
+                if self.adds_cells =>
+            {
+                text.extend(BOM.iter().filter(|_| has_bom && self.style.is_none()));
+                let separator =
+                    conversion.and_then(Conversion::separator).unwrap_or(layout.separator);
+                text.extend(added.flat_map(|name| name.bytes().chain([separator])));
+                match conversion {
+                    Some(conversion) => {
+                        conversion.push(header, Added { count: None, location: None }, &mut text)?
+                    }
+                    None => text.extend(header),
+                }
+                let has_more = !self.mirrors && self.dataset.files.counted().len() > 1;
+                text.extend(self.style.map_or(&b"\n"[..], |style| {
+                    if has_more { style.line_end } else { style.header_end() }
+                }));
+            }
+            _ => {}
         }
-        text.extend(header.iter().chain(b"\n"));
-        text
+        self.style.map_or(Ok(text.clone()), |style| style.encode(&text).map(Vec::from))
     }
 
     /// The column for `count`, with its separator, at the end of `room`.
     #[inline(always)]
     pub(super) fn count_column<'r>(&self, mut count: u64, room: &'r mut [u8; 21]) -> &'r [u8] {
         let mut at = 20;
-        room[at] = self.csv.map_or(b'\t', |(layout, _)| layout.separator);
+        room[at] = self.cell_layout().map_or(b'\t', |layout| layout.separator);
         while at == 20 || count > 0 {
             at -= 1;
             (room[at], count) = (b'0' + (count % 10) as u8, count / 10);
@@ -125,15 +189,26 @@ impl<'a> RecordFormat<'a> {
         &room[at..]
     }
 
-    /// The column for the location of a record, with its separator.
-    pub fn location_column(&self, line: Line) -> Vec<u8> {
+    /// Where a record is, as `FILE:LINE`.
+    pub(super) fn location(&self, line: Line) -> Vec<u8> {
         let mut text = self.dataset.input(line.split).name.as_os_str().as_bytes().to_vec();
         text.extend(format!(":{}", self.line_number(line)).bytes());
-        match self.csv {
-            Some((layout, _)) => layout.push_cell(&std::mem::take(&mut text), &mut text),
+        text
+    }
+
+    /// The column for the location of a record, with its separator.
+    pub fn location_column(&self, line: Line) -> Vec<u8> {
+        let mut text = self.location(line);
+        match self.cell_layout() {
+            Some(layout) => layout.push_cell(&std::mem::take(&mut text), &mut text),
             None => text.push(b'\t'),
         }
         text
+    }
+
+    #[inline(always)]
+    fn cell_layout(&self) -> Option<&CsvLayout> {
+        self.csv.filter(|_| self.adds_cells).map(|(layout, _)| layout)
     }
 }
 
@@ -143,4 +218,41 @@ pub struct Line {
     pub split: usize,
     /// The terminators before it in that split.
     pub lines_before: u64,
+}
+
+/// Fails if an input starts with the same cells as another file, and the answer depends on whether those are a header.
+fn check_possible_headers(
+    question: &Question,
+    dataset: &Dataset,
+    summaries: &[SplitSummary],
+) -> Result<()> {
+    let mut first_inputs = HashMap::new();
+    for (split, summary) in summaries.iter().enumerate() {
+        let Some(cells) = summary.csv.as_ref().and_then(|layout| layout.possible_header) else {
+            continue;
+        };
+        let matters = match dataset.role(split) {
+            Role::Counted => !question.prints_shared_row_like_header(),
+            Role::Exclude => true,
+            // The list lets the row through, as if it were a header.
+            Role::Intersect => {
+                question.kind == Kind::Count
+                    || question.with_count
+                    || question.locate
+                    || question.check
+                    || question.min_count > 1
+            }
+        };
+        if let Some(&first) = first_inputs.get(&cells).filter(|_| matters) {
+            let problem = format!(
+                "it starts with the same cells as {}, and the answer depends on whether those are a header; add --csv if they are, or --no-header if not",
+                dataset.input(first).title()
+            );
+            return Err(Error::data(dataset.input(split).title(), problem));
+        }
+        if dataset.role(split) == Role::Counted {
+            first_inputs.entry(cells).or_insert(split);
+        }
+    }
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod audit;
 mod collect;
+mod conversion;
 mod format;
 mod outlet;
 mod positions;
@@ -10,6 +11,7 @@ mod printers;
 mod reread;
 #[cfg(feature = "parquet")]
 mod rows;
+mod style;
 mod text;
 
 use std::ops::Range;

@@ -31,7 +31,6 @@ impl Outlet<'_> {
 pub trait SharedOutput: Sync {
     fn put(&self, piece: Piece) -> Result<()>;
 
-    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
     fn is_parquet(&self) -> bool;
 
     /// Ends the `turn` in which it was given the last of an input.
@@ -80,7 +79,8 @@ impl Outlets<'_> {
     pub fn print_headers(&self, format: &RecordFormat) -> Result<()> {
         for (outlet, format) in [(self.removed, &format.bare()), (self.kept, format)] {
             if let Some(Outlet::File(output)) = outlet.filter(|_| !format.mirrors) {
-                output.put(Piece::Bytes(&format.header()))?;
+                let header = if output.is_parquet() { Vec::new() } else { format.header()? };
+                output.put(Piece::Bytes(&header))?;
             }
         }
         Ok(())

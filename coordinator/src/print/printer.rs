@@ -5,6 +5,7 @@ use dupmill_common::error::Result;
 use dupmill_common::threads::{Turn, Waiter};
 use dupmill_records::output::Piece;
 
+use super::conversion::Added;
 use super::format::Line;
 use super::{Outlet, RecordFormat};
 
@@ -47,9 +48,14 @@ impl<'a> Printer<'a> {
         output.put(piece)
     }
 
-    /// Whether it prints a record and its terminator, and nothing else.
+    /// Whether it prints a record as it was read, and its line end, and nothing else.
     pub fn is_plain(&self) -> bool {
-        matches!(self.outlet, Outlet::File(_)) && !self.format.with_count && !self.format.locate
+        let RecordFormat { with_count, locate, conversion, style, .. } = self.format;
+        let is_changed = with_count
+            || locate
+            || conversion.is_some()
+            || style.is_some_and(|style| !style.is_as_read());
+        matches!(self.outlet, Outlet::File(_)) && !is_changed
     }
 
     /// Prints an entry that holds its text.
@@ -57,7 +63,11 @@ impl<'a> Printer<'a> {
     pub fn entry(&mut self, entry: &Entry<'_>, turn: &Turn) -> Result<()> {
         match (self.format.steps.carries_records, self.unprinted_byte) {
             (true, _) => self.carried_record(entry, turn),
-            (false, Some(byte)) if entry.key.contains(&byte) => self.key_without(byte, entry, turn),
+            (false, Some(byte))
+                if entry.key.contains(&byte) && self.format.conversion.is_none() =>
+            {
+                self.key_without(byte, entry, turn)
+            }
             (false, _) => self.record(entry.key, entry.count, None, turn),
         }
     }
@@ -71,23 +81,67 @@ impl<'a> Printer<'a> {
         line: Option<Line>,
         turn: &Turn,
     ) -> Result<()> {
-        self.printed += 1;
         if let Outlet::Records(_) = self.outlet {
+            self.printed += 1;
             return self.gather_record(record, count, turn);
         }
+        if self.format.conversion.is_some() || self.format.style.is_some() {
+            let terminator = &[self.terminator];
+            let end = self.format.style.map_or(&terminator[..], |style| style.line_end);
+            return self.record_with_end(record, end, count, line, turn);
+        }
+        self.printed += 1;
         self.added_columns(count, line, turn)?;
         self.put(record, turn)?;
         self.put(&[self.terminator], turn)
     }
 
+    /// Prints a record to a file, with this line `end`.
+    pub(super) fn record_with_end(
+        &mut self,
+        record: &[u8],
+        end: &[u8],
+        count: u64,
+        line: Option<Line>,
+        turn: &Turn,
+    ) -> Result<()> {
+        self.printed += 1;
+        let RecordFormat { with_count, locate, conversion, .. } = self.format;
+        let line = line.filter(|_| locate);
+        if let Some(conversion) = conversion {
+            let (location, mut text) =
+                (line.map(|line| self.format.location(line)), Vec::with_capacity(record.len()));
+            conversion.push(
+                record,
+                Added { count: with_count.then_some(count), location: location.as_deref() },
+                &mut text,
+            )?;
+            return self.put_encoded(&[&text, end], turn);
+        }
+        let (location, room) =
+            (line.map_or_else(Vec::new, |line| self.format.location_column(line)), &mut [0; 21]);
+        let count = if with_count { self.format.count_column(count, room) } else { &[] };
+        self.put_encoded(&[count, &location, record, end], turn)
+    }
+
+    /// Prints `pieces` of UTF-8 in the output's encoding.
+    pub(super) fn put_encoded(&mut self, pieces: &[&[u8]], turn: &Turn) -> Result<()> {
+        pieces.iter().filter(|piece| !piece.is_empty()).try_for_each(|piece| {
+            match self.format.style {
+                Some(style) => self.put(&style.encode(piece)?, turn),
+                None => self.put(piece, turn),
+            }
+        })
+    }
+
     /// Prints the records that make up `text`, whose line ends need no change, if it [is plain](Self::is_plain).
+    /// A file's last record may have no line end, and then gets `last_end`.
     #[inline]
-    pub fn lines(&mut self, text: &[u8], turn: &Turn) -> Result<()> {
+    pub fn lines(&mut self, text: &[u8], last_end: &[u8], turn: &Turn) -> Result<()> {
         self.printed += memchr::memchr_iter(self.terminator, text).count() as u64;
         self.put(text, turn)?;
         if text.last().is_some_and(|&last| last != self.terminator) {
-            // A file's last record may have no terminator.
-            self.record(&[], 1, None, turn)?;
+            self.record_with_end(&[], last_end, 1, None, turn)?;
         }
         Ok(())
     }

@@ -54,7 +54,7 @@ impl<'a> Printers<'a> {
             return Ok(());
         };
         kept.format.mirror(split, self.printing.summaries);
-        if starts_input { kept.put(&kept.format.header(), turn) } else { Ok(()) }
+        if starts_input { kept.put(&kept.format.header()?, turn) } else { Ok(()) }
     }
 
     /// Tells the audit of the dropped record at `line`: the `verdict` of counting, or else why it was `skipped`.

@@ -9,8 +9,10 @@ use dupmill_records::key::{Span, is_blank};
 
 use super::format::Line;
 use super::positions::Positions;
+use super::printer::Printer;
 use super::printers::Printers;
 use super::reread::Reread;
+use super::style::Style;
 use super::{Printed, Printing};
 use crate::plan::Listed;
 
@@ -92,6 +94,22 @@ impl PositionFilter<'_> {
         } = self;
         let (rules, text, base) = (&dataset.rules, block.text(), block.position(dataset));
         let (mut line_counter, mut row) = (block.line_counter(dataset), Vec::new());
+        let own_style = printers
+            .kept
+            .as_ref()
+            .and_then(|kept| kept.format.style)
+            .filter(|_| dataset.keeps_layout_of(block.split));
+        // A last line without a line end stays so, unless the records of another input follow it.
+        let is_last_input = self.reread.printing.format.mirrors
+            || dataset.splits[block.split].input + 1 == dataset.files.counted().len();
+        let terminator = [rules.terminator];
+        let last_end = own_style
+            .map_or(&terminator[..], |style| if is_last_input { b"" } else { style.line_end });
+        let own_end = |span: Span, style: Style| match &text[span.end as usize..] {
+            [] => last_end,
+            end @ [b'\r', ..] => style.as_written(&end[..2]),
+            end => style.as_written(&end[..1]),
+        };
         let mut print = |printers: &mut Printers, span: Span, fate| {
             let lines_before = line_counter.as_mut().filter(|_| printers.numbers_lines());
             let line = lines_before
@@ -111,22 +129,34 @@ impl PositionFilter<'_> {
                     (&mut printers.removed, 1)
                 }
             };
-            match printer {
-                Some(own) if own.format.mirrors => own.record(span.of(text), count, line, turn),
-                Some(table) => {
-                    table.record(block.printed(span, &mut row, dataset, io)?, count, line, turn)
+            let Some(printer) = printer else { return Ok(()) };
+            let record = if printer.format.mirrors {
+                span.of(text)
+            } else {
+                block.printed(span, &mut row, dataset, io)?
+            };
+            match own_style.filter(|_| matches!(fate, Fate::Kept { .. })) {
+                Some(style) => {
+                    printer.record_with_end(record, own_end(span, style), count, line, turn)
                 }
-                None => Ok(()),
+                None => printer.record(record, count, line, turn),
             }
         };
         let keeps_others = self.reread.listed == Listed::Dropped;
         let others_fate = if keeps_others { Fate::Kept { count: 1 } } else { Fate::Dropped(None) };
         let audits_others = !keeps_others && self.reread.columns.verdicts;
         // If every line is a record, and ends as it is printed, many can be copied at once.
-        let copies_lines = printers.side(keeps_others).is_some_and(|others| others.is_plain())
+        let has_only_records = rules.key.passes_over_nothing();
+        let ends_fit = |others: &Printer| match others.format.style {
+            Some(_) => own_style.is_some(),
+            None => rules.raw || memchr::memchr(b'\r', text).is_none(),
+        };
+        let copies_lines = has_only_records
             && !audits_others
-            && rules.key.passes_over_nothing()
-            && (rules.raw || memchr::memchr(b'\r', text).is_none());
+            && printers
+                .side(keeps_others)
+                .is_some_and(|others| others.is_plain() && ends_fit(others));
+        let keeps_comments = own_style.is_some() && !has_only_records;
 
         let mut done = 0;
         loop {
@@ -140,19 +170,25 @@ impl PositionFilter<'_> {
             match printers.side(keeps_others) {
                 _ if done == start => {}
                 Some(others) if copies_lines => {
-                    others.lines(&text[done as usize..start as usize], turn)?
+                    let last_end = if keeps_others { last_end } else { &terminator };
+                    others.lines(&text[done as usize..start as usize], last_end, turn)?
                 }
-                None if !audits_others => {}
+                None if !audits_others && !keeps_comments => {}
                 _ => {
                     let mut records = block.records_in(done..start, dataset);
                     while let Some(spans) = records.next_window() {
-                        let is_record = |span: &&Span| {
-                            !rules.key.passes_over(span.of(text), block.csv.as_deref())
-                        };
-                        spans
-                            .iter()
-                            .filter(is_record)
-                            .try_for_each(|&span| print(printers, span, others_fate))?;
+                        for &span in spans {
+                            let line = span.of(text);
+                            if !rules.key.passes_over(line, block.csv.as_deref()) {
+                                print(printers, span, others_fate)?;
+                            } else if let (Some(style), Some(kept)) =
+                                (own_style, &mut printers.kept)
+                                && (rules.key.is_comment(line)
+                                    || (is_blank(line) && !rules.skip_empty))
+                            {
+                                kept.put_encoded(&[line, own_end(span, style)], turn)?;
+                            }
+                        }
                     }
                 }
             }

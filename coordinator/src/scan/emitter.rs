@@ -30,6 +30,8 @@ pub struct Emitter<'a, C> {
     pub hash_sum: u64,
     /// How many entries it has made for records without a key.
     pub keyless: u64,
+    /// How many keys were too short for `--similar`.
+    pub short_keys: u64,
     pub consumer: &'a mut C,
     scratch: Vec<u8>,
 }
@@ -47,7 +49,7 @@ impl<'a, C: Consumer> Emitter<'a, C> {
     pub fn new(scan: &'a Scan<'a>, consumer: &'a mut C) -> Self {
         let unwanted = if scan.steps.has_positions { 0 } else { NO_POSITION };
         let (hasher, scratch) = (KeyHasher::new(scan.hash), Vec::new());
-        Self { scan, hasher, unwanted, hash_sum: 0, keyless: 0, consumer, scratch }
+        Self { scan, hasher, unwanted, hash_sum: 0, keyless: 0, short_keys: 0, consumer, scratch }
     }
 
     /// Takes a counted `record`. If its text is carried, `push_text` appends that.
@@ -62,7 +64,10 @@ impl<'a, C: Consumer> Emitter<'a, C> {
         // No other record has this position.
         let mut stand_in = [dataset.rules.terminator; STAND_IN_BYTES];
         let key = match key {
-            CountsAs::Key(key) => key,
+            CountsAs::Key(key) => {
+                self.note_length(key);
+                key
+            }
             CountsAs::Keyless
                 if question.kind.drops_records() || steps.listed == Listed::Dropped =>
             {
@@ -88,25 +93,34 @@ impl<'a, C: Consumer> Emitter<'a, C> {
         Ok(())
     }
 
-    /// Takes a `key` of the list that `split` is of. Between text and Parquet, the type plays no part.
+    /// Counts `key` if it is too short for `--similar`.
+    #[inline(always)]
+    pub fn note_length(&mut self, key: &[u8]) {
+        if let Some(similar) = self.scan.question.similar {
+            self.short_keys += u64::from(similar.is_short(key, &self.scan.dataset.rules.key));
+        }
+    }
+
+    /// Takes a `key` of the list that `split` is of. It matches the keys of Parquet that have its text, whatever their type.
     pub fn list(&mut self, split: usize, key: &[u8]) -> Result<()> {
         let dataset = self.scan.dataset;
-        let flags = if dataset.role(split) == Role::Exclude { EXCLUDED } else { INTERSECTED };
+        let flags = self.flags_of(split);
         let listed = |key| Entry { count: 0, flags, ..Entry::new(key, NO_POSITION) };
         self.emit(listed(key))?;
-        let is_parquet = dataset.has_parquet(split..split + 1);
-        if is_parquet
-            && dataset.rules.key.is_json()
-            && let Some(twin) = integer_twin(key)
-        {
-            self.emit(Entry { key: &twin, ..listed(key) })?;
-        }
-        let is_text = !key.is_empty() && !is_parquet;
-        for key_type in (1..dataset.files.key_types).filter(|_| is_text) {
+        for key_type in (1..dataset.files.key_types).filter(|_| !key.is_empty()) {
             let mut typed = Vec::new();
             self.emit(Entry { key: dataset.typed_key(key, key_type, &mut typed), ..listed(key) })?;
         }
         Ok(())
+    }
+
+    /// The same for a list that holds the `digest` of a key.
+    pub fn list_digest(&mut self, split: usize, digest: &[u8]) -> Result<()> {
+        self.pass_on(&Entry {
+            count: 0,
+            flags: self.flags_of(split),
+            ..Entry::new(digest, NO_POSITION)
+        })
     }
 
     /// Tells the consumer that a block of `split` has ended.
@@ -125,16 +139,17 @@ impl<'a, C: Consumer> Emitter<'a, C> {
         let is_digested = question.digest && !is_stand_in(entry.key, dataset.rules.terminator);
         let digest = is_digested.then(|| self.hasher.digest(entry.key));
         let key = digest.as_ref().map_or(entry.key, |digest| digest);
-        let hash = self.hasher.hash(key);
-        self.hash_sum = self.hash_sum.wrapping_add(hash);
-        self.consumer.take(hash, &Entry { key, ..entry })
+        self.pass_on(&Entry { key, ..entry })
     }
-}
 
-/// For the JSON `17` it is `"17"`, and the other way round.
-fn integer_twin(value: &[u8]) -> Option<Vec<u8>> {
-    let unquoted = value.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\""));
-    let text = str::from_utf8(unquoted.unwrap_or(value)).ok()?;
-    text.parse::<i128>().ok()?;
-    Some(if unquoted.is_some() { text.into() } else { format!("\"{text}\"").into() })
+    #[inline(always)]
+    fn pass_on(&mut self, entry: &Entry) -> Result<()> {
+        let hash = self.hasher.hash(entry.key);
+        self.hash_sum = self.hash_sum.wrapping_add(hash);
+        self.consumer.take(hash, entry)
+    }
+
+    fn flags_of(&self, split: usize) -> u8 {
+        if self.scan.dataset.role(split) == Role::Exclude { EXCLUDED } else { INTERSECTED }
+    }
 }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use dupmill_common::entries::{DIGEST_BYTES, Entry, KeyInText};
-use dupmill_common::error::Result;
+use dupmill_common::error::{Error, Result};
 use dupmill_common::index_list::WINDOW;
 use dupmill_common::threads::JobThread;
 use dupmill_records::input::{Block, CountsAs, KeyReader, Priorities, Reader, Role, ScanStats};
@@ -11,6 +11,8 @@ use dupmill_records::key::{KeyWindow, QuickKeys, Span};
 
 use super::Scan;
 use super::emitter::{Counted, Emitter};
+use super::pass::Pass;
+use super::store_list::StoreList;
 
 /// Takes one thread's entries, one for each record, in any order.
 pub trait Consumer {
@@ -64,10 +66,10 @@ impl EntryWindow<'_> {
     }
 }
 
-/// Gives `consumer` the entries of this thread's share of what `reader` reads.
+/// Gives `consumer` the entries of this thread's share of what `pass` reads.
 pub fn make_entries(
     scan: &Scan,
-    reader: &Reader,
+    pass: &Pass,
     thread: &JobThread,
     consumer: &mut impl Consumer,
 ) -> Result<ScanStats> {
@@ -81,30 +83,18 @@ pub fn make_entries(
     };
     let mut quick_keys =
         QuickKeys::new(&dataset.rules.key, context.io.pattern.as_ref(), dataset.rules.raw);
-    let (mut blocks, mut block) = (reader.blocks(), Block::new(thread, Vec::new()));
-    let mut flow = ControlFlow::Continue(());
-    while flow.is_continue() && blocks.refill(&mut block)? {
-        thread.check()?;
-        scan.on_block.inspect(|see| see(&block));
-        maker.take_block(&block, &mut quick_keys)?;
-        maker.tally(block.split);
-        if block.is_long() {
-            maker.shrink();
-        }
-        flow = maker.emitter.end_block(block.split)?;
+    while let Some(split) = pass.next_list() {
+        maker.take_store(split)?;
     }
-    drop((blocks, block));
-    #[cfg(feature = "parquet")]
-    while flow.is_continue()
-        && let Some(group) = reader.next_row_group()?
-    {
-        let split = group.split;
-        flow = maker.take_row_group(group, thread)?;
-        maker.tally(split);
+    for index in 0..pass.readers.len() {
+        if maker.read(pass, index, &mut quick_keys, thread)?.is_break() {
+            break;
+        }
     }
     let EntryMaker { key_reader, priorities, emitter, .. } = maker;
     Ok(ScanStats {
         keyless: emitter.keyless,
+        short_keys: emitter.short_keys,
         first_values: priorities.first_values,
         ..key_reader.stats
     })
@@ -120,6 +110,78 @@ struct EntryMaker<'a, C> {
 }
 
 impl<C: Consumer> EntryMaker<'_, C> {
+    /// Takes this thread's share of the reader of `pass` that has this `index`.
+    fn read(
+        &mut self,
+        pass: &Pass,
+        index: usize,
+        quick_keys: &mut QuickKeys,
+        thread: &JobThread,
+    ) -> Result<ControlFlow<()>> {
+        let (reader, stop): (&Reader, _) = (&pass.readers[index], ControlFlow::Break(()));
+        let (mut blocks, mut block) = (reader.blocks(), Block::new(thread, Vec::new()));
+        loop {
+            match blocks.refill(&mut block) {
+                Ok(true) => thread.check()?,
+                Ok(false) => break,
+                // A piece of CSV needs the piece before it, whose thread has stopped at a bad record.
+                Err(Error::Cancelled(_)) if pass.has_failed_before((usize::MAX, 0)) => {
+                    return Ok(stop);
+                }
+                Err(error) => return Err(error),
+            }
+            let position = (index, block.position(self.scan.dataset));
+            if pass.has_failed_before(position) {
+                return Ok(stop);
+            }
+            self.scan.on_block.inspect(|see| see(&block));
+            if let Err(error) = self.take_block(&block, quick_keys) {
+                return pass.defer(position, error).map(|()| stop);
+            }
+            self.tally(block.split);
+            if block.is_long() {
+                self.shrink();
+            }
+            if self.emitter.end_block(block.split)?.is_break() {
+                return Ok(stop);
+            }
+        }
+        drop((blocks, block));
+        #[cfg(feature = "parquet")]
+        while let Some(group) = reader.next_row_group()? {
+            let (split, position) = (group.split, (index, group.positions().start));
+            if pass.has_failed_before(position) {
+                return Ok(stop);
+            }
+            let flow = self
+                .take_row_group(group, thread)
+                .or_else(|error| pass.defer(position, error).map(|()| stop))?;
+            self.tally(split);
+            if flow.is_break() {
+                return Ok(stop);
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    /// Takes the keys of `split`, if it stands for a seen store.
+    fn take_store(&mut self, split: usize) -> Result<()> {
+        let Scan { dataset, context, .. } = self.scan;
+        let Some(store) = StoreList::open(dataset, split)? else { return Ok(()) };
+        let _room =
+            context.io.budget.reserve(store.memory_bytes(), "reading a seen store, which takes")?;
+        let (emitter, workspace) = (&mut self.emitter, &context.workspace);
+        self.key_reader.stats.groups[dataset.input(split).group].records +=
+            store.read(workspace.spill.temp_dir(), &workspace.cancellation, |key| {
+                if store.has_digests {
+                    emitter.list_digest(split, key)
+                } else {
+                    emitter.list(split, key)
+                }
+            })?;
+        emitter.end_block(split).map(drop)
+    }
+
     /// Takes ordinary records a window at a time, and any others one by one.
     fn take_block(&mut self, block: &Block, quick_keys: &mut QuickKeys) -> Result<()> {
         let Scan { dataset, context, steps, .. } = self.scan;
@@ -132,7 +194,7 @@ impl<C: Consumer> EntryMaker<'_, C> {
         let has_quick_keys = is_ordinary
             && !lines_are_keys
             && text.len() <= context.layout().share_bytes / 2
-            && quick_keys.start(text, layout);
+            && quick_keys.start(text, layout, self.key_reader.checks_encoding_of(block));
         let carries_nothing =
             !steps.carries_records && !steps.carries_lines && rules.keep.is_first();
         if has_quick_keys {
@@ -190,6 +252,9 @@ impl<C: Consumer> EntryMaker<'_, C> {
     /// Takes counted records of the block at `base`.
     fn take_window(&mut self, base: u64, window: KeyWindow) -> Result<()> {
         self.key_reader.stats.groups[0].records += window.records.len() as u64;
+        if self.scan.question.similar.is_some() {
+            window.keys.iter().for_each(|key| self.emitter.note_length(key.of(window.text)));
+        }
         if !self.scan.question.digest {
             return self.route_window(base, window);
         }
@@ -228,6 +293,9 @@ impl<C: Consumer> EntryMaker<'_, C> {
     ) -> Result<()> {
         let Self { scan: Scan { dataset, context, .. }, key_reader, priorities, emitter, .. } =
             self;
+        if quick_key.is_none() && dataset.role(block.split) != Role::Counted {
+            return key_reader.take_listed(block, span, |key| emitter.list(block.split, key));
+        }
         let key = match quick_key {
             Some(key) => {
                 key_reader.stats.groups[0].records += 1;
@@ -235,12 +303,6 @@ impl<C: Consumer> EntryMaker<'_, C> {
             }
             None => key_reader.take(block, span)?,
         };
-        if quick_key.is_none() && dataset.role(block.split) != Role::Counted {
-            let CountsAs::Key(key) = key else { return Ok(()) };
-            emitter.list(block.split, key)?;
-            return key_reader
-                .other_keys(span.of(block.text()), |key| emitter.list(block.split, key));
-        }
         let priority = if let CountsAs::Key(_) = key { priorities.of(block, span)? } else { &[] };
         let position = block.position(dataset) + u64::from(span.start);
         emitter.count(Counted { key, position, priority, lines_before }, |carried| {

@@ -3,16 +3,18 @@
 mod emitter;
 mod entries;
 mod hot_keys;
+mod pass;
 mod prefilter;
 mod router;
 mod sample;
+mod store_list;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use dupmill_common::entries::{Batcher, Books, HashKey, KeyHasher, LANE_BYTES, Sink};
 use dupmill_common::error::Result;
-use dupmill_records::input::{Block, Dataset, ReadMode, Reader, ScanStats, SplitSummary};
+use dupmill_records::input::{Block, Dataset, ReadMode, ScanStats, SplitSummary};
 use dupmill_records::observer::Phase;
 use dupmill_worker::{CountingStore, Exit};
 
@@ -20,11 +22,13 @@ use crate::context::Context;
 use crate::plan::{Plan, Steps};
 use crate::question::Question;
 use entries::make_entries;
+use pass::Pass;
 use router::Router;
 
 pub use emitter::is_stand_in;
 pub use prefilter::RepeatFilter;
 pub use sample::repeats_are_rare;
+pub use store_list::StoreList;
 
 /// What to scan, and how to route it.
 pub struct Scan<'a> {
@@ -97,30 +101,29 @@ impl<'a> Scan<'a> {
         let Self { dataset, context, partitions, .. } = *self;
         let share_bytes = context.layout().share_bytes;
         context.io.observer.start(Phase::Scan, dataset.stored_bytes(self.splits.clone()));
-        let reader = self.reader(self.splits.clone(), self.takes_checksums);
+        let pass = self.pass(self.splits.clone(), self.takes_checksums)?;
         let parts = context.workspace.in_parallel(|thread| {
             let batcher =
                 Batcher::new(sink(), partitions, share_bytes.min(partitions * LANE_BYTES));
             let mut router = Router::new(self, batcher, earlier.is_none());
-            let stats = make_entries(self, &reader, thread, &mut router)?;
+            let stats = make_entries(self, &pass, thread, &mut router)?;
             let (books, set_aside) = router.finish()?;
             Ok((books, ScanStats { set_aside, ..stats }))
         })?;
 
+        pass.check()?;
         let (mut books, mut stats) = (vec![Books::default(); partitions], ScanStats::new(dataset));
         for (part_books, part_stats) in parts {
             books.iter_mut().zip(part_books).for_each(|(books, part)| *books += part);
             stats.absorb(&part_stats);
         }
         self.repeats.iter().try_for_each(|repeats| repeats.check(dataset))?;
-        Ok(Scanned { books, stats, summaries: reader.finish(earlier.unwrap_or_default())? })
+        Ok(Scanned { books, stats, summaries: pass.finish(earlier.unwrap_or_default())? })
     }
 
-    fn reader(&self, splits: Range<usize>, takes_checksums: bool) -> Reader<'a> {
+    fn pass(&self, splits: Range<usize>, takes_checksums: bool) -> Result<Pass<'a>> {
         let numbers_lines = self.question.locate || self.question.audit;
         let mode = if numbers_lines { ReadMode::Sequential } else { ReadMode::Parallel };
-        let mut reader = Reader::new(self.dataset, &self.context.io, splits, mode);
-        reader.takes_checksums = takes_checksums;
-        reader
+        Pass::new(self, splits, mode, takes_checksums)
     }
 }

@@ -86,7 +86,7 @@ impl RepeatFilter {
         let seen = Filter::new(words as usize, scan)?;
         let filter = Filter::new(words as usize / SEEN_PER_REPEATS, scan)?;
         context.io.observer.start(Phase::Filter, Some(stored_bytes));
-        let (reader, is_abandoned) = (scan.reader(splits.clone(), false), AtomicBool::new(false));
+        let (pass, is_abandoned) = (scan.pass(splits.clone(), false)?, AtomicBool::new(false));
         let unmatched = splits.clone().map(|_| AtomicU64::new(0)).collect();
         let repeats = Self { filter, splits, unmatched };
         context.workspace.in_parallel(|thread| {
@@ -99,7 +99,7 @@ impl RepeatFilter {
                 records: 0,
                 repeated: 0,
             };
-            match make_entries(scan, &reader, thread, &mut filler) {
+            match make_entries(scan, &pass, thread, &mut filler) {
                 // A decoder needs the filters' memory.
                 Err(Error::Memory { .. }) => is_abandoned.store(true, Relaxed),
                 // A piece of CSV needs the one before it, whose thread has given up.
@@ -108,7 +108,8 @@ impl RepeatFilter {
             }
             Ok(())
         })?;
-        if is_abandoned.into_inner() {
+        // The scan meets any bad record again, and names the first.
+        if is_abandoned.into_inner() || pass.check().is_err() {
             info!("gave up the prefilter: too many records repeat, or a decoder needs its memory");
             return Ok(None);
         }

@@ -10,6 +10,7 @@ use dupmill_records::input::{Block, ReadMode, Reader};
 
 use super::Scan;
 use super::entries::{Consumer, make_entries};
+use super::pass::Pass;
 
 /// The most blocks in which repeats are looked for: 256 MiB of text.
 const SAMPLED_BLOCKS: usize = 2048;
@@ -41,12 +42,11 @@ pub fn mean_record_bytes(scan: &Scan) -> Result<u64> {
 /// Whether few records of `splits` repeat a key. It reads them through, since keys may come in long
 /// cycles. If they cannot be read, the answer is no, and it is left to the job to say why.
 pub fn repeats_are_rare(scan: &Scan, splits: Range<usize>) -> bool {
-    let Scan { dataset, context, .. } = scan;
-    let reader = Reader::new(dataset, &context.io, dataset.counted(splits), ReadMode::Sequential);
     let mut sampler =
         KeyEstimator { least_hashes: BTreeSet::new(), bound: u64::MAX, records: 0, blocks: 0 };
     let read = on_this_thread(&Cancellation::default(), |thread| {
-        make_entries(scan, &reader, thread, &mut sampler)
+        let pass = Pass::new(scan, scan.dataset.counted(splits), ReadMode::Sequential, false)?;
+        make_entries(scan, &pass, thread, &mut sampler).and_then(|_| pass.check())
     });
     read.is_ok()
         && sampler.records > 0

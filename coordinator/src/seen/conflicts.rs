@@ -29,8 +29,7 @@ pub fn check_remembering(options: &Options) -> Result<()> {
     }
     let flag = if stream { "--stream" } else { "--seen" };
     let output = output.as_ref().filter(|name| *name != Path::new("-"));
-    let keeps_other =
-        options.keep.as_deref().is_some_and(|it| Keep::parse(it).is_ok_and(|it| !it.is_first()));
+    let keeps_other = Keep::parse(options.keep_rules()).is_ok_and(|it| !it.is_first());
     refuse(&[
         (options.kind != Kind::Uniq, &format!("{flag} is for uniq")),
         (

@@ -9,7 +9,7 @@ mod visit;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_records::observer::Observer;
-use dupmill_seen::{Commit, KEY_RULES, KeySet, MergeRoom, Settings};
+use dupmill_seen::{Commit, KeySet, MergeRoom, Settings};
 
 use crate::request::Request;
 
@@ -29,10 +29,10 @@ pub fn open(request: &mut Request) -> Result<Option<KeySet>> {
         by_value: key.by_value,
         digest: question.digest,
         spelling: key.spelling(),
-        hash: options.hash_key(),
-        key_rules: KEY_RULES,
+        hash: request.stored_hash,
+        key_rules: key.version,
     };
-    let (mut keys, settings) = KeySet::open(folder, wanted)?;
+    let (mut keys, settings) = KeySet::open(folder, wanted, request.storage.audience())?;
     // The columns of CSV are known only once its header has been read.
     if !key.is_csv() {
         keys.admit_key(&key_fields(key, options.read.key.key.as_deref(), None))?;
@@ -47,7 +47,7 @@ pub fn open(request: &mut Request) -> Result<Option<KeySet>> {
         )?;
     }
     request.hash = settings.hash;
-    request.question.rules.fit_to_set(settings.spelling, keys.columns());
+    request.question.rules.fit_to_set(settings.spelling, Some(keys.columns()));
     Ok(Some(keys))
 }
 

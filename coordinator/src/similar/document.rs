@@ -5,6 +5,7 @@ use std::sync::MutexGuard;
 use dupmill_common::error::Result;
 use dupmill_common::memory::Reservation;
 use dupmill_common::threads::lock;
+use dupmill_records::similarity::Overlap;
 
 use super::Mail;
 use super::mail::misdirected;
@@ -26,15 +27,21 @@ pub(super) struct Document<'a> {
     pub excerpt: Vec<u8>,
     /// The memory of a large set.
     room: Option<(Reservation, MutexGuard<'a, ()>)>,
-    /// How many of `hashes` the other document's pieces have passed so far, and how many they have too.
-    passed: usize,
-    shared: u64,
+    /// The comparison with the other document whose pieces are passing by.
+    overlap: Overlap,
 }
 
 impl<'a> Document<'a> {
     pub fn new(mail: &'a Mail<'a>) -> Self {
         let (buckets, hashes, excerpt, room) = Default::default();
-        Self { mail, buckets, hashes, excerpt, room, passed: 0, shared: 0 }
+        Self {
+            mail,
+            buckets,
+            hashes,
+            excerpt,
+            room,
+            overlap: Overlap::new(mail.question.rules.key.version),
+        }
     }
 
     /// Forgets it.
@@ -104,18 +111,12 @@ impl<'a> Document<'a> {
 
     /// Takes the next `piece` of another document. After the last it gives their similarity, if that is high enough.
     pub fn compare(&mut self, piece: Piece) -> Option<f64> {
-        let (mut own, mut shared) =
-            if piece.start == 0 { (0, 0) } else { (self.passed, self.shared) };
-        let mut other = 0;
-        while let (Some(ours), Some(theirs)) = (self.hashes.get(own), piece.hashes.get(other)) {
-            let (ours, theirs) = (u64::from_le_bytes(*ours), u64::from_le_bytes(*theirs));
-            shared += u64::from(ours == theirs);
-            own += usize::from(ours <= theirs);
-            other += usize::from(ours >= theirs);
+        if piece.start == 0 {
+            self.overlap = Overlap::new(self.mail.question.rules.key.version);
         }
-        (self.passed, self.shared) = (own, shared);
-        let sizes = [self.hashes.len() as u64, piece.set_size];
-        piece.is_last().then(|| self.mail.similar.judge(shared, sizes))?
+        self.overlap.add(&self.hashes, piece.hashes);
+        Some(self.overlap.similarity())
+            .filter(|&similarity| piece.is_last() && similarity >= self.mail.similar.threshold())
     }
 
     fn make_room(&mut self, hashes: u64) -> Result<()> {

@@ -37,7 +37,7 @@ pub fn run(task: &mut Task) -> Result<Mapped> {
             downloads: dataset.files.is_remote(),
             pattern,
             footer_bytes: dataset.files.footer_bytes(),
-            by_value: question.rules.key.by_value,
+            sorts_members: question.rules.sorts_members(),
             ..task.needs()
         },
         0,

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use dupmill_common::error::{Error, Result};
 use dupmill_records::input::{Input, InputSet, is_bookkeeping};
+use dupmill_records::key::KeyVersion;
 use tracing::info;
 
 use super::directory::{Directory, versions_checksum};
@@ -25,8 +26,15 @@ pub fn settle(
     let (restart, mut had_rival) = (request.options.restart, false);
     loop {
         directory.check_memory(request.resources.memory_bytes)?;
-        let old = match directory.schedule()?.map(|old| old.checking_json_as(&definition)) {
-            Some(old) => match (change(&old, &definition, &files), directory.is_open(&old)?) {
+        let old = directory.schedule()?;
+        let has_version_1 = old
+            .as_ref()
+            .is_some_and(|old| old.definition.question.rules.key.version == KeyVersion::V1);
+        let as_planned = has_version_1.then(|| definition.of_version_1(request)).flatten();
+        let is_same = old.as_ref().is_some_and(|old| old.definition == definition);
+        let wanted = as_planned.as_ref().filter(|_| !is_same).unwrap_or(&definition);
+        let old = match old.map(|old| old.checking_json_as(wanted)) {
+            Some(old) => match (change(&old, wanted, &files), directory.is_open(&old)?) {
                 // A rival's schedule is as fresh as this command's own would be.
                 (None, is_open)
                     if (!restart || had_rival)

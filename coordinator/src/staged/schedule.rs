@@ -97,6 +97,12 @@ impl JobDefinition {
         })
     }
 
+    /// The same as a job directory of format 1 or 2 has it. Such a job keeps the key rules that it was planned with.
+    pub fn of_version_1(&self, request: &Request) -> Option<Self> {
+        let question = Question { order: self.question.order, ..request.question_of_version_1()? };
+        Some(Self { question, ..self.clone() })
+    }
+
     /// How much one map task reads, of `files` that are cut into `max_tasks` by default.
     fn task_bytes(&self, files: &InputSet, max_tasks: u64) -> u64 {
         let default_bytes =
@@ -154,7 +160,7 @@ impl Schedule {
         request: &Request,
         context: &Context,
     ) -> Result<Self> {
-        let (hash, s3_auth) = (request.options.hash_key(), request.options.read.s3_auth);
+        let (hash, s3_auth) = (request.stored_hash, request.options.read.s3_auth);
         let mut schedule = Self::cut(definition, files, hash, s3_auth, &context.io)?;
         let Self { dataset, definition, .. } = &schedule;
         schedule.warn_of_uncut_files(&*request.observer);

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 pub use sealed::checksum;
 
-/// The format that is written. Format 1 can be read too.
-const VERSION: u32 = 2;
+/// The format that is written. Formats 1 and 2 can be read too.
+const VERSION: u32 = 3;
 
 /// The text of a file that holds `value`.
 pub fn seal(value: &impl Serialize) -> Result<Vec<u8>> {

@@ -32,8 +32,7 @@ impl StreamLayout {
     pub fn new(request: &Request, store: Option<&KeySet>) -> Self {
         let memory_bytes = request.resources.memory_bytes;
         // A record is held many times over, so the default is lower than a job's.
-        let share = if request.question.rules.key.by_value { 64 } else { 32 };
-        let default_bytes = (memory_bytes / share).min(64 * MIB);
+        let default_bytes = (memory_bytes / 32).min(64 * MIB);
         Self {
             memory_bytes,
             record_bytes: request

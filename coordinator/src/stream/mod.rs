@@ -21,7 +21,6 @@ use dupmill_common::memory::peak_memory_bytes;
 use dupmill_common::size::Size;
 use dupmill_records::context::IoNeeds;
 use dupmill_records::input::{Dataset, InputSet};
-use dupmill_records::key::ColumnOrder;
 use dupmill_seen::KeySet;
 
 use crate::delivery::{Delivery, DeliveryCheck};
@@ -46,11 +45,6 @@ pub fn run(
     store: Option<KeySet>,
 ) -> Result<Report> {
     let started = Instant::now();
-    if store.is_none() {
-        // The lists are no part of the inputs' table, since they are read first.
-        let rules = &mut request.question.rules;
-        rules.fit_to_set(rules.key.spelling(), &ColumnOrder::default());
-    }
     request.resources.threads = 1;
     let layout = StreamLayout::new(request, store.as_ref());
     let needs =
@@ -70,6 +64,7 @@ pub fn run(
         key_list: request.options.read.key.key.clone(),
         expects_missing: request.options.read.missing.is_some(),
         hash: request.hash,
+        temp_dir: request.resources.temp_dir.clone(),
         line_watch,
         dataset,
         context: context.io,

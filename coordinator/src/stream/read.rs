@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use dupmill_common::entries::{HashKey, KeyHasher};
 use dupmill_common::error::{Error, Result};
+use dupmill_common::files::TempDir;
 use dupmill_common::threads::{Cancellation, JobThread, on_this_thread};
 use dupmill_records::context::IoContext;
 use dupmill_records::input::{
@@ -18,6 +19,7 @@ use super::long::LongLines;
 use crate::plan::Plan;
 use crate::print::{Line, RecordFormat};
 use crate::question::Question;
+use crate::scan::StoreList;
 use crate::seen::{LineWatch, Sighting, key_fields};
 
 /// A pipe may never end, so the key is taken to be the wrong one if so many first records lack it.
@@ -31,6 +33,7 @@ pub struct Reading {
     /// Whether `--missing` was given, which says that records without a key are expected.
     pub expects_missing: bool,
     pub hash: HashKey,
+    pub temp_dir: TempDir,
     pub line_watch: Option<LineWatch>,
     pub dataset: Dataset,
     pub context: IoContext,
@@ -61,15 +64,22 @@ impl Reading {
         let (splits, hasher) = (dataset.splits.len(), &KeyHasher::new(self.hash));
         let inputs = dataset.counted(0..splits);
         context.observer.start(Phase::Scan, dataset.files.stored_bytes());
-        // The lists are read as a copy, so that the table is that of the first input.
-        let lists =
-            |block: &Block, key_reader: &mut KeyReader| self.take_list(block, key_reader, hasher);
-        let (list_stats, list_summaries) =
-            self.read(&dataset.clone(), inputs.end..splits, false, thread, lists)?;
-
+        // The lists of a CSV table are read by its header, which a pipe shows only with its first block.
+        let read_lists = || self.read_lists(inputs.end..splits, thread, hasher);
+        let mut lists = (inputs.end == splits || dataset.try_to_find_table(context)?)
+            .then(read_lists)
+            .transpose()?;
         let (mut format, mut first, mut checked) = (None, None, None);
         let (mut stats, mut summaries) =
-            self.read(dataset, inputs, long_lines.is_some(), thread, |block, key_reader| {
+            self.read(inputs.clone(), long_lines.is_some(), thread, |block, key_reader| {
+                if lists.is_none() {
+                    if block.is_long() {
+                        // The lists may need the one buffer for long records, which this block holds.
+                        let problem = "its first row is too long for a stream with lists; raise --memory, or save the input to a file";
+                        return Err(Error::data(dataset.input(block.split).title(), problem));
+                    }
+                    lists = Some(read_lists()?);
+                }
                 if let (Some(layout), Some(table)) = (&block.csv, dataset.table())
                     && checked.replace(block.split) != Some(block.split)
                 {
@@ -102,6 +112,7 @@ impl Reading {
         if format.is_none() {
             self.start_output(summaries.first().is_some_and(|summary| summary.has_bom))?;
         }
+        let (list_stats, list_summaries) = lists.map_or_else(read_lists, Ok)?;
         stats.absorb(&list_stats);
         summaries.extend(list_summaries);
         // A file that has nothing but another header has had no block.
@@ -110,15 +121,47 @@ impl Reading {
         Ok((stats, summaries))
     }
 
+    /// Sends the keys of the lists, which are these `splits`.
+    fn read_lists(
+        &self,
+        splits: Range<usize>,
+        thread: &JobThread,
+        hasher: &KeyHasher,
+    ) -> Result<(ScanStats, Vec<SplitSummary>)> {
+        let (mut stats, summaries) =
+            self.read(splits.clone(), false, thread, |block, key_reader| {
+                self.take_list(block, key_reader, hasher)
+            })?;
+        for split in splits {
+            let Some(store) = StoreList::open(&self.dataset, split)? else { continue };
+            let _room = self
+                .context
+                .budget
+                .reserve_at_once(store.memory_bytes(), "reading a seen store, which takes")?;
+            let mut filling = self.inbox.fill();
+            stats.groups[self.dataset.input(split).group].records =
+                store.read(&self.temp_dir, &Cancellation::default(), |key| {
+                    let batch = filling.room(self.dataset.role(split), key.len())?;
+                    if store.has_digests {
+                        push_row(batch, 0..0, key, hasher)
+                    } else {
+                        self.push_keyed(batch, 0..0, key, hasher)
+                    }
+                    Ok(())
+                })?;
+        }
+        Ok((stats, summaries))
+    }
+
     /// Gives `take` each block of `splits` as it arrives.
     fn read(
         &self,
-        dataset: &Dataset,
         splits: Range<usize>,
         passes_long_lines: bool,
         thread: &JobThread,
         mut take: impl FnMut(&Block, &mut KeyReader) -> Result<()>,
     ) -> Result<(ScanStats, Vec<SplitSummary>)> {
+        let dataset = &self.dataset;
         let mut reader = Reader::new(dataset, &self.context, splits, ReadMode::Live);
         (reader.takes_checksums, reader.passes_long_lines) = (false, passes_long_lines);
         let (mut blocks, mut block) = (reader.blocks(), Block::new(thread, Vec::new()));
@@ -137,7 +180,7 @@ impl Reading {
     /// Sends any header, and returns how the records will look.
     fn start_output(&self, has_bom: bool) -> Result<RecordFormat<'_>> {
         let format = RecordFormat::live(&self.question, &self.dataset, has_bom);
-        let (header, mut filling) = (format.header(), self.inbox.fill());
+        let (header, mut filling) = (format.header()?, self.inbox.fill());
         let (key, table) = (&self.dataset.rules.key, self.dataset.table());
         if self.question.seen && key.is_csv() && table.is_some() {
             let fields = key_fields(key, self.key_list.as_deref(), table);
@@ -165,10 +208,7 @@ impl Reading {
         };
         while let Some(spans) = records.next_window() {
             for &span in spans {
-                if let CountsAs::Key(key) = key_reader.take(block, span)? {
-                    list(key)?;
-                    key_reader.other_keys(span.of(block.text()), &mut list)?;
-                }
+                key_reader.take_listed(block, span, &mut list)?;
             }
         }
         Ok(())
@@ -280,13 +320,18 @@ impl Reading {
     #[inline(always)]
     fn push_keyed(&self, batch: &mut Batch, line: Range<u32>, key: &[u8], hasher: &KeyHasher) {
         let digest = self.question.digest.then(|| hasher.digest(key));
-        let key = digest.as_ref().map_or(key, |digest| digest);
-        let mut row = Row { kind: RowKind::Keyed, key: 0..0, line, hash: hasher.hash(key) };
-        // The key of a whole line is not copied again.
-        row.key = match batch.line(&row).starts_with(key) {
-            true => row.line.start..row.line.start + key.len() as u32,
-            false => batch.push(key),
-        };
-        batch.rows.push(row);
+        push_row(batch, line, digest.as_ref().map_or(key, |digest| digest), hasher);
     }
+}
+
+/// Adds a row whose `key` is as a set holds it.
+#[inline(always)]
+fn push_row(batch: &mut Batch, line: Range<u32>, key: &[u8], hasher: &KeyHasher) {
+    let mut row = Row { kind: RowKind::Keyed, key: 0..0, line, hash: hasher.hash(key) };
+    // The key of a whole line is not copied again.
+    row.key = match batch.line(&row).starts_with(key) {
+        true => row.line.start..row.line.start + key.len() as u32,
+        false => batch.push(key),
+    };
+    batch.rows.push(row);
 }

@@ -103,6 +103,12 @@ impl<'w> Block<'w> {
         dataset.splits[self.split].base + self.offset
     }
 
+    /// Where it starts, without the number of the line.
+    #[inline]
+    pub fn start(&self, dataset: &Dataset) -> Place {
+        Place { input: dataset.splits[self.split].input, offset: self.offset, line: None }
+    }
+
     /// Where the record that starts at `start` in its text is.
     pub fn place(&self, start: u32, dataset: &Dataset) -> Place {
         let split = &dataset.splits[self.split];

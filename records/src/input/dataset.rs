@@ -13,7 +13,7 @@ use super::decode::{Decoding, LINE_END_SAMPLE_BYTES, swap_line_ends};
 use super::kept_texts::KeptTexts;
 use super::{Input, InputSet, Role, Rules, SplitSummary};
 use crate::context::IoContext;
-use crate::key::CsvLayout;
+use crate::key::{BOM, CsvLayout, KeySpec};
 use crate::storage::Storage;
 
 /// Files up to this size are read whole, so nobody needs to look into them beforehand.
@@ -88,9 +88,12 @@ impl Dataset {
             if let Some(footer) = &input.footer {
                 return Ok(Some(footer.row_groups.iter().map(|(rows, _)| rows).sum()));
             }
+            if files.store_of(input).is_some() {
+                return Ok(None);
+            }
             // Threads share a file by reading at different offsets, but an object through one stream.
             let uncut_bytes = if input.location.is_remote() { u64::MAX } else { SMALL_FILE_BYTES };
-            let is_csv = rules.key_for(files.groups[input.group].role).is_csv();
+            let is_csv = rules.key_for(input).is_csv();
             match input.bytes().filter(|&bytes| bytes > uncut_bytes.min(split_bytes) && !is_csv) {
                 Some(bytes) => Ok(is_plain(input, &rules, storage)?.then_some(bytes)),
                 None => Ok(None),
@@ -140,6 +143,27 @@ impl Dataset {
         &self.files.inputs[self.splits[split].input]
     }
 
+    /// Where the key is in the records of a split that is text.
+    pub fn key_of(&self, split: usize) -> &KeySpec {
+        self.rules.key_for(self.input(split))
+    }
+
+    /// Whether an output is to look like the input of `split`, which it replaces or mirrors.
+    pub fn keeps_layout_of(&self, split: usize) -> bool {
+        let input = self.input(split);
+        self.rules.keeps_layout
+            && input.group == 0
+            && (input.is_replaced || input.mirrored.is_some())
+    }
+
+    /// Whether the inputs are several CSV files, which spreadsheets may have saved in different encodings.
+    #[inline]
+    pub(super) fn may_mix_encodings(&self) -> bool {
+        self.rules.key.is_csv()
+            && !self.rules.raw
+            && self.files.inputs.get(1).is_some_and(|second| second.group == 0)
+    }
+
     /// Whether a split is its input's last.
     pub fn ends_input(&self, split: usize) -> bool {
         self.splits.get(split + 1).is_none_or(|next| next.input != self.splits[split].input)
@@ -148,6 +172,11 @@ impl Dataset {
     /// The first split of the input with this index, or else the end.
     pub fn first_split_of(&self, input: usize) -> usize {
         self.splits.partition_point(|split| split.input < input)
+    }
+
+    /// Whether a split is neither Parquet nor a seen store.
+    pub(super) fn is_text(&self, split: usize) -> bool {
+        self.splits[split].row_groups.is_none() && self.files.store_of(self.input(split)).is_none()
     }
 
     /// Whether any of `splits` is Parquet.
@@ -198,7 +227,9 @@ impl Dataset {
         let bytes = |index: usize| match self.splits[index] {
             Split { row_groups: Some(groups), .. } => Some(groups.stored_bytes),
             Split { plain: true, start, end, .. } => Some(end - start),
-            _ => self.input(index).bytes(),
+            _ => {
+                self.files.groups[self.input(index).group].store_bytes.or(self.input(index).bytes())
+            }
         };
         splits.map(bytes).sum()
     }
@@ -217,16 +248,27 @@ impl Dataset {
         is_whole: bool,
         is_swapped: bool,
     ) -> Result<Option<Arc<CsvLayout>>> {
-        let key = self.rules.key_for(self.role(split));
-        let found = key.csv_layout(start, is_whole, self.rules.raw);
-        let found = found.map_err(|error| Error::data(self.input(split).title(), error))?;
+        let (key, is_list) = (self.key_of(split), self.role(split) != Role::Counted);
+        let found =
+            key.csv_layout(start, is_whole, self.rules.raw, self.table().filter(|_| is_list));
+        let found = found.map_err(|error| {
+            Error::data(self.input(split).title(), format!("{error}{}", key.format_hint()))
+        })?;
         let Some(mut layout) = found else { return Ok(None) };
         if let Some(header) = layout.header.as_mut().filter(|_| is_swapped) {
             swap_line_ends(header);
         }
+        if !self.keeps_layout_of(split) {
+            (layout.opening, layout.header_end) = Default::default();
+        }
         if !layout.is_blank() {
-            let table = self.table.get_or_init(|| Arc::new(layout.clone()));
-            key.join_table(&mut layout, table);
+            let own = || Arc::new(layout.clone());
+            let table = if is_list {
+                self.table.get().cloned().unwrap_or_else(own)
+            } else {
+                Arc::clone(self.table.get_or_init(own))
+            };
+            key.join_table(&mut layout, &table);
         }
         Ok(Some(Arc::new(layout)))
     }
@@ -248,6 +290,13 @@ impl Dataset {
 
     /// The error for a record, which starts with `text`, that is longer than `--max-line`.
     pub(super) fn too_long(&self, place: Place, text: &[u8], context: &IoContext) -> Error {
+        let input = &self.files.inputs[place.input];
+        if place.offset <= BOM.len() as u64
+            && let Some(error) =
+                input.as_one_array(text).filter(|_| self.rules.key_for(input).is_json())
+        {
+            return error;
+        }
         let way_out = match self.rules.terminator {
             b'\n' if text.contains(&b'\n') => {
                 "look for an unclosed quote, see --quoting, or raise it"
@@ -260,6 +309,15 @@ impl Dataset {
         let limit = Size::of(context.max_line_bytes());
         let problem = format!("the record is longer than --max-line ({limit}); {way_out}");
         Error::data(self.describe(place, &context.storage), problem)
+    }
+
+    /// The error for a key whose JSON objects take more `bytes` to sort than the budget can spare.
+    pub(super) fn no_room_to_sort(&self, place: Place, bytes: usize, context: &IoContext) -> Error {
+        let place = self.describe(place, &context.storage);
+        context.budget.shortage_beside_reserved(
+            format!("comparing the JSON of {place} by value (--as-written needs less)"),
+            bytes,
+        )
     }
 
     /// The error for a `split` of CSV whose last row goes on past its end.
@@ -313,6 +371,6 @@ fn cut_row_groups(
 /// Whether the bytes of `input` are its text, so that it can be cut anywhere.
 fn is_plain(input: &Input, rules: &Rules, storage: &Storage) -> Result<bool> {
     let bytes = input.open(input.open_file()?, 0..LINE_END_SAMPLE_BYTES as u64, storage, 0)?;
-    let decoding = Decoding { input, rules, is_csv: false, is_live: false };
+    let decoding = Decoding { input, rules, is_live: false };
     decoding.is_plain(bytes).map_err(Error::io("read", input.title()))
 }

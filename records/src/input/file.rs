@@ -13,6 +13,7 @@ use dupmill_common::files::{ReadAt, TempDir};
 use serde::{Deserialize, Serialize};
 
 use super::spool::Spool;
+use crate::key::format_ending;
 use crate::observer::Observer;
 use crate::options::Compression;
 use crate::storage::{Location, ObjectStat, Stamp, Storage};
@@ -134,6 +135,11 @@ impl Input {
         Self { depth, ..self }
     }
 
+    /// Counts so many more steps of its name as lying below the folder that was named.
+    pub(super) fn deepen(&mut self, steps: u32) {
+        self.depth += steps;
+    }
+
     /// Where it is, past links. Standard input may well be a file.
     pub fn resolved(&self) -> Location {
         match self.name == Path::new(STANDARD_INPUT) {
@@ -177,6 +183,15 @@ impl Input {
             self.title(),
             "the input changed while the job ran; run it again once the input is at rest",
         )
+    }
+
+    /// The error for a `.json` file that is one array, if its `start` is that of an array.
+    pub(super) fn as_one_array(&self, start: &[u8]) -> Option<Error> {
+        let is_array =
+            start.trim_ascii_start().starts_with(b"[") && format_ending(&self.name)? == "json";
+        let problem = "it is one JSON array, and not JSON Lines; convert it with `jq -c '.[]' < in.json > out.jsonl`, \
+            or read it as plain lines with --lines";
+        is_array.then(|| Error::data(self.title(), problem))
     }
 
     /// Fails unless it has the size and time that it had. Reads of an object are pinned to its version anyway.

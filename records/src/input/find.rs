@@ -11,8 +11,9 @@ use dupmill_common::size::{MIB, Size};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::file::{Input, STANDARD_INPUT};
-use super::folder::FolderFilter;
+use super::folder::{FolderFilter, find_store};
 use super::set::{Group, InputSet, Role, listed_bytes};
+use super::wildcards::{NamePattern, has_wildcard};
 use crate::observer::Observer;
 use crate::options::ReadOptions;
 use crate::storage::{Location, Storage};
@@ -57,7 +58,7 @@ pub struct Finder<'a> {
 }
 
 impl<'a> Finder<'a> {
-    /// A finder for a process that has `memory_bytes`. In folders it takes the files that `globs` admit.
+    /// A finder for a process that has `memory_bytes`. In the inputs' folders it takes the files that `globs` admit.
     pub fn new(
         storage: &'a Storage,
         observer: &'a dyn Observer,
@@ -65,9 +66,13 @@ impl<'a> Finder<'a> {
         globs: &[String],
         check: Check<'a>,
     ) -> Result<Self> {
-        let groups =
-            vec![Group { role: Role::Counted, name: "the input".into(), is_parquet: false }];
-        let set = InputSet { groups, inputs: Vec::new(), key_types: 0 };
+        let groups = vec![Group {
+            role: Role::Counted,
+            name: "the input".into(),
+            is_parquet: false,
+            store_bytes: None,
+        }];
+        let set = InputSet { groups, inputs: Vec::new(), key_types: 0, column_names: Vec::new() };
         Ok(Self {
             storage,
             observer,
@@ -82,7 +87,7 @@ impl<'a> Finder<'a> {
     /// Finds the inputs of `options`, and those of `lists`.
     pub fn find(mut self, options: &ReadOptions, lists: &[(Role, &Path)]) -> Result<InputSet> {
         let mut typed = options.inputs.iter().map(PathBuf::as_path).collect::<Vec<_>>();
-        if typed.is_empty() && options.files_from.is_none() {
+        if typed.is_empty() && options.files_from.is_none() && !options.names_inputs {
             typed.push(STANDARD_INPUT.as_ref());
         }
         let others =
@@ -103,13 +108,28 @@ impl<'a> Finder<'a> {
                 self.add_named(&name)?;
             }
         }
+        if self.listed_bytes == 0 {
+            let cause =
+                options.files_from.as_ref().map_or("the list of inputs is empty".into(), |list| {
+                    format!("{} names none", list.display())
+                });
+            return Err(Error::Usage(format!(
+                "the job has no input, since {cause}; nothing was written"
+            )));
+        }
+        // A list that was left out would let its keys through.
+        self.filter = FolderFilter::new(&[])?;
         for &(role, name) in lists {
             self.set.groups.push(Group {
                 role,
                 name: format!("the list {}", name.display()),
                 is_parquet: false,
+                store_bytes: None,
             });
-            self.add_named(name)?;
+            match find_store(name) {
+                Some((manifest, bytes)) => self.add_store(name, &manifest, bytes)?,
+                None => self.add_named(name)?,
+            }
         }
         if self.has_room() {
             return Ok(self.set);
@@ -156,12 +176,17 @@ impl<'a> Finder<'a> {
             Location::Path(_) if name.is_dir() => {
                 return self.add_folder(name, &location.resolved());
             }
-            Location::Path(_) if group > 0 && is_pattern(name) && !name.exists() => {
-                let problem = "there is no such list; --exclude and --intersect take lists of keys, and \
-                               --glob chooses among a folder's files, as in --glob '!*.tmp'";
-                return Err(Error::data(name.display(), problem));
+            Location::Path(_) if has_wildcard(name) && name.symlink_metadata().is_err() => {
+                return self.add_matches(name);
             }
             Location::Path(_) => Input::at(name, group)?,
+            Location::S3 { .. }
+                if has_wildcard(name)
+                    && self.storage.stamp(&location)?.is_none()
+                    && !self.storage.has_objects_below(&location)? =>
+            {
+                return self.add_matches(name);
+            }
             Location::S3 { key, .. }
                 if key.is_empty() || name.as_os_str().as_bytes().ends_with(b"/") =>
             {
@@ -181,6 +206,50 @@ impl<'a> Finder<'a> {
         Ok(())
     }
 
+    /// Makes the current list the seen store in the folder `name`.
+    fn add_store(&mut self, name: &Path, manifest: &Path, bytes: u64) -> Result<()> {
+        self.check_named(name, Purpose::List)?;
+        self.set.groups.last_mut().expect("it is a list's").store_bytes = Some(bytes);
+        self.add_named(manifest)
+    }
+
+    /// Adds what the pattern `name` matches. Each keeps its path below the pattern's folder.
+    fn add_matches(&mut self, name: &Path) -> Result<()> {
+        let (pattern, listed_before) = (NamePattern::new(name)?, self.listed_bytes);
+        let folder =
+            if pattern.folder.as_os_str().is_empty() { ".".as_ref() } else { &*pattern.folder };
+        if let location @ Location::S3 { bucket, key } = &Location::parse(folder)? {
+            let wanted = Wanted { purpose: self.purpose(), location, link: None, folder: None };
+            self.add_objects(folder, (bucket, key), wanted, Some(&pattern))?;
+        } else {
+            for below in pattern.expand()? {
+                let (path, before) = (folder.join(&below), self.set.inputs.len());
+                let path = if pattern.folder.as_os_str().is_empty() && below.iter().next().is_some()
+                {
+                    &below
+                } else {
+                    &path
+                };
+                self.add_named(path)?;
+                let steps = below.iter().count() as u32 - u32::from(!path.is_dir());
+                self.set.inputs[before..].iter_mut().for_each(|input| input.deepen(steps));
+            }
+        }
+        if self.listed_bytes > listed_before {
+            return Ok(());
+        }
+        let hint = match self.purpose() {
+            Purpose::Counted => "",
+            Purpose::List => {
+                "; --exclude and --intersect take lists of keys, and --glob chooses among a folder's files, as in --glob '!*.tmp'"
+            }
+        };
+        Err(Error::data(
+            name.display(),
+            format!("no file has this name or matches this pattern{hint}"),
+        ))
+    }
+
     fn add_folder(&mut self, name: &Path, location: &Location) -> Result<()> {
         let (purpose, before) = (self.purpose(), self.set.inputs.len());
         let folder = Wanted { purpose, location, link: None, folder: Some((name, location)) };
@@ -189,43 +258,36 @@ impl<'a> Finder<'a> {
             Location::Path(resolved) => self.walk(name, "".as_ref(), resolved, folder)?,
             Location::S3 { bucket, key } => {
                 let is_prefix = key.is_empty() || name.as_os_str().as_bytes().ends_with(b"/");
-                if !self.add_objects(name, bucket, key, folder)? && !is_prefix {
+                if !self.add_objects(name, (bucket, key), folder, None)? && !is_prefix {
                     return Err(Error::io("read", location)(io::Error::other(
                         "there is no such object",
                     )));
                 }
             }
         }
-        if self.set.inputs.len() > before || !self.has_room() {
+        if self.set.inputs.len() > before || !self.has_room() || purpose == Purpose::List {
             return Ok(());
         }
-        if purpose == Purpose::List && self.filter.has_globs() {
-            // The warning that it is empty must not send the user looking for its files.
-            self.set.groups.last_mut().expect("it is a list's").name +=
-                ", in which --glob admits no file,";
-        } else if purpose == Purpose::Counted {
-            let condition = if self.filter.has_globs() { " that --glob admits" } else { "" };
-            return Err(Error::data(
-                name.display(),
-                format!("there is no file in this folder{condition}"),
-            ));
-        }
-        Ok(())
+        let condition = if self.filter.has_globs() { " that --glob admits" } else { "" };
+        Err(Error::data(name.display(), format!("there is no file in this folder{condition}")))
     }
 
-    /// Adds the objects below `prefix`. Returns whether there is anything there, even if it is left out.
+    /// Adds the objects below `prefix` that any `pattern` covers. Returns whether there is anything there, even if it is left out.
     fn add_objects(
         &mut self,
         name: &Path,
-        bucket: &str,
-        prefix: &str,
+        (bucket, prefix): (&str, &str),
         folder: Wanted,
+        pattern: Option<&NamePattern>,
     ) -> Result<bool> {
         let (mut has_any, mut refusal) = (false, None);
         let objects = self.storage.bucket(bucket)?.list(prefix, |key| {
             has_any = true;
-            let admitted =
-                self.filter.admits_object(name, key[prefix.len()..].trim_start_matches('/'));
+            let below = key[prefix.len()..].trim_start_matches('/');
+            if pattern.is_some_and(|pattern| !pattern.covers(below.as_ref())) {
+                return false;
+            }
+            let admitted = self.filter.admits_object(name, below);
             admitted.map_err(|error| refusal = Some(error)) == Ok(true)
                 && self.make_room(bucket.len() + key.len())
         });
@@ -278,9 +340,23 @@ impl<'a> Finder<'a> {
                 );
             } else if file.is_dir() && link.is_none() {
                 self.walk(top, &below.join(&name), &resolved, folder)?;
-            } else {
-                let what = if file.is_dir() { "a link to a folder" } else { "not a regular file" };
-                self.observer.warn(&format!("left out {}, which is {what}", path.display()));
+            } else if !file.is_dir() {
+                self.observer
+                    .warn(&format!("left out {}, which is not a regular file", path.display()));
+            } else if !location.is_within(folder.location)
+                && self.filter.admits(top, &below.join(&name), true)?
+            {
+                // A link to a folder within the named one, such as `latest`, has nothing that is not read anyway.
+                let way_out = match self.purpose() {
+                    Purpose::Counted => {
+                        "name the folders one by one, or leave it out with --glob '!NAME'"
+                    }
+                    Purpose::List => "name the lists one by one",
+                };
+                return Err(Error::data(
+                    path.display(),
+                    format!("it is a link to a folder elsewhere, which is not followed; {way_out}"),
+                ));
             }
         }
         Ok(())
@@ -302,8 +378,4 @@ fn read_names(list: &Path) -> io::Result<impl Iterator<Item = io::Result<PathBuf
 
 fn is_standard_input(name: &Path) -> bool {
     name == Path::new(STANDARD_INPUT)
-}
-
-fn is_pattern(name: &Path) -> bool {
-    name.as_os_str().as_bytes().iter().any(|byte| matches!(byte, b'*' | b'?'))
 }

@@ -1,7 +1,8 @@
 //! Which of a folder's files are data.
 
+use std::fs::DirEntry;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use dupmill_common::error::{Error, Result, refuse};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
@@ -41,6 +42,10 @@ impl FolderFilter {
             let problem = "it is a Delta table, whose files also hold rows that were deleted; export the table, and name the export";
             return Err(Error::data(path.parent().unwrap_or(folder).display(), problem));
         }
+        if is_file_of_store(name) {
+            let problem = "it is a seen store, which can only be a list of its own in a local folder, as in --exclude DIR";
+            return Err(Error::data(path.parent().unwrap_or(folder).display(), problem));
+        }
         if name.starts_with(b".") || name == b"_SUCCESS" || is_bookkeeping(name) {
             return Ok(false);
         }
@@ -59,6 +64,29 @@ impl FolderFilter {
         }
         self.admits(prefix, below.as_ref(), false)
     }
+}
+
+/// The manifest of the seen store in `folder` and the size of its keys, if the folder is a store.
+pub fn find_store(folder: &Path) -> Option<(PathBuf, u64)> {
+    let entries =
+        folder.join("manifest.json").is_file().then(|| folder.read_dir().ok())??.flatten();
+    let (runs, others): (Vec<_>, Vec<_>) =
+        entries.partition(|entry| is_file_of_store(entry.file_name().as_bytes()));
+    let is_own = |entry: &DirEntry| {
+        matches!(
+            entry.file_name().as_bytes(),
+            b"manifest.json" | b"lock" | b"lost+found" | [b'.', ..]
+        )
+    };
+    let is_store = !runs.is_empty() || (folder.join("lock").exists() && others.iter().all(is_own));
+    let bytes = runs.iter().filter_map(|run| run.metadata().ok()).map(|run| run.len()).sum();
+    is_store.then(|| (folder.join("manifest.json"), bytes))
+}
+
+/// Whether a seen store gives this name to a file of keys.
+fn is_file_of_store(name: &[u8]) -> bool {
+    let id = name.strip_prefix(b"keys-").and_then(|rest| rest.strip_suffix(b".run"));
+    id.is_some_and(|id| id.len() == 16 && id.iter().all(u8::is_ascii_hexdigit))
 }
 
 /// Whether Spark or Hadoop gives this name to a file or folder that holds no finished data.

@@ -1,18 +1,41 @@
-//! Finds out which files are Parquet, and how files are compressed, by their first bytes.
+//! Finds out the formats of a job's files: Parquet and compression by their first bytes, and text by their names.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use dupmill_common::error::{Error, Result};
 
 use super::decode::{Codec, MAGIC_BYTES};
 use super::{Input, InputSet};
+use crate::key::NamedFormat;
 use crate::options::Compression;
 use crate::storage::{Location, Storage};
 
 /// What a job's files are. Text and Parquet do not mix among the inputs, nor in one list.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Formats {
     pub inputs_are_parquet: bool,
-    pub has_text_lists: bool,
     pub has_parquet_lists: bool,
+    pub has_store_lists: bool,
+    /// Each format that the name of a text input gives, with the first such input.
+    pub named_inputs: BTreeMap<NamedFormat, String>,
+    /// What the names of the text lists give.
+    pub text_lists: BTreeSet<Option<NamedFormat>>,
+    /// Whether the output takes the place of an input.
+    pub replaces_input: bool,
+}
+
+impl Formats {
+    /// The one format that the names of the inputs give, if any does.
+    pub fn named_format(&self) -> Result<Option<NamedFormat>> {
+        let mut named = self.named_inputs.iter();
+        match (named.next(), named.next()) {
+            (Some((format, one)), Some((other_format, other))) => Err(Error::Usage(format!(
+                "the inputs differ in format: by their names, {one} is {format} and {other} is {other_format}; \
+                give each a job of its own, choose among a folder's files with --glob, or read all alike with --csv, --jsonl or --lines"
+            ))),
+            (only, _) => Ok(only.map(|(format, _)| *format)),
+        }
+    }
 }
 
 impl InputSet {
@@ -32,15 +55,21 @@ impl InputSet {
 
     /// What has been detected.
     pub fn formats(&self) -> Formats {
-        let has_lists = |is_parquet| {
-            let mut lists = self.inputs.iter().filter(|input| input.group > 0);
-            lists.any(|list| self.groups[list.group].is_parquet == is_parquet)
-        };
-        Formats {
-            inputs_are_parquet: self.groups[0].is_parquet,
-            has_text_lists: has_lists(false),
-            has_parquet_lists: has_lists(true),
+        let mut formats =
+            Formats { inputs_are_parquet: self.groups[0].is_parquet, ..Formats::default() };
+        for input in &self.inputs {
+            formats.replaces_input |= input.is_replaced;
+            match (input.group, self.groups[input.group].is_parquet, NamedFormat::of(&input.name)) {
+                (0, false, Some(format)) => {
+                    formats.named_inputs.entry(format).or_insert_with(|| input.title());
+                }
+                (0, ..) => {}
+                _ if self.store_of(input).is_some() => formats.has_store_lists = true,
+                (_, true, _) => formats.has_parquet_lists = true,
+                (_, false, format) => drop(formats.text_lists.insert(format)),
+            }
         }
+        formats
     }
 }
 

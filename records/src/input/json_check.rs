@@ -4,12 +4,14 @@ use dupmill_common::error::{Error, Result};
 
 use super::portions::Cuttable;
 use super::stream::TextStream;
-use super::{Block, Dataset, Role};
+use super::{Block, Dataset};
 use crate::context::IoContext;
-use crate::key::{Extractor, Key, Lack, Remedy};
+use crate::key::{Extractor, Key, Lack, Remedy, spans_lines};
 
 /// How many of a file's records are judged.
 const JUDGED_RECORDS: usize = 20;
+/// How much is kept of the records from the first malformed one on.
+const KEPT_BYTES: usize = 256 << 10;
 /// The first stretch that is read of a file whose start no one stream may cover.
 const FIRST_STRETCH_BYTES: u64 = 16 << 10;
 
@@ -20,16 +22,29 @@ pub(super) struct JsonCheck<'a> {
     records: usize,
     malformed: usize,
     remedy: Option<Remedy>,
+    /// The start of the first record, and whether that is malformed.
+    first: Option<(Vec<u8>, bool)>,
+    /// The lines from the first malformed record on, which may be one value together.
+    lines: Vec<u8>,
+    is_decided: bool,
 }
 
 impl<'a> JsonCheck<'a> {
     /// The check of the file that `stream` starts, if it needs one.
     pub fn of(stream: &TextStream, dataset: &'a Dataset) -> Option<Self> {
         let split = stream.split;
-        let is_due = dataset.rules.checks_json
-            && dataset.rules.key_for(dataset.role(split)).is_json()
-            && stream.starts_input();
-        is_due.then_some(Self { dataset, split, records: 0, malformed: 0, remedy: None })
+        let (remedy, first, lines, is_decided) = Default::default();
+        let is_due = stream.starts_input() && dataset.key_of(split).is_json();
+        is_due.then_some(Self {
+            dataset,
+            split,
+            records: 0,
+            malformed: 0,
+            remedy,
+            first,
+            lines,
+            is_decided,
+        })
     }
 
     /// Judges a plain file by reading ahead into `block`, wherever its splits and pieces end.
@@ -57,41 +72,72 @@ impl<'a> JsonCheck<'a> {
 
     /// Takes the file's next `block`. Fails as soon as the verdict is against it.
     pub fn see(&mut self, block: &Block, is_last: bool) -> Result<()> {
-        if self.records >= JUDGED_RECORDS || block.ends_long_line.is_some() {
+        if self.is_decided || block.ends_long_line.is_some() {
             return Ok(());
         }
-        let role = self.dataset.role(self.split);
-        let spec = self.dataset.rules.key_for(role);
+        let spec = self.dataset.key_of(self.split);
         // With no room for keys, it only reads.
         let (mut extractor, mut start) = (Extractor::new(spec, None, 0), 0);
         while (start as usize) < block.text().len() && self.records < JUDGED_RECORDS {
             let (span, next) = block.record_at(start, self.dataset);
             let record = span.of(block.text());
             let key = extractor.key(record, None);
-            self.records += usize::from(key != Key::NoRecord);
-            if key == Key::Missing(Lack::Malformed) {
+            start = next;
+            if key == Key::NoRecord {
+                continue;
+            }
+            let is_malformed = key == Key::Missing(Lack::Malformed);
+            self.records += 1;
+            self.first.get_or_insert_with(|| {
+                (record.trim_ascii_start().iter().copied().take(1).collect(), is_malformed)
+            });
+            if is_malformed {
                 self.malformed += 1;
                 self.remedy = self.remedy.or(spec.remedy(record, None));
             }
-            start = next;
+            if self.malformed > 0 {
+                self.lines.extend(record.iter().chain(b"\n").take(KEPT_BYTES - self.lines.len()));
+            }
         }
-        let Self { records, malformed, .. } = *self;
-        if malformed < 2 || 2 * malformed <= if is_last { records } else { JUDGED_RECORDS } {
-            return Ok(());
+        let has_ended = is_last && start as usize >= block.text().len();
+        self.is_decided = has_ended || self.records >= JUDGED_RECORDS;
+        self.verdict(has_ended)
+    }
+
+    fn verdict(&self, has_ended: bool) -> Result<()> {
+        let Self { dataset, records, malformed, .. } = *self;
+        let (input, spec) = (dataset.input(self.split), dataset.key_of(self.split));
+        let is_due = self.is_decided || 2 * malformed > JUDGED_RECORDS;
+        let spans_lines =
+            is_due && spans_lines(&self.lines, !has_ended || self.lines.len() == KEPT_BYTES);
+        if let Some((start, is_malformed)) = &self.first
+            && if *is_malformed { spans_lines } else { has_ended && records == 1 }
+            && let Some(error) = input.as_one_array(start)
+        {
+            return Err(error);
         }
-        let way_out = match (self.remedy, role) {
-            (Some(remedy), _) => &remedy.to_string(),
-            (None, Role::Counted) => {
-                "leave it out of a folder with --glob, rewrite pretty-printed JSON with `jq -c`, or \
-                 read it all the same with --missing keep"
+        // Such records are compared as lines are, unless the lines belong together.
+        let takes_malformed = dataset.rules.compares_bytes && self.remedy.is_none();
+        let is_mostly_malformed =
+            malformed >= 2 && 2 * malformed > if has_ended { records } else { JUDGED_RECORDS };
+        let problem = match (self.remedy, input.group) {
+            (_, 0) if !dataset.rules.checks_json => return Ok(()),
+            _ if spans_lines => {
+                "a value spans several lines; rewrite the file with `jq -c`, or leave it out of a folder with --glob"
+            }
+            _ if !is_mostly_malformed || (takes_malformed && input.group == 0) => return Ok(()),
+            (Some(remedy), _) => &format!("most of its first records are malformed; {remedy}"),
+            (None, 0) => {
+                "most of its first records are malformed; leave it out of a folder with --glob, or read it all the same with --missing keep"
             }
             (None, _) => {
-                "check whether it needs --plain-lists, or leave it out of a folder with --glob"
+                "most of its first records are malformed; check whether it needs --plain-lists"
             }
         };
         let problem = format!(
-            "it is not JSON Lines, where each line is one whole JSON value: most of its first records are malformed; {way_out}"
+            "it is not JSON Lines, where each line is one whole JSON value: {problem}{}",
+            spec.format_hint()
         );
-        Err(Error::data(self.dataset.input(self.split).title(), problem))
+        Err(Error::data(input.title(), problem))
     }
 }

@@ -31,6 +31,7 @@ mod stream;
 mod summary;
 mod table_cuts;
 mod warnings;
+mod wildcards;
 
 pub use bars::add_bars;
 pub use block::Block;
@@ -54,4 +55,4 @@ pub use rules::{JobOptions, Rules};
 pub use set::{InputSet, LISTED_BYTES, Role};
 pub use stats::ScanStats;
 pub use stream::ReadMode;
-pub use summary::SplitSummary;
+pub use summary::{LineEnd, SplitSummary};

@@ -70,7 +70,7 @@ impl<'a> Portions<'a> {
         let Self { dataset, context, mode, .. } = *self;
         if self.cutting.as_ref().is_none_or(|cutting| cutting.rest.is_empty()) {
             self.cutting = None;
-            let is_text = |&split: &usize| dataset.splits[split].row_groups.is_none();
+            let is_text = |&split: &usize| dataset.is_text(split);
             let Some(split) = self.unstarted.find(is_text) else { return Ok(None) };
             self.cutting =
                 if mode == ReadMode::Parallel { self.start_cutting(split)? } else { None };
@@ -95,7 +95,7 @@ impl<'a> Portions<'a> {
     fn start_cutting(&self, index: usize) -> Result<Option<Cutting>> {
         let Self { dataset, context, .. } = *self;
         let (split, input) = (dataset.splits[index], dataset.input(index));
-        let is_csv = dataset.rules.key_for(dataset.role(index)).is_csv();
+        let is_csv = dataset.key_of(index).is_csv();
         let stored_bytes = input.bytes().unwrap_or(0);
         let is_large_csv =
             is_csv && stored_bytes > (PIECE_CHUNKS * context.layout().chunk_bytes) as u64;

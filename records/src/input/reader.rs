@@ -129,10 +129,16 @@ impl<'a> Reader<'a> {
 impl Dataset {
     /// Learns the layout of the CSV table. A pass that does not start with the first split needs this first.
     pub fn find_table(&self, context: &IoContext) -> Result<()> {
-        (0..self.splits.len())
+        self.counted(0..self.splits.len())
             .take_while(|_| self.splits.len() > 1 && self.awaits_table())
             .filter(|&split| self.splits[split].row_groups.is_none())
             .try_for_each(|split| self.read_start(split, context).map(drop))
+    }
+
+    /// The same, unless that would use up the start of a pipe. Returns whether the lists can now be read.
+    pub fn try_to_find_table(&self, context: &IoContext) -> Result<bool> {
+        let has_pipe = self.files.counted().iter().any(|input| input.stamp.is_none());
+        if has_pipe { Ok(!self.awaits_table()) } else { self.find_table(context).map(|()| true) }
     }
 
     /// Reads the first block of `split`, and says what that showed.

@@ -32,7 +32,7 @@ impl TableStart {
         let sample_bytes = LINE_END_SAMPLE_BYTES as u64;
         let mut bytes = input.open(input.open_file()?, 0..sample_bytes, &context.storage, 0)?;
         (&mut bytes).take(sample_bytes).read_to_end(&mut start).map_err(failed())?;
-        let decoding = Decoding { input, rules: &dataset.rules, is_csv: true, is_live: false };
+        let decoding = Decoding { input, rules: &dataset.rules, is_live: false };
         let whole = std::io::Cursor::new(start.clone()).chain(bytes);
         if !decoding.is_plain(Box::new(whole)).map_err(failed())? {
             return Ok(None);
@@ -54,9 +54,8 @@ impl TableStart {
             return Ok(None);
         };
         let body_offset = mark_bytes + layout.body_offset;
-        let mut summary =
+        let summary =
             SplitSummary { has_bom, csv: Some(Arc::clone(&layout)), ..SplitSummary::default() };
-        summary.add_characters(&start[..body_offset]);
         Ok(Some(Self { layout, body_offset: body_offset as u64, summary }))
     }
 }

@@ -1,5 +1,7 @@
 //! How text becomes records and keys.
 
+use std::collections::BTreeMap;
+
 use dupmill_common::entries::Reason;
 use dupmill_common::error::{Error, Result, refuse};
 use dupmill_common::memory::MAX_LINE_LIMIT_BYTES;
@@ -7,17 +9,27 @@ use dupmill_common::size::Size;
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
-use super::{Formats, Role};
-use crate::key::{ColumnOrder, Keep, KeyError, KeyOptions, KeySpec, Spelling};
+use super::{Formats, Input};
+use crate::encodings::encoding_of_label;
+use crate::key::{
+    ColumnOrder, Keep, KeyError, KeyOptions, KeySpec, ListOptions, NamedFormat, Spelling,
+    format_hint,
+};
 use crate::options::{Missing, ReadOptions};
+use crate::stored::is_default;
 
 /// What only the jobs that count have for options of reading, as typed.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct JobOptions<'a> {
-    pub plain_lists: bool,
-    pub list_key: Option<&'a str>,
-    pub keep: Option<&'a str>,
+    pub lists: ListOptions<'a>,
+    pub keep: &'a [String],
     pub is_similar: bool,
+    /// Whether a malformed record could slip past an `--exclude` list or `--check`.
+    pub fails_closed: bool,
+    /// Whether an output takes the place of an input, or mirrors it.
+    pub keeps_layout: bool,
+    /// Whether the keys go to a store or a filter, which records how JSON is compared.
+    pub stores_keys: bool,
 }
 
 /// The checked options of reading.
@@ -29,14 +41,16 @@ pub struct Rules {
     pub terminator: u8,
     pub skip_empty: bool,
     pub key: KeySpec,
-    /// That of the lists that are text, and of those that are Parquet.
+    /// The keys of lists: of text, of text whose name gives a format, and of Parquet.
     pub list_key: KeySpec,
+    #[serde(default, skip_serializing_if = "is_default")]
+    named_list_keys: BTreeMap<NamedFormat, KeySpec>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parquet_list_key: Option<KeySpec>,
     #[serde(default, skip_serializing_if = "Keep::is_first")]
     pub keep: Keep,
     /// As `--similar` needs.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub has_short_priorities: bool,
     pub missing: Missing,
     /// The WHATWG name of `--encoding`.
@@ -45,54 +59,152 @@ pub struct Rules {
     /// Whether a file must show itself to be JSON Lines by its first records.
     #[serde(default)]
     pub checks_json: bool,
+    /// Whether a malformed record of an input is an error.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) refuses_malformed: bool,
+    /// Whether a malformed record of a list is an error, as is a key that may be in another encoding than the list's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) checks_lists: bool,
+    /// Whether a record that has no key in its format is compared as a line is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) compares_bytes: bool,
+    /// Whether the output keeps the encoding, line ends, titles and comments of the file that it replaces or mirrors.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keeps_layout: bool,
 }
 
 impl Rules {
     /// Refuses any combination that makes no sense for files of these `formats`.
-    pub fn new(options: &ReadOptions, job: JobOptions, formats: Formats) -> Result<Self> {
-        let usage = |error: KeyError| Error::Usage(error.to_string());
-        let terminator = options.terminator();
-        check_formats(options, job, formats)?;
-        let (mut key, list_key, parquet_list_key) =
-            keys(&options.key, terminator, job, formats).map_err(usage)?;
-        let keep = job.keep.map_or(Ok(Keep::First), Keep::parse).map_err(usage)?;
-        if let Some(ranking) = keep.ranking() {
-            key = key.ranked_by(&ranking.field).map_err(usage)?;
+    pub fn new(options: &ReadOptions, job: JobOptions, formats: &Formats) -> Result<Self> {
+        let KeyOptions { csv, jsonl, version, .. } = options.key;
+        if !options.heeds_names() {
+            return Self::of_formats(options, job, formats, None, false);
         }
-        let limit = Size::of(MAX_LINE_LIMIT_BYTES);
-        if options.max_line.is_some_and(|size| size > limit) {
-            return Err(Error::Usage(format!("--max-line can be {limit} at most")));
+        if csv || jsonl || formats.inputs_are_parquet {
+            return Self::of_formats(options, job, formats, None, true);
         }
-        let typed = &options.key;
-        let can_be_missing =
-            typed.key.is_some() || typed.regex.is_some() || typed.csv || typed.jsonl;
-        let has_parquet = formats.inputs_are_parquet || formats.has_parquet_lists;
+        if !version.is_current()
+            && let Ok(rules) = Self::of_formats(options, job, formats, None, false)
+        {
+            return Ok(rules);
+        }
+        Self::of_formats(options, job, formats, formats.named_format()?, true)
+    }
+
+    /// The rules for inputs whose names give the format `named`, and for lists that are read `by_name` or else like the inputs.
+    fn of_formats(
+        options: &ReadOptions,
+        job: JobOptions,
+        formats: &Formats,
+        named: Option<NamedFormat>,
+        by_name: bool,
+    ) -> Result<Self> {
+        let usage = |error: KeyError| {
+            Error::Usage(format!("{error}{}", named.map_or_else(String::new, format_hint)))
+        };
+        let (typed, terminator) =
+            (&KeyOptions { named, ..options.key.clone() }, options.terminator());
+        let named_lists: Vec<_> = formats
+            .text_lists
+            .iter()
+            .flatten()
+            .copied()
+            .filter(|_| by_name && !job.lists.plain)
+            .collect();
+        check_formats(options, typed, job, formats, &named_lists)?;
+
+        let mut key = input_key(typed, terminator, formats, &named_lists).map_err(usage)?;
+        if job.is_similar && key.is_parquet() && key.version.is_current() {
+            key = key.spelled_as_json();
+        }
+        let has_other_lists = formats.text_lists.len() > named_lists.len();
+        let list_key = match has_other_lists
+            || (formats.text_lists.is_empty() && !formats.has_parquet_lists)
+        {
+            true => key.for_lists(typed, job.lists).map_err(usage)?,
+            // Job directories of format 2 have this key even if every list has a format by its name.
+            false => key
+                .for_lists(typed, job.lists)
+                .ok()
+                .filter(|_| !named_lists.is_empty())
+                .unwrap_or_else(|| key.clone()),
+        };
+        let named_list_key = |&format| Ok((format, key.for_named_list(format, typed, job.lists)?));
+        let named_list_keys =
+            named_lists.iter().map(named_list_key).collect::<Result<_, _>>().map_err(usage)?;
+        let parquet_list_key = formats
+            .has_parquet_lists
+            .then(|| key.for_parquet_list(typed, job.lists))
+            .transpose()
+            .map_err(usage)?;
+
+        let keep = Keep::parse(job.keep).map_err(|error| Error::Usage(error.to_string()))?;
+        let key = keep
+            .rankings()
+            .try_fold(key, |key, ranking| key.ranked_by(&ranking.field))
+            .map_err(usage)?;
         let missing = options.missing.unwrap_or_default();
-        if missing != Missing::Keep && !can_be_missing && !has_parquet && job.list_key.is_none() {
-            return Err(Error::Usage(
-                "--missing needs a key: -k, --regex, --csv or --jsonl".into(),
-            ));
-        }
+        let can_be_missing = key.has_fields()
+            || formats.has_parquet_lists
+            || job.lists.key.is_some()
+            || !named_lists.is_empty();
+        let limit = Size::of(MAX_LINE_LIMIT_BYTES);
+        refuse(&[
+            (
+                options.max_line.is_some_and(|size| size > limit),
+                &format!("--max-line can be {limit} at most"),
+            ),
+            (
+                missing != Missing::Keep && !can_be_missing,
+                "--missing needs a key: -k, --regex, --csv or --jsonl",
+            ),
+        ])?;
         Ok(Self {
             raw: options.is_raw(),
             terminator,
             skip_empty: options.skip_empty,
-            checks_json: typed.jsonl && options.missing.is_none(),
+            checks_json: typed.is_json() && options.missing.is_none(),
+            refuses_malformed: job.fails_closed && options.missing.is_none(),
+            checks_lists: !formats.text_lists.is_empty()
+                || formats.has_parquet_lists
+                || formats.has_store_lists,
+            compares_bytes: key.stands_in_for_lines() && options.missing.is_none(),
+            keeps_layout: job.keeps_layout && !key.is_parquet(),
             key,
             list_key,
+            named_list_keys,
             parquet_list_key,
             keep,
             has_short_priorities: job.is_similar,
             missing,
-            encoding: options.encoding.as_deref().map(encoding_name).transpose()?,
+            encoding: options
+                .encoding
+                .as_deref()
+                .map(encoding_of_label)
+                .transpose()?
+                .map(|it| it.name().into()),
         })
     }
 
+    /// The same as formats 1 and 2 of job directories store them, to see whether a command resumes such a job.
+    pub fn without_newer_checks(mut self) -> Self {
+        self.named_list_keys.clear();
+        self.all_keys().for_each(KeySpec::forget_newer_checks);
+        Self { refuses_malformed: false, checks_lists: false, keeps_layout: false, ..self }
+    }
+
+    /// Whether any key may hold a JSON object, whose members must be sorted.
+    pub fn sorts_members(&self) -> bool {
+        let mut keys = [&self.key, &self.list_key]
+            .into_iter()
+            .chain(self.named_list_keys.values())
+            .chain(&self.parquet_list_key);
+        keys.any(|key| key.by_value && (key.is_json() || key.is_parquet()))
+    }
+
     /// See [`KeySpec::fit_to_set`].
-    pub fn fit_to_set(&mut self, spelling: Spelling, columns: &ColumnOrder) {
-        let keys =
-            [&mut self.key, &mut self.list_key].into_iter().chain(&mut self.parquet_list_key);
-        keys.for_each(|key| key.fit_to_set(spelling, columns));
+    pub fn fit_to_set(&mut self, spelling: Spelling, columns: Option<&ColumnOrder>) {
+        self.all_keys().for_each(|key| key.fit_to_set(spelling, columns));
     }
 
     /// Why `--skip-empty` drops a blank record. That has no fields, which is the first reason if it is one.
@@ -110,24 +222,58 @@ impl Rules {
         self.parquet_list_key.as_ref().filter(|_| group > 0).unwrap_or(&self.key)
     }
 
-    /// Where the key is in the records of a text with `role`.
-    pub fn key_for(&self, role: Role) -> &KeySpec {
-        if role == Role::Counted { &self.key } else { &self.list_key }
+    /// Where the key is in the records of `input`, which is text.
+    pub fn key_for(&self, input: &Input) -> &KeySpec {
+        if input.group == 0 {
+            return &self.key;
+        }
+        NamedFormat::of(&input.name)
+            .and_then(|format| self.named_list_keys.get(&format))
+            .unwrap_or(&self.list_key)
+    }
+
+    fn all_keys(&mut self) -> impl Iterator<Item = &mut KeySpec> {
+        [&mut self.key, &mut self.list_key]
+            .into_iter()
+            .chain(self.named_list_keys.values_mut())
+            .chain(&mut self.parquet_list_key)
     }
 }
 
 /// Refuses the options that no file of these `formats` could use.
-fn check_formats(options: &ReadOptions, job: JobOptions, formats: Formats) -> Result<()> {
-    let Formats { inputs_are_parquet, has_text_lists, has_parquet_lists } = formats;
-    let KeyOptions { csv, jsonl, no_header, by_value, .. } = options.key;
-    let KeyOptions { separator, regex, quoting, comment, .. } = &options.key;
-    let describes_text = csv
-        || jsonl
-        || no_header
-        || by_value
+fn check_formats(
+    options: &ReadOptions,
+    typed: &KeyOptions,
+    job: JobOptions,
+    formats: &Formats,
+    named_lists: &[NamedFormat],
+) -> Result<()> {
+    let Formats { inputs_are_parquet, has_parquet_lists, .. } = *formats;
+    let KeyOptions {
+        csv,
+        jsonl,
+        lines,
+        no_header,
+        by_value,
+        separator,
+        regex,
+        quoting,
+        comment,
+        ..
+    } = typed;
+    let describes_text = *csv
+        || *jsonl
+        || *lines
+        || *no_header
         || options.skip_empty
         || quoting.is_some()
         || separator.iter().chain(comment).chain(&options.encoding).count() > 0;
+    let has_text_lists = !formats.text_lists.is_empty();
+    let has_json = typed.is_json()
+        || inputs_are_parquet
+        || has_parquet_lists
+        || named_lists.contains(&NamedFormat::Jsonl);
+    let json_flag = if *by_value == Some(false) { "--as-written" } else { "--by-value" };
     refuse(&[
         (
             inputs_are_parquet && regex.is_some(),
@@ -138,50 +284,49 @@ fn check_formats(options: &ReadOptions, job: JobOptions, formats: Formats) -> Re
             "the input is Parquet; leave out --csv, --jsonl, -t, --skip-empty and the other options for text",
         ),
         (
-            inputs_are_parquet && has_text_lists && !(job.plain_lists || csv || jsonl),
+            inputs_are_parquet
+                && formats.text_lists.len() > named_lists.len()
+                && !(job.lists.plain || *csv || *jsonl),
             "the input is Parquet, and a list is text; say what that holds, with --plain-lists, --csv or --jsonl",
         ),
         (
-            job.plain_lists && has_parquet_lists && !has_text_lists,
+            job.lists.plain && has_parquet_lists && !has_text_lists,
             "the list is Parquet; leave out --plain-lists, and name its column with --list-key",
+        ),
+        (
+            (job.lists.plain || job.lists.key.is_some())
+                && formats.has_store_lists
+                && !has_text_lists
+                && !has_parquet_lists,
+            "the list is a seen store, which holds just keys; leave out --plain-lists and --list-key",
+        ),
+        (
+            job.lists.plain && job.lists.key.is_some(),
+            "--plain-lists have no fields for --list-key to choose; give one of them",
+        ),
+        (
+            by_value.is_some() && !has_json && !job.stores_keys,
+            &format!("{json_flag} is for JSON; add --jsonl, or leave it out"),
         ),
     ])
 }
 
-/// The keys of the inputs, of lists that are text, and of any that are Parquet.
-fn keys(
+/// Where the inputs have their key.
+fn input_key(
     typed: &KeyOptions,
     terminator: u8,
-    JobOptions { plain_lists, list_key, .. }: JobOptions,
-    formats: Formats,
-) -> Result<(KeySpec, KeySpec, Option<KeySpec>), KeyError> {
-    let key = match formats.inputs_are_parquet {
-        true => KeySpec::of_parquet(typed.key.as_deref(), "-k", typed.fold)?,
-        false => KeySpec::new(typed, terminator)?,
-    };
-    let text_list_key = if formats.has_parquet_lists && !formats.has_text_lists {
-        key.clone()
-    } else if formats.inputs_are_parquet && (typed.csv || typed.jsonl) {
-        KeySpec::new(typed, terminator)?.for_lists(plain_lists, list_key)?.matching(&key)?
-    } else {
-        key.for_lists(plain_lists, list_key)?.with_comment(typed.comment.clone())
-    };
-    // Field numbers say nothing of a list's columns.
-    let names = typed.key.as_deref().filter(|_| key.is_parquet() || typed.csv || typed.jsonl);
-    let parquet_list_key = || {
-        let flag = if list_key.is_some() { "--list-key" } else { "-k" };
-        KeySpec::of_parquet(list_key.or(names), flag, typed.fold)?.matching(&key)
-    };
-    let parquet_list_key = formats.has_parquet_lists.then(parquet_list_key).transpose()?;
-    Ok((key, text_list_key, parquet_list_key))
-}
-
-fn encoding_name(label: &str) -> Result<String> {
-    let encoding = Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
-        Error::Usage(format!(
-            "--encoding {label} is not known; give a WHATWG label, such as latin1, windows-1252, shift_jis, gbk \
-             or utf-16le, or convert the file with `iconv`"
-        ))
-    })?;
-    Ok(encoding.name().into())
+    formats: &Formats,
+    named_lists: &[NamedFormat],
+) -> Result<KeySpec, KeyError> {
+    if formats.inputs_are_parquet {
+        return KeySpec::of_parquet(typed.key.as_deref(), "-k", typed);
+    }
+    // Where only a list is CSV, the options for CSV describe the list.
+    if !typed.is_csv() && named_lists.iter().any(|format| format.separator().is_some()) {
+        return KeySpec::new(
+            &KeyOptions { no_header: false, quoting: None, ..typed.clone() },
+            terminator,
+        );
+    }
+    KeySpec::new(typed, terminator)
 }

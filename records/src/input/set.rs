@@ -1,8 +1,11 @@
 //! All the files that a job reads, in groups.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 use super::Input;
+use crate::storage::Location;
 
 /// What a process keeps about one input, split or task, with a name of the usual length.
 pub const LISTED_BYTES: usize = 512;
@@ -28,6 +31,9 @@ pub struct Group {
     pub name: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_parquet: bool,
+    /// There is one if the list is a seen store: the size of its files. Its one input is then the store's manifest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub store_bytes: Option<u64>,
 }
 
 /// A job's inputs in order, the counted ones first. They are group 0.
@@ -38,12 +44,23 @@ pub struct InputSet {
     /// How many types the keys of the counted inputs have, if those are Parquet.
     #[serde(default)]
     pub key_types: usize,
+    /// The columns of the first input, if that is Parquet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub column_names: Vec<String>,
 }
 
 impl InputSet {
     /// The inputs that are counted.
     pub fn counted(&self) -> &[Input] {
         &self.inputs[..self.inputs.partition_point(|input| input.group == 0)]
+    }
+
+    /// The folder of the seen store that `input` stands for, if it stands for one.
+    pub fn store_of<'a>(&self, input: &'a Input) -> Option<&'a Path> {
+        match (&input.location, self.groups[input.group].store_bytes) {
+            (Location::Path(manifest), Some(_)) => manifest.parent(),
+            _ => None,
+        }
     }
 
     /// The most that the footer of one input takes in memory.
@@ -68,7 +85,8 @@ impl InputSet {
 
     /// How much the inputs hold as stored, unless one is a pipe.
     pub fn stored_bytes(&self) -> Option<u64> {
-        self.inputs.iter().try_fold(0u64, |sum, input| Some(sum.saturating_add(input.bytes()?)))
+        let bytes = |input: &Input| self.groups[input.group].store_bytes.or(input.bytes());
+        self.inputs.iter().try_fold(0u64, |sum, input| Some(sum.saturating_add(bytes(input)?)))
     }
 }
 

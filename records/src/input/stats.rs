@@ -15,7 +15,10 @@ pub struct ScanStats {
     pub keyless: u64,
     /// The records that the prefilter knew to be alone with their key.
     pub set_aside: u64,
-    /// What the field of `--keep` held.
+    /// Under `--similar`: the records whose keys have fewer words than a shingle.
+    #[serde(default, skip_serializing_if = "crate::stored::is_default")]
+    pub short_keys: u64,
+    /// What the fields of `--keep` held.
     #[serde(default, skip_serializing_if = "FirstValues::is_empty")]
     pub first_values: FirstValues,
     /// The records of each of [`Dataset::bars`], if the report is to show them.
@@ -38,12 +41,11 @@ pub struct GroupStats {
     pub empty: u64,
     /// The first malformed record that an option may mend.
     pub first_remedy: Option<(Place, Remedy)>,
-    /// The first key that was to be folded, and is not UTF-8.
+    /// Where the encoding matters: the first key that is not UTF-8, and the first that is UTF-8 beyond ASCII.
     pub first_invalid: Option<Place>,
-    /// The first TSV record whose quoted cell may have taken in other rows.
-    pub first_spanning: Option<Place>,
-    /// Noted only where a plain list is matched against JSON.
-    pub types: FieldTypes,
+    pub first_utf8: Option<Place>,
+    /// If any record was JSON: a bit for each of the key's first paths, which is set if any record had that path.
+    pub paths_found: Option<u64>,
 }
 
 impl GroupStats {
@@ -78,38 +80,21 @@ impl ScanStats {
             group.first_missing = earlier(group.first_missing, other.first_missing);
             group.first_remedy = earlier(group.first_remedy, other.first_remedy);
             group.first_invalid = earlier(group.first_invalid, other.first_invalid);
-            group.first_spanning = earlier(group.first_spanning, other.first_spanning);
-            group.types.numbers |= other.types.numbers;
-            group.types.strings |= other.types.strings;
+            group.first_utf8 = earlier(group.first_utf8, other.first_utf8);
+            group.paths_found = group
+                .paths_found
+                .into_iter()
+                .chain(other.paths_found)
+                .reduce(|one, other| one | other);
         }
         add_bars(&mut self.records_by_bar, &other.records_by_bar);
         self.keyless += other.keyless;
         self.set_aside += other.set_aside;
+        self.short_keys += other.short_keys;
         self.first_values.absorb(&other.first_values);
     }
 }
 
 fn earlier<T: Ord>(one: Option<T>, other: Option<T>) -> Option<T> {
     one.into_iter().chain(other).min()
-}
-
-/// Which fields of JSON keys were ever a number, and which a string. Each has a bit, from the first on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct FieldTypes {
-    pub numbers: u64,
-    pub strings: u64,
-}
-
-impl FieldTypes {
-    /// Takes account of `key`.
-    pub(super) fn note(&mut self, key: &[u8]) {
-        let starts = std::iter::once(0).chain(memchr::memchr_iter(b'\t', key).map(|tab| tab + 1));
-        for (start, field) in starts.zip(0..u64::BITS) {
-            match key.get(start) {
-                Some(b'"') => self.strings |= 1 << field,
-                Some(b'-' | b'0'..=b'9') => self.numbers |= 1 << field,
-                _ => {}
-            }
-        }
-    }
 }

@@ -25,17 +25,12 @@ pub struct SplitSummary {
     /// It starts with a byte-order mark.
     #[serde(rename = "marked")]
     pub has_bom: bool,
-    /// It is a file with CRs and no LF.
-    pub only_returns: bool,
-    /// It starts as UTF-16 does, but was not converted.
-    #[serde(default)]
-    pub has_nuls_between_letters: bool,
-    /// It was converted from another encoding, though it starts as UTF-8 does.
-    #[serde(default)]
-    pub was_utf8: bool,
-    /// What its text is made of. Only jobs with several CSV files look.
-    #[serde(default)]
-    pub characters: Characters,
+    /// How its first record ends, if it starts an input whose layout is kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line_end: Option<LineEnd>,
+    /// The WHATWG name of the encoding that it was converted from, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<String>,
     /// Its header and separator.
     pub csv: Option<Arc<CsvLayout>>,
     /// The memory that its decoder takes.
@@ -48,15 +43,13 @@ fn unknown_bytes() -> usize {
     usize::MAX
 }
 
-/// What some text is made of. Of two parts, the later kind is that of the whole.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// What ends the lines of a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Characters {
-    /// ASCII, which most encodings share.
-    #[default]
-    Ascii,
-    Utf8,
-    Other,
+pub enum LineEnd {
+    Lf,
+    CrLf,
+    Cr,
 }
 
 impl SplitSummary {
@@ -67,24 +60,14 @@ impl SplitSummary {
         self.checksum = self.checksum.wrapping_add(checksum);
     }
 
-    /// Notes what `text`, which cuts no character, is made of.
-    pub(super) fn add_characters(&mut self, text: &[u8]) {
-        if self.characters != Characters::Other && !text.is_ascii() {
-            let is_utf8 = encoding_rs::Encoding::utf8_valid_up_to(text) == text.len();
-            self.characters = if is_utf8 { Characters::Utf8 } else { Characters::Other };
-        }
-    }
-
     /// Adds that of another part of the same split.
     fn absorb(&mut self, part: Self) {
         self.checksum = self.checksum.wrapping_add(part.checksum);
         self.bytes += part.bytes;
         self.lines += part.lines;
         self.has_bom |= part.has_bom;
-        self.only_returns |= part.only_returns;
-        self.has_nuls_between_letters |= part.has_nuls_between_letters;
-        self.was_utf8 |= part.was_utf8;
-        self.characters = self.characters.max(part.characters);
+        self.line_end = self.line_end.or(part.line_end);
+        self.encoding = self.encoding.take().or(part.encoding);
         self.decoder_bytes = self.decoder_bytes.max(part.decoder_bytes);
         self.csv = self.csv.take().or(part.csv);
     }

@@ -29,9 +29,8 @@ impl Dataset {
         let mut splits = Vec::with_capacity(self.splits.len());
         for (index, &whole) in self.splits.iter().enumerate() {
             let bytes = self.input(index).bytes().unwrap_or(0);
-            let is_large_csv = bytes > split_bytes
-                && whole.row_groups.is_none()
-                && self.rules.key_for(self.role(index)).is_csv();
+            let is_large_csv =
+                bytes > split_bytes && self.is_text(index) && self.key_of(index).is_csv();
             let mut cuts = Vec::new();
             // A file without a usable header is left to its map task, which says what is wrong.
             if is_large_csv && let Ok(Some(start)) = TableStart::read(self, index, context) {

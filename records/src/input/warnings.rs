@@ -3,34 +3,72 @@
 use dupmill_common::error::{Error, Result};
 
 use super::stats::GroupStats;
-use super::summary::Characters;
 use super::{Dataset, Role, ScanStats, SplitSummary};
-use crate::key::{Remedy, excerpt};
+use crate::key::excerpt;
 use crate::observer::Observer;
 use crate::options::Missing;
 use crate::storage::Storage;
 
 impl ScanStats {
-    /// Fails if the key, or the field of `--keep`, was plainly the wrong one. The figures are of the whole dataset.
+    /// Fails if the key, or a field of `--keep`, was plainly the wrong one, or the inputs differ in
+    /// their encoding. The figures are of the whole dataset.
     pub fn check(&self, dataset: &Dataset, storage: &Storage) -> Result<()> {
-        for (stats, group) in self.groups.iter().zip(&dataset.files.groups) {
-            if let Some(first) = stats.first_missing
-                && stats.missing + stats.skipped == stats.records
-            {
-                let way_out = match (stats.first_remedy, group.role) {
-                    (Some((_, remedy)), _) => &remedy.to_string(),
-                    (_, Role::Counted) if dataset.rules.key.is_json() => {
-                        "check -k, and that each line is one whole JSON value and ends in LF"
-                    }
-                    _ if group.is_parquet => "its columns hold only nulls and empty strings",
-                    (_, Role::Counted) => "check -k, -t and the format",
-                    _ => "check whether it needs --plain-lists or --list-key",
-                };
-                let problem = format!("no record of {} has the key; {way_out}", group.name);
-                return Err(Error::data(dataset.describe(first, storage), problem));
-            }
+        (0..self.groups.len()).try_for_each(|group| self.check_keys(group, dataset, storage))?;
+        let inputs = &self.groups[0];
+        if let (Some(other), Some(utf8), true) =
+            (inputs.first_invalid, inputs.first_utf8, dataset.may_mix_encodings())
+        {
+            let problem = format!(
+                "the key is not UTF-8, but that of {} is, so equal text would not match; name the encoding with --encoding if the \
+                UTF-8 files have byte-order marks, and otherwise convert this file with `iconv`",
+                dataset.describe(utf8, storage)
+            );
+            return Err(Error::data(dataset.describe(other, storage), problem));
         }
-        self.first_values.check(dataset, storage)
+        self.first_values.check(inputs.has_keys(), dataset, storage)
+    }
+
+    /// Fails if no record of `group` has the key, or one of the key's JSON paths.
+    fn check_keys(&self, group: usize, dataset: &Dataset, storage: &Storage) -> Result<()> {
+        let (stats, about) = (&self.groups[group], &dataset.files.groups[group]);
+        let mut specs = dataset
+            .files
+            .inputs
+            .iter()
+            .filter(|input| input.group == group)
+            .map(|input| dataset.rules.key_for(input));
+        if let Some(first) = stats.first_missing.filter(|_| !stats.has_keys()) {
+            let spec = dataset.rules.key_for(&dataset.files.inputs[first.input]);
+            let way_out = match (stats.first_remedy, about.role) {
+                (Some((_, remedy)), _) => &remedy.to_string(),
+                (_, Role::Counted) if spec.is_json() => {
+                    "check -k, and that each line is one whole JSON value and ends in LF"
+                }
+                _ if about.is_parquet => "its columns hold only nulls and empty strings",
+                (_, Role::Counted) => "check -k, -t and the format",
+                _ => "check whether it needs --plain-lists or --list-key",
+            };
+            let problem =
+                format!("no record of {} has the key; {way_out}{}", about.name, spec.format_hint());
+            return Err(Error::data(dataset.describe(first, storage), problem));
+        }
+        let Some(found) = stats
+            .paths_found
+            .filter(|_| stats.has_keys() && dataset.rules.key.version.is_current())
+        else {
+            return Ok(());
+        };
+        let paths = specs.find(|spec| spec.is_json()).map_or(&[][..], |spec| spec.json_paths());
+        match paths.iter().zip(0..u64::BITS).find(|(_, bit)| found >> bit & 1 == 0) {
+            Some((path, _)) => Err(Error::data(
+                &about.name,
+                format!(
+                    "no record has {}, which is part of the key; check that name",
+                    excerpt(path.as_bytes())
+                ),
+            )),
+            None => Ok(()),
+        }
     }
 
     /// Warns of what may not be as the user meant. `summaries` are of every split.
@@ -42,49 +80,43 @@ impl ScanStats {
         observer: &dyn Observer,
     ) {
         let warn = |message: String| observer.warn(&message);
-        for (split, summary) in summaries.iter().enumerate() {
-            let title = || dataset.input(split).title();
-            if summary.only_returns {
+        for (split, summary) in
+            summaries.iter().enumerate().filter(|&(split, _)| !dataset.keeps_layout_of(split))
+        {
+            if let Some(lines @ 1..) = summary.csv.as_ref().map(|layout| layout.skipped_lines) {
                 warn(format!(
-                    "{} has CRs and no LF, but too few at its start to tell that they end lines, so it was read as one line",
-                    title()
+                    "{}: left out {} above the header",
+                    dataset.input(split).title(),
+                    counted(lines, "line")
                 ));
             }
-            if let Some(lines @ 1..) = summary.csv.as_ref().map(|layout| layout.skipped_lines) {
-                warn(format!("{}: left out {} above the header", title(), counted(lines, "line")));
-            }
         }
-        self.encoding_warning(summaries, dataset, storage).into_iter().for_each(warn);
-        if let Some(first) = self.groups.iter().find_map(|stats| stats.first_spanning) {
+        let first_invalid = self.groups.iter().find_map(|stats| stats.first_invalid);
+        if let Some(first) = first_invalid.filter(|_| dataset.rules.key.fold.changes_letters()) {
             warn(format!(
-                "{}: a quoted cell spans lines that look like whole rows; {}",
-                dataset.describe(first, storage),
-                Remedy::NoQuoting,
+                "{}: the key is not UTF-8, so -i and --normalize may get it wrong; name its encoding with --encoding",
+                dataset.describe(first, storage)
             ));
         }
-        if let Some(ranking) = dataset.rules.keep.ranking()
-            && self.first_values.is_empty()
-            && self.groups[0].records > self.groups[0].skipped + self.groups[0].missing
+        for ranking in
+            self.first_values.without_values(dataset).filter(|_| self.groups[0].has_keys())
         {
-            let field = excerpt(ranking.field.as_bytes());
-            warn(format!("no record has a value in {field}, so --keep took the first of each key"));
+            warn(format!(
+                "no record has a value in {}, so --keep could not go by it",
+                excerpt(ranking.field.as_bytes())
+            ));
         }
-        let input_types = self.groups[0].types;
+
         for (stats, group) in self.groups.iter().zip(&dataset.files.groups) {
             let (name, is_list) = (&group.name, group.role != Role::Counted);
             if is_list && stats.records == stats.skipped {
                 warn(format!("{name} is empty"));
             }
-            if stats.types.numbers & input_types.strings & !input_types.numbers != 0 {
-                warn(format!(
-                    "{name} has bare numbers where the input's keys are strings, so those match nothing; \
-                     add --by-value, or put them in quotes"
-                ));
-            }
             if let (Some(first), Missing::Keep) = (stats.first_missing, dataset.rules.missing) {
+                let is_bare = dataset.rules.key_for(&dataset.files.inputs[first.input]).is_bare();
                 let way_out = match stats.first_remedy {
                     Some((_, remedy)) => &remedy.to_string(),
-                    None if is_list && !group.is_parquet && !dataset.rules.list_key.is_bare() => {
+                    None if is_list && !group.is_parquet && !is_bare => {
                         "add --plain-lists if the list holds bare keys, and --comment if it has comments"
                     }
                     None => "see --missing",
@@ -98,41 +130,16 @@ impl ScanStats {
                 ));
             }
         }
+        if 2 * self.short_keys > self.groups[0].records - self.groups[0].missing {
+            warn("most keys have fewer words than a shingle, and such a key is similar only to one with the same words; \
+                to find near duplicates among names or titles, compare characters with --shingle 3c".into());
+        }
     }
+}
 
-    /// The one warning about text that is not UTF-8, if that may have changed the answer.
-    fn encoding_warning(
-        &self,
-        summaries: &[SplitSummary],
-        dataset: &Dataset,
-        storage: &Storage,
-    ) -> Option<String> {
-        let title_of = |is_it: &dyn Fn(&SplitSummary) -> bool| {
-            summaries.iter().position(is_it).map(|split| dataset.input(split).title())
-        };
-        let with = |characters| title_of(&|summary| summary.characters == characters);
-        let name_it = "name its encoding with --encoding";
-        if let Some(title) = title_of(&|summary| summary.has_nuls_between_letters) {
-            return Some(format!(
-                "{title} has NULs between its letters, as UTF-16 has, and was read as bytes; {name_it}"
-            ));
-        }
-        if let Some(title) = title_of(&|summary| summary.was_utf8) {
-            return Some(format!(
-                "{title} looks like UTF-8 already, so --encoding may have garbled it; convert only the other files, with `iconv`"
-            ));
-        }
-        if let (Some(utf8), Some(other)) = (with(Characters::Utf8), with(Characters::Other)) {
-            return Some(format!(
-                "{other} is not UTF-8, but {utf8} is, so equal cells in them may not have matched; {name_it} if the \
-                 UTF-8 files have byte-order marks, and otherwise convert it with `iconv`"
-            ));
-        }
-        let place =
-            dataset.describe(self.groups.iter().find_map(|stats| stats.first_invalid)?, storage);
-        Some(format!(
-            "{place}: the key is not UTF-8, so -i and --normalize may get it wrong; {name_it}"
-        ))
+impl GroupStats {
+    fn has_keys(&self) -> bool {
+        self.missing + self.skipped < self.records
     }
 }
 
@@ -141,7 +148,10 @@ fn kinds_of_missing(stats: &GroupStats) -> String {
     let kinds = [
         (stats.malformed, ["is malformed", "are malformed"]),
         (stats.empty, ["has an empty key", "have an empty key"]),
-        (stats.missing - stats.malformed - stats.empty, ["lacks a field", "lack a field"]),
+        (
+            stats.missing - stats.malformed - stats.empty,
+            ["lacks a field or its value", "lack a field or its value"],
+        ),
     ];
     let kinds = kinds.iter().filter(|(count, _)| *count > 0);
     kinds

@@ -3,13 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::escape::{Escape, Field};
-use super::fields::{split_on, split_on_blanks};
-use super::fold::{Fold, is_blank};
+use super::fields::split_on_blanks;
+use super::fold::{is_blank, trim_end, trim_start};
 use super::writer::{KeyPart, KeyWriter};
 use super::{Key, json};
-
-/// How many fields of one line are tried both as a number and as a string, each on its own.
-const MAX_AMBIGUOUS_FIELDS: usize = 8;
 
 /// The kind of key that a list's lines must match.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,7 +18,7 @@ pub(super) enum Bare {
     Text { several: bool },
     /// CSV cells. One is taken to the letter; several are read as `count` prints them.
     Csv { several: bool },
-    /// JSON values. What is not valid JSON is the text of a string.
+    /// JSON values. What is no JSON string is text, which also stands for any value that it spells.
     Json { several: bool },
 }
 
@@ -34,67 +31,30 @@ impl Bare {
         }
     }
 
-    /// How many keys `line` stands for.
-    pub fn readings(self, line: &[u8], writer: &KeyWriter) -> usize {
-        let Self::Json { several } = self else { return 1 };
-        let (fold, by_value) = (writer.fold(), writer.is_by_value());
-        let fields = json_fields(line, several, fold);
-        1 << fields.filter(|text| is_ambiguous(text, by_value)).take(MAX_AMBIGUOUS_FIELDS).count()
+    /// The key of `line`. White space around a field is most likely a slip, but may be part of the
+    /// key, so the line stands for both keys.
+    pub fn key<'a>(self, line: &'a [u8], writer: &'a mut KeyWriter) -> Key<'a> {
+        let several = match self {
+            _ if is_blank(line) => return Key::NoRecord,
+            Self::Words => return writer.key(split_on_blanks(line).map(KeyPart::plain).map(Some)),
+            Self::Text { several } | Self::Csv { several } | Self::Json { several } => several,
+        };
+        let fields = line.split(move |&byte| several && byte == b'\t');
+        let has_padding =
+            fields.clone().any(|field| trim_end(trim_start(field)).len() < field.len());
+        let keeps_padding = has_padding && writer.readings.choose(2) == 1;
+        writer.key(fields.map(|field| {
+            let field = if keeps_padding { field } else { trim_end(trim_start(field)) };
+            Some(match (self, field) {
+                (Self::Csv { several: true }, b"\\N") | (Self::Json { several: true }, b"null") => {
+                    KeyPart::Null
+                }
+                (Self::Csv { several: true }, _) => KeyPart::Text(Field::Printed(field)),
+                (Self::Json { .. }, [b'"', .., b'"']) if json::is_valid(field) => {
+                    KeyPart::Json(field)
+                }
+                _ => KeyPart::plain(field),
+            })
+        }))
     }
-
-    /// The key of one of those readings. Each bit of its number has an ambiguous field read the other way.
-    pub fn key<'a>(self, line: &'a [u8], reading: usize, writer: &'a mut KeyWriter) -> Key<'a> {
-        if is_blank(line) {
-            return Key::NoRecord;
-        }
-        let (fields, fold, by_value) = (split_on(line, '\t'), writer.fold(), writer.is_by_value());
-        match self {
-            Self::Words => writer.key(split_on_blanks(line).map(KeyPart::plain).map(Some)),
-            Self::Text { several: false } | Self::Csv { several: false } => {
-                writer.key([Some(KeyPart::plain(line))])
-            }
-            Self::Text { several: true } => writer.key(fields.map(KeyPart::plain).map(Some)),
-            Self::Csv { several: true } => {
-                writer.key(fields.map(Field::Printed).map(KeyPart::Text).map(Some))
-            }
-            Self::Json { several } => {
-                let mut bits =
-                    (0..).map(|bit: usize| reading >> bit.min(MAX_AMBIGUOUS_FIELDS - 1) & 1);
-                writer.key(json_fields(line, several, fold).map(|text| {
-                    let is_flipped =
-                        reading != 0 && is_ambiguous(text, by_value) && bits.next() == Some(1);
-                    Some(if is_json(text) != is_flipped {
-                        KeyPart::Json(text)
-                    } else {
-                        KeyPart::plain(text)
-                    })
-                }))
-            }
-        }
-    }
-}
-
-fn json_fields(line: &[u8], several: bool, fold: Fold) -> impl Iterator<Item = &[u8]> {
-    line.split(move |&byte| several && byte == b'\t').map(move |text| fold.trimmed(text))
-}
-
-/// Whether `text` is taken for the JSON value that it spells. No key is `null`, so that is a string.
-fn is_json(text: &[u8]) -> bool {
-    // The parser allocates its errors, so text that plainly is no JSON is kept from it.
-    match text {
-        [b'"', .., b'"'] | [b'[', .., b']'] | [b'{', .., b'}'] | b"true" | b"false" => {
-            json::is_valid(text)
-        }
-        _ => is_number(text),
-    }
-}
-
-fn is_number(text: &[u8]) -> bool {
-    text.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E'))
-        && json::is_valid(text)
-}
-
-/// Whether `text` matches both a number and a string.
-fn is_ambiguous(text: &[u8], by_value: bool) -> bool {
-    json::NON_FINITE.contains(&text) || (by_value && is_number(text))
 }

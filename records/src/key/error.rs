@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub struct KeyError(String);
 
 impl KeyError {
-    pub(super) fn new(message: impl Into<String>) -> Self {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
         Self(message.into())
     }
 }

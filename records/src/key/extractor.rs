@@ -1,10 +1,13 @@
 //! Takes the key of one record after another.
 
+use std::sync::Arc;
+
 use super::csv::CsvLayout;
 use super::fields::{FieldRange, select, split_on, split_on_blanks};
 use super::fold::is_blank;
 use super::format::Format;
-use super::json::PathFinder;
+use super::json::{PathFinder, SortRoom};
+use super::list_readings::{ListMatching, Readings};
 use super::pattern::Pattern;
 use super::spec::KeySpec;
 use super::writer::{KeyPart, KeyWriter};
@@ -42,13 +45,49 @@ impl Extractor {
                 Format::Json { paths } => PathFinder::new(paths),
                 _ => PathFinder::default(),
             },
-            writer: KeyWriter::new(spec.fold, spec.escape(), max_key_bytes).by_value(spec.by_value),
+            writer: KeyWriter::new(spec.fold, spec.escape(), max_key_bytes)
+                .with_json_rule(spec.json_rule()),
             counted_ranges: spec.counts_from_end().then(Vec::new),
         }
     }
 
+    /// The same, taking the memory to sort long JSON objects from `room`.
+    pub fn sorting_in(mut self, room: &Arc<SortRoom>) -> Self {
+        self.writer.sorter.room = Some(Arc::clone(room));
+        self
+    }
+
+    /// The same for a list whose entries are looked up among the keys of `inputs`.
+    pub fn for_list_of(mut self, inputs: &KeySpec) -> Self {
+        let has_types = self.spec.is_json() || self.spec.is_parquet();
+        self.writer.list = Some(ListMatching { has_types, meets_floats: inputs.is_parquet() });
+        self
+    }
+
+    /// Chooses which of the keys that a list's entry stands for is taken next. They are numbered from 0.
+    #[inline]
+    pub fn choose_reading(&mut self, number: usize) {
+        self.writer.readings = Readings::starting(number);
+    }
+
+    /// How many keys the latest entry stands for.
+    pub fn readings(&self) -> usize {
+        self.writer.readings.count
+    }
+
     /// The key of `record`, which has no line end. `layout` is `Some` exactly for CSV.
     pub fn key<'a>(&'a mut self, record: &'a [u8], layout: Option<&CsvLayout>) -> Key<'a> {
+        self.key_noting_paths(record, layout, &mut 0)
+    }
+
+    /// The same. It also sets a bit of `paths_found` for each of the key's first 64 JSON paths that the record has.
+    #[inline]
+    pub fn key_noting_paths<'a>(
+        &'a mut self,
+        record: &'a [u8],
+        layout: Option<&CsvLayout>,
+        paths_found: &mut u64,
+    ) -> Key<'a> {
         let Self { spec, writer, counted_ranges, .. } = self;
         match &spec.format {
             _ if spec.is_comment(record) => Key::NoRecord,
@@ -67,6 +106,12 @@ impl Extractor {
                 let pattern = self.pattern.as_mut().expect("a regex comes compiled");
                 writer.key([pattern.find(record).map(KeyPart::plain)])
             }
+            Format::Groups { .. } => {
+                match self.pattern.as_mut().expect("a regex comes compiled").find_groups(record) {
+                    Some(groups) => writer.key(groups.map(KeyPart::plain).map(Some)),
+                    None => Key::Missing(Lack::Absent),
+                }
+            }
             Format::Csv(_) => {
                 layout.expect("a CSV record comes with its layout").key(record, writer)
             }
@@ -74,39 +119,41 @@ impl Extractor {
             Format::Json { .. } => {
                 // Reading a record may take a copy of it, for which the last key makes room.
                 writer.shrink();
-                match self.paths.values(record) {
-                    Some(values) => writer.key(values.map(|value| value.map(KeyPart::Json))),
-                    None => Key::Missing(Lack::Malformed),
-                }
+                let Some(values) = self.paths.values(record) else {
+                    return Key::Missing(Lack::Malformed);
+                };
+                let has_nulls = spec.version.is_current();
+                writer.key(values.zip(0..).map(|(value, index)| {
+                    *paths_found |= u64::from(value.is_some()).unbounded_shl(index);
+                    match value {
+                        None | Some(b"null") => has_nulls.then_some(KeyPart::Null),
+                        Some(b"NaN") if has_nulls => Some(KeyPart::Null),
+                        Some(value) => Some(KeyPart::Json(value)),
+                    }
+                }))
             }
-            Format::Bare(bare) => bare.key(record, 0, writer),
+            Format::Bare(bare) => bare.key(record, writer),
             Format::Parquet { .. } => unreachable!("Parquet has cells, and no text"),
         }
     }
 
-    /// The key that is made of some `cells` of Parquet. Within a whole row, null is a value like any other.
+    /// The key of a `record` that has none in its format, and is compared as a line is.
+    pub fn key_of_bytes(&mut self, record: &[u8]) -> Key<'_> {
+        self.writer.key_of_bytes(record, self.spec.terminator)
+    }
+
+    /// The key that is made of some `cells` of Parquet.
     pub fn key_of_cells<'a>(&'a mut self, cells: impl Iterator<Item = Cell<'a>>) -> Key<'a> {
-        let is_whole_row = self.spec.parquet_paths().is_empty();
+        let (is_whole_row, has_nulls) =
+            (self.spec.parquet_paths().is_empty(), self.spec.version.is_current());
         self.writer.key(cells.map(|cell| match cell {
-            Cell::Null => is_whole_row.then_some(KeyPart::Null),
+            Cell::Null => (has_nulls || is_whole_row).then_some(KeyPart::Null),
+            Cell::Json(b"NaN") if has_nulls => {
+                Some(if is_whole_row { KeyPart::NotANumber } else { KeyPart::Null })
+            }
             Cell::Text(text) => Some(KeyPart::plain(text)),
             Cell::Json(value) => Some(KeyPart::Json(value)),
         }))
-    }
-
-    /// Gives `take` any further keys that the line of a plain list stands for, as `17` may for `"17"`.
-    pub fn other_keys<E>(
-        &mut self,
-        line: &[u8],
-        mut take: impl FnMut(&[u8]) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let Format::Bare(bare) = self.spec.format else { return Ok(()) };
-        (1..bare.readings(line, &self.writer)).try_for_each(|reading| {
-            match bare.key(line, reading, &mut self.writer) {
-                Key::Found(key) => take(key),
-                _ => Ok(()),
-            }
-        })
     }
 
     /// Gives back the memory that a long key took.
@@ -115,30 +162,39 @@ impl Extractor {
     }
 }
 
-/// One thread's means of reading the field that `--keep` ranks records by.
+/// One thread's means of reading the fields that `--keep` ranks records by.
 #[derive(Debug)]
-pub struct FieldReader(Option<Extractor>);
+pub struct FieldReader(Vec<Extractor>);
 
 impl FieldReader {
-    /// A reader of the field of `spec`, in records of up to `max_bytes`.
+    /// A reader of the fields of `spec`, in records of up to `max_bytes`.
     pub fn new(spec: &KeySpec, max_bytes: usize) -> Self {
-        Self(spec.of_ranked_field().map(|field| Extractor::new(&field, None, max_bytes)))
+        Self(spec.of_ranked_fields().map(|field| Extractor::new(&field, None, max_bytes)).collect())
     }
 
-    /// Appends the field's text, if `record` has any. `layout` is `Some` exactly for CSV.
+    /// Appends the text of the field with this `index`, if `record` has a value there. Returns whether
+    /// it has the field at all. `layout` is `Some` exactly for CSV.
     #[inline]
     pub fn read(
         &mut self,
+        index: usize,
         record: &[u8],
         layout: Option<&CsvLayout>,
         may_be_malformed: bool,
         out: &mut Vec<u8>,
-    ) {
+    ) -> bool {
         if let Some(layout) = layout {
-            layout.ranked_cell(record, may_be_malformed).inspect(|cell| cell.push_decoded(out));
-        } else if let Some(Key::Found(text)) = self.0.as_mut().map(|it| it.key(record, None)) {
-            out.extend_from_slice(text);
+            let cell = layout.ranked_cell(index, record, may_be_malformed);
+            return cell.inspect(|cell| cell.push_decoded(out)).is_some()
+                || layout.header.is_some();
         }
+        let mut paths_found = 0;
+        match self.0[index].key_noting_paths(record, None, &mut paths_found) {
+            Key::Found(text) => out.extend_from_slice(text),
+            Key::Missing(Lack::Empty) => {}
+            _ => return paths_found != 0,
+        }
+        true
     }
 
     /// Gives back the memory that a long field took.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bare::Bare;
 use super::csv::{Column, CsvFormat, list_items};
-use super::error::{KeyError, excerpt};
+use super::error::KeyError;
 use super::escape::Field;
 use super::fields::{FieldRange, parse_ranges};
 use super::json::parse_paths;
@@ -19,7 +19,13 @@ pub(super) enum Format {
         ranges: Vec<FieldRange>,
         separator: Option<char>,
     },
+    /// The key is the pattern's first group, or else the match.
     Regex(String),
+    /// Each of several groups is a field of the key.
+    Groups {
+        pattern: String,
+        groups: usize,
+    },
     Csv(CsvFormat),
     /// With no paths, the key is the whole value.
     Json {
@@ -36,23 +42,14 @@ impl Format {
     /// The same kind of record, with its key in the fields of the `list` given to `flag`.
     pub fn with_key(&self, list: &str, flag: &str) -> Result<Self, KeyError> {
         Ok(match self {
-            Self::Line | Self::Regex(_) | Self::Bare(_) => {
+            Self::Line | Self::Regex(_) | Self::Groups { .. } | Self::Bare(_) => {
                 Self::Fields { ranges: parse_ranges(list, flag)?, separator: None }
             }
             Self::Fields { separator, .. } => {
                 Self::Fields { ranges: parse_ranges(list, flag)?, separator: *separator }
             }
             Self::Csv(format) => {
-                let columns = Column::parse_list(list, flag)?;
-                if !format.has_header
-                    && let Some(name) = columns.iter().find_map(Column::name)
-                {
-                    return Err(KeyError::new(format!(
-                        "{flag} {}: under --no-header columns have no names; give its number",
-                        excerpt(name.as_bytes())
-                    )));
-                }
-                Self::Csv(CsvFormat { columns, ranked: None, ..*format })
+                Self::Csv(format.with_columns(Column::parse_list(list, flag)?, flag)?)
             }
             Self::Json { .. } => Self::Json { paths: parse_paths(list, flag)? },
             Self::Parquet { .. } => {
@@ -70,7 +67,7 @@ impl Format {
         Self::Bare(match self {
             Self::Line | Self::Bare(_) => return self.clone(),
             Self::Fields { separator: None, .. } => Bare::Words,
-            Self::Fields { .. } | Self::Regex(_) => Bare::Text { several },
+            Self::Fields { .. } | Self::Regex(_) | Self::Groups { .. } => Bare::Text { several },
             Self::Csv(_) | Self::Parquet { .. } => Bare::Csv { several },
             Self::Json { .. } => Bare::Json { several },
         })
@@ -82,11 +79,8 @@ impl Format {
             Self::Line | Self::Bare(_) => None,
             Self::Fields { ranges, .. } => ranges.iter().map(|range| range.width()).sum(),
             Self::Regex(_) => Some(1),
-            Self::Csv(format) if format.columns.is_empty() => None,
-            Self::Csv(format) => {
-                let ranges = format.columns.iter().map(Column::range);
-                ranges.map(|range| range.map_or(Some(1), FieldRange::width)).sum()
-            }
+            Self::Groups { groups, .. } => Some(*groups),
+            Self::Csv(format) => format.key_width(),
             Self::Json { paths } => Some(paths.len().max(1)),
             Self::Parquet { paths } => Some(paths.len()).filter(|&width| width > 0),
         }

@@ -7,10 +7,12 @@
 //! 2. A key never starts with the record terminator.
 //! 3. A key is stored as `count` prints it, so it sorts as printed. The exception is the
 //!    terminator, which is never printed. It follows a TAB inside one of several `-t` fields, to tell
-//!    it from the TAB that joins fields; and it ends a key of Parquet whose type is not the usual one.
+//!    it from the TAB that joins fields. It ends a key of Parquet whose type is not the usual one, and
+//!    the key of a record that is compared by its bytes.
 
 mod bare;
 mod csv;
+mod decimal;
 mod error;
 mod escape;
 mod extractor;
@@ -20,8 +22,12 @@ mod format;
 mod greedy;
 mod json;
 mod keep;
+mod list_readings;
+mod lists;
 mod marks;
+mod named_format;
 mod options;
+mod parts;
 mod pattern;
 mod quick;
 mod spans;
@@ -29,20 +35,32 @@ mod spec;
 #[cfg(test)]
 mod tests;
 mod unescape;
+mod version;
 mod writer;
 
-pub use csv::{ColumnOrder, CsvLayout, Quoting};
+pub use csv::{ColumnOrder, CsvLayout, Quoting, leaves_cell_open, push_csv_cell};
 pub use error::{KeyError, Remedy, excerpt};
 pub use escape::{Spelling, push_json_string};
 pub use extractor::{Cell, Extractor, FieldReader};
 pub(crate) use fold::fold_case;
 pub use fold::{Fold, is_blank};
-pub use keep::{EPOCH, Keep, MAX_SIMILAR_PRIORITY_BYTES, Ranking, Reading, ValueKind, iso_instant};
+pub use json::{JsonToken, SortRoom, is_valid as is_valid_json, json_members, json_tokens};
+pub(crate) use json::{SHORT_VALUE_BYTES, SORTING_PER_BYTE, spans_lines};
+pub use keep::{
+    EPOCH, Keep, KeepRule, MAX_SIMILAR_PRIORITY_BYTES, RankedValue, Ranking, Reading, ValueKind,
+    iso_instant,
+};
+pub use lists::ListOptions;
+pub use named_format::NamedFormat;
+pub(crate) use named_format::format_ending;
 pub use options::KeyOptions;
+pub use parts::KeyField;
 pub use pattern::Pattern;
 pub use quick::{KeyWindow, QuickKeys};
 pub use spans::{Records, Span};
 pub use spec::KeySpec;
+pub(crate) use spec::format_hint;
+pub use version::KeyVersion;
 
 /// The byte-order mark of UTF-8.
 pub const BOM: &[u8] = b"\xef\xbb\xbf";
@@ -58,6 +76,8 @@ pub enum Key<'a> {
     NoRecord,
     /// The key is longer than the extractor's limit.
     TooLong,
+    /// There is no memory to sort the members of the key's objects, which take so many bytes.
+    NoRoom(usize),
 }
 
 /// Why a record has no key.
@@ -65,8 +85,8 @@ pub enum Key<'a> {
 pub enum Lack {
     /// It breaks the rules of its format.
     Malformed,
-    /// One of the key's fields is not there.
+    /// A line has too few fields, or none of the key's fields has a value.
     Absent,
-    /// All of them are empty.
+    /// The key's fields that have a value are empty.
     Empty,
 }

@@ -3,6 +3,8 @@
 use super::csv::{Quoting, can_separate};
 use super::error::{KeyError, excerpt};
 use super::fold::Fold;
+use super::named_format::NamedFormat;
+use super::version::KeyVersion;
 
 /// The key options as typed.
 #[derive(Clone, Debug, Default)]
@@ -21,18 +23,37 @@ pub struct KeyOptions {
     pub quoting: Option<Quoting>,
     /// `--jsonl`.
     pub jsonl: bool,
-    /// `--by-value`.
-    pub by_value: bool,
+    /// `--lines`.
+    pub lines: bool,
+    /// True for `--by-value`, and false for `--as-written`.
+    pub by_value: Option<bool>,
     /// `--comment`.
     pub comment: Option<String>,
     /// `-i`, `--trim` and `--normalize`.
     pub fold: Fold,
+    /// The format that the inputs' names give, unless an option overrides the names.
+    pub named: Option<NamedFormat>,
+    /// The rules of the store, filter or job directory that the keys are for.
+    pub version: KeyVersion,
 }
 
 impl KeyOptions {
+    pub(crate) fn is_csv(&self) -> bool {
+        self.csv || matches!(self.named, Some(NamedFormat::Csv | NamedFormat::Tsv))
+    }
+
+    pub(crate) fn is_json(&self) -> bool {
+        self.jsonl || self.named == Some(NamedFormat::Jsonl)
+    }
+
+    /// Whether JSON is compared by value.
+    pub fn compares_by_value(&self) -> bool {
+        self.by_value.unwrap_or(self.version.is_current())
+    }
     /// What is wrong with this combination of flags.
     pub(crate) fn conflict(&self, terminator: u8) -> Option<&'static str> {
-        let Self { csv, no_header, quoting, jsonl, by_value, .. } = *self;
+        let Self { no_header, quoting, lines, .. } = *self;
+        let (csv, jsonl) = (self.is_csv(), self.is_json());
         let (key, separator, regex) =
             (self.key.is_some(), self.separator.is_some(), self.regex.is_some());
         let zero = terminator != b'\n';
@@ -40,13 +61,16 @@ impl KeyOptions {
             |prefix: &String| prefix.is_empty() || prefix.contains(['\r', '\n', '\0']);
         let conflicts = [
             (csv && jsonl, "--csv and --jsonl are different formats; give one of them"),
+            (
+                lines && (csv || jsonl),
+                "--lines, --csv and --jsonl are different formats; give one of them",
+            ),
             (no_header && !csv, "--no-header is for CSV; add --csv, or leave it out"),
             (quoting.is_some() && !csv, "--quoting is for CSV; add --csv, or leave it out"),
             (
                 quoting == Some(Quoting::Backslash) && self.separator.as_deref() == Some("\\"),
                 "under --quoting backslash, a backslash cannot separate cells; choose another -t",
             ),
-            (by_value && !jsonl, "--by-value is for JSON; add --jsonl, or leave it out"),
             (
                 self.comment.as_ref().is_some_and(is_no_prefix),
                 "--comment takes the text that starts a comment, such as '#', without a line end",
@@ -57,7 +81,7 @@ impl KeyOptions {
             (regex && jsonl, "--regex searches whole lines; with --jsonl, choose paths with -k"),
             (regex && key, "--regex and -k each choose the key; give one of them"),
             (regex && separator, "--regex does not split lines into fields; leave out -t"),
-            (jsonl && separator, "--jsonl has no separator; leave out -t"),
+            (jsonl && separator, "JSON Lines has no separator; leave out -t"),
             (separator && !key && !csv, "-t only splits lines; choose the key's fields with -k"),
         ];
         conflicts.into_iter().find_map(|(applies, message)| applies.then_some(message))
@@ -78,7 +102,7 @@ pub(super) fn parse_separator(typed: &str, terminator: u8) -> Result<char, KeyEr
 pub(super) fn csv_separator(separator: char) -> Result<u8, KeyError> {
     u8::try_from(separator).ok().filter(|&byte| can_separate(byte)).ok_or_else(|| {
         KeyError::new(format!(
-            "-t {}: with --csv, give an ASCII character other than a quote or a line end",
+            "-t {}: for CSV, give an ASCII character other than a quote or a line end",
             excerpt(separator.to_string().as_bytes())
         ))
     })

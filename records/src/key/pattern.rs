@@ -66,9 +66,34 @@ impl Pattern {
 
     /// The same, always by the regex engine.
     pub(super) fn search<'a>(&mut self, record: &'a [u8]) -> Option<&'a [u8]> {
+        self.search_for(record).find(record)
+    }
+
+    /// Every group of the first match. A group that took no part in the match is empty.
+    pub(super) fn find_groups<'a>(
+        &mut self,
+        record: &'a [u8],
+    ) -> Option<impl Iterator<Item = &'a [u8]>> {
+        let search = self.search_for(record);
+        let cache = search.cache.get_or_insert_with(|| search.regex.create_cache().into());
+        search.ends.resize(2 * search.regex.captures_len(), None);
+        search.regex.search_slots_with(cache, &Input::new(record), &mut search.ends)?;
+        Some(search.ends[2..].as_chunks().0.iter().map(|ends| match ends {
+            [Some(start), Some(end)] => &record[start.get()..end.get()],
+            _ => &[],
+        }))
+    }
+
+    /// How many groups the pattern in `text` captures. An invalid one has none, and is refused when it is compiled.
+    pub(super) fn count_groups(text: &str) -> usize {
+        let tree = syntax::parse_with(text, &syntax::Config::new().utf8(false));
+        tree.map_or(0, |tree| tree.properties().explicit_captures_len())
+    }
+
+    fn search_for(&mut self, record: &[u8]) -> &mut Search {
         match &mut self.bytewise {
-            Some(bytewise) if str::from_utf8(record).is_err() => bytewise.find(record),
-            _ => self.unicode.find(record),
+            Some(bytewise) if str::from_utf8(record).is_err() => bytewise,
+            _ => &mut self.unicode,
         }
     }
 
@@ -84,6 +109,8 @@ struct Search {
     cache: Option<Box<Cache>>,
     /// The most that the cache grows to.
     cache_bytes: usize,
+    /// Where each group of the latest match starts and ends.
+    ends: Vec<Option<NonMaxUsize>>,
 }
 
 impl Search {
@@ -124,7 +151,7 @@ impl Search {
         };
         let regex = build(forward_bytes <= memory_bytes / 32).or_else(|_| build(false))?;
         let cache_bytes = simulation_bytes + 3 * dfa_bytes + VISITED_BYTES;
-        Ok((Self { regex, cache: None, cache_bytes }, Greedy::new(&tree)))
+        Ok((Self { regex, cache: None, cache_bytes, ends: Vec::new() }, Greedy::new(&tree)))
     }
 
     fn find<'a>(&mut self, record: &'a [u8]) -> Option<&'a [u8]> {

@@ -7,7 +7,7 @@
 
 use dupmill_common::index_list::WINDOW;
 
-use super::csv::{CsvLayout, RowScanner};
+use super::csv::{CsvLayout, RowScanner, means_null};
 use super::escape::Escape;
 use super::fields::{FieldRange, select};
 use super::format::Format;
@@ -67,11 +67,13 @@ impl QuickKeys {
     }
 
     /// Starts on the records of `text`. Returns false if they must all be left to the extractor.
-    pub fn start(&mut self, text: &[u8], layout: Option<&CsvLayout>) -> bool {
+    /// If `only_ascii`, any key beyond ASCII is left to it.
+    pub fn start(&mut self, text: &[u8], layout: Option<&CsvLayout>, only_ascii: bool) -> bool {
         if self.spec.is_respelled() || !(MarkFields { quick: self, text, layout }).run_fastest() {
             return false;
         }
-        self.has_other_letters = self.spec.fold.changes_letters() && !text.is_ascii();
+        self.has_other_letters =
+            only_ascii || (self.spec.fold.changes_letters() && !text.is_ascii());
         if self.spec.fold.ignore_case {
             self.folded.clear();
             self.folded.extend(text.iter().map(u8::to_ascii_lowercase));
@@ -189,6 +191,7 @@ impl Kernel for FindKeys<'_> {
             has_escapes,
             has_other_letters,
             has_quotes: layout.is_some_and(CsvLayout::has_quotes),
+            has_nulls: layout.is_some_and(|layout| layout.has_nulls),
         };
         let source = if spec.fold.ignore_case { folded } else { text };
         let keys = keys.iter_mut().zip(records);
@@ -259,7 +262,7 @@ impl Kernel for FindKeys<'_> {
     }
 }
 
-/// Whether `record`, which has so many `separators`, is a whole row, and nothing to warn of.
+/// Whether `record`, which has so many `separators`, is a whole row beyond doubt.
 #[inline(always)]
 fn is_ordinary_row(
     layout: &CsvLayout,
@@ -284,6 +287,7 @@ struct Parts<'a> {
     has_escapes: bool,
     has_other_letters: bool,
     has_quotes: bool,
+    has_nulls: bool,
 }
 
 impl Parts<'_> {
@@ -299,7 +303,8 @@ impl Parts<'_> {
         if is_escaped || (self.has_other_letters && !part.is_ascii()) {
             return None;
         }
-        Some(Span::within(self.text, self.spec.fold.trimmed(part)))
+        let part = self.spec.fold.trimmed(part);
+        (!(self.has_nulls && means_null(part))).then(|| Span::within(self.text, part))
     }
 
     /// Appends the key of several `fields` to `joined`, taking their bytes from `source`.

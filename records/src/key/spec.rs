@@ -2,14 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::csv::{ColumnOrder, CsvFormat, CsvLayout};
+use super::csv::{ColumnOrder, CsvFormat, CsvLayout, FileStart};
 use super::error::{KeyError, Remedy, excerpt};
-use super::escape::{Escape, Field, Spelling};
+use super::escape::{Escape, Spelling};
 use super::fold::{Fold, is_blank, is_utf8_text};
 use super::format::Format;
-use super::json::inside_string;
+use super::named_format::NamedFormat;
 use super::options::{KeyOptions, csv_separator, parse_separator};
 use super::pattern::Pattern;
+use super::version::KeyVersion;
+use super::writer::JsonRule;
+use crate::stored::{is_default, one_or_many};
 
 /// How keys are taken from records. Job directories store it, so its names must not change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,19 +21,24 @@ pub struct KeySpec {
     pub fold: Fold,
     pub(super) terminator: u8,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    comment: Option<String>,
-    /// `--by-value`.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) comment: Option<String>,
+    /// Whether JSON is compared by value, and not `--as-written`.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub by_value: bool,
-    /// Where records have the field that `--keep` ranks them by.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    ranked: Option<Format>,
+    #[serde(default = "KeyVersion::unnamed")]
+    pub version: KeyVersion,
+    /// There is one if the format comes from the names of files, and not from an option.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) named: Option<NamedFormat>,
+    /// Where records have the fields that `--keep` ranks them by.
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "one_or_many")]
+    pub(super) ranked: Vec<Format>,
     /// How keys are spelled, if they must match those of another format.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    spelling: Option<Escape>,
-    /// There is one if whole rows of CSV must match those of files that are no part of the table.
-    #[serde(skip)]
-    column_order: Option<ColumnOrder>,
+    pub(super) spelling: Option<Escape>,
+    /// There is one if whole rows of CSV must match those of a seen store.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) column_order: Option<ColumnOrder>,
 }
 
 impl KeySpec {
@@ -41,18 +49,14 @@ impl KeySpec {
         }
         let separator = options.separator.as_deref();
         let separator = separator.map(|typed| parse_separator(typed, terminator)).transpose()?;
-        let format = if let Some(pattern) = &options.regex {
-            Format::Regex(pattern.clone())
-        } else if options.csv {
-            let separator = separator.map(csv_separator).transpose()?;
-            Format::Csv(CsvFormat {
-                columns: Vec::new(),
-                ranked: None,
-                separator,
-                has_header: !options.no_header,
-                quoting: options.quoting.unwrap_or_default(),
-            })
-        } else if options.jsonl {
+        let format = if let Some(pattern) = options.regex.clone() {
+            match Pattern::count_groups(&pattern) {
+                groups @ 2.. if options.version.is_current() => Format::Groups { pattern, groups },
+                _ => Format::Regex(pattern),
+            }
+        } else if options.is_csv() {
+            Format::Csv(CsvFormat::new(options, separator.map(csv_separator).transpose()?))
+        } else if options.is_json() {
             Format::Json { paths: Vec::new() }
         } else if options.key.is_some() {
             Format::Fields { ranges: Vec::new(), separator }
@@ -63,26 +67,48 @@ impl KeySpec {
             Some(list) => format.with_key(list, "-k")?,
             None => format,
         };
-        let KeyOptions { fold, by_value, .. } = *options;
-        let comment = options.comment.clone();
+        let KeyOptions { fold, version, named, .. } = *options;
+        let (comment, by_value) = (options.comment.clone(), options.compares_by_value());
         let (ranked, spelling, column_order) = Default::default();
-        Ok(Self { format, fold, terminator, comment, by_value, ranked, spelling, column_order })
+        Ok(Self {
+            format,
+            fold,
+            terminator,
+            comment,
+            by_value,
+            version,
+            named,
+            ranked,
+            spelling,
+            column_order,
+        })
     }
 
     /// That of Parquet, for the columns in the `list` given to `flag`, or else for whole rows.
-    pub fn of_parquet(list: Option<&str>, flag: &str, fold: Fold) -> Result<Self, KeyError> {
+    pub fn of_parquet(
+        list: Option<&str>,
+        flag: &str,
+        options: &KeyOptions,
+    ) -> Result<Self, KeyError> {
         let rows = Format::Parquet { paths: Vec::new() };
         let format = list.map_or(Ok(rows.clone()), |list| rows.with_key(list, flag))?;
-        Ok(Self { format, ..Self::new(&KeyOptions { fold, ..KeyOptions::default() }, b'\n')? })
+        let KeyOptions { fold, version, by_value, .. } = *options;
+        let by_value = by_value.filter(|_| version.is_current());
+        Ok(Self {
+            format,
+            ..Self::new(&KeyOptions { fold, version, by_value, ..KeyOptions::default() }, b'\n')?
+        })
     }
 
-    /// The same, with records ranked by `field`, which is named as in `-k`.
+    /// The same, with records ranked by one more `field`, which is named as in `-k`.
     pub fn ranked_by(mut self, field: &str) -> Result<Self, KeyError> {
         let refuse = |problem| {
             Err(KeyError::new(format!("--keep by {}: {problem}", excerpt(field.as_bytes()))))
         };
         let ranked = match &self.format {
-            Format::Regex(_) => return refuse("--regex has no fields; choose the key with -k"),
+            Format::Regex(_) | Format::Groups { .. } => {
+                return refuse("--regex has no fields; choose the key with -k");
+            }
             // A path needs quotes only to keep its colons.
             Format::Json { .. } => self.format.with_key(&field.replace('"', ""), "--keep")?,
             format => format.with_key(field, "--keep")?,
@@ -91,27 +117,35 @@ impl KeySpec {
             return refuse("name one field");
         }
         match (&mut self.format, ranked) {
-            (Format::Csv(format), Format::Csv(mut ranked)) => format.ranked = ranked.columns.pop(),
-            (_, ranked) => self.ranked = Some(ranked),
+            (Format::Csv(format), Format::Csv(ranked)) => format.rank_by(ranked),
+            (_, ranked) => self.ranked.push(ranked),
         }
         Ok(self)
     }
 
-    /// One whose key is the plain text of the ranked field, unless there is none or it is found by a [`CsvLayout`].
-    pub fn of_ranked_field(&self) -> Option<Self> {
-        let (format, fold, spelling) = (self.ranked.clone()?, Fold::default(), Some(Escape::None));
-        Some(Self { format, fold, spelling, ranked: None, by_value: false, ..self.clone() })
+    /// For each ranked field, a spec whose key is the field's plain text. CSV has none, since its [`CsvLayout`] finds them.
+    pub fn of_ranked_fields(&self) -> impl Iterator<Item = Self> {
+        let (fold, spelling) = (Fold::default(), Some(Escape::None));
+        self.ranked.iter().cloned().map(move |format| Self {
+            format,
+            fold,
+            spelling,
+            ranked: Vec::new(),
+            by_value: false,
+            ..self.clone()
+        })
     }
 
-    /// The same, with lines that start with `comment` passed over.
-    pub fn with_comment(self, comment: Option<String>) -> Self {
-        Self { comment, ..self }
+    /// The same, with its keys written as JSON, so that the structure of a Parquet value can be read from them.
+    pub fn spelled_as_json(self) -> Self {
+        Self { spelling: Some(Escape::Json), ..self }
     }
 
-    /// The same for a list whose keys must match those of `inputs`, which are in another format.
-    pub fn matching(self, inputs: &Self) -> Result<Self, KeyError> {
-        inputs.check_width(&self.format)?;
-        Ok(Self { spelling: Some(inputs.escape()), terminator: inputs.terminator, ..self })
+    /// Clears what formats 1 and 2 of job directories do not store.
+    pub(crate) fn forget_newer_checks(&mut self) {
+        if let Format::Csv(format) = &mut self.format {
+            (format.quoting_is_unknown, format.list) = (false, None);
+        }
     }
 
     /// How its keys are written.
@@ -120,8 +154,8 @@ impl KeySpec {
     }
 
     /// Makes its keys fit for a set that has them in this `spelling`, and whole rows with these `columns`.
-    pub fn fit_to_set(&mut self, spelling: Spelling, columns: &ColumnOrder) {
-        self.column_order = Some(columns.clone());
+    pub fn fit_to_set(&mut self, spelling: Spelling, columns: Option<&ColumnOrder>) {
+        self.column_order = columns.cloned().or(self.column_order.take());
         if self.spelling() != spelling {
             self.spelling = Some(match spelling {
                 Spelling::Text => Escape::Tab { terminator: self.terminator },
@@ -136,31 +170,47 @@ impl KeySpec {
         self.spelling.is_some()
     }
 
-    /// How `--exclude` and `--intersect` lists are read: like the inputs, as bare keys if `plain`,
-    /// or with their key in the fields that `list_key` names.
-    pub fn for_lists(&self, plain: bool, list_key: Option<&str>) -> Result<Self, KeyError> {
-        let format = match (plain, list_key) {
-            (false, None) => self.format.clone(),
-            (true, None) => self.format.bare(),
-            (false, Some(list)) => self.format.with_key(list, "--list-key")?,
-            (true, Some(_)) => {
-                return Err(KeyError::new(
-                    "--plain-lists have no fields for --list-key to choose; give one of them",
-                ));
-            }
-        };
-        self.check_width(&format)?;
-        Ok(Self { format, ..self.clone() })
+    /// Which differences between JSON values its keys overlook.
+    pub(super) fn json_rule(&self) -> JsonRule {
+        let numbers = self.by_value && self.version.is_current();
+        // `count` prints a Parquet number as its type has it.
+        let keeps_lone_numbers = self.is_parquet() && self.escape() != Escape::Json;
+        JsonRule {
+            layout: self.by_value,
+            inner_numbers: numbers,
+            lone_numbers: numbers && !keeps_lone_numbers,
+        }
     }
 
-    fn check_width(&self, list: &Format) -> Result<(), KeyError> {
-        match (self.format.key_width(), list.key_width()) {
-            (Some(ours), Some(theirs)) if ours != theirs => Err(KeyError::new(format!(
-                "keys of different numbers of fields never match: the inputs' have {ours} and \
-                 --list-key names {theirs}; name as many in both"
-            ))),
-            _ => Ok(()),
+    /// What an error about the format must add, if no option asked for the format.
+    pub fn format_hint(&self) -> String {
+        self.named.map_or_else(String::new, format_hint)
+    }
+
+    /// Whether only the names of files gave the format, and the key is the whole record. Whatever
+    /// works on lines must then work here too.
+    pub fn stands_in_for_lines(&self) -> bool {
+        self.named.is_some() && self.is_whole_record()
+    }
+
+    /// Whether its format comes from the names of files.
+    pub fn is_named(&self) -> bool {
+        self.named.is_some()
+    }
+
+    /// Whether no option picks fields.
+    pub fn is_whole_record(&self) -> bool {
+        match &self.format {
+            Format::Line => true,
+            Format::Csv(format) => format.columns.is_empty(),
+            Format::Json { paths } | Format::Parquet { paths } => paths.is_empty(),
+            _ => false,
         }
+    }
+
+    /// The JSON paths that make the key. With none, it is the whole value, or not JSON.
+    pub fn json_paths(&self) -> &[String] {
+        if let Format::Json { paths } = &self.format { paths } else { &[] }
     }
 
     /// Whether every record is its own key, byte for byte, so that no extractor is needed.
@@ -171,6 +221,16 @@ impl KeySpec {
     /// Whether keys are parts of records, so that a record can lack one.
     pub fn has_fields(&self) -> bool {
         self.format != Format::Line
+    }
+
+    /// Whether the [`KeyVersion`] has any bearing on its keys.
+    pub fn depends_on_version(&self) -> bool {
+        !matches!(self.format, Format::Line | Format::Fields { .. } | Format::Regex(_))
+    }
+
+    /// Whether keys are taken by `--regex`.
+    pub fn has_pattern(&self) -> bool {
+        matches!(self.format, Format::Regex(_) | Format::Groups { .. })
     }
 
     /// Whether records are CSV, and so need a [`CsvLayout`].
@@ -207,42 +267,8 @@ impl KeySpec {
     pub fn unprinted_byte(&self) -> Option<u8> {
         match self.escape() {
             Escape::Tab { terminator } => Some(terminator),
-            _ if self.is_parquet() => Some(self.terminator),
+            _ if self.is_parquet() || self.stands_in_for_lines() => Some(self.terminator),
             Escape::None | Escape::Csv | Escape::Json => None,
-        }
-    }
-
-    /// Hands `write` a key's fields as plain text, joined by TABs, which is the same in every format. No piece cuts a character.
-    pub fn write_plain(&self, key: &[u8], write: impl FnMut(&[u8])) {
-        self.write_fields(key, Field::Plain, write);
-    }
-
-    /// The same, but the strings within JSON's arrays and objects are decoded too, so that their words show.
-    pub fn write_readable(&self, key: &[u8], write: impl FnMut(&[u8])) {
-        self.write_fields(key, Field::JsonString, write);
-    }
-
-    /// `other_json` says how to read a JSON value that is no string.
-    fn write_fields<'k>(
-        &self,
-        key: &'k [u8],
-        other_json: fn(&'k [u8]) -> Field<'k>,
-        mut write: impl FnMut(&[u8]),
-    ) {
-        match self.escape() {
-            Escape::None => write(key),
-            Escape::Tab { terminator } => key.split(|&byte| byte == terminator).for_each(write),
-            Escape::Csv => Field::Printed(key).write_decoded(write),
-            Escape::Json => {
-                let mut start = 0;
-                for end in memchr::memchr_iter(b'\t', key).chain([key.len()]) {
-                    let value = &key[std::mem::replace(&mut start, end + 1)..end];
-                    inside_string(value)
-                        .map_or(other_json(value), Field::JsonString)
-                        .write_decoded(&mut write);
-                    write(key.get(end..=end).unwrap_or_default());
-                }
-            }
         }
     }
 
@@ -250,14 +276,17 @@ impl KeySpec {
     ///
     /// `head` is the start of its decoded text, after any byte-order mark, and `complete` says
     /// that it is all of it. If `raw`, the header keeps its CR. A blank file has a layout with no header.
+    /// A list is given the `table` of the inputs, if they are CSV.
     pub fn csv_layout(
         &self,
         head: &[u8],
         complete: bool,
         raw: bool,
+        table: Option<&CsvLayout>,
     ) -> Result<Option<CsvLayout>, KeyError> {
+        let start = FileStart { head, complete, raw, comment: self.comment.as_deref() };
         match &self.format {
-            Format::Csv(format) => format.layout(head, complete, raw, self.comment.as_deref()),
+            Format::Csv(format) => format.layout(start, table),
             _ => Err(KeyError::new("only CSV has a header; add --csv")),
         }
     }
@@ -281,7 +310,9 @@ impl KeySpec {
 
     /// Compiles its `--regex`, if it has one, without passing a cap of `memory_bytes`.
     pub fn compile(&self, memory_bytes: usize) -> dupmill_common::error::Result<Option<Pattern>> {
-        let Format::Regex(text) = &self.format else { return Ok(None) };
+        let (Format::Regex(text) | Format::Groups { pattern: text, .. }) = &self.format else {
+            return Ok(None);
+        };
         Pattern::new(text, memory_bytes).map(Some)
     }
 
@@ -301,7 +332,7 @@ impl KeySpec {
     }
 
     #[inline]
-    pub(super) fn is_comment(&self, line: &[u8]) -> bool {
+    pub fn is_comment(&self, line: &[u8]) -> bool {
         self.comment.as_ref().is_some_and(|prefix| line.starts_with(prefix.as_bytes()))
     }
 
@@ -316,10 +347,16 @@ impl KeySpec {
             {
                 Escape::Tab { terminator: self.terminator }
             }
+            Format::Groups { .. } => Escape::Tab { terminator: self.terminator },
             Format::Line | Format::Fields { .. } | Format::Regex(_) => Escape::None,
             Format::Csv(_) | Format::Parquet { .. } => Escape::Csv,
             Format::Json { .. } => Escape::Json,
             Format::Bare(bare) => bare.escape(),
         })
     }
+}
+
+/// What an error must add if a file is read in this `format` only because of its name.
+pub(crate) fn format_hint(format: NamedFormat) -> String {
+    format!(" (the file's name says {format}; --lines reads it as plain lines)")
 }

@@ -1,8 +1,10 @@
 //! Builds a key from its fields: decoded, folded, escaped and joined.
 
+use super::decimal::{Decimal, is_surely_respelled};
 use super::escape::{Escape, Field, Piece, is_canonical_json, unicode_escape};
 use super::fold::{Fold, caseless_nfkc, fold_case, nfkc, trim_end, trim_start};
-use super::json::{self, MemberSorter};
+use super::json::{self, MemberSorter, SortFailure};
+use super::list_readings::{ListMatching, Readings, Respelled};
 use super::{Key, Lack};
 
 /// The most memory that a writer keeps when it is told to shrink.
@@ -13,10 +15,13 @@ const KEPT_BYTES: usize = 64 << 10;
 pub(super) struct KeyWriter {
     fold: Fold,
     escape: Escape,
-    /// There is one under `--by-value`.
-    sorter: Option<MemberSorter>,
-    /// Whether a value so far was nested too deep for it.
-    is_too_deep: bool,
+    json: JsonRule,
+    pub sorter: MemberSorter,
+    /// Why the members of a value so far could not be sorted.
+    sort_failure: Option<SortFailure>,
+    /// There is one if the keys are those of a list.
+    pub list: Option<ListMatching>,
+    pub readings: Readings,
     buffer: Buffer,
     /// Whether any field so far was not empty.
     has_content: bool,
@@ -24,20 +29,38 @@ pub(super) struct KeyWriter {
     content_end: Option<usize>,
 }
 
+/// Which differences between JSON values are overlooked. Strings are always decoded.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct JsonRule {
+    /// The white space, escapes and order of members in an array or object.
+    pub layout: bool,
+    /// The spelling of the numbers in an array or object, and of a number that is a whole field.
+    pub inner_numbers: bool,
+    pub lone_numbers: bool,
+}
+
 impl KeyWriter {
     pub fn new(fold: Fold, escape: Escape, max_key_bytes: usize) -> Self {
         let buffer = Buffer { bytes: Vec::new(), length: 0, limit: max_key_bytes };
-        let (sorter, is_too_deep, has_content, content_end) = Default::default();
-        Self { fold, escape, sorter, is_too_deep, buffer, has_content, content_end }
+        let (json, sorter, sort_failure, list, readings, has_content, content_end) =
+            Default::default();
+        Self {
+            fold,
+            escape,
+            json,
+            sorter,
+            sort_failure,
+            list,
+            readings,
+            buffer,
+            has_content,
+            content_end,
+        }
     }
 
-    /// The same, writing JSON objects and arrays in one spelling if `by_value`.
-    pub fn by_value(self, by_value: bool) -> Self {
-        Self { sorter: by_value.then(MemberSorter::default), ..self }
-    }
-
-    pub fn is_by_value(&self) -> bool {
-        self.sorter.is_some()
+    /// The same, with another rule for JSON than to write it as it is.
+    pub fn with_json_rule(self, json: JsonRule) -> Self {
+        Self { json, ..self }
     }
 
     pub fn fold(&self) -> Fold {
@@ -51,6 +74,7 @@ impl KeyWriter {
         let mut parts = parts.into_iter().peekable();
         let Some(Some(first)) = parts.next() else { return Key::Missing(Lack::Absent) };
         if parts.peek().is_none()
+            && self.other_spellings(first).is_empty()
             && let Some(key) = self.unchanged(first)
         {
             return match key.len() {
@@ -61,19 +85,33 @@ impl KeyWriter {
         }
 
         self.buffer.truncate(0);
-        (self.has_content, self.is_too_deep) = (false, false);
-        self.write_part(first);
+        (self.has_content, self.sort_failure) = (false, None);
+        let mut has_value = first.is_value();
+        self.write_reading(first);
         for part in parts {
             let Some(part) = part else { return Key::Missing(Lack::Absent) };
+            has_value |= part.is_value();
             self.buffer.push(b"\t");
-            self.write_part(part);
+            self.write_reading(part);
         }
-        match (self.has_content, self.buffer.has_overflowed()) {
-            _ if self.is_too_deep => Key::Missing(Lack::Malformed),
-            (false, _) => Key::Missing(Lack::Empty),
-            (true, true) => Key::TooLong,
-            (true, false) => Key::Found(&self.buffer.bytes),
+        match self.sort_failure {
+            Some(SortFailure::TooDeep) => Key::Missing(Lack::Malformed),
+            Some(SortFailure::NoRoom(bytes)) => Key::NoRoom(bytes),
+            None if !self.has_content => {
+                Key::Missing(if has_value { Lack::Empty } else { Lack::Absent })
+            }
+            None => self.buffer.key(),
         }
+    }
+
+    /// The key of a `record` that is compared as a line is. The `terminator` after it tells it from any other key.
+    pub fn key_of_bytes(&mut self, record: &[u8], terminator: u8) -> Key<'_> {
+        self.buffer.truncate(0);
+        let escape = std::mem::replace(&mut self.escape, Escape::None);
+        self.write_field(Field::Plain(record), self.fold.trim);
+        self.escape = escape;
+        self.buffer.push(&[terminator]);
+        self.buffer.key()
     }
 
     pub fn shrink(&mut self) {
@@ -91,50 +129,107 @@ impl KeyWriter {
             KeyPart::Text(Field::Plain(text)) if self.escape != Escape::Json => {
                 Some(self.fold.trimmed(text)).filter(|text| !self.escape.applies_to(text))
             }
-            KeyPart::Text(_) | KeyPart::Null => None,
+            KeyPart::Text(_) | KeyPart::Null | KeyPart::NotANumber => None,
             KeyPart::Json(_) if self.escape != Escape::Json => None,
             KeyPart::Json(value) => match json::inside_string(value) {
                 Some(text) if text.is_empty() || self.fold.trim || !is_canonical_json(text) => None,
-                None if self.is_by_value() => None,
+                None if self.json.layout && !is_surely_respelled(value) => None,
                 _ => Some(value),
             },
+        }
+    }
+
+    #[inline(always)]
+    fn other_spellings(&self, part: KeyPart) -> Vec<Respelled> {
+        self.list.map_or_else(Vec::new, |list| list.other_spellings(part, self.escape))
+    }
+
+    /// Writes `part` in the spelling that the current reading gives it.
+    #[inline]
+    fn write_reading(&mut self, part: KeyPart) {
+        if self.list.is_none() {
+            return self.write_part(part);
+        }
+        let others = self.other_spellings(part);
+        match self.readings.choose(1 + others.len()).checked_sub(1).map(|other| &others[other]) {
+            None => self.write_part(part),
+            Some(Respelled::Text(text)) => self.write_part(KeyPart::plain(text)),
+            Some(Respelled::Json(value)) => self.write_part(KeyPart::Json(value)),
         }
     }
 
     fn write_part(&mut self, part: KeyPart) {
         match part {
             KeyPart::Text(field) => self.write_field(field, self.fold.trim),
-            KeyPart::Json(value) => match json::inside_string(value) {
-                Some(text) => self.write_field(Field::JsonString(text), self.fold.trim),
-                None if self.escape == Escape::Json => self.write_json_text(value),
-                None => self.write_field(Field::Plain(value), false),
+            KeyPart::Json(value) => match (json::inside_string(value), self.escape) {
+                (Some(text), _) => self.write_field(Field::JsonString(text), self.fold.trim),
+                (None, Escape::Json) => self.write_json(value),
+                (None, _) if self.respells_numbers_of(value) => self.write_json_as_text(value),
+                (None, _) => self.write_field(Field::Plain(value), false),
             },
+            KeyPart::Null if self.escape == Escape::Json => self.buffer.push(b"null"),
             // No text is written so in a CSV key, where a backslash is doubled.
             KeyPart::Null => self.buffer.push(b"\\N"),
+            KeyPart::NotANumber => self.buffer.push(b"NaN"),
         }
+    }
+
+    fn respells_numbers_of(&self, value: &[u8]) -> bool {
+        if json::is_container(value) { self.json.inner_numbers } else { self.json.lone_numbers }
     }
 
     /// Writes a JSON value that is no string. Folding reaches only the strings within it, so that
     /// it cannot turn one structure into another.
-    fn write_json_text(&mut self, value: &[u8]) {
+    fn write_json(&mut self, value: &[u8]) {
         self.has_content = true;
-        if !self.fold.changes_letters() && !self.is_by_value() {
+        if !self.fold.changes_letters() && !self.json.layout {
             return self.buffer.push(value);
         }
-        let start = self.buffer.length;
+        let (start, respells_numbers) = (self.buffer.length, self.respells_numbers_of(value));
+        let mut has_object = false;
         for (syntax, string) in json::split_at_strings(value) {
-            match self.is_by_value() {
-                true => {
-                    syntax.split(u8::is_ascii_whitespace).for_each(|word| self.buffer.push(word))
-                }
+            has_object |= syntax.contains(&b'{');
+            match self.json.layout {
+                true => self.write_syntax(syntax, respells_numbers),
                 false => self.buffer.push(syntax),
             }
-            if let Some(text) = string {
-                self.write_field(Field::JsonString(text), false);
+            match string {
+                Some(text) if !self.fold.changes_letters() && is_canonical_json(text) => {
+                    [b"\"", text, b"\""].into_iter().for_each(|piece| self.buffer.push(piece))
+                }
+                Some(text) => self.write_field(Field::JsonString(text), false),
+                None => {}
             }
         }
-        if let Some(sorter) = self.sorter.as_mut().filter(|_| !self.buffer.has_overflowed()) {
-            self.is_too_deep |= !sorter.sort(&mut self.buffer.bytes[start..]);
+        if self.json.layout && has_object && !self.buffer.has_overflowed() {
+            let sorted = self.sorter.sort(&mut self.buffer.bytes[start..]);
+            self.sort_failure = self.sort_failure.or(sorted.err());
+        }
+    }
+
+    /// Writes the JSON between two strings, without its white space.
+    fn write_syntax(&mut self, syntax: &[u8], respells_numbers: bool) {
+        for token in json::syntax_tokens(syntax) {
+            let is_due = respells_numbers
+                && matches!(token, [b'-' | b'0'..=b'9', ..])
+                && !is_surely_respelled(token);
+            match is_due.then(|| Decimal::parse(token)).flatten() {
+                Some(number) => self.buffer.push_number(number),
+                None => self.buffer.push(token),
+            }
+        }
+    }
+
+    /// Writes such a value in a key of another format, which has escapes of its own.
+    fn write_json_as_text(&mut self, value: &[u8]) {
+        let (start, escape) =
+            (self.buffer.length, std::mem::replace(&mut self.escape, Escape::Json));
+        self.write_json(value);
+        self.escape = escape;
+        if !self.buffer.has_overflowed() && escape.applies_to(&self.buffer.bytes[start..]) {
+            let text = self.buffer.bytes[start..].to_vec();
+            self.buffer.truncate(start);
+            self.write_escaped(&text);
         }
     }
 
@@ -240,14 +335,20 @@ pub(super) enum KeyPart<'a> {
     Text(Field<'a>),
     /// A whole, valid JSON value.
     Json(&'a [u8]),
-    /// A null within a whole row of Parquet.
+    /// No value.
     Null,
+    /// NaN within a whole row of Parquet. It is no value either, but rows that differ are not merged.
+    NotANumber,
 }
 
 impl<'a> KeyPart<'a> {
     /// Text in which every byte stands for itself.
     pub fn plain(text: &'a [u8]) -> Self {
         Self::Text(Field::Plain(text))
+    }
+
+    fn is_value(self) -> bool {
+        !matches!(self, Self::Null | Self::NotANumber)
     }
 }
 
@@ -292,6 +393,17 @@ impl Buffer {
             self.bytes.reserve_exact(capacity - self.bytes.len());
         }
         self.bytes.extend_from_slice(bytes);
+    }
+
+    fn push_number(&mut self, number: Decimal) {
+        if !self.has_overflowed() {
+            number.push_spelling(&mut self.bytes);
+            self.length = self.bytes.len();
+        }
+    }
+
+    fn key(&self) -> Key<'_> {
+        if self.has_overflowed() { Key::TooLong } else { Key::Found(&self.bytes) }
     }
 
     /// Goes back to an earlier `length`, which undoes an overflow that came after it.

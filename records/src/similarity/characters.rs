@@ -19,6 +19,8 @@ const SCRIPTS_WITHOUT_SPACES: [Script; 9] = [
     Script::Khmer,
     Script::Myanmar,
 ];
+/// Those of ASCII that Unicode counts as symbols.
+pub(super) const ASCII_SYMBOLS: [u8; 9] = *b"$+<=>^`|~";
 /// So many characters are handed on at once.
 const BATCH: usize = 64;
 
@@ -34,27 +36,32 @@ pub(super) enum Class {
 }
 
 impl Class {
-    /// Takes the first character off `text`, if it has one.
+    /// Takes the first character off `text`, if it has one. A symbol is a word if it `has_symbols`.
     #[inline]
-    pub fn take_first(text: &mut &[u8]) -> Option<Self> {
+    pub fn take_first(text: &mut &[u8], has_symbols: bool) -> Option<Self> {
         let &first = text.first()?;
         let (class, length) = match first {
             _ if first.is_ascii_alphanumeric() => {
                 (Self::Letter(first.to_ascii_lowercase().into()), 1)
             }
+            _ if has_symbols && ASCII_SYMBOLS.contains(&first) => (Self::Word(first.into()), 1),
             _ if first.is_ascii() => (Self::Gap, 1),
             _ => {
                 let bytes = text.get(..first.leading_ones() as usize).unwrap_or_default();
                 let character = str::from_utf8(bytes).ok().and_then(|valid| valid.chars().next());
-                character.map_or((Self::Stray(first), 1), |it| (Self::of(it), bytes.len()))
+                character
+                    .map_or((Self::Stray(first), 1), |it| (Self::of(it, has_symbols), bytes.len()))
             }
         };
         *text = &text[length..];
         Some(class)
     }
 
-    fn of(character: char) -> Self {
-        if !WORD_CATEGORIES.contains(CodePointMapData::<GeneralCategory>::new().get(character)) {
+    fn of(character: char, has_symbols: bool) -> Self {
+        let category = CodePointMapData::<GeneralCategory>::new().get(character);
+        if has_symbols && GeneralCategoryGroup::Symbol.contains(category) {
+            Self::Word(character)
+        } else if !WORD_CATEGORIES.contains(category) {
             Self::Gap
         } else if SCRIPTS_WITHOUT_SPACES.contains(&CodePointMapData::<Script>::new().get(character))
         {
@@ -68,6 +75,7 @@ impl Class {
 /// Takes a text piece by piece, and hands `take` a number for each character of its words, in batches
 /// that it may overwrite. One space stands for whatever lies between two words.
 pub(super) struct Characters<F> {
+    has_symbols: bool,
     has_begun: bool,
     owes_space: bool,
     batch: [u64; BATCH],
@@ -76,13 +84,20 @@ pub(super) struct Characters<F> {
 }
 
 impl<F: FnMut(&mut [u64])> Characters<F> {
-    pub fn new(take: F) -> Self {
-        Self { has_begun: false, owes_space: false, batch: [0; BATCH], filled: 0, take }
+    pub fn new(has_symbols: bool, take: F) -> Self {
+        Self {
+            has_symbols,
+            has_begun: false,
+            owes_space: false,
+            batch: [0; BATCH],
+            filled: 0,
+            take,
+        }
     }
 
     /// Takes the next piece, which cuts no character.
     pub fn write(&mut self, mut text: &[u8]) {
-        while let Some(class) = Class::take_first(&mut text) {
+        while let Some(class) = Class::take_first(&mut text, self.has_symbols) {
             match class {
                 Class::Gap => self.owes_space = self.has_begun,
                 Class::Letter(character) | Class::Word(character) => self.push(character.into()),

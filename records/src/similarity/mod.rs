@@ -1,8 +1,10 @@
 //! How alike two keys are, and which keys are worth comparing. Nothing here does I/O.
 //!
-//! Job directories hold the hashes that are made here, so none of them may change.
+//! Job directories hold the hashes that are made here, so a change to any needs a new [`KeyVersion`](crate::key::KeyVersion).
 
 mod characters;
+mod normalize;
+mod overlap;
 mod shingles;
 mod signature;
 mod words;
@@ -10,8 +12,9 @@ mod words;
 use dupmill_common::error::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::key::excerpt;
+use crate::key::{KeySpec, excerpt};
 
+pub use overlap::Overlap;
 pub use shingles::Shingle;
 pub use signature::{Bands, Signature};
 
@@ -49,10 +52,9 @@ impl Similar {
         f64::from_bits(self.threshold_bits)
     }
 
-    /// The Jaccard index of two sets of these `sizes` that have `shared` members, if it reaches the threshold.
-    pub fn judge(self, shared: u64, sizes: [u64; 2]) -> Option<f64> {
-        let similarity = shared as f64 / (sizes[0] + sizes[1] - shared) as f64;
-        (similarity >= self.threshold()).then_some(similarity)
+    /// Whether a key is short enough to need a warning. At a threshold of 1, no shingle would find more.
+    pub fn is_short(self, key: &[u8], spec: &KeySpec) -> bool {
+        self.threshold() < 1.0 && self.shingle.has_more_words_than(key, spec)
     }
 }
 

@@ -3,7 +3,7 @@
 //! Text is first gathered in a form in which every byte beyond ASCII is part of a word. The ends of
 //! the words can then be found 64 bytes at a time.
 
-use super::characters::Class;
+use super::characters::{ASCII_SYMBOLS, Class};
 use super::mix;
 use crate::vectors::{Kernel, Vectors, each_word};
 
@@ -15,14 +15,16 @@ const CHUNK_BYTES: usize = size_of::<u64>();
 pub(super) struct Words<F> {
     text: [u8; GATHERED_BYTES + CHUNK_BYTES],
     filled: usize,
+    /// Whether each symbol is a word.
+    has_symbols: bool,
     /// If the text starts within a word, the hash of that word's earlier chunks. Otherwise 0.
     begun: u64,
     take: F,
 }
 
 impl<F: FnMut(&mut [u64])> Words<F> {
-    pub fn new(take: F) -> Self {
-        Self { text: [0; _], filled: 0, begun: 0, take }
+    pub fn new(has_symbols: bool, take: F) -> Self {
+        Self { text: [0; _], filled: 0, has_symbols, begun: 0, take }
     }
 
     /// Takes the next piece, which cuts no character.
@@ -32,7 +34,7 @@ impl<F: FnMut(&mut [u64])> Words<F> {
             self.gather(ascii);
             text = rest;
             let mut encoded = [b' '; 6];
-            match Class::take_first(&mut text) {
+            match Class::take_first(&mut text, self.has_symbols) {
                 None => return,
                 Some(Class::Gap) => self.gather(b" "),
                 Some(Class::Stray(byte)) => self.gather(&[byte]),
@@ -66,6 +68,33 @@ impl<F: FnMut(&mut [u64])> Words<F> {
     }
 }
 
+/// Offsets in the gathered text.
+struct Edges {
+    offsets: [u16; GATHERED_BYTES],
+    count: usize,
+}
+
+impl Default for Edges {
+    fn default() -> Self {
+        Self { offsets: [0; _], count: 0 }
+    }
+}
+
+impl Edges {
+    /// Adds those that `bits` has for the stretch at `offset`.
+    #[inline(always)]
+    fn add(&mut self, offset: usize, mut bits: u64) {
+        while bits != 0 {
+            self.offsets[self.count] = offset as u16 + bits.trailing_zeros() as u16;
+            (self.count, bits) = (self.count + 1, bits & (bits - 1));
+        }
+    }
+
+    fn offsets(&self) -> impl Iterator<Item = usize> {
+        self.offsets[..self.count].iter().map(|&offset| offset.into())
+    }
+}
+
 impl<F: FnMut(&mut [u64])> Kernel for &mut Words<F> {
     type Output = ();
 
@@ -74,32 +103,35 @@ impl<F: FnMut(&mut [u64])> Kernel for &mut Words<F> {
     fn run(self, vectors: impl Vectors) {
         for byte in &mut self.text[..self.filled] {
             let is_letter = (*byte | 0x20).wrapping_sub(b'a') < 26 || byte.is_ascii_digit();
+            let is_symbol =
+                ASCII_SYMBOLS.iter().fold(false, |found, symbol| found | (symbol == byte));
+            let stays = !byte.is_ascii() | (is_symbol & self.has_symbols);
             // Digits have the bit that makes a letter small, and it alone is a space.
-            *byte = if byte.is_ascii() { 0x20 | if is_letter { *byte } else { 0 } } else { *byte };
+            *byte = if stays { *byte } else { 0x20 | if is_letter { *byte } else { 0 } };
         }
-        // The start and the end of each word.
-        let (mut edges, mut count, mut was_in_word) = ([0u16; GATHERED_BYTES + 2], 0, 0);
+        // Where each word starts, and where each ends. The last bit of a mask is kept for the next stretch.
+        let (mut starts, mut ends) = (Edges::default(), Edges::default());
+        let (mut after_letter, mut after_symbol) = (0, 0);
         each_word(
             &self.text[..self.filled],
             b' ',
             #[inline(always)]
             |offset, stretch| {
-                let in_word = !vectors.equal(stretch, b' ');
-                let mut changes =
-                    in_word ^ (in_word << 1 | std::mem::replace(&mut was_in_word, in_word >> 63));
-                while changes != 0 {
-                    edges[count] = offset as u16 + changes.trailing_zeros() as u16;
-                    (count, changes) = (count + 1, changes & (changes - 1));
-                }
+                let after =
+                    |mask: u64, kept: &mut u64| mask << 1 | std::mem::replace(kept, mask >> 63);
+                let symbols = vectors.any_of(stretch, ASCII_SYMBOLS);
+                let letters = !vectors.equal(stretch, b' ') & !symbols;
+                let follows_letter = after(letters, &mut after_letter);
+                starts.add(offset, letters & !follows_letter | symbols);
+                ends.add(offset, !letters & follows_letter | after(symbols, &mut after_symbol));
                 true
             },
         );
 
-        let (mut hashes, mut ended) = ([0; GATHERED_BYTES / 2], 0);
+        let (mut hashes, mut ended) = ([0; GATHERED_BYTES], 0);
         let filled = std::mem::take(&mut self.filled);
-        for edges in edges[..count].as_chunks().0 {
-            let ([mut start, end], mut hash) =
-                (edges.map(usize::from), std::mem::take(&mut self.begun));
+        for (mut start, end) in starts.offsets().zip(ends.offsets()) {
+            let mut hash = std::mem::take(&mut self.begun);
             let chunk = |at: usize| {
                 u64::from_le_bytes(*self.text[at..].first_chunk().expect("there is room"))
             };

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use dupmill_common::entries::{BLOCK_HEAD_BYTES, Entry, MAX_HEAD_BYTES, block_head};
 use dupmill_common::error::{Error, Result};
-use dupmill_common::files::{HiddenFile, ReadAt, TempDir, TempWriter};
+use dupmill_common::files::{Audience, HiddenFile, ReadAt, TempDir, TempWriter};
 use dupmill_common::threads::lock;
 
 use super::node::{INDEX_ITEM_BYTES, IndexItem, POINTER_BYTES, Pointer, prefix_of_item};
@@ -39,10 +39,10 @@ enum Target {
 
 impl RunDraft {
     /// Starts one that is to become the file `name` in `folder`.
-    pub(crate) fn stored(folder: &Path, name: String) -> Result<Self> {
+    pub(crate) fn stored(folder: &Path, name: String, audience: Audience) -> Result<Self> {
         let path = folder.join(&name);
-        let opened =
-            HiddenFile::named(&path).and_then(|hidden| Ok((hidden.file.try_clone()?, hidden)));
+        let opened = HiddenFile::for_audience(&path, audience)
+            .and_then(|hidden| Ok((hidden.file.try_clone()?, hidden)));
         let (file, hidden) = opened.map_err(Error::io("write", path.display()))?;
         Ok(Self::new(Arc::new(StoredFile { file, path }), Target::Stored(hidden), name))
     }

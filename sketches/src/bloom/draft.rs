@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 
-use dupmill_common::files::{HiddenFile, NewName};
+use dupmill_common::files::{Audience, HiddenFile, NewName};
 
 use super::file::FilterFile;
 use super::mapping::Access;
@@ -20,7 +20,7 @@ use super::{BloomError, BloomFilter, BloomSpec};
 /// # let folder = tempfile::tempdir()?;
 /// # let path = folder.path().join("blocked.bloom");
 ///
-/// let mut draft = BloomDraft::replacing(&path, BloomSpec::new(1_000_000, 0.0001)?)?;
+/// let mut draft = BloomDraft::replacing(&path, BloomSpec::new(1_000_000, 0.0001)?, Default::default())?;
 /// draft.insert_batch(["spam.example", "scam.example"])?;
 /// assert!(!path.exists());
 /// draft.publish()?;
@@ -42,25 +42,41 @@ enum OldFile {
 }
 
 impl BloomDraft {
-    /// Starts an empty filter. Fails, now or when publishing, if `path` exists.
-    pub fn new(path: impl AsRef<Path>, spec: BloomSpec) -> Result<Self, BloomError> {
+    /// Starts an empty filter for `audience`. Fails, now or when publishing, if `path` exists.
+    pub fn new(
+        path: impl AsRef<Path>,
+        spec: BloomSpec,
+        audience: Audience,
+    ) -> Result<Self, BloomError> {
         let path = path.as_ref();
         if path.symlink_metadata().is_ok() {
             return Err(BloomError::Exists(path.to_owned()));
         }
-        Self::start(path, spec, OldFile::Keep)
+        Self::start(path, spec, OldFile::Keep, audience)
     }
 
     /// Starts an empty filter that will replace any file at `path`, keeping its permissions.
     ///
     /// The draft counts as that file's one writer. Its readers go on seeing the old filter.
-    pub fn replacing(path: impl AsRef<Path>, spec: BloomSpec) -> Result<Self, BloomError> {
+    pub fn replacing(
+        path: impl AsRef<Path>,
+        spec: BloomSpec,
+        audience: Audience,
+    ) -> Result<Self, BloomError> {
         let path = path.as_ref();
-        Self::start(path, spec, OldFile::Replace(lock_if_present(path)?))
+        Self::start(path, spec, OldFile::Replace(lock_if_present(path)?), audience)
     }
 
-    fn start(path: &Path, spec: BloomSpec, old_file: OldFile) -> Result<Self, BloomError> {
-        let hidden = HiddenFile::new(path).map_err(BloomError::at(path))?;
+    fn start(
+        path: &Path,
+        spec: BloomSpec,
+        old_file: OldFile,
+        audience: Audience,
+    ) -> Result<Self, BloomError> {
+        // The file that a link leads to is replaced, and not the link.
+        let target = &path.canonicalize().unwrap_or_else(|_| path.into());
+        let hidden =
+            HiddenFile::replacing(target, target, audience).map_err(BloomError::at(path))?;
         let file = hidden.file.try_clone().map_err(BloomError::at(path))?;
         let filter = BloomFilter::in_file(FilterFile::format(file, path, &spec)?, spec)?;
         Ok(Self { filter, hidden, path: path.to_owned(), old_file })

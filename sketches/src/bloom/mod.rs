@@ -14,6 +14,8 @@ mod spec;
 use std::fmt;
 use std::path::Path;
 
+use dupmill_common::files::Audience;
+
 use bits::Bits;
 use file::FilterFile;
 use mapping::Access;
@@ -75,7 +77,7 @@ impl BloomFilter {
 
     /// Makes an empty filter in a new file, and opens it for writing. Fails if `path` exists.
     pub fn create(path: impl AsRef<Path>, spec: BloomSpec) -> Result<Self, BloomError> {
-        BloomDraft::new(path, spec)?.publish()
+        BloomDraft::new(path, spec, Audience::Everyone)?.publish()
     }
 
     /// Opens a filter's file for reading.
@@ -141,6 +143,12 @@ impl BloomFilter {
     /// Waits until every key inserted so far is on the disk. Does nothing in memory.
     pub fn sync(&self) -> Result<(), BloomError> {
         self.bits.sync()
+    }
+
+    /// The same filter under another `tag`, so that it can be merged into one that has this tag. Its file is not changed.
+    #[doc(hidden)]
+    pub fn seen_with_tag(self, tag: u32) -> Self {
+        Self { spec: self.spec.with_tag(tag), ..self }
     }
 
     /// About how many distinct keys the filter holds. Takes constant time.

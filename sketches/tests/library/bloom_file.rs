@@ -2,6 +2,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::PathBuf;
 
+use dupmill_common::files::Audience;
 use dupmill_sketches::{BloomDraft, BloomError, BloomFilter, BloomSpec};
 use tempfile::{TempDir, tempdir};
 
@@ -22,7 +23,10 @@ fn a_file_has_one_writer_at_a_time_beside_its_readers() {
     let (_folder, path) = place();
     let mut writer = BloomFilter::create(&path, spec()).unwrap();
     assert!(matches!(BloomFilter::open_writable(&path), Err(BloomError::Locked(_))));
-    assert!(matches!(BloomDraft::replacing(&path, spec()), Err(BloomError::Locked(_))));
+    assert!(matches!(
+        BloomDraft::replacing(&path, spec(), Audience::Everyone),
+        Err(BloomError::Locked(_))
+    ));
 
     let reader = BloomFilter::open(&path).unwrap();
     writer.insert("first").unwrap();
@@ -56,7 +60,7 @@ fn a_missing_file_or_folder_is_named() {
 #[test]
 fn a_new_filter_overwrites_nothing_not_even_a_file_that_appears_meanwhile() {
     let (folder, path) = place();
-    let draft = BloomDraft::new(&path, spec()).unwrap();
+    let draft = BloomDraft::new(&path, spec(), Audience::Everyone).unwrap();
     fs::write(&path, "precious").unwrap();
     assert!(matches!(draft.publish(), Err(BloomError::Exists(_))));
     assert!(matches!(BloomFilter::create(&path, spec()), Err(BloomError::Exists(_))));
@@ -68,7 +72,7 @@ fn a_new_filter_overwrites_nothing_not_even_a_file_that_appears_meanwhile() {
 fn a_dropped_draft_leaves_the_old_file_and_nothing_else() {
     let (folder, path) = place();
     fs::write(&path, "old").unwrap();
-    BloomDraft::replacing(&path, spec()).unwrap().insert("a").unwrap();
+    BloomDraft::replacing(&path, spec(), Audience::Everyone).unwrap().insert("a").unwrap();
     assert_eq!(fs::read_to_string(&path).unwrap(), "old");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 }
@@ -82,7 +86,7 @@ fn a_draft_replaces_the_file_behind_a_link_keeping_its_permissions_and_its_reade
     symlink(&path, &link).unwrap();
 
     let old_reader = BloomFilter::open(&path).unwrap();
-    let mut draft = BloomDraft::replacing(&link, spec()).unwrap();
+    let mut draft = BloomDraft::replacing(&link, spec(), Audience::Everyone).unwrap();
     assert!(matches!(BloomFilter::open_writable(&path), Err(BloomError::Locked(_))));
     draft.insert("new").unwrap();
     draft.publish().unwrap();
@@ -100,7 +104,7 @@ fn a_merge_of_large_files_is_sparse_and_may_replace_one_of_them() {
     BloomFilter::create(&path, spec).unwrap().insert_batch(urls(0..60)).unwrap();
     BloomFilter::create(&other, spec).unwrap().insert_batch(urls(40..100)).unwrap();
 
-    let mut draft = BloomDraft::replacing(&path, spec).unwrap();
+    let mut draft = BloomDraft::replacing(&path, spec, Audience::Everyone).unwrap();
     for input in [&path, &other] {
         draft.merge(&BloomFilter::open(input).unwrap()).unwrap();
     }

@@ -1,6 +1,7 @@
 //! `bloom` and its commands.
 
 mod pass;
+mod tag;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 use clap::{Args, Subcommand};
 use dupmill::{BloomError, BloomFilter, BloomSpec, Missing};
 use dupmill_common::error::Error;
+use dupmill_common::files::Audience;
 use dupmill_records::live::LiveInputs;
 use dupmill_records::options::ReadOptions;
 use dupmill_sketches::BloomDraft;
@@ -17,7 +19,8 @@ use serde_json::{Value, json};
 use super::flags::ReadFlags;
 use super::terminal::Terminal;
 use super::{Outcome, stdout};
-use pass::{Pass, stored_flags, tag_of};
+use pass::Pass;
+use tag::Tag;
 
 /// Remember billions of lines in a few bytes each, with a chosen error rate
 #[derive(Subcommand)]
@@ -173,7 +176,8 @@ impl Bloom {
                     ("error_rate", json!(filter.spec().error_rate())),
                     ("estimated_items", json!(filter.estimated_items())),
                     ("estimated_error_rate", json!(filter.estimated_error_rate())),
-                    ("flags", json!(stored_flags(filter.spec().tag()))),
+                    ("flags", json!(Tag(filter.spec().tag()).flags())),
+                    ("key_rules", json!(Tag(filter.spec().tag()).key_rules())),
                 ];
                 show(&[&dimensions(filter.spec())[..], &more].concat(), json)
             }
@@ -206,7 +210,7 @@ fn create(
     let has_inputs = !read.inputs.is_empty() || read.files_from.is_some();
     let key = &read.key;
     let picks_keys = key.key.is_some() || key.regex.is_some() || key.separator.is_some();
-    let names_format = key.csv || key.no_header || key.jsonl || read.zero_terminated;
+    let names_format = key.lines || key.csv || key.no_header || key.jsonl || read.zero_terminated;
     let sifts = read.skip_empty
         || read.max_line.is_some()
         || read.missing.unwrap_or_default() != Missing::Keep;
@@ -215,7 +219,7 @@ fn create(
         || key.comment.is_some()
         || key.quoting.is_some();
     if !has_inputs && (picks_keys || names_format || sifts || reads_files) {
-        return Err("a filter stores only -i, --trim, --normalize, --raw and --by-value; give the other options with each input".into());
+        return Err("a filter stores only -i, --trim, --normalize, --raw and --as-written; give the other options with each input".into());
     }
     let exists = || Error::data(file.display(), "it exists already; add --force to replace it");
     if !force && file.exists() {
@@ -230,9 +234,14 @@ fn create(
     };
     let capacity =
         capacity.ok_or("give --capacity, or name files whose lines can be counted first")?;
-    let spec = BloomSpec::new(capacity, error_rate)?.with_tag(tag_of(&read));
-    let mut draft =
-        if force { BloomDraft::replacing(&file, spec) } else { BloomDraft::new(&file, spec) }?;
+    let tag = Tag::new(&read, inputs.as_ref().is_some_and(LiveInputs::has_versioned_keys));
+    let spec = BloomSpec::new(capacity, error_rate)?.with_tag(tag.0);
+    let audience = inputs.as_ref().map_or(Audience::Everyone, LiveInputs::audience);
+    let mut draft = if force {
+        BloomDraft::replacing(&file, spec, audience)
+    } else {
+        BloomDraft::new(&file, spec, audience)
+    }?;
     if let Some(inputs) = inputs {
         Pass { file, inputs, terminal }.add(&mut draft)?;
     }
@@ -241,14 +250,34 @@ fn create(
 }
 
 fn merge(out: &Path, files: &[PathBuf], terminal: &Terminal) -> Outcome {
-    let spec = BloomFilter::open(&files[0])?.spec();
+    let first = BloomFilter::open(&files[0])?.spec();
+    let tag = files.iter().try_fold(
+        Tag(first.tag()),
+        |merged, file| -> Result<_, Box<dyn std::error::Error>> {
+            let tag = Tag(BloomFilter::open(file)?.spec().tag());
+            let describe =
+                |tag: Tag| format!("the flags {} and key rules {}", tag.flags(), tag.key_rules());
+            let problem = || {
+                format!(
+                    "it was made with {}, and {} with {}; only filters made alike can be merged",
+                    describe(tag),
+                    files[0].display(),
+                    describe(Tag(first.tag()))
+                )
+            };
+            Ok(merged.merged_with(tag).ok_or_else(|| Error::data(file.display(), problem()))?)
+        },
+    )?;
+    let spec = first.with_tag(tag.0);
     let is_input = out.canonicalize().is_ok_and(|out| {
         files.iter().any(|file| file.canonicalize().is_ok_and(|file| file == out))
     });
+    let audience =
+        files.iter().map(|file| Audience::of(file)).fold(Audience::Everyone, Audience::and);
     let mut draft = match if is_input {
-        BloomDraft::replacing(out, spec)
+        BloomDraft::replacing(out, spec, audience)
     } else {
-        BloomDraft::new(out, spec)
+        BloomDraft::new(out, spec, audience)
     } {
         Err(BloomError::Exists(_)) => Err(Error::data(
             out.display(),
@@ -257,16 +286,7 @@ fn merge(out: &Path, files: &[PathBuf], terminal: &Terminal) -> Outcome {
         draft => draft?,
     };
     for file in files {
-        let filter = BloomFilter::open(file)?;
-        if filter.spec().tag() != spec.tag() {
-            let (flags, first) = (stored_flags(filter.spec().tag()), stored_flags(spec.tag()));
-            let problem = format!(
-                "it was made with the flags {flags}, and {} with {first}; only filters made alike can be merged",
-                files[0].display()
-            );
-            return Err(Error::data(file.display(), problem).into());
-        }
-        draft.merge(&filter)?;
+        draft.merge(&BloomFilter::open(file)?.seen_with_tag(tag.0))?;
     }
     pass::warn_if_over_capacity(out, &draft.publish()?, terminal);
     Ok(ExitCode::SUCCESS)

@@ -12,45 +12,12 @@ use dupmill_records::live::{Keyed, LiveInputs};
 use dupmill_records::observer::Observer;
 use dupmill_records::options::ReadOptions;
 
+use super::tag::Tag;
 use crate::cli::Outcome;
 use crate::cli::stdout::RecordPrinter;
 use crate::cli::terminal::Terminal;
 
-/// The flags that a filter stores, from the lowest bit of its tag up.
-const STORED_FLAGS: [&str; 5] = ["-i", "--trim", "--normalize", "--raw", "--by-value"];
 const MAX_BATCH: u64 = 4096;
-
-fn stored_options(read: &mut ReadOptions) -> [&mut bool; 5] {
-    let fold = &mut read.key.fold;
-    [
-        &mut fold.ignore_case,
-        &mut fold.trim,
-        &mut fold.normalize,
-        &mut read.raw,
-        &mut read.key.by_value,
-    ]
-}
-
-/// The tag of a filter that is made with `read`.
-pub fn tag_of(read: &ReadOptions) -> u32 {
-    let mut read = ReadOptions { raw: read.raw || read.zero_terminated, ..read.clone() };
-    stored_options(&mut read)
-        .into_iter()
-        .zip(0..)
-        .map(|(is_set, bit)| u32::from(*is_set) << bit)
-        .sum()
-}
-
-/// The flags that `tag` stands for.
-pub fn stored_flags(tag: u32) -> String {
-    let flags: Vec<_> = STORED_FLAGS
-        .into_iter()
-        .zip(0..)
-        .filter(|(_, bit)| tag >> bit & 1 == 1)
-        .map(|(flag, _)| flag)
-        .collect();
-    if flags.is_empty() { "none".into() } else { flags.join(" ") }
-}
 
 /// Returns whether it warned.
 pub fn warn_if_over_capacity(file: &Path, filter: &BloomFilter, terminal: &Terminal) -> bool {
@@ -80,20 +47,20 @@ impl<'a> Pass<'a> {
         filter: &BloomFilter,
         terminal: &'a Arc<Terminal>,
     ) -> Result<Self> {
-        for ((is_set, flag), bit) in
-            stored_options(&mut read).into_iter().zip(STORED_FLAGS).zip(0..)
-        {
-            let is_stored = filter.spec().tag() >> bit & 1 == 1;
-            if *is_set && !is_stored {
-                return Err(Error::data(
-                    file.display(),
-                    format!("it was made without {flag}; leave that out, or create it anew"),
-                ));
-            }
-            *is_set = is_stored;
+        let tag = Tag(filter.spec().tag());
+        let refusal = |flag| {
+            Error::data(
+                file.display(),
+                format!("it was made without {flag}; leave that out, or create it anew"),
+            )
+        };
+        tag.apply_to(&mut read).map_err(refusal)?;
+        let inputs = LiveInputs::open(&read, Some(&file), terminal.clone())?;
+        if tag.serves_only_lines() && inputs.has_versioned_keys() {
+            let problem = "it was merged from filters whose rules for CSV and JSON keys differ, so it serves only plain lines; add --lines, or create it anew";
+            return Err(Error::data(file.display(), problem));
         }
-        read.key.by_value &= read.key.jsonl;
-        Ok(Self { inputs: LiveInputs::open(&read, Some(&file), terminal.clone())?, file, terminal })
+        Ok(Self { inputs, file, terminal })
     }
 
     /// Adds every key. A filter holds no column names, so a row whose file has its own order of columns

@@ -28,10 +28,6 @@ pub struct Count {
 impl Count {
     pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
         let OrderFlags { top, order } = self.order;
-        self.job.run(
-            Options { kind: Kind::Count, top, order, ..Options::default() },
-            false,
-            terminal,
-        )
+        self.job.run(Options { kind: Kind::Count, top, order, ..Options::default() }, terminal)
     }
 }

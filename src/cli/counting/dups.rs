@@ -15,7 +15,7 @@ use crate::cli::terminal::Terminal;
 Examples:
   dupmill dups big.txt                       the lines that repeat
   dupmill dups --all --locate src/           every copy, with file and line
-  dupmill dups --csv -k id --check crm.csv   exit 1 if two rows share an id
+  dupmill dups -k id --check crm.csv         exit 1 if two rows share an id
   dupmill dups --workers 4 -S 8G big.txt     count in four worker processes")]
 pub struct Dups {
     #[command(flatten)]
@@ -42,6 +42,6 @@ pub struct Dups {
 impl Dups {
     pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
         let shared = one_for_each_key(Kind::Dups, self.columns, self.order, self.keep);
-        self.job.run(Options { all: self.all, ..shared }, self.check, terminal)
+        self.job.run(Options { all: self.all, check: self.check, ..shared }, terminal)
     }
 }

@@ -59,9 +59,9 @@ struct OrderFlags {
 /// Which record stands for a key, and for the keys that are like it.
 #[derive(Args)]
 struct KeepFlags {
-    /// Which record of a key to print: first, last, longest, min:FIELD or max:FIELD [default: first]
+    /// Which record of a key to print: first, last, none, longest[:FIELD], min:FIELD or max:FIELD; repeat it to break ties [default: first]
     #[arg(long, value_name = "WHICH", help_heading = "Selection")]
-    keep: Option<String>,
+    keep: Vec<String>,
 
     /// Near duplicates count too: keys with a similarity of at least T, from 0.5 to 1
     #[arg(long, value_name = "T", allow_negative_numbers = true, help_heading = "Keys", value_parser = threshold)]
@@ -144,7 +144,7 @@ struct JobFlags {
     #[arg(long, value_name = "INPUT", help_heading = "Selection")]
     intersect: Vec<PathBuf>,
 
-    /// The lists hold bare keys, one a line; for --jsonl, 17 is a number and "17" a string
+    /// The lists hold bare keys, one a line, whatever their names
     #[arg(long, help_heading = "Selection")]
     plain_lists: bool,
 
@@ -152,7 +152,7 @@ struct JobFlags {
     #[arg(long, value_name = "LIST", allow_negative_numbers = true, help_heading = "Selection")]
     list_key: Option<String>,
 
-    /// Replace FILE, which may be an input, in one step; a name in .gz, .zst or .parquet sets its format
+    /// Replace FILE, which may be an input, in one step; an ending such as .csv, .jsonl, .parquet, .gz or .zst sets its format
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
     output: Option<PathBuf>,
 
@@ -229,8 +229,8 @@ struct JobFlags {
 }
 
 /// The options that `-h` shows. `--help` shows all.
-const USUAL_OPTIONS: &str = "key separator regex csv jsonl ignore-case trim similar min-count max-count top keep \
-    exclude intersect all check count order output output-dir mirror stats seen stream forget-after once-per memory workers";
+const USUAL_OPTIONS: &str = "key separator regex lines csv jsonl ignore-case similar min-count max-count top keep \
+    exclude intersect all check count order output output-dir mirror stats seen stream forget-after memory workers";
 
 fn hide_unless_usual(option: Arg) -> Arg {
     let is_usual = |long: &str| USUAL_OPTIONS.split_whitespace().any(|usual| usual == long);
@@ -253,7 +253,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 
 impl JobFlags {
     /// `own` holds the options that only one of the commands has.
-    fn run(self, own: Options, check: bool, terminal: &Arc<Terminal>) -> Outcome {
+    fn run(self, own: Options, terminal: &Arc<Terminal>) -> Outcome {
         let options = Options {
             read: self.read.into(),
             min_count: self.min_count,
@@ -289,7 +289,7 @@ impl JobFlags {
         if output.is_none() && output_dir.is_none() {
             terminal.expect_output(options.stream);
         }
-        let found = ExitCode::from(u8::from(check));
+        let found = ExitCode::from(u8::from(options.check));
         let report = match run_printing(&options, terminal.clone()) {
             Err(error @ Error::ReaderGone { .. }) if seen.is_some() => {
                 let loss = "so what it may have missed was not added to the seen store; read all of the output";

@@ -23,8 +23,8 @@ Examples:
   dupmill uniq today.txt --exclude old/         lines in no earlier file
   dupmill uniq today.txt --seen seen.store      lines that no earlier run had
   tail -f app.log | dupmill uniq --stream       new lines, as they come
-  dupmill uniq --jsonl -k text in/ -o out.zst   one document for each text
-  dupmill uniq --csv -k id --keep last *.csv    the last row for each id
+  dupmill uniq -k text *.jsonl -o out.zst       one document for each text
+  dupmill uniq -k id --keep last *.csv          the last row for each id
   dupmill uniq --similar 0.8 posts.txt          drop near duplicates too
   dupmill uniq in/ --output-dir out --mirror    a cleaned copy of each file")]
 pub struct Uniq {
@@ -72,11 +72,7 @@ impl Uniq {
         }
         let shared = one_for_each_key(Kind::Uniq, self.columns, self.order, self.keep);
         let write = WriteOptions { seen: self.seen, ..self.dropped.into() };
-        self.job.run(
-            Options { write, stream, forget_after, once_per, as_of, ..shared },
-            false,
-            terminal,
-        )
+        self.job.run(Options { write, stream, forget_after, once_per, as_of, ..shared }, terminal)
     }
 }
 

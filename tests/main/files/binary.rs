@@ -80,7 +80,7 @@ fn text_may_start_with_a_signature() {
     let sandbox = with(&[("in", b"MZ\xf6\nMZ\xf6\n")]);
     sandbox.run("uniq in -o in").fails("if it is text after all, name its --encoding");
     sandbox.run("uniq in -o in --encoding latin1").ok();
-    assert_eq!(sandbox.read("in"), "MZö\n".as_bytes());
+    assert_eq!(sandbox.read("in"), b"MZ\xf6\n");
 }
 
 #[test]
@@ -151,7 +151,7 @@ fn binary_data_of_no_known_format_is_read_as_lines_but_not_replaced() {
     let sandbox =
         with(&[("in", pickle), ("names", b"true\0b\0b\0"), ("dos", b"ORCID,M\xfcller\r\n\x1a")]);
     assert_eq!(sandbox.run("dups in").ok(), b"k\n");
-    sandbox.run("uniq in -o in").fails("most likely not text");
+    sandbox.run("uniq in -o in").fails("it holds NULs");
     assert_eq!(sandbox.read("in"), pickle);
     sandbox.run("uniq -z names -o names").ok();
     sandbox.run("uniq dos -o dos").ok();

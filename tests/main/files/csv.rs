@@ -20,7 +20,8 @@ fn a_quote_that_is_text_names_the_option_that_reads_it() {
         (text, "--csv -k id", Warns(text, "--quoting none")),
         (text, "--csv -k id --missing error", Fails("--quoting none")),
         (text, "--csv -k id --quoting none", Prints(b"id\tt\n1\t\"A\" b\n")),
-        (spanning, "--csv", Warns(spanning, "in, line 2: a quoted cell spans lines")),
+        (spanning, "--csv", Fails("in, line 2: a quoted cell spans lines")),
+        (spanning, "--csv --quoting csv", Prints(spanning)),
         (spanning, "--csv --quoting none", Prints(b"id\tt\n1\t\"a\n2\tb\n3\tc\"\n")),
         (true_cell, "--csv", Prints(true_cell)),
         (b"id\tt\n1\t\"a\n2\tb\n", "--csv", Fails("--quoting none")),
@@ -35,8 +36,8 @@ fn a_quote_after_a_backslash_names_the_option_that_reads_it() {
         (text, "--csv -k id --quoting backslash", Prints(b"id,n\n1,\"a \\\"b\\\" c\"\n")),
         (b"id,n\n1,\"a\\\"\"\n1,x\n", "--csv -k id", Fails("--quoting backslash")),
     ]);
-    let sandbox = with(&[("in", b"v\n\"\\\\\"\n\\\\\na\\\nb\n\"a\nb\"\n\\N")]);
-    let counts = b"2\t\\\\\n2\ta\\nb\n1\t\\\\N\n";
+    let sandbox = with(&[("in", b"v\n\"\\\\\"\n\\\\\na\\\nb\n\"a\nb\"\n\\n")]);
+    let counts = b"2\t\\\\\n2\ta\\nb\n1\t\\\\n\n";
     check_at_every_size(&sandbox, "count --csv --quoting backslash in", Prints(counts));
 }
 

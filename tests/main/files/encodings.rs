@@ -32,11 +32,15 @@ fn a_column_name_in_another_encoding_names_the_option() {
 }
 
 #[test]
-fn tables_in_two_encodings_draw_a_warning_and_a_mark_wins_over_the_option() {
+fn tables_in_two_encodings_are_refused_and_a_mark_wins_over_the_option() {
     let marked = "\u{feff}id,v\n1,é\n".as_bytes();
     let sandbox = with(&[("a", marked), ("b", b"id,v\n1,\xe9\n"), ("ascii", b"id,v\n")]);
-    let mixed = [marked, b"1,\xe9\n"].concat();
-    check_uniq(&sandbox, "--csv a b", Warns(&mixed, "b is not UTF-8, but a is"));
+    check_uniq(
+        &sandbox,
+        "--csv a b",
+        Fails("b, line 2: the key is not UTF-8, but that of a, line 2 is"),
+    );
+    check_uniq(&sandbox, "--csv a b -k id", Prints(marked));
     check_uniq(&sandbox, "--csv a b --encoding windows-1252", Prints(marked));
     check_uniq(&sandbox, "--csv ascii b", Prints(b"id,v\n1,\xe9\n"));
     check(
@@ -49,11 +53,9 @@ fn tables_in_two_encodings_draw_a_warning_and_a_mark_wins_over_the_option() {
 }
 
 #[test]
-fn utf_16_without_a_mark_draws_a_warning_and_is_not_replaced() {
+fn utf_16_without_a_mark_needs_the_option_and_is_not_replaced() {
     let file = utf16("a\r\nb\r\na\r\n");
-    let as_bytes = [&file[..], b"\n"].concat();
     check_each_uniq(&[
-        (&file, "", Warns(&as_bytes, "NULs between its letters")),
         (&gzip(&file), "--encoding utf-16le", Prints(b"a\nb\n")),
         (&utf16("{}\n{}\n{}\n"), "--jsonl", Fails("--encoding")),
     ]);
@@ -83,17 +85,4 @@ fn bytes_that_do_not_convert_are_an_error_with_their_place() {
 fn a_character_may_straddle_any_two_reads() {
     let sandbox = with(&[("in", b"\x83\x50\n\x83\x70\n\x83\x50")]);
     check_at_every_size(&sandbox, "dups --encoding sjis in", Prints("ケ\n".as_bytes()));
-}
-
-#[test]
-fn utf_16_in_another_script_is_known_by_its_line_ends() {
-    let sandbox = with(&[("in", &utf16("привет\n上海\nпривет\n"))]);
-    sandbox.run("dups in").warns("NULs between its letters");
-    sandbox.run("uniq in -o in").fails("--encoding utf-16le");
-}
-
-#[test]
-fn converting_what_is_utf_8_already_draws_a_warning() {
-    let outcome = Warns("KÃ¶ln\n".as_bytes(), "in looks like UTF-8 already");
-    check_each_uniq(&[("Köln\n".as_bytes(), "--encoding latin1", outcome)]);
 }

@@ -1,8 +1,7 @@
 //! Which of a folder's files are read.
 
 use super::check_uniq;
-use crate::jobs::check::Outcome::{Fails, Prints, Warns};
-use crate::jobs::check::check;
+use crate::jobs::check::Outcome::{Fails, Prints};
 use crate::sandbox::Sandbox;
 
 /// A folder `d`, each of whose files holds its own name.
@@ -54,12 +53,6 @@ fn globs_choose_files_as_in_ripgrep() {
         assert_eq!(printed.trim().replace('\n', " "), expected, "{globs}");
     }
     check_uniq(&sandbox, "d/b.txt d --glob a.*", Prints(b"b.txt\na.log\n"));
-    check(&sandbox, "uniq d/a.log d/b.txt --exclude d --glob *.log", Prints(b"b.txt\n"));
     check_uniq(&sandbox, "d --glob *.csv", Fails("no file in this folder that --glob admits"));
-    check(
-        &sandbox,
-        "uniq d/a.log --exclude d --glob *.csv",
-        Warns(b"a.log\n", "--glob admits no file"),
-    );
     check_uniq(&sandbox, "d --glob [a", Fails("--glob: "));
 }

@@ -21,32 +21,35 @@ fn nan_and_infinity_are_values_and_a_path_may_start_with_an_index() {
         ),
         (b"[\"a\",1]\n[\"a\",2]\n", "--jsonl -k 0", Prints(b"[\"a\",1]\n")),
     ]);
-    let sandbox = with(&[("in", b"[NaN]\n[\"NaN\"]\n[1]\n"), ("list", b"NaN\n")]);
+    let sandbox = with(&[("in", b"[Infinity]\n[\"Infinity\"]\n[1]\n"), ("list", b"Infinity\n")]);
     check(&sandbox, "uniq --jsonl -k 0 in --exclude list --plain-lists", Prints(b"[1]\n"));
 }
 
 #[test]
-fn objects_are_equal_by_value_only_if_that_is_asked_for() {
+fn objects_are_equal_by_value_unless_the_last_option_says_as_written() {
     let text = b"{\"b\":2,\"a\":1}\n{\"a\":1,\"b\":2}\n{\"a\": 1, \"\\u0062\": 2}\n";
     check_each_uniq(&[
-        (text, "--jsonl", Prints(text)),
-        (text, "--jsonl --by-value", Prints(b"{\"b\":2,\"a\":1}\n")),
+        (text, "--jsonl --as-written", Prints(text)),
+        (text, "--jsonl", Prints(b"{\"b\":2,\"a\":1}\n")),
     ]);
-    check_each(&[(text, "count --jsonl --by-value", Prints(b"3\t{\"a\":1,\"b\":2}\n"))]);
+    check_each(&[
+        (text, "count --jsonl --as-written --by-value", Prints(b"3\t{\"a\":1,\"b\":2}\n")),
+        (text, "uniq --jsonl --by-value --as-written", Prints(text)),
+    ]);
 }
 
 #[test]
-fn a_bare_number_in_a_list_matches_a_string_by_value_and_otherwise_draws_a_warning() {
+fn a_bare_number_in_a_list_matches_a_string_of_its_digits() {
     let text = b"{\"id\":\"17\",\"n\":1}\n";
     let sandbox =
         with(&[("in", text), ("list", b"17\n"), ("pairs", b"17\t1\n"), ("quoted", b"\"17\"\n")]);
     let job = "uniq --jsonl in --plain-lists";
-    check(&sandbox, &format!("{job} -k id --exclude list"), Warns(text, "--by-value"));
-    check(&sandbox, &format!("{job} -k id --exclude list --by-value"), Prints(b""));
+    check(&sandbox, &format!("{job} -k id --exclude list"), Prints(b""));
+    check(&sandbox, &format!("{job} -k id --exclude list --as-written"), Prints(b""));
     check(&sandbox, &format!("{job} -k id,n --intersect pairs --by-value"), Prints(text));
     check(&sandbox, &format!("{job} -k n --exclude list"), Prints(text));
     sandbox.write("in", b"{\"id\":17}\n");
-    check(&sandbox, &format!("{job} -k id --intersect quoted --by-value"), Prints(b""));
+    check(&sandbox, &format!("{job} -k id --exclude quoted"), Prints(b""));
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn check_uniq(sandbox: &Sandbox, options: &str, outcome: Outcome) {
     check(sandbox, &format!("uniq {options}"), outcome);
     let aside = Sandbox::new();
     let filter = aside.path("filter").display().to_string();
-    let stored = options.split(' ').filter(|flag| ["-i", "--raw", "--by-value"].contains(flag));
+    let stored = options.split(' ').filter(|flag| ["-i", "--raw", "--as-written"].contains(flag));
     let stored = stored.collect::<Vec<_>>().join(" ");
     sandbox.run(&format!("bloom create {filter} --capacity 100000 {stored}")).ok();
     let ran = sandbox.run(&format!("bloom uniq {filter} {options}"));

@@ -13,7 +13,7 @@ use crate::seeds::{for_each_seed, pick};
 fn value(random: &mut StdRng, depth: usize) -> Value {
     let length = random.random_range(0..4);
     match random.random_range(0..if depth == 0 { 2 } else { 5 }) {
-        0 => pick(random, &["1", "1.0", "-2", "true", "null"]).parse().unwrap(),
+        0 => pick(random, &["1", "1.5", "-20", "true", "null"]).parse().unwrap(),
         1 => json!(
             (0..length)
                 .map(|_| pick(random, &['a', ' ', '"', '\\', '/', '\n', '}', ',', '😀']))
@@ -58,6 +58,12 @@ fn spelled(value: &Value, random: &mut StdRng) -> String {
             members.shuffle(random);
             format!("{{{}}}", members.join(","))
         }
+        Value::Number(number) => match &*number.to_string() {
+            "1" => pick(random, &["1", "1.0", "10e-1", "0.1E+1"]),
+            "1.5" => pick(random, &["1.5", "1.500", "15e-1"]),
+            _ => pick(random, &["-20", "-20.0", "-2e1"]),
+        }
+        .into(),
         other => other.to_string(),
     };
     format!("{}{text}{}", pick(random, &["", " ", "\t"]), pick(random, &["", "  "]))
@@ -76,7 +82,7 @@ fn check_seed(seed: u64) {
     }
     let expected: String = counts.iter().map(|(key, count)| format!("{count}\t{key}\n")).collect();
     assert_eq!(
-        Sandbox::in_memory().pipe("count --jsonl -k key --by-value --order bytes", text).text(),
+        Sandbox::in_memory().pipe("count --jsonl -k key --order bytes", text).text(),
         expected
     );
 }

@@ -119,10 +119,10 @@ fn a_file_is_read_as_it_was_at_the_start_or_not_at_all() {
 
 #[test]
 fn a_file_that_differs_when_read_again_is_an_error() {
-    // With one thread, the list is opened between the two reads of `in`.
+    // With one thread, the named pipe is opened between the two reads of `in`.
     let sandbox = with(&[("in", b"a 1\nb 2\n"), ("out", OLD)]);
     let script = "mkfifo gate; { printf x 1<> in; echo c; } > gate &
-        dupmill uniq -j 1 -k 1 in --exclude gate -o out";
+        dupmill uniq -j 1 -k 1 in gate -o out";
     sandbox.shell(script).fails("in: ");
     assert_untouched(&sandbox, &["gate", "in", "out"]);
 }

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::symlink;
 
-use super::check::Outcome::{Fails, Prints, Warns};
+use super::check::Outcome::{Fails, Prints};
 use super::check::{MODES, assert_same, check};
 use super::{numbers, with};
 
@@ -22,11 +22,14 @@ fn a_folder_is_walked_in_byte_order_without_its_hidden_files() {
 }
 
 #[test]
-fn links_to_files_are_read_and_links_to_folders_are_not() {
+fn links_to_files_are_read_and_no_linked_folder_is_left_out_in_silence() {
     let sandbox = with(&[("elsewhere/file", b"a\n"), ("in/own", b"a\n")]);
     symlink("../elsewhere/file", sandbox.path("in/file")).unwrap();
     symlink("../elsewhere", sandbox.path("in/folder")).unwrap();
-    check(&sandbox, "count in", Warns(b"2\ta\n", "in/folder, which is a link to a folder"));
+    symlink(".", sandbox.path("in/latest")).unwrap();
+    check(&sandbox, "count in", Fails("in/folder: it is a link to a folder elsewhere"));
+    check(&sandbox, "count in/own --exclude in", Fails("name the lists one by one"));
+    check(&sandbox, "count in --glob !folder", Prints(b"2\ta\n"));
 }
 
 #[test]
@@ -46,7 +49,7 @@ fn files_from_names_more_inputs() {
         assert_eq!(sandbox.read("out"), b"1\n3\n2\n");
     }
     assert_eq!(sandbox.pipe("uniq --files-from -", "a\n").text(), "1\n");
-    assert_eq!(sandbox.pipe("uniq --files-from -", "").text(), "");
+    assert_eq!(sandbox.pipe("uniq a --files-from -", "").text(), "1\n");
 }
 
 #[test]

@@ -100,14 +100,18 @@ fn the_field_is_named_as_in_the_key_and_found_in_each_file() {
         (b"k a 1\nk 3\nk b 2\n", "dups -k 1 --keep max:NF -c", Prints(b"3\tk 3\n")),
         (b"k 1\nk 22\nk 33\nj\n", "uniq -k 1 --keep longest", Prints(b"k 22\nj\n")),
         (b"a\nb\na\n", "uniq --keep last", Prints(b"b\na\n")),
-        (b"k\nk\n", "uniq --keep max:2", Warns(b"k\n", "no record has a value in `2`")),
+        (b"k\nk\n", "uniq --keep max:2", Fails("no record has the field `2`")),
+        (
+            b"k,\nk,\n",
+            "uniq -t , -k 1 --keep max:2",
+            Warns(b"k,\n", "no record has a value in `2`"),
+        ),
     ]);
 }
 
 #[test]
 fn a_value_that_cannot_be_compared_is_quoted_with_its_place_and_the_ways_out() {
-    let ways_out =
-        "; max:2:text compares bytes, by which 9 is above 10, and max:2:%d/%m/%Y gives a format";
+    let ways_out = "; give its format, as in max:2:%d/%m/%Y, max:2:1,234.5";
     for (input, reading, problem) in [
         (
             "k 1\nj 1,5\n",
@@ -135,10 +139,10 @@ fn a_value_that_cannot_be_compared_is_quoted_with_its_place_and_the_ways_out() {
         check_each(&[(input.as_bytes(), &arguments, Fails(&format!("{problem}{ways_out}")))]);
     }
     for (arguments, words) in [
-        ("uniq --keep newest", "write first, last, longest, min:FIELD or max:FIELD"),
+        ("uniq --keep newest", "write first, last, none, longest"),
         ("uniq --keep max:", "write first"),
         ("uniq --keep max:1-2", "name one field"),
-        ("uniq --keep max:1:date", "write `text` or a format"),
+        ("uniq --keep max:1:date", "write text, version"),
         ("uniq --regex a --keep max:1", "--regex has no fields"),
         ("dups --all --keep last", "dups without --all"),
     ] {

@@ -1,6 +1,6 @@
 //! Where lines end, and which are the same.
 
-use super::check::Outcome::{Fails, Prints, Warns};
+use super::check::Outcome::{Fails, Prints};
 use super::check::{check, check_at_every_size, check_each};
 use super::{numbers, with};
 
@@ -10,7 +10,8 @@ fn a_line_end_is_no_part_of_the_line() {
         (b"k\r\nk\n", "count", Prints(b"2\tk\n")),
         (b"k\r\nk", "count", Prints(b"2\tk\n")),
         (b"k\r\r\nk\r\n", "count", Prints(b"1\tk\n1\tk\r\n")),
-        (b"k\rk", "count", Warns(b"1\tk\rk\n", "has CRs and no LF")),
+        (b"k\rk", "count", Prints(b"2\tk\n")),
+        (&[&[b'k'; 70_000][..], b"\rk"].concat(), "count", Fails("has CRs and no LF")),
     ]);
 }
 

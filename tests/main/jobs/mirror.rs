@@ -22,6 +22,7 @@ fn mirrored(sandbox: &Sandbox) -> BTreeMap<String, String> {
         [0x28, 0xb5, ..] => {
             format!("zstd {}", String::from_utf8(zstd::decode_all(&*bytes).unwrap()).unwrap())
         }
+        [0xff, 0xfe, ..] => format!("UTF-16 {}", encoding_rs::UTF_16LE.decode(&bytes).0),
         _ => String::from_utf8(bytes).unwrap(),
     };
     let visible = files(sandbox, "out").into_iter().filter(|(name, _)| !name.contains("/."));
@@ -48,11 +49,11 @@ fn each_input_keeps_its_path_header_layout_and_compression() {
         ("else/where/d.zst", &zstd(b"other,id\nx,1\n")),
     ]);
     let expected = listing(&[
-        ("a.csv", "id,v\n1,a\n2,b\n"),
+        ("a.csv", "id,v\r\n1,a\r\n2,b\r\n"),
         ("deep/c.csv.zst", "zstd id\n3\n4\n"),
         ("deep/er/b", "gzip \u{feff}v;id\n"),
         ("empty", ""),
-        ("line\nend", "\u{feff}id\né\n"),
+        ("line\nend", "UTF-16 id\né"),
         ("d.zst", "zstd other,id\n"),
     ]);
     for mode in MODES {

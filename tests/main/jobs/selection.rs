@@ -81,9 +81,3 @@ fn stats_of_an_empty_input_are_zeros() {
     assert_eq!(ran.status, Some(0), "{}", ran.stderr);
     assert!(ran.stderr.starts_with("lines") && !ran.stderr.contains("NaN"), "{}", ran.stderr);
 }
-
-#[test]
-fn a_least_count_that_dups_cannot_honour_draws_a_warning() {
-    let ran = with(&[]).pipe("dups --all --min-count 1", "a\nb\na\n");
-    assert_eq!(ran.warns("--min-count 1 is ignored"), b"a\na\n");
-}

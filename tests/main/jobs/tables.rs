@@ -59,11 +59,11 @@ fn records_without_a_key_are_never_duplicates_of_each_other() {
 }
 
 #[test]
-fn json_strings_are_compared_decoded_and_other_values_by_their_text() {
+fn json_strings_are_compared_decoded_and_numbers_exactly() {
     let cases: [(&[&str], &str); 4] = [
         (&["9007199254740992", "9007199254740993"], "1 1"),
         (&[r#""A""#, r#""\u0041""#, r#""A\ud800""#, r#""A\ud801""#], "2 0 1 1"),
-        (&["1", r#""1""#, "1.0"], "1 1 1"),
+        (&["1", r#""1""#, "1.0"], "2 1 0"),
         (&[r#""\ud83d\ude00""#, r#""😀""#], "2 0"),
     ];
     for (values, counts) in cases {

@@ -2,13 +2,14 @@
 
 use std::cmp::{Ordering, Reverse};
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use dupmill_coordinator::options::{Kind, OutputOrder};
 use dupmill_records::options::Missing;
 use serde_json::{Value, json};
 
 use super::question::{File, Keep, Question};
-use super::table::{self, COLUMNS};
+use super::table::{self, COLUMNS, TableFormat};
 use super::text::BOM;
 
 /// The records of the output and of `--removed`, without their terminators.
@@ -16,6 +17,8 @@ pub struct Answer {
     pub printed: Vec<Vec<u8>>,
     /// How many of those are of each input.
     pub printed_by_input: Vec<usize>,
+    /// The whole text of the file that mirrors each input, unless they are Parquet.
+    pub mirrored: Vec<Vec<u8>>,
     pub removed: Vec<Vec<u8>>,
     pub audit: Vec<Value>,
     pub figures: Figures,
@@ -41,12 +44,15 @@ struct Record<'a> {
     file: &'a File,
     line: usize,
     text: &'a [u8],
+    /// Where its file has it, with its line end.
+    place: Range<usize>,
     /// Left out by `--skip-empty`.
     is_skipped: bool,
     key: Option<Vec<u8>>,
     /// What `--keep` goes by.
     length: usize,
     field: &'a [u8],
+    has_field: bool,
 }
 
 impl Answer {
@@ -55,6 +61,8 @@ impl Answer {
         let records = read(question, &question.inputs)?;
         let excluded = listed(question, &question.exclude)?;
         let intersected = listed(question, &question.intersect)?;
+
+        check_names(question, &records)?;
 
         // Each key, with the indexes of its records.
         let mut keys = BTreeMap::<Vec<u8>, Vec<usize>>::new();
@@ -124,6 +132,13 @@ impl Answer {
             printed: rows.iter().map(|row| print(question, row, &records[row.index])).collect(),
             removed: removed.map(|(_, record)| record.text.to_vec()).collect(),
             printed_by_input: question.inputs.iter().map(of_input).collect(),
+            mirrored: question
+                .inputs
+                .iter()
+                .enumerate()
+                .filter(|_| question.mirror && !question.is_parquet())
+                .map(|(input, _)| mirror(question, input, &records, &rows))
+                .collect(),
             audit,
             figures: Figures {
                 dropped,
@@ -189,6 +204,43 @@ fn arrange<'a>(question: &Question, keys: &'a BTreeMap<Vec<u8>, Vec<usize>>) -> 
     rows
 }
 
+/// The text of an `input` without the records that are not among the `rows`.
+fn mirror(question: &Question, input: usize, records: &[Record], rows: &[Row]) -> Vec<u8> {
+    let file = &question.inputs[input];
+    let (mut text, mut done) = (Vec::new(), 0);
+    if question.is_csv() {
+        text = header(question, input, true);
+        text.pop();
+        done = header(question, input, false).len() - 1;
+    }
+    for (index, record) in
+        records.iter().enumerate().filter(|(_, record)| record.file.path == file.path)
+    {
+        text.extend(&file.text[done..record.place.start]);
+        if let Ok(at) = rows.binary_search_by_key(&index, |row| row.index) {
+            text.extend(match question.table {
+                Some((TableFormat::Json, _)) => with_members(question, &rows[at], record),
+                _ => print(question, &rows[at], record),
+            });
+            text.extend(&file.text[record.place.start + record.text.len()..record.place.end]);
+        }
+        done = record.place.end;
+    }
+    [&text, &file.text[done..]].concat()
+}
+
+/// A JSON object, with any count and location as its first members.
+fn with_members(question: &Question, row: &Row, record: &Record) -> Vec<u8> {
+    let count = question.with_count.then(|| format!("\"count\":{}", row.count));
+    let location = question
+        .locate
+        .then(|| format!("\"location\":\"{}:{}\"", record.file.path.display(), record.line));
+    let own = str::from_utf8(&record.text[1..record.text.len() - 1]).unwrap();
+    let members: Vec<_> =
+        count.into_iter().chain(location).chain((!own.is_empty()).then(|| own.into())).collect();
+    format!("{{{}}}", members.join(",")).into()
+}
+
 fn print(question: &Question, row: &Row, record: &Record) -> Vec<u8> {
     let mut columns = String::new();
     let separator = if question.is_csv() && question.kind != Kind::Count { ',' } else { '\t' };
@@ -230,6 +282,7 @@ fn read<'a>(question: &Question, files: &'a [File]) -> Result<Vec<Record<'a>>, F
             file,
             line: row.line,
             text: &row.text,
+            place: row.place.start..row.place.end.min(file.text.len()),
             is_skipped: false,
             key: row_key(question, row),
             length: match question.table {
@@ -239,6 +292,7 @@ fn read<'a>(question: &Question, files: &'a [File]) -> Result<Vec<Record<'a>>, F
                 _ => row.text.len(),
             },
             field: row.cells[2].as_ref().map_or(&[], String::as_bytes),
+            has_field: has_column(question, row, 2),
         };
         records.extend(file.rows.iter().map(record));
     }
@@ -247,23 +301,65 @@ fn read<'a>(question: &Question, files: &'a [File]) -> Result<Vec<Record<'a>>, F
         let start = &file.text[..file.text.len().min(64 << 10)];
         let has_returns = !raw
             && !start.contains(&b'\n')
-            && start.iter().filter(|&&byte| byte == b'\r').count() > 1;
+            && start.iter().filter(|&&byte| byte == b'\r').count()
+                > usize::from(start.len() == 64 << 10);
         let terminator = if has_returns { b'\r' } else { terminator };
         for (line, text) in (1..).zip(text.split_inclusive(|&byte| byte == terminator)) {
+            let start = text.as_ptr().addr() - file.text.as_ptr().addr();
+            let place = start..start + text.len();
             let without_return = text.strip_suffix(b"\r\n").filter(|_| !raw);
             let text = without_return.or(text.strip_suffix(&[terminator])).unwrap_or(text);
             let is_skipped = question.skip_empty && text.trim_ascii().is_empty();
-            let (key, field) =
-                (key(question, text), fields(question, text).get(1).copied().unwrap_or_default());
-            records.push(Record { file, line, text, is_skipped, key, length: text.len(), field });
+            let (key, field) = (key(question, text), fields(question, text).get(1).copied());
+            let (has_field, field) = (field.is_some(), field.unwrap_or_default());
+            records.push(Record {
+                file,
+                line,
+                text,
+                place,
+                is_skipped,
+                key,
+                length: text.len(),
+                field,
+                has_field,
+            });
         }
     }
     let judged = records.iter().filter(|record| !record.is_skipped);
     let missing = judged.clone().filter(|record| record.key.is_none()).count();
     if missing > 0 && (question.missing == Missing::Error || missing == judged.count()) {
-        return Err(if question.missing == Missing::Error { "has no key" } else { "has the key" });
+        return Err(if question.missing == Missing::Error { "has no key" } else { "no record" });
     }
     Ok(records)
+}
+
+/// Fails if a field of the key, or that of `--keep`, is in no record. `records` are those of the inputs.
+fn check_names(question: &Question, records: &[Record]) -> Result<(), Failure> {
+    let lists = question.exclude.chunks(1).chain(question.intersect.chunks(1));
+    for files in lists.chain([&question.inputs[..]]) {
+        let rows = files.iter().flat_map(|file| &file.rows);
+        let is_absent =
+            |&column: &usize| !rows.clone().any(|row| has_column(question, row, column));
+        if rows.clone().next().is_some()
+            && question.table.is_some_and(|(_, columns)| columns.iter().any(is_absent))
+        {
+            return Err("no record");
+        }
+    }
+    let mut ranked = records.iter().filter(|record| {
+        !record.is_skipped && (record.key.is_some() || question.missing == Missing::Empty)
+    });
+    let lacks_field = matches!(question.keep, Keep::Field { .. })
+        && ranked.clone().next().is_some()
+        && !ranked.any(|record| record.has_field);
+    if lacks_field { Err("no record") } else { Ok(()) }
+}
+
+/// Only JSON can leave a column out. No value holds a colon.
+fn has_column(question: &Question, row: &table::Row, column: usize) -> bool {
+    let member = format!("\"{}\":", COLUMNS[column]);
+    !matches!(question.table, Some((TableFormat::Json, _)))
+        || str::from_utf8(&row.text).unwrap().contains(&member)
 }
 
 fn fields<'a>(question: &Question, record: &'a [u8]) -> Vec<&'a [u8]> {
@@ -291,9 +387,9 @@ fn row_key(question: &Question, row: &table::Row) -> Option<Vec<u8>> {
     let cell = |&column: &usize| {
         String::from_utf8(fold(question, row.cells[column].as_ref()?.as_bytes())).ok()
     };
-    let cells: Vec<_> = columns.iter().map(cell).collect::<Option<_>>()?;
-    let printed: Vec<_> = cells.iter().map(|cell| format.printed(cell)).collect();
-    cells.iter().any(|cell| !cell.is_empty()).then(|| printed.join("\t").into())
+    let cells: Vec<_> = columns.iter().map(cell).collect();
+    let printed: Vec<_> = cells.iter().map(|cell| format.printed(cell.as_deref())).collect();
+    cells.iter().flatten().any(|cell| !cell.is_empty()).then(|| printed.join("\t").into())
 }
 
 /// What comes before the records of an output in the layout of `input`. It has `added_columns` unless it is that of `--removed`.

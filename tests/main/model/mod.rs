@@ -111,13 +111,19 @@ fn check(seed: u64, mode: Mode) -> Vec<String> {
     for (index, text) in
         outputs(&options, sandbox).unwrap_or(vec![delivered]).into_iter().enumerate()
     {
+        if let Some(due) = expected.mirrored.get(index) {
+            crate::jobs::check::assert_same(&text, due);
+            continue;
+        }
         printed.extend(records(text, if question.mirror { index } else { 0 }, true));
         if question.mirror {
             let due = &expected.printed[..expected.printed_by_input[..=index].iter().sum()];
             assert_same("a mirrored file", &printed, due, terminator, true);
         }
     }
-    assert_same("the output", &printed, &expected.printed, terminator, question.is_ordered());
+    if expected.mirrored.is_empty() {
+        assert_same("the output", &printed, &expected.printed, terminator, question.is_ordered());
+    }
     if question.removed {
         assert_same(
             "--removed",

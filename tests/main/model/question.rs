@@ -129,6 +129,7 @@ impl Question {
             (has_orders && random.random_bool(0.15)).then(|| pick(random, &[1, 3, 50, 100_000]));
         let order = pick(random, &[None, Some(Input), Some(Count), Some(Bytes), Some(Any)]);
         let min_count = random.random_bool(0.2).then(|| pick(random, &[1, 2, 3, 10]));
+        let min_count = min_count.filter(|&count| count > 1 || kind != Kind::Dups);
         let least = min_count.unwrap_or(1).max(if kind == Kind::Dups { 2 } else { 1 });
         let (all, drops) = (
             kind == Kind::Dups && random.random_bool(0.35),
@@ -268,7 +269,7 @@ impl Question {
         };
         Options {
             kind: self.kind,
-            keep,
+            keep: Vec::from_iter(keep),
             read,
             with_count: self.with_count,
             min_count: self.min_count,

@@ -25,6 +25,8 @@ pub enum TableFormat {
 pub struct Row {
     pub line: usize,
     pub text: Vec<u8>,
+    /// Where its file has it, with its line end.
+    pub place: std::ops::Range<usize>,
     /// `None` for a JSON member that is absent or null.
     pub cells: [Option<String>; 3],
 }
@@ -74,9 +76,10 @@ impl Table {
                 .filter(|_| self.has_numbers)
                 .for_each(|cell| *cell = pick(random, &NUMBERS).into());
             let record = self.spell(&cells, random);
+            let place = text.len()..text.len() + record.len() + end.len();
             text.extend(record.bytes().chain(end.bytes()));
             let lines = 1 + record.matches('\n').count();
-            rows.push(Row { line, text: record.into(), cells });
+            rows.push(Row { line, text: record.into(), place, cells });
             line += lines;
             if text.len() > 300_000 {
                 break;
@@ -136,10 +139,11 @@ fn parquet(rows: &[Row], random: &mut StdRng) -> (Vec<u8>, u64) {
 
 impl TableFormat {
     /// How `count` prints a cell.
-    pub fn printed(self, cell: &str) -> String {
-        match self {
-            Self::Csv | Self::Parquet => cell.replace('\\', "\\\\").replace('\n', "\\n"),
-            Self::Json => serde_json::to_string(cell).unwrap(),
+    pub fn printed(self, cell: Option<&str>) -> String {
+        match (self, cell) {
+            (Self::Json, _) => serde_json::to_string(&cell).unwrap(),
+            (_, Some(cell)) => cell.replace('\\', "\\\\").replace('\n', "\\n"),
+            (_, None) => "\\N".into(),
         }
     }
 }

@@ -49,10 +49,12 @@ fn keys_are_columns_or_whole_rows_in_which_null_is_a_value() {
 }
 
 #[test]
-fn values_match_text_by_their_text_and_other_parquet_by_their_type_too() {
+fn a_list_matches_by_the_text_of_its_values_and_inputs_by_their_type_too() {
     let sandbox = people();
     sandbox.write("strings", file(&["binary id (STRING)"], json!([["17"], ["20"]])));
     sandbox.write("numbers", file(&["int64 n"], json!([[17], [20]])));
+    sandbox.write("floats", file(&["double id"], json!([["17"], ["2.5"]])));
+    sandbox.write("days", file(&["int64 id (TIMESTAMP(MILLIS,true))"], json!([[17]])));
     sandbox.write("plain", "17\n");
     sandbox.write("csv", "name;ID\nx;17\ny;21\n");
     sandbox.write("json", "{\"id\":17}\n{\"id\":\"18\"}\n");
@@ -61,7 +63,11 @@ fn values_match_text_by_their_text_and_other_parquet_by_their_type_too() {
         ("in --intersect csv --csv", Prints(b"2\t17\n")),
         ("in --intersect json --jsonl", Prints(b"2\t17\n1\t18\n")),
         ("in --intersect numbers --list-key n", Prints(b"2\t17\n")),
-        ("in --intersect strings", Warns(b"", "have the type `string`, and those of in `integer`")),
+        ("in --intersect strings", Prints(b"2\t17\n")),
+        ("in --intersect floats", Prints(b"2\t17\n")),
+        ("floats --intersect plain --plain-lists", Prints(b"1\t17.0\n")),
+        ("csv --csv --exclude floats", Prints(b"1\t21\n")),
+        ("in --exclude days", Fails("have the type `timestamp`, and those of in `integer`")),
         ("in strings --intersect plain --plain-lists", Warns(b"2\t17\n1\t17\n", "never match")),
         ("csv --csv --exclude in", Prints(b"1\t21\n")),
         ("json --jsonl --intersect in", Prints(b"1\t\"18\"\n1\t17\n")),

@@ -15,6 +15,38 @@ fn numbers(range: std::ops::RangeInclusive<u32>) -> String {
     range.map(|it| format!("{it}\n")).collect()
 }
 
+/// Each of these stores was made from the file beside it, by the release that had version 1 of the key rules.
+#[test]
+fn a_store_keeps_the_key_rules_that_it_was_made_with() {
+    for (name, file, options, new_to_it) in [
+        ("as-written", "in", "--jsonl", "{\"b\":2,\"a\":1.0}\n"),
+        ("by-value", "in", "--jsonl --by-value", "{\"b\":2,\"a\":1}\n"),
+        ("groups", "in", "--regex u=(.).p=(.)", "u=2 p=a\n"),
+        ("lines", "in.csv", "", "\"1\",a\n"),
+        ("nulls", "in", "--csv --no-header -k 1", "\\N,1\n"),
+    ] {
+        let sandbox = copy_of(&format!("seen-v1-keys/{name}/store"));
+        let source =
+            format!("{}/tests/fixtures/seen-v1-keys/{name}/{file}", env!("CARGO_MANIFEST_DIR"));
+        sandbox.write(file, std::fs::read_to_string(source).unwrap() + new_to_it);
+        assert_eq!(
+            sandbox.run(&format!("uniq {file} {options} --exclude store")).text(),
+            new_to_it,
+            "{name}"
+        );
+        assert_eq!(
+            sandbox.run(&format!("uniq {file} {options} --seen store")).text(),
+            new_to_it,
+            "{name}"
+        );
+        assert_eq!(
+            sandbox.run(&format!("uniq {file} {options} --seen store")).text(),
+            "",
+            "{name}"
+        );
+    }
+}
+
 #[test]
 fn a_store_of_format_1_has_its_keys_and_their_times() {
     for (fixture, options) in [("seen-v1", ""), ("seen-v1-digest", "--digest -i --hash sip")] {

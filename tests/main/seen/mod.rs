@@ -72,7 +72,7 @@ fn a_store_keeps_the_options_of_its_first_run_that_succeeds() {
     let sandbox = Sandbox::new();
     sandbox.pipe("uniq --seen store --trim -k 2 --missing error", "a\n").fails("line 1");
     assert_eq!(night(&sandbox, "-i --digest", "a\n"), "a\n");
-    for other in ["", "-i", "--digest", "-i --digest --trim", "-i --digest --jsonl --by-value"] {
+    for other in ["", "-i", "--digest", "-i --digest --trim", "-i --digest --jsonl --as-written"] {
         sandbox.pipe(&format!("uniq --seen store {other}"), "1\n").fails("made with -i --digest");
     }
     sandbox.pipe("uniq --seen store -i --digest --hash sip", "b\n").fails("without --hash sip");

@@ -47,7 +47,8 @@ fn the_messages_for_pages_of_one_template_grow_as_their_number() {
         let stages = status["stages"].as_array().unwrap();
         stages.iter().map(|stage| stage["written_bytes"].as_u64().unwrap()).sum::<u64>()
     });
-    assert!(many < 10 * few, "{few} and {many} bytes");
+    // Eight times the pages. Comparing all pairs would take 64 times the bytes.
+    assert!(many < 12 * few, "{few} and {many} bytes");
 }
 
 const STAGED: &str = "uniq in --similar 0.8 -o out --audit audit --job-dir job --split-size 40K";

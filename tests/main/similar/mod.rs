@@ -206,8 +206,7 @@ fn parquet_is_mirrored_and_is_a_list_too() {
         ("list", &file(&columns, json!([[6, "SOLD OUT!"]]))),
     ]);
     for mode in ["", "--job-dir job --split-size 0.1K"] {
-        let job =
-            "uniq -k text --similar 0.8 --keep max:id in --exclude list --output-dir out --mirror";
+        let job = "uniq -k text --similar 0.8 --shingle 2 --keep max:id in --exclude list --output-dir out --mirror";
         sandbox.run(&format!("{job} {mode}")).ok();
         assert_eq!(table::read(&sandbox.path("out/a")), "{\"id\":3,\"text\":\"Open daily\"}\n");
         assert_eq!(table::read(&sandbox.path("out/b")), table::read(&sandbox.path("in/b")));

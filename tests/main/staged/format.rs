@@ -4,6 +4,7 @@
 //! `job-v2-digest` has only two map tasks done, so the others must give their keys the same digests.
 //! `job-v2-similar` has one `reduce` task done, so the other must give its documents the same buckets.
 //! Those in `job-v1-reading` were planned under the first reading rules, and are finished or have one map task done.
+//! Those in `job-v2-keys` were planned under version 1 of the key rules. They and `job-v3` have one map task done.
 //! None must ever be made again: a change that fails here needs a new format version.
 
 use super::{STAGED, advance_to, assert_finished, files, sandbox, started_by};
@@ -20,6 +21,8 @@ fn fixture(name: &str, version: u32) -> Sandbox {
     let body = plan.split_once(r#""body":"#).unwrap().1.strip_suffix("}\n").unwrap();
     let here = sandbox.path(".").canonicalize().unwrap();
     let body = body.replace("/fixture", here.to_str().unwrap());
+    // No copy has the change time of its original.
+    let body = body.replace("\"change_time\"", "\"change_time_of_original\"");
     let mut checksum = flate2::Crc::new();
     checksum.update(body.as_bytes());
     let checksum = checksum.sum();
@@ -47,6 +50,28 @@ fn a_job_begun_in_format_1_is_resumed_to_the_exact_answer() {
 #[test]
 fn a_job_begun_in_format_2_is_resumed_to_the_exact_answer() {
     assert_eq!(resume(2, "uniq -k 1")[0], "reduce task 1");
+}
+
+#[test]
+fn a_job_begun_in_format_3_is_resumed_to_the_exact_answer() {
+    let sandbox = fixture("job-v3", 3);
+    let job = "uniq in -k id,n --keep max:v:version --keep last --exclude in/.list.csv --job-dir job --split-size 0.08K -o out";
+    assert_eq!(started_by(&sandbox, job)[0], "map task 1");
+    assert_eq!(sandbox.read("out"), sandbox.run(job.split(" --job-dir").next().unwrap()).ok());
+}
+
+/// Each of these has its first map task done. Beside it is what the release that began it answered.
+#[test]
+fn a_job_of_format_2_keeps_the_key_rules_that_it_was_planned_with() {
+    for name in ["as-written", "by-value", "groups", "lines", "nulls", "similar"] {
+        let copy = || fixture(&format!("job-v2-keys/{name}"), 2);
+        let (sandbox, afresh) = (copy(), copy());
+        let job = String::from_utf8(sandbox.read("command")).unwrap();
+        assert_eq!(started_by(&sandbox, &job)[0], "map task 1", "{name}");
+        assert_eq!(sandbox.read("out"), sandbox.read("answer"), "{name}");
+        started_by(&afresh, &format!("{job} --restart"));
+        assert_ne!(afresh.read("out"), afresh.read("answer"), "{name} proves nothing");
+    }
 }
 
 #[test]
@@ -114,7 +139,7 @@ fn only_a_job_whose_keys_rarely_repeat_drops_positions() {
 #[test]
 fn a_plan_that_is_damaged_or_of_a_later_format_is_refused_and_kept() {
     for (old, new, words) in [
-        (r#""version":2"#, r#""version":3"#, "use a newer dupmill"),
+        (r#"{"version":3"#, r#"{"version":4"#, "use a newer dupmill"),
         (r#""min_count":2"#, r#""min_count":3"#, "it is damaged"),
     ] {
         let (sandbox, job) = (sandbox(), format!("dups {STAGED} -o out"));

@@ -23,6 +23,9 @@ const BZIP2_BYTES: usize = 4 * MIB;
 /// What the xz and zstd decoders need beside their windows.
 const STATE_BYTES: usize = 640 * KIB;
 const ZSTD_HEAD_BYTES: usize = 18;
+const LZ4_MAGIC: &[u8] = b"\x04\x22\x4d\x18";
+/// So much is held while the first frame with text is sought.
+const MAX_LEADING_SKIPPED_BYTES: usize = 256 * KIB;
 
 /// A kind of compression that can be read.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,16 +37,27 @@ pub enum Codec {
     Lz4,
 }
 
+/// zstd and lz4 share the start of a frame that holds no text. Its length follows.
+const SKIPPABLE_MAGIC: &[u8] = b"?\x2a\x4d\x18";
+
 /// How each starts; `?` is any byte. Text can start with `BZh`, so bzip2 needs all ten.
 const MAGICS: [(&[u8], Codec); 7] = [
     (b"\x1f\x8b\x08", Codec::Gzip),
     (b"\x28\xb5\x2f\xfd", Codec::Zstd),
-    (b"?\x2a\x4d\x18", Codec::Zstd),
+    (SKIPPABLE_MAGIC, Codec::Zstd),
     (b"BZh?1AY&SY", Codec::Bzip2),
     (b"BZh?\x17\x72\x45\x38\x50\x90", Codec::Bzip2),
     (b"\xfd7zXZ\0", Codec::Xz),
-    (b"\x04\x22\x4d\x18", Codec::Lz4),
+    (LZ4_MAGIC, Codec::Lz4),
 ];
+
+/// The whole length of the frame with this `start`, if it is a skippable frame.
+fn skippable_bytes(start: &[u8]) -> Option<usize> {
+    let [0x50..=0x5f, 0x2a, 0x4d, 0x18, ref length @ ..] = *start.first_chunk::<8>()? else {
+        return None;
+    };
+    Some(8 + u32::from_le_bytes(*length) as usize)
+}
 
 /// The codecs whose magic agrees with `start` as far as both go, and whether it is all there.
 fn candidates(start: &[u8]) -> impl Iterator<Item = (Codec, bool)> {
@@ -62,7 +76,20 @@ impl Codec {
     pub fn of(head: &mut Head) -> io::Result<Option<Self>> {
         let start =
             head.read_while(MAGIC_BYTES, |start| candidates(start).any(|(_, whole)| !whole))?;
-        Ok(Self::of_start(start))
+        let Some(codec) = Self::of_start(start) else { return Ok(None) };
+        // Only the first frame that holds text tells lz4 from zstd.
+        let mut offset = 0;
+        loop {
+            let frame = head
+                .read_while(offset + 8, |_| codec == Self::Zstd)?
+                .get(offset..)
+                .unwrap_or_default();
+            match skippable_bytes(frame) {
+                Some(bytes) if offset + bytes < MAX_LEADING_SKIPPED_BYTES => offset += bytes,
+                _ if offset > 0 && frame.starts_with(LZ4_MAGIC) => return Ok(Some(Self::Lz4)),
+                _ => return Ok(Some(codec)),
+            }
+        }
     }
 
     /// That of a file with this `start`.
@@ -76,7 +103,7 @@ impl Codec {
         Ok(match self {
             Self::Gzip => Joined::<GzDecoder<_>>::open(input, window)?,
             Self::Bzip2 => Joined::<BzDecoder<_>>::open(input, window)?,
-            Self::Lz4 => Joined::<FrameDecoder<_>>::open(input, window)?,
+            Self::Lz4 => Joined::<Lz4>::open(input, window)?,
             Self::Xz => {
                 let decoder = xz::Stream::new_stream_decoder(1, xz::CONCATENATED)?;
                 Box::new(Xz { input, decoder, ended: false, window })
@@ -163,33 +190,100 @@ impl Member for BzDecoder<BufReader<Bytes>> {
     }
 }
 
-impl Member for FrameDecoder<Lz4Frame> {
+/// One frame of lz4.
+enum Lz4 {
+    Text(Box<FrameDecoder<Lz4Frame>>),
+    Skipped(BufReader<Bytes>),
+}
+
+impl Member for Lz4 {
     fn start(mut input: BufReader<Bytes>, window: &mut Window) -> io::Result<Self> {
-        let mut head = [0; 6];
+        // The shortest frame is longer than this.
+        let mut head = [0; 8];
         input.read_exact(&mut head)?;
-        let [0x04, 0x22, 0x4d, 0x18, flags, block_size] = head else {
+        if let Some(bytes) = skippable_bytes(&head).map(|bytes| (bytes - head.len()) as u64) {
+            let is_whole = io::copy(&mut (&mut input).take(bytes), &mut io::sink())? == bytes;
+            return if is_whole {
+                Ok(Self::Skipped(input))
+            } else {
+                Err(io::ErrorKind::UnexpectedEof.into())
+            };
+        }
+        let [0x04, 0x22, 0x4d, 0x18, flags, block_size, ..] = head else {
             return Err(io::Error::other("no lz4 frame starts here"));
         };
         // It holds a block packed and unpacked, and the one before it if blocks are linked.
         let blocks = if flags & 0x20 == 0 { 3 } else { 2 };
         window.grow(blocks * (256 << (2 * (block_size >> 4 & 7))) + 2 * INPUT_BUFFER_BYTES)?;
-        Ok(Self::new(Lz4Frame(Cursor::new(head).chain(input))))
+        // The magic, the flags, the block size and a checksum, and perhaps a length and a dictionary's id.
+        let header_bytes = 7 + usize::from(flags & 0x08) + 4 * usize::from(flags & 0x01);
+        let checksum_bytes = if flags & 0x10 == 0 { 0 } else { 4 };
+        let bytes = Cursor::new(head).chain(input);
+        let frame = Lz4Frame {
+            bytes,
+            rest_of_block: header_bytes,
+            checksum_bytes,
+            size: Vec::new(),
+            has_ended: false,
+        };
+        Ok(Self::Text(Box::new(FrameDecoder::new(frame))))
     }
 
     fn into_input(self) -> BufReader<Bytes> {
-        self.into_inner().0.into_inner().1
+        match self {
+            Self::Text(decoder) => decoder.into_inner().bytes.into_inner().1,
+            Self::Skipped(input) => input,
+        }
     }
 }
 
-/// Fails at the input's end, which the decoder would take for the frame's end if it came between two blocks.
-struct Lz4Frame(Chain<Cursor<[u8; 6]>, BufReader<Bytes>>);
+impl Read for Lz4 {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Self::Text(decoder) = self else { return Ok(0) };
+        loop {
+            // The decoder gives nothing for an empty block, as it does at the frame's end.
+            match decoder.read(buffer)? {
+                0 if !buffer.is_empty() && !decoder.get_ref().has_ended => {}
+                count => return Ok(count),
+            }
+        }
+    }
+}
+
+/// Follows the sizes of a frame's blocks, to see where the frame ends. It fails at the input's end,
+/// which the decoder would take for the frame's end if it came between two blocks.
+struct Lz4Frame {
+    bytes: Chain<Cursor<[u8; 8]>, BufReader<Bytes>>,
+    /// How much comes before the next block's size, and the bytes of that size so far.
+    rest_of_block: usize,
+    size: Vec<u8>,
+    checksum_bytes: usize,
+    has_ended: bool,
+}
 
 impl Read for Lz4Frame {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self.0.read(buffer)? {
-            0 if !buffer.is_empty() => Err(io::Error::other("the frame has no end")),
-            count => Ok(count),
+        let wanted = buffer.len().min(if self.rest_of_block > 0 {
+            self.rest_of_block
+        } else {
+            4 - self.size.len()
+        });
+        let count = self.bytes.read(&mut buffer[..wanted])?;
+        if count == 0 && wanted > 0 {
+            return Err(io::Error::other("the frame has no end"));
         }
+        if self.rest_of_block > 0 {
+            self.rest_of_block -= count;
+        } else if !self.has_ended {
+            self.size.extend(&buffer[..count]);
+            if let Ok(size) = self.size[..].try_into().map(u32::from_le_bytes) {
+                // The top bit marks a block that is not packed.
+                (self.has_ended, self.rest_of_block) =
+                    (size == 0, (size & !(1 << 31)) as usize + self.checksum_bytes);
+                self.size.clear();
+            }
+        }
+        Ok(count)
     }
 }
 

@@ -8,38 +8,8 @@ use encoding_rs::{Decoder, DecoderResult, Encoding};
 use crate::input::file::Bytes;
 
 const BUFFER_BYTES: usize = 32 << 10;
-/// How much of a file shows whether it has NULs between its letters.
-const SAMPLE_BYTES: usize = 64;
-
-/// Whether `start` looks like UTF-16 or UTF-32. That only ever leads to a message.
-pub fn has_nuls_between_letters(start: &[u8]) -> bool {
-    memchr::memchr(0, start).is_some() && (has_wide_letters(start) || has_wide_line_feeds(start))
-}
-
-/// Other scripts than the Latin have no NULs in their letters, but they have them in their line ends.
-fn has_wide_line_feeds(start: &[u8]) -> bool {
-    let line_feeds = memchr::memchr_iter(b'\n', start).count();
-    [*b"\n\0", *b"\0\n"].iter().any(|wide| {
-        let wide = start.as_chunks::<2>().0.iter().filter(|unit| *unit == wide).count();
-        wide >= 2 && 3 * wide > 2 * line_feeds
-    })
-}
-
-/// Whether most of `start` is Latin letters of two or four bytes each.
-fn has_wide_letters(start: &[u8]) -> bool {
-    let sample = &start[..start.len().min(SAMPLE_BYTES)];
-    let is_letter = |byte: u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
-    [(2, 0), (2, 1), (4, 0), (4, 3)].into_iter().any(|(width, place)| {
-        let fits = |unit: &&[u8]| {
-            is_letter(unit[place]) && unit.iter().filter(|&&byte| byte == 0).count() == width - 1
-        };
-        let letters = sample.chunks_exact(width).filter(fits).count();
-        letters >= 2 && 2 * letters > sample.len() / width
-    })
-}
-
 /// `bytes` as UTF-8, mark and all. Those that are not valid in `encoding` are an error.
-pub fn strictly(bytes: Bytes, encoding: &'static Encoding, title: String) -> Bytes {
+pub fn to_utf8(bytes: Bytes, encoding: &'static Encoding, title: String) -> Bytes {
     let converter = Converter {
         input: BufReader::with_capacity(BUFFER_BYTES, bytes),
         decoder: encoding.new_decoder_without_bom_handling(),

@@ -9,7 +9,7 @@ mod head;
 mod returns;
 mod window;
 
-use std::io::{self, Read};
+use std::io;
 use std::sync::Arc;
 
 use dupmill_common::error::Error;
@@ -18,7 +18,6 @@ use encoding_rs::{Encoding, UTF_8};
 
 use super::file::Bytes;
 use super::{Input, Rules};
-use crate::key::BOM;
 use head::Head;
 use window::Window;
 
@@ -30,11 +29,8 @@ pub use window::DecoderSize;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Form {
     codec: Option<Codec>,
-    is_converted: bool,
-    /// It was converted from another encoding, though it looks like UTF-8.
-    pub was_utf8: bool,
-    /// It was not converted, though it looks like UTF-16.
-    pub has_nuls_between_letters: bool,
+    /// What it was converted from.
+    pub encoding: Option<&'static Encoding>,
     /// Its lines end in CR. In its text they end in LF.
     pub ends_lines_at_cr: bool,
 }
@@ -42,7 +38,7 @@ pub struct Form {
 impl Form {
     /// Whether its text is costly to get, and needs nothing more once it is got.
     pub fn is_worth_keeping(self) -> bool {
-        (self.codec.is_some() || self.is_converted) && !self.ends_lines_at_cr
+        (self.codec.is_some() || self.encoding.is_some()) && !self.ends_lines_at_cr
     }
 
     /// Whether a release that wrote only format 1 of job directories got other text from it.
@@ -55,7 +51,6 @@ impl Form {
 pub struct Decoding<'a> {
     pub input: &'a Input,
     pub rules: &'a Rules,
-    pub is_csv: bool,
     /// Whether to go by a pipe's first line, where waiting for more would hold that line up.
     pub is_live: bool,
 }
@@ -92,48 +87,47 @@ impl Decoding<'_> {
         let may_wait = |start: &[u8]| !(is_live && start.contains(&terminator));
         head.read_while(binary::SAMPLE_BYTES, may_wait)?;
         let marked = Encoding::for_bom(head.start()).map(|(encoding, _)| encoding);
-        let sample = head.read_while(binary::SAMPLE_BYTES, |_| false)?;
-        let has_nuls = terminator != 0 && encoding::has_nuls_between_letters(sample);
-        let was_utf8 = marked.is_none()
-            && named.is_some_and(|named| named != UTF_8 && named.is_ascii_compatible())
-            && !sample.is_ascii()
-            && binary::is_utf8(sample);
         if !raw || is_replaced {
-            let is_text = marked.is_some() || has_nuls;
-            let problem = binary::problem(&mut head, is_text, self, may_wait)?;
+            let problem = binary::problem(&mut head, marked.is_some(), self, may_wait)?;
             problem.map_or(Ok(()), |problem| self.refuse(&problem))?;
         }
-
-        let title = self.input.title();
-        let converted: Bytes = match (marked, named) {
-            (_, Some(named)) => {
-                encoding::strictly(head.into_bytes(), marked.unwrap_or(named), title)
-            }
-            (Some(marked), None) if marked != UTF_8 && !raw => match is_replaced {
-                true => encoding::strictly(head.into_bytes(), marked, title),
-                false => {
-                    Box::new(BOM.chain(encoding_rs_io::DecodeReaderBytes::new(head.into_bytes())))
-                }
-            },
-            _ if has_nuls && is_replaced => {
-                return self.refuse(
-                    "it has NULs between its letters, as UTF-16 has, so replacing it would damage it; \
-                     name its encoding, as in --encoding utf-16le",
-                );
-            }
-            _ => {
-                let form = Form { has_nuls_between_letters: has_nuls && !raw, ..Form::default() };
-                return self.lines(head, form);
-            }
+        let encoding = match named {
+            Some(named) => Some(marked.unwrap_or(named)),
+            None => marked.filter(|&marked| marked != UTF_8 && !raw),
         };
-        self.lines(Head::new(converted), Form { is_converted: true, was_utf8, ..Form::default() })
+        match encoding {
+            Some(encoding) => {
+                head = Head::new(encoding::to_utf8(head.into_bytes(), encoding, self.input.title()))
+            }
+            None => self.check_first_line(head.start())?,
+        }
+        self.lines(head, Form { encoding, ..Form::default() })
+    }
+
+    /// Lines may hold any bytes. But a file that is named as CSV or JSON, or a list for such files,
+    /// is not what it seems if its first line has a NUL.
+    fn check_first_line(&self, start: &[u8]) -> io::Result<()> {
+        let (inputs, start) = (&self.rules.key, &start[..start.len().min(binary::SAMPLE_BYTES)]);
+        let serves_format = self.input.group > 0
+            && self.rules.checks_lists
+            && (inputs.is_csv() || inputs.is_json() || inputs.is_parquet());
+        let first_line = start.split(|&byte| byte == b'\n').next().unwrap_or(start);
+        let key = self.rules.key_for(self.input);
+        if (key.is_named() || serves_format) && !self.rules.raw && first_line.contains(&0) {
+            return self.refuse(&format!(
+                "its first line holds NULs, as UTF-16 does; name its encoding, as in --encoding utf-16le{}",
+                key.format_hint()
+            ));
+        }
+        Ok(())
     }
 
     fn lines(&self, mut head: Head, form: Form) -> io::Result<(Bytes, Form)> {
         if self.rules.raw || !returns::ends_lines_at_cr(&mut head)? {
             return Ok((head.into_bytes(), form));
         }
-        let text = returns::with_line_feeds(head.into_bytes(), self.is_csv);
+        let text =
+            returns::with_line_feeds(head.into_bytes(), self.rules.key_for(self.input).is_csv());
         Ok((text, Form { ends_lines_at_cr: true, ..form }))
     }
 

@@ -10,11 +10,12 @@ use crate::input::file::Bytes;
 /// How much of a file's text tells how its lines end.
 pub const LINE_END_SAMPLE_BYTES: usize = 64 << 10;
 
-/// Whether the text in `head` opens with several CRs and no LF.
+/// Whether the text in `head` opens with CRs and no LF. One CR is enough if the text is no longer than the sample.
 pub fn ends_lines_at_cr(head: &mut Head) -> io::Result<bool> {
     let lacks_line_feed = |start: &[u8]| memchr(b'\n', start).is_none();
     let start = head.read_while(LINE_END_SAMPLE_BYTES, lacks_line_feed)?;
-    Ok(lacks_line_feed(start) && memchr_iter(b'\r', start).nth(1).is_some())
+    let least_returns = if start.len() < LINE_END_SAMPLE_BYTES { 1 } else { 2 };
+    Ok(lacks_line_feed(start) && memchr_iter(b'\r', start).nth(least_returns - 1).is_some())
 }
 
 /// `text` with an LF for each CR, and for each CRLF that may come later.

@@ -8,8 +8,9 @@ use super::room::Room;
 use super::rows::Rows;
 use super::value::{Kind, Stored};
 use crate::input::key_reader::NO_KEY;
+use crate::input::priorities::{FieldContent, Ranked};
 use crate::input::{CountsAs, Priorities, ScanStats};
-use crate::key::{Cell, Extractor, Key, KeySpec, Ranking, Reading};
+use crate::key::{Cell, Key, KeySpec, Ranking, Reading};
 
 /// No finite number of Parquet is as large.
 const INFINITY: &[u8] = b"1e999999999";
@@ -42,19 +43,25 @@ impl RowGroup<'_> {
         let find = |spec: &KeySpec| {
             self.file.row.find_all(spec.parquet_paths()).map_err(|_| input.changed())
         };
-        let (fields, ranked) =
-            (find(spec)?, spec.of_ranked_field().as_ref().map(find).transpose()?);
-        let ranked = rules.keep.ranking().zip(ranked.map(|fields| fields[0]));
-        let read = fields.iter().copied().chain(ranked.map(|(_, field)| field));
+        let fields = find(spec)?;
+        let ranked: Vec<_> =
+            spec.of_ranked_fields().map(|spec| Ok(find(&spec)?[0])).collect::<Result<_>>()?;
+        let ranked: Vec<_> = rules.keep.rankings().zip(ranked).collect();
+        let read = fields.iter().copied().chain(ranked.iter().map(|(_, field)| *field));
         let mut rows = Rows::new(self, read.chain(with_json.then_some(&self.file.row)), room)?;
 
-        let mut extractor = Extractor::new(spec, None, context.max_line_bytes());
-        let key_type = input.footer.as_ref().map_or(0, |footer| footer.key_type);
+        let (is_list, mut extractor) = (input.group > 0, context.extractor(spec));
+        if is_list {
+            extractor = extractor.for_list_of(&rules.key);
+        }
+        let key_type =
+            input.footer.as_ref().filter(|_| !is_list).map_or(0, |footer| footer.key_type);
         let (mut cells, mut typed_key, mut json) = (Cells::default(), Vec::new(), Vec::new());
         for (number, position) in (0..).zip(self.due.positions()) {
             rows.advance()?;
             stats.records += 1;
             cells.read(&mut rows, &fields)?;
+            extractor.choose_reading(0);
             let key = match extractor.key_of_cells(cells.iter(&fields)) {
                 Key::Found(key) if key_type == 0 => CountsAs::Key(key),
                 Key::Found(key) => CountsAs::Key(dataset.typed_key(key, key_type, &mut typed_key)),
@@ -65,13 +72,20 @@ impl RowGroup<'_> {
                     let refusal = || Error::data(dataset.describe(place, &context.storage), NO_KEY);
                     stats.count_missing(lack, rules.missing).ok_or_else(refusal)?
                 }
+                Key::NoRoom(bytes) => {
+                    return Err(dataset.no_room_to_sort(self.place(number), bytes, context));
+                }
                 Key::TooLong | Key::NoRecord => return Err(rows.too_long()),
             };
-            let priority = match (&key, ranked) {
-                (CountsAs::Key(_), Some(ranked)) => {
-                    self.rank(number, &mut rows, ranked, priorities)?
+            let priority = match key {
+                CountsAs::Key(_) if !is_list => {
+                    let start = self.place(number);
+                    let record =
+                        Ranked { start, place: || start, position, bytes: cells.text.len() };
+                    priorities.of_fields(record, |_, index, text| {
+                        read_ranked(&mut rows, ranked[index], text)
+                    })?
                 }
-                (CountsAs::Key(_), None) => priorities.without_field(position, cells.text.len()),
                 _ => &[],
             };
             json.clear();
@@ -79,45 +93,41 @@ impl RowGroup<'_> {
                 rows.push_json(&self.file.row, &mut json)?;
             }
             take(ScannedRow { number, key, priority, json: &json })?;
+            for reading in 1..extractor.readings() {
+                extractor.choose_reading(reading);
+                if let Key::Found(key) = extractor.key_of_cells(cells.iter(&fields)) {
+                    take(ScannedRow { number, key: CountsAs::Key(key), priority: &[], json: &[] })?;
+                }
+            }
         }
         Ok(())
     }
+}
 
-    /// The priority of the current row. A string is read as the field of a text is, and any other value is taken as it is.
-    fn rank<'p>(
-        &self,
-        number: u64,
-        rows: &mut Rows,
-        (ranking, field): (&Ranking, &Field),
-        priorities: &'p mut Priorities,
-    ) -> Result<&'p [u8]> {
-        if rows.is_null(field) {
-            return Ok(&[]);
-        }
-        priorities.value.clear();
-        rows.push_text(field, &mut priorities.value)?;
-        let typed = rows.value(field)?.filter(|_| ranking.reading == Reading::Natural);
-        let place = self.place(number);
-        priorities.of_value(
-            (place.input, place.offset),
-            || place,
-            ranking,
-            |ranking, text, out| {
-                let Some((kind, value)) = typed else { return ranking.rank(text, out) };
-                match (kind, value, kind.nanoseconds(value), text) {
-                    (_, _, Some(nanoseconds), _) => Ok(ranking.rank_instant(nanoseconds, out)),
-                    (Kind::Binary | Kind::Uuid, ..) => Ok(ranking.rank_text(text, out)),
-                    (_, Stored::Boolean(truth), ..) => ranking.rank(&[b'0' + u8::from(truth)], out),
-                    (Kind::Float { .. }, _, _, b"NaN") => Ok(None),
-                    (Kind::Float { .. }, _, _, b"Infinity") => ranking.rank(INFINITY, out),
-                    (Kind::Float { .. }, _, _, b"-Infinity") => {
-                        ranking.rank(&[b"-", INFINITY].concat(), out)
-                    }
-                    _ => ranking.rank(text, out),
-                }
-            },
-        )
+/// Puts the current row's value of `field` in `text`. A string is read as the field of a text is, and any other value is taken as it is.
+fn read_ranked(
+    rows: &mut Rows,
+    (ranking, field): (&Ranking, &Field),
+    text: &mut Vec<u8>,
+) -> Result<FieldContent> {
+    if rows.is_null(field) {
+        return Ok(FieldContent::Text);
     }
+    rows.push_text(field, text)?;
+    let Some((kind, value)) = rows.value(field)?.filter(|_| ranking.reading == Reading::Natural)
+    else {
+        return Ok(FieldContent::Text);
+    };
+    *text = match (kind, value, kind.nanoseconds(value), &text[..]) {
+        (_, _, Some(nanoseconds), _) => return Ok(FieldContent::Instant(nanoseconds)),
+        (Kind::Binary | Kind::Uuid, ..) => return Ok(FieldContent::Binary),
+        (_, Stored::Boolean(truth), ..) => vec![b'0' + u8::from(truth)],
+        (Kind::Float { .. }, _, _, b"NaN") => Vec::new(),
+        (Kind::Float { .. }, _, _, b"Infinity") => INFINITY.into(),
+        (Kind::Float { .. }, _, _, b"-Infinity") => [b"-", INFINITY].concat(),
+        _ => return Ok(FieldContent::Text),
+    };
+    Ok(FieldContent::Text)
 }
 
 /// The texts of the fields of one row's key.

@@ -45,33 +45,60 @@ impl InputSet {
             })?);
         }
 
-        // The types of the counted inputs, in their order. A list of any other gets the next number.
-        let (mut types, mut warned_group) = (Vec::<Arc<str>>::new(), None);
+        // The types of the inputs' keys, in their order. Text has no types, so a list's keys match it by their text.
+        let mut types = Vec::<Arc<str>>::new();
         for (index, (mut footer, type_name)) in indexes.into_iter().zip(found) {
             let input = &self.inputs[index];
-            // Text has no types, so a list's keys match it by their text.
-            if rules.key.is_parquet() {
-                let known = types.iter().position(|known| *known == type_name);
-                footer.key_type = known.unwrap_or(types.len());
-                if known.is_none()
-                    && let Some(usual) = types.first()
-                    && warned_group.replace(input.group) != Some(input.group)
-                {
-                    observer.warn(&format!(
-                        "the keys of {} have the type {}, and those of {} {}, so they never match",
-                        input.title(),
-                        excerpt(type_name.as_bytes()),
-                        self.inputs[0].title(),
-                        excerpt(usual.as_bytes()),
-                    ));
+            let difference = |usual: &str| {
+                let (own, usual) = (excerpt(type_name.as_bytes()), excerpt(usual.as_bytes()));
+                format!(
+                    "the keys of {} have the type {own}, and those of {} {usual}, so they never match",
+                    input.title(),
+                    self.inputs[0].title()
+                )
+            };
+            if input.group > 0 {
+                if let Some(usual) = types.iter().find(|usual| !list_can_match(&type_name, usual)) {
+                    return Err(Error::Usage(format!(
+                        "{}; convert the list, or choose other columns with -k or --list-key",
+                        difference(usual)
+                    )));
                 }
-                types.extend((known.is_none() && input.group == 0).then_some(type_name));
+            } else if let Some(known) = types.iter().position(|known| *known == type_name) {
+                footer.key_type = known;
+            } else {
+                if let [usual] = &types[..] {
+                    observer.warn(&difference(usual));
+                }
+                footer.key_type = types.len();
+                types.push(type_name);
             }
             self.inputs[index].footer = Some(footer.into());
         }
         self.key_types = types.len();
+        self.column_names = survey
+            .schema
+            .into_inner()
+            .into_iter()
+            .flat_map(|(_, columns)| columns)
+            .map(|(name, ..)| name)
+            .collect();
         Ok(())
     }
+}
+
+/// Whether equal values have equal texts in a list and an input whose keys have these types.
+fn list_can_match(list: &str, input: &str) -> bool {
+    let is_number = |name: &str| matches!(name, "integer" | "float16" | "float32" | "float64");
+    let fits = |(list, input): (&str, &str)| match (list, input) {
+        _ if list == input => true,
+        ("string", other) | (other, "string") => {
+            is_number(other) || other == "UUID" || other == "date"
+        }
+        _ => is_number(input) && (is_number(list) || list.starts_with("decimal")),
+    };
+    let (list, input) = (list.split(", "), input.split(", "));
+    list.clone().count() == input.clone().count() && list.zip(input).all(fits)
 }
 
 /// A column's name, its [`Field::signature`], and what Arrow adds to that.
@@ -129,7 +156,7 @@ impl Survey<'_> {
         };
         let type_name: Arc<str> = Vec::from_iter(fields.iter().map(type_name)).join(", ").into();
         if input.group == 0 {
-            key.of_ranked_field().as_ref().map(find).transpose()?;
+            key.of_ranked_fields().try_for_each(|field| find(&field).map(drop))?;
             let schema = file.description().schema_descr();
             let describe = |it: &Field| (it.name.clone(), it.signature(schema), arrow_type(it));
             self.check_schema(file.row.members().iter().map(describe).collect(), input)?;

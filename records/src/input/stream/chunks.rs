@@ -11,7 +11,7 @@ use crate::input::decode::Decoding;
 use crate::input::file::{Bytes, Slice};
 use crate::input::portions::Cuttable;
 use crate::input::rows::TableStart;
-use crate::input::{Block, Dataset};
+use crate::input::{Block, Dataset, LineEnd};
 
 /// How much is first read past the range, for the rest of its last record.
 const OVERHANG_BYTES: usize = 4 << 10;
@@ -37,9 +37,7 @@ impl TextStream<'_> {
 
     fn open(&mut self) -> Result<Bytes> {
         let (input, context) = (self.dataset.input(self.split), self.context);
-        if self.prelude == Prelude::Remnant
-            && self.dataset.rules.key_for(self.dataset.role(self.split)).is_csv()
-        {
+        if self.prelude == Prelude::Remnant && self.dataset.key_of(self.split).is_csv() {
             // A split of CSV starts with a row.
             let start = TableStart::read(self.dataset, self.split, context)?;
             (self.csv, self.prelude) =
@@ -76,15 +74,17 @@ impl TextStream<'_> {
 
     fn decode(&mut self, bytes: Bytes) -> Result<Bytes> {
         let Self { dataset: Dataset { rules, kept_texts, .. }, split, .. } = *self;
-        let (input, is_csv) =
-            (self.dataset.input(split), rules.key_for(self.dataset.role(split)).is_csv());
-        let decoding = Decoding { input, rules, is_csv, is_live: self.mode == ReadMode::Live };
+        let decoding = Decoding {
+            input: self.dataset.input(split),
+            rules,
+            is_live: self.mode == ReadMode::Live,
+        };
         let (text, form) = decoding
             .decode(bytes, &self.decoder_size, &self.context.budget)
             .map_err(|cause| self.unreadable(cause))?;
         self.form = form;
-        self.summary.was_utf8 = form.was_utf8;
-        self.summary.has_nuls_between_letters = form.has_nuls_between_letters;
+        self.summary.encoding = form.encoding.map(|encoding| encoding.name().into());
+        self.summary.line_end = form.ends_lines_at_cr.then_some(LineEnd::Cr);
         Ok(match kept_texts {
             Some(kept) if form.is_worth_keeping() && self.mode == ReadMode::Parallel => {
                 kept.keep(split, text, &self.decoder_size)
@@ -118,6 +118,7 @@ impl TextStream<'_> {
         }
         if is_own {
             let chunk = &room[..count];
+            self.check_replaceable(chunk)?;
             self.summary.bytes += count as u64;
             self.summary.decoder_bytes = match &self.cuttable {
                 Some(text) => text.decoder_bytes,
@@ -132,6 +133,21 @@ impl TextStream<'_> {
         }
         self.offset += count as u64;
         Ok((count, at_end))
+    }
+
+    /// Fails if the job would replace a file that has a NUL in this `chunk`, and nothing explains the NUL.
+    fn check_replaceable(&self, chunk: &[u8]) -> Result<()> {
+        let (input, rules) = (self.dataset.input(self.split), &self.dataset.rules);
+        let is_explained =
+            rules.terminator == 0 || rules.encoding.is_some() || self.form.encoding.is_some();
+        // Kept text has passed this check already.
+        let is_kept = self.cuttable.as_ref().is_some_and(|text| !text.is_stored);
+        if input.is_replaced && !is_explained && !is_kept && memchr::memchr(0, chunk).is_some() {
+            let problem = "it holds NULs, as UTF-16 and binary files do, so replacing it could destroy it; name its encoding, \
+                as in --encoding utf-16le or --encoding utf-8, add -z if NULs end its records, or write the output elsewhere";
+            return Err(Error::data(input.title(), problem));
+        }
+        Ok(())
     }
 
     /// Failures of the storage already name the input, so any other is a decoder's.

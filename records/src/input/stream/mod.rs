@@ -7,13 +7,13 @@ mod long;
 use std::ops::Range;
 use std::sync::Arc;
 
-use dupmill_common::error::Result;
+use dupmill_common::error::{Error, Result};
 use memchr::{memchr, memchr_iter, memrchr};
 
 use super::decode::{DecoderSize, Form, swap_line_ends};
 use super::portions::Cuttable;
 use super::rows::RowLink;
-use super::{Block, Dataset, Place, SplitSummary};
+use super::{Block, Dataset, LineEnd, Place, SplitSummary};
 use crate::context::IoContext;
 use crate::key::{BOM, CsvLayout};
 use ahead::ReadAhead;
@@ -218,7 +218,7 @@ impl<'a> TextStream<'a> {
             while self.prelude != Prelude::Passed
                 && let Some(skipped) = self.pass_prelude(&block.buffer[pending.clone()], at_end)?
             {
-                self.take_in(&block.buffer[pending.start..][..skipped]);
+                self.count_lines(&block.buffer[pending.start..][..skipped]);
                 pending.start += skipped;
             }
             let text = &block.buffer[pending.clone()];
@@ -246,8 +246,11 @@ impl<'a> TextStream<'a> {
                 if let Some(link) = self.link.as_ref().filter(|_| self.finished) {
                     link.pass_on(end);
                 }
-                self.summary.only_returns |=
-                    self.finished && self.has_only_returns(start, &text[..length]);
+                if self.finished && self.has_only_returns(start, &text[..length]) {
+                    let problem = "it has CRs and no LF, but its first line is too long to tell that they end lines; \
+                        convert it with `tr '\\r' '\\n'`, or add --raw to read it as one line";
+                    return Err(Error::data(self.dataset.input(self.split).title(), problem));
+                }
                 break length;
             }
             // One more byte, since it may be the CR of a line end. A header is sought among several records.
@@ -269,15 +272,20 @@ impl<'a> TextStream<'a> {
         block.offset = self.offset - pending.len() as u64;
         (block.split, block.lines_before, block.csv) = (self.split, self.lines, self.csv.clone());
         block.has_bom = self.summary.has_bom;
-        if block.ends_long_line.is_some() {
-            // A part may cut a character, so only its line end is taken account of.
-            self.lines = self.lines.map(|lines| lines + self.terminators(block.text()));
-        } else {
-            if let Some(csv) = self.csv.as_ref().filter(|_| self.form.ends_lines_at_cr) {
-                restore_line_ends_in_cells(csv, &mut block.buffer[block.range.clone()]);
-            }
-            self.take_in(block.text());
+        if let Some(csv) = self
+            .csv
+            .as_ref()
+            .filter(|_| self.form.ends_lines_at_cr && block.ends_long_line.is_none())
+        {
+            restore_line_ends_in_cells(csv, &mut block.buffer[block.range.clone()]);
         }
+        if self.starts_input()
+            && self.summary.line_end.is_none()
+            && self.dataset.keeps_layout_of(self.split)
+        {
+            self.summary.line_end = first_line_end(block, self.dataset);
+        }
+        self.count_lines(block.text());
         self.carry.clear();
         if !self.finished {
             self.carry.extend_from_slice(&block.buffer[block.range.end..pending.end]);
@@ -288,7 +296,7 @@ impl<'a> TextStream<'a> {
     /// Passes one part of the prelude at the start of `text`, and returns its length; or needs more text.
     fn pass_prelude(&mut self, text: &[u8], at_end: bool) -> Result<Option<usize>> {
         let rules = &self.dataset.rules;
-        let key = rules.key_for(self.dataset.role(self.split));
+        let key = self.dataset.key_of(self.split);
         let (skipped, next) = match self.prelude {
             Prelude::Remnant => {
                 (memchr(rules.terminator, text).map(|end| end + 1), Prelude::Passed)
@@ -384,20 +392,24 @@ impl<'a> TextStream<'a> {
         is_first
             && !self.dataset.rules.raw
             && memchr(b'\n', text).is_none()
-            && memchr(b'\r', text).is_some()
+            && !self.form.ends_lines_at_cr
+            && memchr(b'\r', text.strip_suffix(b"\r").unwrap_or(text)).is_some()
     }
 
     /// Takes account of `text`, which is whole records or precedes them.
-    fn take_in(&mut self, text: &[u8]) {
-        if self.dataset.rules.key.is_csv() && self.dataset.files.inputs.len() > 1 {
-            self.summary.add_characters(text);
-        }
+    fn count_lines(&mut self, text: &[u8]) {
         self.lines = self.lines.map(|lines| lines + self.terminators(text));
     }
 
     fn terminators(&self, text: &[u8]) -> u64 {
         memchr_iter(self.dataset.rules.terminator, text).count() as u64
     }
+}
+
+/// How the first record of `block` ends, if it has a record with a line end.
+fn first_line_end(block: &Block, dataset: &Dataset) -> Option<LineEnd> {
+    let (span, next) = block.record_at(0, dataset);
+    [None, Some(LineEnd::Lf), Some(LineEnd::CrLf)][(next - span.end) as usize]
 }
 
 /// Within each record of `text`, undoes the swap that made LFs of its file's CRs.

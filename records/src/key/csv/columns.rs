@@ -15,7 +15,7 @@ use crate::key::writer::{KeyPart, KeyWriter};
 /// A name longer than this is compared as it is written, so that a huge cell is not expanded.
 const MAX_NAME_BYTES: usize = 64 << 10;
 
-/// One item of a `-k` list under `--csv`.
+/// One item of a `-k` list for CSV.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(in crate::key) enum Column {
@@ -41,6 +41,11 @@ impl Column {
             });
         }
         Ok(columns)
+    }
+
+    /// The column that is called `name`, whatever that looks like.
+    pub fn named(name: &str) -> Self {
+        Self::Name(String::from_utf8_lossy(&comparable(Field::Plain(name.as_bytes()))).into())
     }
 
     pub fn name(&self) -> Option<&str> {
@@ -126,6 +131,16 @@ impl Header<'_> {
         self.dialect.cells(self.text).map(comparable)
     }
 
+    /// The same for all records that have the same cells, however they are quoted and separated.
+    pub fn checksum(self) -> u32 {
+        let mut checksum = crc32fast::Hasher::new();
+        for cell in self.dialect.cells(self.text) {
+            cell.write_decoded(|piece| checksum.update(piece));
+            checksum.update(&[0]);
+        }
+        checksum.finalize()
+    }
+
     pub fn width(self) -> usize {
         self.dialect.cells(self.text).count()
     }
@@ -162,7 +177,7 @@ fn comparable(cell: Field) -> Vec<u8> {
     let fold = Fold { ignore_case: true, trim: true, normalize: true };
     match KeyWriter::new(fold, Escape::None, MAX_NAME_BYTES).key([Some(KeyPart::Text(cell))]) {
         Key::Found(name) => name.to_vec(),
-        Key::TooLong => cell.written().to_vec(),
+        Key::TooLong | Key::NoRoom(_) => cell.written().to_vec(),
         Key::Missing(_) | Key::NoRecord => Vec::new(),
     }
 }

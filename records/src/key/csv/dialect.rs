@@ -24,10 +24,6 @@ pub enum Quoting {
 }
 
 impl Quoting {
-    pub(in crate::key) fn is_default(&self) -> bool {
-        *self == Self::Csv
-    }
-
     /// The index of the LF that ends the record with which `text` starts, if `text` holds it.
     pub(super) fn record_end(
         self,
@@ -90,6 +86,27 @@ impl Quoting {
             Self::None => None,
         }
     }
+}
+
+/// Appends `text` as a cell of RFC 4180. It is quoted if it must be, or if it would otherwise pass for no value.
+pub fn push_csv_cell(text: &[u8], separator: u8, out: &mut Vec<u8>) {
+    match text.is_empty() || means_null(text) {
+        true => out.extend(b"\"".iter().chain(text).chain(b"\"")),
+        false => Dialect { separator, quoting: Quoting::Csv }.push_cell(Field::Plain(text), out),
+    }
+}
+
+/// Whether `line`, taken as CSV, opens a quoted cell that goes on in the next line.
+pub fn leaves_cell_open(line: &[u8], separator: u8) -> bool {
+    let separators: &[u8] = if separator == b',' { b",;|" } else { &[separator] };
+    memchr(b'"', line).is_some()
+        && Quoting::Csv.find(&[line, b"\n"].concat(), separators, b'\n').is_none()
+}
+
+/// Whether an unquoted `cell` is how databases write that there is no value.
+#[inline(always)]
+pub(in crate::key) fn means_null(cell: &[u8]) -> bool {
+    matches!(cell, b"NULL" | b"\\N")
 }
 
 fn is_padding(byte: u8, separators: &[u8]) -> bool {

@@ -3,12 +3,14 @@
 use memchr::{memchr, memchr_iter, memmem};
 use serde::{Deserialize, Serialize};
 
-use super::dialect::{Dialect, Quoting};
+use super::dialect::{Dialect, Quoting, means_null};
+use super::opening::USUAL_SEPARATORS;
 use crate::key::escape::Field;
 use crate::key::fields::{FieldRange, select};
 use crate::key::fold::is_blank;
 use crate::key::writer::{KeyPart, KeyWriter};
 use crate::key::{BOM, Key, Lack, Remedy};
+use crate::stored::{is_default, one_or_many};
 
 /// The separator, header and key columns of one CSV file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -17,17 +19,42 @@ pub struct CsvLayout {
     pub separator: u8,
     /// The header as written, without its line end.
     pub header: Option<Vec<u8>>,
+    /// The header's line end.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub header_end: Vec<u8>,
+    /// All that precedes the header, or else the records: Excel's `sep=`, titles, comments and blank lines.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub opening: Vec<u8>,
+    /// A checksum of the first row's cells, if no option says whether that row is a header.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub possible_header: Option<u32>,
     /// Where the records start, in the text that the layout was found in.
     pub body_offset: usize,
     /// The lines above the header, other than blank ones, comments and Excel's `sep=`.
     pub skipped_lines: u64,
     /// Empty only for a file that has neither header nor records.
     pub(super) key_columns: Vec<FieldRange>,
-    /// The column that `--keep` ranks rows by.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) ranked_column: Option<usize>,
-    /// The number of cells in the header.
+    /// The columns that `--keep` ranks rows by.
+    #[serde(
+        default,
+        rename = "ranked_column",
+        skip_serializing_if = "Vec::is_empty",
+        deserialize_with = "one_or_many"
+    )]
+    pub(super) ranked_columns: Vec<usize>,
+    /// The number of cells that a row may have: that of the header, or of a list's rows.
     pub(super) width: Option<usize>,
+    /// The number of cells in the header, or else in most of the first rows.
+    #[serde(default)]
+    pub(super) usual_width: usize,
+    /// Whether the separator was chosen without a header to show it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) separator_is_guessed: bool,
+    /// These two are as in the format.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) quoting_is_unknown: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(in crate::key) has_nulls: bool,
     #[serde(default)]
     pub(super) quoting: Quoting,
     #[serde(default)]
@@ -69,9 +96,31 @@ impl CsvLayout {
         record.trim_ascii_end().contains(&b'\n') && !self.dialect().is_well_formed(record)
     }
 
+    /// Why it is unclear where the well-formed `record` ends, and which option settles that.
+    pub fn ambiguity(&self, record: &[u8]) -> Option<&'static str> {
+        if self.may_be_several_rows(record) {
+            return Some(
+                "a quoted cell spans lines that look like whole rows; if quotes are text in this file, add --quoting none, and otherwise --quoting csv",
+            );
+        }
+        let opens_other_cell = |quote: usize| {
+            record[..quote].last().is_some_and(|before| {
+                *before != self.separator && USUAL_SEPARATORS.contains(before)
+            })
+        };
+        let quotes = || memchr_iter(b'"', record);
+        (self.separator_is_guessed && self.has_quotes() && quotes().next_back().is_some_and(opens_other_cell) && quotes().count() % 2 == 1)
+            .then_some("the separator is unclear, and under another a quoted cell would go on in the next line; give the separator with -t")
+    }
+
     /// Whether `record` is TSV that spans lines, each of which would be a whole row if quotes were text.
-    pub fn may_be_several_rows(&self, record: &[u8]) -> bool {
-        let (b'\t', Some(width @ 2..)) = (self.separator, self.width) else { return false };
+    #[inline]
+    pub(in crate::key) fn may_be_several_rows(&self, record: &[u8]) -> bool {
+        let (b'\t', width @ 2.., true) =
+            (self.separator, self.usual_width, self.quoting_is_unknown)
+        else {
+            return false;
+        };
         let is_row = |line: &[u8]| memchr_iter(b'\t', line).count() + 1 == width;
         memchr(b'\n', record).is_some() && record.split(|&byte| byte == b'\n').all(is_row)
     }
@@ -106,19 +155,33 @@ impl CsvLayout {
         if !self.fits(record) {
             return Key::Missing(Lack::Malformed);
         }
-        let cells = self.padded(self.dialect().cells(record), Field::Plain(b""));
-        writer.key(select(&self.key_columns, cells.map(KeyPart::Text)))
+        let cells =
+            self.padded(self.dialect().cells(record).with_quotes(), (Field::Plain(b""), false));
+        let fold = writer.fold();
+        writer.key(select(&self.key_columns, cells).map(|cell| {
+            let (cell, is_quoted) = cell?;
+            let is_null = self.has_nulls && !is_quoted && means_null(fold.trimmed(cell.written()));
+            Some(if is_null { KeyPart::Null } else { KeyPart::Text(cell) })
+        }))
     }
 
-    /// The cell of `record` that `--keep` ranks it by. A malformed record has no sure columns.
+    /// The cell of `record` in the ranked column with this `index`; it is empty if it has no value.
+    /// A malformed record has no sure columns.
     #[inline]
     pub(in crate::key) fn ranked_cell<'a>(
         &self,
+        index: usize,
         record: &'a [u8],
         may_be_malformed: bool,
     ) -> Option<Field<'a>> {
-        let column = self.ranked_column.filter(|_| !may_be_malformed || self.fits(record))?;
-        self.dialect().cells(record).nth(column)
+        let column =
+            self.ranked_columns.get(index).filter(|_| !may_be_malformed || self.fits(record))?;
+        let (cell, is_quoted) = self.dialect().cells(record).with_quotes().nth(*column)?;
+        Some(if self.has_nulls && !is_quoted && means_null(cell.written()) {
+            Field::Plain(b"")
+        } else {
+            cell
+        })
     }
 
     pub(in crate::key) fn key_columns(&self) -> &[FieldRange] {

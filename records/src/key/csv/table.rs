@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
+use serde::{Deserialize, Serialize};
+
 use super::columns::Header;
 use super::dialect::{Dialect, Quoting};
 use super::layout::{Conversion, CsvLayout};
@@ -15,7 +17,21 @@ use crate::key::fold::is_utf8_text;
 const LISTED_NAMES: usize = 10;
 
 /// The names of the columns of whole-row keys, in their order. The first header sets them, unless a seen store has.
-pub type ColumnOrder = Arc<OnceLock<Vec<Vec<u8>>>>;
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Option<Vec<Vec<u8>>>", into = "Option<Vec<Vec<u8>>>")]
+pub struct ColumnOrder(Arc<OnceLock<Vec<Vec<u8>>>>);
+
+impl From<Option<Vec<Vec<u8>>>> for ColumnOrder {
+    fn from(names: Option<Vec<Vec<u8>>>) -> Self {
+        Self(Arc::new(names.map_or_else(OnceLock::new, OnceLock::from)))
+    }
+}
+
+impl From<ColumnOrder> for Option<Vec<Vec<u8>>> {
+    fn from(order: ColumnOrder) -> Self {
+        order.0.get().cloned()
+    }
+}
 
 impl CsvLayout {
     /// Makes its file part of `table`, if it has the same names. Otherwise its columns go by position.
@@ -36,7 +52,7 @@ impl CsvLayout {
     /// Has its keys, which are whole rows, take their cells in the order of `columns`, if it has the same names.
     pub(in crate::key) fn order_keys_by(&mut self, columns: &ColumnOrder) {
         if self.header.is_some()
-            && let Ok(order) = self.places_of(columns.get_or_init(|| self.names()).clone())
+            && let Ok(order) = self.places_of(columns.0.get_or_init(|| self.names()).clone())
         {
             self.key_columns = ranges_of(order);
         }
@@ -89,10 +105,36 @@ impl CsvLayout {
         Some(Self { key_columns: vec![FieldRange::ALL], conversion: None, ..self.clone() })
     }
 
-    /// Appends `record` as a row of the table. Cells keep their quotes, and get some if they need
-    /// them there. A malformed record has no sure columns, so it stays as it is.
+    /// Appends `record` as a row of the table.
     pub fn push_row(&self, record: &[u8], out: &mut Vec<u8>) -> Result<(), KeyError> {
-        let Some(conversion) = self.conversion.as_ref().filter(|_| self.fits(record)) else {
+        self.push_converted(record, self.conversion.as_ref(), out)
+    }
+
+    /// Appends `record` with `separator` between its cells.
+    pub fn push_row_with(
+        &self,
+        separator: u8,
+        record: &[u8],
+        out: &mut Vec<u8>,
+    ) -> Result<(), KeyError> {
+        let conversion =
+            Conversion { separator, columns: vec![FieldRange::ALL], reorders_keys: false };
+        self.push_converted(record, Some(&conversion).filter(|_| separator != self.separator), out)
+    }
+
+    /// The names of the key's columns, if it has a header.
+    pub(super) fn key_names(&self) -> Vec<Vec<u8>> {
+        select(&self.key_columns, self.names().into_iter()).flatten().collect()
+    }
+
+    /// Cells keep their quotes, and get some if they need them. A malformed record has no sure columns, so it stays as it is.
+    fn push_converted(
+        &self,
+        record: &[u8],
+        conversion: Option<&Conversion>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), KeyError> {
+        let Some(conversion) = conversion.filter(|_| self.fits(record)) else {
             out.extend_from_slice(record);
             return Ok(());
         };
@@ -112,8 +154,8 @@ impl CsvLayout {
             };
             if would_split && table.quoting == Quoting::None {
                 return Err(KeyError::new(format!(
-                    "the cell {} holds {}, which separates the first input's cells, and --quoting none \
-                     cannot write that; put this file first, or give it a job of its own",
+                    "the cell {} holds {}, which separates the output's cells, and --quoting none \
+                    cannot write that; give this file an output in its own format",
                     excerpt(written),
                     excerpt(&[table.separator]),
                 )));

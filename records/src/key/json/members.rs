@@ -1,6 +1,10 @@
-//! Puts the members of every object in order, for `--by-value`.
+//! Puts the members of every object in order, so that objects are compared by value.
 
 use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use dupmill_common::memory::Budget;
+use dupmill_common::threads::lock;
 
 use super::syntax::closing_quote;
 
@@ -9,9 +13,39 @@ const MAX_OBJECT_DEPTH: usize = 1024;
 /// The most memory that each buffer keeps from one value to the next.
 const KEPT_BYTES: usize = 16 << 10;
 
-/// Buffers for sorting. Together they take less than three times the length of the value.
+/// Each thread has the memory to sort a value of this length.
+pub const SHORT_VALUE_BYTES: usize = 32 << 10;
+/// The most that sorting takes for each byte of a value.
+pub const SORTING_PER_BYTE: usize = 3;
+
+/// Lends the memory to sort a longer value, to one thread at a time.
+pub struct SortRoom(Mutex<Arc<Budget>>);
+
+impl SortRoom {
+    pub fn new(budget: &Arc<Budget>) -> Self {
+        Self(Arc::clone(budget).into())
+    }
+}
+
+impl std::fmt::Debug for SortRoom {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("SortRoom")
+    }
+}
+
+/// Why a value was not sorted.
+#[derive(Clone, Copy, Debug)]
+pub enum SortFailure {
+    TooDeep,
+    /// The budget could not spare so many bytes.
+    NoRoom(usize),
+}
+
+/// Buffers for sorting.
 #[derive(Debug, Default)]
 pub struct MemberSorter {
+    /// Without one, memory is not accounted for.
+    pub room: Option<Arc<SortRoom>>,
     /// The members of the objects that are open. An unfinished one is only its start.
     members: Vec<Range<u32>>,
     open: Vec<OpenObject>,
@@ -28,8 +62,13 @@ struct OpenObject {
 
 impl MemberSorter {
     /// Sorts the objects of `value`, which is valid and has no white space outside its strings.
-    /// Returns false if they are nested too deep.
-    pub fn sort(&mut self, value: &mut [u8]) -> bool {
+    pub fn sort(&mut self, value: &mut [u8]) -> Result<(), SortFailure> {
+        let room = self.room.as_ref().filter(|_| value.len() > SHORT_VALUE_BYTES).cloned();
+        let (budget, bytes) =
+            (room.as_ref().map(|room| lock(&room.0)), SORTING_PER_BYTE * value.len());
+        let reserved =
+            budget.as_ref().map(|budget| budget.reserve_at_once(bytes, "sorting")).transpose();
+        let _reservation = reserved.map_err(|_| SortFailure::NoRoom(bytes))?;
         let mut at = 0;
         while at < value.len() && self.open.len() <= MAX_OBJECT_DEPTH {
             let next = at as u32 + 1;
@@ -58,7 +97,7 @@ impl MemberSorter {
         self.copy.clear();
         self.members.shrink_to(KEPT_BYTES / size_of::<Range<u32>>());
         self.copy.shrink_to(KEPT_BYTES);
-        is_sorted
+        if is_sorted { Ok(()) } else { Err(SortFailure::TooDeep) }
     }
 
     /// Rewrites the innermost open object, whose values are in order already.

@@ -3,7 +3,14 @@
 mod members;
 mod paths;
 mod syntax;
+mod tokens;
 
-pub(super) use members::MemberSorter;
+pub use members::SortRoom;
+pub(super) use members::{MemberSorter, SortFailure};
+pub(crate) use members::{SHORT_VALUE_BYTES, SORTING_PER_BYTE};
 pub(super) use paths::{PathFinder, parse_paths};
-pub(super) use syntax::{NON_FINITE, inside_string, is_valid, split_at_strings};
+pub use syntax::is_valid;
+pub(crate) use syntax::spans_lines;
+pub(super) use syntax::{NON_FINITE, inside_string, is_container, split_at_strings};
+pub(super) use tokens::syntax_tokens;
+pub use tokens::{JsonToken, json_members, json_tokens};

@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::de::{Deserializer as _, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::syntax::{inside_string, is_valid, passes};
+use super::syntax::{inside_string, is_container, is_valid, passes};
 use crate::key::error::{KeyError, excerpt};
 use crate::key::escape::{Field, Piece};
 
@@ -48,15 +48,14 @@ impl PathFinder {
         Self { places: vec![None; paths.len().max(1)], paths }
     }
 
-    /// The key's values in `record`, unless that is malformed. One that is absent or `null` is `None`.
+    /// The key's values in `record`, unless that is malformed. One that is absent is `None`.
     pub fn values<'a>(
         &mut self,
         record: &'a [u8],
     ) -> Option<impl Iterator<Item = Option<&'a [u8]>>> {
         let (Self { paths, places }, value) = (self, record.trim_ascii());
-        let is_container = matches!(value, [b'{' | b'[', ..]);
         places.fill(None);
-        let is_well_formed = if paths.is_empty() || !is_container {
+        let is_well_formed = if paths.is_empty() || !is_container(value) {
             places[0] = paths.is_empty().then_some(0..value.len());
             is_valid(record)
         } else {
@@ -65,9 +64,7 @@ impl PathFinder {
                 Search { origin, paths, followed: "", places }.run(text).is_ok()
             })
         };
-        let found = move |place: &Option<Range<usize>>| {
-            Some(&value[place.clone()?]).filter(|it| it != b"null")
-        };
+        let found = move |place: &Option<Range<usize>>| Some(&value[place.clone()?]);
         is_well_formed.then(|| places.iter().map(found))
     }
 }

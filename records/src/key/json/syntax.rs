@@ -41,6 +41,31 @@ fn masked(text: &[u8]) -> Option<Vec<u8>> {
     copy
 }
 
+/// Whether `lines` start with an array or object that goes on past its first line, as pretty-printed JSON does.
+/// If `more_follows`, the value need not end in them.
+pub fn spans_lines(lines: &[u8], more_follows: bool) -> bool {
+    let Some(first_end) =
+        memchr(b'\n', lines.trim_ascii_end()).filter(|_| is_container(lines.trim_ascii_start()))
+    else {
+        return false;
+    };
+    passes(lines, |lines| {
+        let mut values =
+            serde_json::Deserializer::from_slice(lines).into_iter::<serde::de::IgnoredAny>();
+        match values.next() {
+            Some(Ok(_)) => values.byte_offset() > first_end,
+            Some(Err(error)) => more_follows && error.is_eof(),
+            None => false,
+        }
+    })
+}
+
+/// Whether the valid `value` is an array or an object.
+#[inline]
+pub fn is_container(value: &[u8]) -> bool {
+    matches!(value, [b'{' | b'[', ..])
+}
+
 /// What is between the quotes, if the valid `value` is a string.
 pub fn inside_string(value: &[u8]) -> Option<&[u8]> {
     value.strip_prefix(b"\"")?.strip_suffix(b"\"")

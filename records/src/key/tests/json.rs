@@ -10,8 +10,8 @@ fn one_record_gives_one_key() {
     let cases: &[(&str, &[&str], &str, &str)] = &[
         ("a string keeps its quotes", ID, r#"{"id":"1"}"#, r#""1""#),
         ("a number is its text", ID, r#"{"id": 9007199254740993 }"#, "9007199254740993"),
-        ("a number need not fit a float", ID, r#"{"x":1e999,"id":1.0E999}"#, "1.0E999"),
-        ("an array is its text", ID, r#"{"id":[1, "\u0041"]}"#, r#"[1, "\u0041"]"#),
+        ("a number need not fit a float", ID, r#"{"x":1e999,"id":1.0E999}"#, "1e999"),
+        ("an array is its values", ID, r#"{"id":[1, "\u0041"]}"#, r#"[1,"A"]"#),
         ("escapes have one spelling", ID, r#"{"id":"\u0041\/\u000A\u001F\u0022"}"#, r#""A/\n\u001f\"""#),
         ("a surrogate pair is a character", ID, r#"{"id":"\ud83d\uDE00"}"#, "\"😀\""),
         ("lone surrogates are kept", ID, r#"{"id":"\uD800\u0041\udc00"}"#, r#""\ud800A\udc00""#),
@@ -32,11 +32,11 @@ fn one_record_gives_one_key() {
         ("paths nest", &["--jsonl", "-k", ".m.u, m"], r#"{"m":{"u":1}}"#, "1\t{\"u\":1}"),
         ("a name may hold dots", &["--jsonl", "-k", "a.b"], r#"{"a":0,"a.b":1}"#, "1"),
         ("a number steps into an array", &["--jsonl", "-k", "a.1.b"], r#"{"a":[0,{"b":2}]}"#, "2"),
-        ("every path is needed", &["--jsonl", "-k", "a,b"], r#"{"a":1,"b":null}"#, "?"),
+        ("one path may have no value", &["--jsonl", "-k", "a,b"], r#"{"a":1,"b":null}"#, "1\tnull"),
         ("one string may be empty", &["--jsonl", "-k", "a,b"], r#"{"a":1,"b":""}"#, "1\t\"\""),
         ("with no path the value is the key", &["--jsonl"], r#" "\u0041" "#, r#""A""#),
         ("decoded text is folded", &["--jsonl", "-i", "--trim"], r#""\n \u00c9\tB\t""#, r#""é\tb""#),
-        ("folding reaches inner strings", &["--jsonl", "-i"], r#"{"A":["\"B",1E2]}"#, r#"{"a":["\"b",1E2]}"#),
+        ("folding reaches inner strings", &["--jsonl", "-i"], r#"{"A":["\"B",1E2]}"#, r#"{"a":["\"b",100]}"#),
         ("folding makes no syntax", &["--jsonl", "--normalize"], r#"["a＂,＂b"]"#, r#"["a\",\"b"]"#),
     ];
     for &(sentence, flags, record, key) in cases {

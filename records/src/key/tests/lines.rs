@@ -16,7 +16,8 @@ fn fields_and_patterns_pick_the_key() {
         ("any character can separate", &["-k", "2", "-t", "§"], "a©§b§c\n", &["b"]),
         ("a TAB in a field prints as it is", &["-k", "1,2", "-t", ","], "a\tb,c\n", &["a\tb\tc"]),
         ("with no group the match is the key", &["--regex", r"\d+"], "a12 3\nb\n", &["12", "?"]),
-        ("the first group is the key", &["--regex", r"(\w*)=(\d)"], "é=1\n=1\n", &["é", "?"]),
+        ("the group is the key", &["--regex", r"(\w*)=\d"], "é=1\n=1\n", &["é", "?"]),
+        ("each group is a field", &["--regex", r"(\w*)=(\d)?"], "é=1\n=1\né=\n=\n", &["é\t1", "\t1", "é\t", "?"]),
         ("a group that took no part is missing", &["--regex", "(a)|b"], "b\n", &["?"]),
     ]);
 }

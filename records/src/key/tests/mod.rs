@@ -41,12 +41,15 @@ fn spec(flags: &[&str]) -> Result<KeySpec, KeyError> {
         no_header: has("--no-header"),
         quoting: value("--quoting").map(|name| serde_json::from_value(name.into()).unwrap()),
         jsonl: has("--jsonl"),
-        by_value: has("--by-value"),
+        by_value: has("--as-written").then_some(false),
         comment: value("--comment").map(String::from),
         fold: Fold { ignore_case: has("-i"), trim: has("--trim"), normalize: has("--normalize") },
+        version: if has("version 1") { KeyVersion::V1 } else { KeyVersion::V2 },
+        ..KeyOptions::default()
     };
-    KeySpec::new(&options, if has("-z") { 0 } else { b'\n' })?
-        .for_lists(has("--plain-lists"), value("--list-key"))
+    let spec = KeySpec::new(&options, if has("-z") { 0 } else { b'\n' })?;
+    let lists = ListOptions { plain: has("--plain-lists"), key: value("--list-key") };
+    if lists.plain || lists.key.is_some() { spec.for_lists(&options, lists) } else { Ok(spec) }
 }
 
 fn extractor(spec: &KeySpec) -> Result<Extractor, KeyError> {
@@ -55,7 +58,8 @@ fn extractor(spec: &KeySpec) -> Result<Extractor, KeyError> {
 }
 
 fn printed_keys(spec: &KeySpec, text: &str) -> Result<Vec<String>, KeyError> {
-    let layout = if spec.is_csv() { spec.csv_layout(text.as_bytes(), true, false)? } else { None };
+    let layout =
+        if spec.is_csv() { spec.csv_layout(text.as_bytes(), true, false, None)? } else { None };
     let mut rest = &text[layout.as_ref().map_or(0, |layout| layout.body_offset)..];
     let mut extractor = extractor(spec)?;
     let mut keys = Vec::new();
@@ -71,7 +75,7 @@ fn printed_keys(spec: &KeySpec, text: &str) -> Result<Vec<String>, KeyError> {
             }
             Key::Missing(_) => printed.push(b'?'),
             Key::NoRecord => continue,
-            Key::TooLong => panic!("the key of {record} is too long"),
+            Key::TooLong | Key::NoRoom(_) => panic!("the key of {record} is too long"),
         }
         keys.push(String::from_utf8(printed).unwrap());
     }

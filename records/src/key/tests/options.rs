@@ -27,7 +27,6 @@ fn options_that_make_no_sense_are_refused() {
         (&["--csv", "-k", "0"], "write '\"0\"'"),
         (&["--csv", "--no-header", "-k", "a"], "give its number"),
         (&["--jsonl", "-k", "a..b"], "empty name"),
-        (&["--plain-lists", "--list-key", "1"], "give one of them"),
         (&["-k", "1-2", "--list-key", "3"], "have 2 and --list-key names 1"),
     ];
     for &(flags, words) in cases {
@@ -48,14 +47,14 @@ fn a_bare_key_equals_the_key_of_its_record() {
         (&["--csv", "-k", "a"], "a,b\n\"C:\\temp, \"\"x\"\"\",1", "C:\\temp, \"x\""),
         (&["--csv", "-k", "a,b", "-i"], "a,b\n\"x\ny\",\\Z", "X\\ny\t\\\\z\nx\\ny\t\\z"),
         (&["--jsonl", "-k", "a"], r#"{"a":"x\u0040\"y"}"#, "x@\"y\n\"x@\\\"y\""),
-        (&["--jsonl", "-k", "a", "--trim"], r#"{"a":17}"#, "17\n 17 "),
+        (&["--jsonl", "-k", "a"], r#"{"a":"17"}"#, "17\n 17 "),
         (&["--jsonl", "-k", "a"], r#"{"a":"17"}"#, "\"17\""),
         (&["--jsonl", "-k", "a"], r#"{"a":"007"}"#, "007"),
-        (&["--jsonl", "-k", "a,b"], r#"{"a":"null","b":true}"#, "null\ttrue"),
+        (&["--jsonl", "-k", "a,b"], r#"{"a":null,"b":"x"}"#, "null\tx"),
     ];
     for (flags, input, list) in cases {
         let inputs = spec(flags).unwrap();
-        let mut keys = printed_keys(&inputs.for_lists(true, None).unwrap(), list).unwrap();
+        let mut keys = printed_keys(&inputs.for_lists(&KeyOptions::default(), ListOptions { plain: true, key: None }).unwrap(), list).unwrap();
         keys.dedup();
         assert_eq!(keys, printed_keys(&inputs, input).unwrap(), "{flags:?}");
     }
@@ -81,7 +80,7 @@ fn only_unfolded_lines_are_their_own_keys() {
 
 #[rustfmt::skip]
 #[test]
-fn the_stored_form_of_a_spec_is_stable() {
+fn a_spec_that_was_stored_without_a_version_has_version_1() {
     let cases: &[(&[&str], &str)] = &[
         (&[], r#""line""#),
         (&["-k", "2-", "-t", ":"], r#"{"fields":{"ranges":[{"first":1,"last":null}],"separator":":"}}"#),
@@ -96,7 +95,8 @@ fn the_stored_form_of_a_spec_is_stable() {
     let fold = r#"{"ignore_case":false,"trim":false,"normalize":false}"#;
     for (flags, format) in cases {
         let stored = format!(r#"{{"format":{format},"fold":{fold},"terminator":10}}"#);
-        assert_eq!(serde_json::to_string(&spec(flags).unwrap()).unwrap(), stored);
-        assert_eq!(serde_json::from_str::<KeySpec>(&stored).unwrap(), spec(flags).unwrap());
+        let mut expected = spec(&[flags, &["version 1"][..]].concat()).unwrap();
+        expected.forget_newer_checks();
+        assert_eq!(serde_json::from_str::<KeySpec>(&stored).unwrap(), expected);
     }
 }

@@ -1,0 +1,128 @@
+//! Takes a stored key apart again: into its fields, or into plain text.
+
+use memchr::memchr_iter;
+
+use super::escape::{Escape, Field};
+use super::format::Format;
+use super::json::{JsonToken, inside_string, json_tokens};
+use super::spec::KeySpec;
+
+/// One field of a key.
+#[derive(Clone, Copy, Debug)]
+pub struct KeyField<'a> {
+    stored: &'a [u8],
+    escape: Escape,
+}
+
+impl<'a> KeyField<'a> {
+    /// The field as JSON, if its key is written so.
+    pub fn json(self) -> Option<&'a [u8]> {
+        (self.escape == Escape::Json).then_some(self.stored)
+    }
+
+    /// Whether it is "no value".
+    pub fn is_null(self) -> bool {
+        matches!((self.escape, self.stored), (Escape::Csv, b"\\N") | (Escape::Json, b"null"))
+    }
+
+    /// Its tokens, if it is a JSON array or object.
+    pub fn tokens(self) -> Option<impl Iterator<Item = JsonToken<'a>>> {
+        self.json().filter(|value| super::json::is_container(value)).map(json_tokens)
+    }
+
+    /// Hands `write` its text, which is the same in every format. No piece cuts a character.
+    pub fn write_plain(self, mut write: impl FnMut(&[u8])) {
+        match self.escape {
+            Escape::None => write(self.stored),
+            Escape::Tab { terminator } => {
+                self.stored.split(|&byte| byte == terminator).for_each(write)
+            }
+            Escape::Csv => Field::Printed(self.stored).write_decoded(write),
+            Escape::Json => inside_string(self.stored)
+                .map_or(Field::Plain(self.stored), Field::JsonString)
+                .write_decoded(write),
+        }
+    }
+
+    /// The same, but the strings within JSON's arrays and objects are decoded too, so that their words show.
+    pub fn write_readable(self, write: impl FnMut(&[u8])) {
+        match self.json().filter(|value| inside_string(value).is_none()) {
+            Some(value) => Field::JsonString(value).write_decoded(write),
+            None => self.write_plain(write),
+        }
+    }
+}
+
+impl KeySpec {
+    /// The fields of `key`.
+    pub fn fields<'k>(&self, key: &'k [u8]) -> impl Iterator<Item = KeyField<'k>> {
+        self.split(key, |_| true)
+    }
+
+    /// The same, but a range of blank-separated fields, as in `-k 3-`, is one text, as it is to a reader.
+    pub fn texts<'k>(&self, key: &'k [u8]) -> impl Iterator<Item = KeyField<'k>> {
+        self.split(key, |index| !self.continues_text(index))
+    }
+
+    /// Cuts `key` before each field whose index `starts_part`.
+    fn split<'k>(
+        &self,
+        key: &'k [u8],
+        starts_part: impl Fn(usize) -> bool,
+    ) -> impl Iterator<Item = KeyField<'k>> {
+        let (key, escape, has_several) = match (key.split_last(), self.escape()) {
+            (Some((&last, record)), _) if last == self.terminator && self.stands_in_for_lines() => {
+                (record, Escape::None, false)
+            }
+            (_, escape) if self.is_parquet() => {
+                (key.split(|&byte| byte == b'\n').next().unwrap_or(key), escape, true)
+            }
+            (_, escape) => (key, escape, self.has_fields() && self.format.key_width() != Some(1)),
+        };
+        let joins_fields = move |&tab: &usize| !matches!(escape, Escape::Tab { terminator } if key.get(tab + 1) == Some(&terminator));
+        let tabs = memchr_iter(b'\t', if has_several { key } else { &[] }).filter(joins_fields);
+        let cuts = tabs.zip(1..).filter(move |&(_, index)| starts_part(index)).map(|(tab, _)| tab);
+        cuts.chain([key.len()]).scan(0, move |start, end| {
+            Some(KeyField { stored: &key[std::mem::replace(start, end + 1)..end], escape })
+        })
+    }
+
+    /// Whether the field with this `index` is in the same range of blank-separated fields as the field before it.
+    fn continues_text(&self, mut index: usize) -> bool {
+        let Format::Fields { ranges, separator: None } = &self.format else { return false };
+        for range in ranges {
+            match range.width().and_then(|width| index.checked_sub(width)) {
+                Some(rest) => index = rest,
+                None => break,
+            }
+        }
+        index > 0
+    }
+
+    /// Hands `write` a key's fields as plain text, joined by TABs.
+    pub fn write_plain(&self, key: &[u8], write: impl FnMut(&[u8])) {
+        self.write_joined(key, |field, write| field.write_plain(write), write);
+    }
+
+    /// The same, with the strings within JSON's arrays and objects decoded.
+    pub fn write_readable(&self, key: &[u8], write: impl FnMut(&[u8])) {
+        self.write_joined(key, |field, write| field.write_readable(write), write);
+    }
+
+    fn write_joined<W: FnMut(&[u8])>(
+        &self,
+        key: &[u8],
+        write_field: impl Fn(KeyField, &mut W),
+        mut write: W,
+    ) {
+        if self.escape() == Escape::None {
+            return write(key);
+        }
+        for (index, field) in self.fields(key).enumerate() {
+            if index > 0 {
+                write(b"\t");
+            }
+            write_field(field, &mut write);
+        }
+    }
+}

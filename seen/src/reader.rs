@@ -1,0 +1,72 @@
+//! Reads a store without locking or changing it, as of its last commit.
+
+use std::path::Path;
+
+use dupmill_common::entries::KeyHasher;
+use dupmill_common::error::Result;
+
+use crate::folder::{explain_damage, read_manifest};
+use crate::info::open_runs;
+use crate::last_lines::LastLines;
+use crate::manifest::Settings;
+use crate::merge::{MergeRoom, Union};
+
+/// The names of the columns of whole-row keys, in their order.
+type Columns = Option<Vec<Vec<u8>>>;
+
+/// How the store in `folder` makes its keys, if there is a store and a run has succeeded on it.
+pub fn stored_rules(folder: &Path) -> Result<Option<(Settings, Columns)>> {
+    if !folder.is_dir() {
+        return Ok(None);
+    }
+    let manifest = read_manifest(folder).map_err(|error| explain_damage(error, folder))?;
+    Ok(manifest.and_then(|manifest| Some((manifest.settings?, manifest.columns))))
+}
+
+/// The keys of a store.
+pub struct StoreReader<'a> {
+    folder: &'a Path,
+    union: Option<Union>,
+    last_lines: LastLines,
+    has_digests: bool,
+}
+
+impl<'a> StoreReader<'a> {
+    /// Opens the files of the store in `folder`, so that a later commit cannot take them away.
+    pub fn open(folder: &'a Path) -> Result<Self> {
+        let (manifest, runs) = open_runs(folder).map_err(|error| explain_damage(error, folder))?;
+        let union = |settings: Settings| Union {
+            runs,
+            hasher: KeyHasher::new(settings.hash),
+            horizon: manifest.horizon,
+        };
+        let has_digests = manifest.settings.is_some_and(|settings| settings.digest);
+        Ok(Self {
+            folder,
+            has_digests,
+            union: manifest.settings.map(union),
+            last_lines: manifest.history.last_lines,
+        })
+    }
+
+    /// Whether it holds the digests of its keys, and not the keys.
+    pub fn has_digests(&self) -> bool {
+        self.has_digests
+    }
+
+    /// The memory that reading it takes.
+    pub fn memory_bytes(&self) -> usize {
+        let runs = || self.union.iter().flat_map(|union| &union.runs);
+        let block_bytes = runs().map(|run| run.summary.block_bytes as usize).max().unwrap_or(0);
+        MergeRoom::thread_bytes(block_bytes) + runs().map(|run| run.root_bytes()).sum::<usize>()
+    }
+
+    /// Gives `take` each key, on this thread.
+    pub fn read(&self, room: &MergeRoom, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let Some(union) = &self.union else { return Ok(()) };
+        let read = union.read_all(room, |hash, key| {
+            if self.last_lines.is_withdrawn(hash) { Ok(()) } else { take(key) }
+        });
+        read.map_err(|error| explain_damage(error, self.folder))
+    }
+}

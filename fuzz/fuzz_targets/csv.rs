@@ -26,8 +26,8 @@ libfuzzer_sys::fuzz_target!(|case: (u8, u8, &[u8])| {
         ..KeyOptions::default()
     };
     let (spec, raw) = (KeySpec::new(&options, b'\n').unwrap(), is_chosen(6));
-    let whole = spec.csv_layout(file, true, raw);
-    let early = spec.csv_layout(&file[..file.len().min(cut.into())], false, raw);
+    let whole = spec.csv_layout(file, true, raw, None);
+    let early = spec.csv_layout(&file[..file.len().min(cut.into())], false, raw, None);
     assert!(early == Ok(None) || early == whole, "{early:?} is not {whole:?}");
     let Ok(Some(layout)) = whole else { return };
 

@@ -2,11 +2,19 @@
 
 #![no_main]
 
-use dupmill_records::key::{Extractor, Fold, Key, KeyOptions, KeySpec, Lack};
+use dupmill_records::key::{Extractor, Fold, Key, KeyOptions, KeySpec, Lack, ListOptions};
 use serde_json::Value;
 
 /// More than a few, so that they are looked up and not tried one by one.
 const MANY_PATHS: &str = "a,a,a,a,a,a,a,a,a";
+
+fn has_float(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(has_float),
+        Value::Object(members) => members.values().any(has_float),
+        other => other.is_f64(),
+    }
+}
 
 libfuzzer_sys::fuzz_target!(|case: (u8, &[u8])| {
     let (choices, record) = case;
@@ -16,11 +24,16 @@ libfuzzer_sys::fuzz_target!(|case: (u8, &[u8])| {
             [usize::from(choices & 3)];
     let fold = Fold { ignore_case: is_chosen(2), trim: is_chosen(3), normalize: is_chosen(4) };
     let (key, by_value) = (paths.map(String::from), is_chosen(5));
-    let options = KeyOptions { jsonl: true, key, by_value, fold, ..KeyOptions::default() };
+    let options =
+        KeyOptions { jsonl: true, key, by_value: Some(by_value), fold, ..KeyOptions::default() };
     let spec = KeySpec::new(&options, b'\n').unwrap();
-    let mut list = Extractor::new(&spec.for_lists(true, None).unwrap(), None, 64);
+    let lists = spec.for_lists(&options, ListOptions { plain: true, key: None }).unwrap();
+    let mut list = Extractor::new(&lists, None, 64).for_list_of(&spec);
     list.key(record, None);
-    list.other_keys(record, |_| Ok::<_, ()>(())).unwrap();
+    for reading in 1..list.readings() {
+        list.choose_reading(reading);
+        list.key(record, None);
+    }
 
     let mut extractor = Extractor::new(&spec, None, 1 << 20);
     let key = extractor.key(record, None);
@@ -38,7 +51,11 @@ libfuzzer_sys::fuzz_target!(|case: (u8, &[u8])| {
     if fold != Fold::default() || !is_comparable {
         return;
     }
+    // By value, `1.0` has the key `1`, which the model takes for another number.
     let expected = model.pointer(pointer).filter(|value| !value.is_null() && *value != "");
+    if by_value && expected.is_some_and(has_float) {
+        return;
+    }
     let found = match key {
         Key::Found(key) => serde_json::Deserializer::from_slice(key).into_iter::<Value>().next(),
         _ => None,

@@ -45,6 +45,14 @@ impl Piece<'_> {
 }
 
 impl<'a> Field<'a> {
+    /// The same cell, which is not in quotes, without the white space at its start.
+    pub fn without_leading_blanks(mut self) -> Self {
+        if let Self::Plain(text) | Self::Backslashed { text, .. } = &mut self {
+            *text = text.trim_ascii_start();
+        }
+        self
+    }
+
     /// The field's bytes, escapes and all.
     pub fn written(self) -> &'a [u8] {
         let (Self::Plain(text)

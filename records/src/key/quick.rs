@@ -69,7 +69,9 @@ impl QuickKeys {
     /// Starts on the records of `text`. Returns false if they must all be left to the extractor.
     /// If `only_ascii`, any key beyond ASCII is left to it.
     pub fn start(&mut self, text: &[u8], layout: Option<&CsvLayout>, only_ascii: bool) -> bool {
-        if self.spec.is_respelled() || !(MarkFields { quick: self, text, layout }).run_fastest() {
+        let needs_extractor =
+            self.spec.is_respelled() || layout.is_some_and(|layout| layout.is_spaced);
+        if needs_extractor || !(MarkFields { quick: self, text, layout }).run_fastest() {
             return false;
         }
         self.has_other_letters =

@@ -35,6 +35,8 @@ cases! {
         => prints("Export, May\nid;n\n1;\"a\nsame\"\n2;\"c\nsame\"\n");
     a_cell_that_may_span_lines_under_another_separator_is_refused:
         ["m.csv" = "a\n".repeat(30) + "b;\"c\nd\"\n"], "uniq m.csv" => Fails("give the separator with -t");
+    spaces_after_separators_count_unless_the_header_has_them:
+        ["a" = "id,v\n1,a\n1, a\n", "b" = "id, v\n1, a\n1, \" a\"\n2, b\n"], "uniq --csv a b" => prints("id,v\n1,a\n1, a\n2,b\n");
     a_tsv_cell_may_hold_spaces: ["m.tsv" = CITIES], "uniq -k 1 m.tsv" => prints(CITIES);
     a_number_is_no_field_of_a_json_object: ["m.jsonl" = "{\"a\": 1}\n{\"a\": 2}\n"], "uniq -k 1 m.jsonl" => Fails("no record of the input has the key");
     a_name_of_a_column_needs_no_flag: ["people.csv" = "id,Email\n1,a\n2,a\n"], "uniq -k email people.csv" => prints("id,Email\n1,a\n");

@@ -42,6 +42,9 @@ cases! {
         ["in" = "{\"id\":\"17\"}\n{\"id\":18}\n{\"id\":\"19\"}\n{\"id\":\"017\"}\n", "l" = "{\"id\":17}\n{\"id\":\"18\"}\n{\"id\":19.0}\n"],
         "filter --jsonl -k id in --exclude l" => prints("{\"id\":\"017\"}\n");
     in_each_field_of_a_key: ["in" = "{\"a\":\"1\",\"b\":2}\n", "l" = "{\"a\":1,\"b\":\"2\"}\n"], "filter --jsonl -k a,b in --exclude l" => prints("");
+    a_space_after_each_separator_hides_no_key:
+        ["in" = PEOPLE.replace(',', ", "), "l" = "why, mail\nx,a@x.example\ny,  b@x.example\n"], "filter --csv -k mail in --exclude l"
+        => prints("id, mail\n3, c@x.example\n");
     a_plain_entry_is_trimmed: ["in" = PEOPLE, "l" = "a@x.example \n\tb@x.example\n"], "filter --csv -k mail in --exclude l --plain-lists" => prints(ONLY_C);
     unless_the_key_is_the_whole_line: ["in" = "a\na \n", "l" = "a \n"], "filter in --exclude l --plain-lists" => prints("a\n");
     a_plain_list_of_whole_rows_holds_rows: ["in.csv" = "1,a\n2,b\n", "l" = "2,b\n"], "filter in.csv --exclude l --plain-lists" => prints("1,a\n");

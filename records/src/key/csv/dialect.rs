@@ -136,6 +136,14 @@ impl Dialect {
             && !cells.malformed
     }
 
+    /// Whether `header` has a space after each separator, as people type it.
+    pub fn is_spaced(self, header: &[u8]) -> bool {
+        let mut cells = self.cells(header);
+        let next_start = || cells.next().and(cells.rest);
+        let mut starts = std::iter::from_fn(next_start).peekable();
+        starts.peek().is_some() && starts.all(|start| start.starts_with(b" "))
+    }
+
     /// Whether every quoted cell of `record` is closed, with no text after its closing quote.
     pub fn is_well_formed(self, record: &[u8]) -> bool {
         self.fits(record, usize::MAX)

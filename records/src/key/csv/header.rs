@@ -65,6 +65,8 @@ impl CsvFormat {
             (layout.opening, layout.skipped_lines) =
                 (head[..records.start].into(), records.lines_above);
             (layout.body_offset, layout.width) = (records.end, Some(header.width()));
+            // Both rules came with version 2 of the key rules.
+            layout.is_spaced = self.has_nulls && header.dialect.is_spaced(header.text);
         }
         Ok(layout)
     }

@@ -50,6 +50,9 @@ pub struct CsvLayout {
     /// Whether the separator was chosen without a header to show it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) separator_is_guessed: bool,
+    /// Whether the header has a space after each separator. Spaces before a cell are then no part of it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(in crate::key) is_spaced: bool,
     /// These two are as in the format.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) quoting_is_unknown: bool,
@@ -155,8 +158,7 @@ impl CsvLayout {
         if !self.fits(record) {
             return Key::Missing(Lack::Malformed);
         }
-        let cells =
-            self.padded(self.dialect().cells(record).with_quotes(), (Field::Plain(b""), false));
+        let cells = self.cells(record);
         let fold = writer.fold();
         writer.key(select(&self.key_columns, cells).map(|cell| {
             let (cell, is_quoted) = cell?;
@@ -176,7 +178,7 @@ impl CsvLayout {
     ) -> Option<Field<'a>> {
         let column =
             self.ranked_columns.get(index).filter(|_| !may_be_malformed || self.fits(record))?;
-        let (cell, is_quoted) = self.dialect().cells(record).with_quotes().nth(*column)?;
+        let (cell, is_quoted) = self.cells(record).nth(*column)?;
         Some(if self.has_nulls && !is_quoted && means_null(cell.written()) {
             Field::Plain(b"")
         } else {
@@ -211,13 +213,17 @@ impl CsvLayout {
         self.dialect().fits(record, self.width.unwrap_or(usize::MAX))
     }
 
-    /// As many `cells` as the header has. Those that a row leaves off are `empty`, as spreadsheets mean them.
-    pub(super) fn padded<T: Clone>(
+    /// The cells of `record`, each with whether it is in quotes. There are as many as the header has:
+    /// any that a row leaves off are empty, as spreadsheets mean them.
+    pub(super) fn cells<'a>(
         &self,
-        cells: impl Iterator<Item = T> + Clone,
-        empty: T,
-    ) -> impl Iterator<Item = T> + Clone {
-        let padding = std::iter::repeat_n(empty, self.width.unwrap_or(0));
+        record: &'a [u8],
+    ) -> impl Iterator<Item = (Field<'a>, bool)> + Clone + use<'a> {
+        let is_spaced = self.is_spaced;
+        let cells = self.dialect().cells(record).with_quotes().map(move |(cell, is_quoted)| {
+            (if is_spaced && !is_quoted { cell.without_leading_blanks() } else { cell }, is_quoted)
+        });
+        let padding = std::iter::repeat_n((Field::Plain(b""), false), self.width.unwrap_or(0));
         cells.chain(padding).take(self.width.unwrap_or(usize::MAX))
     }
 

@@ -38,7 +38,10 @@ impl CsvLayout {
     pub(in crate::key) fn join(&mut self, table: &Self, keys_are_rows: bool) {
         let Ok(order) = self.order_of(table) else { return };
         let is_reordered = !order.is_sorted();
-        if !is_reordered && self.separator == table.separator {
+        if !is_reordered
+            && self.separator == table.separator
+            && (table.is_spaced || !self.is_spaced)
+        {
             return;
         }
         let columns = ranges_of(order);
@@ -139,9 +142,7 @@ impl CsvLayout {
             return Ok(());
         };
         let table = Dialect { separator: conversion.separator, ..self.dialect() };
-        let cells =
-            self.padded(self.dialect().cells(record).with_quotes(), (Field::Plain(b""), false));
-        for (cell, is_quoted) in select(&conversion.columns, cells).flatten() {
+        for (cell, is_quoted) in select(&conversion.columns, self.cells(record)).flatten() {
             let written = cell.written();
             let would_split = !is_quoted && written.contains(&table.separator);
             let would_change = match cell {

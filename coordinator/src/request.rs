@@ -72,7 +72,7 @@ impl<'a> Request<'a> {
         let filled_in = stores.fill_in(options);
         let (mut question, stored_hash) =
             (Question::new(&filled_in, &formats)?, filled_in.hash_key());
-        stores.fit(&mut question.rules, options)?;
+        stores.fit(&mut question.rules, options, &formats)?;
         let (pattern, prints_records) =
             (question.rules.key.compile(memory_bytes)?, question.kind != Kind::Count);
         publication.fit_to(&mut files, prints_records, &storage)?;

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use dupmill_common::error::{Error, Result};
-use dupmill_records::input::{InputSet, Rules};
-use dupmill_records::key::ColumnOrder;
-use dupmill_seen::{Settings, stored_rules};
+use dupmill_records::input::{Formats, InputSet, Rules};
+use dupmill_records::key::{ColumnOrder, KeySpec, KeyVersion, Spelling};
+use dupmill_seen::{KeyRules, Settings, stored_rules};
 
 use crate::options::Options;
 
@@ -14,6 +14,7 @@ struct Store<'a> {
     folder: &'a Path,
     settings: Settings,
     columns: Option<Vec<Vec<u8>>>,
+    has_whole_records: bool,
     is_list: bool,
 }
 
@@ -32,8 +33,11 @@ impl<'a> StoredKeyRules<'a> {
         for (folder, is_list) in
             options.write.seen.as_deref().map(|folder| (folder, false)).into_iter().chain(lists)
         {
-            let Some((settings, columns)) = stored_rules(folder)? else { continue };
-            let store = Store { folder, settings, columns, is_list };
+            let Some(KeyRules { settings, columns, has_whole_records }) = stored_rules(folder)?
+            else {
+                continue;
+            };
+            let store = Store { folder, settings, columns, has_whole_records, is_list };
             if let Some(other) = stores.iter().find(|other| !other.has_keys_like(&store)) {
                 let problem = format!(
                     "its keys are made in another way than those of {}, so one job cannot use both",
@@ -64,7 +68,10 @@ impl<'a> StoredKeyRules<'a> {
     }
 
     /// Makes the keys of `rules` fit for the stores that are lists, unless the `options` rule that out.
-    pub fn fit(&self, rules: &mut Rules, options: &Options) -> Result<()> {
+    pub fn fit(&self, rules: &mut Rules, options: &Options, formats: &Formats) -> Result<()> {
+        if options.read.heeds_names() {
+            self.0.iter().try_for_each(|store| store.check_format(&rules.key, formats))?;
+        }
         for Store { folder, settings, columns, .. } in self.0.iter().filter(|store| store.is_list) {
             // Whole keys can still be given their digests.
             let wanted = Settings {
@@ -84,6 +91,29 @@ impl<'a> StoredKeyRules<'a> {
 }
 
 impl Store<'_> {
+    /// A whole record has one key as a line, and another as CSV or JSON. So a store of whole records refuses
+    /// a run that would read them in the other way without being told to.
+    fn check_format(&self, key: &KeySpec, formats: &Formats) -> Result<()> {
+        // A store of version 1 may have keys of fields that it has not recorded.
+        let is_sure = self.settings.key_rules != KeyVersion::V1 || !formats.named_inputs.is_empty();
+        let reads_lines = !key.has_fields() && is_sure;
+        let (stored, way_out) = match self.settings.spelling {
+            _ if !self.has_whole_records => return Ok(()),
+            Spelling::Text if key.stands_in_for_lines() => ("plain lines", "add --lines"),
+            Spelling::Csv if reads_lines => (
+                "CSV",
+                "add --csv, with --no-header if there is none, or --lines if the lines are its keys",
+            ),
+            Spelling::Json if reads_lines => {
+                ("JSON", "add --jsonl, or --lines if the lines are its keys")
+            }
+            _ => return Ok(()),
+        };
+        let problem = format!(
+            "the store was made from {stored}, and this run would read another format, so nothing might match; {way_out}"
+        );
+        Err(Error::data(self.folder.display(), problem))
+    }
     fn has_keys_like(&self, other: &Self) -> bool {
         let rules = |Settings { key_rules, by_value, spelling, digest, hash, .. }| {
             (key_rules, by_value, spelling, digest.then_some(hash.seed))

@@ -27,7 +27,7 @@ pub use last_lines::{LastLine, LastLines};
 pub use manifest::Settings;
 pub use merge::{Loss, Merge, MergeRoom, Merged};
 pub use moment::{Moment, Span};
-pub use reader::{StoreReader, stored_rules};
+pub use reader::{KeyRules, StoreReader, stored_rules};
 pub use recent::{Origin, RecentKeys};
 pub use run::{KeyRun, PROBE_BYTES, RunDraft, RunPart, WRITER_BYTES};
 pub use set::{KeySet, Lookup};

@@ -11,16 +11,31 @@ use crate::last_lines::LastLines;
 use crate::manifest::Settings;
 use crate::merge::{MergeRoom, Union};
 
-/// The names of the columns of whole-row keys, in their order.
-type Columns = Option<Vec<Vec<u8>>>;
+/// How a store makes its keys.
+pub struct KeyRules {
+    /// Those of its first run.
+    pub settings: Settings,
+    /// The names of the columns of whole-row keys, in their order.
+    pub columns: Option<Vec<Vec<u8>>>,
+    /// Whether its keys are whole records, as far as the store knows.
+    pub has_whole_records: bool,
+}
 
-/// How the store in `folder` makes its keys, if there is a store and a run has succeeded on it.
-pub fn stored_rules(folder: &Path) -> Result<Option<(Settings, Columns)>> {
+/// The rules of the store in `folder`, if there is a store and a run has succeeded on it.
+pub fn stored_rules(folder: &Path) -> Result<Option<KeyRules>> {
     if !folder.is_dir() {
         return Ok(None);
     }
     let manifest = read_manifest(folder).map_err(|error| explain_damage(error, folder))?;
-    Ok(manifest.and_then(|manifest| Some((manifest.settings?, manifest.columns))))
+    Ok(manifest.and_then(|manifest| {
+        let has_whole_records =
+            manifest.columns.is_some() || manifest.history.key_fields.list().is_none();
+        Some(KeyRules {
+            settings: manifest.settings?,
+            columns: manifest.columns,
+            has_whole_records,
+        })
+    }))
 }
 
 /// The keys of a store.

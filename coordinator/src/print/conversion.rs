@@ -24,7 +24,7 @@ pub enum Conversion<'a> {
     LinesToCells(u8),
     /// Counts and locations become members of a JSON object.
     Members,
-    KeysToRows(&'a KeySpec),
+    KeysToRows(&'a KeySpec, u8),
     KeysToObjects(&'a KeySpec),
     /// Lines stay as they are, but must be records of this format.
     CheckedLines(NamedFormat),
@@ -40,9 +40,7 @@ impl<'a> Conversion<'a> {
         has_columns: bool,
     ) -> Option<Self> {
         Some(match (format.separator(), table) {
-            // `count` prints TABs between its columns anyway.
-            (Some(b'\t'), _) if keys => return None,
-            (Some(_), _) if keys => Self::KeysToRows(key),
+            (Some(separator), _) if keys => Self::KeysToRows(key, separator),
             (None, _) if keys => Self::KeysToObjects(key),
             (None, _) if has_columns => Self::Members,
             (None, _) if key.is_json() || key.is_parquet() => return None,
@@ -54,7 +52,6 @@ impl<'a> Conversion<'a> {
             }
             (Some(_), _) if key.is_csv() => return None,
             (Some(separator), _) if key.is_parquet() => Self::ObjectsToRows(separator),
-            (Some(b'\t'), _) if has_columns => return None,
             (Some(separator), _) if has_columns => Self::LinesToCells(separator),
             _ => Self::CheckedLines(format),
         })
@@ -65,8 +62,8 @@ impl<'a> Conversion<'a> {
         match self {
             Self::Separator(_, separator)
             | Self::ObjectsToRows(separator)
-            | Self::LinesToCells(separator) => Some(separator),
-            Self::KeysToRows(_) => Some(b','),
+            | Self::LinesToCells(separator)
+            | Self::KeysToRows(_, separator) => Some(separator),
             Self::Members | Self::KeysToObjects(_) | Self::CheckedLines(_) => None,
         }
     }
@@ -94,12 +91,20 @@ impl<'a> Conversion<'a> {
                 });
                 push_row(cells, separator, out);
             }
+            // A line's TABs are taken for its own columns.
+            Self::LinesToCells(b'\t') => push_row(
+                record
+                    .split(|&byte| byte == b'\t')
+                    .map(|cell| Some(cell).filter(|cell| !cell.is_empty())),
+                b'\t',
+                out,
+            ),
             Self::LinesToCells(separator) => push_csv_cell(record, separator, out),
-            Self::KeysToRows(spec) => {
+            Self::KeysToRows(spec, separator) => {
                 let cells = spec.fields(record).map(|field| {
                     (!field.is_null()).then(|| gathered(|write| field.write_plain(write)))
                 });
-                push_row(cells, b',', out);
+                push_row(cells, separator, out);
             }
             Self::Members => push_with_members(record, added, out)?,
             Self::KeysToObjects(spec) => push_key_object(record, spec, added, out),

@@ -228,7 +228,7 @@ fn check_possible_headers(
 ) -> Result<()> {
     let mut first_inputs = HashMap::new();
     for (split, summary) in summaries.iter().enumerate() {
-        let Some(cells) = summary.csv.as_ref().and_then(|layout| layout.possible_header) else {
+        let Some(row) = summary.csv.as_ref().and_then(|layout| layout.possible_header) else {
             continue;
         };
         let matters = match dataset.role(split) {
@@ -243,7 +243,9 @@ fn check_possible_headers(
                     || question.min_count > 1
             }
         };
-        if let Some(&first) = first_inputs.get(&cells).filter(|_| matters) {
+        // As headers, cells in another order or letter case would make one table of the files.
+        let is_unclear = |(_, cells): &&(usize, u32)| matters || *cells != row.cells;
+        if let Some(&(first, _)) = first_inputs.get(&row.names).filter(is_unclear) {
             let problem = format!(
                 "it starts with the same cells as {}, and the answer depends on whether those are a header; add --csv if they are, or --no-header if not",
                 dataset.input(first).title()
@@ -251,7 +253,7 @@ fn check_possible_headers(
             return Err(Error::data(dataset.input(split).title(), problem));
         }
         if dataset.role(split) == Role::Counted {
-            first_inputs.entry(cells).or_insert(split);
+            first_inputs.entry(row.names).or_insert((split, row.cells));
         }
     }
     Ok(())

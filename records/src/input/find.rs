@@ -40,6 +40,8 @@ pub struct Wanted<'a> {
     pub link: Option<&'a Location>,
     /// The folder that the user named, as typed and resolved, if it is that or was found in it.
     pub folder: Option<(&'a Path, &'a Location)>,
+    /// The pattern that found it, if one did.
+    pub pattern: Option<&'a Path>,
 }
 
 /// Says whether to read something, or to leave it out; or refuses the job.
@@ -97,15 +99,15 @@ impl<'a> Finder<'a> {
         let twice = "standard input can be read only once; name a file instead";
         refuse(&[(standard_inputs > 1, twice)])?;
 
-        typed.into_iter().try_for_each(|name| self.add_named(name))?;
+        typed.into_iter().try_for_each(|name| self.add_named(name, None))?;
         if let Some(list) = &options.files_from {
-            self.check_named(list, Purpose::List)?;
+            self.check_named(list, Purpose::List, None)?;
             let failed = || Error::io("read", list.display());
             for name in read_names(list).map_err(failed())? {
                 let name = name.map_err(failed())?;
                 standard_inputs += usize::from(is_standard_input(&name));
                 refuse(&[(standard_inputs > 1, twice)])?;
-                self.add_named(&name)?;
+                self.add_named(&name, None)?;
             }
         }
         if self.listed_bytes == 0 {
@@ -128,7 +130,7 @@ impl<'a> Finder<'a> {
             });
             match find_store(name) {
                 Some((manifest, bytes)) => self.add_store(name, &manifest, bytes)?,
-                None => self.add_named(name)?,
+                None => self.add_named(name, None)?,
             }
         }
         if self.has_room() {
@@ -160,16 +162,17 @@ impl<'a> Finder<'a> {
         self.has_room()
     }
 
-    fn check_named(&mut self, name: &Path, purpose: Purpose) -> Result<()> {
+    fn check_named(&mut self, name: &Path, purpose: Purpose, pattern: Option<&Path>) -> Result<()> {
         // Standard input may well be a file.
         let named =
             Location::parse(if is_standard_input(name) { "/dev/stdin".as_ref() } else { name })?;
         let (location, link) = (&named.resolved(), named.as_link());
-        (self.check)(Wanted { purpose, location, link: link.as_ref(), folder: None }).map(drop)
+        (self.check)(Wanted { purpose, location, link: link.as_ref(), folder: None, pattern })
+            .map(drop)
     }
 
-    /// Adds what `name` stands for.
-    fn add_named(&mut self, name: &Path) -> Result<()> {
+    /// Adds what `name` stands for. It was typed, or else found by a `pattern`.
+    fn add_named(&mut self, name: &Path, pattern: Option<&Path>) -> Result<()> {
         let (location, group) = (Location::parse(name)?, self.group());
         let input = match &location {
             _ if is_standard_input(name) => Input::pipe(name, group),
@@ -199,7 +202,7 @@ impl<'a> Finder<'a> {
                 _ => return self.add_folder(name, &location),
             },
         };
-        self.check_named(name, self.purpose())?;
+        self.check_named(name, self.purpose(), pattern)?;
         if self.make_room(name.as_os_str().len()) {
             self.set.inputs.push(input);
         }
@@ -208,9 +211,9 @@ impl<'a> Finder<'a> {
 
     /// Makes the current list the seen store in the folder `name`.
     fn add_store(&mut self, name: &Path, manifest: &Path, bytes: u64) -> Result<()> {
-        self.check_named(name, Purpose::List)?;
+        self.check_named(name, Purpose::List, None)?;
         self.set.groups.last_mut().expect("it is a list's").store_bytes = Some(bytes);
-        self.add_named(manifest)
+        self.add_named(manifest, None)
     }
 
     /// Adds what the pattern `name` matches. Each keeps its path below the pattern's folder.
@@ -219,7 +222,13 @@ impl<'a> Finder<'a> {
         let folder =
             if pattern.folder.as_os_str().is_empty() { ".".as_ref() } else { &*pattern.folder };
         if let location @ Location::S3 { bucket, key } = &Location::parse(folder)? {
-            let wanted = Wanted { purpose: self.purpose(), location, link: None, folder: None };
+            let wanted = Wanted {
+                purpose: self.purpose(),
+                location,
+                link: None,
+                folder: None,
+                pattern: Some(name),
+            };
             self.add_objects(folder, (bucket, key), wanted, Some(&pattern))?;
         } else {
             for below in pattern.expand()? {
@@ -230,7 +239,7 @@ impl<'a> Finder<'a> {
                 } else {
                     &path
                 };
-                self.add_named(path)?;
+                self.add_named(path, Some(name))?;
                 let steps = below.iter().count() as u32 - u32::from(!path.is_dir());
                 self.set.inputs[before..].iter_mut().for_each(|input| input.deepen(steps));
             }
@@ -252,7 +261,8 @@ impl<'a> Finder<'a> {
 
     fn add_folder(&mut self, name: &Path, location: &Location) -> Result<()> {
         let (purpose, before) = (self.purpose(), self.set.inputs.len());
-        let folder = Wanted { purpose, location, link: None, folder: Some((name, location)) };
+        let folder =
+            Wanted { purpose, location, link: None, folder: Some((name, location)), pattern: None };
         (self.check)(folder)?;
         match location {
             Location::Path(resolved) => self.walk(name, "".as_ref(), resolved, folder)?,

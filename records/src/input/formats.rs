@@ -18,6 +18,8 @@ pub struct Formats {
     pub has_store_lists: bool,
     /// Each format that the name of a text input gives, with the first such input.
     pub named_inputs: BTreeMap<NamedFormat, String>,
+    /// The first text input that may hold records, and whose name gives no format.
+    pub unnamed_input: Option<String>,
     /// What the names of the text lists give.
     pub text_lists: BTreeSet<Option<NamedFormat>>,
     /// Whether the output takes the place of an input.
@@ -25,17 +27,34 @@ pub struct Formats {
 }
 
 impl Formats {
-    /// The one format that the names of the inputs give, if any does.
-    pub fn named_format(&self) -> Result<Option<NamedFormat>> {
+    /// The one format that the names of the inputs give, if any does. Inputs with other names have that
+    /// format too, unless the options fit plain lines as well, so that such inputs `could_be_lines`.
+    pub fn named_format(&self, could_be_lines: bool) -> Result<Option<NamedFormat>> {
         let mut named = self.named_inputs.iter();
         match (named.next(), named.next()) {
-            (Some((format, one)), Some((other_format, other))) => Err(Error::Usage(format!(
-                "the inputs differ in format: by their names, {one} is {format} and {other} is {other_format}; \
-                give each a job of its own, choose among a folder's files with --glob, or read all alike with --csv, --jsonl or --lines"
-            ))),
+            (Some((format, one)), Some((other_format, other))) => {
+                Err(differing_formats(one, *format, other, other_format))
+            }
+            (Some((format, one)), None)
+                if could_be_lines && let Some(other) = &self.unnamed_input =>
+            {
+                Err(differing_formats(one, *format, other, "plain lines"))
+            }
             (only, _) => Ok(only.map(|(format, _)| *format)),
         }
     }
+}
+
+fn differing_formats(
+    one: &str,
+    format: NamedFormat,
+    other: &str,
+    other_format: impl std::fmt::Display,
+) -> Error {
+    Error::Usage(format!(
+        "the inputs differ in format: by their names, {one} is {format} and {other} is {other_format}; \
+        give each a job of its own, choose among a folder's files with --glob, or read all alike with --csv, --jsonl or --lines"
+    ))
 }
 
 impl InputSet {
@@ -62,6 +81,9 @@ impl InputSet {
             match (input.group, self.groups[input.group].is_parquet, NamedFormat::of(&input.name)) {
                 (0, false, Some(format)) => {
                     formats.named_inputs.entry(format).or_insert_with(|| input.title());
+                }
+                (0, false, None) if input.bytes() != Some(0) => {
+                    formats.unnamed_input.get_or_insert_with(|| input.title());
                 }
                 (0, ..) => {}
                 _ if self.store_of(input).is_some() => formats.has_store_lists = true,

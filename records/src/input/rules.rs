@@ -83,12 +83,16 @@ impl Rules {
         if csv || jsonl || formats.inputs_are_parquet {
             return Self::of_formats(options, job, formats, None, true);
         }
-        if !version.is_current()
-            && let Ok(rules) = Self::of_formats(options, job, formats, None, false)
-        {
-            return Ok(rules);
+        match Self::of_formats(options, job, formats, None, false) {
+            Ok(as_lines) if !version.is_current() => Ok(as_lines),
+            as_lines => Self::of_formats(
+                options,
+                job,
+                formats,
+                formats.named_format(as_lines.is_ok())?,
+                true,
+            ),
         }
-        Self::of_formats(options, job, formats, formats.named_format()?, true)
     }
 
     /// The rules for inputs whose names give the format `named`, and for lists that are read `by_name` or else like the inputs.
@@ -104,12 +108,14 @@ impl Rules {
         };
         let (typed, terminator) =
             (&KeyOptions { named, ..options.key.clone() }, options.terminator());
+        // Beside other lists, `--plain-lists` describes only those whose names give no format.
+        let are_all_plain = job.lists.plain && !formats.text_lists.contains(&None);
         let named_lists: Vec<_> = formats
             .text_lists
             .iter()
             .flatten()
             .copied()
-            .filter(|_| by_name && !job.lists.plain)
+            .filter(|_| by_name && !are_all_plain)
             .collect();
         check_formats(options, typed, job, formats, &named_lists)?;
 
@@ -121,7 +127,7 @@ impl Rules {
         let list_key = match has_other_lists
             || (formats.text_lists.is_empty() && !formats.has_parquet_lists)
         {
-            true => key.for_lists(typed, job.lists).map_err(usage)?,
+            true => key.for_lists(typed, job.lists).map_err(usage)?.without_format_hint(),
             // Job directories of format 2 have this key even if every list has a format by its name.
             false => key
                 .for_lists(typed, job.lists)

@@ -45,10 +45,10 @@ impl Piece<'_> {
 }
 
 impl<'a> Field<'a> {
-    /// The same cell, which is not in quotes, without the white space at its start.
-    pub fn without_leading_blanks(mut self) -> Self {
+    /// The same cell, which is not in quotes, without the white space around it.
+    pub fn trimmed(mut self) -> Self {
         if let Self::Plain(text) | Self::Backslashed { text, .. } = &mut self {
-            *text = text.trim_ascii_start();
+            *text = text.trim_ascii();
         }
         self
     }

@@ -70,7 +70,7 @@ impl QuickKeys {
     /// If `only_ascii`, any key beyond ASCII is left to it.
     pub fn start(&mut self, text: &[u8], layout: Option<&CsvLayout>, only_ascii: bool) -> bool {
         let needs_extractor =
-            self.spec.is_respelled() || layout.is_some_and(|layout| layout.is_spaced);
+            self.spec.is_respelled() || layout.is_some_and(|layout| layout.trims_cells);
         if needs_extractor || !(MarkFields { quick: self, text, layout }).run_fastest() {
             return false;
         }

@@ -187,6 +187,11 @@ impl KeySpec {
         self.named.map_or_else(String::new, format_hint)
     }
 
+    /// The same for a list whose own name gives no format, so that `--lines` would not mend an error in it.
+    pub(crate) fn without_format_hint(self) -> Self {
+        Self { named: self.named.filter(|_| self.is_whole_record()), ..self }
+    }
+
     /// Whether only the names of files gave the format, and the key is the whole record. Whatever
     /// works on lines must then work here too.
     pub fn stands_in_for_lines(&self) -> bool {
@@ -294,7 +299,8 @@ impl KeySpec {
     /// Has a file's rows compared and printed as those of `table`, if they have the same column names.
     pub fn join_table(&self, layout: &mut CsvLayout, table: &CsvLayout) {
         let keys_are_rows = matches!(&self.format, Format::Csv(csv) if csv.columns.is_empty());
-        layout.join(table, keys_are_rows);
+        let is_list = matches!(&self.format, Format::Csv(csv) if csv.list.is_some());
+        layout.join(table, keys_are_rows, is_list);
         if let Some(columns) = self.column_order.as_ref().filter(|_| keys_are_rows) {
             layout.order_keys_by(columns);
         }

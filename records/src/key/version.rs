@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 /// | JSON numbers under `--by-value` | by their text | by value |
 /// | a JSON or Parquet field without a value | leaves the record without a key | is a value of its own |
 /// | NaN, and `NULL` or `\N` in CSV | are ordinary values | are no value |
-/// | spaces before a CSV cell, under a header such as `id, name` | are part of the cell | are not |
+/// | spaces around a CSV cell, under a header such as `id, name` | are part of the cell | are not |
 /// | the key of `--regex` | group 1 | every group |
 /// | `--similar` compares | all words of a key together, without symbols | field by field, with symbols, in NFC |
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

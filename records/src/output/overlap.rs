@@ -48,7 +48,7 @@ impl WrittenPlace {
 
     /// Whether `wanted` is to be read.
     fn admits(&mut self, wanted: Wanted) -> Result<bool> {
-        let Wanted { purpose, location, link, folder } = wanted;
+        let Wanted { purpose, location, link, folder, pattern } = wanted;
         let covered = [Some(location), link].into_iter().flatten().find(|place| self.covers(place));
         let is_in = |folder: &Location| self.location.is_within(folder);
         match (purpose, folder, covered) {
@@ -65,6 +65,11 @@ impl WrittenPlace {
                 });
             }
             (_, _, None) => {}
+            (Purpose::Counted, _, Some(_)) if let Some(pattern) = pattern => {
+                self.folder_clash.get_or_insert_with(|| {
+                    format!("would be read as part of the input {}", pattern.display())
+                });
+            }
             (Purpose::Counted, _, Some(input)) if self.leeway == Leeway::OverInputs => {
                 self.replaced.push(input.clone())
             }

@@ -54,6 +54,15 @@ cases! {
     an_error_about_the_format_names_lines: ["m.csv" = "\"a\nb\n\"a\n"], "uniq m.csv" => Fails("--lines");
     an_option_that_does_not_fit_the_name_names_lines: ["m.jsonl" = "a:b\n"], "uniq -t : -k 1 m.jsonl" => Fails("--lines");
     names_that_give_two_formats_are_refused: ["a.csv" = "1\n", "b.jsonl" = "1\n"], "uniq a.csv b.jsonl" => Fails("a.csv is CSV and b.jsonl is JSON Lines");
+    a_named_file_gives_no_format_to_lines_beside_it:
+        ["in/meta.json" = "{}\n", "in/versions" = "1.10\n1.1\n"], "uniq in" => Fails("in/versions is plain lines");
+    unless_the_key_needs_that_format: ["a.csv" = "id\n1\n", "a.csv.1" = "id\n1\n"], "count -k id a.csv a.csv.1" => prints("2\t1\n");
+    a_guessed_separator_changes_no_value:
+        ["a.csv" = "tags\na|b\nc|d\n", "b.csv" = "tags\na;b\ne;f\n"], "uniq a.csv b.csv" => prints("tags\na|b\nc|d\na;b\ne;f\n");
+    nor_does_it_under_a_numbered_key:
+        ["a.csv" = "url\na\n", "b.csv" = "b;s=1\nc;s=2\n"], "uniq -k 1 a.csv b.csv" => prints("url\na\nb;s=1\nc;s=2\n");
+    first_rows_that_may_be_one_header_in_two_orders_are_refused:
+        ["a.csv" = "id,v\n1,a\n", "b.csv" = "V,id\na,1\n"], "filter a.csv --exclude b.csv" => Fails("add --csv if they are");
     a_shared_first_row_that_may_be_a_header_is_refused:
         ["a.csv" = "id,v\n1,a\n", "b.csv" = "\"id\";v\n2;b\n"], "count -k 1 a.csv b.csv" => Fails("add --csv if they are, or --no-header");
     so_is_a_first_row_that_a_list_would_exclude:
@@ -113,6 +122,9 @@ fn a_pattern_is_expanded_if_no_file_has_its_name() {
         crate::jobs::check::check(&sandbox, &format!("filter {arguments}"), prints(expected));
     }
     sandbox.run("uniq d --exclude d/*.txt").fails("no file has this name or matches this pattern");
+    sandbox
+        .run("count d/1/*.log -o d/1/a.log")
+        .fails("would be read as part of the input d/1/*.log");
     sandbox.run("uniq d/*/a.log --output-dir out --mirror").ok();
     assert_eq!(sandbox.read("out/2/a.log"), b"2\n");
 }

@@ -63,7 +63,7 @@ cases! {
 fn the_first_bad_line_of_a_large_file_is_the_one_that_is_named() {
     // The first lies near the end of a thread's piece, and the others all through the later pieces.
     let line = |index: usize| {
-        if index == 130_000 || (index > 132_000 && index % 50 == 0) {
+        if index == 130_000 || (index > 132_000 && index.is_multiple_of(50)) {
             "bad\n".into()
         } else {
             format!("{index:011} key\n")

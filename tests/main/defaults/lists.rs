@@ -29,6 +29,12 @@ cases! {
     the_first_entry_is_no_header:
         ["in" = "mail\na@x.example\nb@x.example\n", "l" = "a@x.example\nb@x.example\n"], "filter --csv -k 1 in --exclude l" => prints("mail\n");
     a_list_of_one_column_holds_just_keys: ["in.csv" = PEOPLE, "l.txt" = "a@x.example\nb@x.example\n"], "filter -k mail in.csv --exclude l.txt" => prints(ONLY_C);
+    its_entries_are_trimmed: ["in.csv" = PEOPLE, "l" = "a@x.example \n b@x.example\n"], "filter -k mail in.csv --exclude l" => prints(ONLY_C);
+    none_may_have_a_second_cell: ["in.csv" = PEOPLE, "l" = "a@x.example;2026\ny\nz\n"], "filter -k mail in.csv --exclude l" => Fails("l, line 1");
+    nor_be_json: ["in.csv" = PEOPLE, "l" = "{\"mail\":\"a@x.example\"}\n"], "filter -k mail in.csv --exclude l" => Fails("ends in .jsonl");
+    named_lists_keep_their_format_beside_plain_ones:
+        ["in.csv" = PEOPLE, "l.csv" = "when,mail\n2026,a@x.example\n", "l" = "b@x.example\n"],
+        "filter -k mail in.csv --exclude l.csv --exclude l --plain-lists" => prints(ONLY_C);
     also_for_a_numbered_column: ["in" = PEOPLE, "l" = "a@x.example\nb@x.example\n"], "filter --csv -k 2 in --exclude l" => prints(ONLY_C);
     a_header_with_the_keys_name_is_no_entry: ["in" = "m\nm\na\n", "l" = "M\na\n"], "filter --csv -k 1 -i in --intersect l" => prints("m\na\n");
     a_header_shows_where_a_numbered_column_has_moved:
@@ -140,6 +146,23 @@ fn a_store_that_is_a_list_keeps_its_spelling_and_its_order_of_columns() {
     check(&sandbox, "uniq --csv new --exclude rows", prints("b,a\ny,2\n"));
     sandbox.run("uniq urls --seen lines").ok();
     check(&sandbox, "uniq -k url docs.jsonl --exclude lines", prints(""));
+}
+
+#[test]
+fn a_store_of_whole_records_refuses_a_run_that_would_miss_them_all() {
+    for (name, text, flags) in
+        [("a.csv", "1,a\n", "--csv --no-header"), ("a.jsonl", "{\"id\": 1}\n", "--jsonl")]
+    {
+        let sandbox = with(&[(name, text.as_bytes())]);
+        sandbox.run(&format!("uniq {name} --seen records")).ok();
+        sandbox.pipe("uniq --seen lines", text).ok();
+        for option in ["--seen", "--exclude"] {
+            sandbox.pipe(&format!("uniq {option} records"), text).fails("the store was made from");
+            assert_eq!(sandbox.pipe(&format!("uniq {option} records {flags}"), text).text(), "");
+            sandbox.run(&format!("uniq {name} {option} lines")).fails("add --lines");
+            assert_eq!(sandbox.run(&format!("uniq {name} {option} lines --lines")).text(), "");
+        }
+    }
 }
 
 #[test]

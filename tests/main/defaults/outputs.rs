@@ -89,6 +89,8 @@ fn count_writes_its_keys_in_the_format_of_the_name() {
         "o.jsonl",
         "{\"count\":2,\"key\":\"a,\\\"b\"}\n{\"count\":1,\"key\":\"\\udcff\"}\n",
     );
+    check_written(&sandbox, "count -k 1 --top 1 in -o o.tsv", "o.tsv", "2\t\"a,\"\"b\"\n");
+    check_written(&sandbox, "dups -c in -o o.tsv", "o.tsv", "2\t\"a,\"\"b 1\"\n");
     check_written(&sandbox, "count -k a,b in.jsonl -o o.csv", "o.csv", "1,x,[1]\n1,y,\n");
     check_written(
         &sandbox,

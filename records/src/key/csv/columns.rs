@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::dialect::{Dialect, Quoting};
+use super::layout::FirstRow;
 use crate::key::Key;
 use crate::key::error::{KeyError, excerpt};
 use crate::key::escape::{Escape, Field};
@@ -131,14 +132,15 @@ impl Header<'_> {
         self.dialect.cells(self.text).map(comparable)
     }
 
-    /// The same for all records that have the same cells, however they are quoted and separated.
-    pub fn checksum(self) -> u32 {
-        let mut checksum = crc32fast::Hasher::new();
+    /// What is kept of it, if it may be a row as well.
+    pub fn as_first_row(self) -> FirstRow {
+        let mut cells = crc32fast::Hasher::new();
         for cell in self.dialect.cells(self.text) {
-            cell.write_decoded(|piece| checksum.update(piece));
-            checksum.update(&[0]);
+            cell.write_decoded(|piece| cells.update(piece));
+            cells.update(&[0]);
         }
-        checksum.finalize()
+        let names = self.names().map(|name| crc32fast::hash(&name)).fold(0, u32::wrapping_add);
+        FirstRow { cells: cells.finalize(), names, width: self.width() }
     }
 
     pub fn width(self) -> usize {

@@ -66,7 +66,7 @@ impl CsvFormat {
                 (head[..records.start].into(), records.lines_above);
             (layout.body_offset, layout.width) = (records.end, Some(header.width()));
             // Both rules came with version 2 of the key rules.
-            layout.is_spaced = self.has_nulls && header.dialect.is_spaced(header.text);
+            layout.trims_cells = self.has_nulls && header.dialect.is_spaced(header.text);
         }
         Ok(layout)
     }
@@ -88,7 +88,7 @@ impl CsvFormat {
         let mut layout = self.layout_from(records.body_start, guess.separator, records);
         (layout.usual_width, layout.separator_is_guessed) =
             (guess.width, !records.knows_separator());
-        layout.possible_header = self.header_is_unknown.then(|| first.checksum());
+        layout.possible_header = self.header_is_unknown.then(|| first.as_first_row());
         Self { has_header: false, ..self.clone() }.locate_columns(layout, first)
     }
 

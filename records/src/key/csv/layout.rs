@@ -25,9 +25,9 @@ pub struct CsvLayout {
     /// All that precedes the header, or else the records: Excel's `sep=`, titles, comments and blank lines.
     #[serde(default, skip_serializing_if = "is_default")]
     pub opening: Vec<u8>,
-    /// A checksum of the first row's cells, if no option says whether that row is a header.
+    /// The first row, if no option says whether that row is a header.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub possible_header: Option<u32>,
+    pub possible_header: Option<FirstRow>,
     /// Where the records start, in the text that the layout was found in.
     pub body_offset: usize,
     /// The lines above the header, other than blank ones, comments and Excel's `sep=`.
@@ -50,9 +50,12 @@ pub struct CsvLayout {
     /// Whether the separator was chosen without a header to show it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) separator_is_guessed: bool,
-    /// Whether the header has a space after each separator. Spaces before a cell are then no part of it.
+    /// Whether it is a list of bare keys in one column, where any usual separator is a sign of more columns.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(in crate::key) is_spaced: bool,
+    pub(super) is_bare_column: bool,
+    /// Whether spaces around a cell are no part of it: in a list of bare keys, or under a header with a space after each separator.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(in crate::key) trims_cells: bool,
     /// These two are as in the format.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) quoting_is_unknown: bool,
@@ -65,6 +68,16 @@ pub struct CsvLayout {
     /// How its rows are printed, if not as they are written.
     #[serde(skip)]
     pub(super) conversion: Option<Conversion>,
+}
+
+/// A row that may be a header.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FirstRow {
+    /// A checksum of its cells, however they are quoted and separated.
+    pub cells: u32,
+    /// A checksum of its cells as names, in any order and letter case.
+    pub names: u32,
+    pub(super) width: usize,
 }
 
 /// How a file's rows become those of the job's table.
@@ -210,7 +223,10 @@ impl CsvLayout {
     }
 
     pub(super) fn fits(&self, record: &[u8]) -> bool {
-        self.dialect().fits(record, self.width.unwrap_or(usize::MAX))
+        let fits = |separator| {
+            Dialect { separator, ..self.dialect() }.fits(record, self.width.unwrap_or(usize::MAX))
+        };
+        fits(self.separator) && (!self.is_bare_column || USUAL_SEPARATORS.iter().copied().all(fits))
     }
 
     /// The cells of `record`, each with whether it is in quotes. There are as many as the header has:
@@ -219,9 +235,9 @@ impl CsvLayout {
         &self,
         record: &'a [u8],
     ) -> impl Iterator<Item = (Field<'a>, bool)> + Clone + use<'a> {
-        let is_spaced = self.is_spaced;
+        let trims_cells = self.trims_cells;
         let cells = self.dialect().cells(record).with_quotes().map(move |(cell, is_quoted)| {
-            (if is_spaced && !is_quoted { cell.without_leading_blanks() } else { cell }, is_quoted)
+            (if trims_cells && !is_quoted { cell.trimmed() } else { cell }, is_quoted)
         });
         let padding = std::iter::repeat_n((Field::Plain(b""), false), self.width.unwrap_or(0));
         cells.chain(padding).take(self.width.unwrap_or(usize::MAX))

@@ -10,6 +10,7 @@ use super::opening::{OpeningRecords, Stop, refuse};
 use crate::key::error::excerpt;
 use crate::key::fields::{FieldRange, select};
 use crate::key::fold::is_blank;
+use crate::key::json;
 
 impl CsvFormat {
     /// The layout of a list whose first record is `first`. `table` is that of the inputs, if they are CSV.
@@ -98,7 +99,18 @@ impl CsvFormat {
         } else {
             layout.usual_width.max(first_names.len())
         };
-        Ok(CsvLayout { width: Some(width).filter(|_| !may_be_ragged), ..layout })
+        let is_bare = holds_just_keys
+            && !self.columns.is_empty()
+            && table.is_none_or(|table| table.header.is_some());
+        let is_bare_column = is_bare && width == 1 && layout.separator_is_guessed;
+        if is_bare && is_json_object(first) {
+            return refuse(format!(
+                "{} is JSON, but the list's name does not say so; give the list a name that ends in .jsonl",
+                excerpt(first)
+            ));
+        }
+        let width = Some(width).filter(|_| !may_be_ragged);
+        Ok(CsvLayout { width, is_bare_column, trims_cells: is_bare, ..layout })
     }
 
     /// Where a list has its key, given a `header` that holds the columns of `by_names`.
@@ -128,6 +140,10 @@ impl CsvFormat {
             (None, _) => by_names.locate(&self.columns, header),
         }
     }
+}
+
+fn is_json_object(record: &[u8]) -> bool {
+    record.starts_with(b"{") && json::is_valid(record)
 }
 
 /// A record between `first` and the header at `header_start` that has a cell for each of the header's, as no title does.

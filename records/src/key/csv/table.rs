@@ -35,12 +35,19 @@ impl From<ColumnOrder> for Option<Vec<Vec<u8>>> {
 
 impl CsvLayout {
     /// Makes its file part of `table`, if it has the same names. Otherwise its columns go by position.
-    pub(in crate::key) fn join(&mut self, table: &Self, keys_are_rows: bool) {
+    pub(in crate::key) fn join(&mut self, table: &Self, keys_are_rows: bool, is_list: bool) {
+        if self.separator_is_in_doubt(table, keys_are_rows) && !is_list {
+            // The byte may be text, as `;` is in a URL, so it is never rewritten. Whole rows are compared as the table's are.
+            if keys_are_rows {
+                (self.separator, self.usual_width) = (table.separator, table.usual_width);
+            }
+            return;
+        }
         let Ok(order) = self.order_of(table) else { return };
         let is_reordered = !order.is_sorted();
         if !is_reordered
             && self.separator == table.separator
-            && (table.is_spaced || !self.is_spaced)
+            && (table.trims_cells || !self.trims_cells)
         {
             return;
         }
@@ -50,6 +57,18 @@ impl CsvLayout {
             self.key_columns = columns.clone();
         }
         self.conversion = Some(Conversion { separator: table.separator, columns, reorders_keys });
+    }
+
+    /// Whether it has another separator than `table`, by a guess that their first rows do not bear out.
+    fn separator_is_in_doubt(&self, table: &Self, keys_are_rows: bool) -> bool {
+        let (Some(ours), Some(theirs)) = (self.possible_header, table.possible_header) else {
+            return false;
+        };
+        let rows_agree = ours.width > 1
+            && if keys_are_rows { ours == theirs } else { ours.width == theirs.width };
+        self.separator != table.separator
+            && (self.separator_is_guessed || table.separator_is_guessed)
+            && !rows_agree
     }
 
     /// Has its keys, which are whole rows, take their cells in the order of `columns`, if it has the same names.

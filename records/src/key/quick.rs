@@ -212,7 +212,7 @@ impl Kernel for FindKeys<'_> {
                     let fields = marks.fields(record, false);
                     *key = match single {
                         _ if !is_row => None,
-                        Some(range) => fields.get(range.first).and_then(|field| parts.part(field)),
+                        Some(range) => parts.part(fields.get(range.first)),
                         None => parts.join(select(layout.key_columns(), fields), source, joined),
                     }
                     .filter(|key| !key.is_empty())
@@ -235,7 +235,7 @@ impl Kernel for FindKeys<'_> {
                                     count + 1
                                 });
                             }
-                            fields.get(range.first).and_then(|field| parts.part(field))
+                            parts.part(fields.get(range.first))
                         }
                         None if counts_from_end => None,
                         None => parts.join(select(ranges, fields), source, joined),
@@ -253,7 +253,7 @@ impl Kernel for FindKeys<'_> {
                         }
                         None => Some(record),
                     };
-                    let found = found.and_then(|found| parts.part(found));
+                    let found = parts.part(found);
                     // An empty line is a line like any other.
                     *key = found
                         .filter(|key| pattern.is_none() || !key.is_empty())
@@ -295,8 +295,8 @@ struct Parts<'a> {
 impl Parts<'_> {
     /// What a key holds of `field`, if that is a span of the block.
     #[inline(always)]
-    fn part(&self, field: Span) -> Option<Span> {
-        let mut part = field.of(self.text);
+    fn part(&self, field: Option<Span>) -> Option<Span> {
+        let mut part = field?.of(self.text);
         if let ([b'"', inside @ .., b'"'], true) = (part, self.has_quotes) {
             part = inside;
         }
@@ -319,7 +319,7 @@ impl Parts<'_> {
     ) -> Option<Span> {
         let (start, mut has_content) = (joined.len() as u32, false);
         for field in fields {
-            let part = self.part(field?)?.of(source);
+            let part = self.part(field)?.of(source);
             if joined.len() + part.len() >= JOINED_BYTES {
                 return None;
             }

@@ -11,6 +11,24 @@ const GATHERED_BYTES: usize = 1024;
 /// A word is hashed in chunks of this length, and the last may be read beyond its end.
 const CHUNK_BYTES: usize = size_of::<u64>();
 
+/// What each byte becomes, without symbols and with them: a capital becomes small, and ASCII that is in no word a space.
+static SIMPLIFIED: [[u8; 256]; 2] = {
+    let (mut tables, mut index) = ([[b' '; 256]; 2], 0);
+    while index < 256 {
+        let byte = (index as u8).to_ascii_lowercase();
+        if byte.is_ascii_alphanumeric() || !byte.is_ascii() {
+            (tables[0][index], tables[1][index]) = (byte, byte);
+        }
+        index += 1;
+    }
+    index = 0;
+    while index < ASCII_SYMBOLS.len() {
+        tables[1][ASCII_SYMBOLS[index] as usize] = ASCII_SYMBOLS[index];
+        index += 1;
+    }
+    tables
+};
+
 /// Takes a text piece by piece, and hands `take` the hashes of its words, in batches that it may overwrite.
 pub(super) struct Words<F> {
     text: [u8; GATHERED_BYTES + CHUNK_BYTES],
@@ -101,13 +119,9 @@ impl<F: FnMut(&mut [u64])> Kernel for &mut Words<F> {
     /// Hands on the words that have ended, and keeps only the last chunk of one that may go on.
     #[inline(always)]
     fn run(self, vectors: impl Vectors) {
+        let simplified = &SIMPLIFIED[usize::from(self.has_symbols)];
         for byte in &mut self.text[..self.filled] {
-            let is_letter = (*byte | 0x20).wrapping_sub(b'a') < 26 || byte.is_ascii_digit();
-            let is_symbol =
-                ASCII_SYMBOLS.iter().fold(false, |found, symbol| found | (symbol == byte));
-            let stays = !byte.is_ascii() | (is_symbol & self.has_symbols);
-            // Digits have the bit that makes a letter small, and it alone is a space.
-            *byte = if stays { *byte } else { 0x20 | if is_letter { *byte } else { 0 } };
+            *byte = simplified[usize::from(*byte)];
         }
         // Where each word starts, and where each ends. The last bit of a mask is kept for the next stretch.
         let (mut starts, mut ends) = (Edges::default(), Edges::default());

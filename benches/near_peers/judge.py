@@ -6,6 +6,7 @@ of those are like no kept one, and how many kept ones are like an earlier kept o
 
 import json
 import sys
+import unicodedata
 from pathlib import Path
 
 import numpy
@@ -15,11 +16,14 @@ from scipy.sparse import csr_matrix
 SCRIPTS = "Han Hiragana Katakana Bopomofo Yi Thai Lao Khmer Myanmar"
 LETTER = r"[\p{L}\p{M}\p{N}]"
 ALONE = "[" + "".join(rf"\p{{Script={script}}}" for script in SCRIPTS.split()) + "]"
-WORD = regex.compile(rf"[{LETTER}&&{ALONE}]|[{LETTER}--{ALONE}]+", regex.VERSION1)
+WORD = regex.compile(rf"(?V1)\p{{S}}|[{LETTER}&&{ALONE}]|[{LETTER}--{ALONE}]+")
+MINUS = regex.compile(r"(?<![A-Za-z0-9])-(?=[0-9])")
+INVISIBLE = regex.compile(r"[\p{Cf}\ufe00-\ufe0f]")
 
 
 def shingles(text: str) -> set[str]:
-    words = WORD.findall(text.lower())
+    visible = INVISIBLE.sub("", MINUS.sub("\N{MINUS SIGN}", text))
+    words = WORD.findall(unicodedata.normalize("NFC", visible).lower())
     starts = range(max(len(words) - 4, min(len(words), 1)))
     # A text without words is like its copies alone.
     return {" ".join(words[at : at + 5]) for at in starts} or {f"\0{text}"}

@@ -82,8 +82,7 @@ for source in sorted(Path(sys.argv[1]).glob("*.parquet")):
     dupmill(
         "uniq", "-k", "meta.x,words", source, "--missing", "skip", "-o", "kept.parquet"
     )
-    keyed = [row for row in rows if row["meta"] and row["words"] is not None]
-    check_file(
-        "kept.parquet", source, split(keyed, lambda r: (r["meta"]["x"], r["words"]))[0]
-    )
+    keys = {id(row): ((row["meta"] or {}).get("x"), row["words"]) for row in rows}
+    keyed = [row for row in rows if keys[id(row)] != (None, None)]
+    check_file("kept.parquet", source, split(keyed, lambda row: keys[id(row)])[0])
     print(source)

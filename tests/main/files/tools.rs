@@ -36,7 +36,8 @@ fn what_the_usual_commands_write_is_read_or_refused_by_name() {
         sandbox
             .shell(&format!("({writer}) > in 2> /dev/null && dupmill uniq in -o in {options}"))
             .ok();
-        assert!(sandbox.read("in") == clean.as_bytes(), "{writer}");
+        // The file keeps its encoding.
+        assert!(sandbox.run(&format!("filter in {options}")).ok() == clean.as_bytes(), "{writer}");
     }
     for (writer, words) in [
         ("tar -c text", "tar -xf"),
@@ -46,7 +47,7 @@ fn what_the_usual_commands_write_is_read_or_refused_by_name() {
         ("xz -c -0 --format=lzma text", "xz -dc"),
         ("lz4 -l -c text", "lz4 -dc"),
         ("iconv -f UTF-8 -t UTF-32 text", "UTF-32"),
-        ("iconv -f UTF-8 -t UTF-32LE text", "NULs between"),
+        ("iconv -f UTF-8 -t UTF-32LE text", "it holds NULs"),
         (
             "head -c 99999 text | split -l 9; zstd -q --train x* -o d; zstd -c -D d text",
             "dictionary",

@@ -66,6 +66,10 @@ def split(rows, key):
     ]
 
 
+def nested_key(row):
+    return (row["meta"] or {}).get("x"), row["words"]
+
+
 for source in sorted(Path(sys.argv[1]).glob("*.parquet")):
     rows = pq.ParquetFile(source).read().to_pylist()
     kept, removed = split(rows, lambda row: row["id"])
@@ -82,7 +86,6 @@ for source in sorted(Path(sys.argv[1]).glob("*.parquet")):
     dupmill(
         "uniq", "-k", "meta.x,words", source, "--missing", "skip", "-o", "kept.parquet"
     )
-    keys = {id(row): ((row["meta"] or {}).get("x"), row["words"]) for row in rows}
-    keyed = [row for row in rows if keys[id(row)] != (None, None)]
-    check_file("kept.parquet", source, split(keyed, lambda row: keys[id(row)])[0])
+    keyed = [row for row in rows if nested_key(row) != (None, None)]
+    check_file("kept.parquet", source, split(keyed, nested_key)[0])
     print(source)

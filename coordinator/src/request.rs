@@ -67,6 +67,7 @@ impl<'a> Request<'a> {
         )?;
         if !options.read.is_raw() {
             files.detect_parquet(&storage)?;
+            files.refuse_logged_tables(&storage)?;
         }
         let (formats, stores) = (files.formats(), StoredKeyRules::read(options, &files)?);
         let filled_in = stores.fill_in(options);
@@ -79,15 +80,15 @@ impl<'a> Request<'a> {
         check_parquet_output(&publication, &question)?;
         #[cfg(feature = "parquet")]
         {
-            let one_schema =
-                prints_records && (!question.mirror || publication.removed.iter().any(is_parquet));
-            files.survey_parquet(
-                &question.rules,
-                one_schema,
-                memory_bytes,
-                &storage,
-                &*observer,
-            )?;
+            let row_use = dupmill_records::input::RowUse {
+                as_one_table: prints_records
+                    && (!question.mirror || publication.removed.iter().any(is_parquet)),
+                with_count: question.with_count && writes_parquet(&publication, &question),
+                with_location: question.locate && writes_parquet(&publication, &question),
+                as_parquet: question.mirror
+                    || publication.output.iter().chain(&publication.removed).any(is_parquet),
+            };
+            files.survey_parquet(&question.rules, row_use, memory_bytes, &storage, &*observer)?;
         }
         let cancellation = Cancellation::default();
         Ok((
@@ -158,18 +159,16 @@ fn is_parquet(output: &Destination) -> bool {
     output.packing() == Packing::Parquet
 }
 
-/// Parquet is written a row group at a time, with the schema that it had.
+/// Whether the main output is Parquet.
+fn writes_parquet(publication: &Publication, question: &Question) -> bool {
+    (question.mirror && question.rules.key.is_parquet())
+        || publication.output.iter().any(is_parquet)
+}
+
+/// Parquet is written a row group at a time.
 fn check_parquet_output(publication: &Publication, question: &Question) -> Result<()> {
-    let mirrors_parquet = question.mirror && question.rules.key.is_parquet();
-    let writes_parquet = mirrors_parquet || publication.output.iter().any(is_parquet);
-    refuse(&[
-        (
-            writes_parquet && (question.with_count || question.locate),
-            "Parquet has no column for -c or --locate; leave them out, or write JSON Lines, as with -o out.jsonl",
-        ),
-        (
-            writes_parquet && question.order != OutputOrder::Input,
-            "Parquet is written in input order; leave out --order and --top, or write JSON Lines, as with -o out.jsonl",
-        ),
-    ])
+    refuse(&[(
+        writes_parquet(publication, question) && question.order != OutputOrder::Input,
+        "Parquet is written in input order; leave out --order and --top, or write JSON Lines, as with -o out.jsonl",
+    )])
 }

@@ -146,7 +146,7 @@ impl<'a> RecordFormat<'a> {
         let added = added.into_iter().filter_map(|(is_added, name)| is_added.then_some(name));
         match (self.csv, self.conversion) {
             (_, Some(Conversion::ObjectsToRows(separator))) => {
-                let names = self.dataset.files.column_names.iter().map(String::as_str);
+                let names = self.dataset.files.table.columns.iter().map(String::as_str);
                 push_row(
                     added.map(|name| -> &str { name }).chain(names).map(Some),
                     separator,

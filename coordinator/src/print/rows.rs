@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use dupmill_common::entries::Reason;
 use dupmill_common::error::Result;
 use dupmill_common::threads::{Turn, lock};
-use dupmill_records::input::{DueGroup, ParquetFile, Room, RowGroup, RowGroupQueue};
+use dupmill_records::input::{DueGroup, OutputSchema, Room, RowGroup, RowGroupQueue, RowNotes};
 use dupmill_records::output::{FooterPart, Piece};
 
 use super::format::Line;
@@ -23,11 +23,20 @@ const CLAIMED_ROWS: usize = 4096;
 pub fn print(reread: &Reread) -> Result<Vec<Printed>> {
     let Printing { format, context, .. } = *reread.printing;
     let single_outputs = [reread.outlets.kept.filter(|_| !format.mirrors), reread.outlets.removed];
-    let mut model = None;
-    for outlet in single_outputs {
+    // The schemas of the kept rows and of the others, where all go to one Parquet output.
+    let mut schemas = [None, None];
+    for ((outlet, schema), is_kept) in
+        single_outputs.into_iter().zip(&mut schemas).zip([true, false])
+    {
         if let Some(Outlet::File(output)) = outlet.filter(|outlet| outlet.is_parquet()) {
-            let first = model.insert(ParquetFile::open(format.dataset.input(0), &context.io)?);
-            output.put(Piece::Footer(FooterPart::Model(first)))?;
+            let (table, title) =
+                (format.dataset.output_schema(&context.io)?, format.dataset.input(0).title());
+            let schema = schema.insert(table.with_notes(
+                is_kept && format.with_count,
+                is_kept && format.locate,
+                &title,
+            )?);
+            output.put(Piece::Footer(FooterPart::Schema(schema)))?;
         }
     }
     let queue = Mutex::new(RowGroupQueue::new(format.dataset, &context.io, reread.splits.clone()));
@@ -45,16 +54,17 @@ pub fn print(reread: &Reread) -> Result<Vec<Printed>> {
             drop(queue);
 
             let group = due.open()?;
-            for is_kept in [true, false] {
+            for (is_kept, schema) in [true, false].into_iter().zip(&schemas) {
                 let Some(printer) = printers.side(is_kept) else { continue };
-                match model.as_deref().filter(|_| !printer.format.mirrors) {
+                match schema {
                     _ if !printer.is_parquet() => {
                         fates.print(&group, is_kept, &mut room, printer, &turn)?
                     }
                     Some(model) => fates.copy(&group, is_kept, model, &mut room, printer, &turn)?,
                     None => {
-                        fates.copy(&group, is_kept, &group.file, &mut room, printer, &turn)?;
-                        printer.hand_over(Piece::Footer(FooterPart::Model(&group.file)), &turn)?;
+                        let schema = group.mirror_schema(format.with_count, format.locate)?;
+                        fates.copy(&group, is_kept, &schema, &mut room, printer, &turn)?;
+                        printer.hand_over(Piece::Footer(FooterPart::Schema(&schema)), &turn)?;
                     }
                 }
             }
@@ -133,18 +143,25 @@ impl Fates {
         )
     }
 
-    /// Writes them as a row group of a file like `model`.
+    /// Writes them as a row group of a file with the schema `model`.
     fn copy(
         &self,
         group: &RowGroup,
         kept: bool,
-        model: &ParquetFile,
+        model: &OutputSchema,
         room: &mut Room,
         printer: &mut Printer,
         turn: &Turn,
     ) -> Result<()> {
         let wanted = |number| self.is_kept(number) == kept;
-        let Some(encoded) = group.copy(room, wanted, model, |bytes| printer.put(bytes, turn))?
+        let format = printer.format.clone();
+        let location = |number| format.location(line(&group.due, number));
+        let notes = RowNotes {
+            counts: format.with_count.then_some(&self.counts),
+            location: format.locate.then_some(&location),
+        };
+        let Some(encoded) =
+            group.copy(room, wanted, (model, notes), |bytes| printer.put(bytes, turn))?
         else {
             return Ok(());
         };

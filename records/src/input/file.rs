@@ -12,6 +12,7 @@ use dupmill_common::error::{Error, Result};
 use dupmill_common::files::{ReadAt, TempDir};
 use serde::{Deserialize, Serialize};
 
+use super::added_columns::AddedValue;
 use super::spool::Spool;
 use crate::key::format_ending;
 use crate::observer::Observer;
@@ -71,6 +72,9 @@ pub(super) struct Footer {
     pub key_type: usize,
     /// What the footer takes once it is decoded.
     pub memory_bytes: usize,
+    /// The columns that its rows have, though it does not store them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub added: Vec<(String, AddedValue)>,
     /// The rows and the stored bytes of each row group, until they are cut into splits.
     #[serde(skip)]
     pub row_groups: Vec<(u64, u64)>,
@@ -128,6 +132,22 @@ impl Input {
     pub(super) fn object(location: Location, stamp: Stamp, group: usize) -> Self {
         let named = Self::pipe(location.to_string().as_ref(), group);
         Self { location, stamp: Some(stamp), ..named }
+    }
+
+    /// The folders between it and the folder that was named, outermost first.
+    #[cfg(feature = "parquet")]
+    pub(super) fn folders_below_named(&self) -> impl Iterator<Item = &std::ffi::OsStr> {
+        let steps = self.name.iter().count();
+        self.name
+            .iter()
+            .take(steps.saturating_sub(1))
+            .skip(steps.saturating_sub(self.depth as usize))
+    }
+
+    /// The columns that its rows have, though it does not store them.
+    #[cfg(feature = "parquet")]
+    pub(super) fn added_columns(&self) -> &[(String, AddedValue)] {
+        self.footer.as_ref().map_or(&[], |footer| &footer.added)
     }
 
     /// The same, found so many steps below the folder that was named.

@@ -74,7 +74,7 @@ impl<'a> Finder<'a> {
             is_parquet: false,
             store_bytes: None,
         }];
-        let set = InputSet { groups, inputs: Vec::new(), key_types: 0, column_names: Vec::new() };
+        let set = InputSet { groups, inputs: Vec::new(), key_types: 0, table: Default::default() };
         Ok(Self {
             storage,
             observer,

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use dupmill_common::error::{Error, Result, refuse};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use super::logged_tables;
+
 /// Chooses among the files of folders and S3 prefixes.
 pub struct FolderFilter {
     /// `--glob` has the syntax of `.gitignore`, but what such a file would ignore is read.
@@ -38,10 +40,7 @@ impl FolderFilter {
     /// Whether to read the file, or enter the folder, that is at `below` in the named `folder`.
     pub fn admits(&self, folder: &Path, below: &Path, is_folder: bool) -> Result<bool> {
         let (name, path) = (below.file_name().unwrap_or_default().as_bytes(), folder.join(below));
-        if name == b"_delta_log" {
-            let problem = "it is a Delta table, whose files also hold rows that were deleted; export the table, and name the export";
-            return Err(Error::data(path.parent().unwrap_or(folder).display(), problem));
-        }
+        logged_tables::check_entry(path.parent().unwrap_or(folder), name)?;
         if is_file_of_store(name) {
             let problem = "it is a seen store, which can only be a list of its own in a local folder, as in --exclude DIR";
             return Err(Error::data(path.parent().unwrap_or(folder).display(), problem));

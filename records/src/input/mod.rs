@@ -4,6 +4,7 @@
 //! to threads in [`Block`]s, as does an [`OrderedReader`] where the order matters. A [`KeyReader`]
 //! says what each record counts as. Parquet is read apart, in row groups.
 
+mod added_columns;
 mod bars;
 mod block;
 mod dataset;
@@ -16,6 +17,7 @@ mod head_starts;
 mod json_check;
 mod kept_texts;
 mod key_reader;
+mod logged_tables;
 mod ordered;
 #[cfg(feature = "parquet")]
 mod parquet;
@@ -46,8 +48,8 @@ pub use key_reader::{CountsAs, KeyReader};
 pub use ordered::OrderedReader;
 #[cfg(feature = "parquet")]
 pub use parquet::{
-    DueGroup, EncodedGroup, ParquetFile, Room, RowGroup, RowGroupQueue, ScannedRow,
-    is_panic_expected,
+    DueGroup, EncodedGroup, OutputSchema, Room, RowGroup, RowGroupQueue, RowNotes, RowUse,
+    ScannedRow, is_panic_expected,
 };
 pub use priorities::{FirstValues, Priorities};
 pub use reader::Reader;

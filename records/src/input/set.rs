@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::stored::is_default;
 use serde::{Deserialize, Serialize};
 
 use super::Input;
@@ -44,9 +45,19 @@ pub struct InputSet {
     /// How many types the keys of the counted inputs have, if those are Parquet.
     #[serde(default)]
     pub key_types: usize,
-    /// The columns of the first input, if that is Parquet.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub column_names: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub table: Table,
+}
+
+/// The table that the counted inputs make together, if they are Parquet.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Table {
+    /// The columns of all files in the order in which they were met, and then the partitions.
+    pub columns: Vec<String>,
+    /// The columns that hold a `RangeIndex` of pandas, and that no file stores. They are no part of a whole-row key.
+    pub(super) indexes: Vec<String>,
+    /// The schema of a Parquet output that has all of its rows. Without one, that is the first file's.
+    pub(super) schema: Option<String>,
 }
 
 impl InputSet {

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use dupmill_common::error::{Error, Result};
+use parquet::basic::Type;
 use parquet::errors::ParquetError;
 use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{
@@ -11,13 +12,12 @@ use parquet::file::metadata::{
 use parquet::file::properties::DEFAULT_CREATED_BY;
 
 use super::encoder::PARQUET_MAGIC;
-use crate::input::{EncodedGroup, ParquetFile};
+use crate::input::{EncodedGroup, OutputSchema};
 
 /// Something that the footer of a Parquet output must say.
 #[derive(Clone, Copy)]
 pub enum FooterPart<'a> {
-    /// The file whose schema and metadata it has.
-    Model(&'a ParquetFile),
+    Schema(&'a OutputSchema),
     /// The row group whose bytes it has just been given.
     RowGroup(&'a EncodedGroup),
     /// The footer of a file, all of whose row groups it has just been given.
@@ -36,7 +36,7 @@ pub(super) struct FooterWriter {
 impl FooterWriter {
     pub fn add(&mut self, part: FooterPart) -> Result<()> {
         match part {
-            FooterPart::Model(file) => self.model = Some(file.description().clone()),
+            FooterPart::Schema(schema) => self.model = Some(schema.0.clone()),
             FooterPart::RowGroup(EncodedGroup(group)) => {
                 self.add_row_group(group).map_err(failed)?
             }
@@ -75,10 +75,17 @@ impl FooterWriter {
     /// Writes the footer. It must have been given a model.
     pub fn finish(self, stream: impl Write) -> Result<()> {
         let model = self.model.expect("every Parquet output is given a schema");
+        // Spark and Hive shift INT96 times by hours, or not, depending on which program wrote them.
+        let has_int96 = model
+            .schema_descr()
+            .columns()
+            .iter()
+            .any(|column| column.physical_type() == Type::INT96);
+        let created_by = if has_int96 { model.created_by() } else { Some(DEFAULT_CREATED_BY) };
         let description = FileMetaData::new(
             model.version(),
             self.row_groups.iter().map(RowGroupMetaData::num_rows).sum(),
-            Some(DEFAULT_CREATED_BY.into()),
+            created_by.map(String::from),
             model.key_value_metadata().cloned(),
             model.schema_descr_ptr(),
             None,
@@ -87,8 +94,27 @@ impl FooterWriter {
         let (metadata, mut footer) =
             (ParquetMetaData::new(description, self.row_groups), Vec::new());
         ParquetMetaDataWriter::new(&mut footer, &metadata).finish().map_err(failed)?;
+        declare_type_order(&mut footer, model.schema_descr().num_columns())?;
         { stream }.write_all(&footer).map_err(Error::io("write", "the output"))
     }
+}
+
+/// Gives each of so many `columns` the order `TYPE_ORDER`. The library has no setting for that, and gives floats
+/// and INT96 newer orders, with which Polars up to 1.41 and DataFusion 46 cannot open a file.
+///
+/// The orders end the `footer`. In Thrift's compact form, each is the header of a union's field and two stops.
+fn declare_type_order(footer: &mut [u8], columns: usize) -> Result<()> {
+    const TYPE_ORDER: [u8; 3] = [0x1c, 0, 0];
+    let end = footer.len() - FOOTER_SIZE - 1;
+    for order in footer[end - columns * TYPE_ORDER.len()..end].as_chunks_mut().0 {
+        let [0x1c | 0x2c | 0x3c, 0, 0] = order else {
+            return Err(failed(ParquetError::General(
+                "it does not end with the orders of its columns".into(),
+            )));
+        };
+        *order = TYPE_ORDER;
+    }
+    Ok(())
 }
 
 fn failed(cause: ParquetError) -> Error {

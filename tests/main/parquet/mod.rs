@@ -1,6 +1,7 @@
 //! Parquet as an input, a list and an output. The model test has random flat tables, and `tools.rs` other programs' files.
 
 mod limits;
+mod shards;
 pub mod table;
 pub mod tools;
 
@@ -83,11 +84,11 @@ fn a_list_matches_by_the_text_of_its_values_and_inputs_by_their_type_too() {
 }
 
 #[test]
-fn whole_rows_with_other_columns_never_match_and_that_draws_a_warning() {
+fn the_columns_of_whole_rows_are_matched_by_name() {
     let (x, y) = ("binary x (STRING)", "binary y (STRING)");
     let [one, other] = [[x, y], [y, x]].map(|columns| file(&columns, json!([["a", "b"]])));
     let sandbox = with(&[("in/one.parquet", &one), ("in/other.parquet", &other)]);
-    check(&sandbox, "count in", Warns(b"1\ta\tb\n1\ta\tb\n", "`y: string, x: string`"));
+    check(&sandbox, "count in", Prints(b"1\ta\tb\n1\tb\ta\n"));
     sandbox.write("in/README.md", "A data set.\n");
     check(&sandbox, "count in -k x", Fails("README.md: it is not Parquet"));
 }
@@ -154,13 +155,35 @@ fn an_output_is_parquet_by_its_name_or_by_what_it_replaces() {
 }
 
 #[test]
+fn counts_and_locations_become_columns() {
+    let (sandbox, first) =
+        (people(), "{\"id\":17,\"name\":\"a\",\"count\":2,\"location\":\"in:1\"}\n");
+    let rows = format!("{first}{{\"id\":19,\"name\":null,\"count\":2,\"location\":\"in:4\"}}\n");
+    for mode in MODES {
+        for (output, name) in
+            [("-o out.parquet", "out.parquet"), ("--output-dir d --mirror", "d/in")]
+        {
+            sandbox
+                .run(&format!(
+                    "uniq in --min-count 2 -c --locate {output} --removed rest.parquet {mode}"
+                ))
+                .ok();
+            assert_eq!(table::read(&sandbox.path(name)), rows);
+            assert!(
+                table::read(&sandbox.path("rest.parquet"))
+                    .starts_with("{\"id\":18,\"name\":\"b\\tc\"}\n")
+            );
+        }
+    }
+    sandbox.run("uniq out.parquet -c -o again.parquet").fails("has a column `count` already");
+}
+
+#[test]
 fn what_parquet_cannot_do_is_refused_and_the_file_stays() {
     let sandbox = people();
     sandbox.write("other", file(&["int64 id", "int64 name"], json!([[1, 2]])));
     let before = sandbox.read("in");
     for (arguments, words) in [
-        ("uniq in -o in -c", "no column for -c"),
-        ("uniq in --output-dir d --mirror --locate", "no column for -c or --locate"),
         ("uniq in -o x.parquet --order bytes", "input order"),
         ("uniq in --output-dir d --compress gz", "leave out --compress"),
         ("count in -o in", "count prints text"),
@@ -169,7 +192,7 @@ fn what_parquet_cannot_do_is_refused_and_the_file_stays() {
         ("uniq in --regex a", "no lines for --regex"),
         ("uniq in --csv", "leave out --csv"),
         ("uniq in -o in --raw", "Parquet"),
-        ("uniq in other", "other: its schema differs from that of in at the column `name`"),
+        ("uniq in other", "the column `name` has the type `integer`, and in that file `string`"),
         ("uniq in other --output-dir d --mirror --removed r.parquet", "its schema differs"),
     ] {
         sandbox.run(arguments).fails(words);

@@ -56,13 +56,14 @@ fn write_column(mut column: SerializedColumnWriter, declared: &str, cells: &[&Va
     column.close().unwrap();
 }
 
-/// The rows of a file of strings and integers, as JSON Lines.
+/// The rows of a file of strings and numbers, as JSON Lines.
 pub fn read(path: &std::path::Path) -> String {
     let reader = SerializedFileReader::new(std::fs::File::open(path).unwrap()).unwrap();
     let member = |(name, field): (&String, &Field)| {
         let value = match field {
             Field::Str(text) => Value::from(text.as_str()),
             Field::Long(number) => Value::from(*number),
+            Field::Double(number) => Value::from(*number),
             Field::Null => Value::Null,
             other => panic!("{other:?}"),
         };

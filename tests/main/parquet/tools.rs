@@ -18,6 +18,16 @@ fn what_pyarrow_duckdb_and_polars_write_comes_back_as_it_was() {
 }
 
 #[test]
+#[ignore = "needs pyarrow, pandas, DuckDB, and two versions of Polars"]
+fn each_reader_sees_in_the_output_what_it_saw_in_a_table_less_the_repeats() {
+    Sandbox::new()
+        .shell(&format!(
+            "python3 -m pytest -q -p no:cacheprovider '{SCRIPTS}/tables.py' > log || cat log >&2"
+        ))
+        .ok();
+}
+
+#[test]
 #[ignore = "needs pyarrow and Polars"]
 fn files_that_arrow_would_read_differently_are_not_joined() {
     let sandbox = Sandbox::new();

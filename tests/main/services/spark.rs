@@ -65,3 +65,12 @@ fn the_folders_that_spark_writes_give_the_clean_answer_or_are_refused_by_name() 
     assert_eq!(crate::parquet::tools::check_with_pyarrow(&sandbox, "nested"), 5);
     sandbox.run("count orc").fails("ORC");
 }
+
+#[test]
+#[ignore = "needs Spark"]
+fn spark_reads_its_partitioned_table_back_less_the_repeats() {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/writers/spark_table.py");
+    let ran =
+        super::sandbox("spark").shell(&format!("spark-submit --master 'local[2]' '{script}' 1>&2"));
+    assert_eq!(ran.status, Some(0), "{}", ran.stderr);
+}

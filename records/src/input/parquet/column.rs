@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::size::KIB;
-use parquet::basic::{Compression, Type};
+use parquet::basic::{Compression, Encoding, Type};
 use parquet::column::reader::ColumnReaderImpl;
 use parquet::column::writer::{ColumnWriter, get_typed_column_writer_mut};
 use parquet::data_type::{self as physical, DataType};
@@ -16,15 +16,14 @@ use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::guard::{damaged, guarded};
-use super::pages::{Pages, Source, VALUE_BYTES};
+use super::pages::{Pages, SLOT_BYTES, Source, VALUE_BYTES};
 use super::room::{Charge, Room};
 use super::value::{AsStored, Stored};
 
 /// A batch holds about so much, and no more rows than this.
 const BATCH_BYTES: usize = 128 * KIB;
 const MAX_BATCH_ROWS: usize = 1024;
-/// What a slot takes in a batch, whose vectors grow by doubling.
-const SLOT_BYTES: usize = 2 * (VALUE_BYTES + 2 * size_of::<i16>());
+const USUAL_PAGE_BYTES: usize = 1024 * KIB;
 const ZSTD_DECODER_BYTES: usize = 128 * KIB;
 
 /// A slot of a batch, and the first value from there on.
@@ -49,6 +48,8 @@ pub(super) struct Column<'a> {
     rows: usize,
     decoded_rows: usize,
     batch_rows: usize,
+    /// Where a batch ends early, if a row can take far more once it is decoded than the mean row does.
+    max_batch_bytes: Option<usize>,
     max_definition: i16,
     /// `None` before the first batch, and while it is being opened again.
     values: Option<Box<dyn Values>>,
@@ -60,32 +61,38 @@ pub(super) struct Column<'a> {
 }
 
 impl<'a> Column<'a> {
-    /// A column of so many `rows`, which is not 0, before the first.
+    /// A column of so many `rows`, which is not 0, before the first. It is one of so many that are read `side_by_side`.
     pub fn new(
         metadata: &'a ColumnChunkMetaData,
         rows: usize,
+        side_by_side: usize,
         source: Source,
         room: &mut Room,
     ) -> Result<Self> {
         let slots_per_row = (metadata.num_values().max(1) as usize).div_ceil(rows);
         let batch_bytes_per_row = slots_per_row.saturating_mul(SLOT_BYTES);
         let row_bytes = batch_bytes_per_row.max(metadata.uncompressed_size() as usize / rows);
-        let batch_rows = (BATCH_BYTES / row_bytes).clamp(1, MAX_BATCH_ROWS.min(rows));
-        let is_zstd = matches!(metadata.compression(), Compression::ZSTD(_));
-        let decoder_bytes = if is_zstd { ZSTD_DECODER_BYTES } else { 4 * KIB };
+        let batch_bytes = BATCH_BYTES.min(room.own_bytes() / 2 / side_by_side);
+        let batch_rows = (batch_bytes / row_bytes).clamp(1, MAX_BATCH_ROWS.min(rows));
+        let rows_vary = metadata.column_descr().max_rep_level() > 0
+            || metadata.encodings().any(|it| it == Encoding::DELTA_BYTE_ARRAY);
+        let max_batch_bytes = rows_vary.then_some(batch_bytes);
         Ok(Self {
             metadata,
             source,
             rows,
             decoded_rows: 0,
             batch_rows,
+            max_batch_bytes,
             max_definition: metadata.column_descr().max_def_level(),
             values: None,
             levels: Levels::default(),
             slots: 0,
             row: Range::default(),
-            _batch: room
-                .charge((batch_rows * batch_bytes_per_row).saturating_add(decoder_bytes))?,
+            _batch: room.charge(
+                max_batch_bytes.unwrap_or(batch_rows * batch_bytes_per_row)
+                    + decoder_bytes(metadata),
+            )?,
         })
     }
 
@@ -103,6 +110,10 @@ impl<'a> Column<'a> {
         }
         self.row.end = end;
         Ok(())
+    }
+
+    pub fn is_int96(&self) -> bool {
+        self.metadata.column_type() == Type::INT96
     }
 
     /// Whether the current row is the last of its batch.
@@ -133,6 +144,15 @@ impl<'a> Column<'a> {
     pub fn value(&self, cursor: Cursor) -> Result<Stored<'_>> {
         let values = self.values.as_ref().filter(|_| cursor.value < self.row.end.value);
         values.and_then(|values| values.get(cursor.value)).ok_or_else(|| self.unfit())
+    }
+
+    /// The length of the current row's values, where that has no small bound.
+    #[inline]
+    pub fn row_bytes(&self) -> Result<usize> {
+        let Range { start, end } = self.row;
+        (start.value..end.value)
+            .map(|value| self.value(Cursor { value, ..start }).map(Stored::bytes))
+            .sum()
     }
 
     /// Gives `writer` some of the batch's `values`, in rising order, with the `levels` of their rows. That spoils the batch.
@@ -192,16 +212,46 @@ impl<'a> Column<'a> {
         self.levels.definitions.clear();
         self.levels.repetitions.clear();
         let wanted = self.batch_rows.min(self.rows - self.decoded_rows);
-        let (rows, slots) = values.read(wanted, &mut self.levels)?;
-        self.slots = slots;
+        values.clear();
+        let Some(max_bytes) = self.max_batch_bytes else {
+            let (rows, slots, _) = values.read(wanted, &mut self.levels)?;
+            self.slots = slots;
+            return Ok(rows);
+        };
+        let (mut rows, mut bytes) = (0, 0);
+        self.slots = 0;
+        while rows < wanted && bytes <= max_bytes {
+            let (1, slots, new_values) = values.read(1, &mut self.levels)? else { break };
+            bytes += slots * SLOT_BYTES
+                + new_values.filter_map(|at| values.get(at)).map(Stored::bytes).sum::<usize>();
+            (rows, self.slots) = (rows + 1, self.slots + slots);
+        }
         Ok(rows)
     }
 }
 
+/// About the most that reading `column` takes, if its pages are of the usual size.
+pub(super) fn expected_bytes(column: &ColumnChunkMetaData) -> usize {
+    let page_bytes = (column.uncompressed_size() as usize).min(USUAL_PAGE_BYTES);
+    let dictionary_values = column
+        .dictionary_page_offset()
+        .map_or(0, |_| (column.num_values().max(0) as usize).min(page_bytes / 4));
+    3 * page_bytes + dictionary_values * VALUE_BYTES + decoder_bytes(column)
+}
+
+fn decoder_bytes(column: &ColumnChunkMetaData) -> usize {
+    if matches!(column.compression(), Compression::ZSTD(_)) { ZSTD_DECODER_BYTES } else { 4 * KIB }
+}
+
 /// A column's reader and a batch of its values, whatever their type.
 trait Values {
-    /// Replaces the batch by up to so many `rows`. Returns their number, and that of their slots.
-    fn read(&mut self, rows: usize, levels: &mut Levels) -> ParquetResult<(usize, usize)>;
+    fn clear(&mut self);
+    /// Adds up to so many `rows` to the batch. Returns their number, the number of their slots, and the indexes of their values.
+    fn read(
+        &mut self,
+        rows: usize,
+        levels: &mut Levels,
+    ) -> ParquetResult<(usize, usize, Range<usize>)>;
     fn skip(&mut self, rows: usize) -> ParquetResult<usize>;
     fn get(&self, index: usize) -> Option<Stored<'_>>;
     fn write(
@@ -239,8 +289,12 @@ fn open(metadata: &ColumnChunkMetaData, pages: Pages) -> Box<dyn Values> {
 }
 
 impl<T: DataType<T: AsStored>> Values for Typed<T> {
-    fn read(&mut self, rows: usize, levels: &mut Levels) -> ParquetResult<(usize, usize)> {
-        self.values.clear();
+    fn read(
+        &mut self,
+        rows: usize,
+        levels: &mut Levels,
+    ) -> ParquetResult<(usize, usize, Range<usize>)> {
+        let before = self.values.len();
         let Levels { definitions, repetitions } = levels;
         let (rows, _, slots) = self.reader.read_records(
             rows,
@@ -248,7 +302,11 @@ impl<T: DataType<T: AsStored>> Values for Typed<T> {
             Some(repetitions),
             &mut self.values,
         )?;
-        Ok((rows, slots))
+        Ok((rows, slots, before..self.values.len()))
+    }
+
+    fn clear(&mut self) {
+        self.values.clear();
     }
 
     fn skip(&mut self, rows: usize) -> ParquetResult<usize> {

@@ -1,32 +1,35 @@
 //! Writes some rows of a row group as a new one, a column at a time, each with the codec that it had.
 
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use dupmill_common::error::{Error, Result};
-use dupmill_common::size::{KIB, MIB};
 use dupmill_common::threads::lock;
-use parquet::basic::{Compression, Encoding, Type};
+use parquet::basic::{Encoding, Type};
+use parquet::column::page::PageWriter;
 use parquet::column::writer::{ColumnWriter, get_column_writer};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
+use parquet::schema::types::SchemaDescriptor;
 
+use super::RowGroup;
+use super::categories::Categories;
 use super::column::{Column, Cursor, Levels};
+use super::fields::{Field, NO_COLUMN, Shape, pair_by_name};
+use super::fill::FilledBatch;
 use super::guard::guarded;
+use super::pages::Pages;
+use super::properties::{
+    PAGE_COPIES, WAITING_VALUE_BYTES, with_few_rows, without_nan_bounds, writer_for,
+    writer_for_added,
+};
 use super::room::Room;
-use super::{ParquetFile, RowGroup};
+use super::schema::{COUNT, LOCATION, OutputSchema, has_only_nulls};
+use super::value::{Kind, Stored};
+use crate::input::added_columns::AddedValue;
 
-/// Small enough to be encoded and compressed in cache.
-const PAGE_BYTES: usize = 256 * KIB;
-/// A writer holds a page as values, as bytes, compressed, and on its way out.
-const PAGE_COPIES: usize = 5;
-/// The most that a dictionary of 1 MiB takes while it is built.
-const DICTIONARY_BYTES: usize = 8 * MIB;
-/// Pages wait until their dictionary is written, with up to so much for each value.
-const WAITING_VALUE_BYTES: usize = 5;
-/// The least and greatest value keep their pages in memory, so larger columns of strings go without them.
-const MAX_BYTES_WITH_STATISTICS: i64 = 16 * MIB as i64;
+/// So many rows of a column that is not copied are written at once.
+const FILLED_ROWS: usize = 1024;
 
 /// What a footer must say of a row group whose bytes have been written.
 #[derive(Debug)]
@@ -39,89 +42,230 @@ impl EncodedGroup {
     }
 }
 
+/// What `-c` and `--locate` add to the rows that are written.
+#[derive(Clone, Copy, Default)]
+pub struct RowNotes<'a> {
+    /// One for each of those rows.
+    pub counts: Option<&'a [u64]>,
+    /// Gives the location of the row with a number.
+    pub location: Option<&'a dyn Fn(usize) -> Vec<u8>>,
+}
+
 impl RowGroup<'_> {
     /// Gives `write` the bytes of a row group that has the rows whose numbers are `wanted`, unless
-    /// there are none. It is for a file with the schema of `model`.
+    /// there are none. It is for a file with the schema `output`.
     pub fn copy(
         &self,
         room: &mut Room,
         wanted: impl Fn(usize) -> bool,
-        model: &ParquetFile,
+        (output, notes): (&OutputSchema, RowNotes),
         mut write: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<Option<EncodedGroup>> {
         let rows = (0..self.due.rows()).filter(|&number| wanted(number)).count();
         let Some(metadata) = self.metadata().filter(|_| rows > 0) else { return Ok(None) };
-        let (schema, title) = (model.description().schema_descr_ptr(), &room.ledger.title.clone());
+        let (schema, title) = (output.0.schema_descr_ptr(), &room.ledger.title.clone());
         let (written, mut columns) = (Mutex::new(Vec::new()), Vec::new());
         let mut stream = TrackedWrite::new(Shared(&written));
         let mut hand_on = || {
             let mut bytes = lock(&written);
             write(&bytes).map(|()| bytes.clear())
         };
-        for (index, old) in metadata.columns().iter().enumerate() {
-            let (properties, writer_bytes) = writer_for(old, room);
+        let (sources, categorical) = (self.sources(&schema, notes), output.categorical_columns());
+        for (source, new) in sources.iter().zip(schema.columns()) {
+            let (properties, writer_bytes) = match *source {
+                Source::Stored(index)
+                    if metadata
+                        .column(index)
+                        .encodings()
+                        .any(|it| it == Encoding::DELTA_BYTE_ARRAY) =>
+                {
+                    let longest_bytes = self.longest_row_bytes(index, room)?;
+                    with_few_rows(writer_for(metadata.column(index), new, room), longest_bytes)
+                }
+                Source::Stored(index) => writer_for(metadata.column(index), new, room),
+                added => {
+                    let is_constant = matches!(added, Source::Added(value) if !matches!(value, AddedValue::Counter { .. }));
+                    writer_for_added(is_constant, metadata.columns().first(), rows)
+                }
+            };
             let _writer = room.charge(writer_bytes)?;
-            let mut column = self.column(index, 1, room)?;
-            let pages = Box::new(SerializedPageWriter::new(&mut stream));
-            let mut writer =
-                guarded(title, || Ok(get_column_writer(schema.column(index), properties, pages)))?;
-            let mut batch = Batch::default();
-            for number in 0..self.due.rows() {
-                column.next_row(room)?;
-                if wanted(number) {
-                    batch.add(&column)?;
+            let is_categorical = new.physical_type() == Type::BYTE_ARRAY
+                && matches!(new.path().parts(), [name] if categorical.contains(name));
+            let categories = match *source {
+                Source::Stored(index) if is_categorical => {
+                    self.categories(metadata.column(index), room)?
                 }
-                if column.ends_batch() {
-                    batch.write(&mut column, &mut writer, room, &mut hand_on)?;
+                _ => None,
+            };
+            let _categories = room.charge(
+                categories.as_ref().map_or(0, |it| it.memory_bytes() + rows * WAITING_VALUE_BYTES),
+            )?;
+            let pages = SerializedPageWriter::new(&mut stream);
+            let (properties, pages): (_, Box<dyn PageWriter>) = match &categories {
+                Some(categories) => {
+                    (Categories::fit(properties), Box::new(categories.leave_out(pages)))
                 }
+                None => (properties, Box::new(pages)),
+            };
+            let mut writer = guarded(title, || {
+                let mut writer = get_column_writer(new.clone(), properties.build().into(), pages);
+                categories.map_or(Ok(()), |it| it.write(&mut writer)).map(|()| writer)
+            })?;
+            match *source {
+                Source::Stored(index)
+                    if metadata.column(index).column_type() == new.physical_type() =>
+                {
+                    let mut column = self.column(index, 1, room)?;
+                    let added_levels =
+                        new.max_def_level() - metadata.column(index).column_descr().max_def_level();
+                    let mut batch = Batch { added_levels, ..Batch::default() };
+                    for number in 0..self.due.rows() {
+                        column.next_row(room)?;
+                        if wanted(number) {
+                            batch.add(&column)?;
+                        }
+                        if column.ends_batch() {
+                            batch.write(&mut column, &mut writer, room, &mut hand_on)?;
+                        }
+                    }
+                }
+                source => self.fill(source, &wanted, &mut writer, room, &mut hand_on)?,
             }
-            columns.push(guarded(title, || writer.close())?.metadata);
+            columns.push(guarded(title, || without_nan_bounds(writer.close()?.metadata))?);
             stream.flush().map_err(Error::io("write", "a row group"))?;
             hand_on()?;
         }
+        // The columns that the rows are sorted by are given by their numbers.
+        let keeps_numbers = (0..metadata.num_columns())
+            .all(|index| matches!(sources.get(index), Some(Source::Stored(own)) if *own == index));
         let group = RowGroupMetaData::builder(schema)
             .set_num_rows(rows as i64)
             .set_total_byte_size(columns.iter().map(ColumnChunkMetaData::uncompressed_size).sum())
-            .set_sorting_columns(metadata.sorting_columns().cloned())
+            .set_sorting_columns(metadata.sorting_columns().filter(|_| keeps_numbers).cloned())
             .set_column_metadata(columns);
         guarded(title, || group.build()).map(|group| Some(EncodedGroup(group)))
     }
+
+    /// The most bytes that one row has in the column at `index`.
+    fn longest_row_bytes(&self, index: usize, room: &mut Room) -> Result<usize> {
+        let mut column = self.column(index, 1, room)?;
+        (0..self.due.rows()).try_fold(0, |longest, _| {
+            column.next_row(room)?;
+            column.row_bytes().map(|bytes| bytes.max(longest))
+        })
+    }
+
+    /// The dictionary of `column`, if it has one.
+    fn categories(
+        &self,
+        column: &ColumnChunkMetaData,
+        room: &mut Room,
+    ) -> Result<Option<Categories>> {
+        loop {
+            let (source, title) = (self.source(1, room), &room.ledger.title);
+            match guarded(title, || Categories::read(Pages::new(source, column, self.due.rows())?))
+            {
+                Err(_) if room.was_short() && room.widen()? => {}
+                categories => return categories,
+            }
+        }
+    }
+
+    /// Where each column of `schema` gets its values.
+    fn sources<'s>(&'s self, schema: &SchemaDescriptor, notes: RowNotes<'s>) -> Vec<Source<'s>> {
+        let (row, own, stored) =
+            (Field::row(schema), self.file.row.members(), self.file.description().schema_descr());
+        let places =
+            pair_by_name(row.members().iter().map(|it| &*it.name), own.iter().map(|it| &*it.name));
+        let mut sources = Vec::new();
+        for (member, place) in row.members().iter().zip(places) {
+            let source = place.map_or(&NO_COLUMN, |at| &own[at]);
+            sources.extend((0..member.columns.len()).map(|offset| match &source.shape {
+                _ if member.name == COUNT
+                    && let Some(counts) = notes.counts =>
+                {
+                    Source::Counts(counts)
+                }
+                _ if member.name == LOCATION
+                    && let Some(location) = notes.location =>
+                {
+                    Source::Locations(location)
+                }
+                Shape::Added(value) => Source::Added(value),
+                _ if has_only_nulls(stored.get_column_root(source.columns.start)) => {
+                    Source::Added(&AddedValue::Null)
+                }
+                _ => Source::Stored(source.columns.start + offset),
+            }));
+        }
+        sources
+    }
+
+    /// Gives `writer` the `wanted` rows of a column that cannot be copied as it is stored.
+    fn fill(
+        &self,
+        source: Source,
+        wanted: impl Fn(usize) -> bool,
+        writer: &mut ColumnWriter,
+        room: &mut Room,
+        mut hand_on: impl FnMut() -> Result<()>,
+    ) -> Result<()> {
+        let (title, mut batch) = (room.ledger.title.clone(), FilledBatch::default());
+        let mut narrow = match source {
+            Source::Stored(index) => {
+                let stored = self.file.description().schema_descr().column(index);
+                let is_unsigned =
+                    matches!(Kind::of(&stored), Kind::Integer { is_signed: false, .. });
+                Some((self.column(index, 1, room)?, stored.max_def_level(), is_unsigned))
+            }
+            _ => None,
+        };
+        let mut written_rows = 0;
+        for number in 0..self.due.rows() {
+            if let Some((column, ..)) = &mut narrow {
+                column.next_row(room)?;
+            }
+            match (source, &narrow) {
+                _ if !wanted(number) => {}
+                (Source::Added(value), _) => batch.push(
+                    value.in_row(self.due.rows.start + number as u64).map(|(_, value)| value),
+                ),
+                (Source::Counts(counts), _) => batch.push(Some(Stored::Integer(
+                    counts.get(written_rows).map_or(1, |&count| count.into()),
+                ))),
+                (Source::Locations(location), _) => {
+                    batch.push(Some(Stored::Bytes(&location(number))))
+                }
+                (_, Some((column, defined, is_unsigned)))
+                    if column.definition(column.row.start) == *defined =>
+                {
+                    batch.push(Some(match column.value(column.row.start)? {
+                        Stored::Integer(number) if *is_unsigned => {
+                            Stored::Integer((number as u32).into())
+                        }
+                        value => value,
+                    }))
+                }
+                (Source::Stored(_), _) => batch.push(None),
+            }
+            written_rows += usize::from(wanted(number));
+            if batch.rows() == FILLED_ROWS || number + 1 == self.due.rows() {
+                guarded(&title, || batch.write(writer))?;
+                hand_on()?;
+            }
+        }
+        Ok(())
+    }
 }
 
-/// How to write a column that was written as `old` says, and the memory that it takes.
-fn writer_for(old: &ColumnChunkMetaData, room: &Room) -> (Arc<WriterProperties>, usize) {
-    let (bytes, values) = (old.uncompressed_size() as usize, old.num_values().max(0) as usize);
-    let codec_bytes = match old.compression() {
-        Compression::BROTLI(_) => 4 * MIB,
-        Compression::GZIP(_) | Compression::ZSTD(_) => MIB,
-        _ => 64 * KIB,
-    };
-    // Values in a dictionary keep their pages in memory, so it is for those that were all in one page before.
-    let is_index =
-        |encoding| matches!(encoding, Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY);
-    let had_dictionary = match old.page_encoding_stats_mask() {
-        Some(encodings) => encodings.encodings().all(is_index),
-        None => old.encodings().any(is_index),
-    };
-    let dictionary_bytes = bytes
-        .saturating_mul(8)
-        .min(DICTIONARY_BYTES)
-        .saturating_add(values.saturating_mul(WAITING_VALUE_BYTES));
-    let has_dictionary = had_dictionary && dictionary_bytes <= room.widest_bytes() / 2;
-    let has_statistics = old.column_type() != Type::BYTE_ARRAY
-        || old.uncompressed_size() <= MAX_BYTES_WITH_STATISTICS;
-    let properties = WriterProperties::builder()
-        .set_compression(old.compression())
-        .set_dictionary_enabled(has_dictionary)
-        .set_data_page_size_limit(PAGE_BYTES)
-        .set_statistics_enabled(if has_statistics {
-            EnabledStatistics::Chunk
-        } else {
-            EnabledStatistics::None
-        })
-        .set_offset_index_disabled(true);
-    let own_bytes = PAGE_COPIES * PAGE_BYTES + codec_bytes;
-    (properties.build().into(), own_bytes + if has_dictionary { dictionary_bytes } else { 0 })
+/// Where a column of the output gets its values.
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    /// From the input's column with this index.
+    Stored(usize),
+    Added(&'a AddedValue),
+    Counts(&'a [u64]),
+    Locations(&'a dyn Fn(usize) -> Vec<u8>),
 }
 
 /// The wanted rows of a column's batch.
@@ -132,6 +276,8 @@ struct Batch {
     values: Vec<usize>,
     /// The length of the longest row, which no page can cut.
     row_bytes: usize,
+    /// 1 if the output's column can be null and the input's cannot, and otherwise 0.
+    added_levels: i16,
 }
 
 impl Batch {
@@ -140,14 +286,19 @@ impl Batch {
     fn add(&mut self, column: &Column) -> Result<()> {
         let (start, end) = (column.row.start, column.row.end);
         let Levels { definitions, repetitions } = &column.levels;
-        self.levels.definitions.extend(definitions.get(start.slot..end.slot).unwrap_or_default());
-        self.levels.repetitions.extend(repetitions.get(start.slot..end.slot).unwrap_or_default());
-        let mut bytes = 0;
-        for value in start.value..end.value {
-            self.values.push(value);
-            bytes += column.value(Cursor { value, ..start })?.bytes();
+        if self.added_levels == 0 {
+            self.levels
+                .definitions
+                .extend(definitions.get(start.slot..end.slot).unwrap_or_default());
+        } else {
+            let slots = start.slot..end.slot;
+            self.levels.definitions.extend(
+                slots.map(|slot| column.definition(Cursor { slot, ..start }) + self.added_levels),
+            );
         }
-        self.row_bytes = self.row_bytes.max(bytes);
+        self.levels.repetitions.extend(repetitions.get(start.slot..end.slot).unwrap_or_default());
+        self.values.extend(start.value..end.value);
+        self.row_bytes = self.row_bytes.max(column.row_bytes()?);
         Ok(())
     }
 

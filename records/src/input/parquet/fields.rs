@@ -1,29 +1,36 @@
 //! A schema as a tree of structs, lists and values, without the levels that Parquet wraps a list in.
 
+use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
 use parquet::basic::{ConvertedType, Repetition};
 use parquet::schema::types::{SchemaDescriptor, Type};
 
 use super::value::Kind;
+use crate::input::added_columns::AddedValue;
 use crate::key::excerpt;
 
 /// How many names a message lists.
 const LISTED_NAMES: usize = 20;
 
+/// Stands for a field that a file lacks.
+pub(super) static NO_COLUMN: Field =
+    Field { name: String::new(), defined: 0, columns: 0..0, shape: Shape::Added(AddedValue::Null) };
+
 /// A part of a row, or the whole.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Field {
     pub name: String,
     /// The least definition level at which it is not null.
     pub defined: i16,
-    /// The columns that hold it. There is at least one, unless it is the row.
+    /// The columns that hold it. There is at least one, unless it is the row or is added.
     pub columns: Range<usize>,
     pub shape: Shape,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Shape {
+    Added(AddedValue),
     Value(Kind),
     Struct(Vec<Field>),
     /// It has an item from the definition level `filled` on, and one more for each slot with this
@@ -47,36 +54,38 @@ impl Field {
         if let Shape::Struct(members) = &self.shape { members } else { &[] }
     }
 
-    /// The members at `paths`, or with none all members; or else what is wrong.
-    pub fn find_all(&self, paths: &[String]) -> Result<Vec<&Self>, String> {
-        match paths {
-            [] => Ok(self.members().iter().collect()),
-            _ => paths.iter().map(|path| self.find(path)).collect(),
-        }
+    /// A column that is not stored.
+    pub fn added(name: &str, value: AddedValue) -> Self {
+        Self { name: name.into(), defined: 0, columns: 0..0, shape: Shape::Added(value) }
     }
 
-    /// A name is matched in any letter case, unless one column has it exactly.
-    fn find(&self, path: &str) -> Result<&Self, String> {
+    /// The member at `path`, if there is one. A name is matched in any letter case, unless one column has it exactly.
+    pub fn find(&self, path: &str) -> Result<Option<&Self>, String> {
         let (mut all, wanted) = (Vec::new(), path.strip_prefix('.').unwrap_or(path));
         self.list_paths("", &mut all);
         let exact: Vec<_> = all.iter().filter(|(own, _)| own == path || own == wanted).collect();
         let is_alike = |(own, _): &&(String, _)| own.trim().to_lowercase() == wanted.to_lowercase();
         let found = if exact.is_empty() { all.iter().filter(is_alike).collect() } else { exact };
-        let shown = excerpt(path.as_bytes());
         match found[..] {
-            [(_, field)] => Ok(field),
-            [] => {
-                let names = all.iter().take(LISTED_NAMES).map(|(own, _)| excerpt(own.as_bytes()));
-                let more = if all.len() > LISTED_NAMES { " and more" } else { "" };
-                Err(format!(
-                    "it has no column {shown}, only {}{more}",
-                    Vec::from_iter(names).join(", ")
-                ))
-            }
+            [] | [_] => Ok(found.first().map(|(_, field)| *field)),
             _ => Err(format!(
-                "several of its columns are called {shown}; write the name of one exactly"
+                "several of its columns are called {}; write the name of one exactly",
+                excerpt(path.as_bytes())
             )),
         }
+    }
+
+    /// What to say if nothing is at `path`.
+    pub fn lack_of(&self, path: &str) -> String {
+        let mut all = Vec::new();
+        self.list_paths("", &mut all);
+        let names = all.iter().take(LISTED_NAMES).map(|(own, _)| excerpt(own.as_bytes()));
+        let more = if all.len() > LISTED_NAMES { " and more" } else { "" };
+        format!(
+            "it has no column {}, only {}{more}",
+            excerpt(path.as_bytes()),
+            Vec::from_iter(names).join(", ")
+        )
     }
 
     fn list_paths<'a>(&'a self, prefix: &str, all: &mut Vec<(String, &'a Self)>) {
@@ -108,6 +117,7 @@ impl Field {
     fn describe(&self, detail: &impl Fn(&Self, Option<Kind>) -> String) -> String {
         let member = |member: &Self| format!("{}: {}", member.name, member.describe(detail));
         match &self.shape {
+            Shape::Added(_) => String::new(),
             Shape::Value(kind) => detail(self, Some(*kind)),
             Shape::Struct(members) => {
                 format!(
@@ -122,6 +132,16 @@ impl Field {
             }
         }
     }
+}
+
+/// Where each of the `wanted` names is among the `others`. Columns that share a name are paired in their order.
+pub(super) fn pair_by_name<'a>(
+    wanted: impl Iterator<Item = &'a str>,
+    others: impl Iterator<Item = &'a str>,
+) -> Vec<Option<usize>> {
+    let mut places: HashMap<_, VecDeque<_>> = HashMap::new();
+    others.enumerate().for_each(|(place, name)| places.entry(name).or_default().push_back(place));
+    wanted.map(|name| places.get_mut(name)?.pop_front()).collect()
 }
 
 /// Walks a schema in the order of its columns.

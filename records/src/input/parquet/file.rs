@@ -15,7 +15,7 @@ use parquet::file::metadata::{
 use super::fields::Field;
 use super::guard::{damaged, guarded};
 use crate::context::IoContext;
-use crate::input::Input;
+use crate::input::{Input, InputSet};
 use crate::storage::{Bucket, Location, ObjectStat, Storage};
 
 /// Most footers are read with the first request.
@@ -27,14 +27,19 @@ const MAX_DEPTH: usize = 200;
 pub struct ParquetFile {
     pub(super) bytes: Arc<dyn ReadAt>,
     pub(super) metadata: ParquetMetaData,
+    /// Its own columns, and after them any that are added.
     pub(super) row: Field,
+    /// The same with the columns of the job's table.
+    pub(super) table_row: Field,
 }
 
 impl ParquetFile {
     /// Opens an `input` that has been surveyed, and must not have changed since.
-    pub fn open(input: &Input, context: &IoContext) -> Result<Arc<Self>> {
+    pub fn open(input: &Input, files: &InputSet, context: &IoContext) -> Result<Arc<Self>> {
         input.check_unchanged(&context.storage)?;
-        Self::read(input, &context.storage, |_| Ok(())).map(|(file, ())| Arc::new(file))
+        let (mut file, ()) = Self::read(input, &context.storage, |_| Ok(()))?;
+        file.join_table(input.added_columns(), input.group > 0, &files.table.columns);
+        Ok(Arc::new(file))
     }
 
     /// Opens `input`, if `admit` allows a footer of its length. What that gives is held while the footer is read.
@@ -80,6 +85,7 @@ impl ParquetFile {
             .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
         let metadata = guarded(title, || {
             ParquetMetaDataReader::decode_metadata_with_options(footer, Some(&options))
+                .and_then(without_false_dictionaries)
         })?;
         if !is_sound(&metadata, start) {
             return Err(damaged(title, "its footer does not fit it"));
@@ -92,7 +98,7 @@ impl ParquetFile {
             ));
         }
         let row = guarded(title, || Ok(Field::row(schema)))?;
-        Ok((Self { bytes, metadata, row }, admission))
+        Ok((Self { bytes, metadata, table_row: row.clone(), row }, admission))
     }
 
     /// Its schema, and what else its footer says of all of it.
@@ -135,7 +141,21 @@ impl ReadAt for Object {
     }
 }
 
-/// Whether the rows add up, and all columns lie before `end`.
+/// Some writers give a column that has no dictionary the offset 0 for one.
+fn without_false_dictionaries(
+    metadata: ParquetMetaData,
+) -> parquet::errors::Result<ParquetMetaData> {
+    let mut builder = metadata.into_builder();
+    let mut groups = builder.take_row_groups();
+    for column in groups.iter_mut().flat_map(RowGroupMetaData::columns_mut) {
+        if column.dictionary_page_offset() == Some(0) {
+            *column = column.clone().into_builder().set_dictionary_page_offset(None).build()?;
+        }
+    }
+    Ok(builder.set_row_groups(groups).build())
+}
+
+/// Whether the rows add up, unless the writer left their sum at 0, and all columns lie before `end`.
 fn is_sound(metadata: &ParquetMetaData, end: u64) -> bool {
     let is_inside = |column: &ColumnChunkMetaData| {
         let start = column.dictionary_page_offset().unwrap_or(column.data_page_offset());
@@ -146,5 +166,10 @@ fn is_sound(metadata: &ParquetMetaData, end: u64) -> bool {
         let is_whole = group.num_rows() >= 0 && group.columns().iter().all(is_inside);
         sum.checked_add(group.num_rows()).filter(|_| is_whole)
     };
-    metadata.row_groups().iter().try_fold(0, add_rows) == Some(metadata.file_metadata().num_rows())
+    let stated_rows = metadata.file_metadata().num_rows();
+    metadata
+        .row_groups()
+        .iter()
+        .try_fold(0, add_rows)
+        .is_some_and(|rows| stated_rows == rows || stated_rows == 0)
 }

@@ -7,6 +7,7 @@ use super::fields::{Field, Shape};
 use super::room::Room;
 use super::rows::Rows;
 use super::value::{Kind, Stored};
+use crate::input::added_columns::AddedValue;
 use crate::input::key_reader::NO_KEY;
 use crate::input::priorities::{FieldContent, Ranked};
 use crate::input::{CountsAs, Priorities, ScanStats};
@@ -41,14 +42,15 @@ impl RowGroup<'_> {
         let (input, rules) = (dataset.input(self.due.split), &dataset.rules);
         let (spec, stats) = (rules.parquet_key_for(input.group), &mut stats.groups[input.group]);
         let find = |spec: &KeySpec| {
-            self.file.row.find_all(spec.parquet_paths()).map_err(|_| input.changed())
+            self.file.key_fields(spec, &dataset.files.table).map_err(|_| input.changed())
         };
         let fields = find(spec)?;
         let ranked: Vec<_> =
             spec.of_ranked_fields().map(|spec| Ok(find(&spec)?[0])).collect::<Result<_>>()?;
         let ranked: Vec<_> = rules.keep.rankings().zip(ranked).collect();
         let read = fields.iter().copied().chain(ranked.iter().map(|(_, field)| *field));
-        let mut rows = Rows::new(self, read.chain(with_json.then_some(&self.file.row)), room)?;
+        let mut rows =
+            Rows::new(self, read.chain(with_json.then_some(&self.file.table_row)), room)?;
 
         let (is_list, mut extractor) = (input.group > 0, context.extractor(spec));
         if is_list {
@@ -90,7 +92,7 @@ impl RowGroup<'_> {
             };
             json.clear();
             if with_json {
-                rows.push_json(&self.file.row, &mut json)?;
+                rows.push_json(&self.file.table_row, &mut json)?;
             }
             take(ScannedRow { number, key, priority, json: &json })?;
             for reading in 1..extractor.readings() {
@@ -159,6 +161,7 @@ impl Cells {
             match field.shape {
                 _ if is_null => Cell::Null,
                 Shape::Value(kind) if kind.is_quoted() => Cell::Text(text),
+                Shape::Added(AddedValue::Text(_) | AddedValue::Date(_)) => Cell::Text(text),
                 _ => Cell::Json(text),
             }
         })

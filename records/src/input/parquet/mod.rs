@@ -5,16 +5,25 @@
 //! single columns. No row group is ever held whole, and each page is charged to a [`Room`].
 
 mod arrow;
+mod categories;
 mod column;
 mod copy;
 mod fields;
 mod file;
+mod fill;
 mod guard;
+mod key_types;
 mod keys;
+mod list_lengths;
+mod metadata;
 mod pages;
+mod partitions;
+mod properties;
 mod room;
 mod rows;
+mod schema;
 mod survey;
+mod table;
 mod value;
 
 use std::ops::Range;
@@ -28,11 +37,13 @@ use super::dataset::RowGroups;
 use super::{Dataset, Place};
 use crate::context::IoContext;
 
-pub use copy::EncodedGroup;
-pub use file::ParquetFile;
+pub use copy::{EncodedGroup, RowNotes};
+use file::ParquetFile;
 pub use guard::is_panic_expected;
 pub use keys::ScannedRow;
 pub use room::Room;
+pub use schema::OutputSchema;
+pub use survey::RowUse;
 
 /// Hands out the row groups of those splits that are Parquet, in order. A file that has none gives an empty one.
 pub struct RowGroupQueue<'a> {
@@ -67,7 +78,10 @@ impl<'a> RowGroupQueue<'a> {
         if index > 0 || !ends_input {
             self.file.take_if(|(input, _)| *input != own.input);
             if self.file.is_none() {
-                self.file = Some((own.input, ParquetFile::open(dataset.input(split), context)?));
+                self.file = Some((
+                    own.input,
+                    ParquetFile::open(dataset.input(split), &dataset.files, context)?,
+                ));
             }
             let (_, open) = self.file.as_ref().expect("it has just been opened");
             rows.end = rows.start + open.rows_in(index);
@@ -117,7 +131,10 @@ impl<'a> DueGroup<'a> {
     /// Makes it ready to be read.
     pub fn open(mut self) -> Result<RowGroup<'a>> {
         let input = self.dataset.input(self.split);
-        let file = self.file.take().map_or_else(|| ParquetFile::open(input, self.context), Ok)?;
+        let file = self
+            .file
+            .take()
+            .map_or_else(|| ParquetFile::open(input, &self.dataset.files, self.context), Ok)?;
         if file.rows_in(self.index) != self.rows() as u64 {
             return Err(input.changed());
         }
@@ -128,7 +145,7 @@ impl<'a> DueGroup<'a> {
 /// A row group whose file is open.
 pub struct RowGroup<'a> {
     pub due: DueGroup<'a>,
-    pub file: Arc<ParquetFile>,
+    file: Arc<ParquetFile>,
 }
 
 impl RowGroup<'_> {

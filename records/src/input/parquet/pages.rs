@@ -8,17 +8,20 @@ use bytes::{Buf, Bytes};
 use dupmill_common::error::Error;
 use dupmill_common::files::ReadAt;
 use dupmill_common::threads::lock;
-use parquet::basic::Compression;
+use parquet::basic::{Compression, Encoding};
 use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::list_lengths::ListLengths;
 use super::room::{Charge, Ledger};
 
 /// The most that a decoded value takes beside its bytes.
 pub(super) const VALUE_BYTES: usize = 32;
+/// What a slot takes in a batch, whose vectors grow by doubling.
+pub(super) const SLOT_BYTES: usize = 2 * (VALUE_BYTES + 2 * size_of::<i16>());
 /// A page's header starts with its type and its decompressed size, in no more than this.
 const HEADER_START_BYTES: usize = 8;
 
@@ -37,6 +40,10 @@ pub(super) struct Pages {
     chunk: Chunk,
     /// For the decoded dictionary.
     dictionary: Option<Charge>,
+    /// There are some for a column of lists.
+    lists: Option<ListLengths>,
+    /// For what decoding takes beyond the pages, as the worst page so far showed it, and its amount.
+    decoding: (Option<Charge>, usize),
 }
 
 impl Pages {
@@ -46,7 +53,28 @@ impl Pages {
         let (range, state) = (start..start + length, Arc::default());
         let chunk = Chunk { source, range, is_compressed, state };
         let pages = SerializedPageReader::new(Arc::new(chunk.clone()), metadata, rows, None)?;
-        Ok(Self { pages, chunk, dictionary: None })
+        let max_repetition = metadata.column_descr().max_rep_level();
+        let lists = (max_repetition > 0).then(|| ListLengths::new(max_repetition));
+        Ok(Self { pages, chunk, dictionary: None, lists, decoding: (None, 0) })
+    }
+
+    /// Charges for the longest row of lists, and for values that are put together from their differences.
+    fn charge_decoding(&mut self, page: &Page) -> io::Result<()> {
+        let (values, page_bytes) = (page.num_values() as usize, page.buffer().len());
+        self.lists.iter_mut().for_each(|lists| lists.add(page));
+        let slots = self.lists.as_ref().map_or(0, |lists| lists.longest_slots);
+        let bytes = slots * SLOT_BYTES
+            + match page.encoding() {
+                Encoding::DELTA_LENGTH_BYTE_ARRAY => values * size_of::<i32>(),
+                // No value is longer than its page, and the decoder keeps the last one.
+                Encoding::DELTA_BYTE_ARRAY => 2 * (values * size_of::<i32>() + page_bytes),
+                _ => 0,
+            };
+        if bytes > self.decoding.1 {
+            self.decoding = (None, 0);
+            self.decoding = (Some(self.chunk.source.charge(bytes)?), bytes);
+        }
+        Ok(())
     }
 }
 
@@ -57,6 +85,7 @@ impl PageReader for Pages {
             let bytes = page.num_values() as usize * VALUE_BYTES;
             self.dictionary = Some(self.chunk.source.charge(bytes)?);
         }
+        self.charge_decoding(&page)?;
         let (Page::DataPage { buf, .. }
         | Page::DataPageV2 { buf, .. }
         | Page::DictionaryPage { buf, .. }) = &mut page;

@@ -35,6 +35,8 @@ struct State {
     reserved_bytes: usize,
     limit_bytes: usize,
     reservations: Vec<Reservation>,
+    /// What all columns that are being opened will take together, so that an error can advise enough for them all.
+    expected_bytes: usize,
     /// Whether a charge has failed for the limit.
     was_short: bool,
 }
@@ -58,6 +60,11 @@ impl<'w> Room<'w> {
             Err(_) if self.was_short() && self.widen()? => self.ledger.charge(bytes),
             charged => charged,
         }
+    }
+
+    /// Notes that about so many `bytes` are going to be charged.
+    pub(super) fn expect(&self, bytes: usize) {
+        lock(&self.ledger.state).expected_bytes = bytes;
     }
 
     /// Whether a charge has failed for the limit, since this was last asked.
@@ -98,10 +105,18 @@ impl Ledger {
         let used_bytes = state.used_bytes.saturating_add(bytes);
         if used_bytes > state.limit_bytes {
             state.was_short = true;
-            let need = format!("a page of {}, which takes {}", self.title, Size::of(bytes));
-            // The next page is decoded while this one is still held, and a room has five eighths of the pool at least.
+            let need = match state.expected_bytes > used_bytes {
+                true => format!(
+                    "the columns of {}, which take about {}",
+                    self.title,
+                    Size::of(state.expected_bytes)
+                ),
+                false => format!("a page of {}, which takes {}", self.title, Size::of(bytes)),
+            };
+            // The next page is decoded while this one is still held, and a room has half of the pool at least beside its batches.
             let pool_bytes =
-                (used_bytes.saturating_add(bytes.saturating_mul(2)) / 5).saturating_mul(8);
+                (used_bytes.max(state.expected_bytes).saturating_add(bytes.saturating_mul(2)) / 4)
+                    .saturating_mul(8);
             return Err(self.budget.shortage(need, pool_bytes));
         }
         if used_bytes > state.reserved_bytes {

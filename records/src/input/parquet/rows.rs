@@ -4,11 +4,12 @@ use dupmill_common::error::{Error, Result};
 use dupmill_common::size::{KIB, MIB};
 
 use super::RowGroup;
-use super::column::{Column, Cursor};
+use super::column::{Column, Cursor, expected_bytes};
 use super::fields::{Field, Shape};
 use super::pages::Source;
 use super::room::Room;
 use super::value::{Kind, Stored};
+use crate::input::added_columns::AddedValue;
 use crate::key::push_json_string;
 
 /// How much of a column is read at once from a file, and at most from an object.
@@ -26,12 +27,12 @@ impl RowGroup<'_> {
         let Some(last) = (0..self.due.rows()).rfind(|&number| wanted(number)) else {
             return Ok(());
         };
-        let (mut rows, mut json) = (Rows::new(self, [&self.file.row], room)?, Vec::new());
+        let (mut rows, mut json) = (Rows::new(self, [&self.file.table_row], room)?, Vec::new());
         for number in 0..=last {
             rows.advance()?;
             if wanted(number) {
                 json.clear();
-                rows.push_json(&self.file.row, &mut json)?;
+                rows.push_json(&self.file.table_row, &mut json)?;
                 take(number, &json)?;
             }
         }
@@ -45,19 +46,18 @@ impl RowGroup<'_> {
         side_by_side: usize,
         room: &mut Room,
     ) -> Result<Column<'_>> {
+        let metadata = self.metadata().expect("it has rows").column(index);
+        Column::new(metadata, self.due.rows(), side_by_side, self.source(side_by_side, room), room)
+    }
+
+    /// Where such a column gets its bytes.
+    pub(super) fn source(&self, side_by_side: usize, room: &Room) -> Source {
         let window_bytes = match self.due.dataset.input(self.due.split).location.is_remote() {
             true => (room.own_bytes() / 4 / side_by_side)
                 .clamp(FILE_WINDOW_BYTES, MAX_OBJECT_WINDOW_BYTES),
             false => FILE_WINDOW_BYTES,
         };
-        let source =
-            Source { file: self.file.bytes.clone(), window_bytes, ledger: room.ledger.clone() };
-        Column::new(
-            self.metadata().expect("it has rows").column(index),
-            self.due.rows(),
-            source,
-            room,
-        )
+        Source { file: self.file.bytes.clone(), window_bytes, ledger: room.ledger.clone() }
     }
 }
 
@@ -84,6 +84,8 @@ impl<'a, 'w> Rows<'a, 'w> {
             fields.into_iter().flat_map(|field| field.columns.clone()).collect();
         indexes.sort_unstable();
         indexes.dedup();
+        let metadata = group.metadata().expect("it has rows");
+        room.expect(indexes.iter().map(|&index| expected_bytes(metadata.column(index))).sum());
         let (mut columns, mut places) = (Vec::new(), vec![usize::MAX; group.file.row.columns.end]);
         for &index in &indexes {
             places[index] = columns.len();
@@ -102,13 +104,19 @@ impl<'a, 'w> Rows<'a, 'w> {
     /// Whether the row has no `field`, which is in no list.
     #[inline]
     pub fn is_null(&self, field: &Field) -> bool {
+        if let Shape::Added(value) = &field.shape {
+            return *value == AddedValue::Null;
+        }
         let (column, _) = &self.columns[self.places[field.columns.start]];
         column.definition(column.row.start) < field.defined
     }
 
     /// What the row has for such a `field`, which is not null, unless that is a struct or a list.
     #[inline]
-    pub fn value(&self, field: &Field) -> Result<Option<(Kind, Stored<'_>)>> {
+    pub fn value<'s>(&'s self, field: &'s Field) -> Result<Option<(Kind, Stored<'s>)>> {
+        if let Shape::Added(value) = &field.shape {
+            return Ok(value.in_row(self.row_number()));
+        }
         let Shape::Value(kind) = field.shape else { return Ok(None) };
         let (column, _) = &self.columns[self.places[field.columns.start]];
         Ok(Some((kind, column.value(column.row.start)?)))
@@ -117,14 +125,23 @@ impl<'a, 'w> Rows<'a, 'w> {
     /// Appends its text: that of its value, or else its JSON.
     #[inline]
     pub fn push_text(&mut self, field: &Field, out: &mut Vec<u8>) -> Result<()> {
+        if let Shape::Added(value) = &field.shape {
+            value.in_row(self.row_number()).inspect(|(kind, value)| kind.push_text(*value, out));
+            return Ok(());
+        }
         let Shape::Value(kind) = field.shape else { return self.push_json(field, out) };
+        let is_current = self.group.due.dataset.rules.key.version.is_current();
         let (column, cursor) = &mut self.columns[self.places[field.columns.start]];
         *cursor = column.row.start;
+        let kind = if is_current && column.is_int96() { Kind::INT96_KEY } else { kind };
         self.push_value(field, out, |value, out| {
             // Adding 0 turns -0 into 0, which it equals.
             let value = match value {
                 Stored::Float(number) => Stored::Float(number + 0.0),
                 Stored::Double(number) => Stored::Double(number + 0.0),
+                Stored::Bytes([0, 0x80]) if is_current && kind == (Kind::Float { bits: 16 }) => {
+                    Stored::Float(0.0)
+                }
                 other => other,
             };
             kind.push_text(value, out);
@@ -151,6 +168,10 @@ impl<'a, 'w> Rows<'a, 'w> {
             return self.pass(field, b"null", out);
         }
         match &field.shape {
+            Shape::Added(value) => match value.in_row(self.row_number()) {
+                Some((kind, value)) => kind.push_json(value, out),
+                None => out.extend(b"null"),
+            },
             Shape::Value(kind) => {
                 self.push_value(field, out, |value, out| kind.push_json(value, out))?
             }
@@ -216,6 +237,11 @@ impl<'a, 'w> Rows<'a, 'w> {
         push(column.value(*cursor)?, out);
         column.step(cursor);
         Ok(())
+    }
+
+    /// The number of the current row in its file.
+    fn row_number(&self) -> u64 {
+        self.group.due.rows.start + self.begun - 1
     }
 
     /// Allows a text of `bytes`. A long one needs the allowance.

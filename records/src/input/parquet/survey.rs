@@ -1,126 +1,123 @@
 //! Reads the footer of each Parquet file before a job starts, and refuses the job if they do not fit it.
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::size::{MIB, Size};
 use dupmill_common::threads::{lock, map_in_parallel};
+use parquet::basic::Type;
 
 use super::ParquetFile;
-use super::arrow::ArrowType;
-use super::fields::Field;
+use super::fields::{Field, Shape};
+use super::key_types::{FieldTypes, KeyTypes};
+use super::metadata::Metadata;
+use super::partitions::Partitions;
+use super::schema::{SchemaBuilder, has_only_nulls};
+use super::value::Kind;
+use crate::input::added_columns::AddedValue;
 use crate::input::dataset::MAX_THREADS;
 use crate::input::file::Footer;
+use crate::input::set::Table;
 use crate::input::{Input, InputSet, Rules};
-use crate::key::{KeySpec, excerpt};
+use crate::key::{KeyVersion, excerpt};
 use crate::observer::Observer;
 use crate::storage::Storage;
 
 /// The most memory that a byte of a footer takes once it is decoded.
 const MEMORY_PER_BYTE: usize = 16;
 
+/// What a job does with the rows of its Parquet inputs.
+#[derive(Clone, Copy)]
+pub struct RowUse {
+    /// It prints them as one table, so their columns must agree.
+    pub as_one_table: bool,
+    /// It writes them as Parquet.
+    pub as_parquet: bool,
+    /// Whether Parquet gets a column for their counts, and one for their locations.
+    pub with_count: bool,
+    pub with_location: bool,
+}
+
 impl InputSet {
-    /// Notes each Parquet file's row groups and the type of its key. If the inputs are to be written
-    /// as one file, `one_schema` has it refuse those that differ.
+    /// Notes each Parquet file's row groups, added columns and type of key, and the table that the inputs make together.
     pub fn survey_parquet(
         &mut self,
         rules: &Rules,
-        one_schema: bool,
+        row_use: RowUse,
         memory_bytes: usize,
         storage: &Storage,
         observer: &dyn Observer,
     ) -> Result<()> {
-        let is_parquet = |&index: &usize| self.groups[self.inputs[index].group].is_parquet;
-        let indexes: Vec<_> = (0..self.inputs.len()).filter(is_parquet).collect();
-        let (schema, type_names, large_footer) = Default::default();
-        let survey =
-            Survey { rules, one_schema, memory_bytes, storage, schema, type_names, large_footer };
-        // The first file's schema is the one that the others are held to.
-        let mut found = Vec::new();
-        for indexes in <[_; 2]>::from(indexes.split_at(indexes.len().min(1))) {
-            let threads = if self.is_remote() { MAX_THREADS } else { 1 };
-            found.extend(map_in_parallel(indexes.len(), threads, |at| {
-                survey.look_at(&self.inputs[indexes[at]])
-            })?);
-        }
-
-        // The types of the inputs' keys, in their order. Text has no types, so a list's keys match it by their text.
-        let mut types = Vec::<Arc<str>>::new();
-        for (index, (mut footer, type_name)) in indexes.into_iter().zip(found) {
-            let input = &self.inputs[index];
-            let difference = |usual: &str| {
-                let (own, usual) = (excerpt(type_name.as_bytes()), excerpt(usual.as_bytes()));
-                format!(
-                    "the keys of {} have the type {own}, and those of {} {usual}, so they never match",
-                    input.title(),
-                    self.inputs[0].title()
-                )
-            };
-            if input.group > 0 {
-                if let Some(usual) = types.iter().find(|usual| !list_can_match(&type_name, usual)) {
-                    return Err(Error::Usage(format!(
-                        "{}; convert the list, or choose other columns with -k or --list-key",
-                        difference(usual)
-                    )));
-                }
-            } else if let Some(known) = types.iter().position(|known| *known == type_name) {
-                footer.key_type = known;
-            } else {
-                if let [usual] = &types[..] {
-                    observer.warn(&difference(usual));
-                }
-                footer.key_type = types.len();
-                types.push(type_name);
+        let threads = if self.is_remote() { MAX_THREADS } else { 1 };
+        let mut key_types =
+            KeyTypes::new(self.inputs[0].title(), rules.key.parquet_paths().is_empty());
+        for group in 0..self.groups.len() {
+            let indexes: Vec<_> =
+                (0..self.inputs.len()).filter(|&index| self.inputs[index].group == group).collect();
+            if !self.groups[group].is_parquet {
+                continue;
             }
-            self.inputs[index].footer = Some(footer.into());
+            let partitions = Partitions::of(indexes.iter().map(|&index| &self.inputs[index]));
+            let survey = Survey {
+                rules,
+                row_use,
+                memory_bytes,
+                storage,
+                partitions,
+                large_footer: Mutex::default(),
+            };
+            let mut table = TableBuilder::default();
+            // Only a few schemas are held at a time.
+            for indexes in indexes.chunks(4 * threads) {
+                let found = map_in_parallel(indexes.len(), threads, |at| {
+                    survey.look_at(&self.inputs[indexes[at]], self)
+                })?;
+                for (&index, Found { mut footer, key, schema, absent }) in indexes.iter().zip(found)
+                {
+                    let input = &self.inputs[index];
+                    if group == 0 {
+                        table.add(input, schema, &footer.added, absent, row_use)?;
+                        footer.key_type = key_types.of_input(input, key, observer);
+                    } else {
+                        absent.into_values().next().map_or(Ok(()), Err)?;
+                        key_types.check_list(input, &key)?;
+                    }
+                    self.inputs[index].footer = Some(footer.into());
+                }
+            }
+            if group == 0 {
+                self.table = table.finish(&survey.partitions, row_use)?;
+                key_types.set_columns(&self.table);
+            }
         }
-        self.key_types = types.len();
-        self.column_names = survey
-            .schema
-            .into_inner()
-            .into_iter()
-            .flat_map(|(_, columns)| columns)
-            .map(|(name, ..)| name)
-            .collect();
+        self.key_types = key_types.count();
         Ok(())
     }
 }
 
-/// Whether equal values have equal texts in a list and an input whose keys have these types.
-fn list_can_match(list: &str, input: &str) -> bool {
-    let is_number = |name: &str| matches!(name, "integer" | "float16" | "float32" | "float64");
-    let fits = |(list, input): (&str, &str)| match (list, input) {
-        _ if list == input => true,
-        ("string", other) | (other, "string") => {
-            is_number(other) || other == "UUID" || other == "date"
-        }
-        _ => is_number(input) && (is_number(list) || list.starts_with("decimal")),
-    };
-    let (list, input) = (list.split(", "), input.split(", "));
-    list.clone().count() == input.clone().count() && list.zip(input).all(fits)
+/// What the footer of one file says.
+struct Found {
+    footer: Footer,
+    key: FieldTypes,
+    schema: SchemaBuilder,
+    /// The error for each path of the options that leads to none of its columns.
+    absent: BTreeMap<String, Error>,
 }
-
-/// A column's name, its [`Field::signature`], and what Arrow adds to that.
-type ColumnType = (String, String, ArrowType);
 
 struct Survey<'a> {
     rules: &'a Rules,
-    one_schema: bool,
+    row_use: RowUse,
     memory_bytes: usize,
     storage: &'a Storage,
-    /// The first input's title and columns.
-    schema: OnceLock<(String, Vec<ColumnType>)>,
-    /// The types of key so far. Thousands of files may have one long name for theirs, so they share it.
-    type_names: Mutex<BTreeSet<Arc<str>>>,
+    partitions: Partitions,
     /// Held while a footer is decoded that leaves no room for one on every thread.
     large_footer: Mutex<()>,
 }
 
 impl Survey<'_> {
-    /// What the footer of `input` says, and the type of its key.
-    fn look_at(&self, input: &Input) -> Result<(Footer, Arc<str>)> {
-        let (file, _turn) = ParquetFile::read(input, self.storage, |footer_bytes| {
+    fn look_at(&self, input: &Input, files: &InputSet) -> Result<Found> {
+        let (mut file, _turn) = ParquetFile::read(input, self.storage, |footer_bytes| {
             let needed_bytes = 4 * MEMORY_PER_BYTE * footer_bytes;
             if needed_bytes > self.memory_bytes {
                 let need = format!("the footer of {}", input.title());
@@ -131,56 +128,150 @@ impl Survey<'_> {
             }
             Ok((needed_bytes * MAX_THREADS > self.memory_bytes).then(|| lock(&self.large_footer)))
         })?;
-        let find = |key: &KeySpec| {
-            file.row
-                .find_all(key.parquet_paths())
-                .map_err(|problem| Error::data(input.title(), problem))
-        };
-        let (key, arrow_types) = (self.rules.parquet_key_for(input.group), file.arrow_types());
-        let arrow_type = |field: &Field| {
-            let columns = file.row.members();
-            let outer = columns.partition_point(|column| column.columns.end <= field.columns.start);
-            arrow_types.get(&columns[outer].name).cloned().unwrap_or_default()
-        };
-        let (fields, is_whole_row) = (find(key)?, key.parquet_paths().is_empty());
-        if is_whole_row && fields.len() > 1 && !self.rules.key.has_fields() {
-            let problem =
-                "it has several columns, and the inputs are lines; name one with --list-key";
-            return Err(Error::data(input.title(), problem));
+        let refusal = |problem: String| Error::data(input.title(), problem);
+        let mut added = Vec::from_iter(Metadata::of(file.description()).range_index(
+            (0..file.metadata.num_row_groups()).map(|group| file.rows_in(group)).sum(),
+        ));
+        added.extend(self.partitions.values_of(input));
+        added.retain(|(name, _)| file.row.members().iter().all(|member| member.name != *name));
+        let schema = SchemaBuilder::new(file.description(), &added);
+        file.join_table(&added, input.group > 0, &files.table.columns);
+
+        let spec = self.rules.parquet_key_for(input.group);
+        let fields = file.key_fields(spec, &files.table).map_err(refusal)?;
+        if spec.parquet_paths().is_empty() && fields.len() > 1 && !self.rules.key.has_fields() {
+            return Err(refusal(
+                "it has several columns, and the inputs are lines; name one with --list-key".into(),
+            ));
         }
-        // A row is compared a column at a time, which means nothing unless their names agree.
-        let type_name = |field: &&Field| {
-            let name = (is_whole_row && fields.len() > 1).then(|| format!("{}:", field.name));
-            let words = name.into_iter().chain([field.type_name()]).chain(arrow_type(field).units);
-            Vec::from_iter(words).join(" ")
-        };
-        let type_name: Arc<str> = Vec::from_iter(fields.iter().map(type_name)).join(", ").into();
-        if input.group == 0 {
-            key.of_ranked_fields().try_for_each(|field| find(&field).map(drop))?;
-            let schema = file.description().schema_descr();
-            let describe = |it: &Field| (it.name.clone(), it.signature(schema), arrow_type(it));
-            self.check_schema(file.row.members().iter().map(describe).collect(), input)?;
+        let key = fields
+            .iter()
+            .map(|field| (field.name.clone(), type_name(&file, &schema, field, spec.version)))
+            .collect();
+        let ranked: Vec<_> = spec.of_ranked_fields().collect();
+        let mut absent = BTreeMap::new();
+        for path in ranked.iter().chain([spec]).flat_map(|spec| spec.parquet_paths()) {
+            if file.row.find(path).map_err(refusal)?.is_none() {
+                absent.insert(path.clone(), refusal(file.row.lack_of(path)));
+            }
+        }
+        if input.group == 0 && self.row_use.as_parquet {
+            let RowUse { with_count, with_location, .. } = self.row_use;
+            let mut own = SchemaBuilder::new(file.description(), &added);
+            self.partitions.columns().for_each(|(name, kind)| own.add(name, kind));
+            let own = own.finish().map_err(refusal)?;
+            own.with_notes(with_count, with_location, &input.title())?.encode(&input.title())?;
         }
 
         let groups = file.metadata.row_groups().iter();
-        let row_groups = groups.map(|it| (it.num_rows() as u64, it.compressed_size() as u64));
-        let memory_bytes = file.metadata.memory_size();
-        let footer = Footer { key_type: 0, memory_bytes, row_groups: row_groups.collect() };
-        let mut known = lock(&self.type_names);
-        let shared = known.get(&type_name).cloned().unwrap_or(type_name);
-        known.insert(Arc::clone(&shared));
-        Ok((footer, shared))
+        let row_groups =
+            groups.map(|it| (it.num_rows() as u64, it.compressed_size() as u64)).collect();
+        let footer =
+            Footer { key_type: 0, memory_bytes: file.metadata.memory_size(), added, row_groups };
+        Ok(Found { footer, key, schema, absent })
+    }
+}
+
+/// The name of the type of a `field` of `file`, unless it can match values of any type.
+fn type_name(
+    file: &ParquetFile,
+    schema: &SchemaBuilder,
+    field: &Field,
+    version: KeyVersion,
+) -> Option<String> {
+    let stored = file.description().schema_descr();
+    if let Shape::Added(value) = &field.shape {
+        return value.in_row(0).map(|(kind, _)| kind.name());
+    }
+    if matches!(field.shape, Shape::Value(_))
+        && has_only_nulls(stored.column(field.columns.start).self_type())
+    {
+        return None;
+    }
+    if matches!(field.shape, Shape::Value(_))
+        && stored.column(field.columns.start).physical_type() == Type::INT96
+        && version.is_current()
+    {
+        return Some(Kind::INT96_KEY.name());
+    }
+    let units = schema
+        .arrow_type(stored.get_column_root(field.columns.start).name())
+        .map(|it| it.units.clone());
+    Some(Vec::from_iter([field.type_name()].into_iter().chain(units.unwrap_or_default())).join(" "))
+}
+
+/// Gathers the table that the counted inputs make.
+#[derive(Default)]
+struct TableBuilder {
+    /// The title of the first file, and the columns so far.
+    schema: Option<(String, SchemaBuilder)>,
+    /// Each column, and whether it is a `RangeIndex` in every file that has it.
+    is_index: BTreeMap<String, bool>,
+    /// The partitions that some file does not store as a column.
+    unstored: BTreeSet<String>,
+    /// The errors for the paths that no file has so far.
+    absent: BTreeMap<String, Error>,
+}
+
+impl TableBuilder {
+    fn add(
+        &mut self,
+        input: &Input,
+        schema: SchemaBuilder,
+        added: &[(String, AddedValue)],
+        absent: BTreeMap<String, Error>,
+        row_use: RowUse,
+    ) -> Result<()> {
+        let is_counter = |value: &AddedValue| matches!(value, AddedValue::Counter { .. });
+        for name in schema.names() {
+            *self.is_index.entry(name.into()).or_insert(true) &=
+                added.iter().any(|(own, value)| own == name && is_counter(value));
+        }
+        self.unstored.extend(
+            added.iter().filter(|(_, value)| !is_counter(value)).map(|(name, _)| name.clone()),
+        );
+        let Some((first, columns)) = &mut self.schema else {
+            (self.schema, self.absent) = (Some((input.title(), schema)), absent);
+            return Ok(());
+        };
+        self.absent.retain(|path, _| absent.contains_key(path));
+        match columns.merge(&schema) {
+            Err(difference) if row_use.as_one_table => Err(Error::data(
+                input.title(),
+                format!(
+                    "its schema differs from that of {first}, so they cannot be written as one: {difference}; --output-dir with --mirror writes each on its own"
+                ),
+            )),
+            _ => Ok(()),
+        }
     }
 
-    fn check_schema(&self, own: Vec<ColumnType>, input: &Input) -> Result<()> {
-        let (first, theirs) = self.schema.get_or_init(|| (input.title(), own.clone()));
-        let differs = |&at: &usize| self.one_schema && own.get(at) != theirs.get(at);
-        let Some(at) = (0..own.len().max(theirs.len())).find(differs) else { return Ok(()) };
-        let name = excerpt(own.get(at).unwrap_or_else(|| &theirs[at]).0.as_bytes());
-        let problem = format!(
-            "its schema differs from that of {first} at the column {name}, so they cannot be written as one; \
-             --output-dir with --mirror writes each on its own"
-        );
-        Err(Error::data(input.title(), problem))
+    fn finish(self, partitions: &Partitions, row_use: RowUse) -> Result<Table> {
+        self.absent.into_values().next().map_or(Ok(()), Err)?;
+        let (first, mut schema) = self.schema.expect("a job has an input");
+        let writes_schema = row_use.as_one_table && row_use.as_parquet;
+        for (name, kind) in partitions.columns().filter(|(name, _)| self.unstored.contains(*name)) {
+            if schema.names().all(|stored| stored != name) {
+                schema.add(name, kind);
+            } else if writes_schema && !schema.can_hold(name, kind) {
+                let problem = format!(
+                    "some files store the column {} with another type than its folders have; --output-dir with --mirror writes each on its own",
+                    excerpt(name.as_bytes())
+                );
+                return Err(Error::data(first, problem));
+            }
+        }
+        let columns = schema.names().map(String::from).collect();
+        let encoded =
+            || schema.finish().map_err(|problem| Error::data(&first, problem))?.encode(&first);
+        Ok(Table {
+            columns,
+            indexes: self
+                .is_index
+                .into_iter()
+                .filter_map(|(name, is_index)| is_index.then_some(name))
+                .collect(),
+            schema: writes_schema.then(encoded).transpose()?,
+        })
     }
 }

@@ -9,6 +9,7 @@ use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
 use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
 use parquet::schema::types::ColumnDescriptor;
 
+use crate::input::added_columns::AddedValue;
 use crate::key::{EPOCH, push_json_string};
 
 const NANOSECONDS_PER_DAY: i64 = 86_400_000_000_000;
@@ -33,6 +34,24 @@ impl Stored<'_> {
     #[inline]
     pub fn bytes(self) -> usize {
         if let Self::Bytes(bytes) = self { bytes.len() } else { 0 }
+    }
+}
+
+impl AddedValue {
+    /// What the row with this `number` in its file has, unless that is null.
+    pub(super) fn in_row(&self, number: u64) -> Option<(Kind, Stored<'_>)> {
+        let integer = |number: i64| {
+            (Kind::Integer { bits: 64, is_signed: true }, Stored::Integer(number.into()))
+        };
+        Some(match *self {
+            Self::Null => return None,
+            Self::Integer(number) => integer(number),
+            Self::Counter { start, step } => {
+                integer(start.wrapping_add(step.wrapping_mul(number as i64)))
+            }
+            Self::Date(days) => (Kind::Date, Stored::Integer(days.into())),
+            Self::Text(ref text) => (Kind::String, Stored::Bytes(text.as_bytes())),
+        })
     }
 }
 
@@ -87,6 +106,8 @@ pub(super) enum Kind {
 }
 
 impl Kind {
+    /// In a key, an INT96 time is an instant, as Spark and Hive mean it, and so equals a timestamp in UTC.
+    pub const INT96_KEY: Self = Self::Timestamp { unit: 1, is_utc: true };
     /// That of `column`, by its logical type, or else by the older annotation.
     pub fn of(column: &ColumnDescriptor) -> Self {
         use ConvertedType as Old;

@@ -51,3 +51,22 @@ fn parquet_is_read_and_written_in_every_mode() {
         assert_eq!(read("out/a") + &read("out/b/c"), answer, "{mode}");
     }
 }
+
+#[test]
+#[ignore = "needs MinIO"]
+fn partitions_and_shards_that_differ_are_one_table_in_every_mode() {
+    let remote = Remote::new();
+    remote.put("t/day%3D1/a", file(&["int64 id"], json!([[7], [7]])));
+    remote.put("t/day%3D2/a", file(&["int64 n", "int64 id"], json!([[null, 7], [5, 7]])));
+    let answer = "{\"id\":7,\"n\":null,\"day\":1}\n{\"id\":7,\"n\":null,\"day\":2}\n{\"id\":7,\"n\":5,\"day\":2}\n";
+    for mode in MODES {
+        remote.run(&format!("uniq @t -o @one.parquet {mode}")).ok();
+        remote.sandbox.write("fetched", remote.get("one.parquet"));
+        assert_eq!(table::read(&remote.sandbox.path("fetched")), answer, "{mode}");
+    }
+    remote.put("t/.hoodie/hoodie.properties", "");
+    remote.run("uniq @t/day=1").fails("a Hudi table");
+    remote.put("ice/data/a", file(&["int64 id"], json!([[7]])));
+    remote.put("ice/metadata/v1.metadata.json", "{}");
+    remote.run("uniq @ice/data").fails("an Iceberg table");
+}

@@ -1,0 +1,19 @@
+//! Columns that the rows of a Parquet file have, though the file does not store them.
+
+use serde::{Deserialize, Serialize};
+
+/// What each row of a file has in a column that is not stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum AddedValue {
+    Null,
+    Integer(i64),
+    /// In days since 1970.
+    Date(i32),
+    Text(String),
+    /// A `RangeIndex` of pandas, which counts the file's rows.
+    Counter {
+        start: i64,
+        step: i64,
+    },
+}

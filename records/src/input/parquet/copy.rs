@@ -43,7 +43,7 @@ impl EncodedGroup {
 }
 
 /// What `-c` and `--locate` add to the rows that are written.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct RowNotes<'a> {
     /// One for each of those rows.
     pub counts: Option<&'a [u64]>,

@@ -34,6 +34,9 @@ impl OutputSchema {
         with_location: bool,
         title: &str,
     ) -> Result<Self, Error> {
+        if !with_count && !with_location {
+            return Ok(self.clone());
+        }
         let mut builder = SchemaBuilder::new(&self.0, &[]);
         let notes =
             [(with_count, COUNT, AddedType::Integer), (with_location, LOCATION, AddedType::Text)];

@@ -53,11 +53,11 @@ impl InputSet {
         let mut key_types =
             KeyTypes::new(self.inputs[0].title(), rules.key.parquet_paths().is_empty());
         for group in 0..self.groups.len() {
-            let indexes: Vec<_> =
-                (0..self.inputs.len()).filter(|&index| self.inputs[index].group == group).collect();
             if !self.groups[group].is_parquet {
                 continue;
             }
+            let indexes: Vec<_> =
+                (0..self.inputs.len()).filter(|&index| self.inputs[index].group == group).collect();
             let partitions = Partitions::of(indexes.iter().map(|&index| &self.inputs[index]));
             let survey = Survey {
                 rules,

@@ -75,6 +75,17 @@ fn a_column_that_a_shard_lacks_is_null_there() {
 }
 
 #[test]
+fn a_store_of_key_rules_1_takes_no_rows_with_other_columns_for_copies() {
+    let (x, y) = ("binary x (STRING)", "binary y (STRING)");
+    let [one, other] = [[x, y], [y, x]].map(|columns| file(&columns, json!([["a", "b"]])));
+    let sandbox = with(&[("one", &one), ("other", &other)]);
+    let store = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/seen-v1-keys/lines/store");
+    sandbox.shell(&format!("cp -r '{store}' store")).ok();
+    let printed = sandbox.run("uniq one other --seen store -q").text();
+    assert_eq!(printed, "{\"x\":\"a\",\"y\":\"b\"}\n{\"x\":\"b\",\"y\":\"a\"}\n");
+}
+
+#[test]
 fn shards_whose_metadata_gives_their_values_other_meanings_are_not_joined() {
     let shard = |pairs: &[(&str, &str)]| {
         let pairs =

@@ -144,10 +144,18 @@ impl Survey<'_> {
                 "it has several columns, and the inputs are lines; name one with --list-key".into(),
             ));
         }
-        let key = fields
+        let mut key: FieldTypes = fields
             .iter()
             .map(|field| (field.name.clone(), type_name(&file, &schema, field, spec.version)))
             .collect();
+        // Under key rules 1 a row has its file's own columns, so rows are comparable only if those agree.
+        if !spec.version.is_current() && spec.parquet_paths().is_empty() && input.group == 0 {
+            let names = Vec::from_iter(fields.iter().map(|field| &*field.name));
+            key.push((
+                String::new(),
+                Some(if names.len() > 1 { names.join(", ") } else { "one column".into() }),
+            ));
+        }
         let ranked: Vec<_> = spec.of_ranked_fields().collect();
         let mut absent = BTreeMap::new();
         for path in ranked.iter().chain([spec]).flat_map(|spec| spec.parquet_paths()) {

@@ -115,6 +115,11 @@ impl Job {
         self.with(|options| options.read.key.key = Some(list.into()))
     }
 
+    /// `--ignore`: the key is all columns or JSON members except these, as in `"loaded_at,_id"`.
+    pub fn ignore(self, list: impl Into<String>) -> Self {
+        self.with(|options| options.read.key.ignore = Some(list.into()))
+    }
+
     /// `-t`: the character between fields.
     pub fn separator(self, separator: char) -> Self {
         self.with(|options| options.read.key.separator = Some(separator.into()))

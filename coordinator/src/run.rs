@@ -51,7 +51,7 @@ fn run_here(options: &Options, delivery: Delivery, observer: Arc<dyn Observer>) 
     if let Some(bytes) = files.stored_bytes().filter(|_| resources.squeeze.is_none()) {
         resources.threads = resources.threads.min((1 + bytes / BYTES_PER_THREAD) as usize);
     }
-    let store = seen::open(&mut request)?;
+    let store = seen::open(&mut request, &files)?;
     match fleet {
         Some(fleet) => fleet::run(&request, files, fleet, delivery),
         None if options.stream => stream::run(&mut request, files, delivery, store),

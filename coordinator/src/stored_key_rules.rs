@@ -12,9 +12,7 @@ use crate::options::Options;
 /// The rules of one store.
 struct Store<'a> {
     folder: &'a Path,
-    settings: Settings,
-    columns: Option<Vec<Vec<u8>>>,
-    has_whole_records: bool,
+    rules: KeyRules,
     is_list: bool,
 }
 
@@ -33,11 +31,8 @@ impl<'a> StoredKeyRules<'a> {
         for (folder, is_list) in
             options.write.seen.as_deref().map(|folder| (folder, false)).into_iter().chain(lists)
         {
-            let Some(KeyRules { settings, columns, has_whole_records }) = stored_rules(folder)?
-            else {
-                continue;
-            };
-            let store = Store { folder, settings, columns, has_whole_records, is_list };
+            let Some(rules) = stored_rules(folder)? else { continue };
+            let store = Store { folder, rules, is_list };
             if let Some(other) = stores.iter().find(|other| !other.has_keys_like(&store)) {
                 let problem = format!(
                     "its keys are made in another way than those of {}, so one job cannot use both",
@@ -53,17 +48,14 @@ impl<'a> StoredKeyRules<'a> {
     /// The same `options`, with the stores' rules in place of the defaults.
     pub fn fill_in(&self, options: &Options) -> Options {
         let mut options = options.clone();
-        if let Some(Store { settings, .. }) = self.0.first() {
+        let mut all_settings = self.0.iter().map(|store| store.rules.settings).peekable();
+        if let Some(settings) = all_settings.peek() {
             options.read.key.version = settings.key_rules;
             options.read.key.by_value.get_or_insert(settings.by_value);
         }
         // The seed is the secret of the digests.
-        options.hash_seed = self
-            .0
-            .iter()
-            .find(|store| store.settings.digest)
-            .map(|store| store.settings.hash.seed)
-            .or(options.hash_seed);
+        let digests = all_settings.find(|settings| settings.digest);
+        options.hash_seed = digests.map(|settings| settings.hash.seed).or(options.hash_seed);
         options
     }
 
@@ -72,7 +64,9 @@ impl<'a> StoredKeyRules<'a> {
         if options.read.heeds_names() {
             self.0.iter().try_for_each(|store| store.check_format(&rules.key, formats))?;
         }
-        for Store { folder, settings, columns, .. } in self.0.iter().filter(|store| store.is_list) {
+        for Store { folder, rules: KeyRules { settings, columns, .. }, .. } in
+            self.0.iter().filter(|store| store.is_list)
+        {
             // Whole keys can still be given their digests.
             let wanted = Settings {
                 fold: rules.key.fold,
@@ -94,11 +88,12 @@ impl Store<'_> {
     /// A whole record has one key as a line, and another as CSV or JSON. So a store of whole records refuses
     /// a run that would read them in the other way without being told to.
     fn check_format(&self, key: &KeySpec, formats: &Formats) -> Result<()> {
+        let KeyRules { settings, has_whole_records, .. } = self.rules;
         // A store of version 1 may have keys of fields that it has not recorded.
-        let is_sure = self.settings.key_rules != KeyVersion::V1 || !formats.named_inputs.is_empty();
+        let is_sure = settings.key_rules != KeyVersion::V1 || !formats.named_inputs.is_empty();
         let reads_lines = !key.has_fields() && is_sure;
-        let (stored, way_out) = match self.settings.spelling {
-            _ if !self.has_whole_records => return Ok(()),
+        let (stored, way_out) = match settings.spelling {
+            _ if !has_whole_records => return Ok(()),
             Spelling::Text if key.stands_in_for_lines() => ("plain lines", "add --lines"),
             Spelling::Csv if reads_lines => (
                 "CSV",
@@ -118,7 +113,7 @@ impl Store<'_> {
         let rules = |Settings { key_rules, by_value, spelling, digest, hash, .. }| {
             (key_rules, by_value, spelling, digest.then_some(hash.seed))
         };
-        rules(self.settings) == rules(other.settings)
-            && self.columns.iter().zip(&other.columns).all(|(one, other)| one == other)
+        rules(self.rules.settings) == rules(other.rules.settings)
+            && self.rules.columns.iter().zip(&other.rules.columns).all(|(one, other)| one == other)
     }
 }

@@ -26,8 +26,8 @@ libfuzzer_sys::fuzz_target!(|case: (u8, u8, &[u8])| {
         ..KeyOptions::default()
     };
     let (spec, raw) = (KeySpec::new(&options, b'\n').unwrap(), is_chosen(6));
-    let whole = spec.csv_layout(file, true, raw, None);
-    let early = spec.csv_layout(&file[..file.len().min(cut.into())], false, raw, None);
+    let whole = spec.csv_layout(file, true, raw, &[], None);
+    let early = spec.csv_layout(&file[..file.len().min(cut.into())], false, raw, &[], None);
     assert!(early == Ok(None) || early == whole, "{early:?} is not {whole:?}");
     let Ok(Some(layout)) = whole else { return };
 
@@ -43,7 +43,7 @@ libfuzzer_sys::fuzz_target!(|case: (u8, u8, &[u8])| {
         let record = &rest[..end.unwrap_or(rest.len())];
         let mut row = Vec::new();
         if let Some(before) = key(&spec, record, &layout)
-            && joined.push_row(record, &mut row).is_ok()
+            && joined.push_row(record, &[], &mut row).is_ok()
             && !spec.passes_over(&row, Some(&table))
         {
             assert_eq!(key(&spec, &row, &table), Some(before), "{}", row.escape_ascii());

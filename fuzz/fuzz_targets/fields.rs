@@ -24,7 +24,7 @@ libfuzzer_sys::fuzz_target!(|case: (&str, &[u8])| {
         [KeyOptions { csv: true, ..options.clone() }, KeyOptions { jsonl: true, ..options.clone() }]
     {
         let Ok(spec) = KeySpec::new(&other, b'\n') else { continue };
-        let layout = spec.csv_layout(record, true, false, None).ok().flatten();
+        let layout = spec.csv_layout(record, true, false, &[], None).ok().flatten();
         if layout.is_some() == spec.is_csv() {
             Extractor::new(&spec, None, 1 << 16).key(record, layout.as_ref());
         }

@@ -21,6 +21,7 @@ class _Shared(TypedDict, total=False):
     s3_auth: Literal["env", "instance", "anonymous"] | None
 
     key: str | int | Sequence[str | int] | None
+    ignore: str | int | Sequence[str | int] | None
     separator: str | None
     regex: str | None
     lines: bool
@@ -113,7 +114,7 @@ class AnyOptions(DupsOptions, UniqOptions):
 
 
 _TAKE_DASH_FOR_A_STREAM = {"files_from", "exclude", "intersect", "output"}
-_REPEATABLE = {"glob", "key", "keep", "exclude", "intersect", "connect", "engine_arg"}
+_REPEATABLE = {"glob", "key", "ignore", "keep", "exclude", "intersect", "connect", "engine_arg"}
 # An empty list, as from a glob that found nothing, would switch these off in silence.
 _NEVER_EMPTY = _REPEATABLE - {"engine_arg"}
 

@@ -70,6 +70,10 @@ pub struct ReadFlags {
     #[arg(short, long, value_name = "LIST", allow_negative_numbers = true, help_heading = "Keys")]
     key: Vec<String>,
 
+    /// Compare all CSV or Parquet columns, or all JSON members, except these
+    #[arg(long, value_name = "LIST", help_heading = "Keys")]
+    ignore: Vec<String>,
+
     /// Split fields on CHAR (\t is understood), not on runs of blanks
     #[arg(short = 't', long, value_name = "CHAR", help_heading = "Keys")]
     separator: Option<String>,
@@ -146,6 +150,7 @@ impl From<ReadFlags> for ReadOptions {
             max_line: flags.max_line,
             key: KeyOptions {
                 key: (!flags.key.is_empty()).then(|| flags.key.join(",")),
+                ignore: (!flags.ignore.is_empty()).then(|| flags.ignore.join(",")),
                 separator: flags.separator,
                 regex: flags.regex,
                 csv: flags.csv,

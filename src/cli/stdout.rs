@@ -44,9 +44,11 @@ impl RecordPrinter {
     ) -> Result<()> {
         self.text.clear();
         if !std::mem::replace(&mut self.has_begun, true)
-            && let Some(header) = layout.and_then(|layout| layout.header.as_ref())
+            && let Some(table) = layout.filter(|layout| layout.header.is_some())
         {
-            self.push(layout, self.added_column, header);
+            let header =
+                table.table_header().map_err(|problem| Error::data("the output", problem))?;
+            self.push(layout, self.added_column, &header);
         }
         records.for_each(|(cell, record)| self.push(layout, cell, record));
         write(&self.text)

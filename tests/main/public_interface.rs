@@ -64,6 +64,7 @@ fn a_job_has_its_options_its_ways_to_run_and_its_report() {
         .skip_empty(true))
     .max_line_bytes(1u64 << 20)
     .key("1")
+    .ignore("loaded_at")
     .separator(':')
     .csv(false)
     .no_header(false)

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 from datetime import date, datetime
-from decimal import Decimal
 from pathlib import Path
 
 import duckdb
@@ -14,9 +13,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from command import OLD_POLARS, dupmill, refusal
 
-OLD_POLARS = Path(sys.prefix).parent / "old-polars"
-DEBUG_CODE_MIB = 18
 MODES = ["", "--workers 2", "--job-dir job --split-size 1K --restart"]
 
 
@@ -24,22 +22,6 @@ MODES = ["", "--workers 2", "--job-dir job --split-size 1K --restart"]
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("t").mkdir()
-
-
-def dupmill(arguments):
-    ran = subprocess.run(
-        ["dupmill", *arguments.split()], capture_output=True, text=True, check=False
-    )
-    assert (ran.returncode, ran.stderr) == (0, "")
-    return ran.stdout
-
-
-def refusal(arguments):
-    ran = subprocess.run(
-        ["dupmill", *arguments.split()], capture_output=True, text=True, check=False
-    )
-    assert ran.returncode == 2
-    return ran.stderr
 
 
 def shards(*tables, **options):
@@ -55,66 +37,6 @@ def with_old_polars(path):
     environment = os.environ | {"PYTHONPATH": str(OLD_POLARS)}
     command = [sys.executable, "-c", program, path]
     return subprocess.check_output(command, env=environment, text=True).splitlines()
-
-
-def with_duckdb(path):
-    files = only_parquet(path)
-    return (
-        duckdb.read_parquet(files, hive_partitioning=True).to_arrow_table().to_pylist()
-    )
-
-
-READERS = [
-    lambda path: pq.read_table(path).to_pylist(),
-    lambda path: pd.read_parquet(path).to_dict("records"),
-    lambda path: pl.read_parquet(only_parquet(path), hive_partitioning=True).to_dicts(),
-    with_duckdb,
-]
-
-
-def only_parquet(path):
-    return f"{path}/**/*.parquet" if Path(path).is_dir() else path
-
-
-TABLE = pa.table(
-    {
-        "id": pa.array([1, 1, 1, 2], pa.int32()),
-        "x": [0.5, 0.5, 0.5, None],
-        "price": [Decimal("1.50")] * 4,
-        "at": [datetime.fromisoformat("2026-03-01T12:00:00")] * 4,
-        "tags": [["a"], ["a"], ["a"], []],
-        "meta": [{"on": True}] * 4,
-        "day": [1, 1, 2, 2],
-    }
-)
-WRITERS = {
-    "pyarrow": lambda by: pq.write_to_dataset(TABLE, "t", partition_cols=by),
-    "pandas": lambda by: TABLE.to_pandas().to_parquet(
-        "t" if by else "t/0.parquet", partition_cols=by, index=False
-    ),
-    "polars": lambda by: pl.from_arrow(TABLE).write_parquet(
-        "t" if by else "t/0.parquet", partition_by=by
-    ),
-    "duckdb": lambda by: duckdb.from_arrow(TABLE).write_parquet(
-        "t" if by else "t/0.parquet", partition_by=by, overwrite=True
-    ),
-}
-
-
-@pytest.mark.parametrize("partitions", [None, ["day"]])
-@pytest.mark.parametrize("writer", WRITERS)
-def test_each_reader_sees_the_rows_of_each_writer_less_the_repeats(writer, partitions):
-    WRITERS[writer](partitions)
-    dupmill("uniq t -o one.parquet")
-    dupmill("uniq t --output-dir parts --job-dir job --split-size 0.1K")
-    dupmill("uniq t --output-dir mirror --mirror --workers 2")
-    # Polars stores a partition's column too, which pyarrow and pandas cannot read.
-    for read in READERS[2:] if writer == "polars" and partitions else READERS:
-        expected = sorted(set(map(repr, read("t"))))
-        assert len(expected) == 3
-        for output in ("one.parquet", "parts", "mirror"):
-            assert sorted(map(repr, read(output))) == expected
-    assert len(with_old_polars("one.parquet")) == 3
 
 
 def test_old_readers_open_floats_and_int96_times():
@@ -139,7 +61,8 @@ def test_categories_keep_their_order(mode, count):
     dupmill(f"uniq in.parquet -k id --keep last -o out.parquet {mode}")
     expected = frame.drop_duplicates("id", keep="last").reset_index(drop=True)
     pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected)
-    assert with_duckdb("out.parquet") == pq.read_table("out.parquet").to_pylist()
+    with_duckdb = duckdb.read_parquet("out.parquet").to_arrow_table().to_pylist()
+    assert with_duckdb == pq.read_table("out.parquet").to_pylist()
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -247,6 +170,23 @@ def test_the_bounding_box_of_one_shard_does_not_stand_for_all():
         assert "bbox" not in json.loads(metadata[b"geo"])["columns"]["g"]
 
 
+def test_geometries_with_another_crs_are_not_joined():
+    for number, crs in enumerate(["OGC:CRS84", "OGC:CRS83"]):
+        point = f"SELECT 'POINT (1 2)'::GEOMETRY('{crs}') AS g"
+        for version in ("V1", "NONE"):
+            options = f"(GEOPARQUET_VERSION '{version}')"
+            duckdb.sql(f"COPY ({point}) TO '{version}{number}.parquet' {options}")
+    for version in ("V1", "NONE"):
+        assert "CRS" in refusal(f"uniq {version}*.parquet -o one.parquet")
+
+
+def test_a_member_of_a_struct_can_be_ignored():
+    meta = [{"at": 1, "on": "a"}, {"at": 2, "on": "a"}, {"at": 2, "on": "b"}]
+    shards(pa.table({"meta": meta, "n": [1] * 3}))
+    assert dupmill("count t --ignore meta.at") == '2\t{"on":"a"}\t1\n1\t{"on":"b"}\t1\n'
+    assert dupmill("count t --ignore meta.at,meta.on") == "3\t1\n"
+
+
 def test_a_column_keeps_its_compact_encoding():
     table = pa.table({"n": range(100_000), "s": [f"key {n}" for n in range(100_000)]})
     encodings = {"n": "DELTA_BINARY_PACKED", "s": "DELTA_BYTE_ARRAY"}
@@ -269,47 +209,41 @@ def test_a_small_file_needs_little_memory():
     assert pq.read_table("one.parquet").to_pylist() == [{"k": 1, "v": 2}]
 
 
-LARGE_TABLES = {
-    "shared prefixes": lambda: shards(
-        pa.table({"s": [f"{'x' * 250_000}{n}" for n in range(1000)]}),
-        use_dictionary=False,
-        column_encoding="DELTA_BYTE_ARRAY",
-    ),
-    "one long list": lambda: shards(
-        pa.table({"k": range(20_001), "l": [[1]] * 20_000 + [[7] * 3_000_000]})
-    ),
-    "many columns": lambda: shards(
-        pa.table({f"c{n}": range(n, n + 2000) for n in range(1000)}), compression="zstd"
-    ),
-}
-
-
-@pytest.mark.parametrize("table", LARGE_TABLES)
-@pytest.mark.parametrize("output", ["out.parquet", "out.jsonl"])
-def test_a_job_stays_under_its_cap_or_advises_one_that_works(table, output):
-    LARGE_TABLES[table]()
-    job, mebibytes = f"uniq t --digest -o {output} --report report.json", 64
-    command = ["dupmill", *job.split(), "-S", "64M"]
-    ran = subprocess.run(command, capture_output=True, text=True, check=False)
-    if ran.returncode:
-        size = ran.stderr.split("raise --memory to at least ")[1].strip()
-        dupmill(f"{job} -S {size}")
-        mebibytes = float(size[:-1]) * {"M": 1, "G": 1024}[size[-1]]
-    report = json.loads(Path("report.json").read_text())
-    assert report["printed"] == pq.read_metadata("t/0.parquet").num_rows
-    assert report["peak_memory_bytes"] <= (mebibytes + DEBUG_CODE_MIB) * 2**20
-
-
 def test_the_zeros_of_float16_are_equal():
     shards(pa.table({"x": pa.array([0.0, -0.0]).cast(pa.float16())}))
     assert dupmill("count t") == "2\t0.0\n"
 
 
+def edit_footer(old, new):
+    """Gives the first shard a footer as other writers make it. A field of Thrift is a byte for its number and type, and then its value."""
+    text = Path("t/0.parquet").read_bytes()
+    start = len(text) - 8 - int.from_bytes(text[-8:-4], "little")
+    assert text[start:].count(old) == 1
+    footer = text[start:-8].replace(old, new)
+    ending = len(footer).to_bytes(4, "little") + b"PAR1"
+    Path("t/0.parquet").write_bytes(text[:start] + footer + ending)
+
+
 def test_a_footer_may_leave_its_number_of_rows_at_0():
     shards(pa.table({"v": [5] * 7}))
-    text = Path("t/0.parquet").read_bytes()
-    # The field is an integer, doubled, between the schema and the list of row groups.
-    rows, none = b"\x00\x16\x0e\x19\x1c", b"\x00\x16\x00\x19\x1c"
-    assert text.count(rows) == 1
-    Path("t/0.parquet").write_bytes(text.replace(rows, none))
+    edit_footer(b"\x00\x16\x0e\x19\x1c", b"\x00\x16\x00\x19\x1c")
     assert dupmill("count t") == "7\t5\n"
+
+
+def test_a_column_without_a_dictionary_may_give_it_the_offset_0():
+    shards(pa.table({"v": [5] * 7}), use_dictionary=False)
+    edit_footer(b"\x26\x08\x3c", b"\x26\x08\x26\x00\x1c")
+    assert (
+        pq.read_metadata("t/0.parquet").row_group(0).column(0).dictionary_page_offset
+        == 0
+    )
+    dupmill("uniq t -o one.parquet")
+    assert pq.read_table("one.parquet").to_pylist() == [{"v": 5}]
+
+
+def test_an_unknown_logical_type_is_read_as_it_is_stored_and_never_written():
+    shards(pa.table({"v": pa.array([b"a" * 16] * 2, pa.uuid())}), store_schema=False)
+    edit_footer(b"\x6c\xec\x00\x00", b"\x6c\x0c\x7e\x00\x00")
+    assert pq.read_table("t/0.parquet")["v"].type == pa.binary(16)
+    assert dupmill("count t") == f"2\t{'a' * 16}\n"
+    assert "its schema cannot be written again" in refusal("uniq t -o one.parquet")

@@ -49,8 +49,9 @@ install_spark() {
     python3 -m venv "$tools/venv"
     "$tools/venv/bin/pip" install --quiet 'pyspark>=4,<5'
   fi
-  # It checks what dupmill makes of Spark's Parquet.
-  "$tools/venv/bin/pip" install --quiet pyarrow
+  # These read the Parquet that dupmill makes of Spark's, and Spark reads what it makes of theirs.
+  "$tools/venv/bin/pip" install --quiet duckdb pandas polars pyarrow pytest
+  "$tools/venv/bin/pip" install --quiet --upgrade --target "$tools/old-polars" polars==1.30.0
   PATH=$tools/venv/bin:$PATH
 }
 

@@ -3,7 +3,7 @@
 use dupmill_common::error::{Error, Result};
 use dupmill_records::key::{
     CsvLayout, JsonToken, KeySpec, NamedFormat, excerpt, is_blank, is_valid_json, json_members,
-    leaves_cell_open, push_csv_cell, push_json_string,
+    leaves_cell_open, push_csv_cell, push_json_text,
 };
 
 /// What is added to a record.
@@ -146,7 +146,7 @@ fn open_object(added: Added, out: &mut Vec<u8>) {
     out.extend(added.count.iter().flat_map(|count| format!(r#""count":{count},"#).into_bytes()));
     if let Some(location) = added.location {
         out.extend(br#""location":"#);
-        push_text(location, out);
+        push_json_text(location, out);
         out.push(b',');
     }
 }
@@ -176,7 +176,7 @@ fn push_with_members(record: &[u8], added: Added, out: &mut Vec<u8>) -> Result<(
             if is_valid_json(value) {
                 out.extend_from_slice(value)
             } else {
-                push_text(record, out)
+                push_json_text(record, out)
             }
             out.push(b'}');
         }
@@ -193,24 +193,12 @@ fn push_key_object(key: &[u8], spec: &KeySpec, added: Added, out: &mut Vec<u8>) 
         match field.json() {
             Some(value) if !value.is_empty() => out.extend_from_slice(value),
             _ if field.is_null() => out.extend(b"null"),
-            _ => push_text(&gathered(|write| field.write_plain(write)), out),
+            _ => push_json_text(&gathered(|write| field.write_plain(write)), out),
         }
         out.push(b',');
     }
     out.pop();
     out.extend(has_several.then_some(b']').into_iter().chain([b'}']));
-}
-
-/// JSON has no way to write bytes that are not UTF-8, so each becomes the escape of a lone surrogate, as in Python.
-fn push_text(text: &[u8], out: &mut Vec<u8>) {
-    out.push(b'"');
-    for chunk in text.utf8_chunks() {
-        let mut quoted = Vec::new();
-        push_json_string(chunk.valid().as_bytes(), &mut quoted);
-        out.extend(&quoted[1..quoted.len() - 1]);
-        out.extend(chunk.invalid().iter().flat_map(|byte| format!("\\udc{byte:02x}").into_bytes()));
-    }
-    out.push(b'"');
 }
 
 /// Fails unless `line` is a whole record of the `format`.

@@ -154,9 +154,12 @@ impl<'a> RecordFormat<'a> {
                 );
                 text.push(b'\n');
             }
-            (Some((layout @ CsvLayout { header: Some(header), .. }, has_bom)), conversion)
+            (Some((layout @ CsvLayout { header: Some(own), .. }, has_bom)), conversion)
                 if self.adds_cells =>
             {
+                let of_table =
+                    layout.table_header().map_err(|problem| Error::data("the output", problem))?;
+                let header = if self.mirrors { own } else { &of_table };
                 text.extend(BOM.iter().filter(|_| has_bom && self.style.is_none()));
                 let separator =
                     conversion.and_then(Conversion::separator).unwrap_or(layout.separator);

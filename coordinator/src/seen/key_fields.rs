@@ -11,6 +11,11 @@ const MAX_NAMES_BYTES: usize = 1 << 20;
 pub fn key_fields(spec: &KeySpec, list: Option<&str>, layout: Option<&CsvLayout>) -> KeyFields {
     match layout.and_then(|layout| Some((layout, layout.header.as_deref()?))) {
         Some((layout, header)) => fields_of_header(spec, layout, header),
+        None if !spec.ignored().is_empty() => {
+            let mut ignored = spec.ignored().to_vec();
+            ignored.sort();
+            KeyFields::of_list(&format!("all but {}", ignored.join(",")))
+        }
         None => list.map(KeyFields::of_list).unwrap_or_default(),
     }
 }
@@ -20,8 +25,9 @@ fn fields_of_header(spec: &KeySpec, layout: &CsvLayout, header: &[u8]) -> KeyFie
     let (mut spec, mut layout, mut names) = (spec.clone(), layout.clone(), Vec::new());
     spec.fold = Fold { ignore_case: false, trim: true, normalize: true };
     layout.header = None;
-    if let Key::Found(key) = Extractor::new(&spec, None, MAX_NAMES_BYTES).key(header, Some(&layout))
-    {
+    let (mut extractor, titles) =
+        (Extractor::new(&spec, None, MAX_NAMES_BYTES), layout.partition_titles());
+    if let Key::Found(key) = extractor.key_in_table(header, Some(&layout), &titles, &mut 0) {
         spec.write_plain(key, |piece| names.extend_from_slice(piece));
     }
     KeyFields::new(String::from_utf8_lossy(&names).split('\t'))

@@ -8,8 +8,10 @@ mod output;
 mod visit;
 
 use dupmill_common::error::{Error, Result};
+use dupmill_records::input::InputSet;
+use dupmill_records::key::KeyVersion;
 use dupmill_records::observer::Observer;
-use dupmill_seen::{Commit, KeySet, MergeRoom, Settings};
+use dupmill_seen::{Commit, KeyFields, KeySet, MergeRoom, Settings};
 
 use crate::request::Request;
 
@@ -21,7 +23,7 @@ pub use output::ReplacedOutput;
 pub use visit::Visit;
 
 /// Opens the store of `request`, if it has one, and has the request make its keys as the store does.
-pub fn open(request: &mut Request) -> Result<Option<KeySet>> {
+pub fn open(request: &mut Request, files: &InputSet) -> Result<Option<KeySet>> {
     let (Request { options, question, .. }, key) = (&*request, &request.question.rules.key);
     let Some(folder) = &options.write.seen else { return Ok(None) };
     let wanted = Settings {
@@ -33,8 +35,14 @@ pub fn open(request: &mut Request) -> Result<Option<KeySet>> {
         key_rules: key.version,
     };
     let (mut keys, settings) = KeySet::open(folder, wanted, request.storage.audience())?;
-    // The columns of CSV are known only once its header has been read.
-    if !key.is_csv() {
+    if key.is_parquet() && key.is_whole_record() && key.version != KeyVersion::V1 {
+        let names = Vec::from_iter(files.table.key_columns.iter().map(String::as_str));
+        let order = keys.columns().places_among(names.iter().copied());
+        let names =
+            order.map_or(names.clone(), |order| order.iter().map(|&at| names[at]).collect());
+        keys.admit_key(&KeyFields::new(names))?;
+    } else if !key.is_csv() {
+        // The columns of CSV are known only once its header has been read.
         keys.admit_key(&key_fields(key, options.read.key.key.as_deref(), None))?;
     }
     let limits = [("--forget-after", options.forget_after), ("--once-per", options.once_per)];

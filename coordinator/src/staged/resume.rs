@@ -72,6 +72,11 @@ fn change(schedule: &Schedule, definition: &JobDefinition, files: &InputSet) -> 
     if schedule.definition != *definition || roles(planned) != roles(files) {
         return Some("its options were different".into());
     }
+    let same_partitions =
+        planned.groups.iter().zip(&files.groups).all(|(old, new)| old.partitions == new.partitions);
+    if definition.question.rules.key.has_partitions() && !same_partitions {
+        return Some("its inputs had other partitions".into());
+    }
     // --locate and --audit print the names as they were typed.
     let prints_names = definition.question.locate || definition.question.audit;
     let differs = |(old, new): &(&Input, &Input)| {

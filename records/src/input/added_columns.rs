@@ -1,6 +1,15 @@
-//! Columns that the rows of a Parquet file have, though the file does not store them.
+//! Columns that the rows of a file have, though the file does not store them.
 
 use serde::{Deserialize, Serialize};
+
+/// The type of such a column.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum AddedType {
+    Integer,
+    Date,
+    Text,
+}
 
 /// What each row of a file has in a column that is not stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

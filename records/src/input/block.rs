@@ -9,7 +9,7 @@ use dupmill_common::threads::Waiter;
 
 use super::{Dataset, Place, Rules};
 use crate::context::IoContext;
-use crate::key::{CsvLayout, Records, Span};
+use crate::key::{CsvLayout, Partition, Records, Span, push_with_partitions};
 
 /// Consecutive records of one split. A thread refills the same block again and again.
 pub struct Block<'w> {
@@ -26,6 +26,8 @@ pub struct Block<'w> {
     /// How many terminators its split has before it, if the split is read in sequence.
     pub lines_before: Option<u64>,
     pub csv: Option<Arc<CsvLayout>>,
+    /// The columns that its records get from their folders, if they are CSV or JSON.
+    pub partitions: Arc<[Partition]>,
     /// Whether its input has a byte-order mark, if that is read from its start.
     pub has_bom: bool,
     /// If it holds only a part of a line over `--max-line`: whether that is the last part.
@@ -45,6 +47,7 @@ impl<'w> Block<'w> {
             offset,
             lines_before,
             csv,
+            partitions: Arc::default(),
             has_bom,
             ends_long_line: None,
         }
@@ -131,7 +134,7 @@ impl<'w> Block<'w> {
         })
     }
 
-    /// The record at `span` as it is printed. A CSV row that differs from its table's layout is built in `scratch`.
+    /// The record at `span` as it is printed. A record that differs from its table's layout is built in `scratch`.
     #[inline]
     pub fn printed<'a>(
         &'a self,
@@ -150,7 +153,7 @@ impl<'w> Block<'w> {
     /// Whether any of its records is printed otherwise than it is written.
     #[inline]
     pub fn converts_rows(&self) -> bool {
-        self.csv.as_ref().is_some_and(|layout| layout.converts_rows())
+        self.csv.as_ref().map_or(!self.partitions.is_empty(), |layout| layout.converts_rows())
     }
 
     /// Appends the record at `span` as it is printed.
@@ -164,10 +167,11 @@ impl<'w> Block<'w> {
         let (record, start) = (span.of(self.text()), out.len());
         let place = || self.place(span.start, dataset);
         match &self.csv {
-            Some(layout) => layout.push_row(record, out).map_err(|problem| {
+            Some(layout) => layout.push_row(record, &self.partitions, out).map_err(|problem| {
                 Error::data(dataset.describe(place(), &context.storage), problem)
             })?,
-            None => out.extend_from_slice(record),
+            None if self.partitions.is_empty() => out.extend_from_slice(record),
+            None => push_with_partitions(record, &self.partitions, out),
         }
         match out.len() - start > context.max_line_bytes() {
             true => Err(dataset.too_long(place(), &[], context)),

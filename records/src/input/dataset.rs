@@ -13,7 +13,7 @@ use super::decode::{Decoding, LINE_END_SAMPLE_BYTES, swap_line_ends};
 use super::kept_texts::KeptTexts;
 use super::{Input, InputSet, Role, Rules, SplitSummary};
 use crate::context::IoContext;
-use crate::key::{BOM, CsvLayout, KeySpec};
+use crate::key::{BOM, CsvLayout, KeySpec, Partition, excerpt};
 use crate::storage::Storage;
 
 /// Files up to this size are read whole, so nobody needs to look into them beforehand.
@@ -82,6 +82,7 @@ impl Dataset {
         split_bytes: u64,
         storage: &Storage,
     ) -> Result<Self> {
+        check_table(&files, &rules.key)?;
         let threads = if files.is_remote() && split_bytes < u64::MAX { MAX_THREADS } else { 1 };
         let plain_sizes = map_in_parallel(files.inputs.len(), threads, |index| {
             let input = &files.inputs[index];
@@ -146,6 +147,15 @@ impl Dataset {
     /// Where the key is in the records of a split that is text.
     pub fn key_of(&self, split: usize) -> &KeySpec {
         self.rules.key_for(self.input(split))
+    }
+
+    /// The partitions that the records of a split have, if it is text.
+    pub(super) fn partitions_of(&self, split: usize) -> Arc<[Partition]> {
+        let input = self.input(split);
+        match self.key_of(split).has_partitions() {
+            true => self.files.groups[input.group].partitions.of_text(input).collect(),
+            false => Arc::default(),
+        }
     }
 
     /// Whether an output is to look like the input of `split`, which it replaces or mirrors.
@@ -249,8 +259,9 @@ impl Dataset {
         is_swapped: bool,
     ) -> Result<Option<Arc<CsvLayout>>> {
         let (key, is_list) = (self.key_of(split), self.role(split) != Role::Counted);
-        let found =
-            key.csv_layout(start, is_whole, self.rules.raw, self.table().filter(|_| is_list));
+        let partitions = Vec::from_iter(self.partitions_of(split).iter().map(|it| it.name.clone()));
+        let table = self.table().filter(|_| is_list);
+        let found = key.csv_layout(start, is_whole, self.rules.raw, &partitions, table);
         let found = found.map_err(|error| {
             Error::data(self.input(split).title(), format!("{error}{}", key.format_hint()))
         })?;
@@ -347,6 +358,24 @@ impl Dataset {
             line += memchr::memchr_iter(self.rules.terminator, &chunk[..count]).count() as u64;
         }
         Some(line)
+    }
+}
+
+/// Fails if the counted `files` cannot be read as one table. A job that was planned already is not checked again.
+fn check_table(files: &InputSet, key: &KeySpec) -> Result<()> {
+    if let Some(conflict) = &files.table.key_type_conflict {
+        return Err(Error::Usage(format!(
+            "{conflict}; convert one of the files, or leave that column out of the key with -k or --ignore"
+        )));
+    }
+    match files.groups[0].partitions.names().next() {
+        Some(name) if key.has_partitions() && key.header_is_unknown() => {
+            Err(Error::Usage(format!(
+                "the inputs get the column {} from their folders, so it matters whether they have a header; add --csv if they do, or --no-header if not",
+                excerpt(name.as_bytes())
+            )))
+        }
+        _ => Ok(()),
     }
 }
 

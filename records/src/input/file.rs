@@ -45,7 +45,7 @@ pub struct Input {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) footer: Option<Box<Footer>>,
     /// How many steps of its name lie below the folder that was named; 1 if it was named itself.
-    #[serde(skip)]
+    #[serde(default)]
     depth: u32,
     /// Whether the job's output takes its place.
     #[serde(skip)]
@@ -72,9 +72,9 @@ pub(super) struct Footer {
     pub key_type: usize,
     /// What the footer takes once it is decoded.
     pub memory_bytes: usize,
-    /// The columns that its rows have, though it does not store them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub added: Vec<(String, AddedValue)>,
+    /// The name and the values of pandas' `RangeIndex`, if that is a column of its rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range_index: Option<Box<(String, AddedValue)>>,
     /// The rows and the stored bytes of each row group, until they are cut into splits.
     #[serde(skip)]
     pub row_groups: Vec<(u64, u64)>,
@@ -135,19 +135,12 @@ impl Input {
     }
 
     /// The folders between it and the folder that was named, outermost first.
-    #[cfg(feature = "parquet")]
     pub(super) fn folders_below_named(&self) -> impl Iterator<Item = &std::ffi::OsStr> {
         let steps = self.name.iter().count();
         self.name
             .iter()
             .take(steps.saturating_sub(1))
             .skip(steps.saturating_sub(self.depth as usize))
-    }
-
-    /// The columns that its rows have, though it does not store them.
-    #[cfg(feature = "parquet")]
-    pub(super) fn added_columns(&self) -> &[(String, AddedValue)] {
-        self.footer.as_ref().map_or(&[], |footer| &footer.added)
     }
 
     /// The same, found so many steps below the folder that was named.

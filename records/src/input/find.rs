@@ -12,6 +12,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::file::{Input, STANDARD_INPUT};
 use super::folder::{FolderFilter, find_store};
+use super::partitions::Partitions;
 use super::set::{Group, InputSet, Role, listed_bytes};
 use super::wildcards::{NamePattern, has_wildcard};
 use crate::observer::Observer;
@@ -68,12 +69,7 @@ impl<'a> Finder<'a> {
         globs: &[String],
         check: Check<'a>,
     ) -> Result<Self> {
-        let groups = vec![Group {
-            role: Role::Counted,
-            name: "the input".into(),
-            is_parquet: false,
-            store_bytes: None,
-        }];
+        let groups = vec![Group::new(Role::Counted, "the input".into())];
         let set = InputSet { groups, inputs: Vec::new(), key_types: 0, table: Default::default() };
         Ok(Self {
             storage,
@@ -122,18 +118,16 @@ impl<'a> Finder<'a> {
         // A list that was left out would let its keys through.
         self.filter = FolderFilter::new(&[])?;
         for &(role, name) in lists {
-            self.set.groups.push(Group {
-                role,
-                name: format!("the list {}", name.display()),
-                is_parquet: false,
-                store_bytes: None,
-            });
+            self.set.groups.push(Group::new(role, format!("the list {}", name.display())));
             match find_store(name) {
                 Some((manifest, bytes)) => self.add_store(name, &manifest, bytes)?,
                 None => self.add_named(name, None)?,
             }
         }
         if self.has_room() {
+            for inputs in self.set.inputs.chunk_by(|one, other| one.group == other.group) {
+                self.set.groups[inputs[0].group].partitions = Partitions::of(inputs);
+            }
             return Ok(self.set);
         }
         // Buffers that grow with the cap take up to a third of it.

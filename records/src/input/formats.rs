@@ -24,6 +24,8 @@ pub struct Formats {
     pub text_lists: BTreeSet<Option<NamedFormat>>,
     /// Whether the output takes the place of an input.
     pub replaces_input: bool,
+    /// The names of the inputs' partitions.
+    pub partitions: Vec<String>,
 }
 
 impl Formats {
@@ -74,8 +76,11 @@ impl InputSet {
 
     /// What has been detected.
     pub fn formats(&self) -> Formats {
-        let mut formats =
-            Formats { inputs_are_parquet: self.groups[0].is_parquet, ..Formats::default() };
+        let mut formats = Formats {
+            inputs_are_parquet: self.groups[0].is_parquet,
+            partitions: self.groups[0].partitions.names().map(String::from).collect(),
+            ..Formats::default()
+        };
         for input in &self.inputs {
             formats.replaces_input |= input.is_replaced;
             match (input.group, self.groups[input.group].is_parquet, NamedFormat::of(&input.name)) {

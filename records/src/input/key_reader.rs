@@ -2,6 +2,7 @@
 
 use dupmill_common::error::{Error, Result};
 
+use super::listed_partitions::ListedPartitions;
 use super::{Block, Dataset, Place, ScanStats};
 use crate::context::IoContext;
 use crate::key::{Extractor, Key, KeySpec, Lack, Span, excerpt, is_blank};
@@ -29,6 +30,7 @@ pub struct KeyReader<'a> {
     extractor: Extractor,
     /// For the records that are compared by their bytes.
     byte_extractor: Extractor,
+    listed_partitions: ListedPartitions,
     pub stats: ScanStats,
 }
 
@@ -44,6 +46,7 @@ impl<'a> KeyReader<'a> {
             spec,
             extractor,
             byte_extractor,
+            listed_partitions: ListedPartitions::default(),
             stats: ScanStats::new(dataset),
         }
     }
@@ -66,7 +69,7 @@ impl<'a> KeyReader<'a> {
     #[inline]
     pub fn take<'k>(&'k mut self, block: &'k Block, span: Span) -> Result<CountsAs<'k>> {
         if block.split != self.split {
-            self.start_split(block.split);
+            self.start_split(block);
         }
         let Self { dataset, context, spec, .. } = *self;
         let record = Record { dataset, context, spec, block, span };
@@ -78,7 +81,7 @@ impl<'a> KeyReader<'a> {
         let stats = &mut self.stats.groups[group];
         let paths_found = if spec.is_json() { stats.paths_found.get_or_insert(0) } else { &mut 0 };
         self.extractor.choose_reading(0);
-        let mut key = self.extractor.key_noting_paths(text, layout, paths_found);
+        let mut key = self.extractor.key_in_table(text, layout, &block.partitions, paths_found);
         stats.records += u64::from(key != Key::NoRecord);
 
         if let Key::Missing(lack) = key {
@@ -86,7 +89,7 @@ impl<'a> KeyReader<'a> {
                 record.check_malformed(group > 0)?;
             }
             if rules.compares_bytes && spec.is_whole_record() {
-                key = self.byte_extractor.key_of_bytes(text);
+                key = self.byte_extractor.key_of_bytes(text, &block.partitions);
             }
         }
         match key {
@@ -143,15 +146,25 @@ impl<'a> KeyReader<'a> {
     ) -> Result<()> {
         let CountsAs::Key(key) = self.take(block, span)? else { return Ok(()) };
         take(key)?;
-        let (mut reading, mut readings) = (1, self.extractor.readings());
-        while reading < readings {
-            self.extractor.choose_reading(reading);
-            if let Key::Found(key) = self.extractor.key(span.of(block.text()), block.csv.as_deref())
-            {
-                take(key)?;
+        let Self { dataset, context, spec, ref mut extractor, ref listed_partitions, .. } = *self;
+        let record = Record { dataset, context, spec, block, span };
+        if let Some(problem) = listed_partitions.objection(record.text()) {
+            return Err(record.error(&problem));
+        }
+        let shared = listed_partitions.shared.as_deref().map(|partitions| (0, partitions));
+        for (mut reading, partitions) in [(1, &*block.partitions)].into_iter().chain(shared) {
+            let mut readings = extractor.readings();
+            while reading < readings {
+                extractor.choose_reading(reading);
+                let layout = block.csv.as_deref();
+                if let Key::Found(key) =
+                    extractor.key_in_table(record.text(), layout, partitions, &mut 0)
+                {
+                    take(key)?;
+                }
+                // One choice may open up others.
+                (reading, readings) = (reading + 1, readings.max(extractor.readings()));
             }
-            // One choice may open up others.
-            (reading, readings) = (reading + 1, readings.max(self.extractor.readings()));
         }
         Ok(())
     }
@@ -162,15 +175,18 @@ impl<'a> KeyReader<'a> {
         self.byte_extractor.shrink();
     }
 
-    fn start_split(&mut self, split: usize) {
-        let (input, rules) = (self.dataset.input(split), &self.dataset.rules);
+    fn start_split(&mut self, block: &Block) {
+        let (input, rules) = (self.dataset.input(block.split), &self.dataset.rules);
+        if input.group > 0 {
+            self.listed_partitions = ListedPartitions::new(block, self.dataset);
+        }
         let spec = rules.key_for(input);
         if !std::ptr::eq(spec, self.spec) {
             let extractor = self.context.extractor(spec);
             self.extractor =
                 if input.group > 0 { extractor.for_list_of(&rules.key) } else { extractor };
         }
-        (self.split, self.spec) = (split, spec);
+        (self.split, self.spec) = (block.split, spec);
     }
 }
 

@@ -17,10 +17,12 @@ mod head_starts;
 mod json_check;
 mod kept_texts;
 mod key_reader;
+mod listed_partitions;
 mod logged_tables;
 mod ordered;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod partitions;
 mod portions;
 mod priorities;
 mod reader;

@@ -139,8 +139,13 @@ impl<'a> Priorities<'a> {
         let may_be_malformed =
             dataset.rules.missing == Missing::Empty || dataset.rules.compares_bytes;
         self.of_fields(record, |fields, index, value| {
-            let is_present =
-                fields.read(index, text, block.csv.as_deref(), may_be_malformed, value);
+            let is_present = fields.read(
+                index,
+                text,
+                (block.csv.as_deref(), &block.partitions),
+                may_be_malformed,
+                value,
+            );
             Ok(if is_present { FieldContent::Text } else { FieldContent::Absent })
         })
     }

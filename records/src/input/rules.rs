@@ -106,8 +106,9 @@ impl Rules {
         let usage = |error: KeyError| {
             Error::Usage(format!("{error}{}", named.map_or_else(String::new, format_hint)))
         };
+        let partitions = formats.partitions.clone();
         let (typed, terminator) =
-            (&KeyOptions { named, ..options.key.clone() }, options.terminator());
+            (&KeyOptions { named, partitions, ..options.key.clone() }, options.terminator());
         // Beside other lists, `--plain-lists` describes only those whose names give no format.
         let are_all_plain = job.lists.plain && !formats.text_lists.contains(&None);
         let named_lists: Vec<_> = formats

@@ -6,11 +6,14 @@ use crate::stored::is_default;
 use serde::{Deserialize, Serialize};
 
 use super::Input;
+use super::partitions::Partitions;
 use crate::storage::Location;
 
 /// What a process keeps about one input, split or task, with a name of the usual length.
 pub const LISTED_BYTES: usize = 512;
 const USUAL_NAME_BYTES: usize = 48;
+/// What it keeps of the footer of a Parquet file.
+const LISTED_FOOTER_BYTES: usize = 128;
 
 /// What an input is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +38,15 @@ pub struct Group {
     /// There is one if the list is a seen store: the size of its files. Its one input is then the store's manifest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub store_bytes: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub partitions: Partitions,
+}
+
+impl Group {
+    /// A group of which nothing has been found out yet.
+    pub(super) fn new(role: Role, name: String) -> Self {
+        Self { role, name, is_parquet: false, store_bytes: None, partitions: Partitions::default() }
+    }
 }
 
 /// A job's inputs in order, the counted ones first. They are group 0.
@@ -58,6 +70,12 @@ pub struct Table {
     pub(super) indexes: Vec<String>,
     /// The schema of a Parquet output that has all of its rows. Without one, that is the first file's.
     pub(super) schema: Option<String>,
+    /// The columns of the key, if that is the whole row.
+    #[serde(skip)]
+    pub key_columns: Vec<String>,
+    /// The first two files whose keys differ in type, and how.
+    #[serde(skip)]
+    pub(super) key_type_conflict: Option<String>,
 }
 
 impl InputSet {
@@ -88,10 +106,11 @@ impl InputSet {
     pub fn listed_bytes(&self) -> usize {
         // A mirrored input has a name there, and its waiting output is listed twice.
         let copies = |input: &Input| if input.mirrored.is_some() { 3 } else { 1 };
-        self.inputs
-            .iter()
-            .map(|input| copies(input) * listed_bytes(input.name.as_os_str().len()))
-            .sum()
+        let footer_bytes = |input: &Input| input.footer.as_ref().map_or(0, |_| LISTED_FOOTER_BYTES);
+        let bytes = |input| {
+            copies(input) * listed_bytes(input.name.as_os_str().len()) + footer_bytes(input)
+        };
+        self.inputs.iter().map(bytes).sum()
     }
 
     /// How much the inputs hold as stored, unless one is a pipe.

@@ -58,12 +58,17 @@ impl ScanStats {
         else {
             return Ok(());
         };
-        let paths = specs.find(|spec| spec.is_json()).map_or(&[][..], |spec| spec.json_paths());
+        let (paths, role) = match specs.find(|spec| spec.is_json()) {
+            Some(spec) if spec.is_whole_record() && group == 0 => {
+                (spec.ignored(), "--ignore names")
+            }
+            spec => (spec.map_or(&[][..], |spec| spec.json_paths()), "is part of the key"),
+        };
         match paths.iter().zip(0..u64::BITS).find(|(_, bit)| found >> bit & 1 == 0) {
             Some((path, _)) => Err(Error::data(
                 &about.name,
                 format!(
-                    "no record has {}, which is part of the key; check that name",
+                    "no record has {}, which {role}; check that name",
                     excerpt(path.as_bytes())
                 ),
             )),

@@ -306,6 +306,18 @@ impl<W: FnMut(&[u8])> Kernel for LongCell<'_, W> {
     }
 }
 
+/// Appends any bytes as a JSON string. JSON has no way to write bytes that are not UTF-8, so each becomes the escape of a lone surrogate, as in Python.
+pub fn push_json_text(text: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    for chunk in text.utf8_chunks() {
+        Escape::Json.write(chunk.valid().as_bytes(), |piece| out.extend_from_slice(piece));
+        out.extend(
+            chunk.invalid().iter().flat_map(|&byte| unicode_escape(0xdc00 + u16::from(byte))),
+        );
+    }
+    out.push(b'"');
+}
+
 /// Appends `text` as a JSON string.
 pub fn push_json_string(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');

@@ -6,8 +6,9 @@ use super::csv::CsvLayout;
 use super::fields::{FieldRange, select, split_on, split_on_blanks};
 use super::fold::is_blank;
 use super::format::Format;
-use super::json::{PathFinder, SortRoom};
+use super::json::{PathFinder, RowWriter, SortRoom};
 use super::list_readings::{ListMatching, Readings};
+use super::partition::Partition;
 use super::pattern::Pattern;
 use super::spec::KeySpec;
 use super::writer::{KeyPart, KeyWriter};
@@ -77,15 +78,17 @@ impl Extractor {
 
     /// The key of `record`, which has no line end. `layout` is `Some` exactly for CSV.
     pub fn key<'a>(&'a mut self, record: &'a [u8], layout: Option<&CsvLayout>) -> Key<'a> {
-        self.key_noting_paths(record, layout, &mut 0)
+        self.key_in_table(record, layout, &[], &mut 0)
     }
 
-    /// The same. It also sets a bit of `paths_found` for each of the key's first 64 JSON paths that the record has.
+    /// The same in a file with these `partitions`. It also sets a bit of `paths_found` for each
+    /// of the first 64 JSON paths of `-k` or `--ignore` that the record has.
     #[inline]
-    pub fn key_noting_paths<'a>(
+    pub fn key_in_table<'a>(
         &'a mut self,
         record: &'a [u8],
         layout: Option<&CsvLayout>,
+        partitions: &'a [Partition],
         paths_found: &mut u64,
     ) -> Key<'a> {
         let Self { spec, writer, counted_ranges, .. } = self;
@@ -113,17 +116,27 @@ impl Extractor {
                 }
             }
             Format::Csv(_) => {
-                layout.expect("a CSV record comes with its layout").key(record, writer)
+                layout.expect("a CSV record comes with its layout").key(record, partitions, writer)
             }
             Format::Json { .. } if is_blank(record) => Key::NoRecord,
-            Format::Json { .. } => {
+            Format::Json { paths } => {
                 // Reading a record may take a copy of it, for which the last key makes room.
                 writer.shrink();
                 let Some(values) = self.paths.values(record) else {
                     return Key::Missing(Lack::Malformed);
                 };
+                let is_edited = !partitions.is_empty()
+                    || (!spec.ignored.is_empty() && record.trim_ascii_start().starts_with(b"{"));
+                if paths.is_empty() && is_edited {
+                    return writer.key_of_object(|mut write| {
+                        RowWriter { ignored: &spec.ignored, paths_found, write: &mut write }
+                            .write_row(record.trim_ascii(), partitions)
+                    });
+                }
                 let has_nulls = spec.version.is_current();
                 writer.key(values.zip(0..).map(|(value, index)| {
+                    let partition = || Partition::find(partitions, paths.get(index as usize)?);
+                    let value = value.or_else(|| Some(&partition()?.json_value));
                     *paths_found |= u64::from(value.is_some()).unbounded_shl(index);
                     match value {
                         None | Some(b"null") => has_nulls.then_some(KeyPart::Null),
@@ -138,8 +151,8 @@ impl Extractor {
     }
 
     /// The key of a `record` that has none in its format, and is compared as a line is.
-    pub fn key_of_bytes(&mut self, record: &[u8]) -> Key<'_> {
-        self.writer.key_of_bytes(record, self.spec.terminator)
+    pub fn key_of_bytes(&mut self, record: &[u8], partitions: &[Partition]) -> Key<'_> {
+        self.writer.key_of_bytes(record, partitions, self.spec.terminator)
     }
 
     /// The key that is made of some `cells` of Parquet.
@@ -179,17 +192,17 @@ impl FieldReader {
         &mut self,
         index: usize,
         record: &[u8],
-        layout: Option<&CsvLayout>,
+        (layout, partitions): (Option<&CsvLayout>, &[Partition]),
         may_be_malformed: bool,
         out: &mut Vec<u8>,
     ) -> bool {
         if let Some(layout) = layout {
-            let cell = layout.ranked_cell(index, record, may_be_malformed);
+            let cell = layout.ranked_cell(index, record, partitions, may_be_malformed);
             return cell.inspect(|cell| cell.push_decoded(out)).is_some()
                 || layout.header.is_some();
         }
         let mut paths_found = 0;
-        match self.0[index].key_noting_paths(record, None, &mut paths_found) {
+        match self.0[index].key_in_table(record, None, partitions, &mut paths_found) {
             Key::Found(text) => out.extend_from_slice(text),
             Key::Missing(Lack::Empty) => {}
             _ => return paths_found != 0,

@@ -38,6 +38,14 @@ pub(super) enum Format {
     },
 }
 
+/// The items of a `list` of columns that was given to `flag`, without their quotes.
+pub(super) fn column_names(list: &str, flag: &str) -> Result<Vec<String>, KeyError> {
+    let name = |(item, _): (Field, bool)| {
+        String::from_utf8_lossy(&item.bytes().collect::<Vec<_>>()).trim().into()
+    };
+    Ok(list_items(list, flag)?.into_iter().map(name).collect())
+}
+
 impl Format {
     /// The same kind of record, with its key in the fields of the `list` given to `flag`.
     pub fn with_key(&self, list: &str, flag: &str) -> Result<Self, KeyError> {
@@ -52,12 +60,7 @@ impl Format {
                 Self::Csv(format.with_columns(Column::parse_list(list, flag)?, flag)?)
             }
             Self::Json { .. } => Self::Json { paths: parse_paths(list, flag)? },
-            Self::Parquet { .. } => {
-                let path = |(item, _): (Field, bool)| {
-                    String::from_utf8_lossy(&item.bytes().collect::<Vec<_>>()).trim().into()
-                };
-                Self::Parquet { paths: list_items(list, flag)?.into_iter().map(path).collect() }
-            }
+            Self::Parquet { .. } => Self::Parquet { paths: column_names(list, flag)? },
         })
     }
 

@@ -27,6 +27,8 @@ mod lists;
 mod marks;
 mod named_format;
 mod options;
+mod pairing;
+mod partition;
 mod parts;
 mod pattern;
 mod quick;
@@ -40,12 +42,14 @@ mod writer;
 
 pub use csv::{ColumnOrder, CsvLayout, Quoting, leaves_cell_open, push_csv_cell};
 pub use error::{KeyError, Remedy, excerpt};
-pub use escape::{Spelling, push_json_string};
+pub use escape::{Spelling, push_json_string, push_json_text};
 pub use extractor::{Cell, Extractor, FieldReader};
 pub(crate) use fold::fold_case;
 pub use fold::{Fold, is_blank};
 pub use json::{JsonToken, SortRoom, is_valid as is_valid_json, json_members, json_tokens};
-pub(crate) use json::{SHORT_VALUE_BYTES, SORTING_PER_BYTE, spans_lines};
+pub(crate) use json::{
+    SHORT_VALUE_BYTES, SORTING_PER_BYTE, has_member, push_with_partitions, spans_lines,
+};
 pub use keep::{
     EPOCH, Keep, KeepRule, MAX_SIMILAR_PRIORITY_BYTES, RankedValue, Ranking, Reading, ValueKind,
     iso_instant,
@@ -54,6 +58,9 @@ pub use lists::ListOptions;
 pub use named_format::NamedFormat;
 pub(crate) use named_format::format_ending;
 pub use options::KeyOptions;
+#[cfg(feature = "parquet")]
+pub(crate) use pairing::pair_by_name;
+pub use partition::Partition;
 pub use parts::KeyField;
 pub use pattern::Pattern;
 pub use quick::{KeyWindow, QuickKeys};

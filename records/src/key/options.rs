@@ -11,6 +11,8 @@ use super::version::KeyVersion;
 pub struct KeyOptions {
     /// `-k`: field numbers, column names or JSON paths.
     pub key: Option<String>,
+    /// `--ignore`: the columns or JSON paths that are no part of the key.
+    pub ignore: Option<String>,
     /// `-t`: one character, or `\t`.
     pub separator: Option<String>,
     /// `--regex`.
@@ -33,6 +35,8 @@ pub struct KeyOptions {
     pub fold: Fold,
     /// The format that the inputs' names give, unless an option overrides the names.
     pub named: Option<NamedFormat>,
+    /// The names of the columns that the inputs get from their folders.
+    pub partitions: Vec<String>,
     /// The rules of the store, filter or job directory that the keys are for.
     pub version: KeyVersion,
 }
@@ -56,7 +60,7 @@ impl KeyOptions {
         let (csv, jsonl) = (self.is_csv(), self.is_json());
         let (key, separator, regex) =
             (self.key.is_some(), self.separator.is_some(), self.regex.is_some());
-        let zero = terminator != b'\n';
+        let (ignore, zero) = (self.ignore.is_some(), terminator != b'\n');
         let is_no_prefix =
             |prefix: &String| prefix.is_empty() || prefix.contains(['\r', '\n', '\0']);
         let conflicts = [
@@ -64,6 +68,11 @@ impl KeyOptions {
             (
                 lines && (csv || jsonl),
                 "--lines, --csv and --jsonl are different formats; give one of them",
+            ),
+            (key && ignore, "-k and --ignore each choose the key; give one of them"),
+            (
+                ignore && !csv && !jsonl,
+                "--ignore is for CSV, JSON Lines and Parquet; add --csv or --jsonl, or choose the fields of a line with -k",
             ),
             (no_header && !csv, "--no-header is for CSV; add --csv, or leave it out"),
             (quoting.is_some() && !csv, "--quoting is for CSV; add --csv, or leave it out"),

@@ -69,8 +69,8 @@ impl QuickKeys {
     /// Starts on the records of `text`. Returns false if they must all be left to the extractor.
     /// If `only_ascii`, any key beyond ASCII is left to it.
     pub fn start(&mut self, text: &[u8], layout: Option<&CsvLayout>, only_ascii: bool) -> bool {
-        let needs_extractor =
-            self.spec.is_respelled() || layout.is_some_and(|layout| layout.trims_cells);
+        let needs_extractor = self.spec.is_respelled()
+            || layout.is_some_and(|layout| layout.trims_cells || layout.has_partition_in_key());
         if needs_extractor || !(MarkFields { quick: self, text, layout }).run_fastest() {
             return false;
         }

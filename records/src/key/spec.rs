@@ -6,7 +6,8 @@ use super::csv::{ColumnOrder, CsvFormat, CsvLayout, FileStart};
 use super::error::{KeyError, Remedy, excerpt};
 use super::escape::{Escape, Spelling};
 use super::fold::{Fold, is_blank, is_utf8_text};
-use super::format::Format;
+use super::format::{Format, column_names};
+use super::json::parse_paths;
 use super::named_format::NamedFormat;
 use super::options::{KeyOptions, csv_separator, parse_separator};
 use super::pattern::Pattern;
@@ -18,6 +19,9 @@ use crate::stored::{is_default, one_or_many};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KeySpec {
     pub(super) format: Format,
+    /// The fields that `--ignore` leaves out of a whole record.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) ignored: Vec<String>,
     pub fold: Fold,
     pub(super) terminator: u8,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -36,7 +40,7 @@ pub struct KeySpec {
     /// How keys are spelled, if they must match those of another format.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) spelling: Option<Escape>,
-    /// There is one if whole rows of CSV must match those of a seen store.
+    /// There is one if whole rows of CSV or Parquet must match those of a seen store.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) column_order: Option<ColumnOrder>,
 }
@@ -55,7 +59,7 @@ impl KeySpec {
                 _ => Format::Regex(pattern),
             }
         } else if options.is_csv() {
-            Format::Csv(CsvFormat::new(options, separator.map(csv_separator).transpose()?))
+            Format::Csv(CsvFormat::new(options, separator.map(csv_separator).transpose()?)?)
         } else if options.is_json() {
             Format::Json { paths: Vec::new() }
         } else if options.key.is_some() {
@@ -67,11 +71,17 @@ impl KeySpec {
             Some(list) => format.with_key(list, "-k")?,
             None => format,
         };
+        let ignored = match &options.ignore {
+            Some(list) if options.is_json() => parse_paths(list, "--ignore")?,
+            Some(list) => column_names(list, "--ignore")?,
+            None => Vec::new(),
+        };
         let KeyOptions { fold, version, named, .. } = *options;
         let (comment, by_value) = (options.comment.clone(), options.compares_by_value());
         let (ranked, spelling, column_order) = Default::default();
         Ok(Self {
             format,
+            ignored,
             fold,
             terminator,
             comment,
@@ -94,8 +104,10 @@ impl KeySpec {
         let format = list.map_or(Ok(rows.clone()), |list| rows.with_key(list, flag))?;
         let KeyOptions { fold, version, by_value, .. } = *options;
         let by_value = by_value.filter(|_| version.is_current());
+        let ignored = options.ignore.as_deref().filter(|_| list.is_none());
         Ok(Self {
             format,
+            ignored: ignored.map_or(Ok(Vec::new()), |list| column_names(list, "--ignore"))?,
             ..Self::new(&KeyOptions { fold, version, by_value, ..KeyOptions::default() }, b'\n')?
         })
     }
@@ -130,6 +142,7 @@ impl KeySpec {
             format,
             fold,
             spelling,
+            ignored: Vec::new(),
             ranked: Vec::new(),
             by_value: false,
             ..self.clone()
@@ -195,7 +208,27 @@ impl KeySpec {
     /// Whether only the names of files gave the format, and the key is the whole record. Whatever
     /// works on lines must then work here too.
     pub fn stands_in_for_lines(&self) -> bool {
-        self.named.is_some() && self.is_whole_record()
+        self.named.is_some() && self.is_whole_record() && self.ignored.is_empty()
+    }
+
+    /// The fields that `--ignore` leaves out of a whole record.
+    pub fn ignored(&self) -> &[String] {
+        &self.ignored
+    }
+
+    /// Whether folders such as `day=1` are columns of its records.
+    pub fn has_partitions(&self) -> bool {
+        self.version.is_current() && (self.is_csv() || self.is_json() || self.is_parquet())
+    }
+
+    /// Whether records are CSV, and no option says whether they have a header.
+    pub(crate) fn header_is_unknown(&self) -> bool {
+        matches!(&self.format, Format::Csv(format) if format.header_is_unknown)
+    }
+
+    /// The order of the columns of whole rows, if a seen store sets it.
+    pub fn column_order(&self) -> Option<&ColumnOrder> {
+        self.column_order.as_ref()
     }
 
     /// Whether its format comes from the names of files.
@@ -203,7 +236,7 @@ impl KeySpec {
         self.named.is_some()
     }
 
-    /// Whether no option picks fields.
+    /// Whether no option picks fields, though `--ignore` may leave some out.
     pub fn is_whole_record(&self) -> bool {
         match &self.format {
             Format::Line => true,
@@ -281,15 +314,16 @@ impl KeySpec {
     ///
     /// `head` is the start of its decoded text, after any byte-order mark, and `complete` says
     /// that it is all of it. If `raw`, the header keeps its CR. A blank file has a layout with no header.
-    /// A list is given the `table` of the inputs, if they are CSV.
+    /// The file's folders give it the columns `partitions`. A list is given the `table` of the inputs, if they are CSV.
     pub fn csv_layout(
         &self,
         head: &[u8],
         complete: bool,
         raw: bool,
+        partitions: &[String],
         table: Option<&CsvLayout>,
     ) -> Result<Option<CsvLayout>, KeyError> {
-        let start = FileStart { head, complete, raw, comment: self.comment.as_deref() };
+        let start = FileStart { head, complete, raw, comment: self.comment.as_deref(), partitions };
         match &self.format {
             Format::Csv(format) => format.layout(start, table),
             _ => Err(KeyError::new("only CSV has a header; add --csv")),

@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 /// | a JSON or Parquet field without a value | leaves the record without a key | is a value of its own |
 /// | NaN, and `NULL` or `\N` in CSV | are ordinary values | are no value |
 /// | spaces around a CSV cell, under a header such as `id, name` | are part of the cell | are not |
+/// | folders such as `day=1` | are not columns of CSV or JSON | are columns |
+/// | Parquet files whose keys differ in type | never match | are refused |
 /// | a whole row of Parquet | has the file's own columns, in its order | has the table's columns and partitions, without pandas' index |
 /// | an INT96 time; float16's -0 | has no zone; is not 0 | is in UTC; is 0 |
 /// | the key of `--regex` | group 1 | every group |

@@ -5,6 +5,7 @@ use super::escape::{Escape, Field, Piece, is_canonical_json, unicode_escape};
 use super::fold::{Fold, caseless_nfkc, fold_case, nfkc, trim_end, trim_start};
 use super::json::{self, MemberSorter, SortFailure};
 use super::list_readings::{ListMatching, Readings, Respelled};
+use super::partition::Partition;
 use super::{Key, Lack};
 
 /// The most memory that a writer keeps when it is told to shrink.
@@ -94,6 +95,30 @@ impl KeyWriter {
             self.buffer.push(b"\t");
             self.write_reading(part);
         }
+        self.finish(has_value)
+    }
+
+    /// The key that is one JSON object. `write_pieces` gives its text, in pieces that cut no
+    /// string or number, and returns false if there is no key.
+    pub fn key_of_object(
+        &mut self,
+        write_pieces: impl FnOnce(&mut dyn FnMut(&[u8])) -> bool,
+    ) -> Key<'_> {
+        self.buffer.truncate(0);
+        self.sort_failure = None;
+        self.write_json_as_text(|writer| {
+            let respells_numbers = writer.json.inner_numbers;
+            let has_key = write_pieces(&mut |piece| {
+                writer.write_json_piece(piece, respells_numbers);
+            });
+            writer.sort_members(0);
+            writer.has_content = has_key;
+        });
+        self.finish(false)
+    }
+
+    /// The key that has been written. Without any content, its parts are empty if it `has_value`.
+    fn finish(&self, has_value: bool) -> Key<'_> {
         match self.sort_failure {
             Some(SortFailure::TooDeep) => Key::Missing(Lack::Malformed),
             Some(SortFailure::NoRoom(bytes)) => Key::NoRoom(bytes),
@@ -105,11 +130,19 @@ impl KeyWriter {
     }
 
     /// The key of a `record` that is compared as a line is. The `terminator` after it tells it from any other key.
-    pub fn key_of_bytes(&mut self, record: &[u8], terminator: u8) -> Key<'_> {
+    pub fn key_of_bytes(
+        &mut self,
+        record: &[u8],
+        partitions: &[Partition],
+        terminator: u8,
+    ) -> Key<'_> {
         self.buffer.truncate(0);
         let escape = std::mem::replace(&mut self.escape, Escape::None);
         self.write_field(Field::Plain(record), self.fold.trim);
         self.escape = escape;
+        for partition in partitions {
+            [b"\t", &partition.json_value[..]].into_iter().for_each(|it| self.buffer.push(it));
+        }
         self.buffer.push(&[terminator]);
         self.buffer.key()
     }
@@ -164,7 +197,9 @@ impl KeyWriter {
             KeyPart::Json(value) => match (json::inside_string(value), self.escape) {
                 (Some(text), _) => self.write_field(Field::JsonString(text), self.fold.trim),
                 (None, Escape::Json) => self.write_json(value),
-                (None, _) if self.respells_numbers_of(value) => self.write_json_as_text(value),
+                (None, _) if self.respells_numbers_of(value) => {
+                    self.write_json_as_text(|writer| writer.write_json(value))
+                }
                 (None, _) => self.write_field(Field::Plain(value), false),
             },
             KeyPart::Null if self.escape == Escape::Json => self.buffer.push(b"null"),
@@ -182,10 +217,19 @@ impl KeyWriter {
     /// it cannot turn one structure into another.
     fn write_json(&mut self, value: &[u8]) {
         self.has_content = true;
-        if !self.fold.changes_letters() && !self.json.layout {
-            return self.buffer.push(value);
+        let start = self.buffer.length;
+        if self.write_json_piece(value, self.respells_numbers_of(value)) {
+            self.sort_members(start);
         }
-        let (start, respells_numbers) = (self.buffer.length, self.respells_numbers_of(value));
+    }
+
+    /// Writes some JSON that cuts no string or number. Returns whether it may have members to sort.
+    #[inline]
+    fn write_json_piece(&mut self, value: &[u8], respells_numbers: bool) -> bool {
+        if !self.fold.changes_letters() && !self.json.layout {
+            self.buffer.push(value);
+            return false;
+        }
         let mut has_object = false;
         for (syntax, string) in json::split_at_strings(value) {
             has_object |= syntax.contains(&b'{');
@@ -201,7 +245,12 @@ impl KeyWriter {
                 None => {}
             }
         }
-        if self.json.layout && has_object && !self.buffer.has_overflowed() {
+        has_object
+    }
+
+    /// Sorts the objects of the value that has been written from `start` on, unless their order counts.
+    fn sort_members(&mut self, start: usize) {
+        if self.json.layout && !self.buffer.has_overflowed() {
             let sorted = self.sorter.sort(&mut self.buffer.bytes[start..]);
             self.sort_failure = self.sort_failure.or(sorted.err());
         }
@@ -220,13 +269,16 @@ impl KeyWriter {
         }
     }
 
-    /// Writes such a value in a key of another format, which has escapes of its own.
-    fn write_json_as_text(&mut self, value: &[u8]) {
+    /// Has `write_json` write a value, and then gives the value the escapes of the key's format, if that is not JSON.
+    fn write_json_as_text(&mut self, write_json: impl FnOnce(&mut Self)) {
         let (start, escape) =
             (self.buffer.length, std::mem::replace(&mut self.escape, Escape::Json));
-        self.write_json(value);
+        write_json(self);
         self.escape = escape;
-        if !self.buffer.has_overflowed() && escape.applies_to(&self.buffer.bytes[start..]) {
+        if escape != Escape::Json
+            && !self.buffer.has_overflowed()
+            && escape.applies_to(&self.buffer.bytes[start..])
+        {
             let text = self.buffer.bytes[start..].to_vec();
             self.buffer.truncate(start);
             self.write_escaped(&text);

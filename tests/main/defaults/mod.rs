@@ -12,10 +12,12 @@ macro_rules! cases {
 }
 
 mod formats;
+mod ignore;
 mod keys;
 mod layout;
 mod lists;
 mod outputs;
+mod partitions;
 mod similar;
 
 use crate::jobs::check::Outcome;

@@ -71,6 +71,7 @@ fn options(sandbox: &Sandbox, arguments: &str) -> Options {
             "--skip-empty" => read.skip_empty = true,
             "--max-line" => read.max_line = value().parse().ok(),
             "-k" => read.key.key = Some(value().into()),
+            "--ignore" => read.key.ignore = Some(value().into()),
             "-t" => read.key.separator = Some(value().into()),
             "--regex" => read.key.regex = Some(value().into()),
             "--csv" => read.key.csv = true,

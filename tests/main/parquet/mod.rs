@@ -69,7 +69,7 @@ fn a_list_matches_by_the_text_of_its_values_and_inputs_by_their_type_too() {
         ("floats --intersect plain --plain-lists", Prints(b"1\t17.0\n")),
         ("csv --csv --exclude floats", Prints(b"1\t21\n")),
         ("in --exclude days", Fails("have the type `timestamp`, and those of in `integer`")),
-        ("in strings --intersect plain --plain-lists", Warns(b"2\t17\n1\t17\n", "never match")),
+        ("in strings --intersect plain --plain-lists", Fails("never match")),
         ("csv --csv --exclude in", Prints(b"1\t21\n")),
         ("json --jsonl --intersect in", Prints(b"1\t\"18\"\n1\t17\n")),
         ("json --jsonl --intersect strings", Prints(b"1\t17\n")),

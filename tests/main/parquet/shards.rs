@@ -75,6 +75,32 @@ fn a_column_that_a_shard_lacks_is_null_there() {
 }
 
 #[test]
+fn ignored_columns_and_partitions_are_no_part_of_the_key() {
+    let sandbox = partitioned();
+    check(&sandbox, "uniq t --ignore DAY,city", Prints(TENTH.as_bytes()));
+    check(&sandbox, "count t --ignore n,city", Prints(b"2\ta\t10\n2\ta\t9\n"));
+    check(&sandbox, "uniq t --ignore days", Fails("no column `days`"));
+    check(&sandbox, "uniq t --ignore id,n,day,city", Fails("leaves no column"));
+    sandbox.write("old", file(&["int64 n", COLUMNS[0]], json!([[3, "a"]])));
+    check(&sandbox, "uniq t --ignore day,city --exclude old", Prints(b""));
+}
+
+#[test]
+fn a_store_knows_a_row_whose_columns_come_in_another_order() {
+    let (x, y) = ("binary x (STRING)", "binary y (STRING)");
+    let sandbox = with(&[
+        ("monday", &file(&[x, y], json!([["a", "b"]]))),
+        ("tuesday", &file(&[y, x], json!([["a", "b"], ["b", "a"]]))),
+        ("wednesday", &file(&[y, x, COLUMNS[1]], json!([["a", "b", 1]]))),
+    ]);
+    sandbox.run("uniq monday --seen store").ok();
+    for job in ["filter tuesday --exclude store", "uniq tuesday --seen store"] {
+        assert_eq!(sandbox.run(job).text(), "{\"y\":\"a\",\"x\":\"b\"}\n");
+    }
+    sandbox.run("uniq wednesday --seen store").fails("the store's key is 'x,y'");
+}
+
+#[test]
 fn a_store_of_key_rules_1_takes_no_rows_with_other_columns_for_copies() {
     let (x, y) = ("binary x (STRING)", "binary y (STRING)");
     let [one, other] = [[x, y], [y, x]].map(|columns| file(&columns, json!([["a", "b"]])));

@@ -9,6 +9,12 @@ pub fn check_with_pyarrow(sandbox: &Sandbox, folder: &str) -> usize {
     sandbox.shell(&format!("python3 '{SCRIPTS}/check.py' {folder}")).text().lines().count()
 }
 
+/// Runs the tests in the Python file `script`.
+pub fn run_pytest(sandbox: &Sandbox, script: &str) {
+    let pytest = "python3 -B -m pytest -q -p no:cacheprovider";
+    sandbox.shell(&format!("{pytest} '{SCRIPTS}/{script}' > log 2>&1 || cat log >&2")).ok();
+}
+
 #[test]
 #[ignore = "needs pyarrow, DuckDB and Polars"]
 fn what_pyarrow_duckdb_and_polars_write_comes_back_as_it_was() {
@@ -19,12 +25,14 @@ fn what_pyarrow_duckdb_and_polars_write_comes_back_as_it_was() {
 
 #[test]
 #[ignore = "needs pyarrow, pandas, DuckDB, and two versions of Polars"]
-fn each_reader_sees_in_the_output_what_it_saw_in_a_table_less_the_repeats() {
-    Sandbox::new()
-        .shell(&format!(
-            "python3 -m pytest -q -p no:cacheprovider '{SCRIPTS}/tables.py' > log || cat log >&2"
-        ))
-        .ok();
+fn tables_keep_their_meaning() {
+    run_pytest(&Sandbox::new(), "tables.py");
+}
+
+#[test]
+#[ignore = "needs pyarrow"]
+fn every_encoding_and_shape_of_table_stays_under_the_cap() {
+    run_pytest(&Sandbox::new(), "memory.py");
 }
 
 #[test]
@@ -35,6 +43,6 @@ fn files_that_arrow_would_read_differently_are_not_joined() {
     for folder in ["durations", "dictionaries", "enums", "lengths"] {
         sandbox.run(&format!("uniq {folder} -o out.parquet")).fails("its schema differs");
     }
-    sandbox.run("dups durations --output-dir out --mirror --check").warns("`integer milliseconds`");
+    sandbox.run("dups durations --output-dir out --mirror --check").fails("`integer milliseconds`");
     assert_eq!(sandbox.run("uniq alike").text(), "{\"v\":\"a\"}\n");
 }

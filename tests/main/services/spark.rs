@@ -67,10 +67,7 @@ fn the_folders_that_spark_writes_give_the_clean_answer_or_are_refused_by_name() 
 }
 
 #[test]
-#[ignore = "needs Spark"]
-fn spark_reads_its_partitioned_table_back_less_the_repeats() {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/writers/spark_table.py");
-    let ran =
-        super::sandbox("spark").shell(&format!("spark-submit --master 'local[2]' '{script}' 1>&2"));
-    assert_eq!(ran.status, Some(0), "{}", ran.stderr);
+#[ignore = "needs Spark, pyarrow, pandas, DuckDB, and two versions of Polars"]
+fn each_reader_sees_the_table_of_each_writer_less_the_repeats() {
+    crate::parquet::tools::run_pytest(&super::sandbox("spark"), "matrix.py");
 }

@@ -11,7 +11,7 @@ use polars_arrow_format::ipc::planus::{self, ReadAsRoot};
 use polars_arrow_format::ipc::{self, FieldRef, MessageHeaderRef, MessageRef, TypeRef};
 
 use super::metadata::{ARROW_SCHEMA, Metadata};
-use super::partitions::AddedType;
+use crate::input::added_columns::AddedType;
 
 /// All but old writers put this before a message's length.
 const MARKER: [u8; 4] = [0xff; 4];

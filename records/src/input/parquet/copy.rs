@@ -9,13 +9,15 @@ use parquet::basic::{Encoding, Type};
 use parquet::column::page::PageWriter;
 use parquet::column::writer::{ColumnWriter, get_column_writer};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
+use parquet::file::properties::WriterPropertiesBuilder;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
-use parquet::schema::types::SchemaDescriptor;
+use parquet::schema::types::{ColumnDescriptor, SchemaDescriptor};
 
 use super::RowGroup;
 use super::categories::Categories;
 use super::column::{Column, Cursor, Levels};
-use super::fields::{Field, NO_COLUMN, Shape, pair_by_name};
+use super::column_types::has_only_nulls;
+use super::fields::{Field, NO_COLUMN, Shape};
 use super::fill::FilledBatch;
 use super::guard::guarded;
 use super::pages::Pages;
@@ -24,9 +26,10 @@ use super::properties::{
     writer_for_added,
 };
 use super::room::Room;
-use super::schema::{COUNT, LOCATION, OutputSchema, has_only_nulls};
+use super::schema::{COUNT, LOCATION, OutputSchema};
 use super::value::{Kind, Stored};
 use crate::input::added_columns::AddedValue;
+use crate::key::pair_by_name;
 
 /// So many rows of a column that is not copied are written at once.
 const FILLED_ROWS: usize = 1024;
@@ -72,22 +75,7 @@ impl RowGroup<'_> {
         };
         let (sources, categorical) = (self.sources(&schema, notes), output.categorical_columns());
         for (source, new) in sources.iter().zip(schema.columns()) {
-            let (properties, writer_bytes) = match *source {
-                Source::Stored(index)
-                    if metadata
-                        .column(index)
-                        .encodings()
-                        .any(|it| it == Encoding::DELTA_BYTE_ARRAY) =>
-                {
-                    let longest_bytes = self.longest_row_bytes(index, room)?;
-                    with_few_rows(writer_for(metadata.column(index), new, room), longest_bytes)
-                }
-                Source::Stored(index) => writer_for(metadata.column(index), new, room),
-                added => {
-                    let is_constant = matches!(added, Source::Added(value) if !matches!(value, AddedValue::Counter { .. }));
-                    writer_for_added(is_constant, metadata.columns().first(), rows)
-                }
-            };
+            let (properties, writer_bytes) = self.writer_settings(*source, new, rows, room)?;
             let _writer = room.charge(writer_bytes)?;
             let is_categorical = new.physical_type() == Type::BYTE_ARRAY
                 && matches!(new.path().parts(), [name] if categorical.contains(name));
@@ -115,19 +103,7 @@ impl RowGroup<'_> {
                 Source::Stored(index)
                     if metadata.column(index).column_type() == new.physical_type() =>
                 {
-                    let mut column = self.column(index, 1, room)?;
-                    let added_levels =
-                        new.max_def_level() - metadata.column(index).column_descr().max_def_level();
-                    let mut batch = Batch { added_levels, ..Batch::default() };
-                    for number in 0..self.due.rows() {
-                        column.next_row(room)?;
-                        if wanted(number) {
-                            batch.add(&column)?;
-                        }
-                        if column.ends_batch() {
-                            batch.write(&mut column, &mut writer, room, &mut hand_on)?;
-                        }
-                    }
+                    self.copy_column((index, new), &wanted, &mut writer, room, &mut hand_on)?
                 }
                 source => self.fill(source, &wanted, &mut writer, room, &mut hand_on)?,
             }
@@ -144,6 +120,51 @@ impl RowGroup<'_> {
             .set_sorting_columns(metadata.sorting_columns().filter(|_| keeps_numbers).cloned())
             .set_column_metadata(columns);
         guarded(title, || group.build()).map(|group| Some(EncodedGroup(group)))
+    }
+
+    /// How to write so many `rows` from `source` as the column `new`, and the memory that takes.
+    fn writer_settings(
+        &self,
+        source: Source,
+        new: &ColumnDescriptor,
+        rows: usize,
+        room: &mut Room,
+    ) -> Result<(WriterPropertiesBuilder, usize)> {
+        let columns = self.metadata().expect("it has rows").columns();
+        let Source::Stored(index) = source else {
+            let is_constant = matches!(source, Source::Added(value) if !matches!(value, AddedValue::Counter { .. }));
+            return Ok(writer_for_added(is_constant, columns.first(), rows));
+        };
+        if columns[index].encodings().all(|it| it != Encoding::DELTA_BYTE_ARRAY) {
+            return Ok(writer_for(&columns[index], new, room));
+        }
+        let longest_bytes = self.longest_row_bytes(index, room)?;
+        Ok(with_few_rows(writer_for(&columns[index], new, room), longest_bytes))
+    }
+
+    /// Gives `writer` the `wanted` rows of the column at `index`, which is stored as the column `new` is.
+    fn copy_column(
+        &self,
+        (index, new): (usize, &ColumnDescriptor),
+        wanted: impl Fn(usize) -> bool,
+        writer: &mut ColumnWriter,
+        room: &mut Room,
+        mut hand_on: impl FnMut() -> Result<()>,
+    ) -> Result<()> {
+        let stored = self.file.description().schema_descr().column(index);
+        let added_levels = new.max_def_level() - stored.max_def_level();
+        let (mut column, mut batch) =
+            (self.column(index, 1, room)?, Batch { added_levels, ..Batch::default() });
+        for number in 0..self.due.rows() {
+            column.next_row(room)?;
+            if wanted(number) {
+                batch.add(&column)?;
+            }
+            if column.ends_batch() {
+                batch.write(&mut column, writer, room, &mut hand_on)?;
+            }
+        }
+        Ok(())
     }
 
     /// The most bytes that one row has in the column at `index`.

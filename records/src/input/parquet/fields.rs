@@ -1,6 +1,5 @@
 //! A schema as a tree of structs, lists and values, without the levels that Parquet wraps a list in.
 
-use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
 use parquet::basic::{ConvertedType, Repetition};
@@ -75,6 +74,28 @@ impl Field {
         }
     }
 
+    /// Takes out the member at `path`, if there is one, and any struct that is then empty.
+    pub fn remove(&mut self, path: &str) -> Result<(), String> {
+        if let Some(found) = self.find(path)? {
+            *self = self.without(found);
+        }
+        Ok(())
+    }
+
+    fn without(&self, removed: &Self) -> Self {
+        let Shape::Struct(members) = &self.shape else { return self.clone() };
+        let others = members.iter().filter(|member| !std::ptr::eq(*member, removed));
+        let others = others.map(|member| member.without(removed));
+        let members =
+            others.filter(|it| !matches!(&it.shape, Shape::Struct(left) if left.is_empty()));
+        Self {
+            name: self.name.clone(),
+            columns: self.columns.clone(),
+            shape: Shape::Struct(members.collect()),
+            ..*self
+        }
+    }
+
     /// What to say if nothing is at `path`.
     pub fn lack_of(&self, path: &str) -> String {
         let mut all = Vec::new();
@@ -132,16 +153,6 @@ impl Field {
             }
         }
     }
-}
-
-/// Where each of the `wanted` names is among the `others`. Columns that share a name are paired in their order.
-pub(super) fn pair_by_name<'a>(
-    wanted: impl Iterator<Item = &'a str>,
-    others: impl Iterator<Item = &'a str>,
-) -> Vec<Option<usize>> {
-    let mut places: HashMap<_, VecDeque<_>> = HashMap::new();
-    others.enumerate().for_each(|(place, name)| places.entry(name).or_default().push_back(place));
-    wanted.map(|name| places.get_mut(name)?.pop_front()).collect()
 }
 
 /// Walks a schema in the order of its columns.

@@ -15,6 +15,7 @@ use parquet::file::metadata::{
 use super::fields::Field;
 use super::guard::{damaged, guarded};
 use crate::context::IoContext;
+use crate::input::added_columns::AddedValue;
 use crate::input::{Input, InputSet};
 use crate::storage::{Bucket, Location, ObjectStat, Storage};
 
@@ -31,6 +32,8 @@ pub struct ParquetFile {
     pub(super) row: Field,
     /// The same with the columns of the job's table.
     pub(super) table_row: Field,
+    /// The columns that its rows have, though it does not store them.
+    pub(super) added: Vec<(String, AddedValue)>,
 }
 
 impl ParquetFile {
@@ -38,7 +41,8 @@ impl ParquetFile {
     pub fn open(input: &Input, files: &InputSet, context: &IoContext) -> Result<Arc<Self>> {
         input.check_unchanged(&context.storage)?;
         let (mut file, ()) = Self::read(input, &context.storage, |_| Ok(()))?;
-        file.join_table(input.added_columns(), input.group > 0, &files.table.columns);
+        let range_index = input.footer.as_ref().and_then(|footer| footer.range_index.as_deref());
+        file.join_table(input, range_index, files);
         Ok(Arc::new(file))
     }
 
@@ -98,7 +102,7 @@ impl ParquetFile {
             ));
         }
         let row = guarded(title, || Ok(Field::row(schema)))?;
-        Ok((Self { bytes, metadata, table_row: row.clone(), row }, admission))
+        Ok((Self { bytes, metadata, table_row: row.clone(), row, added: Vec::new() }, admission))
     }
 
     /// Its schema, and what else its footer says of all of it.

@@ -6,9 +6,7 @@ use dupmill_common::error::{Error, Result};
 
 use super::metadata::is_unnamed_index;
 use crate::input::Input;
-use crate::input::set::Table;
 use crate::key::excerpt;
-use crate::observer::Observer;
 
 /// The name of each field of a file's key, and its type, unless the field can match values of any type.
 pub(super) type FieldTypes = Vec<(String, Option<String>)>;
@@ -19,26 +17,23 @@ pub(super) struct KeyTypes {
     /// The fields of whole rows are matched by name, and any others by position.
     are_whole_rows: bool,
     /// The columns of a whole row.
-    columns: Vec<String>,
+    pub columns: Vec<String>,
+    /// How the first file whose key has another type differs from the first input.
+    pub conflict: Option<String>,
     types: Vec<BTreeMap<String, String>>,
 }
 
 impl KeyTypes {
     pub fn new(first_input: String, are_whole_rows: bool) -> Self {
-        Self { first_input, are_whole_rows, columns: Vec::new(), types: Vec::new() }
+        Self { first_input, are_whole_rows, columns: Vec::new(), conflict: None, types: Vec::new() }
     }
 
     pub fn count(&self) -> usize {
         self.types.len()
     }
 
-    pub fn set_columns(&mut self, table: &Table) {
-        let is_in_key = |name: &&String| !is_unnamed_index(name) && !table.indexes.contains(name);
-        self.columns = table.columns.iter().filter(is_in_key).cloned().collect();
-    }
-
     /// The number of the type of the key of `input`.
-    pub fn of_input(&mut self, input: &Input, key: FieldTypes, observer: &dyn Observer) -> usize {
+    pub fn of_input(&mut self, input: &Input, key: FieldTypes) -> usize {
         let own = self.by_field(&key);
         let difference = |known| first_difference(&own, known, |one, other| one == other);
         if let Some(number) = self.types.iter().position(|known| difference(known).is_none()) {
@@ -46,7 +41,7 @@ impl KeyTypes {
             return number;
         }
         if let [usual] = &self.types[..] {
-            difference(usual).inspect(|types| observer.warn(&self.describe(input, *types)));
+            self.conflict = difference(usual).map(|types| self.describe(input, types));
         }
         self.types.push(own);
         self.types.len() - 1
@@ -75,7 +70,7 @@ impl KeyTypes {
             self.types.iter().find_map(|usual| first_difference(&own, usual, list_can_match));
         problem.or(types.map(|types| self.describe(list, types))).map_or(Ok(()), |problem| {
             Err(Error::Usage(format!(
-                "{problem}; convert the list, or choose other columns with -k or --list-key"
+                "{problem}; convert the list, or choose other columns with -k, --ignore or --list-key"
             )))
         })
     }

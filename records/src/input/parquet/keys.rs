@@ -45,10 +45,12 @@ impl RowGroup<'_> {
             self.file.key_fields(spec, &dataset.files.table).map_err(|_| input.changed())
         };
         let fields = find(spec)?;
-        let ranked: Vec<_> =
-            spec.of_ranked_fields().map(|spec| Ok(find(&spec)?[0])).collect::<Result<_>>()?;
-        let ranked: Vec<_> = rules.keep.rankings().zip(ranked).collect();
-        let read = fields.iter().copied().chain(ranked.iter().map(|(_, field)| *field));
+        let ranked: Vec<_> = spec
+            .of_ranked_fields()
+            .map(|spec| Ok(find(&spec)?.remove(0)))
+            .collect::<Result<_>>()?;
+        let ranked: Vec<_> = rules.keep.rankings().zip(&ranked).collect();
+        let read = fields.iter().chain(ranked.iter().map(|(_, field)| *field));
         let mut rows =
             Rows::new(self, read.chain(with_json.then_some(&self.file.table_row)), room)?;
 
@@ -141,7 +143,7 @@ struct Cells {
 }
 
 impl Cells {
-    fn read(&mut self, rows: &mut Rows, fields: &[&Field]) -> Result<()> {
+    fn read(&mut self, rows: &mut Rows, fields: &[Field]) -> Result<()> {
         self.text.clear();
         self.ends.clear();
         for field in fields {
@@ -154,7 +156,7 @@ impl Cells {
         Ok(())
     }
 
-    fn iter(&self, fields: &[&Field]) -> impl Iterator<Item = Cell<'_>> {
+    fn iter(&self, fields: &[Field]) -> impl Iterator<Item = Cell<'_>> {
         let mut start = 0;
         self.ends.iter().zip(fields).map(move |(&(end, is_null), field)| {
             let text = &self.text[std::mem::replace(&mut start, end)..end];

@@ -10,7 +10,7 @@ use crate::input::added_columns::AddedValue;
 pub(super) const ARROW_SCHEMA: &str = "ARROW:schema";
 const PANDAS: &str = "pandas";
 const GEO: &str = "geo";
-/// Spark reads only the columns that this names.
+/// Spark reads only the columns that this names, with the types that it gives them.
 const SPARK_SCHEMA: &str = "org.apache.spark.sql.parquet.row.metadata";
 /// Spark shifts the dates and times of a file that has one of these, by that file's time zone.
 const SPARK_CALENDARS: [&str; 2] =
@@ -90,9 +90,23 @@ impl Metadata {
         }
     }
 
-    /// Drops Spark's list of the columns, so that Spark goes by the Parquet schema.
-    pub fn forget_spark_schema(&mut self) {
-        self.set(SPARK_SCHEMA, None);
+    /// What Spark says of each column, by the column's name.
+    pub fn spark_columns(&self) -> BTreeMap<String, Value> {
+        let fields =
+            self.json(SPARK_SCHEMA).and_then(|schema| schema["fields"].as_array().cloned());
+        fields
+            .into_iter()
+            .flatten()
+            .filter_map(|field| Some((field["name"].as_str()?.into(), field)))
+            .collect()
+    }
+
+    /// Without `columns`, Spark goes by the Parquet schema.
+    pub fn set_spark_columns(&mut self, columns: Option<Vec<Value>>) {
+        self.set(
+            SPARK_SCHEMA,
+            columns.map(|fields| json!({"type": "struct", "fields": fields}).to_string()),
+        );
     }
 
     /// Makes it true of the rows of `other` too, or says how the two differ.
@@ -123,6 +137,21 @@ impl Metadata {
         }
         self.set(GEO, ours.map(|geo| geo.to_string()));
         Ok(())
+    }
+}
+
+/// What a Parquet type cannot say of the values in a `part` of Spark's schema: that they are intervals, have a
+/// collation, or belong to a class, as the vectors of MLlib do.
+pub(super) fn spark_meanings(part: &Value) -> Vec<&Value> {
+    match part {
+        Value::String(name) if name.starts_with("interval") => vec![part],
+        Value::Array(fields) => fields.iter().flat_map(spark_meanings).collect(),
+        Value::Object(object) => {
+            let inner = ["type", "fields", "elementType", "keyType", "valueType"];
+            let inner = inner.iter().filter_map(|key| object.get(*key)).flat_map(spark_meanings);
+            inner.chain(object.get("class")).chain(part["metadata"].get("__COLLATIONS")).collect()
+        }
+        _ => Vec::new(),
     }
 }
 

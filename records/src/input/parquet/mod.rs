@@ -7,6 +7,7 @@
 mod arrow;
 mod categories;
 mod column;
+mod column_types;
 mod copy;
 mod fields;
 mod file;
@@ -17,7 +18,6 @@ mod keys;
 mod list_lengths;
 mod metadata;
 mod pages;
-mod partitions;
 mod properties;
 mod room;
 mod rows;

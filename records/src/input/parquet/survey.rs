@@ -9,15 +9,16 @@ use dupmill_common::threads::{lock, map_in_parallel};
 use parquet::basic::Type;
 
 use super::ParquetFile;
+use super::column_types::has_only_nulls;
 use super::fields::{Field, Shape};
 use super::key_types::{FieldTypes, KeyTypes};
 use super::metadata::Metadata;
-use super::partitions::Partitions;
-use super::schema::{SchemaBuilder, has_only_nulls};
+use super::schema::SchemaBuilder;
 use super::value::Kind;
 use crate::input::added_columns::AddedValue;
 use crate::input::dataset::MAX_THREADS;
 use crate::input::file::Footer;
+use crate::input::partitions::Partitions;
 use crate::input::set::Table;
 use crate::input::{Input, InputSet, Rules};
 use crate::key::{KeyVersion, excerpt};
@@ -58,27 +59,21 @@ impl InputSet {
             }
             let indexes: Vec<_> =
                 (0..self.inputs.len()).filter(|&index| self.inputs[index].group == group).collect();
-            let partitions = Partitions::of(indexes.iter().map(|&index| &self.inputs[index]));
-            let survey = Survey {
-                rules,
-                row_use,
-                memory_bytes,
-                storage,
-                partitions,
-                large_footer: Mutex::default(),
-            };
+            let survey =
+                Survey { rules, row_use, memory_bytes, storage, large_footer: Mutex::default() };
             let mut table = TableBuilder::default();
             // Only a few schemas are held at a time.
             for indexes in indexes.chunks(4 * threads) {
                 let found = map_in_parallel(indexes.len(), threads, |at| {
                     survey.look_at(&self.inputs[indexes[at]], self)
                 })?;
-                for (&index, Found { mut footer, key, schema, absent }) in indexes.iter().zip(found)
+                for (&index, Found { mut footer, key, schema, added, absent }) in
+                    indexes.iter().zip(found)
                 {
                     let input = &self.inputs[index];
                     if group == 0 {
-                        table.add(input, schema, &footer.added, absent, row_use)?;
-                        footer.key_type = key_types.of_input(input, key, observer);
+                        table.add(input, schema, &added, absent, row_use)?;
+                        footer.key_type = key_types.of_input(input, key);
                     } else {
                         absent.into_values().next().map_or(Ok(()), Err)?;
                         key_types.check_list(input, &key)?;
@@ -87,11 +82,16 @@ impl InputSet {
                 }
             }
             if group == 0 {
-                self.table = table.finish(&survey.partitions, row_use)?;
-                key_types.set_columns(&self.table);
+                self.table = table.finish(&self.groups[0].partitions, row_use)?;
+                key_types.columns = self.table.key_columns(&rules.key).map_err(Error::Usage)?;
             }
         }
         self.key_types = key_types.count();
+        self.table.key_columns = key_types.columns;
+        match key_types.conflict {
+            Some(conflict) if !rules.key.version.is_current() => observer.warn(&conflict),
+            conflict => self.table.key_type_conflict = conflict,
+        }
         Ok(())
     }
 }
@@ -101,6 +101,7 @@ struct Found {
     footer: Footer,
     key: FieldTypes,
     schema: SchemaBuilder,
+    added: Vec<(String, AddedValue)>,
     /// The error for each path of the options that leads to none of its columns.
     absent: BTreeMap<String, Error>,
 }
@@ -110,7 +111,6 @@ struct Survey<'a> {
     row_use: RowUse,
     memory_bytes: usize,
     storage: &'a Storage,
-    partitions: Partitions,
     /// Held while a footer is decoded that leaves no room for one on every thread.
     large_footer: Mutex<()>,
 }
@@ -129,13 +129,10 @@ impl Survey<'_> {
             Ok((needed_bytes * MAX_THREADS > self.memory_bytes).then(|| lock(&self.large_footer)))
         })?;
         let refusal = |problem: String| Error::data(input.title(), problem);
-        let mut added = Vec::from_iter(Metadata::of(file.description()).range_index(
-            (0..file.metadata.num_row_groups()).map(|group| file.rows_in(group)).sum(),
-        ));
-        added.extend(self.partitions.values_of(input));
-        added.retain(|(name, _)| file.row.members().iter().all(|member| member.name != *name));
-        let schema = SchemaBuilder::new(file.description(), &added);
-        file.join_table(&added, input.group > 0, &files.table.columns);
+        let rows = (0..file.metadata.num_row_groups()).map(|group| file.rows_in(group)).sum();
+        let range_index = Metadata::of(file.description()).range_index(rows).map(Box::new);
+        file.join_table(input, range_index.as_deref(), files);
+        let schema = SchemaBuilder::new(file.description(), &file.added);
 
         let spec = self.rules.parquet_key_for(input.group);
         let fields = file.key_fields(spec, &files.table).map_err(refusal)?;
@@ -158,15 +155,18 @@ impl Survey<'_> {
         }
         let ranked: Vec<_> = spec.of_ranked_fields().collect();
         let mut absent = BTreeMap::new();
-        for path in ranked.iter().chain([spec]).flat_map(|spec| spec.parquet_paths()) {
+        // A list need not have the columns that are ignored.
+        let ignored = spec.ignored().iter().filter(|_| input.group == 0);
+        for path in ranked.iter().chain([spec]).flat_map(|spec| spec.parquet_paths()).chain(ignored)
+        {
             if file.row.find(path).map_err(refusal)?.is_none() {
                 absent.insert(path.clone(), refusal(file.row.lack_of(path)));
             }
         }
         if input.group == 0 && self.row_use.as_parquet {
             let RowUse { with_count, with_location, .. } = self.row_use;
-            let mut own = SchemaBuilder::new(file.description(), &added);
-            self.partitions.columns().for_each(|(name, kind)| own.add(name, kind));
+            let mut own = schema.clone();
+            files.groups[0].partitions.columns().for_each(|(name, kind)| own.add(name, kind));
             let own = own.finish().map_err(refusal)?;
             own.with_notes(with_count, with_location, &input.title())?.encode(&input.title())?;
         }
@@ -174,9 +174,13 @@ impl Survey<'_> {
         let groups = file.metadata.row_groups().iter();
         let row_groups =
             groups.map(|it| (it.num_rows() as u64, it.compressed_size() as u64)).collect();
-        let footer =
-            Footer { key_type: 0, memory_bytes: file.metadata.memory_size(), added, row_groups };
-        Ok(Found { footer, key, schema, absent })
+        let footer = Footer {
+            key_type: 0,
+            memory_bytes: file.metadata.memory_size(),
+            range_index,
+            row_groups,
+        };
+        Ok(Found { footer, key, schema, added: file.added, absent })
     }
 }
 
@@ -280,6 +284,7 @@ impl TableBuilder {
                 .filter_map(|(name, is_index)| is_index.then_some(name))
                 .collect(),
             schema: writes_schema.then(encoded).transpose()?,
+            ..Table::default()
         })
     }
 }

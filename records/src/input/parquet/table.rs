@@ -6,16 +6,16 @@ use dupmill_common::error::{Error, Result};
 use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, ParquetMetaDataWriter};
 
-use super::fields::{Field, NO_COLUMN, Shape, pair_by_name};
+use super::fields::{Field, NO_COLUMN, Shape};
 use super::guard::guarded;
 use super::metadata::is_unnamed_index;
 use super::schema::{OutputSchema, SchemaBuilder};
 use super::{ParquetFile, RowGroup};
 use crate::context::IoContext;
-use crate::input::Dataset;
 use crate::input::added_columns::AddedValue;
 use crate::input::set::Table;
-use crate::key::KeySpec;
+use crate::input::{Dataset, Input, InputSet};
+use crate::key::{KeySpec, pair_by_name};
 
 impl OutputSchema {
     /// As a job stores it: the footer of a file without rows, in Base64.
@@ -46,22 +46,32 @@ impl RowGroup<'_> {
     /// The schema of the file that mirrors its file. Partitions stay folders there.
     pub fn mirror_schema(&self, with_count: bool, with_location: bool) -> Result<OutputSchema> {
         let input = self.due.dataset.input(self.due.split);
-        let builder = SchemaBuilder::new(self.file.description(), input.added_columns());
+        let builder = SchemaBuilder::new(self.file.description(), &self.file.added);
         let own = builder.finish().map_err(|problem| Error::data(input.title(), problem))?;
         own.with_notes(with_count, with_location, &input.title())
     }
 }
 
 impl ParquetFile {
-    /// Gives its rows the `added` columns, and the order of the table's `names`. Unless it `is_list`, it has null in each of the table's columns that it lacks.
+    /// Gives the rows of this `input` its `range_index` and partitions, and the order of the table's columns.
+    /// Unless it is a list, it has null in each of the table's columns that it lacks.
     pub(super) fn join_table(
         &mut self,
-        added: &[(String, AddedValue)],
-        is_list: bool,
-        names: &[String],
+        input: &Input,
+        range_index: Option<&(String, AddedValue)>,
+        files: &InputSet,
     ) {
+        let (names, is_list) = (&files.table.columns, input.group > 0);
+        let added = range_index
+            .cloned()
+            .into_iter()
+            .chain(files.groups[input.group].partitions.values_of(input));
+        self.added = added
+            .filter(|(name, _)| self.row.members().iter().all(|it| it.name != *name))
+            .collect();
         if let Shape::Struct(members) = &mut self.row.shape {
-            members.extend(added.iter().map(|(name, value)| Field::added(name, value.clone())));
+            members
+                .extend(self.added.iter().map(|(name, value)| Field::added(name, value.clone())));
         }
         let own = self.row.members();
         let places =
@@ -89,23 +99,47 @@ impl ParquetFile {
     }
 
     /// The fields of the key of `spec`. One that the file lacks is null.
-    pub(super) fn key_fields(&self, spec: &KeySpec, table: &Table) -> Result<Vec<&Field>, String> {
-        match spec.parquet_paths() {
-            [] if !spec.version.is_current() => {
-                Ok(self.row.members().iter().filter(|it| !it.columns.is_empty()).collect())
-            }
-            [] => {
-                let is_index = |field: &Field| {
-                    is_unnamed_index(&field.name)
-                        || table.indexes.contains(&field.name)
-                        || (matches!(field.shape, Shape::Added(AddedValue::Counter { .. }))
-                            && !table.columns.contains(&field.name))
-                };
-                Ok(self.table_row.members().iter().filter(|member| !is_index(member)).collect())
-            }
-            paths => {
-                paths.iter().map(|path| Ok(self.row.find(path)?.unwrap_or(&NO_COLUMN))).collect()
-            }
+    pub(super) fn key_fields(&self, spec: &KeySpec, table: &Table) -> Result<Vec<Field>, String> {
+        if let paths @ [_, ..] = spec.parquet_paths() {
+            return paths
+                .iter()
+                .map(|path| Ok(self.row.find(path)?.unwrap_or(&NO_COLUMN).clone()))
+                .collect();
         }
+        let is_current = spec.version.is_current();
+        let mut row = if is_current { self.table_row.clone() } else { self.row.clone() };
+        spec.ignored().iter().try_for_each(|path| row.remove(path))?;
+        let is_in_key = |field: &&Field| match field.shape {
+            _ if !is_current => !field.columns.is_empty(),
+            Shape::Added(AddedValue::Counter { .. }) if !table.columns.contains(&field.name) => {
+                false
+            }
+            _ => !table.is_index(&field.name),
+        };
+        let fields = Vec::from_iter(row.members().iter().filter(is_in_key));
+        let stored_order = spec.column_order().filter(|_| is_current);
+        Ok(match stored_order.and_then(|it| it.places_among(fields.iter().map(|it| &*it.name))) {
+            Some(order) => order.into_iter().map(|at| fields[at].clone()).collect(),
+            None => fields.into_iter().cloned().collect(),
+        })
+    }
+}
+
+impl Table {
+    /// Whether the column `name` is pandas' index, and so no part of a whole-row key.
+    fn is_index(&self, name: &String) -> bool {
+        is_unnamed_index(name) || self.indexes.contains(name)
+    }
+
+    /// The columns of a key that is the whole row, less those that `spec` ignores.
+    pub(super) fn key_columns(&self, spec: &KeySpec) -> Result<Vec<String>, String> {
+        let columns = self.columns.iter().filter(|name| !self.is_index(name));
+        let members = columns.map(|name| Field::added(name, AddedValue::Null)).collect();
+        let mut row = Field { shape: Shape::Struct(members), ..NO_COLUMN.clone() };
+        spec.ignored().iter().try_for_each(|path| row.remove(path))?;
+        if row.members().is_empty() && !spec.ignored().is_empty() {
+            return Err("--ignore leaves no column for the key".into());
+        }
+        Ok(row.members().iter().map(|member| member.name.clone()).collect())
     }
 }

@@ -15,7 +15,7 @@ use super::portions::Cuttable;
 use super::rows::RowLink;
 use super::{Block, Dataset, LineEnd, Place, SplitSummary};
 use crate::context::IoContext;
-use crate::key::{BOM, CsvLayout};
+use crate::key::{BOM, CsvLayout, Partition};
 use ahead::ReadAhead;
 use long::LongLine;
 
@@ -71,6 +71,7 @@ pub struct TextStream<'a> {
     /// The terminators before `carry`, unless the stream is one of many in its split.
     lines: Option<u64>,
     csv: Option<Arc<CsvLayout>>,
+    partitions: Arc<[Partition]>,
     pub summary: SplitSummary,
     /// A block grows a chunk at a time while it is below both of these.
     pub least_block_bytes: usize,
@@ -123,6 +124,7 @@ impl<'a> TextStream<'a> {
             offset,
             lines,
             csv,
+            partitions: dataset.partitions_of(split),
             summary,
             least_block_bytes: 0,
             least_block_lines: 0,
@@ -271,7 +273,7 @@ impl<'a> TextStream<'a> {
         block.range = pending.start..pending.start + length;
         block.offset = self.offset - pending.len() as u64;
         (block.split, block.lines_before, block.csv) = (self.split, self.lines, self.csv.clone());
-        block.has_bom = self.summary.has_bom;
+        (block.has_bom, block.partitions) = (self.summary.has_bom, Arc::clone(&self.partitions));
         if let Some(csv) = self
             .csv
             .as_ref()

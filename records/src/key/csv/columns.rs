@@ -46,7 +46,17 @@ impl Column {
 
     /// The column that is called `name`, whatever that looks like.
     pub fn named(name: &str) -> Self {
-        Self::Name(String::from_utf8_lossy(&comparable(Field::Plain(name.as_bytes()))).into())
+        Self::Name(String::from_utf8_lossy(&comparable_name(name)).into())
+    }
+
+    /// The columns in `range`.
+    pub fn numbered(range: FieldRange) -> Self {
+        Self::Numbers { range, typed: String::new() }
+    }
+
+    /// Where it is among some `names`, if it goes by its name.
+    pub fn place_among(&self, names: &[String]) -> Option<usize> {
+        names.iter().position(|name| Self::named(name) == *self)
     }
 
     pub fn name(&self) -> Option<&str> {
@@ -124,12 +134,28 @@ pub(in crate::key) fn list_items<'a>(
 pub(super) struct Header<'a> {
     pub text: &'a [u8],
     pub dialect: Dialect,
+    /// The columns that its file gets from its folders.
+    pub partitions: &'a [String],
 }
 
 impl Header<'_> {
     /// The names, as [`comparable`] gives them.
     pub fn names(self) -> impl Iterator<Item = Vec<u8>> {
         self.dialect.cells(self.text).map(comparable)
+    }
+
+    /// The partitions that follow its own columns. A column that the file stores counts in place of a partition of its name.
+    pub fn added_partitions(self) -> Vec<String> {
+        let is_added = |partition: &&String| {
+            let wanted = comparable_name(partition);
+            self.names().all(|name| name != wanted)
+        };
+        self.partitions.iter().filter(is_added).cloned().collect()
+    }
+
+    /// Its names, and then those of the added partitions.
+    pub fn table_names(self) -> impl Iterator<Item = Vec<u8>> {
+        self.names().chain(self.added_partitions().into_iter().map(|name| comparable_name(&name)))
     }
 
     /// What is kept of it, if it may be a row as well.
@@ -160,18 +186,24 @@ impl<'a> HeaderIndex<'a> {
     pub fn new(header: Header<'a>, columns: &'a [Column]) -> Self {
         let mut positions: HashMap<_, _> =
             columns.iter().map(|column| (column.typed().as_bytes(), Vec::new())).collect();
-        for (at, name) in header.names().enumerate() {
+        let mut width = 0;
+        for (at, name) in header.table_names().enumerate() {
+            width += 1;
             if let Some(known) = positions.get_mut(&name[..]).filter(|known| known.len() < 2) {
                 known.push(at);
             }
         }
-        Self { text: header.text, width: header.width(), positions }
+        Self { text: header.text, width, positions }
     }
 
     /// The first two columns that are called `name`.
     pub fn positions(&self, name: &'a str) -> impl Iterator<Item = usize> {
         self.positions.get(name.as_bytes()).into_iter().flatten().copied()
     }
+}
+
+pub(super) fn comparable_name(name: &str) -> Vec<u8> {
+    comparable(Field::Plain(name.as_bytes()))
 }
 
 /// The name in `cell`, whatever its case, Unicode form, quoting or surrounding spaces.

@@ -13,8 +13,14 @@ use crate::stored::{is_default, one_or_many};
 /// Job directories store it, so its names must not change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(in crate::key) struct CsvFormat {
-    /// Empty for all columns. Without a header, it holds no names.
+    /// Empty for all columns. Without a header, it holds no names but those of partitions.
     pub columns: Vec<Column>,
+    /// The columns that are left out of a whole row.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignored: Vec<Column>,
+    /// The inputs' partitions. They have names even in files without a header.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub partitions: Vec<String>,
     /// The columns that `--keep` ranks rows by.
     #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "one_or_many")]
     pub ranked: Vec<Column>,
@@ -52,9 +58,14 @@ pub(in crate::key) enum ListColumns {
 
 impl CsvFormat {
     /// The format of whole rows. `separator` is that of `-t`.
-    pub fn new(options: &KeyOptions, separator: Option<u8>) -> Self {
-        Self {
+    pub fn new(options: &KeyOptions, separator: Option<u8>) -> Result<Self, KeyError> {
+        let ignored = options.ignore.as_deref().map(|list| Column::parse_list(list, "--ignore"));
+        let ignored = ignored.transpose()?.unwrap_or_default();
+        let has_partitions = options.version.is_current();
+        let mut format = Self {
             columns: Vec::new(),
+            ignored: Vec::new(),
+            partitions: if has_partitions { options.partitions.clone() } else { Vec::new() },
             ranked: Vec::new(),
             separator: separator.or((options.named == Some(NamedFormat::Tsv)).then_some(b'\t')),
             has_header: options.csv && !options.no_header,
@@ -63,23 +74,32 @@ impl CsvFormat {
             quoting_is_unknown: options.quoting.is_none(),
             has_nulls: options.version.is_current(),
             list: None,
-        }
+        };
+        format.note_names(&ignored, "--ignore")?;
+        Ok(Self { ignored, ..format })
     }
 
-    /// The same with its key in `columns`, which were given to `flag`. A name shows that there is a header.
+    /// The same with its key in `columns`, which were given to `flag`.
     pub fn with_columns(&self, columns: Vec<Column>, flag: &str) -> Result<Self, KeyError> {
-        let mut format = Self { columns, ranked: Vec::new(), ..self.clone() };
-        match format.columns.iter().find_map(Column::name) {
+        let mut format = Self { ignored: Vec::new(), ranked: Vec::new(), ..self.clone() };
+        format.note_names(&columns, flag)?;
+        Ok(Self { columns, ..format })
+    }
+
+    /// A name among `columns` shows that there is a header, unless it is that of a partition.
+    fn note_names(&mut self, columns: &[Column], flag: &str) -> Result<(), KeyError> {
+        let stored = columns.iter().filter(|column| column.place_among(&self.partitions).is_none());
+        match stored.filter_map(Column::name).next() {
             Some(name) if !self.has_header && !self.header_is_unknown => {
                 return Err(KeyError::new(format!(
                     "{flag} {}: under --no-header columns have no names; give its number",
                     excerpt(name.as_bytes())
                 )));
             }
-            Some(_) => (format.has_header, format.header_is_unknown) = (true, false),
+            Some(_) => (self.has_header, self.header_is_unknown) = (true, false),
             None => {}
         }
-        Ok(format)
+        Ok(())
     }
 
     /// Ranks rows by the key of `ranked` too, which came from [`Self::with_columns`].

@@ -20,10 +20,14 @@ impl CsvFormat {
         file: FileStart,
         table: Option<&CsvLayout>,
     ) -> Result<Option<CsvLayout>, KeyError> {
-        let mut records = OpeningRecords::new(file, self.separator, self.quoting);
+        let as_list = self.list.map(|_| self.fitted_to(table, file.partitions));
+        let (format, partitions) =
+            as_list.as_ref().map_or((self, file.partitions), |(it, names)| (it, names));
+        let mut records =
+            OpeningRecords::new(FileStart { partitions, ..file }, self.separator, self.quoting);
         let found = records.next().and_then(|first| match (first, self.list) {
             (None, _) => Ok(self.layout_from(file.head.len(), records.separators[0], &records)),
-            (Some(first), Some(columns)) => self.list_layout(columns, first, records, table),
+            (Some(first), Some(columns)) => format.list_layout(columns, first, records, table),
             (Some(first), None) if self.header_is_unknown => self.guessed_layout(first, &records),
             (Some(first), None) => self.declared_layout(first, &mut records),
         });
@@ -40,8 +44,8 @@ impl CsvFormat {
         first: &'a [u8],
         records: &mut OpeningRecords<'a>,
     ) -> Result<CsvLayout, Stop> {
-        // The header must have the ranked columns too.
-        let columns = self.columns.iter().chain(&self.ranked).cloned().collect();
+        // The header must have the ignored and the ranked columns too.
+        let columns = [&self.columns[..], &self.ignored, &self.ranked].concat();
         let header = Self { columns, ..self.clone() }.find_header(first, records)?;
         self.locate_columns(self.layout_under(header, records)?, header)
     }
@@ -65,6 +69,7 @@ impl CsvFormat {
             (layout.opening, layout.skipped_lines) =
                 (head[..records.start].into(), records.lines_above);
             (layout.body_offset, layout.width) = (records.end, Some(header.width()));
+            layout.partitions = header.added_partitions();
             // Both rules came with version 2 of the key rules.
             layout.trims_cells = self.has_nulls && header.dialect.is_spaced(header.text);
         }
@@ -79,9 +84,9 @@ impl CsvFormat {
     ) -> Result<CsvLayout, Stop> {
         let guess = records.guess_separator(first)?;
         // Whole rows are equal under any separator.
-        if let Some(rival) =
-            guess.rival.filter(|_| !(self.columns.is_empty() && self.ranked.is_empty()))
-        {
+        if let Some(rival) = guess.rival.filter(|_| {
+            !(self.columns.is_empty() && self.ignored.is_empty() && self.ranked.is_empty())
+        }) {
             return unclear_separator(first, [guess.separator, rival]);
         }
         let first = records.reading(first, guess.separator);
@@ -111,10 +116,14 @@ impl CsvFormat {
         }
     }
 
-    fn locate_columns(&self, layout: CsvLayout, header: Header) -> Result<CsvLayout, Stop> {
+    fn locate_columns(&self, mut layout: CsvLayout, header: Header) -> Result<CsvLayout, Stop> {
+        if !self.has_header && !header.partitions.is_empty() {
+            // Partitions have one place in all rows, so the first row sets the width.
+            (layout.partitions, layout.width) = (header.partitions.into(), Some(header.width()));
+        }
         let ranked = self.locate(&self.ranked, header)?.iter().map(|range| range.first).collect();
         let key_columns = if self.columns.is_empty() {
-            vec![FieldRange::ALL]
+            all_but(self.locate(&self.ignored, header)?, layout.table_width())?
         } else {
             self.locate(&self.columns, header)?
         };
@@ -181,7 +190,7 @@ impl CsvFormat {
         let is_sound = |reading: &Header| reading.dialect.is_well_formed(reading.text);
         let mut fitting = readings.iter().filter(|reading| {
             let (mut ranges, width) =
-                (self.columns.iter().filter_map(Column::range), reading.width());
+                (self.columns.iter().filter_map(Column::range), reading.table_names().count());
             is_sound(reading) && ranges.all(|range| range.fits(width))
         });
         let shown = excerpt(readings[0].text);
@@ -205,11 +214,41 @@ impl CsvFormat {
         header: Header,
     ) -> Result<Vec<FieldRange>, Stop> {
         if !self.has_header {
-            return Ok(columns.iter().filter_map(Column::range).collect());
+            let locate = |column: &Column| {
+                let partition = column.place_among(header.partitions);
+                match column.range().or(partition.map(|at| FieldRange::single(header.width() + at)))
+                {
+                    Some(range) => Ok(range),
+                    None => refuse(format!(
+                        "it has no header, and no folder gives it the column {}",
+                        excerpt(column.name().unwrap_or_default().as_bytes())
+                    )),
+                }
+            };
+            return columns.iter().map(locate).collect();
         }
         let header = HeaderIndex::new(header, columns);
         columns.iter().map(|column| column.locate(&header).map_err(Stop::Refused)).collect()
     }
+}
+
+/// The columns that are not `ignored`, in rows of this `width`, if they have one.
+pub(super) fn all_but(
+    mut ignored: Vec<FieldRange>,
+    width: Option<usize>,
+) -> Result<Vec<FieldRange>, Stop> {
+    ignored.sort_by_key(|range| range.first);
+    let (mut kept, mut next) = (Vec::new(), 0);
+    for range in ignored {
+        if next < range.first {
+            kept.push(FieldRange { first: next, last: Some(range.first - 1), from_end: false });
+        }
+        next = next.max(range.last.map_or(usize::MAX, |last| last + 1));
+    }
+    if next < width.unwrap_or(usize::MAX) {
+        kept.push(FieldRange { first: next, ..FieldRange::ALL });
+    }
+    if kept.is_empty() { refuse("--ignore leaves no column for the key".into()) } else { Ok(kept) }
 }
 
 /// Refuses a header of one cell above records that mostly have several, since it is likely a

@@ -8,6 +8,7 @@ use super::opening::USUAL_SEPARATORS;
 use crate::key::escape::Field;
 use crate::key::fields::{FieldRange, select};
 use crate::key::fold::is_blank;
+use crate::key::partition::Partition;
 use crate::key::writer::{KeyPart, KeyWriter};
 use crate::key::{BOM, Key, Lack, Remedy};
 use crate::stored::{is_default, one_or_many};
@@ -32,6 +33,9 @@ pub struct CsvLayout {
     pub body_offset: usize,
     /// The lines above the header, other than blank ones, comments and Excel's `sep=`.
     pub skipped_lines: u64,
+    /// The columns that it gets from its folders. They follow its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) partitions: Vec<String>,
     /// Empty only for a file that has neither header nor records.
     pub(super) key_columns: Vec<FieldRange>,
     /// The columns that `--keep` ranks rows by.
@@ -164,14 +168,19 @@ impl CsvLayout {
     ///
     /// A row with text past the header's last column is malformed: an unquoted separator may have
     /// shifted the key.
-    pub(in crate::key) fn key<'a>(&self, record: &'a [u8], writer: &'a mut KeyWriter) -> Key<'a> {
+    pub(in crate::key) fn key<'a>(
+        &self,
+        record: &'a [u8],
+        partitions: &'a [Partition],
+        writer: &'a mut KeyWriter,
+    ) -> Key<'a> {
         if self.is_no_row(record) {
             return Key::NoRecord;
         }
         if !self.fits(record) {
             return Key::Missing(Lack::Malformed);
         }
-        let cells = self.cells(record);
+        let cells = self.cells(record, partitions);
         let fold = writer.fold();
         writer.key(select(&self.key_columns, cells).map(|cell| {
             let (cell, is_quoted) = cell?;
@@ -187,11 +196,12 @@ impl CsvLayout {
         &self,
         index: usize,
         record: &'a [u8],
+        partitions: &'a [Partition],
         may_be_malformed: bool,
     ) -> Option<Field<'a>> {
         let column =
             self.ranked_columns.get(index).filter(|_| !may_be_malformed || self.fits(record))?;
-        let (cell, is_quoted) = self.cells(record).nth(*column)?;
+        let (cell, is_quoted) = self.cells(record, partitions).nth(*column)?;
         Some(if self.has_nulls && !is_quoted && means_null(cell.written()) {
             Field::Plain(b"")
         } else {
@@ -205,6 +215,22 @@ impl CsvLayout {
 
     pub(in crate::key) fn width(&self) -> Option<usize> {
         self.width
+    }
+
+    /// The number of cells that a row may have once it has its partitions.
+    pub(super) fn table_width(&self) -> Option<usize> {
+        self.width.map(|width| width + self.partitions.len())
+    }
+
+    /// Whether any partition is part of the key.
+    pub(in crate::key) fn has_partition_in_key(&self) -> bool {
+        let is_stored = |range: &FieldRange| range.last.is_some() && range.last < self.width;
+        !self.partitions.is_empty() && !self.key_columns.iter().all(is_stored)
+    }
+
+    /// The partitions as the header has them: each with its name for its value.
+    pub fn partition_titles(&self) -> Vec<Partition> {
+        self.partitions.iter().map(|name| Partition::new(name, Some(name.clone()), false)).collect()
     }
 
     pub(in crate::key) fn has_quotes(&self) -> bool {
@@ -229,18 +255,37 @@ impl CsvLayout {
         fits(self.separator) && (!self.is_bare_column || USUAL_SEPARATORS.iter().copied().all(fits))
     }
 
-    /// The cells of `record`, each with whether it is in quotes. There are as many as the header has:
-    /// any that a row leaves off are empty, as spreadsheets mean them.
+    /// The cells of `record` and then those of its file's `partitions`, each with whether it is in quotes.
     pub(super) fn cells<'a>(
         &self,
         record: &'a [u8],
+        partitions: &'a [Partition],
+    ) -> impl Iterator<Item = (Field<'a>, bool)> + Clone {
+        self.stored_cells(record, self.width)
+            .chain(self.partition_cells(partitions).map(|cell| (cell, false)))
+    }
+
+    pub(super) fn partition_cells<'a>(
+        &self,
+        partitions: &'a [Partition],
+    ) -> impl Iterator<Item = Field<'a>> + Clone {
+        self.partitions.iter().map(|name| {
+            Field::Plain(Partition::find(partitions, name).map_or("", |it| &it.text).as_bytes())
+        })
+    }
+
+    /// The cells of `record`, of which there are `width`: any that a row leaves off are empty, as spreadsheets mean them.
+    pub(super) fn stored_cells<'a>(
+        &self,
+        record: &'a [u8],
+        width: Option<usize>,
     ) -> impl Iterator<Item = (Field<'a>, bool)> + Clone + use<'a> {
         let trims_cells = self.trims_cells;
         let cells = self.dialect().cells(record).with_quotes().map(move |(cell, is_quoted)| {
             (if trims_cells && !is_quoted { cell.trimmed() } else { cell }, is_quoted)
         });
-        let padding = std::iter::repeat_n((Field::Plain(b""), false), self.width.unwrap_or(0));
-        cells.chain(padding).take(self.width.unwrap_or(usize::MAX))
+        let padding = std::iter::repeat_n((Field::Plain(b""), false), width.unwrap_or(0));
+        cells.chain(padding).take(width.unwrap_or(usize::MAX))
     }
 
     /// Joined files repeat their header. Quotes may differ, but not case, since `A,B` may be a row under `a,b`.

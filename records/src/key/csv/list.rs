@@ -5,6 +5,7 @@
 
 use super::columns::{Column, Header};
 use super::format::{CsvFormat, ListColumns};
+use super::header::all_but;
 use super::layout::CsvLayout;
 use super::opening::{OpeningRecords, Stop, refuse};
 use crate::key::error::excerpt;
@@ -13,6 +14,24 @@ use crate::key::fold::is_blank;
 use crate::key::json;
 
 impl CsvFormat {
+    /// The format of a list for the inputs' `table`, and those of the list's `partitions` that can be part of its key.
+    pub(super) fn fitted_to(
+        &self,
+        table: Option<&CsvLayout>,
+        partitions: &[String],
+    ) -> (Self, Vec<String>) {
+        let mut format = self.clone();
+        let in_table = table.map_or_else(Vec::new, CsvLayout::key_as_columns);
+        if table.is_some() && !self.ignored.is_empty() {
+            (format.columns, format.ignored) = (in_table.clone(), Vec::new());
+        }
+        let takes_all = self.list == Some(ListColumns::UnderHeader);
+        let is_in_key = |name: &&String| {
+            takes_all || format.columns.iter().chain(&in_table).any(|it| *it == Column::named(name))
+        };
+        let partitions = partitions.iter().filter(is_in_key).cloned().collect();
+        (format, partitions)
+    }
     /// The layout of a list whose first record is `first`. `table` is that of the inputs, if they are CSV.
     pub(super) fn list_layout<'a>(
         &self,
@@ -21,13 +40,16 @@ impl CsvFormat {
         records: OpeningRecords<'a>,
         table: Option<&CsvLayout>,
     ) -> Result<CsvLayout, Stop> {
-        let has_typed_names = self.columns.iter().any(|column| column.name().is_some());
+        let is_partition = |column: &Column| column.place_among(records.file.partitions).is_some();
+        let has_typed_names =
+            self.columns.iter().any(|it| it.name().is_some() && !is_partition(it));
+        let names_partition = self.columns.iter().any(is_partition);
         let must_have_header = columns == ListColumns::UnderHeader
             || (columns == ListColumns::Chosen && has_typed_names);
         let key_width = match (columns, table) {
             (ListColumns::Single, _) => Some(1),
             (ListColumns::Inferred, Some(table)) if self.columns.is_empty() => {
-                Some(table.usual_width)
+                Some(table.usual_width + table.partitions.len())
             }
             (ListColumns::Inferred, _) => self.key_width(),
             _ => None,
@@ -43,7 +65,7 @@ impl CsvFormat {
         let by_names = Self { columns: names, has_header: true, ..self.clone() };
 
         let (mut at_header, mut no_header) = (records.clone(), None);
-        if must_have_header || !by_names.columns.is_empty() {
+        if must_have_header || !by_names.columns.iter().all(is_partition) {
             match by_names.find_header(first, &mut at_header) {
                 Ok(header) => match entry_above(header, first, &records, at_header.start)? {
                     None => {
@@ -67,8 +89,12 @@ impl CsvFormat {
             }
         }
 
-        let whole_rows = Self { columns: Vec::new(), ranked: Vec::new(), ..self.clone() };
+        let whole_rows =
+            Self { columns: Vec::new(), ignored: Vec::new(), ranked: Vec::new(), ..self.clone() };
         let mut layout = whole_rows.guessed_layout(first, &records)?;
+        if !self.columns.is_empty() {
+            layout.partitions.clear();
+        }
         let first_names: Vec<_> = records.reading(first, layout.separator).names().collect();
         // Some of the names, but not all, make it the header of other columns.
         let is_other_header = no_header.is_some()
@@ -77,9 +103,10 @@ impl CsvFormat {
                 .iter()
                 .filter_map(Column::name)
                 .any(|name| !name.is_empty() && first_names.contains(&name.into()));
-        let has_key_width =
-            key_width.map_or(self.columns.is_empty(), |width| width == layout.usual_width);
-        let holds_just_keys = has_key_width && !is_other_header;
+        let has_key_width = key_width.map_or(self.columns.is_empty(), |width| {
+            width == layout.usual_width + layout.partitions.len()
+        });
+        let holds_just_keys = has_key_width && !is_other_header && !names_partition;
         match no_header {
             _ if holds_just_keys => {}
             _ if self.columns.is_empty() => {
@@ -109,7 +136,11 @@ impl CsvFormat {
                 excerpt(first)
             ));
         }
-        let width = Some(width).filter(|_| !may_be_ragged);
+        let width = if layout.partitions.is_empty() {
+            Some(width).filter(|_| !may_be_ragged)
+        } else {
+            layout.width
+        };
         Ok(CsvLayout { width, is_bare_column, trims_cells: is_bare, ..layout })
     }
 
@@ -120,15 +151,21 @@ impl CsvFormat {
         by_names: &Self,
         table: Option<&CsvLayout>,
     ) -> Result<Vec<FieldRange>, Stop> {
-        let names: Vec<_> = header.names().collect();
+        let names: Vec<_> = header.table_names().collect();
         let typed_ranges: Option<Vec<_>> = self.columns.iter().map(Column::range).collect();
         match (typed_ranges, table) {
             (Some(ranges), Some(table))
-                if ranges.is_empty() && table.usual_width != names.len() =>
+                if ranges.is_empty()
+                    && table.usual_width + table.partitions.len() != names.len() =>
             {
                 columns_differ(header.text, Some(table))
             }
-            (Some(ranges), _) if ranges.is_empty() => Ok(vec![FieldRange::ALL]),
+            (Some(ranges), _) if ranges.is_empty() => {
+                let ignored = (0..names.len()).filter(|&at| {
+                    self.ignored.iter().any(|it| it.name().map(str::as_bytes) == Some(&names[at]))
+                });
+                all_but(ignored.map(FieldRange::single).collect(), Some(names.len()))
+            }
             // Numbers stay numbers, unless the list has the key's columns elsewhere.
             (Some(ranges), Some(table))
                 if self.list == Some(ListColumns::Chosen)
@@ -169,11 +206,17 @@ fn columns_differ<T>(row: &[u8], table: Option<&CsvLayout>) -> Result<T, Stop> {
     let row = excerpt(row);
     refuse(match table {
         Some(table) => format!(
-            "the columns differ: whole rows are compared, but this list starts with {row}, and the input has {}; choose the columns to compare with -k",
+            "the columns differ: whole rows are compared, but this list starts with {row}, and the input has {}{}; choose the columns to compare with -k or --ignore",
             table
                 .header
                 .as_deref()
                 .map_or_else(|| format!("{} columns", table.usual_width), excerpt),
+            String::from_iter(
+                table
+                    .partitions
+                    .iter()
+                    .map(|it| format!(" and the partition {}", excerpt(it.as_bytes())))
+            ),
         ),
         None => format!(
             "this list has several columns, as in {row}, but the input's key is one text; name the list's column with --list-key, or compare whole lines with --plain-lists"

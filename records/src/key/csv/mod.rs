@@ -1,6 +1,7 @@
 //! CSV: its dialects, the search for a file's header, and the keys of its rows.
 
 mod columns;
+mod conversion;
 mod dialect;
 mod format;
 mod header;

@@ -23,6 +23,8 @@ pub(in crate::key) struct FileStart<'a> {
     /// Whether the header keeps its CR.
     pub raw: bool,
     pub comment: Option<&'a str>,
+    /// The columns that it gets from its folders.
+    pub partitions: &'a [String],
 }
 
 /// Why there is no layout.
@@ -96,7 +98,11 @@ impl<'a> OpeningRecords<'a> {
     }
 
     pub fn reading(&self, text: &'a [u8], separator: u8) -> Header<'a> {
-        Header { text, dialect: Dialect { separator, quoting: self.quoting } }
+        Header {
+            text,
+            dialect: Dialect { separator, quoting: self.quoting },
+            partitions: self.file.partitions,
+        }
     }
 
     /// Whether `record` has `separator` outside its quotes.

@@ -1,17 +1,15 @@
 //! Files with the same column names are one table, laid out as the first of them is.
 
-use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::columns::Header;
-use super::dialect::{Dialect, Quoting};
+use super::columns::{Column, Header, comparable_name};
 use super::layout::{Conversion, CsvLayout};
 use crate::key::error::{KeyError, excerpt};
-use crate::key::escape::Field;
 use crate::key::fields::{FieldRange, select};
 use crate::key::fold::is_utf8_text;
+use crate::key::pairing::pair_by_name;
 
 /// How many names an error lists.
 const LISTED_NAMES: usize = 10;
@@ -33,6 +31,14 @@ impl From<ColumnOrder> for Option<Vec<Vec<u8>>> {
     }
 }
 
+impl ColumnOrder {
+    /// Where each of its columns is among `names`, unless those are other columns.
+    pub fn places_among<'a>(&self, names: impl Iterator<Item = &'a str>) -> Option<Vec<usize>> {
+        let names = Vec::from_iter(names.map(comparable_name));
+        places_of(self.0.get_or_init(|| names.clone()), &names).ok()
+    }
+}
+
 impl CsvLayout {
     /// Makes its file part of `table`, if it has the same names. Otherwise its columns go by position.
     pub(in crate::key) fn join(&mut self, table: &Self, keys_are_rows: bool, is_list: bool) {
@@ -48,14 +54,21 @@ impl CsvLayout {
         if !is_reordered
             && self.separator == table.separator
             && (table.trims_cells || !self.trims_cells)
+            && self.partitions.is_empty()
         {
             return;
         }
-        let columns = ranges_of(order);
-        let reorders_keys = is_reordered && keys_are_rows;
-        if reorders_keys {
-            self.key_columns = columns.clone();
+        let reorders_keys = is_reordered
+            && keys_are_rows
+            && self.key_columns == [FieldRange::ALL]
+            && self.partitions.is_empty();
+        if is_reordered && keys_are_rows {
+            self.order_keys_like(&table.key_names());
         }
+        let columns = match is_reordered {
+            true => order.into_iter().map(FieldRange::single).collect(),
+            false => vec![FieldRange::ALL],
+        };
         self.conversion = Some(Conversion { separator: table.separator, columns, reorders_keys });
     }
 
@@ -73,10 +86,17 @@ impl CsvLayout {
 
     /// Has its keys, which are whole rows, take their cells in the order of `columns`, if it has the same names.
     pub(in crate::key) fn order_keys_by(&mut self, columns: &ColumnOrder) {
-        if self.header.is_some()
-            && let Ok(order) = self.places_of(columns.0.get_or_init(|| self.names()).clone())
-        {
-            self.key_columns = ranges_of(order);
+        if self.header.is_some() {
+            self.order_keys_like(columns.0.get_or_init(|| self.key_names()));
+        }
+    }
+
+    fn order_keys_like(&mut self, wanted: &[Vec<u8>]) {
+        let (numbers, names): (Vec<_>, Vec<_>) =
+            select(&self.key_columns, self.names().into_iter().enumerate()).flatten().unzip();
+        if let Some(order) = places_of(wanted, &names).ok().filter(|order| !order.is_sorted()) {
+            self.key_columns =
+                order.into_iter().map(|at| FieldRange::single(numbers[at])).collect();
         }
     }
 
@@ -116,32 +136,10 @@ impl CsvLayout {
         )))
     }
 
-    /// Whether its rows are printed otherwise than they are written.
-    pub fn converts_rows(&self) -> bool {
-        self.conversion.is_some()
-    }
-
     /// The layout that its file has on its own, if being part of the table changes its keys.
     pub fn on_its_own(&self) -> Option<Self> {
         self.conversion.as_ref().filter(|conversion| conversion.reorders_keys)?;
         Some(Self { key_columns: vec![FieldRange::ALL], conversion: None, ..self.clone() })
-    }
-
-    /// Appends `record` as a row of the table.
-    pub fn push_row(&self, record: &[u8], out: &mut Vec<u8>) -> Result<(), KeyError> {
-        self.push_converted(record, self.conversion.as_ref(), out)
-    }
-
-    /// Appends `record` with `separator` between its cells.
-    pub fn push_row_with(
-        &self,
-        separator: u8,
-        record: &[u8],
-        out: &mut Vec<u8>,
-    ) -> Result<(), KeyError> {
-        let conversion =
-            Conversion { separator, columns: vec![FieldRange::ALL], reorders_keys: false };
-        self.push_converted(record, Some(&conversion).filter(|_| separator != self.separator), out)
     }
 
     /// The names of the key's columns, if it has a header.
@@ -149,89 +147,47 @@ impl CsvLayout {
         select(&self.key_columns, self.names().into_iter()).flatten().collect()
     }
 
-    /// Cells keep their quotes, and get some if they need them. A malformed record has no sure columns, so it stays as it is.
-    fn push_converted(
-        &self,
-        record: &[u8],
-        conversion: Option<&Conversion>,
-        out: &mut Vec<u8>,
-    ) -> Result<(), KeyError> {
-        let Some(conversion) = conversion.filter(|_| self.fits(record)) else {
-            out.extend_from_slice(record);
-            return Ok(());
-        };
-        let table = Dialect { separator: conversion.separator, ..self.dialect() };
-        for (cell, is_quoted) in select(&conversion.columns, self.cells(record)).flatten() {
-            let written = cell.written();
-            let would_split = !is_quoted && written.contains(&table.separator);
-            let would_change = match cell {
-                // What a backslash escapes depends on the separator.
-                Field::Backslashed { .. } => {
-                    [self.separator, table.separator].iter().any(|byte| written.contains(byte))
-                        || written.ends_with(b"\\")
-                }
-                _ => !is_quoted && written.contains(&b'\r'),
-            };
-            if would_split && table.quoting == Quoting::None {
-                return Err(KeyError::new(format!(
-                    "the cell {} holds {}, which separates the output's cells, and --quoting none \
-                    cannot write that; give this file an output in its own format",
-                    excerpt(written),
-                    excerpt(&[table.separator]),
-                )));
-            } else if would_split || would_change {
-                table.push_cell(cell, out);
-            } else {
-                let quote: &[u8] = if is_quoted { b"\"" } else { b"" };
-                out.extend(quote.iter().chain(written).chain(quote));
+    /// The key's columns as `-k` would give them: by their names, if they have any.
+    pub(super) fn key_as_columns(&self) -> Vec<Column> {
+        let columns: Vec<_> = match (&self.header, self.width) {
+            (Some(_), _) => {
+                self.names().iter().map(|it| Column::named(&String::from_utf8_lossy(it))).collect()
             }
-            out.push(table.separator);
-        }
-        out.pop();
-        Ok(())
+            (None, Some(width)) => {
+                let stored = (0..width).map(FieldRange::single).map(Column::numbered);
+                stored.chain(self.partitions.iter().map(|name| Column::named(name))).collect()
+            }
+            (None, None) => {
+                return self.key_columns.iter().copied().map(Column::numbered).collect();
+            }
+        };
+        select(&self.key_columns, columns.into_iter()).flatten().collect()
     }
 
     /// Where it has each column of `table`; or else the names that it lacks, and those that only it has.
-    /// Columns that share a name are paired in their order.
     fn order_of(&self, table: &Self) -> Result<Vec<usize>, [Vec<Vec<u8>>; 2]> {
-        if self.is_blank() || (&self.header, self.separator) == (&table.header, table.separator) {
+        let [own, theirs] = [self, table].map(|it| (&it.header, it.separator, &it.partitions));
+        if self.is_blank() || own == theirs {
             return Ok(Vec::new());
         }
-        self.places_of(table.names())
+        places_of(&table.names(), &self.names())
     }
 
-    /// The same for a table with the `wanted` names.
-    fn places_of(&self, wanted: Vec<Vec<u8>>) -> Result<Vec<usize>, [Vec<Vec<u8>>; 2]> {
-        let names = self.names();
-        let mut unpaired: HashMap<&[u8], Vec<usize>> = HashMap::new();
-        for (index, name) in names.iter().enumerate().rev() {
-            unpaired.entry(name).or_default().push(index);
-        }
-        let (mut order, mut lacking) = (Vec::new(), Vec::new());
-        for name in wanted {
-            match unpaired.get_mut(&name[..]).and_then(Vec::pop) {
-                Some(index) => order.push(index),
-                None => lacking.push(name),
-            }
-        }
-        let mut extra: Vec<usize> = unpaired.into_values().flatten().collect();
-        if lacking.is_empty() && extra.is_empty() {
-            return Ok(order);
-        }
-        extra.sort_unstable();
-        Err([lacking, extra.into_iter().map(|index| names[index].clone()).collect()])
-    }
-
+    /// The names of its columns and partitions, if it has a header.
     fn names(&self) -> Vec<Vec<u8>> {
-        let header = |text| Header { text, dialect: self.dialect() };
-        self.header.iter().flat_map(|text| header(text).names()).collect()
+        let header = |text| Header { text, dialect: self.dialect(), partitions: &self.partitions };
+        self.header.iter().flat_map(|text| header(text).table_names()).collect()
     }
 }
 
-/// All columns, in this `order`.
-fn ranges_of(order: Vec<usize>) -> Vec<FieldRange> {
-    match order.is_sorted() {
-        true => vec![FieldRange::ALL],
-        false => order.into_iter().map(FieldRange::single).collect(),
-    }
+/// Where each of the `wanted` names is among `names`; or else those that `names` lack, and those that only they have.
+fn places_of(wanted: &[Vec<u8>], names: &[Vec<u8>]) -> Result<Vec<usize>, [Vec<Vec<u8>>; 2]> {
+    let order: Option<Vec<_>> = pair_by_name(wanted, names).into_iter().collect();
+    let unpaired = |one: &[Vec<u8>], other: &[Vec<u8>]| {
+        let pairs = one.iter().zip(pair_by_name(one, other));
+        pairs.filter(|(_, place)| place.is_none()).map(|(name, _)| name.clone()).collect()
+    };
+    order
+        .filter(|order| order.len() == names.len())
+        .ok_or_else(|| [unpaired(wanted, names), unpaired(names, wanted)])
 }

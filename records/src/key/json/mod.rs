@@ -2,6 +2,7 @@
 
 mod members;
 mod paths;
+mod row;
 mod syntax;
 mod tokens;
 
@@ -9,6 +10,8 @@ pub use members::SortRoom;
 pub(super) use members::{MemberSorter, SortFailure};
 pub(crate) use members::{SHORT_VALUE_BYTES, SORTING_PER_BYTE};
 pub(super) use paths::{PathFinder, parse_paths};
+pub(super) use row::RowWriter;
+pub use row::{has_member, push_with_partitions};
 pub use syntax::is_valid;
 pub(crate) use syntax::spans_lines;
 pub(super) use syntax::{NON_FINITE, inside_string, is_container, split_at_strings};

@@ -164,6 +164,11 @@ impl<'de> Visitor<'de> for Search<'_> {
     }
 }
 
+/// The rest of `path`, if it starts with `name`, which is the inside of a JSON string.
+pub(super) fn after_name<'p>(path: &'p str, name: &[u8]) -> Option<&'p [u8]> {
+    Step::Name(name).strip_from(path)
+}
+
 /// The way from an object or array to one of its values.
 #[derive(Clone, Copy)]
 enum Step<'a> {

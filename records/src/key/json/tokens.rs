@@ -1,6 +1,8 @@
 //! Walks through JSON that is known to be valid. Other text gives useless tokens, but no panic.
 
-use super::syntax::split_at_strings;
+use memchr::memchr;
+
+use super::syntax::{closing_quote, split_at_strings};
 use crate::key::escape::Field;
 
 /// A string, or a stretch of anything else.
@@ -43,26 +45,43 @@ pub fn json_tokens(value: &[u8]) -> impl Iterator<Item = JsonToken<'_>> {
 
 /// The inside of the name, and the whole value, of each member of `object`.
 pub fn json_members(object: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
-    let offset = |part: &[u8]| part.as_ptr().addr() - object.as_ptr().addr();
-    let (mut depth, mut name, mut members) = (0_usize, None, Vec::new());
-    for (syntax, string) in split_at_strings(object) {
-        for (at, byte) in (offset(syntax)..).zip(syntax) {
-            if depth == 1
-                && matches!(byte, b',' | b'}')
-                && let Some(name) = name.take()
-            {
-                let after_name = object[offset(name) + name.len() + 1..at].trim_ascii();
-                members.push((name, after_name.get(1..).unwrap_or_default().trim_ascii()));
-            }
-            match byte {
+    members(object).map(|member| (member.name, member.value))
+}
+
+/// A member of an object.
+pub(super) struct Member<'a> {
+    /// All that lies between the commas or braces around it.
+    pub text: &'a [u8],
+    /// The inside of its name.
+    pub name: &'a [u8],
+    pub value: &'a [u8],
+}
+
+pub(super) fn members(object: &[u8]) -> impl Iterator<Item = Member<'_>> {
+    let mut rest = object.trim_ascii_start().get(1..).unwrap_or_default();
+    std::iter::from_fn(move || {
+        let name_start = memchr(b'"', rest)? + 1;
+        let name_end = name_start + closing_quote(&rest[name_start..])?;
+        let value_start = name_end + memchr(b':', &rest[name_end..])? + 1;
+        let (mut end, mut depth) = (value_start, 0_usize);
+        loop {
+            match rest.get(end)? {
+                b'"' => end += closing_quote(&rest[end + 1..])? + 1,
+                b',' | b'}' if depth == 0 => break,
                 b'{' | b'[' => depth += 1,
                 b'}' | b']' => depth = depth.saturating_sub(1),
                 _ => {}
             }
+            end += 1;
         }
-        name = name.or(string.filter(|_| depth == 1));
-    }
-    members.into_iter()
+        let text = &rest[..end];
+        rest = &rest[end + 1..];
+        Some(Member {
+            text,
+            name: &text[name_start..name_end],
+            value: text[value_start..].trim_ascii(),
+        })
+    })
 }
 
 /// The numbers, literals and runs of punctuation in `syntax`, which holds no string.

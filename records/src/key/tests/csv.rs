@@ -6,7 +6,7 @@ const CSV: &[&str] = &["--csv"];
 const B: &[&str] = &["--csv", "-k", "b"];
 
 fn layout(flags: &[&str], text: &str) -> CsvLayout {
-    spec(flags).unwrap().csv_layout(text.as_bytes(), true, false, None).unwrap().unwrap()
+    spec(flags).unwrap().csv_layout(text.as_bytes(), true, false, &[], None).unwrap().unwrap()
 }
 
 #[rustfmt::skip]

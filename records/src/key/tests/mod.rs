@@ -58,8 +58,11 @@ fn extractor(spec: &KeySpec) -> Result<Extractor, KeyError> {
 }
 
 fn printed_keys(spec: &KeySpec, text: &str) -> Result<Vec<String>, KeyError> {
-    let layout =
-        if spec.is_csv() { spec.csv_layout(text.as_bytes(), true, false, None)? } else { None };
+    let layout = if spec.is_csv() {
+        spec.csv_layout(text.as_bytes(), true, false, &[], None)?
+    } else {
+        None
+    };
     let mut rest = &text[layout.as_ref().map_or(0, |layout| layout.body_offset)..];
     let mut extractor = extractor(spec)?;
     let mut keys = Vec::new();

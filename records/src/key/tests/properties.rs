@@ -60,7 +60,7 @@ proptest! {
         flags.extend(["--csv", "-k", "b"]);
         let spec = spec(&flags).unwrap();
         let mut file = b"a;b;c\n".to_vec();
-        let layout = spec.csv_layout(&file, true, false, None).unwrap().unwrap();
+        let layout = spec.csv_layout(&file, true, false, &[], None).unwrap().unwrap();
         layout.push_cell(before.as_bytes(), &mut file);
         layout.push_cell(cell.as_bytes(), &mut file);
         let cell = folded(&cell, &flags).replace('\\', "\\\\");
@@ -75,9 +75,9 @@ proptest! {
         flags in select(vec![&["--csv"][..], &["--csv", "-k", "b"], &["--csv", "--no-header"]]),
     ) {
         let spec = spec(flags).unwrap();
-        let whole = spec.csv_layout(file.as_bytes(), true, false, None);
+        let whole = spec.csv_layout(file.as_bytes(), true, false, &[], None);
         for length in 0..=file.len() {
-            let early = spec.csv_layout(&file.as_bytes()[..length], false, false, None);
+            let early = spec.csv_layout(&file.as_bytes()[..length], false, false, &[], None);
             prop_assert!(early == Ok(None) || early == whole, "{early:?} at {length}");
         }
     }
@@ -90,7 +90,7 @@ proptest! {
         flags in folds(),
     ) {
         let spec = spec(&[format, &flags].concat()).unwrap().for_lists(&KeyOptions::default(), ListOptions { plain, key: None }).unwrap();
-        let layout = spec.csv_layout(b"a,b\n", true, false, None).ok().flatten();
+        let layout = spec.csv_layout(b"a,b\n", true, false, &[], None).ok().flatten();
         let pattern = spec.compile(1 << 30).unwrap();
  if let Key::Found(key) = Extractor::new(&spec, pattern.as_ref(), 8).key(&record, layout.as_ref()) {
             prop_assert!(key.len() <= 8 && !key.starts_with(b"\n"));

@@ -63,7 +63,7 @@ proptest! {
     #[test]
     fn rows_are_found_where_the_dialect_says(text in rows(), quoting in select(&["csv", "backslash", "none"][..])) {
         let spec = spec(&["--csv", "--quoting", quoting]).unwrap();
-        let (layout, text) = (spec.csv_layout(b"a,b,c\n", true, false, None).unwrap().unwrap(), text.as_bytes());
+        let (layout, text) = (spec.csv_layout(b"a,b,c\n", true, false, &[], None).unwrap().unwrap(), text.as_bytes());
         let mut ends: Vec<_> = layout.record_ends(text).collect();
         let whole_bytes = ends.last().map_or(0, |end| end + 1);
         prop_assert_eq!(layout.whole_records_bytes(text), whole_bytes);
@@ -83,7 +83,7 @@ proptest! {
         if format.contains(&"\t") {
             (text, header) = (text.replace(',', "\t"), header.replace(',', "\t"));
         }
-        let (layout, text) = (spec.csv_layout(header.as_bytes(), true, raw, None).ok().flatten(), text.as_bytes());
+        let (layout, text) = (spec.csv_layout(header.as_bytes(), true, raw, &[], None).ok().flatten(), text.as_bytes());
         let (layout, mut extractor) = (layout.as_ref(), extractor(&spec).unwrap());
         let mut quick = QuickKeys::new(&spec, spec.compile(1 << 30).unwrap().as_ref(), raw);
         if !quick.start(text, layout, false) {
@@ -118,8 +118,10 @@ fn ordinary_records_have_quick_keys_in_every_format() {
         let text = if format.contains(&"\t") { "x\t\"y\"\tz\r\n" } else { "xa 1,\"y\",z 2\r\n" };
         let spec = spec(format).unwrap();
         let header = if format.contains(&"\t") { "a\tb\tc\n" } else { "a,b,c\n" };
-        let (layout, text) =
-            (spec.csv_layout(header.as_bytes(), true, false, None).ok().flatten(), text.as_bytes());
+        let (layout, text) = (
+            spec.csv_layout(header.as_bytes(), true, false, &[], None).ok().flatten(),
+            text.as_bytes(),
+        );
         let mut quick = QuickKeys::new(&spec, spec.compile(1 << 30).unwrap().as_ref(), false);
         assert!(quick.start(text, layout.as_ref(), false), "{format:?}");
         let mut records = Records::new(text, 0, layout.as_ref(), b'\n', false);

@@ -64,6 +64,17 @@ fn partitions_and_shards_that_differ_are_one_table_in_every_mode() {
         remote.sandbox.write("fetched", remote.get("one.parquet"));
         assert_eq!(table::read(&remote.sandbox.path("fetched")), answer, "{mode}");
     }
+    for (folder, text, flag, answer) in [
+        ("csv", "id\n7\n7\n", "--csv", "id,day\n7,1\n7,2\n"),
+        ("json", "{}\n{}\n", "--jsonl", "{\"day\":1}\n{\"day\":2}\n"),
+    ] {
+        remote.put(&format!("{folder}/day%3D1/a"), text);
+        remote.put(&format!("{folder}/day%3D2/a"), text);
+        for mode in MODES {
+            remote.run(&format!("uniq @{folder} {flag} -o @one {mode}")).ok();
+            assert_eq!(remote.get("one"), answer.as_bytes(), "{mode}");
+        }
+    }
     remote.put("t/.hoodie/hoodie.properties", "");
     remote.run("uniq @t/day=1").fails("a Hudi table");
     remote.put("ice/data/a", file(&["int64 id"], json!([[7]])));

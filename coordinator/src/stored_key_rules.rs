@@ -4,8 +4,8 @@ use std::path::Path;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_records::input::{Formats, InputSet, Rules};
-use dupmill_records::key::{ColumnOrder, KeySpec, KeyVersion, Spelling};
-use dupmill_seen::{KeyRules, Settings, stored_rules};
+use dupmill_records::key::{ColumnOrder, KeySpec, KeyVersion, Spelling, excerpt};
+use dupmill_seen::{KeyFields, KeyRules, Settings, stored_rules};
 
 use crate::options::Options;
 
@@ -64,6 +64,7 @@ impl<'a> StoredKeyRules<'a> {
         if options.read.heeds_names() {
             self.0.iter().try_for_each(|store| store.check_format(&rules.key, formats))?;
         }
+        self.0.iter().try_for_each(|store| store.check_json_records(&rules.key, formats))?;
         for Store { folder, rules: KeyRules { settings, columns, .. }, .. } in
             self.0.iter().filter(|store| store.is_list)
         {
@@ -109,6 +110,24 @@ impl Store<'_> {
         );
         Err(Error::data(self.folder.display(), problem))
     }
+    /// Whole JSON records match only if the same partitions are added to them, and the same members ignored.
+    fn check_json_records(&self, key: &KeySpec, formats: &Formats) -> Result<()> {
+        let (stored, own) = (
+            &self.rules.key_fields,
+            KeyFields::of_json_records(key.ignored(), &formats.partitions),
+        );
+        let are_records = key.is_json() && key.is_whole_record() && stored.may_be_json_records();
+        if !are_records || !key.has_partitions() || *stored == own {
+            return Ok(());
+        }
+        let [stored, own] =
+            [stored, &own].map(|it| excerpt(it.list().unwrap_or("the record".into()).as_bytes()));
+        let problem = format!(
+            "the store's key is {stored}, and this run's is {own}, which needs a store of its own; --ignore leaves a partition out"
+        );
+        Err(Error::data(self.folder.display(), problem))
+    }
+
     fn has_keys_like(&self, other: &Self) -> bool {
         let rules = |Settings { key_rules, by_value, spelling, digest, hash, .. }| {
             (key_rules, by_value, spelling, digest.then_some(hash.seed))

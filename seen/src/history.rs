@@ -1,5 +1,7 @@
 //! What a store records of its runs beside their keys.
 
+use std::collections::BTreeSet;
+
 use dupmill_records::storage::Stamp;
 use serde::{Deserialize, Serialize};
 
@@ -8,6 +10,7 @@ use crate::moment::Span;
 
 /// So many outputs are recorded, since one script may feed a store from several inputs.
 const MAX_OUTPUTS: usize = 64;
+const WHOLE_RECORD: &str = "the record";
 
 /// A part of the manifest, so its names must not change.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -74,6 +77,22 @@ impl KeyFields {
             None => item.into(),
         };
         Self::new(items.map(name).collect::<Vec<_>>().iter().map(String::as_str))
+    }
+
+    /// Those of whole JSON records, less the `ignored` members, and with the `partitions` that are not ignored.
+    pub fn of_json_records(ignored: &[String], partitions: &[String]) -> Self {
+        let only_in = |one: &[String], other: &[String], word: &str| {
+            let names = one.iter().filter(|name| !other.contains(name));
+            BTreeSet::from_iter(names.map(|name| format!("{WHOLE_RECORD} {word} {name}")))
+        };
+        let changes =
+            [only_in(ignored, partitions, "without"), only_in(partitions, ignored, "with")];
+        Self::new(changes.iter().flatten().map(String::as_str))
+    }
+
+    /// Whether they may be those of whole JSON records.
+    pub fn may_be_json_records(&self) -> bool {
+        self.0.iter().all(|name| name.starts_with(WHOLE_RECORD))
     }
 
     /// The list that `-k` takes for them, if there are any.

@@ -6,6 +6,7 @@ use dupmill_common::entries::KeyHasher;
 use dupmill_common::error::Result;
 
 use crate::folder::{explain_damage, read_manifest};
+use crate::history::KeyFields;
 use crate::info::open_runs;
 use crate::last_lines::LastLines;
 use crate::manifest::Settings;
@@ -19,6 +20,8 @@ pub struct KeyRules {
     pub columns: Option<Vec<Vec<u8>>>,
     /// Whether its keys are whole records, as far as the store knows.
     pub has_whole_records: bool,
+    /// What its runs have said of their key.
+    pub key_fields: KeyFields,
 }
 
 /// The rules of the store in `folder`, if there is a store and a run has succeeded on it.
@@ -34,6 +37,7 @@ pub fn stored_rules(folder: &Path) -> Result<Option<KeyRules>> {
             settings: manifest.settings?,
             columns: manifest.columns,
             has_whole_records,
+            key_fields: manifest.history.key_fields,
         })
     }))
 }

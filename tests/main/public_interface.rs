@@ -56,6 +56,7 @@ fn a_job_has_its_options_its_ways_to_run_and_its_report() {
         (folder.path().join("in"), folder.path().join("list"), folder.path().join("out"));
     std::fs::write(&input, "a:1\nb:2\nA:3\n").unwrap();
     std::fs::write(&list, "b\n").unwrap();
+    assert!(Job::uniq().input(&input).ignore("loaded_at").write_to(std::io::sink()).is_err());
     let job = (Job::uniq()
         .input(&input)
         .inputs(Vec::<PathBuf>::new())
@@ -64,7 +65,6 @@ fn a_job_has_its_options_its_ways_to_run_and_its_report() {
         .skip_empty(true))
     .max_line_bytes(1u64 << 20)
     .key("1")
-    .ignore("loaded_at")
     .separator(':')
     .csv(false)
     .no_header(false)

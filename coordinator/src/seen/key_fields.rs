@@ -11,11 +11,6 @@ const MAX_NAMES_BYTES: usize = 1 << 20;
 pub fn key_fields(spec: &KeySpec, list: Option<&str>, layout: Option<&CsvLayout>) -> KeyFields {
     match layout.and_then(|layout| Some((layout, layout.header.as_deref()?))) {
         Some((layout, header)) => fields_of_header(spec, layout, header),
-        None if !spec.ignored().is_empty() => {
-            let mut ignored = spec.ignored().to_vec();
-            ignored.sort();
-            KeyFields::of_list(&format!("all but {}", ignored.join(",")))
-        }
         None => list.map(KeyFields::of_list).unwrap_or_default(),
     }
 }

@@ -41,6 +41,8 @@ pub fn open(request: &mut Request, files: &InputSet) -> Result<Option<KeySet>> {
         let names =
             order.map_or(names.clone(), |order| order.iter().map(|&at| names[at]).collect());
         keys.admit_key(&KeyFields::new(names))?;
+    } else if key.is_json() && key.is_whole_record() && key.has_partitions() {
+        keys.admit_key(&KeyFields::of_json_records(key.ignored(), &files.formats().partitions))?;
     } else if !key.is_csv() {
         // The columns of CSV are known only once its header has been read.
         keys.admit_key(&key_fields(key, options.read.key.key.as_deref(), None))?;

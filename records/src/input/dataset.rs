@@ -260,7 +260,9 @@ impl Dataset {
     ) -> Result<Option<Arc<CsvLayout>>> {
         let (key, is_list) = (self.key_of(split), self.role(split) != Role::Counted);
         let partitions = Vec::from_iter(self.partitions_of(split).iter().map(|it| it.name.clone()));
-        let table = self.table().filter(|_| is_list);
+        let columns = &self.files.table.key_columns;
+        let of_parquet = (is_list && !columns.is_empty()).then(|| CsvLayout::of_columns(columns));
+        let table = self.table().filter(|_| is_list).or(of_parquet.as_ref());
         let found = key.csv_layout(start, is_whole, self.rules.raw, &partitions, table);
         let found = found.map_err(|error| {
             Error::data(self.input(split).title(), format!("{error}{}", key.format_hint()))
@@ -273,13 +275,15 @@ impl Dataset {
             (layout.opening, layout.header_end) = Default::default();
         }
         if !layout.is_blank() {
-            let own = || Arc::new(layout.clone());
-            let table = if is_list {
-                self.table.get().cloned().unwrap_or_else(own)
-            } else {
-                Arc::clone(self.table.get_or_init(own))
-            };
-            key.join_table(&mut layout, &table);
+            let own = layout.clone();
+            let table =
+                if is_list { table.unwrap_or(&own) } else { self.table.get_or_init(|| own.into()) };
+            key.join_table(&mut layout, table);
+        }
+        if !is_list && key.is_whole_record() && key.column_order().is_some() {
+            let names = layout.key_titles();
+            let checked = self.files.check_store_lists(key, names.iter().map(String::as_str));
+            checked.map_err(|problem| Error::data(self.input(split).title(), problem))?;
         }
         Ok(Some(Arc::new(layout)))
     }

@@ -242,7 +242,13 @@ impl<'a> Record<'a> {
             && self.spec.is_whole_record()
             && !inputs.is_json()
             && self.spec.is_named();
-        if meets_text && matches!(self.text().trim_ascii_start(), [b'{' | b'[', ..]) {
+        let is_container = || matches!(self.text().trim_ascii_start(), [b'{' | b'[', ..]);
+        if !is_listed && self.dataset.rules.compares_json_with_rows() && is_container() {
+            return Err(self.error(
+                "whole JSON records are compared, and no row of a CSV or Parquet list can equal this one; choose the members to compare with -k",
+            ));
+        }
+        if meets_text && is_container() {
             return Err(self.error(
                 "this list holds JSON objects or arrays, and the input is not JSON; name the list's field with --list-key, or compare whole lines with --plain-lists",
             ));

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Input;
 use super::added_columns::{AddedType, AddedValue};
-use crate::key::{EPOCH, Partition};
+use crate::key::{EPOCH, Partition, plain_integer};
 
 /// How Hive and Spark, and how DuckDB, name the folder of a null.
 const NULL_PARTITIONS: [&str; 2] = ["__HIVE_DEFAULT_PARTITION__", "NULL"];
@@ -84,9 +84,7 @@ fn folders_of(input: &Input) -> impl Iterator<Item = (String, Option<String>)> {
 
 fn parse(text: &str, kind: AddedType) -> Option<AddedValue> {
     match kind {
-        AddedType::Integer => {
-            text.parse().ok().filter(|it: &i64| it.to_string() == text).map(AddedValue::Integer)
-        }
+        AddedType::Integer => plain_integer(text).map(AddedValue::Integer),
         AddedType::Date => {
             let date = text.parse().ok().filter(|it: &Date| it.to_string() == text)?;
             Some(AddedValue::Date((date - EPOCH.date()).get_days()))

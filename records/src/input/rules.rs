@@ -209,6 +209,15 @@ impl Rules {
         keys.any(|key| key.by_value && (key.is_json() || key.is_parquet()))
     }
 
+    /// Whether the key is a whole JSON record, and a list has rows or cells, which equal no object or array.
+    pub(super) fn compares_json_with_rows(&self) -> bool {
+        self.checks_lists
+            && self.key.is_json()
+            && self.key.is_whole_record()
+            && (self.named_list_keys.values().any(KeySpec::is_csv)
+                || self.parquet_list_key.as_ref().is_some_and(KeySpec::is_whole_record))
+    }
+
     /// See [`KeySpec::fit_to_set`].
     pub fn fit_to_set(&mut self, spelling: Spelling, columns: Option<&ColumnOrder>) {
         self.all_keys().for_each(|key| key.fit_to_set(spelling, columns));

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Input;
 use super::partitions::Partitions;
+use crate::key::KeySpec;
 use crate::storage::Location;
 
 /// What a process keeps about one input, split or task, with a name of the usual length.
@@ -71,7 +72,7 @@ pub struct Table {
     /// The schema of a Parquet output that has all of its rows. Without one, that is the first file's.
     pub(super) schema: Option<String>,
     /// The columns of the key, if that is the whole row.
-    #[serde(skip)]
+    #[serde(default)]
     pub key_columns: Vec<String>,
     /// The first two files whose keys differ in type, and how.
     #[serde(skip)]
@@ -89,6 +90,25 @@ impl InputSet {
         match (&input.location, self.groups[input.group].store_bytes) {
             (Location::Path(manifest), Some(_)) => manifest.parent(),
             _ => None,
+        }
+    }
+
+    /// Fails if a seen store that is a list has whole rows with other columns than `names`, which make the `key`.
+    pub(super) fn check_store_lists<'a>(
+        &self,
+        key: &KeySpec,
+        names: impl Iterator<Item = &'a str>,
+    ) -> Result<(), String> {
+        let names = Vec::from_iter(names);
+        let store = self.groups.iter().find(|group| group.store_bytes.is_some());
+        match store.zip(key.column_order()).filter(|_| !names.is_empty()) {
+            Some((store, order)) if order.places_among(names.into_iter()).is_none() => {
+                Err(format!(
+                    "whole rows are compared, and {} has rows with other columns; choose the key with -k or --ignore",
+                    store.name
+                ))
+            }
+            _ => Ok(()),
         }
     }
 

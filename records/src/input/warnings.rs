@@ -41,6 +41,9 @@ impl ScanStats {
             let spec = dataset.rules.key_for(&dataset.files.inputs[first.input]);
             let way_out = match (stats.first_remedy, about.role) {
                 (Some((_, remedy)), _) => &remedy.to_string(),
+                (_, Role::Counted) if !spec.ignored().is_empty() => {
+                    "check that --ignore leaves a field with a value"
+                }
                 (_, Role::Counted) if spec.is_json() => {
                     "check -k, and that each line is one whole JSON value and ends in LF"
                 }
@@ -60,7 +63,7 @@ impl ScanStats {
         };
         let (paths, role) = match specs.find(|spec| spec.is_json()) {
             Some(spec) if spec.is_whole_record() && group == 0 => {
-                (spec.ignored(), "--ignore names")
+                (spec.ignored(), "--ignore names (outside any array)")
             }
             spec => (spec.map_or(&[][..], |spec| spec.json_paths()), "is part of the key"),
         };

@@ -130,7 +130,7 @@ impl Extractor {
                 if paths.is_empty() && is_edited {
                     return writer.key_of_object(|mut write| {
                         RowWriter { ignored: &spec.ignored, paths_found, write: &mut write }
-                            .write_row(record.trim_ascii(), partitions)
+                            .write_row(record.trim_ascii(), partitions, |it| &it.json_value)
                     });
                 }
                 let has_nulls = spec.version.is_current();

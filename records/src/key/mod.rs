@@ -60,7 +60,7 @@ pub(crate) use named_format::format_ending;
 pub use options::KeyOptions;
 #[cfg(feature = "parquet")]
 pub(crate) use pairing::pair_by_name;
-pub use partition::Partition;
+pub use partition::{Partition, plain_integer};
 pub use parts::KeyField;
 pub use pattern::Pattern;
 pub use quick::{KeyWindow, QuickKeys};

@@ -8,22 +8,40 @@ pub struct Partition {
     pub name: String,
     /// The value as a cell of CSV has it. Null is empty.
     pub(super) text: String,
-    /// The name and the value in JSON.
     pub(super) json_name: Vec<u8>,
+    /// The value as a key of JSON has it. An integer is a number here whatever the other folders are, so that keys stay the same from job to job.
     pub(super) json_value: Vec<u8>,
+    /// The value as it is printed in JSON.
+    pub(super) printed_json: Vec<u8>,
+}
+
+/// The integer that `text` spells without a plus or leading zeros.
+pub fn plain_integer(text: &str) -> Option<i64> {
+    text.parse().ok().filter(|number: &i64| number.to_string() == text)
 }
 
 impl Partition {
-    /// A value without a `text` is null.
-    pub fn new(name: &str, text: Option<String>, is_number: bool) -> Self {
-        let (mut json_name, mut json_value) = (Vec::new(), Vec::new());
-        push_json_string(name.as_bytes(), &mut json_name);
-        match &text {
-            None => json_value.extend(b"null"),
-            Some(number) if is_number => json_value.extend(number.bytes()),
-            Some(text) => push_json_string(text.as_bytes(), &mut json_value),
+    /// A value without a `text` is null. Only if `all_are_integers` is an integer printed as a number.
+    pub fn new(name: &str, text: Option<String>, all_are_integers: bool) -> Self {
+        let quoted = |text: &str| {
+            let mut json = Vec::new();
+            push_json_string(text.as_bytes(), &mut json);
+            json
+        };
+        let json = |as_number: bool| match text.as_deref() {
+            None => b"null".into(),
+            Some(text) if as_number && plain_integer(text).is_some() => text.into(),
+            Some(text) => quoted(text),
+        };
+        let (json_name, json_value, printed_json) =
+            (quoted(name), json(true), json(all_are_integers));
+        Self {
+            name: name.into(),
+            text: text.unwrap_or_default(),
+            json_name,
+            json_value,
+            printed_json,
         }
-        Self { name: name.into(), text: text.unwrap_or_default(), json_name, json_value }
     }
 
     /// The one of `partitions` that has this `name`.

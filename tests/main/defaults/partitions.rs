@@ -66,6 +66,10 @@ cases! {
         "uniq t --exclude old" => prints("{\"id\": \"a\",\"day\":2}\n");
     a_json_list_without_the_partition_is_refused: ["t/day=1/p.jsonl" = OBJECTS, "old.jsonl" = OBJECTS],
         "uniq t --exclude old.jsonl" => Fails("this one lacks `day`");
+    an_integer_is_the_same_key_beside_any_other_folder: ["t/day=1/p.jsonl" = OBJECTS, "t/day=x/p.jsonl" = OBJECTS, "old/day=1/p.jsonl" = OBJECTS],
+        "uniq t --exclude old" => prints("{\"id\": \"a\",\"day\":\"x\"}\n");
+    whole_objects_cannot_meet_a_csv_list: ["a.jsonl" = OBJECTS, "old.csv" = "id\na\n"],
+        "uniq a.jsonl --exclude old.csv" => Fails("no row of a CSV or Parquet list");
     such_a_list_serves_if_the_partition_is_ignored: ["t/day=1/p.jsonl" = OBJECTS, "old.jsonl" = OBJECTS],
         "uniq t --exclude old.jsonl --ignore day" => prints("");
 }
@@ -89,6 +93,25 @@ fn a_mirror_keeps_the_folders_and_every_other_output_has_the_columns() {
         for job in ["uniq --stream", "uniq --seen store", "bloom uniq filter"] {
             assert_eq!(sandbox.run(&format!("{job} t {flag}")).text(), all, "{job}");
         }
+    }
+}
+
+#[test]
+fn a_store_of_whole_records_is_refused_where_the_partitions_differ() {
+    for (name, text, flag) in [("p.csv", ROWS, "--csv"), ("p.jsonl", OBJECTS, "")] {
+        let sandbox = with(&[(&format!("t/day=1/{name}"), text.as_bytes())]);
+        sandbox.run(&format!("uniq t {flag} --seen with")).ok();
+        sandbox.run(&format!("uniq t/day=1 {flag} --seen without")).ok();
+        for job in [
+            "t/day=1 --seen with",
+            "t/day=1 --exclude with",
+            "t --seen without",
+            "t --exclude without",
+        ] {
+            sandbox.run(&format!("uniq {job} {flag}")).fails("with");
+        }
+        let printed = sandbox.run(&format!("count t {flag} --ignore day --exclude without")).text();
+        assert_eq!(printed, "");
     }
 }
 

@@ -86,6 +86,27 @@ fn ignored_columns_and_partitions_are_no_part_of_the_key() {
 }
 
 #[test]
+fn whole_rows_of_csv_and_of_parquet_are_matched_by_the_names_of_their_columns() {
+    let sandbox = with(&[
+        ("t/day=1/p", &file(&COLUMNS, json!([["a", 3], ["b", 4]]))),
+        ("flat.csv", b"Day,n,id\n1,3,a\n2,4,b\n"),
+        ("short.csv", b"id,n\na,3\n"),
+    ]);
+    for (arguments, outcome) in [
+        ("t --exclude flat.csv", Prints(b"1\tb\t4\t1\n")),
+        ("t --exclude flat.csv --ignore day", Prints(b"")),
+        ("t --exclude short.csv --ignore day", Prints(b"1\tb\t4\n")),
+        ("t --exclude short.csv", Fails("a column named `day`")),
+        ("flat.csv --csv --exclude t", Prints(b"1\t2\t4\tb\n")),
+        ("flat.csv --csv --exclude t --ignore day", Prints(b"")),
+        ("flat.csv --csv --exclude t/day=1", Fails("no column `day`")),
+        ("short.csv --no-header --exclude t", Fails("it has 3 columns, and the input has 2")),
+    ] {
+        check(&sandbox, &format!("count {arguments}"), outcome);
+    }
+}
+
+#[test]
 fn a_store_knows_a_row_whose_columns_come_in_another_order() {
     let (x, y) = ("binary x (STRING)", "binary y (STRING)");
     let sandbox = with(&[

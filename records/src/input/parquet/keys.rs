@@ -11,7 +11,7 @@ use crate::input::added_columns::AddedValue;
 use crate::input::key_reader::NO_KEY;
 use crate::input::priorities::{FieldContent, Ranked};
 use crate::input::{CountsAs, Priorities, ScanStats};
-use crate::key::{Cell, Key, KeySpec, Ranking, Reading};
+use crate::key::{Cell, Key, Ranking, Reading};
 
 /// No finite number of Parquet is as large.
 const INFINITY: &[u8] = b"1e999999999";
@@ -41,13 +41,10 @@ impl RowGroup<'_> {
         let (dataset, context) = (self.due.dataset, self.due.context);
         let (input, rules) = (dataset.input(self.due.split), &dataset.rules);
         let (spec, stats) = (rules.parquet_key_for(input.group), &mut stats.groups[input.group]);
-        let find = |spec: &KeySpec| {
-            self.file.key_fields(spec, &dataset.files.table).map_err(|_| input.changed())
-        };
-        let fields = find(spec)?;
+        let fields = self.key_fields(spec)?;
         let ranked: Vec<_> = spec
             .of_ranked_fields()
-            .map(|spec| Ok(find(&spec)?.remove(0)))
+            .map(|spec| Ok(self.key_fields(&spec)?.remove(0)))
             .collect::<Result<_>>()?;
         let ranked: Vec<_> = rules.keep.rankings().zip(&ranked).collect();
         let read = fields.iter().chain(ranked.iter().map(|(_, field)| *field));

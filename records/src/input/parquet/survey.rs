@@ -87,7 +87,11 @@ impl InputSet {
             }
         }
         self.key_types = key_types.count();
-        self.table.key_columns = key_types.columns;
+        if rules.key.is_whole_record() {
+            self.table.key_columns = key_types.columns;
+            let names = self.table.key_columns.iter().map(String::as_str);
+            self.check_store_lists(&rules.key, names).map_err(Error::Usage)?;
+        }
         match key_types.conflict {
             Some(conflict) if !rules.key.version.is_current() => observer.warn(&conflict),
             conflict => self.table.key_type_conflict = conflict,

@@ -125,6 +125,38 @@ impl ParquetFile {
     }
 }
 
+impl RowGroup<'_> {
+    /// The fields of the key of `spec`. Those of a list's whole rows are the columns of the inputs' key, if the inputs are CSV.
+    pub(super) fn key_fields(&self, spec: &KeySpec) -> Result<Vec<Field>> {
+        let (dataset, input) = (self.due.dataset, self.due.dataset.input(self.due.split));
+        let fields =
+            self.file.key_fields(spec, &dataset.files.table).map_err(|_| input.changed())?;
+        let inputs = &dataset.rules.key;
+        let Some(table) =
+            dataset.table().filter(|_| spec.is_whole_record() && inputs.is_whole_record())
+        else {
+            return Ok(fields);
+        };
+        let mut ordered = table.clone();
+        inputs.join_table(&mut ordered, table);
+        let find = |name: &String| {
+            self.file.row.find(name)?.cloned().ok_or_else(|| self.file.row.lack_of(name))
+        };
+        let matched = match &ordered.key_titles()[..] {
+            [] if fields.len() == table.key_width() => Ok(fields),
+            [] => Err(format!(
+                "it has {} columns, and the input has {}",
+                fields.len(),
+                table.key_width()
+            )),
+            names => names.iter().map(find).collect(),
+        };
+        matched.map_err(|problem| {
+            Error::data(input.title(), format!("whole rows are compared, but {problem}; choose the columns to compare with -k or --ignore"))
+        })
+    }
+}
+
 impl Table {
     /// Whether the column `name` is pandas' index, and so no part of a whole-row key.
     fn is_index(&self, name: &String) -> bool {

@@ -81,7 +81,8 @@ impl CsvFormat {
 
     /// The same with its key in `columns`, which were given to `flag`.
     pub fn with_columns(&self, columns: Vec<Column>, flag: &str) -> Result<Self, KeyError> {
-        let mut format = Self { ignored: Vec::new(), ranked: Vec::new(), ..self.clone() };
+        let ignored = if columns.is_empty() { self.ignored.clone() } else { Vec::new() };
+        let mut format = Self { ignored, ranked: Vec::new(), ..self.clone() };
         format.note_names(&columns, flag)?;
         Ok(Self { columns, ..format })
     }

@@ -233,10 +233,7 @@ impl CsvFormat {
 }
 
 /// The columns that are not `ignored`, in rows of this `width`, if they have one.
-pub(super) fn all_but(
-    mut ignored: Vec<FieldRange>,
-    width: Option<usize>,
-) -> Result<Vec<FieldRange>, Stop> {
+fn all_but(mut ignored: Vec<FieldRange>, width: Option<usize>) -> Result<Vec<FieldRange>, Stop> {
     ignored.sort_by_key(|range| range.first);
     let (mut kept, mut next) = (Vec::new(), 0);
     for range in ignored {

@@ -5,7 +5,6 @@
 
 use super::columns::{Column, Header};
 use super::format::{CsvFormat, ListColumns};
-use super::header::all_but;
 use super::layout::CsvLayout;
 use super::opening::{OpeningRecords, Stop, refuse};
 use crate::key::error::excerpt;
@@ -25,9 +24,8 @@ impl CsvFormat {
         if table.is_some() && !self.ignored.is_empty() {
             (format.columns, format.ignored) = (in_table.clone(), Vec::new());
         }
-        let takes_all = self.list == Some(ListColumns::UnderHeader);
         let is_in_key = |name: &&String| {
-            takes_all || format.columns.iter().chain(&in_table).any(|it| *it == Column::named(name))
+            format.columns.iter().chain(&in_table).any(|it| *it == Column::named(name))
         };
         let partitions = partitions.iter().filter(is_in_key).cloned().collect();
         (format, partitions)
@@ -160,12 +158,7 @@ impl CsvFormat {
             {
                 columns_differ(header.text, Some(table))
             }
-            (Some(ranges), _) if ranges.is_empty() => {
-                let ignored = (0..names.len()).filter(|&at| {
-                    self.ignored.iter().any(|it| it.name().map(str::as_bytes) == Some(&names[at]))
-                });
-                all_but(ignored.map(FieldRange::single).collect(), Some(names.len()))
-            }
+            (Some(ranges), _) if ranges.is_empty() => Ok(vec![FieldRange::ALL]),
             // Numbers stay numbers, unless the list has the key's columns elsewhere.
             (Some(ranges), Some(table))
                 if self.list == Some(ListColumns::Chosen)

@@ -40,6 +40,28 @@ impl ColumnOrder {
 }
 
 impl CsvLayout {
+    /// The layout of a file that has these `columns`, all of which make the key.
+    pub fn of_columns(columns: &[String]) -> Self {
+        let mut layout =
+            Self { separator: b',', key_columns: vec![FieldRange::ALL], ..Self::default() };
+        let mut header = Vec::new();
+        columns.iter().for_each(|name| layout.push_cell(name.as_bytes(), &mut header));
+        header.pop();
+        (layout.header, layout.width, layout.usual_width) =
+            (Some(header), Some(columns.len()), columns.len());
+        layout
+    }
+
+    /// The names of the key's columns in small letters, if it has a header.
+    pub fn key_titles(&self) -> Vec<String> {
+        self.key_names().iter().map(|name| String::from_utf8_lossy(name).into()).collect()
+    }
+
+    /// How many cells the key of a usual row has.
+    pub fn key_width(&self) -> usize {
+        select(&self.key_columns, 0..self.usual_width + self.partitions.len()).flatten().count()
+    }
+
     /// Makes its file part of `table`, if it has the same names. Otherwise its columns go by position.
     pub(in crate::key) fn join(&mut self, table: &Self, keys_are_rows: bool, is_list: bool) {
         if self.separator_is_in_doubt(table, keys_are_rows) && !is_list {

@@ -14,7 +14,8 @@ pub fn push_with_partitions(record: &[u8], partitions: &[Partition], out: &mut V
     }
     let value = if text.is_empty() { record.trim_ascii() } else { &text };
     let write = &mut |piece: &[u8]| out.extend_from_slice(piece);
-    RowWriter { ignored: &[], paths_found: &mut 0, write }.write_row(value, partitions);
+    RowWriter { ignored: &[], paths_found: &mut 0, write }
+        .write_row(value, partitions, |it| &it.printed_json);
 }
 
 /// Whether `record` is an object with a member of this `name`.
@@ -35,7 +36,12 @@ impl<W: FnMut(&[u8])> RowWriter<'_, W> {
     /// Writes the valid `value`. Returns false if nothing is left of an object that had members.
     ///
     /// A member of the value counts in place of a partition of its name. Beside partitions, a value that is no object is the member `record`.
-    pub fn write_row(&mut self, value: &[u8], partitions: &[Partition]) -> bool {
+    pub fn write_row(
+        &mut self,
+        value: &[u8],
+        partitions: &[Partition],
+        value_of: fn(&Partition) -> &[u8],
+    ) -> bool {
         let (mut added, is_object) = (Vec::from_iter(partitions), value.starts_with(b"{"));
         let mut has_members = !is_object;
         if is_object {
@@ -48,12 +54,12 @@ impl<W: FnMut(&[u8])> RowWriter<'_, W> {
         } else {
             [br#"{"record":"#, value].into_iter().for_each(&mut self.write);
         }
-        for Partition { name, json_name, json_value, .. } in added {
+        for partition @ Partition { name, json_name, .. } in added {
             if self.is_ignored(|path| path == name) {
                 continue;
             }
             let comma: &[u8] = if std::mem::replace(&mut has_members, true) { b"," } else { b"" };
-            [comma, json_name, b":", json_value].into_iter().for_each(&mut self.write);
+            [comma, json_name, b":", value_of(partition)].into_iter().for_each(&mut self.write);
         }
         (self.write)(b"}");
         has_members || members(value).next().is_none()

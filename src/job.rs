@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use dupmill_common::observer::Observer;
 use dupmill_common::size::Size;
 use dupmill_coordinator::Delivery;
 use dupmill_coordinator::options::{Kind, Options};
-use dupmill_records::observer::Observer;
 
 use crate::{Error, Missing, Order, Quoting, Report};
 

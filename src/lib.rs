@@ -21,8 +21,8 @@ mod job;
 
 pub use dupmill_coordinator::options::OutputOrder as Order;
 pub use dupmill_coordinator::{Report, WorkerReport};
-pub use dupmill_records::key::Quoting;
-pub use dupmill_records::options::Missing;
+pub use dupmill_formats::options::Missing;
+pub use dupmill_keys::Quoting;
 pub use dupmill_sketches::{
     BloomError, BloomFilter, BloomSpec, HashRing, RandomPool, RingError, UnseenKeys,
 };

@@ -10,6 +10,6 @@ static ALLOCATOR: ExitWhenFull = ExitWhenFull;
 fn main() -> std::process::ExitCode {
     tune_allocator();
     #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
-    dupmill_common::wire::resolve_hosts_without_plugins();
+    dupmill_worker::wire::resolve_hosts_without_plugins();
     cli::run()
 }

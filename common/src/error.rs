@@ -42,7 +42,7 @@ pub enum Error {
     #[error(
         "the books do not balance for {0}, so the answer cannot be trusted; suspect memory or storage"
     )]
-    Books(String),
+    Mismatch(String),
 
     /// The budget is too small for something that cannot be spilled.
     #[error("not enough memory for {need}; raise --memory to at least {memory}")]

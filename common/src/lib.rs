@@ -7,6 +7,7 @@ pub mod error;
 pub mod files;
 pub mod index_list;
 pub mod memory;
+pub mod observer;
 pub mod size;
+pub mod stored;
 pub mod threads;
-pub mod wire;

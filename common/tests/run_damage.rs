@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use dupmill_common::entries::{
-    BLOCK_BYTES, Entry, Extent, HashKey, HashKind, KeyHasher, Losers, Order, Run, RunWriter, Spill,
-    merge,
+    BLOCK_BYTES, DuplicatePositions, Entry, Extent, HashKey, HashKind, KeyHasher, Order, Run,
+    RunWriter, Spill, merge,
 };
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::TempDir;
@@ -66,8 +66,12 @@ fn a_run_that_was_changed_cut_or_given_oversized_lengths_is_called_damaged() {
 #[test]
 fn noise_under_a_true_checksum_never_panics_a_merge() {
     let hasher = KeyHasher::new(HashKey { kind: HashKind::EightBits, seed: [1, 2] });
-    let orders =
-        [Order::Hash(hasher, Losers::Forgotten), Order::Position, Order::Count, Order::Bytes];
+    let orders = [
+        Order::Hash(hasher, DuplicatePositions::Discard),
+        Order::Position,
+        Order::Count,
+        Order::Bytes,
+    ];
     let mut merged = 0;
     for seed in 0..SEEDS {
         let random = &mut StdRng::seed_from_u64(seed);

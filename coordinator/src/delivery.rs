@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use dupmill_common::error::{Error, Result};
-use dupmill_records::observer::Observer;
+use dupmill_common::observer::Observer;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 /// Takes a record and its key's count.

@@ -7,21 +7,24 @@ use dupmill_common::entries::KeyStats;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::{Demand, peak_memory_bytes};
 use dupmill_common::threads::lock;
-use dupmill_records::context::IoNeeds;
-use dupmill_records::input::{Dataset, Input, InputSet};
-use dupmill_records::output::{Destination, Finished, Mirror, MirrorWriter, Output, Unpublished};
-use dupmill_records::storage::{FolderLock, Parked};
+use dupmill_formats::context::IoNeeds;
+use dupmill_formats::input::{Dataset, Input, InputSet};
+use dupmill_formats::output::{Destination, Finished, Mirror, MirrorWriter, Output, Unpublished};
+use dupmill_operators::context::Context;
+use dupmill_operators::order::Sorter;
+use dupmill_operators::print::{
+    Collector, CollectorInput, Outlet, Outlets, Printing, RecordFormat,
+};
+use dupmill_operators::scan::{RepeatFilter, Scan, Scanned};
+use dupmill_operators::similar::Pairs;
+use dupmill_operators::spec::Matching;
+use dupmill_operators::strategy::{Printed, Strategy};
+use dupmill_storage::{ClosedDraft, FolderLock};
 use tracing::info;
 
-use crate::context::Context;
 use crate::delivery::{Callback, Delivery};
-use crate::order::Sorter;
-use crate::plan::{Plan, Printed};
-use crate::print::{Collector, CollectorInput, Outlet, Outlets, Printing, RecordFormat};
 use crate::report::{Gathered, Report};
 use crate::request::Request;
-use crate::scan::{RepeatFilter, Scan, Scanned};
-use crate::similar::Pairs;
 
 /// Counts the entries of a scan.
 pub trait Counter {
@@ -54,7 +57,7 @@ enum Main<'a> {
     File(Box<Mutex<Output<'a>>>),
     Records(Mutex<Callback<'a>>),
     /// Its files once they are written.
-    Mirror(&'a Mirror, OnceLock<(Vec<Parked>, Unpublished)>, FolderLock),
+    Mirror(&'a Mirror, OnceLock<(Vec<ClosedDraft>, Unpublished)>, FolderLock),
 }
 
 impl<'a> DirectJob<'a> {
@@ -67,13 +70,13 @@ impl<'a> DirectJob<'a> {
         peer_memory_bytes: Option<usize>,
         counter_demand: impl Fn(usize) -> Demand + Send + Sync + 'static,
     ) -> Result<Self> {
-        let (Request { question, publication, resources, .. }, started) = (request, Instant::now());
-        let steps = Plan::usual(question).steps(question);
+        let (Request { job, publication, resources, .. }, started) = (request, Instant::now());
+        let settings = Strategy::usual(job).settings(job);
         let mut needs = IoNeeds { peer_memory_bytes, ..request.needs_to_read(&files) };
         publication
             .record_outputs()
             .for_each(|output| output.add_needs(files.counted(), &mut needs));
-        let demand = steps.demand(question);
+        let demand = settings.demand(job);
         let context = request.context(needs, move |cap| demand(counter_demand(cap)))?;
 
         let file = |output| Main::File(Box::new(Mutex::new(output)));
@@ -92,48 +95,45 @@ impl<'a> DirectJob<'a> {
         let report = publication.report.as_ref().map(side).transpose()?;
 
         for input in
-            files.inputs.iter_mut().filter(|input| input.group == 0 && steps.rereads(question))
+            files.inputs.iter_mut().filter(|input| input.group == 0 && settings.rereads(job))
         {
             input.spool(&resources.temp_dir)?;
         }
-        let mut dataset = Dataset::new(files, question.rules.clone(), u64::MAX, &request.storage)?;
+        let mut dataset = Dataset::new(files, job.rules.clone(), u64::MAX, &request.storage)?;
         // Under --digest, counting is to take memory for the keys alone.
-        if steps.rereads(question) && !question.digest {
+        if settings.rereads(job) && (job.matching != Matching::Digest) {
             dataset.keep_texts(&context.io);
         }
         Ok(Self { request, started, context, dataset, main, removed, audit, report })
     }
 
     /// Chooses the plan, after the prefilter's pass where that applies.
-    pub fn plan(&self) -> Result<Scan<'_>> {
+    pub fn strategy(&self) -> Result<Scan<'_>> {
         let Self {
-            request: Request { question, options, observer, hash, .. },
-            context,
-            dataset,
-            ..
+            request: Request { job, options, observer, hash, .. }, context, dataset, ..
         } = self;
-        let mut plan = Plan::usual(question);
-        let mut scan = Scan::new(dataset, context, question, plan, 0..dataset.splits.len(), *hash);
+        let mut strategy = Strategy::usual(job);
+        let mut scan = Scan::new(dataset, context, job, strategy, 0..dataset.splits.len(), *hash);
         // The pass sets aside the keys that occur once, so those must be all dropped, or all kept.
-        let may_drop = Plan::can_drop(question) && !self.counts_are_delivered();
+        let may_drop = Strategy::can_drop(job) && !self.counts_are_delivered();
         // But of the dropped ones, it cannot tell where they are, nor whether a list holds them.
-        let must_see_all = question.audit
-            || question.needs_every_key()
-            || (question.counts_dropped() && dataset.files.groups.len() > 1);
-        if (question.min_count > 1 && !must_see_all) || may_drop {
+        let must_see_all = job.has_audit()
+            || job.needs_every_key()
+            || (job.counts_dropped() && dataset.files.groups.len() > 1);
+        if (job.filter.min_count > 1 && !must_see_all) || may_drop {
             scan.repeats = RepeatFilter::find(&scan, options.prefilter)?;
         }
         // Only a whole pass can show that few records repeat: a file may be copies of a long one.
         // But a filter keeps no positions of the keys that it sets aside, so `--all` drops those only without one.
-        let drops_singles = Plan::can_drop_singles(question, dataset)
+        let drops_singles = Strategy::can_drop_singles(job, dataset)
             && !self.counts_are_delivered()
             && dataset.files.inputs.iter().all(Input::is_rereadable);
-        let pays = scan.repeats.is_some() || Plan::must_list_dropped(question);
+        let pays = scan.repeats.is_some() || Strategy::must_list_dropped(job);
         if (may_drop && pays) || (drops_singles && scan.repeats.is_none()) {
-            plan = Plan::DropPositions;
-            scan.steps = plan.steps(question);
+            strategy = Strategy::DropPositions;
+            scan.settings = strategy.settings(job);
         }
-        observer.planned(plan.name());
+        observer.planned(strategy.name());
         info!(
             "{} inputs, {} partitions, {:?}",
             dataset.files.inputs.len(),
@@ -145,13 +145,13 @@ impl<'a> DirectJob<'a> {
 
     /// Scans, counts, orders and prints.
     pub fn answer(&self, mut scan: Scan, counter: &mut impl Counter) -> Result<Report> {
-        let Scan { dataset, context, question, steps, .. } = scan;
+        let Scan { dataset, context, job, settings, .. } = scan;
         let scanned = counter.scan(&scan)?;
         let Scanned { summaries, stats, .. } = &scanned;
         let records = stats.groups[0].records;
         info!("scanned {records} records, and set {} aside", stats.set_aside);
         stats.check(dataset, &context.io.storage)?;
-        let format = &RecordFormat::new(question, steps, dataset, summaries)?;
+        let format = &RecordFormat::new(job, settings, dataset, summaries)?;
         stats.warn(summaries, dataset, &context.io.storage, &*context.io.observer);
 
         self.with_outlets(|outlets| {
@@ -160,10 +160,10 @@ impl<'a> DirectJob<'a> {
                 Err(Error::ReaderGone { .. }) => {}
                 printed => printed?,
             }
-            let counts = question.with_count || self.counts_are_delivered();
+            let counts = job.columns.count || self.counts_are_delivered();
             let sorter = |order| Sorter::new(&context.workspace, order, scan.partitions);
             let mut collector =
-                Collector::new(question, steps, counts, dataset, &context.workspace, sorter);
+                Collector::new(job, settings, counts, dataset, &context.workspace, sorter);
             let texts = dataset.texts(scan.splits.clone(), summaries);
             for sorter in collector.ordered.iter_mut().chain(&mut collector.positions) {
                 sorter.expect_positions(texts.clone());
@@ -179,16 +179,9 @@ impl<'a> DirectJob<'a> {
                     Printing { format, context, summaries, splits: scan.splits.clone(), outlets };
                 printed = printing.print(ordered, collector.positions.as_ref())?;
             }
-            steps.check_printed(question, records, &key_stats, printed)?;
+            settings.check_printed(job, records, &key_stats, printed)?;
             let gathered = Gathered { printed_by_bar: collector.printed_by_bar(), pairs };
-            Ok(Report::new(
-                question,
-                dataset,
-                summaries,
-                stats,
-                (key_stats, gathered),
-                printed.records,
-            ))
+            Ok(Report::new(job, dataset, summaries, stats, (key_stats, gathered), printed.records))
         })
     }
 
@@ -209,9 +202,7 @@ impl<'a> DirectJob<'a> {
         report.spilled_bytes += self.context.workspace.spill.written_bytes();
         report.peak_memory_bytes += peak_memory_bytes(std::process::id());
         report.seconds = self.started.elapsed().as_secs_f64();
-        side.extend(
-            self.report.map(|file| report.write(file, &self.request.question)).transpose()?,
-        );
+        side.extend(self.report.map(|file| report.write(file, &self.request.job)).transpose()?);
         self.request.publication.commit(side, main, &self.context.io)?;
         Ok(report)
     }

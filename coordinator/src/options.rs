@@ -8,59 +8,10 @@ use dupmill_common::entries::{HashKey, HashKind};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::{Resources, Squeeze};
 use dupmill_common::size::Size;
-use dupmill_records::options::{ReadOptions, WriteOptions};
-use dupmill_records::similarity::Similar;
-use serde::{Deserialize, Serialize};
+use dupmill_formats::options::{ReadOptions, WriteOptions};
 
-/// Which job to run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    /// Each record whose key repeats, once.
-    #[default]
-    Dups,
-    /// One record of each key.
-    Uniq,
-    /// Each key with its count.
-    Count,
-    /// Every record whose key passes the lists and the limits.
-    Filter,
-}
-
-impl Kind {
-    /// Whether it prints all records but some, and so can say why those went.
-    pub(crate) fn drops_records(self) -> bool {
-        matches!(self, Self::Uniq | Self::Filter)
-    }
-}
-
-/// The order of a job's output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum OutputOrder {
-    /// By first occurrence.
-    Input,
-    /// Most frequent first, and ties by the keys' bytes.
-    Count,
-    /// By the keys' bytes.
-    Bytes,
-    /// Whichever is fastest.
-    Any,
-}
-
-/// Whether to make a first pass through a Bloom filter, so that keys seen once are never stored.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Prefilter {
-    /// Where it is seen to pay.
-    #[default]
-    Auto,
-    /// Wherever it applies.
-    On,
-    /// Never.
-    Off,
-}
+pub use dupmill_operators::scan::Prefilter;
+pub use dupmill_operators::spec::{Kind, OutputOrder};
 
 /// What runs the tasks of a staged job.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -159,13 +110,6 @@ impl Options {
         self.top.or(self.min_count).or(self.max_count).is_some() || self.keeps_none()
     }
 
-    /// The least and the greatest count of a key that is selected.
-    pub(crate) fn count_limits(&self) -> (u64, u64) {
-        let least = if self.kind == Kind::Dups { 2 } else { 1 };
-        let greatest = if self.keeps_none() { 1 } else { u64::MAX };
-        (self.min_count.unwrap_or(0).max(least), self.max_count.unwrap_or(u64::MAX).min(greatest))
-    }
-
     /// `--keep none` is `--max-count 1`.
     pub(crate) fn keeps_none(&self) -> bool {
         matches!(&self.keep[..], [only] if only.eq_ignore_ascii_case("none"))
@@ -174,11 +118,6 @@ impl Options {
     /// What was given to `--keep`, if that chooses a record.
     pub(crate) fn keep_rules(&self) -> &[String] {
         if self.keeps_none() { &[] } else { &self.keep }
-    }
-
-    /// What makes two records near duplicates, under `--similar`.
-    pub(crate) fn similarity(&self) -> Result<Option<Similar>> {
-        self.similar.map(|threshold| Similar::new(threshold, self.shingle.as_deref())).transpose()
     }
 }
 

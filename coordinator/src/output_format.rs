@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use dupmill_common::error::{Error, Result};
-use dupmill_records::input::Formats;
-use dupmill_records::key::{KeySpec, NamedFormat};
+use dupmill_formats::input::Formats;
+use dupmill_keys::{KeySpec, NamedFormat};
 
 use crate::options::Options;
 

@@ -6,26 +6,26 @@ use std::sync::Arc;
 use dupmill_common::entries::HashKey;
 use dupmill_common::error::{Error, Result, refuse};
 use dupmill_common::memory::{Demand, MIN_MEMORY_BYTES, Resources};
+use dupmill_common::observer::Observer;
 use dupmill_common::size::Size;
 use dupmill_common::threads::Cancellation;
-use dupmill_records::context::{IoContext, IoNeeds};
-use dupmill_records::input::{Formats, InputSet, Role};
-use dupmill_records::key::{KeyVersion, Pattern};
-use dupmill_records::observer::Observer;
-use dupmill_records::output::{Destination, Packing, Publication};
-use dupmill_records::storage::{Location, Storage};
+use dupmill_formats::context::{IoContext, IoNeeds};
+use dupmill_formats::input::{Formats, InputSet, Role};
+use dupmill_formats::output::{Destination, Packing, Publication};
+use dupmill_keys::{KeyVersion, Pattern};
+use dupmill_operators::context::Context;
+use dupmill_operators::spec::JobSpec;
 use dupmill_seen::MergeRoom;
+use dupmill_storage::{Location, Storage};
 
-use crate::conflicts;
-use crate::context::Context;
 use crate::options::{Kind, Options, OutputOrder};
-use crate::question::Question;
+use crate::parse;
 use crate::stored_key_rules::StoredKeyRules;
 
 /// A job whose options are sound.
 pub struct Request<'a> {
     pub options: &'a Options,
-    pub question: Question,
+    pub job: JobSpec,
     pub publication: Publication,
     pub job_dir: Option<Location>,
     /// Those of this process. Each child of `--workers` has as much memory.
@@ -44,9 +44,8 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     /// Refuses any `options` that make no sense, lists the files that they name, and refuses the job if it does not fit those.
     pub fn new(options: &'a Options, observer: Arc<dyn Observer>) -> Result<(Self, InputSet)> {
-        conflicts::check_modes(options)?;
         let mut publication = Publication::named(&options.write)?;
-        conflicts::check_question(options)?;
+        parse::check(options)?;
         options.read.check()?;
         let mut resources = options.resources.resolve()?;
         resources.memory_bytes /= options.workers.unwrap_or(0).saturating_add(1);
@@ -71,30 +70,29 @@ impl<'a> Request<'a> {
         }
         let (formats, stores) = (files.formats(), StoredKeyRules::read(options, &files)?);
         let filled_in = stores.fill_in(options);
-        let (mut question, stored_hash) =
-            (Question::new(&filled_in, &formats)?, filled_in.hash_key());
-        stores.fit(&mut question.rules, options, &formats)?;
+        let (mut job, stored_hash) = (parse::job(&filled_in, &formats)?, filled_in.hash_key());
+        stores.fit(&mut job.rules, options, &formats)?;
         let (pattern, prints_records) =
-            (question.rules.key.compile(memory_bytes)?, question.kind != Kind::Count);
+            (job.rules.key.compile(memory_bytes)?, job.kind() != Kind::Count);
         publication.fit_to(&mut files, prints_records, &storage)?;
-        check_parquet_output(&publication, &question)?;
+        check_parquet_output(&publication, &job)?;
         #[cfg(feature = "parquet")]
         {
-            let row_use = dupmill_records::input::RowUse {
+            let row_use = dupmill_formats::input::RowUse {
                 as_one_table: prints_records
-                    && (!question.mirror || publication.removed.iter().any(is_parquet)),
-                with_count: question.with_count && writes_parquet(&publication, &question),
-                with_location: question.locate && writes_parquet(&publication, &question),
-                as_parquet: question.mirror
+                    && (!job.is_mirror() || publication.removed.iter().any(is_parquet)),
+                with_count: job.columns.count && writes_parquet(&publication, &job),
+                with_location: job.columns.location && writes_parquet(&publication, &job),
+                as_parquet: job.is_mirror()
                     || publication.output.iter().chain(&publication.removed).any(is_parquet),
             };
-            files.survey_parquet(&question.rules, row_use, memory_bytes, &storage, &*observer)?;
+            files.survey_parquet(&job.rules, row_use, memory_bytes, &storage, &*observer)?;
         }
         let cancellation = Cancellation::default();
         Ok((
             Self {
                 options,
-                question,
+                job,
                 publication,
                 job_dir,
                 resources,
@@ -110,11 +108,11 @@ impl<'a> Request<'a> {
         ))
     }
 
-    /// The question that its options made under the key rules of version 1, as older job directories store it.
-    pub fn question_of_version_1(&self) -> Option<Question> {
+    /// The job that its options made under the key rules of version 1, as older job directories store it.
+    pub fn job_of_version_1(&self) -> Option<JobSpec> {
         let mut options = self.options.clone();
         options.read.key.version = KeyVersion::V1;
-        Question::new(&options, &self.formats).ok().map(Question::without_newer_checks)
+        parse::job(&options, &self.formats).ok().map(JobSpec::without_newer_checks)
     }
 
     /// What this process needs in order to read `files`.
@@ -122,7 +120,7 @@ impl<'a> Request<'a> {
         IoNeeds {
             max_line: self.options.read.max_line,
             pattern: self.pattern.clone(),
-            sorts_members: self.question.rules.sorts_members(),
+            sorts_members: self.job.rules.sorts_members(),
             listed_bytes: files.listed_bytes(),
             downloads: files.is_remote(),
             footer_bytes: files.footer_bytes(),
@@ -160,15 +158,14 @@ fn is_parquet(output: &Destination) -> bool {
 }
 
 /// Whether the main output is Parquet.
-fn writes_parquet(publication: &Publication, question: &Question) -> bool {
-    (question.mirror && question.rules.key.is_parquet())
-        || publication.output.iter().any(is_parquet)
+fn writes_parquet(publication: &Publication, job: &JobSpec) -> bool {
+    (job.is_mirror() && job.rules.key.is_parquet()) || publication.output.iter().any(is_parquet)
 }
 
 /// Parquet is written a row group at a time.
-fn check_parquet_output(publication: &Publication, question: &Question) -> Result<()> {
+fn check_parquet_output(publication: &Publication, job: &JobSpec) -> Result<()> {
     refuse(&[(
-        writes_parquet(publication, question) && question.order != OutputOrder::Input,
+        writes_parquet(publication, job) && job.order() != OutputOrder::Input,
         "Parquet is written in input order; leave out --order and --top, or write JSON Lines, as with -o out.jsonl",
     )])
 }

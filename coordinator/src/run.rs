@@ -5,17 +5,17 @@ use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use dupmill_common::error::{Error, Result};
+use dupmill_common::observer::Observer;
 use dupmill_common::size::Size;
 use dupmill_common::threads::{join_all, spawn};
-use dupmill_records::observer::Observer;
 use dupmill_seen::explain_damage;
 
 use crate::delivery::Delivery;
-use crate::fleet::{self, FleetOptions};
+use crate::mode::Mode;
 use crate::options::Options;
 use crate::report::Report;
 use crate::request::Request;
-use crate::{local, seen, staged, stream};
+use crate::{fleet, local, seen, staged, stream};
 
 /// A thread is not worth starting for less input than this.
 const BYTES_PER_THREAD: u64 = 16 << 10;
@@ -41,9 +41,9 @@ pub fn run_printing(options: &Options, observer: Arc<dyn Observer>) -> Result<Re
 
 fn run_here(options: &Options, delivery: Delivery, observer: Arc<dyn Observer>) -> Result<Report> {
     seen::check_remembering(options)?;
-    let fleet = FleetOptions::new(options)?;
+    let mode = Mode::of(options)?;
     let (mut request, files) = Request::new(options, observer)?;
-    if let Some(job_dir) = &request.job_dir {
+    if let (Mode::Staged, Some(job_dir)) = (&mode, &request.job_dir) {
         return staged::run(&request, files, job_dir);
     }
     let resources = &mut request.resources;
@@ -52,10 +52,10 @@ fn run_here(options: &Options, delivery: Delivery, observer: Arc<dyn Observer>) 
         resources.threads = resources.threads.min((1 + bytes / BYTES_PER_THREAD) as usize);
     }
     let store = seen::open(&mut request, &files)?;
-    match fleet {
-        Some(fleet) => fleet::run(&request, files, fleet, delivery),
-        None if options.stream => stream::run(&mut request, files, delivery, store),
-        None => local::run(&request, files, delivery, store),
+    match mode {
+        Mode::Fleet(fleet) => fleet::run(&request, files, fleet, delivery),
+        Mode::Stream => stream::run(&mut request, files, delivery, store),
+        Mode::Local | Mode::Staged => local::run(&request, files, delivery, store),
     }
 }
 

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use dupmill_common::error::{Error, Result};
-use dupmill_records::input::{Formats, InputSet, Rules};
-use dupmill_records::key::{ColumnOrder, KeySpec, KeyVersion, Spelling, excerpt};
+use dupmill_formats::input::{Formats, InputSet, Rules};
+use dupmill_keys::{ColumnOrder, KeySpec, KeyVersion, Spelling, excerpt};
 use dupmill_seen::{KeyFields, KeyRules, Settings, stored_rules};
 
 use crate::options::Options;

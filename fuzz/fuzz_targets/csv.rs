@@ -3,7 +3,7 @@
 
 #![no_main]
 
-use dupmill_records::key::{CsvLayout, Extractor, Key, KeyOptions, KeySpec, Quoting};
+use dupmill_keys::{CsvLayout, Extractor, Key, KeyOptions, KeySpec, Quoting};
 
 fn key(spec: &KeySpec, record: &[u8], layout: &CsvLayout) -> Option<Vec<u8>> {
     match Extractor::new(spec, None, 1 << 20).key(record, Some(layout)) {

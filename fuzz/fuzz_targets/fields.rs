@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use dupmill_records::key::{Extractor, Key, KeyOptions, KeySpec};
+use dupmill_keys::{Extractor, Key, KeyOptions, KeySpec};
 
 /// The fields that one item of an accepted list names, unless the record lacks one.
 fn pick<'a>(item: &str, fields: &'a [&'a [u8]]) -> Option<&'a [&'a [u8]]> {

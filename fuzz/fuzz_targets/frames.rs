@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use dupmill_common::wire::frame::{Codec, Frame, MAX_PAYLOAD_BYTES};
+use dupmill_worker::wire::frame::{Codec, Frame, MAX_PAYLOAD_BYTES};
 
 const LENGTH_BYTES: usize = 2;
 

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use dupmill_records::key::{Extractor, Fold, Key, KeyOptions, KeySpec, Lack, ListOptions};
+use dupmill_keys::{Extractor, Fold, Key, KeyOptions, KeySpec, Lack, ListOptions};
 use serde_json::Value;
 
 /// More than a few, so that they are looked up and not tried one by one.

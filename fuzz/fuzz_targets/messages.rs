@@ -2,22 +2,22 @@
 
 #![no_main]
 
-use dupmill_common::entries::{Entry, Explains, HashKey, HashKind, Returned, Selection};
+use dupmill_common::entries::{Entry, Explains, HashKey, HashKind, KeyFilter, Returned, Selection};
 use dupmill_common::error::Result;
-use dupmill_common::wire::message::{JobSettings, Message, read_message, write_control};
+use dupmill_worker::wire::message::{JobSettings, Message, read_message, write_control};
 
 const SETTINGS: JobSettings = JobSettings {
     hash: HashKey { kind: HashKind::Fast, seed: [1, 2] },
     partitions: 256,
     entry_bytes: 64 << 10,
     selection: Selection {
-        min_count: 1,
+        filter: KeyFilter { min_count: 1,
         max_count: u64::MAX,
-        intersect: false,
+        intersect: false, },
         returned: Returned::OnePerKey,
         keys: true,
         explains: Explains::Nothing,
-        defers: false,
+        pass_through: false,
         notes_most_repeated: true,
     },
 };

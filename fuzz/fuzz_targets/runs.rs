@@ -4,10 +4,7 @@
 
 use std::sync::Arc;
 
-use dupmill_common::entries::{
-    BLOCK_BYTES, Entry, Extent, HashKey, HashKind, KeyHasher, Losers, Order, Run, RunWriter, Spill,
-    merge,
-};
+use dupmill_common::entries::{BLOCK_BYTES, DuplicatePositions, Entry, Extent, HashKey, HashKind, KeyHasher, Order, Run, RunWriter, Spill, merge};
 use dupmill_common::error::Error;
 use dupmill_common::files::TempDir;
 
@@ -40,7 +37,7 @@ fn records(mut bytes: &[u8]) -> u64 {
 libfuzzer_sys::fuzz_target!(|case: (u8, Vec<Sketch>)| {
     let (order, sketches) = case;
     let by_hash =
-        |kind| Order::Hash(KeyHasher::new(HashKey { kind, seed: [1, 2] }), Losers::Forgotten);
+        |kind| Order::Hash(KeyHasher::new(HashKey { kind, seed: [1, 2] }), DuplicatePositions::Discard);
     let orders = [
         by_hash(HashKind::Fast),
         by_hash(HashKind::EightBits),

@@ -15,12 +15,12 @@ use crate::moment::{Moment, Span};
 use crate::set::KeySet;
 
 impl KeySet {
-    /// Records the `limit` that a run was given with `flag`, and that makes it forget the keys before `horizon`.
+    /// Records the `limit` that a run was given with `flag`, and that makes it forget the keys before `expiry_time`.
     pub fn admit_limit(
         &mut self,
         flag: &str,
         limit: Span,
-        horizon: Moment,
+        expiry_time: Moment,
         room: &MergeRoom,
     ) -> Result<()> {
         let objection = match self.history.limit {
@@ -28,7 +28,7 @@ impl KeySet {
                 format!("the store keeps its keys for {recorded}, and {flag} {limit} would forget them sooner")
             }),
             None => {
-                let loss = self.union().loss_before(horizon, room)?;
+                let loss = self.union().loss_before(expiry_time, room)?;
                 loss.filter(|loss| 2 * loss.lost > loss.all).map(|Loss { lost, all }| {
                     format!("{flag} {limit} would forget {lost} of the store's {all} keys, for good")
                 })
@@ -91,8 +91,11 @@ pub fn change_store(
         let (mut manifest, runs) = open_runs(folder)?;
         let mut loss = None;
         if let (Some(limit), Some(settings)) = (limit, manifest.settings) {
-            let union =
-                Union { runs, hasher: KeyHasher::new(settings.hash), horizon: manifest.horizon };
+            let union = Union {
+                runs,
+                hasher: KeyHasher::new(settings.hash),
+                expiry_time: manifest.expiry_time,
+            };
             loss = union.loss_before(now.less(limit.into()), &room_to_read()?)?;
         }
         let history = &mut manifest.history;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use dupmill_records::storage::Stamp;
+use dupmill_storage::Stamp;
 use serde::{Deserialize, Serialize};
 
 use crate::last_lines::LastLines;

@@ -73,7 +73,7 @@ impl StoreInfo {
     }
 
     fn try_read(folder: &Path) -> Result<Self> {
-        let (Manifest { version, settings, horizon, history, .. }, runs) = open_runs(folder)?;
+        let (Manifest { version, settings, expiry_time, history, .. }, runs) = open_runs(folder)?;
         runs.iter().try_for_each(|run| run.check_indexes())?;
         let bytes = runs.iter().map(|run| run.summary.bytes).sum();
         let empty = Self {
@@ -91,7 +91,7 @@ impl StoreInfo {
         let room = room_to_read()?;
         let now = Moment::of(SystemTime::now()).unwrap_or_default();
         let starts = AGES.map(|(_, hours)| now.less(Duration::from_hours(hours)));
-        let union = Union { runs, hasher: KeyHasher::new(hash), horizon };
+        let union = Union { runs, hasher: KeyHasher::new(hash), expiry_time };
         let ages = union.for_each_range(&room, Ages::default, |ages, range| {
             range.read(|_, _, met| {
                 ages.keys[starts.partition_point(|&start| met < start)] += 1;

@@ -1,7 +1,7 @@
 //! The manifest, which alone says what a store holds.
 
 use dupmill_common::entries::{HashKey, HashKind};
-use dupmill_records::key::{Fold, KeyVersion, Spelling};
+use dupmill_keys::{Fold, KeyVersion, Spelling};
 use serde::{Deserialize, Serialize};
 
 use crate::history::History;
@@ -22,7 +22,8 @@ pub struct Manifest {
     /// Those of the first header whose whole rows were keys.
     pub columns: Option<Vec<Vec<u8>>>,
     /// A key that was last met before this is forgotten, though a run may still have it.
-    pub horizon: Moment,
+    #[serde(rename = "horizon")]
+    pub expiry_time: Moment,
     /// Oldest first.
     pub runs: Vec<ListedRun>,
     /// Version 1 has none.

@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
 
-use dupmill_common::entries::{KeyHasher, Losers, Order, Spill, merge};
+use dupmill_common::entries::{DuplicatePositions, KeyHasher, Order, Spill, merge};
 use dupmill_common::error::Result;
 use dupmill_common::files::TempDir;
 use dupmill_common::size::MIB;
@@ -43,7 +43,7 @@ fn buffer_bytes(block_bytes: usize) -> usize {
 pub(crate) struct Union {
     pub runs: Vec<Arc<KeyRun>>,
     pub hasher: KeyHasher,
-    pub horizon: Moment,
+    pub expiry_time: Moment,
 }
 
 impl Union {
@@ -83,14 +83,14 @@ impl Union {
         self.runs.iter().map(|run| run.summary.bytes).sum::<u64>().div_ceil(RANGE_BYTES)
     }
 
-    /// What moving the horizon to `horizon` would cost, if anything. It reads no key if no run has one so old.
-    pub fn loss_before(&self, horizon: Moment, room: &MergeRoom) -> Result<Option<Loss>> {
-        if self.runs.iter().all(|run| run.summary.oldest >= horizon) {
+    /// What moving the expiry time to `expiry_time` would cost, if anything. It reads no key if no run has one so old.
+    pub fn loss_before(&self, expiry_time: Moment, room: &MergeRoom) -> Result<Option<Loss>> {
+        if self.runs.iter().all(|run| run.summary.oldest >= expiry_time) {
             return Ok(None);
         }
         let parts = self.for_each_range(room, Loss::default, |loss, range| {
             range.read(|_, _, met| {
-                (loss.lost, loss.all) = (loss.lost + u64::from(met < horizon), loss.all + 1);
+                (loss.lost, loss.all) = (loss.lost + u64::from(met < expiry_time), loss.all + 1);
                 Ok(())
             })
         })?;
@@ -126,15 +126,15 @@ pub(crate) struct Range<'a> {
 impl Range<'_> {
     /// Gives `take` each key with its hash and its time, in order.
     pub fn read(self, mut take: impl FnMut(u64, &[u8], Moment) -> Result<()>) -> Result<()> {
-        let Self { union: Union { runs, hasher, horizon }, prefixes, buffer, spill } = self;
+        let Self { union: Union { runs, hasher, expiry_time }, prefixes, buffer, spill } = self;
         let stretches =
             runs.iter().map(|run| run.stretch(prefixes.clone())).collect::<Result<Vec<_>>>()?;
         let block_bytes = stretches.iter().map(|run| run.extent.block_bytes).max().unwrap_or(0);
         let (order, buffer_bytes) =
-            (Order::Hash(*hasher, Losers::Forgotten), buffer_bytes(block_bytes as usize));
+            (Order::Hash(*hasher, DuplicatePositions::Discard), buffer_bytes(block_bytes as usize));
         merge(&order, stretches, buffer, buffer_bytes, spill, |hash, entry| {
             let (prefix, met) = (prefix_of(hash), Moment::at_position(entry.position));
-            if prefixes.contains(&prefix) && met >= *horizon {
+            if prefixes.contains(&prefix) && met >= *expiry_time {
                 take(hash, entry.key, met)?;
             }
             Ok(if prefix > *prefixes.end() {

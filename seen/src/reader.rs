@@ -57,7 +57,7 @@ impl<'a> StoreReader<'a> {
         let union = |settings: Settings| Union {
             runs,
             hasher: KeyHasher::new(settings.hash),
-            horizon: manifest.horizon,
+            expiry_time: manifest.expiry_time,
         };
         let has_digests = manifest.settings.is_some_and(|settings| settings.digest);
         Ok(Self {

@@ -68,17 +68,17 @@ impl RecentKeys {
         prefetch(self.slots.as_ptr().wrapping_add(hash as usize & (self.slots.len() - 1)));
     }
 
-    /// If `key` was met at or after `horizon`, gives it any new time, and returns its origin.
+    /// If `key` was met at or after `expiry_time`, gives it any new time, and returns its origin.
     #[inline]
     pub fn renew(
         &mut self,
         hash: u64,
         key: &[u8],
-        horizon: Moment,
+        expiry_time: Moment,
         now: Option<Moment>,
     ) -> Option<Origin> {
         let row = self.seek(hash, key).1.map(|row| &mut self.rows[row]);
-        row.filter(|row| row.met >= horizon).map(|row| {
+        row.filter(|row| row.met >= expiry_time).map(|row| {
             row.met = now.unwrap_or(row.met);
             row.origin
         })
@@ -102,10 +102,10 @@ impl RecentKeys {
         }
     }
 
-    /// Frees the keys that were last met before `horizon`.
-    pub fn forget_before(&mut self, horizon: Moment) {
+    /// Frees the keys that were last met before `expiry_time`.
+    pub fn forget_before(&mut self, expiry_time: Moment) {
         let mut end = 0;
-        self.rows.retain(|row| row.met >= horizon);
+        self.rows.retain(|row| row.met >= expiry_time);
         for row in &mut self.rows {
             self.keys.copy_within(row.key_at..row.key_at + row.key_bytes as usize, end);
             (row.key_at, end) = (end, end + row.key_bytes as usize);
@@ -116,11 +116,11 @@ impl RecentKeys {
         self.index();
     }
 
-    /// Writes the first `count` keys that were added to `draft`, unless they were last met before `horizon`.
-    pub fn write(self, count: usize, horizon: Moment, draft: &RunDraft) -> Result<()> {
+    /// Writes the first `count` keys that were added to `draft`, unless they were last met before `expiry_time`.
+    pub fn write(self, count: usize, expiry_time: Moment, draft: &RunDraft) -> Result<()> {
         let Self { keys, mut rows, .. } = self;
         rows.truncate(count);
-        rows.retain(|row| row.met >= horizon);
+        rows.retain(|row| row.met >= expiry_time);
         rows.sort_unstable_by(|a, b| {
             a.hash.cmp(&b.hash).then_with(|| a.key(&keys).cmp(b.key(&keys)))
         });

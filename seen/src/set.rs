@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use dupmill_common::entries::{HashKey, KeyHasher};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::{Audience, TempDir};
-use dupmill_records::key::ColumnOrder;
+use dupmill_keys::ColumnOrder;
 
 use crate::folder::{Commit, Folder};
 use crate::history::History;
@@ -27,7 +27,7 @@ pub struct KeySet {
     /// Oldest first.
     runs: Vec<HeldRun>,
     /// A key that was last met before this is forgotten, though a run may still have it.
-    horizon: Moment,
+    expiry_time: Moment,
     /// Held by the thread that has a long block in memory, since there is room for one.
     long_block: Mutex<()>,
     /// A commit stores it.
@@ -54,13 +54,13 @@ impl From<KeyRun> for HeldRun {
 impl KeySet {
     /// An empty set that ends with the process.
     pub fn temporary(hash: HashKey, temp_dir: &TempDir) -> Self {
-        let (columns, runs, horizon, long_block, history) = Default::default();
+        let (columns, runs, expiry_time, long_block, history) = Default::default();
         Self {
             home: Home::Temp(temp_dir.clone()),
             hash,
             columns,
             runs,
-            horizon,
+            expiry_time,
             long_block,
             history,
         }
@@ -68,7 +68,7 @@ impl KeySet {
 
     /// Opens or makes the store at `path`, for a job that `wants` these settings. Returns those that hold.
     pub fn open(path: &Path, wants: Settings, audience: Audience) -> Result<(Self, Settings)> {
-        let (folder, Manifest { settings, columns, horizon, runs, history, .. }) =
+        let (folder, Manifest { settings, columns, expiry_time, runs, history, .. }) =
             Folder::open(path, audience)?;
         let settings = settings.unwrap_or(wants);
         if let Some(objection) = settings.objection(&wants) {
@@ -81,7 +81,7 @@ impl KeySet {
         let columns = ColumnOrder::from(columns);
         let (home, long_block) = (Home::Store(folder, settings), Mutex::default());
         Ok((
-            Self { home, hash: settings.hash, columns, runs, horizon, long_block, history },
+            Self { home, hash: settings.hash, columns, runs, expiry_time, long_block, history },
             settings,
         ))
     }
@@ -90,7 +90,7 @@ impl KeySet {
     pub fn snapshot(&self, temp_dir: &TempDir) -> Self {
         let share = |held: &HeldRun| HeldRun { run: Arc::clone(&held.run), renewed: 0.into() };
         let runs = self.runs.iter().map(share).collect();
-        Self { runs, horizon: self.horizon, ..Self::temporary(self.hash, temp_dir) }
+        Self { runs, expiry_time: self.expiry_time, ..Self::temporary(self.hash, temp_dir) }
     }
 
     /// Whether `run` is one of its own.
@@ -127,10 +127,10 @@ impl KeySet {
         2 * self.runs.iter().map(|held| held.run.root_bytes()).sum::<usize>()
     }
 
-    /// Forgets, for good, the keys that were last met before `horizon`.
-    pub fn forget_before(&mut self, horizon: Moment) {
-        self.horizon = self.horizon.max(horizon);
-        self.runs.retain(|held| held.run.summary.newest >= self.horizon);
+    /// Forgets, for good, the keys that were last met before `expiry_time`.
+    pub fn forget_before(&mut self, expiry_time: Moment) {
+        self.expiry_time = self.expiry_time.max(expiry_time);
+        self.runs.retain(|held| held.run.summary.newest >= self.expiry_time);
     }
 
     /// One thread's means of looking keys up. A job that `renews` writes again the keys that it finds.
@@ -148,16 +148,17 @@ impl KeySet {
         }
     }
 
-    /// Adds the keys of `draft`. `room` is needed only if they are from before the horizon.
+    /// Adds the keys of `draft`. `room` is needed only if they are from before the expiry time.
     pub fn add(&mut self, draft: RunDraft, room: &MergeRoom) -> Result<()> {
         let Some(run) = draft.finish()? else { return Ok(()) };
-        if run.summary.oldest < self.horizon {
-            // The horizon must move back, and what lies behind it must not return.
-            let first = self.runs.iter().position(|held| held.run.summary.oldest < self.horizon);
+        if run.summary.oldest < self.expiry_time {
+            // The expiry time must move back, and what lies behind it must not return.
+            let first =
+                self.runs.iter().position(|held| held.run.summary.oldest < self.expiry_time);
             if let Some(first) = first {
                 self.replace(self.merge_from(first)?.run(room)?);
             }
-            self.horizon = Moment::default();
+            self.expiry_time = Moment::default();
         }
         self.runs.push(run.into());
         Ok(())
@@ -166,7 +167,7 @@ impl KeySet {
     /// The merge that would pay now, if there is one.
     pub fn due_merge(&self) -> Result<Option<Merge>> {
         let runs = self.runs.iter().map(|held| (&held.run.summary, held.renewed.load(Relaxed)));
-        first_to_merge(runs, self.horizon).map(|first| self.merge_from(first)).transpose()
+        first_to_merge(runs, self.expiry_time).map(|first| self.merge_from(first)).transpose()
     }
 
     fn merge_from(&self, first: usize) -> Result<Merge> {
@@ -177,7 +178,7 @@ impl KeySet {
 
     pub(crate) fn union(&self) -> Union {
         let runs = self.runs.iter().map(|held| Arc::clone(&held.run)).collect();
-        Union { runs, hasher: KeyHasher::new(self.hash), horizon: self.horizon }
+        Union { runs, hasher: KeyHasher::new(self.hash), expiry_time: self.expiry_time }
     }
 
     /// Puts a merged run in the place of its sources.
@@ -203,7 +204,7 @@ impl KeySet {
             version: VERSION,
             settings: Some(*settings),
             columns: self.columns.clone().into(),
-            horizon: self.horizon,
+            expiry_time: self.expiry_time,
             runs,
             history: self.history.clone(),
         })
@@ -229,7 +230,7 @@ impl<'a> Lookup<'a> {
     #[inline]
     pub fn holder(&mut self, hash: u64, key: &[u8]) -> Result<Option<&'a KeyRun>> {
         for ((probe, found), held) in self.probes.iter_mut().zip(self.set.runs.iter().rev()) {
-            if probe.find(hash, key)?.is_some_and(|met| met >= self.set.horizon) {
+            if probe.find(hash, key)?.is_some_and(|met| met >= self.set.expiry_time) {
                 *found += u64::from(self.renews);
                 return Ok(Some(&held.run));
             }

@@ -13,12 +13,12 @@ const LEAST_PAGE_BYTES: u64 = 12 << 10;
 /// The oldest of the `runs` that a merge is due from. Each comes with the number of its keys that a later one has renewed.
 pub fn first_to_merge<'a>(
     runs: impl DoubleEndedIterator<Item = (&'a RunSummary, u64)> + ExactSizeIterator,
-    horizon: Moment,
+    expiry_time: Moment,
 ) -> Option<usize> {
     let (mut first, mut newer_bytes, mut keys, mut useless_keys) = (None, 0, 0, 0);
     for (number, (run, renewed)) in runs.enumerate().rev() {
         keys += run.keys;
-        useless_keys += renewed.max(expired_keys(run, horizon));
+        useless_keys += renewed.max(expired_keys(run, expiry_time));
         let fills_tier = newer_bytes >= (TIER_RUNS - 1) * run.bytes;
         let is_small = newer_bytes > 0 && newer_bytes + run.bytes <= SMALL_BYTES;
         let is_scattered = run.bytes < (run.pages() - 1) * LEAST_PAGE_BYTES;
@@ -31,7 +31,7 @@ pub fn first_to_merge<'a>(
 }
 
 /// A guess, which takes the times of the run's keys to be evenly spread.
-fn expired_keys(run: &RunSummary, horizon: Moment) -> u64 {
+fn expired_keys(run: &RunSummary, expiry_time: Moment) -> u64 {
     let span = run.newest.since(run.oldest).as_millis().max(1);
-    (u128::from(run.keys) * horizon.since(run.oldest).as_millis().min(span) / span) as u64
+    (u128::from(run.keys) * expiry_time.since(run.oldest).as_millis().min(span) / span) as u64
 }

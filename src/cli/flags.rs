@@ -7,9 +7,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use dupmill_common::memory::machine_memory_bytes;
 use dupmill_common::size::Size;
 use dupmill_coordinator::options::ResourceOptions;
-use dupmill_records::key::{Fold, KeyOptions, Quoting};
-use dupmill_records::options::{Missing, ReadOptions};
-use dupmill_records::storage::S3Auth;
+use dupmill_formats::options::{Missing, ReadOptions};
+use dupmill_keys::{Fold, KeyOptions, Quoting};
+use dupmill_storage::S3Auth;
 
 /// A parser for one of `names`, in any letter case.
 pub fn choice<T: Copy + Send + Sync + 'static>(

@@ -107,7 +107,7 @@ pub fn run() -> ExitCode {
 fn silence_expected_panics() {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        if !dupmill_records::input::is_panic_expected() {
+        if !dupmill_formats::input::is_panic_expected() {
             report(panic);
         }
     }));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use clap::Args;
 use dupmill::HashRing;
-use dupmill_records::live::LiveInputs;
+use dupmill_formats::live::LiveInputs;
 
 use super::Outcome;
 use super::flags::ReadFlags;

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use clap::Args;
 use dupmill_common::error::Error;
 use dupmill_common::files::{Audience, HiddenFile};
-use dupmill_common::wire::secret;
+use dupmill_worker::wire::secret;
 
 use super::Outcome;
 

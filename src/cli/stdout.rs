@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use dupmill_common::error::{Error, Result};
-use dupmill_records::key::CsvLayout;
+use dupmill_keys::CsvLayout;
 
 use super::Outcome;
 

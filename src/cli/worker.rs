@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use dupmill_common::error::Error;
-use dupmill_common::wire::secret::Secret;
 use dupmill_coordinator::PARENT_FLAG;
 use dupmill_coordinator::options::ResourceOptions;
 use dupmill_worker::Server;
+use dupmill_worker::wire::secret::Secret;
 
 use super::flags::ResourceFlags;
 use super::{Outcome, stdout};

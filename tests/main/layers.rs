@@ -27,7 +27,19 @@ fn imports(text: &str) -> BTreeSet<String> {
 
 #[test]
 fn no_two_modules_of_a_crate_import_each_other_even_by_way_of_others() {
-    for package in [".", "common", "coordinator", "records", "seen", "sketches", "worker"] {
+    for package in [
+        ".",
+        "common",
+        "coordinator",
+        "dataflow",
+        "formats",
+        "keys",
+        "operators",
+        "seen",
+        "sketches",
+        "storage",
+        "worker",
+    ] {
         let entries =
             Path::new(env!("CARGO_MANIFEST_DIR")).join(package).join("src").read_dir().unwrap();
         let paths = entries.map(|entry| entry.unwrap().path());

@@ -106,7 +106,7 @@ impl<'a> Entry<'a> {
         Occurrences { count: self.count, position: self.position }
     }
 
-    /// What [`Losers::Kept`](super::Losers::Kept) leaves of the record at `position`, which has lost
+    /// What [`DuplicatePositions::Keep`](super::Losers::Kept) leaves of the record at `position`, which has lost
     /// to another of its key. It has no count, since that has gone to the winner. A list's entry leaves nothing.
     #[inline(always)]
     pub fn loser(key: &'a [u8], position: u64) -> Option<Self> {

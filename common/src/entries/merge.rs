@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
 use super::entry::Entry;
-use super::order::{Losers, Order};
+use super::order::{DuplicatePositions, Order};
 use super::run::{Cursor, Run};
 use super::spill::Spill;
 use crate::error::Result;
@@ -105,7 +105,7 @@ fn merge_once<F: Flow>(
     (0..runs.len()).try_for_each(|cursor| heap.admit(cursor))?;
 
     let combining = matches!(order, Order::Hash(..));
-    let keeps_losers = matches!(order, Order::Hash(_, Losers::Kept));
+    let keeps_losers = matches!(order, Order::Hash(_, DuplicatePositions::Keep));
     // The cursors that have been taken out of the heap, since their entries combine with the top one.
     let mut equals = Vec::new();
     while let Some(&Head { rank, cursor }) = heap.heads.first() {

@@ -1,7 +1,7 @@
 //! Entries: what is known of one key. How they are encoded, hashed, ordered, batched, kept in runs and merged.
 
 mod batch;
-mod books;
+mod checksum;
 mod entry;
 mod hash;
 mod key;
@@ -16,7 +16,7 @@ mod spill;
 mod verdict;
 
 pub use batch::{Batch, Batcher, LANE_BYTES, MAX_LANE_BYTES, Sink};
-pub use books::Books;
+pub use checksum::PartitionChecksum;
 pub use entry::{
     EXCLUDED, Entry, INTERSECTED, MAX_HEAD_BYTES, NO_POSITION, OCCURRENCE, Occurrences, SEEN,
 };
@@ -24,12 +24,12 @@ pub use hash::{DIGEST_BYTES, HashKey, HashKind, KeyHasher, partition_of};
 pub use key::{KeyInText, copy_key, same_key};
 pub use merge::{Flow, merge, merge_into_run};
 pub use most_repeated::MostRepeated;
-pub use order::{Losers, Order, common_prefix};
+pub use order::{DuplicatePositions, Order, common_prefix};
 pub use packing::{Packer, PackingStream, StreamedRun, Unpacker};
 pub use run::{
     BLOCK_BYTES, BLOCK_HEAD_BYTES, BlockStream, Extent, Run, RunWriter, block_entries, block_head,
 };
-pub use selection::{Explains, KeyStats, Returned, Selection, count_class_name};
+pub use selection::{Explains, KeyFilter, KeyStats, Returned, Selection, count_class_name};
 pub use shelf::Shelf;
 pub use spill::Spill;
 pub use verdict::{LINES_BYTES, Reason, Verdict};

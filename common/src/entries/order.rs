@@ -7,18 +7,18 @@ use super::hash::KeyHasher;
 
 /// What becomes of the record that loses when two entries of a key combine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Losers {
+pub enum DuplicatePositions {
     /// Only the count tells of it.
-    Forgotten,
+    Discard,
     /// It stays behind as an [`Entry::loser`], so that it can be dropped by its position.
-    Kept,
+    Keep,
 }
 
 /// A sort order. Entries are compared by [`Order::rank`], and then by [`Order::break_tie`].
 #[derive(Clone, Copy, Debug)]
 pub enum Order {
     /// For counting: by hash, then key, with a key's occurrences behind it. Equal keys combine.
-    Hash(KeyHasher, Losers),
+    Hash(KeyHasher, DuplicatePositions),
     /// By position.
     Position,
     /// Most frequent first, then as [`Order::Bytes`].

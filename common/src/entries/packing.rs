@@ -94,7 +94,7 @@ impl Default for Unpacker {
 }
 
 impl Unpacker {
-    /// Gives `emit` every entry of `run`. A long one is held in the allowance of `budget`.
+    /// Gives `emit` every entry of `run`. A long one is held in the long-record buffer of `budget`.
     pub fn read(
         &mut self,
         mut run: StreamedRun<impl Read>,
@@ -127,7 +127,8 @@ impl Unpacker {
                 return Err(impossible());
             }
             let is_long = length > self.stored.len();
-            let _allowance = is_long.then(|| budget.allowance(waiter)).transpose()?;
+            let _long_record_buffer =
+                is_long.then(|| budget.long_record_buffer(waiter)).transpose()?;
             let mut long = vec![0; if is_long { length } else { 0 }];
             let entries = if is_long { &mut long[..] } else { &mut self.stored[..length] };
             run.bytes.read_exact(entries).map_err(Error::reading_run(place))?;

@@ -6,18 +6,25 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::{EXCLUDED, Entry, INTERSECTED, SEEN};
 use super::most_repeated::MostRepeated;
-use super::order::Losers;
+use super::order::DuplicatePositions;
 use super::verdict::Reason;
 
-/// Which counted keys to return, and how much of each.
+/// Which counted keys a job wants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Selection {
+pub struct KeyFilter {
     /// The least count; 1 or more.
     pub min_count: u64,
     /// The greatest count.
     pub max_count: u64,
     /// Only keys that an `--intersect` list holds.
     pub intersect: bool,
+}
+
+/// Which counted keys to return, and how much of each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Selection {
+    /// The keys.
+    pub filter: KeyFilter,
     /// Which records are returned.
     pub returned: Returned,
     /// Whether keys and records are returned. Without them, entries are positions and counts.
@@ -25,7 +32,7 @@ pub struct Selection {
     /// What is told of the records that are not printed.
     pub explains: Explains,
     /// Whether every entry is returned as it was counted, since selecting comes after similar keys have been found.
-    pub defers: bool,
+    pub pass_through: bool,
     /// Whether [`KeyStats::most_repeated`] is filled.
     pub notes_most_repeated: bool,
 }
@@ -57,10 +64,12 @@ pub enum Returned {
 impl Selection {
     /// What must become of losing records while entries are counted for it.
     #[inline(always)]
-    pub fn losers(&self) -> Losers {
+    pub fn duplicate_positions(&self) -> DuplicatePositions {
         match (self.returned, self.explains) {
-            (Returned::Rest, _) | (Returned::OnePerKey, Explains::EachRecord) => Losers::Kept,
-            _ => Losers::Forgotten,
+            (Returned::Rest, _) | (Returned::OnePerKey, Explains::EachRecord) => {
+                DuplicatePositions::Keep
+            }
+            _ => DuplicatePositions::Discard,
         }
     }
 
@@ -69,7 +78,9 @@ impl Selection {
     pub fn follows_keys(&self) -> bool {
         self.returned == Returned::Every || self.explains == Explains::EachRecord
     }
+}
 
+impl KeyFilter {
     /// Whether it wants `key`. It decides without a branch.
     #[inline(always)]
     pub fn selects(&self, key: &Entry<'_>) -> bool {

@@ -46,8 +46,8 @@ struct Claims {
     reserved_bytes: usize,
     /// The part of `reserved_bytes` that it is no use waiting for.
     standing_bytes: usize,
-    /// The thread that took the allowance.
-    allowance_holder: Option<ThreadId>,
+    /// The thread that took the long-record buffer.
+    long_buffer_holder: Option<ThreadId>,
 }
 
 impl Budget {
@@ -114,7 +114,7 @@ impl Budget {
     /// Takes `bytes` from the pool for `need`, forcing a spill if the pages are in use.
     ///
     /// It waits for other reservations to end if it must, so the caller should hold none itself.
-    /// The holder of the allowance fails instead, since the others may be waiting for that.
+    /// The holder of the long-record buffer fails instead, since the others may be waiting for that.
     pub fn reserve(self: &Arc<Self>, bytes: usize, need: &str) -> Result<Reservation> {
         self.reserve_if(true, bytes, need)
     }
@@ -137,7 +137,7 @@ impl Budget {
         need: &str,
     ) -> Result<Reservation> {
         let claims = lock(&self.claims);
-        let may_wait = may_wait && claims.allowance_holder != Some(thread::current().id());
+        let may_wait = may_wait && claims.long_buffer_holder != Some(thread::current().id());
         let standing_bytes = if may_wait { claims.standing_bytes } else { claims.reserved_bytes };
         let Some(others_bytes) =
             self.layout.pool_bytes.checked_sub(bytes).filter(|&rest| rest >= standing_bytes)
@@ -162,13 +162,16 @@ impl Budget {
         too_little(&self.resources, &self.demand, need, pool_bytes)
     }
 
-    /// Waits for the turn of `waiter`, and then for the right to use [`MemoryLayout::long_bytes`].
-    pub fn allowance<'w>(self: &Arc<Self>, waiter: &'w dyn Waiter) -> Result<Allowance<'w>> {
-        waiter.wait_for_turn()?;
+    /// Waits for the write slot of `waiter`, and then for the right to use [`MemoryLayout::long_bytes`].
+    pub fn long_record_buffer<'w>(
+        self: &Arc<Self>,
+        waiter: &'w dyn Waiter,
+    ) -> Result<LongRecordBuffer<'w>> {
+        waiter.wait_for_slot()?;
         let mut claims =
-            self.wait_until(lock(&self.claims), |claims| claims.allowance_holder.is_none());
-        claims.allowance_holder = Some(thread::current().id());
-        Ok(Allowance { budget: Arc::clone(self), waiter: PhantomData })
+            self.wait_until(lock(&self.claims), |claims| claims.long_buffer_holder.is_none());
+        claims.long_buffer_holder = Some(thread::current().id());
+        Ok(LongRecordBuffer { budget: Arc::clone(self), waiter: PhantomData })
     }
 
     fn wait_until<'a>(
@@ -232,34 +235,34 @@ impl Drop for Reservation {
 
 /// The right to allocate for long records. Free the memory before dropping it.
 ///
-/// It borrows its thread's turn, which therefore cannot end while it is held:
+/// It borrows its thread's write slot, which therefore cannot end while it is held:
 ///
 /// ```compile_fail,E0505
 /// # use dupmill_common::{error::Result, memory::Budget, threads::JobThread};
 /// fn print(thread: &mut JobThread, budget: &std::sync::Arc<Budget>) -> Result<()> {
 ///     let turn = thread.turn();
-///     let _allowance = budget.allowance(&turn)?;
+///     let _allowance = budget.long-record buffer(&turn)?;
 ///     turn.end()
 /// }
 /// ```
 ///
-/// Nor can a thread that holds it start to wait for a turn:
+/// Nor can a thread that holds it start to wait for a write slot:
 ///
 /// ```compile_fail,E0502
 /// # use dupmill_common::{error::Result, memory::Budget, threads::JobThread};
 /// fn print(thread: &mut JobThread, budget: &std::sync::Arc<Budget>) -> Result<()> {
-///     let _allowance = budget.allowance(thread)?;
+///     let _allowance = budget.long-record buffer(thread)?;
 ///     thread.turn().end()
 /// }
 /// ```
-pub struct Allowance<'w> {
+pub struct LongRecordBuffer<'w> {
     budget: Arc<Budget>,
     waiter: PhantomData<&'w dyn Waiter>,
 }
 
-impl Drop for Allowance<'_> {
+impl Drop for LongRecordBuffer<'_> {
     fn drop(&mut self) {
-        lock(&self.budget.claims).allowance_holder = None;
+        lock(&self.budget.claims).long_buffer_holder = None;
         self.budget.released.notify_all();
     }
 }
@@ -284,7 +287,7 @@ mod tests {
         let most_bytes = budget.layout.pool_bytes * 2 / 3;
         let _other = budget.reserve(most_bytes, "a window of").unwrap();
         let held = on_this_thread(&Cancellation::default(), |thread| {
-            let _allowance = budget.allowance(thread)?;
+            let _long_record_buffer = budget.long_record_buffer(thread)?;
             assert!(matches!(budget.reserve(most_bytes, "a window of"), Err(Error::Memory { .. })));
             budget.reserve(MIB, "a window of")
         });

@@ -148,7 +148,7 @@ impl MemoryLayout {
         })
     }
 
-    /// The allowance for long records. One thread has it at a time.
+    /// The long-record buffer for long records. One thread has it at a time.
     pub fn long_bytes(&self) -> usize {
         long_bytes(self.entry_bytes)
     }

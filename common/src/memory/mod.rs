@@ -11,7 +11,7 @@ mod prefetch;
 mod resources;
 
 pub use allocator::{ExitWhenFull, keep_freed_bytes, tune_allocator};
-pub use budget::{Allowance, Budget, PageHolder, Reservation};
+pub use budget::{Budget, LongRecordBuffer, PageHolder, Reservation};
 pub use huge::{huge_vec, prefer_huge_pages};
 pub use layout::{Demand, ENTRY_FRAMING_BYTES, MAX_PARTITIONS, MemoryLayout};
 pub use limits::{machine_memory_bytes, peak_memory_bytes};

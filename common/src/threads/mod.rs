@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cancellation::Cancellation;
 pub use parallel::{JobThread, in_parallel, join_all, map_in_parallel, on_this_thread, spawn};
-pub use turnstile::{OrderedWriter, Turn, Waiter};
+pub use turnstile::{OrderedWriter, Waiter, WriteSlot};
 
 /// Locks `mutex`. A panic is passed on when its thread is joined, so poisoning adds nothing.
 #[inline]

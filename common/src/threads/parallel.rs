@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Scope, ScopedJoinHandle};
 
 use super::cancellation::Cancellation;
-use super::turnstile::{Turn, Turnstile, Waiter};
+use super::turnstile::{Turnstile, Waiter, WriteSlot};
 use crate::error::{Error, Result};
 
 /// What the threads of one [`in_parallel`] share.
@@ -32,20 +32,20 @@ impl JobThread<'_> {
         Ok(Some(self.group.next_item.fetch_add(1, Relaxed)).filter(|&item| item < items))
     }
 
-    /// Likewise, each with a turn that comes when those of all lesser items have ended.
-    pub fn next_item_in_order(&mut self, items: usize) -> Result<Option<(usize, Turn<'_>)>> {
-        Ok(self.next_item(items)?.map(|item| (item, self.group.turnstile.turn(Some(item)))))
+    /// Likewise, each with a write slot that comes when those of all lesser items have ended.
+    pub fn next_item_in_order(&mut self, items: usize) -> Result<Option<(usize, WriteSlot<'_>)>> {
+        Ok(self.next_item(items)?.map(|item| (item, self.group.turnstile.slot(Some(item)))))
     }
 
     /// A turn that has no place in the queue yet. Not to be mixed with those of items.
-    pub fn turn(&mut self) -> Turn<'_> {
-        self.group.turnstile.turn(None)
+    pub fn slot(&mut self) -> WriteSlot<'_> {
+        self.group.turnstile.slot(None)
     }
 }
 
-/// While the thread can be borrowed, it has no [`Turn`] to wait for.
+/// While the thread can be borrowed, it has no [`WriteSlot`] to wait for.
 impl Waiter for JobThread<'_> {
-    fn wait_for_turn(&self) -> Result<()> {
+    fn wait_for_slot(&self) -> Result<()> {
         Ok(())
     }
 }

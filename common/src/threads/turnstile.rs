@@ -1,9 +1,9 @@
 //! Lets threads prepare pieces of one output at the same time, and write them one after another.
 //!
-//! A thread may have to wait for two things: its turn, and the allowance for long records. If one
-//! thread had the turn and wanted the allowance while another had the reverse, both would wait for
-//! ever. The types rule that out. The allowance is given only to a [`Waiter`], after its turn has
-//! come, and it borrows that waiter. So it cannot outlive the turn, and no turn can begin while it is held.
+//! A thread may have to wait for two things: its write slot, and the long-record buffer for long records. If one
+//! thread had the write slot and wanted the long-record buffer while another had the reverse, both would wait for
+//! ever. The types rule that out. The long-record buffer is given only to a [`Waiter`], after its write slot has
+//! come, and it borrows that waiter. So it cannot outlive the write slot, and no write slot can begin while it is held.
 
 use std::cell::Cell;
 use std::io::{self, Write};
@@ -13,10 +13,10 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use super::lock;
 use crate::error::{Error, Result};
 
-/// A thread that asks for the allowance: a [`Turn`] if it has one, and otherwise its `JobThread`.
+/// A thread that asks for the long-record buffer: a [`WriteSlot`] if it has one, and otherwise its `JobThread`.
 pub trait Waiter {
-    /// Returns once no turn comes before this thread's.
-    fn wait_for_turn(&self) -> Result<()>;
+    /// Returns once no write slot comes before this thread's.
+    fn wait_for_slot(&self) -> Result<()>;
 }
 
 /// The queue of turns.
@@ -29,15 +29,15 @@ pub(super) struct Turnstile {
 
 #[derive(Default)]
 struct State {
-    /// The place whose turn it is.
+    /// The place whose write slot it is.
     current: usize,
-    /// Set when a turn is dropped without having ended. No later one can come.
+    /// Set when a write slot is dropped without having ended. No later one can come.
     is_broken: bool,
 }
 
 impl Turnstile {
-    pub fn turn(&self, place: Option<usize>) -> Turn<'_> {
-        Turn { turnstile: self, place: Cell::new(place) }
+    pub fn slot(&self, place: Option<usize>) -> WriteSlot<'_> {
+        WriteSlot { turnstile: self, place: Cell::new(place) }
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {
@@ -47,13 +47,13 @@ impl Turnstile {
 }
 
 /// The right to write one piece of the output. Dropping it before its end fails all later turns.
-pub struct Turn<'a> {
+pub struct WriteSlot<'a> {
     turnstile: &'a Turnstile,
     /// `None` until it joins the queue.
     place: Cell<Option<usize>>,
 }
 
-impl Turn<'_> {
+impl WriteSlot<'_> {
     /// Joins the end of the queue, unless it is in it already, and returns its place.
     pub fn queue(&self) -> usize {
         let next_place = || self.turnstile.next_place.fetch_add(1, Relaxed);
@@ -65,7 +65,7 @@ impl Turn<'_> {
     /// Lets the next turn come, once this one has.
     pub fn end(self) -> Result<()> {
         if self.place.get().is_some() {
-            self.wait_for_turn()?;
+            self.wait_for_slot()?;
             self.place.set(None);
             self.turnstile.change(|state| state.current += 1);
         }
@@ -73,8 +73,8 @@ impl Turn<'_> {
     }
 }
 
-impl Waiter for Turn<'_> {
-    fn wait_for_turn(&self) -> Result<()> {
+impl Waiter for WriteSlot<'_> {
+    fn wait_for_slot(&self) -> Result<()> {
         let (place, Turnstile { state, changed, .. }) = (self.queue(), self.turnstile);
         let state = changed
             .wait_while(lock(state), |state| state.current != place && !state.is_broken)
@@ -86,7 +86,7 @@ impl Waiter for Turn<'_> {
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for WriteSlot<'_> {
     fn drop(&mut self) {
         if self.place.get().is_some() {
             self.turnstile.change(|state| state.is_broken = true);
@@ -94,12 +94,12 @@ impl Drop for Turn<'_> {
     }
 }
 
-/// Writes to a shared stream in one turn, and gathers what it is given ahead of that turn.
+/// Writes to a shared stream in one write slot, and gathers what it is given ahead of that write slot.
 pub struct OrderedWriter<'a, W> {
     /// Its failures must carry an [`Error`] that names it.
     pub stream: &'a Mutex<W>,
     /// The turn. Flush before ending it.
-    pub turn: &'a Turn<'a>,
+    pub slot: &'a WriteSlot<'a>,
     /// An empty buffer, whose capacity is how far the writer may work ahead.
     pub buffer: &'a mut Vec<u8>,
 }
@@ -107,7 +107,7 @@ pub struct OrderedWriter<'a, W> {
 impl<W: Write> OrderedWriter<'_, W> {
     #[cold]
     fn write_through(&mut self, more: &[u8]) -> io::Result<()> {
-        self.turn.wait_for_turn()?;
+        self.slot.wait_for_slot()?;
         let mut stream = lock(self.stream);
         stream.write_all(self.buffer)?;
         self.buffer.clear();

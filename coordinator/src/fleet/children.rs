@@ -15,7 +15,7 @@ use dupmill_common::files::cleanup::{self, Guard};
 use dupmill_common::memory::{Resources, peak_memory_bytes};
 use dupmill_common::size::KIB;
 use dupmill_common::threads::lock;
-use dupmill_common::wire::secret::Secret;
+use dupmill_worker::wire::secret::Secret;
 
 use super::options::Address;
 use crate::options::program;

@@ -3,16 +3,16 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use dupmill_common::entries::{Books, Entry, KeyStats, Order, Run};
+use dupmill_common::entries::{Entry, KeyStats, Order, PartitionChecksum, Run};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::{JobThread, Waiter, lock};
-use dupmill_common::wire::handshake::{Greeted, HandshakeError, greet_worker};
-use dupmill_common::wire::link::{self, Inbox, Link, Outbox};
-use dupmill_common::wire::message::{
+use dupmill_dataflow::Workspace;
+use dupmill_worker::wire::handshake::{Greeted, HandshakeError, greet_worker};
+use dupmill_worker::wire::link::{self, Inbox, Link, Outbox};
+use dupmill_worker::wire::message::{
     Control, JobSettings, Message, read_message, unexpected, write_control,
 };
-use dupmill_common::wire::secret::Secret;
-use dupmill_worker::Workspace;
+use dupmill_worker::wire::secret::Secret;
 use tokio::net::{TcpStream, lookup_host};
 
 /// Connects to the worker at `name`. An [`Error::Link`] drops the worker; any other stops the job.
@@ -62,8 +62,8 @@ impl Connection {
     }
 
     /// Asks for the worker, and waits until it is free.
-    pub fn start(&self, settings: JobSettings) -> Result<()> {
-        self.say(&Control::Start(settings))?;
+    pub fn start(&self, wire_settings: JobSettings) -> Result<()> {
+        self.say(&Control::Start(wire_settings))?;
         match read_message(&mut *lock(&self.inbox))? {
             Message::Control(Control::Ready) => Ok(()),
             _ => Err(unexpected()),
@@ -73,7 +73,7 @@ impl Connection {
     /// Takes in the next partition, up to its end frame. What exceeds `hold_bytes` is spilled.
     pub fn receive(
         &self,
-        settings: &JobSettings,
+        wire_settings: &JobSettings,
         workspace: &Workspace,
         hold_bytes: usize,
         thread: &JobThread,
@@ -82,16 +82,16 @@ impl Connection {
         let (mut held, mut spilled, mut entries) = (Vec::new(), Vec::new(), 0);
         loop {
             let head = match read_message(inbox)? {
-                Message::Batch(head) => head.check(settings)?,
+                Message::Batch(head) => head.check(wire_settings)?,
                 Message::Control(Control::Reduced {
                     partition,
-                    books,
+                    checksum,
                     key_stats,
                     spilled_bytes,
                 }) if key_stats.selected.wrapping_add(key_stats.explained) == entries => {
                     return Ok(ReducedPartition {
                         partition,
-                        books,
+                        checksum,
                         key_stats: *key_stats,
                         spilled_bytes,
                         held,
@@ -100,8 +100,8 @@ impl Connection {
                 }
                 Message::Control(_) => return Err(unexpected()),
             };
-            let _allowance = (head.bytes > hold_bytes)
-                .then(|| workspace.budget.allowance(thread))
+            let _long_record_buffer = (head.bytes > hold_bytes)
+                .then(|| workspace.budget.long_record_buffer(thread))
                 .transpose()?;
             head.read_body(inbox, &mut held)?;
             entries += head.entries as u64;
@@ -118,7 +118,7 @@ impl Connection {
 /// The whole result of one partition, not yet committed.
 pub struct ReducedPartition {
     pub partition: usize,
-    pub books: Books,
+    pub checksum: PartitionChecksum,
     pub key_stats: KeyStats,
     /// How much its worker has spilled in this job.
     pub spilled_bytes: u64,

@@ -4,13 +4,13 @@ use std::sync::Mutex;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::lock;
-use dupmill_common::wire::message::JobSettings;
+use dupmill_operators::context::Context;
+use dupmill_operators::scan::Scan;
+use dupmill_worker::wire::message::JobSettings;
 use tracing::info;
 
 use super::recovery::{Failure, Recovery, Step};
 use super::{Fleet, Member};
-use crate::context::Context;
-use crate::scan::Scan;
 
 /// How often the inputs are read at most.
 const MAX_ROUNDS: usize = 8;
@@ -26,7 +26,7 @@ pub(super) struct Membership<'a> {
 
 impl<'a> Membership<'a> {
     /// Waits until every worker is this job's. All jobs take workers in one order, so none deadlock.
-    pub fn enlist(fleet: &'a Fleet, settings: JobSettings, scan: &Scan<'a>) -> Result<Self> {
+    pub fn enlist(fleet: &'a Fleet, wire_settings: JobSettings, scan: &Scan<'a>) -> Result<Self> {
         let pipe = scan
             .dataset
             .files
@@ -37,7 +37,7 @@ impl<'a> Membership<'a> {
         let weights = fleet.members.iter().map(|member| Some(member.address.weight)).collect();
         let recovery = Recovery::new(
             weights,
-            settings.partitions,
+            wire_settings.partitions,
             if pipe.is_some() { 1 } else { MAX_ROUNDS },
         );
         let membership = Self { fleet, context: scan.context, pipe, recovery: recovery.into() };
@@ -48,7 +48,7 @@ impl<'a> Membership<'a> {
         for (worker, Member { connection, address, .. }) in order {
             info!("asking for worker {}", address.name);
             let connection = connection.as_ref().map_err(|reason| Error::Link(reason.clone()));
-            if let Err(error) = connection.and_then(|connection| connection.start(settings)) {
+            if let Err(error) = connection.and_then(|connection| connection.start(wire_settings)) {
                 membership.lose(worker, &error)?;
             }
         }

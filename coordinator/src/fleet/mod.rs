@@ -13,9 +13,9 @@ use std::time::Duration;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::{Demand, MAX_PARTITIONS, MIN_MEMORY_BYTES};
 use dupmill_common::size::{KIB, MIB};
-use dupmill_common::wire::link;
-use dupmill_common::wire::message::{Control, JobSettings};
-use dupmill_records::input::InputSet;
+use dupmill_formats::input::InputSet;
+use dupmill_worker::wire::link;
+use dupmill_worker::wire::message::{Control, JobSettings};
 use tokio::runtime::{self, Runtime};
 
 use crate::delivery::Delivery;
@@ -48,24 +48,24 @@ pub fn run(
     let workers = fleet.members.len();
     // Children grow with their parent, so they set no limit of their own.
     let peer_memory_bytes = fleet.children.is_none().then(|| fleet.least_memory_bytes());
-    let job = DirectJob::open(request, files, delivery, peer_memory_bytes, move |cap| Demand {
+    let direct = DirectJob::open(request, files, delivery, peer_memory_bytes, move |cap| Demand {
         fixed_bytes: workers * Buffers::new(cap, workers).bytes(),
         fixed_descriptors: workers * WORKER_DESCRIPTORS,
         ..Demand::default()
     })?;
-    let mut scan = job.plan()?;
+    let mut scan = direct.strategy()?;
     scan.partitions = fleet.partitions(scan.partitions);
-    let settings = JobSettings {
+    let wire_settings = JobSettings {
         hash: scan.hash,
         partitions: scan.partitions,
         entry_bytes: scan.context.layout().entry_bytes,
-        selection: scan.steps.selection,
+        selection: scan.settings.selection,
     };
-    let membership = Membership::enlist(&fleet, settings, &scan)?;
-    let report = job.answer(scan, &mut Rounds::new(&membership, settings))?;
+    let membership = Membership::enlist(&fleet, wire_settings, &scan)?;
+    let report = direct.answer(scan, &mut Rounds::new(&membership, wire_settings))?;
     let report = fleet.add_figures(report, |worker| membership.is_lost(worker));
     drop(membership);
-    job.publish(report)
+    direct.publish(report)
 }
 
 /// What the coordinator holds for each worker.

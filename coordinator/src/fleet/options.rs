@@ -4,7 +4,7 @@ use std::io::Read;
 use std::time::Duration;
 
 use dupmill_common::error::{Error, Result};
-use dupmill_common::wire::secret::Secret;
+use dupmill_worker::wire::secret::Secret;
 
 use crate::options::Options;
 

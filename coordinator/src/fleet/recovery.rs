@@ -115,7 +115,7 @@ mod tests {
         whole: bool,
     }
 
-    /// Runs one schedule. Workers die, go silent, wake up late and repeat themselves, at any point of
+    /// Runs one plan. Workers die, go silent, wake up late and repeat themselves, at any point of
     /// any of the first few rounds. Returns whether the job ended exact.
     fn simulate(seed: u64) -> bool {
         let random = &mut SmallRng::seed_from_u64(seed);

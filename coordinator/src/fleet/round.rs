@@ -4,32 +4,32 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, SyncSender};
 
-use dupmill_common::entries::{Batch, Books, KeyStats, Sink};
+use dupmill_common::entries::{Batch, KeyStats, PartitionChecksum, Sink};
 use dupmill_common::error::{Error, Result};
+use dupmill_common::observer::Phase;
 use dupmill_common::threads::{JobThread, join_all, lock, on_this_thread, spawn};
-use dupmill_common::wire::message::{Control, JobSettings, write_batch};
-use dupmill_records::input::SplitSummary;
-use dupmill_records::observer::Phase;
+use dupmill_formats::input::SplitSummary;
+use dupmill_operators::print::{CollectorInput, TakesSelected};
+use dupmill_operators::scan::{Scan, Scanned};
+use dupmill_operators::similar::Pairs;
+use dupmill_worker::wire::message::{Control, JobSettings, write_batch};
 use tracing::info;
 
 use super::connection::{Connection, ReducedPartition};
 use super::membership::Membership;
 use crate::direct::Counter;
-use crate::print::{CollectorInput, TakesSelected};
-use crate::scan::{Scan, Scanned};
-use crate::similar::Pairs;
 
 /// A job on the workers that were enlisted for it.
 pub(super) struct Rounds<'a> {
     membership: &'a Membership<'a>,
-    settings: JobSettings,
+    wire_settings: JobSettings,
     /// Each partition's worker in this round, unless it is committed already.
     owners: Vec<Option<usize>>,
 }
 
 impl<'a> Rounds<'a> {
-    pub fn new(membership: &'a Membership<'a>, settings: JobSettings) -> Self {
-        Self { membership, settings, owners: Vec::new() }
+    pub fn new(membership: &'a Membership<'a>, wire_settings: JobSettings) -> Self {
+        Self { membership, wire_settings, owners: Vec::new() }
     }
 
     /// Starts the next round. Returns false if none is needed.
@@ -50,7 +50,7 @@ impl<'a> Rounds<'a> {
     fn collect<'c>(
         &self,
         scan: &Scan,
-        books: &[Books],
+        checksum: &[PartitionChecksum],
         input: &(impl Fn() -> CollectorInput<'c> + Sync),
     ) -> Result<KeyStats> {
         let workspace = &scan.context.workspace;
@@ -78,7 +78,8 @@ impl<'a> Rounds<'a> {
             let key_stats = workspace.in_parallel(|thread| {
                 let (mut input, mut key_stats) = (input(), KeyStats::default());
                 while let Ok((worker, reduced)) = { lock(&results).recv() } {
-                    key_stats += self.commit(scan, worker, reduced, books, &mut input, thread)?;
+                    key_stats +=
+                        self.commit(scan, worker, reduced, checksum, &mut input, thread)?;
                 }
                 input.finish().map(|()| key_stats)
             });
@@ -103,8 +104,12 @@ impl<'a> Rounds<'a> {
             connection.say(&Control::Reduce { partitions })?;
         }
         for _ in 0..count {
-            let reduced =
-                connection.receive(&self.settings, &scan.context.workspace, hold_bytes, thread)?;
+            let reduced = connection.receive(
+                &self.wire_settings,
+                &scan.context.workspace,
+                hold_bytes,
+                thread,
+            )?;
             if results.send((worker, reduced)).is_err() {
                 break;
             }
@@ -117,7 +122,7 @@ impl<'a> Rounds<'a> {
         scan: &Scan,
         worker: usize,
         reduced: ReducedPartition,
-        books: &[Books],
+        checksum: &[PartitionChecksum],
         input: &mut CollectorInput,
         thread: &mut JobThread,
     ) -> Result<KeyStats> {
@@ -127,16 +132,18 @@ impl<'a> Rounds<'a> {
             return Ok(KeyStats::default());
         }
         let member = &self.membership.fleet.members[worker];
-        books[partition].balance(
-            reduced.books,
+        checksum[partition].balance(
+            reduced.checksum,
             format_args!("partition {partition} on worker {}", member.address.name),
         )?;
-        // Under --all, each record is in the books twice: in its key's count, and as an occurrence.
-        member.lines.fetch_add(reduced.books.records >> u8::from(scan.question.all), Relaxed);
+        // Under --all, each record is in the checksum twice: in its key's count, and as an occurrence.
+        member
+            .lines
+            .fetch_add(reduced.checksum.records >> u8::from(scan.job.prints_all()), Relaxed);
         member.spilled_bytes.fetch_max(spilled_bytes, Relaxed);
-        let turn = thread.turn();
-        reduced.walk(&scan.context.workspace, &turn, |entry| input.push(entry, &turn))?;
-        input.end_partition(turn)?;
+        let slot = thread.slot();
+        reduced.walk(&scan.context.workspace, &slot, |entry| input.push(entry, &slot))?;
+        input.end_partition(slot)?;
         scan.context.io.observer.advance(1);
         Ok(key_stats)
     }
@@ -154,10 +161,10 @@ impl Counter for Rounds<'_> {
         scanned: &Scanned,
         input: impl Fn() -> CollectorInput<'c> + Sync,
     ) -> Result<(KeyStats, Pairs)> {
-        let mut key_stats = self.collect(scan, &scanned.books, &input)?;
+        let mut key_stats = self.collect(scan, &scanned.checksum, &input)?;
         while self.next()? {
             let again = self.send(scan, Some(&scanned.summaries))?;
-            key_stats += self.collect(scan, &again.books, &input)?;
+            key_stats += self.collect(scan, &again.checksum, &input)?;
         }
         self.membership.fleet.dismiss();
         Ok((key_stats, Pairs::default()))

@@ -2,25 +2,26 @@
 
 use std::sync::{Arc, Mutex};
 
-use dupmill_common::entries::{Books, KeyStats};
+use dupmill_common::entries::{KeyStats, PartitionChecksum};
 use dupmill_common::error::Result;
 use dupmill_common::memory::Demand;
+use dupmill_common::observer::Phase;
 use dupmill_common::threads::lock;
-use dupmill_records::input::{Block, InputSet};
-use dupmill_records::observer::Phase;
+use dupmill_dataflow::{CountingStore, Exit};
+use dupmill_formats::input::{Block, InputSet};
+use dupmill_operators::context::Context;
+use dupmill_operators::print::{CollectorInput, TakesSelected};
+use dupmill_operators::scan::{Scan, Scanned};
+use dupmill_operators::select::Reducer;
+use dupmill_operators::similar::{Mail, Pairs, Signer, Step};
+use dupmill_operators::strategy::PlanSettings;
 use dupmill_seen::KeySet;
-use dupmill_worker::{CountingStore, Exit, Reducer};
 
-use crate::context::Context;
 use crate::delivery::{Delivery, DeliveryCheck};
 use crate::direct::{Counter, DirectJob};
-use crate::plan::Steps;
-use crate::print::{CollectorInput, TakesSelected};
 use crate::report::Report;
 use crate::request::Request;
-use crate::scan::{Scan, Scanned};
-use crate::seen::{LineWatch, ReplacedOutput, Sighting, Visit, finish_commit, uncommitted};
-use crate::similar::{Mail, Pairs, Signer, Step};
+use crate::seen::{LineWatch, ReplacedOutput, SeenUpdate, Sighting, finish_commit, uncommitted};
 
 /// Runs the job in this process, with any `seen` store.
 pub fn run(
@@ -32,15 +33,15 @@ pub fn run(
     let of_delivery = seen.as_ref().map(|_| DeliveryCheck::of(&delivery)).transpose()?;
     let output = seen.as_ref().and_then(|_| ReplacedOutput::of(request, &files));
     let watch = seen.as_ref().map(|store| LineWatch::new(store, request));
-    let mut visit = seen.map(|keys| Visit::new(keys, request)).transpose()?;
-    let demand = visit.as_ref().map_or_else(Demand::default, Visit::demand);
-    let job = DirectJob::open(request, files, delivery, None, move |_| demand)?;
+    let mut update = seen.map(|keys| SeenUpdate::new(keys, request)).transpose()?;
+    let demand = update.as_ref().map_or_else(Demand::default, SeenUpdate::demand);
+    let direct = DirectJob::open(request, files, delivery, None, move |_| demand)?;
     let check = match (of_delivery, &request.publication.output) {
         (Some(_), Some(output)) => output.device().map(DeliveryCheck::of_device).transpose()?,
         (check, _) => check,
     };
-    let mut scan = job.plan()?;
-    scan.takes_checksums = scan.steps.rereads(scan.question) || output.is_some();
+    let mut scan = direct.strategy()?;
+    scan.takes_checksums = scan.settings.rereads(scan.job) || output.is_some();
     let (dataset, sightings) = (scan.dataset, &Mutex::new(Vec::new()));
     let see = watch.map(|watch| {
         move |block: &Block| {
@@ -50,17 +51,18 @@ pub fn run(
     });
     scan.on_block = see.as_ref().map(|see| see as _);
     let store = scan.new_store(Exit::Drain);
-    if scan.question.similar.is_some() {
+    if scan.job.matching.has_own_stages() {
         store.expect_bytes(document_bytes(&scan));
     }
-    let report = job.answer(scan, &mut Local { store, visit: visit.as_mut(), sightings })?;
-    let Some(visit) = visit else { return job.publish(report) };
-    let new_input = output.as_ref().map(|output| visit.check_output(output)).transpose()?.flatten();
+    let report = direct.answer(scan, &mut Local { store, update: update.as_mut(), sightings })?;
+    let Some(update) = update else { return direct.publish(report) };
+    let new_input =
+        output.as_ref().map(|output| update.check_output(output)).transpose()?.flatten();
 
     // All that takes time or space comes before the output is published, and the commit comes last.
-    let mut keys = visit.finish(request, &job.context)?;
+    let mut keys = update.finish(request, &direct.context)?;
     let mut commit = keys.prepare_commit()?;
-    let report = job.publish(report)?;
+    let report = direct.publish(report)?;
     if let Some(check) = check {
         check.wait_until_read(&*request.observer)?;
         check.confirm()?;
@@ -81,7 +83,7 @@ fn document_bytes(scan: &Scan) -> u64 {
 
 struct Local<'a> {
     store: Arc<CountingStore>,
-    visit: Option<&'a mut Visit>,
+    update: Option<&'a mut SeenUpdate>,
     /// What the scan finds of last lines, for the visit.
     sightings: &'a Mutex<Vec<Sighting>>,
 }
@@ -89,8 +91,8 @@ struct Local<'a> {
 impl Counter for Local<'_> {
     fn scan(&mut self, scan: &Scan) -> Result<Scanned> {
         let scanned = scan.run(None, || &*self.store)?;
-        if let Some(visit) = &mut self.visit {
-            visit.end_scan(scan, &scanned, std::mem::take(&mut lock(self.sightings)))?;
+        if let Some(update) = &mut self.update {
+            update.end_scan(scan, &scanned, std::mem::take(&mut lock(self.sightings)))?;
         }
         Ok(scanned)
     }
@@ -101,20 +103,28 @@ impl Counter for Local<'_> {
         scanned: &Scanned,
         input: impl Fn() -> CollectorInput<'c> + Sync,
     ) -> Result<(KeyStats, Pairs)> {
-        let (&Scan { context, question, steps, partitions, .. }, books) = (scan, &scanned.books);
+        let (&Scan { context, job, settings, partitions, .. }, checksum) =
+            (scan, &scanned.checksum);
         let mut pairs = Pairs::default();
-        if question.similar.is_none() {
+        if !job.matching.has_own_stages() {
             return Ok((
-                select_from(&self.store, books, steps, self.visit.as_deref(), context, input)?,
+                select_from(
+                    &self.store,
+                    checksum,
+                    settings,
+                    self.update.as_deref(),
+                    context,
+                    input,
+                )?,
                 pairs,
             ));
         }
-        let mut mail = Mail::new(context, question, steps);
+        let mut mail = Mail::new(context, job, settings);
         mail.boxes =
             Step::ALL.map(|step| (step, mail.new_box(step, partitions, Exit::Drain))).into();
         mail.boxes.values().for_each(|store| store.expect_bytes(document_bytes(scan)));
         let mut key_stats =
-            select_from(&self.store, books, steps, None, context, || Signer::new(&mail))?;
+            select_from(&self.store, checksum, settings, None, context, || Signer::new(&mail))?;
         while let Some((step, inbox)) = mail.boxes.pop_first() {
             let (more_stats, more_pairs) = step.run(&inbox, &mail, &input)?;
             key_stats += more_stats;
@@ -124,13 +134,13 @@ impl Counter for Local<'_> {
     }
 }
 
-/// Counts each partition of `store`, checks it against its `scanned` books, and gives what is selected
-/// to one `input` for each thread. The store of a `visit` rules out the keys that it holds.
+/// Counts each partition of `store`, checks it against its `scanned` checksum, and gives what is selected
+/// to one `input` for each thread. The store of a `update` rules out the keys that it holds.
 pub fn select_from<T: TakesSelected>(
     store: &CountingStore,
-    scanned: &[Books],
-    steps: Steps,
-    visit: Option<&Visit>,
+    scanned: &[PartitionChecksum],
+    settings: PlanSettings,
+    update: Option<&SeenUpdate>,
     context: &Context,
     input: impl Fn() -> T + Sync,
 ) -> Result<KeyStats> {
@@ -138,24 +148,24 @@ pub fn select_from<T: TakesSelected>(
     context.io.observer.start(Phase::Reduce, Some(partitions as u64));
     let key_stats = context.workspace.in_parallel(|thread| {
         let (mut input, mut key_stats) = (input(), KeyStats::default());
-        let mut visitor = visit.map(|visit| visit.visitor(steps.selection));
+        let mut lookup = update.map(|update| update.lookup(settings.selection));
         while let Some(partition) = thread.next_item(partitions)? {
-            let turn = thread.turn();
-            let (books, more_stats) = match &mut visitor {
-                Some(visitor) => {
-                    visitor.drain(store, partition, &turn, |entry| input.push(entry, &turn))
+            let slot = thread.slot();
+            let (checksum, more_stats) = match &mut lookup {
+                Some(lookup) => {
+                    lookup.drain(store, partition, &slot, |entry| input.push(entry, &slot))
                 }
                 None => Reducer::drain(
-                    steps.selection,
+                    settings.selection,
                     store,
                     partition,
-                    &turn,
+                    &slot,
                     #[inline(always)]
-                    |entry| input.push(entry, &turn),
+                    |entry| input.push(entry, &slot),
                 ),
             }?;
-            scanned[partition].balance(books, format_args!("partition {partition}"))?;
-            input.end_partition(turn)?;
+            scanned[partition].balance(checksum, format_args!("partition {partition}"))?;
+            input.end_partition(slot)?;
             key_stats += more_stats;
             context.io.observer.advance(1);
         }

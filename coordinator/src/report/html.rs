@@ -6,13 +6,14 @@ use std::fmt::{Result, Write};
 
 use dupmill_common::entries::count_class_name;
 use dupmill_common::size::Size;
-use dupmill_records::similarity::Similar;
+use dupmill_keys::similarity::Similar;
+use dupmill_operators::similar::{Pair, TENTHS};
 use indicatif::HumanCount;
 use similar::{Change, ChangeTag, TextDiff};
 
 use super::Report;
-use super::page::{InputBar, Page};
-use crate::similar::{Pair, TENTHS};
+use super::page::{HtmlReport, InputBar};
+use crate::options::Kind;
 
 /// Of a long stretch without a mark, so many words, spaces and signs are shown at each end.
 const CONTEXT_WORDS: usize = 30;
@@ -42,7 +43,7 @@ pub fn render(report: &Report) -> String {
     out
 }
 
-fn body(report: &Report, page: &Page, out: &mut String) -> Result {
+fn body(report: &Report, page: &HtmlReport, out: &mut String) -> Result {
     let job = format!("{:?}", page.kind).to_lowercase();
     let option = page.similar.map(|similar| format!(" --similar {}", similar.threshold()));
     writeln!(out, "<h1>dupmill {job}{}</h1>", option.unwrap_or_default())?;
@@ -65,7 +66,7 @@ fn body(report: &Report, page: &Page, out: &mut String) -> Result {
         bars.collect(),
         out,
     )?;
-    let drops = page.kind.drops_records();
+    let drops = matches!(page.kind, Kind::Uniq | Kind::Filter);
     let bars = page.inputs.iter().map(|&InputBar { ref name, records, printed }| {
         let count = if drops { records.saturating_sub(printed) } else { printed };
         let share = Some(count as f64 / records.max(1) as f64);
@@ -149,7 +150,7 @@ fn chart(title: &str, note: &str, bars: Vec<Bar>, out: &mut String) -> Result {
     writeln!(out, "</table></div></section>")
 }
 
-fn samples(page: &Page, similar: Similar, out: &mut String) -> Result {
+fn samples(page: &HtmlReport, similar: Similar, out: &mut String) -> Result {
     writeln!(out, "<h2>Sample pairs</h2>")?;
     if page.pairs.0.iter().all(|(keys, _)| *keys == 0) {
         return writeln!(out, "<p>No two keys were found to be so similar.</p>");
@@ -174,14 +175,14 @@ fn samples(page: &Page, similar: Similar, out: &mut String) -> Result {
 }
 
 /// Each side has the words marked that the other lacks.
-fn sample(page: &Page, Pair { similarity, sides, .. }: &Pair, out: &mut String) -> Result {
+fn sample(page: &HtmlReport, Pair { similarity, sides, .. }: &Pair, out: &mut String) -> Result {
     let diff = TextDiff::from_unicode_words(&sides[0].text, &sides[1].text);
     writeln!(out, "<article><h3>Similarity {:.3}</h3>", f64::from(*similarity) / 1000.0)?;
     for (side, own, role) in
         [(&sides[0], ChangeTag::Delete, "Kept"), (&sides[1], ChangeTag::Insert, "Dropped")]
     {
         let caption = match side.position {
-            Some(position) if !page.kind.drops_records() => {
+            Some(position) if !matches!(page.kind, Kind::Uniq | Kind::Filter) => {
                 format!("From <bdi>{}</bdi>", text(page.name_at(position)))
             }
             Some(position) => format!("{role}, from <bdi>{}</bdi>", text(page.name_at(position))),

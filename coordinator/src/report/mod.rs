@@ -7,14 +7,13 @@ use std::collections::BTreeMap;
 
 use dupmill_common::entries::{KeyStats, Reason};
 use dupmill_common::error::Result;
-use dupmill_records::input::{Dataset, ScanStats, SplitSummary};
-use dupmill_records::options::Missing;
-use dupmill_records::output::{Finished, Output, Piece};
+use dupmill_formats::input::{Dataset, ScanStats, SplitSummary};
+use dupmill_formats::options::Missing;
+use dupmill_formats::output::{Finished, Output, Piece};
+use dupmill_operators::spec::JobSpec;
 use serde::{Deserialize, Serialize};
 
-use crate::question::Question;
-
-pub(crate) use page::{Gathered, Page};
+pub(crate) use page::{Gathered, HtmlReport};
 
 /// What a job read, found and used. `--report` writes it as JSON, or as a page of HTML.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -50,7 +49,7 @@ pub struct Report {
     pub workers: Vec<WorkerReport>,
     /// What only the page shows, if there is to be one.
     #[serde(skip)]
-    pub(crate) page: Option<Box<Page>>,
+    pub(crate) page: Option<Box<HtmlReport>>,
 }
 
 /// One worker's part in a job.
@@ -70,7 +69,7 @@ pub struct WorkerReport {
 impl Report {
     /// The figures that follow from the data alone.
     pub(crate) fn new(
-        question: &Question,
+        job: &JobSpec,
         dataset: &Dataset,
         summaries: &[SplitSummary],
         stats: &ScanStats,
@@ -92,18 +91,18 @@ impl Report {
             repeated: keys_by_count.iter().skip(1).sum(),
             printed,
             missing: stats.groups[0].missing,
-            dropped: dropped(question, stats, &key_stats, printed),
+            dropped: dropped(job, stats, &key_stats, printed),
             keys_by_count,
-            page: question.has_page.then(|| {
-                Page::new(question, dataset, stats, key_stats.most_repeated, gathered).into()
+            page: job.html_report.then(|| {
+                HtmlReport::new(job, dataset, stats, key_stats.most_repeated, gathered).into()
             }),
             ..Self::default()
         }
     }
 
-    /// Writes it as the whole of `file`, in the form that `question` asks for.
-    pub(crate) fn write(&self, mut file: Output, question: &Question) -> Result<Finished> {
-        let text = match question.has_page {
+    /// Writes it as the whole of `file`, in the form that `job` asks for.
+    pub(crate) fn write(&self, mut file: Output, job: &JobSpec) -> Result<Finished> {
+        let text = match job.html_report {
             true => html::render(self),
             false => serde_json::to_string_pretty(self).expect("it is plain data") + "\n",
         };
@@ -114,24 +113,24 @@ impl Report {
 
 /// The records that were not `printed`, by the names of their reasons.
 fn dropped(
-    question: &Question,
+    job: &JobSpec,
     stats: &ScanStats,
     key_stats: &KeyStats,
     printed: u64,
 ) -> BTreeMap<String, u64> {
-    if !question.counts_dropped() {
+    if !job.counts_dropped() {
         return BTreeMap::new();
     }
-    let (rules, inputs, mut records) = (&question.rules, &stats.groups[0], key_stats.unselected);
+    let (rules, inputs, mut records) = (&job.rules, &stats.groups[0], key_stats.unselected);
     records[rules.reason_to_skip_blanks() as usize] += inputs.skipped;
     records[Reason::Missing as usize] +=
         if rules.missing == Missing::Skip { inputs.missing } else { 0 };
-    records[Reason::Count as usize] += if question.min_count > 1 { stats.set_aside } else { 0 };
+    records[Reason::Count as usize] += if job.filter.min_count > 1 { stats.set_aside } else { 0 };
     records[Reason::Duplicate as usize] =
         records.iter().fold(inputs.records - printed, |rest, some| rest.saturating_sub(*some));
     let applies = |(reason, _): &(Reason, u64)| match reason {
-        Reason::Similar => question.similar.is_some(),
-        Reason::Seen => question.seen,
+        Reason::Similar => job.matching.has_own_stages(),
+        Reason::Seen => job.has_seen_store(),
         _ => true,
     };
     let all = Reason::ALL.into_iter().zip(records).filter(applies);

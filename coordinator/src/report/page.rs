@@ -1,13 +1,13 @@
 //! What the HTML report shows beyond a job's figures.
 
 use dupmill_common::entries::MostRepeated;
-use dupmill_records::input::{Dataset, ScanStats};
-use dupmill_records::similarity::Similar;
+use dupmill_formats::input::{Dataset, ScanStats};
+use dupmill_keys::similarity::Similar;
+use dupmill_operators::similar::Pairs;
+use dupmill_operators::spec::{JobSpec, Matching};
 use serde::{Deserialize, Serialize};
 
 use crate::options::Kind;
-use crate::question::Question;
-use crate::similar::Pairs;
 
 /// What is gathered for the page after the scan. That of tasks adds up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,14 +19,14 @@ pub struct Gathered {
 
 impl Gathered {
     pub fn absorb(&mut self, other: Self) {
-        dupmill_records::input::add_bars(&mut self.printed_by_bar, &other.printed_by_bar);
+        dupmill_formats::input::add_bars(&mut self.printed_by_bar, &other.printed_by_bar);
         self.pairs.absorb(other.pairs);
     }
 }
 
 /// All of that, with names in place of positions. A finished job directory keeps it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Page {
+pub struct HtmlReport {
     pub(super) kind: Kind,
     /// Empty under `--top`, which selects only while it prints.
     pub(super) inputs: Vec<InputBar>,
@@ -46,9 +46,9 @@ pub(super) struct InputBar {
     pub printed: u64,
 }
 
-impl Page {
+impl HtmlReport {
     pub fn new(
-        question: &Question,
+        job: &JobSpec,
         dataset: &Dataset,
         stats: &ScanStats,
         most_repeated: MostRepeated,
@@ -67,15 +67,14 @@ impl Page {
         let sides = pairs.0.iter().flat_map(|(_, samples)| samples).flat_map(|pair| &pair.sides);
         let name = |position| (position, dataset.input(dataset.split_at(position)).title());
         Self {
-            kind: question.kind,
-            inputs: dataset
-                .bars()
-                .enumerate()
-                .filter(|_| question.top.is_none())
-                .map(bar)
-                .collect(),
-            most_repeated: (!question.digest).then_some(most_repeated),
-            similar: question.similar,
+            kind: job.kind(),
+            inputs: dataset.bars().enumerate().filter(|_| job.top().is_none()).map(bar).collect(),
+            most_repeated: (job.matching != Matching::Digest).then_some(most_repeated),
+            similar: if let Matching::Similar(similar) = job.matching {
+                Some(similar)
+            } else {
+                None
+            },
             names: sides.filter_map(|side| side.position).map(name).collect(),
             pairs,
         }

@@ -34,7 +34,7 @@ impl Clock {
     }
 
     /// A key whose time is before this is new again.
-    pub fn horizon(&self) -> Moment {
+    pub fn expiry_time(&self) -> Moment {
         self.now.less(self.max_age.unwrap_or(Duration::MAX))
     }
 }

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use dupmill_common::error::{Result, refuse};
-use dupmill_records::key::Keep;
-use dupmill_records::options::WriteOptions;
+use dupmill_formats::options::WriteOptions;
+use dupmill_keys::Keep;
 use dupmill_seen::Moment;
 
 use crate::options::{Kind, Options, OutputOrder};
@@ -32,12 +32,6 @@ pub fn check_remembering(options: &Options) -> Result<()> {
     let keeps_other = Keep::parse(options.keep_rules()).is_ok_and(|it| !it.is_first());
     refuse(&[
         (options.kind != Kind::Uniq, &format!("{flag} is for uniq")),
-        (
-            options.similar.is_some(),
-            &format!(
-                "{flag} remembers exact keys, so it takes no --similar; give earlier files to --exclude"
-            ),
-        ),
         (
             options.is_fleet() || options.job_dir.is_some(),
             &format!("{flag} runs in one process; leave out --workers, --connect and --job-dir"),

@@ -1,6 +1,6 @@
 //! What a run's key is made of, as a store records it.
 
-use dupmill_records::key::{CsvLayout, Extractor, Fold, Key, KeySpec};
+use dupmill_keys::{CsvLayout, Extractor, Fold, Key, KeySpec};
 use dupmill_seen::KeyFields;
 
 /// A longer header is no list of names.

@@ -1,7 +1,7 @@
 //! Finds the last lines that have no line end, and sees what has become of those of earlier runs.
 
 use dupmill_common::entries::KeyHasher;
-use dupmill_records::input::{Block, Dataset, Role};
+use dupmill_formats::input::{Block, Dataset, Role};
 use dupmill_seen::{KeySet, LastLine};
 
 use crate::request::Request;

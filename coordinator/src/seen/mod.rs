@@ -1,16 +1,17 @@
-//! `--seen`: what a job and a stream share in using a store. A job's own use is in `visit`.
+//! `--seen`: what a job and a stream share in using a store. A job's own use is in `update`.
 
 mod clock;
 mod conflicts;
 mod key_fields;
 mod line_watch;
 mod output;
-mod visit;
+mod update;
 
 use dupmill_common::error::{Error, Result};
-use dupmill_records::input::InputSet;
-use dupmill_records::key::KeyVersion;
-use dupmill_records::observer::Observer;
+use dupmill_common::observer::Observer;
+use dupmill_formats::input::InputSet;
+use dupmill_keys::KeyVersion;
+use dupmill_operators::spec::Matching;
 use dupmill_seen::{Commit, KeyFields, KeySet, MergeRoom, Settings};
 
 use crate::request::Request;
@@ -20,16 +21,16 @@ pub use conflicts::check_remembering;
 pub use key_fields::key_fields;
 pub use line_watch::{LineWatch, Sighting};
 pub use output::ReplacedOutput;
-pub use visit::Visit;
+pub use update::SeenUpdate;
 
 /// Opens the store of `request`, if it has one, and has the request make its keys as the store does.
 pub fn open(request: &mut Request, files: &InputSet) -> Result<Option<KeySet>> {
-    let (Request { options, question, .. }, key) = (&*request, &request.question.rules.key);
+    let (Request { options, job, .. }, key) = (&*request, &request.job.rules.key);
     let Some(folder) = &options.write.seen else { return Ok(None) };
     let wanted = Settings {
         fold: key.fold,
         by_value: key.by_value,
-        digest: question.digest,
+        digest: job.matching == Matching::Digest,
         spelling: key.spelling(),
         hash: request.stored_hash,
         key_rules: key.version,
@@ -52,12 +53,12 @@ pub fn open(request: &mut Request, files: &InputSet) -> Result<Option<KeySet>> {
         keys.admit_limit(
             flag,
             limit.into(),
-            Clock::new(options)?.horizon(),
+            Clock::new(options)?.expiry_time(),
             &request.merge_room(1),
         )?;
     }
     request.hash = settings.hash;
-    request.question.rules.fit_to_set(settings.spelling, Some(keys.columns()));
+    request.job.rules.fit_to_set(settings.spelling, Some(keys.columns()));
     Ok(Some(keys))
 }
 

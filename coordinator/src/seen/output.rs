@@ -1,14 +1,14 @@
 //! Keeps a repeated run from emptying the output of the run before, whose keys will never come again.
 
-use dupmill_common::entries::{Books, KeyHasher};
+use dupmill_common::entries::{KeyHasher, PartitionChecksum};
 use dupmill_common::error::{Error, Result};
-use dupmill_records::input::{Dataset, InputSet};
-use dupmill_records::output::Destination;
-use dupmill_records::storage::{Location, Storage};
+use dupmill_formats::input::{Dataset, InputSet};
+use dupmill_formats::output::Destination;
+use dupmill_operators::scan::Scanned;
 use dupmill_seen::{History, WrittenOutput};
+use dupmill_storage::{Location, Storage};
 
 use crate::request::Request;
-use crate::scan::Scanned;
 
 /// A job's main output, if that is a file or a folder which the job replaces.
 pub struct ReplacedOutput<'a> {
@@ -61,7 +61,7 @@ impl<'a> ReplacedOutput<'a> {
 /// A checksum of what a job has `scanned`, whatever the names and times of its inputs.
 /// Parquet has no checksum of its text, so the keys count too.
 pub fn input_checksum(dataset: &Dataset, scanned: &Scanned) -> u64 {
-    let keys: Books = scanned.books.iter().copied().sum();
+    let keys: PartitionChecksum = scanned.checksum.iter().copied().sum();
     let texts = &scanned.summaries[dataset.counted(0..scanned.summaries.len())];
     texts.iter().fold(keys.hash_sum, |sum, text| sum.wrapping_add(text.checksum))
 }

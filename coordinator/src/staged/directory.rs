@@ -9,38 +9,38 @@ use dupmill_common::files::HIDDEN_PREFIX;
 use dupmill_common::memory::MIN_MEMORY_BYTES;
 use dupmill_common::size::Size;
 use dupmill_common::threads::Cancellation;
-use dupmill_records::storage::{FolderLock, Location, Stamp, Storage};
+use dupmill_storage::{FolderLock, Location, Stamp, Storage};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::schedule::Schedule;
+use super::plan::StagedPlan;
 use super::sealed::{seal, unseal};
 use super::stage::Stage;
 use super::status::StageCost;
-use crate::report::{Page, Report};
+use crate::report::{HtmlReport, Report};
 
 /// How long NFS, by default, may go on showing a folder as it was.
 pub const VISIBILITY_LAG: Duration = Duration::from_secs(60);
 const SCHEDULE: &str = "plan.json";
 const REPORT: &str = "report.json";
-/// In a schedule's work folder, for as long as its tasks may change anything.
+/// In a plan's work folder, for as long as its tasks may change anything.
 const OPEN: &str = "open";
 const WORK_PREFIX: &str = "work-";
 const LOGS_PREFIX: &str = "logs-";
-/// Before the id of a schedule, the name of the one that replaces it.
+/// Before the id of a plan, the name of the one that replaces it.
 const SUCCESSOR_PREFIX: &str = "next-";
-/// How much memory it takes to read or write a schedule, for each of its bytes.
+/// How much memory it takes to read or write a plan, for each of its bytes.
 const MEMORY_PER_BYTE: usize = 6;
 
 /// The record that a job is finished.
 #[derive(Serialize, Deserialize)]
 pub struct Completion {
-    /// The schedule's.
+    /// The plan's.
     pub id: String,
     pub report: Report,
     /// That of the report, whose own JSON leaves it out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub page: Option<Box<Page>>,
+    pub page: Option<Box<HtmlReport>>,
     pub warnings: Vec<String>,
     /// The length of each file of its outputs, which tells them from what may have replaced them since.
     pub output_bytes: Vec<Option<u64>>,
@@ -69,7 +69,7 @@ pub struct Directory {
 }
 
 impl Directory {
-    /// Fails if its schedule is too large to be read under a cap of `memory_bytes`.
+    /// Fails if its plan is too large to be read under a cap of `memory_bytes`.
     pub fn check_memory(&self, memory_bytes: usize) -> Result<()> {
         let stored_bytes = self
             .storage
@@ -86,10 +86,10 @@ impl Directory {
         })
     }
 
-    /// Its schedule, if it has one. A folder that holds anything else instead is refused.
-    pub fn schedule(&self) -> Result<Option<Schedule>> {
-        let schedule = self.read::<Schedule>(&self.location.join(SCHEDULE))?;
-        if schedule.is_none()
+    /// Its plan, if it has one. A folder that holds anything else instead is refused.
+    pub fn plan(&self) -> Result<Option<StagedPlan>> {
+        let plan = self.read::<StagedPlan>(&self.location.join(SCHEDULE))?;
+        if plan.is_none()
             && let Some(name) =
                 self.storage.names(&self.location)?.iter().find(|name| !is_ours(name))
         {
@@ -98,45 +98,43 @@ impl Directory {
             );
             return Err(Error::data(&self.location, problem));
         }
-        Ok(schedule)
+        Ok(plan)
     }
 
-    /// Makes `schedule` the job's, in place of any `old` one. Returns false if another command was first.
-    pub fn adopt(&self, schedule: &Schedule, old: Option<&Schedule>) -> Result<bool> {
-        let text = seal(schedule)?;
+    /// Makes `plan` the job's, in place of any `old` one. Returns false if another command was first.
+    pub fn adopt(&self, plan: &StagedPlan, old: Option<&StagedPlan>) -> Result<bool> {
+        let text = seal(plan)?;
         if let Some(old) = old {
             self.close(old)?;
         }
-        self.storage.make_folder(&self.work(schedule))?;
-        self.storage.write(&self.work(schedule).join(OPEN), &[])?;
-        if self.location.is_remote()
-            && self.storage.write_new(&self.work(schedule).join(OPEN), &[])?
-        {
-            let _ = self.storage.remove_folder(&self.work(schedule));
+        self.storage.make_folder(&self.work(plan))?;
+        self.storage.write(&self.work(plan).join(OPEN), &[])?;
+        if self.location.is_remote() && self.storage.write_new(&self.work(plan).join(OPEN), &[])? {
+            let _ = self.storage.remove_folder(&self.work(plan));
             let problem = "this store ignores If-None-Match, so two tasks could both commit; put --job-dir in one that honours it, or in a shared folder";
             return Err(Error::data(&self.location, problem));
         }
         let is_adopted = match old {
-            Some(old) => self.replace(old, &text)? == Some(schedule.id.clone()),
+            Some(old) => self.replace(old, &text)? == Some(plan.id.clone()),
             None => self.storage.write_new(&self.location.join(SCHEDULE), &text)?,
         };
         if !is_adopted {
-            self.storage.remove_folder(&self.work(schedule))?;
+            self.storage.remove_folder(&self.work(plan))?;
         }
         Ok(is_adopted)
     }
 
-    /// Has a schedule take no more commits, unless one of its tasks is publishing.
-    fn close(&self, schedule: &Schedule) -> Result<()> {
+    /// Has a plan take no more commits, unless one of its tasks is publishing.
+    fn close(&self, plan: &StagedPlan) -> Result<()> {
         let problem = "one of its tasks is publishing; run this again when that has ended";
         let is_publishing = || Error::data(&self.location, problem);
-        let _lock = match self.lock_remote_work(schedule, &self.location) {
+        let _lock = match self.lock_remote_work(plan, &self.location) {
             Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::ResourceBusy => {
                 return Err(is_publishing());
             }
             lock => lock?,
         };
-        let close = || self.storage.remove(&self.work(schedule), &[OPEN]);
+        let close = || self.storage.remove(&self.work(plan), &[OPEN]);
         self.storage
             .with_sole_lock(&self.location.join(SCHEDULE), close)
             .ok_or_else(is_publishing)?
@@ -144,21 +142,17 @@ impl Directory {
 
     /// An object cannot be locked, so in S3 a lock on the work folder keeps restarts and publish tasks
     /// apart. Processes that give the same `party` share it.
-    fn lock_remote_work(
-        &self,
-        schedule: &Schedule,
-        party: &Location,
-    ) -> Result<Option<FolderLock>> {
-        let is_needed = self.location.is_remote() && self.takes_commits(schedule)?;
-        let take = || FolderLock::take(&self.work(schedule), Some(party), &self.storage);
+    fn lock_remote_work(&self, plan: &StagedPlan, party: &Location) -> Result<Option<FolderLock>> {
+        let is_needed = self.location.is_remote() && self.takes_commits(plan)?;
+        let take = || FolderLock::take(&self.work(plan), Some(party), &self.storage);
         is_needed.then(take).transpose()
     }
 
-    /// Offers `text` as the successor of `old`, and returns the id of the schedule that the job then has.
+    /// Offers `text` as the successor of `old`, and returns the id of the plan that the job then has.
     ///
     /// Storage can create a file if it is absent, but not replace it if it is unchanged. So rivals first
     /// race to create a file that names the successor, and then each puts that one in place.
-    fn replace(&self, old: &Schedule, text: &[u8]) -> Result<Option<String>> {
+    fn replace(&self, old: &StagedPlan, text: &[u8]) -> Result<Option<String>> {
         #[derive(Deserialize)]
         struct Identified {
             id: String,
@@ -180,9 +174,9 @@ impl Directory {
         id_in(SCHEDULE)
     }
 
-    /// The folder of the files that a schedule's tasks write.
-    pub fn work(&self, schedule: &Schedule) -> Location {
-        self.location.join(format!("{WORK_PREFIX}{}", schedule.id))
+    /// The folder of the files that a plan's tasks write.
+    pub fn work(&self, plan: &StagedPlan) -> Location {
+        self.location.join(format!("{WORK_PREFIX}{}", plan.id))
     }
 
     /// A new name for a folder of an engine's logs.
@@ -190,21 +184,21 @@ impl Directory {
         self.location.join(format!("{LOGS_PREFIX}{:016x}", rand::random::<u64>()))
     }
 
-    /// Whether the schedule is still the job's, and unfinished.
-    pub fn is_open(&self, schedule: &Schedule) -> Result<bool> {
-        Ok(self.takes_commits(schedule)? && self.completion(schedule)?.is_none())
+    /// Whether the plan is still the job's, and unfinished.
+    pub fn is_open(&self, plan: &StagedPlan) -> Result<bool> {
+        Ok(self.takes_commits(plan)? && self.completion(plan)?.is_none())
     }
 
-    /// The same in one request, but also true of a finished schedule whose done records are all still there.
-    pub fn takes_commits(&self, schedule: &Schedule) -> Result<bool> {
-        Ok(self.storage.stamp(&self.work(schedule).join(OPEN))?.is_some())
+    /// The same in one request, but also true of a finished plan whose done records are all still there.
+    pub fn takes_commits(&self, plan: &StagedPlan) -> Result<bool> {
+        Ok(self.storage.stamp(&self.work(plan).join(OPEN))?.is_some())
     }
 
-    /// The record that the schedule is finished, if it is.
-    pub fn completion(&self, schedule: &Schedule) -> Result<Option<Completion>> {
+    /// The record that the plan is finished, if it is.
+    pub fn completion(&self, plan: &StagedPlan) -> Result<Option<Completion>> {
         Ok(self
             .read::<Completion>(&self.location.join(REPORT))?
-            .filter(|completion| completion.id == schedule.id))
+            .filter(|completion| completion.id == plan.id))
     }
 
     /// When that record was written, if it is a local file.
@@ -213,35 +207,35 @@ impl Directory {
         folder.join(REPORT).metadata().and_then(|report| report.modified()).ok()
     }
 
-    /// Calls `publish` if the schedule is open. No restart, whose output it would overwrite, begins meanwhile.
+    /// Calls `publish` if the plan is open. No restart, whose output it would overwrite, begins meanwhile.
     pub fn while_open(
         &self,
-        schedule: &Schedule,
+        plan: &StagedPlan,
         publish: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
-        let _lock = self.lock_remote_work(schedule, &self.work(schedule))?;
-        let if_open = || if self.is_open(schedule)? { publish() } else { Ok(()) };
+        let _lock = self.lock_remote_work(plan, &self.work(plan))?;
+        let if_open = || if self.is_open(plan)? { publish() } else { Ok(()) };
         self.storage.with_shared_lock(&self.location.join(SCHEDULE), if_open)
     }
 
-    /// Records that the schedule is finished.
-    pub fn complete(&self, schedule: &Schedule, completion: &Completion) -> Result<()> {
-        // A twin's record stands. That of an earlier schedule, left by a killed restart, does not.
+    /// Records that the plan is finished.
+    pub fn complete(&self, plan: &StagedPlan, completion: &Completion) -> Result<()> {
+        // A twin's record stands. That of an earlier plan, left by a killed restart, does not.
         let report = self.location.join(REPORT);
-        if self.write_new(&report, completion)? || self.completion(schedule)?.is_some() {
+        if self.write_new(&report, completion)? || self.completion(plan)?.is_some() {
             return Ok(());
         }
         self.write(&report, completion)
     }
 
-    /// Removes the files of a schedule's tasks.
-    pub fn clear(&self, schedule: &Schedule) -> Result<()> {
-        self.storage.remove(&self.work(schedule), &[OPEN])?;
-        self.storage.remove_folder(&self.work(schedule))
+    /// Removes the files of a plan's tasks.
+    pub fn clear(&self, plan: &StagedPlan) -> Result<()> {
+        self.storage.remove(&self.work(plan), &[OPEN])?;
+        self.storage.remove_folder(&self.work(plan))
     }
 
     /// Removes all that a finished job does not keep, unless another has taken its place already.
-    pub fn sweep(&self, finished: &Schedule) -> Result<()> {
+    pub fn sweep(&self, finished: &StagedPlan) -> Result<()> {
         let names = self.storage.names(&self.location)?;
         let mut own: Vec<_> = names.iter().filter_map(|name| own_name(name)).collect();
         own.dedup();
@@ -257,18 +251,18 @@ impl Directory {
     }
 
     /// Each stage, in order, with its unfinished tasks.
-    pub fn pending(&self, schedule: &Schedule) -> Result<Vec<(Stage, Vec<usize>)>> {
-        let mut names = self.storage.names(&self.work(schedule))?;
+    pub fn pending(&self, plan: &StagedPlan) -> Result<Vec<(Stage, Vec<usize>)>> {
+        let mut names = self.storage.names(&self.work(plan))?;
         // Asked second: a job that finishes in between has emptied the folder.
-        let is_finished = self.completion(schedule)?.is_some();
+        let is_finished = self.completion(plan)?.is_some();
         names.sort();
         let pending = |stage: Stage| {
             let is_pending = |&task: &usize| {
                 !is_finished && names.binary_search(&stage.done_name(task)).is_err()
             };
-            (stage, (0..schedule.tasks(stage)).filter(is_pending).collect())
+            (stage, (0..plan.tasks(stage)).filter(is_pending).collect())
         };
-        Ok(schedule.stages().map(pending).collect())
+        Ok(plan.stages().map(pending).collect())
     }
 
     /// Creates a JSON file, unless it is there.
@@ -295,7 +289,7 @@ impl Directory {
     }
 }
 
-/// Whether a command that was killed before it had written its schedule could have left this.
+/// Whether a command that was killed before it had written its plan could have left this.
 fn is_ours(name: &str) -> bool {
     own_name(name).is_some() || name.starts_with(HIDDEN_PREFIX) || name == SCHEDULE
 }

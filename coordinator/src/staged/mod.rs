@@ -1,10 +1,11 @@
-//! Staged jobs: a schedule in a job directory, and tasks that any engine can run, retry and resume.
+//! Staged jobs: a plan in a job directory, and tasks that any engine can run, retry and resume.
 
 mod allocation;
 mod directory;
 mod engine;
 mod map;
 mod part;
+mod plan;
 mod publish;
 mod ranges;
 mod records;
@@ -12,7 +13,6 @@ mod reduce;
 mod repair;
 mod resume;
 mod runner;
-mod schedule;
 mod sealed;
 mod shuffle;
 mod stage;
@@ -27,19 +27,19 @@ use std::sync::Arc;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::Demand;
+use dupmill_common::observer::Observer;
 use dupmill_common::threads::Cancellation;
-use dupmill_records::input::InputSet;
-use dupmill_records::observer::Observer;
-use dupmill_records::output::{Destination, Finished, Output, Publication};
-use dupmill_records::storage::{Location, S3Auth, Storage};
+use dupmill_formats::input::InputSet;
+use dupmill_formats::output::{Destination, Finished, Output, Publication};
+use dupmill_operators::strategy::Strategy;
+use dupmill_storage::{Location, S3Auth, Storage};
 
 use crate::options::{Engine, ResourceOptions};
-use crate::plan::Plan;
 use crate::report::Report;
 use crate::request::Request;
 use directory::Directory;
+use plan::{JobDefinition, StagedPlan};
 use runner::Runner;
-use schedule::{JobDefinition, Schedule};
 use task::TaskSetting;
 
 pub use stage::Stage;
@@ -50,11 +50,11 @@ const LIST_COPIES: usize = 4;
 
 /// Plans or resumes a job, and has its engine run it.
 pub(crate) fn run(request: &Request, mut files: InputSet, job_dir: &Location) -> Result<Report> {
-    let Request { options, publication, storage, observer, resources, question, .. } = request;
+    let Request { options, publication, storage, observer, resources, job, .. } = request;
     let definition = JobDefinition::new(request, &files)?;
     let mut needs = request.needs_to_read(&files);
     needs.listed_bytes *= LIST_COPIES;
-    let demand = Plan::usual(question).steps(question).demand(question);
+    let demand = Strategy::usual(job).settings(job).demand(job);
     let context = &request.context(needs, move |_| demand(Demand::default()))?;
     // Tasks run in other folders, and on other machines.
     files.inputs.iter_mut().for_each(|input| input.location = input.location.resolved());
@@ -76,32 +76,30 @@ pub(crate) fn run(request: &Request, mut files: InputSet, job_dir: &Location) ->
     let cancellation = request.cancellation.clone();
     let directory =
         &Directory { location: job_dir.resolved(), storage: Arc::clone(storage), cancellation };
-    let schedule = resume::settle(directory, definition, files, request, context)?;
+    let plan = resume::settle(directory, definition, files, request, context)?;
     let successor =
-        upgrade::successor(TaskSetting { directory, schedule: &schedule, resources, observer })?;
-    let schedule = &successor.unwrap_or(schedule);
-    observer.planned(schedule.plan().name());
-    let was_complete = directory.completion(schedule)?.is_some();
-    let mut runner =
-        Runner::new(TaskSetting { directory, schedule, resources, observer }, report_file);
+        upgrade::successor(TaskSetting { directory, plan: &plan, resources, observer })?;
+    let plan = &successor.unwrap_or(plan);
+    observer.planned(plan.strategy().name());
+    let was_complete = directory.completion(plan)?.is_some();
+    let mut runner = Runner::new(TaskSetting { directory, plan, resources, observer }, report_file);
     let engine = options.engine.unwrap_or_default();
     if !was_complete {
         let report = publication.report.as_ref().filter(|_| engine == Engine::External);
-        publish::ask_for_report(directory, schedule, report)?;
+        publish::ask_for_report(directory, plan, report)?;
     }
     match engine {
         _ if was_complete => {}
         Engine::Local => runner.run_all()?,
-        Engine::Slurm | Engine::Spark => submit::run(directory, schedule, engine, request)?,
+        Engine::Slurm | Engine::Spark => submit::run(directory, plan, engine, request)?,
         Engine::External => {}
     }
 
     let Runner { report_file, wrote_report, published, .. } = runner;
-    let completion =
-        published.map_or_else(|| directory.completion(schedule), |own| Ok(Some(own)))?;
+    let completion = published.map_or_else(|| directory.completion(plan), |own| Ok(Some(own)))?;
     let write_report = |report: &Report| {
         let file = if report_file.is_some() || wrote_report { report_file } else { open_report()? };
-        let side = Vec::from_iter(file.map(|file| report.write(file, question)).transpose()?);
+        let side = Vec::from_iter(file.map(|file| report.write(file, job)).transpose()?);
         Publication::default().commit(side, Finished::Delivered, &context.io)
     };
     let Some(mut completion) = completion else {
@@ -120,14 +118,14 @@ pub(crate) fn run(request: &Request, mut files: InputSet, job_dir: &Location) ->
         completion.warnings.iter().for_each(|warning| observer.warn(warning));
         publish::after_publishing(write_report(&completion.report), &**observer);
     }
-    publish::after_publishing(directory.sweep(schedule), &**observer);
+    publish::after_publishing(directory.sweep(plan), &**observer);
     Ok(completion.report)
 }
 
 /// How far the job in `job_dir` has got.
 pub fn status(job_dir: &Path, auth: Option<S3Auth>, observer: Arc<dyn Observer>) -> Result<Status> {
-    let (directory, schedule) = open(job_dir, auth, usize::MAX, &observer)?;
-    Status::of(&directory, &schedule)
+    let (directory, plan) = open(job_dir, auth, usize::MAX, &observer)?;
+    Status::of(&directory, &plan)
 }
 
 /// Runs one task of the job in `job_dir`. The last one gives the job's warnings.
@@ -140,23 +138,23 @@ pub fn run_task(
 ) -> Result<()> {
     let resources = &allocation::within_allocation(resources, index).resolve()?;
     tracing::info!("the task spills to {}", resources.temp_dir.path().display());
-    let (directory, schedule) = &open(job_dir, auth, resources.memory_bytes, &observer)?;
-    directory.storage.restrict_to(schedule.audience());
-    let setting = TaskSetting { directory, schedule, resources, observer: &observer };
-    let may_be_outdated = schedule.has_first_reading_rules() && directory.is_open(schedule)?;
+    let (directory, plan) = &open(job_dir, auth, resources.memory_bytes, &observer)?;
+    directory.storage.restrict_to(plan.audience());
+    let setting = TaskSetting { directory, plan, resources, observer: &observer };
+    let may_be_outdated = plan.has_first_reading_rules() && directory.is_open(plan)?;
     let successor = if may_be_outdated { upgrade::successor(setting)? } else { None };
-    let schedule = successor.as_ref().unwrap_or(schedule);
-    if schedule.tasks(stage) == 0 {
+    let plan = successor.as_ref().unwrap_or(plan);
+    if plan.tasks(stage) == 0 {
         return Err(Error::Usage(format!("only a job with --similar has the stage {stage}")));
     }
-    if index >= schedule.tasks(stage) {
+    if index >= plan.tasks(stage) {
         return Err(Error::Usage(format!(
             "the {stage} tasks of this job are 0 to {}",
-            schedule.tasks(stage) - 1
+            plan.tasks(stage) - 1
         )));
     }
     let mut runner =
-        Runner::new(TaskSetting { directory, schedule, resources, observer: &observer }, None);
+        Runner::new(TaskSetting { directory, plan, resources, observer: &observer }, None);
     runner.run(stage, index)?;
     runner
         .published
@@ -166,20 +164,20 @@ pub fn run_task(
     if stage == Stage::Publish {
         // An earlier attempt may have been killed before it had cleaned up.
         let cleared = directory
-            .completion(schedule)
-            .and_then(|done| done.map_or(Ok(()), |_| directory.clear(schedule)));
+            .completion(plan)
+            .and_then(|done| done.map_or(Ok(()), |_| directory.clear(plan)));
         publish::after_publishing(cleared, &*observer);
     }
     Ok(())
 }
 
-/// Without `auth`, the directory is reached by the usual variables, and all else as the schedule says.
+/// Without `auth`, the directory is reached by the usual variables, and all else as the plan says.
 fn open(
     job_dir: &Path,
     auth: Option<S3Auth>,
     memory_bytes: usize,
     observer: &Arc<dyn Observer>,
-) -> Result<(Directory, Schedule)> {
+) -> Result<(Directory, StagedPlan)> {
     let (storage, cancellation) =
         (Arc::new(Storage::new(auth.unwrap_or_default(), observer)), Cancellation::default());
     let mut directory =
@@ -187,9 +185,9 @@ fn open(
     directory.check_memory(memory_bytes)?;
     let missing =
         || Error::data(job_dir.display(), "there is no job here; plan one with --job-dir");
-    let schedule = directory.schedule()?.ok_or_else(missing)?;
+    let plan = directory.plan()?.ok_or_else(missing)?;
     if auth.is_none() && !directory.location.is_remote() {
-        directory.storage = Arc::new(Storage::new(schedule.s3_auth, observer));
+        directory.storage = Arc::new(Storage::new(plan.s3_auth, observer));
     }
-    Ok((directory, schedule))
+    Ok((directory, plan))
 }

@@ -5,17 +5,17 @@ use std::sync::Mutex;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::lock;
-use dupmill_records::context::IoContext;
-use dupmill_records::output::{
+use dupmill_formats::context::IoContext;
+use dupmill_formats::output::{
     Destination, Encoder, Finished, FinishedPart, MirrorWriter, Output, PARQUET_MAGIC, Packing,
     Piece,
 };
-use dupmill_records::storage::{Draft, FolderLock, Location, Parked};
+use dupmill_operators::print::{Outlet, SharedOutput};
+use dupmill_storage::{ClosedDraft, Draft, FolderLock, Location};
 use serde::{Deserialize, Serialize};
 
 use super::stage::Stage;
 use super::task::Task;
-use crate::print::{Outlet, SharedOutput};
 
 /// How much of a piece is copied at once.
 const COPY_BYTES: usize = 1 << 20;
@@ -25,9 +25,10 @@ const COPY_BYTES: usize = 1 << 20;
 #[serde(rename_all = "lowercase")]
 pub enum Part {
     /// A part of an output folder, waiting there unseen, so that publishing copies nothing.
-    Parked(Parked),
+    #[serde(rename = "parked")]
+    ClosedDraft(ClosedDraft),
     /// Likewise some files of a mirror.
-    Mirrored(Vec<Parked>),
+    Mirrored(Vec<ClosedDraft>),
     /// A piece of a single file, in the work folder. A piece of Parquet is a whole file, and says where its footer starts.
     Piece {
         name: String,
@@ -66,11 +67,11 @@ impl<'a> PartWriter<'a> {
         extension: &str,
         context: &'a IoContext,
     ) -> Result<Self> {
-        let (schedule, packing) = (task.setting.schedule, destination.packing());
+        let (plan, packing) = (task.setting.plan, destination.packing());
         let (location, place) = match destination {
             Destination::Mirror(mirror) => {
                 context.storage.make_folder(&mirror.location)?;
-                let (files, inputs) = (&schedule.dataset.files, schedule.write_inputs(task.index));
+                let (files, inputs) = (&plan.dataset.files, plan.write_inputs(task.index));
                 return Ok(Self::Mirror(
                     &mirror.location,
                     MirrorWriter::new(mirror, files, inputs, context).into(),
@@ -104,7 +105,7 @@ impl<'a> PartWriter<'a> {
             Self::File(writer) => *writer,
             Self::Mirror(folder, writer) => {
                 let (files, unpublished) = writer.finish();
-                task.parked.extend_from_slice(&files);
+                task.closed.extend_from_slice(&files);
                 task.effort.written_bytes += unpublished.release();
                 return context.storage.sync_folder(folder).map(|()| Part::Mirrored(files));
             }
@@ -124,9 +125,9 @@ impl<'a> PartWriter<'a> {
                 })
             }
             Place::Folder(folder) => {
-                let parked =
-                    task.parked.push_mut(draft.park(&format!("part-{}", task.tag))?).clone();
-                context.storage.sync_folder(&folder).map(|()| Part::Parked(parked))
+                let closed =
+                    task.closed.push_mut(draft.park(&format!("part-{}", task.tag))?).clone();
+                context.storage.sync_folder(&folder).map(|()| Part::ClosedDraft(closed))
             }
         }
     }
@@ -176,13 +177,13 @@ pub fn gather<'a>(
         Destination::File { .. } => join(task, destination, parts, context),
         Destination::Folder(folder) => {
             let lock = folder.prepare(job_dir, storage)?;
-            let parts = checked(task, parts)?.into_iter().map(FinishedPart::Parked);
+            let parts = checked(task, parts)?.into_iter().map(FinishedPart::ClosedDraft);
             Ok(Finished::Folder(folder.clone(), parts.collect(), lock))
         }
         Destination::Mirror(mirror) => {
             let lock = FolderLock::take(&mirror.location, job_dir, storage)?;
             let files = checked(task, parts)?;
-            if files.len() != task.setting.schedule.dataset.files.counted().len() {
+            if files.len() != task.setting.plan.dataset.files.counted().len() {
                 return Err(task.unfit_records());
             }
             Ok(Finished::Mirror(mirror.clone(), files, None, lock))
@@ -191,11 +192,11 @@ pub fn gather<'a>(
 }
 
 /// The files of `parts`, if all still wait.
-fn checked<'a>(task: &mut Task, parts: impl Iterator<Item = &'a Part>) -> Result<Vec<Parked>> {
+fn checked<'a>(task: &mut Task, parts: impl Iterator<Item = &'a Part>) -> Result<Vec<ClosedDraft>> {
     let mut all = Vec::new();
     for (writer, part) in parts.enumerate() {
         let files = match part {
-            Part::Parked(file) => std::slice::from_ref(file),
+            Part::ClosedDraft(file) => std::slice::from_ref(file),
             Part::Mirrored(files) => files,
             Part::Piece { .. } => return Err(task.unfit_records()),
         };
@@ -249,7 +250,7 @@ fn join<'a>(
         }
         #[cfg(feature = "parquet")]
         if output.is_parquet() {
-            output.put(Piece::Footer(dupmill_records::output::FooterPart::Joined(&footer)))?;
+            output.put(Piece::Footer(dupmill_formats::output::FooterPart::Joined(&footer)))?;
         }
     }
     output.finish()

@@ -1,28 +1,28 @@
-//! The last task: checks the books, makes the outputs visible, records completion, and cleans up.
+//! The last task: checks the checksum, makes the outputs visible, records completion, and cleans up.
 //!
 //! Every step before the record can be done again, so it too may be killed or run twice at once.
 
 use std::sync::Mutex;
 
-use dupmill_common::entries::{Books, KeyStats};
+use dupmill_common::entries::{KeyStats, PartitionChecksum};
 use dupmill_common::error::Result;
 use dupmill_common::memory::peak_memory_bytes;
+use dupmill_common::observer::Observer;
 use dupmill_common::threads::lock;
-use dupmill_records::context::IoNeeds;
-use dupmill_records::observer::Observer;
-use dupmill_records::output::{Destination, Output};
+use dupmill_formats::context::IoNeeds;
+use dupmill_formats::output::{Destination, Output};
+use dupmill_operators::strategy::Printed;
 
 use super::directory::{Completion, Directory, versions_checksum};
 use super::map::{self, Mapped};
 use super::part::gather;
+use super::plan::{StagedPlan, now};
 use super::records::Done;
 use super::reduce::Reduced;
-use super::schedule::{Schedule, now};
 use super::stage::Stage;
 use super::status::StageCost;
 use super::task::{Task, TaskSetting};
 use super::write::Written;
-use crate::plan::Printed;
 use crate::report::{Gathered, Report};
 
 /// In the work folder: where the report is to go, if the command that planned the job does not wait for it.
@@ -32,10 +32,10 @@ const REPORT_DESTINATION: &str = "report-destination.json";
 /// `file`, it withdraws what an earlier command asked for.
 pub fn ask_for_report(
     directory: &Directory,
-    schedule: &Schedule,
+    plan: &StagedPlan,
     file: Option<&Destination>,
 ) -> Result<()> {
-    let work = directory.work(schedule);
+    let work = directory.work(plan);
     let request = work.join(REPORT_DESTINATION);
     match file.filter(|file| file.device().is_none()) {
         Some(file) => directory.write(&request, &file.clone().resolved()),
@@ -55,11 +55,11 @@ pub fn after_publishing(result: Result<()>, observer: &dyn Observer) {
 
 /// Runs the task, which also takes and writes `report_file`. Returns the job's completion if it was this attempt that published.
 pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<Completion>> {
-    let TaskSetting { directory, schedule, observer, .. } = task.setting;
+    let TaskSetting { directory, plan, observer, .. } = task.setting;
     let (definition, dataset, publication) =
-        (&schedule.definition, &schedule.dataset, schedule.definition.publication());
+        (&plan.definition, &plan.dataset, plan.definition.publication());
     let writes = task.done::<Written>(Stage::Write)?;
-    let reducing = schedule.reducing_stages().map(|stage| task.done::<Reduced>(stage));
+    let reducing = plan.reducing_stages().map(|stage| task.done::<Reduced>(stage));
     let mut reducing = reducing.collect::<Result<Vec<_>>>()?;
     let mut maps = task.done::<Mapped>(Stage::Map)?;
     let mut needs = IoNeeds { uploads: 0, ..task.needs_to_shuffle() };
@@ -67,7 +67,7 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
         needs.uploads += usize::from(output.location().is_remote());
         needs.listed_bytes += output.listed_bytes(dataset.files.counted());
     }
-    let mirrored = if definition.question.mirror { dataset.files.inputs.len() } else { 0 };
+    let mirrored = if definition.job.is_mirror() { dataset.files.inputs.len() } else { 0 };
     let context = &task
         .context(needs, maps.len() + (1 + reducing.len()) * writes.len() + 3 * mirrored, 0)?
         .io;
@@ -76,8 +76,8 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
     if bounds.next().is_some_and(|first| bounds.any(|other| other != first)) {
         return Err(task.unfit_records());
     }
-    let scanned: Books = maps.iter().map(|map| map.result.books).sum();
-    scanned.balance(reducing[0].iter().map(|reduce| reduce.result.books).sum(), "the job")?;
+    let scanned: PartitionChecksum = maps.iter().map(|map| map.result.checksum).sum();
+    scanned.balance(reducing[0].iter().map(|reduce| reduce.result.checksum).sum(), "the job")?;
     let (mut key_stats, mut gathered) = (KeyStats::default(), Gathered::default());
     for Done { result, .. } in reducing.iter_mut().flatten() {
         key_stats += std::mem::take(&mut result.key_stats);
@@ -86,13 +86,8 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
     let printed = writes.iter().map(|write| &write.result);
     let printed: Printed =
         printed.map(|it| Printed { records: it.printed, verdicts: it.verdicts }).sum();
-    let (stats, summaries) = map::findings(schedule, &mut maps);
-    schedule.steps().check_printed(
-        &definition.question,
-        stats.groups[0].records,
-        &key_stats,
-        printed,
-    )?;
+    let (stats, summaries) = map::findings(plan, &mut maps);
+    plan.settings().check_printed(&definition.job, stats.groups[0].records, &key_stats, printed)?;
     let warnings = Mutex::new(Vec::new());
     stats.warn(&summaries, dataset, &context.storage, &|warning: &str| {
         lock(&warnings).push(warning.to_owned())
@@ -110,14 +105,14 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
         gather(task, &definition.output, writes.iter().map(|write| &write.result.kept), context)?;
 
     let mut report = Report::new(
-        &definition.question,
+        &definition.job,
         dataset,
         &summaries,
         &stats,
         (key_stats, gathered),
         printed.records,
     );
-    if schedule.has_first_reading_rules() {
+    if plan.has_first_reading_rules() {
         // The tasks of that release did not count reasons.
         report.dropped.clear();
     }
@@ -130,7 +125,7 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
         report.spilled_bytes += spilled_bytes;
         report.peak_memory_bytes = report.peak_memory_bytes.max(peak_bytes);
     }
-    report.seconds = (now() - schedule.planned_at).max(0.0);
+    report.seconds = (now() - plan.planned_at).max(0.0);
     let asked_for: Option<Destination> = directory.read(&task.work().join(REPORT_DESTINATION))?;
     for file in asked_for
         .map(|file| Output::side(&file, context))
@@ -138,15 +133,15 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
         .into_iter()
         .chain(report_file.take())
     {
-        side.push(report.write(file, &definition.question)?);
+        side.push(report.write(file, &definition.job)?);
     }
 
     let mut published = None;
-    directory.while_open(schedule, || {
+    directory.while_open(plan, || {
         publication.commit(side, main, context)?;
         let warnings = std::mem::take(&mut *lock(&warnings));
         let completion = published.insert(Completion {
-            id: schedule.id.clone(),
+            id: plan.id.clone(),
             page: report.page.clone(),
             report,
             warnings,
@@ -162,7 +157,7 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
                 completion.output_bytes =
                     stamps.iter().map(|file| Some(file.as_ref()?.bytes)).collect();
                 completion.output_versions = Some(versions_checksum(&stamps));
-                directory.complete(schedule, completion)
+                directory.complete(plan, completion)
             });
         after_publishing(recorded, &**observer);
         Ok(())

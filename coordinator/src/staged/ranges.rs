@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 
 use dupmill_common::entries::{Entry, Order};
 use dupmill_common::error::{Error, Result};
-use dupmill_records::storage::Location;
-use dupmill_worker::Workspace;
+use dupmill_dataflow::Workspace;
+use dupmill_operators::order::{Bounds, Sorter};
+use dupmill_storage::Location;
 
 use super::directory::{Directory, VISIBILITY_LAG};
-use super::schedule::Schedule;
+use super::plan::StagedPlan;
 use super::stage::Stage;
 use super::task::Task;
-use crate::order::{Bounds, Sorter};
 
 const BOUNDS: &str = "bounds.json";
 /// Keys that agree this far go to one write task.
@@ -21,7 +21,7 @@ const POLL: Duration = Duration::from_millis(250);
 
 /// One reduce task's means to cut its entries into the write tasks' ranges.
 pub struct WriteRanges<'a> {
-    schedule: &'a Schedule,
+    plan: &'a StagedPlan,
     agreement: Arc<Agreement>,
 }
 
@@ -41,19 +41,19 @@ impl<'a> WriteRanges<'a> {
             may_propose: task.repair.is_none(),
             checksum: OnceLock::new(),
         };
-        Self { schedule: task.setting.schedule, agreement: agreement.into() }
+        Self { plan: task.setting.plan, agreement: agreement.into() }
     }
 
     /// A sorter that only shares entries out among the write tasks, in about so many `partitions`.
     pub fn sorter(&self, workspace: &Arc<Workspace>, order: Order, partitions: usize) -> Sorter {
-        let (schedule, tasks) = (self.schedule, self.schedule.tasks(Stage::Write));
+        let (plan, tasks) = (self.plan, self.plan.tasks(Stage::Write));
         let mut sorter = Sorter::for_shuffle(workspace, order, tasks, partitions);
         if let Order::Position = order {
             let first_splits = (1..tasks)
-                .filter_map(|task| schedule.dataset.splits.get(schedule.write_splits(task).start));
+                .filter_map(|task| plan.dataset.splits.get(plan.write_splits(task).start));
             let firsts = first_splits.map(|split| Entry::new(&[], split.base + split.start));
             sorter.set_bounds(Bounds::new(&order, firsts));
-        } else if schedule.definition.question.top.is_some() {
+        } else if plan.definition.job.top().is_some() {
             // Only one task can know which keys are the top ones.
             sorter.set_bounds(Bounds::default());
         } else {

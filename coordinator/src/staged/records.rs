@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use dupmill_common::error::Result;
-use dupmill_records::storage::Location;
+use dupmill_storage::Location;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::directory::Directory;
-use super::schedule::Schedule;
+use super::plan::StagedPlan;
 use super::sealed::unseal;
 use super::stage::Stage;
 
@@ -57,18 +57,18 @@ impl Record {
     }
 }
 
-/// The records of one stage of a schedule.
+/// The records of one stage of a plan.
 #[derive(Clone, Copy)]
 pub struct Records<'a> {
     pub directory: &'a Directory,
-    pub schedule: &'a Schedule,
+    pub plan: &'a StagedPlan,
     pub stage: Stage,
 }
 
 impl Records<'_> {
     /// Where that of `task` lies.
     pub fn location(&self, task: usize) -> Location {
-        self.directory.work(self.schedule).join(self.stage.done_name(task))
+        self.directory.work(self.plan).join(self.stage.done_name(task))
     }
 
     /// Whether `task` has committed.
@@ -79,7 +79,7 @@ impl Records<'_> {
     /// Those of some `tasks`, of which so many are asked for `at_once`.
     pub fn read(&self, tasks: Range<usize>, at_once: usize) -> Result<Vec<Record>> {
         let names: Vec<_> = tasks.clone().map(|task| self.stage.done_name(task)).collect();
-        let work = self.directory.work(self.schedule);
+        let work = self.directory.work(self.plan);
         let texts = self.directory.storage.read_each(&work, &names, at_once)?;
         let record = |(task, text): (usize, Option<Vec<u8>>)| {
             let Some(text) = text else { return Ok(Record::Absent) };
@@ -93,7 +93,7 @@ impl Records<'_> {
         let file = self.manifest_location();
         let Some(text) = self.directory.storage.read(&file)? else { return Ok(None) };
         let bodies: Option<Vec<_>> = unseal(&text, &file)?;
-        Ok(bodies.filter(|bodies| bodies.len() == self.schedule.tasks(self.stage)))
+        Ok(bodies.filter(|bodies| bodies.len() == self.plan.tasks(self.stage)))
     }
 
     /// Stores the `bodies` of all. Any task may do so, since each would store the same.
@@ -102,6 +102,6 @@ impl Records<'_> {
     }
 
     fn manifest_location(&self) -> Location {
-        self.directory.work(self.schedule).join(format!("{}.manifest", self.stage))
+        self.directory.work(self.plan).join(format!("{}.manifest", self.stage))
     }
 }

@@ -4,10 +4,15 @@
 
 use std::collections::BTreeMap;
 
-use dupmill_common::entries::{Books, KeyHasher, KeyStats, Order};
+use dupmill_common::entries::{KeyHasher, KeyStats, Order, PartitionChecksum};
 use dupmill_common::error::Result;
 use dupmill_common::threads::on_this_thread;
-use dupmill_worker::{CountingStore, Exit};
+use dupmill_dataflow::{CountingStore, Exit};
+use dupmill_operators::context::Context;
+use dupmill_operators::order::Sorter;
+use dupmill_operators::print::Collector;
+use dupmill_operators::similar::{Mail, Signer, Step};
+use dupmill_operators::strategy::ResultKind;
 use serde::{Deserialize, Serialize};
 
 use super::map::{self, Mapped};
@@ -15,13 +20,8 @@ use super::ranges::WriteRanges;
 use super::shuffle::{ShuffleFile, Slices};
 use super::stage::Stage;
 use super::task::{Task, TaskSetting};
-use crate::context::Context;
 use crate::local::select_from;
-use crate::order::Sorter;
-use crate::plan::Listed;
-use crate::print::Collector;
 use crate::report::Gathered;
-use crate::similar::{Mail, Signer, Step};
 
 /// What such a task leaves.
 #[derive(Default, Serialize, Deserialize)]
@@ -38,7 +38,8 @@ pub struct Reduced {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     messages: BTreeMap<Step, ShuffleFile>,
     /// The counted side, of all its partitions together.
-    pub books: Books,
+    #[serde(rename = "books")]
+    pub checksum: PartitionChecksum,
     #[serde(rename = "tally")]
     pub key_stats: KeyStats,
     /// The checksum of the bounds between write tasks, if it had to agree on any.
@@ -48,52 +49,56 @@ pub struct Reduced {
 }
 
 impl Reduced {
-    /// Its selected entries, if they stand for what is `listed`.
-    pub fn selected(&self, listed: Listed) -> Option<&ShuffleFile> {
-        if listed == Listed::Dropped { self.dropped.as_ref() } else { self.printed.as_ref() }
+    /// Its selected entries, if they stand for what is `result_kind`.
+    pub fn selected(&self, result_kind: ResultKind) -> Option<&ShuffleFile> {
+        if result_kind == ResultKind::Dropped {
+            self.dropped.as_ref()
+        } else {
+            self.printed.as_ref()
+        }
     }
 }
 
 /// Runs a reduce task.
 pub fn run(task: &mut Task) -> Result<Reduced> {
-    let TaskSetting { directory, schedule, .. } = task.setting;
-    let (question, steps) = (&schedule.definition.question, schedule.steps());
+    let TaskSetting { directory, plan, .. } = task.setting;
+    let (job, settings) = (&plan.definition.job, plan.settings());
     let mut maps = task.done::<Mapped>(Stage::Map)?;
     let block_bytes = maps.iter().map(|map| map.result.file.block_bytes).max().unwrap_or(0);
     let context = &*task.context(task.needs_to_shuffle(), 3 * maps.len(), block_bytes)?;
-    map::findings(schedule, &mut maps).0.check(&schedule.dataset, &directory.storage)?;
+    map::findings(plan, &mut maps).0.check(&plan.dataset, &directory.storage)?;
     let files: Vec<_> = maps.iter().map(|map| &map.result.file).collect();
     let slices = Slices::find(&files, (Stage::Map, task.index), task, context)?;
 
     let partitions = context.layout().partitions(Some(slices.unpacked_bytes));
-    let hasher = KeyHasher::new(schedule.hash);
+    let hasher = KeyHasher::new(plan.hash);
     let store =
-        CountingStore::new(&context.workspace, hasher, steps.selection, partitions, Exit::Drain);
-    let books = &slices.load_by_hash(&store, task, context)?;
-    let reduced = match question.similar {
-        None => select(task, context, partitions, |collector| {
-            select_from(&store, books, steps, None, context, || collector.input(None))
+        CountingStore::new(&context.workspace, hasher, settings.selection, partitions, Exit::Drain);
+    let checksum = &slices.load_by_hash(&store, task, context)?;
+    let reduced = match job.matching.has_own_stages() {
+        false => select(task, context, partitions, |collector| {
+            select_from(&store, checksum, settings, None, context, || collector.input(None))
         }),
-        Some(_) => send(
+        true => send(
             task,
-            Mail::new(context, question, steps),
+            Mail::new(context, job, settings),
             partitions,
             Step::AFTER_COUNTING,
             |mail| {
                 let key_stats =
-                    select_from(&store, books, steps, None, context, || Signer::new(mail))?;
+                    select_from(&store, checksum, settings, None, context, || Signer::new(mail))?;
                 Ok(Reduced { key_stats, ..Reduced::default() })
             },
         ),
     };
-    Ok(Reduced { books: slices.books, ..reduced? })
+    Ok(Reduced { checksum: slices.checksum, ..reduced? })
 }
 
 /// Runs a task of a `step` after counting.
 pub fn run_step(task: &mut Task, step: Step) -> Result<Reduced> {
-    let schedule = task.setting.schedule;
-    let (question, mut senders) = (&schedule.definition.question, Vec::new());
-    for stage in schedule.stages().filter(|stage| stage.addressees().contains(&step)) {
+    let plan = task.setting.plan;
+    let (job, mut senders) = (&plan.definition.job, Vec::new());
+    for stage in plan.stages().filter(|stage| stage.addressees().contains(&step)) {
         let done = task.done::<Reduced>(stage)?.into_iter();
         let files: Option<Vec<_>> = done.map(|mut it| it.result.messages.remove(&step)).collect();
         senders.push((stage, files.ok_or_else(|| task.unfit_records())?));
@@ -107,7 +112,7 @@ pub fn run_step(task: &mut Task, step: Step) -> Result<Reduced> {
     }
 
     let partitions = context.layout().partitions(Some(slices.unpacked_bytes));
-    let mail = Mail::new(context, question, schedule.steps());
+    let mail = Mail::new(context, job, plan.settings());
     let inbox = mail.new_box(step, partitions, Exit::Drain);
     slices.load_by_hash(&inbox, task, context)?;
     if step == Step::Group {
@@ -116,7 +121,7 @@ pub fn run_step(task: &mut Task, step: Step) -> Result<Reduced> {
     }
     send(task, mail, partitions, step.addressees(), |mail| {
         let (_, pairs) = step.run(&inbox, mail, || unreachable!("only the last step selects"))?;
-        let has_pairs = question.has_page && step == Step::Decide;
+        let has_pairs = job.html_report && step == Step::Decide;
         let gathered = has_pairs.then(|| Gathered { pairs, ..Gathered::default() });
         Ok(Reduced { gathered, ..Reduced::default() })
     })
@@ -130,8 +135,8 @@ fn send(
     addressees: &[Step],
     work: impl FnOnce(&Mail) -> Result<Reduced>,
 ) -> Result<Reduced> {
-    let schedule = task.setting.schedule;
-    let readers = |step| schedule.tasks(Stage::Similar(step));
+    let plan = task.setting.plan;
+    let readers = |step| plan.tasks(Stage::Similar(step));
     for &step in addressees {
         let partitions = readers(step) * (partitions / readers(step)).max(1);
         mail.boxes.insert(step, mail.new_box(step, partitions, Exit::Unload));
@@ -151,20 +156,20 @@ fn select(
     partitions: usize,
     work: impl FnOnce(&Collector) -> Result<KeyStats>,
 ) -> Result<Reduced> {
-    let (schedule, workspace) = (task.setting.schedule, &context.workspace);
-    let (question, steps) = (&schedule.definition.question, schedule.steps());
+    let (plan, workspace) = (task.setting.plan, &context.workspace);
+    let (job, settings) = (&plan.definition.job, plan.settings());
     let ranges = WriteRanges::new(task);
-    let sorter = |order: Order| match question.top {
+    let sorter = |order: Order| match job.top() {
         Some(_) => Sorter::new(workspace, order, partitions),
         None => ranges.sorter(workspace, order, partitions),
     };
     let collector =
-        Collector::new(question, steps, question.with_count, &schedule.dataset, workspace, sorter);
+        Collector::new(job, settings, job.columns.count, &plan.dataset, workspace, sorter);
     let key_stats = work(&collector)?;
     let printed_by_bar = collector.printed_by_bar();
-    let gathered = question.has_page.then(|| Gathered { printed_by_bar, ..Gathered::default() });
+    let gathered = job.html_report.then(|| Gathered { printed_by_bar, ..Gathered::default() });
     let mut selected = collector.ordered.expect("a staged job has an order");
-    if let Some(top) = question.top {
+    if let Some(top) = job.top() {
         let first = ranges.sorter(workspace, selected.order, partitions);
         let mut input = first.input();
         on_this_thread(&workspace.cancellation, |thread| {
@@ -175,12 +180,12 @@ fn select(
     }
 
     let mut write = |sorter: &Sorter, extension| {
-        let readers = schedule.tasks(Stage::Write);
+        let readers = plan.tasks(Stage::Write);
         ShuffleFile::write(&sorter.store, None, readers, task, extension, context)
     };
     let file = Some(write(&selected, "run")?);
     let (printed, dropped) =
-        if steps.listed == Listed::Dropped { (None, file) } else { (file, None) };
+        if settings.result_kind == ResultKind::Dropped { (None, file) } else { (file, None) };
     let positions = collector.positions.map(|sorter| write(&sorter, "positions")).transpose()?;
     let bounds = ranges.checksum();
     Ok(Reduced { printed, dropped, positions, key_stats, bounds, gathered, ..Reduced::default() })

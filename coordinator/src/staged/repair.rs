@@ -5,7 +5,7 @@
 use std::time::{Duration, Instant};
 
 use dupmill_common::error::Result;
-use dupmill_records::storage::Location;
+use dupmill_storage::Location;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -41,9 +41,7 @@ impl Repair<'_> {
             self.records.directory.write_new(&self.file("claim"), &rand::random::<u64>())?;
         let deadline = Instant::now() + if is_first { Duration::ZERO } else { patience };
         // The job may also end between two looks.
-        while self.records.directory.takes_commits(self.records.schedule)?
-            && !self.put_in_place()?
-        {
+        while self.records.directory.takes_commits(self.records.plan)? && !self.put_in_place()? {
             if Instant::now() >= deadline {
                 return Ok(false);
             }
@@ -74,8 +72,8 @@ impl Repair<'_> {
     }
 
     fn file(&self, extension: &str) -> Location {
-        let Records { directory, schedule, stage } = self.records;
+        let Records { directory, plan, stage } = self.records;
         let (task, old) = (self.task, self.record_checksum.unwrap_or(0));
-        directory.work(schedule).join(format!("{stage}-{task:05}-{old:08x}.{extension}"))
+        directory.work(plan).join(format!("{stage}-{task:05}-{old:08x}.{extension}"))
     }
 }

@@ -1,10 +1,10 @@
-//! Runs the tasks of a schedule in this process, and again those whose files turn out to be damaged.
+//! Runs the tasks of a plan in this process, and again those whose files turn out to be damaged.
 
 use std::collections::HashMap;
 
 use dupmill_common::error::{Error, Result};
-use dupmill_records::observer::Phase;
-use dupmill_records::output::Output;
+use dupmill_common::observer::Phase;
+use dupmill_formats::output::Output;
 use tracing::info;
 
 use super::directory::Completion;
@@ -36,9 +36,9 @@ impl<'a> Runner<'a> {
 
     /// The local engine: runs every task that is not done.
     pub fn run_all(&mut self) -> Result<()> {
-        let TaskSetting { directory, schedule, observer, .. } = self.setting;
-        for (stage, pending) in directory.pending(schedule)? {
-            let tasks = schedule.tasks(stage);
+        let TaskSetting { directory, plan, observer, .. } = self.setting;
+        for (stage, pending) in directory.pending(plan)? {
+            let tasks = plan.tasks(stage);
             observer.start(Phase::Stage(stage.name()), Some(tasks as u64));
             observer.advance((tasks - pending.len()) as u64);
             for index in pending {
@@ -49,7 +49,7 @@ impl<'a> Runner<'a> {
         Ok(())
     }
 
-    /// Runs a task, unless it is done or its schedule is no longer open.
+    /// Runs a task, unless it is done or its plan is no longer open.
     pub fn run(&mut self, stage: Stage, index: usize) -> Result<()> {
         let setting = self.setting;
         let is_wanted = || setting.is_wanted(stage, index);
@@ -104,12 +104,12 @@ impl<'a> Runner<'a> {
 
     /// Runs the task whose file caused `error` again, unless another process has done so.
     fn repair(&mut self, repair: Repair<'a>, error: Error) -> Result<()> {
-        let TaskSetting { directory, schedule, observer, .. } = self.setting;
+        let TaskSetting { directory, plan, observer, .. } = self.setting;
         let (stage, index) = (repair.records.stage, repair.task);
         let damages = self.damages.entry((stage, index)).or_default();
         *damages += 1;
         let Error::DamagedRun { place, problem } = &error else { return Err(error) };
-        if *damages > MAX_REPAIRS || !directory.is_open(schedule)? {
+        if *damages > MAX_REPAIRS || !directory.is_open(plan)? {
             return Err(error);
         }
         if repair.is_made_elsewhere()? {

@@ -2,7 +2,7 @@
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::sealed;
-use dupmill_records::storage::Location;
+use dupmill_storage::Location;
 use serde::{Deserialize, Serialize};
 
 pub use sealed::checksum;

@@ -5,18 +5,18 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use dupmill_common::entries::{
-    Batcher, Books, Entry, LANE_BYTES, Packer, PackingStream, RunWriter, StreamedRun, Unpacker,
-    partition_of,
+    Batcher, Entry, LANE_BYTES, Packer, PackingStream, PartitionChecksum, RunWriter, StreamedRun,
+    Unpacker, partition_of,
 };
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::{JobThread, OrderedWriter, lock};
-use dupmill_records::storage::{Location, RangeQueue};
-use dupmill_worker::{Policy, Store};
+use dupmill_dataflow::{Policy, Store};
+use dupmill_operators::context::Context;
+use dupmill_storage::{Location, RangeQueue};
 use serde::{Deserialize, Serialize};
 
 use super::stage::Stage;
 use super::task::Task;
-use crate::context::Context;
 
 /// Offset, length, records and hash sum; then the largest block's length, and a checksum.
 const INDEX_ENTRY_BYTES: usize = 4 * 8 + 2 * 4;
@@ -43,16 +43,16 @@ pub struct ShuffleFile {
 struct IndexEntry {
     offset: u64,
     bytes: u64,
-    books: Books,
+    checksum: PartitionChecksum,
     block_bytes: u32,
 }
 
 impl ShuffleFile {
     /// Unloads `store` into a new file of `task`, with equally many partitions for each of its
-    /// `readers`. Their books are taken from their entries, unless they are known.
+    /// `readers`. Their checksums are taken from their entries, unless they are known.
     pub fn write(
         store: &Store<impl Policy>,
-        known_books: Option<&[Books]>,
+        known_checksums: Option<&[PartitionChecksum]>,
         readers: usize,
         task: &mut Task,
         extension: &str,
@@ -70,21 +70,22 @@ impl ShuffleFile {
                 false => WORTHWHILE_SHARE_ON_DISK,
             });
             let mut unpacked_bytes = 0;
-            while let Some((partition, turn)) = thread.next_item_in_order(partitions)? {
-                let stream = OrderedWriter { stream, turn: &turn, buffer };
+            while let Some((partition, slot)) = thread.next_item_in_order(partitions)? {
+                let stream = OrderedWriter { stream, slot: &slot, buffer };
                 let mut writer = RunWriter::new(PackingStream { stream, packer, stored_bytes: 0 });
-                let mut books = known_books.map_or_else(Books::default, |known| known[partition]);
-                store.unload(partition, &turn, &mut writer, |entry| {
-                    if known_books.is_none() {
-                        books.enter(store.order().rank(entry, 0), entry.count);
+                let mut checksum = known_checksums
+                    .map_or_else(PartitionChecksum::default, |known| known[partition]);
+                store.unload(partition, &slot, &mut writer, |entry| {
+                    if known_checksums.is_none() {
+                        checksum.enter(store.order().rank(entry, 0), entry.count);
                     }
                 })?;
                 let (extent, bytes) = (writer.end()?, writer.stream().stored_bytes);
                 unpacked_bytes += extent.bytes;
                 lock(&pieces)[partition] =
-                    IndexEntry { offset: 0, bytes, books, block_bytes: extent.block_bytes };
+                    IndexEntry { offset: 0, bytes, checksum, block_bytes: extent.block_bytes };
                 writer.stream().stream.flush().map_err(Error::io("write", &location))?;
-                turn.end()?;
+                slot.end()?;
             }
             Ok(unpacked_bytes)
         })?;
@@ -112,7 +113,7 @@ impl ShuffleFile {
     }
 
     fn encode(&self, run: usize, entry: IndexEntry, index: &mut Vec<u8>) {
-        let (at, Books { records, hash_sum }) = (index.len(), entry.books);
+        let (at, PartitionChecksum { records, hash_sum }) = (index.len(), entry.checksum);
         let words = [entry.offset, entry.bytes, records, hash_sum];
         index.extend(words.iter().flat_map(|word| word.to_le_bytes()));
         index.extend(entry.block_bytes.to_le_bytes());
@@ -120,12 +121,12 @@ impl ShuffleFile {
     }
 
     fn decode(&self, run: usize, entry: &[u8; INDEX_ENTRY_BYTES]) -> Option<IndexEntry> {
-        let (fields, checksum) = entry.split_at(INDEX_ENTRY_BYTES - 4);
+        let (fields, stored) = entry.split_at(INDEX_ENTRY_BYTES - 4);
         let [offset, bytes, records, hash_sum, last] =
             std::array::from_fn(|word| u64::from_le_bytes(entry.as_chunks().0[word]));
-        let (books, block_bytes) = (Books { records, hash_sum }, last as u32);
-        let entry = IndexEntry { offset, bytes, books, block_bytes };
-        (self.checksum(run, fields) == checksum).then_some(entry)
+        let (checksum, block_bytes) = (PartitionChecksum { records, hash_sum }, last as u32);
+        let entry = IndexEntry { offset, bytes, checksum, block_bytes };
+        (self.checksum(run, fields) == stored).then_some(entry)
     }
 
     /// Covers the name and the number too, so that no other file's index passes for this one's.
@@ -141,7 +142,7 @@ impl IndexEntry {
         Self {
             offset: runs[0].offset,
             bytes: runs.iter().map(|run| run.bytes).sum(),
-            books: runs.iter().map(|run| run.books).sum(),
+            checksum: runs.iter().map(|run| run.checksum).sum(),
             block_bytes: runs.iter().map(|run| run.block_bytes).max().unwrap_or(0),
         }
     }
@@ -154,7 +155,7 @@ pub struct Slices {
     /// The length of the largest block of each.
     block_bytes: Vec<u32>,
     /// What their entries must add up to.
-    pub books: Books,
+    pub checksum: PartitionChecksum,
     /// About how much their entries take.
     pub unpacked_bytes: u64,
 }
@@ -168,7 +169,7 @@ impl Slices {
         context: &Context,
     ) -> Result<Self> {
         // Each reader starts with another file, so that no file gets all their requests at once.
-        let first = task.index * files.len() / task.setting.schedule.tasks(task.stage);
+        let first = task.index * files.len() / task.setting.plan.tasks(task.stage);
         let writers: Vec<_> = (first..files.len()).chain(0..first).collect();
         let index_range = |&writer: &usize| {
             let (file, runs) = (files[writer], files[writer].runs_of(reader, stage));
@@ -192,7 +193,7 @@ impl Slices {
             if slice.bytes > 0 {
                 slices.ranges.push((location.clone(), slice.offset..slice.offset + slice.bytes));
                 slices.block_bytes.push(slice.block_bytes);
-                slices.books += slice.books;
+                slices.checksum += slice.checksum;
                 let growth = file.unpacked_bytes.unwrap_or(file.index_at).div_ceil(file.index_at);
                 slices.unpacked_bytes += slice.bytes * growth;
                 task.effort.read_bytes += slice.bytes;
@@ -205,44 +206,44 @@ impl Slices {
     pub fn append(&mut self, mut other: Self) {
         self.ranges.append(&mut other.ranges);
         self.block_bytes.append(&mut other.block_bytes);
-        self.books += other.books;
+        self.checksum += other.checksum;
         self.unpacked_bytes += other.unpacked_bytes;
     }
 
-    /// Puts their entries in `store`, whose ranks are hashes, and whose partitions cut the range of `task`. Returns their books.
+    /// Puts their entries in `store`, whose ranks are hashes, and whose partitions cut the range of `task`. Returns their checksum.
     pub fn load_by_hash(
         &self,
         store: &Store<impl Policy>,
         task: &Task,
         context: &Context,
-    ) -> Result<Vec<Books>> {
+    ) -> Result<Vec<PartitionChecksum>> {
         let (order, partitions) = (store.order(), store.partitions());
         let (first, all) =
-            (task.index * partitions, task.setting.schedule.tasks(task.stage) * partitions);
+            (task.index * partitions, task.setting.plan.tasks(task.stage) * partitions);
         let whose = || format!("the slices of {} task {}", task.stage, task.index);
         let parts = self.read(context, |reader| {
             let lanes_bytes = context.layout().share_bytes.min(partitions * LANE_BYTES);
             let mut batcher = Batcher::new(store, partitions, lanes_bytes);
-            let mut books = vec![Books::default(); partitions];
+            let mut checksum = vec![PartitionChecksum::default(); partitions];
             while reader.read_slice(
                 #[inline(always)]
                 |entry| {
                     let hash = order.rank(entry, 0);
                     let partition = partition_of(hash, all).wrapping_sub(first);
-                    let Some(books) = books.get_mut(partition) else {
-                        return Err(Error::Books(whose()));
+                    let Some(checksum) = checksum.get_mut(partition) else {
+                        return Err(Error::Mismatch(whose()));
                     };
-                    books.enter(hash, entry.count);
+                    checksum.enter(hash, entry.count);
                     batcher.push(partition, entry)
                 },
             )? {}
-            batcher.flush().map(|()| books)
+            batcher.flush().map(|()| checksum)
         })?;
-        let books: Vec<Books> = (0..partitions)
+        let checksum: Vec<PartitionChecksum> = (0..partitions)
             .map(|partition| parts.iter().map(|part| part[partition]).sum())
             .collect();
-        self.books.balance(books.iter().copied().sum(), whose())?;
-        Ok(books)
+        self.checksum.balance(checksum.iter().copied().sum(), whose())?;
+        Ok(checksum)
     }
 
     /// Runs `work` on all threads, which share the slices out among their readers.

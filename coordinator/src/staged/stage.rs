@@ -3,11 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
+use dupmill_operators::similar::Step;
 use serde::{Deserialize, Serialize};
 
-use crate::similar::Step;
-
-/// The stages that a schedule can list. Each starts when the one before it is done.
+/// The stages that a plan can list. Each starts when the one before it is done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Stage {
@@ -17,7 +16,7 @@ pub enum Stage {
     Reduce,
     /// Sorts one range of that order, and prints it as a part of the output.
     Write,
-    /// Checks the books, makes the output visible, and cleans up.
+    /// Checks the checksum, makes the output visible, and cleans up.
     Publish,
     /// Under `--similar`, these come between reduce and write, and it is the last of them that selects.
     #[serde(untagged)]
@@ -27,8 +26,8 @@ pub enum Stage {
 impl Stage {
     /// Those of a job, in order.
     pub(super) fn all(is_similar: bool) -> impl Iterator<Item = Self> {
-        let steps = Step::ALL.into_iter().filter(move |_| is_similar).map(Self::Similar);
-        [Self::Map, Self::Reduce].into_iter().chain(steps).chain([Self::Write, Self::Publish])
+        let settings = Step::ALL.into_iter().filter(move |_| is_similar).map(Self::Similar);
+        [Self::Map, Self::Reduce].into_iter().chain(settings).chain([Self::Write, Self::Publish])
     }
 
     /// What commands and files call it.

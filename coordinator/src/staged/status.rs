@@ -4,8 +4,8 @@ use dupmill_common::error::Result;
 use serde::{Deserialize, Serialize};
 
 use super::directory::Directory;
+use super::plan::StagedPlan;
 use super::records::{Effort, Record, Records};
-use super::schedule::Schedule;
 use super::stage::Stage;
 
 /// How many done records are asked for at once.
@@ -73,16 +73,16 @@ impl StageCost {
 }
 
 impl Status {
-    pub(super) fn of(directory: &Directory, schedule: &Schedule) -> Result<Self> {
-        let pending = directory.pending(schedule)?;
-        let completion = directory.completion(schedule)?;
+    pub(super) fn of(directory: &Directory, plan: &StagedPlan) -> Result<Self> {
+        let pending = directory.pending(plan)?;
+        let completion = directory.completion(plan)?;
         let complete = pending.iter().all(|(_, tasks)| tasks.is_empty());
         let stage = |(number, (stage, pending)): (usize, (Stage, Vec<usize>))| {
-            let tasks = schedule.tasks(stage);
+            let tasks = plan.tasks(stage);
             let cost = match &completion {
                 Some(completion) => completion.costs.get(number).copied().flatten(),
                 None if pending.len() == tasks => None,
-                None => cost_so_far(Records { directory, schedule, stage })?,
+                None => cost_so_far(Records { directory, plan, stage })?,
             };
             Ok(StageStatus { name: stage.name(), tasks, done: tasks - pending.len(), cost })
         };
@@ -92,6 +92,6 @@ impl Status {
 }
 
 fn cost_so_far(records: Records) -> Result<Option<StageCost>> {
-    let all = records.read(0..records.schedule.tasks(records.stage), REQUESTS)?;
+    let all = records.read(0..records.plan.tasks(records.stage), REQUESTS)?;
     Ok(StageCost::of(all.iter().map(Record::effort)))
 }

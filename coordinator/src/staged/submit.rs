@@ -8,14 +8,14 @@ use std::thread;
 use std::time::Duration;
 
 use dupmill_common::error::{Error, Result};
+use dupmill_common::observer::{Observer, Phase};
 use dupmill_common::size::Size;
-use dupmill_records::observer::{Observer, Phase};
-use dupmill_records::storage::{Location, S3Auth};
+use dupmill_storage::{Location, S3Auth};
 
 use super::directory::Directory;
 use super::engine::{Submission, run_on_slurm, run_on_spark};
+use super::plan::StagedPlan;
 use super::publish::after_publishing;
-use super::schedule::Schedule;
 use super::stage::Stage;
 use crate::options::{Engine, ResourceOptions, program};
 use crate::request::Request;
@@ -27,7 +27,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 /// Runs the job's unfinished tasks on `engine`, and waits for them.
 pub fn run(
     directory: &Directory,
-    schedule: &Schedule,
+    plan: &StagedPlan,
     engine: Engine,
     request: &Request,
 ) -> Result<()> {
@@ -50,7 +50,7 @@ pub fn run(
         (Location::Path(job_dir), Location::Path(logs)) => (job_dir.into(), logs),
         (job_dir, _) => (
             job_dir.to_string().into(),
-            std::env::temp_dir().join(format!("dupmill-{}-{}", schedule.id, std::process::id())),
+            std::env::temp_dir().join(format!("dupmill-{}-{}", plan.id, std::process::id())),
         ),
     };
     // The logs quote records, and for a job in S3 they lie in a folder that all users share.
@@ -59,8 +59,7 @@ pub fn run(
         .create(&log_dir)
         .map_err(Error::io("create", log_dir.display()))?;
     let pending = |name: &str| {
-        let stage =
-            directory.pending(schedule)?.into_iter().find(|(stage, _)| stage.name() == name);
+        let stage = directory.pending(plan)?.into_iter().find(|(stage, _)| stage.name() == name);
         Ok(stage.into_iter().flat_map(|(_, tasks)| tasks).map(|task| task as u32).collect())
     };
     let submission = Submission {
@@ -71,14 +70,14 @@ pub fn run(
         memory_bytes: memory.map(|memory| memory.0),
         threads,
         log_dir: &log_dir,
-        stages: &Vec::from_iter(schedule.stages().map(Stage::name)),
+        stages: &Vec::from_iter(plan.stages().map(Stage::name)),
         pending: &pending,
         warn: &|warning| request.observer.warn(warning),
     };
     let ran = thread::scope(|scope| {
         let (_running, ended) = mpsc::channel::<()>();
         scope.spawn(move || {
-            follow(directory, schedule, &*request.observer, || {
+            follow(directory, plan, &*request.observer, || {
                 ended.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout)
             })
         });
@@ -93,17 +92,17 @@ pub fn run(
 /// Reports progress for as long as `wait` returns true.
 fn follow(
     directory: &Directory,
-    schedule: &Schedule,
+    plan: &StagedPlan,
     observer: &dyn Observer,
     wait: impl Fn() -> bool,
 ) {
     let mut shown = None;
     loop {
         // The engine reads the same directory, and reports it if that fails.
-        let pending = directory.pending(schedule).unwrap_or_default();
+        let pending = directory.pending(plan).unwrap_or_default();
         if let Some((stage, pending)) = pending.into_iter().find(|(_, pending)| !pending.is_empty())
         {
-            let (tasks, done) = (schedule.tasks(stage), schedule.tasks(stage) - pending.len());
+            let (tasks, done) = (plan.tasks(stage), plan.tasks(stage) - pending.len());
             let before = shown.replace((stage, done)).filter(|(shown, _)| *shown == stage);
             if before.is_none() {
                 observer.start(Phase::Stage(stage.name()), Some(tasks as u64));

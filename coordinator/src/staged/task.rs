@@ -9,22 +9,22 @@ use std::time::Duration;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::{Demand, Resources, peak_memory_bytes};
+use dupmill_common::observer::Observer;
 use dupmill_common::size::Size;
-use dupmill_records::context::{IoContext, IoNeeds, requests_at_once};
-use dupmill_records::input::LISTED_BYTES;
-use dupmill_records::observer::Observer;
-use dupmill_records::storage::{Location, Parked};
+use dupmill_formats::context::{IoContext, IoNeeds, requests_at_once};
+use dupmill_formats::input::LISTED_BYTES;
+use dupmill_operators::context::Context;
+use dupmill_storage::{ClosedDraft, Location};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::directory::Directory;
+use super::plan::{StagedPlan, now};
 use super::records::{Done, Effort, Record, Records};
 use super::repair::Repair;
-use super::schedule::{Schedule, now};
 use super::sealed::checksum;
 use super::stage::Stage;
-use crate::context::Context;
 
 /// S3 limits the rate of requests for each prefix, so the files of a stage are spread over so many.
 const PREFIXES: usize = 256;
@@ -37,7 +37,7 @@ const MAX_STAGGER: Duration = Duration::from_secs(5);
 #[derive(Clone, Copy)]
 pub struct TaskSetting<'a> {
     pub directory: &'a Directory,
-    pub schedule: &'a Schedule,
+    pub plan: &'a StagedPlan,
     pub resources: &'a Resources,
     pub observer: &'a Arc<dyn Observer>,
 }
@@ -45,15 +45,15 @@ pub struct TaskSetting<'a> {
 impl<'a> TaskSetting<'a> {
     /// The done records of `stage`.
     pub fn records(&self, stage: Stage) -> Records<'a> {
-        Records { directory: self.directory, schedule: self.schedule, stage }
+        Records { directory: self.directory, plan: self.plan, stage }
     }
 
-    /// Whether a task has yet to be done, in a schedule that is still the job's.
+    /// Whether a task has yet to be done, in a plan that is still the job's.
     pub fn is_wanted(&self, stage: Stage, index: usize) -> Result<bool> {
-        let Self { directory, schedule, .. } = self;
+        let Self { directory, plan, .. } = self;
         match stage {
-            Stage::Publish => directory.is_open(schedule),
-            _ => Ok(directory.takes_commits(schedule)? && !self.records(stage).has(index)?),
+            Stage::Publish => directory.is_open(plan),
+            _ => Ok(directory.takes_commits(plan)? && !self.records(stage).has(index)?),
         }
     }
 }
@@ -73,7 +73,7 @@ pub struct Task<'a> {
     pub effort: Effort,
     /// What it has written in the work folder, and beside the output.
     files: Vec<String>,
-    pub parked: Vec<Parked>,
+    pub closed: Vec<ClosedDraft>,
     /// Those of the done records that it has read, for each stage.
     record_checksums: HashMap<Stage, Vec<u32>>,
     /// What would mend each file that it reads, by its name in messages.
@@ -92,7 +92,7 @@ impl<'a> Task<'a> {
             trusts_manifests: true,
             effort: Effort { started_at: now(), ..Effort::default() },
             files: Vec::new(),
-            parked: Vec::new(),
+            closed: Vec::new(),
             record_checksums: HashMap::new(),
             remedies: HashMap::new(),
             context: None,
@@ -101,7 +101,7 @@ impl<'a> Task<'a> {
 
     /// The work folder.
     pub fn work(&self) -> Location {
-        self.setting.directory.work(self.setting.schedule)
+        self.setting.directory.work(self.setting.plan)
     }
 
     /// The name of a new file in the work folder.
@@ -115,9 +115,9 @@ impl<'a> Task<'a> {
 
     /// The done records of an earlier stage.
     pub fn done<T: DeserializeOwned>(&mut self, stage: Stage) -> Result<Vec<Done<T>>> {
-        let (records, schedule) = (self.setting.records(stage), self.setting.schedule);
+        let (records, plan) = (self.setting.records(stage), self.setting.plan);
         let mut manifest = if self.trusts_manifests { records.manifest()? } else { None };
-        let pairs = schedule.tasks(stage) * schedule.tasks(self.stage);
+        let pairs = plan.tasks(stage) * plan.tasks(self.stage);
         if manifest.is_none() && self.trusts_manifests && pairs > MANY_PAIRS {
             std::thread::sleep((STAGGER * self.index as u32).min(MAX_STAGGER));
             manifest = records.manifest()?;
@@ -130,9 +130,9 @@ impl<'a> Task<'a> {
 
     /// Reads each done record of `stage`, and writes its manifest.
     fn gather(&mut self, stage: Stage) -> Result<Vec<Box<RawValue>>> {
-        let TaskSetting { directory, schedule, resources, .. } = self.setting;
+        let TaskSetting { directory, plan, resources, .. } = self.setting;
         let records = self.setting.records(stage);
-        let found = records.read(0..schedule.tasks(stage), requests_at_once(resources))?;
+        let found = records.read(0..plan.tasks(stage), requests_at_once(resources))?;
         let body = |(index, record)| match record {
             Record::Whole(body) => Ok(body),
             Record::Absent => {
@@ -176,11 +176,11 @@ impl<'a> Task<'a> {
         tasks: usize,
         block_bytes: u32,
     ) -> Result<Arc<Context>> {
-        let TaskSetting { directory, schedule, resources, observer } = self.setting;
-        needs.max_line = schedule.definition.max_line_bytes.map(Size);
-        needs.listed_bytes += (tasks + schedule.dataset.splits.len()) * LISTED_BYTES;
+        let TaskSetting { directory, plan, resources, observer } = self.setting;
+        needs.max_line = plan.definition.max_line_bytes.map(Size);
+        needs.listed_bytes += (tasks + plan.dataset.splits.len()) * LISTED_BYTES;
         let own = Demand { received_entry_bytes: block_bytes as usize, ..Demand::default() };
-        let demand = schedule.steps().demand(&schedule.definition.question);
+        let demand = plan.settings().demand(&plan.definition.job);
         // Progress is read from the job directory.
         let observer = Arc::clone(observer);
         let only_warnings: Arc<dyn Observer> =
@@ -220,7 +220,7 @@ impl<'a> Task<'a> {
 
     /// Records `result` as the task's, unless another attempt was first.
     pub fn commit(&mut self, result: impl Serialize) -> Result<()> {
-        let TaskSetting { directory, schedule, .. } = self.setting;
+        let TaskSetting { directory, plan, .. } = self.setting;
         let spilled_bytes =
             self.context.take().map_or(0, |context| context.workspace.spill.written_bytes());
         let done = Done {
@@ -229,11 +229,11 @@ impl<'a> Task<'a> {
             peak_memory_bytes: peak_memory_bytes(std::process::id()),
             effort: Some(self.final_effort()),
         };
-        if !directory.takes_commits(schedule)? {
+        if !directory.takes_commits(plan)? {
             return self.tidy_if_finished().map(drop);
         }
         // If committing fails, the record may be there all the same, so its files must stay.
-        let (files, parked) = (std::mem::take(&mut self.files), std::mem::take(&mut self.parked));
+        let (files, closed) = (std::mem::take(&mut self.files), std::mem::take(&mut self.closed));
         let record = self.setting.records(self.stage).location(self.index);
         let is_first = match self.repair {
             Some(repair) => repair.commit(&done),
@@ -241,20 +241,20 @@ impl<'a> Task<'a> {
         };
         // The job may have ended, and been cleaned up, between the look and the commit.
         if matches!(is_first, Ok(false))
-            || (!directory.takes_commits(schedule)? && self.tidy_if_finished()?)
+            || (!directory.takes_commits(plan)? && self.tidy_if_finished()?)
         {
-            (self.files, self.parked) = (files, parked);
+            (self.files, self.closed) = (files, closed);
         }
         is_first.map(drop)
     }
 
     /// If the job has ended, removes what this straggler has written since, and returns true.
     fn tidy_if_finished(&self) -> Result<bool> {
-        let TaskSetting { directory, schedule, .. } = self.setting;
-        let is_finished = directory.completion(schedule)?.is_some();
+        let TaskSetting { directory, plan, .. } = self.setting;
+        let is_finished = directory.completion(plan)?.is_some();
         if is_finished {
             // Whatever stays is never read.
-            let _ = directory.clear(schedule);
+            let _ = directory.clear(plan);
         }
         Ok(is_finished)
     }
@@ -265,6 +265,6 @@ impl<'a> Task<'a> {
         if !self.files.is_empty() {
             let _ = storage.remove(&self.work(), &self.files);
         }
-        self.parked.iter().for_each(|parked| parked.abandon(storage));
+        self.closed.iter().for_each(|closed| closed.abandon(storage));
     }
 }

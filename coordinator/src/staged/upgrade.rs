@@ -8,58 +8,58 @@ use std::ops::Range;
 
 use dupmill_common::error::Result;
 use dupmill_common::threads::on_this_thread;
-use dupmill_records::context::{IoContext, IoNeeds};
-use dupmill_records::input::{
+use dupmill_formats::context::{IoContext, IoNeeds};
+use dupmill_formats::input::{
     Block, Dataset, KeyReader, ReadMode, Reader, ScanStats, SplitSummary,
 };
 
 use super::map::Mapped;
+use super::plan::StagedPlan;
 use super::records::{Done, Record};
-use super::schedule::Schedule;
 use super::stage::Stage;
 use super::task::{Task, TaskSetting};
 
 /// In the work folder: says that the finished tasks hold under today's rules.
 const CHECKED: &str = "reading-checked";
 
-/// The schedule to go on with in place of that of `setting`, if its tasks must be done again.
-pub fn successor(setting: TaskSetting) -> Result<Option<Schedule>> {
-    let TaskSetting { directory, schedule, observer, .. } = setting;
-    let checked = directory.work(schedule).join(CHECKED);
-    if !schedule.has_first_reading_rules() || directory.storage.stamp(&checked)?.is_some() {
+/// The plan to go on with in place of that of `setting`, if its tasks must be done again.
+pub fn successor(setting: TaskSetting) -> Result<Option<StagedPlan>> {
+    let TaskSetting { directory, plan, observer, .. } = setting;
+    let checked = directory.work(plan).join(CHECKED);
+    if !plan.has_first_reading_rules() || directory.storage.stamp(&checked)?.is_some() {
         return Ok(None);
     }
-    let needs = IoNeeds { downloads: schedule.dataset.files.is_remote(), ..IoNeeds::default() };
+    let needs = IoNeeds { downloads: plan.dataset.files.is_remote(), ..IoNeeds::default() };
     let context = &Task::new(setting, Stage::Map, 0).context(needs, 1, 0)?.io;
-    if schedule.has_sound_splits(&directory.storage)? && finished_work_holds(setting, context)? {
-        if directory.is_open(schedule)? {
+    if plan.has_sound_splits(&directory.storage)? && finished_work_holds(setting, context)? {
+        if directory.is_open(plan)? {
             directory.storage.write(&checked, &[])?;
         }
         return Ok(None);
     }
-    if directory.adopt(&schedule.renewed(context)?, Some(schedule))? {
+    if directory.adopt(&plan.renewed(context)?, Some(plan))? {
         observer.warn("an earlier dupmill planned this job, and misread one of its files, so all of its tasks must be done again");
     }
-    directory.schedule()
+    directory.plan()
 }
 
 fn finished_work_holds(setting: TaskSetting, context: &IoContext) -> Result<bool> {
-    let TaskSetting { directory, schedule, .. } = setting;
-    // A copy, since what is found out about the table here must not stay with a schedule that is replaced.
-    let dataset = &schedule.dataset.clone();
+    let TaskSetting { directory, plan, .. } = setting;
+    // A copy, since what is found out about the table here must not stay with a plan that is replaced.
+    let dataset = &plan.dataset.clone();
     dataset.find_table(context)?;
-    if let Some(completion) = directory.completion(schedule)? {
+    if let Some(completion) = directory.completion(plan)? {
         let counts = [(completion.report.lines, completion.report.missing)];
-        return reads_alike(schedule, dataset, 0..dataset.splits.len(), &counts, context);
+        return reads_alike(plan, dataset, 0..dataset.splits.len(), &counts, context);
     }
-    for task in 0..schedule.tasks(Stage::Map) {
+    for task in 0..plan.tasks(Stage::Map) {
         // A task whose record is damaged will be run again.
         if let [Record::Whole(body)] = &setting.records(Stage::Map).read(task..task + 1, 1)?[..]
             && let Ok(done) = serde_json::from_str::<Done<Mapped>>(body.get())
             && !reads_alike(
-                schedule,
+                plan,
                 dataset,
-                schedule.map_splits(task),
+                plan.map_splits(task),
                 &counts(&done.result.stats),
                 context,
             )?
@@ -72,7 +72,7 @@ fn finished_work_holds(setting: TaskSetting, context: &IoContext) -> Result<bool
 
 /// Whether `splits` are read as they were when they gave the `earlier` counts, for some groups from the first on.
 fn reads_alike(
-    schedule: &Schedule,
+    plan: &StagedPlan,
     dataset: &Dataset,
     splits: Range<usize>,
     earlier: &[(u64, u64)],
@@ -92,7 +92,7 @@ fn reads_alike(
     let differs = summaries.iter().filter_map(|summary| summary.csv.as_deref()).any(|layout| {
         layout.on_its_own().is_some()
             || layout.keeps_return()
-            || (layout.converts_rows() && schedule.steps().carries_records)
+            || (layout.converts_rows() && plan.settings().carries_records)
     });
     Ok(!differs && counts(&stats).starts_with(earlier))
 }

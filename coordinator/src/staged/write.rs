@@ -2,10 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use dupmill_common::entries::{Books, Entry, Order};
+use dupmill_common::entries::{Entry, Order, PartitionChecksum};
 use dupmill_common::error::Result;
-use dupmill_records::context::IoNeeds;
-use dupmill_records::output::Destination;
+use dupmill_formats::context::IoNeeds;
+use dupmill_formats::output::Destination;
+use dupmill_operators::context::Context;
+use dupmill_operators::order::{Sorter, SorterInput};
+use dupmill_operators::print::{Outlets, Printing, RecordFormat};
 use serde::{Deserialize, Serialize};
 
 use super::map::{self, Mapped};
@@ -14,9 +17,6 @@ use super::reduce::Reduced;
 use super::shuffle::{ShuffleFile, Slices};
 use super::stage::Stage;
 use super::task::Task;
-use crate::context::Context;
-use crate::order::{Sorter, SorterInput};
-use crate::print::{Outlets, Printing, RecordFormat};
 
 /// What a write task leaves.
 #[derive(Serialize, Deserialize)]
@@ -34,26 +34,26 @@ pub struct Written {
 
 /// Runs the task.
 pub fn run(task: &mut Task) -> Result<Written> {
-    let schedule = task.setting.schedule;
-    let (definition, dataset, index) = (&schedule.definition, &schedule.dataset, task.index);
-    let (question, steps) = (&definition.question, schedule.steps());
-    let selecting = schedule.reducing_stages().last().unwrap_or(Stage::Reduce);
+    let plan = task.setting.plan;
+    let (definition, dataset, index) = (&plan.definition, &plan.dataset, task.index);
+    let (job, settings) = (&definition.job, plan.settings());
+    let selecting = plan.reducing_stages().last().unwrap_or(Stage::Reduce);
     let reduces = task.done::<Reduced>(selecting)?;
     let selected: Option<Vec<_>> =
-        reduces.iter().map(|reduce| reduce.result.selected(steps.listed)).collect();
+        reduces.iter().map(|reduce| reduce.result.selected(settings.result_kind)).collect();
     let bounds: BTreeSet<_> = reduces.iter().filter_map(|reduce| reduce.result.bounds).collect();
     let selected = selected.filter(|_| bounds.len() <= 1).ok_or_else(|| task.unfit_records())?;
     let mut maps = task.done::<Mapped>(Stage::Map)?;
-    let (_, summaries) = map::findings(schedule, &mut maps);
+    let (_, summaries) = map::findings(plan, &mut maps);
 
     let mut needs = IoNeeds {
         downloads: task.needs_to_shuffle().downloads
-            || (steps.rereads(question) && dataset.files.is_remote()),
+            || (settings.rereads(job) && dataset.files.is_remote()),
         footer_bytes: 2 * dataset.files.footer_bytes(),
         ..IoNeeds::default()
     };
     let publication = definition.publication();
-    let inputs = &dataset.files.inputs[schedule.write_inputs(index)];
+    let inputs = &dataset.files.inputs[plan.write_inputs(index)];
     publication.record_outputs().for_each(|output| output.add_needs(inputs, &mut needs));
     needs.uploads = needs.uploads.max(task.needs().uploads * publication.record_outputs().count());
     // The blocks of the map files tell how long a line that is read again may be.
@@ -61,8 +61,8 @@ pub fn run(task: &mut Task) -> Result<Written> {
     let block_bytes = files.map(|file| file.block_bytes).max().unwrap_or(0);
     let context = &*task.context(needs, maps.len() + 2 * reduces.len(), block_bytes)?;
 
-    let splits = schedule.write_splits(index);
-    if steps.rereads(question) {
+    let splits = plan.write_splits(index);
+    if settings.rereads(job) {
         dataset.find_table(&context.io)?;
         task.effort.read_bytes +=
             dataset.stored_bytes(dataset.counted(splits.clone())).unwrap_or(0);
@@ -76,14 +76,14 @@ pub fn run(task: &mut Task) -> Result<Written> {
         load(&slices, &sorter, context).map(|()| sorter)
     };
     // Under --top, task 0 prints everything. The others need to see it only to tell what was removed.
-    let prints = question.top.is_none() || index == 0;
-    let range = if question.top.is_some() && question.removed { 0 } else { index };
-    let selected = sorted(steps.order.expect("a staged job has an order"), range, selected)?;
+    let prints = job.top().is_none() || index == 0;
+    let range = if job.top().is_some() && job.has_removed() { 0 } else { index };
+    let selected = sorted(settings.order.expect("a staged job has an order"), range, selected)?;
     let positions: Option<Vec<_>> =
         reduces.iter().map(|reduce| reduce.result.positions.as_ref()).collect();
     let positions = positions.map(|files| sorted(Order::Position, index, files)).transpose()?;
 
-    let format = &RecordFormat::new(question, steps, dataset, &summaries)?;
+    let format = &RecordFormat::new(job, settings, dataset, &summaries)?;
     let mut open = |output, extension| PartWriter::open(task, output, extension, &context.io);
     let kept = open(&definition.output, "part")?;
     let removed = definition.removed.as_ref().map(|file| open(file, "removed")).transpose()?;
@@ -111,19 +111,19 @@ pub fn run(task: &mut Task) -> Result<Written> {
     })
 }
 
-/// Puts the entries of `slices` in `sorter`, and checks their books.
+/// Puts the entries of `slices` in `sorter`, and checks their checksum.
 fn load(slices: &Slices, sorter: &Sorter, context: &Context) -> Result<()> {
-    let books = slices.read(context, |reader| {
-        let (mut input, mut books) = (sorter.input(), Books::default());
+    let checksum = slices.read(context, |reader| {
+        let (mut input, mut checksum) = (sorter.input(), PartitionChecksum::default());
         let mut take = |input: &mut SorterInput, entry: &Entry<'_>| {
-            books.enter(sorter.order.rank(entry, 0), entry.count);
+            checksum.enter(sorter.order.rank(entry, 0), entry.count);
             input.push(entry)
         };
         // A slice holds the keys of a range of hashes, which are a fair sample.
         while reader.read_slice(|entry| take(&mut input, entry))? {
             input.end_partition()?;
         }
-        input.finish().map(|()| books)
+        input.finish().map(|()| checksum)
     })?;
-    slices.books.balance(books.into_iter().sum(), "a range of the output")
+    slices.checksum.balance(checksum.into_iter().sum(), "a range of the output")
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::lock;
-use dupmill_records::input::Role;
+use dupmill_formats::input::Role;
 use dupmill_seen::{KeyFields, LastLine};
 
 /// What a row takes, with its verdict and its place in the order of hashes.

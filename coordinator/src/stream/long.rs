@@ -2,10 +2,10 @@
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::size::{KIB, Size};
-use dupmill_records::context::IoContext;
-use dupmill_records::input::{Block, Dataset, Role, ScanStats};
-use dupmill_records::key::is_blank;
-use dupmill_records::options::Missing;
+use dupmill_formats::context::IoContext;
+use dupmill_formats::input::{Block, Dataset, Role, ScanStats};
+use dupmill_formats::options::Missing;
+use dupmill_keys::is_blank;
 
 use super::batch::{Filling, Row, RowKind};
 use crate::delivery::Delivery;
@@ -27,13 +27,13 @@ pub struct LongLines {
 impl LongLines {
     /// There are none if such a line must be an error: a function takes only whole records, and
     /// a record that was not compared must not slip past `--exclude`.
-    pub fn new(Request { options, question, .. }: &Request, delivery: &Delivery) -> Option<Self> {
+    pub fn new(Request { options, job, .. }: &Request, delivery: &Delivery) -> Option<Self> {
         let are_counted = match options.read.missing {
             None if !options.exclude.is_empty() => return None,
             Some(Missing::Error) => return None,
             missing => missing != Some(Missing::Skip),
         };
-        let are_printed = are_counted && !question.intersect;
+        let are_printed = are_counted && !job.filter.intersect;
         let long_lines = Self { are_counted, are_printed, is_record: None, has_warned: false };
         (!are_printed || !matches!(delivery, Delivery::Records(_))).then_some(long_lines)
     }

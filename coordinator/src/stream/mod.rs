@@ -6,8 +6,8 @@
 mod batch;
 mod layout;
 mod long;
-mod memory;
 mod read;
+mod seen_keys;
 mod shared;
 mod tiered;
 
@@ -19,8 +19,8 @@ use dupmill_common::entries::{KeyStats, Reason};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::peak_memory_bytes;
 use dupmill_common::size::Size;
-use dupmill_records::context::IoNeeds;
-use dupmill_records::input::{Dataset, InputSet};
+use dupmill_formats::context::IoNeeds;
+use dupmill_formats::input::{Dataset, InputSet};
 use dupmill_seen::KeySet;
 
 use crate::delivery::{Delivery, DeliveryCheck};
@@ -30,8 +30,8 @@ use crate::seen::LineWatch;
 use batch::{Batch, Inbox, RowKind};
 use layout::{OUTPUT_BYTES, StreamLayout};
 use long::LongLines;
-use memory::Memory;
 use read::{Reading, WholeRead};
+use seen_keys::SeenKeys;
 use shared::SharedMemory;
 
 /// How often a store is committed.
@@ -52,15 +52,15 @@ pub fn run(
     let context = request
         .context(needs, move |cap| layout.demand(cap))
         .map_err(|error| layout.explain(error))?;
-    let dataset = Dataset::new(files, request.question.rules.clone(), u64::MAX, &request.storage)?;
+    let dataset = Dataset::new(files, request.job.rules.clone(), u64::MAX, &request.storage)?;
     let check =
         store.as_ref().map(|_| DeliveryCheck::of(&delivery)).transpose()?.unwrap_or_default();
     let line_watch = store.as_ref().map(|store| LineWatch::new(store, request));
-    let memory = SharedMemory::new(Memory::new(request, store, layout)?, check);
+    let memory = SharedMemory::new(SeenKeys::new(request, store, layout)?, check);
 
     let inbox = Arc::new(Inbox::new(layout.batch_bytes()));
     let reading = Reading {
-        question: request.question.clone(),
+        job: request.job.clone(),
         key_list: request.options.read.key.key.clone(),
         expects_missing: request.options.read.missing.is_some(),
         hash: request.hash,
@@ -90,7 +90,7 @@ pub fn run(
         spilled_bytes,
         peak_memory_bytes: peak_memory_bytes(std::process::id()),
         seconds: started.elapsed().as_secs_f64(),
-        ..Report::new(&request.question, &dataset, &summaries, &stats, figures, printed)
+        ..Report::new(&request.job, &dataset, &summaries, &stats, figures, printed)
     })
 }
 

@@ -6,20 +6,20 @@ use std::sync::Arc;
 use dupmill_common::entries::{HashKey, KeyHasher};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::TempDir;
+use dupmill_common::observer::Phase;
 use dupmill_common::threads::{Cancellation, JobThread, on_this_thread};
-use dupmill_records::context::IoContext;
-use dupmill_records::input::{
+use dupmill_formats::context::IoContext;
+use dupmill_formats::input::{
     Block, CountsAs, Dataset, KeyReader, ReadMode, Reader, Role, ScanStats, SplitSummary,
 };
-use dupmill_records::key::Span;
-use dupmill_records::observer::Phase;
+use dupmill_keys::Span;
+use dupmill_operators::print::{Line, RecordFormat};
+use dupmill_operators::scan::StoreList;
+use dupmill_operators::spec::{JobSpec, Matching};
+use dupmill_operators::strategy::Strategy;
 
 use super::batch::{Batch, Filling, Inbox, Note, Row, RowKind};
 use super::long::LongLines;
-use crate::plan::Plan;
-use crate::print::{Line, RecordFormat};
-use crate::question::Question;
-use crate::scan::StoreList;
 use crate::seen::{LineWatch, Sighting, key_fields};
 
 /// A pipe may never end, so the key is taken to be the wrong one if so many first records lack it.
@@ -27,7 +27,7 @@ const JUDGED_RECORDS: u64 = 20;
 
 /// All that the thread owns.
 pub struct Reading {
-    pub question: Question,
+    pub job: JobSpec,
     /// `-k`, as it was typed.
     pub key_list: Option<String>,
     /// Whether `--missing` was given, which says that records without a key are expected.
@@ -60,7 +60,7 @@ impl Reading {
         thread: &JobThread,
         mut long_lines: Option<LongLines>,
     ) -> Result<(ScanStats, Vec<SplitSummary>)> {
-        let Self { question, dataset, context, .. } = self;
+        let Self { job, dataset, context, .. } = self;
         let (splits, hasher) = (dataset.splits.len(), &KeyHasher::new(self.hash));
         let inputs = dataset.counted(0..splits);
         context.observer.start(Phase::Scan, dataset.files.stored_bytes());
@@ -116,7 +116,7 @@ impl Reading {
         stats.absorb(&list_stats);
         summaries.extend(list_summaries);
         // A file that has nothing but another header has had no block.
-        RecordFormat::new(question, Plan::PrintKeys.steps(question), dataset, &summaries)?;
+        RecordFormat::new(job, Strategy::PrintKeys.settings(job), dataset, &summaries)?;
         stats.warn(&summaries, dataset, &context.storage, &*context.observer);
         Ok((stats, summaries))
     }
@@ -179,10 +179,10 @@ impl Reading {
 
     /// Sends any header, and returns how the records will look.
     fn start_output(&self, has_bom: bool) -> Result<RecordFormat<'_>> {
-        let format = RecordFormat::live(&self.question, &self.dataset, has_bom);
+        let format = RecordFormat::live(&self.job, &self.dataset, has_bom);
         let (header, mut filling) = (format.header()?, self.inbox.fill());
         let (key, table) = (&self.dataset.rules.key, self.dataset.table());
-        if self.question.seen && key.is_csv() && table.is_some() {
+        if self.job.has_seen_store() && key.is_csv() && table.is_some() {
             let fields = key_fields(key, self.key_list.as_deref(), table);
             filling.room(Role::Counted, 0)?.notes.push(Note::Key(fields));
         }
@@ -222,9 +222,9 @@ impl Reading {
         format: &RecordFormat,
         long_lines: &mut Option<LongLines>,
     ) -> Result<()> {
-        let Self { question, dataset, context, .. } = self;
+        let Self { job, dataset, context, .. } = self;
         let (mut records, mut filling) = (block.records(dataset), self.inbox.fill());
-        let mut line_counter = block.line_counter(dataset).filter(|_| question.locate);
+        let mut line_counter = block.line_counter(dataset).filter(|_| job.columns.location);
         let mut unended = None;
         for sighting in self.line_watch.iter().flat_map(|watch| watch.see(block, dataset)) {
             match sighting {
@@ -304,10 +304,10 @@ impl Reading {
         format: &RecordFormat,
         filling: &mut Filling,
     ) -> Result<()> {
-        let (Self { question, dataset, context, .. }, text) = (self, part.of(block.text()));
+        let (Self { job, dataset, context, .. }, text) = (self, part.of(block.text()));
         if long_lines.is_between_lines() {
             long_lines.begin((block, part.start, text), stats, dataset, context)?;
-            if let Some(mut count) = block.line_counter(dataset).filter(|_| question.locate) {
+            if let Some(mut count) = block.line_counter(dataset).filter(|_| job.columns.location) {
                 let line = Line { split: block.split, lines_before: count(part.start) };
                 long_lines.send(&format.location_column(line), filling)?;
             }
@@ -319,7 +319,7 @@ impl Reading {
     /// Adds the row of `key`, whose `line` is in the batch already.
     #[inline(always)]
     fn push_keyed(&self, batch: &mut Batch, line: Range<u32>, key: &[u8], hasher: &KeyHasher) {
-        let digest = self.question.digest.then(|| hasher.digest(key));
+        let digest = (self.job.matching == Matching::Digest).then(|| hasher.digest(key));
         push_row(batch, line, digest.as_ref().map_or(key, |digest| digest), hasher);
     }
 }

@@ -6,17 +6,17 @@ use std::time::Duration;
 use dupmill_common::entries::Reason;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::cleanup::{self, Guard};
+use dupmill_common::observer::Observer;
 use dupmill_common::threads::lock;
-use dupmill_records::observer::Observer;
 
 use super::batch::Batch;
-use super::memory::Memory;
+use super::seen_keys::SeenKeys;
 use crate::delivery::DeliveryCheck;
 
 /// How long a signal waits for a batch to be printed, and again for it to be read. The reader may have stopped.
 const PATIENCE: Duration = Duration::from_secs(1);
 
-/// A [`Memory`] that is committed on a signal.
+/// A [`SeenKeys`] that is committed on a signal.
 pub struct SharedMemory {
     shared: Arc<Shared>,
     _on_signal: Guard,
@@ -24,7 +24,7 @@ pub struct SharedMemory {
 
 struct Shared {
     /// Gone once it has failed, since its table and its runs may then disagree.
-    memory: Mutex<Option<Memory>>,
+    memory: Mutex<Option<SeenKeys>>,
     /// Taken before `memory`, and kept by a signal, so that nothing more is printed.
     gate: Mutex<()>,
     printed: Condvar,
@@ -33,7 +33,7 @@ struct Shared {
 }
 
 impl SharedMemory {
-    pub fn new(memory: Memory, check: DeliveryCheck) -> Self {
+    pub fn new(memory: SeenKeys, check: DeliveryCheck) -> Self {
         let shared = Arc::new(Shared {
             memory: Mutex::new(Some(memory)),
             gate: Mutex::default(),
@@ -58,7 +58,7 @@ impl SharedMemory {
         let printed = print(verdicts);
         let mut memory = lock(&self.shared.memory);
         memory.take_if(|_| printed.is_err());
-        memory.iter_mut().for_each(Memory::end_printing);
+        memory.iter_mut().for_each(SeenKeys::end_printing);
         self.shared.printed.notify_all();
         printed
     }
@@ -72,13 +72,13 @@ impl SharedMemory {
         })
     }
 
-    /// See [`Memory::finish`].
+    /// See [`SeenKeys::finish`].
     pub fn finish(&self, observer: &dyn Observer) -> Result<u64> {
         self.shared.check.wait_until_read(observer)?;
         self.step(|memory| memory.finish(&self.shared.check))
     }
 
-    fn step<T>(&self, work: impl FnOnce(&mut Memory) -> Result<T>) -> Result<T> {
+    fn step<T>(&self, work: impl FnOnce(&mut SeenKeys) -> Result<T>) -> Result<T> {
         let (_gate, mut memory) = (lock(&self.shared.gate), lock(&self.shared.memory));
         let done = work(memory.as_mut().expect("no step follows a failure"));
         memory.take_if(|_| done.is_err());
@@ -90,10 +90,10 @@ impl Shared {
     fn commit_and_stop(&self) {
         std::mem::forget(lock(&self.gate));
         let is_printing =
-            |memory: &mut Option<Memory>| memory.as_ref().is_some_and(Memory::is_printing);
+            |memory: &mut Option<SeenKeys>| memory.as_ref().is_some_and(SeenKeys::is_printing);
         let waited = self.printed.wait_timeout_while(lock(&self.memory), PATIENCE, is_printing);
         let (mut memory, _) = waited.unwrap_or_else(PoisonError::into_inner);
-        let commit = |memory: &mut Memory| match self.check.wait(PATIENCE)? {
+        let commit = |memory: &mut SeenKeys| match self.check.wait(PATIENCE)? {
             true => memory.commit(&self.check),
             false => Err(Error::Other("they have not been read".into())),
         };

@@ -11,8 +11,8 @@ use clap::{Args, Subcommand};
 use dupmill::{BloomError, BloomFilter, BloomSpec, Missing};
 use dupmill_common::error::Error;
 use dupmill_common::files::Audience;
-use dupmill_records::live::LiveInputs;
-use dupmill_records::options::ReadOptions;
+use dupmill_formats::live::LiveInputs;
+use dupmill_formats::options::ReadOptions;
 use dupmill_sketches::BloomDraft;
 use serde_json::{Value, json};
 

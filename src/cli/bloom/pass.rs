@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use dupmill::{BloomError, BloomFilter};
 use dupmill_common::error::{Error, Result};
+use dupmill_common::observer::Observer;
 use dupmill_coordinator::DeliveryCheck;
-use dupmill_records::key::CsvLayout;
-use dupmill_records::live::{Keyed, LiveInputs};
-use dupmill_records::observer::Observer;
-use dupmill_records::options::ReadOptions;
+use dupmill_formats::live::{Keyed, LiveInputs};
+use dupmill_formats::options::ReadOptions;
+use dupmill_keys::CsvLayout;
 
 use super::tag::Tag;
 use crate::cli::Outcome;

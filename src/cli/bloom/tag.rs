@@ -1,7 +1,7 @@
 //! The options that a filter stores in its tag, so that every later command makes keys as the first did.
 
-use dupmill_records::key::{Fold, KeyVersion};
-use dupmill_records::options::ReadOptions;
+use dupmill_formats::options::ReadOptions;
+use dupmill_keys::{Fold, KeyVersion};
 
 /// The flags of the lowest bits.
 const FLAGS: [&str; 4] = ["-i", "--trim", "--normalize", "--raw"];

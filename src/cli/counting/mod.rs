@@ -17,11 +17,11 @@ use clap::{Arg, Args};
 use dupmill::Order;
 use dupmill_common::entries::HashKind;
 use dupmill_common::error::Error;
+use dupmill_common::observer::Observer;
 use dupmill_common::size::Size;
 use dupmill_coordinator::options::{Engine, Kind, Options, Prefilter};
 use dupmill_coordinator::run_printing;
-use dupmill_records::observer::Observer;
-use dupmill_records::options::{Compression, WriteOptions};
+use dupmill_formats::options::{Compression, WriteOptions};
 
 use super::flags::{ReadFlags, ResourceFlags, choice};
 use super::terminal::Terminal;

@@ -6,8 +6,8 @@ use std::time::{Duration, SystemTime};
 
 use clap::Args;
 use dupmill_coordinator::options::{Kind, Options};
-use dupmill_records::key::iso_instant;
-use dupmill_records::options::WriteOptions;
+use dupmill_formats::options::WriteOptions;
+use dupmill_keys::iso_instant;
 
 use super::{ColumnFlags, DropFlags, JobFlags, KeepFlags, OrderFlags, one_for_each_key};
 use crate::cli::Outcome;

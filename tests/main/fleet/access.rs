@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 
-use dupmill_common::wire::handshake::VERSION;
+use dupmill_worker::wire::handshake::VERSION;
 
 use super::peer::{Peer, greeting};
 use super::proxy::{Direction, Proxy};

@@ -5,8 +5,8 @@ use std::net::{TcpListener, TcpStream};
 use std::thread;
 
 use dupmill_common::entries::Entry;
-use dupmill_common::wire::handshake::VERSION;
-use dupmill_common::wire::message::{Message, read_message};
+use dupmill_worker::wire::handshake::VERSION;
+use dupmill_worker::wire::message::{Message, read_message};
 
 use super::peer::{Peer, batch, control, greeting};
 use super::rig::{KEYS, Service, assert_exact, prepare};

@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::net::Shutdown;
 
-use dupmill_common::entries::{Entry, Explains, NO_POSITION, Returned, Selection};
+use dupmill_common::entries::{Entry, Explains, KeyFilter, NO_POSITION, Returned, Selection};
 use dupmill_common::memory::{MAX_PARTITIONS, peak_memory_bytes};
-use dupmill_common::wire::handshake::VERSION;
-use dupmill_common::wire::message::{Control, JobSettings};
+use dupmill_worker::wire::handshake::VERSION;
+use dupmill_worker::wire::message::{Control, JobSettings};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -39,12 +39,14 @@ fn spoil(random: &mut StdRng, bytes: &mut Vec<u8>) {
 
 fn odd_settings(random: &mut StdRng) -> JobSettings {
     let selection = Selection {
-        min_count: *[0, 1, 2].choose(random).unwrap(),
-        max_count: *[0, 1, u64::MAX, u64::MAX].choose(random).unwrap(),
-        intersect: random.random(),
+        filter: KeyFilter {
+            min_count: *[0, 1, 2].choose(random).unwrap(),
+            max_count: *[0, 1, u64::MAX, u64::MAX].choose(random).unwrap(),
+            intersect: random.random(),
+        },
         returned: *[Returned::OnePerKey, Returned::Every, Returned::Rest].choose(random).unwrap(),
         keys: random.random(),
-        defers: random.random(),
+        pass_through: random.random(),
         notes_most_repeated: random.random(),
         explains: crate::seeds::pick(
             random,

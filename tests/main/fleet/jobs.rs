@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use dupmill_common::entries::Entry;
 use dupmill_common::memory::peak_memory_bytes;
-use dupmill_common::wire::message::{Control, Message, read_message};
+use dupmill_worker::wire::message::{Control, Message, read_message};
 
 use super::peer::{Peer, SETTINGS, batch, control};
 use super::proxy::{Direction, Proxy};
@@ -96,7 +96,7 @@ fn counts_sum_past_32_bits() {
     head.read_body(&mut peer, &mut body).unwrap();
     assert_eq!(Entry::decode(&mut &body[..]), Some(sum));
     let end = read_message(&mut peer).unwrap();
-    let Message::Control(Control::Reduced { books, .. }) = end else { panic!("{end:?}") };
+    let Message::Control(Control::Reduced { checksum: books, .. }) = end else { panic!("{end:?}") };
     assert_eq!(books.records, sum.count);
 }
 

@@ -5,12 +5,12 @@ use std::io::{self, Read, Write};
 use std::net::TcpStream;
 
 use dupmill_common::entries::{
-    Batch, Entry, Explains, HashKey, HashKind, MAX_HEAD_BYTES, Returned, Selection,
+    Batch, Entry, Explains, HashKey, HashKind, KeyFilter, MAX_HEAD_BYTES, Returned, Selection,
 };
 use dupmill_common::error::Result;
-use dupmill_common::wire::frame::{Codec, Frame, MAX_PAYLOAD_BYTES};
-use dupmill_common::wire::handshake::VERSION;
-use dupmill_common::wire::message::{
+use dupmill_worker::wire::frame::{Codec, Frame, MAX_PAYLOAD_BYTES};
+use dupmill_worker::wire::handshake::VERSION;
+use dupmill_worker::wire::message::{
     Control, JobSettings, Message, read_message, write_batch, write_control,
 };
 
@@ -22,13 +22,11 @@ pub const SETTINGS: JobSettings = JobSettings {
     partitions: 4,
     entry_bytes: 1 << 20,
     selection: Selection {
-        min_count: 1,
-        max_count: u64::MAX,
-        intersect: false,
+        filter: KeyFilter { min_count: 1, max_count: u64::MAX, intersect: false },
         returned: Returned::OnePerKey,
         keys: true,
         explains: Explains::Nothing,
-        defers: false,
+        pass_through: false,
         notes_most_repeated: false,
     },
 };

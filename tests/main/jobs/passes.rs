@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use dupmill_common::observer::{Observer, Phase};
 use dupmill_coordinator::options::{Kind, Options, Prefilter};
 use dupmill_coordinator::{Delivery, run};
-use dupmill_records::observer::{Observer, Phase};
 
 use super::{numbers, with};
 

@@ -5,10 +5,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use dupmill_common::observer::{Observer, Phase};
 use dupmill_common::size::{MIB, Size};
 use dupmill_coordinator::options::{Kind, Options};
 use dupmill_coordinator::{Delivery, run};
-use dupmill_records::observer::{Observer, Phase};
 
 use super::{numbers, report, with};
 

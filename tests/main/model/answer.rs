@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use dupmill_coordinator::options::{Kind, OutputOrder};
-use dupmill_records::options::Missing;
+use dupmill_formats::options::Missing;
 use serde_json::{Value, json};
 
 use super::question::{File, Keep, Question};

@@ -11,9 +11,9 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use dupmill_common::observer::Observer;
 use dupmill_coordinator::options::{Kind, Options};
-use dupmill_coordinator::{Delivery, Plan, Report, run};
-use dupmill_records::observer::Observer;
+use dupmill_coordinator::{Delivery, Report, Strategy, run};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
@@ -62,7 +62,7 @@ fn check_all(seeds: Range<u64>, mode: Mode) {
     let jobs = for_each_seed(seeds, move |seed| check(seed, mode));
     let reached: BTreeSet<_> = jobs.iter().flatten().map(String::as_str).collect();
     let shortcuts = SHORTCUTS.into_iter().filter(|_| !matches!(mode, Mode::Staged));
-    for wanted in Plan::ALL.map(Plan::name).into_iter().chain(FEATURES).chain(shortcuts) {
+    for wanted in Strategy::ALL.map(Strategy::name).into_iter().chain(FEATURES).chain(shortcuts) {
         assert!(reached.contains(wanted) || is_replay(&jobs), "no job reached {wanted:?}");
     }
 }
@@ -152,7 +152,7 @@ fn check(seed: u64, mode: Mode) -> Vec<String> {
         resources.squeeze.is_some_and(|squeeze| longest_bytes > 2 * squeeze.share_bytes),
         resources.squeeze.is_some() && resources.threads == Some(16),
         options.digest,
-        question.all && observer.plan.get().unwrap() == Plan::DropPositions.name(),
+        question.all && observer.plan.get().unwrap() == Strategy::DropPositions.name(),
         question.is_parquet(),
         question.keep != Keep::First,
         question.kind == Kind::Filter,

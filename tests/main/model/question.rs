@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use dupmill_coordinator::options::{Kind, Options, OutputOrder};
-use dupmill_records::key::{Fold, KeyOptions};
-use dupmill_records::options::{Missing, ReadOptions, WriteOptions};
+use dupmill_formats::options::{Missing, ReadOptions, WriteOptions};
+use dupmill_keys::{Fold, KeyOptions};
 use rand::RngExt;
 use rand::rngs::StdRng;
 

@@ -7,7 +7,7 @@ use dupmill_common::entries::HashKind;
 use dupmill_common::memory::Squeeze;
 use dupmill_common::size::{KIB, MIB, Size};
 use dupmill_coordinator::options::{Kind, Options, OutputOrder, Prefilter, ResourceOptions};
-use dupmill_records::options::Compression;
+use dupmill_formats::options::Compression;
 use dupmill_worker::Server;
 use rand::RngExt;
 use rand::rngs::StdRng;

@@ -11,15 +11,15 @@ use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::Resources;
 use dupmill_common::size::Size;
 use dupmill_common::threads::Cancellation;
-use dupmill_common::wire::handshake::greet_coordinator;
-use dupmill_common::wire::link::{self, Inbox, Link, Outbox};
-use dupmill_common::wire::message::{Control, Message, read_message, unexpected, write_control};
-use dupmill_common::wire::secret::Secret;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{self, Handle, Runtime};
 use tokio::sync::Semaphore;
 use tracing::{info, warn};
 
+use crate::wire::handshake::greet_coordinator;
+use crate::wire::link::{self, Inbox, Link, Outbox};
+use crate::wire::message::{Control, Message, read_message, unexpected, write_control};
+use crate::wire::secret::Secret;
 use session::{QUEUE_DEPTH, Session};
 
 /// How long a connection may take to say who it is.

@@ -7,14 +7,13 @@ use dupmill_common::entries::{Batch, Batcher, KeyHasher, MAX_LANE_BYTES, Sink};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::{Budget, Demand, MAX_LINE_LIMIT_BYTES, MAX_PARTITIONS, Resources};
 use dupmill_common::threads::{Cancellation, JobThread, OrderedWriter, lock};
-use dupmill_common::wire::link;
-use dupmill_common::wire::message::{
+use dupmill_dataflow::{CountingStore, Exit, Workspace};
+use dupmill_operators::select::Reducer;
+
+use crate::wire::link;
+use crate::wire::message::{
     BatchHead, Control, JobSettings, Message, read_message, unexpected, write_batch, write_control,
 };
-
-use crate::count::{CountingStore, Reducer};
-use crate::store::Exit;
-use crate::workspace::Workspace;
 
 /// How many frames wait in each direction.
 pub const QUEUE_DEPTH: usize = 8;
@@ -93,7 +92,7 @@ impl Session {
     ) -> Result<()> {
         let (mut load, mut heads) = (Vec::new(), Vec::<BatchHead>::new());
         loop {
-            let mut allowance = None;
+            let mut long_record_buffer = None;
             let mut intake = lock(intake);
             while intake.ending.is_none() && load.len() < LOAD_BYTES && heads.len() < LOAD_BATCHES {
                 match read_message(&mut intake.inbox)? {
@@ -101,7 +100,8 @@ impl Session {
                     Message::Batch(head) => {
                         heads.push(head.check(&self.settings)?);
                         if head.bytes > self.workspace.layout().share_bytes.max(LOAD_BYTES) {
-                            allowance = Some(self.workspace.budget.allowance(thread)?);
+                            long_record_buffer =
+                                Some(self.workspace.budget.long_record_buffer(thread)?);
                         }
                         head.read_body(&mut intake.inbox, &mut load)?;
                     }
@@ -117,13 +117,13 @@ impl Session {
                 at += bytes;
             }
             load.clear();
-            if allowance.is_some() {
+            if long_record_buffer.is_some() {
                 load.shrink_to_fit();
             }
         }
     }
 
-    /// Sends each partition's selected entries in one turn, ended by its books.
+    /// Sends each partition's selected entries in one write slot, ended by its checksum.
     fn give_back(
         &self,
         store: &CountingStore,
@@ -138,17 +138,17 @@ impl Session {
             let buffer = &mut Vec::with_capacity(2 * self.workspace.layout().share_bytes);
             let mut records = 0u64;
             while let Some(index) = thread.next_item(partitions.len())? {
-                let (partition, turn) = (partitions[index].into(), thread.turn());
+                let (partition, slot) = (partitions[index].into(), thread.slot());
                 let mut batcher = Batcher::new(
-                    Reply(OrderedWriter { stream, turn: &turn, buffer }),
+                    Reply(OrderedWriter { stream, slot: &slot, buffer }),
                     1,
                     MAX_LANE_BYTES,
                 );
-                let (books, key_stats) = Reducer::drain(
+                let (checksum, key_stats) = Reducer::drain(
                     self.settings.selection,
                     store,
                     partition,
-                    &turn,
+                    &slot,
                     #[inline(always)]
                     |entry| batcher.push(0, entry),
                 )?;
@@ -156,10 +156,10 @@ impl Session {
                 let (key_stats, spilled_bytes) = (key_stats.into(), self.spilled_bytes());
                 write_control(
                     &mut batcher.sink().0,
-                    &Control::Reduced { partition, books, key_stats, spilled_bytes },
+                    &Control::Reduced { partition, checksum, key_stats, spilled_bytes },
                 )?;
-                turn.end()?;
-                records = records.wrapping_add(books.records);
+                slot.end()?;
+                records = records.wrapping_add(checksum.records);
             }
             Ok(records)
         })?;

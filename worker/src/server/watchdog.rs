@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dupmill_common::files::TempDir;
-use dupmill_common::wire::link::Link;
+
+use crate::wire::link::Link;
 
 /// How many looks fit the timeout. Counting looks, and not time, keeps a pause of the whole process
 /// from being blamed on the disk.

@@ -85,7 +85,7 @@ fn prepare(
     log_path: &Path,
 ) -> Result<Command, EngineError> {
     // The user's text travels as arrays of bytes, out of reach of the JVM's and Python's locales.
-    let plan = json!({
+    let strategy = json!({
         "program": submission.program.as_os_str().as_encoded_bytes(),
         "job_dir": submission.job_dir.as_encoded_bytes(),
         "task_args": Vec::from_iter(submission.task_args.iter().map(|arg| arg.as_encoded_bytes())),
@@ -94,7 +94,7 @@ fn prepare(
         "stages": Vec::from_iter(backlogs.iter().map(|backlog| (backlog.stage, &backlog.tasks))),
     });
     let plan_path = submission.log_dir.join("plan.json");
-    fs::write(&plan_path, plan.to_string()).map_err(EngineError::file(&plan_path))?;
+    fs::write(&plan_path, strategy.to_string()).map_err(EngineError::file(&plan_path))?;
     let driver = submission.log_dir.join("spark_driver.py");
     fs::write(&driver, DRIVER).map_err(EngineError::file(&driver))?;
     let driver = path::absolute(&driver).map_err(EngineError::file(&driver))?;

@@ -1,0 +1,59 @@
+//! Where a job runs.
+
+use dupmill_common::error::{Result, refuse};
+
+use crate::fleet::FleetOptions;
+use crate::options::{Engine, Options};
+
+pub enum Mode {
+    /// In this process's threads.
+    Local,
+    /// The same, but each record is printed as it arrives.
+    Stream,
+    Fleet(FleetOptions),
+    /// As tasks that share a job directory.
+    Staged,
+}
+
+impl Mode {
+    /// Refuses the options of the other modes.
+    pub fn of(options: &Options) -> Result<Self> {
+        let (is_staged, is_fleet) = (options.job_dir.is_some(), options.is_fleet());
+        let has_staged_options =
+            options.engine.is_some() || options.split_size.is_some() || options.restart;
+        let has_cluster = matches!(options.engine, Some(Engine::Slurm | Engine::Spark));
+        let fleet = FleetOptions::new(options)?;
+        refuse(&[
+            (
+                options.workers.is_some() && !options.connect.is_empty(),
+                "choose either --workers or --connect",
+            ),
+            (
+                options.secret_file.is_some() && options.connect.is_empty(),
+                "--secret-file is for --connect",
+            ),
+            (
+                options.worker_timeout.is_some() && !is_fleet,
+                "--worker-timeout is for --workers or --connect",
+            ),
+            (
+                is_staged && is_fleet,
+                "a staged job has tasks, not workers; leave out --workers and --connect",
+            ),
+            (
+                !is_staged && has_staged_options,
+                "--engine, --split-size and --restart need --job-dir",
+            ),
+            (
+                !options.engine_args.is_empty() && !has_cluster,
+                "--engine-arg is for --engine slurm or spark",
+            ),
+        ])?;
+        Ok(match fleet {
+            Some(fleet) => Self::Fleet(fleet),
+            None if is_staged => Self::Staged,
+            None if options.stream => Self::Stream,
+            None => Self::Local,
+        })
+    }
+}

@@ -1,0 +1,213 @@
+//! A buffer of whole records, and the way through them.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::memory::{Budget, LongRecordBuffer};
+use dupmill_common::threads::Waiter;
+use dupmill_keys::{CsvLayout, Partition, Records, Span, push_with_partitions};
+
+use super::{Dataset, Place, Rules};
+use crate::context::IoContext;
+
+/// Consecutive records of one split. A thread refills the same block again and again.
+pub struct Block<'w> {
+    /// Only `range` matters; the length is kept so that refilling need not zero it.
+    pub(super) buffer: Vec<u8>,
+    pub(super) range: Range<usize>,
+    /// Held while `buffer` is larger than a thread's share.
+    long_record_buffer: Option<LongRecordBuffer<'w>>,
+    waiter: &'w dyn Waiter,
+    /// Its index in [`Dataset::splits`].
+    pub split: usize,
+    /// Where it starts in the input's text.
+    pub offset: u64,
+    /// How many terminators its split has before it, if the split is read in sequence.
+    pub lines_before: Option<u64>,
+    pub csv: Option<Arc<CsvLayout>>,
+    /// The columns that its records get from their folders, if they are CSV or JSON.
+    pub partitions: Arc<[Partition]>,
+    /// Whether its input has a byte-order mark, if that is read from its start.
+    pub has_bom: bool,
+    /// If it holds only a part of a line over `--max-line`: whether that is the last part.
+    pub ends_long_line: Option<bool>,
+}
+
+impl<'w> Block<'w> {
+    /// An empty block of the thread that `waiter` is, in the `buffer` of an earlier one.
+    pub fn new(waiter: &'w dyn Waiter, buffer: Vec<u8>) -> Self {
+        let (range, long_record_buffer, split, offset, lines_before, csv, has_bom) =
+            Default::default();
+        Self {
+            buffer,
+            range,
+            long_record_buffer,
+            waiter,
+            split,
+            offset,
+            lines_before,
+            csv,
+            partitions: Arc::default(),
+            has_bom,
+            ends_long_line: None,
+        }
+    }
+
+    /// Its buffer, for a later block.
+    pub fn into_buffer(mut self) -> Vec<u8> {
+        self.clear();
+        std::mem::take(&mut self.buffer)
+    }
+
+    /// Makes the buffer `bytes` long, waiting for the long-record buffer if that is more than a thread's share.
+    pub(super) fn make_room(&mut self, bytes: usize, budget: &Arc<Budget>) -> Result<()> {
+        if bytes > budget.layout.share_bytes && !self.is_long() {
+            self.long_record_buffer = Some(budget.long_record_buffer(self.waiter)?);
+        }
+        if bytes > self.buffer.len() {
+            self.buffer.resize(bytes, 0);
+        }
+        Ok(())
+    }
+
+    /// Makes room for the `bytes` that precede the first read, so that this starts on a cache line.
+    /// Some processors copy three times slower to just past the start of a page, where a large buffer lies.
+    pub(super) fn place_carry(
+        &mut self,
+        bytes: usize,
+        budget: &Arc<Budget>,
+    ) -> Result<Range<usize>> {
+        let start = self.buffer.as_ptr().wrapping_add(bytes).align_offset(64);
+        self.make_room(start + bytes, budget).map(|()| start..start + bytes)
+    }
+
+    /// The records, with their line ends.
+    #[inline]
+    pub fn text(&self) -> &[u8] {
+        &self.buffer[self.range.clone()]
+    }
+
+    /// Whether it holds a record so long that it took the long-record buffer.
+    pub fn is_long(&self) -> bool {
+        self.long_record_buffer.is_some()
+    }
+
+    /// Empties it, and gives the long-record buffer back.
+    pub fn clear(&mut self) {
+        self.range = 0..0;
+        if self.is_long() {
+            self.buffer = Vec::new();
+            self.long_record_buffer = None;
+        }
+    }
+
+    /// The position of its first byte.
+    pub fn position(&self, dataset: &Dataset) -> u64 {
+        dataset.splits[self.split].base + self.offset
+    }
+
+    /// Where it starts, without the number of the line.
+    #[inline]
+    pub fn start(&self, dataset: &Dataset) -> Place {
+        Place { input: dataset.splits[self.split].input, offset: self.offset, line: None }
+    }
+
+    /// Where the record that starts at `start` in its text is.
+    pub fn place(&self, start: u32, dataset: &Dataset) -> Place {
+        let split = &dataset.splits[self.split];
+        let line = self
+            .line_counter(dataset)
+            .filter(|_| split.start == 0)
+            .map(|mut lines| lines(start) + 1);
+        Place { input: split.input, offset: self.offset + u64::from(start), line }
+    }
+
+    /// Gives the number of terminators in the split before each of a rising series of offsets.
+    pub fn line_counter(&self, dataset: &Dataset) -> Option<impl FnMut(u32) -> u64> {
+        let (text, terminator) = (self.text(), dataset.rules.terminator);
+        let (mut lines, mut counted) = (self.lines_before?, 0);
+        Some(move |offset: u32| {
+            lines +=
+                memchr::memchr_iter(terminator, &text[counted..offset as usize]).count() as u64;
+            counted = offset as usize;
+            lines
+        })
+    }
+
+    /// The record at `span` as it is printed. A record that differs from its table's layout is built in `scratch`.
+    #[inline]
+    pub fn printed<'a>(
+        &'a self,
+        span: Span,
+        scratch: &'a mut Vec<u8>,
+        dataset: &Dataset,
+        context: &IoContext,
+    ) -> Result<&'a [u8]> {
+        if !self.converts_rows() {
+            return Ok(span.of(self.text()));
+        }
+        scratch.clear();
+        self.push_printed(span, scratch, dataset, context).map(|()| &scratch[..])
+    }
+
+    /// Whether any of its records is printed otherwise than it is written.
+    #[inline]
+    pub fn converts_rows(&self) -> bool {
+        self.csv.as_ref().map_or(!self.partitions.is_empty(), |layout| layout.converts_rows())
+    }
+
+    /// Appends the record at `span` as it is printed.
+    pub fn push_printed(
+        &self,
+        span: Span,
+        out: &mut Vec<u8>,
+        dataset: &Dataset,
+        context: &IoContext,
+    ) -> Result<()> {
+        let (record, start) = (span.of(self.text()), out.len());
+        let place = || self.place(span.start, dataset);
+        match &self.csv {
+            Some(layout) => layout.push_row(record, &self.partitions, out).map_err(|problem| {
+                Error::data(dataset.describe(place(), &context.storage), problem)
+            })?,
+            None if self.partitions.is_empty() => out.extend_from_slice(record),
+            None => push_with_partitions(record, &self.partitions, out),
+        }
+        match out.len() - start > context.max_line_bytes() {
+            true => Err(dataset.too_long(place(), &[], context)),
+            false => Ok(()),
+        }
+    }
+
+    /// A way through its records.
+    pub fn records(&self, dataset: &Dataset) -> Records<'_> {
+        self.records_in(0..self.range.len() as u32, dataset)
+    }
+
+    /// The record that starts at `start` in its text, and where the next one starts.
+    #[inline]
+    pub fn record_at(&self, start: u32, dataset: &Dataset) -> (Span, u32) {
+        let (text, rest) = (self.text(), &self.text()[start as usize..]);
+        let length = match &self.csv {
+            Some(csv) => csv.record_end(rest),
+            None => memchr::memchr(dataset.rules.terminator, rest),
+        };
+        match length.map(|length| start + length as u32) {
+            Some(end) => (Span::before(start, end, text, dataset.rules.raw), end + 1),
+            None => (Span { start, end: text.len() as u32 }, text.len() as u32),
+        }
+    }
+
+    /// A way through the records that make up `range` of its text.
+    pub fn records_in(&self, range: Range<u32>, dataset: &Dataset) -> Records<'_> {
+        let Rules { terminator, raw, .. } = dataset.rules;
+        Records::new(
+            &self.text()[..range.end as usize],
+            range.start,
+            self.csv.as_deref(),
+            terminator,
+            raw,
+        )
+    }
+}

@@ -1,0 +1,144 @@
+//! Shares the reading of splits among threads, in stretches whose order is known.
+//!
+//! A stretch is a piece of a split, which its thread then reads on its own, or one block of any
+//! other split. So one thread decodes while the rest print, or give later splits a head start.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use dupmill_common::error::Result;
+use dupmill_common::threads::{WriteSlot, lock};
+
+use super::head_starts::HeadStarts;
+use super::portions::{PIECE_CHUNKS, Portion, Portions};
+use super::stream::TextStream;
+use super::summary::Summaries;
+use super::{Block, Dataset, ReadMode, SplitSummary};
+use crate::context::IoContext;
+
+/// One pass over some splits.
+pub struct OrderedReader<'a> {
+    dataset: &'a Dataset,
+    /// How far a block of a whole split grows. The larger it is, the less often the decoder changes threads.
+    block_bytes: usize,
+    block_lines: u64,
+    /// The split that is being handed out a block at a time. Stretches are taken under this lock.
+    whole: Mutex<Option<TextStream<'a>>>,
+    portions: HeadStarts<'a>,
+    summaries: Summaries<'a>,
+    earlier: &'a [SplitSummary],
+}
+
+impl<'a> OrderedReader<'a> {
+    /// Prepares to read `splits` again. `earlier` is what the first read found out about them.
+    /// The caller may keep `record_bytes` for each record of a stretch, in two of its thread's shares.
+    pub fn new(
+        dataset: &'a Dataset,
+        context: &'a IoContext,
+        splits: Range<usize>,
+        earlier: &'a [SplitSummary],
+        mode: ReadMode,
+        record_bytes: usize,
+    ) -> Self {
+        let layout = context.layout();
+        // Any byte may be a record.
+        let (records, chunk_bytes) = (2 * layout.share_bytes / record_bytes, layout.chunk_bytes);
+        let chunks = (records / chunk_bytes).clamp(1, PIECE_CHUNKS);
+        let portions = Portions::new(dataset, context, splits.clone(), mode, chunks);
+        Self {
+            dataset,
+            block_bytes: (layout.share_bytes / 2).min(2 * PIECE_CHUNKS * chunk_bytes),
+            block_lines: records.saturating_sub(chunk_bytes).max(chunk_bytes / 32) as u64,
+            whole: Mutex::default(),
+            portions: HeadStarts::new(portions, earlier, context),
+            summaries: Summaries::new(dataset, context, splits),
+            earlier,
+        }
+    }
+
+    /// Takes the next stretch, if there is one, and queues `slot` behind those of all earlier ones.
+    ///
+    /// `claim` is given the position at which the stretch ends. Its calls come one at a time, in
+    /// order. `block` is this turn's, and empty.
+    pub fn next_stretch(
+        &self,
+        slot: &WriteSlot,
+        block: &mut Block,
+        claim: impl FnOnce(u64) -> Result<()>,
+    ) -> Result<Option<Stretch<'_, 'a>>> {
+        let mut current = loop {
+            match self.whole.try_lock() {
+                Ok(current) => break current,
+                Err(_) if self.portions.advance()? => {}
+                Err(_) => break lock(&self.whole),
+            }
+        };
+        let portion = match current.take() {
+            Some(whole) => Some(Portion::Whole(whole)),
+            None => self.portions.next()?,
+        };
+        let Some(portion) = portion else { return Ok(None) };
+        slot.queue();
+        let (split, starts_input) = match &portion {
+            Portion::Piece(stream, _) | Portion::Whole(stream) => {
+                (stream.split, stream.is_at_input_start())
+            }
+        };
+        let (piece, ends_split) = match portion {
+            Portion::Piece(piece, end) => {
+                let ends_split = piece.ends_split();
+                claim(end).map(|()| (Some(piece), ends_split))?
+            }
+            Portion::Whole(mut whole) => {
+                (whole.least_block_bytes, whole.least_block_lines) =
+                    (self.block_bytes, self.block_lines);
+                *current = self.fill(whole, block)?;
+                if !block.text().is_empty() {
+                    claim(block.position(self.dataset) + block.text().len() as u64)?;
+                }
+                (None, current.is_none())
+            }
+        };
+        let ends_input = ends_split && self.dataset.ends_input(split);
+        Ok(Some(Stretch { reader: self, piece, split, starts_input, ends_input }))
+    }
+
+    /// Fails unless each split, now that all are read, was as at the first read.
+    pub fn finish(self) -> Result<()> {
+        self.summaries.finish(self.earlier).map(drop)
+    }
+
+    /// Fills `block` from `stream`, and gives that back unless it has ended.
+    fn fill(
+        &self,
+        mut stream: TextStream<'a>,
+        block: &mut Block,
+    ) -> Result<Option<TextStream<'a>>> {
+        stream.fill(block)?;
+        if stream.is_finished() {
+            self.summaries.add(stream.split, stream.summary);
+            return Ok(None);
+        }
+        Ok(Some(stream))
+    }
+}
+
+/// Consecutive records: any that its block holds already, and those that [`Stretch::refill`] puts there.
+pub struct Stretch<'r, 'a> {
+    reader: &'r OrderedReader<'a>,
+    piece: Option<TextStream<'a>>,
+    pub split: usize,
+    /// Whether it is its input's first, and its last. Every input has both.
+    pub starts_input: bool,
+    pub ends_input: bool,
+}
+
+impl Stretch<'_, '_> {
+    /// Refills `block`, perhaps with nothing, or returns false at the end.
+    pub fn refill(&mut self, block: &mut Block) -> Result<bool> {
+        block.clear();
+        let Some(piece) = self.piece.take() else { return Ok(false) };
+        self.piece = self.reader.fill(piece, block)?;
+        Ok(true)
+    }
+}

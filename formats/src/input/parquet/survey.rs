@@ -1,0 +1,294 @@
+//! Reads the footer of each Parquet file before a job starts, and refuses the job if they do not fit it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Mutex;
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::observer::Observer;
+use dupmill_common::size::{MIB, Size};
+use dupmill_common::threads::{lock, map_in_parallel};
+use dupmill_keys::{KeyVersion, excerpt};
+use dupmill_storage::Storage;
+use parquet::basic::Type;
+
+use super::ParquetFile;
+use super::column_types::has_only_nulls;
+use super::fields::{Field, Shape};
+use super::key_types::{FieldTypes, KeyTypes};
+use super::metadata::Metadata;
+use super::schema::SchemaBuilder;
+use super::value::Kind;
+use crate::input::added_columns::AddedValue;
+use crate::input::dataset::MAX_THREADS;
+use crate::input::file::Footer;
+use crate::input::partitions::Partitions;
+use crate::input::set::Table;
+use crate::input::{Input, InputSet, Rules};
+
+/// The most memory that a byte of a footer takes once it is decoded.
+const MEMORY_PER_BYTE: usize = 16;
+
+/// What a job does with the rows of its Parquet inputs.
+#[derive(Clone, Copy)]
+pub struct RowUse {
+    /// It prints them as one table, so their columns must agree.
+    pub as_one_table: bool,
+    /// It writes them as Parquet.
+    pub as_parquet: bool,
+    /// Whether Parquet gets a column for their counts, and one for their locations.
+    pub with_count: bool,
+    pub with_location: bool,
+}
+
+impl InputSet {
+    /// Notes each Parquet file's row groups, added columns and type of key, and the table that the inputs make together.
+    pub fn survey_parquet(
+        &mut self,
+        rules: &Rules,
+        row_use: RowUse,
+        memory_bytes: usize,
+        storage: &Storage,
+        observer: &dyn Observer,
+    ) -> Result<()> {
+        let threads = if self.is_remote() { MAX_THREADS } else { 1 };
+        let mut key_types =
+            KeyTypes::new(self.inputs[0].title(), rules.key.parquet_paths().is_empty());
+        for group in 0..self.groups.len() {
+            if !self.groups[group].is_parquet {
+                continue;
+            }
+            let indexes: Vec<_> =
+                (0..self.inputs.len()).filter(|&index| self.inputs[index].group == group).collect();
+            let survey =
+                Survey { rules, row_use, memory_bytes, storage, large_footer: Mutex::default() };
+            let mut table = TableBuilder::default();
+            // Only a few schemas are held at a time.
+            for indexes in indexes.chunks(4 * threads) {
+                let found = map_in_parallel(indexes.len(), threads, |at| {
+                    survey.look_at(&self.inputs[indexes[at]], self)
+                })?;
+                for (&index, Found { mut footer, key, schema, added, absent }) in
+                    indexes.iter().zip(found)
+                {
+                    let input = &self.inputs[index];
+                    if group == 0 {
+                        table.add(input, schema, &added, absent, row_use)?;
+                        footer.key_type = key_types.of_input(input, key);
+                    } else {
+                        absent.into_values().next().map_or(Ok(()), Err)?;
+                        key_types.check_list(input, &key)?;
+                    }
+                    self.inputs[index].footer = Some(footer.into());
+                }
+            }
+            if group == 0 {
+                self.table = table.finish(&self.groups[0].partitions, row_use)?;
+                key_types.columns = self.table.key_columns(&rules.key).map_err(Error::Usage)?;
+            }
+        }
+        self.key_types = key_types.count();
+        if rules.key.is_whole_record() {
+            self.table.key_columns = key_types.columns;
+            let names = self.table.key_columns.iter().map(String::as_str);
+            self.check_store_lists(&rules.key, names).map_err(Error::Usage)?;
+        }
+        match key_types.conflict {
+            Some(conflict) if !rules.key.version.is_current() => observer.warn(&conflict),
+            conflict => self.table.key_type_conflict = conflict,
+        }
+        Ok(())
+    }
+}
+
+/// What the footer of one file says.
+struct Found {
+    footer: Footer,
+    key: FieldTypes,
+    schema: SchemaBuilder,
+    added: Vec<(String, AddedValue)>,
+    /// The error for each path of the options that leads to none of its columns.
+    absent: BTreeMap<String, Error>,
+}
+
+struct Survey<'a> {
+    rules: &'a Rules,
+    row_use: RowUse,
+    memory_bytes: usize,
+    storage: &'a Storage,
+    /// Held while a footer is decoded that leaves no room for one on every thread.
+    large_footer: Mutex<()>,
+}
+
+impl Survey<'_> {
+    fn look_at(&self, input: &Input, files: &InputSet) -> Result<Found> {
+        let (mut file, _turn) = ParquetFile::read(input, self.storage, |footer_bytes| {
+            let needed_bytes = 4 * MEMORY_PER_BYTE * footer_bytes;
+            if needed_bytes > self.memory_bytes {
+                let need = format!("the footer of {}", input.title());
+                return Err(Error::Memory {
+                    need,
+                    memory: Size::of(needed_bytes.next_multiple_of(MIB)),
+                });
+            }
+            Ok((needed_bytes * MAX_THREADS > self.memory_bytes).then(|| lock(&self.large_footer)))
+        })?;
+        let refusal = |problem: String| Error::data(input.title(), problem);
+        let rows = (0..file.metadata.num_row_groups()).map(|group| file.rows_in(group)).sum();
+        let range_index = Metadata::of(file.description()).range_index(rows).map(Box::new);
+        file.join_table(input, range_index.as_deref(), files);
+        let schema = SchemaBuilder::new(file.description(), &file.added);
+
+        let spec = self.rules.parquet_key_for(input.group);
+        let fields = file.key_fields(spec, &files.table).map_err(refusal)?;
+        if spec.parquet_paths().is_empty() && fields.len() > 1 && !self.rules.key.has_fields() {
+            return Err(refusal(
+                "it has several columns, and the inputs are lines; name one with --list-key".into(),
+            ));
+        }
+        let mut key: FieldTypes = fields
+            .iter()
+            .map(|field| (field.name.clone(), type_name(&file, &schema, field, spec.version)))
+            .collect();
+        // Under key rules 1 a row has its file's own columns, so rows are comparable only if those agree.
+        if !spec.version.is_current() && spec.parquet_paths().is_empty() && input.group == 0 {
+            let names = Vec::from_iter(fields.iter().map(|field| &*field.name));
+            key.push((
+                String::new(),
+                Some(if names.len() > 1 { names.join(", ") } else { "one column".into() }),
+            ));
+        }
+        let ranked: Vec<_> = spec.of_ranked_fields().collect();
+        let mut absent = BTreeMap::new();
+        // A list need not have the columns that are ignored.
+        let ignored = spec.ignored().iter().filter(|_| input.group == 0);
+        for path in ranked.iter().chain([spec]).flat_map(|spec| spec.parquet_paths()).chain(ignored)
+        {
+            if file.row.find(path).map_err(refusal)?.is_none() {
+                absent.insert(path.clone(), refusal(file.row.lack_of(path)));
+            }
+        }
+        if input.group == 0 && self.row_use.as_parquet {
+            let RowUse { with_count, with_location, .. } = self.row_use;
+            let mut own = schema.clone();
+            files.groups[0].partitions.columns().for_each(|(name, kind)| own.add(name, kind));
+            let own = own.finish().map_err(refusal)?;
+            own.with_notes(with_count, with_location, &input.title())?.encode(&input.title())?;
+        }
+
+        let groups = file.metadata.row_groups().iter();
+        let row_groups =
+            groups.map(|it| (it.num_rows() as u64, it.compressed_size() as u64)).collect();
+        let footer = Footer {
+            key_type: 0,
+            memory_bytes: file.metadata.memory_size(),
+            range_index,
+            row_groups,
+        };
+        Ok(Found { footer, key, schema, added: file.added, absent })
+    }
+}
+
+/// The name of the type of a `field` of `file`, unless it can match values of any type.
+fn type_name(
+    file: &ParquetFile,
+    schema: &SchemaBuilder,
+    field: &Field,
+    version: KeyVersion,
+) -> Option<String> {
+    let stored = file.description().schema_descr();
+    if let Shape::Added(value) = &field.shape {
+        return value.in_row(0).map(|(kind, _)| kind.name());
+    }
+    if matches!(field.shape, Shape::Value(_))
+        && has_only_nulls(stored.column(field.columns.start).self_type())
+    {
+        return None;
+    }
+    if matches!(field.shape, Shape::Value(_))
+        && stored.column(field.columns.start).physical_type() == Type::INT96
+        && version.is_current()
+    {
+        return Some(Kind::INT96_KEY.name());
+    }
+    let units = schema
+        .arrow_type(stored.get_column_root(field.columns.start).name())
+        .map(|it| it.units.clone());
+    Some(Vec::from_iter([field.type_name()].into_iter().chain(units.unwrap_or_default())).join(" "))
+}
+
+/// Gathers the table that the counted inputs make.
+#[derive(Default)]
+struct TableBuilder {
+    /// The title of the first file, and the columns so far.
+    schema: Option<(String, SchemaBuilder)>,
+    /// Each column, and whether it is a `RangeIndex` in every file that has it.
+    is_index: BTreeMap<String, bool>,
+    /// The partitions that some file does not store as a column.
+    unstored: BTreeSet<String>,
+    /// The errors for the paths that no file has so far.
+    absent: BTreeMap<String, Error>,
+}
+
+impl TableBuilder {
+    fn add(
+        &mut self,
+        input: &Input,
+        schema: SchemaBuilder,
+        added: &[(String, AddedValue)],
+        absent: BTreeMap<String, Error>,
+        row_use: RowUse,
+    ) -> Result<()> {
+        let is_counter = |value: &AddedValue| matches!(value, AddedValue::Counter { .. });
+        for name in schema.names() {
+            *self.is_index.entry(name.into()).or_insert(true) &=
+                added.iter().any(|(own, value)| own == name && is_counter(value));
+        }
+        self.unstored.extend(
+            added.iter().filter(|(_, value)| !is_counter(value)).map(|(name, _)| name.clone()),
+        );
+        let Some((first, columns)) = &mut self.schema else {
+            (self.schema, self.absent) = (Some((input.title(), schema)), absent);
+            return Ok(());
+        };
+        self.absent.retain(|path, _| absent.contains_key(path));
+        match columns.merge(&schema) {
+            Err(difference) if row_use.as_one_table => Err(Error::data(
+                input.title(),
+                format!(
+                    "its schema differs from that of {first}, so they cannot be written as one: {difference}; --output-dir with --mirror writes each on its own"
+                ),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn finish(self, partitions: &Partitions, row_use: RowUse) -> Result<Table> {
+        self.absent.into_values().next().map_or(Ok(()), Err)?;
+        let (first, mut schema) = self.schema.expect("a job has an input");
+        let writes_schema = row_use.as_one_table && row_use.as_parquet;
+        for (name, kind) in partitions.columns().filter(|(name, _)| self.unstored.contains(*name)) {
+            if schema.names().all(|stored| stored != name) {
+                schema.add(name, kind);
+            } else if writes_schema && !schema.can_hold(name, kind) {
+                let problem = format!(
+                    "some files store the column {} with another type than its folders have; --output-dir with --mirror writes each on its own",
+                    excerpt(name.as_bytes())
+                );
+                return Err(Error::data(first, problem));
+            }
+        }
+        let columns = schema.names().map(String::from).collect();
+        let encoded =
+            || schema.finish().map_err(|problem| Error::data(&first, problem))?.encode(&first);
+        Ok(Table {
+            columns,
+            indexes: self
+                .is_index
+                .into_iter()
+                .filter_map(|(name, is_index)| is_index.then_some(name))
+                .collect(),
+            schema: writes_schema.then(encoded).transpose()?,
+            ..Table::default()
+        })
+    }
+}

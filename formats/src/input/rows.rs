@@ -1,0 +1,129 @@
+//! Lets threads read the pieces of one CSV file at once, and exactly.
+//!
+//! A line end may be in quotes, so only the piece before it can tell a piece where its first row
+//! starts. Each therefore reads its text, guesses a start, and finds where its rows would end. Then it
+//! waits to be told the true start. If that leads to its guess, as it nearly always does, it can tell
+//! the next piece at once. Otherwise it first finds its rows again.
+
+use std::io::Read;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, SyncSender};
+
+use dupmill_common::error::{Error, Result};
+use dupmill_keys::{BOM, CsvLayout};
+
+use super::decode::{Decoding, LINE_END_SAMPLE_BYTES};
+use super::{Dataset, SplitSummary};
+use crate::context::IoContext;
+
+/// What the start of a CSV file shows.
+pub(super) struct TableStart {
+    pub layout: Arc<CsvLayout>,
+    /// Where its first row starts.
+    pub body_offset: u64,
+    summary: SplitSummary,
+}
+
+impl TableStart {
+    /// That of the input of `split`, if it needs no decoding and its header comes soon.
+    pub fn read(dataset: &Dataset, split: usize, context: &IoContext) -> Result<Option<Self>> {
+        let input = dataset.input(split);
+        let (failed, mut start) = (|| Error::io("read", input.title()), Vec::new());
+        let sample_bytes = LINE_END_SAMPLE_BYTES as u64;
+        let mut bytes = input.open(input.open_file()?, 0..sample_bytes, &context.storage, 0)?;
+        (&mut bytes).take(sample_bytes).read_to_end(&mut start).map_err(failed())?;
+        let decoding = Decoding { input, rules: &dataset.rules, is_live: false };
+        let whole = std::io::Cursor::new(start.clone()).chain(bytes);
+        if !decoding.is_plain(Box::new(whole)).map_err(failed())? {
+            return Ok(None);
+        }
+        Self::of(&start, input.bytes() == Some(start.len() as u64), dataset, split)
+    }
+
+    /// That of the text of `split`, if its header is in its `start`, which may be the whole.
+    pub fn of(
+        start: &[u8],
+        is_whole: bool,
+        dataset: &Dataset,
+        split: usize,
+    ) -> Result<Option<Self>> {
+        let has_bom = !dataset.rules.raw && start.starts_with(BOM);
+        let mark_bytes = if has_bom { BOM.len() } else { 0 };
+        let Some(layout) = dataset.find_layout(split, &start[mark_bytes..], is_whole, false)?
+        else {
+            return Ok(None);
+        };
+        let body_offset = mark_bytes + layout.body_offset;
+        let summary =
+            SplitSummary { has_bom, csv: Some(Arc::clone(&layout)), ..SplitSummary::default() };
+        Ok(Some(Self { layout, body_offset: body_offset as u64, summary }))
+    }
+}
+
+/// Makes a link for each piece of a split, in order.
+pub(super) struct RowChain {
+    layout: Arc<CsvLayout>,
+    /// What the file's start showed, for the first piece to report.
+    summary: SplitSummary,
+    last: Receiver<u64>,
+}
+
+impl RowChain {
+    /// The chain for the split at `offset` of a file that has this `start`.
+    pub fn new(start: TableStart, offset: u64) -> Self {
+        let (first, last) = mpsc::sync_channel(1);
+        first.send(start.body_offset.max(offset)).expect("the receiver is here");
+        let summary = if offset == 0 { start.summary } else { SplitSummary::default() };
+        Self { layout: start.layout, summary, last }
+    }
+
+    pub fn next_link(&mut self) -> RowLink {
+        let (next, last) = mpsc::sync_channel(1);
+        RowLink {
+            layout: Arc::clone(&self.layout),
+            summary: std::mem::take(&mut self.summary),
+            previous: std::mem::replace(&mut self.last, last),
+            next,
+            first_row: 0,
+            whole_rows_bytes: 0,
+        }
+    }
+}
+
+/// One piece's place in the chain. Dropping it ends the next one's wait.
+pub(super) struct RowLink {
+    pub layout: Arc<CsvLayout>,
+    pub summary: SplitSummary,
+    previous: Receiver<u64>,
+    next: SyncSender<u64>,
+    /// The offset of the first row that no earlier piece has. It may lie beyond this one.
+    first_row: u64,
+    /// The length of the rows from there on that end within the piece.
+    pub whole_rows_bytes: usize,
+}
+
+impl RowLink {
+    /// How much of the piece's `text`, which lies at `offset`, belongs to earlier pieces.
+    pub fn remnant_bytes(&mut self, text: &[u8], offset: u64) -> Result<usize> {
+        let guess = self.layout.guess_records(text);
+        let stopped =
+            |_| Error::Cancelled("an earlier part of the file is no longer being read".into());
+        self.first_row = self.previous.recv().map_err(stopped)?;
+        let start = (self.first_row - offset).min(text.len() as u64) as usize;
+        let later_starts = self.layout.record_ends(&text[start..]).map(|end| start + end + 1);
+        let mut starts = std::iter::once(start).chain(later_starts);
+        self.whole_rows_bytes = match guess {
+            Some((guessed, end)) if starts.find(|&start| start >= guessed) == Some(guessed) => {
+                end - start
+            }
+            _ => self.layout.whole_records_bytes(&text[start..]),
+        };
+        Ok(start)
+    }
+
+    /// Tells the next piece that this one's rows, if it has any, end at `offset`.
+    pub fn pass_on(&self, offset: u64) {
+        // There may be no next piece.
+        let _ = self.next.send(offset.max(self.first_row));
+    }
+}

@@ -1,0 +1,348 @@
+//! How text becomes records and keys.
+
+use std::collections::BTreeMap;
+
+use dupmill_common::entries::Reason;
+use dupmill_common::error::{Error, Result, refuse};
+use dupmill_common::memory::MAX_LINE_LIMIT_BYTES;
+use dupmill_common::size::Size;
+use dupmill_common::stored::is_default;
+use dupmill_keys::{
+    ColumnOrder, Keep, KeyError, KeyOptions, KeySpec, ListOptions, NamedFormat, Spelling,
+    format_hint,
+};
+use encoding_rs::Encoding;
+use serde::{Deserialize, Serialize};
+
+use super::{Formats, Input};
+use crate::encodings::encoding_of_label;
+use crate::options::{Missing, ReadOptions};
+
+/// What only the jobs that count have for options of reading, as typed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct JobOptions<'a> {
+    pub lists: ListOptions<'a>,
+    pub keep: &'a [String],
+    pub compares_words: bool,
+    /// Whether a malformed record could slip past an `--exclude` list or `--check`.
+    pub fails_closed: bool,
+    /// Whether an output takes the place of an input, or mirrors it.
+    pub keeps_layout: bool,
+    /// Whether the keys go to a store or a filter, which records how JSON is compared.
+    pub stores_keys: bool,
+}
+
+/// The checked options of reading.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rules {
+    /// CR and byte-order marks are data.
+    pub raw: bool,
+    /// LF or NUL.
+    pub terminator: u8,
+    pub skip_empty: bool,
+    pub key: KeySpec,
+    /// The keys of lists: of text, of text whose name gives a format, and of Parquet.
+    pub list_key: KeySpec,
+    #[serde(default, skip_serializing_if = "is_default")]
+    named_list_keys: BTreeMap<NamedFormat, KeySpec>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parquet_list_key: Option<KeySpec>,
+    #[serde(default, skip_serializing_if = "Keep::is_first")]
+    pub keep: Keep,
+    /// As `--similar` needs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_short_priorities: bool,
+    pub missing: Missing,
+    /// The WHATWG name of `--encoding`.
+    #[serde(default)]
+    pub(super) encoding: Option<String>,
+    /// Whether a file must show itself to be JSON Lines by its first records.
+    #[serde(default)]
+    pub checks_json: bool,
+    /// Whether a malformed record of an input is an error.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) refuses_malformed: bool,
+    /// Whether a malformed record of a list is an error, as is a key that may be in another encoding than the list's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) checks_lists: bool,
+    /// Whether a record that has no key in its format is compared as a line is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) compares_bytes: bool,
+    /// Whether the output keeps the encoding, line ends, titles and comments of the file that it replaces or mirrors.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keeps_layout: bool,
+}
+
+impl Rules {
+    /// Refuses any combination that makes no sense for files of these `formats`.
+    pub fn new(options: &ReadOptions, job: JobOptions, formats: &Formats) -> Result<Self> {
+        let KeyOptions { csv, jsonl, version, .. } = options.key;
+        if !options.heeds_names() {
+            return Self::of_formats(options, job, formats, None, false);
+        }
+        if csv || jsonl || formats.inputs_are_parquet {
+            return Self::of_formats(options, job, formats, None, true);
+        }
+        match Self::of_formats(options, job, formats, None, false) {
+            Ok(as_lines) if !version.is_current() => Ok(as_lines),
+            as_lines => Self::of_formats(
+                options,
+                job,
+                formats,
+                formats.named_format(as_lines.is_ok())?,
+                true,
+            ),
+        }
+    }
+
+    /// The rules for inputs whose names give the format `named`, and for lists that are read `by_name` or else like the inputs.
+    fn of_formats(
+        options: &ReadOptions,
+        job: JobOptions,
+        formats: &Formats,
+        named: Option<NamedFormat>,
+        by_name: bool,
+    ) -> Result<Self> {
+        let usage = |error: KeyError| {
+            Error::Usage(format!("{error}{}", named.map_or_else(String::new, format_hint)))
+        };
+        let partitions = formats.partitions.clone();
+        let (typed, terminator) =
+            (&KeyOptions { named, partitions, ..options.key.clone() }, options.terminator());
+        // Beside other lists, `--plain-lists` describes only those whose names give no format.
+        let are_all_plain = job.lists.plain && !formats.text_lists.contains(&None);
+        let named_lists: Vec<_> = formats
+            .text_lists
+            .iter()
+            .flatten()
+            .copied()
+            .filter(|_| by_name && !are_all_plain)
+            .collect();
+        check_formats(options, typed, job, formats, &named_lists)?;
+
+        let mut key = input_key(typed, terminator, formats, &named_lists).map_err(usage)?;
+        if job.compares_words && key.is_parquet() && key.version.is_current() {
+            key = key.spelled_as_json();
+        }
+        let has_other_lists = formats.text_lists.len() > named_lists.len();
+        let list_key = match has_other_lists
+            || (formats.text_lists.is_empty() && !formats.has_parquet_lists)
+        {
+            true => key.for_lists(typed, job.lists).map_err(usage)?.without_format_hint(),
+            // Job directories of format 2 have this key even if every list has a format by its name.
+            false => key
+                .for_lists(typed, job.lists)
+                .ok()
+                .filter(|_| !named_lists.is_empty())
+                .unwrap_or_else(|| key.clone()),
+        };
+        let named_list_key = |&format| Ok((format, key.for_named_list(format, typed, job.lists)?));
+        let named_list_keys =
+            named_lists.iter().map(named_list_key).collect::<Result<_, _>>().map_err(usage)?;
+        let parquet_list_key = formats
+            .has_parquet_lists
+            .then(|| key.for_parquet_list(typed, job.lists))
+            .transpose()
+            .map_err(usage)?;
+
+        let keep = Keep::parse(job.keep).map_err(|error| Error::Usage(error.to_string()))?;
+        let key = keep
+            .rankings()
+            .try_fold(key, |key, ranking| key.ranked_by(&ranking.field))
+            .map_err(usage)?;
+        let missing = options.missing.unwrap_or_default();
+        let can_be_missing = key.has_fields()
+            || formats.has_parquet_lists
+            || job.lists.key.is_some()
+            || !named_lists.is_empty();
+        let limit = Size::of(MAX_LINE_LIMIT_BYTES);
+        refuse(&[
+            (
+                options.max_line.is_some_and(|size| size > limit),
+                &format!("--max-line can be {limit} at most"),
+            ),
+            (
+                missing != Missing::Keep && !can_be_missing,
+                "--missing needs a key: -k, --regex, --csv or --jsonl",
+            ),
+        ])?;
+        Ok(Self {
+            raw: options.is_raw(),
+            terminator,
+            skip_empty: options.skip_empty,
+            checks_json: typed.is_json() && options.missing.is_none(),
+            refuses_malformed: job.fails_closed && options.missing.is_none(),
+            checks_lists: !formats.text_lists.is_empty()
+                || formats.has_parquet_lists
+                || formats.has_store_lists,
+            compares_bytes: key.stands_in_for_lines() && options.missing.is_none(),
+            keeps_layout: job.keeps_layout && !key.is_parquet(),
+            key,
+            list_key,
+            named_list_keys,
+            parquet_list_key,
+            keep,
+            has_short_priorities: job.compares_words,
+            missing,
+            encoding: options
+                .encoding
+                .as_deref()
+                .map(encoding_of_label)
+                .transpose()?
+                .map(|it| it.name().into()),
+        })
+    }
+
+    /// The same as formats 1 and 2 of job directories store them, to see whether a command resumes such a job.
+    pub fn without_newer_checks(mut self) -> Self {
+        self.named_list_keys.clear();
+        self.all_keys().for_each(KeySpec::forget_newer_checks);
+        Self { refuses_malformed: false, checks_lists: false, keeps_layout: false, ..self }
+    }
+
+    /// Whether any key may hold a JSON object, whose members must be sorted.
+    pub fn sorts_members(&self) -> bool {
+        let mut keys = [&self.key, &self.list_key]
+            .into_iter()
+            .chain(self.named_list_keys.values())
+            .chain(&self.parquet_list_key);
+        keys.any(|key| key.by_value && (key.is_json() || key.is_parquet()))
+    }
+
+    /// Whether the key is a whole JSON record, and a list has rows or cells, which equal no object or array.
+    pub(super) fn compares_json_with_rows(&self) -> bool {
+        self.checks_lists
+            && self.key.is_json()
+            && self.key.is_whole_record()
+            && (self.named_list_keys.values().any(KeySpec::is_csv)
+                || self.parquet_list_key.as_ref().is_some_and(KeySpec::is_whole_record))
+    }
+
+    /// See [`KeySpec::fit_to_set`].
+    pub fn fit_to_set(&mut self, spelling: Spelling, columns: Option<&ColumnOrder>) {
+        self.all_keys().for_each(|key| key.fit_to_set(spelling, columns));
+    }
+
+    /// Why `--skip-empty` drops a blank record. That has no fields, which is the first reason if it is one.
+    pub fn reason_to_skip_blanks(&self) -> Reason {
+        let lacks_key = self.missing == Missing::Skip && self.key.has_fields();
+        if lacks_key { Reason::Missing } else { Reason::Empty }
+    }
+
+    pub(super) fn encoding(&self) -> Option<&'static Encoding> {
+        Encoding::for_label(self.encoding.as_ref()?.as_bytes())
+    }
+
+    /// Where the key is in the rows of a Parquet file of this `group`.
+    pub fn parquet_key_for(&self, group: usize) -> &KeySpec {
+        self.parquet_list_key.as_ref().filter(|_| group > 0).unwrap_or(&self.key)
+    }
+
+    /// Where the key is in the records of `input`, which is text.
+    pub fn key_for(&self, input: &Input) -> &KeySpec {
+        if input.group == 0 {
+            return &self.key;
+        }
+        NamedFormat::of(&input.name)
+            .and_then(|format| self.named_list_keys.get(&format))
+            .unwrap_or(&self.list_key)
+    }
+
+    fn all_keys(&mut self) -> impl Iterator<Item = &mut KeySpec> {
+        [&mut self.key, &mut self.list_key]
+            .into_iter()
+            .chain(self.named_list_keys.values_mut())
+            .chain(&mut self.parquet_list_key)
+    }
+}
+
+/// Refuses the options that no file of these `formats` could use.
+fn check_formats(
+    options: &ReadOptions,
+    typed: &KeyOptions,
+    job: JobOptions,
+    formats: &Formats,
+    named_lists: &[NamedFormat],
+) -> Result<()> {
+    let Formats { inputs_are_parquet, has_parquet_lists, .. } = *formats;
+    let KeyOptions {
+        csv,
+        jsonl,
+        lines,
+        no_header,
+        by_value,
+        separator,
+        regex,
+        quoting,
+        comment,
+        ..
+    } = typed;
+    let describes_text = *csv
+        || *jsonl
+        || *lines
+        || *no_header
+        || options.skip_empty
+        || quoting.is_some()
+        || separator.iter().chain(comment).chain(&options.encoding).count() > 0;
+    let has_text_lists = !formats.text_lists.is_empty();
+    let has_json = typed.is_json()
+        || inputs_are_parquet
+        || has_parquet_lists
+        || named_lists.contains(&NamedFormat::Jsonl);
+    let json_flag = if *by_value == Some(false) { "--as-written" } else { "--by-value" };
+    refuse(&[
+        (
+            inputs_are_parquet && regex.is_some(),
+            "the input is Parquet, which has no lines for --regex; choose columns with -k",
+        ),
+        (
+            inputs_are_parquet && describes_text && !has_text_lists,
+            "the input is Parquet; leave out --csv, --jsonl, -t, --skip-empty and the other options for text",
+        ),
+        (
+            inputs_are_parquet
+                && formats.text_lists.len() > named_lists.len()
+                && !(job.lists.plain || *csv || *jsonl),
+            "the input is Parquet, and a list is text; say what that holds, with --plain-lists, --csv or --jsonl",
+        ),
+        (
+            job.lists.plain && has_parquet_lists && !has_text_lists,
+            "the list is Parquet; leave out --plain-lists, and name its column with --list-key",
+        ),
+        (
+            (job.lists.plain || job.lists.key.is_some())
+                && formats.has_store_lists
+                && !has_text_lists
+                && !has_parquet_lists,
+            "the list is a seen store, which holds just keys; leave out --plain-lists and --list-key",
+        ),
+        (
+            job.lists.plain && job.lists.key.is_some(),
+            "--plain-lists have no fields for --list-key to choose; give one of them",
+        ),
+        (
+            by_value.is_some() && !has_json && !job.stores_keys,
+            &format!("{json_flag} is for JSON; add --jsonl, or leave it out"),
+        ),
+    ])
+}
+
+/// Where the inputs have their key.
+fn input_key(
+    typed: &KeyOptions,
+    terminator: u8,
+    formats: &Formats,
+    named_lists: &[NamedFormat],
+) -> Result<KeySpec, KeyError> {
+    if formats.inputs_are_parquet {
+        return KeySpec::of_parquet(typed.key.as_deref(), "-k", typed);
+    }
+    // Where only a list is CSV, the options for CSV describe the list.
+    if !typed.is_csv() && named_lists.iter().any(|format| format.separator().is_some()) {
+        return KeySpec::new(
+            &KeyOptions { no_header: false, quoting: None, ..typed.clone() },
+            terminator,
+        );
+    }
+    KeySpec::new(typed, terminator)
+}

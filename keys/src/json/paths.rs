@@ -1,0 +1,198 @@
+//! Finds the values at a key's paths, as slices of the record.
+
+use std::fmt;
+use std::ops::Range;
+
+use serde::de::{Deserializer as _, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::syntax::{inside_string, is_container, is_valid, passes};
+use crate::error::{KeyError, excerpt};
+use crate::escape::{Field, Piece};
+
+/// With no more paths than this, trying each on every member costs little.
+const FEW_PATHS: usize = 8;
+/// Following a path recurses once for each step.
+const MAX_PATH_STEPS: usize = 64;
+
+/// Reads a list such as `id,meta.url`, as given to `flag`. A leading dot, as in jq, is allowed.
+pub fn parse_paths(list: &str, flag: &str) -> Result<Vec<String>, KeyError> {
+    let parse = |typed: &str| {
+        let path = typed.trim();
+        let path = path.strip_prefix('.').unwrap_or(path);
+        let problem = if path.split('.').any(str::is_empty) {
+            "has an empty name; write paths as in text or meta.url".to_owned()
+        } else if path.split('.').count() > MAX_PATH_STEPS {
+            format!("has over {MAX_PATH_STEPS} steps; use a value nearer the top")
+        } else {
+            return Ok(path.to_owned());
+        };
+        Err(KeyError::new(format!("{flag}: the path {} {problem}", excerpt(typed.as_bytes()))))
+    };
+    list.split(',').map(parse).collect()
+}
+
+/// One thread's means of finding some paths.
+#[derive(Debug, Default)]
+pub struct PathFinder {
+    /// Sorted, each with its place in the key. With none, the key is the whole value.
+    paths: Vec<(String, usize)>,
+    /// For each place in the key, where the latest record has its value.
+    places: Vec<Option<Range<usize>>>,
+}
+
+impl PathFinder {
+    pub fn new(paths: &[String]) -> Self {
+        let mut paths: Vec<_> = paths.iter().cloned().zip(0..).collect();
+        paths.sort();
+        Self { places: vec![None; paths.len().max(1)], paths }
+    }
+
+    /// The key's values in `record`, unless that is malformed. One that is absent is `None`.
+    pub fn values<'a>(
+        &mut self,
+        record: &'a [u8],
+    ) -> Option<impl Iterator<Item = Option<&'a [u8]>>> {
+        let (Self { paths, places }, value) = (self, record.trim_ascii());
+        places.fill(None);
+        let is_well_formed = if paths.is_empty() || !is_container(value) {
+            places[0] = paths.is_empty().then_some(0..value.len());
+            is_valid(record)
+        } else {
+            passes(record, |text| {
+                let origin = text.as_ptr().addr() + record.len() - record.trim_ascii_start().len();
+                Search { origin, paths, followed: "", places }.run(text).is_ok()
+            })
+        };
+        let found = move |place: &Option<Range<usize>>| Some(&value[place.clone()?]);
+        is_well_formed.then(|| places.iter().map(found))
+    }
+}
+
+/// Looks through one object or array for the next steps of some paths.
+///
+/// Names are matched against the text of a path, so `a.b` finds both `{"a":{"b":1}}` and the
+/// flattened `{"a.b":1}` that many logs have. Of several matches the last counts, as in jq.
+struct Search<'a> {
+    /// The address that places are counted from.
+    origin: usize,
+    paths: &'a [(String, usize)],
+    /// The steps that led here, each with its dot. Only paths that start so are looked for.
+    followed: &'a str,
+    places: &'a mut [Option<Range<usize>>],
+}
+
+impl<'a> Search<'a> {
+    fn run(self, container: &[u8]) -> serde_json::Result<()> {
+        let mut parser = serde_json::Deserializer::from_slice(container);
+        parser.deserialize_any(self)?;
+        parser.end()
+    }
+
+    /// What is left of `path` after `step`: nothing, or a dot and more steps.
+    fn after<'p>(&self, path: &'p str, step: Step) -> Option<&'p [u8]> {
+        let rest = step.strip_from(path.strip_prefix(self.followed)?)?;
+        matches!(rest, [] | [b'.', ..]).then_some(rest)
+    }
+
+    /// Some paths, among which are all that go on with `step`.
+    fn candidates(&self, step: Step) -> impl Iterator<Item = &'a (String, usize)> + use<'a> {
+        let (Step::Name(name), true) = (step, self.paths.len() > FEW_PATHS) else {
+            return self.paths.iter().chain(&[]);
+        };
+        // The path that ends here, and those that go on with a dot, are two stretches of the sorted list.
+        let mut text = self.followed.as_bytes().to_vec();
+        Field::JsonString(name).push_decoded(&mut text);
+        let [start, end, first_deeper, last_deeper] = [&b""[..], b"\0", b".", b"/"].map(|ending| {
+            self.paths
+                .partition_point(|(path, _)| path.as_bytes().iter().lt(text.iter().chain(ending)))
+        });
+        self.paths[start..end].iter().chain(&self.paths[first_deeper..last_deeper])
+    }
+
+    fn wants(&self, step: Step) -> bool {
+        self.candidates(step).any(|(path, _)| self.after(path, step).is_some())
+    }
+
+    /// Notes `value` for the paths that end at `step`, and searches it for those that go on.
+    fn enter(&mut self, step: Step, value: &RawValue) -> serde_json::Result<()> {
+        let value = value.get().as_bytes();
+        let start = value.as_ptr().addr() - self.origin;
+        let mut deeper = None;
+        for (path, index) in self.candidates(step) {
+            match self.after(path, step) {
+                Some([]) => self.places[*index] = Some(start..start + value.len()),
+                Some(rest) => deeper = Some(&path[..path.len() - rest.len() + 1]),
+                None => {}
+            }
+        }
+        match (deeper, value) {
+            (Some(followed), [b'{' | b'[', ..]) => {
+                Search { followed, places: self.places, ..*self }.run(value)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl<'de> Visitor<'de> for Search<'_> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object or an array")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut members: A) -> Result<(), A::Error> {
+        while let Some(name) = members.next_key::<&RawValue>()? {
+            let step = Step::Name(inside_string(name.get().as_bytes()).unwrap_or_default());
+            if self.wants(step) {
+                self.enter(step, members.next_value()?).map_err(serde::de::Error::custom)?;
+            } else {
+                members.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut elements: A) -> Result<(), A::Error> {
+        let mut index = 0;
+        while let Some(value) = elements.next_element()? {
+            self.enter(Step::Index(index), value).map_err(serde::de::Error::custom)?;
+            index += 1;
+        }
+        Ok(())
+    }
+}
+
+/// The rest of `path`, if it starts with `name`, which is the inside of a JSON string.
+pub(super) fn after_name<'p>(path: &'p str, name: &[u8]) -> Option<&'p [u8]> {
+    Step::Name(name).strip_from(path)
+}
+
+/// The way from an object or array to one of its values.
+#[derive(Clone, Copy)]
+enum Step<'a> {
+    /// The inside of a JSON string.
+    Name(&'a [u8]),
+    Index(usize),
+}
+
+impl Step<'_> {
+    /// The rest of `path`, if it starts with this step.
+    fn strip_from(self, path: &str) -> Option<&[u8]> {
+        match self {
+            Self::Name(name) => Field::JsonString(name).pieces().try_fold(
+                path.as_bytes(),
+                |rest, piece| match piece {
+                    Piece::Bytes(bytes) => rest.strip_prefix(bytes),
+                    Piece::Char(c) => rest.strip_prefix(c.encode_utf8(&mut [0; 4]).as_bytes()),
+                    Piece::Surrogate(_) => None,
+                },
+            ),
+            Self::Index(index) => {
+                let (number, rest) = path.split_at(path.find('.').unwrap_or(path.len()));
+                (number.parse() == Ok(index)).then_some(rest.as_bytes())
+            }
+        }
+    }
+}

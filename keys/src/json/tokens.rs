@@ -1,0 +1,95 @@
+//! Walks through JSON that is known to be valid. Other text gives useless tokens, but no panic.
+
+use memchr::memchr;
+
+use super::syntax::{closing_quote, split_at_strings};
+use crate::escape::Field;
+
+/// A string, or a stretch of anything else.
+#[derive(Clone, Copy, Debug)]
+pub enum JsonToken<'a> {
+    /// Punctuation, numbers and literals.
+    Syntax(&'a [u8]),
+    /// The inside of a member's name.
+    Name(&'a [u8]),
+    /// The inside of a string that is a value.
+    String(&'a [u8]),
+}
+
+impl JsonToken<'_> {
+    /// Hands `write` its text, with any escapes decoded.
+    pub fn write_decoded(self, mut write: impl FnMut(&[u8])) {
+        match self {
+            Self::Syntax(text) => write(text),
+            Self::Name(text) | Self::String(text) => Field::JsonString(text).write_decoded(write),
+        }
+    }
+}
+
+/// The tokens of `value`.
+pub fn json_tokens(value: &[u8]) -> impl Iterator<Item = JsonToken<'_>> {
+    split_at_strings(value).flat_map(move |(syntax, string)| {
+        let string = string.map(|text| {
+            let after = &value[text.as_ptr().addr() - value.as_ptr().addr() + text.len() + 1..];
+            if after.trim_ascii_start().starts_with(b":") {
+                JsonToken::Name(text)
+            } else {
+                JsonToken::String(text)
+            }
+        });
+        [Some(JsonToken::Syntax(syntax)).filter(|_| !syntax.is_empty()), string]
+            .into_iter()
+            .flatten()
+    })
+}
+
+/// The inside of the name, and the whole value, of each member of `object`.
+pub fn json_members(object: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    members(object).map(|member| (member.name, member.value))
+}
+
+/// A member of an object.
+pub(super) struct Member<'a> {
+    /// All that lies between the commas or braces around it.
+    pub text: &'a [u8],
+    /// The inside of its name.
+    pub name: &'a [u8],
+    pub value: &'a [u8],
+}
+
+pub(super) fn members(object: &[u8]) -> impl Iterator<Item = Member<'_>> {
+    let mut rest = object.trim_ascii_start().get(1..).unwrap_or_default();
+    std::iter::from_fn(move || {
+        let name_start = memchr(b'"', rest)? + 1;
+        let name_end = name_start + closing_quote(&rest[name_start..])?;
+        let value_start = name_end + memchr(b':', &rest[name_end..])? + 1;
+        let (mut end, mut depth) = (value_start, 0_usize);
+        loop {
+            match rest.get(end)? {
+                b'"' => end += closing_quote(&rest[end + 1..])? + 1,
+                b',' | b'}' if depth == 0 => break,
+                b'{' | b'[' => depth += 1,
+                b'}' | b']' => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            end += 1;
+        }
+        let text = &rest[..end];
+        rest = &rest[end + 1..];
+        Some(Member {
+            text,
+            name: &text[name_start..name_end],
+            value: text[value_start..].trim_ascii(),
+        })
+    })
+}
+
+/// The numbers, literals and runs of punctuation in `syntax`, which holds no string.
+pub fn syntax_tokens(syntax: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let class = |byte: &u8| {
+        (byte.is_ascii_whitespace(), matches!(byte, b'{' | b'}' | b'[' | b']' | b',' | b':'))
+    };
+    syntax
+        .chunk_by(move |one, other| class(one) == class(other))
+        .filter(|token| !token[0].is_ascii_whitespace())
+}

@@ -1,0 +1,67 @@
+//! How alike two keys are, and which keys are worth comparing. Nothing here does I/O.
+//!
+//! Job directories hold the hashes that are made here, so a change to any needs a new [`KeyVersion`](crate::key::KeyVersion).
+
+mod characters;
+mod normalize;
+mod overlap;
+mod shingles;
+mod signature;
+mod words;
+
+use dupmill_common::error::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::{KeySpec, excerpt};
+
+pub use overlap::Overlap;
+pub use shingles::Shingle;
+pub use signature::{Bands, Signature};
+
+/// `--similar` and `--shingle`, checked.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Similar {
+    /// The bits of the threshold, which JSON would round as a number.
+    threshold_bits: u64,
+    pub shingle: Shingle,
+}
+
+impl Similar {
+    /// Refuses a `threshold` or a `shingle` that is out of range.
+    pub fn new(threshold: f64, shingle: Option<&str>) -> Result<Self> {
+        if !(0.5..=1.0).contains(&threshold) {
+            let message =
+                format!("--similar {threshold}: give a number from 0.5 to 1, such as 0.8");
+            return Err(Error::Usage(message));
+        }
+        let parse = |typed: &str| {
+            Shingle::parse(typed).ok_or_else(|| {
+                Error::Usage(format!(
+                    "--shingle {}: give a number of words, such as 5, or of characters, such as 3c, from 1 to {}",
+                    excerpt(typed.as_bytes()),
+                    Shingle::MAX_LENGTH
+                ))
+            })
+        };
+        let shingle = shingle.map(parse).transpose()?.unwrap_or_default();
+        Ok(Self { threshold_bits: threshold.to_bits(), shingle })
+    }
+
+    /// The least similarity at which a record is dropped.
+    pub fn threshold(self) -> f64 {
+        f64::from_bits(self.threshold_bits)
+    }
+
+    /// Whether a key is short enough to need a warning. At a threshold of 1, no shingle would find more.
+    pub fn is_short(self, key: &[u8], spec: &KeySpec) -> bool {
+        self.threshold() < 1.0 && self.shingle.has_more_words_than(key, spec)
+    }
+}
+
+/// Each bit of this depends on all bits of `value`, and no two values give the same.
+#[inline(always)]
+const fn mix(value: u64) -> u64 {
+    let value = (value ^ value >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93);
+    let value = (value ^ value >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93);
+    value ^ value >> 32
+}

@@ -1,0 +1,13 @@
+//! Internal to dupmill: what a job does to its records. No operator knows where it runs.
+//!
+//! Nothing here is a stable interface. Programs should use the `dupmill` crate.
+#![allow(missing_docs, reason = "a field's name says enough within the workspace")]
+
+pub mod context;
+pub mod order;
+pub mod print;
+pub mod scan;
+pub mod select;
+pub mod similar;
+pub mod spec;
+pub mod strategy;

@@ -1,0 +1,95 @@
+//! One pass of all threads over some splits: the lists first, and then the inputs.
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::threads::lock;
+use dupmill_formats::input::{ReadMode, Reader, SplitSummary};
+
+use super::Scan;
+
+/// Where a block is in a pass: the index of its reader, and its position.
+pub type PassPosition = (usize, u64);
+
+/// The readers of a pass, and the first bad record that it has met.
+pub struct Pass<'a> {
+    /// In the order in which they are used.
+    pub readers: [Reader<'a>; 2],
+    /// The splits of lists that have not been looked at to see whether they are seen stores.
+    unseen_lists: Mutex<Range<usize>>,
+    reads_lists_first: bool,
+    counted_splits: usize,
+    has_fault: AtomicBool,
+    first_fault: Mutex<Option<(PassPosition, Error)>>,
+}
+
+impl<'a> Pass<'a> {
+    /// A bad list should fail the job before the inputs are read. But the lists of a CSV table are
+    /// read by its header, and a pipe shows that only once.
+    pub fn new(
+        scan: &Scan<'a>,
+        splits: Range<usize>,
+        mode: ReadMode,
+        takes_checksums: bool,
+    ) -> Result<Self> {
+        let (dataset, io) = (scan.dataset, &scan.context.io);
+        let counted = dataset.counted(splits.clone());
+        let lists = counted.end.max(splits.start)..splits.end;
+        let reads_lists_first = lists.is_empty() || dataset.try_to_find_table(io)?;
+        let (counted_splits, unseen_lists) = (counted.len(), lists.clone().into());
+        let mut readers = [lists, counted].map(|splits| Reader::new(dataset, io, splits, mode));
+        readers.iter_mut().for_each(|reader| reader.takes_checksums = takes_checksums);
+        readers.rotate_left(usize::from(!reads_lists_first));
+        Ok(Self {
+            readers,
+            unseen_lists,
+            reads_lists_first,
+            counted_splits,
+            has_fault: false.into(),
+            first_fault: Mutex::default(),
+        })
+    }
+
+    /// Hands out the splits of the lists, each to one thread. The readers pass over those that are seen stores.
+    pub fn next_list(&self) -> Option<usize> {
+        lock(&self.unseen_lists).next()
+    }
+
+    /// Keeps the `error` of a block if it is about a record, so that other threads can look for an
+    /// earlier one. The record that is named then does not depend on their timing.
+    pub fn defer(&self, position: PassPosition, error: Error) -> Result<()> {
+        if !matches!(error, Error::Data { .. }) {
+            return Err(error);
+        }
+        let mut first = lock(&self.first_fault);
+        if first.as_ref().is_none_or(|(first, _)| position < *first) {
+            *first = Some((position, error));
+        }
+        self.has_fault.store(true, Relaxed);
+        Ok(())
+    }
+
+    /// Whether a bad record has been found before `position`.
+    #[inline]
+    pub fn has_failed_before(&self, position: PassPosition) -> bool {
+        self.has_fault.load(Relaxed)
+            && lock(&self.first_fault).as_ref().is_some_and(|(first, _)| *first < position)
+    }
+
+    /// Fails if it has met a bad record. Call it once all threads have ended.
+    pub fn check(&self) -> Result<()> {
+        lock(&self.first_fault).take().map_or(Ok(()), |(_, error)| Err(error))
+    }
+
+    /// What was found out about each split. It must match what `earlier` says of any.
+    pub fn finish(mut self, earlier: &[SplitSummary]) -> Result<Vec<SplitSummary>> {
+        self.readers.rotate_left(usize::from(self.reads_lists_first));
+        let (of_counted, of_lists) = earlier.split_at(self.counted_splits.min(earlier.len()));
+        let [counted, lists] = self.readers;
+        let mut summaries = counted.finish(of_counted)?;
+        summaries.append(&mut lists.finish(of_lists)?);
+        Ok(summaries)
+    }
+}

@@ -1,0 +1,224 @@
+//! A first pass that finds out which keys cannot repeat, so that the scan can set them aside.
+//!
+//! Each key sets four bits in one word of a "seen" filter. If all were set already, it sets four in a
+//! smaller "repeats" filter. One atomic operation both tests and sets, so of two equal keys at least
+//! one finds its bits set. A key that is not in "repeats" therefore occurs exactly once; a crowded
+//! filter lets more keys through, and is never wrong.
+
+use std::ops::{ControlFlow, Range};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use dupmill_common::entries::Entry;
+use dupmill_common::error::{Error, Result};
+use dupmill_common::memory::{Reservation, huge_vec, prefetch};
+use dupmill_common::observer::Phase;
+use dupmill_formats::input::Dataset;
+use tracing::info;
+
+use super::Scan;
+use super::entries::{Consumer, make_entries};
+use super::sample::mean_record_bytes;
+use crate::spec::Matching;
+/// Whether to make a first pass through a Bloom filter, so that keys seen once are never stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Prefilter {
+    /// Where it is seen to pay.
+    #[default]
+    Auto,
+    /// Wherever it applies.
+    On,
+    /// Never.
+    Off,
+}
+
+/// Below this, a job is over before the pass could pay.
+const MIN_INPUT_BYTES: u64 = 32 << 20;
+/// Shorter records cost less to store than to look up twice.
+const MIN_RECORD_BYTES: u64 = 32;
+/// The pass is given up when more than one record in so many repeats an earlier one.
+const RECORDS_PER_REPEAT: u64 = 3;
+const RECORDS_BEFORE_JUDGING: u64 = 4096;
+/// The bits of "seen" for each record: those wanted, and the fewest that still filter well.
+const SEEN_BITS: (u64, u64) = (12, 5);
+const SEEN_PER_REPEATS: usize = 6;
+/// A guess at how much larger text is than its archive.
+const EXPANSION: u64 = 4;
+
+/// The keys that may repeat.
+pub struct RepeatFilter {
+    filter: Filter,
+    /// The splits that the pass read.
+    splits: Range<usize>,
+    /// For each of them, the sum of the hashes that it found, less those that the scan has found.
+    unmatched: Vec<AtomicU64>,
+}
+
+impl RepeatFilter {
+    /// Makes the pass, if the inputs can be read again and `choice` allows. `Auto` gives up once it does not pay.
+    pub fn find(scan: &Scan, choice: Prefilter) -> Result<Option<Self>> {
+        let Scan { dataset, context, job, .. } = *scan;
+        // Where keys that occur once are kept, a list's entry for one must pass for a repeat.
+        let splits = if job.filter.min_count > 1 {
+            dataset.counted(scan.splits.clone())
+        } else {
+            scan.splits.clone()
+        };
+        let applies = choice != Prefilter::Off && !dataset.has_parquet(scan.splits.clone());
+        let Some(stored_bytes) = dataset.stored_bytes(splits.clone()).filter(|_| applies) else {
+            return Ok(None);
+        };
+        let is_cheap = |&split: &usize| {
+            dataset.splits[split].plain && !dataset.input(split).location.is_remote()
+        };
+        let cheap = splits
+            .clone()
+            .filter(is_cheap)
+            .filter_map(|split| dataset.stored_bytes(split..split + 1));
+        let cheap_bytes: u64 = cheap.sum();
+        let is_auto = choice == Prefilter::Auto;
+        let rereads_cheaply = dataset.rules.key.is_whole_line()
+            && (job.matching != Matching::Digest)
+            && stored_bytes - cheap_bytes < cheap_bytes / 64;
+        if is_auto && !(rereads_cheaply && cheap_bytes >= MIN_INPUT_BYTES) {
+            return Ok(None);
+        }
+
+        let record_bytes = mean_record_bytes(scan)?;
+        let text_bytes =
+            cheap_bytes.saturating_add((stored_bytes - cheap_bytes).saturating_mul(EXPANSION));
+        let records = text_bytes / record_bytes;
+        let words =
+            (records / 64 * SEEN_BITS.0).min(context.layout().pool_bytes as u64 * 3 / 4 / 8);
+        if is_auto && (record_bytes < MIN_RECORD_BYTES || words < records / 64 * SEEN_BITS.1) {
+            info!("no prefilter: about {records} records of {record_bytes} bytes");
+            return Ok(None);
+        }
+
+        let seen = Filter::new(words as usize, scan)?;
+        let filter = Filter::new(words as usize / SEEN_PER_REPEATS, scan)?;
+        context.io.observer.start(Phase::Filter, Some(stored_bytes));
+        let (pass, is_abandoned) = (scan.pass(splits.clone(), false)?, AtomicBool::new(false));
+        let unmatched = splits.clone().map(|_| AtomicU64::new(0)).collect();
+        let repeats = Self { filter, splits, unmatched };
+        context.workspace.in_parallel(|thread| {
+            let is_abandoned = &is_abandoned;
+            let mut filler = Filler {
+                seen: &seen,
+                repeats: &repeats,
+                may_give_up: is_auto,
+                is_abandoned,
+                records: 0,
+                repeated: 0,
+            };
+            match make_entries(scan, &pass, thread, &mut filler) {
+                // A decoder needs the filters' memory.
+                Err(Error::Memory { .. }) => is_abandoned.store(true, Relaxed),
+                // A piece of CSV needs the one before it, whose thread has given up.
+                Err(Error::Cancelled(_)) if is_abandoned.load(Relaxed) => {}
+                stats => drop(stats?),
+            }
+            Ok(())
+        })?;
+        // The scan meets any bad record again, and names the first.
+        if is_abandoned.into_inner() || pass.check().is_err() {
+            info!("gave up the prefilter: too many records repeat, or a decoder needs its memory");
+            return Ok(None);
+        }
+        Ok(Some(repeats))
+    }
+
+    /// Notes that the scan has found keys in `split` whose hashes add up to `hash_sum`.
+    pub fn match_hashes(&self, split: usize, hash_sum: u64) {
+        if self.splits.contains(&split) {
+            self.unmatched[split - self.splits.start].fetch_sub(hash_sum, Relaxed);
+        }
+    }
+
+    /// Fails unless the scan has found the keys that the pass did. Otherwise the filter proves nothing.
+    pub fn check(&self, dataset: &Dataset) -> Result<()> {
+        match self.splits.clone().zip(&self.unmatched).find(|(_, sum)| sum.load(Relaxed) != 0) {
+            Some((split, _)) => Err(dataset.input(split).changed()),
+            None => Ok(()),
+        }
+    }
+
+    /// Says that `hash` is about to be looked up.
+    #[inline(always)]
+    pub fn prefetch(&self, hash: u64) {
+        prefetch(self.filter.word(hash));
+    }
+
+    /// False only for a key that occurs at most once.
+    #[inline(always)]
+    pub fn may_hold(&self, hash: u64) -> bool {
+        let bits = bits(hash);
+        self.filter.word(hash).load(Relaxed) & bits == bits
+    }
+}
+
+struct Filter {
+    words: Vec<AtomicU64>,
+    _memory: Reservation,
+}
+
+impl Filter {
+    fn new(words: usize, scan: &Scan) -> Result<Self> {
+        let budget = &scan.context.workspace.budget;
+        let memory = budget.reserve(words * size_of::<u64>(), "a prefilter of")?.standing();
+        Ok(Self { words: huge_vec(words.max(1)), _memory: memory })
+    }
+
+    #[inline(always)]
+    fn word(&self, hash: u64) -> &AtomicU64 {
+        &self.words[((u128::from(hash) * self.words.len() as u128) >> 64) as usize]
+    }
+}
+
+/// The word comes from the hash's top bits, and these from its bottom ones.
+#[inline(always)]
+fn bits(hash: u64) -> u64 {
+    (0..4).fold(0, |bits, index| bits | 1 << (hash >> (6 * index) & 63))
+}
+
+/// One thread's part in the pass.
+struct Filler<'a> {
+    seen: &'a Filter,
+    repeats: &'a RepeatFilter,
+    may_give_up: bool,
+    is_abandoned: &'a AtomicBool,
+    records: u64,
+    repeated: u64,
+}
+
+impl Consumer for Filler<'_> {
+    #[inline(always)]
+    fn prefetch(&self, hash: u64) {
+        prefetch(self.seen.word(hash));
+    }
+
+    #[inline(always)]
+    fn take(&mut self, hash: u64, _: &Entry<'_>) -> Result<()> {
+        let bits = bits(hash);
+        self.records += 1;
+        if self.seen.word(hash).fetch_or(bits, Relaxed) & bits == bits {
+            self.repeats.filter.word(hash).fetch_or(bits, Relaxed);
+            self.repeated += 1;
+        }
+        Ok(())
+    }
+
+    fn end_block(&mut self, split: usize, hash_sum: u64) -> Result<ControlFlow<()>> {
+        self.repeats.match_hashes(split, hash_sum.wrapping_neg());
+        let in_vain = self.records >= RECORDS_BEFORE_JUDGING
+            && self.repeated * RECORDS_PER_REPEAT > self.records;
+        if self.may_give_up && in_vain {
+            self.is_abandoned.store(true, Relaxed);
+        }
+        Ok(if self.is_abandoned.load(Relaxed) {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        })
+    }
+}

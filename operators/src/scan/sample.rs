@@ -1,0 +1,93 @@
+//! A look at the first records, on which choices are made that change only the speed.
+
+use std::collections::BTreeSet;
+use std::ops::{ControlFlow, Range};
+
+use dupmill_common::entries::Entry;
+use dupmill_common::error::Result;
+use dupmill_common::threads::{Cancellation, on_this_thread};
+use dupmill_formats::input::{Block, ReadMode, Reader};
+
+use super::Scan;
+use super::entries::{Consumer, make_entries};
+use super::pass::Pass;
+
+/// The most blocks in which repeats are looked for: 256 MiB of text.
+const SAMPLED_BLOCKS: usize = 2048;
+/// With so many hashes, the estimate of the keys is off by about 3%.
+const KEPT_HASHES: usize = 1024;
+/// Repeats are rare if at least this share of the records have a key that is new.
+const LEAST_NEW_SHARE: f64 = 2.0 / 3.0;
+
+/// The mean length of the first records, with their line ends.
+pub fn mean_record_bytes(scan: &Scan) -> Result<u64> {
+    let Scan { dataset, context, .. } = scan;
+    let reader = Reader::new(
+        dataset,
+        &context.io,
+        dataset.counted(scan.splits.clone()),
+        ReadMode::Sequential,
+    );
+    on_this_thread(&context.workspace.cancellation, |thread| {
+        let mut block = Block::new(thread, Vec::new());
+        reader.blocks().refill(&mut block)?;
+        let (mut records, mut count) = (block.records(dataset), 0);
+        while let Some(spans) = records.next_window() {
+            count += spans.len();
+        }
+        Ok((block.text().len() / count.max(1)).max(1) as u64)
+    })
+}
+
+/// Whether few records of `splits` repeat a key. It reads them through, since keys may come in long
+/// cycles. If they cannot be read, the answer is no, and it is left to the job to say why.
+pub fn repeats_are_rare(scan: &Scan, splits: Range<usize>) -> bool {
+    let mut sampler =
+        KeyEstimator { least_hashes: BTreeSet::new(), bound: u64::MAX, records: 0, blocks: 0 };
+    let read = on_this_thread(&Cancellation::default(), |thread| {
+        let pass = Pass::new(scan, scan.dataset.counted(splits), ReadMode::Sequential, false)?;
+        make_entries(scan, &pass, thread, &mut sampler).and_then(|_| pass.check())
+    });
+    read.is_ok()
+        && sampler.records > 0
+        && sampler.keys() >= sampler.records as f64 * LEAST_NEW_SHARE
+}
+
+/// Estimates the number of keys from their least hashes, which lie the closer together the more there are.
+struct KeyEstimator {
+    least_hashes: BTreeSet<u64>,
+    /// All hashes below this are kept.
+    bound: u64,
+    records: u64,
+    blocks: usize,
+}
+
+impl KeyEstimator {
+    fn keys(&self) -> f64 {
+        self.least_hashes.len() as f64 * u64::MAX as f64 / self.bound as f64
+    }
+}
+
+impl Consumer for KeyEstimator {
+    fn prefetch(&self, _hash: u64) {}
+
+    fn take(&mut self, hash: u64, _: &Entry<'_>) -> Result<()> {
+        self.records += 1;
+        if hash < self.bound
+            && self.least_hashes.insert(hash)
+            && self.least_hashes.len() > KEPT_HASHES
+        {
+            self.bound = self.least_hashes.pop_last().expect("it is not empty");
+        }
+        Ok(())
+    }
+
+    fn end_block(&mut self, _split: usize, _hash_sum: u64) -> Result<ControlFlow<()>> {
+        self.blocks += 1;
+        Ok(if self.blocks < SAMPLED_BLOCKS {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        })
+    }
+}

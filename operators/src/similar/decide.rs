@@ -1,0 +1,184 @@
+//! [`Step::Decide`]: the documents that match no sure keeper. Whether one is kept depends on the better ones, so they go in order.
+//!
+//! Each is compared with the first and the latest kept member of each of its buckets. No table of
+//! buckets is held. Instead the members of a bucket form a chain, and each hands those two on to the next, through a queue.
+//!
+//! Documents wait on a shelf in the temp folder, best first, and are known by their places there.
+
+use dupmill_common::entries::{Entry, KeyStats, Order, Shelf};
+use dupmill_common::error::Result;
+use dupmill_common::threads::{WriteSlot, on_this_thread};
+use dupmill_dataflow::SortingStore;
+
+use super::compare::Comparer;
+use super::document::Document;
+use super::mail::{Reader, misdirected};
+use super::message::Message;
+use super::queue::Queue;
+use super::{Mail, Pairs, Step};
+use crate::order::{Sorter, SorterInput};
+
+/// The place after the last member of a bucket.
+const NOWHERE: u64 = u64::MAX;
+/// Few enough that a sorter's lanes stay small beside the queue.
+const RANGES: usize = 64;
+
+/// Runs the step, and adds the `pairs` that it and the step before it have matched.
+pub(super) fn run(inbox: &SortingStore, mail: &Mail, pairs: &mut Pairs) -> Result<()> {
+    let workspace = &mail.context.workspace;
+    let [members, links] =
+        [Order::Bytes, Order::Position].map(|it| Sorter::new(workspace, it, RANGES));
+    on_this_thread(&workspace.cancellation, |thread| {
+        let (shelf, slot) = (&mut Shelf::new(&workspace.spill), &thread.slot());
+        let mut shelver = Shelver {
+            document: Document::new(mail),
+            shelf,
+            members: members.input(),
+            pairs,
+            key: Vec::new(),
+        };
+        mail.deliver_partition(inbox, 0, &mut shelver, slot)?;
+        shelver.finish()?;
+        link(&members, links.input(), slot)?;
+
+        let queue = Queue::new(&workspace.spill, mail.context.layout().share_bytes / 2);
+        let mut decider = Decider { comparer: Comparer::new(mail, Step::Decide), shelf, queue };
+        let (mut place, mut own_links) = (NOWHERE, Vec::new());
+        drain(&links, slot, |link| {
+            if link.position != place {
+                workspace.cancellation.check()?;
+                decider.decide(std::mem::replace(&mut place, link.position), &mut own_links)?;
+            }
+            own_links.push((bucket_of(link)?, link.count));
+            Ok(())
+        })?;
+        decider.decide(place, &mut own_links)?;
+        pairs.absorb(decider.comparer.pairs);
+        decider.comparer.sender.finish().map(drop)
+    })
+}
+
+/// Puts each document on the shelf, and notes its place as a member of each of its buckets.
+struct Shelver<'a, 's> {
+    document: Document<'a>,
+    shelf: &'a mut Shelf<'s>,
+    members: SorterInput<'a>,
+    pairs: &'a mut Pairs,
+    key: Vec<u8>,
+}
+
+impl Reader for Shelver<'_, '_> {
+    fn read(&mut self, _: &[u8], message: Message, _: &WriteSlot) -> Result<()> {
+        let Message::Pairs(json) = message else { return self.document.read(message) };
+        self.pairs.absorb(serde_json::from_slice(json).map_err(|_| misdirected())?);
+        Ok(())
+    }
+
+    fn close(&mut self, address: &[u8]) -> Result<()> {
+        let Self { document, shelf, members, key, .. } = self;
+        if !document.is_empty() {
+            let mut own = document.pieces().map(Message::Own);
+            let place =
+                shelf.put(|run| own.try_for_each(|it| run.push(&it.encode(0, address, key))))?;
+            document
+                .buckets
+                .iter()
+                .try_for_each(|bucket| members.push(&Entry::new(bucket, place)))?;
+        }
+        document.clear();
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<KeyStats> {
+        self.members.finish().map(|()| KeyStats::default())
+    }
+}
+
+/// Chains the `members` of each bucket that has several. A link is at one's place, and its count is the place of the next.
+fn link(members: &Sorter, mut links: SorterInput, slot: &WriteSlot) -> Result<()> {
+    let mut push = |bucket: u64, place, next| {
+        links.push(&Entry { count: next, ..Entry::new(&bucket.to_le_bytes(), place) })
+    };
+    // The last member, and whether there was one before it.
+    let mut last = None;
+    drain(members, slot, |member| {
+        let (bucket, place) = (bucket_of(member)?, member.position);
+        let follows = last.is_some_and(|(known, _, _)| known == bucket);
+        match last.replace((bucket, place, follows)) {
+            Some((_, before, _)) if follows => push(bucket, before, place),
+            Some((other, before, true)) => push(other, before, NOWHERE),
+            _ => Ok(()),
+        }
+    })?;
+    if let Some((bucket, place, true)) = last {
+        push(bucket, place, NOWHERE)?;
+    }
+    links.finish()
+}
+
+struct Decider<'a, 's> {
+    comparer: Comparer<'a>,
+    shelf: &'a mut Shelf<'s>,
+    /// A member's place, a bucket of its own, and the places of the first and the latest kept member before it there.
+    queue: Queue<'a, 4>,
+}
+
+impl Decider<'_, '_> {
+    /// Decides on the document at `place`, and takes its `links`: each a bucket, and the next member there.
+    fn decide(&mut self, place: u64, links: &mut Vec<(u64, u64)>) -> Result<()> {
+        let mut kept = Vec::new();
+        while let Some([_, bucket, first, latest]) = self.queue.pop_if(|item| item[0] == place)? {
+            kept.push((bucket, [first, latest]));
+        }
+        let mut keepers: Vec<u64> = kept.iter().flat_map(|(_, both)| *both).collect();
+        keepers.sort_unstable();
+        keepers.dedup();
+        let is_dropped = !keepers.is_empty() && self.matches_any(place, &keepers)?;
+        for (bucket, next) in links.drain(..).filter(|(_, next)| *next != NOWHERE) {
+            let [first, latest] = match kept.binary_search_by_key(&bucket, |(known, _)| *known) {
+                Ok(at) if is_dropped => kept[at].1,
+                Ok(at) => [kept[at].1[0], place],
+                Err(_) if is_dropped => continue,
+                Err(_) => [place, place],
+            };
+            self.queue.push([next, bucket, first, latest])?;
+        }
+        Ok(())
+    }
+
+    /// Drops the document at `place` in favour of the first of `keepers` that is like it, if there is one.
+    fn matches_any(&mut self, place: u64, keepers: &[u64]) -> Result<bool> {
+        let (comparer, mut own_address) = (&mut self.comparer, Vec::new());
+        for &shelved in [place].iter().chain(keepers) {
+            self.shelf.read(shelved, |entry| {
+                let Some((address, own @ Message::Own(piece))) = Message::decode(entry) else {
+                    return Err(misdirected());
+                };
+                if shelved == place {
+                    address.clone_into(&mut own_address);
+                    comparer.document.read(own)?;
+                } else {
+                    comparer.consider(&own_address, address, piece)?;
+                }
+                Ok(!piece.is_last())
+            })?;
+            if comparer.is_dropped {
+                break;
+            }
+        }
+        comparer.document.clear();
+        Ok(std::mem::take(&mut comparer.is_dropped))
+    }
+}
+
+fn drain(
+    sorter: &Sorter,
+    slot: &WriteSlot,
+    mut take: impl FnMut(&Entry<'_>) -> Result<()>,
+) -> Result<()> {
+    (0..RANGES).try_for_each(|range| sorter.store.drain(range, slot, &mut take))
+}
+
+fn bucket_of(entry: &Entry<'_>) -> Result<u64> {
+    entry.key.try_into().map(u64::from_le_bytes).map_err(|_| misdirected())
+}

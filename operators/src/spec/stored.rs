@@ -1,0 +1,115 @@
+//! A [`JobSpec`] as job directories store it. Its names must not change.
+
+use dupmill_common::entries::KeyFilter;
+use dupmill_common::stored::is_default;
+use dupmill_formats::input::Rules;
+use dupmill_keys::NamedFormat;
+use dupmill_keys::similarity::Similar;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Action, AddedColumns, Arrangement, DroppedOutputs, JobSpec, Kind, Matching, OutputOrder, Pick,
+};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredSpec {
+    kind: Kind,
+    rules: Rules,
+    order: OutputOrder,
+    min_count: u64,
+    max_count: u64,
+    top: Option<u64>,
+    intersect: bool,
+    with_count: bool,
+    locate: bool,
+    all: bool,
+    removed: bool,
+    #[serde(default)]
+    digest: bool,
+    #[serde(default)]
+    audit: bool,
+    #[serde(default)]
+    mirror: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    similar: Option<Similar>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    has_page: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    output_format: Option<NamedFormat>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    removed_format: Option<NamedFormat>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    check: bool,
+}
+
+impl From<StoredSpec> for JobSpec {
+    fn from(stored: StoredSpec) -> Self {
+        let StoredSpec { min_count, max_count, intersect, removed, audit, check, .. } = stored;
+        let (dropped, pick) =
+            (DroppedOutputs { removed, audit }, if stored.all { Pick::All } else { Pick::One });
+        let of_equal_keys = if stored.digest { Matching::Digest } else { Matching::Exact };
+        let of_all_keys =
+            if stored.mirror { Arrangement::Mirror } else { Arrangement::Ordered(stored.order) };
+        Self {
+            rules: stored.rules,
+            matching: stored.similar.map_or(of_equal_keys, Matching::Similar),
+            action: match stored.kind {
+                Kind::Count => Action::Count,
+                Kind::Dups => Action::Dups { pick, check },
+                Kind::Uniq => Action::Uniq { dropped, has_seen_store: false },
+                Kind::Filter => Action::Filter { dropped, check },
+            },
+            filter: KeyFilter { min_count, max_count, intersect },
+            arrangement: stored.top.map_or(of_all_keys, Arrangement::Top),
+            columns: AddedColumns { count: stored.with_count, location: stored.locate },
+            output_format: stored.output_format,
+            removed_format: stored.removed_format,
+            html_report: stored.has_page,
+        }
+    }
+}
+
+impl From<JobSpec> for StoredSpec {
+    fn from(job: JobSpec) -> Self {
+        Self {
+            kind: job.kind(),
+            order: job.order(),
+            min_count: job.filter.min_count,
+            max_count: job.filter.max_count,
+            top: job.top(),
+            intersect: job.filter.intersect,
+            with_count: job.columns.count,
+            locate: job.columns.location,
+            all: job.prints_all(),
+            removed: job.has_removed(),
+            digest: job.matching == Matching::Digest,
+            audit: job.has_audit(),
+            mirror: job.is_mirror(),
+            similar: if let Matching::Similar(similar) = job.matching {
+                Some(similar)
+            } else {
+                None
+            },
+            has_page: job.html_report,
+            output_format: job.output_format,
+            removed_format: job.removed_format,
+            check: job.is_check(),
+            rules: job.rules,
+        }
+    }
+}
+
+impl JobSpec {
+    /// The same job as formats 1 and 2 of job directories store it, to see whether a command resumes such a job.
+    pub fn without_newer_checks(mut self) -> Self {
+        if let Action::Dups { check, .. } | Action::Filter { check, .. } = &mut self.action {
+            *check = false;
+        }
+        Self {
+            rules: self.rules.without_newer_checks(),
+            output_format: None,
+            removed_format: None,
+            ..self
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! How a job is answered. A job chooses its plan once, and every plan runs in every mode.
+
+use dupmill_common::entries::{Explains, KeyStats, Order, Returned, Selection};
+use dupmill_common::error::{Error, Result};
+use dupmill_common::memory::Demand;
+use dupmill_common::size::MIB;
+use dupmill_formats::input::Dataset;
+use dupmill_formats::options::Missing;
+use dupmill_keys::MAX_SIMILAR_PRIORITY_BYTES;
+use serde::{Deserialize, Serialize};
+
+use crate::spec::{JobSpec, Kind, Matching, OutputOrder};
+
+/// A stretch of a second read has at least a chunk of text, and each of its bytes may be a record with a verdict.
+const VERDICTS_BYTES: usize = 4 * MIB;
+
+/// The most that a message between the steps of `--similar` adds to an entry: two ranks, and its framing.
+const MESSAGE_OVERHEAD_BYTES: usize = 2 * MAX_SIMILAR_PRIORITY_BYTES + 64;
+
+/// Where the printed text comes from. Job directories store it, so its names must not change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Strategy {
+    /// The keys are the text.
+    PrintKeys,
+    /// Each entry carries its key's record, since the output is not in input order.
+    CarryRecords,
+    /// Counting gives the positions of the records to print, and the inputs are read again.
+    KeepPositions,
+    /// Counting gives the positions of the records to drop, and the inputs are read again. Where most
+    /// records are kept, that is far less to return and to sort.
+    DropPositions,
+}
+
+/// What a plan asks of each operation.
+#[derive(Clone, Copy, Debug)]
+pub struct PlanSettings {
+    /// Whether the scan gives entries their positions.
+    pub has_positions: bool,
+    /// Whether it gives them their records.
+    pub carries_records: bool,
+    /// Whether it gives them their lines: for `--locate`, or for the audit to point at.
+    pub carries_lines: bool,
+    /// What counting returns.
+    pub selection: Selection,
+    /// How that is sorted. Without an order, it is printed as it is counted.
+    pub order: Option<Order>,
+    /// What the sorted entries stand for.
+    pub result_kind: ResultKind,
+}
+
+/// What the entries that counting returns stand for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ResultKind {
+    /// The text to print.
+    Text,
+    /// The positions of the records to print.
+    Kept,
+    /// The positions of all other records.
+    Dropped,
+}
+
+impl Strategy {
+    /// All of them.
+    pub const ALL: [Self; 4] =
+        [Self::PrintKeys, Self::CarryRecords, Self::KeepPositions, Self::DropPositions];
+
+    /// The plan for `job` while nothing is known of its inputs.
+    pub fn usual(job: &JobSpec) -> Self {
+        let keeps_layout = job.is_mirror() || job.rules.keeps_layout;
+        let keys_are_text = job.prints_keys()
+            || (job.rules.key.is_whole_line()
+                && !job.columns.location
+                && job.matching == Matching::Exact);
+        match job.order() {
+            OutputOrder::Count | OutputOrder::Bytes if keys_are_text => Self::PrintKeys,
+            OutputOrder::Count | OutputOrder::Bytes => Self::CarryRecords,
+            _ if keys_are_text && !job.shows_dropped() && !keeps_layout => Self::PrintKeys,
+            _ => Self::KeepPositions,
+        }
+    }
+
+    /// Whether [`Strategy::DropPositions`] can answer `job`: it prints, in input order and without a
+    /// count, every record that counting does not rule out, and a key that occurs once needs no counting.
+    pub fn can_drop(job: &JobSpec) -> bool {
+        let keeps_single_keys =
+            job.kind() == Kind::Uniq && job.filter.min_count == 1 && !job.filter.intersect;
+        keeps_single_keys && !job.needs_every_key() && prints_the_rest_as_it_is(job)
+    }
+
+    /// Whether [`Strategy::DropPositions`] can answer `dups --all`: it prints, in input order and without a
+    /// count, all records but those that are alone with their key. So no other needs an entry of its own.
+    pub fn can_drop_singles(job: &JobSpec, dataset: &Dataset) -> bool {
+        let wants_all_repeats =
+            job.prints_all() && (job.filter.min_count, job.filter.max_count) == (2, u64::MAX);
+        wants_all_repeats
+            && !job.has_audit()
+            && !job.needs_every_key()
+            && dataset.files.groups.len() == 1
+            && prints_the_rest_as_it_is(job)
+    }
+
+    /// Whether [`Strategy::DropPositions`] is the better plan whatever the inputs hold: an audit lists the dropped records anyway.
+    pub fn must_list_dropped(job: &JobSpec) -> bool {
+        job.has_audit() && Self::can_drop(job)
+    }
+
+    /// What logs call it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::PrintKeys => "print the keys",
+            Self::CarryRecords => "carry each key's record",
+            Self::KeepPositions => "keep positions and read again",
+            Self::DropPositions => "drop positions and read again",
+        }
+    }
+
+    /// What it takes to answer `job` in this way.
+    pub fn settings(self, job: &JobSpec) -> PlanSettings {
+        let (all, audit, locate) = (job.prints_all(), job.has_audit(), job.columns.location);
+        let asked_order = match job.order() {
+            OutputOrder::Any => None,
+            OutputOrder::Input => Some(Order::Position),
+            OutputOrder::Count => Some(Order::Count),
+            OutputOrder::Bytes => Some(Order::Bytes),
+        };
+        let printed = if all { Returned::Every } else { Returned::OnePerKey };
+        let (result_kind, returned, order) = match self {
+            Self::PrintKeys | Self::CarryRecords => (ResultKind::Text, printed, asked_order),
+            Self::KeepPositions => (ResultKind::Kept, printed, Some(Order::Position)),
+            Self::DropPositions if all => {
+                (ResultKind::Dropped, Returned::Unselected, Some(Order::Position))
+            }
+            Self::DropPositions => (ResultKind::Dropped, Returned::Rest, Some(Order::Position)),
+        };
+        PlanSettings {
+            has_positions: self != Self::PrintKeys
+                || job.order() == OutputOrder::Input
+                || all
+                || job.html_report
+                || job.shows_dropped()
+                || !job.rules.keep.is_first(),
+            carries_records: self == Self::CarryRecords,
+            carries_lines: (locate && self == Self::CarryRecords) || (audit && !all),
+            selection: Selection {
+                filter: job.filter,
+                returned,
+                keys: result_kind == ResultKind::Text,
+                explains: match job.counts_dropped() {
+                    true if audit => Explains::EachRecord,
+                    true => Explains::Totals,
+                    false => Explains::Nothing,
+                },
+                pass_through: job.matching.has_own_stages(),
+                notes_most_repeated: job.html_report && (job.matching != Matching::Digest),
+            },
+            order,
+            result_kind,
+        }
+    }
+}
+
+/// Whether every record that is not dropped is printed, in input order and without a count.
+fn prints_the_rest_as_it_is(job: &JobSpec) -> bool {
+    let (order, with_count, rules) = (job.order(), job.columns.count, &job.rules);
+    let counts_every_record = !rules.skip_empty && rules.missing != Missing::Skip;
+    counts_every_record && !with_count && matches!(order, OutputOrder::Input | OutputOrder::Any)
+}
+
+impl PlanSettings {
+    /// Whether the inputs are read again after counting.
+    pub fn rereads(&self, job: &JobSpec) -> bool {
+        self.result_kind != ResultKind::Text || job.shows_dropped()
+    }
+
+    /// What they need memory for, beside what a process has for its `own` needs.
+    pub fn demand(&self, job: &JobSpec) -> impl Fn(Demand) -> Demand + Send + Sync + use<> {
+        let carried_parts = usize::from(self.carries_records)
+            + usize::from(job.rules.keep.rankings().next().is_some());
+        let verdicts_bytes = if job.has_audit() { VERDICTS_BYTES } else { 0 };
+        let added_entry_bytes =
+            if job.matching.has_own_stages() { MESSAGE_OVERHEAD_BYTES } else { 0 };
+        move |own| Demand {
+            carried_parts,
+            added_entry_bytes,
+            thread_bytes: own.thread_bytes + verdicts_bytes,
+            ..own
+        }
+    }
+
+    /// Fails unless what was `printed` follows from the job's `records` and from what counting returned.
+    pub fn check_printed(
+        &self,
+        job: &JobSpec,
+        records: u64,
+        returned: &KeyStats,
+        printed: Printed,
+    ) -> Result<()> {
+        let KeyStats { selected, explained, .. } = *returned;
+        let due = match self.result_kind {
+            ResultKind::Dropped => records.wrapping_sub(selected).wrapping_sub(explained),
+            ResultKind::Kept | ResultKind::Text => selected,
+        };
+        let Printed { records: printed, verdicts } = printed;
+        if verdicts != explained {
+            return Err(Error::Mismatch(format!(
+                "the audit ({explained} dropped, {verdicts} listed)"
+            )));
+        }
+        if printed == due || job.top().is_some() {
+            return Ok(());
+        }
+        Err(Error::Mismatch(format!("the output ({due} selected, {printed} printed)")))
+    }
+}
+
+/// How much has been printed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Printed {
+    /// The records of the main output.
+    pub records: u64,
+    /// The verdicts of counting that the audit has.
+    pub verdicts: u64,
+}
+
+impl std::iter::Sum for Printed {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |sum, more| Self {
+            records: sum.records + more.records,
+            verdicts: sum.verdicts + more.verdicts,
+        })
+    }
+}

@@ -1,0 +1,236 @@
+//! A file or object that is being written, and that nobody sees yet.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::files::cleanup::{self, Guard};
+use dupmill_common::files::{HIDDEN_PREFIX, HiddenFile, NewName};
+use serde::{Deserialize, Serialize};
+
+use super::s3::{ParkedUpload, Upload};
+use super::{Location, Stamp, Storage};
+
+/// Takes its location's place when committed. Dropped, or on a signal, it leaves nothing.
+pub struct Draft {
+    location: Location,
+    body: Body,
+    bytes: u64,
+    is_written_behind: bool,
+}
+
+enum Body {
+    File(HiddenFile),
+    Object { upload: Upload, _abort: Guard },
+}
+
+/// A file or object that has just taken its place.
+#[must_use = "it is not durable until it is synced"]
+pub struct Visible {
+    location: Location,
+    name: Option<NewName>,
+}
+
+impl Visible {
+    /// Makes sure that a power cut does not undo that.
+    pub fn sync(self) -> Result<()> {
+        self.name
+            .map_or(Ok(()), NewName::sync)
+            .map_err(Error::io("sync the folder of", self.location))
+    }
+}
+
+/// A whole draft that waits, closed, for any process to commit it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ClosedDraft {
+    location: Location,
+    place: ParkingPlace,
+    /// Its length. Format 1 of job directories has none.
+    #[serde(default)]
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum ParkingPlace {
+    /// A dot file, by its path or else beside the location. Its stamp stays the same when it is renamed.
+    File(PathBuf, Stamp),
+    Upload(ParkedUpload),
+}
+
+impl Draft {
+    /// Starts an empty draft, which will replace even a link at `location`. An upload holds up to `upload_bytes` in memory.
+    pub fn new(storage: &Storage, location: &Location, upload_bytes: usize) -> Result<Self> {
+        Self::start(storage, None, location, upload_bytes)
+    }
+
+    /// Starts a draft that is to be [closed](Self::park) in `folder`, though `location` may lie deeper.
+    pub fn within(
+        storage: &Storage,
+        folder: &Location,
+        location: &Location,
+        upload_bytes: usize,
+    ) -> Result<Self> {
+        Self::start(storage, Some(folder), location, upload_bytes)
+    }
+
+    fn start(
+        storage: &Storage,
+        folder: Option<&Location>,
+        location: &Location,
+        upload_bytes: usize,
+    ) -> Result<Self> {
+        let body = match location {
+            Location::Path(path) => {
+                let start = match folder {
+                    Some(Location::Path(top)) => &top.join(path.file_name().unwrap_or_default()),
+                    _ => path,
+                };
+                let hidden = HiddenFile::replacing(start, path, storage.audience());
+                Body::File(hidden.map_err(Error::io("write", location))?)
+            }
+            Location::S3 { bucket, key } => {
+                let upload = storage.bucket(bucket)?.upload(key, upload_bytes);
+                Body::Object { _abort: cleanup::on_interrupt(upload.aborter()), upload }
+            }
+        };
+        Ok(Self { location: location.clone(), body, bytes: 0, is_written_behind: false })
+    }
+
+    /// Has a file go to the disk while it is being written, so that syncing finds little left to do.
+    pub fn written_behind(self) -> Self {
+        Self { is_written_behind: true, ..self }
+    }
+
+    /// Fails now if it could not be stored. An object would otherwise find out with its first part.
+    pub fn probed(self) -> Result<Self> {
+        if let Body::Object { upload, .. } = &self.body {
+            upload.probe().map_err(Error::io("write", &self.location))?;
+        }
+        Ok(self)
+    }
+
+    /// Makes a file durable, so that little is left to fail in [`Draft::reveal`].
+    pub fn sync(&self) -> Result<()> {
+        match &self.body {
+            Body::File(hidden) => {
+                hidden.file.sync_all().map_err(Error::io("write", &self.location))
+            }
+            Body::Object { .. } => Ok(()),
+        }
+    }
+
+    /// Puts it in place, in one step. It should be synced. If this fails, what was there is as it was.
+    pub fn reveal(self) -> Result<Visible> {
+        let revealed = match self.body {
+            Body::File(hidden) => hidden.replace().map(Some),
+            Body::Object { upload, .. } => upload.finish().map(|()| None),
+        };
+        let name = revealed.map_err(Error::io("write", &self.location))?;
+        Ok(Visible { location: self.location, name })
+    }
+
+    /// Puts it in place, durably.
+    pub fn commit(self) -> Result<()> {
+        self.sync()?;
+        self.reveal()?.sync()
+    }
+
+    /// Sets it aside, under a name that holds `tag` if it needs one. That name is durable once its folder is synced.
+    pub fn park(self, tag: &str) -> Result<ClosedDraft> {
+        self.sync()?;
+        let place = match self.body {
+            Body::File(mut hidden) => hidden.file.metadata().and_then(|file| {
+                let path = hidden.rename(&format!("{HIDDEN_PREFIX}{tag}"));
+                hidden.create_new().map(|_unsynced| ParkingPlace::File(path, (&file).into()))
+            }),
+            Body::Object { upload, .. } => upload.park().map(ParkingPlace::Upload),
+        };
+        let place = place.map_err(Error::io("write", &self.location))?;
+        Ok(ClosedDraft { location: self.location, place, bytes: self.bytes })
+    }
+}
+
+impl Write for Draft {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = match &mut self.body {
+            Body::File(hidden) if self.is_written_behind => hidden.write_behind(bytes),
+            Body::File(hidden) => hidden.file.write_all(bytes),
+            Body::Object { upload, .. } => upload.write_all(bytes),
+        };
+        written.map_err(Error::io("write", &self.location))?;
+        self.bytes += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl ClosedDraft {
+    /// Where it is to go.
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    /// Fails if a closed file has been lost or cut, so that publishing does not start in vain.
+    pub fn check(&self) -> Result<()> {
+        let (Location::Path(path), ParkingPlace::File(name, stamp)) = (&self.location, &self.place)
+        else {
+            return Ok(());
+        };
+        match path.with_file_name(name).metadata().or_else(|_| path.metadata()) {
+            Ok(file) if Stamp::from(&file) == *stamp => Ok(()),
+            _ => Err(self.lost()),
+        }
+    }
+
+    /// Its name in messages.
+    pub fn place(&self) -> String {
+        match (&self.location, &self.place) {
+            (Location::Path(path), ParkingPlace::File(name, _)) => {
+                path.with_file_name(name).display().to_string()
+            }
+            _ => format!("the upload of {}", self.location),
+        }
+    }
+
+    fn lost(&self) -> Error {
+        Error::damaged(self.place(), "it is missing or has been changed")
+    }
+
+    /// Puts it in place. Doing so again, or twice at once, is harmless.
+    pub fn commit(&self, storage: &Storage) -> Result<()> {
+        let committed = match (&self.location, &self.place) {
+            (Location::Path(path), ParkingPlace::File(name, _)) => {
+                fs::rename(path.with_file_name(name), path)
+            }
+            (Location::S3 { bucket, key }, ParkingPlace::Upload(upload)) => {
+                storage.bucket(bucket)?.complete(key, upload)
+            }
+            _ => Err(io::ErrorKind::InvalidData.into()),
+        };
+        match committed {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => match self.place {
+                ParkingPlace::File(..) => self.check(),
+                ParkingPlace::Upload(_) => Err(self.lost()),
+            },
+            committed => committed.map_err(Error::io("write", &self.location)),
+        }
+    }
+
+    /// Frees it, as far as can be done. What stays behind is invisible.
+    pub fn abandon(&self, storage: &Storage) {
+        match (&self.location, &self.place) {
+            (Location::Path(path), ParkingPlace::File(name, _)) => {
+                drop(fs::remove_file(path.with_file_name(name)))
+            }
+            (Location::S3 { bucket, key }, ParkingPlace::Upload(upload)) => {
+                drop(storage.bucket(bucket).map(|bucket| bucket.abandon(key, upload)));
+            }
+            _ => {}
+        }
+    }
+}

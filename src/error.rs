@@ -1,11 +1,12 @@
 //! The error of a [`Job`](crate::Job).
 
-use std::{fmt, io};
+use std::io;
 
 use dupmill_common::error::Error as Cause;
 
 /// Why a job stopped. Its message names the cause, the file or worker, and the way out.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Error(pub(crate) Cause);
 
 impl Error {
@@ -24,11 +25,3 @@ impl Error {
         }
     }
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(formatter)
-    }
-}
-
-impl std::error::Error for Error {}

@@ -11,7 +11,18 @@ use dupmill_common::size::Size;
 use dupmill_coordinator::Delivery;
 use dupmill_coordinator::options::{Kind, Options};
 
-use crate::{Error, Missing, Order, Quoting, Report};
+use crate::error::Error;
+use crate::{Missing, Order, Quoting, Report};
+
+/// Defines builder methods that each take one argument, and change one field of [`Options`].
+macro_rules! setters {
+    ($($(#[$doc:meta])* $name:ident($argument:ident: $type:ty) => $change:expr;)*) => {
+        $($(#[$doc])*
+        pub fn $name(self, $argument: $type) -> Self {
+            self.with($change)
+        })*
+    };
+}
 
 /// One of the four jobs, with its inputs and options.
 ///
@@ -75,236 +86,146 @@ impl Job {
         names.into_iter().fold(self.with(|options| options.read.names_inputs = true), Self::input)
     }
 
-    /// `--glob`: one more pattern for the files to read in folders, or with `!` for those to leave out.
-    pub fn glob(self, pattern: impl Into<String>) -> Self {
-        self.with(|options| options.read.globs.push(pattern.into()))
-    }
+    setters! {
+        /// `--glob`: one more pattern for the files to read in folders, or with `!` for those to leave out.
+        glob(pattern: impl Into<String>) => |job| job.read.globs.push(pattern.into());
 
-    /// `--encoding`: converts inputs and lists from this WHATWG encoding, as in `"windows-1252"`.
-    pub fn encoding(self, label: impl Into<String>) -> Self {
-        self.with(|options| options.read.encoding = Some(label.into()))
-    }
+        /// `--encoding`: converts inputs and lists from this WHATWG encoding, as in `"windows-1252"`.
+        encoding(label: impl Into<String>) => |job| job.read.encoding = Some(label.into());
 
-    /// `--comment`: lines that start with `prefix` are no records.
-    pub fn comment(self, prefix: impl Into<String>) -> Self {
-        self.with(|options| options.read.key.comment = Some(prefix.into()))
-    }
+        /// `--comment`: lines that start with `prefix` are no records.
+        comment(prefix: impl Into<String>) => |job| job.read.key.comment = Some(prefix.into());
 
-    /// `--raw`: CR and byte-order marks are data.
-    pub fn raw(self, yes: bool) -> Self {
-        self.with(|options| options.read.raw = yes)
-    }
+        /// `--raw`: CR and byte-order marks are data.
+        raw(yes: bool) => |job| job.read.raw = yes;
 
-    /// `-z`: records end in NUL, in and out.
-    pub fn zero_terminated(self, yes: bool) -> Self {
-        self.with(|options| options.read.zero_terminated = yes)
-    }
+        /// `-z`: records end in NUL, in and out.
+        zero_terminated(yes: bool) => |job| job.read.zero_terminated = yes;
 
-    /// `--skip-empty`: leaves out lines that are empty or all white space.
-    pub fn skip_empty(self, yes: bool) -> Self {
-        self.with(|options| options.read.skip_empty = yes)
-    }
+        /// `--skip-empty`: leaves out lines that are empty or all white space.
+        skip_empty(yes: bool) => |job| job.read.skip_empty = yes;
 
-    /// `--max-line`: a longer record is an error.
-    pub fn max_line_bytes(self, bytes: u64) -> Self {
-        self.with(|options| options.read.max_line = Some(Size(bytes)))
-    }
+        /// `--max-line`: a longer record is an error.
+        max_line_bytes(bytes: u64) => |job| job.read.max_line = Some(Size(bytes));
 
-    /// `-k`: the fields, CSV columns or JSON paths that make the key, as in `"1,3"` or `"meta.url"`.
-    pub fn key(self, list: impl Into<String>) -> Self {
-        self.with(|options| options.read.key.key = Some(list.into()))
-    }
+        /// `-k`: the fields, CSV columns or JSON paths that make the key, as in `"1,3"` or `"meta.url"`.
+        key(list: impl Into<String>) => |job| job.read.key.key = Some(list.into());
 
-    /// `--ignore`: the key is all columns or JSON members except these, as in `"loaded_at,_id"`.
-    pub fn ignore(self, list: impl Into<String>) -> Self {
-        self.with(|options| options.read.key.ignore = Some(list.into()))
-    }
+        /// `--ignore`: the key is all columns or JSON members except these, as in `"loaded_at,_id"`.
+        ignore(list: impl Into<String>) => |job| job.read.key.ignore = Some(list.into());
 
-    /// `-t`: the character between fields.
-    pub fn separator(self, separator: char) -> Self {
-        self.with(|options| options.read.key.separator = Some(separator.into()))
-    }
+        /// `-t`: the character between fields.
+        separator(separator: char) => |job| job.read.key.separator = Some(separator.into());
 
-    /// `--regex`: the key is the groups of the first match, or the match if there is no group.
-    pub fn regex(self, pattern: impl Into<String>) -> Self {
-        self.with(|options| options.read.key.regex = Some(pattern.into()))
-    }
+        /// `--regex`: the key is the groups of the first match, or the match if there is no group.
+        regex(pattern: impl Into<String>) => |job| job.read.key.regex = Some(pattern.into());
 
-    /// `--lines`: records are plain lines, whatever the names of the files say.
-    pub fn lines(self, yes: bool) -> Self {
-        self.with(|options| options.read.key.lines = yes)
-    }
+        /// `--lines`: records are plain lines, whatever the names of the files say.
+        lines(yes: bool) => |job| job.read.key.lines = yes;
 
-    /// `--csv`: records are CSV, under a header.
-    pub fn csv(self, yes: bool) -> Self {
-        self.with(|options| options.read.key.csv = yes)
-    }
+        /// `--csv`: records are CSV, under a header.
+        csv(yes: bool) => |job| job.read.key.csv = yes;
 
-    /// `--no-header`: the CSV has no header.
-    pub fn no_header(self, yes: bool) -> Self {
-        self.with(|options| options.read.key.no_header = yes)
-    }
+        /// `--no-header`: the CSV has no header.
+        no_header(yes: bool) => |job| job.read.key.no_header = yes;
 
-    /// `--quoting`: what quotes and backslashes mean in CSV.
-    pub fn quoting(self, quoting: Quoting) -> Self {
-        self.with(|options| options.read.key.quoting = Some(quoting))
-    }
+        /// `--quoting`: what quotes and backslashes mean in CSV.
+        quoting(quoting: Quoting) => |job| job.read.key.quoting = Some(quoting);
 
-    /// `--jsonl`: each line is a JSON value.
-    pub fn jsonl(self, yes: bool) -> Self {
-        self.with(|options| options.read.key.jsonl = yes)
-    }
+        /// `--jsonl`: each line is a JSON value.
+        jsonl(yes: bool) => |job| job.read.key.jsonl = yes;
 
-    /// `--as-written`: JSON numbers, arrays and objects are equal only if they are written alike.
-    pub fn as_written(self, yes: bool) -> Self {
-        self.with(|options| options.read.key.by_value = yes.then_some(false))
-    }
+        /// `--as-written`: JSON numbers, arrays and objects are equal only if they are written alike.
+        as_written(yes: bool) => |job| job.read.key.by_value = yes.then_some(false);
 
-    /// `--by-value`: JSON is compared by value, which is the default. It undoes [`Job::as_written`].
-    pub fn by_value(self, yes: bool) -> Self {
-        self.with(|options| options.read.key.by_value = yes.then_some(true))
-    }
+        /// `--by-value`: JSON is compared by value, which is the default. It undoes [`Job::as_written`].
+        by_value(yes: bool) => |job| job.read.key.by_value = yes.then_some(true);
 
-    /// `-i`: compares keys after Unicode simple case folding.
-    pub fn ignore_case(self, yes: bool) -> Self {
-        self.with(|options| options.read.key.fold.ignore_case = yes)
-    }
+        /// `-i`: compares keys after Unicode simple case folding.
+        ignore_case(yes: bool) => |job| job.read.key.fold.ignore_case = yes;
 
-    /// `--trim`: compares without white space around each field.
-    pub fn trim(self, yes: bool) -> Self {
-        self.with(|options| options.read.key.fold.trim = yes)
-    }
+        /// `--trim`: compares without white space around each field.
+        trim(yes: bool) => |job| job.read.key.fold.trim = yes;
 
-    /// `--normalize`: compares in Unicode NFKC.
-    pub fn normalize(self, yes: bool) -> Self {
-        self.with(|options| options.read.key.fold.normalize = yes)
-    }
+        /// `--normalize`: compares in Unicode NFKC.
+        normalize(yes: bool) => |job| job.read.key.fold.normalize = yes;
 
-    /// `--missing`: what becomes of a record that has no key.
-    pub fn missing(self, missing: Missing) -> Self {
-        self.with(|options| options.read.missing = Some(missing))
-    }
+        /// `--missing`: what becomes of a record that has no key.
+        missing(missing: Missing) => |job| job.read.missing = Some(missing);
 
-    /// `--digest`: compares keys by a 128-bit digest, so that their length costs no memory.
-    pub fn digest(self, yes: bool) -> Self {
-        self.with(|options| options.digest = yes)
-    }
+        /// `--digest`: compares keys by a 128-bit digest, so that their length costs no memory.
+        digest(yes: bool) => |job| job.digest = yes;
 
-    /// `--exclude`: leaves out the keys of one more list.
-    pub fn exclude(self, list: impl Into<PathBuf>) -> Self {
-        self.with(|options| options.exclude.push(list.into()))
-    }
+        /// `--exclude`: leaves out the keys of one more list.
+        exclude(list: impl Into<PathBuf>) => |job| job.exclude.push(list.into());
 
-    /// `--intersect`: keeps only the keys that are in this or another such list.
-    pub fn intersect(self, list: impl Into<PathBuf>) -> Self {
-        self.with(|options| options.intersect.push(list.into()))
-    }
+        /// `--intersect`: keeps only the keys that are in this or another such list.
+        intersect(list: impl Into<PathBuf>) => |job| job.intersect.push(list.into());
 
-    /// `--plain-lists`: the lists hold bare keys, one a line.
-    pub fn plain_lists(self, yes: bool) -> Self {
-        self.with(|options| options.plain_lists = yes)
-    }
+        /// `--plain-lists`: the lists hold bare keys, one a line.
+        plain_lists(yes: bool) => |job| job.plain_lists = yes;
 
-    /// `--min-count`: only keys that occur at least so often.
-    pub fn min_count(self, count: u64) -> Self {
-        self.with(|options| options.min_count = Some(count))
-    }
+        /// `--min-count`: only keys that occur at least so often.
+        min_count(count: u64) => |job| job.min_count = Some(count);
 
-    /// `--max-count`: only keys that occur at most so often.
-    pub fn max_count(self, count: u64) -> Self {
-        self.with(|options| options.max_count = Some(count))
-    }
+        /// `--max-count`: only keys that occur at most so often.
+        max_count(count: u64) => |job| job.max_count = Some(count);
 
-    /// `--top`: only so many of the most frequent keys.
-    pub fn top(self, keys: u64) -> Self {
-        self.with(|options| options.top = Some(keys))
-    }
+        /// `--top`: only so many of the most frequent keys.
+        top(keys: u64) => |job| job.top = Some(keys);
 
-    /// `--keep`: which record stands for a key, as in `"last"` or `"max:updated_at"`. A further call breaks the ties.
-    pub fn keep(self, which: impl Into<String>) -> Self {
-        self.with(|options| options.keep.push(which.into()))
-    }
+        /// `--keep`: which record stands for a key, as in `"last"` or `"max:updated_at"`. A further call breaks the ties.
+        keep(which: impl Into<String>) => |job| job.keep.push(which.into());
 
-    /// `--similar`: keys count as repeats of a kept one if their similarity to it is at least `threshold`, from 0.5 to 1.
-    pub fn similar(self, threshold: f64) -> Self {
-        self.with(|options| options.similar = Some(threshold))
-    }
+        /// `--similar`: keys count as repeats of a kept one if their similarity to it is at least `threshold`, from 0.5 to 1.
+        similar(threshold: f64) => |job| job.similar = Some(threshold);
 
-    /// `--shingle`: what similarity is measured by, as in `"5"` words or `"3c"` characters.
-    pub fn shingle(self, length: impl Into<String>) -> Self {
-        self.with(|options| options.shingle = Some(length.into()))
-    }
+        /// `--shingle`: what similarity is measured by, as in `"5"` words or `"3c"` characters.
+        shingle(length: impl Into<String>) => |job| job.shingle = Some(length.into());
 
-    /// `--audit`: writes a line of JSON to `file` for each record that is not printed.
-    pub fn audit(self, file: impl Into<PathBuf>) -> Self {
-        self.with(|options| options.write.audit = Some(file.into()))
-    }
+        /// `--audit`: writes a line of JSON to `file` for each record that is not printed.
+        audit(file: impl Into<PathBuf>) => |job| job.write.audit = Some(file.into());
 
-    /// `--seen`: `uniq` drops the keys that the store in `folder` holds. Once the output is delivered, it adds those that it printed.
-    pub fn seen(self, folder: impl Into<PathBuf>) -> Self {
-        self.with(|options| options.write.seen = Some(folder.into()))
-    }
+        /// `--seen`: `uniq` drops the keys that the store in `folder` holds. Once the output is delivered, it adds those that it printed.
+        seen(folder: impl Into<PathBuf>) => |job| job.write.seen = Some(folder.into());
 
-    /// `--forget-after`: a key that was last met longer ago than `age` is new again.
-    pub fn forget_after(self, age: Duration) -> Self {
-        self.with(|options| options.forget_after = Some(age))
-    }
+        /// `--forget-after`: a key that was last met longer ago than `age` is new again.
+        forget_after(age: Duration) => |job| job.forget_after = Some(age);
 
-    /// `--once-per`: a key is new again when `time` has passed since it was last printed.
-    pub fn once_per(self, time: Duration) -> Self {
-        self.with(|options| options.once_per = Some(time))
-    }
+        /// `--once-per`: a key is new again when `time` has passed since it was last printed.
+        once_per(time: Duration) => |job| job.once_per = Some(time);
 
-    /// `--as-of`: the time of the run, for the seen store.
-    pub fn as_of(self, time: SystemTime) -> Self {
-        self.with(|options| options.as_of = Some(time))
-    }
+        /// `--as-of`: the time of the run, for the seen store.
+        as_of(time: SystemTime) => |job| job.as_of = Some(time);
 
-    /// `--stream`: `uniq` delivers each new record as it arrives, with a count of 1.
-    ///
-    /// If the job fails while its input is silent, one thread goes on waiting until that input gives more, or ends.
-    pub fn stream(self, yes: bool) -> Self {
-        self.with(|options| options.stream = yes)
-    }
+        /// `--stream`: `uniq` delivers each new record as it arrives, with a count of 1.
+        ///
+        /// If the job fails while its input is silent, one thread goes on waiting until that input gives more, or ends.
+        stream(yes: bool) => |job| job.stream = yes;
 
-    /// `dups --all`: every occurrence of each selected key.
-    pub fn all(self, yes: bool) -> Self {
-        self.with(|options| options.all = yes)
-    }
+        /// `dups --all`: every occurrence of each selected key.
+        all(yes: bool) => |job| job.all = yes;
 
-    /// `-c`: puts its count before each line of text.
-    pub fn with_count(self, yes: bool) -> Self {
-        self.with(|options| options.with_count = yes)
-    }
+        /// `-c`: puts its count before each line of text.
+        with_count(yes: bool) => |job| job.with_count = yes;
 
-    /// `--order`: the order of the output.
-    pub fn order(self, order: Order) -> Self {
-        self.with(|options| options.order = Some(order))
-    }
+        /// `--order`: the order of the output.
+        order(order: Order) => |job| job.order = Some(order);
 
-    /// `-S`: the memory that the job may use. What the rest of your program holds comes on top.
-    pub fn memory_bytes(self, bytes: u64) -> Self {
-        self.with(|options| options.resources.memory = Some(Size(bytes)))
-    }
+        /// `-S`: the memory that the job may use. What the rest of your program holds comes on top.
+        memory_bytes(bytes: u64) => |job| job.resources.memory = Some(Size(bytes));
 
-    /// `-j`: the most threads to use.
-    pub fn threads(self, threads: usize) -> Self {
-        self.with(|options| options.resources.threads = Some(threads))
-    }
+        /// `-j`: the most threads to use.
+        threads(threads: usize) => |job| job.resources.threads = Some(threads);
 
-    /// `-T`: where to spill.
-    pub fn temp_dir(self, folder: impl Into<PathBuf>) -> Self {
-        self.with(|options| options.resources.temp_dir = Some(folder.into()))
-    }
+        /// `-T`: where to spill.
+        temp_dir(folder: impl Into<PathBuf>) => |job| job.resources.temp_dir = Some(folder.into());
 
-    /// `--connect`: counts on running workers, as in `"a:7411,b:7411=2"`.
-    pub fn connect(self, workers: impl Into<String>) -> Self {
-        self.with(|options| options.connect.push(workers.into()))
-    }
+        /// `--connect`: counts on running workers, as in `"a:7411,b:7411=2"`.
+        connect(workers: impl Into<String>) => |job| job.connect.push(workers.into());
 
-    /// `--secret-file`: the secret of those workers.
-    pub fn secret_file(self, file: impl Into<PathBuf>) -> Self {
-        self.with(|options| options.secret_file = Some(file.into()))
+        /// `--secret-file`: the secret of those workers.
+        secret_file(file: impl Into<PathBuf>) => |job| job.secret_file = Some(file.into());
     }
 
     /// Has `warn` called with each warning. Otherwise they are dropped.

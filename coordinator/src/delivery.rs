@@ -19,7 +19,7 @@ pub(crate) type Callback<'a> = &'a mut (dyn FnMut(&[u8], u64) -> io::Result<()> 
 pub enum Delivery<'a> {
     /// As a stream, with the name that messages give it.
     Text(&'a mut (dyn Write + Send), &'a str),
-    /// Likewise, but it is a file or a pipe, so the job can see whether the output has arrived.
+    /// As a file or a pipe, so the job can see whether the output has arrived.
     File(File, &'static str),
     /// Through a function, record by record.
     Records(Callback<'a>),
@@ -33,7 +33,7 @@ const GRACE: Duration = Duration::from_millis(50);
 const PAUSES: [Duration; 2] = [Duration::from_micros(20), Duration::from_millis(10)];
 
 /// Makes sure, as far as a process can, that an output which is written in place has arrived.
-/// The default is that of any other output, which needs no check.
+/// The default checks nothing, and serves all other outputs.
 #[derive(Default)]
 pub struct DeliveryCheck {
     /// Standard output or a device, with its name.
@@ -44,10 +44,8 @@ pub struct DeliveryCheck {
 
 impl DeliveryCheck {
     fn new(file: io::Result<File>, name: String) -> Result<Self> {
-        Ok(Self {
-            output: Some((file.map_err(Error::main_output(&name))?, name)),
-            ..Self::default()
-        })
+        let file = file.map_err(Error::main_output(&name))?;
+        Ok(Self { output: Some((file, name)), ..Self::default() })
     }
 
     pub(crate) fn of(delivery: &Delivery) -> Result<Self> {
@@ -57,10 +55,8 @@ impl DeliveryCheck {
 
     /// The check of standard output.
     pub fn of_stdout() -> Result<Self> {
-        Self::new(
-            io::stdout().as_fd().try_clone_to_owned().map(File::from),
-            "standard output".into(),
-        )
+        let file = io::stdout().as_fd().try_clone_to_owned().map(File::from);
+        Self::new(file, "standard output".into())
     }
 
     /// The check of a `device` which the job has open already, so that a pipe has had its reader.
@@ -70,14 +66,14 @@ impl DeliveryCheck {
     }
 
     /// Waits for the reader of a pipe or socket to take all, for as long as it goes on taking some,
-    /// and at most `limit`. Returns whether it has. Fails if it has gone.
+    /// and at most `limit`. Returns whether all was taken. Fails if the reader has gone.
     pub(crate) fn wait(&self, limit: Duration) -> Result<bool> {
         self.watch(Duration::ZERO, limit)
     }
 
-    /// Waits until the reader has taken all, however long that is, as a write to a full pipe does. Fails if it has gone.
+    /// Waits until the reader has taken all, however long that is, as a write to a full pipe does. Fails if the reader has gone.
     pub fn wait_until_read(&self, observer: &dyn Observer) -> Result<()> {
-        // Only the first wait pays for that, so that a flood of batches is not slowed.
+        // Only the first wait includes the grace time, so that a flood of batches is not slowed.
         let grace = if self.has_given_grace.swap(true, Relaxed) { Duration::ZERO } else { GRACE };
         while !self.watch(grace, Duration::MAX)? {
             if !self.has_warned.swap(true, Relaxed) {
@@ -111,7 +107,7 @@ fn wait_for_reader(file: &File, grace: Duration, limit: Duration) -> io::Result<
     loop {
         let unread =
             if kind.is_fifo() { rustix::io::ioctl_fionread(file)? } else { unsent_bytes(file)? };
-        // With no event asked for, only the loss of the reader is one.
+        // With no event asked for, only the loss of the reader ends the poll.
         let mut watched = [PollFd::new(file, PollFlags::empty())];
         let time =
             Timespec::try_from(if unread == 0 { grace } else { pause }).expect("it is short");

@@ -1,6 +1,6 @@
-//! Sixty-four bytes at a time: vector instructions, chosen at run time, and their portable twin.
+//! Sixty-four bytes at a time: vector instructions, chosen at run time, and a portable fallback.
 //!
-//! A loop is written once, as a [`Kernel`], and compiled for each.
+//! A loop is written once, as a [`Kernel`], and compiled for both.
 #![allow(unsafe_code)]
 
 /// The bytes that one mask stands for. Its lowest bit is the first byte's.
@@ -27,7 +27,7 @@ pub trait Kernel: Sized {
 
     fn run(self, vectors: impl Vectors) -> Self::Output;
 
-    /// Runs it with the best instructions that the processor has.
+    /// Runs the loop with the best instructions that the processor has.
     fn run_fastest(self) -> Self::Output {
         #[cfg(target_arch = "x86_64")]
         if avx2::is_present() {
@@ -83,7 +83,7 @@ mod avx2 {
 
     use super::{Kernel, Vectors, Word};
 
-    /// Only [`run`] makes one, so it proves that the processor has the features.
+    /// Only [`run`] makes an `Avx2`, so having one proves that the processor has the features.
     #[derive(Clone, Copy)]
     struct Avx2;
 
@@ -108,15 +108,11 @@ mod avx2 {
             for half in 0..2 {
                 // SAFETY: `self` proves the feature. The load takes half of the word, and needs no alignment.
                 let bits = unsafe {
-                    let (text, mut equal) = (
-                        _mm256_loadu_si256(word.as_ptr().add(32 * half).cast()),
-                        _mm256_setzero_si256(),
-                    );
+                    let text = _mm256_loadu_si256(word.as_ptr().add(32 * half).cast());
+                    let mut equal = _mm256_setzero_si256();
                     for byte in bytes {
-                        equal = _mm256_or_si256(
-                            equal,
-                            _mm256_cmpeq_epi8(text, _mm256_set1_epi8(byte as i8)),
-                        );
+                        let matches = _mm256_cmpeq_epi8(text, _mm256_set1_epi8(byte as i8));
+                        equal = _mm256_or_si256(equal, matches);
                     }
                     _mm256_movemask_epi8(equal)
                 };
@@ -129,11 +125,8 @@ mod avx2 {
         fn parity(self, bits: u64) -> u64 {
             // SAFETY: `self` proves the feature.
             unsafe {
-                _mm_cvtsi128_si64(_mm_clmulepi64_si128(
-                    _mm_cvtsi64_si128(bits as i64),
-                    _mm_set1_epi8(-1),
-                    0,
-                )) as u64
+                let (bits, ones) = (_mm_cvtsi64_si128(bits as i64), _mm_set1_epi8(-1));
+                _mm_cvtsi128_si64(_mm_clmulepi64_si128(bits, ones, 0)) as u64
             }
         }
     }

@@ -16,11 +16,8 @@ pub fn choice<T: Copy + Send + Sync + 'static>(
     names: &'static [(&'static str, T)],
 ) -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(names.iter().map(|(name, _)| name)).map(|chosen| {
-        names
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(&chosen))
-            .expect("clap has checked it")
-            .1
+        let found = names.iter().find(|(name, _)| name.eq_ignore_ascii_case(&chosen));
+        found.expect("clap has checked it").1
     })
 }
 

@@ -9,8 +9,9 @@ use dupmill_common::size::Size;
 use dupmill_coordinator::{Stage, StageCost, StageStatus, run_task, status};
 
 use super::flags::{ResourceFlags, S3Flags};
+use super::outcome::Outcome;
+use super::stdout;
 use super::terminal::Terminal;
-use super::{Outcome, stdout};
 
 /// Look at a staged job, or run one of its tasks
 #[derive(Subcommand)]
@@ -59,17 +60,14 @@ pub enum Job {
 impl Job {
     pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
         match self {
-            Self::Status { dir, json: true, s3 } => stdout::print(
-                serde_json::to_string(&status(&dir, s3.s3_auth, terminal.clone())?)? + "\n",
-            ),
-            Self::Status { dir, json: false, s3 } => {
+            Self::Status { dir, json, s3 } => {
                 let status = status(&dir, s3.s3_auth, terminal.clone())?;
-                let verdict = if status.complete {
-                    "the job is complete\n"
-                } else {
-                    "the job is unfinished\n"
-                };
-                stdout::print(status.stages.iter().map(row).collect::<String>() + verdict)
+                if json {
+                    return stdout::print(serde_json::to_string(&status)? + "\n");
+                }
+                let rows = String::from_iter(status.stages.iter().map(row));
+                let verdict = if status.complete { "complete" } else { "unfinished" };
+                stdout::print(format!("{rows}the job is {verdict}\n"))
             }
             Self::Task { dir, stage, index, resources, s3 } => {
                 run_task(&dir, (stage, index), &resources.into(), s3.s3_auth, terminal.clone())?;

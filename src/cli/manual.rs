@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
 use dupmill_common::error::Error;
 
-use super::{Cli, Outcome, stdout};
+use super::outcome::Outcome;
+use super::stdout;
 
 /// Print a shell's completion script
 #[derive(Args)]
@@ -20,9 +21,9 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> Outcome {
+    pub fn run(self, mut dupmill: Command) -> Outcome {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "dupmill", &mut script);
+        clap_complete::generate(self.shell, &mut dupmill, "dupmill", &mut script);
         stdout::print(script)
     }
 }
@@ -43,8 +44,8 @@ pub struct Man {
 }
 
 impl Man {
-    pub fn run(self) -> Outcome {
-        let mut command = Cli::command().disable_help_subcommand(true);
+    pub fn run(self, dupmill: Command) -> Outcome {
+        let mut command = dupmill.disable_help_subcommand(true);
         command.build();
         for name in &self.command {
             let unknown =

@@ -1,4 +1,4 @@
-//! The command line: one file for each command, and what they share.
+//! The command line: parses the arguments, and runs the command that they name.
 
 mod bloom;
 mod counting;
@@ -6,6 +6,7 @@ mod flags;
 mod hints;
 mod job;
 mod manual;
+mod outcome;
 mod route;
 mod secret;
 mod seen;
@@ -18,13 +19,10 @@ mod worker;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use dupmill_common::error::Error;
 
 use terminal::Terminal;
-
-/// What a command gives: its exit status, or the message for status 2.
-type Outcome = Result<ExitCode, Box<dyn std::error::Error>>;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -89,8 +87,8 @@ pub fn run() -> ExitCode {
         Command::Job(job) => job.run(&terminal),
         Command::Bloom(bloom) => bloom.run(&terminal),
         Command::Route(route) => route.run(&terminal),
-        Command::Completions(completions) => completions.run(),
-        Command::Man(man) => man.run(),
+        Command::Completions(completions) => completions.run(Cli::command()),
+        Command::Man(man) => man.run(Cli::command()),
     });
     terminal.clear();
     outcome.unwrap_or_else(|error| {

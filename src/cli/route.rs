@@ -7,8 +7,8 @@ use clap::Args;
 use dupmill::HashRing;
 use dupmill_formats::live::LiveInputs;
 
-use super::Outcome;
 use super::flags::ReadFlags;
+use super::outcome::Outcome;
 use super::stdout::RecordPrinter;
 use super::terminal::Terminal;
 
@@ -35,10 +35,8 @@ fn node(text: &str) -> Result<(String, f64), &'static str> {
     if text.contains(',') {
         return Err("give --node once for each node, and write a weight with a point, as in a=1.5");
     }
-    Ok((
-        name.trim().into(),
-        weight.trim().parse().map_err(|_| "a weight is a number, as in a=1.5")?,
-    ))
+    let weight = weight.trim().parse().map_err(|_| "a weight is a number, as in a=1.5")?;
+    Ok((name.trim().into(), weight))
 }
 
 impl Route {
@@ -49,12 +47,8 @@ impl Route {
         terminal.expect_output(true);
         inputs.read(true, |records, layout| {
             // A record without a key must still go somewhere, and always to the same node.
-            printer.print(
-                layout,
-                records
-                    .iter()
-                    .map(|keyed| (ring.node_for(keyed.key.unwrap_or(keyed.record)), keyed.record)),
-            )
+            let nodes = records.iter().map(|it| ring.node_for(it.key.unwrap_or(it.record)));
+            printer.print(layout, nodes.zip(records.iter().map(|it| it.record)))
         })?;
         Ok(ExitCode::SUCCESS)
     }

@@ -9,7 +9,7 @@ use dupmill_common::error::Error;
 use dupmill_common::files::{Audience, HiddenFile};
 use dupmill_worker::wire::secret;
 
-use super::Outcome;
+use super::outcome::Outcome;
 
 /// Make a secret for a fleet, readable by you alone
 #[derive(Args)]

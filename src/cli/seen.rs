@@ -9,8 +9,9 @@ use dupmill_common::size::Size;
 use dupmill_seen::{KeyFields, Loss, Moment, Span, StoreInfo, change_store};
 use indicatif::HumanCount;
 
+use super::outcome::Outcome;
+use super::stdout;
 use super::terminal::as_text;
-use super::{Outcome, stdout};
 
 /// Look at or change a seen store, which `uniq --seen` keeps
 #[derive(Subcommand)]
@@ -51,13 +52,9 @@ pub enum Seen {
 impl Seen {
     pub fn run(self) -> Outcome {
         match self {
-            Self::Info { dir, json } => {
-                let info = StoreInfo::read(&dir)?;
-                stdout::print(if json {
-                    serde_json::to_string(&info)? + "\n"
-                } else {
-                    table(&info)
-                })
+            Self::Info { dir, json: false } => stdout::print(table(&StoreInfo::read(&dir)?)),
+            Self::Info { dir, json: true } => {
+                stdout::print(serde_json::to_string(&StoreInfo::read(&dir)?)? + "\n")
             }
             Self::Set { dir, forget_after, key } => set(&dir, forget_after, key.as_deref()),
         }
@@ -112,7 +109,7 @@ fn table(info: &StoreInfo) -> String {
     rows.iter().map(|(name, value): &(String, String)| format!("{name:<17}{value}\n")).collect()
 }
 
-/// Reads a TIME. `M` could be taken for months, so it alone must be small.
+/// Reads a TIME. `M` could be taken for months, so only `m` must be in lower case.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let units = [("sS", 1), ("m", 60), ("hH", 3600), ("dD", 86_400), ("wW", 7 * 86_400)];
     let parse = |(letters, seconds): (&str, u32)| {

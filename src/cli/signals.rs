@@ -7,12 +7,12 @@ use dupmill_common::files::cleanup;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
-use super::Outcome;
+use super::outcome::Outcome;
 use super::terminal::Terminal;
 
-/// Starts the thread that waits for them. A worker then exits with 0; any other command dies of the signal.
+/// Starts the thread that waits for the signals. A worker then exits with 0; any other command dies of the signal.
 pub fn handle(is_worker: bool, terminal: &Arc<Terminal>) -> Outcome {
-    // `nohup`, and a shell that starts a background job, shield it from the terminal by having these ignored.
+    // `nohup`, and a shell that starts a background job, have these two ignored. They must stay so.
     let from_terminal = [SIGHUP, SIGINT].into_iter().filter(|&signal| !is_ignored(signal));
     // With SIGXFSZ caught, passing `ulimit -f` is a failed write, and gets a message like a full disk.
     let mut signals = Signals::new(from_terminal.chain([SIGTERM, SIGXFSZ]))?;

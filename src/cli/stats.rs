@@ -13,7 +13,7 @@ const BAR_COLUMNS: u64 = 36;
 /// Where the first figure of every row ends, unless its name leaves no room.
 const FIGURE_COLUMN: usize = 32;
 
-/// The text for `report`. That of a stream has no `keys_counted`.
+/// The text for `report`. `keys_counted` is false for a stream.
 pub fn summary(report: &Report, keys_counted: bool) -> String {
     if !report.complete {
         return "the job is planned; it has no figures until its tasks have run\n".into();
@@ -29,11 +29,8 @@ pub fn summary(report: &Report, keys_counted: bool) -> String {
     row("lines", count(report.lines), Size(report.bytes).to_string());
     if keys_counted {
         row("distinct", count(report.distinct), share(report.distinct, report.lines, "lines"));
-        row(
-            "repeated",
-            count(report.repeated),
-            share(report.repeated, report.distinct, "distinct"),
-        );
+        let repeated = share(report.repeated, report.distinct, "distinct");
+        row("repeated", count(report.repeated), repeated);
     }
     row("missing key", count(report.missing), String::new());
     row("printed", count(report.printed), String::new());
@@ -42,11 +39,8 @@ pub fn summary(report: &Report, keys_counted: bool) -> String {
     }
     row("spilled", Size(report.spilled_bytes).to_string(), String::new());
     row("peak memory", Size(report.peak_memory_bytes).to_string(), String::new());
-    row(
-        "seconds",
-        format!("{:.2}", report.seconds),
-        format!("{}/s", Size((report.bytes as f64 / report.seconds) as u64)),
-    );
+    let speed = Size((report.bytes as f64 / report.seconds) as u64);
+    row("seconds", format!("{:.2}", report.seconds), format!("{speed}/s"));
     text + &chart(&report.keys_by_count) + &workers(report)
 }
 

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use dupmill_common::error::{Error, Result};
 use dupmill_keys::CsvLayout;
 
-use super::Outcome;
+use super::outcome::Outcome;
 
 /// Prints a command's whole answer.
 pub fn print(text: impl AsRef<[u8]>) -> Outcome {
@@ -16,10 +16,8 @@ pub fn print(text: impl AsRef<[u8]>) -> Outcome {
 
 fn write(text: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    stdout
-        .write_all(text)
-        .and_then(|()| stdout.flush())
-        .map_err(Error::main_output("standard output"))
+    let written = stdout.write_all(text).and_then(|()| stdout.flush());
+    written.map_err(Error::main_output("standard output"))
 }
 
 /// Prints records, under their CSV header if they have one.

@@ -127,11 +127,8 @@ impl Observer for Terminal {
         };
         self.clear();
         bar.reset();
-        bar.set_style(
-            ProgressStyle::with_template(template)
-                .expect("it is well formed")
-                .progress_chars("=> "),
-        );
+        let style = ProgressStyle::with_template(template).expect("it is well formed");
+        bar.set_style(style.progress_chars("=> "));
         bar.set_prefix(name);
         bar.set_length(total.unwrap_or(0));
         let is_being_typed = total.is_none() && io::stdin().is_terminal();
@@ -153,15 +150,7 @@ impl Observer for Terminal {
 
 /// `text` with its control characters spelled out, so that a name cannot command the terminal.
 pub fn as_text(text: &str) -> String {
-    text.chars()
-        .map(
-            |letter| {
-                if letter.is_control() {
-                    letter.escape_default().to_string()
-                } else {
-                    letter.into()
-                }
-            },
-        )
-        .collect()
+    let spell =
+        |it: char| if it.is_control() { it.escape_default().collect() } else { it.to_string() };
+    text.chars().map(spell).collect()
 }

@@ -11,7 +11,8 @@ use dupmill_worker::Server;
 use dupmill_worker::wire::secret::Secret;
 
 use super::flags::ResourceFlags;
-use super::{Outcome, stdout};
+use super::outcome::Outcome;
+use super::stdout;
 
 /// Count for coordinators, job after job
 #[derive(Args)]

@@ -9,8 +9,10 @@ use dupmill_common::files::cleanup::{self, Guard};
 use dupmill_common::files::{HIDDEN_PREFIX, HiddenFile, NewName};
 use serde::{Deserialize, Serialize};
 
-use super::s3::{ParkedUpload, Upload};
-use super::{Location, Stamp, Storage};
+use crate::location::Location;
+use crate::s3::{ClosedUpload, Upload};
+use crate::stamp::Stamp;
+use crate::storage::Storage;
 
 /// Takes its location's place when committed. Dropped, or on a signal, it leaves nothing.
 pub struct Draft {
@@ -33,7 +35,7 @@ pub struct Visible {
 }
 
 impl Visible {
-    /// Makes sure that a power cut does not undo that.
+    /// Makes sure that a power cut does not undo the rename.
     pub fn sync(self) -> Result<()> {
         self.name
             .map_or(Ok(()), NewName::sync)
@@ -45,18 +47,18 @@ impl Visible {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ClosedDraft {
     location: Location,
-    place: ParkingPlace,
-    /// Its length. Format 1 of job directories has none.
+    place: ClosedPlace,
+    /// The draft's length. Format 1 of job directories has none.
     #[serde(default)]
     pub bytes: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum ParkingPlace {
+enum ClosedPlace {
     /// A dot file, by its path or else beside the location. Its stamp stays the same when it is renamed.
     File(PathBuf, Stamp),
-    Upload(ParkedUpload),
+    Upload(ClosedUpload),
 }
 
 impl Draft {
@@ -103,7 +105,7 @@ impl Draft {
         Self { is_written_behind: true, ..self }
     }
 
-    /// Fails now if it could not be stored. An object would otherwise find out with its first part.
+    /// Fails now if the draft could not be stored. An upload would otherwise fail only with its first part.
     pub fn probed(self) -> Result<Self> {
         if let Body::Object { upload, .. } = &self.body {
             upload.probe().map_err(Error::io("write", &self.location))?;
@@ -121,7 +123,7 @@ impl Draft {
         }
     }
 
-    /// Puts it in place, in one step. It should be synced. If this fails, what was there is as it was.
+    /// Puts the synced draft in place, in one step. If this fails, the earlier file is unchanged.
     pub fn reveal(self) -> Result<Visible> {
         let revealed = match self.body {
             Body::File(hidden) => hidden.replace().map(Some),
@@ -131,21 +133,21 @@ impl Draft {
         Ok(Visible { location: self.location, name })
     }
 
-    /// Puts it in place, durably.
+    /// Puts the draft in place, durably.
     pub fn commit(self) -> Result<()> {
         self.sync()?;
         self.reveal()?.sync()
     }
 
-    /// Sets it aside, under a name that holds `tag` if it needs one. That name is durable once its folder is synced.
+    /// Closes the draft for a later commit. A file gets a name that holds `tag`, which is durable once its folder is synced.
     pub fn park(self, tag: &str) -> Result<ClosedDraft> {
         self.sync()?;
         let place = match self.body {
             Body::File(mut hidden) => hidden.file.metadata().and_then(|file| {
                 let path = hidden.rename(&format!("{HIDDEN_PREFIX}{tag}"));
-                hidden.create_new().map(|_unsynced| ParkingPlace::File(path, (&file).into()))
+                hidden.create_new().map(|_unsynced| ClosedPlace::File(path, (&file).into()))
             }),
-            Body::Object { upload, .. } => upload.park().map(ParkingPlace::Upload),
+            Body::Object { upload, .. } => upload.close().map(ClosedPlace::Upload),
         };
         let place = place.map_err(Error::io("write", &self.location))?;
         Ok(ClosedDraft { location: self.location, place, bytes: self.bytes })
@@ -170,14 +172,14 @@ impl Write for Draft {
 }
 
 impl ClosedDraft {
-    /// Where it is to go.
+    /// Where the draft is to go.
     pub fn location(&self) -> &Location {
         &self.location
     }
 
     /// Fails if a closed file has been lost or cut, so that publishing does not start in vain.
     pub fn check(&self) -> Result<()> {
-        let (Location::Path(path), ParkingPlace::File(name, stamp)) = (&self.location, &self.place)
+        let (Location::Path(path), ClosedPlace::File(name, stamp)) = (&self.location, &self.place)
         else {
             return Ok(());
         };
@@ -187,10 +189,10 @@ impl ClosedDraft {
         }
     }
 
-    /// Its name in messages.
+    /// The draft's name in messages.
     pub fn place(&self) -> String {
         match (&self.location, &self.place) {
-            (Location::Path(path), ParkingPlace::File(name, _)) => {
+            (Location::Path(path), ClosedPlace::File(name, _)) => {
                 path.with_file_name(name).display().to_string()
             }
             _ => format!("the upload of {}", self.location),
@@ -201,33 +203,33 @@ impl ClosedDraft {
         Error::damaged(self.place(), "it is missing or has been changed")
     }
 
-    /// Puts it in place. Doing so again, or twice at once, is harmless.
+    /// Puts the draft in place. Doing so again, or twice at once, is harmless.
     pub fn commit(&self, storage: &Storage) -> Result<()> {
         let committed = match (&self.location, &self.place) {
-            (Location::Path(path), ParkingPlace::File(name, _)) => {
+            (Location::Path(path), ClosedPlace::File(name, _)) => {
                 fs::rename(path.with_file_name(name), path)
             }
-            (Location::S3 { bucket, key }, ParkingPlace::Upload(upload)) => {
+            (Location::S3 { bucket, key }, ClosedPlace::Upload(upload)) => {
                 storage.bucket(bucket)?.complete(key, upload)
             }
             _ => Err(io::ErrorKind::InvalidData.into()),
         };
         match committed {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => match self.place {
-                ParkingPlace::File(..) => self.check(),
-                ParkingPlace::Upload(_) => Err(self.lost()),
+                ClosedPlace::File(..) => self.check(),
+                ClosedPlace::Upload(_) => Err(self.lost()),
             },
             committed => committed.map_err(Error::io("write", &self.location)),
         }
     }
 
-    /// Frees it, as far as can be done. What stays behind is invisible.
+    /// Frees the draft, as far as can be done. What stays behind is invisible.
     pub fn abandon(&self, storage: &Storage) {
         match (&self.location, &self.place) {
-            (Location::Path(path), ParkingPlace::File(name, _)) => {
+            (Location::Path(path), ClosedPlace::File(name, _)) => {
                 drop(fs::remove_file(path.with_file_name(name)))
             }
-            (Location::S3 { bucket, key }, ParkingPlace::Upload(upload)) => {
+            (Location::S3 { bucket, key }, ClosedPlace::Upload(upload)) => {
                 drop(storage.bucket(bucket).map(|bucket| bucket.abandon(key, upload)));
             }
             _ => {}

@@ -10,14 +10,14 @@ use std::{io, thread};
 use dupmill_common::files::cleanup::{self, Guard};
 use dupmill_common::threads::lock;
 
-use super::Bucket;
-use super::location::key_in;
-use super::lock::{LOCK_PREFIX, LockNames, taken};
+use crate::location::key_in;
+use crate::lock_names::{LOCK_PREFIX, LockNames, taken};
+use crate::s3::Bucket;
 
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(4);
-/// A lock that has not been renewed for so long is a dead job's.
+/// A lock that has not been renewed for this long belongs to a dead job.
 const EXPIRY: Duration = Duration::from_secs(20);
-/// For so long after a renewal, its job relies on the lock without asking.
+/// For this long after a renewal, its job relies on the lock without asking.
 const TRUST: Duration = Duration::from_secs(10);
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// How long the end of a job, and a signal, wait for the lock to be removed. It expires anyway.
@@ -114,7 +114,7 @@ impl Renewer {
 }
 
 impl LockObject {
-    /// New bytes give it a new ETag.
+    /// New bytes give the object a new ETag.
     fn write(&self) -> io::Result<()> {
         self.bucket.write(&self.key, format!("{:016x}\n", rand::random::<u64>()).as_bytes())
     }
@@ -151,7 +151,7 @@ impl LockObject {
 }
 
 impl Rival {
-    /// Waits until it has expired, and releases it. Fails if its job shows a sign of life first.
+    /// Waits until the lock has expired, and releases it. Fails if its job shows a sign of life first.
     fn await_expiry(&self, bucket: &Bucket) -> io::Result<()> {
         let deadline = Instant::now() + (EXPIRY - self.age);
         let mut etag = live_etag(bucket, &self.key)?;

@@ -49,7 +49,7 @@ impl Location {
         }
     }
 
-    /// The name that it was [joined](Self::join) to `folder` with.
+    /// The name that this location was [joined](Self::join) to `folder` with.
     pub fn name_in(&self, folder: &Self) -> &Path {
         self.as_path().strip_prefix(folder.as_path()).expect("it lies in the folder")
     }

@@ -15,11 +15,11 @@ use dupmill_common::error::{Error, Result};
 use dupmill_common::files::Audience;
 use dupmill_common::files::cleanup::{self, Guard};
 
-use super::lease::Lease;
-use super::{Location, Storage};
+use crate::lease::Lease;
+use crate::location::Location;
+use crate::lock_names::{LOCK_PREFIX, LockNames, is_lock, taken};
+use crate::storage::{Storage, if_found};
 
-/// Then come the job and the process, each as 16 hexadecimal digits.
-pub(super) const LOCK_PREFIX: &str = ".dupmill-lock-";
 /// How often a process steps back for another that asks for the lock at the same moment.
 const MAX_ATTEMPTS: usize = 20;
 const MAX_PAUSE: Duration = Duration::from_millis(20);
@@ -36,7 +36,7 @@ enum Held {
 }
 
 impl FolderLock {
-    /// Makes `folder` if need be, and locks it, unless another job has. The processes of a staged
+    /// Makes `folder` if need be, and locks it, unless another job has the lock. The processes of a staged
     /// job share the lock, and are known by their `job_dir`. A refusal has the kind `ResourceBusy`.
     pub fn take(folder: &Location, job_dir: Option<&Location>, storage: &Storage) -> Result<Self> {
         let job = job_dir.map_or_else(rand::random, |job_dir| {
@@ -55,7 +55,7 @@ impl FolderLock {
         storage.make_folder(folder).map(|()| Self { folder: folder.clone(), held })
     }
 
-    /// Fails if another job has taken this one for dead. Call it before each change to the folder.
+    /// Fails if another job has taken this job for dead. Call it before each change to the folder.
     pub fn check(&self) -> Result<()> {
         let is_held = match &self.held {
             Held::File { file, .. } => file.path.try_exists(),
@@ -67,32 +67,6 @@ impl FolderLock {
         let problem = "another job has taken this folder over, or its lock file was removed; run one job at a time on a folder";
         Err(Error::data(&self.folder, problem))
     }
-}
-
-/// Whether `name`, in an output folder, is a lock file.
-pub fn is_lock(name: impl AsRef<Path>) -> bool {
-    name.as_ref().as_os_str().as_encoded_bytes().starts_with(LOCK_PREFIX.as_bytes())
-}
-
-/// How the names of one job's lock files start.
-#[derive(Clone)]
-pub(super) struct LockNames(String);
-
-impl LockNames {
-    pub fn new_name(&self) -> String {
-        format!("{}{:016x}", self.0, rand::random::<u64>())
-    }
-
-    /// Whether the lock file `name` is another job's.
-    pub fn is_rival(&self, name: &str) -> bool {
-        !name.starts_with(&self.0)
-    }
-}
-
-/// The error for a folder that another job has locked.
-pub(super) fn taken() -> io::Error {
-    let message = "another job is writing this folder; wait until it ends, or name another";
-    io::Error::new(io::ErrorKind::ResourceBusy, message)
 }
 
 fn with_attempts<T>(mut attempt: impl FnMut() -> io::Result<Option<T>>) -> io::Result<T> {
@@ -134,7 +108,7 @@ fn lock_locally(folder: &Path, names: &LockNames, audience: Audience) -> io::Res
 ///
 /// Where `flock` does not work, every process seems to have ended. The earlier job then fails its next check.
 fn has_live_rival(folder: &Path, names: &LockNames, own: &Path) -> io::Result<bool> {
-    for entry in super::if_found(folder.read_dir())?.into_iter().flatten() {
+    for entry in if_found(folder.read_dir())?.into_iter().flatten() {
         let entry = entry?;
         let (name, path) = (entry.file_name(), entry.path());
         if !is_lock(&name) || path == own {
@@ -145,7 +119,7 @@ fn has_live_rival(folder: &Path, names: &LockNames, own: &Path) -> io::Result<bo
         match file.as_ref().map(File::try_lock_shared) {
             Ok(Err(TryLockError::WouldBlock)) if is_rival => return Ok(true),
             Ok(Err(_)) if !is_rival => {}
-            _ => drop(super::if_found(fs::remove_file(&path))?),
+            _ => drop(if_found(fs::remove_file(&path))?),
         }
     }
     Ok(false)

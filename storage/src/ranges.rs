@@ -10,10 +10,11 @@ use dupmill_common::error::Result;
 use dupmill_common::size::MIB;
 use dupmill_common::threads::lock;
 
-use super::s3::{Download, MIN_DOWNLOAD_BYTES};
-use super::{Location, Storage};
+use crate::location::Location;
+use crate::s3::{Download, MIN_DOWNLOAD_BYTES};
+use crate::storage::Storage;
 
-/// No more is started once so much waits, since a server drops a connection that is left unread for long.
+/// No download is started while this much is waiting, since a server drops a connection that is left unread for long.
 const MAX_WAITING_BYTES: u64 = 256 * MIB as u64;
 
 /// The bytes of a range. They end early if the file does, and fail with [`io::ErrorKind::NotFound`] if it is missing.
@@ -22,11 +23,11 @@ pub type RangeBytes = Box<dyn Read + Send>;
 /// What downloads may take.
 #[derive(Clone, Copy, Debug)]
 pub struct DownloadRoom {
-    /// The memory of them all.
+    /// The memory of all downloads together.
     pub bytes: usize,
-    /// How many threads read one each.
+    /// How many threads each read a download.
     pub threads: usize,
-    /// How many more may wait for a thread.
+    /// How many more downloads may wait for a thread.
     pub waiting: usize,
 }
 
@@ -41,7 +42,7 @@ pub struct RangeQueue<'a> {
 #[derive(Default)]
 struct State {
     taken: usize,
-    /// The ranges after those taken.
+    /// The downloads that have been started and not yet taken.
     waiting: VecDeque<Download>,
 }
 
@@ -73,7 +74,7 @@ impl<'a> RangeQueue<'a> {
         Ok(Some((index, bytes)))
     }
 
-    /// Starts the next range, and as many after it as there is room for. Half of the memory is for those.
+    /// Starts the next range, and as many after it as there is room for. The later ranges share half of the memory.
     fn start_downloads(&self, state: &mut State) -> Result<()> {
         let DownloadRoom { bytes, threads, waiting } = self.room;
         let each_bytes = (bytes / 2 / threads.max(waiting)).max(MIN_DOWNLOAD_BYTES);

@@ -32,27 +32,27 @@ const THREAD_DESCRIPTORS: usize = 3;
 /// What a job needs beside room for its entries.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Demand {
-    /// The longest record that it reads.
+    /// The longest record that the job reads.
     pub record_bytes: usize,
-    /// Whether that is only a default, which may be lowered to fit.
+    /// Whether `record_bytes` is only a default, which may be lowered to fit.
     pub record_is_default: bool,
     /// How many parts of an entry, beside its key, may be as long as a record.
     pub carried_parts: usize,
-    /// What it may add to those.
+    /// How many bytes the job may add to those parts.
     pub added_entry_bytes: usize,
-    /// The longest entry that it may be handed by another process.
+    /// The longest entry that another process may send.
     pub received_entry_bytes: usize,
-    /// Buffers and lists that it has once.
+    /// Buffers and lists that the process has once.
     pub fixed_bytes: usize,
     /// Buffers that each thread has.
     pub thread_bytes: usize,
-    /// Buffers that only make it faster. It gets as much of this as the pool can spare.
+    /// Buffers that only make the job faster. The job gets as much as the pool can spare.
     pub optional_bytes: usize,
-    /// Sockets and pipes that it has once.
+    /// Sockets and pipes that the process has once.
     pub fixed_descriptors: usize,
     /// Sockets that each thread has.
     pub thread_descriptors: usize,
-    /// The most threads that its buffers can serve.
+    /// The most threads that the job's buffers can serve.
     pub max_threads: Option<usize>,
 }
 
@@ -79,7 +79,7 @@ pub struct MemoryLayout {
     pub record_bytes: usize,
     /// The greatest length of an entry's key, priority and record together.
     pub entry_bytes: usize,
-    /// What it got of [`Demand::optional_bytes`].
+    /// What the job got of [`Demand::optional_bytes`].
     pub optional_bytes: usize,
     /// What is left for pages, and for what must be reserved in their place.
     pub pool_bytes: usize,
@@ -131,16 +131,13 @@ impl MemoryLayout {
             chunk_bytes: CHUNK_BYTES,
         };
         let Squeeze { share_bytes, pool_bytes, chunk_bytes } = resources.squeeze.unwrap_or(usual);
+        // What another process has read, this process must be able to read again.
+        let received_bytes = if demand.record_is_default { demand.received_entry_bytes } else { 0 };
         Some(Self {
             memory_bytes,
             threads,
             share_bytes,
-            // What another process has read, this one must be able to read again.
-            record_bytes: record_bytes.max(if demand.record_is_default {
-                demand.received_entry_bytes
-            } else {
-                0
-            }),
+            record_bytes: record_bytes.max(received_bytes),
             entry_bytes: entry_bytes(record_bytes),
             optional_bytes,
             pool_bytes,
@@ -148,14 +145,14 @@ impl MemoryLayout {
         })
     }
 
-    /// The long-record buffer for long records. One thread has it at a time.
+    /// The size of the long-record buffer. One thread has that buffer at a time.
     pub fn long_bytes(&self) -> usize {
         long_bytes(self.entry_bytes)
     }
 
     /// How many partitions suit an input of `bytes`, if its size is known.
     ///
-    /// Each should fit the cache when it is counted, but each also costs a lane in every thread and a
+    /// Each partition should fit the cache when it is counted, but each also costs a lane in every thread and a
     /// half-filled page. Past a thousand, the lanes leave the cache, so only large jobs have more.
     pub fn partitions(&self, bytes: Option<u64>) -> usize {
         let bytes = bytes.map_or(1024 * MIB, |bytes| usize::try_from(bytes).unwrap_or(usize::MAX));

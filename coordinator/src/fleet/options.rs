@@ -1,6 +1,5 @@
 //! Which workers a job is to use.
 
-use std::io::Read;
 use std::time::Duration;
 
 use dupmill_common::error::{Error, Result};
@@ -10,7 +9,7 @@ use crate::options::Options;
 
 const DEFAULT_PORT: u16 = 7411;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-/// Each has a thread in the coordinator, and should have several partitions.
+/// Each worker has a thread in the coordinator, and should have several partitions.
 const MAX_WORKERS: usize = 1024;
 
 /// A worker that is already listening.
@@ -23,9 +22,9 @@ pub struct Address {
 
 /// Where the workers come from.
 pub enum Origin {
-    /// So many are started here.
+    /// This many workers are started on this machine.
     Children(usize),
-    /// These are connected to.
+    /// These workers are running already.
     Listening(Vec<Address>, Option<Secret>),
 }
 
@@ -42,9 +41,8 @@ impl FleetOptions {
             (Some(count), _) => (count, Origin::Children(count)),
             (None, []) => return Ok(None),
             (None, lists) => {
-                let addresses = parse(
-                    &lists.iter().map(|list| expand(list)).collect::<Result<Vec<_>>>()?.join("\n"),
-                )?;
+                let lists = lists.iter().map(|list| expand(list)).collect::<Result<Vec<_>>>()?;
+                let addresses = parse(&lists.join("\n"))?;
                 let secret = options.secret_file.as_deref().map(Secret::read).transpose()?;
                 (addresses.len(), Origin::Listening(addresses, secret))
             }
@@ -65,14 +63,10 @@ impl FleetOptions {
 /// The text of `@FILE`, or else `list` itself.
 fn expand(list: &str) -> Result<String> {
     let Some(path) = list.strip_prefix('@') else { return Ok(list.into()) };
-    let mut text = String::new();
-    std::fs::File::open(path)
-        .and_then(|file| encoding_rs_io::DecodeReaderBytes::new(file).read_to_string(&mut text))
-        .map_err(Error::io("read", path))?;
-    Ok(text)
+    std::fs::read_to_string(path).map_err(Error::io("read", path))
 }
 
-/// Reads `HOST[:PORT][=WEIGHT]` items, parted by commas or lines. `#` starts a comment.
+/// Reads `HOST[:PORT][=WEIGHT]` items, separated by commas or lines. `#` starts a comment.
 fn parse(list: &str) -> Result<Vec<Address>> {
     let lines = list.split(['\n', '\r']).map(|line| line.split('#').next().unwrap_or_default());
     let items =

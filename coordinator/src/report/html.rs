@@ -1,6 +1,6 @@
-//! Writes the report as one page, which has no script and loads nothing.
+//! Writes the HTML report, which has no script and loads nothing.
 //!
-//! Whatever comes from the inputs or their names goes through [`text`].
+//! Whatever comes from the inputs or their names goes through [`escape`].
 
 use std::fmt::{Result, Write};
 
@@ -8,14 +8,15 @@ use dupmill_common::entries::count_class_name;
 use dupmill_common::size::Size;
 use dupmill_keys::similarity::Similar;
 use dupmill_operators::similar::{Pair, TENTHS};
+use imara_diff::{Algorithm, Diff, InternedInput};
 use indicatif::HumanCount;
-use similar::{Change, ChangeTag, TextDiff};
+use unicode_segmentation::UnicodeSegmentation;
 
 use super::Report;
 use super::page::{HtmlReport, InputBar};
 use crate::options::Kind;
 
-/// Of a long stretch without a mark, so many words, spaces and signs are shown at each end.
+/// How many words, spaces and signs are shown at each end of a long stretch that both records have.
 const CONTEXT_WORDS: usize = 30;
 
 const HEAD: &str = concat!(
@@ -31,7 +32,7 @@ const HEAD: &str = concat!(
     "</style>\n"
 );
 
-/// The page for `report`.
+/// The HTML for `report`.
 pub fn render(report: &Report) -> String {
     let mut out = String::from(HEAD);
     match &report.page {
@@ -60,24 +61,19 @@ fn body(report: &Report, page: &HtmlReport, out: &mut String) -> Result {
     }
     let classes = report.keys_by_count.iter().enumerate();
     let bars = classes.map(|(class, keys)| Bar::count(count_class_name(class), *keys));
-    chart(
-        "How often keys repeat",
-        "Keys, by the number of records that have them exactly.",
-        bars.collect(),
-        out,
-    )?;
-    let drops = matches!(page.kind, Kind::Uniq | Kind::Filter);
+    let note = "Keys, by the number of records that have them exactly.";
+    chart("How often keys repeat", note, bars.collect(), out)?;
+    let drops = drops_records(page);
     let bars = page.inputs.iter().map(|&InputBar { ref name, records, printed }| {
         let count = if drops { records.saturating_sub(printed) } else { printed };
         let share = Some(count as f64 / records.max(1) as f64);
         Bar { name: name.clone(), count, share, remark: format!(" of {}", HumanCount(records)) }
     });
-    match drops {
-        true => chart("What each input lost", "Its records that are dropped.", bars.collect(), out),
-        false => {
-            chart("What each input gave", "Its records that are printed.", bars.collect(), out)
-        }
-    }?;
+    let (title, note) = match drops {
+        true => ("What each input lost", "Its records that are dropped."),
+        false => ("What each input gave", "Its records that are printed."),
+    };
+    chart(title, note, bars.collect(), out)?;
     if let Some(keys) = &page.most_repeated {
         let bars = keys.0.iter().map(|(count, key)| Bar::count(key.clone(), *count));
         chart("The most repeated keys", "Each with its number of records.", bars.collect(), out)?;
@@ -116,7 +112,7 @@ fn figures(report: &Report, out: &mut String) -> Result {
 struct Bar {
     name: String,
     count: u64,
-    /// Its length. Without one, that is its share of the greatest count.
+    /// The bar's length, from 0 to 1. The default is its share of the greatest count.
     share: Option<f64>,
     remark: String,
 }
@@ -133,19 +129,10 @@ fn chart(title: &str, note: &str, bars: Vec<Bar>, out: &mut String) -> Result {
     writeln!(out, "<section><h2>{title}</h2><p>{note}</p><div class=chart><table>")?;
     for Bar { name, count, share, remark } in bars {
         let percent = 100.0 * share.unwrap_or(count as f64 / most as f64);
-        let (name, bar) = (
-            text(&name),
-            if count > 0 {
-                format!("<div style='width:{percent:.1}%'></div>")
-            } else {
-                String::new()
-            },
-        );
-        writeln!(
-            out,
-            "<tr><th title=\"{name}\"><bdi>{name}</bdi><td><div class=track>{bar}</div><td>{}{remark}",
-            HumanCount(count)
-        )?;
+        let bar = (count > 0).then(|| format!("<div style='width:{percent:.1}%'></div>"));
+        let (name, bar, count) = (escape(&name), bar.unwrap_or_default(), HumanCount(count));
+        write!(out, "<tr><th title=\"{name}\"><bdi>{name}</bdi>")?;
+        writeln!(out, "<td><div class=track>{bar}</div><td>{count}{remark}")?;
     }
     writeln!(out, "</table></div></section>")
 }
@@ -161,48 +148,38 @@ fn samples(page: &HtmlReport, similar: Similar, out: &mut String) -> Result {
     )?;
     for (tenth, (keys, pairs)) in page.pairs.0.iter().enumerate().filter(|(_, (keys, _))| *keys > 0)
     {
-        let name = tenth_name(similar, tenth);
-        writeln!(
-            out,
-            "<details open><summary>{name}: {} of {}</summary>",
-            pairs.len(),
-            HumanCount(*keys)
-        )?;
+        let (name, keys) = (tenth_name(similar, tenth), HumanCount(*keys));
+        writeln!(out, "<details open><summary>{name}: {} of {keys}</summary>", pairs.len())?;
         pairs.iter().try_for_each(|pair| sample(page, pair, out))?;
         writeln!(out, "</details>")?;
     }
     Ok(())
 }
 
-/// Each side has the words marked that the other lacks.
+/// Shows both records of a pair, each with the words marked that the other lacks.
 fn sample(page: &HtmlReport, Pair { similarity, sides, .. }: &Pair, out: &mut String) -> Result {
-    let diff = TextDiff::from_unicode_words(&sides[0].text, &sides[1].text);
+    let words = sides.each_ref().map(|side| Vec::from_iter(side.text.split_word_bounds()));
+    let mut input = InternedInput::default();
+    input.update_before(words[0].iter().copied());
+    input.update_after(words[1].iter().copied());
+    let mut diff = Diff::compute(Algorithm::Myers, &input);
+    diff.postprocess_no_heuristic(&input);
     writeln!(out, "<article><h3>Similarity {:.3}</h3>", f64::from(*similarity) / 1000.0)?;
-    for (side, own, role) in
-        [(&sides[0], ChangeTag::Delete, "Kept"), (&sides[1], ChangeTag::Insert, "Dropped")]
-    {
-        let caption = match side.position {
-            Some(position) if !matches!(page.kind, Kind::Uniq | Kind::Filter) => {
-                format!("From <bdi>{}</bdi>", text(page.name_at(position)))
-            }
-            Some(position) => format!("{role}, from <bdi>{}</bdi>", text(page.name_at(position))),
+    let roles = [("Kept", Diff::is_removed as fn(_, _) -> _), ("Dropped", Diff::is_added)];
+    for ((side, words), (role, is_own)) in sides.iter().zip(words).zip(roles) {
+        let caption = match side.position.map(|position| escape(page.name_at(position))) {
+            Some(name) if drops_records(page) => format!("{role}, from <bdi>{name}</bdi>"),
+            Some(name) => format!("From <bdi>{name}</bdi>"),
             None => "In an --exclude list".into(),
         };
         let cut = if side.is_cut { ". Only its start is shown" } else { "" };
-        write!(
-            out,
-            "<figure class={}><figcaption>{caption}{cut}</figcaption><pre>",
-            role.to_lowercase()
-        )?;
-        let words: Vec<_> = diff
-            .iter_all_changes()
-            .filter(|it| [own, ChangeTag::Equal].contains(&it.tag()))
-            .collect();
-        for run in words.chunk_by(|one, other| one.tag() == other.tag()) {
-            let join =
-                |words: &[Change<&str>]| text(&String::from_iter(words.iter().map(Change::value)));
+        let class = role.to_lowercase();
+        write!(out, "<figure class={class}><figcaption>{caption}{cut}</figcaption><pre>")?;
+        let words = Vec::from_iter(words.into_iter().zip((0..).map(|at| is_own(&diff, at))));
+        let join = |words: &[(&str, bool)]| escape(&String::from_iter(words.iter().map(|it| it.0)));
+        for run in words.chunk_by(|one, other| one.1 == other.1) {
             match run.len().checked_sub(2 * CONTEXT_WORDS) {
-                _ if run[0].tag() == own => write!(out, "<mark>{}</mark>", join(run)),
+                _ if run[0].1 => write!(out, "<mark>{}</mark>", join(run)),
                 Some(hidden @ CONTEXT_WORDS..) => {
                     let (before, after) = (&run[..CONTEXT_WORDS], &run[CONTEXT_WORDS + hidden..]);
                     write!(out, "{}<small> […] </small>{}", join(before), join(after))
@@ -213,6 +190,10 @@ fn sample(page: &HtmlReport, Pair { similarity, sides, .. }: &Pair, out: &mut St
         writeln!(out, "</pre></figure>")?;
     }
     writeln!(out, "</article>")
+}
+
+fn drops_records(page: &HtmlReport) -> bool {
+    matches!(page.kind, Kind::Uniq | Kind::Filter)
 }
 
 /// Under a threshold of 1, all matches are in the last tenth.
@@ -228,7 +209,7 @@ fn tenth_name(similar: Similar, tenth: usize) -> String {
 }
 
 /// `raw` as the text of an element, or of an attribute in double quotes. Control characters become their symbols.
-fn text(raw: &str) -> String {
+fn escape(raw: &str) -> String {
     let mut escaped = String::new();
     for character in raw.chars() {
         match character {

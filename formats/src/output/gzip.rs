@@ -28,7 +28,7 @@ pub struct GzipWriter<W> {
     filling: Piece,
     /// Oldest first.
     pending: VecDeque<PendingPiece>,
-    /// Of the pieces that have been written.
+    /// The checksum of the pieces that have been written.
     checksum: crc32fast::Hasher,
     text_bytes: u64,
 }
@@ -36,7 +36,7 @@ pub struct GzipWriter<W> {
 /// A piece that is full, and not written yet.
 struct PendingPiece {
     piece: Arc<Mutex<Piece>>,
-    /// Deflates it. Without a thread, the writer does so itself.
+    /// Deflates the piece. Without a thread, the writer deflates it.
     thread: Option<JoinHandle<()>>,
 }
 
@@ -52,7 +52,7 @@ struct Piece {
 
 impl Piece {
     fn deflate(&mut self) {
-        // A new one: after a reset, what a deflater saw before can still change the bytes it writes.
+        // A new deflater: after a reset, what a deflater saw before can still change the bytes it writes.
         let mut deflater = Compress::new(flate2::Compression::default(), false);
         self.deflated.clear();
         if self.dictionary.is_empty() {
@@ -76,7 +76,7 @@ impl Piece {
 }
 
 impl<W: Write> GzipWriter<W> {
-    /// Uses up to so many `threads`. If that is one, it is the caller's.
+    /// Uses up to `threads` threads. With one, the caller's thread does the work.
     pub fn new(stream: W, threads: usize) -> Self {
         let (filling, pending, checksum, text_bytes) = Default::default();
         Self { stream, threads, filling, pending, checksum, text_bytes }
@@ -92,7 +92,7 @@ impl<W: Write> GzipWriter<W> {
         Ok(self.stream)
     }
 
-    /// Has the piece that was being filled deflated, and begins another.
+    /// Starts to deflate the piece that was being filled, and begins another.
     fn start_piece(&mut self) -> io::Result<()> {
         let full = std::mem::take(&mut self.filling);
         let dictionary = full.text[full.text.len().saturating_sub(DICTIONARY_BYTES)..].to_vec();

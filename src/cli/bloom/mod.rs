@@ -17,8 +17,9 @@ use dupmill_sketches::BloomDraft;
 use serde_json::{Value, json};
 
 use super::flags::ReadFlags;
+use super::outcome::Outcome;
+use super::stdout;
 use super::terminal::Terminal;
-use super::{Outcome, stdout};
 use pass::Pass;
 use tag::Tag;
 
@@ -128,20 +129,15 @@ pub struct Rate {
 
 /// Long numbers are typed with separators, or with an exponent.
 fn capacity(text: &str) -> Result<u64, &'static str> {
-    let number = text
-        .replace('_', "")
-        .parse()
-        .ok()
-        .filter(|number: &f64| number.fract() == 0.0 && *number >= 0.0);
-    number.map(|number| number as u64).ok_or("a capacity is a whole number, as in 1000000 or 1e6")
+    let number = text.replace('_', "").parse::<f64>().ok();
+    let whole = number.filter(|number| number.fract() == 0.0 && *number >= 0.0);
+    whole.map(|number| number as u64).ok_or("a capacity is a whole number, as in 1000000 or 1e6")
 }
 
 fn rate(text: &str) -> Result<f64, &'static str> {
     let (number, scale) = text.strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
-    number
-        .parse::<f64>()
-        .map(|number| number / scale)
-        .map_err(|_| "a rate is a number, as in 0.0001 or 0.01%")
+    let number: f64 = number.parse().map_err(|_| "a rate is a number, as in 0.0001 or 0.01%")?;
+    Ok(number / scale)
 }
 
 impl Bloom {
@@ -237,11 +233,8 @@ fn create(
     let tag = Tag::new(&read, inputs.as_ref().is_some_and(LiveInputs::has_versioned_keys));
     let spec = BloomSpec::new(capacity, error_rate)?.with_tag(tag.0);
     let audience = inputs.as_ref().map_or(Audience::Everyone, LiveInputs::audience);
-    let mut draft = if force {
-        BloomDraft::replacing(&file, spec, audience)
-    } else {
-        BloomDraft::new(&file, spec, audience)
-    }?;
+    let start = if force { BloomDraft::replacing } else { BloomDraft::new };
+    let mut draft = start(&file, spec, audience)?;
     if let Some(inputs) = inputs {
         Pass { file, inputs, terminal }.add(&mut draft)?;
     }
@@ -251,34 +244,27 @@ fn create(
 
 fn merge(out: &Path, files: &[PathBuf], terminal: &Terminal) -> Outcome {
     let first = BloomFilter::open(&files[0])?.spec();
-    let tag = files.iter().try_fold(
-        Tag(first.tag()),
-        |merged, file| -> Result<_, Box<dyn std::error::Error>> {
-            let tag = Tag(BloomFilter::open(file)?.spec().tag());
-            let describe =
-                |tag: Tag| format!("the flags {} and key rules {}", tag.flags(), tag.key_rules());
-            let problem = || {
-                format!(
-                    "it was made with {}, and {} with {}; only filters made alike can be merged",
-                    describe(tag),
-                    files[0].display(),
-                    describe(Tag(first.tag()))
-                )
-            };
-            Ok(merged.merged_with(tag).ok_or_else(|| Error::data(file.display(), problem()))?)
-        },
-    )?;
+    let mut tag = Tag(first.tag());
+    for file in files {
+        let own = Tag(BloomFilter::open(file)?.spec().tag());
+        tag = tag.merged_with(own).ok_or_else(|| {
+            let [own, first] = [own, Tag(first.tag())]
+                .map(|tag| format!("the flags {} and key rules {}", tag.flags(), tag.key_rules()));
+            let problem = format!(
+                "it was made with {own}, and {} with {first}; only filters made alike can be merged",
+                files[0].display()
+            );
+            Error::data(file.display(), problem)
+        })?;
+    }
     let spec = first.with_tag(tag.0);
     let is_input = out.canonicalize().is_ok_and(|out| {
         files.iter().any(|file| file.canonicalize().is_ok_and(|file| file == out))
     });
     let audience =
         files.iter().map(|file| Audience::of(file)).fold(Audience::Everyone, Audience::and);
-    let mut draft = match if is_input {
-        BloomDraft::replacing(out, spec, audience)
-    } else {
-        BloomDraft::new(out, spec, audience)
-    } {
+    let start = if is_input { BloomDraft::replacing } else { BloomDraft::new };
+    let mut draft = match start(out, spec, audience) {
         Err(BloomError::Exists(_)) => Err(Error::data(
             out.display(),
             "it exists already; remove it, or name it again to merge into it",

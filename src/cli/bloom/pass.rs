@@ -13,7 +13,7 @@ use dupmill_formats::options::ReadOptions;
 use dupmill_keys::CsvLayout;
 
 use super::tag::Tag;
-use crate::cli::Outcome;
+use crate::cli::outcome::Outcome;
 use crate::cli::stdout::RecordPrinter;
 use crate::cli::terminal::Terminal;
 
@@ -40,7 +40,7 @@ pub struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
-    /// Applies the flags that `filter` stores. One that it lacks would find nothing, so it is refused.
+    /// Applies the flags that `filter` stores. A flag that the filter lacks would find nothing, so it is refused.
     pub fn new(
         file: PathBuf,
         mut read: ReadOptions,
@@ -67,10 +67,8 @@ impl<'a> Pass<'a> {
     /// is added in that order too, for the day that the file is checked alone.
     pub fn add(&self, filter: &mut BloomFilter) -> Outcome {
         self.fill(filter, false, |filter, records, _| {
-            filter
-                .insert_batch(keys(records).chain(records.iter().filter_map(|keyed| keyed.own_key)))
-                .map(drop)
-                .map_err(failed)
+            let own_keys = records.iter().filter_map(|keyed| keyed.own_key);
+            filter.insert_batch(keys(records).chain(own_keys)).map(drop).map_err(failed)
         })
     }
 

@@ -1,231 +1,178 @@
-//! `dups`, `uniq`, `count` and `filter`: one file each, and here the flags that they share.
+//! `dups`, `uniq`, `count` and `filter`.
 
-mod count;
-mod dups;
-mod filter;
-mod uniq;
+mod flags;
 
-use std::ffi::OsString;
-use std::io::{self, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use clap::builder::Resettable;
 use clap::{Arg, Args};
-use dupmill::Order;
-use dupmill_common::entries::HashKind;
-use dupmill_common::error::Error;
-use dupmill_common::observer::Observer;
-use dupmill_common::size::Size;
-use dupmill_coordinator::options::{Engine, Kind, Options, Prefilter};
-use dupmill_coordinator::run_printing;
-use dupmill_formats::options::{Compression, WriteOptions};
+use dupmill_coordinator::options::{Kind, Options};
+use dupmill_formats::options::WriteOptions;
+use dupmill_keys::iso_instant;
 
-use super::flags::{ReadFlags, ResourceFlags, choice};
+use super::outcome::Outcome;
+use super::seen::duration;
 use super::terminal::Terminal;
-use super::{Outcome, stats};
+use flags::{ColumnFlags, DropFlags, JobFlags, KeepFlags, OrderFlags, one_for_each_key};
 
-pub use count::Count;
-pub use dups::Dups;
-pub use filter::Filter;
-pub use uniq::Uniq;
-
-/// What can be put before a record.
+/// Print each line that occurs more than once, once
 #[derive(Args)]
-struct ColumnFlags {
-    /// Put COUNT<TAB> before each line
-    #[arg(short, long, help_heading = "Output")]
-    count: bool,
+#[command(mut_args = hide_unless_usual, after_help = "\
+Examples:
+  dupmill dups big.txt                       the lines that repeat
+  dupmill dups --all --locate src/           every copy, with file and line
+  dupmill dups -k id --check crm.csv         exit 1 if two rows share an id
+  dupmill dups --workers 4 -S 8G big.txt     count in four worker processes")]
+pub struct Dups {
+    #[command(flatten)]
+    job: JobFlags,
 
-    /// Put FILE:LINE<TAB> before each record
-    #[arg(long, help_heading = "Output")]
-    locate: bool,
+    #[command(flatten)]
+    order: OrderFlags,
+
+    #[command(flatten)]
+    keep: KeepFlags,
+
+    #[command(flatten)]
+    columns: ColumnFlags,
+
+    /// Print every occurrence of each selected key
+    #[arg(long, help_heading = "Selection")]
+    all: bool,
+
+    /// Exit 1 if anything is selected
+    #[arg(long, help_heading = "Selection")]
+    check: bool,
 }
 
-/// Which keys come first, for the jobs that print each once.
-#[derive(Args)]
-struct OrderFlags {
-    /// Only the N most frequent keys; implies --order count
-    #[arg(long, value_name = "N", help_heading = "Selection")]
-    top: Option<u64>,
-
-    /// By place in the input, by count, by key bytes, or fastest [default: input, but the count command orders by count]
-    #[arg(long, ignore_case = true, help_heading = "Output", value_parser = choice(ORDERS))]
-    order: Option<Order>,
-}
-
-/// Which record stands for a key, and for the keys that are like it.
-#[derive(Args)]
-struct KeepFlags {
-    /// Which record of a key to print: first, last, none, longest[:FIELD], min:FIELD or max:FIELD; repeat it to break ties [default: first]
-    #[arg(long, value_name = "WHICH", help_heading = "Selection")]
-    keep: Vec<String>,
-
-    /// Near duplicates count too: keys with a similarity of at least T, from 0.5 to 1
-    #[arg(long, value_name = "T", allow_negative_numbers = true, help_heading = "Keys", value_parser = threshold)]
-    similar: Option<f64>,
-
-    /// Measure similarity by runs of N words, or with Nc of N characters [default: 5]
-    #[arg(long, value_name = "N", help_heading = "Keys")]
-    shingle: Option<String>,
-}
-
-/// The options that `dups` and `uniq` share, for a job of that `kind`.
-fn one_for_each_key(
-    kind: Kind,
-    ColumnFlags { count: with_count, locate }: ColumnFlags,
-    OrderFlags { top, order }: OrderFlags,
-    KeepFlags { keep, similar, shingle }: KeepFlags,
-) -> Options {
-    Options { kind, with_count, locate, top, order, keep, similar, shingle, ..Options::default() }
-}
-
-/// Where the records that are not printed go.
-#[derive(Args)]
-struct DropFlags {
-    /// Also write every record that is not printed to FILE
-    #[arg(long, value_name = "FILE", help_heading = "Output")]
-    removed: Option<PathBuf>,
-
-    /// Write a line of JSON to FILE for each such record: where it was, and why it went
-    #[arg(long, value_name = "FILE", help_heading = "Output")]
-    audit: Option<PathBuf>,
-}
-
-impl From<DropFlags> for WriteOptions {
-    fn from(DropFlags { removed, audit }: DropFlags) -> Self {
-        Self { removed, audit, ..Self::default() }
+impl Dups {
+    pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
+        let shared = one_for_each_key(Kind::Dups, self.columns, self.order, self.keep);
+        self.job.run(Options { all: self.all, check: self.check, ..shared }, terminal)
     }
 }
 
-const ORDERS: &[(&str, Order)] = &[
-    ("input", Order::Input),
-    ("count", Order::Count),
-    ("bytes", Order::Bytes),
-    ("any", Order::Any),
-];
-const COMPRESSIONS: &[(&str, Compression)] =
-    &[("gz", Compression::Gzip), ("zst", Compression::Zstd)];
-const HASHES: &[(&str, HashKind)] = &[("fast", HashKind::Fast), ("sip", HashKind::Sip)];
-const PREFILTERS: &[(&str, Prefilter)] =
-    &[("auto", Prefilter::Auto), ("on", Prefilter::On), ("off", Prefilter::Off)];
-const ENGINES: &[(&str, Engine)] = &[
-    ("local", Engine::Local),
-    ("slurm", Engine::Slurm),
-    ("spark", Engine::Spark),
-    ("external", Engine::External),
-];
-
-/// The flags of all four jobs.
+/// Print each distinct line once
 #[derive(Args)]
-struct JobFlags {
+#[command(mut_args = hide_unless_usual, after_help = "\
+Examples:
+  dupmill uniq words.txt -o words.txt           drop repeats in place
+  dupmill uniq --max-count 1 a.txt              the lines that never repeat
+  dupmill uniq today.txt --exclude old/         lines in no earlier file
+  dupmill uniq today.txt --seen seen.store      lines that no earlier run had
+  tail -f app.log | dupmill uniq --stream       new lines, as they come
+  dupmill uniq -k text *.jsonl -o out.zst       one document for each text
+  dupmill uniq -k id --keep last *.csv          the last row for each id
+  dupmill uniq --similar 0.8 posts.txt          drop near duplicates too
+  dupmill uniq in/ --output-dir out --mirror    a cleaned copy of each file")]
+pub struct Uniq {
     #[command(flatten)]
-    read: ReadFlags,
+    job: JobFlags,
 
-    /// Compare keys by a 128-bit digest, so that long ones need little memory
-    #[arg(long, help_heading = "Keys")]
-    digest: bool,
+    #[command(flatten)]
+    order: OrderFlags,
 
-    /// Only keys that occur at least N times
-    #[arg(long, value_name = "N", help_heading = "Selection")]
-    min_count: Option<u64>,
+    #[command(flatten)]
+    keep: KeepFlags,
 
-    /// Only keys that occur at most N times
-    #[arg(long, value_name = "N", help_heading = "Selection")]
-    max_count: Option<u64>,
+    #[command(flatten)]
+    columns: ColumnFlags,
 
-    /// Leave out the keys that INPUT, a "list", holds; repeatable
-    #[arg(long, value_name = "INPUT", help_heading = "Selection")]
-    exclude: Vec<PathBuf>,
+    #[command(flatten)]
+    dropped: DropFlags,
 
-    /// Keep only the keys that such a list holds; repeatable
-    #[arg(long, value_name = "INPUT", help_heading = "Selection")]
-    intersect: Vec<PathBuf>,
+    /// Drop the keys that the store in DIR holds, and add those that are printed
+    #[arg(long, value_name = "DIR", help_heading = "Remembering")]
+    seen: Option<PathBuf>,
 
-    /// The lists hold bare keys, one a line, whatever their names
+    /// Print each new record as it arrives
+    #[arg(long, help_heading = "Remembering")]
+    stream: bool,
+
+    /// A key that was last met longer ago is new again: 90s, 10m, 36h, 30d
+    #[arg(long, value_name = "TIME", help_heading = "Remembering", value_parser = duration)]
+    forget_after: Option<Duration>,
+
+    /// Print a key again when TIME has passed since it was last printed
+    #[arg(long, value_name = "TIME", help_heading = "Remembering", value_parser = duration)]
+    once_per: Option<Duration>,
+
+    /// The time of this run, in ISO 8601, at most a day ahead [default: now]
+    #[arg(long, value_name = "WHEN", help_heading = "Remembering", value_parser = instant)]
+    as_of: Option<SystemTime>,
+}
+
+impl Uniq {
+    pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
+        let Self { stream, forget_after, once_per, as_of, .. } = self;
+        if !stream {
+            terminal.say_if_pipe_is_silent("uniq prints when its input ends; to print each new line as it arrives, add --stream");
+        }
+        let shared = one_for_each_key(Kind::Uniq, self.columns, self.order, self.keep);
+        let write = WriteOptions { seen: self.seen, ..self.dropped.into() };
+        self.job.run(Options { write, stream, forget_after, once_per, as_of, ..shared }, terminal)
+    }
+}
+
+fn instant(text: &str) -> Result<SystemTime, &'static str> {
+    let nanoseconds = iso_instant(text.trim().as_bytes()).and_then(|it| u64::try_from(it).ok());
+    let time = nanoseconds.map(|it| SystemTime::UNIX_EPOCH + Duration::from_nanos(it));
+    time.ok_or(
+        "give an ISO 8601 date or time from 1970 on, as in 2026-03-01 or 2026-03-01T02:15:00+01:00",
+    )
+}
+
+/// Print COUNT<TAB>KEY for each distinct key, most frequent first
+#[derive(Args)]
+#[command(mut_args = hide_unless_usual)]
+#[command(mut_arg("digest", |digest| digest.hide(true)), mut_arg("mirror", |mirror| mirror.hide(true)), after_help = "\
+Examples:
+  dupmill count words.txt                      how often each line occurs
+  dupmill count -k 1 --top 10 access.log*      the ten busiest clients
+  dupmill count --regex 'user=(\\w+)' app.log   how often each user appears")]
+pub struct Count {
+    #[command(flatten)]
+    job: JobFlags,
+
+    #[command(flatten)]
+    order: OrderFlags,
+}
+
+impl Count {
+    pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
+        let OrderFlags { top, order } = self.order;
+        self.job.run(Options { kind: Kind::Count, top, order, ..Options::default() }, terminal)
+    }
+}
+
+/// Print every line whose key passes the lists and the count limits, repeats included
+#[derive(Args)]
+#[command(mut_args = hide_unless_usual, after_help = "\
+Examples:
+  dupmill filter -k e-mail orders.csv --exclude opt-out.csv   all but those who opted out
+  dupmill filter -k 1 --min-count 100 access.log              the lines of busy clients")]
+pub struct Filter {
+    #[command(flatten)]
+    job: JobFlags,
+
+    #[command(flatten)]
+    columns: ColumnFlags,
+
+    #[command(flatten)]
+    dropped: DropFlags,
+    /// Exit 1 if any record is printed
     #[arg(long, help_heading = "Selection")]
-    plain_lists: bool,
+    check: bool,
+}
 
-    /// The lists have their key in these fields
-    #[arg(long, value_name = "LIST", allow_negative_numbers = true, help_heading = "Selection")]
-    list_key: Option<String>,
-
-    /// Replace FILE, which may be an input, in one step; an ending such as .csv, .jsonl, .parquet, .gz or .zst sets its format
-    #[arg(short, long, value_name = "FILE", help_heading = "Output")]
-    output: Option<PathBuf>,
-
-    /// Write part-00000, ... and then _SUCCESS to DIR
-    #[arg(long, value_name = "DIR", help_heading = "Output")]
-    output_dir: Option<PathBuf>,
-
-    /// With --output-dir: write a file for each input, with its name, format and compression
-    #[arg(long, help_heading = "Output")]
-    mirror: bool,
-
-    /// Compress the parts of --output-dir
-    #[arg(long, value_name = "FORMAT", ignore_case = true, help_heading = "Output", value_parser = choice(COMPRESSIONS))]
-    compress: Option<Compression>,
-
-    /// Print a summary on standard error
-    #[arg(long, help_heading = "Output")]
-    stats: bool,
-
-    /// Write that summary to FILE, as JSON; or as a page with charts, if FILE ends in .html
-    #[arg(long, value_name = "FILE", help_heading = "Output")]
-    report: Option<PathBuf>,
-
-    /// For the Python module: end with the report on standard error, as one line of JSON
-    #[arg(long, hide = true)]
-    report_to_stderr: bool,
-
-    #[command(flatten)]
-    resources: ResourceFlags,
-
-    /// sip is SipHash, for input that an adversary writes
-    #[arg(long, default_value = "fast", ignore_case = true, help_heading = "Resources", value_parser = choice(HASHES))]
-    hash: HashKind,
-
-    /// A hint: read twice, so that lines seen once are never stored or sent
-    #[arg(long, value_name = "WHEN", default_value = "auto", ignore_case = true, help_heading = "Resources", value_parser = choice(PREFILTERS))]
-    prefilter: Prefilter,
-
-    /// Share the work among N processes on this machine
-    #[arg(long, value_name = "N", help_heading = "Fleet")]
-    workers: Option<usize>,
-
-    /// Count on running workers: HOST:PORT[=WEIGHT],... or @FILE
-    #[arg(long, value_name = "WORKERS", help_heading = "Fleet")]
-    connect: Vec<String>,
-
-    /// The secret of those workers
-    #[arg(long, value_name = "FILE", help_heading = "Fleet")]
-    secret_file: Option<PathBuf>,
-
-    /// Drop a worker that is silent for so long [default: 30]
-    #[arg(long, value_name = "SECONDS", help_heading = "Fleet", value_parser = seconds)]
-    worker_timeout: Option<Duration>,
-
-    /// Run in stages, keeping finished tasks in DIR; run again to resume
-    #[arg(long, value_name = "DIR", help_heading = "Staged jobs")]
-    job_dir: Option<PathBuf>,
-
-    /// What runs the tasks; external only plans them [default: local]
-    #[arg(long, ignore_case = true, help_heading = "Staged jobs", value_parser = choice(ENGINES))]
-    engine: Option<Engine>,
-
-    /// One more argument for sbatch or spark-submit; repeatable
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true, help_heading = "Staged jobs")]
-    engine_arg: Vec<OsString>,
-
-    /// How much one map task reads [default: 256M, or more to keep to 1000 tasks]
-    #[arg(long, value_name = "SIZE", help_heading = "Staged jobs")]
-    split_size: Option<Size>,
-
-    /// Drop the job that DIR holds, and start afresh
-    #[arg(long, help_heading = "Staged jobs")]
-    restart: bool,
+impl Filter {
+    pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
+        let (kind, ColumnFlags { count: with_count, locate }) = (Kind::Filter, self.columns);
+        let own = Options { kind, with_count, locate, check: self.check, ..Options::default() };
+        self.job.run(Options { write: self.dropped.into(), ..own }, terminal)
+    }
 }
 
 /// The options that `-h` shows. `--help` shows all.
@@ -238,85 +185,4 @@ fn hide_unless_usual(option: Arg) -> Arg {
     // The man page would have no text for it otherwise.
     let long_help = option.get_help().filter(|_| is_rare).cloned();
     option.hide_short_help(is_rare).long_help(Resettable::from(long_help))
-}
-
-fn threshold(text: &str) -> Result<f64, &'static str> {
-    text.parse().map_err(|_| "give a number from 0.5 to 1, such as 0.8")
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    text.parse()
-        .ok()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-        .ok_or("give a number of seconds")
-}
-
-impl JobFlags {
-    /// `own` holds the options that only one of the commands has.
-    fn run(self, own: Options, terminal: &Arc<Terminal>) -> Outcome {
-        let options = Options {
-            read: self.read.into(),
-            min_count: self.min_count,
-            max_count: self.max_count,
-            digest: self.digest,
-            exclude: self.exclude,
-            intersect: self.intersect,
-            plain_lists: self.plain_lists,
-            list_key: self.list_key,
-            write: WriteOptions {
-                output: self.output,
-                output_dir: self.output_dir,
-                compress: self.compress,
-                mirror: self.mirror,
-                report: self.report,
-                ..own.write
-            },
-            resources: self.resources.into(),
-            hash: self.hash,
-            prefilter: self.prefilter,
-            workers: self.workers,
-            connect: self.connect,
-            secret_file: self.secret_file,
-            worker_timeout: self.worker_timeout,
-            job_dir: self.job_dir,
-            engine: self.engine,
-            engine_args: self.engine_arg,
-            split_size: self.split_size,
-            restart: self.restart,
-            ..own
-        };
-        let WriteOptions { output, output_dir, removed, audit, report, seen, .. } = &options.write;
-        if output.is_none() && output_dir.is_none() {
-            terminal.expect_output(options.stream);
-        }
-        let found = ExitCode::from(u8::from(options.check));
-        let report = match run_printing(&options, terminal.clone()) {
-            Err(error @ Error::ReaderGone { .. }) if seen.is_some() => {
-                let loss = "so what it may have missed was not added to the seen store; read all of the output";
-                return Err(format!("{error}; the reader went away, {loss}").into());
-            }
-            Err(error @ Error::ReaderGone { .. }) if removed.is_some() || audit.is_some() => {
-                let flag = if removed.is_some() { "--removed" } else { "--audit" };
-                let loss = "would be incomplete, and was not written; read all of it, or use -o";
-                return Err(format!("{error}, so {flag} {loss}").into());
-            }
-            Err(Error::ReaderGone { .. }) => {
-                if report.is_some() {
-                    terminal
-                        .warn("the reader of the output went away, so --report was not written");
-                }
-                return Ok(found);
-            }
-            report => report?,
-        };
-        if self.stats {
-            terminal.clear();
-            // With standard error closed there is nobody to tell, and the job is done.
-            let _ = io::stderr().write_all(stats::summary(&report, !options.stream).as_bytes());
-        }
-        if self.report_to_stderr {
-            let _ = writeln!(io::stderr(), "report: {}", serde_json::to_string(&report)?);
-        }
-        Ok(if report.printed > 0 { found } else { ExitCode::SUCCESS })
-    }
 }

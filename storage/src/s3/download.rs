@@ -13,13 +13,13 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
+use super::bucket::{Bucket, path};
 use super::error::{Failure, changed, explain, too_short};
 use super::retry::{ANSWER_WAIT, Attempts};
-use super::{Bucket, path};
 
 /// A download is handed over in blocks of this size.
 const BLOCK_BYTES: usize = 64 * KIB;
-/// What the HTTP client buffers for a busy connection, and for any.
+/// What the HTTP client buffers for a busy connection, and for an idle one.
 const BUSY_CONNECTION_BYTES: usize = MIB / 2;
 const IDLE_CONNECTION_BYTES: usize = 64 * KIB;
 /// The least memory that a long download works in: one block is filled, one waits, and one is read.
@@ -33,7 +33,23 @@ pub(super) struct PinnedObject {
     pub etag: Option<String>,
 }
 
+impl Bucket {
+    /// Starts to fetch `range` of an object that never changes, within `memory_bytes`.
+    pub fn download(&self, key: &str, range: Range<u64>, memory_bytes: usize) -> Download {
+        PinnedObject { bucket: self.clone(), key: key.into(), etag: None }
+            .fetch(range, memory_bytes)
+    }
+}
+
 impl PinnedObject {
+    /// Starts to fetch `range` within `memory_bytes`, or [`MIN_DOWNLOAD_BYTES`] if that is more.
+    pub fn fetch(self, range: Range<u64>, memory_bytes: usize) -> Download {
+        let blocks = 1 + memory_bytes.saturating_sub(MIN_DOWNLOAD_BYTES) / BLOCK_BYTES;
+        let ((sender, queue), runtime) = (mpsc::channel(blocks), self.bucket.runtime);
+        let pump = Some(runtime.spawn(self.pump(range, sender)));
+        Download { runtime, queue, current: io::Cursor::default(), pump, failure: None }
+    }
+
     async fn request(
         &self,
         range: Range<u64>,
@@ -100,21 +116,13 @@ pub struct Download {
     runtime: &'static Runtime,
     queue: mpsc::Receiver<Vec<u8>>,
     current: io::Cursor<Vec<u8>>,
-    /// Until it has been waited for.
+    /// `None` once the task has been joined.
     pump: Option<JoinHandle<io::Result<()>>>,
     /// Kept, so that no later read takes it for the end.
     failure: Option<io::Error>,
 }
 
 impl Download {
-    /// Starts it within `memory_bytes`, or [`MIN_DOWNLOAD_BYTES`] if that is more.
-    pub(super) fn start(object: PinnedObject, range: Range<u64>, memory_bytes: usize) -> Self {
-        let blocks = 1 + memory_bytes.saturating_sub(MIN_DOWNLOAD_BYTES) / BLOCK_BYTES;
-        let ((sender, queue), runtime) = (mpsc::channel(blocks), object.bucket.runtime);
-        let pump = Some(runtime.spawn(object.pump(range, sender)));
-        Self { runtime, queue, current: io::Cursor::default(), pump, failure: None }
-    }
-
     /// The most memory that a download of `bytes` can use.
     pub fn most_bytes(bytes: u64) -> u64 {
         bytes + bytes.clamp(IDLE_CONNECTION_BYTES as u64, BUSY_CONNECTION_BYTES as u64)

@@ -29,7 +29,7 @@ pub(super) enum Failure {
 }
 
 impl Failure {
-    /// The one behind `error`, unless that arose elsewhere than in a request.
+    /// The failure behind `error`, unless the error arose elsewhere than in a request.
     pub fn behind(error: &Error) -> Option<Self> {
         let own = causes(error).find_map(|cause| cause.downcast_ref::<Self>()).cloned();
         own.or_else(|| causes(error).find_map(|cause| cause.downcast_ref()).map(Self::of_http))
@@ -102,15 +102,12 @@ impl Refusal {
         Self { status, code: element("Code").unwrap_or_default(), message: element("Message") }
     }
 
-    /// The one behind `error`, if the server refused.
-    pub fn behind(error: &Error) -> Option<Self> {
-        match Failure::behind(error)? {
-            Failure::Refusal(refusal) => Some(refusal),
-            Failure::Silence | Failure::Connection(_) | Failure::Listing(_) => None,
-        }
+    /// Whether the server refused with one of `statuses`.
+    pub fn has_status(error: &Error, statuses: &[u16]) -> bool {
+        matches!(Failure::behind(error), Some(Failure::Refusal(it)) if statuses.contains(&it.status))
     }
 
-    /// Whether it says that there is no such object, in a bucket that there is.
+    /// Whether the bucket exists and the object does not.
     fn is_absence(&self) -> bool {
         matches!((self.status, self.code.as_str()), (404, "") | (_, "NoSuchKey" | "NotFound"))
     }
@@ -180,7 +177,9 @@ pub(super) fn too_short() -> io::Error {
 /// Takes a missing object as `None`. A missing bucket stays an error.
 pub(super) fn unless_absent<T>(result: Result<T, Error>) -> io::Result<Option<T>> {
     match result {
-        Err(error) if Refusal::behind(&error).is_some_and(|it| it.is_absence()) => Ok(None),
+        Err(error) if matches!(Failure::behind(&error), Some(Failure::Refusal(it)) if it.is_absence()) => {
+            Ok(None)
+        }
         result => result.map(Some).map_err(explain),
     }
 }

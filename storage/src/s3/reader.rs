@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
 
-use super::MIB;
+use dupmill_common::size::MIB;
+
+use super::bucket::{Bucket, ObjectStat};
 use super::download::{Download, PinnedObject};
 use super::error::changed;
 
@@ -24,7 +26,7 @@ struct Ranges {
 }
 
 impl Ranges {
-    /// The next one that is worth fetching before anyone waits for it.
+    /// The next range that is worth fetching before anyone waits for it.
     fn next_eager(&mut self) -> Option<Range<u64>> {
         let (start, end) = (self.unrequested.start, self.eager_end.min(self.unrequested.end));
         match end.saturating_sub(start) {
@@ -34,7 +36,7 @@ impl Ranges {
         }
     }
 
-    /// The next one past the eager end.
+    /// The next range past the eager end.
     fn next_tail(&mut self) -> Option<Range<u64>> {
         self.tail_bytes = (4 * self.tail_bytes).min(RANGE_BYTES as u64);
         self.cut(self.tail_bytes)
@@ -51,36 +53,46 @@ impl Ranges {
 }
 
 /// Hands out one range while the next ones are on their way. Nothing is fetched before a read.
-pub(super) struct ObjectReader {
+struct ObjectReader {
     object: PinnedObject,
     ranges: Ranges,
     max_downloads: usize,
-    /// The memory of each.
+    /// The memory of each download.
     download_bytes: usize,
     /// In the object's order.
     downloads: VecDeque<Download>,
 }
 
-impl ObjectReader {
-    pub(super) fn new(
-        object: PinnedObject,
+impl Bucket {
+    /// Reads `range` of the version that `stat` describes, within `memory_bytes` (2 MiB or more).
+    ///
+    /// Bytes before `eager_end` are fetched ahead and in parallel; the rest in small pieces, when
+    /// asked for. If the object is replaced meanwhile, reading fails with "input changed".
+    pub fn reader(
+        &self,
+        key: &str,
+        stat: &ObjectStat,
         range: Range<u64>,
         eager_end: u64,
         memory_bytes: usize,
-    ) -> Self {
-        // A download that waits for its write slot gains only as much as it can hold.
+    ) -> impl Read + Send + use<> {
+        let etag = Some(stat.etag.clone()).filter(|etag| !etag.is_empty());
+        let unrequested = range.start..range.end.min(stat.bytes);
+        // A download that is not being read yet gains only as much as it can hold.
         let max_downloads = (memory_bytes / (RANGE_BYTES / 2)).clamp(2, MAX_DOWNLOADS);
-        Self {
-            object,
-            ranges: Ranges { unrequested: range, eager_end, tail_bytes: FIRST_TAIL_BYTES },
+        ObjectReader {
+            object: PinnedObject { bucket: self.clone(), key: key.to_owned(), etag },
+            ranges: Ranges { unrequested, eager_end, tail_bytes: FIRST_TAIL_BYTES },
             max_downloads,
             download_bytes: memory_bytes / max_downloads,
             downloads: VecDeque::new(),
         }
     }
+}
 
+impl ObjectReader {
     fn start_downloads(&mut self) {
-        let start = |range| Download::start(self.object.clone(), range, self.download_bytes);
+        let start = |range| self.object.clone().fetch(range, self.download_bytes);
         while self.downloads.len() < self.max_downloads
             && let Some(range) = self.ranges.next_eager()
         {
@@ -99,7 +111,7 @@ impl Read for ObjectReader {
             let Some(download) = self.downloads.front_mut() else { return Ok(0) };
             match download.read(buffer) {
                 Ok(0) if !buffer.is_empty() => drop(self.downloads.pop_front()),
-                // It was there, and long enough, when the job began.
+                // The object was there, and long enough, when the job began.
                 Err(it) if matches!(it.kind(), ErrorKind::NotFound | ErrorKind::UnexpectedEof) => {
                     return Err(changed());
                 }

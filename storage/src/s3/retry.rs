@@ -1,5 +1,6 @@
 //! How long to wait for a server, and when to try again.
 
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -11,14 +12,14 @@ use super::error::Failure;
 
 /// A healthy server answers far sooner, and another connection is then likelier to than this one.
 pub(super) const ANSWER_WAIT: Duration = Duration::from_secs(3);
-/// In case the server is only slow, each wait that runs out makes the next so many times as long.
+/// In case the server is only slow, each wait that runs out makes the next this many times as long.
 const WAIT_GROWTH: u32 = 8;
 const MAX_WAIT: Duration = Duration::from_secs(10 * 60);
 /// How long one request is tried. Its signature, and a role's credentials, last no longer for certain.
 const PATIENCE: Duration = Duration::from_secs(5 * 60);
-/// The same while the server has never answered, since its address is then probably wrong.
-const PATIENCE_WITH_A_STRANGER: Duration = Duration::from_secs(15);
-/// After so long the user is told.
+/// The limit while the server has never answered, since its address is then probably wrong.
+const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(15);
+/// After this long the user is warned.
 const QUIET_PATIENCE: Duration = Duration::from_secs(10);
 /// How often a listing may come broken. A store that always breaks it is not worth the whole patience.
 const LISTING_ATTEMPTS: u32 = 6;
@@ -42,12 +43,12 @@ impl Server {
         Self { observer, has_answered, has_warned, millis_per_mib: FIRST_MILLIS_PER_MIB.into() }
     }
 
-    /// Notes that it has answered, if only with a refusal.
+    /// Notes that the server has answered, if only with a refusal.
     pub fn note_answer(&self) {
         self.has_answered.store(true, Relaxed);
     }
 
-    /// Notes that a body of `bytes` arrived in so much `time`. Later ones may be four times as slow.
+    /// Notes that a body of `bytes` arrived in `time`. Later bodies may be four times as slow.
     pub fn note_delivery(&self, bytes: usize, time: Duration) {
         if let Some(millis) = (time.as_millis() as u64).checked_div((bytes / MIB) as u64) {
             self.millis_per_mib.store((4 * millis).max(MIN_MILLIS_PER_MIB), Relaxed);
@@ -57,6 +58,12 @@ impl Server {
     /// How long a body of `bytes` may take to send. A healthy server is silent meanwhile.
     pub fn sending_time(&self, bytes: usize) -> Duration {
         Duration::from_millis(self.millis_per_mib.load(Relaxed) * (bytes / MIB) as u64)
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Server")
     }
 }
 
@@ -74,7 +81,7 @@ impl<'a> Attempts<'a> {
         Self { server, started: Instant::now(), failures: 0, silences: 0, broken_listings: 0 }
     }
 
-    /// How long this attempt waits for what the first waits for so long.
+    /// The timeout of this attempt, given the timeout of the first.
     pub fn wait(&self, first_wait: Duration) -> Duration {
         // Only a large upload may need more than is left of the patience.
         let longest = PATIENCE.saturating_sub(self.started.elapsed()).max(first_wait * WAIT_GROWTH);
@@ -88,7 +95,7 @@ impl<'a> Attempts<'a> {
     pub async fn pause_after(&mut self, failure: Failure) -> Result<(), Failure> {
         let Server { observer, has_answered, has_warned, .. } = self.server;
         let (is_known, elapsed) = (has_answered.load(Relaxed), self.started.elapsed());
-        let patience = if is_known { PATIENCE } else { PATIENCE_WITH_A_STRANGER };
+        let patience = if is_known { PATIENCE } else { FIRST_CONTACT_PATIENCE };
         self.broken_listings += u32::from(matches!(failure, Failure::Listing(_)));
         if !failure.may_pass() || elapsed > patience || self.broken_listings == LISTING_ATTEMPTS {
             return Err(failure);

@@ -2,7 +2,6 @@
 //!
 //! object_store's own retries are off: they miss some failures, and keep what the server said as text.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -24,6 +23,7 @@ use super::retry::{ANSWER_WAIT, Attempts, Server};
 const COMPLETION_WAIT: Duration = Duration::from_secs(30);
 
 /// Makes a [`Transport`].
+#[derive(Debug)]
 pub(super) struct Connector(pub Arc<Server>);
 
 impl HttpConnector for Connector {
@@ -35,8 +35,9 @@ impl HttpConnector for Connector {
 
 /// Gives a successful response, or an error that holds a [`Failure`].
 ///
-/// Any request may be sent twice. Those that then fail because the first has succeeded, a conditional
-/// write and the completion of an upload, look for their own token afterwards.
+/// Any request may be sent twice. A conditional write and the completion of an upload then fail
+/// because the first attempt has succeeded, so they look for their own token afterwards.
+#[derive(Debug)]
 struct Transport {
     client: HttpClient,
     server: Arc<Server>,
@@ -96,17 +97,5 @@ impl Transport {
             head,
             text.replace("InternalError", "Internal&#69;rror").into(),
         ))
-    }
-}
-
-impl fmt::Debug for Connector {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("Connector")
-    }
-}
-
-impl fmt::Debug for Transport {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("Transport")
     }
 }

@@ -6,14 +6,15 @@ use std::mem;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use dupmill_common::size::MIB;
 use object_store::multipart::{MultipartStore, PartId};
 use object_store::{Attributes, MultipartId, PutMultipartOptions, PutPayload, PutPayloadMut};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 
+use super::bucket::{Bucket, WRITER, new_token, path};
 use super::error::explain;
-use super::{Bucket, MIB, WRITER, new_token, path};
 
 /// The least memory that an [`Upload`] works in: S3's smallest part.
 pub const MIN_UPLOAD_BYTES: usize = 5 * MIB;
@@ -58,28 +59,10 @@ enum State {
 }
 
 impl Upload {
-    pub(super) fn new(bucket: Bucket, key: &str, memory_bytes: usize) -> Self {
-        let (max_buffers, part_bytes) = divide(memory_bytes);
-        let state = Mutex::new(State::Unsent);
-        Self {
-            target: Arc::new(SharedUpload {
-                bucket,
-                key: key.to_owned(),
-                token: new_token(),
-                state,
-            }),
-            part_bytes,
-            max_buffers,
-            filling: empty_part(),
-            sending: VecDeque::new(),
-            sent: Vec::new(),
-        }
-    }
-
-    /// Starts and drops a twin, which needs the same bucket and the same rights.
+    /// Starts and drops a second upload, which needs the same bucket and the same rights.
     pub fn probe(&self) -> io::Result<()> {
         let SharedUpload { bucket, key, .. } = &*self.target;
-        let twin = Self::new(bucket.clone(), key, MIN_UPLOAD_BYTES);
+        let twin = bucket.upload(key, MIN_UPLOAD_BYTES);
         bucket.runtime.block_on(twin.target.begin_multipart()).map(drop)
     }
 
@@ -98,7 +81,7 @@ impl Upload {
     }
 
     /// Sends all that is left, but leaves the object invisible until [`Bucket::complete`].
-    pub fn park(mut self) -> io::Result<ParkedUpload> {
+    pub fn close(mut self) -> io::Result<ClosedUpload> {
         if self.parts() == 0 || !self.filling.is_empty() {
             self.send_part()?;
         }
@@ -106,7 +89,7 @@ impl Upload {
         let state = mem::replace(&mut *self.target.state.blocking_lock(), State::Closed);
         let State::Multipart(id) = state else { return Err(aborted()) };
         let parts = self.sent.drain(..).map(|part| part.content_id).collect();
-        Ok(ParkedUpload { id, parts, token: self.target.token.clone() })
+        Ok(ClosedUpload { id, parts, token: self.target.token.clone() })
     }
 
     /// An action for another thread that discards the upload, unless it has finished. It returns
@@ -161,7 +144,7 @@ impl Upload {
 
 /// An upload that is whole on the server, and that any process can complete.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ParkedUpload {
+pub struct ClosedUpload {
     id: MultipartId,
     parts: Vec<String>,
     #[serde(rename = "mark")]
@@ -169,8 +152,17 @@ pub struct ParkedUpload {
 }
 
 impl Bucket {
+    /// Begins an object of any size, to be sent within `memory_bytes`, which is at least [`MIN_UPLOAD_BYTES`].
+    pub fn upload(&self, key: &str, memory_bytes: usize) -> Upload {
+        let (max_buffers, part_bytes) = divide(memory_bytes);
+        let (bucket, state) = (self.clone(), Mutex::new(State::Unsent));
+        let target = Arc::new(SharedUpload { bucket, key: key.into(), token: new_token(), state });
+        let (sending, sent) = Default::default();
+        Upload { target, part_bytes, max_buffers, filling: empty_part(), sending, sent }
+    }
+
     /// Makes a closed upload visible, in place of any older object, unless that has been done.
-    pub fn complete(&self, key: &str, upload: &ParkedUpload) -> io::Result<()> {
+    pub fn complete(&self, key: &str, upload: &ClosedUpload) -> io::Result<()> {
         let parts = upload.parts.iter().map(|id| PartId { content_id: id.clone() }).collect();
         self.runtime.block_on(self.join_parts(key, &upload.id, parts, &upload.token))
     }
@@ -194,7 +186,7 @@ impl Bucket {
     }
 
     /// Frees the parts of a closed upload.
-    pub fn abandon(&self, key: &str, upload: &ParkedUpload) -> io::Result<()> {
+    pub fn abandon(&self, key: &str, upload: &ClosedUpload) -> io::Result<()> {
         self.runtime.block_on(self.store.abort_multipart(&path(key)?, &upload.id)).map_err(explain)
     }
 }

@@ -10,9 +10,10 @@ use std::{fs, thread};
 
 use dupmill_common::files::cleanup;
 
+use super::error::{EngineError, NO_RESULT, task_error};
 use super::slurm_pending::PendingWatch;
 use super::slurm_queue::{ArrayId, Element, Queue, max_array_tasks};
-use super::{Backlog, EngineError, Failures, NO_RESULT, Submission, task_error};
+use super::submission::{Backlog, Failures, Submission};
 
 const TASK_SCRIPT: &str = include_str!("slurm_task.sh");
 /// Slurm's limit also counts the script, the kernel's buffers and pages that are not yet written. So a task

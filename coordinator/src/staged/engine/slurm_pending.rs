@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::EngineError;
+use super::error::EngineError;
 use super::slurm_queue::Element;
 
 /// Slurm's first reason is often not its last.
 const SETTLING_TIME: Duration = Duration::from_secs(5);
-/// A busy cluster is no news until a stage has waited for so long.
+/// A busy cluster is no news until a stage has waited for this long.
 const QUEUEING_TIME: Duration = Duration::from_secs(120);
 const ORDINARY: [&str; 4] = ["None", "Priority", "Resources", "JobArrayTaskLimit"];
 /// Reasons that lie in what the job asks for, as do all limits for one job or node.

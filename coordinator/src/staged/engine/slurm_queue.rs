@@ -5,13 +5,13 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, mem, thread};
 
 use dupmill_common::threads::lock;
 
-use super::{EngineError, one_line};
+use super::error::{EngineError, one_line};
 
 /// Slurm's own default for `MaxArraySize`.
 const DEFAULT_ARRAY_TASKS: usize = 1001;
@@ -41,9 +41,9 @@ pub(super) struct Element {
     /// `None` where the line stands for several elements that never started.
     pub(super) position: Option<usize>,
     pub(super) state: String,
-    /// With commas between them.
+    /// Separated by commas.
     pub(super) partitions: String,
-    /// Why it waits.
+    /// Why the element is waiting.
     pub(super) reason: String,
     pub(super) comment: String,
 }
@@ -73,19 +73,16 @@ impl Element {
 pub(super) struct Queue {
     closed: AtomicBool,
     /// Locked while `sbatch` runs, so that a cancellation cannot miss the array it creates.
-    submitted: Mutex<Submitted>,
+    submitted: Mutex<Arrays>,
 }
 
-#[derive(Default)]
-struct Submitted {
-    /// Each with its cluster, if `--clusters` had `sbatch` choose one.
-    arrays: Vec<(ArrayId, Option<String>)>,
-}
+/// The ids of arrays, under the option that selects their cluster if `--clusters` had `sbatch` choose one.
+type Arrays = BTreeMap<Option<String>, Vec<String>>;
 
 impl Queue {
     /// Runs `sbatch`, whose arguments must include `--parsable`.
     pub(super) fn submit(&self, args: Vec<OsString>) -> Result<ArrayId, EngineError> {
-        let mut submitted = self.lock();
+        let mut submitted = lock(&self.submitted);
         self.check_open()?;
         let printed = run("sbatch", args)?;
         // A site's wrapper may print notices as well.
@@ -93,13 +90,14 @@ impl Queue {
             let message = format!("it gave no job id, but {:?}", one_line(&printed));
             return Err(EngineError::Tool { tool: "sbatch", message });
         };
-        submitted.arrays.push((array, cluster));
+        let option = cluster.map(|cluster| format!("--clusters={cluster}"));
+        submitted.entry(option).or_default().push(array.to_string());
         Ok(array)
     }
 
     /// Lists the elements that Slurm still remembers, ended or not.
     pub(super) fn poll(&self) -> Result<Vec<Element>, EngineError> {
-        let selections = self.lock().by_cluster();
+        let selections = lock(&self.submitted).clone();
         let mut elements = Vec::new();
         for (cluster, arrays) in selections {
             let jobs = format!("--jobs={}", arrays.join(","));
@@ -117,7 +115,7 @@ impl Queue {
 
     /// Notes that all the arrays have ended.
     pub(super) fn forget(&self) {
-        self.lock().arrays.clear();
+        lock(&self.submitted).clear();
     }
 
     /// Cancels the arrays and refuses new ones. Returns in time even if Slurm does not answer.
@@ -136,33 +134,16 @@ impl Queue {
     }
 
     fn cancel(&self) {
-        let mut submitted = self.lock();
-        for (cluster, arrays) in submitted.by_cluster() {
+        let mut submitted = lock(&self.submitted);
+        for (cluster, arrays) in mem::take(&mut *submitted) {
             if let Err(error) = run("scancel", cluster.iter().chain(&arrays)) {
                 tracing::error!("Slurm jobs {} may still be running: {error}", arrays.join(", "));
             }
         }
-        submitted.arrays.clear();
     }
 
     fn check_open(&self) -> Result<(), EngineError> {
         if self.closed.load(Ordering::SeqCst) { Err(EngineError::Interrupted) } else { Ok(()) }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Submitted> {
-        lock(&self.submitted)
-    }
-}
-
-impl Submitted {
-    /// The arrays' ids, under the option that selects their cluster.
-    fn by_cluster(&self) -> BTreeMap<Option<String>, Vec<String>> {
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for (array, cluster) in &self.arrays {
-            let option = cluster.as_ref().map(|cluster| format!("--clusters={cluster}"));
-            groups.entry(option).or_default().push(array.to_string());
-        }
-        groups
     }
 }
 

@@ -6,16 +6,18 @@ use std::io::{self, BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::path::{self, Path};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
 use dupmill_common::files::cleanup;
 use dupmill_common::threads::lock;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 
-use super::{Backlog, EngineError, Failures, NO_RESULT, Submission, task_error};
+use super::error::{EngineError, NO_RESULT, task_error};
+use super::submission::{Backlog, Failures, Submission};
 
 const TOOL: &str = "spark-submit";
 const DRIVER: &str = include_str!("spark_driver.py");
@@ -85,7 +87,7 @@ fn prepare(
     log_path: &Path,
 ) -> Result<Command, EngineError> {
     // The user's text travels as arrays of bytes, out of reach of the JVM's and Python's locales.
-    let strategy = json!({
+    let plan = json!({
         "program": submission.program.as_os_str().as_encoded_bytes(),
         "job_dir": submission.job_dir.as_encoded_bytes(),
         "task_args": Vec::from_iter(submission.task_args.iter().map(|arg| arg.as_encoded_bytes())),
@@ -94,7 +96,7 @@ fn prepare(
         "stages": Vec::from_iter(backlogs.iter().map(|backlog| (backlog.stage, &backlog.tasks))),
     });
     let plan_path = submission.log_dir.join("plan.json");
-    fs::write(&plan_path, strategy.to_string()).map_err(EngineError::file(&plan_path))?;
+    fs::write(&plan_path, plan.to_string()).map_err(EngineError::file(&plan_path))?;
     let driver = submission.log_dir.join("spark_driver.py");
     fs::write(&driver, DRIVER).map_err(EngineError::file(&driver))?;
     let driver = path::absolute(&driver).map_err(EngineError::file(&driver))?;
@@ -109,12 +111,9 @@ fn prepare(
 
 /// Spark takes a bare path for a URL too, and would misread `%`, `#` and `?` in it.
 fn file_url(path: &Path) -> String {
-    let escape = |&byte: &u8| match byte {
-        b'/' | b'.' | b'_' | b'-' => char::from(byte).to_string(),
-        _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    format!("file://{}", String::from_iter(path.as_os_str().as_encoded_bytes().iter().map(escape)))
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'_').remove(b'-');
+    format!("file://{}", percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED))
 }
 
 /// The `spark-submit` process. Shared with the signal thread.
@@ -134,7 +133,7 @@ impl Application {
     fn run(&self, mut command: Command) -> Result<ExitStatus, EngineError> {
         let cannot_run = |error| EngineError::cannot_run(TOOL, &error);
         loop {
-            let mut state = self.lock();
+            let mut state = lock(&self.0);
             match &mut *state {
                 State::Idle => {
                     *state = State::Running(command.process_group(0).spawn().map_err(cannot_run)?);
@@ -154,7 +153,7 @@ impl Application {
 
     /// Ends the application, and with it its tasks, and refuses to run another.
     fn stop(&self) {
-        let mut state = self.lock();
+        let mut state = lock(&self.0);
         let State::Running(mut child) = mem::replace(&mut *state, State::Stopped) else { return };
         let group = Pid::from_child(&child);
         let _ = kill_process_group(group, Signal::TERM);
@@ -164,10 +163,6 @@ impl Application {
         }
         let _ = kill_process_group(group, Signal::KILL);
         let _ = child.wait();
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        lock(&self.0)
     }
 }
 

@@ -1,58 +1,116 @@
-//! Knows files that are not text, so that they are refused and not cut into lines.
+//! Recognises files that are not text, so that they are refused and not cut into lines.
 
 use std::io;
 use std::path::Path;
 
-use file_format::{FileFormat, Kind};
+use encoding_rs::UTF_8;
 
-use super::Decoding;
 use super::compression::Codec;
 use super::head::Head;
+use crate::input::{Input, Rules};
 
-/// How much of a file must hold a NUL or invalid UTF-8 for its signature to count.
+/// A signature counts only if this much of the file's start holds a NUL or invalid UTF-8.
 pub const SAMPLE_BYTES: usize = 8 << 10;
 /// The signature of a CD image lies this far in.
 const SIGNATURE_BYTES: usize = 40 << 10;
 
-/// Why the file in `head` cannot be read as text, if it cannot. `is_marked` says that it has a byte-order mark.
+const EXPORT: &str = "export its rows as CSV or JSON Lines";
+const UNPACK: &str = "unpack it first";
+const UNTAR: &str = "unpack it with `tar -xf`, and name the folder";
+const LEAVE_OUT: &str = "leave it out, with --glob if it is in a folder";
+const NAME_A_TABLE: &str = "only dups, uniq, count and filter read that, from a file that is no pipe or archive, and not mixed with text";
+
+/// The formats that hold records: the offset and bytes of each signature, its name, and the advice.
+const DATA_FORMATS: &[(usize, &[u8], &str, &str)] = &[
+    (257, b"ustar", "Tape Archive (.tar)", UNTAR),
+    (0, b"PAR1", "Apache Parquet (.parquet)", NAME_A_TABLE),
+    (0, b"Obj\x01", "Apache Avro (.avro)", EXPORT),
+    (0, b"ARROW1", "Apache Arrow Columnar (.arrow)", EXPORT),
+    (0, b"SQLite format 3\0", "SQLite 3 (.sqlite)", "export a table with `sqlite3 -csv -header`"),
+    (0, b"%PDF-", "Portable Document Format (.pdf)", LEAVE_OUT),
+    (0, b"7z\xbc\xaf\x27\x1c", "7-Zip (.7z)", "unpack it with `7z x`"),
+    (0, b"Rar!\x1a\x07", "Roshal Archive (.rar)", "unpack it with `unrar x`"),
+    (0, b"\x5d\0\0", "LZMA (.lzma)", "unpack it with `xz -dc`"),
+    (0, b"\x02\x21\x4c\x18", "legacy LZ4 (.lz4)", "unpack it with `lz4 -dc`"),
+    (0, b"\x1f\x9d", "UNIX compress (.Z)", "unpack it with `gzip -dc`"),
+    (0, b"LZIP", "lzip (.lz)", "unpack it with `lzip -dc`"),
+    (0, b"\x89LZO\0", "lzop (.lzo)", "unpack it with `lzop -dc`"),
+    (0, b"\xff\x06\0\0sNaPpY", "Snappy (.sz)", UNPACK),
+    (0, b"!<arch>", "UNIX archiver (.a)", UNPACK),
+    (0, b"0707", "cpio (.cpio)", UNPACK),
+];
+
+/// The formats that often lie beside records in a folder, or that may have no control character.
+const OTHER_FORMATS: &[(usize, &[u8], &str)] = &[
+    (0, b"\x89PNG\r\n", "Portable Network Graphics (.png)"),
+    (0, b"\xff\xd8\xff", "JPEG (.jpg)"),
+    (0, b"GIF8", "GIF (.gif)"),
+    (0, b"RIFF", "RIFF (.wav, .webp, .avi)"),
+    (4, b"ftyp", "MPEG-4 (.mp4, .heic)"),
+    (0, b"\xd0\xcf\x11\xe0", "Compound File Binary (.xls, .doc)"),
+    (0, b"\x7fELF", "ELF (a program or library)"),
+    (0, b"MZ", "MS-DOS Executable (.exe)"),
+    (0, b"%!", "PostScript (.ps)"),
+    (0, b"{\\rtf", "Rich Text Format (.rtf)"),
+    (0, b"SIMPLE  =", "FITS (.fits)"),
+    (0, b"\xff\xfe\xff\x0eS\0k\0", "SketchUp (.skp)"),
+    (32769, b"CD001", "ISO 9660 (.iso)"),
+    (36865, b"CD001", "ISO 9660 (.iso)"),
+];
+
+/// Why the file in `head` cannot be read as text, if it cannot. `has_mark` is about a byte-order mark.
 pub fn problem(
     head: &mut Head,
-    is_marked: bool,
-    decoding: &Decoding,
+    has_mark: bool,
+    input: &Input,
+    rules: &Rules,
     may_wait: impl Fn(&[u8]) -> bool,
 ) -> io::Result<Option<String>> {
     let description = match head.start() {
         [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => {
             Some("UTF-32; convert it with `iconv -f UTF-32 -t UTF-8`".into())
         }
-        [b'P', b'K', 3, 4, ..] => {
+        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => {
             Some("a zip archive or a workbook; unpack it with `unzip`, or save it as CSV".into())
         }
         [b'W', b'A', b'R', b'C', b'/', b'0' | b'1', b'.', ..]
-            if decoding.input.is_replaced || !decoding.rules.key.has_pattern() =>
+            if input.is_replaced || !rules.key.has_pattern() =>
         {
             Some(
                 "a WARC or WET file, whose records span many lines; convert them to JSON Lines"
                     .into(),
             )
         }
-        // One signature starts as a mark of UTF-16 does.
-        start @ [0xff, 0xfe, 0xff, 0x0e, ..] => by_signature(start, decoding),
+        // SketchUp's signature starts like the byte-order mark of UTF-16.
+        start @ [0xff, 0xfe, 0xff, 0x0e, ..] => describe(start, input, rules),
         _ => match Codec::of(head)? {
             Some(codec) => {
                 Some(format!("compressed twice, with {codec} inside; unpack the outer layer first"))
             }
-            None if is_marked || is_utf8_without_nul(head.read_while(SAMPLE_BYTES, |_| false)?) => {
-                None
-            }
-            None => by_signature(head.read_while(SIGNATURE_BYTES, may_wait)?, decoding),
+            None if has_mark || is_utf8_without_nul(sample(head.start())) => None,
+            None => describe(head.read_while(SIGNATURE_BYTES, may_wait)?, input, rules),
         },
     };
-    let advice = match decoding.input.is_replaced {
+    let advice = match input.is_replaced {
         true => "replacing it would destroy it",
         false => "--raw would read it as it is",
     };
     Ok(description.map(|description| format!("it is {description} ({advice})")))
+}
+
+/// Lines may hold any bytes. But the first line of a CSV or JSON file, or of a list for such files, has no NUL.
+pub fn first_line_problem(start: &[u8], input: &Input, rules: &Rules) -> Option<String> {
+    let has_format = rules.key.is_csv() || rules.key.is_json() || rules.key.is_parquet();
+    let is_list_for_format = input.group > 0 && rules.checks_lists && has_format;
+    let (key, first_line) = (rules.key_for(input), sample(start).split(|&it| it == b'\n').next()?);
+    ((key.is_named() || is_list_for_format) && !rules.raw && first_line.contains(&0)).then(|| format!(
+        "its first line holds NULs, as UTF-16 does; name its encoding, as in --encoding utf-16le{}",
+        key.format_hint()
+    ))
+}
+
+fn sample(start: &[u8]) -> &[u8] {
+    &start[..start.len().min(SAMPLE_BYTES)]
 }
 
 /// Whether `sample`, which may end within a character, is UTF-8.
@@ -66,44 +124,52 @@ fn is_utf8_without_nul(sample: &[u8]) -> bool {
     is_utf8(sample) && memchr::memchr(0, sample).is_none()
 }
 
-/// The binary format that `start` has the signature of, and what to do about it.
-fn by_signature(start: &[u8], decoding: &Decoding) -> Option<String> {
-    let (rules, is_replaced) = (decoding.rules, decoding.input.is_replaced);
-    let sample = &start[..start.len().min(SAMPLE_BYTES)];
-    let nuls_end_records = rules.terminator == 0 && is_utf8(sample);
-    let may_be_text = nuls_end_records || !sample.contains(&0);
-    let format =
-        if is_old_tar(start) { FileFormat::TapeArchive } else { FileFormat::from_bytes(start) };
-    let (name, way_out) = match start {
-        _ if may_be_text && rules.encoding.is_some() && rules.terminator != 0 => return None,
-        // The library lacks these.
-        [0xff, 0xff, 0xff, 0xff, _, _, _, 0, ..] => {
-            ("Apache Arrow stream (.arrows)".into(), EXPORT)
-        }
+/// The binary format of the file with this `start`, if it has one, and what to do about it.
+fn describe(start: &[u8], input: &Input, rules: &Rules) -> Option<String> {
+    let (ends_in_nul, has_nul) = (rules.terminator == 0, sample(start).contains(&0));
+    let may_be_text = !has_nul || (ends_in_nul && is_utf8(sample(start)));
+    let has = |offset, signature| start.get(offset..).is_some_and(|it| it.starts_with(signature));
+    let doubt = if may_be_text { ", or, if it is text after all, name its --encoding" } else { "" };
+    let named = |name: &str, advice: &str| {
+        Some(format!("not text, but in the format {name}; {advice}{doubt}"))
+    };
+    match start {
+        _ if may_be_text && rules.encoding.is_some() && !ends_in_nul => None,
+        [0xff, 0xff, 0xff, 0xff, _, _, _, 0, ..] => named("Apache Arrow stream (.arrows)", EXPORT),
         [b'P', b'A', b'R', b'E', ..] if !may_be_text => {
-            ("encrypted Parquet (.parquet)".into(), "write a copy without encryption")
+            named("encrypted Parquet (.parquet)", "write a copy without encryption")
         }
-        _ if let Some(codec) = hadoop_codec(start, &decoding.input.name) => (
-            format!("{codec} of Hadoop"),
+        _ if let Some(codec) = hadoop_codec(start, &input.name) => named(
+            &format!("{codec} of Hadoop"),
             "unpack it with `hadoop fs -text`, or have Spark write gzip or zstd",
         ),
-        [b'O', b'R', b'C', ..] if !may_be_text => ("Apache ORC (.orc)".into(), EXPORT),
-        [0x5d, 0, 0, ..] => ("LZMA (.lzma)".into(), "unpack it with `xz -dc`"),
-        [0x02, 0x21, 0x4c, 0x18, ..] => ("legacy LZ4 (.lz4)".into(), "unpack it with `lz4 -dc`"),
-        _ if is_text_format(format) => return None,
-        // Text in an older encoding may well start with `MZ` or `true`.
-        _ if may_be_text && (!is_replaced || is_utf8(start)) && !is_data_format(format) => {
-            return None;
+        [b'O', b'R', b'C', ..] if !may_be_text => named("Apache ORC (.orc)", EXPORT),
+        _ if is_old_tar(start) => named("Tape Archive (.tar)", UNTAR),
+        _ if let Some((.., name, advice)) = DATA_FORMATS.iter().find(|it| has(it.0, it.1)) => {
+            named(name, advice)
         }
-        _ => (format!("{} (.{})", format.name(), format.extension()), way_out(format)),
-    };
-    let doubt = if may_be_text { ", or, if it is text after all, name its --encoding" } else { "" };
-    Some(format!("not text, but in the format {name}; {way_out}{doubt}"))
+        // Text in an older encoding may well start with `MZ`.
+        _ if may_be_text && (!input.is_replaced || is_utf8(start)) => None,
+        _ if let Some((.., name)) = OTHER_FORMATS.iter().find(|it| has(it.0, it.1)) => {
+            named(name, LEAVE_OUT)
+        }
+        [b'P', b'1'..=b'7' | b'F' | b'f', b' ' | b'\t' | b'\r' | b'\n', ..] => {
+            named("Netpbm (.pnm)", LEAVE_OUT)
+        }
+        // A file with NULs is refused as it is read, unless -z or --encoding explains the NULs.
+        _ if has_nul && !ends_in_nul && rules.encoding.is_none() => None,
+        _ => (input.is_replaced && has_control_codes(start, rules))
+            .then(|| format!("binary data; write the output elsewhere{doubt}")),
+    }
 }
 
-const EXPORT: &str = "export its rows as CSV or JSON Lines";
+/// Text has no control characters but white space, ESC, and the mark that ends a DOS file. Binary formats have many.
+fn has_control_codes(start: &[u8], rules: &Rules) -> bool {
+    let (text, _) = rules.encoding().unwrap_or(UTF_8).decode_without_bom_handling(start);
+    text.bytes().any(|byte| matches!(byte, 0x01..=0x08 | 0x0e..=0x19 | 0x1c..=0x1f))
+}
 
-/// The codec of Hadoop that wrote the file called `name`, whose `start` is not text. None has a signature.
+/// Which of Hadoop's codecs wrote the file called `name`, if any. These codecs have no signature.
 fn hadoop_codec(start: &[u8], name: &Path) -> Option<&'static str> {
     let named = ["snappy", "lz4", "deflate"]
         .into_iter()
@@ -130,36 +196,4 @@ fn is_old_tar(start: &[u8]) -> bool {
     let summed = header[..148].iter().chain(b"        ").chain(&header[156..]);
     let sum: u32 = summed.map(|&byte| u32::from(byte)).sum();
     header[148..].starts_with(format!("{sum:06o}\0").as_bytes())
-}
-
-fn is_text_format(format: FileFormat) -> bool {
-    let media_type = format.media_type();
-    format == FileFormat::ArbitraryBinaryData
-        || media_type.starts_with("text/")
-        || media_type.ends_with("+xml")
-}
-
-/// Whether people keep records in it, and so may take it for an input.
-fn is_data_format(format: FileFormat) -> bool {
-    way_out(format) == EXPORT
-        || matches!(format, FileFormat::ApacheParquet | FileFormat::PortableDocumentFormat)
-        || matches!(format.kind(), Kind::Archive | Kind::Compressed | Kind::Database)
-}
-
-fn way_out(format: FileFormat) -> &'static str {
-    match format {
-        FileFormat::TapeArchive => "unpack it with `tar -xf`, and name the folder",
-        FileFormat::SevenZip => "unpack it with `7z x`",
-        FileFormat::RoshalArchive => "unpack it with `unrar x`",
-        FileFormat::UnixCompress => "unpack it with `gzip -dc`",
-        FileFormat::Lzip => "unpack it with `lzip -dc`",
-        FileFormat::Lzop => "unpack it with `lzop -dc`",
-        FileFormat::Sqlite3 => "export a table with `sqlite3 -csv -header`",
-        FileFormat::ApacheParquet => {
-            "only dups, uniq, count and filter read that, from a file that is no pipe or archive, and not mixed with text"
-        }
-        FileFormat::ApacheAvro | FileFormat::ApacheArrowColumnar => EXPORT,
-        _ if matches!(format.kind(), Kind::Archive | Kind::Compressed) => "unpack it first",
-        _ => "leave it out, with --glob if it is in a folder",
-    }
 }

@@ -1,7 +1,7 @@
 //! Undoes compression, which is known by content. Decoders take their memory from the budget.
 
 use std::fmt;
-use std::io::{self, BufRead, BufReader, Chain, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Chain, Cursor, ErrorKind::UnexpectedEof, Read};
 
 use bzip2::bufread::BzDecoder;
 use dupmill_common::error::Error;
@@ -12,10 +12,10 @@ use lz4_flex::frame::FrameDecoder;
 use zstd::stream::raw::{self as zstd_raw, Operation};
 
 use super::head::Head;
-use super::window::Window;
+use super::memory::DecoderMemory;
 use crate::input::file::Bytes;
 
-/// No codec needs more to be known.
+/// The longest magic number.
 pub const MAGIC_BYTES: usize = 10;
 const INPUT_BUFFER_BYTES: usize = 64 * KIB;
 const GZIP_BYTES: usize = 192 * KIB;
@@ -24,7 +24,7 @@ const BZIP2_BYTES: usize = 4 * MIB;
 const STATE_BYTES: usize = 640 * KIB;
 const ZSTD_HEAD_BYTES: usize = 18;
 const LZ4_MAGIC: &[u8] = b"\x04\x22\x4d\x18";
-/// So much is held while the first frame with text is sought.
+/// The most that is buffered in the search for the first frame with text.
 const MAX_LEADING_SKIPPED_BYTES: usize = 256 * KIB;
 
 /// A kind of compression that can be read.
@@ -40,7 +40,7 @@ pub enum Codec {
 /// zstd and lz4 share the start of a frame that holds no text. Its length follows.
 const SKIPPABLE_MAGIC: &[u8] = b"?\x2a\x4d\x18";
 
-/// How each starts; `?` is any byte. Text can start with `BZh`, so bzip2 needs all ten.
+/// How each codec's files start; `?` is any byte. Text can start with `BZh`, so bzip2 needs all ten.
 const MAGICS: [(&[u8], Codec); 7] = [
     (b"\x1f\x8b\x08", Codec::Gzip),
     (b"\x28\xb5\x2f\xfd", Codec::Zstd),
@@ -72,7 +72,7 @@ fn candidates(start: &[u8]) -> impl Iterator<Item = (Codec, bool)> {
 }
 
 impl Codec {
-    /// That of `head`. It reads only while in doubt, so that a live pipe's first line is not held up.
+    /// The codec of the stream in `head`. Reads only while in doubt, so that a live pipe's first line is not held up.
     pub fn of(head: &mut Head) -> io::Result<Option<Self>> {
         let start =
             head.read_while(MAGIC_BYTES, |start| candidates(start).any(|(_, whole)| !whole))?;
@@ -92,28 +92,28 @@ impl Codec {
         }
     }
 
-    /// That of a file with this `start`.
+    /// The codec of a file with this `start`.
     pub fn of_start(start: &[u8]) -> Option<Self> {
         candidates(start).find_map(|(codec, whole)| whole.then_some(codec))
     }
 
-    /// What is packed in `bytes`.
-    pub fn unpack(self, bytes: Bytes, window: Window) -> io::Result<Bytes> {
+    /// Decompresses `bytes`.
+    pub fn unpack(self, bytes: Bytes, memory: DecoderMemory) -> io::Result<Bytes> {
         let input = BufReader::with_capacity(INPUT_BUFFER_BYTES, bytes);
         Ok(match self {
-            Self::Gzip => Joined::<GzDecoder<_>>::open(input, window)?,
-            Self::Bzip2 => Joined::<BzDecoder<_>>::open(input, window)?,
-            Self::Lz4 => Joined::<Lz4>::open(input, window)?,
+            Self::Gzip => Joined::<GzDecoder<_>>::open(input, memory)?,
+            Self::Bzip2 => Joined::<BzDecoder<_>>::open(input, memory)?,
+            Self::Lz4 => Joined::<Lz4>::open(input, memory)?,
             Self::Xz => {
                 let decoder = xz::Stream::new_stream_decoder(1, xz::CONCATENATED)?;
-                Box::new(Xz { input, decoder, ended: false, window })
+                Box::new(Xz { input, decoder, ended: false, memory })
             }
             Self::Zstd => Box::new(Zstd {
                 head: Cursor::default(),
                 input,
                 decoder: None,
                 in_frame: false,
-                window,
+                memory,
             }),
         })
     }
@@ -125,7 +125,7 @@ impl fmt::Display for Codec {
     }
 }
 
-/// Passes the NULs with which tapes and some tools pad an archive. Returns whether anything follows.
+/// Skips the NULs with which tapes and some tools pad an archive. Returns whether anything follows.
 fn skip_padding(input: &mut impl BufRead) -> io::Result<bool> {
     loop {
         let buffer = input.fill_buf()?;
@@ -138,19 +138,19 @@ fn skip_padding(input: &mut impl BufRead) -> io::Result<bool> {
 
 /// A decoder of one member of an archive, which leaves its input at that member's end.
 trait Member: Read + Send + Sized + 'static {
-    fn start(input: BufReader<Bytes>, window: &mut Window) -> io::Result<Self>;
+    fn start(input: BufReader<Bytes>, memory: &mut DecoderMemory) -> io::Result<Self>;
     fn into_input(self) -> BufReader<Bytes>;
 }
 
 /// Reads one member after another.
 struct Joined<M> {
     member: Option<M>,
-    window: Window,
+    memory: DecoderMemory,
 }
 
 impl<M: Member> Joined<M> {
-    fn open(input: BufReader<Bytes>, mut window: Window) -> io::Result<Bytes> {
-        Ok(Box::new(Self { member: Some(M::start(input, &mut window)?), window }))
+    fn open(input: BufReader<Bytes>, mut memory: DecoderMemory) -> io::Result<Bytes> {
+        Ok(Box::new(Self { member: Some(M::start(input, &mut memory)?), memory }))
     }
 }
 
@@ -163,7 +163,7 @@ impl<M: Member> Read for Joined<M> {
             }
             let mut input = self.member.take().expect("it was just read").into_input();
             if skip_padding(&mut input)? {
-                self.member = Some(M::start(input, &mut self.window)?);
+                self.member = Some(M::start(input, &mut self.memory)?);
             }
         }
         Ok(0)
@@ -171,8 +171,8 @@ impl<M: Member> Read for Joined<M> {
 }
 
 impl Member for GzDecoder<BufReader<Bytes>> {
-    fn start(input: BufReader<Bytes>, window: &mut Window) -> io::Result<Self> {
-        window.grow(GZIP_BYTES).map(|()| Self::new(input))
+    fn start(input: BufReader<Bytes>, memory: &mut DecoderMemory) -> io::Result<Self> {
+        memory.grow(GZIP_BYTES).map(|()| Self::new(input))
     }
 
     fn into_input(self) -> BufReader<Bytes> {
@@ -181,8 +181,8 @@ impl Member for GzDecoder<BufReader<Bytes>> {
 }
 
 impl Member for BzDecoder<BufReader<Bytes>> {
-    fn start(input: BufReader<Bytes>, window: &mut Window) -> io::Result<Self> {
-        window.grow(BZIP2_BYTES).map(|()| Self::new(input))
+    fn start(input: BufReader<Bytes>, memory: &mut DecoderMemory) -> io::Result<Self> {
+        memory.grow(BZIP2_BYTES).map(|()| Self::new(input))
     }
 
     fn into_input(self) -> BufReader<Bytes> {
@@ -197,24 +197,20 @@ enum Lz4 {
 }
 
 impl Member for Lz4 {
-    fn start(mut input: BufReader<Bytes>, window: &mut Window) -> io::Result<Self> {
+    fn start(mut input: BufReader<Bytes>, memory: &mut DecoderMemory) -> io::Result<Self> {
         // The shortest frame is longer than this.
         let mut head = [0; 8];
         input.read_exact(&mut head)?;
         if let Some(bytes) = skippable_bytes(&head).map(|bytes| (bytes - head.len()) as u64) {
             let is_whole = io::copy(&mut (&mut input).take(bytes), &mut io::sink())? == bytes;
-            return if is_whole {
-                Ok(Self::Skipped(input))
-            } else {
-                Err(io::ErrorKind::UnexpectedEof.into())
-            };
+            return is_whole.then_some(Self::Skipped(input)).ok_or(UnexpectedEof.into());
         }
         let [0x04, 0x22, 0x4d, 0x18, flags, block_size, ..] = head else {
             return Err(io::Error::other("no lz4 frame starts here"));
         };
-        // It holds a block packed and unpacked, and the one before it if blocks are linked.
+        // The decoder holds a block packed and unpacked, and the previous block if blocks are linked.
         let blocks = if flags & 0x20 == 0 { 3 } else { 2 };
-        window.grow(blocks * (256 << (2 * (block_size >> 4 & 7))) + 2 * INPUT_BUFFER_BYTES)?;
+        memory.grow(blocks * (256 << (2 * (block_size >> 4 & 7))) + 2 * INPUT_BUFFER_BYTES)?;
         // The magic, the flags, the block size and a checksum, and perhaps a length and a dictionary's id.
         let header_bytes = 7 + usize::from(flags & 0x08) + 4 * usize::from(flags & 0x01);
         let checksum_bytes = if flags & 0x10 == 0 { 0 } else { 4 };
@@ -292,7 +288,7 @@ struct Xz {
     input: BufReader<Bytes>,
     decoder: xz::Stream,
     ended: bool,
-    window: Window,
+    memory: DecoderMemory,
 }
 
 impl Read for Xz {
@@ -306,14 +302,14 @@ impl Read for Xz {
             self.input.consume((self.decoder.total_in() - consumed) as usize);
             consumed = self.decoder.total_in();
             match status {
-                Ok(xz::Status::MemNeeded) => return Err(io::ErrorKind::UnexpectedEof.into()),
+                Ok(xz::Status::MemNeeded) => return Err(UnexpectedEof.into()),
                 Ok(status) => self.ended = status == xz::Status::StreamEnd,
                 Err(xz::Error::MemLimit) => {
-                    // It does not say what it needs, but refuses any limit that is less.
+                    // liblzma does not say what it needs, but refuses any limit that is less.
                     let limits = (16..33).flat_map(|bits| [2u64 << bits, 3 << bits]);
                     let mut limits = limits.map(|dictionary| dictionary + STATE_BYTES as u64);
                     let limit = limits.find(|&limit| self.decoder.set_memlimit(limit).is_ok());
-                    self.window.grow(limit.ok_or(xz::Error::MemLimit)? as usize)?;
+                    self.memory.grow(limit.ok_or(xz::Error::MemLimit)? as usize)?;
                 }
                 Err(error) => return Err(error.into()),
             }
@@ -329,7 +325,7 @@ struct Zstd {
     input: BufReader<Bytes>,
     decoder: Option<zstd_raw::Decoder<'static>>,
     in_frame: bool,
-    window: Window,
+    memory: DecoderMemory,
 }
 
 impl Zstd {
@@ -342,12 +338,12 @@ impl Zstd {
         if zstd::zstd_safe::get_dict_id_from_frame(&head).is_some() {
             let problem =
                 "it was compressed with a dictionary; unpack it with `zstd -d -D DICTIONARY`";
-            return Err(Error::data(self.window.input.title(), problem).into());
+            return Err(Error::data(self.memory.input.title(), problem).into());
         }
         let needed = zstd_window_bytes(&head).saturating_add(STATE_BYTES).min(usize::MAX / 4);
-        if needed > self.window.bytes() {
+        if needed > self.memory.bytes() {
             self.decoder = None;
-            self.window.grow(needed)?;
+            self.memory.grow(needed)?;
             let decoder = self.decoder.insert(zstd_raw::Decoder::new()?);
             decoder.set_parameter(zstd_raw::DParameter::WindowLogMax(usize::BITS.min(32) - 1))?;
         }
@@ -371,7 +367,7 @@ impl Read for Zstd {
                 return Ok(status.bytes_written);
             }
             if at_end && self.in_frame {
-                return Err(io::ErrorKind::UnexpectedEof.into());
+                return Err(UnexpectedEof.into());
             }
         }
         Ok(0)

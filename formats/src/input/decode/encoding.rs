@@ -8,7 +8,8 @@ use encoding_rs::{Decoder, DecoderResult, Encoding};
 use crate::input::file::Bytes;
 
 const BUFFER_BYTES: usize = 32 << 10;
-/// `bytes` as UTF-8, mark and all. Those that are not valid in `encoding` are an error.
+
+/// `bytes` as UTF-8, with any byte-order mark. Bytes that are not valid in `encoding` are an error.
 pub fn to_utf8(bytes: Bytes, encoding: &'static Encoding, title: String) -> Bytes {
     let converter = Converter {
         input: BufReader::with_capacity(BUFFER_BYTES, bytes),

@@ -10,7 +10,7 @@ const STEP_BYTES: usize = 8 << 10;
 /// A stream whose start has been read, and is kept.
 pub struct Head {
     start: Vec<u8>,
-    /// `None` once it has ended, since a terminal could be read beyond its end.
+    /// `None` once the stream has ended, since a terminal could be read beyond its end.
     rest: Option<Bytes>,
 }
 

@@ -17,7 +17,7 @@ pub struct DecoderSize {
 }
 
 impl DecoderSize {
-    /// The most that it has taken so far.
+    /// The most that the decoder has taken so far.
     pub fn taken_bytes(&self) -> usize {
         self.taken_bytes.load(Relaxed)
     }
@@ -30,7 +30,7 @@ impl Default for DecoderSize {
 }
 
 /// The memory that a decoder holds.
-pub struct Window {
+pub struct DecoderMemory {
     budget: Arc<Budget>,
     pub input: Input,
     size: DecoderSize,
@@ -38,8 +38,7 @@ pub struct Window {
     _held: Option<Reservation>,
 }
 
-impl Window {
-    /// An empty one.
+impl DecoderMemory {
     pub fn new(input: &Input, size: &DecoderSize, budget: &Arc<Budget>) -> Self {
         let (budget, input, size) = (Arc::clone(budget), input.clone(), size.clone());
         Self { budget, input, size, bytes: 0, _held: None }
@@ -49,7 +48,7 @@ impl Window {
         self.bytes
     }
 
-    /// Makes it at least `bytes` large.
+    /// Reserves at least `bytes`.
     pub fn grow(&mut self, bytes: usize) -> io::Result<()> {
         if bytes <= self.bytes() {
             return Ok(());

@@ -1,15 +1,26 @@
 //! A folder of its own for each test, and the means to run `dupmill` in it.
 
-use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::{Arc, Once};
+use std::{env, fs};
 
 use signal_hook::consts::{SIGHUP, SIGINT};
 use tempfile::TempDir;
 
-pub const DUPMILL: &str = env!("CARGO_BIN_EXE_dupmill");
+/// Names a release build, by its absolute path, for the tests to run in place of Cargo's own build.
+const RELEASE_BINARY: &str = "DUPMILL_RELEASE_BINARY";
+
+fn binary() -> String {
+    env::var(RELEASE_BINARY).unwrap_or(env!("CARGO_BIN_EXE_dupmill").into())
+}
+
+/// How far a process may pass its cap. The cap counts the code of a release build, and a debug build has more.
+fn extra_code_mib() -> u64 {
+    // A file that has just been written is mapped in larger pieces, which adds about 6 MiB.
+    if cfg!(debug_assertions) && env::var(RELEASE_BINARY).is_err() { 18 } else { 0 }
+}
 
 pub struct Sandbox {
     folder: TempDir,
@@ -24,7 +35,7 @@ impl Sandbox {
         Self { folder: folder(), temp: folder() }
     }
 
-    /// One in memory where the system offers that, since a disk is slow to sync many files.
+    /// A sandbox in memory where the system offers that, since a disk is slow to sync many files.
     pub fn in_memory() -> Self {
         heed_terminal_signals();
         match (TempDir::new_in("/dev/shm"), TempDir::new_in("/dev/shm")) {
@@ -71,17 +82,18 @@ impl Sandbox {
 
     /// Any program, to be run in the sandbox, with `dupmill` first on its `PATH`.
     pub fn program(&self, program: &str) -> Command {
-        let own = PathBuf::from(DUPMILL).parent().unwrap().display().to_string();
+        let own = PathBuf::from(binary()).parent().unwrap().display().to_string();
         let mut command = Command::new(program);
         command.current_dir(self.folder.path()).env("TMPDIR", self.temp.path());
-        command.env("PATH", format!("{own}:{}", std::env::var("PATH").unwrap()));
+        command.env("PATH", format!("{own}:{}", env::var("PATH").unwrap()));
+        command.env("DUPMILL_EXTRA_CODE_MIB", extra_code_mib().to_string());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 
-    /// `dupmill` with arguments that are parted by blanks. Add any that hold blanks with `arg`.
+    /// `dupmill` with arguments that are separated by blanks. Add any that hold blanks with `arg`.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = self.program(DUPMILL);
+        let mut command = self.program(&binary());
         command.args(arguments.split_whitespace());
         command
     }
@@ -213,12 +225,13 @@ impl Worker {
     }
 }
 
-/// A peak of resident memory is within a cap. The plan allows for the code of a release build, so a
-/// debug build is allowed the rest of its own. The benchmark holds the release build to the letter.
+/// Asserts that a peak of resident memory is within a cap.
 #[track_caller]
 pub fn assert_within_cap(peak_bytes: u64, cap_bytes: u64) {
-    // A file that has just been written is mapped in larger pieces, which adds about 6 MiB.
-    let extra_code_bytes = if cfg!(debug_assertions) { 18 << 20 } else { 0 };
     assert!(peak_bytes > 1 << 20, "no peak was read");
-    assert!(peak_bytes <= cap_bytes + extra_code_bytes, "a peak of {} KiB", peak_bytes >> 10);
+    assert!(
+        peak_bytes <= cap_bytes + (extra_code_mib() << 20),
+        "a peak of {} KiB",
+        peak_bytes >> 10
+    );
 }

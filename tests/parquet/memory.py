@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 from command import dupmill, run
 
-# A test build has more code than a release build, for which this is 0.
-EXTRA_CODE_MIB = int(os.environ.get("DUPMILL_EXTRA_CODE_MIB", "18"))
+# The Rust tests set this for a debug build, which has more code than the cap counts.
+EXTRA_CODE_MIB = int(os.environ.get("DUPMILL_EXTRA_CODE_MIB", "0"))
 
 
 def write(columns, **options):

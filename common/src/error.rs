@@ -52,7 +52,7 @@ pub enum Error {
     #[error("{0}")]
     Link(String),
 
-    /// The fleet, an engine or a Bloom filter cannot go on, and has said why.
+    /// The fleet, an engine or a Bloom filter has failed. The text is the whole message.
     #[error("{0}")]
     Other(String),
 
@@ -70,7 +70,7 @@ impl Error {
         }
     }
 
-    /// A [`Error::Data`].
+    /// An [`Error::Data`].
     pub fn data(place: impl Display, problem: impl Display) -> Self {
         Self::Data { place: place.to_string(), problem: problem.to_string() }
     }

@@ -13,32 +13,32 @@ pub struct IndexList {
 }
 
 impl IndexList {
-    /// None of them.
+    /// An empty list.
     #[inline(always)]
     pub fn empty() -> Self {
         Self { indexes: [0; WINDOW], count: 0 }
     }
 
-    /// The first `count` of them.
+    /// The indexes below `count`.
     #[inline(always)]
     pub fn first(count: usize) -> Self {
         Self { indexes: std::array::from_fn(|index| index as u8), count }
     }
 
-    /// Adds `index`, which it does not have yet, if `condition` holds.
+    /// Adds `index` if `condition` holds. The list must not have that index yet.
     #[inline(always)]
     pub fn push_if(&mut self, condition: bool, index: usize) {
         self.indexes[self.count % WINDOW] = index as u8;
         self.count += usize::from(condition);
     }
 
-    /// How many it has.
+    /// The number of indexes.
     #[inline(always)]
     pub fn count(&self) -> usize {
         self.count
     }
 
-    /// Those that it has, as they were added.
+    /// The indexes, in the order in which they were added.
     #[inline(always)]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = usize> {
         self.indexes[..self.count].iter().map(|&index| index.into())

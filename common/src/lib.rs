@@ -1,4 +1,4 @@
-//! Internal to dupmill: what coordinators and workers both speak.
+//! Internal to dupmill: entries, memory, threads and temp files, on which all other crates build.
 //!
 //! Nothing here is a stable interface. Programs should use the `dupmill` crate.
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer};
 
-/// A list that formats 1 and 2 store as its only item.
+/// Reads a list, or the single item that formats 1 and 2 store in its place.
 pub fn one_or_many<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     stored: D,
 ) -> Result<Vec<T>, D::Error> {

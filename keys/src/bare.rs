@@ -1,24 +1,25 @@
-//! Bare keys, as `--plain-lists` holds them, read so that they equal the inputs' keys.
+//! Reads the bare keys of `--plain-lists`, and spells them like the inputs' keys.
 
 use serde::{Deserialize, Serialize};
 
 use super::escape::{Escape, Field};
 use super::fields::split_on_blanks;
 use super::fold::{is_blank, trim_end, trim_start};
-use super::writer::{KeyPart, KeyWriter};
+use super::key_part::KeyPart;
+use super::writer::KeyWriter;
 use super::{Key, json};
 
 /// The kind of key that a list's lines must match.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Bare {
-    /// Fields that were split on blanks, and so hold none.
+    /// Fields that were split on blanks, and so hold no blank.
     Words,
     /// Fields that were split at `-t`, or a match of `--regex`.
     Text { several: bool },
-    /// CSV cells. One is taken to the letter; several are read as `count` prints them.
+    /// CSV cells. A single cell is taken literally; several cells are read as `count` prints them.
     Csv { several: bool },
-    /// JSON values. What is no JSON string is text, which also stands for any value that it spells.
+    /// JSON values. A field that is not a JSON string is text, and also matches any JSON value that it spells.
     Json { several: bool },
 }
 

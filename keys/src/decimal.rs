@@ -4,14 +4,14 @@ use std::io::Write;
 
 /// A number is written out in full if that adds no more zeros than this.
 const MAX_ADDED_ZEROS: i128 = 40;
-/// Adding a number's length to an exponent below this cannot overflow.
+/// Adding a number's length to an exponent below this limit cannot overflow.
 const MAX_EXPONENT: i128 = 10_i128.pow(36);
 
 /// A number without the zeros around its digits. Zero has no digits.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Decimal<'a> {
     pub is_negative: bool,
-    /// The digits that were written before the point, and those after it.
+    /// The digits before the point, and the digits after the point.
     digits: [&'a [u8]; 2],
     /// How many places lie between the start of the digits and the point: 2 for 17, and -1 for 0.05.
     pub place: i128,
@@ -90,9 +90,9 @@ pub(super) fn is_plain_integer(text: &[u8]) -> bool {
     }
 }
 
-/// Whether it is cheap to see that the number in `text` has the spelling of [`Decimal::push_spelling`].
+/// A cheap test: if it is true, `text` already has the spelling of [`Decimal::push_spelling`].
 #[inline]
-pub(super) fn is_surely_respelled(text: &[u8]) -> bool {
+pub(super) fn is_surely_canonical(text: &[u8]) -> bool {
     text.len() as i128 <= MAX_ADDED_ZEROS && is_plain_integer(text)
 }
 

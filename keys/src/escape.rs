@@ -1,4 +1,4 @@
-//! Escapes: undoing those that a field is written with, and choosing those of a stored key.
+//! Decodes the escapes in a record's fields, and writes the escapes of a stored key.
 
 use memchr::{memchr, memchr2};
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ pub(super) enum Field<'a> {
     Plain(&'a [u8]),
     /// The inside of a quoted CSV cell, in which quotes are doubled.
     Quoted(&'a [u8]),
-    /// A cell under `--quoting backslash`, without its quotes. Between those, quotes may be doubled too.
+    /// A cell under `--quoting backslash`, without its enclosing quotes. In a quoted cell, quotes may also be doubled.
     Backslashed { text: &'a [u8], separator: u8, is_quoted: bool },
     /// A CSV cell as `count` prints it.
     Printed(&'a [u8]),
@@ -33,7 +33,7 @@ pub(super) enum Piece<'a> {
 }
 
 impl Piece<'_> {
-    /// Hands `write` its text. A surrogate stays an escape.
+    /// Hands `write` the piece's text. A surrogate stays an escape.
     #[inline(always)]
     pub fn write(self, write: impl FnOnce(&[u8])) {
         match self {
@@ -45,7 +45,7 @@ impl Piece<'_> {
 }
 
 impl<'a> Field<'a> {
-    /// The same cell, which is not in quotes, without the white space around it.
+    /// An unquoted cell without the white space around it.
     pub fn trimmed(mut self) -> Self {
         if let Self::Plain(text) | Self::Backslashed { text, .. } = &mut self {
             *text = text.trim_ascii();
@@ -115,7 +115,7 @@ impl<'a> Field<'a> {
     }
 }
 
-/// How many bytes of `text` a backslash before it escapes in CSV. Before any others it is itself, as in `\N`.
+/// How many bytes of `text` are escaped by a backslash just before `text`. With 0 the backslash is text, as in `\N`.
 pub(super) fn backslash_escape_bytes(text: &[u8], separators: &[u8]) -> usize {
     match text {
         [b'\r', b'\n', ..] => 2,
@@ -124,7 +124,7 @@ pub(super) fn backslash_escape_bytes(text: &[u8], separators: &[u8]) -> usize {
     }
 }
 
-/// The escape that starts `text`, and its length. A backslash that starts none is itself.
+/// Decodes the escape that starts `text`, and returns its length too. A backslash that starts no escape is text.
 #[inline]
 pub(super) fn decode_printed(text: &[u8]) -> (Piece<'static>, usize) {
     match text.get(1) {
@@ -184,10 +184,11 @@ pub(super) fn unicode_escape(unit: u16) -> [u8; 6] {
 }
 
 /// How a field's text is stored in a key. Each way has one spelling for each text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Escape {
-    /// As it is.
+    /// Without escapes.
+    #[default]
     None,
     /// With the record terminator, which no field can hold, after each TAB.
     Tab { terminator: u8 },
@@ -197,13 +198,13 @@ pub(super) enum Escape {
     Json,
 }
 
-/// How the keys of some formats are written, as far as a seen store must know. Stores keep it, so its names must not change.
+/// How a format's keys are written, as far as a seen store must know. Stores keep these names, so they must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Spelling {
-    /// That of lines, their fields and matches.
+    /// For lines, their fields and regex matches.
     Text,
-    /// That of CSV and Parquet.
+    /// For CSV and Parquet.
     Csv,
     Json,
 }
@@ -232,7 +233,7 @@ impl Escape {
         }
     }
 
-    /// Hands `write` the bytes that stand for `text`, in as few pieces as it can.
+    /// Hands `write` the escaped form of `text`, in as few pieces as possible.
     pub fn write(self, text: &[u8], mut write: impl FnMut(&[u8])) {
         if self == Self::Csv && text.len() > STRETCH_BYTES {
             return LongCell { text, write }.run_fastest();
@@ -258,7 +259,7 @@ impl Escape {
         write(&text[written..]);
     }
 
-    /// Hands `write` the bytes that stand for `byte`.
+    /// Hands `write` the escaped form of `byte`.
     fn spell(self, byte: u8, write: impl FnOnce(&[u8])) {
         match (self, byte) {
             (Self::Tab { terminator }, b'\t') => write(&[b'\t', terminator]),

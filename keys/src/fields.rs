@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::error::{KeyError, excerpt};
 
-/// With no more ranges than this, splitting a record again for each costs little.
+/// With up to this many ranges, splitting a record again for each range costs little.
 const FEW_RANGES: usize = 8;
 
 /// Neighbouring fields, counted from 0.
@@ -14,7 +14,7 @@ pub(super) struct FieldRange {
     pub first: usize,
     /// `None` runs to the end of the record.
     pub last: Option<usize>,
-    /// It is one field, and 0 is the record's last.
+    /// The range is a single field, counted from the end: 0 is the record's last field.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub from_end: bool,
 }
@@ -26,7 +26,7 @@ impl FieldRange {
         Self { first: index, last: Some(index), from_end: false }
     }
 
-    /// The same fields in a record that has `width`. One before its first becomes one after its last.
+    /// This range in a record of `width` fields. A field before the record's first becomes one after its last.
     pub fn counted_from_start(self, width: usize) -> Self {
         match self.from_end {
             true => Self::single(width.checked_sub(self.first + 1).unwrap_or(width)),
@@ -71,7 +71,7 @@ impl FieldRange {
         Ok(Some(Self { first, last, from_end: false }))
     }
 
-    /// The one range of `ranges`, if they name one field.
+    /// The only range in `ranges`, if they name a single field.
     pub fn only_field(ranges: &[Self]) -> Option<Self> {
         ranges.first().copied().filter(|range| ranges.len() == 1 && range.width() == Some(1))
     }
@@ -104,10 +104,10 @@ pub(super) fn parse_ranges(list: &str, flag: &str) -> Result<Vec<FieldRange>, Ke
     list.split(',').map(parse).collect()
 }
 
-/// The fields that `ranges` name, in the order named, with `None` for one that is lacking.
+/// The fields that `ranges` name, in the order named, with `None` for a missing field.
 ///
-/// Going back to an earlier field splits the record again, so that nothing is kept per field. For a
-/// long list that would take quadratic time, so there one pass first notes where each range starts.
+/// Going back to an earlier field splits the record again, so that nothing is kept per field. For a long list of ranges
+/// that would take quadratic time, so an extra pass first notes where each range starts.
 pub(super) fn select<I: Iterator + Clone>(
     ranges: &[FieldRange],
     fields: I,
@@ -142,7 +142,7 @@ pub(super) fn select<I: Iterator + Clone>(
     })
 }
 
-/// The number of each range, in order, with the fields from its first on.
+/// For each range in order: its number, and an iterator that starts at the range's first field.
 fn starts_of<I: Iterator + Clone>(ranges: &[FieldRange], mut fields: I) -> Vec<(usize, I)> {
     let mut numbers: Vec<usize> = (0..ranges.len()).collect();
     numbers.sort_unstable_by_key(|&number| ranges[number].first);

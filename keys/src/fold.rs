@@ -65,7 +65,7 @@ fn is_space(bytes: &[u8]) -> bool {
     str::from_utf8(bytes).is_ok_and(|text| text.chars().all(char::is_whitespace))
 }
 
-pub fn fold_case(character: char) -> char {
+pub(super) fn fold_case(character: char) -> char {
     if character.is_ascii() {
         character.to_ascii_lowercase()
     } else {
@@ -83,8 +83,7 @@ pub(super) fn nfkc(text: impl Iterator<Item = char>) -> impl Iterator<Item = cha
 
 /// `text` in NFKC, with its case folded.
 ///
-/// It is composed again afterwards, since some small letters have a composed form that their
-/// capitals lack.
+/// The text is composed again afterwards, since some small letters have a composed form that their capitals lack.
 pub(super) fn caseless_nfkc(text: impl Iterator<Item = char>) -> impl Iterator<Item = char> {
     nfkc(text).map(fold_case).nfc()
 }

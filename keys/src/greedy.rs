@@ -1,8 +1,8 @@
 //! A shortcut for the simple patterns that most keys are taken by, such as `^https://([^/]+)`.
 //!
-//! Such a pattern is a row of literals and repeated classes. A regex engine first tries the earliest
-//! start and the longest run of each class, so if that try succeeds, it is the match. Only that try is
-//! made here, and only over ASCII. Everything else is left to the engine.
+//! A simple pattern is a sequence of literals and repeated classes. A regex engine first tries the earliest start and
+//! the longest run of each class, so if that first try succeeds, it is the match. This module makes only the first try,
+//! and only over ASCII. Everything else is left to the engine.
 
 use std::ops::Range;
 
@@ -13,18 +13,18 @@ const MAX_STEPS: usize = 32;
 
 /// The steps of a simple pattern.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Greedy(Vec<Step>);
+pub(super) struct SimplePattern(Vec<Step>);
 
 #[derive(Clone, Debug, PartialEq)]
 enum Step {
     /// `^` and `$`.
     Start,
     End,
-    /// Those of group 1.
+    /// The start and the end of group 1.
     KeyStart,
     KeyEnd,
     Literal(Box<[u8]>),
-    /// From `min` to `max` bytes of a set, which has none beyond ASCII.
+    /// From `min` to `max` bytes of a set of ASCII bytes.
     Run {
         set: Box<[bool; 256]>,
         min: usize,
@@ -32,7 +32,7 @@ enum Step {
     },
 }
 
-impl Greedy {
+impl SimplePattern {
     /// The steps of `pattern`, if it is simple.
     pub fn new(pattern: &Hir) -> Option<Self> {
         let mut steps = Self(Vec::new());
@@ -88,7 +88,7 @@ impl Greedy {
                     let rest = &rest[..rest.len().min(*max)];
                     let length =
                         rest.iter().position(|&byte| !set[usize::from(byte)]).unwrap_or(rest.len());
-                    // The class may well have a letter beyond ASCII.
+                    // The class may also match letters beyond ASCII, which the set leaves out.
                     if length < *min || rest.get(length).is_some_and(|byte| !byte.is_ascii()) {
                         return None;
                     }

@@ -25,6 +25,8 @@ mod format;
 mod greedy;
 mod json;
 mod keep;
+mod key_buffer;
+mod key_part;
 mod list_readings;
 mod lists;
 mod marks;
@@ -35,8 +37,9 @@ mod partition;
 mod parts;
 mod pattern;
 mod quick;
+mod records;
 pub mod similarity;
-mod spans;
+mod span;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -49,28 +52,24 @@ pub use csv::{ColumnOrder, CsvLayout, Quoting, leaves_cell_open, push_csv_cell};
 pub use error::{KeyError, Remedy, excerpt};
 pub use escape::{Spelling, push_json_string, push_json_text};
 pub use extractor::{Cell, Extractor, FieldReader};
-pub use fold::fold_case;
 pub use fold::{Fold, is_blank};
 pub use json::{JsonToken, SortRoom, is_valid as is_valid_json, json_members, json_tokens};
 pub use json::{
     SHORT_VALUE_BYTES, SORTING_PER_BYTE, has_member, push_with_partitions, spans_lines,
 };
-pub use keep::{
-    EPOCH, Keep, KeepRule, MAX_SIMILAR_PRIORITY_BYTES, RankedValue, Ranking, Reading, ValueKind,
-    iso_instant,
-};
+pub use keep::{EPOCH, Keep, KeepRule, RankedValue, Ranking, Reading, ValueKind, iso_instant};
 pub use lists::ListOptions;
-pub use named_format::NamedFormat;
-pub use named_format::format_ending;
+pub use named_format::{NamedFormat, format_ending};
 pub use options::KeyOptions;
 pub use pairing::pair_by_name;
 pub use partition::{Partition, plain_integer};
 pub use parts::KeyField;
 pub use pattern::Pattern;
 pub use quick::{KeyWindow, QuickKeys};
-pub use spans::{Records, Span};
-pub use spec::KeySpec;
-pub use spec::format_hint;
+pub use records::Records;
+pub use similarity::MAX_SIMILAR_PRIORITY_BYTES;
+pub use span::Span;
+pub use spec::{KeySpec, format_hint};
 pub use version::KeyVersion;
 
 /// The byte-order mark of UTF-8.
@@ -81,20 +80,20 @@ pub const BOM: &[u8] = b"\xef\xbb\xbf";
 pub enum Key<'a> {
     /// The bytes to compare.
     Found(&'a [u8]),
-    /// It has none.
+    /// The record has no key.
     Missing(Lack),
     /// A comment, a repeated header, or a blank line in CSV, in JSON Lines or in a list of bare keys.
     NoRecord,
     /// The key is longer than the extractor's limit.
     TooLong,
-    /// There is no memory to sort the members of the key's objects, which take so many bytes.
+    /// There is no memory to sort the members of the key's objects. The number is how many bytes that needs.
     NoRoom(usize),
 }
 
 /// Why a record has no key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lack {
-    /// It breaks the rules of its format.
+    /// The record breaks the rules of its format.
     Malformed,
     /// A line has too few fields, or none of the key's fields has a value.
     Absent,

@@ -1,11 +1,11 @@
-//! A bit for each byte of a block, set where a field or row ends, and the fields that follow from that.
+//! Finds fields and rows from marks: a bit for each byte of a block, which is set where a field or row ends.
 
-use super::spans::Span;
+use super::span::Span;
 
 /// How many bits one load gives, wherever in a byte it starts.
 const STEP: u32 = 120;
 
-/// The bits.
+/// The marks of one block.
 #[derive(Debug, Default)]
 pub(super) struct Marks(Vec<u8>);
 
@@ -16,19 +16,19 @@ impl Marks {
         self.0.resize(bytes / 8 + 32, 0);
     }
 
-    /// Sets those of the word at `offset`.
+    /// Sets the marks of the word at `offset`.
     #[inline(always)]
     pub fn set(&mut self, offset: usize, bits: u64) {
         self.0[offset / 8..][..8].copy_from_slice(&bits.to_le_bytes());
     }
 
-    /// Those of the 64 bytes from `start` on.
+    /// The marks of the 64 bytes from `start` on.
     #[inline(always)]
     pub fn word_at(&self, start: u32) -> u64 {
         self.load(start, start + 64) as u64
     }
 
-    /// How many are set in `record`.
+    /// The number of marks in `record`.
     #[inline(always)]
     pub fn count(&self, record: Span) -> usize {
         let (mut count, mut start) = (0, record.start);
@@ -39,7 +39,8 @@ impl Marks {
         count
     }
 
-    /// The fields of `record`. Marks are its separators, or else, if they are `edges`, the first byte of each field and the one after it.
+    /// The fields of `record`. Each mark is a separator, unless `edges` is set: then a field's first byte and the byte
+    /// after the field are marked.
     #[inline(always)]
     pub fn fields(&self, record: Span, edges: bool) -> Fields<'_> {
         let bits = self.load(record.start, record.end);
@@ -65,7 +66,7 @@ impl Marks {
 pub(super) struct Fields<'a> {
     marks: &'a Marks,
     edges: bool,
-    /// Where the next field starts, if marks are separators. It is past `end` after the last.
+    /// Where the next field starts, if marks are separators. After the last field, this is past `end`.
     start: u32,
     end: u32,
     /// The marks from `base` on that have been loaded and not passed.

@@ -27,7 +27,7 @@ impl NamedFormat {
         }
     }
 
-    /// The byte between cells, unless it is JSON Lines. A `.csv` file that is read may have another.
+    /// The byte between cells, or `None` for JSON Lines. A `.csv` file that is read may have another separator.
     pub fn separator(self) -> Option<u8> {
         match self {
             Self::Csv => Some(b','),
@@ -43,7 +43,7 @@ impl fmt::Display for NamedFormat {
     }
 }
 
-/// The ending of `name` before any that names a compression, in small letters.
+/// The extension of `name` in lower case, ignoring an extension that names a compression.
 pub fn format_ending(name: &Path) -> Option<String> {
     let ending = |name: &Path| Some(name.extension()?.to_str()?.to_ascii_lowercase());
     match ending(name)? {

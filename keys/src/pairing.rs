@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::hash::Hash;
 
-/// Where each of the `wanted` names is among the `others`. Columns that share a name are paired in their order.
+/// The index in `others` of each `wanted` name. Columns that share a name are paired in their order.
 pub fn pair_by_name<N: Eq + Hash>(
     wanted: impl IntoIterator<Item = N>,
     others: impl IntoIterator<Item = N>,

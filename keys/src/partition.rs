@@ -6,10 +6,11 @@ use super::escape::push_json_string;
 #[derive(Clone, Debug)]
 pub struct Partition {
     pub name: String,
-    /// The value as a cell of CSV has it. Null is empty.
+    /// The value as a CSV cell. Null is empty.
     pub(super) text: String,
     pub(super) json_name: Vec<u8>,
-    /// The value as a key of JSON has it. An integer is a number here whatever the other folders are, so that keys stay the same from job to job.
+    /// The value in a JSON key. An integer is always a number here, whatever the other folders hold, so that keys stay
+    /// the same from job to job.
     pub(super) json_value: Vec<u8>,
     /// The value as it is printed in JSON.
     pub(super) printed_json: Vec<u8>,
@@ -44,7 +45,7 @@ impl Partition {
         }
     }
 
-    /// The one of `partitions` that has this `name`.
+    /// The partition that has this `name`.
     pub(super) fn find<'a>(partitions: &'a [Self], name: &str) -> Option<&'a Self> {
         partitions.iter().find(|partition| partition.name == name)
     }

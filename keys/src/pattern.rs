@@ -9,9 +9,9 @@ use regex_automata::util::primitives::NonMaxUsize;
 use regex_automata::util::syntax;
 
 use super::error::excerpt;
-use super::greedy::Greedy;
+use super::greedy::SimplePattern;
 
-/// The largest automaton that is built, whatever the memory, and a cap that has room for it.
+/// The largest automaton that is built, whatever the memory, and a memory cap that has room for that automaton.
 const MAX_AUTOMATON_BYTES: usize = 10 * MIB;
 const AMPLE_MEMORY: Size = Size(128 << 20);
 /// The largest cache of one lazy DFA. A search uses up to three.
@@ -23,11 +23,11 @@ const VISITED_BYTES: usize = 256 * KIB;
 #[derive(Clone, Debug)]
 pub struct Pattern {
     unicode: Search,
-    /// For records that are not UTF-8. There the Unicode form's `.*` would stop at the first
+    /// The search for records that are not UTF-8. In such a record the Unicode form's `.*` would stop at the first
     /// invalid byte, and so make different keys equal. `None` if the pattern needs Unicode.
     bytewise: Option<Search>,
-    /// There is one if both forms are simple, and alike over ASCII.
-    shortcut: Option<Greedy>,
+    /// Set if both forms of the pattern are simple, and match the same ASCII text.
+    shortcut: Option<SimplePattern>,
 }
 
 impl Pattern {
@@ -45,12 +45,12 @@ impl Pattern {
         Ok(Self { unicode, bytewise, shortcut })
     }
 
-    /// What it holds, with as much again for what compiling it has left on the heap.
+    /// The memory that the automata take, doubled for what compiling them has left on the heap.
     pub fn shared_bytes(&self) -> usize {
         self.searches().map(|search| 2 * search.regex.memory_usage()).sum()
     }
 
-    /// The most that a thread needs to search with it.
+    /// The most memory that a thread needs for searching.
     pub fn thread_bytes(&self) -> usize {
         self.searches().map(|search| search.cache_bytes).sum()
     }
@@ -64,7 +64,7 @@ impl Pattern {
         }
     }
 
-    /// The same, always by the regex engine.
+    /// Like [`Pattern::find`], but without the shortcut.
     pub(super) fn search<'a>(&mut self, record: &'a [u8]) -> Option<&'a [u8]> {
         self.search_for(record).find(record)
     }
@@ -84,7 +84,7 @@ impl Pattern {
         }))
     }
 
-    /// How many groups the pattern in `text` captures. An invalid one has none, and is refused when it is compiled.
+    /// How many groups the pattern in `text` captures. An invalid pattern gives 0 here, and is refused when it is compiled.
     pub(super) fn count_groups(text: &str) -> usize {
         let tree = syntax::parse_with(text, &syntax::Config::new().utf8(false));
         tree.map_or(0, |tree| tree.properties().explicit_captures_len())
@@ -105,7 +105,7 @@ impl Pattern {
 #[derive(Clone, Debug)]
 struct Search {
     regex: Regex,
-    /// Made by the first search, so that each thread's clone has its own.
+    /// The first search makes the cache, so that each thread's clone has its own.
     cache: Option<Box<Cache>>,
     /// The most that the cache grows to.
     cache_bytes: usize,
@@ -114,7 +114,11 @@ struct Search {
 }
 
 impl Search {
-    fn new(text: &str, unicode: bool, memory_bytes: usize) -> Result<(Self, Option<Greedy>)> {
+    fn new(
+        text: &str,
+        unicode: bool,
+        memory_bytes: usize,
+    ) -> Result<(Self, Option<SimplePattern>)> {
         let shown = || format!("--regex {}", excerpt(text.as_bytes()));
         let invalid = |error: &dyn std::error::Error| {
             // A syntax error is a drawing of several lines, of which the last is the cause.
@@ -125,7 +129,7 @@ impl Search {
         let tree = syntax::parse_with(text, &syntax::Config::new().unicode(unicode).utf8(false));
         let tree = tree.map_err(|error| invalid(&error))?;
 
-        // Building takes about three times what is built.
+        // Building an automaton takes about three times the automaton's size.
         let limit = (memory_bytes / 6).min(MAX_AUTOMATON_BYTES);
         let config = thompson::Config::new().utf8(false).nfa_size_limit(Some(limit));
         let forward = thompson::Compiler::new().configure(config).build_from_hir(&tree);
@@ -151,7 +155,7 @@ impl Search {
         };
         let regex = build(forward_bytes <= memory_bytes / 32).or_else(|_| build(false))?;
         let cache_bytes = simulation_bytes + 3 * dfa_bytes + VISITED_BYTES;
-        Ok((Self { regex, cache: None, cache_bytes, ends: Vec::new() }, Greedy::new(&tree)))
+        Ok((Self { regex, cache: None, cache_bytes, ends: Vec::new() }, SimplePattern::new(&tree)))
     }
 
     fn find<'a>(&mut self, record: &'a [u8]) -> Option<&'a [u8]> {

@@ -1,9 +1,8 @@
 //! Takes the keys of ordinary records, a block at a time.
 //!
-//! One pass marks a block's separators, and another folds its case. A key is then a span of that
-//! text, or a few spans joined. Whatever is out of the ordinary (a missing field, an escape, a letter
-//! beyond ASCII to fold) is left to the [`Extractor`](super::Extractor), which has the rules. Where this
-//! gives a key, it is the same as the extractor's.
+//! One pass marks a block's separators, and another pass folds the block's case. A key is then a span of the text, or a
+//! few spans joined. Anything unusual (a missing field, an escape, a letter beyond ASCII to fold) is left to the
+//! [`Extractor`](super::Extractor), which has the full rules. A key that is found here equals the extractor's key.
 
 use dupmill_common::index_list::WINDOW;
 
@@ -13,7 +12,8 @@ use super::fields::{FieldRange, select};
 use super::format::Format;
 use super::marks::Marks;
 use super::pattern::Pattern;
-use super::spans::{Records, Span};
+use super::records::Records;
+use super::span::Span;
 use super::spec::KeySpec;
 use crate::vectors::{Kernel, Vectors, each_word};
 
@@ -24,13 +24,13 @@ const JOINED_BYTES: usize = 96 << 10;
 #[derive(Clone, Copy)]
 pub struct KeyWindow<'a> {
     pub records: &'a [Span],
-    /// One for each record. It is [`Span::NONE`] if the record is left to the extractor.
+    /// The key of each record, or [`Span::NONE`] if the record is left to the extractor.
     pub keys: &'a [Span],
-    /// What the keys are spans of.
+    /// The text that `keys` point into.
     pub text: &'a [u8],
 }
 
-/// One thread's buffers, and what it knows of the current block.
+/// One thread's buffers, and what is known of the current block.
 pub struct QuickKeys {
     spec: KeySpec,
     raw: bool,
@@ -38,11 +38,11 @@ pub struct QuickKeys {
     /// Where fields end, and in CSV where rows do.
     marks: Marks,
     row_ends: Marks,
-    /// The block in small letters, under `-i`.
+    /// The block in lower case, under `-i`.
     folded: Vec<u8>,
     joined: Vec<u8>,
     keys: [Span; WINDOW],
-    /// Whether a field of the block may need an escape, and whether one may be beyond ASCII folding.
+    /// Whether a field of the block may need an escape, and whether a field may have letters beyond ASCII to fold.
     has_escapes: bool,
     has_other_letters: bool,
 }
@@ -66,8 +66,8 @@ impl QuickKeys {
         }
     }
 
-    /// Starts on the records of `text`. Returns false if they must all be left to the extractor.
-    /// If `only_ascii`, any key beyond ASCII is left to it.
+    /// Starts on the records of `text`. Returns false if all records must be left to the extractor. If `only_ascii`,
+    /// any key beyond ASCII is left to the extractor too.
     pub fn start(&mut self, text: &[u8], layout: Option<&CsvLayout>, only_ascii: bool) -> bool {
         let needs_extractor = self.spec.is_respelled()
             || layout.is_some_and(|layout| layout.trims_cells || layout.has_partition_in_key());
@@ -83,7 +83,7 @@ impl QuickKeys {
         true
     }
 
-    /// The next window of the `records` of that text, with their keys.
+    /// The next window of `records`, with their keys. `text` is what was given to [`QuickKeys::start`].
     pub fn next_window<'a>(
         &'a mut self,
         text: &'a [u8],
@@ -180,13 +180,13 @@ struct FindKeys<'a> {
 impl Kernel for FindKeys<'_> {
     type Output = ();
 
-    /// Each format has a loop of its own, so that nothing is asked twice.
+    /// Each format has its own loop, so that the format is not tested for each record.
     #[inline(always)]
     fn run(self, _: impl Vectors) {
         let Self { quick, text, records, layout } = self;
         let QuickKeys { spec, pattern, marks, folded, joined, keys, .. } = quick;
         let (has_escapes, has_other_letters) = (quick.has_escapes, quick.has_other_letters);
-        let parts = Parts {
+        let parts = PartFinder {
             spec,
             text,
             escape: spec.escape(),
@@ -264,7 +264,7 @@ impl Kernel for FindKeys<'_> {
     }
 }
 
-/// Whether `record`, which has so many `separators`, is a whole row beyond doubt.
+/// Whether `record` is certainly a whole row. `separators` is the number of separators in the record.
 #[inline(always)]
 fn is_ordinary_row(
     layout: &CsvLayout,
@@ -273,7 +273,7 @@ fn is_ordinary_row(
     separators: usize,
     has_escapes: bool,
 ) -> bool {
-    // Only a row that starts so can be blank, or repeat the header.
+    // Only a row with such a first byte can be blank, or repeat the header.
     let first = record.first().copied().unwrap_or(b' ');
     let is_in_doubt = Some(first) == first_letter || matches!(first, 0..=b'"' | b'\\' | 0x80..);
     layout.width().is_none_or(|width| width == separators + 1)
@@ -282,7 +282,7 @@ fn is_ordinary_row(
 }
 
 /// Makes parts of keys from the fields of one block.
-struct Parts<'a> {
+struct PartFinder<'a> {
     spec: &'a KeySpec,
     text: &'a [u8],
     escape: Escape,
@@ -292,8 +292,8 @@ struct Parts<'a> {
     has_nulls: bool,
 }
 
-impl Parts<'_> {
-    /// What a key holds of `field`, if that is a span of the block.
+impl PartFinder<'_> {
+    /// The part of `field` that goes into the key, or `None` if that is not simply a span of the block.
     #[inline(always)]
     fn part(&self, field: Option<Span>) -> Option<Span> {
         let mut part = field?.of(self.text);

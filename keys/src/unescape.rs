@@ -1,19 +1,20 @@
-//! A shortcut for decoding a long key. Source code has an escape in every line, and a call for each piece would cost more than its bytes.
+//! A shortcut for decoding a long key. Source code has an escape in every line, and a call for each piece between
+//! escapes would cost more than copying the piece.
 
 use super::escape::{Field, Piece, decode_json, decode_printed};
 use crate::vectors::{Kernel, Vectors, each_word};
 
 const GATHERED_BYTES: usize = 1024;
-/// The most that an escape stands for.
+/// The most bytes that one escape decodes to.
 const DECODED_BYTES: usize = 6;
 
 impl Field<'_> {
     /// Hands `write` the decoded text, in few pieces.
     pub fn write_decoded(self, mut write: impl FnMut(&[u8])) {
         match self {
-            Self::JsonString(text) => Unescaping { text, decode: decode_json, write }.run_fastest(),
+            Self::JsonString(text) => Unescape { text, decode: decode_json, write }.run_fastest(),
             Self::Printed(text) => {
-                Unescaping { text, decode: |escape| Some(decode_printed(escape)), write }
+                Unescape { text, decode: |escape| Some(decode_printed(escape)), write }
                     .run_fastest()
             }
             _ => self.pieces().for_each(|piece| piece.write(&mut write)),
@@ -22,14 +23,14 @@ impl Field<'_> {
 }
 
 /// A text in which each escape starts with a backslash.
-struct Unescaping<'a, D: Fn(&'a [u8]) -> Option<(Piece<'static>, usize)>, W> {
+struct Unescape<'a, D: Fn(&'a [u8]) -> Option<(Piece<'static>, usize)>, W> {
     text: &'a [u8],
     decode: D,
     write: W,
 }
 
 impl<'a, D: Fn(&'a [u8]) -> Option<(Piece<'static>, usize)>, W: FnMut(&[u8])> Kernel
-    for Unescaping<'a, D, W>
+    for Unescape<'a, D, W>
 {
     type Output = ();
 
@@ -46,7 +47,7 @@ impl<'a, D: Fn(&'a [u8]) -> Option<(Piece<'static>, usize)>, W: FnMut(&[u8])> Ke
                 while backslashes != 0 {
                     let at = start + backslashes.trailing_zeros() as usize;
                     backslashes &= backslashes - 1;
-                    // It may be part of the last escape.
+                    // This backslash may be part of the last escape.
                     let Some(plain) = text.get(done..at) else { continue };
                     let Some((escaped, length)) = decode(&text[at..]) else { continue };
                     if filled + plain.len() > GATHERED_BYTES {

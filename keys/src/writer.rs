@@ -1,29 +1,32 @@
 //! Builds a key from its fields: decoded, folded, escaped and joined.
 
-use super::decimal::{Decimal, is_surely_respelled};
+use super::decimal::{Decimal, is_surely_canonical};
 use super::escape::{Escape, Field, Piece, is_canonical_json, unicode_escape};
 use super::fold::{Fold, caseless_nfkc, fold_case, nfkc, trim_end, trim_start};
 use super::json::{self, MemberSorter, SortFailure};
+use super::key_buffer::KeyBuffer;
 use super::list_readings::{ListMatching, Readings, Respelled};
 use super::partition::Partition;
 use super::{Key, Lack};
+
+pub(super) use super::key_part::KeyPart;
 
 /// The most memory that a writer keeps when it is told to shrink.
 const KEPT_BYTES: usize = 64 << 10;
 
 /// Builds one key after another in the same buffer.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct KeyWriter {
     fold: Fold,
     escape: Escape,
     json: JsonRule,
     pub sorter: MemberSorter,
-    /// Why the members of a value so far could not be sorted.
+    /// Why the members of a value in the current key could not be sorted.
     sort_failure: Option<SortFailure>,
-    /// There is one if the keys are those of a list.
+    /// Set if the keys come from a list.
     pub list: Option<ListMatching>,
     pub readings: Readings,
-    buffer: Buffer,
+    buffer: KeyBuffer,
     /// Whether any field so far was not empty.
     has_content: bool,
     /// Where the current field's last character other than white space ends, while trimming.
@@ -42,24 +45,10 @@ pub(super) struct JsonRule {
 
 impl KeyWriter {
     pub fn new(fold: Fold, escape: Escape, max_key_bytes: usize) -> Self {
-        let buffer = Buffer { bytes: Vec::new(), length: 0, limit: max_key_bytes };
-        let (json, sorter, sort_failure, list, readings, has_content, content_end) =
-            Default::default();
-        Self {
-            fold,
-            escape,
-            json,
-            sorter,
-            sort_failure,
-            list,
-            readings,
-            buffer,
-            has_content,
-            content_end,
-        }
+        Self { fold, escape, buffer: KeyBuffer::new(max_key_bytes), ..Self::default() }
     }
 
-    /// The same, with another rule for JSON than to write it as it is.
+    /// This writer with a rule for JSON. By default, JSON is written as it is.
     pub fn with_json_rule(self, json: JsonRule) -> Self {
         Self { json, ..self }
     }
@@ -68,7 +57,7 @@ impl KeyWriter {
         self.fold
     }
 
-    /// The key made of `parts`, of which `None` is one that the record lacks.
+    /// The key made of `parts`. A part is `None` if the record lacks that part.
     ///
     /// A key of one part that needs no change is borrowed, not copied.
     pub fn key<'a>(&'a mut self, parts: impl IntoIterator<Item = Option<KeyPart<'a>>>) -> Key<'a> {
@@ -117,7 +106,7 @@ impl KeyWriter {
         self.finish(false)
     }
 
-    /// The key that has been written. Without any content, its parts are empty if it `has_value`.
+    /// The key that has been written. A key without content is missing: empty if it `has_value`, and otherwise absent.
     fn finish(&self, has_value: bool) -> Key<'_> {
         match self.sort_failure {
             Some(SortFailure::TooDeep) => Key::Missing(Lack::Malformed),
@@ -129,7 +118,7 @@ impl KeyWriter {
         }
     }
 
-    /// The key of a `record` that is compared as a line is. The `terminator` after it tells it from any other key.
+    /// The key of a `record` that is compared like a line. A final `terminator` sets the key apart from all other keys.
     pub fn key_of_bytes(
         &mut self,
         record: &[u8],
@@ -166,7 +155,7 @@ impl KeyWriter {
             KeyPart::Json(_) if self.escape != Escape::Json => None,
             KeyPart::Json(value) => match json::inside_string(value) {
                 Some(text) if text.is_empty() || self.fold.trim || !is_canonical_json(text) => None,
-                None if self.json.layout && !is_surely_respelled(value) => None,
+                None if self.json.layout && !is_surely_canonical(value) => None,
                 _ => Some(value),
             },
         }
@@ -213,8 +202,8 @@ impl KeyWriter {
         if json::is_container(value) { self.json.inner_numbers } else { self.json.lone_numbers }
     }
 
-    /// Writes a JSON value that is no string. Folding reaches only the strings within it, so that
-    /// it cannot turn one structure into another.
+    /// Writes a JSON value that is not a string. Only the strings within the value are folded, so that folding cannot
+    /// turn one structure into another.
     fn write_json(&mut self, value: &[u8]) {
         self.has_content = true;
         let start = self.buffer.length;
@@ -223,7 +212,7 @@ impl KeyWriter {
         }
     }
 
-    /// Writes some JSON that cuts no string or number. Returns whether it may have members to sort.
+    /// Writes a piece of JSON that cuts no string or number. Returns whether the piece may have members to sort.
     #[inline]
     fn write_json_piece(&mut self, value: &[u8], respells_numbers: bool) -> bool {
         if !self.fold.changes_letters() && !self.json.layout {
@@ -261,7 +250,7 @@ impl KeyWriter {
         for token in json::syntax_tokens(syntax) {
             let is_due = respells_numbers
                 && matches!(token, [b'-' | b'0'..=b'9', ..])
-                && !is_surely_respelled(token);
+                && !is_surely_canonical(token);
             match is_due.then(|| Decimal::parse(token)).flatten() {
                 Some(number) => self.buffer.push_number(number),
                 None => self.buffer.push(token),
@@ -338,7 +327,7 @@ impl KeyWriter {
         if !self.fold.ignore_case {
             self.write(piece, start);
         } else if is_ascii(piece) {
-            // Escapes have no capitals, so they come through this unharmed.
+            // Escapes have no capitals, so folding the written bytes leaves the escapes unchanged.
             let written = self.buffer.bytes.len();
             self.write(piece, start);
             self.buffer.bytes[written..].make_ascii_lowercase();
@@ -381,29 +370,6 @@ impl KeyWriter {
     }
 }
 
-/// One of the parts that a key joins with TABs.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum KeyPart<'a> {
-    Text(Field<'a>),
-    /// A whole, valid JSON value.
-    Json(&'a [u8]),
-    /// No value.
-    Null,
-    /// NaN within a whole row of Parquet. It is no value either, but rows that differ are not merged.
-    NotANumber,
-}
-
-impl<'a> KeyPart<'a> {
-    /// Text in which every byte stands for itself.
-    pub fn plain(text: &'a [u8]) -> Self {
-        Self::Text(Field::Plain(text))
-    }
-
-    fn is_value(self) -> bool {
-        !matches!(self, Self::Null | Self::NotANumber)
-    }
-}
-
 fn is_ascii(piece: Piece) -> bool {
     match piece {
         Piece::Bytes(bytes) => bytes.is_ascii(),
@@ -423,48 +389,4 @@ fn characters(piece: Piece<'_>) -> impl Iterator<Item = Piece<'_>> {
         chunk.valid().chars().map(Piece::Char).chain(invalid.map(Piece::Bytes))
     });
     decoded.chain(single)
-}
-
-/// Bytes that are stored up to a limit, and only counted beyond it.
-#[derive(Debug)]
-struct Buffer {
-    /// All that was pushed, unless `length` is over `limit`.
-    bytes: Vec<u8>,
-    length: usize,
-    limit: usize,
-}
-
-impl Buffer {
-    fn push(&mut self, bytes: &[u8]) {
-        self.length += bytes.len();
-        if self.has_overflowed() {
-            return;
-        }
-        if self.length > self.bytes.capacity() {
-            let capacity = (2 * self.bytes.capacity()).clamp(self.length, self.limit);
-            self.bytes.reserve_exact(capacity - self.bytes.len());
-        }
-        self.bytes.extend_from_slice(bytes);
-    }
-
-    fn push_number(&mut self, number: Decimal) {
-        if !self.has_overflowed() {
-            number.push_spelling(&mut self.bytes);
-            self.length = self.bytes.len();
-        }
-    }
-
-    fn key(&self) -> Key<'_> {
-        if self.has_overflowed() { Key::TooLong } else { Key::Found(&self.bytes) }
-    }
-
-    /// Goes back to an earlier `length`, which undoes an overflow that came after it.
-    fn truncate(&mut self, length: usize) {
-        self.length = length;
-        self.bytes.truncate(length);
-    }
-
-    fn has_overflowed(&self) -> bool {
-        self.length > self.limit
-    }
 }

@@ -1,21 +1,20 @@
-//! Refuses a run whose limit or key does not fit its store, and changes those for `seen set`.
+//! Refuses a job whose age limit or key does not fit its store. `seen set` changes the store's limit and key.
 
 use std::cmp::Ordering;
 use std::path::Path;
 
-use dupmill_common::entries::KeyHasher;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::Audience;
 
 use crate::folder::{Folder, explain_damage};
 use crate::history::KeyFields;
-use crate::info::{open_runs, room_to_read};
-use crate::merge::{Loss, MergeRoom, Union};
+use crate::info::{open_runs, room_for_reading};
+use crate::merge::{Loss, MergeRoom, RunUnion};
 use crate::moment::{Moment, Span};
 use crate::set::KeySet;
 
 impl KeySet {
-    /// Records the `limit` that a run was given with `flag`, and that makes it forget the keys before `expiry_time`.
+    /// Records or refuses the age `limit` that was given with `flag`, and that forgets the keys before `expiry_time`.
     pub fn admit_limit(
         &mut self,
         flag: &str,
@@ -41,7 +40,7 @@ impl KeySet {
         Ok(())
     }
 
-    /// Records the `fields` of a run's key, unless the store knows more of its key than they say.
+    /// Records the `fields` of a job's key, unless the store already knows more about its key. Other fields are refused.
     pub fn admit_key(&mut self, fields: &KeyFields) -> Result<()> {
         let recorded = &mut self.history.key_fields;
         match (fields.kind().cmp(&recorded.kind()), recorded.list(), fields.list()) {
@@ -61,11 +60,8 @@ impl KeySet {
 
     fn refusal(&self, objection: &str, option: &str) -> Error {
         let folder = self.folder().display().to_string();
-        let word = shell_word(&if folder.starts_with('-') {
-            format!("./{folder}")
-        } else {
-            folder.clone()
-        });
+        let prefix = if folder.starts_with('-') { "./" } else { "" };
+        let word = shell_word(&format!("{prefix}{folder}"));
         let command = format!("dupmill seen set {word} {option}");
         Error::data(folder, format!("{objection}; if the change is meant, first run `{command}`"))
     }
@@ -76,8 +72,8 @@ fn shell_word(text: &str) -> String {
     shlex::try_quote(&text.replace('\0', "")).expect("it has no NUL").into()
 }
 
-/// Gives the store in `folder` another `limit` or other key `fields`. It forgets nothing, and returns
-/// what a run with that limit would forget `now`, if anything.
+/// Gives the store in `folder` another `limit` or other key `fields`. No key is forgotten yet. Returns what a job with
+/// that limit would forget `now`, if anything.
 pub fn change_store(
     folder: &Path,
     limit: Option<Span>,
@@ -85,18 +81,14 @@ pub fn change_store(
     now: Moment,
 ) -> Result<Option<Loss>> {
     let change = || {
-        // No store is made where there is none.
+        // Fails if there is no store, where `Folder::open` would make one.
         open_runs(folder)?;
         let (locked, _) = Folder::open(folder, Audience::Everyone)?;
         let (mut manifest, runs) = open_runs(folder)?;
         let mut loss = None;
         if let (Some(limit), Some(settings)) = (limit, manifest.settings) {
-            let union = Union {
-                runs,
-                hasher: KeyHasher::new(settings.hash),
-                expiry_time: manifest.expiry_time,
-            };
-            loss = union.loss_before(now.less(limit.into()), &room_to_read()?)?;
+            let union = RunUnion::new(runs, settings.hash, manifest.expiry_time);
+            loss = union.loss_before(now.less(limit.into()), &room_for_reading()?)?;
         }
         let history = &mut manifest.history;
         history.limit = limit.or(history.limit);

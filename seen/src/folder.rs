@@ -21,24 +21,24 @@ const LOCK: &str = "lock";
 const RUN_PREFIX: &str = "keys-";
 const RUN_ENDING: &str = ".run";
 
-/// A store's folder, which no other process may change while this lives.
+/// A store's folder, which no other process may change while this value lives.
 pub struct Folder {
     pub path: PathBuf,
     lock: File,
-    /// Who may read its new files.
+    /// Who may read new files in the folder.
     audience: Audience,
 }
 
 impl Folder {
-    /// Locks the store at `path`, and reads its manifest. An empty or absent folder becomes a store.
-    /// New files are for `audience` at most. They hold earlier keys too, so they are never more readable than the manifest was.
+    /// Locks the store at `path`, and reads its manifest. An empty or absent folder becomes a store. At most `audience`
+    /// may read new files. New files hold earlier keys too, so they are never more readable than the old manifest.
     pub fn open(path: &Path, audience: Audience) -> Result<(Self, Manifest)> {
         let failed = || Error::io("use the seen store", path.display());
         let new_folders = path.ancestors().take_while(|folder| !folder.join(".").exists()).count();
         audience.create_folders(path).map_err(failed())?;
         let is_new = !path.join(LOCK).exists();
         if is_new {
-            // What is not a store is refused before anything is put in it.
+            // Refuses a folder that is not a store, before the lock file is put there.
             read_manifest(path)?;
         }
         let lock = File::options()
@@ -65,28 +65,21 @@ impl Folder {
         if let Some(manifest) = read_manifest(path)? {
             return Ok((folder, manifest));
         }
-        // From now on, runs without a manifest can only mean that it has been lost.
+        // From now on, runs without a manifest can only mean that the manifest was lost.
         folder.prepare(&Manifest::default())?.finish(drop)?;
         let absolute = path.canonicalize().map_err(failed())?;
-        absolute
-            .ancestors()
-            .skip(1)
-            .take(new_folders)
-            .try_for_each(sync_folder)
-            .map_err(failed())?;
+        let mut parents = absolute.ancestors().skip(1).take(new_folders);
+        parents.try_for_each(sync_folder).map_err(failed())?;
         Ok((folder, Manifest::default()))
     }
 
     /// Starts a run with a name of its own.
     pub fn draft(&self) -> Result<RunDraft> {
-        RunDraft::stored(
-            &self.path,
-            format!("{RUN_PREFIX}{:016x}{RUN_ENDING}", rand::random::<u64>()),
-            self.audience,
-        )
+        let name = format!("{RUN_PREFIX}{:016x}{RUN_ENDING}", rand::random::<u64>());
+        RunDraft::stored(&self.path, name, self.audience)
     }
 
-    /// Does all of a commit that takes space. The runs of `manifest` have been synced and named.
+    /// Does the steps of a commit that need disk space. The runs of `manifest` must have been synced and named.
     pub fn prepare(&self, manifest: &Manifest) -> Result<Commit<'_>> {
         let (path, text) =
             (self.path.join(MANIFEST), seal(manifest, VERSION).expect("it is plain data"));
@@ -122,7 +115,7 @@ pub struct Commit<'a> {
 }
 
 impl Commit<'_> {
-    /// Puts it in place. If this fails, the store is as it was. If it only cannot be made durable, `warn` is told why.
+    /// Puts the manifest in place. A failure leaves the store unchanged. If only the sync fails, `warn` is told why.
     pub fn finish(self, warn: impl FnOnce(Error)) -> Result<()> {
         let failed = || Error::io("write", self.folder.join(MANIFEST).display().to_string());
         if let Err(cause) = self.manifest.replace().map_err(failed())?.sync() {
@@ -139,7 +132,7 @@ impl Commit<'_> {
     }
 }
 
-/// The manifest in `folder`, unless that is yet to become a store.
+/// The manifest in `folder`, or `None` if the folder is yet to become a store.
 pub fn read_manifest(folder: &Path) -> Result<Option<Manifest>> {
     // Listed first, since a store that is being made gets its manifest before any run.
     let names = names(folder).map_err(Error::io("use the seen store", folder.display()))?;
@@ -177,7 +170,7 @@ pub fn read_manifest(folder: &Path) -> Result<Option<Manifest>> {
     }
 }
 
-/// Rewords an `error` about a damaged file of the store in `folder`, which no second run would mend.
+/// Rewords an `error` about a damaged file of the store in `folder`, since trying again would not help.
 pub fn explain_damage(error: Error, folder: &Path) -> Error {
     match error {
         Error::DamagedRun { place, problem } if Path::new(&place).starts_with(folder) => {
@@ -206,11 +199,11 @@ mod tests {
 
     #[test]
     fn a_store_is_free_once_closed_even_if_its_descriptor_has_been_copied() {
-        let home = tempfile::tempdir().unwrap();
-        let (folder, _) = Folder::open(home.path(), Audience::Everyone).unwrap();
+        let backing = tempfile::tempdir().unwrap();
+        let (folder, _) = Folder::open(backing.path(), Audience::Everyone).unwrap();
         let _copy = folder.lock.try_clone().unwrap();
-        assert!(Folder::open(home.path(), Audience::Everyone).is_err());
+        assert!(Folder::open(backing.path(), Audience::Everyone).is_err());
         drop(folder);
-        assert!(Folder::open(home.path(), Audience::Everyone).is_ok());
+        assert!(Folder::open(backing.path(), Audience::Everyone).is_ok());
     }
 }

@@ -1,4 +1,4 @@
-//! What a store records of its runs beside their keys.
+//! What a store records about past jobs, beside their keys.
 
 use std::collections::BTreeSet;
 
@@ -8,15 +8,15 @@ use serde::{Deserialize, Serialize};
 use crate::last_lines::LastLines;
 use crate::moment::Span;
 
-/// So many outputs are recorded, since one script may feed a store from several inputs.
+/// How many outputs are recorded. One script may feed a store from several inputs, each with its own output.
 const MAX_OUTPUTS: usize = 64;
 const WHOLE_RECORD: &str = "the record";
 
-/// A part of the manifest, so its names must not change.
+/// The history is part of the manifest, so its field names must not change.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct History {
-    /// The least `--forget-after` or `--once-per` that a run may have.
+    /// The least `--forget-after` or `--once-per` that a job may have.
     pub(crate) limit: Option<Span>,
     pub(crate) key_fields: KeyFields,
     /// Oldest first.
@@ -26,7 +26,7 @@ pub struct History {
 }
 
 impl History {
-    /// What a run last wrote to the `place` with this hash, if it had new keys.
+    /// What a job with new keys last wrote to the file whose name has the hash `place`.
     pub fn output_at(&self, place: u64) -> Option<&WrittenOutput> {
         self.outputs.iter().find(|output| output.place == place)
     }
@@ -39,47 +39,43 @@ impl History {
     }
 }
 
-/// A file that a run wrote.
+/// A file that a job wrote.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct WrittenOutput {
-    /// The hash of its absolute name.
+    /// The hash of the file's absolute name.
     pub place: u64,
-    /// How the run left it.
+    /// The file's size and version, as the job left it.
     pub stamp: Stamp,
-    /// A checksum of the run's input.
+    /// A checksum of the job's input.
     pub input: u64,
 }
 
-/// The names of a key's fields, or else their numbers. A whole line and a pattern have none.
+/// The names of a key's fields, or else their numbers. The list is empty for a whole line or a regex match.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct KeyFields(Vec<String>);
 
 impl KeyFields {
-    /// Spells `names` in the way that all formats share. No `-k` could name a column without a name, so that is left out.
+    /// Spells `names` in the way that all formats share. A column without a name is left out, since no `-k` could name it.
     pub fn new<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
         let spell = |name: &str| name.trim().trim_start_matches('.').to_lowercase();
         Self(names.into_iter().map(spell).filter(|name| !name.is_empty()).collect())
     }
 
-    /// Those of a `list` that was given to `-k`. A comma in quotes is part of a name.
+    /// The fields in a `list` that was given to `-k`. A comma in quotes is part of a name.
     pub fn of_list(list: &str) -> Self {
         let mut is_quoted = false;
         let items = list.split(|letter| {
             is_quoted ^= letter == '"';
             letter == ',' && !is_quoted
         });
-        let name = |item: &str| match item
-            .trim()
-            .strip_prefix('"')
-            .and_then(|rest| rest.strip_suffix('"'))
-        {
-            Some(quoted) => quoted.replace("\"\"", "\""),
-            None => item.into(),
+        let name = |item: &str| {
+            let quoted = item.trim().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+            quoted.map_or(item.into(), |quoted| quoted.replace("\"\"", "\""))
         };
         Self::new(items.map(name).collect::<Vec<_>>().iter().map(String::as_str))
     }
 
-    /// Those of whole JSON records, less the `ignored` members, and with the `partitions` that are not ignored.
+    /// The fields of whole JSON records, less the `ignored` members, and with the `partitions` that are not ignored.
     pub fn of_json_records(ignored: &[String], partitions: &[String]) -> Self {
         let only_in = |one: &[String], other: &[String], word: &str| {
             let names = one.iter().filter(|name| !other.contains(name));
@@ -90,12 +86,12 @@ impl KeyFields {
         Self::new(changes.iter().flatten().map(String::as_str))
     }
 
-    /// Whether they may be those of whole JSON records.
+    /// Whether these fields could have come from [`KeyFields::of_json_records`].
     pub fn may_be_json_records(&self) -> bool {
         self.0.iter().all(|name| name.starts_with(WHOLE_RECORD))
     }
 
-    /// The list that `-k` takes for them, if there are any.
+    /// The fields as a list for `-k`, if there are any.
     pub fn list(&self) -> Option<String> {
         let item = |name: &String| match name.contains([',', '"', '\r', '\n']) {
             true => format!("\"{}\"", name.replace('"', "\"\"")),
@@ -104,7 +100,7 @@ impl KeyFields {
         (!self.0.is_empty()).then(|| self.0.iter().map(item).collect::<Vec<_>>().join(","))
     }
 
-    /// A key's fields can be compared only with those that are given in the same way.
+    /// How the fields are given. Only fields of the same kind can be compared.
     pub(crate) fn kind(&self) -> FieldKind {
         let is_number = |item: &String| {
             let rest = item.strip_prefix("nf").unwrap_or(item);
@@ -118,7 +114,7 @@ impl KeyFields {
     }
 }
 
-/// Each says more about a key than the one before.
+/// Each kind says more about a key than the kind before.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum FieldKind {
     Unknown,

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use dupmill_common::entries::{HashKind, KeyHasher};
+use dupmill_common::entries::HashKind;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::Resources;
 use dupmill_common::threads::Cancellation;
@@ -12,11 +12,11 @@ use serde::Serialize;
 
 use crate::folder::{explain_damage, read_manifest};
 use crate::manifest::{Manifest, Settings};
-use crate::merge::{MergeRoom, Union};
+use crate::merge::{MergeRoom, RunUnion};
 use crate::moment::Moment;
 use crate::run::KeyRun;
 
-/// The classes of ages, each with its greatest in hours.
+/// The classes of ages, each with its upper limit in hours.
 const AGES: [(&str, u64); 6] = [
     ("1h", 1),
     ("1d", 24),
@@ -46,28 +46,28 @@ pub struct StoreInfo {
     pub key_rules: Option<u8>,
     pub key: Option<String>,
     pub forget_after: Option<String>,
-    /// The same settings, as they are typed.
+    /// The settings as command-line flags.
     #[serde(skip)]
     pub flags: Vec<&'static str>,
 }
 
-/// The keys that were last met longer ago than the class before allows, and `within` this one.
+/// The number of keys whose age is `within` this class's limit, and above the previous class's limit.
 #[derive(Debug, Serialize)]
 pub struct AgeClass {
     pub within: &'static str,
     pub keys: u64,
 }
 
-/// What one thread has seen.
+/// The ages of the keys that one thread has read.
 #[derive(Default)]
 struct Ages {
     keys: [u64; AGES.len()],
-    /// The oldest and the newest.
+    /// The oldest time and the newest time.
     span: Option<[Moment; 2]>,
 }
 
 impl StoreInfo {
-    /// That of the store in `folder`, as of its last commit.
+    /// Reads the store in `folder`, as of its last commit.
     pub fn read(folder: &Path) -> Result<Self> {
         Self::try_read(folder).map_err(|error| explain_damage(error, folder))
     }
@@ -88,10 +88,10 @@ impl StoreInfo {
         else {
             return Ok(empty);
         };
-        let room = room_to_read()?;
+        let room = room_for_reading()?;
         let now = Moment::of(SystemTime::now()).unwrap_or_default();
         let starts = AGES.map(|(_, hours)| now.less(Duration::from_hours(hours)));
-        let union = Union { runs, hasher: KeyHasher::new(hash), expiry_time };
+        let union = RunUnion::new(runs, hash, expiry_time);
         let ages = union.for_each_range(&room, Ages::default, |ages, range| {
             range.read(|_, _, met| {
                 ages.keys[starts.partition_point(|&start| met < start)] += 1;
@@ -123,14 +123,14 @@ impl StoreInfo {
     }
 }
 
-/// What a command that only reads a store may use.
-pub(crate) fn room_to_read() -> Result<MergeRoom> {
+/// The threads and temp folder for a command that only reads a store.
+pub(crate) fn room_for_reading() -> Result<MergeRoom> {
     let Resources { threads, temp_dir, .. } = Resources::new(None, None, None)?;
     Ok(MergeRoom { threads, temp_dir, cancellation: Cancellation::default() })
 }
 
-/// A manifest, and the runs that it names. A commit may remove one meanwhile, so a failure counts
-/// only if it comes twice with the same runs.
+/// Reads the manifest, and opens the runs that it names. A commit may remove a run meanwhile, so a failure counts only
+/// if it comes twice with the same runs.
 pub(crate) fn open_runs(folder: &Path) -> Result<(Manifest, Vec<Arc<KeyRun>>)> {
     let mut failed_names = None;
     loop {

@@ -4,26 +4,28 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-/// So many lines are watched, and so many keys withdrawn. Most files without a last line end never grow.
+/// The most lines that are watched, and the most keys that are withdrawn. Most files without a last line end never grow.
 const MAX_LINES: usize = 1024;
 
-/// A line, as it is known again in any input: a log may be renamed, compressed or piped.
+/// Identifies a line without its file's name, since a log may be renamed, compressed or piped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct LastLine {
-    /// Where it starts in its input's text.
+    /// Where the line starts in its input's text.
     pub offset: u64,
-    /// Its length.
+    /// The line's length.
     pub bytes: u64,
-    /// The store's hash of its text.
+    /// The store's hash of the line's text.
     pub checksum: u64,
 }
 
-/// A part of the manifest, so its names must not change. Keys go by their hashes, since a collision only prints a record again.
+/// This is part of the manifest, so its field names must not change. Keys are kept as hashes, since a collision only
+/// prints a record again.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct LastLines {
-    /// Oldest first, each with its key.
+    /// The lines, oldest first, each with the hash of its key.
     watched: Vec<(LastLine, u64)>,
-    /// The keys of lines that have grown since. A run cannot lose a key, so these count as absent until they are printed again.
+    /// The keys of lines that have grown since. A key cannot be removed from a run, so these keys count as absent until
+    /// they are printed again.
     withdrawn: BTreeSet<u64>,
 }
 
@@ -39,7 +41,7 @@ impl LastLines {
         self.withdrawn.contains(&hash)
     }
 
-    /// Stops watching a `line` that `has_grown`, or else has got its line end.
+    /// Stops watching a `line` that has grown or got its line end. If the line `has_grown`, its key is withdrawn.
     pub fn settle(&mut self, line: LastLine, has_grown: bool) {
         for (_, hash) in self.watched.extract_if(.., |(watched, _)| *watched == line) {
             if has_grown {

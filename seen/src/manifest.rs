@@ -11,22 +11,22 @@ use crate::run::RunSummary;
 /// The format that is written.
 pub const VERSION: u32 = 2;
 
-/// Its names must not change.
+/// The contents of `manifest.json`. The field names must not change.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Manifest {
-    /// The format that it was read in.
+    /// The format that the manifest was read in.
     #[serde(skip)]
     pub version: u32,
-    /// There are none until a run has succeeded.
+    /// `None` until a job has succeeded.
     pub settings: Option<Settings>,
-    /// Those of the first header whose whole rows were keys.
+    /// The column names of the first header whose whole rows were keys.
     pub columns: Option<Vec<Vec<u8>>>,
     /// A key that was last met before this is forgotten, though a run may still have it.
     #[serde(rename = "horizon")]
     pub expiry_time: Moment,
     /// Oldest first.
     pub runs: Vec<ListedRun>,
-    /// Version 1 has none.
+    /// Version 1 has no history.
     #[serde(default)]
     pub history: History,
 }
@@ -35,11 +35,11 @@ pub struct Manifest {
 pub struct ListedRun {
     #[serde(flatten)]
     pub summary: RunSummary,
-    /// About how many of its keys a later run has too.
+    /// About how many of the run's keys a later run has too.
     pub renewed: u64,
 }
 
-/// How the keys of a store are made and placed. Its first run decides that.
+/// How the keys of a store are made and hashed. The store's first job decides that.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "docs/reference.md explains the options")]
 pub struct Settings {
@@ -47,7 +47,7 @@ pub struct Settings {
     pub by_value: bool,
     pub digest: bool,
     pub spelling: Spelling,
-    /// Its seed is also the secret of the digests.
+    /// The hash. Its seed is also the secret of the digests.
     pub hash: HashKey,
     /// The rules that make keys of records. A store never changes them.
     #[serde(default = "KeyVersion::unnamed")]
@@ -55,7 +55,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// The options that it was made with, as they are typed.
+    /// The options that the store was made with, as they are typed.
     pub fn flags(&self) -> Vec<&'static str> {
         let Self { fold: Fold { ignore_case, trim, normalize }, by_value, digest, .. } = *self;
         let all = [
@@ -69,7 +69,7 @@ impl Settings {
         all.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).collect()
     }
 
-    /// Why a job that `wants` its own settings cannot use a store with these, if it cannot.
+    /// Why a job that `wants` other settings cannot use a store with these settings, or `None` if the job can.
     pub fn objection(&self, wants: &Self) -> Option<String> {
         let list = |flags: Vec<&str>| match flags.is_empty() {
             true => "no folding and no --digest".into(),

@@ -1,9 +1,9 @@
-//! Merges runs, a range of hashes at a time. Of each key the latest time stays, unless that has expired.
+//! Merges runs, a range of hashes at a time. Each key keeps its latest time, and expired keys are dropped.
 
 use std::ops::{ControlFlow, RangeInclusive};
 use std::sync::Arc;
 
-use dupmill_common::entries::{DuplicatePositions, KeyHasher, Order, Spill, merge};
+use dupmill_common::entries::{DuplicatePositions, HashKey, KeyHasher, Order, Spill, merge};
 use dupmill_common::error::Result;
 use dupmill_common::files::TempDir;
 use dupmill_common::size::MIB;
@@ -12,7 +12,7 @@ use dupmill_common::threads::{Cancellation, in_parallel};
 use crate::moment::Moment;
 use crate::run::{KeyRun, RunDraft, WRITER_BYTES, prefix_of};
 
-/// About how much of all the runs one range holds.
+/// About how many bytes one range of hashes has, in all runs together.
 const RANGE_BYTES: u64 = 16 << 20;
 /// Enough to read a dozen runs in large pieces.
 const BUFFER_BYTES: usize = MIB;
@@ -20,11 +20,11 @@ const BUFFER_BYTES: usize = MIB;
 /// What a merge may use.
 #[derive(Clone)]
 pub struct MergeRoom {
-    /// Each takes [`MergeRoom::thread_bytes`].
+    /// The number of threads. Each takes [`MergeRoom::thread_bytes`].
     pub threads: usize,
     /// For the rare merge that takes several passes.
     pub temp_dir: TempDir,
-    /// Stops it.
+    /// Stops the merge.
     pub cancellation: Cancellation,
 }
 
@@ -40,26 +40,30 @@ fn buffer_bytes(block_bytes: usize) -> usize {
 }
 
 /// Some runs that are read as one.
-pub(crate) struct Union {
+pub(crate) struct RunUnion {
     pub runs: Vec<Arc<KeyRun>>,
-    pub hasher: KeyHasher,
-    pub expiry_time: Moment,
+    hasher: KeyHasher,
+    expiry_time: Moment,
 }
 
-impl Union {
-    /// Gives each range to `work`, on several threads. Each has a state that `start` makes; they are returned.
+impl RunUnion {
+    pub fn new(runs: Vec<Arc<KeyRun>>, hash: HashKey, expiry_time: Moment) -> Self {
+        Self { runs, hasher: KeyHasher::new(hash), expiry_time }
+    }
+
+    /// Gives each range to `work`, on several threads. `start` makes each thread's state, and the states are returned.
     pub fn for_each_range<T: Send>(
         &self,
         room: &MergeRoom,
         start: impl Fn() -> T + Sync,
-        work: impl Fn(&mut T, Range) -> Result<()> + Sync,
+        work: impl Fn(&mut T, HashRange) -> Result<()> + Sync,
     ) -> Result<Vec<T>> {
         let (ranges, spill) = (self.ranges(), &Spill::new(&room.temp_dir));
         in_parallel(room.threads.min(ranges as usize), &room.cancellation, |thread| {
             let (mut state, mut buffer) = (start(), Vec::new());
             while let Some(range) = thread.next_item(ranges as usize)? {
                 let prefixes = prefixes_of(range as u64, ranges);
-                work(&mut state, Range { union: self, prefixes, buffer: &mut buffer, spill })?;
+                work(&mut state, HashRange { union: self, prefixes, buffer: &mut buffer, spill })?;
             }
             Ok(state)
         })
@@ -74,7 +78,7 @@ impl Union {
         let (ranges, spill, buffer) = (self.ranges(), &Spill::new(&room.temp_dir), &mut Vec::new());
         (0..ranges).try_for_each(|range| {
             room.cancellation.check()?;
-            Range { union: self, prefixes: prefixes_of(range, ranges), buffer, spill }
+            HashRange { union: self, prefixes: prefixes_of(range, ranges), buffer, spill }
                 .read(|hash, key, _| take(hash, key))
         })
     }
@@ -83,7 +87,7 @@ impl Union {
         self.runs.iter().map(|run| run.summary.bytes).sum::<u64>().div_ceil(RANGE_BYTES)
     }
 
-    /// What moving the expiry time to `expiry_time` would cost, if anything. It reads no key if no run has one so old.
+    /// How many keys would be lost by moving to `expiry_time`, if any. No key is read unless some run has a key that old.
     pub fn loss_before(&self, expiry_time: Moment, room: &MergeRoom) -> Result<Option<Loss>> {
         if self.runs.iter().all(|run| run.summary.oldest >= expiry_time) {
             return Ok(None);
@@ -100,7 +104,7 @@ impl Union {
     }
 }
 
-/// The prefixes of the hashes in one of so many `ranges`.
+/// The hash prefixes of `range`, which is one of `ranges` equal ranges.
 fn prefixes_of(range: u64, ranges: u64) -> RangeInclusive<u32> {
     let [least, next] = [range, range + 1].map(|range| (range << 32) / ranges);
     least as u32..=(next - 1) as u32
@@ -111,24 +115,24 @@ fn prefixes_of(range: u64, ranges: u64) -> RangeInclusive<u32> {
 pub struct Loss {
     /// The keys that are too old.
     pub lost: u64,
-    /// The keys of the store.
+    /// All keys of the store.
     pub all: u64,
 }
 
-/// The keys of a [`Union`] whose hashes start with one of some prefixes.
-pub(crate) struct Range<'a> {
-    union: &'a Union,
+/// The keys of a [`RunUnion`] whose hashes start with one of `prefixes`.
+pub(crate) struct HashRange<'a> {
+    union: &'a RunUnion,
     prefixes: RangeInclusive<u32>,
     buffer: &'a mut Vec<u8>,
     spill: &'a Spill,
 }
 
-impl Range<'_> {
+impl HashRange<'_> {
     /// Gives `take` each key with its hash and its time, in order.
     pub fn read(self, mut take: impl FnMut(u64, &[u8], Moment) -> Result<()>) -> Result<()> {
-        let Self { union: Union { runs, hasher, expiry_time }, prefixes, buffer, spill } = self;
+        let Self { union: RunUnion { runs, hasher, expiry_time }, prefixes, buffer, spill } = self;
         let stretches =
-            runs.iter().map(|run| run.stretch(prefixes.clone())).collect::<Result<Vec<_>>>()?;
+            runs.iter().map(|run| run.entries_in(prefixes.clone())).collect::<Result<Vec<_>>>()?;
         let block_bytes = stretches.iter().map(|run| run.extent.block_bytes).max().unwrap_or(0);
         let (order, buffer_bytes) =
             (Order::Hash(*hasher, DuplicatePositions::Discard), buffer_bytes(block_bytes as usize));
@@ -146,13 +150,13 @@ impl Range<'_> {
     }
 }
 
-/// A merge that is due. It borrows nothing, so its set can be used while it runs.
+/// A merge that is due. It borrows nothing, so the set can be used while the merge runs.
 pub struct Merge {
-    pub(crate) union: Union,
+    pub(crate) union: RunUnion,
     pub(crate) draft: RunDraft,
 }
 
-/// A run, and those that it is to replace.
+/// A merged run, and the runs that it is to replace.
 pub struct Merged {
     pub(crate) sources: Vec<Arc<KeyRun>>,
     pub(crate) run: Option<KeyRun>,

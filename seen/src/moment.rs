@@ -15,7 +15,7 @@ const START_OF_2106: u64 = 4_291_747_200_000;
 pub struct Moment(u64);
 
 impl Moment {
-    /// That of `time`, if that is in the years 1970 to 2105.
+    /// Converts `time`, if it is in the years 1970 to 2105.
     pub fn of(time: SystemTime) -> Option<Self> {
         let milliseconds = time.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_millis();
         u64::try_from(milliseconds).ok().filter(|&it| it < START_OF_2106).map(Self)
@@ -27,17 +27,17 @@ impl Moment {
             .ok_or_else(|| Error::Other("this machine's clock is wrong; set it".into()))
     }
 
-    /// The moment so much earlier, or else the start of 1970.
+    /// The moment `span` earlier, but not before the start of 1970.
     pub fn less(self, span: Duration) -> Self {
         Self(self.0.saturating_sub(span.as_millis().try_into().unwrap_or(u64::MAX)))
     }
 
-    /// How much later it is than `other`, if at all.
+    /// How much later this moment is than `other`, or zero.
     pub fn since(self, other: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(other.0))
     }
 
-    /// What an entry has for a position. It falls as time passes, since a merge keeps the least.
+    /// The moment as an entry's position. Later moments have lower positions, since a merge keeps the least.
     #[inline(always)]
     pub(crate) fn position(self) -> u64 {
         LAST_SECOND - self.0.div_ceil(1000)
@@ -60,7 +60,7 @@ impl fmt::Display for Moment {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Span(u64);
 
-/// It is rounded, since a decimal such as `1.1s` may arrive a nanosecond short.
+/// Rounds to the nearest millisecond, since a decimal such as `1.1s` may arrive a nanosecond short.
 impl From<Duration> for Span {
     fn from(time: Duration) -> Self {
         Self(((time.as_nanos() + 500_000) / 1_000_000).try_into().unwrap_or(u64::MAX))

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use dupmill_common::entries::KeyHasher;
 use dupmill_common::error::Result;
 
 use crate::folder::{explain_damage, read_manifest};
@@ -10,21 +9,21 @@ use crate::history::KeyFields;
 use crate::info::open_runs;
 use crate::last_lines::LastLines;
 use crate::manifest::Settings;
-use crate::merge::{MergeRoom, Union};
+use crate::merge::{MergeRoom, RunUnion};
 
 /// How a store makes its keys.
 pub struct KeyRules {
-    /// Those of its first run.
+    /// The settings of the store's first job.
     pub settings: Settings,
     /// The names of the columns of whole-row keys, in their order.
     pub columns: Option<Vec<Vec<u8>>>,
-    /// Whether its keys are whole records, as far as the store knows.
+    /// Whether the keys are whole records, as far as the store knows.
     pub has_whole_records: bool,
-    /// What its runs have said of their key.
+    /// The key's fields, as past jobs have given them.
     pub key_fields: KeyFields,
 }
 
-/// The rules of the store in `folder`, if there is a store and a run has succeeded on it.
+/// The rules of the store in `folder`, if there is a store and a job has succeeded on it.
 pub fn stored_rules(folder: &Path) -> Result<Option<KeyRules>> {
     if !folder.is_dir() {
         return Ok(None);
@@ -45,7 +44,7 @@ pub fn stored_rules(folder: &Path) -> Result<Option<KeyRules>> {
 /// The keys of a store.
 pub struct StoreReader<'a> {
     folder: &'a Path,
-    union: Option<Union>,
+    union: Option<RunUnion>,
     last_lines: LastLines,
     has_digests: bool,
 }
@@ -54,11 +53,7 @@ impl<'a> StoreReader<'a> {
     /// Opens the files of the store in `folder`, so that a later commit cannot take them away.
     pub fn open(folder: &'a Path) -> Result<Self> {
         let (manifest, runs) = open_runs(folder).map_err(|error| explain_damage(error, folder))?;
-        let union = |settings: Settings| Union {
-            runs,
-            hasher: KeyHasher::new(settings.hash),
-            expiry_time: manifest.expiry_time,
-        };
+        let union = |settings: Settings| RunUnion::new(runs, settings.hash, manifest.expiry_time);
         let has_digests = manifest.settings.is_some_and(|settings| settings.digest);
         Ok(Self {
             folder,
@@ -68,12 +63,12 @@ impl<'a> StoreReader<'a> {
         })
     }
 
-    /// Whether it holds the digests of its keys, and not the keys.
+    /// Whether the store holds digests in place of keys.
     pub fn has_digests(&self) -> bool {
         self.has_digests
     }
 
-    /// The memory that reading it takes.
+    /// The memory that reading the store takes.
     pub fn memory_bytes(&self) -> usize {
         let runs = || self.union.iter().flat_map(|union| &union.runs);
         let block_bytes = runs().map(|run| run.summary.block_bytes as usize).max().unwrap_or(0);

@@ -8,7 +8,7 @@ use crate::moment::Moment;
 use crate::run::RunDraft;
 
 const MIN_SLOTS: usize = 1 << 10;
-/// A slot has this many bits for a row's number, from 1. The rest are the top of its hash. An empty slot is 0.
+/// A slot's low bits are a row's number, from 1, and its other bits are the top of the row's hash. An empty slot is 0.
 const ROW_BITS: u32 = 40;
 
 /// Keys in the order in which they were added, each with the time when it was last met.
@@ -19,10 +19,10 @@ pub struct RecentKeys {
     slots: Vec<u64>,
 }
 
-/// Which run printed a key.
+/// Which job printed a key.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Origin {
-    /// One that has ended.
+    /// A job that has ended.
     EarlierRun,
     /// The stream itself.
     ThisRun,
@@ -56,19 +56,19 @@ impl RecentKeys {
         self.rows.len()
     }
 
-    /// The memory that it would take with so many more `keys`, which have `key_bytes` together.
+    /// The memory that the table would take after adding `keys` keys, which have `key_bytes` together.
     pub fn bytes_with(&self, keys: usize, key_bytes: usize) -> usize {
         let rows = self.rows.len() + keys;
         self.keys.len() + key_bytes + rows * size_of::<Row>() + slots_for(rows) * size_of::<u64>()
     }
 
-    /// Says that a key with `hash` will soon be looked for.
+    /// Prefetches the slot of a key with `hash`.
     #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
         prefetch(self.slots.as_ptr().wrapping_add(hash as usize & (self.slots.len() - 1)));
     }
 
-    /// If `key` was met at or after `expiry_time`, gives it any new time, and returns its origin.
+    /// If `key` was met at or after `expiry_time`, returns its origin, and sets its time to `now` if that is given.
     #[inline]
     pub fn renew(
         &mut self,
@@ -77,15 +77,15 @@ impl RecentKeys {
         expiry_time: Moment,
         now: Option<Moment>,
     ) -> Option<Origin> {
-        let row = self.seek(hash, key).1.map(|row| &mut self.rows[row]);
+        let row = self.probe(hash, key).1.map(|row| &mut self.rows[row]);
         row.filter(|row| row.met >= expiry_time).map(|row| {
             row.met = now.unwrap_or(row.met);
             row.origin
         })
     }
 
-    /// Adds a `key` that it lacks, or has only as expired. An expired row stays as it is, so that
-    /// [`RecentKeys::write`] can leave out what was added last.
+    /// Adds a `key` that is absent or expired. An expired row stays as it is, so that [`RecentKeys::write`] can leave
+    /// out what was added last.
     #[inline]
     pub fn add(&mut self, hash: u64, key: &[u8], met: Moment, origin: Origin) {
         self.rows.push(Row {
@@ -97,8 +97,8 @@ impl RecentKeys {
         });
         self.keys.extend_from_slice(key);
         match slots_for(self.rows.len()) > self.slots.len() {
-            true => self.index(),
-            false => self.point_at(self.rows.len() - 1),
+            true => self.rebuild_slots(),
+            false => self.index_row(self.rows.len() - 1),
         }
     }
 
@@ -113,7 +113,7 @@ impl RecentKeys {
         self.keys.truncate(end);
         self.keys.shrink_to_fit();
         self.rows.shrink_to_fit();
-        self.index();
+        self.rebuild_slots();
     }
 
     /// Writes the first `count` keys that were added to `draft`, unless they were last met before `expiry_time`.
@@ -131,10 +131,10 @@ impl RecentKeys {
 
     /// The slot that `key` has or would get, and its row.
     #[inline(always)]
-    fn seek(&self, hash: u64, key: &[u8]) -> (usize, Option<usize>) {
+    fn probe(&self, hash: u64, key: &[u8]) -> (usize, Option<usize>) {
         let mask = self.slots.len() - 1;
         let mut at = hash as usize & mask;
-        // A quarter of the slots stay empty, so this ends.
+        // A quarter of the slots stay empty, so the loop ends.
         while let Some(row) = (self.slots[at] % (1 << ROW_BITS)).checked_sub(1) {
             let row = row as usize;
             if (self.slots[at] ^ hash) >> ROW_BITS == 0
@@ -147,22 +147,22 @@ impl RecentKeys {
         (at, None)
     }
 
-    /// Makes `row` the one of its key.
+    /// Points the slot of the row's key at `row`.
     #[inline(always)]
-    fn point_at(&mut self, row: usize) {
+    fn index_row(&mut self, row: usize) {
         let Row { hash, .. } = self.rows[row];
-        let (at, _) = self.seek(hash, self.rows[row].key(&self.keys));
+        let (at, _) = self.probe(hash, self.rows[row].key(&self.keys));
         self.slots[at] = hash >> ROW_BITS << ROW_BITS | (row as u64 + 1);
     }
 
-    /// Makes the slots afresh. The old ones are freed first.
+    /// Rebuilds the slots. The old slots are freed first, so that both never take memory at once.
     #[cold]
-    fn index(&mut self) {
+    fn rebuild_slots(&mut self) {
         self.slots = Vec::new();
         self.slots = huge_vec(slots_for(self.rows.len()));
         for row in 0..self.rows.len() {
             self.rows.get(row + 16).inspect(|later| self.prefetch(later.hash));
-            self.point_at(row);
+            self.index_row(row);
         }
     }
 }

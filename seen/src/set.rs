@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use dupmill_common::entries::{HashKey, KeyHasher};
+use dupmill_common::entries::HashKey;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::{Audience, TempDir};
 use dupmill_keys::ColumnOrder;
@@ -14,34 +14,34 @@ use dupmill_keys::ColumnOrder;
 use crate::folder::{Commit, Folder};
 use crate::history::History;
 use crate::manifest::{ListedRun, Manifest, Settings, VERSION};
-use crate::merge::{Merge, MergeRoom, Merged, Union};
+use crate::merge::{Merge, MergeRoom, Merged, RunUnion};
 use crate::moment::Moment;
 use crate::run::{KeyRun, Probe, RunDraft};
 use crate::tiers::first_to_merge;
 
 /// Keys, and when each was last met.
 pub struct KeySet {
-    home: Home,
+    backing: Backing,
     hash: HashKey,
     columns: ColumnOrder,
     /// Oldest first.
     runs: Vec<HeldRun>,
     /// A key that was last met before this is forgotten, though a run may still have it.
     expiry_time: Moment,
-    /// Held by the thread that has a long block in memory, since there is room for one.
+    /// Held by the thread that has a long block in memory, since there is room for only one such block.
     long_block: Mutex<()>,
-    /// A commit stores it.
+    /// The store's history, which a commit saves.
     pub history: History,
 }
 
-enum Home {
+enum Backing {
     Store(Folder, Settings),
     Temp(TempDir),
 }
 
 struct HeldRun {
     run: Arc<KeyRun>,
-    /// About how many of its keys a later run has too, or is about to have.
+    /// About how many of the run's keys a later run has too, or is about to have.
     renewed: AtomicU64,
 }
 
@@ -55,18 +55,11 @@ impl KeySet {
     /// An empty set that ends with the process.
     pub fn temporary(hash: HashKey, temp_dir: &TempDir) -> Self {
         let (columns, runs, expiry_time, long_block, history) = Default::default();
-        Self {
-            home: Home::Temp(temp_dir.clone()),
-            hash,
-            columns,
-            runs,
-            expiry_time,
-            long_block,
-            history,
-        }
+        let backing = Backing::Temp(temp_dir.clone());
+        Self { backing, hash, columns, runs, expiry_time, long_block, history }
     }
 
-    /// Opens or makes the store at `path`, for a job that `wants` these settings. Returns those that hold.
+    /// Opens or makes the store at `path`, for a job that `wants` these settings. Also returns the settings that apply.
     pub fn open(path: &Path, wants: Settings, audience: Audience) -> Result<(Self, Settings)> {
         let (folder, Manifest { settings, columns, expiry_time, runs, history, .. }) =
             Folder::open(path, audience)?;
@@ -79,21 +72,19 @@ impl KeySet {
         };
         let runs = runs.into_iter().map(open).collect::<Result<_>>()?;
         let columns = ColumnOrder::from(columns);
-        let (home, long_block) = (Home::Store(folder, settings), Mutex::default());
-        Ok((
-            Self { home, hash: settings.hash, columns, runs, expiry_time, long_block, history },
-            settings,
-        ))
+        let (backing, long_block) = (Backing::Store(folder, settings), Mutex::default());
+        let hash = settings.hash;
+        Ok((Self { backing, hash, columns, runs, expiry_time, long_block, history }, settings))
     }
 
-    /// A set with the keys that this one has now. It keeps their files open, even once they have been merged.
+    /// A set with the keys that this set has now. The snapshot keeps their files open, even after a merge.
     pub fn snapshot(&self, temp_dir: &TempDir) -> Self {
         let share = |held: &HeldRun| HeldRun { run: Arc::clone(&held.run), renewed: 0.into() };
         let runs = self.runs.iter().map(share).collect();
         Self { runs, expiry_time: self.expiry_time, ..Self::temporary(self.hash, temp_dir) }
     }
 
-    /// Whether `run` is one of its own.
+    /// Whether `run` belongs to this set.
     pub fn has_run(&self, run: &KeyRun) -> bool {
         self.runs.iter().any(|held| std::ptr::eq(&*held.run, run))
     }
@@ -103,26 +94,28 @@ impl KeySet {
     }
 
     fn store(&self) -> (&Folder, &Settings) {
-        let Home::Store(folder, settings) = &self.home else { unreachable!("it must be a store") };
+        let Backing::Store(folder, settings) = &self.backing else {
+            unreachable!("it must be a store")
+        };
         (folder, settings)
     }
 
-    /// The order of the cells in its keys that are whole rows. A commit keeps what the job has set.
+    /// The order of the cells in whole-row keys. A commit saves the order that the job has set.
     pub fn columns(&self) -> &ColumnOrder {
         &self.columns
     }
 
-    /// The number of its runs.
+    /// The number of runs.
     pub fn runs(&self) -> usize {
         self.runs.len()
     }
 
-    /// The length of its largest block, which is about that of its longest key.
+    /// The length of the largest block, which is about the length of the longest key.
     pub fn block_bytes(&self) -> usize {
         self.runs.iter().map(|held| held.run.summary.block_bytes as usize).max().unwrap_or(0)
     }
 
-    /// What it holds in memory, and as much again for a merge of all its runs.
+    /// The memory that the set takes, doubled for a merge of all its runs.
     pub fn memory_bytes(&self) -> usize {
         2 * self.runs.iter().map(|held| held.run.root_bytes()).sum::<usize>()
     }
@@ -133,7 +126,7 @@ impl KeySet {
         self.runs.retain(|held| held.run.summary.newest >= self.expiry_time);
     }
 
-    /// One thread's means of looking keys up. A job that `renews` writes again the keys that it finds.
+    /// Starts one thread's lookups. A job that `renews` writes again the keys that it finds.
     pub fn lookup(&self, renews: bool) -> Lookup<'_> {
         let probes =
             self.runs.iter().rev().map(|held| (Probe::new(&held.run, &self.long_block), 0));
@@ -142,17 +135,17 @@ impl KeySet {
 
     /// Starts a run.
     pub fn draft(&self) -> Result<RunDraft> {
-        match &self.home {
-            Home::Store(folder, _) => folder.draft(),
-            Home::Temp(temp_dir) => RunDraft::temporary(temp_dir),
+        match &self.backing {
+            Backing::Store(folder, _) => folder.draft(),
+            Backing::Temp(temp_dir) => RunDraft::temporary(temp_dir),
         }
     }
 
-    /// Adds the keys of `draft`. `room` is needed only if they are from before the expiry time.
+    /// Adds the keys of `draft`. `room` is used only if some of those keys are older than the expiry time.
     pub fn add(&mut self, draft: RunDraft, room: &MergeRoom) -> Result<()> {
         let Some(run) = draft.finish()? else { return Ok(()) };
         if run.summary.oldest < self.expiry_time {
-            // The expiry time must move back, and what lies behind it must not return.
+            // The expiry time must move back. Merge the expired keys away first, so that they do not return.
             let first =
                 self.runs.iter().position(|held| held.run.summary.oldest < self.expiry_time);
             if let Some(first) = first {
@@ -176,25 +169,25 @@ impl KeySet {
         Ok(Merge { union, draft: self.draft()? })
     }
 
-    pub(crate) fn union(&self) -> Union {
+    pub(crate) fn union(&self) -> RunUnion {
         let runs = self.runs.iter().map(|held| Arc::clone(&held.run)).collect();
-        Union { runs, hasher: KeyHasher::new(self.hash), expiry_time: self.expiry_time }
+        RunUnion::new(runs, self.hash, self.expiry_time)
     }
 
     /// Puts a merged run in the place of its sources.
     pub fn replace(&mut self, Merged { sources, run }: Merged) {
         let is_source = |held: &HeldRun| sources.iter().any(|run| Arc::ptr_eq(run, &held.run));
-        // If they have all expired meanwhile, so has it.
+        // If all sources have expired meanwhile, so has the merged run.
         let Some(place) = self.runs.iter().position(is_source) else { return };
         self.runs.retain(|held| !is_source(held));
         self.runs.splice(place..place, run.map(HeldRun::from));
     }
 
-    /// Does all of a commit that can fail for want of space. It must be a store.
+    /// Does the steps of a commit that can fail for lack of space. The set must be a store.
     pub fn prepare_commit(&self) -> Result<Commit<'_>> {
         let (folder, settings) = self.store();
         let list = |HeldRun { run, renewed }: &HeldRun| {
-            run.reveal().map(|()| ListedRun {
+            run.sync_and_name().map(|()| ListedRun {
                 summary: run.summary.clone(),
                 renewed: renewed.load(Relaxed),
             })
@@ -211,7 +204,7 @@ impl KeySet {
     }
 }
 
-/// Looks keys up in a [`KeySet`]. It is quickest in the order of their hashes.
+/// Looks keys up in a [`KeySet`]. Lookups are quickest in the order of their hashes.
 pub struct Lookup<'a> {
     set: &'a KeySet,
     /// Newest first, each with the number of keys that it has found.

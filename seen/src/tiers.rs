@@ -3,14 +3,14 @@
 use crate::moment::Moment;
 use crate::run::RunSummary;
 
-/// So many runs of one size become one. A key is thus rewritten once each time the set grows so many times larger.
+/// This many runs of one size are merged. So a key is rewritten once each time the set grows by this factor.
 const TIER_RUNS: u64 = 8;
 /// Runs that are together no larger than this are not worth keeping apart.
 const SMALL_BYTES: u64 = 256 << 10;
 /// A run is written with a page for each of a job's partitions. If a page has less than this below it, the tree takes over 1%.
 const LEAST_PAGE_BYTES: u64 = 12 << 10;
 
-/// The oldest of the `runs` that a merge is due from. Each comes with the number of its keys that a later one has renewed.
+/// The index of the oldest run that is due to be merged. Each run comes with its number of renewed keys.
 pub fn first_to_merge<'a>(
     runs: impl DoubleEndedIterator<Item = (&'a RunSummary, u64)> + ExactSizeIterator,
     expiry_time: Moment,
@@ -30,7 +30,7 @@ pub fn first_to_merge<'a>(
     first
 }
 
-/// A guess, which takes the times of the run's keys to be evenly spread.
+/// Estimates a run's expired keys, assuming that their times are evenly spread.
 fn expired_keys(run: &RunSummary, expiry_time: Moment) -> u64 {
     let span = run.newest.since(run.oldest).as_millis().max(1);
     (u128::from(run.keys) * expiry_time.since(run.oldest).as_millis().min(span) / span) as u64

@@ -1,6 +1,6 @@
 //! Internal to dupmill: the Bloom filter, the hash ring and the random pool. They know nothing of jobs.
 //!
-//! Programs should use the `dupmill` crate, which exports the stable ones of these types.
+//! Programs should use the `dupmill` crate, which exports the stable types.
 
 mod bloom;
 mod pool;

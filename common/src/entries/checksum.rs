@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 
-/// How many records there were, and the wrapping sum of their keys' hashes.
+/// The number of records in a partition, and the wrapping sum of their keys' hashes.
 ///
-/// One side is kept while scanning. The other is worked out from the keys' bytes after counting, so
-/// a record that was lost, repeated or changed anywhere in between shows.
+/// The scan computes one checksum, and the reducer computes another from the keys that it ends up with. The two differ
+/// if a record was lost, repeated or changed in between.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PartitionChecksum {
     /// The number of records.
@@ -21,13 +21,13 @@ pub struct PartitionChecksum {
 }
 
 impl PartitionChecksum {
-    /// Enters `count` records whose key has `hash`.
+    /// Adds `count` records whose key has `hash`.
     #[inline(always)]
     pub fn enter(&mut self, hash: u64, count: u64) {
         *self += Self { records: count, hash_sum: hash.wrapping_mul(count) };
     }
 
-    /// Fails unless the `counted` side equals this, the scanned side.
+    /// Fails unless the `counted` checksum equals `self`, which is the scan's.
     pub fn balance(self, counted: Self, what: impl Display) -> Result<()> {
         if self == counted {
             return Ok(());

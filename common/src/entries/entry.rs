@@ -4,21 +4,21 @@
 
 use super::key::{SHORT_KEY_BYTES, copy_key, same_key};
 
-/// The position of an entry that has none. It loses to every other when entries combine.
+/// The position of an entry that has no position. When entries combine, any other position wins.
 pub const NO_POSITION: u64 = u64::MAX;
 
 /// Flag: an `--exclude` list holds the key.
 pub const EXCLUDED: u8 = 1;
 /// Flag: an `--intersect` list holds the key.
 pub const INTERSECTED: u8 = 2;
-/// Flag: the entry stands for one occurrence, and not for its key. It never combines.
+/// Flag: the entry stands for a single record, not for all records of its key. Such an entry never combines.
 pub const OCCURRENCE: u8 = 4;
 /// In the encoding only: a record follows the key.
 const HAS_RECORD: u8 = 8;
-/// Likewise for a priority, which comes before the record.
+/// In the encoding only: a priority follows the key, and comes before the record.
 const HAS_PRIORITY: u8 = 16;
 
-/// Flag: the seen store holds the key. It is set just before selecting, and is never encoded.
+/// Flag: the seen store holds the key. The flag is set just before selecting, and is never encoded.
 pub const SEEN: u8 = 32;
 
 /// The most bytes that an encoded entry has beside its key, priority and record.
@@ -30,17 +30,17 @@ pub(super) const SHORT_ENTRY_BYTES: usize = 2 + 8 + SHORT_KEY_BYTES;
 const LENGTH_MASK: usize = (1 << 13) - 1;
 const EXTENDED: u16 = 1 << 15;
 
-/// How often a key has been met, and which of its records stands for it.
+/// How many records have a key, and which of them represents the key.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Occurrences {
     /// How many records have the key.
     pub count: u64,
-    /// Where the record that stands for them starts.
+    /// The position of the record that represents the key.
     pub position: u64,
 }
 
 impl Occurrences {
-    /// Takes in more of the same key, and returns whether their record now stands for it.
+    /// Adds `other` occurrences of the same key, and returns whether their record now represents the key.
     ///
     /// This is the one rule that picks a key's record: the least priority wins, then the least
     /// position. An empty priority loses to any other.
@@ -64,15 +64,15 @@ impl Occurrences {
 pub struct Entry<'a> {
     /// The key, as it is compared.
     pub key: &'a [u8],
-    /// How many records have it. Those of lists are not counted.
+    /// How many records have the key. The records of lists are not counted.
     pub count: u64,
-    /// Where the one that stands for them starts, or [`NO_POSITION`] if the job does not care.
+    /// The position of the record that represents the key, or [`NO_POSITION`] if the job needs no positions.
     pub position: u64,
     /// Any of [`EXCLUDED`], [`INTERSECTED`], [`OCCURRENCE`] and [`SEEN`].
     pub flags: u8,
-    /// That record's claim to stand for the key, under `--keep`. Usually empty.
+    /// The representing record's priority under `--keep`; the least wins. Usually empty.
     pub priority: &'a [u8],
-    /// What is carried of that record: its line count, its text, or both. Usually empty.
+    /// The representing record's line count, its text, or both, if the job carries them. Usually empty.
     pub record: &'a [u8],
 }
 
@@ -85,11 +85,11 @@ impl<'a> Entry<'a> {
 
     /// Whether this and `other` stand for the same key and must be combined.
     #[inline(always)]
-    pub fn combines_with(&self, other: &Entry<'_>) -> bool {
+    pub(super) fn combines_with(&self, other: &Entry<'_>) -> bool {
         (self.flags | other.flags) & OCCURRENCE == 0 && same_key(self.key, other.key)
     }
 
-    /// Takes in another entry of the same key.
+    /// Combines another entry of the same key into this entry.
     #[inline(always)]
     pub fn combine(&mut self, other: &Self) {
         let mut all = self.occurrences();
@@ -100,14 +100,14 @@ impl<'a> Entry<'a> {
         self.flags |= other.flags;
     }
 
-    /// Its count and position.
+    /// The entry's count and position.
     #[inline(always)]
     pub fn occurrences(&self) -> Occurrences {
         Occurrences { count: self.count, position: self.position }
     }
 
-    /// What [`DuplicatePositions::Keep`](super::Losers::Kept) leaves of the record at `position`, which has lost
-    /// to another of its key. It has no count, since that has gone to the winner. A list's entry leaves nothing.
+    /// The entry that [`DuplicatePositions::Keep`](super::DuplicatePositions::Keep) leaves for the duplicate at
+    /// `position`. Its count is 0, since the winner has taken the count. The record of a list leaves no entry.
     #[inline(always)]
     pub fn loser(key: &'a [u8], position: u64) -> Option<Self> {
         (position != NO_POSITION).then_some(Self {
@@ -117,13 +117,13 @@ impl<'a> Entry<'a> {
         })
     }
 
-    /// The length of its priority and record together.
+    /// The length of the priority and the record together.
     #[inline(always)]
     pub fn carried_bytes(&self) -> usize {
         self.priority.len() + self.record.len()
     }
 
-    /// The room that [`Entry::encode`] needs; it uses a little less.
+    /// The room that [`Entry::encode`] needs. The encoding itself is a little shorter.
     #[inline(always)]
     pub fn room_bytes(&self) -> usize {
         MAX_HEAD_BYTES + self.key.len() + self.carried_bytes()
@@ -145,7 +145,7 @@ impl<'a> Entry<'a> {
         key_end + self.carried_bytes()
     }
 
-    /// The same for the entry of one record, whose key is the first `length` bytes of `loaded`.
+    /// A quicker [`Entry::encode`] for a single record, whose key is the first `length` bytes of `loaded`.
     #[inline(always)]
     pub(super) fn encode_short(
         loaded: [u8; SHORT_KEY_BYTES],
@@ -165,7 +165,7 @@ impl<'a> Entry<'a> {
         [&head[..length], self.key, self.priority, self.record]
     }
 
-    /// Whether it needs no extension.
+    /// Whether the entry can be encoded without the extended head.
     #[inline(always)]
     fn is_plain(&self) -> bool {
         self.count == 1
@@ -197,11 +197,11 @@ impl<'a> Entry<'a> {
         at
     }
 
-    /// Takes one entry off the front of `bytes`. `None` if they do not start with a whole one.
+    /// Takes one entry off the front of `bytes`. Returns `None` if `bytes` does not start with a whole entry.
     #[inline(always)]
     pub fn decode(bytes: &mut &'a [u8]) -> Option<Self> {
         let tag = u16::from_le_bytes(take(bytes)?);
-        // A jump on the width would cost these, the commonest cases, as much as all the rest.
+        // A jump on the position's width would double the cost of these two cases, which are the commonest.
         if tag >> 13 == 0 {
             return Some(Self::new(bytes.split_off(..tag.into())?, NO_POSITION));
         }
@@ -236,7 +236,7 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// Adds the position's width to `tag`, writes both, and returns their length. What lies beyond that is to be covered.
+/// Adds the position's width to `tag`, writes both, and returns their length. The caller overwrites the rest of `out`.
 #[inline(always)]
 fn encode_tag_and_position(tag: u16, position: u64, out: &mut [u8; 10]) -> usize {
     let (width, position_bytes) = match position {

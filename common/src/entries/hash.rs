@@ -1,4 +1,4 @@
-//! The hash that places a key, and never decides whether two are equal; and the digest, which does.
+//! The hash of a key, which only places the key, and the digest, which under `--digest` replaces the key.
 
 use rapidhash::v3::{RapidSecrets, rapidhash_v3_inline};
 use serde::{Deserialize, Serialize};
@@ -7,7 +7,7 @@ use siphasher::sip128;
 
 use super::key::{KeyInText, SHORT_KEY_BYTES, pad};
 
-/// Its multiples are spread evenly over all 64 bits.
+/// The multiples of this number are spread evenly over all 64 bits.
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// The length of a key's digest.
@@ -20,7 +20,7 @@ pub enum HashKind {
     /// rapidhash, version 3.
     #[default]
     Fast,
-    /// The same, but a short key takes two multiplications, and no branch on its length. Workers are sent it, but it is never stored.
+    /// Like `Fast`, but a short key takes two multiplications and no branch on its length. These hashes are never stored.
     FastOnShortKeys,
     /// SipHash-1-3, for input that an adversary writes.
     Sip,
@@ -33,12 +33,12 @@ pub enum HashKind {
 pub struct HashKey {
     /// The function.
     pub kind: HashKind,
-    /// Its key.
+    /// The function's key.
     pub seed: [u64; 2],
 }
 
 impl HashKey {
-    /// The quickest of its like, for a job that stores no hashes.
+    /// The quickest variant of this hash, for a job that stores no hashes.
     pub fn unstored(self) -> Self {
         if self.kind == HashKind::Fast {
             Self { kind: HashKind::FastOnShortKeys, ..self }
@@ -53,7 +53,7 @@ impl HashKey {
 pub struct KeyHasher {
     key: HashKey,
     secrets: RapidSecrets,
-    /// What the halves of a short key are mixed with.
+    /// The numbers that the two halves of a short key are mixed with.
     salts: [u64; 2],
 }
 
@@ -70,7 +70,7 @@ impl KeyHasher {
     pub fn hash(&self, key: &[u8]) -> u64 {
         match self.key.kind {
             HashKind::FastOnShortKeys if key.len() <= SHORT_KEY_BYTES => {
-                self.of_short(pad(key), key.len())
+                self.hash_short(pad(key), key.len())
             }
             HashKind::Fast | HashKind::FastOnShortKeys => {
                 rapidhash_v3_inline::<true, false, false>(key, &self.secrets)
@@ -80,25 +80,25 @@ impl KeyHasher {
         }
     }
 
-    /// The same, and quicker for a short key.
+    /// Gives the same value as [`KeyHasher::hash`], and is quicker for a short key.
     #[inline(always)]
     pub fn hash_in_text(&self, key: KeyInText) -> u64 {
         match key.padded() {
             Some(padded) if self.key.kind == HashKind::FastOnShortKeys => {
-                self.of_short(padded, key.length())
+                self.hash_short(padded, key.length())
             }
             _ => self.hash(key.bytes()),
         }
     }
 
-    /// What stands for `key` under `--digest`: its 128-bit SipHash-1-3.
+    /// The 128-bit SipHash-1-3 of `key`, which replaces the key under `--digest`.
     pub fn digest(&self, key: &[u8]) -> [u8; DIGEST_BYTES] {
         sip128::SipHasher13::new_with_keys(self.key.seed[0], self.key.seed[1]).hash(key).as_bytes()
     }
 
     /// The hash of a short key of `length`, which is `padded` with zeros.
     #[inline(always)]
-    fn of_short(&self, padded: u128, length: usize) -> u64 {
+    fn hash_short(&self, padded: u128, length: usize) -> u64 {
         let [low, high] = [padded as u64, (padded >> 64) as u64];
         let mixed = folded_product(low ^ self.salts[0], high ^ self.salts[1]);
         folded_product(mixed ^ length as u64, GOLDEN_RATIO)
@@ -110,7 +110,7 @@ impl KeyHasher {
     }
 }
 
-/// Each bit of this depends on most bits of both factors.
+/// Each bit of the result depends on most bits of both factors.
 #[inline(always)]
 fn folded_product(a: u64, b: u64) -> u64 {
     let product = u128::from(a) * u128::from(b);

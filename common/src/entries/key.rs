@@ -1,10 +1,10 @@
-//! Compares and copies keys. For most, `memcmp` and `memcpy` would spend longer on mispredicting
-//! their length than on the work, so these have few branches.
+//! Compares and copies keys with few branches. On most keys, `memcmp` and `memcpy` would spend longer on mispredicting
+//! the length than on the work.
 
 /// The longest key that is handled as one integer.
 pub const SHORT_KEY_BYTES: usize = size_of::<u128>();
 
-/// For each length, the bits of a short key.
+/// For each length, the mask that selects the bytes of a short key.
 static MASKS: [u128; SHORT_KEY_BYTES + 1] = {
     let (mut masks, mut length) = ([0; SHORT_KEY_BYTES + 1], 1);
     while length <= SHORT_KEY_BYTES {
@@ -14,7 +14,7 @@ static MASKS: [u128; SHORT_KEY_BYTES + 1] = {
     masks
 };
 
-/// A key in a larger buffer. A short one can be read with one load, which takes in what follows it.
+/// A key in a larger buffer. A short key can be read with one load, which also loads the bytes behind the key.
 #[derive(Clone, Copy)]
 pub struct KeyInText<'a> {
     text: &'a [u8],
@@ -29,7 +29,7 @@ impl<'a> KeyInText<'a> {
         Self { text, start: start as usize, length: length as usize }
     }
 
-    /// How long it is.
+    /// The key's length.
     #[inline(always)]
     pub fn length(self) -> usize {
         self.length
@@ -41,20 +41,20 @@ impl<'a> KeyInText<'a> {
         &self.text[self.start..self.start + self.length]
     }
 
-    /// The key and what follows it, if it is short and not at the very end of its buffer.
+    /// The key and the bytes behind it, if the key is short and not at the very end of its buffer.
     #[inline(always)]
-    pub fn with_tail(self) -> Option<[u8; SHORT_KEY_BYTES]> {
+    pub(super) fn with_tail(self) -> Option<[u8; SHORT_KEY_BYTES]> {
         let loaded = self.text.get(self.start..self.start + SHORT_KEY_BYTES);
         loaded.filter(|_| self.length <= SHORT_KEY_BYTES).map(|loaded| word(loaded, 0))
     }
 
-    /// Likewise, the key filled up with zeros.
+    /// The key padded with zeros, under the same conditions as [`KeyInText::with_tail`].
     #[inline(always)]
-    pub fn padded(self) -> Option<u128> {
+    pub(super) fn padded(self) -> Option<u128> {
         self.with_tail().map(|loaded| u128::from_le_bytes(loaded) & MASKS[self.length])
     }
 
-    /// Whether they have the same bytes.
+    /// Whether the two keys have the same bytes.
     #[inline(always)]
     pub fn is_same(self, other: Self) -> bool {
         self.length == other.length
@@ -68,10 +68,10 @@ impl<'a> KeyInText<'a> {
     }
 }
 
-/// What [`KeyInText::padded`] gives for a short `key`, which is all of its buffer.
+/// Pads a short `key` as [`KeyInText::padded`] does, but reads nothing behind the key.
 #[inline(always)]
 pub(super) fn pad(key: &[u8]) -> u128 {
-    // Two loads that may overlap, of which the second is moved to where it belongs.
+    // Two loads that may overlap. The second is shifted into place.
     let join = |first: u64, last: u64, at: usize| u128::from(first) | u128::from(last) << (8 * at);
     let narrow = |at| u32::from_le_bytes(word(key, at)).into();
     let wide = |at| u64::from_le_bytes(word(key, at));

@@ -9,12 +9,12 @@ use super::run::{Cursor, Run};
 use super::spill::Spill;
 use crate::error::Result;
 
-/// Reading more than this at once gains nothing, and leaves the cache.
+/// Reading more than this at once gains nothing, and overflows the cache.
 const AMPLE_READ_BYTES: usize = 256 << 10;
 
-/// What a function that takes entries returns: `()` to take them all, or a [`ControlFlow`] to be able to stop.
+/// The return type of a callback for entries: `()` to take them all, or a [`ControlFlow`] to be able to stop.
 pub trait Flow {
-    /// Whether it wants no more.
+    /// Whether the callback wants no more entries.
     fn is_break(&self) -> bool;
 }
 
@@ -34,8 +34,8 @@ impl Flow for ControlFlow<()> {
 
 /// Calls `emit` with the rank of each entry of `runs`, and the entry, in `order`.
 ///
-/// `buffer` grows to `buffer_bytes` at most, which must hold two of the largest blocks. If it cannot
-/// hold a block of every run, some are first merged into `spill`.
+/// `buffer` grows to at most `buffer_bytes`, which must hold two of the largest blocks. If the buffer cannot hold a
+/// block of every run, some runs are first merged into `spill`.
 pub fn merge<F: Flow>(
     order: &Order,
     runs: Vec<Run>,
@@ -47,27 +47,27 @@ pub fn merge<F: Flow>(
     if let Some(run) = runs.iter().find(|run| run.extent.block_bytes as usize > buffer_bytes / 2) {
         return Err(run.damaged("a block is larger than any record"));
     }
-    let mut needed: usize = runs.iter().map(need_bytes).sum();
+    let mut needed: usize = runs.iter().map(min_share_bytes).sum();
     let mut runs = VecDeque::from(runs);
     while needed > buffer_bytes {
-        // Merge no more than will let the rest fit.
+        // Merge only as many runs as will let the rest fit.
         let (mut group, mut group_needs, mut largest) = (Vec::new(), 0, 0);
         while let Some(run) = runs.pop_front_if(|run| {
-            group_needs + need_bytes(run) <= buffer_bytes
+            group_needs + min_share_bytes(run) <= buffer_bytes
                 && needed - group_needs + largest > buffer_bytes
         }) {
             (group_needs, largest) =
-                (group_needs + need_bytes(&run), largest.max(need_bytes(&run)));
+                (group_needs + min_share_bytes(&run), largest.max(min_share_bytes(&run)));
             group.push(run);
         }
         let merged = merge_into_run(order, &group, buffer, buffer_bytes, spill)?;
-        needed = needed - group_needs + need_bytes(&merged);
+        needed = needed - group_needs + min_share_bytes(&merged);
         runs.push_back(merged);
     }
     merge_once(order, runs.make_contiguous(), buffer, buffer_bytes, emit)
 }
 
-/// Replaces `runs`, whose blocks fit `buffer_bytes` together, by one.
+/// Merges `runs` into one run, and discards them. A block of each must fit `buffer_bytes` together.
 pub fn merge_into_run(
     order: &Order,
     runs: &[Run],
@@ -83,7 +83,7 @@ pub fn merge_into_run(
 }
 
 /// The least share of the buffer that `run` can be read through.
-fn need_bytes(run: &Run) -> usize {
+fn min_share_bytes(run: &Run) -> usize {
     run.extent.block_bytes as usize
 }
 
@@ -94,19 +94,19 @@ fn merge_once<F: Flow>(
     buffer_bytes: usize,
     mut emit: impl FnMut(u64, &Entry<'_>) -> Result<F>,
 ) -> Result<()> {
-    let needed: usize = runs.iter().map(need_bytes).sum();
+    let needed: usize = runs.iter().map(min_share_bytes).sum();
     let spare = ((buffer_bytes - needed) / runs.len().max(1)).min(AMPLE_READ_BYTES);
-    let share = |run: &Run| run.extent.bytes.min((need_bytes(run) + spare) as u64) as usize;
+    let share = |run: &Run| run.extent.bytes.min((min_share_bytes(run) + spare) as u64) as usize;
     buffer.resize(runs.iter().map(share).sum(), 0);
     let mut rest = buffer.as_mut_slice();
     let cursor =
         |run| Cursor::new(run, rest.split_off_mut(..share(run)).expect("it holds every share"));
     let mut heap = Heap { order, cursors: runs.iter().map(cursor).collect(), heads: Vec::new() };
-    (0..runs.len()).try_for_each(|cursor| heap.admit(cursor))?;
+    (0..runs.len()).try_for_each(|cursor| heap.insert(cursor))?;
 
     let combining = matches!(order, Order::Hash(..));
     let keeps_losers = matches!(order, Order::Hash(_, DuplicatePositions::Keep));
-    // The cursors that have been taken out of the heap, since their entries combine with the top one.
+    // The cursors that have been taken out of the heap, since their entries combine with the top entry.
     let mut equals = Vec::new();
     while let Some(&Head { rank, cursor }) = heap.heads.first() {
         // Any other entry of this key is next in line, so it is a child of the top.
@@ -136,7 +136,7 @@ fn merge_once<F: Flow>(
             entry = loser;
         }
         heap.advance_top()?;
-        equals.drain(..).try_for_each(|other| heap.admit(other))?;
+        equals.drain(..).try_for_each(|other| heap.insert(other))?;
     }
     Ok(())
 }
@@ -161,12 +161,12 @@ impl Heap<'_> {
         Ok(entry.map(|entry| Head { rank: self.order.rank(&entry, 0), cursor }))
     }
 
-    /// Advances a cursor that is not in the heap, and puts it in.
+    /// Advances a cursor that is not in the heap, and inserts the cursor.
     #[inline]
-    fn admit(&mut self, cursor: usize) -> Result<()> {
+    fn insert(&mut self, cursor: usize) -> Result<()> {
         if let Some(head) = self.next_head(cursor)? {
             self.heads.push(head);
-            self.rise(self.heads.len() - 1, 0, head);
+            self.sift_up(self.heads.len() - 1, 0, head);
         }
         Ok(())
     }
@@ -188,8 +188,8 @@ impl Heap<'_> {
         }
     }
 
-    /// Takes the hole to the bottom first: the new head mostly belongs near there, and the way down
-    /// then needs no branch that could be mispredicted.
+    /// Replaces the head at `top`. The hole sinks to the bottom first: the new head mostly belongs near there, and the
+    /// way down then needs no branch that could be mispredicted.
     #[inline(always)]
     fn replace(&mut self, top: usize, head: Head) {
         let mut hole = top;
@@ -198,11 +198,11 @@ impl Heap<'_> {
             self.heads[hole] = self.heads[child];
             hole = child;
         }
-        self.rise(hole, top, head);
+        self.sift_up(hole, top, head);
     }
 
     #[inline(always)]
-    fn rise(&mut self, mut hole: usize, top: usize, head: Head) {
+    fn sift_up(&mut self, mut hole: usize, top: usize, head: Head) {
         while hole > top && self.is_less(head, self.heads[(hole - 1) / 2]) {
             self.heads[hole] = self.heads[(hole - 1) / 2];
             hole = (hole - 1) / 2;

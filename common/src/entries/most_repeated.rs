@@ -8,12 +8,12 @@ const KEYS: usize = 10;
 /// Ten such keys fit one control message, whatever must be escaped in them.
 const SHOWN_BYTES: usize = 160;
 
-/// Counts and the starts of their keys, most frequent first. Those of partitions add up, in any order.
+/// Counts and the starts of their keys, most frequent first. The lists of several partitions can be merged in any order.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MostRepeated(pub Vec<(u64, String)>);
 
 impl MostRepeated {
-    /// Takes a `key` that repeats.
+    /// Adds a repeated `key`, if the key is among the most frequent so far.
     #[inline(never)]
     pub fn enter(&mut self, key: &[u8], count: u64) {
         let last = self.0.get(KEYS - 1);
@@ -29,7 +29,7 @@ impl MostRepeated {
         }
     }
 
-    /// Adds those of other partitions.
+    /// Merges in the list of other partitions.
     pub fn absorb(&mut self, other: Self) {
         self.0.extend(other.0);
         self.0.sort_by(|one, other| (Reverse(one.0), &one.1).cmp(&(Reverse(other.0), &other.1)));

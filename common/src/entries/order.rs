@@ -5,19 +5,19 @@ use std::cmp::Ordering;
 use super::entry::{Entry, OCCURRENCE};
 use super::hash::KeyHasher;
 
-/// What becomes of the record that loses when two entries of a key combine.
+/// What becomes of the losing record's position when two entries of a key combine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DuplicatePositions {
-    /// Only the count tells of it.
+    /// The position is discarded. The record shows only in the count.
     Discard,
-    /// It stays behind as an [`Entry::loser`], so that it can be dropped by its position.
+    /// The position is kept as an [`Entry::loser`], so that the record can be dropped by its position.
     Keep,
 }
 
 /// A sort order. Entries are compared by [`Order::rank`], and then by [`Order::break_tie`].
 #[derive(Clone, Copy, Debug)]
 pub enum Order {
-    /// For counting: by hash, then key, with a key's occurrences behind it. Equal keys combine.
+    /// For counting: by hash, then by key, with a key's occurrence entries last. Entries with equal keys combine.
     Hash(KeyHasher, DuplicatePositions),
     /// By position.
     Position,
@@ -79,7 +79,7 @@ impl Order {
     }
 }
 
-/// What all `keys` start with.
+/// The longest prefix that all `keys` share.
 pub fn common_prefix<'a>(mut keys: impl Iterator<Item = &'a [u8]>) -> &'a [u8] {
     let first = keys.next().unwrap_or_default();
     keys.fold(first, |prefix, key| match key.starts_with(prefix) {
@@ -88,7 +88,7 @@ pub fn common_prefix<'a>(mut keys: impl Iterator<Item = &'a [u8]>) -> &'a [u8] {
     })
 }
 
-/// The first eight bytes, padded with zeros, as a number that sorts as they do.
+/// The first eight bytes, padded with zeros, as a number that sorts like the bytes.
 #[inline(always)]
 fn first_word(key: &[u8]) -> u64 {
     match key.first_chunk() {

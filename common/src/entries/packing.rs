@@ -1,4 +1,4 @@
-//! Runs on their way to another task: blocks that are compressed where that pays, and read as a stream.
+//! Runs on their way to another task. Their blocks are compressed where that pays, and are read as a stream.
 
 use std::io::{self, Read, Write};
 use std::sync::Arc;
@@ -13,10 +13,10 @@ use crate::threads::Waiter;
 
 /// Less than this is not worth compressing.
 const MIN_PACK_BYTES: usize = 1 << 10;
-/// While compression does not pay, it is tried on one in so many stretches of blocks.
+/// While compression does not pay, the packer skips this many stretches of blocks between trials.
 const STRETCHES_PER_TRIAL: usize = 64;
 
-/// Compresses stretches of blocks into packs, for as long as they shrink enough.
+/// Compresses stretches of blocks into packs, for as long as the stretches shrink enough.
 pub struct Packer {
     /// The largest share of its size that a stretch may keep.
     worthwhile_share: f64,
@@ -50,9 +50,9 @@ impl Packer {
 
 /// A stream whose blocks go through a [`Packer`].
 pub struct PackingStream<'a, W> {
-    /// Where they go.
+    /// Receives the blocks and packs.
     pub stream: W,
-    /// One thread's.
+    /// The thread's packer.
     pub packer: &'a mut Packer,
     /// How much `stream` has been given.
     pub stored_bytes: u64,
@@ -73,11 +73,11 @@ impl<W: Write> BlockStream for PackingStream<'_, W> {
 
 /// A run that is read once, from start to end.
 pub struct StreamedRun<'a, R> {
-    /// Its blocks and packs.
+    /// The run's blocks and packs.
     pub bytes: io::Take<R>,
     /// The length of its largest block, head included.
     pub block_bytes: u32,
-    /// What holds it, for messages.
+    /// The name of the run's file, for error messages.
     pub place: &'a str,
 }
 
@@ -94,7 +94,7 @@ impl Default for Unpacker {
 }
 
 impl Unpacker {
-    /// Gives `emit` every entry of `run`. A long one is held in the long-record buffer of `budget`.
+    /// Gives `emit` every entry of `run`. A long entry is held in the long-record buffer of `budget`.
     pub fn read(
         &mut self,
         mut run: StreamedRun<impl Read>,

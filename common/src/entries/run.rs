@@ -14,20 +14,20 @@ pub const BLOCK_BYTES: usize = 8 << 10;
 pub const BLOCK_HEAD_BYTES: usize = 8;
 /// How much a [`RunWriter`] gathers before it writes.
 const WRITE_BYTES: usize = 64 << 10;
-/// The most that it gives [`BlockStream::write_blocks`].
+/// The most that a [`RunWriter`] gives [`BlockStream::write_blocks`] at once.
 pub(super) const MAX_WRITE_BYTES: usize = WRITE_BYTES + BLOCK_BYTES;
 
 /// How large a run is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Extent {
-    /// The length of all its blocks.
+    /// The length of all the run's blocks.
     pub bytes: u64,
-    /// The length of the largest, head included.
+    /// The length of the largest block, head included.
     pub block_bytes: u32,
 }
 
 impl Extent {
-    /// Takes in a block that holds `pieces`, and returns its head.
+    /// Counts a block that holds `pieces`, and returns the block's head.
     fn add_block(&mut self, pieces: &[&[u8]]) -> [u8; BLOCK_HEAD_BYTES] {
         let head = block_head(pieces);
         let bytes = BLOCK_HEAD_BYTES + split_head(head).0;
@@ -40,16 +40,16 @@ impl Extent {
 /// Where a run is.
 #[derive(Clone)]
 pub struct Run {
-    /// What holds it.
+    /// The file that holds the run.
     pub file: Arc<dyn ReadAt>,
-    /// Where it starts.
+    /// Where the run starts in the file.
     pub offset: u64,
-    /// How large it is.
+    /// The run's size.
     pub extent: Extent,
 }
 
 impl Run {
-    /// Fills `buffer` from so far into the run.
+    /// Fills `buffer` from `offset`, which counts from the start of the run.
     pub fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
         let read = self.file.read_exact_at(buffer, self.offset + offset);
         read.map_err(|cause| Error::reading_run(self.file.place())(cause))
@@ -64,23 +64,23 @@ impl Run {
         check_block(head, &out[at..], || self.file.place())
     }
 
-    /// Says that it will soon be read.
+    /// Hints that the run will soon be read.
     pub fn announce(&self) {
         self.file.announce(self.offset..self.offset + self.extent.bytes);
     }
 
-    /// Gives back its space, now or later. It must not be read again.
+    /// Frees the run's disk space, now or later. The run must not be read again.
     pub fn discard(&self) {
         self.file.discard(self.offset..self.offset + self.extent.bytes);
     }
 
-    /// The error for finding it other than it was written.
+    /// The error for a run that no longer holds what was written.
     pub fn damaged(&self, problem: &str) -> Error {
         Error::damaged(self.file.place(), problem)
     }
 }
 
-/// Where a [`RunWriter`] puts blocks. Its failures must carry an [`Error`] that names it.
+/// Where a [`RunWriter`] puts blocks. A failure must carry an [`Error`] that names the stream.
 pub trait BlockStream {
     /// Takes part of a block.
     fn write_piece(&mut self, bytes: &[u8]) -> io::Result<()>;
@@ -129,13 +129,13 @@ impl<W: BlockStream> RunWriter<W> {
         Ok(())
     }
 
-    /// Adds `entries` that are already encoded, in blocks of up to 64 KiB, which no merge should have to hold.
-    /// `see` is shown each. Returns `None` if they are not whole.
+    /// Adds `entries` that are already encoded, and shows each to `inspect`. Returns `None` if an entry is cut short. The
+    /// blocks have up to 64 KiB, which is too large for a run that is to be merged.
     #[inline(always)]
     pub fn push_encoded(
         &mut self,
         mut entries: &[u8],
-        mut see: impl FnMut(&Entry<'_>),
+        mut inspect: impl FnMut(&Entry<'_>),
     ) -> Result<Option<()>> {
         self.seal(0)?;
         while !entries.is_empty() {
@@ -146,7 +146,7 @@ impl<W: BlockStream> RunWriter<W> {
                 if length > 0 && entries.len() - rest.len() > WRITE_BYTES {
                     break;
                 }
-                see(&entry);
+                inspect(&entry);
                 length = entries.len() - rest.len();
             }
             let block = entries.split_off(..length).expect("it is so long");
@@ -204,7 +204,7 @@ pub(super) fn split_head(head: [u8; BLOCK_HEAD_BYTES]) -> (usize, u32) {
     (head as u32 as usize, (head >> 32) as u32)
 }
 
-/// Fails unless `head` was written for `entries`, which are from `place`.
+/// Fails unless `head` matches `entries`. The error names `place`.
 pub(super) fn check_block<P: Display>(
     head: [u8; BLOCK_HEAD_BYTES],
     entries: &[u8],
@@ -216,7 +216,7 @@ pub(super) fn check_block<P: Display>(
     Err(Error::damaged(place(), "a block fails its checksum"))
 }
 
-/// What a whole `block` from `place` holds, if that passes its checksum.
+/// Checks a whole `block` against its checksum, and returns its encoded entries. An error names `place`.
 pub fn block_entries<P: Display>(block: &[u8], place: impl FnOnce() -> P) -> Result<&[u8]> {
     let Some((head, entries)) = block.split_first_chunk() else {
         return Err(Error::damaged(place(), "a block has an impossible length"));
@@ -271,8 +271,8 @@ impl<'a> Cursor<'a> {
             .expect("it was decoded before")
     }
 
-    /// The length of the blocks that it has come to.
-    pub fn opened_bytes(&self) -> u64 {
+    /// The length of the blocks that the cursor has entered so far.
+    pub(super) fn opened_bytes(&self) -> u64 {
         self.read_bytes - (self.filled - self.block_end) as u64
     }
 

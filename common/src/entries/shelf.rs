@@ -6,18 +6,18 @@ use super::spill::Spill;
 use crate::error::Result;
 use crate::files::TempWriter;
 
-/// One thread's file of runs. A run is known by its *place*, where it starts, and places rise.
+/// One thread's file of runs. A run is known by its *place*, which is its offset in the file.
 pub struct Shelf<'a> {
     spill: &'a Spill,
-    /// There is none before the first run.
+    /// `None` until the first run is written.
     writer: Option<RunWriter<TempWriter>>,
-    /// That of all runs together.
+    /// The size of all runs together.
     extent: Extent,
     buffer: Vec<u8>,
 }
 
 impl<'a> Shelf<'a> {
-    /// An empty one.
+    /// An empty shelf.
     pub fn new(spill: &'a Spill) -> Self {
         Self { spill, writer: None, extent: Extent::default(), buffer: Vec::new() }
     }
@@ -42,7 +42,7 @@ impl<'a> Shelf<'a> {
         Ok(self.extent.bytes - bytes)
     }
 
-    /// Gives `take` the entries from `place` on, until it returns false. Returns the place after the last block that it read from.
+    /// Gives `take` the entries from `place` on, until it returns false. Returns the end of the last block read.
     pub fn read(
         &mut self,
         place: u64,

@@ -51,7 +51,7 @@ impl Spill {
         Ok(run)
     }
 
-    /// Where it spills to.
+    /// The temp folder.
     pub fn temp_dir(&self) -> &TempDir {
         &self.folder
     }

@@ -10,26 +10,26 @@ const VERDICT_BYTES: usize = 1 + 8 + LINES_BYTES + 8;
 /// A reason to drop a record. `docs/reference.md` says which counts, if several apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
-    /// It has no key, under `--missing skip`.
+    /// The record has no key, under `--missing skip`.
     Missing,
-    /// It is blank, under `--skip-empty`.
+    /// The record is blank, under `--skip-empty`.
     Empty,
-    /// An `--exclude` list holds its key.
+    /// An `--exclude` list holds the key.
     Excluded,
-    /// No `--intersect` list does.
+    /// No `--intersect` list holds the key.
     NotListed,
-    /// Its key occurs too often or too rarely.
+    /// The key occurs too often or too rarely.
     Count,
-    /// Another record stands for its key.
+    /// Another record stands for the key.
     Duplicate,
-    /// Its key is not that of a kept record, but is like one.
+    /// The key is similar, but not equal, to the key of a kept record.
     Similar,
-    /// The seen store holds its key.
+    /// The seen store holds the key.
     Seen,
 }
 
 impl Reason {
-    /// All of them. Job directories store their numbers, so a new one goes last.
+    /// All reasons. Job directories store their numbers, so a new reason goes last.
     pub const ALL: [Self; 8] = [
         Self::Missing,
         Self::Empty,
@@ -41,33 +41,33 @@ impl Reason {
         Self::Seen,
     ];
 
-    /// What the audit and the report call it.
+    /// The reason's name in the audit and the report.
     pub fn name(self) -> &'static str {
         ["missing", "empty", "excluded", "not_listed", "count", "duplicate", "similar", "seen"]
             [self as usize]
     }
 }
 
-/// What the audit says of a dropped record. It travels as an entry at that record's position.
+/// What the audit says of a dropped record. A verdict travels as an entry at the dropped record's position.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Verdict {
-    /// Why it is dropped.
+    /// Why the record is dropped.
     pub reason: Reason,
     /// For a duplicate or a similar record, the position of the record that is printed in its place.
     pub kept_position: u64,
-    /// How many lines of its split precede that record.
+    /// How many lines precede the kept record in its split.
     pub kept_lines_before: u64,
-    /// That of the two keys.
+    /// The similarity of the two records' keys.
     pub similarity: f64,
 }
 
 impl Verdict {
-    /// One that points at no other record.
+    /// A verdict that names no kept record.
     pub fn new(reason: Reason) -> Self {
         Self { reason, kept_position: 0, kept_lines_before: 0, similarity: 1.0 }
     }
 
-    /// One that points at the record at `kept_position`, of which so much is `carried`.
+    /// The verdict on a duplicate of the record at `kept_position`. `carried` is the record field of the kept entry.
     #[inline(always)]
     pub fn duplicate_of(kept_position: u64, carried: &[u8]) -> Self {
         let kept_lines_before = carried.first_chunk().copied().map_or(0, u64::from_le_bytes);
@@ -80,7 +80,7 @@ impl Verdict {
         entry.flags & EXCLUDED != 0
     }
 
-    /// The verdict that `entry` is, if it is one.
+    /// Decodes `entry`, if it is a verdict.
     pub fn of(entry: &Entry<'_>) -> Option<Self> {
         let (&reason, words) = entry.record.split_first().filter(|_| Self::is(entry))?;
         let ([position, lines, similarity @ ..], []) = words.as_chunks() else { return None };
@@ -92,7 +92,7 @@ impl Verdict {
         })
     }
 
-    /// Gives `emit` its entry, for the record at `position`.
+    /// Encodes the verdict on the record at `position` as an entry, and gives that to `emit`.
     pub fn as_entry<T>(self, position: u64, emit: impl FnOnce(&Entry<'_>) -> T) -> T {
         let mut record = [self.reason as u8; VERDICT_BYTES];
         record[1..9].copy_from_slice(&self.kept_position.to_le_bytes());

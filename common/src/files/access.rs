@@ -1,4 +1,4 @@
-//! Who may read a file: what the inputs allow, and how a new file is given no more.
+//! Who may read a file. A file that a job makes gets no more readers than the job's inputs have.
 
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io;
@@ -21,7 +21,7 @@ pub enum Audience {
     Everyone,
     /// The members of the group with this id.
     Group(u32),
-    /// Nobody.
+    /// Only the owner.
     Owner,
 }
 
@@ -65,7 +65,7 @@ impl Audience {
     pub fn admit(self, file: &File) -> io::Result<()> {
         let Self::Group(group) = self else { return Ok(()) };
         let new = file.metadata()?;
-        // The group's bits would also let in whoever an ACL names that the file has inherited.
+        // If the file has inherited an ACL, the group's bits would also let in everyone whom the ACL names.
         if new.gid() == group && Acl::of(file).is_empty() {
             let rights = if new.is_dir() { 0o070 } else { 0o060 };
             file.set_permissions(Permissions::from_mode(new.mode() | (rights & !umask())))?;
@@ -112,7 +112,7 @@ pub(super) fn copy_access(path: &Path, old: &Metadata, file: &File) -> io::Resul
     file.set_permissions(Permissions::from_mode(mode))
 }
 
-/// The call that returns the umask also changes it, for all threads.
+/// Reads the umask from `/proc`, since the system call that returns the umask also changes it, for all threads.
 fn umask() -> u32 {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
     let digits = status.lines().find_map(|line| line.strip_prefix("Umask:"));

@@ -23,7 +23,7 @@ pub(super) enum Grantee {
     Others,
 }
 
-/// The bytes of the attribute. A file that has only its mode has none.
+/// The bytes of the attribute. They are empty for a file that has only its mode.
 pub(super) struct Acl(Vec<u8>);
 
 impl Acl {
@@ -39,7 +39,7 @@ impl Acl {
         self.0.is_empty()
     }
 
-    /// The rights that everyone but the owner has to the `file` whose ACL this is, as three bits.
+    /// The rights of everyone but the owner, as three bits each. `file` is the file that has this ACL.
     pub fn grants(&self, file: &Metadata) -> Vec<(Grantee, u32)> {
         // With an ACL, the mode's bits for the group are a mask over the entries.
         let (mask, others) = ((file.mode() >> 3) & 0o7, (Grantee::Others, file.mode() & 0o7));
@@ -87,7 +87,7 @@ mod attribute {
         read(|buffer| fgetxattr(file, NAME, buffer))
     }
 
-    /// Gives `file` this `acl`, in place of any that it has inherited from its folder.
+    /// Gives `file` this `acl`, in place of any ACL that the file has inherited from its folder.
     pub fn set(file: &File, acl: &Acl) -> std::io::Result<()> {
         if !acl.is_empty() {
             fsetxattr(file, NAME, &acl.0, XattrFlags::empty())?;
@@ -97,7 +97,7 @@ mod attribute {
         Ok(())
     }
 
-    /// Most files have no ACL, which an empty buffer is enough to find out.
+    /// Most files have no ACL, and a call with an empty buffer is enough to find that out.
     fn read(get: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> Vec<u8> {
         let mut bytes = get(&mut []).map_or(Vec::new(), |_| vec![0; MAX_BYTES]);
         if !bytes.is_empty() {

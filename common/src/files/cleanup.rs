@@ -22,7 +22,7 @@ pub fn on_interrupt(action: impl FnOnce() + Send + 'static) -> Guard {
     add(&ACTIONS, Box::new(action))
 }
 
-/// Likewise for a `step` that saves work. It runs before anything is undone, and so may still make files.
+/// Has [`interrupt`] run a `step` that saves work. Steps run before anything is undone, and so may still make files.
 pub fn before_interrupt(step: impl FnOnce() + Send + 'static) -> Guard {
     add(&LAST_STEPS, Box::new(step))
 }
@@ -34,7 +34,7 @@ fn add(list: &'static Actions, action: Action) -> Guard {
     Guard(list, key)
 }
 
-/// Runs all steps and then all actions, newest first, and then `exit`. No other can be added or withdrawn meanwhile.
+/// Runs all steps and then all actions, newest first, and then `exit`. Meanwhile none can be added or withdrawn.
 pub fn interrupt(exit: impl FnOnce()) {
     let _locked = [&LAST_STEPS, &ACTIONS].map(|list| {
         let mut actions = lock(list);

@@ -1,4 +1,4 @@
-//! Gathers the dead ranges of a file, so that a few large holes give back their space.
+//! Gathers the ranges of a file that are no longer needed, so that a few large holes can free their space.
 //!
 //! A file system may wait for the disk at every hole, however small it is.
 

@@ -11,9 +11,9 @@ use tempfile::TempPath;
 use super::access::{Audience, copy_access};
 use super::cleanup::{self, Guard};
 
-/// How the name of a file that is not yet published starts. Folder walks leave dot files out.
+/// The prefix of the name of a file that is not yet published. Folder walks leave dot files out.
 pub const HIDDEN_PREFIX: &str = ".dupmill-";
-/// How much of a file that is written behind goes to the disk at once.
+/// How much [`HiddenFile::write_behind`] sends to the disk at once.
 const WRITE_BEHIND_BYTES: u64 = 4 << 20;
 
 /// A file without a name where the system allows that, and otherwise with a temporary one.
@@ -21,30 +21,30 @@ pub struct HiddenFile {
     /// The file, open for reading and writing.
     pub file: File,
     name: Option<TempPath>,
-    /// Absolute.
+    /// The absolute path that the file is to get.
     target: PathBuf,
-    /// The file whose owner, permissions and ACL it takes, if that is there.
+    /// The file whose owner, permissions and ACL are copied, if that file exists.
     model: Option<PathBuf>,
-    /// What has been written behind, and is not on its way to the disk yet.
+    /// The bytes that have been written, but are not on their way to the disk yet.
     waiting: Range<u64>,
     _removal: Option<Guard>,
 }
 
 impl HiddenFile {
-    /// Starts a file that is to take the name `target`, and sooner or later the place of `model`.
-    /// From the start it has the owner, permissions and ACL of `model`. If there is no such file, it is for `audience`.
+    /// Starts a file that is to be named `target`, and is to replace `model` sooner or later. From the start, the new
+    /// file has the owner, permissions and ACL of `model`. If `model` does not exist, `audience` may read the new file.
     pub fn replacing(target: &Path, model: &Path, audience: Audience) -> io::Result<Self> {
         let audience = if model.is_file() { Audience::Owner } else { audience };
         let hidden = Self { model: Some(model.into()), ..Self::for_audience(target, audience)? };
-        hidden.follow_model().map(|()| hidden)
+        hidden.copy_model_access().map(|()| hidden)
     }
 
-    /// Starts a file that is to take the name `target`, and is for `audience` whoever could read the old one.
+    /// Starts a file that is to be named `target`. `audience` may read the new file, whoever could read an old one.
     pub fn for_audience(target: &Path, audience: Audience) -> io::Result<Self> {
         let (target, mode) = (path::absolute(target)?, audience.file_mode());
         let (file, name) = match nameless::create(folder_of(&target), mode) {
             Ok(file) => (file, None),
-            Err(error) if is_final(&error) => return Err(error),
+            Err(error) if would_fail_with_a_name(&error) => return Err(error),
             Err(_) => {
                 let (file, name) = tempfile::Builder::new()
                     .prefix(HIDDEN_PREFIX)
@@ -60,24 +60,24 @@ impl HiddenFile {
         Ok(Self { file, name, target, model: None, waiting: 0..0, _removal: removal })
     }
 
-    fn follow_model(&self) -> io::Result<()> {
+    fn copy_model_access(&self) -> io::Result<()> {
         match self.model.as_deref().map(|model| (model, model.metadata())) {
             Some((model, Ok(old))) if old.is_file() => copy_access(model, &old, &self.file),
             _ => Ok(()),
         }
     }
 
-    /// Has the file become `name`, in the same folder, instead. Returns its whole path.
+    /// Changes the target to `name`, in the same folder, and returns the new target's path.
     pub fn rename(&mut self, name: &str) -> PathBuf {
         self.target.set_file_name(name);
         self.target.clone()
     }
 
-    /// Gives the file, which should be synced, its name, in place of any file that has it.
+    /// Gives the file its name, replacing any file of that name. Sync the file first.
     pub fn replace(self) -> io::Result<NewName> {
         // The old file's permissions may have changed meanwhile.
-        self.follow_model()?;
-        self.reveal(|name, target| name.persist(target))
+        self.copy_model_access()?;
+        self.give_name(|name, target| name.persist(target))
     }
 
     /// Appends `bytes`, and has them go to the disk soon, so that syncing finds little left to do.
@@ -86,7 +86,7 @@ impl HiddenFile {
         self.waiting.end += bytes.len() as u64;
         let waiting_bytes = self.waiting.end - self.waiting.start;
         if waiting_bytes >= WRITE_BEHIND_BYTES {
-            // Linux starts to write the pages that it is told are not needed, and keeps those that it is writing.
+            // Linux starts to write back pages that are marked as not needed, and keeps them while it writes.
             #[cfg(target_os = "linux")]
             let _ = rustix::fs::fadvise(
                 &self.file,
@@ -99,12 +99,12 @@ impl HiddenFile {
         Ok(())
     }
 
-    /// Gives the file, which should be synced, its name, unless that is taken.
+    /// Gives the file its name, unless the name is taken. Sync the file first.
     pub fn create_new(self) -> io::Result<NewName> {
-        self.reveal(|name, target| name.persist_noclobber(target))
+        self.give_name(|name, target| name.persist_noclobber(target))
     }
 
-    fn reveal(
+    fn give_name(
         mut self,
         rename: impl FnOnce(TempPath, &Path) -> Result<(), tempfile::PathPersistError>,
     ) -> io::Result<NewName> {
@@ -112,7 +112,7 @@ impl HiddenFile {
         cleanup::uninterrupted(|| {
             let name = match name {
                 Some(name) => name,
-                // A free name is taken in one step, so that not even SIGKILL leaves a temporary one.
+                // A free name is taken in one step, so that not even SIGKILL leaves a temporary name.
                 None if nameless::link(&self.file, &self.target).is_ok() => return Ok(()),
                 None => tempfile::Builder::new()
                     .prefix(HIDDEN_PREFIX)
@@ -132,7 +132,7 @@ pub struct NewName {
 }
 
 impl NewName {
-    /// Makes it durable.
+    /// Makes the name durable.
     pub fn sync(self) -> io::Result<()> {
         sync_folder(&self.folder)
     }
@@ -152,8 +152,8 @@ pub fn sync_folder(folder: &Path) -> io::Result<()> {
     }
 }
 
-/// Whether a named file would fail in the same way.
-fn is_final(error: &io::Error) -> bool {
+/// Whether creating a named file would fail too, so that it is no use falling back on that.
+fn would_fail_with_a_name(error: &io::Error) -> bool {
     use io::ErrorKind::{
         NotADirectory, NotFound, PermissionDenied, ReadOnlyFilesystem, StorageFull,
     };

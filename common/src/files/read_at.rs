@@ -8,13 +8,13 @@ pub trait ReadAt: Send + Sync {
     /// Fills `buffer` from `offset`.
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()>;
 
-    /// Its name in messages.
+    /// The file's name in messages.
     fn place(&self) -> String;
 
-    /// Says that a range will soon be read, so that a disk can fetch it meanwhile.
+    /// Hints that a range will soon be read, so that a disk can fetch the range meanwhile.
     fn announce(&self, _range: Range<u64>) {}
 
-    /// Gives back the space of a range, now or later. It must never be read or written again.
+    /// Frees the space of a range, now or later. The range must never be read or written again.
     fn discard(&self, _range: Range<u64>) {}
 }
 

@@ -1,4 +1,4 @@
-//! The envelope of every JSON file that dupmill stores, which holds its version and its checksum.
+//! The envelope around every JSON file that dupmill stores. The envelope holds a version and a checksum.
 
 use std::fmt::Display;
 
@@ -25,7 +25,7 @@ pub fn seal(value: &impl Serialize, version: u32) -> serde_json::Result<Vec<u8>>
     Ok(text)
 }
 
-/// What the `text` of `file` holds, unless it is damaged. A format after `latest_version` is an error.
+/// Parses the `text` of `file`, or returns `None` if the text is damaged. A format after `latest_version` is an error.
 pub fn unseal<'a, T: Deserialize<'a>>(
     text: &'a [u8],
     latest_version: u32,
@@ -47,7 +47,7 @@ pub fn unseal<'a, T: Deserialize<'a>>(
     Ok(envelope.and_then(|envelope| serde_json::from_str(envelope.body.get()).ok()))
 }
 
-/// What tells one body from another.
+/// The CRC-32 of a body's text.
 pub fn checksum(body: &RawValue) -> u32 {
     crc32fast::hash(body.get().as_bytes())
 }

@@ -11,7 +11,7 @@ use super::dead_ranges::DeadRanges;
 use super::read_at::ReadAt;
 use crate::error::{Error, Result};
 
-/// The temp folder. It counts the calls that are made on it, so that a stalled disk can be noticed.
+/// The temp folder. Calls on its files are counted, so that a stalled disk can be noticed.
 #[derive(Clone, Debug)]
 pub struct TempDir(Arc<Shared>);
 
@@ -25,9 +25,9 @@ struct Shared {
 /// How far the calls on a [`TempDir`] have got.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
-    /// How many have returned.
+    /// How many calls have returned.
     pub finished_calls: u64,
-    /// Whether any is under way.
+    /// Whether a call is under way.
     pub is_busy: bool,
 }
 
@@ -37,12 +37,12 @@ impl TempDir {
         Self(Arc::new(Shared { path, started_calls: 0.into(), finished_calls: 0.into() }))
     }
 
-    /// Where it is.
+    /// The folder's path.
     pub fn path(&self) -> &Path {
         &self.0.path
     }
 
-    /// Fails if it is not there. A job may not need it until the night when the data has grown.
+    /// Fails if the folder is missing. Without this check, that would show only once the data has grown enough to spill.
     pub fn check(&self) -> Result<()> {
         self.path().join(".").metadata().map(drop).map_err(|cause| self.failed(cause))
     }
@@ -50,13 +50,13 @@ impl TempDir {
     /// Makes an empty file.
     pub fn create_file(&self) -> Result<TempWriter> {
         let made = self.counted(|| tempfile::tempfile_in(self.path()));
-        // The library's own message names a file that never was.
+        // The message of `tempfile` would name a file that never existed.
         let file = made.map_err(|cause| self.failed(cause.kind().into()))?;
         let file = TempFile { file, folder: self.clone(), dead_ranges: Mutex::default() };
         Ok(TempWriter { file: Arc::new(file), bytes: 0 })
     }
 
-    /// How far its calls have got. If that stays the same while it is busy, the disk has stalled.
+    /// How far the calls have got. If the progress stays the same while a call is under way, the disk has stalled.
     pub fn progress(&self) -> Progress {
         let finished_calls = self.0.finished_calls.load(Relaxed);
         Progress { finished_calls, is_busy: self.0.started_calls.load(Relaxed) > finished_calls }
@@ -85,7 +85,7 @@ pub struct TempFile {
 pub struct TempWriter {
     /// The file, which can be read meanwhile.
     pub file: Arc<TempFile>,
-    /// Its length.
+    /// The file's length.
     pub bytes: u64,
 }
 
@@ -123,7 +123,7 @@ impl ReadAt for TempFile {
     #[cfg(target_os = "linux")]
     fn discard(&self, range: std::ops::Range<u64>) {
         use rustix::fs::{FallocateFlags, fallocate};
-        // If the length is unknown, 0 has the holes made now.
+        // If the length is unknown, a length of 0 causes the holes to be made at once.
         let file_bytes = self.folder.counted(|| self.file.metadata()).map_or(0, |meta| meta.len());
         let holes = crate::threads::lock(&self.dead_ranges).add(range, file_bytes);
         let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;

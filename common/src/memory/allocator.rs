@@ -1,5 +1,5 @@
-//! The system's allocator, set up as the memory layout assumes. This is for a program to use, and not
-//! a library, as it affects the whole process.
+//! Sets up the system's allocator as the memory layout assumes. That affects the whole process, so only a program
+//! should do it, and never a library.
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -10,7 +10,7 @@ const LARGE_BYTES: usize = 128 << 10;
 
 static IS_TUNED: AtomicBool = AtomicBool::new(false);
 
-/// Makes `malloc` give large blocks back as soon as they are freed. Left alone, glibc learns to keep them.
+/// Makes `malloc` give large blocks back as soon as they are freed. By default, glibc learns to keep them.
 pub fn tune_allocator() {
     IS_TUNED.store(true, Relaxed);
     keep_freed_bytes(0);
@@ -22,8 +22,8 @@ pub fn tune_allocator() {
     }
 }
 
-/// Lets each thread keep about so many `bytes` that it has freed, if the program has tuned the allocator.
-/// That is for work that takes a large block again and again, since fresh memory is slow to touch.
+/// Lets each thread keep about `bytes` of freed memory, if the program has tuned the allocator. This helps work that
+/// allocates a large block again and again, since fresh memory is slow to touch.
 pub fn keep_freed_bytes(bytes: usize) {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     if IS_TUNED.load(Relaxed) {

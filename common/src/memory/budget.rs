@@ -15,24 +15,24 @@ use crate::threads::{Waiter, lock};
 
 /// Something that holds pages and can spill them.
 pub trait PageHolder: Send + Sync {
-    /// Frees some pages. Returns false if it has none to free just now.
+    /// Frees some pages. Returns false if no page can be freed just now.
     fn make_room(&self) -> Result<bool>;
 
-    /// About how much it holds. One that does not say is asked first.
+    /// About how much the holder has. A holder that does not override this is asked to spill first.
     fn held_bytes(&self) -> usize {
         usize::MAX
     }
 }
 
-/// What a job would need under a cap of so many bytes, since some of its buffers grow with the cap.
+/// Gives a job's demand under a given cap, since some of the job's buffers grow with the cap.
 type DemandAt = dyn Fn(usize) -> Demand + Send + Sync;
 
 /// Holds a process to its [`MemoryLayout`].
 pub struct Budget {
-    /// The layout.
+    /// How the cap is divided.
     pub layout: MemoryLayout,
     pool: Arc<Pool>,
-    /// These two are kept to work out how much memory would have been enough.
+    /// `resources` and `demand` are kept to work out how much memory would have been enough.
     resources: Resources,
     demand: Box<DemandAt>,
     holders: Mutex<Vec<Weak<dyn PageHolder>>>,
@@ -44,22 +44,22 @@ pub struct Budget {
 #[derive(Default)]
 struct Claims {
     reserved_bytes: usize,
-    /// The part of `reserved_bytes` that it is no use waiting for.
+    /// The part of `reserved_bytes` that is held for long, so that waiting for it is no use.
     standing_bytes: usize,
     /// The thread that took the long-record buffer.
     long_buffer_holder: Option<ThreadId>,
 }
 
 impl Budget {
-    /// A budget with nothing in use, for a job whose `demand` depends on its cap. If that does not
-    /// fit, the error blames `need`, and names a cap that is enough.
+    /// A budget with nothing in use, for a job whose `demand` depends on its cap. If the demand does not fit, the error
+    /// blames `need`, and names a cap that is enough.
     pub fn new(
         resources: &Resources,
         need: &str,
         demand: impl Fn(usize) -> Demand + Send + Sync + 'static,
     ) -> Result<Arc<Self>> {
         let Some(layout) = MemoryLayout::new(resources, demand(resources.memory_bytes)) else {
-            return Err(too_little(resources, &demand, need.into(), 0));
+            return Err(shortage_error(resources, &demand, need.into(), 0));
         };
         let (pool, resources, demand) =
             (Pool::new(layout.pool_bytes), resources.clone(), Box::new(demand));
@@ -86,18 +86,18 @@ impl Budget {
         self.pool.unused_bytes()
     }
 
-    /// Names one more to ask when pages are short.
+    /// Registers a holder, which is asked to spill when pages are short.
     pub fn add_holder(&self, holder: Weak<dyn PageHolder>) {
         lock(&self.holders).push(holder);
     }
 
-    /// Has the largest holder asked first from now on, and not the oldest. Where several fill at once,
-    /// the oldest would spill in crumbs.
+    /// From now on, asks the largest holder to spill first, and not the oldest. If several holders fill at once, the
+    /// oldest would spill many tiny runs.
     pub fn prefer_largest_holder(&self) {
         self.prefers_largest.store(true, Relaxed);
     }
 
-    /// Has the first holder that can free some pages. Returns false if none can just now.
+    /// Asks the holders in order, until one frees some pages. Returns false if none can just now.
     pub fn make_room(&self) -> Result<bool> {
         let mut holders: Vec<_> = lock(&self.holders).iter().filter_map(Weak::upgrade).collect();
         if self.prefers_largest.load(Relaxed) {
@@ -113,15 +113,15 @@ impl Budget {
 
     /// Takes `bytes` from the pool for `need`, forcing a spill if the pages are in use.
     ///
-    /// It waits for other reservations to end if it must, so the caller should hold none itself.
-    /// The holder of the long-record buffer fails instead, since the others may be waiting for that.
+    /// This may wait for other reservations to end, so the caller should hold no reservation. A caller that holds the
+    /// long-record buffer gets an error instead of waiting, since other threads may be waiting for that buffer.
     pub fn reserve(self: &Arc<Self>, bytes: usize, need: &str) -> Result<Reservation> {
-        self.reserve_if(true, bytes, need)
+        self.reserve_or_wait(true, bytes, need)
     }
 
-    /// The same for a caller that may hold a reservation, and so fails rather than wait.
+    /// Like [`Budget::reserve`], but fails rather than wait. So the caller may hold another reservation.
     pub fn reserve_at_once(self: &Arc<Self>, bytes: usize, need: &str) -> Result<Reservation> {
-        self.reserve_if(false, bytes, need)
+        self.reserve_or_wait(false, bytes, need)
     }
 
     /// The error for `need`, which wants `bytes` beside all that is reserved now.
@@ -130,7 +130,7 @@ impl Budget {
         self.shortage(need, bytes + reserved_bytes)
     }
 
-    fn reserve_if(
+    fn reserve_or_wait(
         self: &Arc<Self>,
         may_wait: bool,
         bytes: usize,
@@ -159,7 +159,7 @@ impl Budget {
 
     /// The error for `need`, which would fit a pool of `pool_bytes`.
     pub fn shortage(&self, need: String, pool_bytes: usize) -> Error {
-        too_little(&self.resources, &self.demand, need, pool_bytes)
+        shortage_error(&self.resources, &self.demand, need, pool_bytes)
     }
 
     /// Waits for the write slot of `waiter`, and then for the right to use [`MemoryLayout::long_bytes`].
@@ -188,9 +188,14 @@ impl Budget {
     }
 }
 
-/// The error for `need`, with a cap under which the job fits and has a pool of `pool_bytes`. Caps are
-/// tried, not reckoned, so that the advice is sure to work.
-fn too_little(resources: &Resources, demand: &DemandAt, need: String, pool_bytes: usize) -> Error {
+/// The error for `need`. It names a cap under which the job fits and has a pool of `pool_bytes`. That cap is found by
+/// trial, not by a formula, so that the advice is sure to work.
+fn shortage_error(
+    resources: &Resources,
+    demand: &DemandAt,
+    need: String,
+    pool_bytes: usize,
+) -> Error {
     let is_enough = |&memory_bytes: &usize| {
         let larger =
             Resources { memory_bytes, address_bytes: None, squeeze: None, ..resources.clone() };
@@ -215,7 +220,7 @@ pub struct Reservation {
 }
 
 impl Reservation {
-    /// Says that it lasts while other reservations are made, so that they fail rather than wait for it.
+    /// Marks the reservation as long-lived, so that other reservations fail rather than wait for it to end.
     pub fn standing(mut self) -> Self {
         lock(&self.budget.claims).standing_bytes += self.bytes - self.standing_bytes;
         self.standing_bytes = self.bytes;
@@ -233,26 +238,26 @@ impl Drop for Reservation {
     }
 }
 
-/// The right to allocate for long records. Free the memory before dropping it.
+/// The right to allocate memory for long records. Free that memory before dropping this guard.
 ///
-/// It borrows its thread's write slot, which therefore cannot end while it is held:
+/// The guard borrows its thread's write slot, so the slot cannot end while the guard lives:
 ///
 /// ```compile_fail,E0505
 /// # use dupmill_common::{error::Result, memory::Budget, threads::JobThread};
 /// fn print(thread: &mut JobThread, budget: &std::sync::Arc<Budget>) -> Result<()> {
-///     let turn = thread.turn();
-///     let _allowance = budget.long-record buffer(&turn)?;
-///     turn.end()
+///     let slot = thread.slot();
+///     let _buffer = budget.long_record_buffer(&slot)?;
+///     slot.end()
 /// }
 /// ```
 ///
-/// Nor can a thread that holds it start to wait for a write slot:
+/// Nor can a thread that holds the guard start to wait for a write slot:
 ///
 /// ```compile_fail,E0502
 /// # use dupmill_common::{error::Result, memory::Budget, threads::JobThread};
 /// fn print(thread: &mut JobThread, budget: &std::sync::Arc<Budget>) -> Result<()> {
-///     let _allowance = budget.long-record buffer(thread)?;
-///     thread.turn().end()
+///     let _buffer = budget.long_record_buffer(thread)?;
+///     thread.slot().end()
 /// }
 /// ```
 pub struct LongRecordBuffer<'w> {
@@ -282,7 +287,7 @@ mod tests {
     }
 
     #[test]
-    fn the_holder_of_the_allowance_is_refused_rather_than_left_waiting() {
+    fn the_holder_of_the_long_record_buffer_is_refused_rather_than_left_waiting() {
         let budget = budget(Size::of(128 * MIB)).unwrap();
         let most_bytes = budget.layout.pool_bytes * 2 / 3;
         let _other = budget.reserve(most_bytes, "a window of").unwrap();

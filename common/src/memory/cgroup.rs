@@ -9,7 +9,7 @@ pub(super) fn memory_limit_bytes() -> Option<u64> {
     least_limit(&read("/proc/self/cgroup")?, &read("/proc/self/mountinfo")?)
 }
 
-/// A cgroup whose parent does not give it the memory controller has no file for a limit, but is bound by the parent's.
+/// Looks at all ancestors, since a cgroup without the memory controller has no limit file but obeys its parent's limit.
 fn least_limit(cgroups: &str, mounts: &str) -> Option<u64> {
     let has_memory = |list: &str| list.split(',').any(|name| name == "memory");
     let mut limits = Vec::new();
@@ -28,11 +28,8 @@ fn least_limit(cgroups: &str, mounts: &str) -> Option<u64> {
                 _ => continue,
             };
             let limit = |folder: &Path| {
-                fs::read_to_string(Path::new(top).join(folder).join(file))
-                    .ok()?
-                    .trim()
-                    .parse::<u64>()
-                    .ok()
+                let text = fs::read_to_string(Path::new(top).join(folder).join(file)).ok()?;
+                text.trim().parse::<u64>().ok()
             };
             let below = Path::new(path).strip_prefix(root).into_iter();
             limits.extend(below.flat_map(Path::ancestors).filter_map(limit));

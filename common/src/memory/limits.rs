@@ -6,7 +6,7 @@ use sysinfo::{MemoryRefreshKind, System};
 use super::cgroup;
 use crate::size::{MIB, Size};
 
-/// What is assumed of a machine that does not say how much memory it has.
+/// The memory that a machine is assumed to have if the system does not say.
 const FALLBACK_MEMORY_BYTES: usize = 64 * MIB;
 
 /// The machine's memory, or the limit of this process's cgroups if that is less.

@@ -1,4 +1,4 @@
-//! What a process may use, and the means that hold it to that.
+//! How much memory a process may use, and what keeps the process within that cap.
 
 mod allocator;
 mod budget;

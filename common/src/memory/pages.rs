@@ -1,7 +1,7 @@
 //! The pool of pages that holds entries.
 //!
-//! Fresh memory is among the largest costs of a job. So it is taken in slabs, of huge pages while those
-//! pay, and pages go back to the pool, never to `malloc`.
+//! Fresh memory is among the largest costs of a job. So the pool maps memory in slabs, with huge pages while they pay,
+//! and freed pages go back to the pool, never to `malloc`.
 #![allow(unsafe_code)]
 
 use std::io::{self, Read};
@@ -18,7 +18,7 @@ use crate::size::{KIB, MIB};
 use crate::threads::lock;
 
 const MAX_SLAB_BYTES: usize = 64 * MIB;
-/// With so much to spare, the pool lends pages several at a time, and faults in huge ones before they are needed.
+/// With this much to spare, the pool lends several pages at a time, and faults in huge pages before they are needed.
 const AMPLE_BYTES: usize = 256 * MIB;
 /// The most pages that a buffer takes before it needs them.
 const MAX_SPARE_PAGES: usize = 7;
@@ -28,7 +28,7 @@ struct Page(NonNull<u8>);
 
 // SAFETY: a page is plain memory with one owner.
 unsafe impl Send for Page {}
-// SAFETY: it is written only through an owner that is borrowed mutably.
+// SAFETY: a page is written only through an owner that is borrowed mutably.
 unsafe impl Sync for Page {}
 
 impl Page {
@@ -39,7 +39,7 @@ impl Page {
     }
 }
 
-/// Lends pages, up to a limit on those that are resident.
+/// Lends pages, and limits how many are resident.
 pub struct Pool {
     page_bytes: usize,
     /// A fraction of the pool, since even untouched memory counts against `ulimit -v`.
@@ -49,22 +49,22 @@ pub struct Pool {
 
 #[derive(Default)]
 struct State {
-    /// How many pages may be resident. While `lent` exceeds it, none is lent.
+    /// How many pages may be resident. While `lent` exceeds the limit, no page is lent.
     limit: usize,
     lent: usize,
-    /// Free pages that are resident, and those that are not.
+    /// The free pages. Warm pages are resident, and cold pages are not.
     warm: Vec<Page>,
     cold: Vec<Page>,
     slabs: Vec<MmapMut>,
     huge_page_cost: HugePageCost,
-    /// Whether the next huge page has been seen to.
+    /// Whether the next huge page has been faulted in already.
     is_faulted_ahead: bool,
     /// Set once huge pages are given up.
     small_pages: bool,
 }
 
 impl State {
-    /// A free page, of which there must be one, and whether it is the first of a huge page.
+    /// Takes a free page, and says whether that page starts a huge page. There must be a free page.
     fn take_page(&mut self) -> (Page, bool) {
         if let Some(page) = self.warm.pop() {
             return (page, false);
@@ -74,13 +74,13 @@ impl State {
         if starts_huge && !std::mem::take(&mut self.is_faulted_ahead) {
             // SAFETY: the page is free, and mapped.
             let cost = fault(unsafe { page.0.cast().as_mut() });
-            self.enter_huge_page(cost);
+            self.record_huge_page(cost);
         }
         (page, starts_huge)
     }
 
-    fn enter_huge_page(&mut self, cost: Duration) {
-        if !self.huge_page_cost.enter(cost) {
+    fn record_huge_page(&mut self, cost: Duration) {
+        if !self.huge_page_cost.record(cost) {
             self.give_up_huge_pages();
         }
     }
@@ -102,7 +102,7 @@ impl Pool {
         Arc::new(Self { page_bytes, slab_bytes, state: Mutex::new(state) })
     }
 
-    /// Moves the limit. Returns whether the pool is within it; if not, free some buffers and call again.
+    /// Moves the limit. Returns whether the pool is within the limit; if not, free some buffers and call again.
     pub fn set_limit(&self, limit_bytes: usize) -> bool {
         let state = &mut *lock(&self.state);
         state.limit = limit_bytes / self.page_bytes;
@@ -117,13 +117,13 @@ impl Pool {
         true
     }
 
-    /// How much more it may lend.
+    /// How much more the pool may lend.
     pub fn unused_bytes(&self) -> usize {
         let state = lock(&self.state);
         state.limit.saturating_sub(state.lent) * self.page_bytes
     }
 
-    /// Adds `count` pages to `pages`, and perhaps some to spare; or none.
+    /// Adds `count` pages to `pages`, and perhaps some spare pages. Returns false, having added none, if the pool is short.
     fn lend(&self, mut count: usize, pages: &mut Vec<Page>) -> bool {
         let mut state = lock(&self.state);
         if state.lent + count > state.limit {
@@ -151,7 +151,7 @@ impl Pool {
         // A huge page takes long to clear, so no other thread should wait for it.
         if let Some(start) = next_huge {
             let cost = fault_ahead(start.as_ptr());
-            lock(&self.state).enter_huge_page(cost);
+            lock(&self.state).record_huge_page(cost);
         }
         true
     }
@@ -170,7 +170,7 @@ impl Pool {
     }
 }
 
-/// Bytes that were appended, in pages of a budget's pool.
+/// A growing buffer of bytes, in pages from a budget's pool.
 pub struct PageBuffer {
     pool: Arc<Pool>,
     pages: Vec<Page>,
@@ -183,7 +183,7 @@ impl PageBuffer {
         Self { pool: Arc::clone(pool), pages: Vec::new(), bytes: 0 }
     }
 
-    /// How much it holds.
+    /// How many bytes the buffer holds.
     #[inline]
     pub fn bytes(&self) -> usize {
         self.bytes
@@ -214,8 +214,7 @@ impl PageBuffer {
         true
     }
 
-    /// Fills an empty buffer with `bytes` from `source`, or all that is left of it. Returns false,
-    /// having read nothing, if the pool is dry.
+    /// Fills an empty buffer with up to `bytes` from `source`. Returns false, having read nothing, if the pool is dry.
     pub fn fill_from(&mut self, source: &mut impl Read, bytes: usize) -> io::Result<bool> {
         let page_bytes = self.pool.page_bytes;
         if !self.pool.lend(bytes.div_ceil(page_bytes), &mut self.pages) {
@@ -235,7 +234,7 @@ impl PageBuffer {
         Ok(true)
     }
 
-    /// Fills `out` with its bytes from `offset` on.
+    /// Fills `out` with the buffer's bytes from `offset` on.
     pub fn copy_to(&self, mut out: &mut [u8], mut offset: usize) {
         while !out.is_empty() {
             let held = &self.page(offset / self.pool.page_bytes)[offset % self.pool.page_bytes..];
@@ -253,7 +252,7 @@ impl PageBuffer {
         unsafe { std::slice::from_raw_parts(self.pages[index].0.as_ptr(), length) }
     }
 
-    /// Appends its bytes to `out`, and frees its pages.
+    /// Appends the buffer's bytes to `out`, and frees the pages.
     pub fn move_to(self, out: &mut Vec<u8>) {
         for index in 0..self.bytes.div_ceil(self.pool.page_bytes) {
             for (step, at) in self.page(index).chunks(KIB).zip((0..).step_by(KIB)) {

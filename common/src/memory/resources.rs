@@ -22,11 +22,11 @@ pub struct Resources {
     pub threads: usize,
     /// Where to spill.
     pub temp_dir: TempDir,
-    /// How many more files and sockets `ulimit -n` lets it open.
+    /// How many more files and sockets `ulimit -n` lets the process open.
     pub descriptors: usize,
-    /// How much more memory `ulimit -v` and `ulimit -d` let it map, if they limit that.
+    /// How much more memory `ulimit -v` and `ulimit -d` let the process map, if they set a limit.
     pub address_bytes: Option<usize>,
-    /// Sizes that replace the layout's.
+    /// For tests: sizes that replace the layout's.
     pub squeeze: Option<Squeeze>,
 }
 

@@ -19,7 +19,7 @@ impl Cancellation {
         Self { token: self.token.child_token(), reason: Arc::default() }
     }
 
-    /// Cancels it and its children.
+    /// Cancels this token and its children.
     pub fn cancel(&self, reason: impl ToString) {
         if !self.is_cancelled() {
             self.reason.get_or_init(|| reason.to_string());
@@ -27,22 +27,22 @@ impl Cancellation {
         }
     }
 
-    /// Whether it, or its parent, has been cancelled.
+    /// Whether this token, or its parent, has been cancelled.
     pub fn is_cancelled(&self) -> bool {
         self.token.is_cancelled()
     }
 
-    /// Waits until that is so.
+    /// Waits until the token is cancelled.
     pub async fn cancelled(&self) {
         self.token.cancelled().await;
     }
 
-    /// Fails once that is so.
+    /// Fails if the token has been cancelled.
     pub fn check(&self) -> Result<()> {
         if self.is_cancelled() { Err(Error::Cancelled(self.reason())) } else { Ok(()) }
     }
 
-    /// Why it was cancelled. A child is not told its parent's reason, which may name the user's files.
+    /// Why the token was cancelled. A child is not told its parent's reason, which may name the user's files.
     pub fn reason(&self) -> String {
         self.reason.get().map_or("the job was stopped", String::as_str).into()
     }

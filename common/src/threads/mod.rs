@@ -1,17 +1,11 @@
 //! How the threads of a job share its work, wait for each other, and stop.
 
 mod cancellation;
+mod lock;
 mod parallel;
-mod turnstile;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
+mod slot_queue;
 
 pub use cancellation::Cancellation;
+pub use lock::lock;
 pub use parallel::{JobThread, in_parallel, join_all, map_in_parallel, on_this_thread, spawn};
-pub use turnstile::{OrderedWriter, Waiter, WriteSlot};
-
-/// Locks `mutex`. A panic is passed on when its thread is joined, so poisoning adds nothing.
-#[inline]
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use slot_queue::{OrderedWriter, Waiter, WriteSlot};

@@ -4,14 +4,14 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Scope, ScopedJoinHandle};
 
 use super::cancellation::Cancellation;
-use super::turnstile::{Turnstile, Waiter, WriteSlot};
+use super::slot_queue::{SlotQueue, Waiter, WriteSlot};
 use crate::error::{Error, Result};
 
 /// What the threads of one [`in_parallel`] share.
 #[derive(Default)]
 struct ThreadGroup {
     next_item: AtomicUsize,
-    turnstile: Turnstile,
+    slot_queue: SlotQueue,
 }
 
 /// One thread's handle on the work that it shares with others. Each thread has exactly one.
@@ -21,7 +21,7 @@ pub struct JobThread<'a> {
 }
 
 impl JobThread<'_> {
-    /// Fails once the job has.
+    /// Fails if the job has been cancelled.
     pub fn check(&self) -> Result<()> {
         self.cancellation.check()
     }
@@ -32,14 +32,14 @@ impl JobThread<'_> {
         Ok(Some(self.group.next_item.fetch_add(1, Relaxed)).filter(|&item| item < items))
     }
 
-    /// Likewise, each with a write slot that comes when those of all lesser items have ended.
+    /// Like [`JobThread::next_item`], and adds a write slot, which comes when the slots of all lesser items have ended.
     pub fn next_item_in_order(&mut self, items: usize) -> Result<Option<(usize, WriteSlot<'_>)>> {
-        Ok(self.next_item(items)?.map(|item| (item, self.group.turnstile.slot(Some(item)))))
+        Ok(self.next_item(items)?.map(|item| (item, self.group.slot_queue.slot(Some(item)))))
     }
 
-    /// A turn that has no place in the queue yet. Not to be mixed with those of items.
+    /// A write slot that has no place in the queue yet. Do not mix such slots with the slots of items.
     pub fn slot(&mut self) -> WriteSlot<'_> {
-        self.group.turnstile.slot(None)
+        self.group.slot_queue.slot(None)
     }
 }
 
@@ -67,7 +67,8 @@ pub fn in_parallel<T: Send>(
     })
 }
 
-/// What `look` gives for each number below `count`. It runs on up to so many `threads`, since each call may wait on a server.
+/// Calls `look` for each number below `count`, and returns the results in order. Each call may wait on a server, so up
+/// to `threads` calls run at once.
 pub fn map_in_parallel<T: Send>(
     count: usize,
     threads: usize,
@@ -85,7 +86,7 @@ pub fn map_in_parallel<T: Send>(
     Ok(found.into_iter().map(|(_, value)| value).collect())
 }
 
-/// Runs `work` on a thread that shares it with no other. If it fails, it cancels the job.
+/// Runs `work` on the calling thread alone. A failure cancels the job.
 pub fn on_this_thread<T>(
     cancellation: &Cancellation,
     work: impl FnOnce(&mut JobThread) -> Result<T>,
@@ -113,8 +114,8 @@ pub fn spawn<'scope, T: Send + 'scope>(
     thread::Builder::new().spawn_scoped(scope, work).map_err(Error::io("start", "a thread"))
 }
 
-/// Waits for the `others`, and returns their results beside the caller's `own`. Of several errors it
-/// returns one that is a cause, and not a consequence.
+/// Waits for the `others`, and returns their results beside the caller's `own`. If several threads failed, the error is
+/// the original failure rather than a cancellation that followed.
 pub fn join_all<'scope, A, B>(
     own: Result<A>,
     others: impl IntoIterator<Item = ScopedJoinHandle<'scope, Result<B>>>,

@@ -1,4 +1,4 @@
-//! What time it is, and what is forgotten by then.
+//! The current time, and the time before which keys have expired.
 
 use std::time::{Duration, SystemTime};
 
@@ -7,15 +7,15 @@ use dupmill_seen::Moment;
 
 use crate::options::Options;
 
-/// The time of a run. It stands still between ticks, and never goes back.
+/// A job's clock. The time stands still between ticks, and never goes back.
 #[derive(Clone, Copy)]
 pub struct Clock {
     pub now: Moment,
-    /// `--as-of` stops it.
+    /// `--as-of` stops the clock.
     is_stopped: bool,
     /// The greatest age of a key that is still held.
     max_age: Option<Duration>,
-    /// Whether a key's age starts again when the key is met and dropped. Under `--once-per` it does not.
+    /// Whether a key's age starts again when the key is met and dropped. This is false under `--once-per`.
     pub renews: bool,
 }
 
@@ -27,7 +27,7 @@ impl Clock {
         Ok(Self { now, is_stopped: as_of.is_some(), max_age, renews: once_per.is_none() })
     }
 
-    /// Brings it up to date.
+    /// Advances the clock to the present, unless the clock is stopped.
     pub fn tick(&mut self) {
         let time = Moment::of(SystemTime::now()).filter(|_| !self.is_stopped);
         self.now = self.now.max(time.unwrap_or_default());

@@ -1,4 +1,4 @@
-//! Finds the last lines that have no line end, and sees what has become of those of earlier runs.
+//! Finds last lines that have no line end, and checks whether such lines from earlier jobs have grown or ended.
 
 use dupmill_common::entries::KeyHasher;
 use dupmill_formats::input::{Block, Dataset, Role};
@@ -15,11 +15,11 @@ pub enum Sighting {
     Unended(u64, LastLine),
 }
 
-/// Looks at the blocks of one run.
+/// Examines the blocks of one job.
 pub struct LineWatch {
-    /// Sorted.
+    /// The lines that earlier jobs left unended, sorted.
     watched: Vec<LastLine>,
-    /// If the key is the whole record, a record that grows has a new key anyway.
+    /// False if the key is the whole record, since a record that grows then has a new key anyway.
     finds_unended: bool,
     hasher: KeyHasher,
 }

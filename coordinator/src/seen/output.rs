@@ -1,4 +1,4 @@
-//! Keeps a repeated run from emptying the output of the run before, whose keys will never come again.
+//! Keeps a repeated job from emptying the previous job's output, whose keys would never be printed again.
 
 use dupmill_common::entries::{KeyHasher, PartitionChecksum};
 use dupmill_common::error::{Error, Result};
@@ -13,7 +13,7 @@ use crate::request::Request;
 /// A job's main output, if that is a file or a folder which the job replaces.
 pub struct ReplacedOutput<'a> {
     name: &'a Location,
-    /// The file that is new whenever the output is.
+    /// The file that is rewritten whenever the output is: the output itself, or a folder's `_SUCCESS`.
     file: Location,
     /// The hash of that file's absolute name.
     place: u64,
@@ -34,7 +34,7 @@ impl<'a> ReplacedOutput<'a> {
         Some(Self { name, file, place, replaces_input, storage: &request.storage })
     }
 
-    /// For a job that found no new key: fails if the output is as a run with the same `input` left it.
+    /// For a job that found no new key: fails if the output is unchanged since a job with the same `input` wrote it.
     pub fn check_may_be_emptied(&self, history: &History, input: u64) -> Result<()> {
         let Some(earlier) = history.output_at(self.place) else { return Ok(()) };
         // A job that works in place reads what it wrote the last time.

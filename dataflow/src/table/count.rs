@@ -1,8 +1,8 @@
 //! Counts the entries of a table: makes one row for each key.
 //!
-//! The hash table is probed linearly, and is at most half full. A slot is 0 if it is empty. Otherwise
-//! its low bits, those of `mask`, are a row's number counted from 1, and its high bits are a tag: some
-//! other bits of that row's hash. So most rows of other keys are passed without a look at their bytes.
+//! The hash table is probed linearly, and is at most half full. An empty slot is 0. In any other slot, the bits under
+//! `mask` are a row's number counted from 1, and the higher bits are a tag: some other bits of that row's hash. So a
+//! probe skips most rows of other keys without reading their bytes.
 
 use std::hint::select_unpredictable;
 
@@ -10,9 +10,9 @@ use dupmill_common::entries::{DuplicatePositions, Entry, KeyHasher, OCCURRENCE};
 use dupmill_common::index_list::WINDOW;
 use dupmill_common::memory::prefetch;
 
-use super::{Carried, Row, Table};
+use super::rows::{Carried, Row, Table};
 
-/// An entry of a window that has met a row with its tag.
+/// An entry of a window, and an existing row that has the same tag.
 #[derive(Clone, Copy, Default)]
 struct Match {
     entry: u32,
@@ -20,12 +20,11 @@ struct Match {
 }
 
 impl Table {
-    /// Makes a row for each key among the `entries` in [`Table::bytes`], and one for each occurrence
-    /// entry. `None` if they are not whole entries.
+    /// Makes a row for each key among the `entries` in [`Table::bytes`], and a row for each occurrence entry. Returns
+    /// `None` if the bytes are not exactly that many entries.
     ///
-    /// Whether an entry's key is new cannot be predicted, and the row that it needs may not be in
-    /// cache. So entries go a window at a time, through steps that do not branch on that, and each step
-    /// prefetches for the next.
+    /// Whether an entry's key is new cannot be predicted, and the entry's row may not be in cache. So entries go a
+    /// window at a time through steps that do not branch on newness, and each step prefetches for the next.
     pub fn count(
         &mut self,
         hasher: &KeyHasher,
@@ -39,15 +38,15 @@ impl Table {
         while left > 0 {
             let (count, taken) =
                 self.decode(&mut at, &mut window[..left.min(WINDOW)], hasher, duplicate_positions)?;
-            let found = self.claim(&window[..count], &mut matches);
+            let found = self.assign_rows(&window[..count], &mut matches);
             self.combine(&window, &matches[..found], duplicate_positions);
             left -= taken;
         }
         (at == self.bytes.len()).then_some(())
     }
 
-    /// Takes as many entries from `at` on as `window` has room for. Those that carry anything, and occurrence
-    /// entries, are placed at once. Returns how many others it has put in `window`.
+    /// Decodes entries from `at` on into `window`. An occurrence entry, or an entry that carries something, is placed
+    /// at once and ends the window. Returns how many entries are in `window`, and how many were decoded.
     #[inline(never)]
     fn decode(
         &mut self,
@@ -65,7 +64,7 @@ impl Table {
             row.rank = hasher.hash_in_text(row.key_in(bytes));
             if entry.flags & OCCURRENCE != 0 || entry.carried_bytes() > 0 {
                 *at = bytes.len() - rest.len();
-                self.place(*row, Carried::of(&entry), duplicate_positions);
+                self.insert_one(*row, Carried::of(&entry), duplicate_positions);
                 return Some((count, count + 1));
             }
             prefetch(slots.wrapping_add(row.rank as usize & mask));
@@ -74,20 +73,20 @@ impl Table {
         Some((window.len(), window.len()))
     }
 
-    /// Gives each entry of `window` a row, unless it meets one with its tag. Returns how many of those it has put in `matches`.
+    /// Gives each entry of `window` a new row, unless a row has its tag. Such entries go to `matches`, and are counted.
     #[inline(never)]
-    fn claim(&mut self, window: &[Row], matches: &mut [Match; WINDOW]) -> usize {
+    fn assign_rows(&mut self, window: &[Row], matches: &mut [Match; WINDOW]) -> usize {
         let (mut rows_used, mut found) = (self.rows.len(), 0);
         self.rows.extend_from_slice(window);
         let (rows, slots) = (&mut self.rows[..], &mut self.slots[..]);
         let mask = slots.len() as u32 - 1;
         for (entry, row) in (0..).zip(window) {
-            let (at, slot) = seek(slots, row.rank, row.rank as u32);
+            let (at, slot) = probe(slots, row.rank, row.rank as u32);
             let is_new = slot == 0;
             let slot =
                 select_unpredictable(is_new, tag(row.rank, mask) | (rows_used + 1) as u32, slot);
             slots[at as usize] = slot;
-            // Both are written, and only one is kept.
+            // A row and a match are both written, to avoid a branch. Only one of them is kept.
             rows[rows_used] = *row;
             matches[found % WINDOW] = Match { entry, row: (slot & mask) - 1 };
             prefetch(rows.as_ptr().wrapping_add((slot & mask) as usize - 1));
@@ -114,12 +113,12 @@ impl Table {
             let row = &window[found.entry as usize % WINDOW];
             if self.absorb(found.row as usize, row, Carried::NOTHING, duplicate_positions).is_none()
             {
-                self.place(*row, Carried::NOTHING, duplicate_positions);
+                self.insert_one(*row, Carried::NOTHING, duplicate_positions);
             }
         }
     }
 
-    /// Combines `row` with the one at `index`, and says whether its record won. `None` if that has another key after all.
+    /// Combines `row` into the row at `index`, and says whether the record of `row` won. Returns `None` if the keys differ.
     #[inline(always)]
     fn absorb(
         &mut self,
@@ -138,7 +137,7 @@ impl Table {
             [known_carried.parts(known, &self.bytes).0, carried.parts(row, &self.bytes).0];
         let wins = known.occurrences.absorb(row.occurrences, priorities);
         // The lengths of the keys are equal, so this adds only the flags.
-        known.tail |= row.tail;
+        known.flags_and_length |= row.flags_and_length;
         if duplicate_positions == DuplicatePositions::Keep {
             let lost = select_unpredictable(wins, earlier.position, row.occurrences.position);
             let loser = Entry::loser(key.bytes(), lost);
@@ -149,10 +148,10 @@ impl Table {
 
     /// Does all the steps for one entry.
     #[inline(never)]
-    fn place(&mut self, row: Row, carried: Carried, duplicate_positions: DuplicatePositions) {
+    fn insert_one(&mut self, row: Row, carried: Carried, duplicate_positions: DuplicatePositions) {
         let (mask, mut from) = (self.slots.len() as u32 - 1, row.rank as u32);
         while row.flags() & OCCURRENCE == 0 {
-            let (at, slot) = seek(&self.slots, row.rank, from);
+            let (at, slot) = probe(&self.slots, row.rank, from);
             if slot == 0 {
                 self.slots[at as usize] = tag(row.rank, mask) | (self.rows.len() + 1) as u32;
                 break;
@@ -160,15 +159,15 @@ impl Table {
             let index = (slot & mask) as usize - 1;
             match self.absorb(index, &row, carried, duplicate_positions) {
                 Some(true) if carried != Carried::NOTHING => {
-                    // What it carries lies right behind its own copy of the key.
+                    // An entry's priority and record lie right behind its own copy of the key.
                     self.rows[index].key_at = row.key_at;
-                    return carried.note(&mut self.carried, index);
+                    return carried.store_in(&mut self.carried, index);
                 }
                 Some(_) => return,
                 None => from = at + 1,
             }
         }
-        carried.note(&mut self.carried, self.rows.len());
+        carried.store_in(&mut self.carried, self.rows.len());
         self.rows.push(row);
     }
 }
@@ -178,12 +177,12 @@ fn tag(hash: u64, mask: u32) -> u32 {
     (hash >> 20) as u32 & !mask
 }
 
-/// The first slot `from` some place on that is empty or has the tag of `hash`, and what it holds.
+/// Finds the first slot at or after `from` that is empty or has the tag of `hash`. Returns its index and its value.
 #[inline(always)]
-fn seek(slots: &[u32], hash: u64, from: u32) -> (u32, u32) {
+fn probe(slots: &[u32], hash: u64, from: u32) -> (u32, u32) {
     let mask = slots.len() as u32 - 1;
     let mut at = from & mask;
-    // Half the slots stay empty, so this ends.
+    // Half the slots stay empty, so the loop ends.
     loop {
         let slot = slots[at as usize];
         if slot.min((slot ^ tag(hash, mask)) & !mask) == 0 {

@@ -2,18 +2,18 @@
 
 use dupmill_common::entries::{Entry, Order, common_prefix};
 
-use super::{Carried, Row, Table};
+use super::rows::{Carried, Row, Table};
 
-/// Fewer rows than this are compared, and not ranked again.
+/// Ties of fewer rows than this are compared directly, and not ranked again.
 const FEW_ROWS: usize = 4;
 
 impl Table {
-    /// Makes a row of each of the `entries` in [`Table::bytes`]. `None` if they are not whole entries.
+    /// Makes a row of each of the `entries` in [`Table::bytes`]. Returns `None` if the bytes hold anything else.
     pub fn list(&mut self, order: &Order, entries: usize) -> Option<()> {
         let mut rest = self.bytes.as_slice();
         for index in 0..entries {
             let entry = Entry::decode(&mut rest)?;
-            Carried::of(&entry).note(&mut self.carried, index);
+            Carried::of(&entry).store_in(&mut self.carried, index);
             self.rows.push(Row::new(entry.position, &entry, &self.bytes));
         }
         if matches!(order, Order::Bytes | Order::Count) {
@@ -75,10 +75,10 @@ impl Table {
         (self.slots, self.sorted) = (slots, true);
     }
 
-    /// Puts in order each stretch of `sorted` whose rows have one rank.
+    /// Sorts each stretch of `sorted` whose rows have the same rank.
     ///
-    /// Where keys decide, a stretch is ranked again by the eight bytes after those that its keys share,
-    /// and so on within it. So a shared byte is read once for each key, and not once for each comparison.
+    /// If the order goes by keys, a stretch is ranked again by the eight bytes after its keys' common prefix, and so on
+    /// for the ties that remain. So a shared byte is read once for each key, and not once for each comparison.
     fn break_ties(&mut self, order: &Order, sorted: &mut [u32]) {
         // What is left of each stretch that is being worked through, and how many bytes its keys share.
         let mut open = vec![(0..sorted.len(), 0)];
@@ -105,8 +105,8 @@ impl Table {
         }
     }
 
-    /// Ranks `ties` by where their keys first differ, and returns how many bytes precede that; unless
-    /// it would not tell them apart, or `order` does not go by their keys.
+    /// Ranks `ties` by the bytes after their keys' common prefix, and returns the prefix's length. Returns `None` if
+    /// the ties are few, if the new ranks are all equal, or if `order` does not go by the keys.
     fn rank_again(&mut self, order: &Order, ties: &[u32], shared_bytes: usize) -> Option<usize> {
         let rows = || ties.iter().map(|&index| &self.rows[index as usize]);
         let count = self.rows[ties[0] as usize].occurrences.count;

@@ -11,7 +11,8 @@ use crate::error::{KeyError, excerpt};
 use crate::escape::{Escape, Field};
 use crate::fields::FieldRange;
 use crate::fold::Fold;
-use crate::writer::{KeyPart, KeyWriter};
+use crate::key_part::KeyPart;
+use crate::writer::KeyWriter;
 
 /// A name longer than this is compared as it is written, so that a huge cell is not expanded.
 const MAX_NAME_BYTES: usize = 64 << 10;
@@ -20,7 +21,7 @@ const MAX_NAME_BYTES: usize = 64 << 10;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Column {
-    /// A name, as [`comparable`] gives it.
+    /// A name, as [`normalized_cell`] gives it.
     Name(String),
     /// Numbers, which may yet turn out to be a name, such as `2024`.
     Numbers { range: FieldRange, typed: String },
@@ -31,7 +32,7 @@ impl Column {
     pub fn parse_list(list: &str, flag: &str) -> Result<Vec<Self>, KeyError> {
         let mut columns = Vec::new();
         for (cell, quoted) in list_items(list, flag)? {
-            let typed = String::from_utf8_lossy(&comparable(cell)).into_owned();
+            let typed = String::from_utf8_lossy(&normalized_cell(cell)).into_owned();
             let range = if quoted { Ok(None) } else { FieldRange::parse(&typed, flag) };
             let range = range.map_err(|error| {
                 KeyError::new(format!("{error} (for a column of that name, write '\"{typed}\"')"))
@@ -46,7 +47,7 @@ impl Column {
 
     /// The column that is called `name`, whatever that looks like.
     pub fn named(name: &str) -> Self {
-        Self::Name(String::from_utf8_lossy(&comparable_name(name)).into())
+        Self::Name(String::from_utf8_lossy(&normalized_name(name)).into())
     }
 
     /// The columns in `range`.
@@ -54,7 +55,7 @@ impl Column {
         Self::Numbers { range, typed: String::new() }
     }
 
-    /// Where it is among some `names`, if it goes by its name.
+    /// The column's index in `names`, if the column was given by name.
     pub fn place_among(&self, names: &[String]) -> Option<usize> {
         names.iter().position(|name| Self::named(name) == *self)
     }
@@ -73,13 +74,13 @@ impl Column {
         }
     }
 
-    /// As it was typed, which even for numbers may be a name.
+    /// The column as it was typed. Even a number may turn out to be a name.
     fn typed(&self) -> &str {
         let (Self::Name(typed) | Self::Numbers { typed, .. }) = self;
         typed
     }
 
-    /// Where a header has this column. A choice between two is refused, never guessed.
+    /// Where a header has this column. If two columns fit, that is an error.
     pub(super) fn locate(&self, header: &HeaderIndex) -> Result<FieldRange, KeyError> {
         let (name, width, shown) = (self.typed(), header.width, excerpt(header.text));
         let by_number = self.range().filter(|range| range.fits(width));
@@ -112,7 +113,7 @@ impl Column {
     }
 }
 
-/// The items of the `list` of columns given to `flag`, which is itself a CSV record, each with whether it is in quotes.
+/// Parses the `list` of columns given to `flag`, which is itself a CSV record. Each item comes with whether it is quoted.
 pub(crate) fn list_items<'a>(
     list: &'a str,
     flag: &str,
@@ -121,7 +122,7 @@ pub(crate) fn list_items<'a>(
     let items: Vec<_> = dialect.cells(list.as_bytes()).with_quotes().collect();
     let problem = if !dialect.is_well_formed(list.as_bytes()) {
         "a quoted name must close its quote, and be followed by a comma or nothing"
-    } else if items.iter().any(|(cell, _)| comparable(*cell).is_empty()) {
+    } else if items.iter().any(|(cell, _)| normalized_cell(*cell).is_empty()) {
         "a column's name is empty; give its name or its number"
     } else {
         return Ok(items);
@@ -134,31 +135,31 @@ pub(crate) fn list_items<'a>(
 pub(super) struct Header<'a> {
     pub text: &'a [u8],
     pub dialect: Dialect,
-    /// The columns that its file gets from its folders.
+    /// The columns that the file gets from its folders.
     pub partitions: &'a [String],
 }
 
 impl Header<'_> {
-    /// The names, as [`comparable`] gives them.
+    /// The names, as [`normalized_cell`] gives them.
     pub fn names(self) -> impl Iterator<Item = Vec<u8>> {
-        self.dialect.cells(self.text).map(comparable)
+        self.dialect.cells(self.text).map(normalized_cell)
     }
 
-    /// The partitions that follow its own columns. A column that the file stores counts in place of a partition of its name.
+    /// The partitions that follow the header's own columns. A column in the file hides a partition of the same name.
     pub fn added_partitions(self) -> Vec<String> {
         let is_added = |partition: &&String| {
-            let wanted = comparable_name(partition);
+            let wanted = normalized_name(partition);
             self.names().all(|name| name != wanted)
         };
         self.partitions.iter().filter(is_added).cloned().collect()
     }
 
-    /// Its names, and then those of the added partitions.
+    /// The header's names, and then the names of the added partitions.
     pub fn table_names(self) -> impl Iterator<Item = Vec<u8>> {
-        self.names().chain(self.added_partitions().into_iter().map(|name| comparable_name(&name)))
+        self.names().chain(self.added_partitions().into_iter().map(|name| normalized_name(&name)))
     }
 
-    /// What is kept of it, if it may be a row as well.
+    /// A summary of this record, for when it may be either a header or a row.
     pub fn as_first_row(self) -> FirstRow {
         let mut cells = crc32fast::Hasher::new();
         for cell in self.dialect.cells(self.text) {
@@ -202,12 +203,12 @@ impl<'a> HeaderIndex<'a> {
     }
 }
 
-pub(super) fn comparable_name(name: &str) -> Vec<u8> {
-    comparable(Field::Plain(name.as_bytes()))
+pub(super) fn normalized_name(name: &str) -> Vec<u8> {
+    normalized_cell(Field::Plain(name.as_bytes()))
 }
 
 /// The name in `cell`, whatever its case, Unicode form, quoting or surrounding spaces.
-fn comparable(cell: Field) -> Vec<u8> {
+fn normalized_cell(cell: Field) -> Vec<u8> {
     let fold = Fold { ignore_case: true, trim: true, normalize: true };
     match KeyWriter::new(fold, Escape::None, MAX_NAME_BYTES).key([Some(KeyPart::Text(cell))]) {
         Key::Found(name) => name.to_vec(),

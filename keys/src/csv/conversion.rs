@@ -8,12 +8,12 @@ use crate::fields::select;
 use crate::partition::Partition;
 
 impl CsvLayout {
-    /// Whether its rows are printed otherwise than they are written.
+    /// Whether the file's rows must be rewritten to be printed.
     pub fn converts_rows(&self) -> bool {
         self.conversion.is_some()
     }
 
-    /// Its header with the names of its partitions. Without a header, that is empty.
+    /// The header with the partitions' names added. It is empty if the file has no header.
     pub fn table_header(&self) -> Result<Vec<u8>, KeyError> {
         let (Some(header), false) = (&self.header, self.partitions.is_empty()) else {
             return Ok(self.header.clone().unwrap_or_default());
@@ -23,7 +23,8 @@ impl CsvLayout {
         self.push_cells(cells, self.width, self.separator, &mut out).map(|()| out)
     }
 
-    /// Appends `record` and its file's `partitions` as a row of the table. A malformed record has no sure columns, so it stays as it is.
+    /// Appends `record` and its file's `partitions` as a row of the table. A malformed record cannot be split into
+    /// columns, so it stays as it is.
     pub fn push_row(
         &self,
         record: &[u8],
@@ -62,8 +63,8 @@ impl CsvLayout {
         self.push_cells(self.stored_cells(row, width).enumerate(), None, separator, out)
     }
 
-    /// Appends `cells`, which come with their numbers. They keep their quotes, and get some if they need them.
-    /// Those from `first_partition` on are plain text, which no file has quoted.
+    /// Appends `cells`, which come with their numbers. Quoted cells keep their quotes, and other cells get quotes if
+    /// they need them. The cells from `first_partition` on are plain text, which no file has quoted.
     fn push_cells<'a>(
         &self,
         cells: impl Iterator<Item = (usize, (Field<'a>, bool))>,

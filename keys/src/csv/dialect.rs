@@ -1,13 +1,16 @@
 //! The rules of every CSV dialect: quotes, escapes, and where cells and records end.
 //!
-//! The default is RFC 4180 with two allowances for files typed by hand: blanks around a quoted cell are
-//! ignored, and a quote that does not start a cell (`5" disk`) is text. `csv-core` is not used
-//! because it accepts malformed records in silence and copies every cell.
+//! The default is RFC 4180 with two exceptions for files typed by hand: blanks around a quoted cell are ignored, and a
+//! quote that does not start a cell (`5" disk`) is text. `csv-core` is not used because it accepts malformed records in
+//! silence and copies every cell.
 
 use memchr::{memchr, memchr_iter, memchr2, memchr3};
 use serde::{Deserialize, Serialize};
 
 use crate::escape::{Field, backslash_escape_bytes};
+
+/// The separators that are tried when none is given. A file of one column gets the first.
+pub(super) const USUAL_SEPARATORS: &[u8] = b",;\t|";
 
 /// What quotes and backslashes mean in CSV.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,14 +20,14 @@ pub enum Quoting {
     /// As in RFC 4180: a cell may be in quotes, and a quote within it is doubled.
     #[default]
     Csv,
-    /// Likewise, and a backslash makes text of a quote, backslash, separator or line end after it.
+    /// Like `Csv`, but a backslash also escapes a quote, backslash, separator or line end.
     Backslash,
     /// A quote is text like any other, as in most TSV.
     None,
 }
 
 impl Quoting {
-    /// The index of the LF that ends the record with which `text` starts, if `text` holds it.
+    /// The index of the LF that ends the first record of `text`, if that record is complete.
     pub(super) fn record_end(
         self,
         text: &[u8],
@@ -39,7 +42,7 @@ impl Quoting {
 
     /// The first `wanted` byte that is neither quoted nor escaped, in `text` that starts at a record's start.
     ///
-    /// A cell may follow any of `separators`, so this also serves before the true one is known.
+    /// A cell may follow any of `separators`, so this also works before the file's separator is known.
     pub(super) fn find(self, text: &[u8], separators: &[u8], wanted: u8) -> Option<usize> {
         let (mut from, mut escape_end) = (0, 0);
         loop {
@@ -66,7 +69,7 @@ impl Quoting {
         }
     }
 
-    /// Where the quoted cell that `text` is inside of ends.
+    /// The index of the closing quote, for `text` that starts inside a quoted cell.
     fn closing_quote(self, text: &[u8]) -> Option<usize> {
         let mut from = 0;
         loop {
@@ -88,7 +91,7 @@ impl Quoting {
     }
 }
 
-/// Appends `text` as a cell of RFC 4180. It is quoted if it must be, or if it would otherwise pass for no value.
+/// Appends `text` as a cell of RFC 4180. The cell is quoted if it must be, or if it would otherwise be read as null.
 pub fn push_csv_cell(text: &[u8], separator: u8, out: &mut Vec<u8>) {
     match text.is_empty() || means_null(text) {
         true => out.extend(b"\"".iter().chain(text).chain(b"\"")),
@@ -103,7 +106,7 @@ pub fn leaves_cell_open(line: &[u8], separator: u8) -> bool {
         && Quoting::Csv.find(&[line, b"\n"].concat(), separators, b'\n').is_none()
 }
 
-/// Whether an unquoted `cell` is how databases write that there is no value.
+/// Whether an unquoted `cell` is a database's spelling of null.
 #[inline(always)]
 pub(crate) fn means_null(cell: &[u8]) -> bool {
     matches!(cell, b"NULL" | b"\\N")
@@ -149,8 +152,7 @@ impl Dialect {
         self.fits(record, usize::MAX)
     }
 
-    /// Appends the text of `cell`, in quotes if it needs them. Without quoting, it is the caller's
-    /// concern that it holds no separator.
+    /// Appends the text of `cell`, in quotes if needed. Under [`Quoting::None`], the cell must hold no separator.
     pub fn push_cell(self, cell: Field, out: &mut Vec<u8>) {
         let is_escaped =
             |byte| byte == b'"' || (byte == b'\\' && self.quoting == Quoting::Backslash);
@@ -171,10 +173,10 @@ impl Dialect {
     }
 }
 
-/// The cells of a record, up to the first malformed one.
+/// The cells of a record, up to the first malformed cell.
 #[derive(Clone, Debug)]
 pub(super) struct Cells<'a> {
-    /// From the start of the next cell, if there is one.
+    /// The text from the start of the next cell, if there is a next cell.
     rest: Option<&'a [u8]>,
     dialect: Dialect,
     malformed: bool,

@@ -10,10 +10,10 @@ use crate::fields::FieldRange;
 use crate::named_format::NamedFormat;
 use crate::options::KeyOptions;
 
-/// Job directories store it, so its names must not change.
+/// The options for CSV files. Job directories store this struct, so its field names must not change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CsvFormat {
-    /// Empty for all columns. Without a header, it holds no names but those of partitions.
+    /// The key's columns, or empty for all columns. Without a header, only partitions can be given by name.
     pub columns: Vec<Column>,
     /// The columns that are left out of a whole row.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -37,7 +37,7 @@ pub(crate) struct CsvFormat {
     /// Whether an unquoted `NULL` or `\N` is no value.
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_nulls: bool,
-    /// There is one for a list.
+    /// Set if the files are lists.
     #[serde(default, skip_serializing_if = "is_default")]
     pub list: Option<ListColumns>,
 }
@@ -46,18 +46,18 @@ pub(crate) struct CsvFormat {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ListColumns {
-    /// Those that `--list-key` gives.
+    /// The columns that `--list-key` gives.
     Chosen,
-    /// Those of the inputs' key, or all if there are just as many.
+    /// The same columns as in the inputs' key, or all columns if the list has just as many as the key.
     Inferred,
-    /// Its only one, since the inputs' key is one piece of text.
+    /// The list's only column, since the inputs' key is one piece of text.
     Single,
-    /// All, under a header.
+    /// All columns. The list must have a header.
     UnderHeader,
 }
 
 impl CsvFormat {
-    /// The format of whole rows. `separator` is that of `-t`.
+    /// The format whose keys are whole rows. `separator` comes from `-t`.
     pub fn new(options: &KeyOptions, separator: Option<u8>) -> Result<Self, KeyError> {
         let ignored = options.ignore.as_deref().map(|list| Column::parse_list(list, "--ignore"));
         let ignored = ignored.transpose()?.unwrap_or_default();
@@ -79,7 +79,7 @@ impl CsvFormat {
         Ok(Self { ignored, ..format })
     }
 
-    /// The same with its key in `columns`, which were given to `flag`.
+    /// This format with its key in `columns`, which were given to `flag`.
     pub fn with_columns(&self, columns: Vec<Column>, flag: &str) -> Result<Self, KeyError> {
         let ignored = if columns.is_empty() { self.ignored.clone() } else { Vec::new() };
         let mut format = Self { ignored, ranked: Vec::new(), ..self.clone() };
@@ -87,7 +87,7 @@ impl CsvFormat {
         Ok(Self { columns, ..format })
     }
 
-    /// A name among `columns` shows that there is a header, unless it is that of a partition.
+    /// A name among `columns` shows that there is a header, unless the name is a partition's.
     fn note_names(&mut self, columns: &[Column], flag: &str) -> Result<(), KeyError> {
         let stored = columns.iter().filter(|column| column.place_among(&self.partitions).is_none());
         match stored.filter_map(Column::name).next() {

@@ -3,10 +3,11 @@
 //! The answer depends on the file alone, never on how much of it has been read so far.
 
 use super::columns::{Column, Header, HeaderIndex};
+use super::dialect::USUAL_SEPARATORS;
 use super::format::CsvFormat;
 use super::layout::CsvLayout;
 use super::opening::{
-    FileStart, OPENING_RECORDS, OpeningRecords, Stop, USUAL_SEPARATORS, list_separators, refuse,
+    FileStart, NoLayout, OPENING_RECORDS, OpeningRecords, list_separators, refuse,
     unclear_separator,
 };
 use crate::error::{KeyError, Remedy, excerpt};
@@ -14,7 +15,7 @@ use crate::fields::FieldRange;
 use crate::fold::{is_blank, is_utf8_text};
 
 impl CsvFormat {
-    /// The layout of `file`, or `None` if that takes more of it. A list is given the inputs' `table`, if they have one.
+    /// The layout of `file`, or `None` if more of the file must be read first. For a list, `table` is the inputs' layout.
     pub fn layout(
         &self,
         file: FileStart,
@@ -33,29 +34,29 @@ impl CsvFormat {
         });
         match found {
             Ok(layout) => Ok(Some(layout)),
-            Err(Stop::NeedMore) => Ok(None),
-            Err(Stop::Refused(error)) => Err(error),
+            Err(NoLayout::NeedMore) => Ok(None),
+            Err(NoLayout::Refused(error)) => Err(error),
         }
     }
 
-    /// The layout of a file of which the options say whether it has a header. `first` is its first record.
+    /// The layout of a file when the options say whether it has a header. `first` is the file's first record.
     fn declared_layout<'a>(
         &self,
         first: &'a [u8],
         records: &mut OpeningRecords<'a>,
-    ) -> Result<CsvLayout, Stop> {
+    ) -> Result<CsvLayout, NoLayout> {
         // The header must have the ignored and the ranked columns too.
         let columns = [&self.columns[..], &self.ignored, &self.ranked].concat();
         let header = Self { columns, ..self.clone() }.find_header(first, records)?;
         self.locate_columns(self.layout_under(header, records)?, header)
     }
 
-    /// A layout without columns, for a file in which the search for the `header` has left `records`.
+    /// A layout without key columns. `records` must be where the search for the `header` stopped.
     pub(super) fn layout_under(
         &self,
         header: Header,
         records: &OpeningRecords,
-    ) -> Result<CsvLayout, Stop> {
+    ) -> Result<CsvLayout, NoLayout> {
         if !records.knows_separator() && header.width() == 1 {
             refuse_title(header, records)?;
         }
@@ -81,7 +82,7 @@ impl CsvFormat {
         &self,
         first: &'a [u8],
         records: &OpeningRecords<'a>,
-    ) -> Result<CsvLayout, Stop> {
+    ) -> Result<CsvLayout, NoLayout> {
         let guess = records.guess_separator(first)?;
         // Whole rows are equal under any separator.
         if let Some(rival) = guess.rival.filter(|_| {
@@ -116,27 +117,27 @@ impl CsvFormat {
         }
     }
 
-    fn locate_columns(&self, mut layout: CsvLayout, header: Header) -> Result<CsvLayout, Stop> {
+    fn locate_columns(&self, mut layout: CsvLayout, header: Header) -> Result<CsvLayout, NoLayout> {
         if !self.has_header && !header.partitions.is_empty() {
             // Partitions have one place in all rows, so the first row sets the width.
             (layout.partitions, layout.width) = (header.partitions.into(), Some(header.width()));
         }
         let ranked = self.locate(&self.ranked, header)?.iter().map(|range| range.first).collect();
         let key_columns = if self.columns.is_empty() {
-            all_but(self.locate(&self.ignored, header)?, layout.table_width())?
+            columns_except(self.locate(&self.ignored, header)?, layout.table_width())?
         } else {
             self.locate(&self.columns, header)?
         };
         Ok(CsvLayout { key_columns, ranked_columns: ranked, ..layout })
     }
 
-    /// The first record that has every name in the key; so with no names, `first`. Under
-    /// `--no-header` it serves only to show the separator.
+    /// The first record that has every name in the key, or `first` if the key has no names. Under `--no-header` that
+    /// record only shows the separator.
     pub(super) fn find_header<'a>(
         &self,
         first: &'a [u8],
         records: &mut OpeningRecords<'a>,
-    ) -> Result<Header<'a>, Stop> {
+    ) -> Result<Header<'a>, NoLayout> {
         let mut likeliest = records.reading(first, records.separators[0]);
         let mut text = first;
         for number in 1..=OPENING_RECORDS {
@@ -144,7 +145,7 @@ impl CsvFormat {
             for reading in records.readings(text) {
                 if self.lacking_names(reading).next().is_none() {
                     fitting.push(reading);
-                } else if self.likeness(reading) > self.likeness(likeliest) {
+                } else if self.header_score(reading) > self.header_score(likeliest) {
                     likeliest = reading;
                 }
             }
@@ -178,15 +179,15 @@ impl CsvFormat {
         names.filter(move |name| header.positions(name).next().is_none())
     }
 
-    /// Ranks records that are not the header by how much they look like it.
-    fn likeness(&self, header: Header) -> impl Ord {
+    /// Scores how much a record resembles the wanted header, so that an error can name the likeliest record.
+    fn header_score(&self, header: Header) -> impl Ord {
         let cells = header.dialect.cells(header.text);
         let filled = cells.filter(|cell| !is_blank(cell.written())).count();
         (std::cmp::Reverse(self.lacking_names(header).count()), filled)
     }
 
-    /// The one of a record's `readings`, of which there is at least one, that fits the key.
-    fn choose<'a>(&self, readings: &[Header<'a>]) -> Result<Header<'a>, Stop> {
+    /// Of one record's `readings` under different separators, the reading that fits the key. `readings` is not empty.
+    fn choose<'a>(&self, readings: &[Header<'a>]) -> Result<Header<'a>, NoLayout> {
         let is_sound = |reading: &Header| reading.dialect.is_well_formed(reading.text);
         let mut fitting = readings.iter().filter(|reading| {
             let (mut ranges, width) =
@@ -207,12 +208,12 @@ impl CsvFormat {
         }
     }
 
-    /// Where `header` has some `columns`.
+    /// Where `header` has the `columns`.
     pub(super) fn locate(
         &self,
         columns: &[Column],
         header: Header,
-    ) -> Result<Vec<FieldRange>, Stop> {
+    ) -> Result<Vec<FieldRange>, NoLayout> {
         if !self.has_header {
             let locate = |column: &Column| {
                 let partition = column.place_among(header.partitions);
@@ -228,12 +229,15 @@ impl CsvFormat {
             return columns.iter().map(locate).collect();
         }
         let header = HeaderIndex::new(header, columns);
-        columns.iter().map(|column| column.locate(&header).map_err(Stop::Refused)).collect()
+        columns.iter().map(|column| column.locate(&header).map_err(NoLayout::Refused)).collect()
     }
 }
 
-/// The columns that are not `ignored`, in rows of this `width`, if they have one.
-fn all_but(mut ignored: Vec<FieldRange>, width: Option<usize>) -> Result<Vec<FieldRange>, Stop> {
+/// The columns that are not `ignored`. `width` is the number of cells in a row, if that is fixed.
+fn columns_except(
+    mut ignored: Vec<FieldRange>,
+    width: Option<usize>,
+) -> Result<Vec<FieldRange>, NoLayout> {
     ignored.sort_by_key(|range| range.first);
     let (mut kept, mut next) = (Vec::new(), 0);
     for range in ignored {
@@ -248,9 +252,9 @@ fn all_but(mut ignored: Vec<FieldRange>, width: Option<usize>) -> Result<Vec<Fie
     if kept.is_empty() { refuse("--ignore leaves no column for the key".into()) } else { Ok(kept) }
 }
 
-/// Refuses a header of one cell above records that mostly have several, since it is likely a
-/// title, and the key would be the whole of each record.
-fn refuse_title(header: Header, records: &OpeningRecords) -> Result<(), Stop> {
+/// Refuses a header of one cell above records that mostly have several cells. Such a header is probably a title, and
+/// would make each whole record the key.
+fn refuse_title(header: Header, records: &OpeningRecords) -> Result<(), NoLayout> {
     let sample = records.clone().sample()?;
     for &separator in USUAL_SEPARATORS {
         let split = sample.iter().filter(|record| records.splits(record, separator)).count();

@@ -4,13 +4,13 @@ use dupmill_common::stored::{is_default, one_or_many};
 use memchr::{memchr, memchr_iter, memmem};
 use serde::{Deserialize, Serialize};
 
-use super::dialect::{Dialect, Quoting, means_null};
-use super::opening::USUAL_SEPARATORS;
+use super::dialect::{Dialect, Quoting, USUAL_SEPARATORS, means_null};
 use crate::escape::Field;
 use crate::fields::{FieldRange, select};
 use crate::fold::is_blank;
+use crate::key_part::KeyPart;
 use crate::partition::Partition;
-use crate::writer::{KeyPart, KeyWriter};
+use crate::writer::KeyWriter;
 use crate::{BOM, Key, Lack, Remedy};
 
 /// The separator, header and key columns of one CSV file.
@@ -33,7 +33,7 @@ pub struct CsvLayout {
     pub body_offset: usize,
     /// The lines above the header, other than blank ones, comments and Excel's `sep=`.
     pub skipped_lines: u64,
-    /// The columns that it gets from its folders. They follow its own.
+    /// The columns that the file gets from its folders. They follow the file's own columns.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) partitions: Vec<String>,
     /// Empty only for a file that has neither header nor records.
@@ -46,7 +46,7 @@ pub struct CsvLayout {
         deserialize_with = "one_or_many"
     )]
     pub(super) ranked_columns: Vec<usize>,
-    /// The number of cells that a row may have: that of the header, or of a list's rows.
+    /// The number of cells that a row may have, as set by the header or by a list's first rows.
     pub(super) width: Option<usize>,
     /// The number of cells in the header, or else in most of the first rows.
     #[serde(default)]
@@ -54,13 +54,13 @@ pub struct CsvLayout {
     /// Whether the separator was chosen without a header to show it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) separator_is_guessed: bool,
-    /// Whether it is a list of bare keys in one column, where any usual separator is a sign of more columns.
+    /// Whether the file is a list of bare keys in one column. Any usual separator is then a sign of more columns.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) is_bare_column: bool,
-    /// Whether spaces around a cell are no part of it: in a list of bare keys, or under a header with a space after each separator.
+    /// Whether spaces around a cell are ignored: in a list of bare keys, or under a header such as `id, name`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) trims_cells: bool,
-    /// These two are as in the format.
+    /// `quoting_is_unknown` and `has_nulls` are copied from the `CsvFormat`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) quoting_is_unknown: bool,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -69,7 +69,7 @@ pub struct CsvLayout {
     pub(super) quoting: Quoting,
     #[serde(default)]
     pub(super) comment: Option<String>,
-    /// How its rows are printed, if not as they are written.
+    /// How the file's rows are rewritten for printing, if they are.
     #[serde(skip)]
     pub(super) conversion: Option<Conversion>,
 }
@@ -77,36 +77,36 @@ pub struct CsvLayout {
 /// A row that may be a header.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FirstRow {
-    /// A checksum of its cells, however they are quoted and separated.
+    /// A checksum of the row's cells, however they are quoted and separated.
     pub cells: u32,
-    /// A checksum of its cells as names, in any order and letter case.
+    /// A checksum of the cells as column names, in any order and letter case.
     pub names: u32,
     pub(super) width: usize,
 }
 
-/// How a file's rows become those of the job's table.
+/// How a file's rows are rewritten as rows of the job's table.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Conversion {
-    /// The table's.
+    /// The table's separator.
     pub separator: u8,
     /// The file's columns, in the table's order.
     pub columns: Vec<FieldRange>,
-    /// Whether keys are whole rows, and so have their cells in that order too.
+    /// Whether keys are whole rows, so that their cells are reordered too.
     pub reorders_keys: bool,
 }
 
 impl CsvLayout {
-    /// Whether its file has neither header nor records.
+    /// Whether the file has neither header nor records.
     pub fn is_blank(&self) -> bool {
         self.key_columns.is_empty()
     }
 
-    /// Whether its header ends in a CR, as it may under `--raw`.
+    /// Whether the header ends in a CR, as it may under `--raw`.
     pub fn keeps_return(&self) -> bool {
         self.header.as_ref().is_some_and(|header| header.ends_with(b"\r"))
     }
 
-    /// The index of the LF that ends the record with which `text` starts, if `text` holds it.
+    /// The index of the LF that ends the first record of `text`, if that record is complete.
     pub fn record_end(&self, text: &[u8]) -> Option<usize> {
         self.quoting.record_end(text, &[self.separator], self.comment.as_deref())
     }
@@ -116,7 +116,7 @@ impl CsvLayout {
         record.trim_ascii_end().contains(&b'\n') && !self.dialect().is_well_formed(record)
     }
 
-    /// Why it is unclear where the well-formed `record` ends, and which option settles that.
+    /// If the end of the well-formed `record` is ambiguous, a message that says why and which option settles it.
     pub fn ambiguity(&self, record: &[u8]) -> Option<&'static str> {
         if self.may_be_several_rows(record) {
             return Some(
@@ -159,7 +159,7 @@ impl CsvLayout {
         out.push(self.separator);
     }
 
-    /// Whether `record` is a blank line, as opposed to a row of empty cells, or is the header again.
+    /// Whether `record` is a blank line or a repeated header. A row of empty cells is still a row.
     pub(crate) fn is_no_row(&self, record: &[u8]) -> bool {
         (is_blank(record) && !record.contains(&self.separator)) || self.repeats_header(record)
     }
@@ -189,8 +189,7 @@ impl CsvLayout {
         }))
     }
 
-    /// The cell of `record` in the ranked column with this `index`; it is empty if it has no value.
-    /// A malformed record has no sure columns.
+    /// The cell of `record` in the ranked column `index`. A null is empty, and a malformed record gives `None`.
     #[inline]
     pub(crate) fn ranked_cell<'a>(
         &self,
@@ -217,7 +216,7 @@ impl CsvLayout {
         self.width
     }
 
-    /// The number of cells that a row may have once it has its partitions.
+    /// The number of cells that a row may have, partitions included.
     pub(super) fn table_width(&self) -> Option<usize> {
         self.width.map(|width| width + self.partitions.len())
     }
@@ -228,7 +227,7 @@ impl CsvLayout {
         !self.partitions.is_empty() && !self.key_columns.iter().all(is_stored)
     }
 
-    /// The partitions as the header has them: each with its name for its value.
+    /// The partitions for a header row, in which each partition's value is its own name.
     pub fn partition_titles(&self) -> Vec<Partition> {
         self.partitions.iter().map(|name| Partition::new(name, Some(name.clone()), false)).collect()
     }
@@ -237,7 +236,7 @@ impl CsvLayout {
         self.quoting != Quoting::None
     }
 
-    /// What a record must have for its first letter in order to repeat the header.
+    /// The header's first letter. Only a record with the same first letter can repeat the header.
     pub(crate) fn first_letter(&self) -> Option<u8> {
         self.header
             .as_ref()
@@ -274,7 +273,7 @@ impl CsvLayout {
         })
     }
 
-    /// The cells of `record`, of which there are `width`: any that a row leaves off are empty, as spreadsheets mean them.
+    /// The cells of `record`, padded to `width` with empty cells, since spreadsheets leave off trailing empty cells.
     pub(super) fn stored_cells<'a>(
         &self,
         record: &'a [u8],
@@ -288,7 +287,7 @@ impl CsvLayout {
         cells.chain(padding).take(width.unwrap_or(usize::MAX))
     }
 
-    /// Joined files repeat their header. Quotes may differ, but not case, since `A,B` may be a row under `a,b`.
+    /// Concatenated files repeat their header. Quotes may differ, but not case, since `A,B` may be a row under `a,b`.
     fn repeats_header(&self, record: &[u8]) -> bool {
         let (Some(header), Some(2..)) = (&self.header, self.width) else { return false };
         let [header, record] = [header, record].map(|text| text.strip_prefix(BOM).unwrap_or(text));

@@ -1,19 +1,19 @@
 //! Finds the header of a CSV list, if it has one, and the columns that hold its keys.
 //!
-//! An entry that is taken for a header or a title lets a record through. So a row is a header only if
-//! it has the names of the key's columns, and any doubt is an error.
+//! If a list's entry is mistaken for a header or a title, a record slips through. So a row is a header only if it has
+//! the names of the key's columns, and any doubt is an error.
 
 use super::columns::{Column, Header};
 use super::format::{CsvFormat, ListColumns};
 use super::layout::CsvLayout;
-use super::opening::{OpeningRecords, Stop, refuse};
+use super::opening::{NoLayout, OpeningRecords, refuse};
 use crate::error::excerpt;
 use crate::fields::{FieldRange, select};
 use crate::fold::is_blank;
 use crate::json;
 
 impl CsvFormat {
-    /// The format of a list for the inputs' `table`, and those of the list's `partitions` that can be part of its key.
+    /// Adapts a list's format to the inputs' `table`. Also returns the list's `partitions` that can be part of the key.
     pub(super) fn fitted_to(
         &self,
         table: Option<&CsvLayout>,
@@ -30,14 +30,14 @@ impl CsvFormat {
         let partitions = partitions.iter().filter(is_in_key).cloned().collect();
         (format, partitions)
     }
-    /// The layout of a list whose first record is `first`. `table` is that of the inputs, if they are CSV.
+    /// The layout of a list whose first record is `first`. `table` is the inputs' layout, if they are CSV.
     pub(super) fn list_layout<'a>(
         &self,
         columns: ListColumns,
         first: &'a [u8],
         records: OpeningRecords<'a>,
         table: Option<&CsvLayout>,
-    ) -> Result<CsvLayout, Stop> {
+    ) -> Result<CsvLayout, NoLayout> {
         let is_partition = |column: &Column| column.place_among(records.file.partitions).is_some();
         let has_typed_names =
             self.columns.iter().any(|it| it.name().is_some() && !is_partition(it));
@@ -82,7 +82,7 @@ impl CsvFormat {
                         ));
                     }
                 },
-                Err(Stop::Refused(error)) if !must_have_header => no_header = Some(error),
+                Err(NoLayout::Refused(error)) if !must_have_header => no_header = Some(error),
                 Err(stop) => return Err(stop),
             }
         }
@@ -94,13 +94,10 @@ impl CsvFormat {
             layout.partitions.clear();
         }
         let first_names: Vec<_> = records.reading(first, layout.separator).names().collect();
-        // Some of the names, but not all, make it the header of other columns.
+        // A first row with some of the key's names, but not all, is the header of other columns.
+        let mut key_names = by_names.columns.iter().filter_map(Column::name);
         let is_other_header = no_header.is_some()
-            && by_names
-                .columns
-                .iter()
-                .filter_map(Column::name)
-                .any(|name| !name.is_empty() && first_names.contains(&name.into()));
+            && key_names.any(|name| !name.is_empty() && first_names.contains(&name.into()));
         let has_key_width = key_width.map_or(self.columns.is_empty(), |width| {
             width == layout.usual_width + layout.partitions.len()
         });
@@ -110,13 +107,13 @@ impl CsvFormat {
             _ if self.columns.is_empty() => {
                 return columns_differ(first, table.filter(|_| columns != ListColumns::Single));
             }
-            Some(error) if has_typed_names => return Err(Stop::Refused(error)),
+            Some(error) if has_typed_names => return Err(NoLayout::Refused(error)),
             _ => {
                 layout =
                     Self { ranked: Vec::new(), ..self.clone() }.guessed_layout(first, &records)?
             }
         }
-        // Rows may differ in length only where those of the inputs may.
+        // The list's rows may differ in length only if the inputs' rows may.
         let may_be_ragged = table.is_some_and(|table| table.header.is_none())
             && (self.columns.is_empty() || !holds_just_keys);
         let width = if holds_just_keys {
@@ -148,7 +145,7 @@ impl CsvFormat {
         header: Header,
         by_names: &Self,
         table: Option<&CsvLayout>,
-    ) -> Result<Vec<FieldRange>, Stop> {
+    ) -> Result<Vec<FieldRange>, NoLayout> {
         let names: Vec<_> = header.table_names().collect();
         let typed_ranges: Option<Vec<_>> = self.columns.iter().map(Column::range).collect();
         match (typed_ranges, table) {
@@ -176,13 +173,13 @@ fn is_json_object(record: &[u8]) -> bool {
     record.starts_with(b"{") && json::is_valid(record)
 }
 
-/// A record between `first` and the header at `header_start` that has a cell for each of the header's, as no title does.
+/// A record above the header at `header_start` that has as many filled cells as the header. It is an entry, not a title.
 fn entry_above<'a>(
     header: Header,
     first: &'a [u8],
     records: &OpeningRecords<'a>,
     header_start: usize,
-) -> Result<Option<&'a [u8]>, Stop> {
+) -> Result<Option<&'a [u8]>, NoLayout> {
     let (mut records, mut record) = (records.clone(), Some(first));
     while let Some(text) = record.filter(|_| records.start < header_start) {
         let cells: Vec<_> = header.dialect.cells(text).collect();
@@ -195,22 +192,19 @@ fn entry_above<'a>(
 }
 
 /// The error for a list that starts with `row`, and whose whole rows cannot equal the inputs' keys.
-fn columns_differ<T>(row: &[u8], table: Option<&CsvLayout>) -> Result<T, Stop> {
+fn columns_differ<T>(row: &[u8], table: Option<&CsvLayout>) -> Result<T, NoLayout> {
     let row = excerpt(row);
     refuse(match table {
-        Some(table) => format!(
-            "the columns differ: whole rows are compared, but this list starts with {row}, and the input has {}{}; choose the columns to compare with -k or --ignore",
-            table
-                .header
-                .as_deref()
-                .map_or_else(|| format!("{} columns", table.usual_width), excerpt),
-            String::from_iter(
-                table
-                    .partitions
-                    .iter()
-                    .map(|it| format!(" and the partition {}", excerpt(it.as_bytes())))
-            ),
-        ),
+        Some(table) => {
+            let width = || format!("{} columns", table.usual_width);
+            let columns = table.header.as_deref().map_or_else(width, excerpt);
+            let mention =
+                |name: &String| format!(" and the partition {}", excerpt(name.as_bytes()));
+            let partitions: String = table.partitions.iter().map(mention).collect();
+            format!(
+                "the columns differ: whole rows are compared, but this list starts with {row}, and the input has {columns}{partitions}; choose the columns to compare with -k or --ignore"
+            )
+        }
         None => format!(
             "this list has several columns, as in {row}, but the input's key is one text; name the list's column with --list-key, or compare whole lines with --plain-lists"
         ),

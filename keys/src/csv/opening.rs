@@ -3,12 +3,10 @@
 use memchr::memchr;
 
 use super::columns::Header;
-use super::dialect::{Dialect, Quoting};
+use super::dialect::{Dialect, Quoting, USUAL_SEPARATORS};
 use crate::error::{KeyError, excerpt};
 use crate::fold::is_blank;
 
-/// The separators that are tried when none is given. The first serves a file of one column.
-pub(super) const USUAL_SEPARATORS: &[u8] = b",;\t|";
 /// How many records are searched for the header, or examined for the separator.
 pub(super) const OPENING_RECORDS: usize = 20;
 /// How much text after the latest record a sample takes.
@@ -23,18 +21,18 @@ pub(crate) struct FileStart<'a> {
     /// Whether the header keeps its CR.
     pub raw: bool,
     pub comment: Option<&'a str>,
-    /// The columns that it gets from its folders.
+    /// The columns that the file gets from its folders.
     pub partitions: &'a [String],
 }
 
 /// Why there is no layout.
-pub(super) enum Stop {
+pub(super) enum NoLayout {
     NeedMore,
     Refused(KeyError),
 }
 
-pub(super) fn refuse<T>(message: String) -> Result<T, Stop> {
-    Err(Stop::Refused(KeyError::new(message)))
+pub(super) fn refuse<T>(message: String) -> Result<T, NoLayout> {
+    Err(NoLayout::Refused(KeyError::new(message)))
 }
 
 /// The separator that the first records suggest for a file without a header.
@@ -55,17 +53,17 @@ pub(super) struct OpeningRecords<'a> {
     pub quoting: Quoting,
     /// Where the text after any `sep=` line starts.
     pub body_start: usize,
-    /// The lines that are not blank in the earlier records, and in the latest.
+    /// How many lines are not blank: `lines_above` in the earlier records, and `latest_lines` in the latest record.
     pub lines_above: u64,
     latest_lines: u64,
     /// Where the latest record starts.
     pub start: usize,
-    /// Where the latest record's line end ends.
+    /// Where the latest record ends, with its line end.
     pub end: usize,
 }
 
 impl<'a> OpeningRecords<'a> {
-    /// The records of `file`. `separator` is that of the options.
+    /// The records of `file`. `separator` comes from the options.
     pub fn new(file: FileStart<'a>, separator: Option<u8>, quoting: Quoting) -> Self {
         let (declared, start) = declared_separator(file.head).unzip();
         let separators =
@@ -87,7 +85,7 @@ impl<'a> OpeningRecords<'a> {
         self.separators.len() == 1
     }
 
-    /// `text` under each separator that splits it; or, if none does, as one cell.
+    /// Reads `text` once under each separator that splits it, or as one cell if no separator does.
     pub fn readings(&self, text: &'a [u8]) -> Vec<Header<'a>> {
         let mut splitting = self.separators.clone();
         splitting.retain(|&separator| self.splits(text, separator));
@@ -110,8 +108,8 @@ impl<'a> OpeningRecords<'a> {
         self.quoting.find(record, &self.separators, separator).is_some()
     }
 
-    /// The next record. One with a lone CR is refused: its file mixes line ends, and may be all header.
-    pub fn next(&mut self) -> Result<Option<&'a [u8]>, Stop> {
+    /// The next record. A record with a lone CR is refused: its file mixes line ends, and might be read as one long header.
+    pub fn next(&mut self) -> Result<Option<&'a [u8]>, NoLayout> {
         let record = self.next_unchecked()?;
         if self.splits(record.unwrap_or_default().trim_ascii(), b'\r') {
             return refuse("lines end in CR alone; convert them with tr '\\r' '\\n'".to_owned());
@@ -119,17 +117,17 @@ impl<'a> OpeningRecords<'a> {
         Ok(record)
     }
 
-    /// Some of the records after the latest. Which they are depends on the file alone.
-    pub fn sample(mut self) -> Result<Vec<&'a [u8]>, Stop> {
+    /// A sample of the records after the latest. The sample depends only on the file, not on how much has been read.
+    pub fn sample(mut self) -> Result<Vec<&'a [u8]>, NoLayout> {
         if let Some(head) = self.file.head.get(..self.end + SAMPLE_BYTES) {
             (self.file.head, self.file.complete) = (head, true);
         }
         std::iter::from_fn(|| self.next_unchecked().transpose()).take(OPENING_RECORDS).collect()
     }
 
-    /// The separator that splits the latest record, which is `first`, and the next ones most often and
-    /// most evenly. Where none splits half of them, the file has one column.
-    pub fn guess_separator(&self, first: &'a [u8]) -> Result<Guess, Stop> {
+    /// The separator that splits `first`, which is the latest record, and the records after it most often and most
+    /// evenly. If no separator splits half of those records, the file has one column.
+    pub fn guess_separator(&self, first: &'a [u8]) -> Result<Guess, NoLayout> {
         let sample = [vec![first], self.clone().sample()?].concat();
         let judge = |&separator: &u8| {
             let mut widths: Vec<_> =
@@ -154,13 +152,13 @@ impl<'a> OpeningRecords<'a> {
     }
 
     /// The next record, without its line end, passing over blank lines and comments.
-    fn next_unchecked(&mut self) -> Result<Option<&'a [u8]>, Stop> {
+    fn next_unchecked(&mut self) -> Result<Option<&'a [u8]>, NoLayout> {
         let FileStart { head, complete, comment, .. } = self.file;
         loop {
             let rest = &head[self.end..];
             let length = match self.quoting.record_end(rest, &self.separators, comment) {
                 Some(length) => length,
-                None if !complete => return Err(Stop::NeedMore),
+                None if !complete => return Err(NoLayout::NeedMore),
                 None if rest.is_empty() => return Ok(None),
                 None => rest.len(),
             };
@@ -183,7 +181,7 @@ impl<'a> OpeningRecords<'a> {
 pub(super) fn unclear_separator<T>(
     record: &[u8],
     separators: impl IntoIterator<Item = u8>,
-) -> Result<T, Stop> {
+) -> Result<T, NoLayout> {
     refuse(format!(
         "the separator is unclear: {} has {}; choose one with -t, or pass over notes with --comment",
         excerpt(record),
@@ -195,11 +193,8 @@ pub(super) fn list_separators(
     separators: impl IntoIterator<Item = u8>,
     conjunction: &str,
 ) -> String {
-    separators
-        .into_iter()
-        .map(|separator| excerpt(&[separator]))
-        .collect::<Vec<_>>()
-        .join(conjunction)
+    let shown: Vec<_> = separators.into_iter().map(|separator| excerpt(&[separator])).collect();
+    shown.join(conjunction)
 }
 
 /// The separator that Excel's opening line `sep=;` declares, and where that line ends.

@@ -1,8 +1,8 @@
 //! Finds the rows and cells of regular CSV, a word at a time.
 //!
-//! CSV is regular if its quotes only enclose whole cells, or are doubled within them, and it has no
-//! comments or backslash escapes. A byte is then in quotes exactly if an odd number of them precede it.
-//! The scanner stops at anything else, which is left to `dialect.rs`.
+//! CSV is regular if it has no comments or backslash escapes, and its quotes only enclose whole cells or are doubled
+//! within cells. A byte is then in quotes exactly if an odd number of quotes precede it. The scanner stops at irregular
+//! text, and leaves that to `dialect.rs`.
 
 use super::dialect::Quoting;
 use super::layout::CsvLayout;
@@ -11,12 +11,12 @@ use crate::vectors::{Kernel, Vectors, Word, each_word};
 /// How many line ends are tried for the start of a row.
 const GUESSES: usize = 64;
 
-/// What one word holds.
+/// The bit masks of one word of text.
 pub struct RowMasks {
     /// The LFs and separators that are not in quotes.
     pub ends: u64,
     pub separators: u64,
-    /// Some bit is set if a cell here may be written otherwise than its key is.
+    /// Not zero if a cell in this word may be spelled differently in its key.
     pub escapes: u64,
 }
 
@@ -24,28 +24,28 @@ pub struct RowMasks {
 pub struct RowScanner {
     separator: u8,
     /// All ones if quotes have a meaning.
-    heeds_quotes: u64,
-    heeds_backslashes: bool,
+    quote_mask: u64,
+    has_backslash_escapes: bool,
     /// All ones if the last word ended in quotes.
     inside: u64,
-    /// 1 if its last byte ended a cell, and if it was a closing quote.
+    /// `after_cell` is 1 if the last word's last byte ended a cell, and `after_closing` if that byte was a closing quote.
     after_cell: u64,
     after_closing: u64,
-    /// Bit 0 is set if it was a CR, and bit 1 if that came after a closing quote.
+    /// Bit 0 is set if that byte was a CR, and bit 1 if the CR came after a closing quote.
     after_return: u64,
 }
 
 impl RowScanner {
-    /// What may fill up the last word. It ends no row, and is irregular only after a closing quote.
+    /// A byte to pad the last word with. It ends no row, and is irregular only after a closing quote.
     pub const PADDING: u8 = 0x80;
 
-    /// A scanner for the rows of `layout`, unless there may be comments between them.
+    /// A scanner for the rows of `layout`, unless the file may have comments.
     #[inline(always)]
     pub fn new(layout: &CsvLayout) -> Option<Self> {
         layout.comment.is_none().then_some(Self {
             separator: layout.separator,
-            heeds_quotes: if layout.quoting == Quoting::None { 0 } else { u64::MAX },
-            heeds_backslashes: layout.quoting == Quoting::Backslash,
+            quote_mask: if layout.quoting == Quoting::None { 0 } else { u64::MAX },
+            has_backslash_escapes: layout.quoting == Quoting::Backslash,
             inside: 0,
             after_cell: 1,
             after_closing: 0,
@@ -53,10 +53,10 @@ impl RowScanner {
         })
     }
 
-    /// Takes the next word, unless it is irregular.
+    /// Scans the next word. Returns `None` if the word is irregular.
     #[inline(always)]
     pub fn scan(&mut self, vectors: impl Vectors, word: &Word) -> Option<RowMasks> {
-        let quotes = vectors.equal(word, b'"') & self.heeds_quotes;
+        let quotes = vectors.equal(word, b'"') & self.quote_mask;
         let (line_feeds, separators) =
             (vectors.equal(word, b'\n'), vectors.equal(word, self.separator));
         let inside = vectors.parity(quotes) ^ self.inside;
@@ -82,7 +82,7 @@ impl RowScanner {
                 returns >> 63 | closing_returns >> 63 << 1,
             );
             irregular = irregular & !returns | (closing_returns << 1 | kept >> 1) & !ends;
-            irregular |= if self.heeds_backslashes { vectors.equal(word, b'\\') } else { 0 };
+            irregular |= if self.has_backslash_escapes { vectors.equal(word, b'\\') } else { 0 };
             escapes |= rare & !returns | (returns << 1 | kept & 1) & !ends;
         }
         (irregular == 0).then_some(RowMasks { ends, separators, escapes })
@@ -94,7 +94,7 @@ impl RowScanner {
     }
 }
 
-/// Gives the length of the regular rows that some text starts with, and whether no irregular one follows.
+/// Measures the regular rows at the start of some text, and says whether all of the text is regular.
 struct RegularRows<'a>(&'a CsvLayout, &'a [u8]);
 
 impl Kernel for RegularRows<'_> {
@@ -144,8 +144,8 @@ impl CsvLayout {
         }
     }
 
-    /// A likely start of a record in `text`, which is cut from anywhere in a file, and where the whole
-    /// records from there on would end. After a line end in quotes, text is seldom regular.
+    /// Guesses where a record starts in `text`, which is cut from anywhere in a file, and says where the whole records
+    /// from there on would end. The guess is mostly right, since the text after a quoted line end is seldom regular.
     pub fn guess_records(&self, text: &[u8]) -> Option<(usize, usize)> {
         let mut starts =
             memchr::memchr_iter(b'\n', text).map(|end| end + 1).take(GUESSES).peekable();

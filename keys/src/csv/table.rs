@@ -1,10 +1,10 @@
-//! Files with the same column names are one table, laid out as the first of them is.
+//! Files with the same column names form one table, which has the layout of the first file.
 
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::columns::{Column, Header, comparable_name};
+use super::columns::{Column, Header, normalized_name};
 use super::layout::{Conversion, CsvLayout};
 use crate::error::{KeyError, excerpt};
 use crate::fields::{FieldRange, select};
@@ -14,7 +14,7 @@ use crate::pairing::pair_by_name;
 /// How many names an error lists.
 const LISTED_NAMES: usize = 10;
 
-/// The names of the columns of whole-row keys, in their order. The first header sets them, unless a seen store has.
+/// The column names of whole-row keys, in order. They come from a seen store, or else from the first header.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Option<Vec<Vec<u8>>>", into = "Option<Vec<Vec<u8>>>")]
 pub struct ColumnOrder(Arc<OnceLock<Vec<Vec<u8>>>>);
@@ -32,10 +32,10 @@ impl From<ColumnOrder> for Option<Vec<Vec<u8>>> {
 }
 
 impl ColumnOrder {
-    /// Where each of its columns is among `names`, unless those are other columns.
+    /// The index in `names` of each of these columns, or `None` if `names` are other columns.
     pub fn places_among<'a>(&self, names: impl Iterator<Item = &'a str>) -> Option<Vec<usize>> {
-        let names = Vec::from_iter(names.map(comparable_name));
-        places_of(self.0.get_or_init(|| names.clone()), &names).ok()
+        let names = Vec::from_iter(names.map(normalized_name));
+        indexes_of(self.0.get_or_init(|| names.clone()), &names).ok()
     }
 }
 
@@ -52,7 +52,7 @@ impl CsvLayout {
         layout
     }
 
-    /// The names of the key's columns in small letters, if it has a header.
+    /// The names of the key's columns in lower case, if the file has a header.
     pub fn key_titles(&self) -> Vec<String> {
         self.key_names().iter().map(|name| String::from_utf8_lossy(name).into()).collect()
     }
@@ -62,10 +62,11 @@ impl CsvLayout {
         select(&self.key_columns, 0..self.usual_width + self.partitions.len()).flatten().count()
     }
 
-    /// Makes its file part of `table`, if it has the same names. Otherwise its columns go by position.
+    /// Makes this file part of `table`, if both have the same column names. Otherwise columns are matched by position.
     pub(crate) fn join(&mut self, table: &Self, keys_are_rows: bool, is_list: bool) {
         if self.separator_is_in_doubt(table, keys_are_rows) && !is_list {
-            // The byte may be text, as `;` is in a URL, so it is never rewritten. Whole rows are compared as the table's are.
+            // The guessed separator may be text, as `;` is in a URL, so it is never rewritten. Whole rows are compared
+            // under the table's separator.
             if keys_are_rows {
                 (self.separator, self.usual_width) = (table.separator, table.usual_width);
             }
@@ -94,7 +95,7 @@ impl CsvLayout {
         self.conversion = Some(Conversion { separator: table.separator, columns, reorders_keys });
     }
 
-    /// Whether it has another separator than `table`, by a guess that their first rows do not bear out.
+    /// Whether this file's separator differs from the table's only by a guess, which their first rows do not bear out.
     fn separator_is_in_doubt(&self, table: &Self, keys_are_rows: bool) -> bool {
         let (Some(ours), Some(theirs)) = (self.possible_header, table.possible_header) else {
             return false;
@@ -106,7 +107,7 @@ impl CsvLayout {
             && !rows_agree
     }
 
-    /// Has its keys, which are whole rows, take their cells in the order of `columns`, if it has the same names.
+    /// Puts the cells of this file's whole-row keys in the order of `columns`, if the names are the same.
     pub(crate) fn order_keys_by(&mut self, columns: &ColumnOrder) {
         if self.header.is_some() {
             self.order_keys_like(columns.0.get_or_init(|| self.key_names()));
@@ -116,13 +117,13 @@ impl CsvLayout {
     fn order_keys_like(&mut self, wanted: &[Vec<u8>]) {
         let (numbers, names): (Vec<_>, Vec<_>) =
             select(&self.key_columns, self.names().into_iter().enumerate()).flatten().unzip();
-        if let Some(order) = places_of(wanted, &names).ok().filter(|order| !order.is_sorted()) {
+        if let Some(order) = indexes_of(wanted, &names).ok().filter(|order| !order.is_sorted()) {
             self.key_columns =
                 order.into_iter().map(|at| FieldRange::single(numbers[at])).collect();
         }
     }
 
-    /// Fails unless its rows can be printed under the header of `table`, which is in the file `title`.
+    /// Fails unless this file's rows can be printed under the header of `table`, which is in the file `title`.
     pub fn check_part_of(&self, table: &Self, title: &str) -> Result<(), KeyError> {
         let [lacking, extra] = match self.order_of(table) {
             Ok(order) if self.keeps_return() && !order.is_sorted() => {
@@ -134,14 +135,10 @@ impl CsvLayout {
             Err(differences) => differences,
         };
         let list = |(words, names): (&str, Vec<Vec<u8>>)| {
-            let shown: Vec<_> =
-                names
-                    .iter()
-                    .take(LISTED_NAMES)
-                    .map(|name| {
-                        if name.is_empty() { "a column with no name".into() } else { excerpt(name) }
-                    })
-                    .collect();
+            let show = |name: &Vec<u8>| {
+                if name.is_empty() { "a column with no name".into() } else { excerpt(name) }
+            };
+            let shown: Vec<_> = names.iter().take(LISTED_NAMES).map(show).collect();
             let more = if names.len() > LISTED_NAMES { " and more" } else { "" };
             (!names.is_empty()).then(|| format!("{words} {}{more}", shown.join(", ")))
         };
@@ -158,18 +155,18 @@ impl CsvLayout {
         )))
     }
 
-    /// The layout that its file has on its own, if being part of the table changes its keys.
+    /// The file's layout without the table, if being part of the table changes the file's keys.
     pub fn on_its_own(&self) -> Option<Self> {
         self.conversion.as_ref().filter(|conversion| conversion.reorders_keys)?;
         Some(Self { key_columns: vec![FieldRange::ALL], conversion: None, ..self.clone() })
     }
 
-    /// The names of the key's columns, if it has a header.
+    /// The names of the key's columns, if the file has a header.
     pub(super) fn key_names(&self) -> Vec<Vec<u8>> {
         select(&self.key_columns, self.names().into_iter()).flatten().collect()
     }
 
-    /// The key's columns as `-k` would give them: by their names, if they have any.
+    /// The key's columns as `-k` would give them: by name, if they have names.
     pub(super) fn key_as_columns(&self) -> Vec<Column> {
         let columns: Vec<_> = match (&self.header, self.width) {
             (Some(_), _) => {
@@ -186,24 +183,24 @@ impl CsvLayout {
         select(&self.key_columns, columns.into_iter()).flatten().collect()
     }
 
-    /// Where it has each column of `table`; or else the names that it lacks, and those that only it has.
+    /// Where this file has each column of `table`. The error holds the names that this file lacks, and its extra names.
     fn order_of(&self, table: &Self) -> Result<Vec<usize>, [Vec<Vec<u8>>; 2]> {
         let [own, theirs] = [self, table].map(|it| (&it.header, it.separator, &it.partitions));
         if self.is_blank() || own == theirs {
             return Ok(Vec::new());
         }
-        places_of(&table.names(), &self.names())
+        indexes_of(&table.names(), &self.names())
     }
 
-    /// The names of its columns and partitions, if it has a header.
+    /// The names of the file's columns and partitions, if the file has a header.
     fn names(&self) -> Vec<Vec<u8>> {
         let header = |text| Header { text, dialect: self.dialect(), partitions: &self.partitions };
         self.header.iter().flat_map(|text| header(text).table_names()).collect()
     }
 }
 
-/// Where each of the `wanted` names is among `names`; or else those that `names` lack, and those that only they have.
-fn places_of(wanted: &[Vec<u8>], names: &[Vec<u8>]) -> Result<Vec<usize>, [Vec<Vec<u8>>; 2]> {
+/// The index in `names` of each `wanted` name. The error holds the missing names and the extra names.
+fn indexes_of(wanted: &[Vec<u8>], names: &[Vec<u8>]) -> Result<Vec<usize>, [Vec<Vec<u8>>; 2]> {
     let order: Option<Vec<_>> = pair_by_name(wanted, names).into_iter().collect();
     let unpaired = |one: &[Vec<u8>], other: &[Vec<u8>]| {
         let pairs = one.iter().zip(pair_by_name(one, other));

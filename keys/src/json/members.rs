@@ -8,7 +8,7 @@ use dupmill_common::threads::lock;
 
 use super::syntax::closing_quote;
 
-/// An object's text is moved once for each object around it, so their nesting is bounded.
+/// An object's text is moved once for each enclosing object, so the depth of objects needs a limit.
 const MAX_OBJECT_DEPTH: usize = 1024;
 /// The most memory that each buffer keeps from one value to the next.
 const KEPT_BYTES: usize = 16 << 10;
@@ -37,16 +37,16 @@ impl std::fmt::Debug for SortRoom {
 #[derive(Clone, Copy, Debug)]
 pub enum SortFailure {
     TooDeep,
-    /// The budget could not spare so many bytes.
+    /// The budget could not spare this many bytes.
     NoRoom(usize),
 }
 
 /// Buffers for sorting.
 #[derive(Debug, Default)]
 pub struct MemberSorter {
-    /// Without one, memory is not accounted for.
+    /// Lends the memory for long values. If it is `None`, memory is not accounted for.
     pub room: Option<Arc<SortRoom>>,
-    /// The members of the objects that are open. An unfinished one is only its start.
+    /// The members of the open objects. An unfinished member has only its start.
     members: Vec<Range<u32>>,
     open: Vec<OpenObject>,
     copy: Vec<u8>,
@@ -54,9 +54,9 @@ pub struct MemberSorter {
 
 #[derive(Debug)]
 struct OpenObject {
-    /// The index of its first member.
+    /// The index of the object's first member.
     first_member: usize,
-    /// How many arrays are open within it. Their commas are not its own.
+    /// How many arrays are open within the object. Their commas do not separate the object's members.
     arrays: usize,
 }
 
@@ -105,7 +105,7 @@ impl MemberSorter {
         let members = &mut self.members[first_member..];
         let start = members[0].start as usize;
         let text = |member: &Range<u32>| &value[member.start as usize..member.end as usize];
-        // By name, and members that share one by their values.
+        // Members are sorted by name, and then by value.
         let rank = |member: &Range<u32>| {
             let unquoted = text(member).get(1..).unwrap_or_default();
             unquoted.split_at(closing_quote(unquoted).unwrap_or(0))

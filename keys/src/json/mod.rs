@@ -6,14 +6,12 @@ mod row;
 mod syntax;
 mod tokens;
 
-pub use members::SortRoom;
 pub(super) use members::{MemberSorter, SortFailure};
-pub use members::{SHORT_VALUE_BYTES, SORTING_PER_BYTE};
+pub use members::{SHORT_VALUE_BYTES, SORTING_PER_BYTE, SortRoom};
 pub(super) use paths::{PathFinder, parse_paths};
 pub(super) use row::RowWriter;
 pub use row::{has_member, push_with_partitions};
-pub use syntax::is_valid;
-pub use syntax::spans_lines;
 pub(super) use syntax::{NON_FINITE, inside_string, is_container, split_at_strings};
+pub use syntax::{is_valid, spans_lines};
 pub(super) use tokens::syntax_tokens;
 pub use tokens::{JsonToken, json_members, json_tokens};

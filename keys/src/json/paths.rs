@@ -6,11 +6,11 @@ use std::ops::Range;
 use serde::de::{Deserializer as _, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::syntax::{inside_string, is_container, is_valid, passes};
+use super::syntax::{inside_string, is_accepted_by, is_container, is_valid};
 use crate::error::{KeyError, excerpt};
 use crate::escape::{Field, Piece};
 
-/// With no more paths than this, trying each on every member costs little.
+/// With up to this many paths, trying each path on every member costs little.
 const FEW_PATHS: usize = 8;
 /// Following a path recurses once for each step.
 const MAX_PATH_STEPS: usize = 64;
@@ -32,10 +32,10 @@ pub fn parse_paths(list: &str, flag: &str) -> Result<Vec<String>, KeyError> {
     list.split(',').map(parse).collect()
 }
 
-/// One thread's means of finding some paths.
+/// One thread's state for finding the values at a key's paths.
 #[derive(Debug, Default)]
 pub struct PathFinder {
-    /// Sorted, each with its place in the key. With none, the key is the whole value.
+    /// The paths, sorted, each with its place in the key. Without paths, the key is the whole value.
     paths: Vec<(String, usize)>,
     /// For each place in the key, where the latest record has its value.
     places: Vec<Option<Range<usize>>>,
@@ -48,7 +48,7 @@ impl PathFinder {
         Self { places: vec![None; paths.len().max(1)], paths }
     }
 
-    /// The key's values in `record`, unless that is malformed. One that is absent is `None`.
+    /// The key's values in `record`, or `None` if the record is malformed. An absent value is `None` too.
     pub fn values<'a>(
         &mut self,
         record: &'a [u8],
@@ -59,7 +59,7 @@ impl PathFinder {
             places[0] = paths.is_empty().then_some(0..value.len());
             is_valid(record)
         } else {
-            passes(record, |text| {
+            is_accepted_by(record, |text| {
                 let origin = text.as_ptr().addr() + record.len() - record.trim_ascii_start().len();
                 Search { origin, paths, followed: "", places }.run(text).is_ok()
             })
@@ -77,7 +77,7 @@ struct Search<'a> {
     /// The address that places are counted from.
     origin: usize,
     paths: &'a [(String, usize)],
-    /// The steps that led here, each with its dot. Only paths that start so are looked for.
+    /// The steps that led here, each with its dot. Only paths with this prefix are looked for.
     followed: &'a str,
     places: &'a mut [Option<Range<usize>>],
 }
@@ -95,12 +95,12 @@ impl<'a> Search<'a> {
         matches!(rest, [] | [b'.', ..]).then_some(rest)
     }
 
-    /// Some paths, among which are all that go on with `step`.
+    /// A superset of the paths that continue with `step`.
     fn candidates(&self, step: Step) -> impl Iterator<Item = &'a (String, usize)> + use<'a> {
         let (Step::Name(name), true) = (step, self.paths.len() > FEW_PATHS) else {
             return self.paths.iter().chain(&[]);
         };
-        // The path that ends here, and those that go on with a dot, are two stretches of the sorted list.
+        // The path that ends here, and the paths that continue with a dot, are two stretches of the sorted list.
         let mut text = self.followed.as_bytes().to_vec();
         Field::JsonString(name).push_decoded(&mut text);
         let [start, end, first_deeper, last_deeper] = [&b""[..], b"\0", b".", b"/"].map(|ending| {
@@ -114,7 +114,7 @@ impl<'a> Search<'a> {
         self.candidates(step).any(|(path, _)| self.after(path, step).is_some())
     }
 
-    /// Notes `value` for the paths that end at `step`, and searches it for those that go on.
+    /// Notes `value` for the paths that end at `step`, and searches `value` for the paths that continue.
     fn enter(&mut self, step: Step, value: &RawValue) -> serde_json::Result<()> {
         let value = value.get().as_bytes();
         let start = value.as_ptr().addr() - self.origin;

@@ -26,7 +26,7 @@ pub fn has_member(record: &[u8], name: &str) -> bool {
 
 /// Hands `write` the text of a row, in pieces that cut no string or number.
 pub(crate) struct RowWriter<'a, W> {
-    /// The paths of the members to leave out. A bit of `paths_found` is set for each of the first 64 that is met.
+    /// The paths of the members to leave out. For each of the first 64 paths that is found, a bit of `paths_found` is set.
     pub ignored: &'a [String],
     pub paths_found: &'a mut u64,
     pub write: &'a mut W,
@@ -35,7 +35,8 @@ pub(crate) struct RowWriter<'a, W> {
 impl<W: FnMut(&[u8])> RowWriter<'_, W> {
     /// Writes the valid `value`. Returns false if nothing is left of an object that had members.
     ///
-    /// A member of the value counts in place of a partition of its name. Beside partitions, a value that is no object is the member `record`.
+    /// A member of the value hides a partition of the same name. If there are partitions, a value that is not an object
+    /// becomes the member `record`.
     pub fn write_row(
         &mut self,
         value: &[u8],
@@ -65,7 +66,8 @@ impl<W: FnMut(&[u8])> RowWriter<'_, W> {
         has_members || members(value).next().is_none()
     }
 
-    /// Writes the members of the object at the path `followed`, which is empty or ends in a dot. Returns whether any was left.
+    /// Writes the members of the object at `followed`, a path that is empty or ends in a dot. Returns false if none is
+    /// left.
     fn write_members<'m>(&mut self, all: impl Iterator<Item = Member<'m>>, followed: &str) -> bool {
         let mut has_members = false;
         for Member { text, name, value } in all {

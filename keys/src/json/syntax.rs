@@ -1,28 +1,28 @@
 //! What counts as JSON.
 //!
-//! `serde_json` decides. Every name and value is taken raw or skipped, which it does without
-//! recursion, without copying strings, and without reading numbers as floats.
+//! `serde_json` decides. Every name and value is taken raw or skipped, so the parser does not recurse, copy strings, or
+//! read numbers as floats.
 
 use memchr::{memchr, memchr2, memchr2_iter};
 use serde_json::value::RawValue;
 
-/// The numbers that Python and others write, though the standard lacks them. The longer come first.
+/// The numbers that Python and others write, though the standard lacks them. Longer words come first.
 pub const NON_FINITE: [&[u8]; 3] = [b"-Infinity", b"Infinity", b"NaN"];
 /// A record nested deeper is malformed, since the parser keeps a byte for each level.
 const MAX_DEPTH: usize = 1 << 17;
 
 /// Whether `text` is one value, perhaps with white space around it.
 pub fn is_valid(text: &[u8]) -> bool {
-    passes(text, |text| serde_json::from_slice::<&RawValue>(text).is_ok())
+    is_accepted_by(text, |text| serde_json::from_slice::<&RawValue>(text).is_ok())
 }
 
 /// Whether `parse` accepts `text`, or else a copy in which each of [`NON_FINITE`] is masked.
-pub(super) fn passes(text: &[u8], mut parse: impl FnMut(&[u8]) -> bool) -> bool {
+pub(super) fn is_accepted_by(text: &[u8], mut parse: impl FnMut(&[u8]) -> bool) -> bool {
     !is_too_deep(text) && (parse(text) || masked(text).is_some_and(|masked| parse(&masked)))
 }
 
-/// `text` with an empty array of the same length for each of [`NON_FINITE`], if it has any. An
-/// array is valid exactly where a number is, and every other value stays at its offset.
+/// A copy of `text` in which each of [`NON_FINITE`] is an empty array of the same length, or `None` if there is none to
+/// replace. An array is valid exactly where a number is, and every other value stays at its offset.
 fn masked(text: &[u8]) -> Option<Vec<u8>> {
     let mut copy = None;
     for (syntax, _) in split_at_strings(text) {
@@ -41,15 +41,15 @@ fn masked(text: &[u8]) -> Option<Vec<u8>> {
     copy
 }
 
-/// Whether `lines` start with an array or object that goes on past its first line, as pretty-printed JSON does.
-/// If `more_follows`, the value need not end in them.
+/// Whether `lines` start with an array or object that goes on past the first line, as pretty-printed JSON does. If
+/// `more_follows`, the value need not end within `lines`.
 pub fn spans_lines(lines: &[u8], more_follows: bool) -> bool {
     let Some(first_end) =
         memchr(b'\n', lines.trim_ascii_end()).filter(|_| is_container(lines.trim_ascii_start()))
     else {
         return false;
     };
-    passes(lines, |lines| {
+    is_accepted_by(lines, |lines| {
         let mut values =
             serde_json::Deserializer::from_slice(lines).into_iter::<serde::de::IgnoredAny>();
         match values.next() {
@@ -84,7 +84,7 @@ pub fn split_at_strings(text: &[u8]) -> impl Iterator<Item = (&[u8], Option<&[u8
     })
 }
 
-/// Where the string that `text` is inside of ends.
+/// The index of the closing quote, for `text` that starts inside a string.
 pub(super) fn closing_quote(text: &[u8]) -> Option<usize> {
     let mut from = 0;
     loop {

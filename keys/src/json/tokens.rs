@@ -17,7 +17,7 @@ pub enum JsonToken<'a> {
 }
 
 impl JsonToken<'_> {
-    /// Hands `write` its text, with any escapes decoded.
+    /// Hands `write` the token's text, with any escapes decoded.
     pub fn write_decoded(self, mut write: impl FnMut(&[u8])) {
         match self {
             Self::Syntax(text) => write(text),
@@ -43,16 +43,16 @@ pub fn json_tokens(value: &[u8]) -> impl Iterator<Item = JsonToken<'_>> {
     })
 }
 
-/// The inside of the name, and the whole value, of each member of `object`.
+/// Each member of `object`: its name without the quotes, and its whole value.
 pub fn json_members(object: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     members(object).map(|member| (member.name, member.value))
 }
 
 /// A member of an object.
 pub(super) struct Member<'a> {
-    /// All that lies between the commas or braces around it.
+    /// The whole text between the commas or braces around the member.
     pub text: &'a [u8],
-    /// The inside of its name.
+    /// The member's name, without the quotes.
     pub name: &'a [u8],
     pub value: &'a [u8],
 }

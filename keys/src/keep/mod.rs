@@ -1,7 +1,7 @@
 //! `--keep`: which record stands for a key, and the priorities that say so.
 //!
-//! A priority is some bytes. The least wins, and an empty one loses to any other. No priority of a
-//! rule is the start of another, so the priorities of several rules can be joined.
+//! A priority is a string of bytes. The least priority wins, and an empty priority loses to any other. No priority of a
+//! rule is a prefix of another, so the priorities of several rules can be concatenated.
 
 mod numbers;
 mod times;
@@ -14,11 +14,8 @@ use super::error::{KeyError, excerpt};
 
 pub use times::{EPOCH, iso_instant};
 
-/// Under `--similar`, a priority goes with each of its record's buckets, so it must be short.
-pub const MAX_SIMILAR_PRIORITY_BYTES: usize = 256;
-
-/// The rules of `--keep`. Each breaks the ties of the rules before it, and the first record wins any
-/// tie that is left. Job directories store them, so their names must not change.
+/// The rules of `--keep`. Each rule breaks the ties of the rules before it, and the first record wins any tie that is
+/// left. Job directories store the rules, so their names must not change.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Keep(#[serde(deserialize_with = "one_or_many")] Vec<KeepRule>);
@@ -36,7 +33,7 @@ pub enum KeepRule {
 /// How records are ranked by a field.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ranking {
-    /// As it was typed.
+    /// The field as it was typed.
     pub field: String,
     wants_greatest: bool,
     pub reading: Reading,
@@ -63,9 +60,9 @@ pub enum Reading {
 /// A field's value, as its format has it.
 #[derive(Clone, Copy, Debug)]
 pub enum RankedValue<'a> {
-    /// It is read as the ranking says.
+    /// Text, which is read as the ranking says.
     Text(&'a [u8]),
-    /// It is compared by its bytes.
+    /// Bytes, which are compared as they are.
     Binary(&'a [u8]),
     /// In nanoseconds since 1970.
     Instant(i128),
@@ -104,7 +101,7 @@ impl Keep {
         Ok(Self(rules))
     }
 
-    /// Whether it is the default, which needs no priorities.
+    /// Whether this is the default, `--keep first`, which needs no priorities.
     #[inline]
     pub fn is_first(&self) -> bool {
         self.0.is_empty()
@@ -184,7 +181,7 @@ impl Reading {
 }
 
 impl Ranking {
-    /// Whether `text` is how spreadsheets, R or pandas write that there is no value.
+    /// Whether `text` is a spelling of null in spreadsheets, R or pandas.
     pub fn means_no_value(&self, text: &[u8]) -> bool {
         let (text, words) = (text.trim_ascii(), [&b"NaN"[..], b"NA", b"N/A", b"NULL", b"\\N"]);
         match self.reading {
@@ -195,7 +192,7 @@ impl Ranking {
         }
     }
 
-    /// Appends the priority of `value`, and says what the value was taken for. An empty value has neither.
+    /// Appends the priority of `value`, and returns the value's kind. An empty value has no priority and no kind.
     #[inline]
     pub fn rank(
         &self,
@@ -220,7 +217,7 @@ impl Ranking {
         };
         // The least priority wins, so under `max:` the order is reversed.
         if self.wants_greatest {
-            invert(&mut out[start..]);
+            numbers::invert(&mut out[start..]);
         }
         Ok(Some(kind))
     }
@@ -263,7 +260,7 @@ impl Ranking {
     }
 }
 
-/// Two NULs end the text, so that no priority is the start of another, and all can be inverted.
+/// Two NULs end the text, so that no priority is a prefix of another, and inverting the bytes reverses the order.
 fn push_text(text: &[u8], out: &mut Vec<u8>) -> ValueKind {
     for (index, piece) in text.split(|&byte| byte == 0).enumerate() {
         out.extend(if index > 0 { &[0, 1][..] } else { &[] });
@@ -277,8 +274,4 @@ fn push_text(text: &[u8], out: &mut Vec<u8>) -> ValueKind {
 fn push_instant(nanoseconds: i128, out: &mut Vec<u8>) -> ValueKind {
     out.extend(&(nanoseconds + (1 << 95)).to_be_bytes()[4..]);
     ValueKind::Time
-}
-
-fn invert(bytes: &mut [u8]) {
-    bytes.iter_mut().for_each(|byte| *byte = !*byte);
 }

@@ -3,7 +3,6 @@
 use icu_properties::CodePointMapData;
 use icu_properties::props::GeneralCategory;
 
-use super::invert;
 use crate::decimal::Decimal;
 
 /// A priority has five bytes for the place of a number's first digit.
@@ -27,9 +26,9 @@ pub(super) fn push_number(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
     Some(())
 }
 
-/// The same for an amount such as `-$1,200.50` or `1.200,50 €`.
+/// Like [`push_number`], for an amount such as `-$1,200.50` or `1.200,50 €`.
 ///
-/// Its last group of digits must have three, so that `9,5` is never taken for 95.
+/// The last group before the decimal mark must have three digits, so that `9,5` is never taken for 95.
 pub(super) fn push_amount(text: &[u8], decimal_mark: char, out: &mut Vec<u8>) -> Option<()> {
     let is_ignored = |character: char| {
         character.is_whitespace()
@@ -52,11 +51,13 @@ pub(super) fn push_amount(text: &[u8], decimal_mark: char, out: &mut Vec<u8>) ->
             && last.len() == 3;
         is_grouped.then_some(())?;
     }
-    groups
-        .iter()
-        .chain([&fraction])
-        .all(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
-        .then_some(())?;
-    plain.extend(groups.into_iter().chain([".", fraction]));
+    let mut digits = groups.iter().chain([&fraction]).flat_map(|digits| digits.bytes());
+    digits.all(|byte| byte.is_ascii_digit()).then_some(())?;
+    plain.extend(groups.iter().copied().chain([".", fraction]));
     push_number(plain.as_bytes(), out)
+}
+
+/// Reverses the order in which a priority sorts.
+pub(super) fn invert(bytes: &mut [u8]) {
+    bytes.iter_mut().for_each(|byte| *byte = !*byte);
 }

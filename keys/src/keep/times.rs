@@ -8,8 +8,8 @@ use jiff::tz::Offset;
 /// Where times are counted from.
 pub const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 
-/// An ISO 8601 date or time. Without an offset, it is in UTC. It may end in ` UTC`, ` +0200` or
-/// both, as BigQuery, git and Go write times.
+/// Reads an ISO 8601 date or time. A time without an offset is in UTC. The text may end in ` UTC`, ` +0200` or both, as
+/// BigQuery, git and Go write times.
 pub fn iso_instant(text: &[u8]) -> Option<i128> {
     strict_iso_instant(text).or_else(|| {
         let text = text.strip_suffix(b" UTC").or(text.strip_suffix(b" GMT")).unwrap_or(text);
@@ -30,7 +30,7 @@ fn strict_iso_instant(text: &[u8]) -> Option<i128> {
         .then(|| nanoseconds(pieces.date().to_datetime(pieces.time().unwrap_or_default()), offset))
 }
 
-/// A format may leave out any part. The year is then a leap year, so that every day exists.
+/// Reads a time in a `strptime` format. A missing year is taken to be a leap year, so that every day exists.
 pub(super) fn formatted_instant(text: &[u8], format: &str) -> Option<i128> {
     let time = strtime::parse(format, text).ok()?;
     if let Some(timestamp) = time.timestamp() {
@@ -50,7 +50,7 @@ pub(super) fn formatted_instant(text: &[u8], format: &str) -> Option<i128> {
     Some(nanoseconds(date.ok()?.to_datetime(time.to_time().ok()?), time.offset()))
 }
 
-/// Without an `offset`, it is UTC.
+/// A time without an `offset` is in UTC.
 fn nanoseconds(time: DateTime, offset: Option<Offset>) -> i128 {
     let offset_seconds = offset.map_or(0, Offset::seconds);
     time.duration_since(EPOCH).as_nanos() - i128::from(offset_seconds) * 1_000_000_000

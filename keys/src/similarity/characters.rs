@@ -1,9 +1,9 @@
-//! What each character is to a word, and the units of `--shingle Nc`.
+//! Classifies characters for finding words, and makes the units of `--shingle Nc`.
 
 use icu_properties::CodePointMapData;
 use icu_properties::props::{GeneralCategory, GeneralCategoryGroup, Script};
 
-use crate::fold_case;
+use crate::fold::fold_case;
 
 const WORD_CATEGORIES: GeneralCategoryGroup = GeneralCategoryGroup::Letter
     .union(GeneralCategoryGroup::Mark)
@@ -19,24 +19,24 @@ const SCRIPTS_WITHOUT_SPACES: [Script; 9] = [
     Script::Khmer,
     Script::Myanmar,
 ];
-/// Those of ASCII that Unicode counts as symbols.
+/// The ASCII characters that Unicode counts as symbols.
 pub(super) const ASCII_SYMBOLS: [u8; 9] = *b"$+<=>^`|~";
-/// So many characters are handed on at once.
+/// How many characters are handed on at once.
 const BATCH: usize = 64;
 
-/// What a character is to a word.
+/// A character's role in forming words.
 pub(super) enum Class {
-    Gap,
-    /// With its case folded.
+    Separator,
+    /// A letter or digit, with its case folded.
     Letter(char),
     /// A word by itself.
     Word(char),
-    /// A byte that is not UTF-8. In an older encoding, those are mostly accented letters.
-    Stray(u8),
+    /// A byte that is not UTF-8. In an older encoding, such bytes are mostly accented letters.
+    InvalidByte(u8),
 }
 
 impl Class {
-    /// Takes the first character off `text`, if it has one. A symbol is a word if it `has_symbols`.
+    /// Takes the first character off `text`, if there is one. If `has_symbols`, a symbol is a word.
     #[inline]
     pub fn take_first(text: &mut &[u8], has_symbols: bool) -> Option<Self> {
         let &first = text.first()?;
@@ -45,12 +45,13 @@ impl Class {
                 (Self::Letter(first.to_ascii_lowercase().into()), 1)
             }
             _ if has_symbols && ASCII_SYMBOLS.contains(&first) => (Self::Word(first.into()), 1),
-            _ if first.is_ascii() => (Self::Gap, 1),
+            _ if first.is_ascii() => (Self::Separator, 1),
             _ => {
                 let bytes = text.get(..first.leading_ones() as usize).unwrap_or_default();
                 let character = str::from_utf8(bytes).ok().and_then(|valid| valid.chars().next());
-                character
-                    .map_or((Self::Stray(first), 1), |it| (Self::of(it, has_symbols), bytes.len()))
+                character.map_or((Self::InvalidByte(first), 1), |it| {
+                    (Self::of(it, has_symbols), bytes.len())
+                })
             }
         };
         *text = &text[length..];
@@ -62,7 +63,7 @@ impl Class {
         if has_symbols && GeneralCategoryGroup::Symbol.contains(category) {
             Self::Word(character)
         } else if !WORD_CATEGORIES.contains(category) {
-            Self::Gap
+            Self::Separator
         } else if SCRIPTS_WITHOUT_SPACES.contains(&CodePointMapData::<Script>::new().get(character))
         {
             Self::Word(character)
@@ -72,12 +73,12 @@ impl Class {
     }
 }
 
-/// Takes a text piece by piece, and hands `take` a number for each character of its words, in batches
-/// that it may overwrite. One space stands for whatever lies between two words.
+/// Takes a text piece by piece, and hands `take` a number for each character of the text's words. The numbers come in
+/// batches, which `take` may overwrite. One space replaces whatever lies between two words.
 pub(super) struct Characters<F> {
     has_symbols: bool,
     has_begun: bool,
-    owes_space: bool,
+    needs_space: bool,
     batch: [u64; BATCH],
     filled: usize,
     take: F,
@@ -88,7 +89,7 @@ impl<F: FnMut(&mut [u64])> Characters<F> {
         Self {
             has_symbols,
             has_begun: false,
-            owes_space: false,
+            needs_space: false,
             batch: [0; BATCH],
             filled: 0,
             take,
@@ -99,9 +100,9 @@ impl<F: FnMut(&mut [u64])> Characters<F> {
     pub fn write(&mut self, mut text: &[u8]) {
         while let Some(class) = Class::take_first(&mut text, self.has_symbols) {
             match class {
-                Class::Gap => self.owes_space = self.has_begun,
+                Class::Separator => self.needs_space = self.has_begun,
                 Class::Letter(character) | Class::Word(character) => self.push(character.into()),
-                Class::Stray(byte) => self.push(u64::from(char::MAX) + u64::from(byte)),
+                Class::InvalidByte(byte) => self.push(u64::from(char::MAX) + u64::from(byte)),
             }
         }
     }
@@ -116,7 +117,7 @@ impl<F: FnMut(&mut [u64])> Characters<F> {
             (self.take)(&mut self.batch[..std::mem::take(&mut self.filled)]);
         }
         self.batch[self.filled] = b' '.into();
-        self.filled += usize::from(std::mem::take(&mut self.owes_space));
+        self.filled += usize::from(std::mem::take(&mut self.needs_space));
         self.batch[self.filled] = unit;
         (self.filled, self.has_begun) = (self.filled + 1, true);
     }

@@ -1,8 +1,9 @@
 //! How alike two keys are, and which keys are worth comparing. Nothing here does I/O.
 //!
-//! Job directories hold the hashes that are made here, so a change to any needs a new [`KeyVersion`](crate::key::KeyVersion).
+//! Job directories hold the hashes that are made here, so changing any hash needs a new [`KeyVersion`](crate::KeyVersion).
 
 mod characters;
+mod mix;
 mod normalize;
 mod overlap;
 mod shingles;
@@ -17,6 +18,9 @@ use crate::{KeySpec, excerpt};
 pub use overlap::Overlap;
 pub use shingles::Shingle;
 pub use signature::{Bands, Signature};
+
+/// Under `--similar`, a priority goes with each of its record's buckets, so it must be short.
+pub const MAX_SIMILAR_PRIORITY_BYTES: usize = 256;
 
 /// `--similar` and `--shingle`, checked.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,16 +56,8 @@ impl Similar {
         f64::from_bits(self.threshold_bits)
     }
 
-    /// Whether a key is short enough to need a warning. At a threshold of 1, no shingle would find more.
+    /// Whether to warn that a key has fewer words than a shingle. At a threshold of 1, shorter shingles find no more.
     pub fn is_short(self, key: &[u8], spec: &KeySpec) -> bool {
         self.threshold() < 1.0 && self.shingle.has_more_words_than(key, spec)
     }
-}
-
-/// Each bit of this depends on all bits of `value`, and no two values give the same.
-#[inline(always)]
-const fn mix(value: u64) -> u64 {
-    let value = (value ^ value >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93);
-    let value = (value ^ value >> 32).wrapping_mul(0xd6e8_feb8_6659_fd93);
-    value ^ value >> 32
 }

@@ -4,12 +4,12 @@ use icu_properties::CodePointMapData;
 use icu_properties::props::GeneralCategory;
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
 
-/// Unlike a hyphen, it is a symbol, and so a word.
+/// Unlike a hyphen, the minus sign is a symbol, and so a word.
 const MINUS: &str = "\u{2212}";
 
 /// Hands `write` the normal form of `text`, in pieces that cut no character.
 pub(super) fn write_normalized(text: &[u8], mut write: impl FnMut(&[u8])) {
-    // In `2026-03-01` and `COVID-19` it is a hyphen.
+    // In `2026-03-01` and `COVID-19`, the dash is a hyphen.
     let is_minus = |&at: &usize| {
         text.get(at + 1).is_some_and(u8::is_ascii_digit)
             && !text[..at].last().is_some_and(u8::is_ascii_alphanumeric)

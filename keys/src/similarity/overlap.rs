@@ -6,17 +6,17 @@ use crate::KeyVersion;
 /// A shingle's hash, little-endian.
 type Hash = [u8; 8];
 
-/// The comparison of a whole set with another, which passes by in pieces. Two keys are as similar as
-/// their least similar pair of texts.
+/// Compares a whole set of shingles with another set, which arrives in pieces. Two keys are as similar as their least
+/// similar pair of texts.
 #[derive(Clone, Copy, Debug)]
 pub struct Overlap {
     version: KeyVersion,
     /// The text that the other set has reached.
     text: Option<u64>,
-    /// How far the whole set has been passed, and where that text's shingles end in it.
+    /// How far the whole set has been read, and where the current text's shingles end in the whole set.
     passed: usize,
     end: usize,
-    /// The text's shingles in both sets together, and those that they share.
+    /// The number of the current text's shingles in both sets together, and the number that the sets share.
     total: u64,
     shared: u64,
     least_similarity: f64,
@@ -53,7 +53,7 @@ impl Overlap {
         }
     }
 
-    /// The least Jaccard index of the texts so far. Keys of different shapes share no shingle, so theirs is 0.
+    /// The least Jaccard index of the texts so far. Keys of different shapes share no shingle, so their similarity is 0.
     pub fn similarity(&self) -> f64 {
         match self.text {
             Some(_) => {

@@ -3,17 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 use super::characters::{Characters, Class};
-use super::mix;
+use super::mix::mix;
 use super::normalize::write_normalized;
 use super::words::Words;
 use crate::{JsonToken, KeyField, KeySpec, KeyVersion};
 
-/// A shingle's hash is a polynomial in this, with the hashes of its units for coefficients.
+/// A shingle's hash is a polynomial in this number, whose coefficients are the hashes of the shingle's units.
 const BASE: u64 = 0xa076_1d64_78bd_642d;
 
-/// The top bits of a shingle's hash number its text within the key, so that a sorted set has each text's together.
+/// The top bits of a shingle's hash are the number of its text within the key, so that sorting groups shingles by text.
 const TEXT_BITS: u32 = 16;
-/// A key with more bytes than this for each word of a shingle is not looked at to see whether it is short.
+/// A key with more bytes than this for each word of a shingle is assumed not to be short.
 const LONG_WORD_BYTES: usize = 40;
 
 /// The number of the text that the shingle with this `hash` is from.
@@ -91,7 +91,7 @@ impl Shingle {
             );
             let finish = |sum: u64| prefix | mix(sum ^ salt) >> TEXT_BITS;
             if self.hash_text(text, finish, &mut take) == 0 {
-                // A text without words is like no other.
+                // A text without words is hashed by its bytes, so that it matches only an equal text.
                 let mut sum = 1;
                 text.write(|piece| sum = hash_bytes(sum, piece));
                 take(&[finish(sum)]);
@@ -100,7 +100,7 @@ impl Shingle {
         });
     }
 
-    /// Whether it has more words than any text of `key`.
+    /// Whether a shingle has more words than any text of `key`.
     pub(super) fn has_more_words_than(self, key: &[u8], spec: &KeySpec) -> bool {
         if self.by_character
             || key.len() > LONG_WORD_BYTES * self.length
@@ -115,7 +115,8 @@ impl Shingle {
         (1..self.length).contains(&most_words)
     }
 
-    /// Gives `take` what `finish` makes of the sum of each shingle of `text`. Returns the number of its words or characters.
+    /// Gives `take` the hash of each shingle of `text`, which `finish` makes from the polynomial. Returns the text's
+    /// number of words or characters.
     fn hash_text(
         self,
         text: Text,
@@ -165,8 +166,8 @@ fn each_text<'k>(key: &'k [u8], spec: &KeySpec, mut take: impl FnMut(Text<'k>)) 
     }
 }
 
-/// A hash of all that `key` has beside its texts: its number of fields, which of them have no value,
-/// and the names, numbers and brackets within them.
+/// A hash of everything in `key` but its texts: the number of fields, which fields are null, and the names, numbers and
+/// brackets within the fields.
 fn hash_shape(key: &[u8], spec: &KeySpec) -> u64 {
     let mut shape = 1;
     for field in spec.texts(key) {
@@ -189,7 +190,7 @@ fn hash_bytes(sum: u64, bytes: &[u8]) -> u64 {
     bytes.iter().fold(sum, |sum, &byte| mix(sum.wrapping_add(1 + u64::from(byte))))
 }
 
-/// Many emoji end in one invisible mark. If that were all the words of a key, a heart would be like a frown.
+/// Many emoji end in the same invisible mark. If that mark were a key's only word, a heart would match a frown.
 fn has_only_emoji_marks(key: &[u8], spec: &KeySpec) -> bool {
     const MARK: char = '\u{fe0f}';
     let mut only_marks =
@@ -197,7 +198,7 @@ fn has_only_emoji_marks(key: &[u8], spec: &KeySpec) -> bool {
     if only_marks {
         spec.write_readable(key, |mut piece| {
             while only_marks && let Some(class) = Class::take_first(&mut piece, false) {
-                only_marks = matches!(class, Class::Gap | Class::Letter(MARK));
+                only_marks = matches!(class, Class::Separator | Class::Letter(MARK));
             }
         });
     }

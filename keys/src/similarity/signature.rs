@@ -1,13 +1,14 @@
 //! MinHash, which proposes the pairs to compare and decides nothing.
 //!
-//! Each of some shuffles of all hashes puts one of a key's shingles first. Two keys agree on it with a
-//! chance that is their similarity. A *band* is a few such minima, and keys that agree on a whole band share a *bucket*.
+//! Each of several shuffles of all hashes puts one of a key's shingles first. The chance that two keys have the same
+//! first shingle is their similarity. A *band* is a few such minima, and keys that agree on a whole band share a
+//! *bucket*.
 
-use super::mix;
+use super::mix::mix;
 use crate::vectors::{Kernel, Vectors};
 
 const MINIMA: usize = 128;
-/// So many minima stay in registers while the shingles pass.
+/// How many minima stay in registers while the shingles pass.
 const LANES: usize = 32;
 /// The greatest chance that two keys share no bucket, if they are just as similar as the threshold asks.
 const MAX_MISS: f64 = 0.004;
@@ -35,19 +36,19 @@ impl Default for Signature {
 impl Signature {
     /// Takes the hashes of more `shingles`.
     pub fn add(&mut self, shingles: &[u64]) {
-        Adding { signature: self, shingles }.run_fastest();
+        AddShingles { signature: self, shingles }.run_fastest();
     }
 }
 
-struct Adding<'a> {
+struct AddShingles<'a> {
     signature: &'a mut Signature,
     shingles: &'a [u64],
 }
 
-impl Kernel for Adding<'_> {
+impl Kernel for AddShingles<'_> {
     type Output = ();
 
-    /// It needs no masks, only the compiler's own use of wide registers.
+    /// This kernel uses no masks. It is a kernel so that the compiler may use wide registers.
     #[inline(always)]
     fn run(self, _: impl Vectors) {
         // Constant factors would each be turned into other instructions, which cannot share a register.
@@ -70,12 +71,12 @@ impl Kernel for Adding<'_> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bands {
     count: usize,
-    /// The minima in each.
+    /// The number of minima in each band.
     rows: usize,
 }
 
 impl Bands {
-    /// The longest bands, which propose the fewest unlike pairs, of which enough fit a signature.
+    /// The longest bands that meet `MAX_MISS` within one signature. Longer bands propose fewer dissimilar pairs.
     pub fn for_threshold(threshold: f64) -> Self {
         // Products, unlike powers and logarithms, are rounded alike on every machine.
         let power = |base: f64, exponent| std::iter::repeat_n(base, exponent).product::<f64>();

@@ -4,14 +4,14 @@
 //! the words can then be found 64 bytes at a time.
 
 use super::characters::{ASCII_SYMBOLS, Class};
-use super::mix;
+use super::mix::mix;
 use crate::vectors::{Kernel, Vectors, each_word};
 
 const GATHERED_BYTES: usize = 1024;
-/// A word is hashed in chunks of this length, and the last may be read beyond its end.
+/// A word is hashed in chunks of this length. Loading the last chunk may read beyond the word's end.
 const CHUNK_BYTES: usize = size_of::<u64>();
 
-/// What each byte becomes, without symbols and with them: a capital becomes small, and ASCII that is in no word a space.
+/// Maps capitals to small letters, and ASCII outside words to a space. The second table keeps symbols.
 static SIMPLIFIED: [[u8; 256]; 2] = {
     let (mut tables, mut index) = ([[b' '; 256]; 2], 0);
     while index < 256 {
@@ -29,20 +29,20 @@ static SIMPLIFIED: [[u8; 256]; 2] = {
     tables
 };
 
-/// Takes a text piece by piece, and hands `take` the hashes of its words, in batches that it may overwrite.
+/// Takes a text piece by piece, and hands `take` the hashes of the words, in batches that `take` may overwrite.
 pub(super) struct Words<F> {
     text: [u8; GATHERED_BYTES + CHUNK_BYTES],
     filled: usize,
     /// Whether each symbol is a word.
     has_symbols: bool,
     /// If the text starts within a word, the hash of that word's earlier chunks. Otherwise 0.
-    begun: u64,
+    partial_hash: u64,
     take: F,
 }
 
 impl<F: FnMut(&mut [u64])> Words<F> {
     pub fn new(has_symbols: bool, take: F) -> Self {
-        Self { text: [0; _], filled: 0, has_symbols, begun: 0, take }
+        Self { text: [0; _], filled: 0, has_symbols, partial_hash: 0, take }
     }
 
     /// Takes the next piece, which cuts no character.
@@ -54,8 +54,8 @@ impl<F: FnMut(&mut [u64])> Words<F> {
             let mut encoded = [b' '; 6];
             match Class::take_first(&mut text, self.has_symbols) {
                 None => return,
-                Some(Class::Gap) => self.gather(b" "),
-                Some(Class::Stray(byte)) => self.gather(&[byte]),
+                Some(Class::Separator) => self.gather(b" "),
+                Some(Class::InvalidByte(byte)) => self.gather(&[byte]),
                 Some(Class::Letter(letter)) => {
                     self.gather(letter.encode_utf8(&mut encoded).as_bytes())
                 }
@@ -99,7 +99,7 @@ impl Default for Edges {
 }
 
 impl Edges {
-    /// Adds those that `bits` has for the stretch at `offset`.
+    /// Adds the offset of each bit that is set in `bits`, the mask of the stretch at `offset`.
     #[inline(always)]
     fn add(&mut self, offset: usize, mut bits: u64) {
         while bits != 0 {
@@ -116,7 +116,7 @@ impl Edges {
 impl<F: FnMut(&mut [u64])> Kernel for &mut Words<F> {
     type Output = ();
 
-    /// Hands on the words that have ended, and keeps only the last chunk of one that may go on.
+    /// Hands on the words that have ended. Of a word that may continue, only the last chunk is kept.
     #[inline(always)]
     fn run(self, vectors: impl Vectors) {
         let simplified = &SIMPLIFIED[usize::from(self.has_symbols)];
@@ -145,7 +145,7 @@ impl<F: FnMut(&mut [u64])> Kernel for &mut Words<F> {
         let (mut hashes, mut ended) = ([0; GATHERED_BYTES], 0);
         let filled = std::mem::take(&mut self.filled);
         for (mut start, end) in starts.offsets().zip(ends.offsets()) {
-            let mut hash = std::mem::take(&mut self.begun);
+            let mut hash = std::mem::take(&mut self.partial_hash);
             let chunk = |at: usize| {
                 u64::from_le_bytes(*self.text[at..].first_chunk().expect("there is room"))
             };
@@ -154,7 +154,7 @@ impl<F: FnMut(&mut [u64])> Kernel for &mut Words<F> {
             }
             if end == filled {
                 self.text.copy_within(start..end, 0);
-                (self.begun, self.filled) = (hash, end - start);
+                (self.partial_hash, self.filled) = (hash, end - start);
             } else {
                 hashes[ended] =
                     hash ^ (chunk(start) & u64::MAX >> (8 * (CHUNK_BYTES - (end - start))));

@@ -1,4 +1,4 @@
-//! The nodes of a run's tree. Each is a checksummed block of items, which start with a hash's prefix and are in its order.
+//! The nodes of a run's tree. A node is a checksummed block of items, sorted by the hash prefix that each starts with.
 
 use std::ops::Range;
 
@@ -8,6 +8,8 @@ use dupmill_common::files::ReadAt;
 
 pub const POINTER_BYTES: usize = 20;
 pub const INDEX_ITEM_BYTES: usize = 40;
+/// The most blocks that a segment has, and the most segments that a page has.
+pub const NODE_ITEMS: usize = 128;
 
 /// The part of a hash that the tree goes by.
 #[inline(always)]
@@ -32,7 +34,7 @@ pub struct Pointer {
     pub prefix: u32,
     pub offset: u64,
     pub bytes: u32,
-    /// If that node is an index, the length of its segment's blocks, which lie right before it.
+    /// If the node is an index, the length of its segment's blocks, which lie right before the index.
     pub blocks_bytes: u32,
 }
 
@@ -62,7 +64,7 @@ impl Pointer {
 pub struct IndexItem(pub [u8; INDEX_ITEM_BYTES]);
 
 impl IndexItem {
-    /// That of a block whose first key has `hash`, and is still to be added.
+    /// The item of a block whose first key has `hash`. That key must still be added.
     #[inline(always)]
     pub fn new(hash: u64) -> Self {
         let mut item = [0; INDEX_ITEM_BYTES];
@@ -106,12 +108,12 @@ fn filter_bits(hash: u64) -> [(usize, u8); 4] {
 pub struct Node<const N: usize> {
     block: Vec<u8>,
     offset: Option<u64>,
-    /// For [`candidates`].
+    /// Where the last search stopped; see [`candidates`].
     pub cursor: usize,
 }
 
 impl<const N: usize> Node<N> {
-    /// Reads the node of so many `bytes` at `offset`, unless it holds that.
+    /// Reads the node of length `bytes` at `offset`, unless that node is loaded already.
     #[inline(always)]
     pub fn load(&mut self, file: &dyn ReadAt, offset: u64, bytes: u32) -> Result<()> {
         if self.offset == Some(offset) { Ok(()) } else { self.read(file, offset, bytes) }
@@ -131,7 +133,7 @@ impl<const N: usize> Node<N> {
         self.block[BLOCK_HEAD_BYTES..].as_chunks().0
     }
 
-    /// The numbers of the items below which `prefix` may be.
+    /// The numbers of the items that may lead to `prefix`.
     #[inline(always)]
     pub fn candidates(&mut self, prefix: u32) -> Range<usize> {
         candidates::<N>(self.block[BLOCK_HEAD_BYTES..].as_chunks().0, &mut self.cursor, prefix)
@@ -143,8 +145,8 @@ pub fn read(file: &dyn ReadAt, buffer: &mut [u8], offset: u64) -> Result<()> {
     file.read_exact_at(buffer, offset).map_err(|cause| Error::reading_run(file.place())(cause))
 }
 
-/// The numbers of the `items` below which `prefix` may be: the last that starts lower, and all that
-/// start with it. The search goes on from `cursor`, so it is quick while the prefixes rise.
+/// The numbers of the `items` that may lead to `prefix`: the last item with a lower prefix, and all items with that
+/// prefix. The search continues from `cursor`, so it is quick while the prefixes rise.
 #[inline(always)]
 pub fn candidates<const N: usize>(
     items: &[[u8; N]],

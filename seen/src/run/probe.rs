@@ -1,4 +1,4 @@
-//! Looks keys up in one run. It keeps what it has last read, so it is quickest in the order of their hashes.
+//! Looks keys up in one run. A probe keeps what it last read, so lookups are quickest in the order of their hashes.
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -9,14 +9,15 @@ use dupmill_common::files::ReadAt;
 use dupmill_common::threads::lock;
 
 use super::node::{
-    INDEX_ITEM_BYTES, IndexItem, Node, POINTER_BYTES, Pointer, candidates, prefix_of, read,
+    INDEX_ITEM_BYTES, IndexItem, NODE_ITEMS, Node, POINTER_BYTES, Pointer, candidates, prefix_of,
+    read,
 };
-use super::{KeyRun, NODE_ITEMS};
+use super::read::KeyRun;
 use crate::moment::Moment;
 
 /// The most that a probe reads at once, unless a block is longer.
 const READ_BYTES: u64 = 32 << 10;
-/// A block so near the last one is a sign that its neighbours will be wanted too.
+/// A block this near the last searched block is a sign that its neighbours will be wanted too.
 const NEAR_BYTES: u64 = 4 << 10;
 /// What a probe takes in memory.
 pub const PROBE_BYTES: usize = READ_BYTES as usize + 2 * NODE_ITEMS * INDEX_ITEM_BYTES;
@@ -24,12 +25,12 @@ pub const PROBE_BYTES: usize = READ_BYTES as usize + 2 * NODE_ITEMS * INDEX_ITEM
 /// One thread's place in a run.
 pub struct Probe<'a> {
     run: &'a KeyRun,
-    /// Held while a longer block is in memory, since there is room for one.
+    /// Held while a block longer than `READ_BYTES` is in memory, since there is room for only one such block.
     long_block: &'a Mutex<()>,
     root_cursor: usize,
     page: Node<POINTER_BYTES>,
     index: Node<INDEX_ITEM_BYTES>,
-    /// Starts with the part of the file that is `held`.
+    /// The buffer starts with the bytes of the file in the range `held`.
     buffer: Vec<u8>,
     held: Range<u64>,
     /// The block that was searched last, and so has been checked.

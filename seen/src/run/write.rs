@@ -9,18 +9,25 @@ use dupmill_common::error::{Error, Result};
 use dupmill_common::files::{Audience, HiddenFile, ReadAt, TempDir, TempWriter};
 use dupmill_common::threads::lock;
 
-use super::node::{INDEX_ITEM_BYTES, IndexItem, POINTER_BYTES, Pointer, prefix_of_item};
-use super::{
-    BLOCK_BYTES, BLOCK_KEYS, KeyRun, LONG_ENTRY_BYTES, NODE_ITEMS, RunSummary, SEGMENT_BYTES,
-    StoredFile,
+use super::node::{
+    INDEX_ITEM_BYTES, IndexItem, NODE_ITEMS, POINTER_BYTES, Pointer, prefix_of_item,
 };
+use super::read::{KeyRun, RunSummary, StoredFile};
 use crate::moment::Moment;
 
+/// A block of entries ends at this many keys, which keeps its filter sparse.
+const BLOCK_KEYS: usize = 32;
+/// A block also ends at this many bytes, since finding a key means reading the key's whole block.
+const BLOCK_BYTES: usize = 1 << 10;
+/// A longer entry has a segment to itself, and is never copied into a writer's buffer.
+const LONG_ENTRY_BYTES: usize = (16 << 10) - BLOCK_BYTES - BLOCK_HEAD_BYTES;
+/// A segment also ends when its blocks have this many bytes.
+const SEGMENT_BYTES: usize = 128 << 10;
 /// The most that a segment takes, with its index.
 pub const WRITER_BYTES: usize =
     SEGMENT_BYTES + 2 * BLOCK_BYTES + LONG_ENTRY_BYTES + NODE_ITEMS * INDEX_ITEM_BYTES;
 
-/// A run that is being written. Dropped, it leaves nothing.
+/// A run that is being written. A dropped draft leaves no file.
 pub struct RunDraft {
     file: Arc<dyn ReadAt>,
     written: Mutex<Written>,
@@ -38,7 +45,7 @@ enum Target {
 }
 
 impl RunDraft {
-    /// Starts one that is to become the file `name` in `folder`.
+    /// Starts a run that is to become the file `name` in `folder`.
     pub(crate) fn stored(folder: &Path, name: String, audience: Audience) -> Result<Self> {
         let path = folder.join(&name);
         let opened = HiddenFile::for_audience(&path, audience)
@@ -47,25 +54,14 @@ impl RunDraft {
         Ok(Self::new(Arc::new(StoredFile { file, path }), Target::Stored(hidden), name))
     }
 
-    /// Starts one in the temp folder.
+    /// Starts a run in the temp folder.
     pub(crate) fn temporary(temp_dir: &TempDir) -> Result<Self> {
         let writer = temp_dir.create_file()?;
         Ok(Self::new(writer.file.clone(), Target::Temp(writer), String::new()))
     }
 
     fn new(file: Arc<dyn ReadAt>, target: Target, name: String) -> Self {
-        let (bytes, keys, newest, block_bytes, root_bytes, root_checksum) = Default::default();
-        let oldest = Moment::at_position(0);
-        let summary = RunSummary {
-            name,
-            bytes,
-            keys,
-            oldest,
-            newest,
-            block_bytes,
-            root_bytes,
-            root_checksum,
-        };
+        let summary = RunSummary { name, ..RunSummary::empty() };
         Self { file, written: Mutex::new(Written { target, root: Vec::new(), summary }) }
     }
 
@@ -79,22 +75,10 @@ impl RunDraft {
         lock(&self.written).summary.block_bytes as usize
     }
 
-    /// One thread's way in.
+    /// A writer for one thread.
     pub fn part(&self) -> RunPart<'_> {
-        let (segment, filled, block, index, page, keys) = Default::default();
-        let (oldest, newest, block_bytes) = (Moment::at_position(0), Moment::default(), 0);
-        RunPart {
-            draft: self,
-            segment,
-            filled,
-            block,
-            index,
-            page,
-            keys,
-            oldest,
-            newest,
-            block_bytes,
-        }
+        let (segment, filled, block, index, page) = Default::default();
+        RunPart { draft: self, segment, filled, block, index, page, added: RunSummary::empty() }
     }
 
     /// The run, unless it has no key. Every part must have ended its last range.
@@ -103,18 +87,18 @@ impl RunDraft {
         if root.is_empty() {
             return Ok(None);
         }
-        // Pages that start alike are from one range, and so are in order already.
+        // Pages with the same prefix are from one range, and so are in order already.
         root.sort_by_key(prefix_of_item);
         let Pointer { bytes: root_bytes, .. } = self.append(&[], &root)?;
         let root_checksum = crc32fast::hash(root.as_flattened());
         let Written { target, summary, .. } =
             self.written.into_inner().expect("no thread has panicked");
-        let nameless = if let Target::Stored(hidden) = target { Some(hidden) } else { None };
+        let unnamed_file = if let Target::Stored(hidden) = target { Some(hidden) } else { None };
         let summary = RunSummary { root_bytes, root_checksum, ..summary };
-        Ok(Some(KeyRun { summary, file: self.file, root, nameless: Mutex::new(nameless) }))
+        Ok(Some(KeyRun { summary, file: self.file, root, unnamed_file: Mutex::new(unnamed_file) }))
     }
 
-    /// Adds the pieces of some `blocks`, and behind them a node of `items`, and says where that is.
+    /// Appends `blocks`, and then a node of `items`. Returns a pointer to the node.
     fn append<const N: usize>(&self, blocks: &[&[u8]], items: &[[u8; N]]) -> Result<Pointer> {
         let node = [&block_head(&[items.as_flattened()]), items.as_flattened()].concat();
         let blocks_bytes: usize = blocks.iter().map(|piece| piece.len()).sum();
@@ -131,7 +115,7 @@ impl RunDraft {
     }
 }
 
-/// Writes ranges of hashes that no other part has any of.
+/// One thread's writer. No two parts may write hashes of the same range.
 pub struct RunPart<'a> {
     draft: &'a RunDraft,
     /// The blocks of the open segment, up to `filled`.
@@ -140,11 +124,8 @@ pub struct RunPart<'a> {
     block: Option<OpenBlock>,
     index: Vec<[u8; INDEX_ITEM_BYTES]>,
     page: Vec<[u8; POINTER_BYTES]>,
-    /// What the summary of the run is still to be told.
-    keys: u64,
-    oldest: Moment,
-    newest: Moment,
-    block_bytes: usize,
+    /// Figures that are still to be added to the run's summary.
+    added: RunSummary,
 }
 
 struct OpenBlock {
@@ -154,13 +135,13 @@ struct OpenBlock {
 }
 
 impl RunPart<'_> {
-    /// Adds the next key of the range, which is in the order of hashes and then of keys.
+    /// Adds the next key of the range. Keys must come sorted by hash, and then by their bytes.
     #[inline]
     pub fn push(&mut self, hash: u64, key: &[u8], met: Moment) -> Result<()> {
         let entry = Entry::new(key, met.position());
         let met = Moment::at_position(entry.position);
-        (self.keys, self.oldest, self.newest) =
-            (self.keys + 1, self.oldest.min(met), self.newest.max(met));
+        let RunSummary { keys, oldest, newest, .. } = &mut self.added;
+        (*keys, *oldest, *newest) = (*keys + 1, met.min(*oldest), met.max(*newest));
         if entry.room_bytes() > LONG_ENTRY_BYTES {
             return self.push_long(hash, &entry);
         }
@@ -194,7 +175,7 @@ impl RunPart<'_> {
         let [entry_head, key, ..] = entry.pieces(&mut entry_head);
         let bytes = BLOCK_HEAD_BYTES + entry_head.len() + key.len();
         item.add(hash);
-        self.block_bytes = self.block_bytes.max(bytes);
+        self.added.block_bytes = self.added.block_bytes.max(bytes as u32);
         let block = [&block_head(&[entry_head, key]), entry_head, key];
         self.add_to_page(self.draft.append(&block, &[item.ending_at(bytes)])?)
     }
@@ -204,7 +185,7 @@ impl RunPart<'_> {
         let (head, entries) = self.segment[start..self.filled].split_at_mut(BLOCK_HEAD_BYTES);
         head.copy_from_slice(&block_head(&[entries]));
         self.index.push(item.ending_at(self.filled));
-        self.block_bytes = self.block_bytes.max(self.filled - start);
+        self.added.block_bytes = self.added.block_bytes.max((self.filled - start) as u32);
     }
 
     fn end_segment(&mut self) -> Result<()> {
@@ -231,10 +212,10 @@ impl RunPart<'_> {
         self.page.clear();
         let Written { root, summary, .. } = &mut *lock(&self.draft.written);
         root.push(page.encode());
-        summary.keys += std::mem::take(&mut self.keys);
-        summary.oldest = summary.oldest.min(self.oldest);
-        summary.newest = summary.newest.max(self.newest);
-        summary.block_bytes = summary.block_bytes.max(self.block_bytes as u32);
+        summary.keys += std::mem::take(&mut self.added.keys);
+        summary.oldest = summary.oldest.min(self.added.oldest);
+        summary.newest = summary.newest.max(self.added.newest);
+        summary.block_bytes = summary.block_bytes.max(self.added.block_bytes);
         Ok(())
     }
 }

@@ -105,7 +105,7 @@ impl BloomFilter {
 pub struct UnseenKeys<'filter> {
     bits: &'filter mut Bits,
     indexes: Vec<usize>,
-    /// One for each index.
+    /// The probe of each key in `indexes`.
     probes: Vec<Probe>,
 }
 
@@ -162,14 +162,14 @@ struct PendingBits(HashTable<u64>);
 
 impl PendingBits {
     fn with_capacity(keys: usize, hashes: u32) -> Self {
-        // A longer batch may be mostly old keys, so there the table grows on demand.
+        // A longer batch may be mostly old keys, so beyond this size the table grows on demand.
         Self(HashTable::with_capacity(keys.min(4096) * hashes as usize))
     }
 
-    /// Notes those of the probe's bits that `bits` lacks, and returns whether any was new here.
+    /// Notes the probe's bits that `bits` lacks, and returns whether any of them was not pending yet.
     #[inline]
     fn insert(&mut self, probe: Probe, bits: &Bits) -> bool {
-        // Positions are random already, but the table wants that of all 64 bits.
+        // Positions are random already, but only in their low bits, and the table uses all 64.
         let spread = |position: &u64| position.wrapping_mul(0x9e37_79b9_7f4a_7c15);
         let before = self.0.len();
         bits.for_each_clear(probe, |bit| {

@@ -37,7 +37,7 @@ pub struct BloomDraft {
 /// What becomes of a file that already has the draft's name.
 enum OldFile {
     Keep,
-    /// Holds the writer's lock on it, if it is there, so that nobody adds keys that would be lost.
+    /// Holds the writer's lock on the old file, if there is one, so that nobody adds keys that would be lost.
     Replace(Option<FilterFile>),
 }
 
@@ -96,6 +96,13 @@ impl BloomDraft {
         };
         revealed.map_err(BloomError::at(&path))?;
         Ok(filter)
+    }
+}
+
+impl BloomFilter {
+    /// Makes an empty filter in a new file, and opens it for writing. Fails if `path` exists.
+    pub fn create(path: impl AsRef<Path>, spec: BloomSpec) -> Result<Self, BloomError> {
+        BloomDraft::new(path, spec, Audience::Everyone)?.publish()
     }
 }
 

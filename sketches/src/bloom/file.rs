@@ -10,7 +10,7 @@ use super::mapping::{Access, Mapping};
 use super::{BloomError, BloomSpec, header};
 
 pub struct FilterFile {
-    /// Locked while this lives, if `access` is `Write`. The system unlocks it if the process dies.
+    /// Locked while this value lives, if `access` is `Write`. The system unlocks the file if the process dies.
     file: File,
     path: PathBuf,
     access: Access,
@@ -35,7 +35,7 @@ impl FilterFile {
         Ok(opened)
     }
 
-    /// Makes an empty filter of an empty file, which is to be known as `path`.
+    /// Turns an empty file into an empty filter. Errors name the file as `path`.
     pub fn format(file: File, path: &Path, spec: &BloomSpec) -> Result<Self, BloomError> {
         file.write_all_at(&header::encode(spec), 0).map_err(BloomError::at(path))?;
         file.set_len(spec.bytes()).map_err(BloomError::at(path))?;

@@ -22,3 +22,12 @@ pub const MARKS_WORD: usize = COUNT_WORD + 1;
 pub fn front_pages(pages: u64) -> u64 {
     (MARKS_WORD as u64 * 64 + pages).div_ceil(PAGE_BITS)
 }
+
+/// How many of a key's bits share a cache line. Four cost 1% more bits than the textbook's layout.
+const GROUP_SIZE: u32 = 4;
+
+/// The sizes of a key's groups: full groups, and then the remainder.
+#[inline]
+pub fn group_sizes(hashes: u32) -> impl Iterator<Item = u32> {
+    (0..hashes.div_ceil(GROUP_SIZE)).map(move |group| GROUP_SIZE.min(hashes - group * GROUP_SIZE))
+}

@@ -4,14 +4,11 @@
 
 use siphasher::sip128::SipHasher13;
 
-use super::layout::{LINE_BITS, LINES_PER_PAGE};
+use super::layout::{LINE_BITS, LINES_PER_PAGE, group_sizes};
 use super::spec::BloomSpec;
 
 /// Fixed, so that filters which were made apart can be merged.
 const HASH_KEY: &[u8; 16] = b"dupmill bloom v1";
-
-/// How many of a key's bits share a cache line. Four cost 1% more bits than the textbook's layout.
-const GROUP_SIZE: u32 = 4;
 
 /// A hashed key: all that is needed to find its bits.
 #[derive(Clone, Copy, Default)]
@@ -22,7 +19,7 @@ pub struct Probe {
     step: u64,
 }
 
-/// Those of a key's bits that share a cache line.
+/// The bits of a key that share one cache line.
 #[derive(Clone, Copy)]
 pub struct Group {
     /// From the low end: six bits that choose the line, then nine for each bit in it.
@@ -68,12 +65,6 @@ impl Group {
             bit
         })
     }
-}
-
-/// Full groups, then what is left over.
-#[inline]
-pub fn group_sizes(hashes: u32) -> impl Iterator<Item = u32> {
-    (0..hashes.div_ceil(GROUP_SIZE)).map(move |group| GROUP_SIZE.min(hashes - group * GROUP_SIZE))
 }
 
 /// The output function of SplitMix64.

@@ -1,14 +1,12 @@
-//! Sizing a filter, and the same arithmetic run backwards to tell how full one is.
+//! The size of a filter, and estimates of how full the filter is.
 
 use std::ops::RangeInclusive;
 
-use super::BloomError;
-use super::layout::{LINE_BITS, PAGE_BITS, PAGE_BYTES, front_pages};
-use super::probe::group_sizes;
+use super::layout::{LINE_BITS, PAGE_BITS, PAGE_BYTES, front_pages, group_sizes};
 
 pub const ERROR_RATES: RangeInclusive<f64> = 1e-15..=0.5;
 /// 8 TiB of bits.
-const MAX_PAGES: u64 = 1 << 31;
+pub const MAX_PAGES: u64 = 1 << 31;
 const MAX_HASHES: u32 = 64;
 
 /// What a [`BloomFilter`](crate::BloomFilter) is made for, and the size that follows from it.
@@ -34,29 +32,6 @@ pub struct BloomSpec {
 }
 
 impl BloomSpec {
-    /// Sizes a filter that, holding `capacity` keys, takes a share `error_rate` of all other keys
-    /// for present.
-    ///
-    /// Fails if the capacity is zero, the rate is not from 1e-15 to 0.5, or the filter would be
-    /// larger than 8 TiB.
-    pub fn new(capacity: u64, error_rate: f64) -> Result<Self, BloomError> {
-        if capacity == 0 {
-            return Err(BloomError::ZeroCapacity);
-        }
-        if !ERROR_RATES.contains(&error_rate) {
-            return Err(BloomError::BadErrorRate(error_rate));
-        }
-        // The textbook's k = ln 2 * m / n, rounded up; then the m at which that k keeps the rate.
-        let hashes = (-error_rate.log2()).ceil();
-        let fill = error_rate.powf(hashes.recip());
-        let bits = capacity as f64 * hashes / -(-fill).ln_1p() * blocking_cost(hashes);
-        let pages = (bits / PAGE_BITS as f64).ceil() as u64;
-        if pages > MAX_PAGES {
-            return Err(BloomError::TooLarge);
-        }
-        Ok(Self { capacity, error_rate, pages, hashes: hashes as u32, tag: 0 })
-    }
-
     /// Sets a number that the filter stores for its maker, such as how keys are prepared.
     ///
     /// The `dupmill` command keeps `-i`, `--trim`, `--normalize` and `--raw` in bits 0 to 3.
@@ -104,7 +79,7 @@ impl BloomSpec {
     }
 
     /// The number of distinct keys that most likely set this many bits.
-    pub(super) fn items_behind(&self, set_bits: u64) -> f64 {
+    pub(super) fn estimate_items(&self, set_bits: u64) -> f64 {
         // With every bit set the answer would be infinite.
         let fill = set_bits.min(self.bits() - 1) as f64 / self.bits() as f64;
         -(-fill).ln_1p() * self.bits() as f64 / self.distinct_bits_per_key()
@@ -139,6 +114,6 @@ impl BloomSpec {
 /// Chance gives some lines and pages more keys than others, and the fuller ones err more than the
 /// emptier ones make up for. The constant pays for the lines and the square for the pages; a test
 /// holds both against a model of the layout.
-fn blocking_cost(hashes: f64) -> f64 {
+pub fn blocking_cost(hashes: f64) -> f64 {
     1.011 + 1.5e-5 * hashes * hashes
 }

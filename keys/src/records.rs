@@ -1,55 +1,11 @@
-//! Finds many records in one pass. For short ones, a search for each costs more than hashing it.
+//! Finds many records in one pass. Searching for the end of each short record would cost more than hashing the record.
 
-use dupmill_common::entries::KeyInText;
 use dupmill_common::index_list::WINDOW;
 
 use super::csv::{CsvLayout, RowScanner};
 use super::marks::Marks;
+use super::span::Span;
 use crate::vectors::{Kernel, Vectors, each_word};
-
-/// Where a record, without its line end, or a key lies in some text.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Span {
-    pub start: u32,
-    pub end: u32,
-}
-
-impl Span {
-    /// Stands for no place at all.
-    pub const NONE: Self = Self { start: u32::MAX, end: u32::MAX };
-
-    /// The record from `start` to the terminator at `end`, less a CR before that unless `raw`.
-    #[inline(always)]
-    pub fn before(start: u32, end: u32, text: &[u8], raw: bool) -> Self {
-        let is_return = !raw && text.get((end as usize).wrapping_sub(1)) == Some(&b'\r');
-        Self { start, end: end - u32::from(is_return) }
-    }
-
-    /// Where `text` has its `part`.
-    #[inline(always)]
-    pub(super) fn within(text: &[u8], part: &[u8]) -> Self {
-        let start = (part.as_ptr().addr() - text.as_ptr().addr()) as u32;
-        Self { start, end: start + part.len() as u32 }
-    }
-
-    /// Its bytes.
-    #[inline(always)]
-    pub fn of(self, text: &[u8]) -> &[u8] {
-        &text[self.start as usize..self.end as usize]
-    }
-
-    /// The same as a key.
-    #[inline(always)]
-    pub fn key_in(self, text: &[u8]) -> KeyInText<'_> {
-        KeyInText::new(text, self.start, self.end - self.start)
-    }
-
-    /// Whether it has none.
-    #[inline(always)]
-    pub fn is_empty(self) -> bool {
-        self.start == self.end
-    }
-}
 
 /// Gives the records of some text a window at a time, so that the caller can prefetch for them.
 pub struct Records<'a> {
@@ -62,7 +18,7 @@ pub struct Records<'a> {
 }
 
 impl<'a> Records<'a> {
-    /// Those of `text` from `start` on.
+    /// The records of `text` from `start` on.
     pub fn new(
         text: &'a [u8],
         start: u32,
@@ -78,7 +34,7 @@ impl<'a> Records<'a> {
         self.next_marked_window(None)
     }
 
-    /// The same, given any marks of where the text's records end.
+    /// Like [`Records::next_window`], but uses the marks of the records' `ends` if they are known.
     pub(super) fn next_marked_window(&mut self, ends: Option<&Marks>) -> Option<&[Span]> {
         let count = NextWindow(self, ends).run_fastest();
         (count > 0).then_some(&self.spans[..count])
@@ -123,7 +79,7 @@ impl Kernel for NextWindow<'_, '_> {
                     );
                 }
                 if ends.count == 0 {
-                    // So many rows go the careful way that trying the quick one again costs little.
+                    // This many rows are found the slow way, so that trying the scanner again costs little.
                     for end in csv.record_ends(rest).take(WINDOW / 16) {
                         ends.add(end, 1);
                     }
@@ -152,12 +108,12 @@ struct Ends {
 }
 
 impl Ends {
-    /// Adds those that `bits` has for the word at `offset`. Returns false if they might not fit.
+    /// Adds the offset of each bit in `bits`, the mask of the word at `offset`. Returns false if they might not fit.
     #[inline(always)]
     fn add(&mut self, offset: usize, mut bits: u64) -> bool {
         let Some(out) = self.offsets[self.count..].first_chunk_mut::<64>() else { return false };
         let found = bits.count_ones() as usize;
-        // Writing a fixed number, used or not, spares a branch that could not be predicted.
+        // Writing a fixed number of offsets, used or not, spares a branch that could not be predicted.
         let mut write = |out: &mut [u32]| {
             for end in out {
                 *end = offset as u32 + bits.trailing_zeros();

@@ -1,9 +1,9 @@
 //! Lets threads prepare pieces of one output at the same time, and write them one after another.
 //!
-//! A thread may have to wait for two things: its write slot, and the long-record buffer for long records. If one
-//! thread had the write slot and wanted the long-record buffer while another had the reverse, both would wait for
-//! ever. The types rule that out. The long-record buffer is given only to a [`Waiter`], after its write slot has
-//! come, and it borrows that waiter. So it cannot outlive the write slot, and no write slot can begin while it is held.
+//! A thread may have to wait for two things: its write slot, and the long-record buffer. If one thread held the slot
+//! and wanted the buffer, while another held the buffer and wanted the slot, both would wait for ever. The types rule
+//! that out. The buffer is given only to a [`Waiter`] whose slot has come, and the buffer borrows that waiter. So the
+//! buffer cannot outlive the slot, and the thread cannot take a new slot while it holds the buffer.
 
 use std::cell::Cell;
 use std::io::{self, Write};
@@ -19,9 +19,9 @@ pub trait Waiter {
     fn wait_for_slot(&self) -> Result<()>;
 }
 
-/// The queue of turns.
+/// The queue of write slots.
 #[derive(Default)]
-pub(super) struct Turnstile {
+pub(super) struct SlotQueue {
     state: Mutex<State>,
     changed: Condvar,
     next_place: AtomicUsize,
@@ -29,15 +29,15 @@ pub(super) struct Turnstile {
 
 #[derive(Default)]
 struct State {
-    /// The place whose write slot it is.
+    /// The place in the queue of the slot that may write now.
     current: usize,
-    /// Set when a write slot is dropped without having ended. No later one can come.
+    /// Set when a write slot is dropped without having ended. All later slots then fail.
     is_broken: bool,
 }
 
-impl Turnstile {
+impl SlotQueue {
     pub fn slot(&self, place: Option<usize>) -> WriteSlot<'_> {
-        WriteSlot { turnstile: self, place: Cell::new(place) }
+        WriteSlot { slot_queue: self, place: Cell::new(place) }
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {
@@ -46,28 +46,28 @@ impl Turnstile {
     }
 }
 
-/// The right to write one piece of the output. Dropping it before its end fails all later turns.
+/// The right to write one piece of the output. Dropping a slot without ending it fails all later slots.
 pub struct WriteSlot<'a> {
-    turnstile: &'a Turnstile,
-    /// `None` until it joins the queue.
+    slot_queue: &'a SlotQueue,
+    /// `None` until the slot joins the queue.
     place: Cell<Option<usize>>,
 }
 
 impl WriteSlot<'_> {
-    /// Joins the end of the queue, unless it is in it already, and returns its place.
+    /// Joins the end of the queue, unless the slot is queued already, and returns the slot's place.
     pub fn queue(&self) -> usize {
-        let next_place = || self.turnstile.next_place.fetch_add(1, Relaxed);
+        let next_place = || self.slot_queue.next_place.fetch_add(1, Relaxed);
         let place = self.place.get().unwrap_or_else(next_place);
         self.place.set(Some(place));
         place
     }
 
-    /// Lets the next turn come, once this one has.
+    /// Waits until this slot has come, and then lets the next slot write.
     pub fn end(self) -> Result<()> {
         if self.place.get().is_some() {
             self.wait_for_slot()?;
             self.place.set(None);
-            self.turnstile.change(|state| state.current += 1);
+            self.slot_queue.change(|state| state.current += 1);
         }
         Ok(())
     }
@@ -75,7 +75,7 @@ impl WriteSlot<'_> {
 
 impl Waiter for WriteSlot<'_> {
     fn wait_for_slot(&self) -> Result<()> {
-        let (place, Turnstile { state, changed, .. }) = (self.queue(), self.turnstile);
+        let (place, SlotQueue { state, changed, .. }) = (self.queue(), self.slot_queue);
         let state = changed
             .wait_while(lock(state), |state| state.current != place && !state.is_broken)
             .unwrap_or_else(PoisonError::into_inner);
@@ -89,16 +89,16 @@ impl Waiter for WriteSlot<'_> {
 impl Drop for WriteSlot<'_> {
     fn drop(&mut self) {
         if self.place.get().is_some() {
-            self.turnstile.change(|state| state.is_broken = true);
+            self.slot_queue.change(|state| state.is_broken = true);
         }
     }
 }
 
-/// Writes to a shared stream in one write slot, and gathers what it is given ahead of that write slot.
+/// Writes to a shared stream during one write slot. Until the slot comes, the bytes gather in a buffer.
 pub struct OrderedWriter<'a, W> {
-    /// Its failures must carry an [`Error`] that names it.
+    /// The shared stream. A failure must carry an [`Error`] that names the stream.
     pub stream: &'a Mutex<W>,
-    /// The turn. Flush before ending it.
+    /// The write slot. Flush the writer before ending the slot.
     pub slot: &'a WriteSlot<'a>,
     /// An empty buffer, whose capacity is how far the writer may work ahead.
     pub buffer: &'a mut Vec<u8>,

@@ -38,12 +38,12 @@ pub fn formats_to_write(
                 name.display()
             )));
         }
-        // Lines are taken at the user's word, or that of the inputs' names. Any others are checked.
-        let is_lines = !(key.is_csv() || key.is_json() || key.is_parquet());
+        // Lines are taken at the user's word, or if the inputs' names give the format. Any other lines are checked.
+
         let is_vouched_for = options.read.key.lines
             || options.read.zero_terminated
             || formats.named_inputs.contains_key(&format);
-        Ok(Some(format).filter(|_| has_columns || !(is_lines && is_vouched_for)))
+        Ok(Some(format).filter(|_| has_columns || key.is_structured() || !is_vouched_for))
     };
     let mirrored = (write.mirror && key.is_json()).then_some(NamedFormat::Jsonl);
     Ok([

@@ -6,7 +6,6 @@ use dupmill_common::entries::KeyFilter;
 use dupmill_common::error::{Result, refuse};
 use dupmill_formats::input::{Formats, JobOptions, Rules};
 use dupmill_keys::ListOptions;
-use dupmill_keys::similarity::Similar;
 use dupmill_operators::spec::{
     Action, AddedColumns, Arrangement, DroppedOutputs, JobSpec, Kind, Matching, OutputOrder, Pick,
 };
@@ -23,10 +22,12 @@ pub fn check(options: &Options) -> Result<()> {
 pub fn job(options: &Options, formats: &Formats) -> Result<JobSpec> {
     let (matching, action, arrangement, filter) = parts(options)?;
     let (is_count, is_mirror) = (action == Action::Count, arrangement == Arrangement::Mirror);
-    refuse(&[(
-        options.stream && (formats.inputs_are_parquet || formats.has_parquet_lists),
-        "--stream reads text, not Parquet; leave it out",
-    )])?;
+    for kind in [formats.input_kind, formats.list_kind] {
+        refuse(&[(
+            options.stream && kind.is_columnar(),
+            &format!("--stream reads text, not {kind}; leave it out"),
+        )])?;
+    }
     let job_options = JobOptions {
         lists: ListOptions { plain: options.plain_lists, key: options.list_key.as_deref() },
         keep: options.keep_rules(),
@@ -75,44 +76,7 @@ pub fn job(options: &Options, formats: &Formats) -> Result<JobSpec> {
 }
 
 fn parts(options: &Options) -> Result<(Matching, Action, Arrangement, KeyFilter)> {
-    Ok((matching(options)?, action(options)?, arrangement(options)?, filter(options)?))
-}
-
-fn matching(options: &Options) -> Result<Matching> {
-    let Options { kind, digest, .. } = *options;
-    let Some(threshold) = options.similar else {
-        let sorts_keys = options.top.is_some()
-            || matches!(options.order, Some(OutputOrder::Count | OutputOrder::Bytes));
-        refuse(&[
-            (options.shingle.is_some(), "--shingle is for --similar"),
-            (
-                digest && kind == Kind::Count,
-                "count prints keys, which --digest does not keep; use `uniq -c --digest`",
-            ),
-            (
-                digest && sorts_keys,
-                "--top and the orders by count and bytes need the keys, which --digest does not keep; leave out one of them",
-            ),
-        ])?;
-        return Ok(if digest { Matching::Digest } else { Matching::Exact });
-    };
-    refuse(&[
-        (matches!(kind, Kind::Count | Kind::Filter), "--similar is for uniq and dups"),
-        (digest, "--similar needs the keys, which --digest does not keep; leave out one of them"),
-        (
-            !options.intersect.is_empty(),
-            "--similar takes no --intersect; run `dupmill filter` with that first",
-        ),
-        (
-            options.selects_by_count(),
-            "--similar takes no --top, --min-count or --max-count; -c --order count shows the largest groups first",
-        ),
-        (
-            options.stream || options.write.seen.is_some(),
-            "--seen and --stream remember exact keys, so they take no --similar; give earlier files to --exclude",
-        ),
-    ])?;
-    Similar::new(threshold, options.shingle.as_deref()).map(Matching::Similar)
+    Ok((options.matching()?, action(options)?, arrangement(options)?, filter(options)?))
 }
 
 fn action(options: &Options) -> Result<Action> {

@@ -9,9 +9,11 @@ use dupmill_common::memory::{Demand, MIN_MEMORY_BYTES, Resources};
 use dupmill_common::observer::Observer;
 use dupmill_common::size::Size;
 use dupmill_common::threads::Cancellation;
+use dupmill_formats::any_format::AnyFormat;
 use dupmill_formats::context::{IoContext, IoNeeds};
+use dupmill_formats::format::{Format, RowUse, Survey};
 use dupmill_formats::input::{Formats, InputSet, Role};
-use dupmill_formats::output::{Destination, Packing, Publication};
+use dupmill_formats::output::{Destination, Publication};
 use dupmill_keys::{KeyVersion, Pattern};
 use dupmill_operators::context::Context;
 use dupmill_operators::spec::JobSpec;
@@ -28,7 +30,7 @@ pub struct Request<'a> {
     pub job: JobSpec,
     pub publication: Publication,
     pub job_dir: Option<Location>,
-    /// Those of this process. Each child of `--workers` has as much memory.
+    /// The resources of this process. Each child of `--workers` has as much memory.
     pub resources: Resources,
     /// The hash of a job that stores no hashes. A seen store puts its own in its place.
     pub hash: HashKey,
@@ -65,7 +67,7 @@ impl<'a> Request<'a> {
             &*observer,
         )?;
         if !options.read.is_raw() {
-            files.detect_parquet(&storage)?;
+            files.detect_kinds(&storage)?;
             files.refuse_logged_tables(&storage)?;
         }
         let (formats, stores) = (files.formats(), StoredKeyRules::read(options, &files)?);
@@ -75,37 +77,30 @@ impl<'a> Request<'a> {
         let (pattern, prints_records) =
             (job.rules.key.compile(memory_bytes)?, job.kind() != Kind::Count);
         publication.fit_to(&mut files, prints_records, &storage)?;
-        check_parquet_output(&publication, &job)?;
-        #[cfg(feature = "parquet")]
-        {
-            let row_use = dupmill_formats::input::RowUse {
-                as_one_table: prints_records
-                    && (!job.is_mirror() || publication.removed.iter().any(is_parquet)),
-                with_count: job.columns.count && writes_parquet(&publication, &job),
-                with_location: job.columns.location && writes_parquet(&publication, &job),
-                as_parquet: job.is_mirror()
-                    || publication.output.iter().chain(&publication.removed).any(is_parquet),
-            };
-            files.survey_parquet(&job.rules, row_use, memory_bytes, &storage, &*observer)?;
-        }
-        let cancellation = Cancellation::default();
-        Ok((
-            Self {
-                options,
-                job,
-                publication,
-                job_dir,
-                resources,
-                hash: stored_hash.unstored(),
-                stored_hash,
-                formats,
-                storage,
-                observer,
-                cancellation,
-                pattern,
-            },
-            files,
-        ))
+        let row_use = row_use(&publication, &job, &formats)?;
+        let survey = Survey {
+            rules: &job.rules,
+            row_use,
+            memory_bytes,
+            storage: &storage,
+            observer: &*observer,
+        };
+        AnyFormat::survey(&mut files, &survey)?;
+        let request = Self {
+            options,
+            job,
+            publication,
+            job_dir,
+            resources,
+            hash: stored_hash.unstored(),
+            stored_hash,
+            formats,
+            storage,
+            observer,
+            cancellation: Cancellation::default(),
+            pattern,
+        };
+        Ok((request, files))
     }
 
     /// The job that its options made under the key rules of version 1, as older job directories store it.
@@ -153,19 +148,23 @@ fn lists(options: &Options) -> Vec<(Role, &Path)> {
     excluded.chain(options.intersect.iter().map(|list| (Role::Intersect, list.as_path()))).collect()
 }
 
-fn is_parquet(output: &Destination) -> bool {
-    output.packing() == Packing::Parquet
-}
-
-/// Whether the main output is Parquet.
-fn writes_parquet(publication: &Publication, job: &JobSpec) -> bool {
-    (job.is_mirror() && job.rules.key.is_parquet()) || publication.output.iter().any(is_parquet)
-}
-
-/// Parquet is written a row group at a time.
-fn check_parquet_output(publication: &Publication, job: &JobSpec) -> Result<()> {
+/// What `job` does with columnar rows. Fails if it would write them out of order, since they are copied a row group at a time.
+fn row_use(publication: &Publication, job: &JobSpec, formats: &Formats) -> Result<RowUse> {
+    let is_columnar =
+        |output: &Option<Destination>| output.iter().any(|it| it.packing().kind.is_columnar());
+    let (kind, removes_columns) = (formats.input_kind, is_columnar(&publication.removed));
+    let writes_columns =
+        (job.is_mirror() && kind.is_columnar()) || is_columnar(&publication.output);
     refuse(&[(
-        writes_parquet(publication, job) && job.order() != OutputOrder::Input,
-        "Parquet is written in input order; leave out --order and --top, or write JSON Lines, as with -o out.jsonl",
-    )])
+        writes_columns && job.order() != OutputOrder::Input,
+        &format!(
+            "{kind} is written in input order; leave out --order and --top, or write JSON Lines, as with -o out.jsonl"
+        ),
+    )])?;
+    Ok(RowUse {
+        as_one_table: job.kind() != Kind::Count && (!job.is_mirror() || removes_columns),
+        as_columns: writes_columns || removes_columns,
+        with_count: job.columns.count && writes_columns,
+        with_location: job.columns.location && writes_columns,
+    })
 }

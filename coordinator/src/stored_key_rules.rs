@@ -16,7 +16,7 @@ struct Store<'a> {
     is_list: bool,
 }
 
-/// The stores of a job that have rules already, that of `--seen` first.
+/// The stores of a job that have rules already, the store of `--seen` first.
 pub struct StoredKeyRules<'a>(Vec<Store<'a>>);
 
 impl<'a> StoredKeyRules<'a> {
@@ -110,6 +110,7 @@ impl Store<'_> {
         );
         Err(Error::data(self.folder.display(), problem))
     }
+
     /// Whole JSON records match only if the same partitions are added to them, and the same members ignored.
     fn check_json_records(&self, key: &KeySpec, formats: &Formats) -> Result<()> {
         let (stored, own) = (

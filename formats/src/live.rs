@@ -1,19 +1,21 @@
 //! Records with their keys, in input order and as they arrive: what `bloom` and `route` read.
 
+use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use dupmill_common::error::Result;
 use dupmill_common::files::Audience;
 use dupmill_common::memory::{Demand, Resources};
 use dupmill_common::observer::{Observer, Phase};
-use dupmill_common::threads::{Cancellation, JobThread, on_this_thread};
-use dupmill_keys::{CsvLayout, Key};
+use dupmill_common::threads::{Cancellation, on_this_thread};
+use dupmill_keys::{CsvLayout, Extractor, Key};
 use dupmill_storage::Storage;
 
+use crate::any_format::AnyFormat;
 use crate::context::{IoContext, IoNeeds};
+use crate::format::{Batch, Carried, Flow, Format, KeySink, PushText, Record};
 use crate::input::{
-    Block, CountsAs, Dataset, JobOptions, KeyReader, ReadMode, Reader, Rules, ScanStats,
-    SplitSummary,
+    CountsAs, Dataset, JobOptions, ReadMode, ReadPass, Rules, ScanStats, SplitSummary,
 };
 use crate::options::ReadOptions;
 use crate::output::Publication;
@@ -94,7 +96,7 @@ impl LiveInputs {
             return Ok(None);
         }
         let mut count = 0;
-        self.walk(false, |records, _| {
+        self.walk(false, |records| {
             count += records
                 .iter()
                 .flat_map(|record| record.key.into_iter().chain(record.own_key))
@@ -112,83 +114,103 @@ impl LiveInputs {
         as_one_table: bool,
         mut take: impl FnMut(&[Keyed], Option<&CsvLayout>) -> Result<()>,
     ) -> Result<()> {
-        let (mut first, mut checked) = (None, None);
-        let (stats, summaries) = self.walk(as_one_table, |records, block| {
-            let table = self.dataset.table();
-            if let (Some(layout), Some(table), true) = (&block.csv, table, as_one_table)
-                && checked.replace(block.split) != Some(block.split)
-            {
-                let first = *first.get_or_insert(block.split);
-                self.dataset.check_one_table((block.split, layout), (first, table))?;
-            }
-            take(records, table)
-        })?;
+        let (stats, summaries) =
+            self.walk(as_one_table, |records| take(records, self.dataset.table()))?;
         stats.warn(&summaries, &self.dataset, &self.context.storage, &*self.context.observer);
         Ok(())
     }
 
+    /// Gives `take` the records of each block. If it `prints` them, they are fitted to one table.
     fn walk(
         &self,
         prints: bool,
-        take: impl FnMut(&[Keyed], &Block) -> Result<()>,
-    ) -> Result<(ScanStats, Vec<SplitSummary>)> {
-        on_this_thread(&Cancellation::default(), |thread| self.walk_on(thread, prints, take))
-    }
-
-    fn walk_on(
-        &self,
-        thread: &JobThread,
-        prints: bool,
-        mut take: impl FnMut(&[Keyed], &Block) -> Result<()>,
+        take: impl FnMut(&[Keyed]) -> Result<()>,
     ) -> Result<(ScanStats, Vec<SplitSummary>)> {
         let Self { dataset, context } = self;
         context.observer.start(Phase::Scan, dataset.files.stored_bytes());
-        let reader = Reader::new(dataset, context, 0..dataset.splits.len(), ReadMode::Live);
-        let (mut blocks, mut block, mut key_reader) =
-            (reader.blocks(), Block::new(thread, Vec::new()), KeyReader::new(dataset, context));
-        let mut own_keys = context.extractor(&dataset.rules.key);
-        // The keys and converted rows of one block, and where each record has its own.
-        let (mut built, mut taken) = (Vec::new(), Vec::new());
-        while blocks.refill(&mut block)? {
-            built.clear();
-            let own_layout = block.csv.as_ref().and_then(|layout| layout.on_its_own());
-            let mut records = block.records(dataset);
-            while let Some(spans) = records.next_window() {
-                for &span in spans {
-                    let mut add_key = |key: &[u8]| {
-                        let start = built.len();
-                        dataset.rules.key.write_plain(key, |piece| built.extend_from_slice(piece));
-                        start..built.len()
-                    };
-                    let key = match key_reader.take(&block, span)? {
-                        CountsAs::Key(key) => Some(add_key(key)),
-                        CountsAs::Keyless => None,
-                        CountsAs::Nothing => continue,
-                    };
-                    let own_key = match own_layout
-                        .as_ref()
-                        .map(|own| own_keys.key(span.of(block.text()), Some(own)))
-                    {
-                        Some(Key::Found(key)) => Some(add_key(key)),
-                        _ => None,
-                    };
-                    let (start, mut row) = (built.len(), None);
-                    if prints && block.converts_rows() {
-                        block.push_printed(span, &mut built, dataset, context)?;
-                        row = Some(start..built.len());
-                    }
-                    taken.push((span, [row, key, own_key]));
-                }
-            }
-            let keyed = taken.drain(..).map(|(span, parts)| {
-                let [row, key, own_key] = parts.map(|part| part.map(|range| &built[range]));
-                Keyed { record: row.unwrap_or(span.of(block.text())), key, own_key }
-            });
-            take(&keyed.collect::<Vec<_>>(), &block)?;
-        }
-        drop(blocks);
-        let (summaries, stats) = (reader.finish(&[])?, key_reader.stats);
-        stats.check(dataset, &context.storage)?;
-        Ok((stats, summaries))
+        let pass = dataset.pass(context, 0..dataset.splits.len(), ReadMode::Live);
+        let pass = AnyFormat::open(ReadPass { needs_one_table: prints, ..pass });
+        let mut sink = Gatherer {
+            dataset,
+            take,
+            prints,
+            stats: ScanStats::new(dataset),
+            extractor: context.extractor(&dataset.rules.key),
+            own_layout: None,
+            converts_rows: false,
+            built: Vec::new(),
+            records: Vec::new(),
+        };
+        on_this_thread(&Cancellation::default(), |thread| {
+            pass.read_keys(&mut sink, thread).map(drop)
+        })?;
+        sink.stats.check(dataset, &context.storage)?;
+        Ok((sink.stats, pass.finish(&[])?))
+    }
+}
+
+/// Gathers the records of a block, and gives them to `take` together.
+struct Gatherer<'a, F> {
+    dataset: &'a Dataset,
+    take: F,
+    prints: bool,
+    stats: ScanStats,
+    /// These find [`Keyed::own_key`] in the current block.
+    extractor: Extractor,
+    own_layout: Option<CsvLayout>,
+    converts_rows: bool,
+    /// The keys and converted rows of the current block.
+    built: Vec<u8>,
+    /// For each record, its position and length, and where `built` has its row and keys.
+    records: Vec<(u64, usize, [Option<Range<usize>>; 3])>,
+}
+
+impl<F: FnMut(&[Keyed]) -> Result<()>> KeySink for Gatherer<'_, F> {
+    fn carried(&self) -> Carried {
+        Carried { text: true, line_number: false }
+    }
+
+    fn stats(&mut self) -> &mut ScanStats {
+        &mut self.stats
+    }
+
+    fn take_batch(&mut self, batch: Batch, read: impl FnOnce(&mut Self) -> Result<()>) -> Flow {
+        let block = batch.block.expect("live inputs are text");
+        self.own_layout = block.csv.as_ref().and_then(|layout| layout.on_its_own());
+        self.converts_rows = self.prints && block.converts_rows();
+        self.built.clear();
+        read(self)?;
+        let keyed = self.records.drain(..).map(|(position, bytes, row_and_keys)| {
+            let [row, key, own_key] = row_and_keys.map(|part| part.map(|range| &self.built[range]));
+            let text = &block.text()[(position - batch.position) as usize..][..bytes];
+            Keyed { record: row.unwrap_or(text), key, own_key }
+        });
+        (self.take)(&keyed.collect::<Vec<_>>()).map(ControlFlow::Continue)
+    }
+
+    fn take_record(&mut self, record: Record, push_printed: impl PushText) -> Result<()> {
+        let (Record { position, text, .. }, built) = (record, &mut self.built);
+        let mut add_key = |key: &[u8]| {
+            let start = built.len();
+            self.dataset.rules.key.write_plain(key, |piece| built.extend_from_slice(piece));
+            start..built.len()
+        };
+        let key = match record.key {
+            CountsAs::Key(key) => Some(add_key(key)),
+            CountsAs::Keyless => None,
+            CountsAs::Nothing => return Ok(()),
+        };
+        let own_key = match self.own_layout.as_ref().map(|own| self.extractor.key(text, Some(own)))
+        {
+            Some(Key::Found(key)) => Some(add_key(key)),
+            _ => None,
+        };
+        let start = built.len();
+        let row = self
+            .converts_rows
+            .then(|| push_printed(built).map(|()| start..built.len()))
+            .transpose()?;
+        self.records.push((position, text.len(), [row, key, own_key]));
+        Ok(())
     }
 }

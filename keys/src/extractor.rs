@@ -14,7 +14,7 @@ use super::spec::KeySpec;
 use super::writer::{KeyPart, KeyWriter};
 use super::{Key, Lack};
 
-/// A value of Parquet, as a part of a key.
+/// A value of a columnar file, as a part of a key.
 #[derive(Clone, Copy, Debug)]
 pub enum Cell<'a> {
     Null,
@@ -24,7 +24,7 @@ pub enum Cell<'a> {
     Json(&'a [u8]),
 }
 
-/// One thread's means of taking keys.
+/// Takes keys for one thread.
 #[derive(Debug)]
 pub struct Extractor {
     spec: KeySpec,
@@ -52,16 +52,16 @@ impl Extractor {
         }
     }
 
-    /// The same, taking the memory to sort long JSON objects from `room`.
+    /// Takes the memory to sort long JSON objects from `room`.
     pub fn sorting_in(mut self, room: &Arc<SortRoom>) -> Self {
         self.writer.sorter.room = Some(Arc::clone(room));
         self
     }
 
-    /// The same for a list whose entries are looked up among the keys of `inputs`.
+    /// Reads a list, whose entries are looked up among the keys of `inputs`.
     pub fn for_list_of(mut self, inputs: &KeySpec) -> Self {
-        let has_types = self.spec.is_json() || self.spec.is_parquet();
-        self.writer.list = Some(ListMatching { has_types, meets_floats: inputs.is_parquet() });
+        let (has_types, meets_floats) = (self.spec.has_types(), inputs.is_columnar());
+        self.writer.list = Some(ListMatching { has_types, meets_floats });
         self
     }
 
@@ -81,7 +81,7 @@ impl Extractor {
         self.key_in_table(record, layout, &[], &mut 0)
     }
 
-    /// The same in a file with these `partitions`. It also sets a bit of `paths_found` for each
+    /// The key of `record` in a file with these `partitions`. Also sets a bit of `paths_found` for each
     /// of the first 64 JSON paths of `-k` or `--ignore` that the record has.
     #[inline]
     pub fn key_in_table<'a>(
@@ -146,7 +146,7 @@ impl Extractor {
                 }))
             }
             Format::Bare(bare) => bare.key(record, writer),
-            Format::Parquet { .. } => unreachable!("Parquet has cells, and no text"),
+            Format::Columnar { .. } => unreachable!("a columnar file has cells, and no text"),
         }
     }
 
@@ -155,10 +155,10 @@ impl Extractor {
         self.writer.key_of_bytes(record, partitions, self.spec.terminator)
     }
 
-    /// The key that is made of some `cells` of Parquet.
+    /// The key that is made of the `cells` of a columnar row.
     pub fn key_of_cells<'a>(&'a mut self, cells: impl Iterator<Item = Cell<'a>>) -> Key<'a> {
         let (is_whole_row, has_nulls) =
-            (self.spec.parquet_paths().is_empty(), self.spec.version.is_current());
+            (self.spec.column_paths().is_empty(), self.spec.version.is_current());
         self.writer.key(cells.map(|cell| match cell {
             Cell::Null => (has_nulls || is_whole_row).then_some(KeyPart::Null),
             Cell::Json(b"NaN") if has_nulls => {
@@ -175,7 +175,7 @@ impl Extractor {
     }
 }
 
-/// One thread's means of reading the fields that `--keep` ranks records by.
+/// Reads the fields that `--keep` ranks records by, for one thread.
 #[derive(Debug)]
 pub struct FieldReader(Vec<Extractor>);
 

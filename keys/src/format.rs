@@ -32,8 +32,9 @@ pub(super) enum Format {
         paths: Vec<String>,
     },
     Bare(Bare),
-    /// With no paths, the key is the whole row.
-    Parquet {
+    /// Rows that come as typed cells, and not as text. With no paths, the key is the whole row.
+    #[serde(rename = "parquet")]
+    Columnar {
         paths: Vec<String>,
     },
 }
@@ -60,7 +61,7 @@ impl Format {
                 Self::Csv(format.with_columns(Column::parse_list(list, flag)?, flag)?)
             }
             Self::Json { .. } => Self::Json { paths: parse_paths(list, flag)? },
-            Self::Parquet { .. } => Self::Parquet { paths: column_names(list, flag)? },
+            Self::Columnar { .. } => Self::Columnar { paths: column_names(list, flag)? },
         })
     }
 
@@ -71,7 +72,7 @@ impl Format {
             Self::Line | Self::Bare(_) => return self.clone(),
             Self::Fields { separator: None, .. } => Bare::Words,
             Self::Fields { .. } | Self::Regex(_) | Self::Groups { .. } => Bare::Text { several },
-            Self::Csv(_) | Self::Parquet { .. } => Bare::Csv { several },
+            Self::Csv(_) | Self::Columnar { .. } => Bare::Csv { several },
             Self::Json { .. } => Bare::Json { several },
         })
     }
@@ -85,7 +86,7 @@ impl Format {
             Self::Groups { groups, .. } => Some(*groups),
             Self::Csv(format) => format.key_width(),
             Self::Json { paths } => Some(paths.len().max(1)),
-            Self::Parquet { paths } => Some(paths.len()).filter(|&width| width > 0),
+            Self::Columnar { paths } => Some(paths.len()).filter(|&width| width > 0),
         }
     }
 }

@@ -19,7 +19,7 @@ pub struct ListOptions<'a> {
 impl KeySpec {
     /// How the lists of these inputs are read if they are text, and their names give no format.
     pub fn for_lists(&self, typed: &KeyOptions, lists: ListOptions) -> Result<Self, KeyError> {
-        let is_described = self.is_parquet() && (typed.csv || typed.jsonl);
+        let is_described = self.is_columnar() && (typed.csv || typed.jsonl);
         let model = if is_described { Self::new(typed, self.terminator)? } else { self.clone() };
         let format = match lists.key {
             Some(list) => model.format.with_key(list, "--list-key")?,
@@ -30,7 +30,7 @@ impl KeySpec {
             None => model.format.clone(),
         };
         let spelling =
-            (self.is_parquet() && (is_described || self.is_respelled())).then(|| self.escape());
+            (self.is_columnar() && (is_described || self.is_respelled())).then(|| self.escape());
         self.finish_list(Self { format, spelling, comment: typed.comment.clone(), ..model }, lists)
     }
 
@@ -55,38 +55,38 @@ impl KeySpec {
             ..typed.clone()
         };
         let mut list = Self::new(&options, self.terminator)?;
-        list.format =
-            match (lists.key, &self.format, &list.format) {
-                (Some(fields), _, format) => format.with_key(fields, "--list-key")?,
-                // A path is the name of a column, even if it looks like a number.
-                (None, Format::Json { paths } | Format::Parquet { paths }, Format::Csv(format)) => {
-                    Format::Csv(format.with_columns(
+        list.format = match (lists.key, &self.format, &list.format) {
+            (Some(fields), _, format) => format.with_key(fields, "--list-key")?,
+            // A path is the name of a column, even if it looks like a number.
+            (None, Format::Json { paths } | Format::Columnar { paths }, Format::Csv(format)) => {
+                Format::Csv(
+                    format.with_columns(
                         paths.iter().map(|path| Column::named(path)).collect(),
                         "-k",
-                    )?)
+                    )?,
+                )
+            }
+            (None, _, format) => {
+                match typed.key.as_deref().filter(|_| is_table || self.has_named_fields()) {
+                    Some(fields) => format.with_key(fields, "-k")?,
+                    None => list.format,
                 }
-                (None, _, format) => {
-                    match typed.key.as_deref().filter(|_| is_table || self.has_named_fields()) {
-                        Some(fields) => format.with_key(fields, "-k")?,
-                        None => list.format,
-                    }
-                }
-            };
+            }
+        };
         list.spelling = (list.escape() != self.escape()).then(|| self.escape());
         self.finish_list(list, lists)
     }
 
-    /// How a list of Parquet is read.
-    pub fn for_parquet_list(
+    /// How a columnar list is read.
+    pub fn for_columnar_list(
         &self,
         typed: &KeyOptions,
         lists: ListOptions,
     ) -> Result<Self, KeyError> {
         // The fields of a line have numbers, which say nothing of a list's columns.
-        let names =
-            typed.key.as_deref().filter(|_| self.is_parquet() || self.is_csv() || self.is_json());
+        let names = typed.key.as_deref().filter(|_| self.is_structured());
         let flag = if lists.key.is_some() { "--list-key" } else { "-k" };
-        let list = Self::of_parquet(lists.key.or(names), flag, typed)?;
+        let list = Self::of_columns(lists.key.or(names), flag, typed)?;
         self.finish_list(
             Self { spelling: Some(self.escape()), terminator: self.terminator, ..list },
             lists,
@@ -96,7 +96,7 @@ impl KeySpec {
     fn has_named_fields(&self) -> bool {
         match &self.format {
             Format::Csv(format) => format.columns.iter().all(|column| column.name().is_some()),
-            format => matches!(format, Format::Json { .. } | Format::Parquet { .. }),
+            _ => self.has_types(),
         }
     }
 
@@ -115,7 +115,7 @@ impl KeySpec {
                 _ if lists.key.is_some() => ListColumns::Chosen,
                 Format::Line => ListColumns::Single,
                 Format::Json { paths } if paths.is_empty() => ListColumns::Single,
-                Format::Parquet { paths } if paths.is_empty() => ListColumns::UnderHeader,
+                Format::Columnar { paths } if paths.is_empty() => ListColumns::UnderHeader,
                 _ => ListColumns::Inferred,
             });
         }

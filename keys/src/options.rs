@@ -54,6 +54,7 @@ impl KeyOptions {
     pub fn compares_by_value(&self) -> bool {
         self.by_value.unwrap_or(self.version.is_current())
     }
+
     /// What is wrong with this combination of flags.
     pub fn conflict(&self, terminator: u8) -> Option<&'static str> {
         let Self { no_header, quoting, lines, .. } = *self;

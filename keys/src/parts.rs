@@ -74,7 +74,7 @@ impl KeySpec {
             (Some((&last, record)), _) if last == self.terminator && self.stands_in_for_lines() => {
                 (record, Escape::None, false)
             }
-            (_, escape) if self.is_parquet() => {
+            (_, escape) if self.is_columnar() => {
                 (key.split(|&byte| byte == b'\n').next().unwrap_or(key), escape, true)
             }
             (_, escape) => (key, escape, self.has_fields() && self.format.key_width() != Some(1)),

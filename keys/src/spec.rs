@@ -31,7 +31,7 @@ pub struct KeySpec {
     pub by_value: bool,
     #[serde(default = "KeyVersion::unnamed")]
     pub version: KeyVersion,
-    /// There is one if the format comes from the names of files, and not from an option.
+    /// The format, if it comes from the names of files and not from an option.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) named: Option<NamedFormat>,
     /// Where records have the fields that `--keep` ranks them by.
@@ -40,7 +40,7 @@ pub struct KeySpec {
     /// How keys are spelled, if they must match those of another format.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) spelling: Option<Escape>,
-    /// There is one if whole rows of CSV or Parquet must match those of a seen store.
+    /// The order of a seen store's columns, if whole rows must match the rows in that store.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) column_order: Option<ColumnOrder>,
 }
@@ -94,13 +94,13 @@ impl KeySpec {
         })
     }
 
-    /// That of Parquet, for the columns in the `list` given to `flag`, or else for whole rows.
-    pub fn of_parquet(
+    /// The spec of a columnar file. The key is the columns in the `list` given to `flag`, or else the whole row.
+    pub fn of_columns(
         list: Option<&str>,
         flag: &str,
         options: &KeyOptions,
     ) -> Result<Self, KeyError> {
-        let rows = Format::Parquet { paths: Vec::new() };
+        let rows = Format::Columnar { paths: Vec::new() };
         let format = list.map_or(Ok(rows.clone()), |list| rows.with_key(list, flag))?;
         let KeyOptions { fold, version, by_value, .. } = *options;
         let by_value = by_value.filter(|_| version.is_current());
@@ -112,7 +112,7 @@ impl KeySpec {
         })
     }
 
-    /// The same, with records ranked by one more `field`, which is named as in `-k`.
+    /// Ranks records by one more `field`, which is named as in `-k`.
     pub fn ranked_by(mut self, field: &str) -> Result<Self, KeyError> {
         let refuse = |problem| {
             Err(KeyError::new(format!("--keep by {}: {problem}", excerpt(field.as_bytes()))))
@@ -149,7 +149,7 @@ impl KeySpec {
         })
     }
 
-    /// The same, with its keys written as JSON, so that the structure of a Parquet value can be read from them.
+    /// Writes keys as JSON, so that the structure of a Parquet value can be read from them.
     pub fn spelled_as_json(self) -> Self {
         Self { spelling: Some(Escape::Json), ..self }
     }
@@ -187,7 +187,7 @@ impl KeySpec {
     pub(super) fn json_rule(&self) -> JsonRule {
         let numbers = self.by_value && self.version.is_current();
         // `count` prints a Parquet number as its type has it.
-        let keeps_lone_numbers = self.is_parquet() && self.escape() != Escape::Json;
+        let keeps_lone_numbers = self.is_columnar() && self.escape() != Escape::Json;
         JsonRule {
             layout: self.by_value,
             inner_numbers: numbers,
@@ -200,7 +200,7 @@ impl KeySpec {
         self.named.map_or_else(String::new, format_hint)
     }
 
-    /// The same for a list whose own name gives no format, so that `--lines` would not mend an error in it.
+    /// Drops the hint for a list whose own name gives no format, since `--lines` would not mend an error there.
     pub fn without_format_hint(self) -> Self {
         Self { named: self.named.filter(|_| self.is_whole_record()), ..self }
     }
@@ -218,7 +218,7 @@ impl KeySpec {
 
     /// Whether folders such as `day=1` are columns of its records.
     pub fn has_partitions(&self) -> bool {
-        self.version.is_current() && (self.is_csv() || self.is_json() || self.is_parquet())
+        self.version.is_current() && self.is_structured()
     }
 
     /// Whether records are CSV, and no option says whether they have a header.
@@ -241,7 +241,7 @@ impl KeySpec {
         match &self.format {
             Format::Line => true,
             Format::Csv(format) => format.columns.is_empty(),
-            Format::Json { paths } | Format::Parquet { paths } => paths.is_empty(),
+            Format::Json { paths } | Format::Columnar { paths } => paths.is_empty(),
             _ => false,
         }
     }
@@ -281,14 +281,24 @@ impl KeySpec {
         matches!(self.format, Format::Json { .. })
     }
 
-    /// Whether records are rows of Parquet.
-    pub fn is_parquet(&self) -> bool {
-        matches!(self.format, Format::Parquet { .. })
+    /// Whether records have columns or members, unlike plain lines.
+    pub fn is_structured(&self) -> bool {
+        self.is_csv() || self.has_types()
     }
 
-    /// The columns of Parquet that make the key. With none, it is the whole row.
-    pub fn parquet_paths(&self) -> &[String] {
-        if let Format::Parquet { paths } = &self.format { paths } else { &[] }
+    /// Whether records tell strings from numbers, and are printed as JSON.
+    pub fn has_types(&self) -> bool {
+        self.is_json() || self.is_columnar()
+    }
+
+    /// Whether records come as typed cells and have no text, as the rows of Parquet do.
+    pub fn is_columnar(&self) -> bool {
+        matches!(self.format, Format::Columnar { .. })
+    }
+
+    /// The columns that make the key of a columnar file. With none, the key is the whole row.
+    pub fn column_paths(&self) -> &[String] {
+        if let Format::Columnar { paths } = &self.format { paths } else { &[] }
     }
 
     /// Whether records are the lines of a plain list.
@@ -305,7 +315,7 @@ impl KeySpec {
     pub fn unprinted_byte(&self) -> Option<u8> {
         match self.escape() {
             Escape::Tab { terminator } => Some(terminator),
-            _ if self.is_parquet() || self.stands_in_for_lines() => Some(self.terminator),
+            _ if self.is_columnar() || self.stands_in_for_lines() => Some(self.terminator),
             Escape::None | Escape::Csv | Escape::Json => None,
         }
     }
@@ -389,7 +399,7 @@ impl KeySpec {
             }
             Format::Groups { .. } => Escape::Tab { terminator: self.terminator },
             Format::Line | Format::Fields { .. } | Format::Regex(_) => Escape::None,
-            Format::Csv(_) | Format::Parquet { .. } => Escape::Csv,
+            Format::Csv(_) | Format::Columnar { .. } => Escape::Csv,
             Format::Json { .. } => Escape::Json,
             Format::Bare(bare) => bare.escape(),
         })

@@ -6,9 +6,9 @@ use std::sync::Mutex;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::lock;
 use dupmill_formats::context::IoContext;
+use dupmill_formats::input::FileKind;
 use dupmill_formats::output::{
-    Destination, Encoder, Finished, FinishedPart, MirrorWriter, Output, PARQUET_MAGIC, Packing,
-    Piece,
+    Destination, Encoder, Finished, FinishedPart, FooterPart, MirrorWriter, Output, Piece,
 };
 use dupmill_operators::print::{Outlet, SharedOutput};
 use dupmill_storage::{ClosedDraft, Draft, FolderLock, Location};
@@ -49,7 +49,7 @@ pub enum PartWriter<'a> {
 pub struct FileWriter {
     /// With how many bytes it has been given.
     stream: Mutex<(Encoder<Checksummed>, u64)>,
-    packing: Packing,
+    kind: FileKind,
     place: Place,
 }
 
@@ -89,7 +89,7 @@ impl<'a> PartWriter<'a> {
         let draft = context.draft(&location)?.written_behind();
         let draft = Checksummed { draft, bytes: 0, checksum: crc32fast::Hasher::new() };
         let stream = (Encoder::new(draft, packing, context)?, 0).into();
-        Ok(Self::File(FileWriter { stream, packing, place }.into()))
+        Ok(Self::File(FileWriter { stream, kind: packing.kind, place }.into()))
     }
 
     pub fn outlet(&self) -> Outlet<'_> {
@@ -101,7 +101,7 @@ impl<'a> PartWriter<'a> {
 
     /// Makes the part durable. `task` gives it up again unless it commits.
     pub fn finish(self, task: &mut Task, context: &IoContext) -> Result<Part> {
-        let FileWriter { stream, packing, place } = match self {
+        let FileWriter { stream, kind, place } = match self {
             Self::File(writer) => *writer,
             Self::Mirror(folder, writer) => {
                 let (files, unpublished) = writer.finish();
@@ -115,8 +115,8 @@ impl<'a> PartWriter<'a> {
         task.effort.written_bytes += bytes;
         match place {
             Place::Piece(name) => {
-                let footer_at = (packing == Packing::Parquet)
-                    .then_some(PARQUET_MAGIC.len() as u64 + given_bytes);
+                let footer_at =
+                    kind.is_columnar().then_some(kind.magic().len() as u64 + given_bytes);
                 draft.commit().map(|()| Part::Piece {
                     name,
                     bytes,
@@ -140,8 +140,8 @@ impl SharedOutput for FileWriter {
         encoder.put(piece)
     }
 
-    fn is_parquet(&self) -> bool {
-        self.packing == Packing::Parquet
+    fn kind(&self) -> FileKind {
+        self.kind
     }
 }
 
@@ -216,7 +216,7 @@ fn join<'a>(
     parts: impl Iterator<Item = &'a Part>,
     context: &IoContext,
 ) -> Result<Finished> {
-    let (mut pieces, mut details) = (Vec::new(), Vec::new());
+    let (mut pieces, mut details, kind) = (Vec::new(), Vec::new(), destination.packing().kind);
     for (writer, part) in parts.enumerate() {
         let Part::Piece { name, bytes, checksum, footer_at } = part else {
             return Err(task.unfit_records());
@@ -224,7 +224,7 @@ fn join<'a>(
         let (location, _) = pieces.push_mut((task.work().join(name), 0..*bytes));
         task.rely_on(&*location, Stage::Write, writer);
         details
-            .push((*checksum, footer_at.map_or(0..*bytes, |end| PARQUET_MAGIC.len() as u64..end)));
+            .push((*checksum, footer_at.map_or(0..*bytes, |end| kind.magic().len() as u64..end)));
         task.effort.read_bytes += bytes;
         task.effort.written_bytes += bytes;
     }
@@ -248,9 +248,8 @@ fn join<'a>(
         if checksum.finalize() != *expected {
             return Err(Error::damaged(location, "it fails its checksum"));
         }
-        #[cfg(feature = "parquet")]
-        if output.is_parquet() {
-            output.put(Piece::Footer(dupmill_formats::output::FooterPart::Joined(&footer)))?;
+        if kind.is_columnar() {
+            output.put(Piece::Footer(FooterPart::Joined(&footer)))?;
         }
     }
     output.finish()

@@ -109,18 +109,19 @@ fn read_keys(
     context: &IoContext,
 ) -> Result<(ScanStats, Vec<SplitSummary>)> {
     let (reader, mut keys) = (
-        Reader::new(dataset, context, splits, ReadMode::Sequential),
+        Reader::new(dataset.pass(context, splits, ReadMode::Sequential)),
         KeyReader::new(dataset, context),
     );
+    let mut stats = ScanStats::new(dataset);
     on_this_thread(&Default::default(), |thread| {
         let (mut blocks, mut block) = (reader.blocks(), Block::new(thread, Vec::new()));
         while blocks.refill(&mut block)? {
             let mut records = block.records(dataset);
             while let Some(spans) = records.next_window() {
-                spans.iter().try_for_each(|&span| keys.take(&block, span).map(drop))?;
+                spans.iter().try_for_each(|&span| keys.take(&block, span, &mut stats).map(drop))?;
             }
         }
         Ok(())
     })?;
-    Ok((keys.stats, reader.finish(&[])?))
+    Ok((stats, reader.finish(&[])?))
 }

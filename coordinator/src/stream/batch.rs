@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use dupmill_common::entries::KeyHasher;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::lock;
 use dupmill_formats::input::Role;
@@ -17,11 +18,11 @@ pub struct Batch {
     pub role: Role,
     pub text: Vec<u8>,
     pub rows: Vec<Row>,
-    pub notes: Vec<Note>,
+    pub events: Vec<StoreEvent>,
 }
 
 /// What a store must know before it judges the rows.
-pub enum Note {
+pub enum StoreEvent {
     /// The header of CSV has shown what the key is made of.
     Key(KeyFields),
     /// A last line of an earlier run has grown, or else has got its line end.
@@ -32,7 +33,7 @@ pub enum Note {
 
 impl Default for Batch {
     fn default() -> Self {
-        Self { role: Role::Counted, text: Vec::new(), rows: Vec::new(), notes: Vec::new() }
+        Self { role: Role::Counted, text: Vec::new(), rows: Vec::new(), events: Vec::new() }
     }
 }
 
@@ -75,6 +76,23 @@ impl Batch {
         self.text.extend_from_slice(bytes);
         (self.text.len() - bytes.len()) as u32..self.text.len() as u32
     }
+
+    /// Adds the row of a `key` as a set holds it. The row's `line` is in the text already.
+    #[inline(always)]
+    pub fn push_keyed(&mut self, line: Range<u32>, key: &[u8], hasher: &KeyHasher) {
+        let mut row = Row { kind: RowKind::Keyed, key: 0..0, line, hash: hasher.hash(key) };
+        // The key of a whole line is not copied again.
+        row.key = match self.line(&row).starts_with(key) {
+            true => row.line.start..row.line.start + key.len() as u32,
+            false => self.push(key),
+        };
+        self.rows.push(row);
+    }
+
+    /// Adds a row without a key, whose `line` is in the text already.
+    pub fn push_unkeyed(&mut self, kind: RowKind, line: Range<u32>) {
+        self.rows.push(Row { kind, line, key: 0..0, hash: 0 });
+    }
 }
 
 /// The batch that is being filled.
@@ -91,21 +109,21 @@ struct State {
 }
 
 impl Inbox {
-    /// One whose batches have so much text at most, unless they have one row.
+    /// An inbox whose batches have so much text at most, unless they have one row.
     pub fn new(batch_bytes: usize) -> Self {
         Self { state: Mutex::default(), changed: Condvar::new(), batch_bytes }
     }
 
-    /// The right to add rows, which are seen when it is dropped.
+    /// The means to add rows. The first row locks the inbox, until [`Filling::release`].
     pub fn fill(&self) -> Filling<'_> {
-        Filling { inbox: self, state: Some(lock(&self.state)) }
+        Filling { inbox: self, state: None }
     }
 
     /// Gives what has gathered in place of `batch`, and waits until `deadline` for any. Returns whether that is the last.
     pub fn take(&self, batch: &mut Batch, deadline: Instant) -> bool {
         batch.text.clear();
         batch.rows.clear();
-        batch.notes.clear();
+        batch.events.clear();
         let patience = deadline.saturating_duration_since(Instant::now());
         let is_idle = |state: &mut State| state.batch.rows.is_empty() && !state.is_closed;
         let waited = self.changed.wait_timeout_while(lock(&self.state), patience, is_idle);
@@ -125,7 +143,7 @@ impl Inbox {
 /// See [`Inbox::fill`].
 pub struct Filling<'a> {
     inbox: &'a Inbox,
-    /// Absent only during a wait.
+    /// Present while the inbox is locked.
     state: Option<MutexGuard<'a, State>>,
 }
 
@@ -140,6 +158,7 @@ impl Filling<'_> {
                 && batch.rows.len() * ROW_BYTES < batch_bytes / 2;
             !fits && !batch.rows.is_empty() && !*is_closed
         };
+        self.state.get_or_insert_with(|| lock(&self.inbox.state));
         if let Some(full) = self.state.take_if(|state| is_full(state)) {
             changed.notify_all();
             self.state =
@@ -152,11 +171,29 @@ impl Filling<'_> {
         state.batch.role = role;
         Ok(&mut state.batch)
     }
+
+    /// Adds a row that has only `text`.
+    pub fn push_text(&mut self, kind: RowKind, text: &[u8]) -> Result<()> {
+        let batch = self.room(Role::Counted, text.len())?;
+        let line = batch.push(text);
+        batch.push_unkeyed(kind, line);
+        Ok(())
+    }
+
+    pub fn push_event(&mut self, event: StoreEvent) -> Result<()> {
+        self.room(Role::Counted, 0).map(|batch| batch.events.push(event))
+    }
+
+    /// Unlocks the inbox, so that the rows can be taken.
+    pub fn release(&mut self) {
+        if self.state.take().is_some() {
+            self.inbox.changed.notify_all();
+        }
+    }
 }
 
 impl Drop for Filling<'_> {
     fn drop(&mut self) {
-        self.state = None;
-        self.inbox.changed.notify_all();
+        self.release();
     }
 }

@@ -3,11 +3,11 @@
 use dupmill_common::error::{Error, Result};
 use dupmill_common::size::{KIB, Size};
 use dupmill_formats::context::IoContext;
-use dupmill_formats::input::{Block, Dataset, Role, ScanStats};
+use dupmill_formats::input::{Block, Dataset, ScanStats};
 use dupmill_formats::options::Missing;
 use dupmill_keys::is_blank;
 
-use super::batch::{Filling, Row, RowKind};
+use super::batch::{Filling, RowKind};
 use crate::delivery::Delivery;
 use crate::request::Request;
 
@@ -82,21 +82,14 @@ impl LongLines {
         let is_printed = self.are_printed && self.is_record == Some(true);
         part.chunks(ROW_BYTES)
             .filter(|_| is_printed)
-            .try_for_each(|text| push(RowKind::Text, text, filling))
+            .try_for_each(|text| filling.push_text(RowKind::Text, text))
     }
 
     /// Ends the line with `terminator`.
     pub fn end(&mut self, terminator: u8, filling: &mut Filling) -> Result<()> {
         match self.is_record.take() == Some(true) && self.are_counted {
-            true => push(RowKind::Keyless, &[terminator], filling),
+            true => filling.push_text(RowKind::Keyless, &[terminator]),
             false => Ok(()),
         }
     }
-}
-
-fn push(kind: RowKind, text: &[u8], filling: &mut Filling) -> Result<()> {
-    let batch = filling.room(Role::Counted, text.len())?;
-    let line = batch.push(text);
-    batch.rows.push(Row { kind, line, key: 0..0, hash: 0 });
-    Ok(())
 }

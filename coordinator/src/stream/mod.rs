@@ -1,6 +1,6 @@
 //! `uniq --stream`: prints each new record as it arrives.
 //!
-//! One thread reads, and puts records in a batch. This one takes whatever has gathered, has `memory`
+//! One thread reads, and puts records in a batch. This one takes whatever has gathered, has `seen_keys`
 //! judge it, and prints. So a lone line is printed at once, and a flood is looked up in large batches.
 
 mod batch;
@@ -8,6 +8,7 @@ mod layout;
 mod long;
 mod read;
 mod seen_keys;
+mod sender;
 mod shared;
 mod tiered;
 
@@ -30,9 +31,10 @@ use crate::seen::LineWatch;
 use batch::{Batch, Inbox, RowKind};
 use layout::{OUTPUT_BYTES, StreamLayout};
 use long::LongLines;
-use read::{Reading, WholeRead};
+use read::{WholeRead, read_all};
 use seen_keys::SeenKeys;
-use shared::SharedMemory;
+use sender::Reading;
+use shared::SharedKeys;
 
 /// How often a store is committed.
 const COMMIT_INTERVAL: Duration = Duration::from_secs(5);
@@ -56,7 +58,7 @@ pub fn run(
     let check =
         store.as_ref().map(|_| DeliveryCheck::of(&delivery)).transpose()?.unwrap_or_default();
     let line_watch = store.as_ref().map(|store| LineWatch::new(store, request));
-    let memory = SharedMemory::new(SeenKeys::new(request, store, layout)?, check);
+    let keys = SharedKeys::new(SeenKeys::new(request, store, layout)?, check);
 
     let inbox = Arc::new(Inbox::new(layout.batch_bytes()));
     let reading = Reading {
@@ -73,14 +75,14 @@ pub fn run(
     let long_lines = LongLines::new(request, &delivery);
     // It may wait on a pipe for ever, so a failure does not wait for it.
     let reader = std::thread::Builder::new()
-        .spawn(|| reading.run(long_lines))
+        .spawn(|| read_all(reading, long_lines))
         .map_err(Error::io("start", "a thread"))?;
     let mut printer = Printer::new(delivery);
-    let followed = follow(&inbox, || reader.is_finished(), &memory, &mut printer);
+    let followed = follow(&inbox, || reader.is_finished(), &keys, &mut printer);
     inbox.close();
     let read = followed
         .and_then(|()| reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-    let finished = read.and_then(|read| Ok((read, memory.finish(&*request.observer)?)));
+    let finished = read.and_then(|read| Ok((read, keys.finish(&*request.observer)?)));
     request.cancellation.cancel("the stream has ended");
 
     let (WholeRead { dataset, stats, summaries }, spilled_bytes) = finished?;
@@ -98,7 +100,7 @@ pub fn run(
 fn follow(
     inbox: &Inbox,
     reader_has_ended: impl Fn() -> bool,
-    memory: &SharedMemory,
+    keys: &SharedKeys,
     printer: &mut Printer,
 ) -> Result<()> {
     let (mut batch, mut verdicts) = (Batch::default(), Vec::new());
@@ -106,13 +108,13 @@ fn follow(
     loop {
         // A reader that panics does not close the inbox.
         let is_last = reader_has_ended() | inbox.take(&mut batch, commit_at);
-        memory.judge(&batch, &mut verdicts, |verdicts| printer.print(&batch, verdicts))?;
+        keys.judge(&batch, &mut verdicts, |verdicts| printer.print(&batch, verdicts))?;
         if is_last {
             return Ok(());
         }
         if Instant::now() >= commit_at {
             commit_at = Instant::now() + COMMIT_INTERVAL;
-            memory.tidy()?;
+            keys.tidy()?;
         }
     }
 }

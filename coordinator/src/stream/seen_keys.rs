@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use dupmill_common::entries::Reason;
+use dupmill_common::entries::{EXCLUDED, Entry, INTERSECTED, KeyFilter, Reason, SEEN};
 use dupmill_common::error::Result;
 use dupmill_common::observer::Observer;
 use dupmill_formats::input::Role;
 use dupmill_seen::{KeySet, LastLine, Moment, Origin, RecentKeys};
 
-use super::batch::{Batch, Note, RowKind};
+use super::batch::{Batch, RowKind, StoreEvent};
 use super::layout::StreamLayout;
 use super::tiered::Tiered;
 use crate::delivery::DeliveryCheck;
@@ -21,10 +21,10 @@ const PREFETCH_ROWS: usize = 16;
 /// Says which records are new.
 pub struct SeenKeys {
     clock: Clock,
-    /// The keys of the lists pass through it too, before any input's.
+    /// The table of the latest keys. The keys of the lists pass through it too, before any key of an input.
     recent: RecentKeys,
     recent_role: Role,
-    /// When it was last rid of expired keys.
+    /// When expired keys were last removed from the table.
     recent_since: Moment,
     table_bytes: usize,
     /// If some of its keys are of records that are still being printed, how many were added before those.
@@ -36,7 +36,7 @@ pub struct SeenKeys {
     stored: KeySet,
     excluded: Tiered,
     intersected: Tiered,
-    must_intersect: bool,
+    filter: KeyFilter,
     /// Whether `earlier` is a store, and whether that has changes to commit.
     is_stored: bool,
     is_dirty: bool,
@@ -65,13 +65,13 @@ impl SeenKeys {
             earlier: tiered(store.unwrap_or_else(temporary)),
             excluded: tiered(temporary()),
             intersected: tiered(temporary()),
-            must_intersect: request.job.filter.intersect,
+            filter: request.job.filter,
             spilled_bytes: 0,
             observer: Arc::clone(&request.observer),
         })
     }
 
-    /// Meets the keys of `batch`, and gives the reason, if any, to drop each row. Those of a list get none.
+    /// Meets the keys of `batch`, and gives the reason, if any, to drop each row. The rows of a list get no verdicts.
     pub fn judge(&mut self, batch: &Batch, verdicts: &mut Vec<Option<Reason>>) -> Result<()> {
         let (now, expiry_time) = self.read_clock();
         let is_full = self.recent.bytes_with(batch.rows.len(), batch.text.len()) > self.table_bytes;
@@ -93,14 +93,14 @@ impl SeenKeys {
             }
             return Ok(());
         }
-        for note in &batch.notes {
-            match note {
-                Note::Key(fields) => self.earlier.keys.admit_key(fields)?,
-                &Note::Settled { line, has_grown } => {
+        for event in &batch.events {
+            match event {
+                StoreEvent::Key(fields) => self.earlier.keys.admit_key(fields)?,
+                &StoreEvent::Settled { line, has_grown } => {
                     self.earlier.keys.history.last_lines.settle(line, has_grown);
                     self.is_dirty = true;
                 }
-                Note::Unended { .. } => {}
+                StoreEvent::Unended { .. } => {}
             }
         }
         self.delivered = Some(self.recent.count());
@@ -112,29 +112,26 @@ impl SeenKeys {
                 .get(number + PREFETCH_ROWS)
                 .inspect(|later| self.recent.prefetch(later.hash));
             if row.kind != RowKind::Keyed {
-                verdicts.push(
-                    (self.must_intersect && row.kind == RowKind::Keyless)
-                        .then_some(Reason::NotListed),
-                );
+                verdicts.push(self.verdict(0).filter(|_| row.kind == RowKind::Keyless));
                 continue;
             }
-            let Found { held, is_excluded, is_intersected } =
-                found.get(number).copied().unwrap_or_default();
-            let by_lists = match is_excluded {
-                true => Some(Reason::Excluded),
-                false => (self.must_intersect && !is_intersected).then_some(Reason::NotListed),
-            };
+            let Found { held, flags } = found.get(number).copied().unwrap_or_default();
             let key = batch.key(row);
             let recent = self.recent.renew(row.hash, key, expiry_time, renews.then_some(now));
             let is_withdrawn = self.earlier.keys.history.last_lines.is_withdrawn(row.hash)
                 && !self.printing.iter().any(|&(hash, _)| hash == row.hash);
             let (is_in_table, known) =
                 (recent.is_some(), recent.or(held).filter(|_| !is_withdrawn));
+            let verdict = match known {
+                None => self.verdict(flags),
+                Some(Origin::EarlierRun) => self.verdict(flags | SEEN),
+                Some(Origin::ThisRun) => self.verdict(flags).or(Some(Reason::Duplicate)),
+            };
             match known {
                 Some(origin) if renews && !is_in_table => {
                     self.recent.add(row.hash, key, now, origin)
                 }
-                None if by_lists.is_none() => {
+                None if verdict.is_none() => {
                     if !is_in_table {
                         self.recent.add(row.hash, key, now, Origin::ThisRun);
                     }
@@ -144,13 +141,10 @@ impl SeenKeys {
                 }
                 _ => {}
             }
-            verdicts.push(by_lists.or(known.map(|origin| match origin {
-                Origin::EarlierRun => Reason::Seen,
-                Origin::ThisRun => Reason::Duplicate,
-            })));
+            verdicts.push(verdict);
         }
-        for note in &batch.notes {
-            if let &Note::Unended { row, line } = note
+        for event in &batch.events {
+            if let &StoreEvent::Unended { row, line } = event
                 && verdicts[row].is_none()
                 && batch.rows[row].kind == RowKind::Keyed
             {
@@ -160,12 +154,19 @@ impl SeenKeys {
         Ok(())
     }
 
+    /// Why the job's filter drops the first record of a key with these `flags`, if it does.
+    #[inline(always)]
+    fn verdict(&self, flags: u8) -> Option<Reason> {
+        let entry = Entry { flags, ..Entry::new(&[], 0) };
+        (!self.filter.selects(&entry)).then(|| self.filter.reason_against(&entry))
+    }
+
     /// Whether the records that it judged last are still being printed.
     pub fn is_printing(&self) -> bool {
         self.delivered.is_some()
     }
 
-    /// Says that they have been printed, so that the next commit may include their keys.
+    /// Says that the judged records have been printed, so that the next commit may include their keys.
     pub fn end_printing(&mut self) {
         self.delivered = None;
         for (hash, unended) in self.printing.drain(..) {
@@ -239,15 +240,12 @@ impl SeenKeys {
         order.sort_unstable();
         let mut found = vec![Found::default(); batch.rows.len()];
         let key = |number: u32| batch.key(&batch.rows[number as usize]);
-        let mut ask_list = |list: &Tiered, note: fn(&mut Found) -> &mut bool| {
+        for (list, flag) in [(&self.excluded, EXCLUDED), (&self.intersected, INTERSECTED)] {
             let mut lookup = list.keys.lookup(false);
             for &(hash, number) in order.iter().filter(|_| list.keys.runs() > 0) {
-                *note(&mut found[number as usize]) = lookup.holds(hash, key(number))?;
+                found[number as usize].flags |= flag * u8::from(lookup.holds(hash, key(number))?);
             }
-            Result::<()>::Ok(())
-        };
-        ask_list(&self.excluded, |found| &mut found.is_excluded)?;
-        ask_list(&self.intersected, |found| &mut found.is_intersected)?;
+        }
 
         // What the table has needs no run, and a key's first row is enough to renew it there.
         let (Clock { now, renews, .. }, expiry_time) = (self.clock, self.clock.expiry_time());
@@ -306,6 +304,6 @@ impl SeenKeys {
 #[derive(Clone, Copy, Default)]
 struct Found {
     held: Option<Origin>,
-    is_excluded: bool,
-    is_intersected: bool,
+    /// The lists that hold the key, as the flags of an [`Entry`].
+    flags: u8,
 }

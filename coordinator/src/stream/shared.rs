@@ -1,4 +1,4 @@
-//! Shares a stream's memory with the thread that handles a signal, which commits what has been printed.
+//! Shares a stream's seen keys with the thread that handles a signal, which commits what has been printed.
 
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
@@ -17,25 +17,25 @@ use crate::delivery::DeliveryCheck;
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// A [`SeenKeys`] that is committed on a signal.
-pub struct SharedMemory {
+pub struct SharedKeys {
     shared: Arc<Shared>,
     _on_signal: Guard,
 }
 
 struct Shared {
-    /// Gone once it has failed, since its table and its runs may then disagree.
-    memory: Mutex<Option<SeenKeys>>,
-    /// Taken before `memory`, and kept by a signal, so that nothing more is printed.
+    /// Gone after a failure, since the table and the runs may then disagree.
+    keys: Mutex<Option<SeenKeys>>,
+    /// Taken before `keys`, and kept by a signal, so that nothing more is printed.
     gate: Mutex<()>,
     printed: Condvar,
     /// Waiting on it takes no lock, so that a slow reader does not hold up a signal.
     check: DeliveryCheck,
 }
 
-impl SharedMemory {
-    pub fn new(memory: SeenKeys, check: DeliveryCheck) -> Self {
+impl SharedKeys {
+    pub fn new(keys: SeenKeys, check: DeliveryCheck) -> Self {
         let shared = Arc::new(Shared {
-            memory: Mutex::new(Some(memory)),
+            keys: Mutex::new(Some(keys)),
             gate: Mutex::default(),
             printed: Condvar::new(),
             check,
@@ -51,37 +51,37 @@ impl SharedMemory {
         verdicts: &mut Vec<Option<Reason>>,
         print: impl FnOnce(&[Option<Reason>]) -> Result<()>,
     ) -> Result<()> {
-        if batch.rows.is_empty() && batch.notes.is_empty() {
+        if batch.rows.is_empty() && batch.events.is_empty() {
             return Ok(());
         }
-        self.step(|memory| memory.judge(batch, verdicts))?;
+        self.step(|keys| keys.judge(batch, verdicts))?;
         let printed = print(verdicts);
-        let mut memory = lock(&self.shared.memory);
-        memory.take_if(|_| printed.is_err());
-        memory.iter_mut().for_each(SeenKeys::end_printing);
+        let mut keys = lock(&self.shared.keys);
+        keys.take_if(|_| printed.is_err());
+        keys.iter_mut().for_each(SeenKeys::end_printing);
         self.shared.printed.notify_all();
         printed
     }
 
-    /// Tidies the memory, and commits a store unless its reader has stalled.
+    /// Tidies the keys, and commits a store unless its reader has stalled.
     pub fn tidy(&self) -> Result<()> {
         let check = &self.shared.check;
         let is_read = check.wait(Duration::MAX)?;
-        self.step(|memory| {
-            memory.tidy().and_then(|()| if is_read { memory.commit(check) } else { Ok(()) })
+        self.step(|keys| {
+            keys.tidy().and_then(|()| if is_read { keys.commit(check) } else { Ok(()) })
         })
     }
 
     /// See [`SeenKeys::finish`].
     pub fn finish(&self, observer: &dyn Observer) -> Result<u64> {
         self.shared.check.wait_until_read(observer)?;
-        self.step(|memory| memory.finish(&self.shared.check))
+        self.step(|keys| keys.finish(&self.shared.check))
     }
 
     fn step<T>(&self, work: impl FnOnce(&mut SeenKeys) -> Result<T>) -> Result<T> {
-        let (_gate, mut memory) = (lock(&self.shared.gate), lock(&self.shared.memory));
-        let done = work(memory.as_mut().expect("no step follows a failure"));
-        memory.take_if(|_| done.is_err());
+        let (_gate, mut keys) = (lock(&self.shared.gate), lock(&self.shared.keys));
+        let done = work(keys.as_mut().expect("no step follows a failure"));
+        keys.take_if(|_| done.is_err());
         done
     }
 }
@@ -90,14 +90,14 @@ impl Shared {
     fn commit_and_stop(&self) {
         std::mem::forget(lock(&self.gate));
         let is_printing =
-            |memory: &mut Option<SeenKeys>| memory.as_ref().is_some_and(SeenKeys::is_printing);
-        let waited = self.printed.wait_timeout_while(lock(&self.memory), PATIENCE, is_printing);
-        let (mut memory, _) = waited.unwrap_or_else(PoisonError::into_inner);
-        let commit = |memory: &mut SeenKeys| match self.check.wait(PATIENCE)? {
-            true => memory.commit(&self.check),
+            |keys: &mut Option<SeenKeys>| keys.as_ref().is_some_and(SeenKeys::is_printing);
+        let waited = self.printed.wait_timeout_while(lock(&self.keys), PATIENCE, is_printing);
+        let (mut keys, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        let commit = |keys: &mut SeenKeys| match self.check.wait(PATIENCE)? {
+            true => keys.commit(&self.check),
             false => Err(Error::Other("they have not been read".into())),
         };
-        if let Some(Err(error)) = memory.as_mut().map(commit) {
+        if let Some(Err(error)) = keys.as_mut().map(commit) {
             tracing::error!(
                 "the last records were not added to the seen store, and will be printed again: {error}"
             );

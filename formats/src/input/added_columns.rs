@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 /// The type of such a column.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum AddedType {
+pub(crate) enum AddedType {
     Integer,
     Date,
     Text,
@@ -14,7 +14,7 @@ pub(super) enum AddedType {
 /// What each row of a file has in a column that is not stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum AddedValue {
+pub(crate) enum AddedValue {
     Null,
     Integer(i64),
     /// In days since 1970.

@@ -103,6 +103,7 @@ impl<'w> Block<'w> {
     }
 
     /// The position of its first byte.
+    #[inline]
     pub fn position(&self, dataset: &Dataset) -> u64 {
         dataset.splits[self.split].base + self.offset
     }

@@ -19,7 +19,7 @@ use crate::context::IoContext;
 /// Files up to this size are read whole, so nobody needs to look into them beforehand.
 const SMALL_FILE_BYTES: u64 = 1 << 20;
 /// The most threads that look into inputs at once. Each holds about half a MiB.
-pub(super) const MAX_THREADS: usize = 16;
+pub(crate) const MAX_THREADS: usize = 16;
 /// How far a file is read again only to name a line in a message.
 const COUNTING_LIMIT_BYTES: u64 = 4 << 30;
 
@@ -36,7 +36,7 @@ pub struct Split {
     /// Whether the input is known to need no decoding, so that reading can start anywhere. A range of
     /// CSV is then whole rows.
     pub plain: bool,
-    /// There are some if the input is Parquet. Offsets are then the numbers of rows.
+    /// The row groups of a columnar input. Offsets are then the numbers of rows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub row_groups: Option<RowGroups>,
 }
@@ -68,9 +68,9 @@ pub struct Dataset {
     pub rules: Rules,
     /// The layout of the first CSV file that is not blank, once it is known. Other files are fitted to it.
     #[serde(skip)]
-    pub(super) table: OnceLock<Arc<CsvLayout>>,
+    pub(crate) table: OnceLock<Arc<CsvLayout>>,
     #[serde(skip)]
-    pub(super) kept_texts: Option<Arc<KeptTexts>>,
+    pub(crate) kept_texts: Option<Arc<KeptTexts>>,
 }
 
 impl Dataset {
@@ -140,6 +140,7 @@ impl Dataset {
     }
 
     /// The input that a split is of.
+    #[inline]
     pub fn input(&self, split: usize) -> &Input {
         &self.files.inputs[self.splits[split].input]
     }
@@ -150,7 +151,7 @@ impl Dataset {
     }
 
     /// The partitions that the records of a split have, if it is text.
-    pub(super) fn partitions_of(&self, split: usize) -> Arc<[Partition]> {
+    pub(crate) fn partitions_of(&self, split: usize) -> Arc<[Partition]> {
         let input = self.input(split);
         match self.key_of(split).has_partitions() {
             true => self.files.groups[input.group].partitions.of_text(input).collect(),
@@ -168,7 +169,7 @@ impl Dataset {
 
     /// Whether the inputs are several CSV files, which spreadsheets may have saved in different encodings.
     #[inline]
-    pub(super) fn may_mix_encodings(&self) -> bool {
+    pub(crate) fn may_mix_encodings(&self) -> bool {
         self.rules.key.is_csv()
             && !self.rules.raw
             && self.files.inputs.get(1).is_some_and(|second| second.group == 0)
@@ -184,17 +185,17 @@ impl Dataset {
         self.splits.partition_point(|split| split.input < input)
     }
 
-    /// Whether a split is neither Parquet nor a seen store.
-    pub(super) fn is_text(&self, split: usize) -> bool {
+    /// Whether a split is neither columnar nor a seen store.
+    pub(crate) fn is_text(&self, split: usize) -> bool {
         self.splits[split].row_groups.is_none() && self.files.store_of(self.input(split)).is_none()
     }
 
-    /// Whether any of `splits` is Parquet.
-    pub fn has_parquet(&self, splits: Range<usize>) -> bool {
+    /// Whether any of `splits` is columnar.
+    pub fn has_row_groups(&self, splits: Range<usize>) -> bool {
         self.splits[splits].iter().any(|split| split.row_groups.is_some())
     }
 
-    /// `key` as one of Parquet with the type of this number. Each type after the first adds a terminator.
+    /// `key` as a columnar file has it whose keys have the type with this number. Each type after the first adds a terminator.
     pub fn typed_key<'a>(&self, key: &[u8], key_type: usize, scratch: &'a mut Vec<u8>) -> &'a [u8] {
         scratch.clear();
         scratch.extend(
@@ -204,11 +205,12 @@ impl Dataset {
     }
 
     /// What a split is read for.
+    #[inline]
     pub fn role(&self, split: usize) -> Role {
         self.files.groups[self.input(split).group].role
     }
 
-    /// Those of `splits` that are counted; lists come last.
+    /// The `splits` that are counted. The splits of lists come after them.
     pub fn counted(&self, splits: Range<usize>) -> Range<usize> {
         let end = self.splits.partition_point(|split| self.files.inputs[split.input].group == 0);
         splits.start.min(end)..splits.end.min(end)
@@ -232,6 +234,11 @@ impl Dataset {
         self.splits.partition_point(|split| split.base + split.start <= position).saturating_sub(1)
     }
 
+    /// The error for finding that no record starts at `position` any longer.
+    pub fn changed_at(&self, position: u64) -> Error {
+        self.input(self.split_at(position)).changed()
+    }
+
     /// How much is stored for `splits`, unless one is a pipe.
     pub fn stored_bytes(&self, splits: Range<usize>) -> Option<u64> {
         let bytes = |index: usize| match self.splits[index] {
@@ -251,7 +258,7 @@ impl Dataset {
 
     /// The layout of the CSV of `split` as part of the table, unless that takes more than its `start`,
     /// which may be the whole. `is_swapped` says that the file's CRs and LFs have traded places.
-    pub(super) fn find_layout(
+    pub(crate) fn find_layout(
         &self,
         split: usize,
         start: &[u8],
@@ -261,8 +268,8 @@ impl Dataset {
         let (key, is_list) = (self.key_of(split), self.role(split) != Role::Counted);
         let partitions = Vec::from_iter(self.partitions_of(split).iter().map(|it| it.name.clone()));
         let columns = &self.files.table.key_columns;
-        let of_parquet = (is_list && !columns.is_empty()).then(|| CsvLayout::of_columns(columns));
-        let table = self.table().filter(|_| is_list).or(of_parquet.as_ref());
+        let of_columns = (is_list && !columns.is_empty()).then(|| CsvLayout::of_columns(columns));
+        let table = self.table().filter(|_| is_list).or(of_columns.as_ref());
         let found = key.csv_layout(start, is_whole, self.rules.raw, &partitions, table);
         let found = found.map_err(|error| {
             Error::data(self.input(split).title(), format!("{error}{}", key.format_hint()))
@@ -289,7 +296,7 @@ impl Dataset {
     }
 
     /// Whether no file may be read before the first ones have shown the table's layout.
-    pub(super) fn awaits_table(&self) -> bool {
+    pub(crate) fn awaits_table(&self) -> bool {
         self.rules.key.is_csv() && self.table.get().is_none()
     }
 
@@ -304,7 +311,7 @@ impl Dataset {
     }
 
     /// The error for a record, which starts with `text`, that is longer than `--max-line`.
-    pub(super) fn too_long(&self, place: Place, text: &[u8], context: &IoContext) -> Error {
+    pub(crate) fn too_long(&self, place: Place, text: &[u8], context: &IoContext) -> Error {
         let input = &self.files.inputs[place.input];
         if place.offset <= BOM.len() as u64
             && let Some(error) =
@@ -327,7 +334,7 @@ impl Dataset {
     }
 
     /// The error for a key whose JSON objects take more `bytes` to sort than the budget can spare.
-    pub(super) fn no_room_to_sort(&self, place: Place, bytes: usize, context: &IoContext) -> Error {
+    pub(crate) fn no_room_to_sort(&self, place: Place, bytes: usize, context: &IoContext) -> Error {
         let place = self.describe(place, &context.storage);
         context.budget.shortage_beside_reserved(
             format!("comparing the JSON of {place} by value (--as-written needs less)"),
@@ -336,7 +343,7 @@ impl Dataset {
     }
 
     /// The error for a `split` of CSV whose last row goes on past its end.
-    pub(super) fn cut_in_row(&self, split: usize) -> Error {
+    pub(crate) fn cut_in_row(&self, split: usize) -> Error {
         let problem = format!(
             "the row around byte {} is longer than the job was planned for; run it again with --restart and a --max-line that allows the row",
             self.splits[split].end

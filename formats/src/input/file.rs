@@ -16,14 +16,14 @@ use dupmill_storage::{Location, ObjectStat, Stamp, Storage};
 use serde::{Deserialize, Serialize};
 
 use super::added_columns::AddedValue;
+use super::bytes::Slice;
 use super::spool::Spool;
 use crate::options::Compression;
 
+pub use super::bytes::Bytes;
+
 /// The name of standard input.
 pub const STANDARD_INPUT: &str = "-";
-
-/// A stream of an input's bytes, whose failures carry an [`Error`] that names it.
-pub type Bytes = Box<dyn Read + Send>;
 
 /// A file, object or pipe.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,9 +41,9 @@ pub struct Input {
     /// What it becomes under `--mirror`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mirrored: Option<Box<Mirrored>>,
-    /// There is one if it is Parquet.
+    /// Only a columnar file has a footer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) footer: Option<Box<Footer>>,
+    pub(crate) footer: Option<Box<Footer>>,
     /// How many steps of its name lie below the folder that was named; 1 if it was named itself.
     #[serde(default)]
     depth: u32,
@@ -67,7 +67,7 @@ pub struct Mirrored {
 
 /// What a job keeps of the footer of a Parquet file.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Footer {
+pub(crate) struct Footer {
     /// The number of its key's type. Those of the inputs are numbered from 0.
     pub key_type: usize,
     /// What the footer takes once it is decoded.
@@ -87,7 +87,7 @@ impl PartialEq for Input {
 }
 
 impl Input {
-    pub(super) fn pipe(name: &Path, group: usize) -> Self {
+    pub(crate) fn pipe(name: &Path, group: usize) -> Self {
         let location = Location::Path(name.into());
         Self {
             name: name.into(),
@@ -105,7 +105,7 @@ impl Input {
     }
 
     /// The file or pipe at `path`, if it is there and may be read.
-    pub(super) fn at(path: &Path, group: usize) -> Result<Self> {
+    pub(crate) fn at(path: &Path, group: usize) -> Result<Self> {
         let failed = || Error::io("read", path.display());
         let file = path.metadata().map_err(failed())?;
         rustix::fs::access(path, rustix::fs::Access::READ_OK)
@@ -129,13 +129,13 @@ impl Input {
         })
     }
 
-    pub(super) fn object(location: Location, stamp: Stamp, group: usize) -> Self {
+    pub(crate) fn object(location: Location, stamp: Stamp, group: usize) -> Self {
         let named = Self::pipe(location.to_string().as_ref(), group);
         Self { location, stamp: Some(stamp), ..named }
     }
 
     /// The folders between it and the folder that was named, outermost first.
-    pub(super) fn folders_below_named(&self) -> impl Iterator<Item = &std::ffi::OsStr> {
+    pub(crate) fn folders_below_named(&self) -> impl Iterator<Item = &std::ffi::OsStr> {
         let steps = self.name.iter().count();
         self.name
             .iter()
@@ -144,12 +144,12 @@ impl Input {
     }
 
     /// The same, found so many steps below the folder that was named.
-    pub(super) fn at_depth(self, depth: u32) -> Self {
+    pub(crate) fn at_depth(self, depth: u32) -> Self {
         Self { depth, ..self }
     }
 
     /// Counts so many more steps of its name as lying below the folder that was named.
-    pub(super) fn deepen(&mut self, steps: u32) {
+    pub(crate) fn deepen(&mut self, steps: u32) {
         self.depth += steps;
     }
 
@@ -199,7 +199,7 @@ impl Input {
     }
 
     /// The error for a `.json` file that is one array, if its `start` is that of an array.
-    pub(super) fn as_one_array(&self, start: &[u8]) -> Option<Error> {
+    pub(crate) fn as_one_array(&self, start: &[u8]) -> Option<Error> {
         let is_array =
             start.trim_ascii_start().starts_with(b"[") && format_ending(&self.name)? == "json";
         let problem = "it is one JSON array, and not JSON Lines; convert it with `jq -c '.[]' < in.json > out.jsonl`, \
@@ -225,7 +225,7 @@ impl Input {
     }
 
     /// Opens a file for reads at any offset. Pipes and objects give `None`.
-    pub(super) fn open_file(&self) -> Result<Option<Arc<dyn ReadAt>>> {
+    pub(crate) fn open_file(&self) -> Result<Option<Arc<dyn ReadAt>>> {
         let (Location::Path(path), Some(_)) = (&self.location, &self.stamp) else {
             return Ok(None);
         };
@@ -240,7 +240,7 @@ impl Input {
     /// Its bytes from `range.start` to the end that it had at first. Little is read past `range.end`.
     ///
     /// `file` is from [`Input::open_file`].
-    pub(super) fn open(
+    pub(crate) fn open(
         &self,
         file: Option<Arc<dyn ReadAt>>,
         range: Range<u64>,
@@ -271,7 +271,7 @@ impl Input {
     }
 
     /// Has `bytes` report progress, and name this input when they fail.
-    pub(super) fn watched(&self, bytes: Bytes, observer: &Arc<dyn Observer>) -> Bytes {
+    pub(crate) fn watched(&self, bytes: Bytes, observer: &Arc<dyn Observer>) -> Bytes {
         Box::new(Watched { bytes, title: self.title(), observer: Arc::clone(observer) })
     }
 
@@ -302,21 +302,6 @@ impl ReadAt for OpenFile {
 
     fn place(&self) -> String {
         self.title.clone()
-    }
-}
-
-/// A range of a file, as a stream.
-pub(super) struct Slice {
-    pub file: Arc<dyn ReadAt>,
-    pub unread: Range<u64>,
-}
-
-impl Read for Slice {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = (self.unread.end - self.unread.start).min(buffer.len() as u64);
-        self.file.read_exact_at(&mut buffer[..count as usize], self.unread.start)?;
-        self.unread.start += count;
-        Ok(count as usize)
     }
 }
 

@@ -1,20 +1,19 @@
-//! Finds out the formats of a job's files: Parquet and compression by their first bytes, and text by their names.
+//! Finds out the formats of a job's files: their kind by their first bytes, and the format of text by their names.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use dupmill_common::error::{Error, Result};
 use dupmill_keys::NamedFormat;
-use dupmill_storage::{Location, Storage};
+use dupmill_storage::Storage;
 
-use super::decode::{Codec, MAGIC_BYTES};
-use super::{Input, InputSet};
-use crate::options::Compression;
+use super::{FileKind, Input, InputSet};
 
-/// What a job's files are. Text and Parquet do not mix among the inputs, nor in one list.
+/// What a job's files are. Kinds do not mix among the inputs, nor in one list.
 #[derive(Clone, Debug, Default)]
 pub struct Formats {
-    pub inputs_are_parquet: bool,
-    pub has_parquet_lists: bool,
+    pub input_kind: FileKind,
+    /// Text, unless any list is of another kind.
+    pub list_kind: FileKind,
     pub has_store_lists: bool,
     /// Each format that the name of a text input gives, with the first such input.
     pub named_inputs: BTreeMap<NamedFormat, String>,
@@ -60,15 +59,15 @@ fn differing_formats(
 }
 
 impl InputSet {
-    /// Has one file of each group say whether the group is Parquet: the first that is named so, or
-    /// else the first that holds anything. Any other file is refused when it is read, if it differs.
-    pub fn detect_parquet(&mut self, storage: &Storage) -> Result<()> {
+    /// Finds the kind of each group from one file: the first that is named as a columnar file, or else
+    /// the first that holds anything. A file of another kind is refused when it is read.
+    pub fn detect_kinds(&mut self, storage: &Storage) -> Result<()> {
         for inputs in self.inputs.chunk_by(|one, other| one.group == other.group) {
             let mut filled = inputs.iter().filter(|input| input.bytes().is_some_and(|it| it > 0));
-            let is_named_so = |input: &&Input| input.name.extension() == Some("parquet".as_ref());
+            let is_named_so = |input: &&Input| FileKind::of_name(&input.name).is_columnar();
             if let Some(file) = filled.clone().find(is_named_so).or_else(|| filled.next()) {
                 let bytes = file.bytes().unwrap_or(0);
-                self.groups[file.group].is_parquet = is_parquet(&file.location, bytes, storage)?;
+                self.groups[file.group].kind = FileKind::of_file(&file.location, bytes, storage)?;
             }
         }
         Ok(())
@@ -77,56 +76,25 @@ impl InputSet {
     /// What has been detected.
     pub fn formats(&self) -> Formats {
         let mut formats = Formats {
-            inputs_are_parquet: self.groups[0].is_parquet,
+            input_kind: self.groups[0].kind,
             partitions: self.groups[0].partitions.names().map(String::from).collect(),
             ..Formats::default()
         };
         for input in &self.inputs {
             formats.replaces_input |= input.is_replaced;
-            match (input.group, self.groups[input.group].is_parquet, NamedFormat::of(&input.name)) {
-                (0, false, Some(format)) => {
+            match (input.group, self.groups[input.group].kind, NamedFormat::of(&input.name)) {
+                (0, FileKind::Text, Some(format)) => {
                     formats.named_inputs.entry(format).or_insert_with(|| input.title());
                 }
-                (0, false, None) if input.bytes() != Some(0) => {
+                (0, FileKind::Text, None) if input.bytes() != Some(0) => {
                     formats.unnamed_input.get_or_insert_with(|| input.title());
                 }
                 (0, ..) => {}
                 _ if self.store_of(input).is_some() => formats.has_store_lists = true,
-                (_, true, _) => formats.has_parquet_lists = true,
-                (_, false, format) => drop(formats.text_lists.insert(format)),
+                (_, FileKind::Text, format) => drop(formats.text_lists.insert(format)),
+                (_, kind, _) => formats.list_kind = kind,
             }
         }
         formats
     }
-}
-
-/// The compression that can be written, and is nearest to that of an input.
-#[derive(Clone, Copy)]
-pub(crate) struct NearestCompression {
-    pub compression: Compression,
-    pub is_same: bool,
-}
-
-impl Input {
-    /// How a copy of it is compressed, if it is.
-    pub(crate) fn compression(&self, storage: &Storage) -> Result<Option<NearestCompression>> {
-        let start = storage.read_start(&self.location, self.bytes().unwrap_or(0), MAGIC_BYTES)?;
-        Ok(Codec::of_start(&start).map(|codec| NearestCompression {
-            compression: if codec == Codec::Gzip { Compression::Gzip } else { Compression::Zstd },
-            is_same: matches!(codec, Codec::Gzip | Codec::Zstd),
-        }))
-    }
-}
-
-/// Whether the file of so many `bytes` starts as Parquet does: with a word that text may start with
-/// too, and then a control character.
-pub(crate) fn is_parquet(file: &Location, bytes: u64, storage: &Storage) -> Result<bool> {
-    let start = storage.read_start(file, bytes, 5)?;
-    let is_parquet =
-        matches!(start[..], [b'P', b'A', b'R', b'1', next @ ..b' '] if !next.is_ascii_whitespace());
-    if is_parquet && cfg!(not(feature = "parquet")) {
-        let problem = "it is Parquet, and this dupmill was built without the feature `parquet`";
-        return Err(Error::data(file, problem));
-    }
-    Ok(is_parquet)
 }

@@ -3,7 +3,7 @@
 use dupmill_common::error::{Error, Result};
 use dupmill_keys::{Extractor, Key, Lack, Remedy, spans_lines};
 
-use super::portions::Cuttable;
+use super::bytes::Cuttable;
 use super::stream::TextStream;
 use super::{Block, Dataset};
 use crate::context::IoContext;

@@ -9,9 +9,8 @@ use dupmill_common::files::ReadAt;
 use dupmill_common::memory::{Budget, PageBuffer, PageHolder};
 use dupmill_common::threads::lock;
 
+use super::bytes::{Bytes, Cuttable};
 use super::decode::DecoderSize;
-use super::file::Bytes;
-use super::portions::Cuttable;
 
 /// The texts of a job's first splits.
 pub struct KeptTexts {

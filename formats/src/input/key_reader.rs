@@ -4,23 +4,13 @@ use dupmill_common::error::{Error, Result};
 use dupmill_keys::{Extractor, Key, KeySpec, Lack, Span, excerpt, is_blank};
 
 use super::listed_partitions::ListedPartitions;
-use super::{Block, Dataset, Place, ScanStats};
+use super::{Block, CountsAs, Dataset, Place, ScanStats};
 use crate::context::IoContext;
 
 /// The error under `--missing error`.
-pub(super) const NO_KEY: &str = "the record is malformed or has no key; mend it, or see --missing";
+pub(crate) const NO_KEY: &str = "the record is malformed or has no key; mend it, or see --missing";
 
-/// What a record counts as.
-pub enum CountsAs<'a> {
-    /// This key.
-    Key(&'a [u8]),
-    /// Something unlike any other record.
-    Keyless,
-    /// Nothing at all.
-    Nothing,
-}
-
-/// One thread's key buffers and figures.
+/// One thread's buffers for the keys of text.
 pub struct KeyReader<'a> {
     dataset: &'a Dataset,
     context: &'a IoContext,
@@ -31,7 +21,6 @@ pub struct KeyReader<'a> {
     /// For the records that are compared by their bytes.
     byte_extractor: Extractor,
     listed_partitions: ListedPartitions,
-    pub stats: ScanStats,
 }
 
 impl<'a> KeyReader<'a> {
@@ -47,16 +36,15 @@ impl<'a> KeyReader<'a> {
             extractor,
             byte_extractor,
             listed_partitions: ListedPartitions::default(),
-            stats: ScanStats::new(dataset),
         }
     }
 
     /// Whether the keys of `block` that are not ASCII must all come through [`Self::take`], which checks their encoding.
-    pub fn checks_encoding_of(&self, block: &Block) -> bool {
+    pub fn checks_encoding_of(&self, block: &Block, stats: &ScanStats) -> bool {
         let (dataset, text) = (self.dataset, block.text());
         let seeks_utf8 = || {
             dataset.may_mix_encodings()
-                && self.stats.groups[0].first_utf8.is_none_or(|first| first > block.start(dataset))
+                && stats.groups[0].first_utf8.is_none_or(|first| first > block.start(dataset))
         };
         let is_checked = dataset.may_mix_encodings()
             || (dataset.rules.checks_lists && dataset.rules.key.is_csv());
@@ -65,9 +53,14 @@ impl<'a> KeyReader<'a> {
             && (seeks_utf8() || encoding_rs::Encoding::utf8_valid_up_to(text) < text.len())
     }
 
-    /// What the record at `span` of `block` counts as.
+    /// What the record at `span` of `block` counts as. The record is entered in `stats`.
     #[inline]
-    pub fn take<'k>(&'k mut self, block: &'k Block, span: Span) -> Result<CountsAs<'k>> {
+    pub fn take<'k>(
+        &'k mut self,
+        block: &'k Block,
+        span: Span,
+        stats: &mut ScanStats,
+    ) -> Result<CountsAs<'k>> {
         if block.split != self.split {
             self.start_split(block);
         }
@@ -78,7 +71,7 @@ impl<'a> KeyReader<'a> {
             return Err(dataset.too_long(record.place(), text, context));
         }
         let group = dataset.input(block.split).group;
-        let stats = &mut self.stats.groups[group];
+        let stats = &mut stats.groups[group];
         let paths_found = if spec.is_json() { stats.paths_found.get_or_insert(0) } else { &mut 0 };
         self.extractor.choose_reading(0);
         let mut key = self.extractor.key_in_table(text, layout, &block.partitions, paths_found);
@@ -137,15 +130,13 @@ impl<'a> KeyReader<'a> {
         }
     }
 
-    /// Gives `take` every key that the record at `span` of a list's `block` stands for.
-    pub fn take_listed(
+    /// Gives `take` the further keys that a list's record stands for, once [`Self::take`] has found the first.
+    pub fn take_other_readings(
         &mut self,
         block: &Block,
         span: Span,
         mut take: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
-        let CountsAs::Key(key) = self.take(block, span)? else { return Ok(()) };
-        take(key)?;
         let Self { dataset, context, spec, ref mut extractor, ref listed_partitions, .. } = *self;
         let record = Record { dataset, context, spec, block, span };
         if let Some(problem) = listed_partitions.objection(record.text()) {
@@ -169,7 +160,7 @@ impl<'a> KeyReader<'a> {
         Ok(())
     }
 
-    /// Frees what a long record made it allocate.
+    /// Frees the buffers that a long record has grown.
     pub fn shrink(&mut self) {
         self.extractor.shrink();
         self.byte_extractor.shrink();
@@ -243,10 +234,11 @@ impl<'a> Record<'a> {
             && !inputs.is_json()
             && self.spec.is_named();
         let is_container = || matches!(self.text().trim_ascii_start(), [b'{' | b'[', ..]);
-        if !is_listed && self.dataset.rules.compares_json_with_rows() && is_container() {
-            return Err(self.error(
-                "whole JSON records are compared, and no row of a CSV or Parquet list can equal this one; choose the members to compare with -k",
-            ));
+        if !is_listed
+            && let Some(problem) = self.dataset.rules.objection_to_containers()
+            && is_container()
+        {
+            return Err(self.error(problem));
         }
         if meets_text && is_container() {
             return Err(self.error(
@@ -259,9 +251,7 @@ impl<'a> Record<'a> {
     /// Fails if a key that is not UTF-8 may miss its equal in a list or an input.
     fn check_other_encoding(self, is_listed: bool) -> Result<()> {
         let rules = &self.dataset.rules;
-        let inputs_have_format =
-            rules.key.is_csv() || rules.key.is_json() || rules.key.is_parquet();
-        let needs_utf8 = self.spec.is_csv() || (is_listed && inputs_have_format);
+        let needs_utf8 = self.spec.is_csv() || (is_listed && rules.key.is_structured());
         if rules.checks_lists && needs_utf8 && !rules.raw {
             return Err(self.error(
                 "the key is not UTF-8, so it may not match the same text in another file; name the encoding with --encoding, or convert this file with `iconv`",

@@ -28,7 +28,8 @@ impl InputSet {
     /// Refuses a Parquet file that lies in such a table, however it was named.
     pub fn refuse_logged_tables(&self, storage: &Storage) -> Result<()> {
         let mut checked = HashSet::new();
-        for input in self.inputs.iter().filter(|input| self.groups[input.group].is_parquet) {
+        for input in self.inputs.iter().filter(|input| self.groups[input.group].kind.is_columnar())
+        {
             let (path, bucket) = match input.location.resolved() {
                 Location::Path(path) => (path, None),
                 Location::S3 { bucket, key } => (PathBuf::from(key), Some(bucket)),

@@ -2,36 +2,39 @@
 //!
 //! A [`Finder`] lists the inputs, and a [`Dataset`] cuts them into splits. A [`Reader`] hands their text
 //! to threads in [`Block`]s, as does an [`OrderedReader`] where the order matters. A [`KeyReader`]
-//! says what each record counts as. Parquet is read apart, in row groups.
+//! says what each record counts as.
 
-mod added_columns;
+pub(crate) mod added_columns;
 mod bars;
 mod block;
-mod dataset;
-mod decode;
-mod file;
+mod bytes;
+pub(crate) mod dataset;
+pub(crate) mod decode;
+pub(crate) mod file;
+mod file_kind;
 mod find;
 mod folder;
 mod formats;
 mod head_starts;
 mod json_check;
 mod kept_texts;
-mod key_reader;
+pub(crate) mod key_reader;
 mod listed_partitions;
 mod logged_tables;
 mod ordered;
-#[cfg(feature = "parquet")]
-mod parquet;
-mod partitions;
+pub(crate) mod panics;
+pub(crate) mod partitions;
 mod portions;
-mod priorities;
+pub(crate) mod priorities;
 mod reader;
 mod rows;
 mod rules;
-mod set;
+pub(crate) mod set;
+mod shingle_limits;
 mod spool;
 mod stats;
 mod stream;
+mod summaries;
 mod summary;
 mod table_cuts;
 mod warnings;
@@ -42,21 +45,17 @@ pub use block::Block;
 pub use dataset::{Dataset, Place};
 pub use decode::Form;
 pub use file::{Input, Mirrored};
+pub use file_kind::FileKind;
 pub use find::{Finder, Purpose, Wanted};
 pub use folder::is_bookkeeping;
 pub use formats::Formats;
-pub(crate) use formats::is_parquet;
-pub use key_reader::{CountsAs, KeyReader};
+pub use key_reader::KeyReader;
 pub use ordered::OrderedReader;
-#[cfg(feature = "parquet")]
-pub use parquet::{
-    DueGroup, EncodedGroup, OutputSchema, Room, RowGroup, RowGroupQueue, RowNotes, RowUse,
-    ScannedRow, is_panic_expected,
-};
+pub use panics::is_panic_expected;
 pub use priorities::{FirstValues, Priorities};
-pub use reader::Reader;
+pub use reader::{ReadPass, Reader};
 pub use rules::{JobOptions, Rules};
 pub use set::{InputSet, LISTED_BYTES, Role};
-pub use stats::ScanStats;
+pub use stats::{CountsAs, ScanStats};
 pub use stream::ReadMode;
 pub use summary::{LineEnd, SplitSummary};

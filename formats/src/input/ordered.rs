@@ -12,7 +12,7 @@ use dupmill_common::threads::{WriteSlot, lock};
 use super::head_starts::HeadStarts;
 use super::portions::{PIECE_CHUNKS, Portion, Portions};
 use super::stream::TextStream;
-use super::summary::Summaries;
+use super::summaries::Summaries;
 use super::{Block, Dataset, ReadMode, SplitSummary};
 use crate::context::IoContext;
 
@@ -59,7 +59,7 @@ impl<'a> OrderedReader<'a> {
     /// Takes the next stretch, if there is one, and queues `slot` behind those of all earlier ones.
     ///
     /// `claim` is given the position at which the stretch ends. Its calls come one at a time, in
-    /// order. `block` is this turn's, and empty.
+    /// order. `block` belongs to `slot`, and is empty.
     pub fn next_stretch(
         &self,
         slot: &WriteSlot,

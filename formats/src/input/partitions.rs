@@ -20,7 +20,7 @@ pub struct Partitions(Vec<(String, Option<AddedType>)>);
 
 impl Partitions {
     /// A column has integers or dates only if all its values are spelled as such, so `01` stays apart from `1`.
-    pub(super) fn of(inputs: &[Input]) -> Self {
+    pub(crate) fn of(inputs: &[Input]) -> Self {
         let mut columns = Vec::<(String, Option<AddedType>)>::new();
         for (name, text) in inputs.iter().flat_map(folders_of) {
             let known = columns.iter().position(|(known, _)| *known == name);
@@ -36,24 +36,23 @@ impl Partitions {
         Self(columns)
     }
 
-    pub(super) fn columns(&self) -> impl Iterator<Item = (&str, AddedType)> {
+    pub(crate) fn columns(&self) -> impl Iterator<Item = (&str, AddedType)> {
         self.0.iter().map(|(name, kind)| (&**name, kind.unwrap_or(AddedType::Text)))
     }
 
-    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.columns().map(|(name, _)| name)
     }
 
-    /// What the rows of the Parquet file `input` have in each column.
-    #[cfg(feature = "parquet")]
-    pub(super) fn values_of(&self, input: &Input) -> impl Iterator<Item = (String, AddedValue)> {
+    /// What the rows of the columnar file `input` have in each column.
+    pub(crate) fn values_of(&self, input: &Input) -> impl Iterator<Item = (String, AddedValue)> {
         self.texts_of(input).map(|(name, kind, text)| {
             (name.into(), text.and_then(|text| parse(&text, kind)).unwrap_or(AddedValue::Null))
         })
     }
 
     /// What the records of the text file `input` have in each column.
-    pub(super) fn of_text(&self, input: &Input) -> impl Iterator<Item = Partition> {
+    pub(crate) fn of_text(&self, input: &Input) -> impl Iterator<Item = Partition> {
         self.texts_of(input)
             .map(|(name, kind, text)| Partition::new(name, text, kind == AddedType::Integer))
     }

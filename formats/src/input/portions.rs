@@ -4,11 +4,10 @@
 //! of an archive. Anything else is handed out whole.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use dupmill_common::error::{Error, Result};
-use dupmill_common::files::ReadAt;
 
+use super::bytes::Cuttable;
 use super::decode::LINE_END_SAMPLE_BYTES;
 use super::rows::{RowChain, TableStart};
 use super::stream::TextStream;
@@ -24,17 +23,6 @@ pub(super) enum Portion<'a> {
     Piece(TextStream<'a>, u64),
     /// All of a split that can only be read from its start.
     Whole(TextStream<'a>),
-}
-
-/// An input's text, which can be read at any offset.
-#[derive(Clone)]
-pub(super) struct Cuttable {
-    pub text: Arc<dyn ReadAt>,
-    pub bytes: u64,
-    /// Whether it is the input itself, and so counts as progress.
-    pub is_stored: bool,
-    /// The memory that it took to decode, which a later read may need again.
-    pub decoder_bytes: usize,
 }
 
 /// The split that is being handed out in pieces.

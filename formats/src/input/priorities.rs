@@ -1,14 +1,11 @@
 //! Gives records their priorities under `--keep`, and sees that all of a field's values are of one kind.
 
 use dupmill_common::error::{Error, Result};
-use dupmill_keys::{
-    FieldReader, KeepRule, MAX_SIMILAR_PRIORITY_BYTES, RankedValue, Ranking, Span, ValueKind,
-    excerpt,
-};
+use dupmill_keys::{FieldReader, KeepRule, RankedValue, Ranking, Span, ValueKind, excerpt};
 use dupmill_storage::Storage;
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Dataset, Place};
+use super::{Block, Dataset, Place, shingle_limits};
 use crate::context::IoContext;
 use crate::options::Missing;
 
@@ -18,7 +15,7 @@ const QUOTED_BYTES: usize = 256;
 const SLOTS: usize = ValueKind::ALL.len() + 1;
 const PRESENCE: usize = ValueKind::ALL.len();
 
-/// For each ranked field, the first value of each [`ValueKind`] and its place. Those of threads and of tasks add up.
+/// For each ranked field, the first value of each [`ValueKind`] and its place. The values of threads and of tasks can be merged.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FirstValues(Vec<Option<(Place, String)>>);
 
@@ -27,7 +24,7 @@ impl FirstValues {
         self.0.iter().all(Option::is_none)
     }
 
-    pub(super) fn absorb(&mut self, other: &Self) {
+    pub fn absorb(&mut self, other: &Self) {
         self.0.resize(self.0.len().max(other.0.len()), None);
         for (own, other) in self.0.iter_mut().zip(&other.0) {
             *own = own.take().into_iter().chain(other.clone()).min();
@@ -35,7 +32,7 @@ impl FirstValues {
     }
 
     /// Fails if a field's values are of several kinds, or if there are records with keys and none has the field.
-    pub(super) fn check(&self, has_keys: bool, dataset: &Dataset, storage: &Storage) -> Result<()> {
+    pub(crate) fn check(&self, has_keys: bool, dataset: &Dataset, storage: &Storage) -> Result<()> {
         for (field, ranking) in dataset.rules.keep.rankings().enumerate() {
             let mut found: Vec<_> = self.values(field).collect();
             found.sort_by_key(|(first, _)| *first);
@@ -64,7 +61,7 @@ impl FirstValues {
     }
 
     /// The rankings whose field never had a value.
-    pub(super) fn without_values<'a>(
+    pub(crate) fn without_values<'a>(
         &self,
         dataset: &'a Dataset,
     ) -> impl Iterator<Item = &'a Ranking> {
@@ -87,17 +84,15 @@ impl FirstValues {
 
 /// What a record has in a ranked field, beside the text that is put in the buffer.
 #[derive(Clone, Copy)]
-pub(super) enum FieldContent {
+pub(crate) enum FieldContent {
     Absent,
     Text,
-    #[cfg(feature = "parquet")]
     Binary,
-    #[cfg(feature = "parquet")]
     Instant(i128),
 }
 
 /// A record that is to be ranked.
-pub(super) struct Ranked<P> {
+pub(crate) struct Ranked<P> {
     /// Without the number of the line, which takes time to find.
     pub start: Place,
     pub place: P,
@@ -152,7 +147,7 @@ impl<'a> Priorities<'a> {
 
     /// The priority of `record`. `read` puts the text of the ranked field with an index in the empty buffer.
     #[inline]
-    pub(super) fn of_fields(
+    pub(crate) fn of_fields(
         &mut self,
         record: Ranked<impl Fn() -> Place>,
         mut read: impl FnMut(&mut FieldReader, usize, &mut Vec<u8>) -> Result<FieldContent>,
@@ -200,19 +195,17 @@ impl<'a> Priorities<'a> {
                 RankedValue::Text(&[])
             }
             FieldContent::Text => RankedValue::Text(value),
-            #[cfg(feature = "parquet")]
             FieldContent::Binary => RankedValue::Binary(value),
-            #[cfg(feature = "parquet")]
             FieldContent::Instant(nanoseconds) => RankedValue::Instant(nanoseconds),
         };
         let kind = ranking.rank(ranked, priority).map_err(fail)?;
         if priority.len() > context.max_line_bytes() {
             return Err(fail(ranking.refusal(value, "needs a higher --max-line")));
         }
-        if dataset.rules.has_short_priorities && priority.len() > MAX_SIMILAR_PRIORITY_BYTES {
-            return Err(fail(
-                ranking.refusal(value, "is too long for --similar, which takes about 250 bytes"),
-            ));
+        if dataset.rules.has_short_priorities
+            && let Some(problem) = shingle_limits::objection_to(priority)
+        {
+            return Err(fail(ranking.refusal(value, problem)));
         }
         let first =
             &mut first_values.0[field * SLOTS + kind.map_or(PRESENCE, |kind| kind as usize)];
@@ -225,7 +218,7 @@ impl<'a> Priorities<'a> {
         Ok(kind.is_some())
     }
 
-    /// Frees what a long record made it allocate.
+    /// Frees the buffers that a long record has grown.
     pub fn shrink(&mut self) {
         (self.value, self.priority) = Default::default();
         self.fields.shrink();

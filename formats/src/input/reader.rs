@@ -13,9 +13,24 @@ use dupmill_common::threads::{Cancellation, lock, on_this_thread};
 use super::json_check::JsonCheck;
 use super::portions::{PIECE_CHUNKS, Portion, Portions};
 use super::stream::TextStream;
-use super::summary::Summaries;
+use super::summaries::Summaries;
 use super::{Block, Dataset, Form, ReadMode, SplitSummary};
 use crate::context::IoContext;
+
+/// What one pass reads, and how.
+#[derive(Clone)]
+pub struct ReadPass<'a> {
+    pub dataset: &'a Dataset,
+    pub context: &'a IoContext,
+    pub splits: Range<usize>,
+    pub mode: ReadMode,
+    /// A pass that is compared with no other needs no checksums.
+    pub takes_checksums: bool,
+    /// See [`Block::ends_long_line`].
+    pub passes_long_lines: bool,
+    /// Whether the records are printed as they come, so that each CSV file must fit the table.
+    pub needs_one_table: bool,
+}
 
 /// A stream, and the check of its first records if they need one.
 struct CheckedStream<'a> {
@@ -46,13 +61,10 @@ pub struct Reader<'a> {
     dataset: &'a Dataset,
     context: &'a IoContext,
     state: Mutex<State<'a>>,
-    #[cfg(feature = "parquet")]
-    row_groups: Mutex<super::RowGroupQueue<'a>>,
+
     summaries: Summaries<'a>,
-    /// True at first. A pass that is compared with no other need not take them.
-    pub takes_checksums: bool,
-    /// False at first. See [`Block::ends_long_line`].
-    pub passes_long_lines: bool,
+    takes_checksums: bool,
+    passes_long_lines: bool,
 }
 
 struct State<'a> {
@@ -62,35 +74,24 @@ struct State<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// Prepares to read `splits`.
-    pub fn new(
-        dataset: &'a Dataset,
-        context: &'a IoContext,
-        splits: Range<usize>,
-        mode: ReadMode,
-    ) -> Self {
+    pub fn new(pass: ReadPass<'a>) -> Self {
+        let ReadPass { dataset, context, splits, mode, takes_checksums, passes_long_lines, .. } =
+            pass;
         let portions = Portions::new(dataset, context, splits.clone(), mode, PIECE_CHUNKS);
         Self {
             dataset,
             context,
             state: Mutex::new(State { portions, shared: Vec::new() }),
-            #[cfg(feature = "parquet")]
-            row_groups: super::RowGroupQueue::new(dataset, context, splits.clone()).into(),
+
             summaries: Summaries::new(dataset, context, splits),
-            takes_checksums: true,
-            passes_long_lines: false,
+            takes_checksums,
+            passes_long_lines,
         }
     }
 
-    /// One thread's way to blocks.
+    /// The blocks for one thread.
     pub fn blocks(&self) -> Blocks<'_, 'a> {
         Blocks { reader: self, current: None, is_filling_in: false }
-    }
-
-    /// The next row group of those splits that are Parquet, and so have no blocks.
-    #[cfg(feature = "parquet")]
-    pub fn next_row_group(&self) -> Result<Option<super::DueGroup<'a>>> {
-        lock(&self.row_groups).pop()
     }
 
     /// What was found out about each split, once all are read. It must match what `earlier` says of any.
@@ -127,6 +128,24 @@ impl<'a> Reader<'a> {
 }
 
 impl Dataset {
+    /// The usual pass over `splits` in this `mode`.
+    pub fn pass<'a>(
+        &'a self,
+        io: &'a IoContext,
+        splits: Range<usize>,
+        mode: ReadMode,
+    ) -> ReadPass<'a> {
+        ReadPass {
+            dataset: self,
+            context: io,
+            splits,
+            mode,
+            takes_checksums: mode != ReadMode::Live,
+            passes_long_lines: false,
+            needs_one_table: false,
+        }
+    }
+
     /// Learns the layout of the CSV table. A pass that does not start with the first split needs this first.
     pub fn find_table(&self, context: &IoContext) -> Result<()> {
         self.counted(0..self.splits.len())
@@ -135,7 +154,7 @@ impl Dataset {
             .try_for_each(|split| self.read_start(split, context).map(drop))
     }
 
-    /// The same, unless that would use up the start of a pipe. Returns whether the lists can now be read.
+    /// Learns the layout of the CSV table, unless that would use up the start of a pipe. Returns whether the lists can now be read.
     pub fn try_to_find_table(&self, context: &IoContext) -> Result<bool> {
         let has_pipe = self.files.counted().iter().any(|input| input.stamp.is_none());
         if has_pipe { Ok(!self.awaits_table()) } else { self.find_table(context).map(|()| true) }

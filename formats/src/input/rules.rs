@@ -18,7 +18,7 @@ use super::{Formats, Input};
 use crate::encodings::encoding_of_label;
 use crate::options::{Missing, ReadOptions};
 
-/// What only the jobs that count have for options of reading, as typed.
+/// The options of reading that only the counting jobs have, as typed.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct JobOptions<'a> {
     pub lists: ListOptions<'a>,
@@ -49,25 +49,25 @@ pub struct Rules {
     pub parquet_list_key: Option<KeySpec>,
     #[serde(default, skip_serializing_if = "Keep::is_first")]
     pub keep: Keep,
-    /// As `--similar` needs.
+    /// Whether priorities are limited to the length that `--similar` can carry.
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_short_priorities: bool,
     pub missing: Missing,
     /// The WHATWG name of `--encoding`.
     #[serde(default)]
-    pub(super) encoding: Option<String>,
+    pub(crate) encoding: Option<String>,
     /// Whether a file must show itself to be JSON Lines by its first records.
     #[serde(default)]
     pub checks_json: bool,
     /// Whether a malformed record of an input is an error.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) refuses_malformed: bool,
+    pub(crate) refuses_malformed: bool,
     /// Whether a malformed record of a list is an error, as is a key that may be in another encoding than the list's.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) checks_lists: bool,
+    pub(crate) checks_lists: bool,
     /// Whether a record that has no key in its format is compared as a line is.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) compares_bytes: bool,
+    pub(crate) compares_bytes: bool,
     /// Whether the output keeps the encoding, line ends, titles and comments of the file that it replaces or mirrors.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keeps_layout: bool,
@@ -80,7 +80,7 @@ impl Rules {
         if !options.heeds_names() {
             return Self::of_formats(options, job, formats, None, false);
         }
-        if csv || jsonl || formats.inputs_are_parquet {
+        if csv || jsonl || formats.input_kind.is_columnar() {
             return Self::of_formats(options, job, formats, None, true);
         }
         match Self::of_formats(options, job, formats, None, false) {
@@ -121,12 +121,12 @@ impl Rules {
         check_formats(options, typed, job, formats, &named_lists)?;
 
         let mut key = input_key(typed, terminator, formats, &named_lists).map_err(usage)?;
-        if job.compares_words && key.is_parquet() && key.version.is_current() {
+        if job.compares_words && key.is_columnar() && key.version.is_current() {
             key = key.spelled_as_json();
         }
         let has_other_lists = formats.text_lists.len() > named_lists.len();
         let list_key = match has_other_lists
-            || (formats.text_lists.is_empty() && !formats.has_parquet_lists)
+            || (formats.text_lists.is_empty() && !formats.list_kind.is_columnar())
         {
             true => key.for_lists(typed, job.lists).map_err(usage)?.without_format_hint(),
             // Job directories of format 2 have this key even if every list has a format by its name.
@@ -140,8 +140,9 @@ impl Rules {
         let named_list_keys =
             named_lists.iter().map(named_list_key).collect::<Result<_, _>>().map_err(usage)?;
         let parquet_list_key = formats
-            .has_parquet_lists
-            .then(|| key.for_parquet_list(typed, job.lists))
+            .list_kind
+            .is_columnar()
+            .then(|| key.for_columnar_list(typed, job.lists))
             .transpose()
             .map_err(usage)?;
 
@@ -152,7 +153,7 @@ impl Rules {
             .map_err(usage)?;
         let missing = options.missing.unwrap_or_default();
         let can_be_missing = key.has_fields()
-            || formats.has_parquet_lists
+            || formats.list_kind.is_columnar()
             || job.lists.key.is_some()
             || !named_lists.is_empty();
         let limit = Size::of(MAX_LINE_LIMIT_BYTES);
@@ -173,10 +174,10 @@ impl Rules {
             checks_json: typed.is_json() && options.missing.is_none(),
             refuses_malformed: job.fails_closed && options.missing.is_none(),
             checks_lists: !formats.text_lists.is_empty()
-                || formats.has_parquet_lists
+                || formats.list_kind.is_columnar()
                 || formats.has_store_lists,
             compares_bytes: key.stands_in_for_lines() && options.missing.is_none(),
-            keeps_layout: job.keeps_layout && !key.is_parquet(),
+            keeps_layout: job.keeps_layout && !key.is_columnar(),
             key,
             list_key,
             named_list_keys,
@@ -193,7 +194,7 @@ impl Rules {
         })
     }
 
-    /// The same as formats 1 and 2 of job directories store them, to see whether a command resumes such a job.
+    /// The rules as formats 1 and 2 of job directories store them, to see whether a command resumes such a job.
     pub fn without_newer_checks(mut self) -> Self {
         self.named_list_keys.clear();
         self.all_keys().for_each(KeySpec::forget_newer_checks);
@@ -206,16 +207,19 @@ impl Rules {
             .into_iter()
             .chain(self.named_list_keys.values())
             .chain(&self.parquet_list_key);
-        keys.any(|key| key.by_value && (key.is_json() || key.is_parquet()))
+        keys.any(|key| key.by_value && key.has_types())
     }
 
-    /// Whether the key is a whole JSON record, and a list has rows or cells, which equal no object or array.
-    pub(super) fn compares_json_with_rows(&self) -> bool {
-        self.checks_lists
+    /// Why an input may hold no object or array: the key is a whole JSON record, and a list has rows or cells.
+    pub(super) fn objection_to_containers(&self) -> Option<&'static str> {
+        let compares_with_rows = self.checks_lists
             && self.key.is_json()
             && self.key.is_whole_record()
             && (self.named_list_keys.values().any(KeySpec::is_csv)
-                || self.parquet_list_key.as_ref().is_some_and(KeySpec::is_whole_record))
+                || self.parquet_list_key.as_ref().is_some_and(KeySpec::is_whole_record));
+        compares_with_rows.then_some(
+            "whole JSON records are compared, and no row of a CSV or Parquet list can equal this one; choose the members to compare with -k",
+        )
     }
 
     /// See [`KeySpec::fit_to_set`].
@@ -229,7 +233,7 @@ impl Rules {
         if lacks_key { Reason::Missing } else { Reason::Empty }
     }
 
-    pub(super) fn encoding(&self) -> Option<&'static Encoding> {
+    pub(crate) fn encoding(&self) -> Option<&'static Encoding> {
         Encoding::for_label(self.encoding.as_ref()?.as_bytes())
     }
 
@@ -264,7 +268,8 @@ fn check_formats(
     formats: &Formats,
     named_lists: &[NamedFormat],
 ) -> Result<()> {
-    let Formats { inputs_are_parquet, has_parquet_lists, .. } = *formats;
+    let (inputs_are_parquet, has_parquet_lists) =
+        (formats.input_kind.is_columnar(), formats.list_kind.is_columnar());
     let KeyOptions {
         csv,
         jsonl,
@@ -334,8 +339,8 @@ fn input_key(
     formats: &Formats,
     named_lists: &[NamedFormat],
 ) -> Result<KeySpec, KeyError> {
-    if formats.inputs_are_parquet {
-        return KeySpec::of_parquet(typed.key.as_deref(), "-k", typed);
+    if formats.input_kind.is_columnar() {
+        return KeySpec::of_columns(typed.key.as_deref(), "-k", typed);
     }
     // Where only a list is CSV, the options for CSV describe the list.
     if !typed.is_csv() && named_lists.iter().any(|format| format.separator().is_some()) {

@@ -7,13 +7,13 @@ use dupmill_keys::KeySpec;
 use dupmill_storage::Location;
 use serde::{Deserialize, Serialize};
 
-use super::Input;
 use super::partitions::Partitions;
+use super::{FileKind, Input};
 
 /// What a process keeps about one input, split or task, with a name of the usual length.
 pub const LISTED_BYTES: usize = 512;
 const USUAL_NAME_BYTES: usize = 48;
-/// What it keeps of the footer of a Parquet file.
+/// What a process keeps of the footer of a columnar file.
 const LISTED_FOOTER_BYTES: usize = 128;
 
 /// What an input is for.
@@ -34,9 +34,9 @@ pub struct Group {
     pub role: Role,
     /// What messages call it.
     pub name: String,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_parquet: bool,
-    /// There is one if the list is a seen store: the size of its files. Its one input is then the store's manifest.
+    #[serde(flatten)]
+    pub kind: FileKind,
+    /// The size of a seen store's files, if the list is a store. The group's one input is then the manifest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub store_bytes: Option<u64>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -45,8 +45,14 @@ pub struct Group {
 
 impl Group {
     /// A group of which nothing has been found out yet.
-    pub(super) fn new(role: Role, name: String) -> Self {
-        Self { role, name, is_parquet: false, store_bytes: None, partitions: Partitions::default() }
+    pub(crate) fn new(role: Role, name: String) -> Self {
+        Self {
+            role,
+            name,
+            kind: FileKind::Text,
+            store_bytes: None,
+            partitions: Partitions::default(),
+        }
     }
 }
 
@@ -68,15 +74,15 @@ pub struct Table {
     /// The columns of all files in the order in which they were met, and then the partitions.
     pub columns: Vec<String>,
     /// The columns that hold a `RangeIndex` of pandas, and that no file stores. They are no part of a whole-row key.
-    pub(super) indexes: Vec<String>,
+    pub(crate) indexes: Vec<String>,
     /// The schema of a Parquet output that has all of its rows. Without one, that is the first file's.
-    pub(super) schema: Option<String>,
+    pub(crate) schema: Option<String>,
     /// The columns of the key, if that is the whole row.
     #[serde(default)]
     pub key_columns: Vec<String>,
     /// The first two files whose keys differ in type, and how.
     #[serde(skip)]
-    pub(super) key_type_conflict: Option<String>,
+    pub(crate) key_type_conflict: Option<String>,
 }
 
 impl InputSet {
@@ -94,7 +100,7 @@ impl InputSet {
     }
 
     /// Fails if a seen store that is a list has whole rows with other columns than `names`, which make the `key`.
-    pub(super) fn check_store_lists<'a>(
+    pub(crate) fn check_store_lists<'a>(
         &self,
         key: &KeySpec,
         names: impl Iterator<Item = &'a str>,
@@ -141,6 +147,6 @@ impl InputSet {
 }
 
 /// What an input takes in memory, if its name is so long.
-pub(super) fn listed_bytes(name_bytes: usize) -> usize {
+pub(crate) fn listed_bytes(name_bytes: usize) -> usize {
     LISTED_BYTES + 2 * name_bytes.saturating_sub(USUAL_NAME_BYTES)
 }

@@ -8,7 +8,7 @@ use dupmill_common::error::Result;
 use dupmill_common::files::{ReadAt, TempDir, TempWriter};
 use dupmill_common::threads::lock;
 
-use super::file::Bytes;
+use super::bytes::Bytes;
 
 /// What has been read of one pipe.
 #[derive(Clone)]

@@ -3,10 +3,21 @@
 use dupmill_keys::{Lack, Remedy};
 use serde::{Deserialize, Serialize};
 
-use super::{CountsAs, Dataset, FirstValues, Place, add_bars};
+use super::{Dataset, FirstValues, Place, add_bars};
 use crate::options::Missing;
 
-/// Figures of the records that were scanned. Those of threads and of tasks add up.
+/// What a record counts as.
+#[derive(Clone, Copy)]
+pub enum CountsAs<'a> {
+    /// This key.
+    Key(&'a [u8]),
+    /// Something unlike any other record.
+    Keyless,
+    /// Nothing at all.
+    Nothing,
+}
+
+/// Figures of the records that were scanned. The figures of threads and of tasks add up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ScanStats {
     /// One for each group of inputs.
@@ -31,9 +42,9 @@ pub struct ScanStats {
 #[serde(default)]
 pub struct GroupStats {
     pub records: u64,
-    /// Those that `--skip-empty` left out.
+    /// The records that `--skip-empty` left out.
     pub skipped: u64,
-    /// Those without a key, and the first of them.
+    /// The records without a key, and the first of them.
     pub missing: u64,
     pub first_missing: Option<Place>,
     /// How many of those were malformed, and how many had an empty key.
@@ -50,7 +61,7 @@ pub struct GroupStats {
 
 impl GroupStats {
     /// Counts a record that has no key, and says what it counts as, unless the `rule` makes it an error.
-    pub(super) fn count_missing(&mut self, lack: Lack, rule: Missing) -> Option<CountsAs<'static>> {
+    pub(crate) fn count_missing(&mut self, lack: Lack, rule: Missing) -> Option<CountsAs<'static>> {
         self.missing += 1;
         self.malformed += u64::from(lack == Lack::Malformed);
         self.empty += u64::from(lack == Lack::Empty);
@@ -69,7 +80,7 @@ impl ScanStats {
         Self { groups: vec![GroupStats::default(); dataset.files.groups.len()], ..Self::default() }
     }
 
-    /// Adds those of another thread or task.
+    /// Adds the figures of another thread or task.
     pub fn absorb(&mut self, other: &Self) {
         for (group, other) in self.groups.iter_mut().zip(&other.groups) {
             group.records += other.records;

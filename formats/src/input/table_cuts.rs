@@ -13,8 +13,8 @@ use dupmill_common::threads::map_in_parallel;
 use dupmill_keys::CsvLayout;
 
 use super::Dataset;
+use super::bytes::Bytes;
 use super::dataset::{MAX_THREADS, Split};
-use super::file::Bytes;
 use super::rows::TableStart;
 use crate::context::IoContext;
 

@@ -6,7 +6,7 @@ use dupmill_keys::excerpt;
 use dupmill_storage::Storage;
 
 use super::stats::GroupStats;
-use super::{Dataset, Role, ScanStats, SplitSummary};
+use super::{Dataset, Role, ScanStats, SplitSummary, shingle_limits};
 use crate::options::Missing;
 
 impl ScanStats {
@@ -47,7 +47,7 @@ impl ScanStats {
                 (_, Role::Counted) if spec.is_json() => {
                     "check -k, and that each line is one whole JSON value and ends in LF"
                 }
-                _ if about.is_parquet => "its columns hold only nulls and empty strings",
+                _ if about.kind.is_columnar() => "its columns hold only nulls and empty strings",
                 (_, Role::Counted) => "check -k, -t and the format",
                 _ => "check whether it needs --plain-lists or --list-key",
             };
@@ -124,7 +124,7 @@ impl ScanStats {
                 let is_bare = dataset.rules.key_for(&dataset.files.inputs[first.input]).is_bare();
                 let way_out = match stats.first_remedy {
                     Some((_, remedy)) => &remedy.to_string(),
-                    None if is_list && !group.is_parquet && !is_bare => {
+                    None if is_list && !group.kind.is_columnar() && !is_bare => {
                         "add --plain-lists if the list holds bare keys, and --comment if it has comments"
                     }
                     None => "see --missing",
@@ -139,8 +139,7 @@ impl ScanStats {
             }
         }
         if 2 * self.short_keys > self.groups[0].records - self.groups[0].missing {
-            warn("most keys have fewer words than a shingle, and such a key is similar only to one with the same words; \
-                to find near duplicates among names or titles, compare characters with --shingle 3c".into());
+            warn(shingle_limits::SHORT_KEYS.into());
         }
     }
 }

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Mirror, OutputFolder, Packing};
 use crate::context::IoNeeds;
-use crate::input::Input;
+use crate::input::{FileKind, Input};
 use crate::options::Compression;
 
 /// Endings that promise a format which is not written. Those that text has too, such as `.db` and `.br`, are not among them.
-const OTHER_FORMATS: &str = "7z arrow avro brotli bz2 bzip2 feather gzip lz lz4 lzma lzo ods orc parquet rar snappy \
+const OTHER_FORMATS: &str = "7z arrow avro brotli bz2 bzip2 feather gzip lz lz4 lzma lzo ods orc rar snappy \
                              sqlite sqlite3 tar tbz tbz2 tgz txz tzst xls xlsx xz zip zstd";
 
 /// A footer that is being written has statistics, is copied once, and is then encoded.
@@ -27,15 +27,15 @@ pub enum Destination {
     File {
         location: Location,
         compression: Option<Compression>,
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        is_parquet: bool,
+        #[serde(flatten)]
+        kind: FileKind,
     },
     Folder(OutputFolder),
     Mirror(Mirror),
 }
 
 impl Destination {
-    /// The file that the user means by `name`. Only one that `holds_records` may be Parquet.
+    /// The file that the user means by `name`. Only one that `holds_records` may be columnar.
     pub fn file(name: &Path, holds_records: bool) -> Result<Self> {
         let text = name.to_string_lossy();
         if text.ends_with('/') || name.is_dir() {
@@ -49,17 +49,18 @@ impl Destination {
         } else {
             name
         };
-        let is_parquet =
-            holds_records && name.extension().is_some_and(|it| it.eq_ignore_ascii_case("parquet"));
-        if let Some(ending) = stem.extension().filter(|_| !is_parquet).map(OsStr::to_string_lossy)
+        let kind = if holds_records { FileKind::of_name(name) } else { FileKind::Text };
+        if let Some(ending) =
+            stem.extension().filter(|_| !kind.is_columnar()).map(OsStr::to_string_lossy)
             && (ending == "Z"
+                || FileKind::of_name(stem).is_columnar()
                 || OTHER_FORMATS.split(' ').any(|other| ending.eq_ignore_ascii_case(other)))
         {
             return Err(Error::Usage(format!(
                 "cannot write .{ending} files such as {text}; use .gz or .zst to compress, or any name for text"
             )));
         }
-        Ok(Self::File { location: Location::parse(name)?, compression, is_parquet })
+        Ok(Self::File { location: Location::parse(name)?, compression, kind })
     }
 
     /// The file or folder.
@@ -73,12 +74,9 @@ impl Destination {
     /// What kind of file is written there. A mirror's files go by their inputs instead.
     pub fn packing(&self) -> Packing {
         match *self {
-            Self::File { is_parquet: true, .. }
-            | Self::Folder(OutputFolder { is_parquet: true, .. }) => Packing::Parquet,
-            Self::File { compression, .. } | Self::Folder(OutputFolder { compression, .. }) => {
-                Packing::Text(compression)
-            }
-            Self::Mirror(_) => Packing::Text(None),
+            Self::File { kind, compression, .. }
+            | Self::Folder(OutputFolder { kind, compression, .. }) => Packing { kind, compression },
+            Self::Mirror(_) => Packing::default(),
         }
     }
 
@@ -103,10 +101,10 @@ impl Destination {
         }
     }
 
-    /// What the footer takes, if it is one Parquet file with the row groups of `inputs`.
+    /// What the footer takes, if it is one columnar file with the row groups of `inputs`.
     pub fn listed_bytes(&self, inputs: &[Input]) -> usize {
-        let is_parquet = self.packing() == Packing::Parquet;
-        inputs.iter().filter(|_| is_parquet).map(|input| FOOTER_COPIES * input.footer_bytes()).sum()
+        let has_footer = self.packing().kind.is_columnar();
+        inputs.iter().filter(|_| has_footer).map(|input| FOOTER_COPIES * input.footer_bytes()).sum()
     }
 
     /// The same place, as any process on any machine can find it.

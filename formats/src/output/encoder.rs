@@ -1,7 +1,7 @@
-//! Turns the pieces of an output into its file: text, compressed or not, or Parquet.
+//! Turns the pieces of an output into its file: text, compressed or not, or row groups and a footer.
 //!
-//! An encoder only copies what it is given, and compresses on threads of its own. So the thread whose
-//! turn it is to write does not hold up the others.
+//! An encoder only copies what it is given, and compresses on threads of its own. So the thread that
+//! has the write slot does not hold up the others.
 
 use std::io::{self, Write};
 
@@ -10,11 +10,12 @@ use dupmill_common::size::MIB;
 use zstd::stream::raw::CParameter;
 
 use super::gzip::{self, GzipWriter};
+use crate::any_format::AnyFormat;
 use crate::context::IoContext;
+use crate::input::FileKind;
 use crate::options::Compression;
+use crate::print::{FooterWriter, Piece};
 
-/// What a Parquet file has before its first row group.
-pub const PARQUET_MAGIC: &[u8] = b"PAR1";
 /// A zstd encoder's window and tables.
 const ZSTD_BYTES: usize = 4 * MIB;
 /// The tables of each of its threads, and the least and most text that one takes at a time.
@@ -46,80 +47,49 @@ impl Compression {
     }
 }
 
-/// What kind of file an output is.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Packing {
-    Text(Option<Compression>),
-    Parquet,
-}
-
-/// What an output is given.
-#[derive(Clone, Copy)]
-pub enum Piece<'a> {
-    /// Text, or some of a row group.
-    Bytes(&'a [u8]),
-    #[cfg(feature = "parquet")]
-    Footer(super::FooterPart<'a>),
-}
-
-impl Piece<'_> {
-    /// How much it adds to the file at once.
-    pub fn bytes(self) -> usize {
-        match self {
-            Self::Bytes(bytes) => bytes.len(),
-            #[cfg(feature = "parquet")]
-            Self::Footer(_) => 0,
-        }
-    }
+/// What kind of file an output is. Only text is compressed as a whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Packing {
+    pub kind: FileKind,
+    pub compression: Option<Compression>,
 }
 
 /// Writes one file.
 pub struct Encoder<W: Write> {
     stream: Compressor<W>,
-    /// There is one if it is Parquet.
-    #[cfg(feature = "parquet")]
-    footer: Option<super::footer::FooterWriter>,
+    footer: Option<Box<dyn FooterWriter>>,
 }
 
 impl<W: Write> Encoder<W> {
     /// Wraps `stream`, whose failures must carry an [`Error`] that names it.
     pub fn new(stream: W, packing: Packing, context: &IoContext) -> Result<Self> {
-        let Packing::Text(compression) = packing else {
-            let mut encoder = Self::plain(stream);
-            #[cfg(feature = "parquet")]
-            encoder.footer.get_or_insert_default();
-            return encoder.put(Piece::Bytes(PARQUET_MAGIC)).map(|()| encoder);
+        let Some(footer) = AnyFormat::footer_writer(packing.kind) else {
+            let stream = Compressor::new(stream, packing.compression, context)?;
+            return Ok(Self { stream, footer: None });
         };
-        Compressor::new(stream, compression, context).map(Self::of)
+        let mut encoder = Self { footer: Some(footer), ..Self::plain(stream) };
+        encoder.put(Piece::Bytes(packing.kind.magic())).map(|()| encoder)
     }
 
-    /// One that passes bytes on as they are.
+    /// An encoder that passes bytes on as they are.
     pub fn plain(stream: W) -> Self {
-        Self::of(Compressor::Plain(stream))
-    }
-
-    fn of(stream: Compressor<W>) -> Self {
-        Self {
-            stream,
-            #[cfg(feature = "parquet")]
-            footer: None,
-        }
+        Self { stream: Compressor::Plain(stream), footer: None }
     }
 
     /// Adds the next `piece`.
     pub fn put(&mut self, piece: Piece) -> Result<()> {
         match piece {
             Piece::Bytes(bytes) => self.stream.as_write().write_all(bytes).map_err(failed),
-            #[cfg(feature = "parquet")]
-            Piece::Footer(part) => self.footer.as_mut().expect("only Parquet has one").add(part),
+            Piece::Footer(part) => self.footer.as_mut().expect("the file is columnar").add(part),
         }
     }
 
     /// Ends the file, and gives the stream back, flushed.
     pub fn finish(self) -> Result<W> {
         let mut stream = self.stream.finish()?;
-        #[cfg(feature = "parquet")]
-        self.footer.map(|footer| footer.finish(&mut stream)).transpose()?;
+        if let Some(footer) = self.footer {
+            stream.write_all(&footer.finish()?).map_err(failed)?;
+        }
         stream.flush().map_err(failed).map(|()| stream)
     }
 }

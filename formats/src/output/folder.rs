@@ -7,12 +7,12 @@ use dupmill_storage::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::input::FileKind;
 use crate::options::Compression;
 
 pub(super) const SUCCESS: &str = "_SUCCESS";
 /// The list of a mirror's files.
 pub(super) const LISTING: &str = ".dupmill-mirror";
-const PARQUET_ENDING: &str = ".parquet";
 
 /// A part that is whole, and not yet in its place.
 pub enum FinishedPart {
@@ -27,8 +27,8 @@ pub enum FinishedPart {
 pub struct OutputFolder {
     pub location: Location,
     pub compression: Option<Compression>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_parquet: bool,
+    #[serde(flatten)]
+    pub kind: FileKind,
 }
 
 impl OutputFolder {
@@ -79,7 +79,7 @@ impl OutputFolder {
             }
             let mut stale = storage.names(&self.location)?;
             stale.retain(|name| {
-                self.is_stray_part(name, count) || is_parked(name) || name == LISTING
+                self.is_stray_part(name, count) || is_closed_draft(name) || name == LISTING
             });
             lock.check()?;
             storage.remove(&self.location, &stale)
@@ -92,8 +92,8 @@ impl OutputFolder {
     }
 
     fn part_name(&self, index: usize) -> String {
-        let ending = if self.is_parquet { PARQUET_ENDING } else { "" };
-        format!("part-{index:05}{}", self.compression.map_or(ending, Compression::extension))
+        let ending = self.compression.map_or(self.kind.ending(), Compression::extension);
+        format!("part-{index:05}{ending}")
     }
 }
 
@@ -135,7 +135,7 @@ pub(super) fn with_success(
 }
 
 /// Whether `name` is that of a part that waits to be published.
-pub(super) fn is_parked(name: &str) -> bool {
+pub(super) fn is_closed_draft(name: &str) -> bool {
     name.strip_prefix(HIDDEN_PREFIX).is_some_and(|name| name.starts_with("part-"))
 }
 
@@ -144,10 +144,8 @@ fn is_part(name: &str) -> bool {
 }
 
 fn number_of(name: &str) -> Option<usize> {
-    let extension = Compression::of_name(name).map_or("", Compression::extension);
-    let digits = name
-        .strip_suffix(PARQUET_ENDING)
-        .or(name.strip_suffix(extension))?
-        .strip_prefix("part-")?;
+    let ending = Compression::of_name(name)
+        .map_or(FileKind::of_name(name.as_ref()).ending(), Compression::extension);
+    let digits = name.strip_suffix(ending)?.strip_prefix("part-")?;
     digits.parse().ok().filter(|_| digits.len() >= 5)
 }

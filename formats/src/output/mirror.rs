@@ -11,9 +11,11 @@ use dupmill_common::threads::map_in_parallel;
 use dupmill_storage::{ClosedDraft, FolderLock, Location, Storage, Visible, is_lock};
 use serde::{Deserialize, Serialize};
 
-use super::folder::{LISTING, SUCCESS, check_removable, is_parked, with_success};
+use super::folder::{LISTING, SUCCESS, check_removable, is_closed_draft, with_success};
 use crate::context::IoContext;
+use crate::input::decode::{Codec, MAGIC_BYTES};
 use crate::input::{Input, InputSet, Mirrored};
+use crate::options::Compression;
 
 /// The first line of the list, which holds its version.
 const LISTING_HEAD: &str = "# dupmill mirror ";
@@ -71,8 +73,12 @@ impl Mirror {
         if input.stamp.is_none() {
             return refuse("which is a pipe, or is read as one; name a file instead");
         }
-        let (mut name, compression) = (input.name_in_folder(), input.compression(storage)?);
-        if compression.is_some_and(|nearest| !nearest.is_same) {
+        let start = storage.read_start(&input.location, input.bytes().unwrap_or(0), MAGIC_BYTES)?;
+        let (mut name, codec) = (input.name_in_folder(), Codec::of_start(&start));
+        // Only gzip and zstd can be written.
+        let compression =
+            codec.map(|it| if it == Codec::Gzip { Compression::Gzip } else { Compression::Zstd });
+        if codec.is_some_and(|it| !matches!(it, Codec::Gzip | Codec::Zstd)) {
             let ending = name.extension().unwrap_or_default();
             match OTHER_ENDINGS.iter().any(|other| ending.eq_ignore_ascii_case(other)) {
                 true => name.set_extension("zst"),
@@ -85,7 +91,7 @@ impl Mirror {
         if self.location.is_remote() && name.to_str().is_none() {
             return refuse("whose name is not UTF-8, as S3 needs; rename it");
         }
-        Ok(Mirrored { name, compression: compression.map(|nearest| nearest.compression) })
+        Ok(Mirrored { name, compression })
     }
 
     /// Locks it for the mirror of `files`, and fails now if that could not be written. A staged job has a `job_dir`.
@@ -171,7 +177,7 @@ impl Mirror {
             }
             // What killed runs have left.
             let mut abandoned = storage.names(&self.location)?;
-            abandoned.retain(|name| is_parked(name));
+            abandoned.retain(|name| is_closed_draft(name));
             storage.remove(&self.location, &abandoned)
         })
     }

@@ -10,9 +10,10 @@ use dupmill_common::files::cleanup::{self, Guard};
 use dupmill_common::threads::{Waiter, WriteSlot, lock};
 use dupmill_storage::{ClosedDraft, Draft, Storage};
 
-use super::{Encoder, Mirror, Packing, Piece};
+use super::{Encoder, Mirror, Packing};
 use crate::context::IoContext;
-use crate::input::InputSet;
+use crate::input::{FileKind, InputSet};
+use crate::print::{Piece, SharedOutput};
 
 /// How long a signal is held up for uploads to be given up.
 const INTERRUPT_WAIT: Duration = Duration::from_secs(1);
@@ -54,34 +55,6 @@ impl<'a> MirrorWriter<'a> {
         Self { mirror, files, context, state: (inputs, None).into(), tag: rand::random(), closed }
     }
 
-    /// Whether its files are Parquet.
-    pub fn is_parquet(&self) -> bool {
-        self.files.groups[0].is_parquet
-    }
-
-    /// Adds `piece` to the current file.
-    pub fn put(&self, piece: Piece) -> Result<()> {
-        let (inputs, current) = &mut *lock(&self.state);
-        match current {
-            Some(file) => file.put(piece),
-            None => current.insert(self.begin(inputs.start)?).put(piece),
-        }
-    }
-
-    /// Ends the current file in `slot`, and then completes it.
-    pub fn end_file(&self, slot: WriteSlot) -> Result<()> {
-        slot.wait_for_slot()?;
-        let (input, file) = {
-            let (inputs, current) = &mut *lock(&self.state);
-            (inputs.next().expect("each input ends once"), current.take())
-        };
-        slot.end()?;
-        let draft = file.map_or_else(|| self.begin(input), Ok)?.finish()?;
-        let closed = draft.park(&format!("part-{input:05}-{:016x}", self.tag))?;
-        lock(&self.closed.files).push((input, closed));
-        Ok(())
-    }
-
     /// Its files in order, once all have ended, and what removes them unless they are published.
     pub fn finish(self) -> (Vec<ClosedDraft>, Unpublished) {
         assert!(lock(&self.state).0.is_empty(), "every input has an output");
@@ -93,9 +66,37 @@ impl<'a> MirrorWriter<'a> {
     fn begin(&self, input: usize) -> Result<Encoder<Draft>> {
         let (own, folder) = (self.files.inputs[input].mirrored(), &self.mirror.location);
         let draft = self.context.draft_within(folder, &folder.join(&own.name))?.written_behind();
-        let packing =
-            if self.is_parquet() { Packing::Parquet } else { Packing::Text(own.compression) };
+        let packing = Packing { kind: self.kind(), compression: own.compression };
         Encoder::new(draft, packing, self.context)
+    }
+}
+
+impl SharedOutput for MirrorWriter<'_> {
+    fn kind(&self) -> FileKind {
+        self.files.groups[0].kind
+    }
+
+    /// Adds `piece` to the current file.
+    fn put(&self, piece: Piece) -> Result<()> {
+        let (inputs, current) = &mut *lock(&self.state);
+        match current {
+            Some(file) => file.put(piece),
+            None => current.insert(self.begin(inputs.start)?).put(piece),
+        }
+    }
+
+    /// Ends the current file in `slot`, and then completes it.
+    fn end_input(&self, slot: WriteSlot) -> Result<()> {
+        slot.wait_for_slot()?;
+        let (input, file) = {
+            let (inputs, current) = &mut *lock(&self.state);
+            (inputs.next().expect("each input ends once"), current.take())
+        };
+        slot.end()?;
+        let draft = file.map_or_else(|| self.begin(input), Ok)?.finish()?;
+        let closed = draft.park(&format!("part-{input:05}-{:016x}", self.tag))?;
+        lock(&self.closed.files).push((input, closed));
+        Ok(())
     }
 }
 

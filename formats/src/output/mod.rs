@@ -6,8 +6,6 @@
 mod destination;
 mod encoder;
 mod folder;
-#[cfg(feature = "parquet")]
-mod footer;
 mod gzip;
 mod mirror;
 mod mirror_writer;
@@ -16,11 +14,11 @@ mod publication;
 mod writer;
 
 pub use destination::Destination;
-pub use encoder::{Encoder, PARQUET_MAGIC, Packing, Piece};
+pub use encoder::{Encoder, Packing};
 pub use folder::{FinishedPart, OutputFolder};
-#[cfg(feature = "parquet")]
-pub use footer::FooterPart;
 pub use mirror::Mirror;
 pub use mirror_writer::{MirrorWriter, Unpublished};
 pub use publication::Publication;
 pub use writer::{Finished, Output};
+
+pub use crate::print::{FooterPart, Piece};

@@ -14,9 +14,9 @@ use tempfile::TempPath;
 
 use super::mirror::threads_for;
 use super::overlap::{Leeway, Overlaps, WrittenPlace};
-use super::{Destination, Finished, Mirror, OutputFolder, Packing, Unpublished};
+use super::{Destination, Finished, Mirror, OutputFolder, Unpublished};
 use crate::context::IoContext;
-use crate::input::{Finder, InputSet, Role, is_parquet};
+use crate::input::{FileKind, Finder, InputSet, Role};
 use crate::options::{ReadOptions, WriteOptions};
 
 /// The outputs of one job.
@@ -69,7 +69,7 @@ impl Publication {
             Some(location) => Some(Destination::Folder(OutputFolder {
                 location,
                 compression: *compress,
-                is_parquet: false,
+                kind: FileKind::Text,
             })),
             None => file(output.as_ref().filter(|name| !is_dash(name)), true)?,
         };
@@ -86,12 +86,12 @@ impl Publication {
         Self { output, removed, audit, ..Self::default() }
     }
 
-    /// That of a command which writes at most one `file`, by its own means.
+    /// The publication of a command that writes at most one `file`, by its own means.
     pub(crate) fn of_file(file: Option<&Path>) -> Self {
         let file = file.map(|path| Destination::File {
             location: Location::Path(path.into()),
             compression: None,
-            is_parquet: false,
+            kind: FileKind::Text,
         });
         Self::new(file, None, None)
     }
@@ -108,33 +108,36 @@ impl Publication {
         prints_records: bool,
         storage: &Storage,
     ) -> Result<()> {
-        let reads_parquet = files.groups[0].is_parquet;
+        let (input_kind, is_columnar) = (files.groups[0].kind, files.groups[0].kind.is_columnar());
         if let Some(Destination::Mirror(mirror)) = &self.output {
             mirror.name_files(files, storage)?;
         }
-        for destination in self.removed.iter_mut().chain(&mut self.output).filter(|_| reads_parquet)
-        {
+        for destination in self.removed.iter_mut().chain(&mut self.output).filter(|_| is_columnar) {
             match destination {
                 _ if destination.device().is_some() => {}
-                Destination::File { location, compression, is_parquet: is_named_so } => {
-                    // Whoever may write a file but not read it has not asked for Parquet.
+                Destination::File { location, compression, kind } => {
+                    // Whoever may write a file but not read it has not asked to keep its kind.
                     let old = storage.stamp(location).ok().flatten();
-                    if old.is_some_and(|old| {
-                        is_parquet(location, old.bytes, storage).unwrap_or(false)
-                    }) {
-                        (*compression, *is_named_so) = (None, true);
+                    let old_kind =
+                        old.and_then(|old| FileKind::of_file(location, old.bytes, storage).ok());
+                    if old_kind == Some(input_kind) {
+                        (*compression, *kind) = (None, input_kind);
                     }
                 }
-                // Parts that replace Parquet inputs must be Parquet, so `count` is then refused below.
-                Destination::Folder(folder) => {
-                    folder.is_parquet = prints_records || !self.replaced.is_empty()
+                // Parts that replace the inputs must be of their kind, so `count` is then refused below.
+                Destination::Folder(folder) if prints_records || !self.replaced.is_empty() => {
+                    folder.kind = input_kind
                 }
-                Destination::Mirror(_) => {}
+                Destination::Folder(_) | Destination::Mirror(_) => {}
             }
         }
-        for destination in self.record_outputs().filter(|it| it.packing() == Packing::Parquet) {
+        for destination in self.record_outputs() {
+            let kind = destination.packing().kind;
             let problem = match destination {
-                _ if !reads_parquet => "text is never converted to Parquet; use any other name",
+                _ if !kind.is_columnar() => continue,
+                _ if kind != input_kind => {
+                    &format!("{input_kind} is never converted to {kind}; use any other name")
+                }
                 _ if !prints_records => "count prints text; write it elsewhere, under another name",
                 Destination::Folder(OutputFolder { compression: Some(_), .. }) => {
                     "they have the codecs of the input; leave out --compress"
@@ -142,10 +145,11 @@ impl Publication {
                 _ => continue,
             };
             let place = destination.location();
-            let action = if reads_parquet { "write or replace" } else { "write" };
+            let action = if is_columnar { "write or replace" } else { "write" };
             let link =
                 if matches!(destination, Destination::File { .. }) { "such as" } else { "in" };
-            let message = format!("cannot {action} .parquet files {link} {place}: {problem}");
+            let message =
+                format!("cannot {action} {} files {link} {place}: {problem}", kind.ending());
             return Err(Error::Usage(message));
         }
         Ok(())

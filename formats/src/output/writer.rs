@@ -2,18 +2,22 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::sync::Mutex;
 
 use dupmill_common::error::{Error, Result};
+use dupmill_common::threads::lock;
 use dupmill_storage::{ClosedDraft, Draft, FolderLock, Location};
 
 use super::mirror_writer::Unpublished;
-use super::{Destination, Encoder, FinishedPart, Mirror, OutputFolder, Packing, Piece};
+use super::{Destination, Encoder, FinishedPart, Mirror, OutputFolder, Packing};
 use crate::context::IoContext;
+use crate::input::FileKind;
+use crate::print::{Piece, SharedOutput};
 
 /// An output that is being written.
 pub struct Output<'a> {
     stream: Encoder<Target<'a>>,
-    packing: Packing,
+    kind: FileKind,
     /// The folder that it is the one part of.
     folder: Option<(OutputFolder, FolderLock)>,
 }
@@ -44,7 +48,7 @@ impl<'a> Output<'a> {
     /// The main output, to a stream that messages call `name`.
     pub fn stream(stream: impl Write + Send + 'a, name: &str) -> Self {
         let target = Target::Stream { stream: Box::new(stream), name: name.into(), is_main: true };
-        Self { stream: Encoder::plain(target), packing: Packing::Text(None), folder: None }
+        Self { stream: Encoder::plain(target), kind: FileKind::Text, folder: None }
     }
 
     /// Starts the main output, so that a wrong `destination` is found before any work is done.
@@ -52,17 +56,16 @@ impl<'a> Output<'a> {
         Self::open(destination, destination.packing(), true, context)
     }
 
-    /// Likewise for any other.
+    /// Starts any other output.
     pub fn side(destination: &Destination, context: &IoContext) -> Result<Self> {
         Self::open(destination, destination.packing(), false, context)
     }
 
     /// Starts a file that is joined from others, and so is given its bytes compressed already.
     pub fn joined(destination: &Destination, context: &IoContext) -> Result<Self> {
-        let is_parquet = destination.packing() == Packing::Parquet;
         Self::open(
             destination,
-            if is_parquet { Packing::Parquet } else { Packing::Text(None) },
+            Packing { compression: None, ..destination.packing() },
             false,
             context,
         )
@@ -101,12 +104,7 @@ impl<'a> Output<'a> {
             }
             (Destination::Mirror(_), None) => unreachable!("a mirror has a writer of its own"),
         };
-        Ok(Self { stream: Encoder::new(target, packing, context)?, packing, folder })
-    }
-
-    /// Whether it is Parquet.
-    pub fn is_parquet(&self) -> bool {
-        self.packing == Packing::Parquet
+        Ok(Self { stream: Encoder::new(target, packing, context)?, kind: packing.kind, folder })
     }
 
     /// Adds the next `piece`.
@@ -122,6 +120,16 @@ impl<'a> Output<'a> {
             Some((folder, lock)) => Finished::Folder(folder, vec![FinishedPart::Own(draft)], lock),
             None => Finished::File(draft),
         })
+    }
+}
+
+impl SharedOutput for Mutex<Output<'_>> {
+    fn put(&self, piece: Piece) -> Result<()> {
+        lock(self).put(piece)
+    }
+
+    fn kind(&self) -> FileKind {
+        lock(self).kind
     }
 }
 

@@ -1,225 +1,73 @@
-//! What is printed before the records, and around each.
+//! What a job and its plan ask of the outputs.
 
 use std::collections::HashMap;
-use std::os::unix::ffi::OsStrExt;
-use std::sync::Arc;
+use std::ops::Deref;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_formats::input::{Dataset, Role, SplitSummary};
-use dupmill_keys::{BOM, CsvLayout, NamedFormat};
+use dupmill_formats::print::{OutputLayout, PrintOptions};
 
-use super::conversion::{Added, Conversion, push_row};
-use super::style::Style;
-use crate::spec::{AddedColumns, JobSpec, Kind};
+use crate::spec::{JobSpec, Kind};
 use crate::strategy::{PlanSettings, Strategy};
 
-/// How the records of one output look.
+/// The layout of a job's main output, with the job and its plan.
 #[derive(Clone)]
 pub struct RecordFormat<'a> {
     pub(super) job: &'a JobSpec,
     pub(super) settings: PlanSettings,
-    pub(super) dataset: &'a Dataset,
-    /// Whether each record has a column for its count, and one for its location.
-    pub(super) with_count: bool,
-    pub(super) locate: bool,
-    /// Whether each input has an output of its own, in its own layout.
-    pub(super) mirrors: bool,
-    /// The layout of the CSV that is printed, and whether a byte-order mark comes first.
-    csv: Option<(&'a CsvLayout, bool)>,
-    /// Whether added columns are cells of that CSV. Otherwise TABs follow them.
-    adds_cells: bool,
-    pub(super) conversion: Option<Conversion<'a>>,
-    /// There is one if the output replaces or mirrors an input.
-    pub(super) style: Option<Style<'a>>,
-    /// For `--locate` and `--audit`: the number of the line that each split starts in.
-    first_lines: Arc<[u64]>,
+    layout: OutputLayout<'a>,
 }
 
 impl<'a> RecordFormat<'a> {
-    /// That of the main output. Fails if the inputs cannot be printed as one. `summaries` are of every split.
+    /// Fails if the inputs cannot be printed as one. `summaries` are of every split.
     pub fn new(
         job: &'a JobSpec,
         settings: PlanSettings,
         dataset: &'a Dataset,
         summaries: &'a [SplitSummary],
     ) -> Result<Self> {
-        let AddedColumns { count: with_count, location: locate } = job.columns;
-        let (audit, mirror, removed) = (job.has_audit(), job.is_mirror(), job.has_removed());
         check_possible_headers(job, dataset, summaries)?;
-        let counted = &summaries[dataset.counted(0..summaries.len())];
-        let layouts = counted
-            .iter()
-            .enumerate()
-            .filter_map(|(split, summary)| Some((split, summary.csv.as_deref()?)));
-        let mut layouts = layouts.filter(|(_, layout)| !job.prints_keys() && !layout.is_blank());
-        let first = layouts.next();
-        if let Some(first) = first.filter(|_| !mirror || removed) {
-            layouts.try_for_each(|other| dataset.check_one_table(other, first))?;
-        }
-        let mut line = 1;
-        let first_lines = counted.iter().zip(&dataset.splits).filter(|_| locate || audit).map(
-            |(summary, split)| {
-                let first_line = if split.start == 0 { 1 } else { line };
-                line = first_line + summary.lines;
-                first_line
-            },
-        );
-        let replaced = (0..counted.len()).find(|&split| !mirror && dataset.keeps_layout_of(split));
-        let format = Self {
+        Ok(Self {
             job,
             settings,
-            dataset,
-            with_count,
-            locate,
-            mirrors: mirror,
-            csv: first.map(|(_, layout)| (layout, counted[0].has_bom)),
-            adds_cells: false,
-            conversion: None,
-            style: replaced.map(|split| Style::new(&counted[split], dataset)),
-            first_lines: first_lines.collect(),
-        };
-        Ok(format.written_as(job.output_format))
+            layout: OutputLayout::new(options(job, settings), dataset, summaries)?,
+        })
     }
 
-    /// That of a stream, once its table is known. Each input is one split.
-    pub fn live(job: &'a JobSpec, dataset: &'a Dataset, has_bom: bool) -> Self {
-        let format = Self {
-            job,
-            settings: Strategy::PrintKeys.settings(job),
-            dataset,
-            with_count: false,
-            locate: job.columns.location,
-            mirrors: false,
-            csv: dataset.table().map(|layout| (layout, has_bom)),
-            adds_cells: false,
-            conversion: None,
-            style: None,
-            first_lines: vec![1; dataset.splits.len()].into(),
-        };
-        format.written_as(None)
-    }
-
-    /// The same without added columns: that of `--removed`.
-    pub fn bare(&self) -> Self {
-        Self { with_count: false, locate: false, mirrors: false, style: None, ..self.clone() }
-            .written_as(self.job.removed_format)
-    }
-
-    /// The same for an output whose name gives the format `named`.
-    fn written_as(self, named: Option<NamedFormat>) -> Self {
-        let (key, table) = (&self.dataset.rules.key, self.csv.map(|(layout, _)| layout));
-        let conversion = named.and_then(|named| {
-            Conversion::new(
-                named,
-                key,
-                table,
-                self.job.prints_keys(),
-                self.with_count || self.locate,
-            )
-        });
-        // A file that is replaced keeps its separator.
-        let conversion = conversion
-            .filter(|it| self.style.is_none() || !matches!(it, Conversion::Separator(..)));
-        // A file that is CSV only by its name gets the columns of plain lines, unless the output is a CSV file too.
-        let is_table = table.is_some_and(|table| table.possible_header.is_none())
-            && self.job.kind() != Kind::Count;
-        Self { conversion, adds_cells: is_table || named.is_some() || self.mirrors, ..self }
-    }
-
-    /// Takes the layout of the input of `split`. `summaries` are of every split.
-    pub(super) fn mirror(&mut self, split: usize, summaries: &'a [SplitSummary]) {
-        let start = &summaries[self.dataset.first_split_of(self.dataset.splits[split].input)];
-        self.csv = start.csv.as_deref().map(|layout| (layout, start.has_bom));
-        self.style = self.dataset.keeps_layout_of(split).then(|| Style::new(start, self.dataset));
-    }
-
-    /// The number of a `line` in its input, from 1.
-    pub(super) fn line_number(&self, line: Line) -> u64 {
-        self.first_lines[line.split] + line.lines_before
-    }
-
-    /// What comes before the records.
-    pub fn header(&self) -> Result<Vec<u8>> {
-        let mut text = self.style.map_or_else(Vec::new, Style::opening);
-        let added = [(self.with_count, "count"), (self.locate, "location")];
-        let added = added.into_iter().filter_map(|(is_added, name)| is_added.then_some(name));
-        match (self.csv, self.conversion) {
-            (_, Some(Conversion::ObjectsToRows(separator))) => {
-                let names = self.dataset.files.table.columns.iter().map(String::as_str);
-                push_row(
-                    added.map(|name| -> &str { name }).chain(names).map(Some),
-                    separator,
-                    &mut text,
-                );
-                text.push(b'\n');
-            }
-            (Some((layout @ CsvLayout { header: Some(own), .. }, has_bom)), conversion)
-                if self.adds_cells =>
-            {
-                let of_table =
-                    layout.table_header().map_err(|problem| Error::data("the output", problem))?;
-                let header = if self.mirrors { own } else { &of_table };
-                text.extend(BOM.iter().filter(|_| has_bom && self.style.is_none()));
-                let separator =
-                    conversion.and_then(Conversion::separator).unwrap_or(layout.separator);
-                text.extend(added.flat_map(|name| name.bytes().chain([separator])));
-                match conversion {
-                    Some(conversion) => {
-                        conversion.push(header, Added { count: None, location: None }, &mut text)?
-                    }
-                    None => text.extend(header),
-                }
-                let has_more = !self.mirrors && self.dataset.files.counted().len() > 1;
-                text.extend(self.style.map_or(&b"\n"[..], |style| {
-                    if has_more { style.line_end } else { style.header_end() }
-                }));
-            }
-            _ => {}
-        }
-        self.style.map_or(Ok(text.clone()), |style| style.encode(&text).map(Vec::from))
-    }
-
-    /// The column for `count`, with its separator, at the end of `room`.
-    #[inline(always)]
-    pub(super) fn count_column<'r>(&self, mut count: u64, room: &'r mut [u8; 21]) -> &'r [u8] {
-        let mut at = 20;
-        room[at] = self.cell_layout().map_or(b'\t', |layout| layout.separator);
-        while at == 20 || count > 0 {
-            at -= 1;
-            (room[at], count) = (b'0' + (count % 10) as u8, count / 10);
-        }
-        &room[at..]
-    }
-
-    /// Where a record is, as `FILE:LINE`.
-    pub(super) fn location(&self, line: Line) -> Vec<u8> {
-        let mut text = self.dataset.input(line.split).name.as_os_str().as_bytes().to_vec();
-        text.extend(format!(":{}", self.line_number(line)).bytes());
-        text
-    }
-
-    /// The column for the location of a record, with its separator.
-    pub fn location_column(&self, line: Line) -> Vec<u8> {
-        let mut text = self.location(line);
-        match self.cell_layout() {
-            Some(layout) => layout.push_cell(&std::mem::take(&mut text), &mut text),
-            None => text.push(b'\t'),
-        }
-        text
-    }
-
-    #[inline(always)]
-    fn cell_layout(&self) -> Option<&CsvLayout> {
-        self.csv.filter(|_| self.adds_cells).map(|(layout, _)| layout)
+    /// See [`OutputLayout::live`].
+    pub fn live(job: &JobSpec, dataset: &'a Dataset, has_bom: bool) -> OutputLayout<'a> {
+        OutputLayout::live(options(job, Strategy::PrintKeys.settings(job)), dataset, has_bom)
     }
 }
 
-/// Where a record starts, for `--locate` and `--audit`.
-#[derive(Clone, Copy)]
-pub struct Line {
-    pub split: usize,
-    /// The terminators before it in that split.
-    pub lines_before: u64,
+impl<'a> Deref for RecordFormat<'a> {
+    type Target = OutputLayout<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.layout
+    }
+}
+
+impl<'a> From<RecordFormat<'a>> for OutputLayout<'a> {
+    fn from(format: RecordFormat<'a>) -> Self {
+        format.layout
+    }
+}
+
+fn options(job: &JobSpec, settings: PlanSettings) -> PrintOptions {
+    PrintOptions {
+        with_count: job.columns.count,
+        locate: job.columns.location,
+        mirrors: job.is_mirror(),
+        is_count: job.kind() == Kind::Count,
+        prints_keys: job.prints_keys(),
+        carries_records: settings.carries_records,
+        carries_lines: settings.carries_lines,
+        has_audit: job.has_audit(),
+        has_removed: job.has_removed(),
+        format: job.output_format,
+        removed_format: job.removed_format,
+    }
 }
 
 /// Fails if an input starts with the same cells as another file, and the answer depends on whether those are a header.

@@ -1,135 +1,116 @@
-//! Makes the entry of one record, from whatever source, and gives it to a consumer.
+//! Turns the keys that a format finds into hashed entries.
 
 use std::ops::ControlFlow;
 
-use dupmill_common::entries::{EXCLUDED, Entry, INTERSECTED, KeyHasher, NO_POSITION};
+use dupmill_common::entries::{
+    DIGEST_BYTES, EXCLUDED, Entry, INTERSECTED, KeyHasher, KeyInText, NO_POSITION,
+};
 use dupmill_common::error::Result;
-use dupmill_formats::input::{CountsAs, Role};
+use dupmill_common::index_list::WINDOW;
+use dupmill_formats::format::{Batch, Carried, Flow, KeySink, PushText, Record};
+use dupmill_formats::input::{Block, CountsAs, Role, ScanStats};
+use dupmill_keys::{KeyWindow, Span};
 
 use super::Scan;
-use super::entries::Consumer;
+use super::pass::Faults;
 use crate::spec::Matching;
 use crate::strategy::ResultKind;
 
 /// A terminator and a position.
 const STAND_IN_BYTES: usize = 9;
 
-/// Whether `key` only stands in for that of a record which has none. No real key starts with the
+/// Whether `key` only stands in for the key of a record which has none. No real key starts with the
 /// `terminator`, and a digest is longer.
 #[inline(always)]
 pub fn is_stand_in(key: &[u8], terminator: u8) -> bool {
     key.len() == STAND_IN_BYTES && key[0] == terminator
 }
 
-/// One thread's way to its consumer.
+/// Takes one thread's entries, one for each record, in any order.
+pub trait Consumer {
+    /// Says that an entry with `hash` is coming.
+    fn prefetch(&self, hash: u64);
+
+    /// Takes an entry.
+    fn take(&mut self, hash: u64, entry: &Entry<'_>) -> Result<()>;
+
+    /// Takes the entries of ordinary records, with the same effect as one by one.
+    #[inline(always)]
+    fn take_window(&mut self, window: &EntryWindow) -> Result<()> {
+        (0..window.count())
+            .try_for_each(|index| self.take(window.hashes[index], &window.entry(index)))
+    }
+
+    /// Is called after each block, with its split and the sum of its hashes: a time to take stock, or to stop.
+    fn end_block(&mut self, split: usize, hash_sum: u64) -> Result<ControlFlow<()>>;
+}
+
+/// The entries of some counted records, which have no flags and carry nothing.
+#[derive(Clone, Copy)]
+pub struct EntryWindow<'a> {
+    pub hashes: &'a [u64; WINDOW],
+    keys: KeyWindow<'a>,
+    /// The position of their block.
+    base: u64,
+    /// As in [`Emitter`].
+    position_mask: u64,
+}
+
+impl EntryWindow<'_> {
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.keys.keys.len()
+    }
+
+    #[inline(always)]
+    pub fn key(&self, index: usize) -> KeyInText<'_> {
+        self.keys.keys[index].key_in(self.keys.text)
+    }
+
+    #[inline(always)]
+    pub fn position(&self, index: usize) -> u64 {
+        (self.base + u64::from(self.keys.records[index].start)) | self.position_mask
+    }
+
+    #[inline(always)]
+    pub fn entry(&self, index: usize) -> Entry<'_> {
+        Entry::new(self.key(index).bytes(), self.position(index))
+    }
+}
+
+/// The sink of one thread of a scan.
 pub struct Emitter<'a, C> {
     scan: &'a Scan<'a>,
-    pub hasher: KeyHasher,
+    faults: &'a Faults,
+    /// The index of the pass's reader that the thread is using.
+    pub reader: usize,
+    pub stats: ScanStats,
+    hasher: KeyHasher,
     /// All ones if entries have no positions, so that `|` turns any position into none without a branch.
-    pub position_mask: u64,
-    /// Of the current block.
-    pub hash_sum: u64,
-    /// How many entries it has made for records without a key.
-    pub keyless: u64,
-    /// How many keys were too short for `--similar`.
-    pub short_keys: u64,
-    pub consumer: &'a mut C,
+    position_mask: u64,
+    /// The sum of the hashes of the current block.
+    hash_sum: u64,
+    consumer: &'a mut C,
+    /// What the latest entry carried.
     scratch: Vec<u8>,
 }
 
-/// A counted record, as far as its entry needs it.
-pub struct Counted<'a> {
-    pub key: CountsAs<'a>,
-    pub position: u64,
-    pub priority: &'a [u8],
-    /// How many lines of its split precede it, if that is carried.
-    pub lines_before: Option<u64>,
-}
-
 impl<'a, C: Consumer> Emitter<'a, C> {
-    pub fn new(scan: &'a Scan<'a>, consumer: &'a mut C) -> Self {
+    pub fn new(scan: &'a Scan<'a>, faults: &'a Faults, consumer: &'a mut C) -> Self {
         let position_mask = if scan.settings.has_positions { 0 } else { NO_POSITION };
-        let (hasher, scratch) = (KeyHasher::new(scan.hash), Vec::new());
+        let (stats, hasher, scratch) =
+            (ScanStats::new(scan.dataset), KeyHasher::new(scan.hash), Vec::new());
         Self {
             scan,
+            faults,
+            reader: 0,
+            stats,
             hasher,
             position_mask,
             hash_sum: 0,
-            keyless: 0,
-            short_keys: 0,
             consumer,
             scratch,
         }
-    }
-
-    /// Takes a counted `record`. If its text is carried, `push_text` appends that.
-    #[inline(always)]
-    pub fn count(
-        &mut self,
-        record: Counted,
-        push_text: impl FnOnce(&mut Vec<u8>) -> Result<()>,
-    ) -> Result<()> {
-        let Counted { key, position, priority, lines_before } = record;
-        let Scan { dataset, job, settings, .. } = self.scan;
-        // No other record has this position.
-        let mut stand_in = [dataset.rules.terminator; STAND_IN_BYTES];
-        let key = match key {
-            CountsAs::Key(key) => {
-                self.note_length(key);
-                key
-            }
-            CountsAs::Keyless
-                if job.dropped().is_some() || settings.result_kind == ResultKind::Dropped =>
-            {
-                self.keyless += 1;
-                stand_in[1..].copy_from_slice(&position.to_be_bytes());
-                &stand_in
-            }
-            CountsAs::Keyless | CountsAs::Nothing => return Ok(()),
-        };
-        let mut carried = std::mem::take(&mut self.scratch);
-        carried.clear();
-        carried.extend(lines_before.iter().flat_map(|lines| lines.to_le_bytes()));
-        if settings.carries_records {
-            push_text(&mut carried)?;
-            carried.push(dataset.rules.terminator);
-        }
-        self.emit(Entry {
-            priority,
-            record: &carried,
-            ..Entry::new(key, position | self.position_mask)
-        })?;
-        self.scratch = carried;
-        Ok(())
-    }
-
-    /// Counts `key` if it is too short for `--similar`.
-    #[inline(always)]
-    pub fn note_length(&mut self, key: &[u8]) {
-        self.short_keys +=
-            u64::from(self.scan.job.matching.is_too_short(key, &self.scan.dataset.rules));
-    }
-
-    /// Takes a `key` of the list that `split` is of. It matches the keys of Parquet that have its text, whatever their type.
-    pub fn list(&mut self, split: usize, key: &[u8]) -> Result<()> {
-        let dataset = self.scan.dataset;
-        let flags = self.flags_of(split);
-        let listed = |key| Entry { count: 0, flags, ..Entry::new(key, NO_POSITION) };
-        self.emit(listed(key))?;
-        for key_type in (1..dataset.files.key_types).filter(|_| !key.is_empty()) {
-            let mut typed = Vec::new();
-            self.emit(Entry { key: dataset.typed_key(key, key_type, &mut typed), ..listed(key) })?;
-        }
-        Ok(())
-    }
-
-    /// The same for a list that holds the `digest` of a key.
-    pub fn list_digest(&mut self, split: usize, digest: &[u8]) -> Result<()> {
-        self.pass_on(&Entry {
-            count: 0,
-            flags: self.flags_of(split),
-            ..Entry::new(digest, NO_POSITION)
-        })
     }
 
     /// Tells the consumer that a block of `split` has ended.
@@ -137,9 +118,28 @@ impl<'a, C: Consumer> Emitter<'a, C> {
         self.consumer.end_block(split, std::mem::take(&mut self.hash_sum))
     }
 
-    /// Frees what a long record made it allocate.
-    pub fn shrink(&mut self) {
-        self.scratch = Vec::new();
+    /// Counts `key` if it is too short for `--similar`.
+    #[inline(always)]
+    fn note_length(&mut self, key: &[u8]) {
+        let Scan { job, dataset, .. } = self.scan;
+        self.stats.short_keys += u64::from(job.matching.is_too_short(key, &dataset.rules));
+    }
+
+    #[inline(never)]
+    fn route_window(&mut self, base: u64, keys: KeyWindow) -> Result<()> {
+        let Self { hasher, hash_sum, consumer, position_mask, .. } = self;
+        let mut hashes = [0; WINDOW];
+        for (key, hash) in keys.keys.iter().zip(&mut hashes) {
+            *hash = hasher.hash_in_text(key.key_in(keys.text));
+            consumer.prefetch(*hash);
+        }
+        *hash_sum = hashes.iter().fold(*hash_sum, |sum, &hash| sum.wrapping_add(hash));
+        consumer.take_window(&EntryWindow {
+            hashes: &hashes,
+            keys,
+            base,
+            position_mask: *position_mask,
+        })
     }
 
     #[inline(always)]
@@ -159,7 +159,120 @@ impl<'a, C: Consumer> Emitter<'a, C> {
         self.consumer.take(hash, entry)
     }
 
-    fn flags_of(&self, split: usize) -> u8 {
-        if self.scan.dataset.role(split) == Role::Exclude { EXCLUDED } else { INTERSECTED }
+    /// The entry for a `key` of the list that `split` is of.
+    fn listed<'k>(&self, split: usize, key: &'k [u8]) -> Entry<'k> {
+        let flags =
+            if self.scan.dataset.role(split) == Role::Exclude { EXCLUDED } else { INTERSECTED };
+        Entry { count: 0, flags, ..Entry::new(key, NO_POSITION) }
+    }
+}
+
+impl<C: Consumer> KeySink for Emitter<'_, C> {
+    fn carried(&self) -> Carried {
+        let settings = &self.scan.settings;
+        Carried { text: settings.carries_records, line_number: settings.carries_lines }
+    }
+
+    #[inline(always)]
+    fn stats(&mut self) -> &mut ScanStats {
+        &mut self.stats
+    }
+
+    fn take_batch(&mut self, batch: Batch, read: impl FnOnce(&mut Self) -> Result<()>) -> Flow {
+        let (position, earlier_records) =
+            ((self.reader, batch.position), self.stats.groups[0].records);
+        if self.faults.any_before(position) {
+            return Ok(ControlFlow::Break(()));
+        }
+        self.scan.on_block.zip(batch.block).inspect(|(see, block)| see(block));
+        if let Err(error) = read(self) {
+            return self.faults.defer(position, error).map(ControlFlow::Break);
+        }
+        let records = self.stats.groups[0].records - earlier_records;
+        if self.scan.job.html_report && records > 0 {
+            let (bar, by_bar) =
+                (self.scan.dataset.bar_of(batch.split), &mut self.stats.records_by_bar);
+            by_bar.resize(by_bar.len().max(bar + 1), 0);
+            by_bar[bar] += records;
+        }
+        // A long record may have grown the buffer.
+        if batch.block.is_none_or(Block::is_long) {
+            self.scratch = Vec::new();
+        }
+        self.end_block(batch.split)
+    }
+
+    #[inline(always)]
+    fn take_record(&mut self, record: Record, push_printed: impl PushText) -> Result<()> {
+        let Record { key, position, priority, lines_before, .. } = record;
+        let Scan { dataset, job, settings, .. } = self.scan;
+        // No other record has this position.
+        let mut stand_in = [dataset.rules.terminator; STAND_IN_BYTES];
+        let key = match key {
+            CountsAs::Key(key) => {
+                self.note_length(key);
+                key
+            }
+            CountsAs::Keyless
+                if job.dropped().is_some() || settings.result_kind == ResultKind::Dropped =>
+            {
+                self.stats.keyless += 1;
+                stand_in[1..].copy_from_slice(&position.to_be_bytes());
+                &stand_in
+            }
+            CountsAs::Keyless | CountsAs::Nothing => return Ok(()),
+        };
+        let mut carried = std::mem::take(&mut self.scratch);
+        carried.clear();
+        carried.extend(lines_before.iter().flat_map(|lines| lines.to_le_bytes()));
+        if settings.carries_records {
+            push_printed(&mut carried)?;
+            carried.push(dataset.rules.terminator);
+        }
+        self.emit(Entry {
+            priority,
+            record: &carried,
+            ..Entry::new(key, position | self.position_mask)
+        })?;
+        self.scratch = carried;
+        Ok(())
+    }
+
+    fn take_window(&mut self, base: u64, window: KeyWindow) -> Result<()> {
+        if self.scan.job.matching.has_own_stages() {
+            window.keys.iter().for_each(|key| self.note_length(key.of(window.text)));
+        }
+        if self.scan.job.matching != Matching::Digest {
+            return self.route_window(base, window);
+        }
+        let (mut digests, mut keys) = ([[0; DIGEST_BYTES]; WINDOW], [Span::default(); WINDOW]);
+        for (index, key) in window.keys.iter().enumerate() {
+            let start = (index * DIGEST_BYTES) as u32;
+            digests[index] = self.hasher.digest(key.of(window.text));
+            keys[index] = Span { start, end: start + DIGEST_BYTES as u32 };
+        }
+        self.route_window(
+            base,
+            KeyWindow { keys: &keys[..window.keys.len()], text: digests.as_flattened(), ..window },
+        )
+    }
+
+    /// A listed key matches the keys of columnar files that have its text, whatever their type.
+    fn take_listed(&mut self, split: usize, key: &[u8]) -> Result<()> {
+        let (dataset, listed) = (self.scan.dataset, self.listed(split, key));
+        self.emit(listed)?;
+        for key_type in (1..dataset.files.key_types).filter(|_| !key.is_empty()) {
+            self.emit(Entry { key: dataset.typed_key(key, key_type, &mut Vec::new()), ..listed })?;
+        }
+        Ok(())
+    }
+
+    fn take_listed_digest(&mut self, split: usize, digest: &[u8]) -> Result<()> {
+        self.pass_on(&self.listed(split, digest))
+    }
+
+    /// The consumer is asked again at the end of the batch whether to stop.
+    fn take_stock(&mut self, split: usize) -> Result<()> {
+        self.end_block(split).map(drop)
     }
 }

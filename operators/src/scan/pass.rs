@@ -6,23 +6,24 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::lock;
-use dupmill_formats::input::{ReadMode, Reader, SplitSummary};
+use dupmill_formats::any_format::AnyFormat;
+use dupmill_formats::format::Format;
+use dupmill_formats::input::{ReadMode, ReadPass, SplitSummary};
 
 use super::Scan;
 
-/// Where a block is in a pass: the index of its reader, and its position.
+/// Where a batch is in a pass: the index of its reader, and its position.
 pub type PassPosition = (usize, u64);
 
 /// The readers of a pass, and the first bad record that it has met.
 pub struct Pass<'a> {
     /// In the order in which they are used.
-    pub readers: [Reader<'a>; 2],
+    pub readers: [AnyFormat<'a>; 2],
     /// The splits of lists that have not been looked at to see whether they are seen stores.
     unseen_lists: Mutex<Range<usize>>,
     reads_lists_first: bool,
     counted_splits: usize,
-    has_fault: AtomicBool,
-    first_fault: Mutex<Option<(PassPosition, Error)>>,
+    pub faults: Faults,
 }
 
 impl<'a> Pass<'a> {
@@ -39,16 +40,17 @@ impl<'a> Pass<'a> {
         let lists = counted.end.max(splits.start)..splits.end;
         let reads_lists_first = lists.is_empty() || dataset.try_to_find_table(io)?;
         let (counted_splits, unseen_lists) = (counted.len(), lists.clone().into());
-        let mut readers = [lists, counted].map(|splits| Reader::new(dataset, io, splits, mode));
-        readers.iter_mut().for_each(|reader| reader.takes_checksums = takes_checksums);
+        let open = |splits| {
+            AnyFormat::open(ReadPass { takes_checksums, ..dataset.pass(io, splits, mode) })
+        };
+        let mut readers = [lists, counted].map(open);
         readers.rotate_left(usize::from(!reads_lists_first));
         Ok(Self {
             readers,
             unseen_lists,
             reads_lists_first,
             counted_splits,
-            has_fault: false.into(),
-            first_fault: Mutex::default(),
+            faults: Faults::default(),
         })
     }
 
@@ -57,30 +59,9 @@ impl<'a> Pass<'a> {
         lock(&self.unseen_lists).next()
     }
 
-    /// Keeps the `error` of a block if it is about a record, so that other threads can look for an
-    /// earlier one. The record that is named then does not depend on their timing.
-    pub fn defer(&self, position: PassPosition, error: Error) -> Result<()> {
-        if !matches!(error, Error::Data { .. }) {
-            return Err(error);
-        }
-        let mut first = lock(&self.first_fault);
-        if first.as_ref().is_none_or(|(first, _)| position < *first) {
-            *first = Some((position, error));
-        }
-        self.has_fault.store(true, Relaxed);
-        Ok(())
-    }
-
-    /// Whether a bad record has been found before `position`.
-    #[inline]
-    pub fn has_failed_before(&self, position: PassPosition) -> bool {
-        self.has_fault.load(Relaxed)
-            && lock(&self.first_fault).as_ref().is_some_and(|(first, _)| *first < position)
-    }
-
-    /// Fails if it has met a bad record. Call it once all threads have ended.
+    /// Fails if the pass has met a bad record. Call it once all threads have ended.
     pub fn check(&self) -> Result<()> {
-        lock(&self.first_fault).take().map_or(Ok(()), |(_, error)| Err(error))
+        lock(&self.faults.first).take().map_or(Ok(()), |(_, error)| Err(error))
     }
 
     /// What was found out about each split. It must match what `earlier` says of any.
@@ -91,5 +72,35 @@ impl<'a> Pass<'a> {
         let mut summaries = counted.finish(of_counted)?;
         summaries.append(&mut lists.finish(of_lists)?);
         Ok(summaries)
+    }
+}
+
+/// The first bad record of a pass.
+#[derive(Default)]
+pub struct Faults {
+    has_any: AtomicBool,
+    first: Mutex<Option<(PassPosition, Error)>>,
+}
+
+impl Faults {
+    /// Keeps the `error` of a batch if it is about a record, so that other threads can look for an
+    /// earlier one. The record that is named then does not depend on their timing.
+    pub fn defer(&self, position: PassPosition, error: Error) -> Result<()> {
+        if !matches!(error, Error::Data { .. }) {
+            return Err(error);
+        }
+        let mut first = lock(&self.first);
+        if first.as_ref().is_none_or(|(first, _)| position < *first) {
+            *first = Some((position, error));
+        }
+        self.has_any.store(true, Relaxed);
+        Ok(())
+    }
+
+    /// Whether a bad record has been found before `position`.
+    #[inline]
+    pub fn any_before(&self, position: PassPosition) -> bool {
+        self.has_any.load(Relaxed)
+            && lock(&self.first).as_ref().is_some_and(|(first, _)| *first < position)
     }
 }

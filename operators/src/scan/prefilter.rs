@@ -19,6 +19,7 @@ use super::Scan;
 use super::entries::{Consumer, make_entries};
 use super::sample::mean_record_bytes;
 use crate::spec::Matching;
+
 /// Whether to make a first pass through a Bloom filter, so that keys seen once are never stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -64,7 +65,7 @@ impl RepeatFilter {
         } else {
             scan.splits.clone()
         };
-        let applies = choice != Prefilter::Off && !dataset.has_parquet(scan.splits.clone());
+        let applies = choice != Prefilter::Off && !dataset.has_row_groups(scan.splits.clone());
         let Some(stored_bytes) = dataset.stored_bytes(splits.clone()).filter(|_| applies) else {
             return Ok(None);
         };

@@ -22,12 +22,8 @@ const LEAST_NEW_SHARE: f64 = 2.0 / 3.0;
 /// The mean length of the first records, with their line ends.
 pub fn mean_record_bytes(scan: &Scan) -> Result<u64> {
     let Scan { dataset, context, .. } = scan;
-    let reader = Reader::new(
-        dataset,
-        &context.io,
-        dataset.counted(scan.splits.clone()),
-        ReadMode::Sequential,
-    );
+    let splits = dataset.counted(scan.splits.clone());
+    let reader = Reader::new(dataset.pass(&context.io, splits, ReadMode::Sequential));
     on_this_thread(&context.workspace.cancellation, |thread| {
         let mut block = Block::new(thread, Vec::new());
         reader.blocks().refill(&mut block)?;

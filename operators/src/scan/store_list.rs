@@ -3,48 +3,51 @@
 use dupmill_common::error::Result;
 use dupmill_common::files::TempDir;
 use dupmill_common::threads::Cancellation;
+use dupmill_formats::format::KeySink;
 use dupmill_formats::input::Dataset;
 use dupmill_seen::{MergeRoom, StoreReader};
 
 /// A store among a job's lists.
 pub struct StoreList<'a> {
     reader: StoreReader<'a>,
-    /// Whether it holds the digests of its keys, and not the keys.
-    pub has_digests: bool,
+    split: usize,
+    group: usize,
 }
 
 impl<'a> StoreList<'a> {
+    /// What a lack of [`Self::memory_bytes`] is blamed on.
+    pub const NEED: &'static str = "reading a seen store, which takes";
+
     /// The store that `split` stands for, if it stands for one.
     pub fn open(dataset: &'a Dataset, split: usize) -> Result<Option<Self>> {
         let Some(folder) = dataset.files.store_of(dataset.input(split)) else { return Ok(None) };
-        let reader = StoreReader::open(folder)?;
-        Ok(Some(Self { has_digests: reader.has_digests(), reader }))
+        Ok(Some(Self {
+            reader: StoreReader::open(folder)?,
+            split,
+            group: dataset.input(split).group,
+        }))
     }
 
-    /// The memory that reading it takes.
+    /// The memory that reading the store takes.
     pub fn memory_bytes(&self) -> usize {
         self.reader.memory_bytes()
     }
 
-    /// Gives `take` each of its keys, and returns their number.
+    /// Gives `sink` each key of the store, as a format does for any other list.
     pub fn read(
         &self,
         temp_dir: &TempDir,
         cancellation: &Cancellation,
-        mut take: impl FnMut(&[u8]) -> Result<()>,
-    ) -> Result<u64> {
-        let (room, mut count) = (
-            MergeRoom {
-                threads: 1,
-                temp_dir: temp_dir.clone(),
-                cancellation: cancellation.clone(),
-            },
-            0,
-        );
-        self.reader.read(&room, |key| {
-            count += 1;
-            take(key)
-        })?;
-        Ok(count)
+        sink: &mut impl KeySink,
+    ) -> Result<()> {
+        let (temp_dir, cancellation) = (temp_dir.clone(), cancellation.clone());
+        let has_digests = self.reader.has_digests();
+        self.reader.read(&MergeRoom { threads: 1, temp_dir, cancellation }, |key| {
+            sink.stats().groups[self.group].records += 1;
+            match has_digests {
+                true => sink.take_listed_digest(self.split, key),
+                false => sink.take_listed(self.split, key),
+            }
+        })
     }
 }

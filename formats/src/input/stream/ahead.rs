@@ -5,7 +5,7 @@ use std::io::{self, Read};
 
 use dupmill_common::memory::PageBuffer;
 
-use crate::input::file::Bytes;
+use crate::input::bytes::Bytes;
 
 /// Gives what has been read in advance, and then the rest. Pages are freed as they are passed.
 pub(super) struct ReadAhead {

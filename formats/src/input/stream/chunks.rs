@@ -6,10 +6,9 @@ use std::sync::Arc;
 use dupmill_common::error::{Error, Result};
 
 use super::ahead::ReadAhead;
-use super::{Prelude, ReadMode, TextStream};
+use super::text_stream::{Prelude, ReadMode, TextStream};
+use crate::input::bytes::{Bytes, Cuttable, Slice};
 use crate::input::decode::Decoding;
-use crate::input::file::{Bytes, Slice};
-use crate::input::portions::Cuttable;
 use crate::input::rows::TableStart;
 use crate::input::{Block, Dataset, LineEnd};
 

@@ -4,14 +4,6 @@ use dupmill_common::error::Result;
 use memchr::{memchr, memchr_iter};
 
 use super::TextStream;
-use crate::input::Place;
-
-/// The line that is being given out.
-pub(super) struct LongLine {
-    pub place: Place,
-    /// Whether it has had an odd number of quotes, so that a row of CSV may go on past its line end.
-    pub is_in_quotes: bool,
-}
 
 impl TextStream<'_> {
     /// Whether the record that starts with `text` can be given out in parts. A row of CSV that spans

@@ -4,9 +4,9 @@ use dupmill_common::error::{Error, Result};
 use dupmill_common::size::{KIB, MIB};
 use dupmill_keys::push_json_string;
 
-use super::RowGroup;
 use super::column::{Column, Cursor, expected_bytes};
 use super::fields::{Field, Shape};
+use super::group::RowGroup;
 use super::pages::Source;
 use super::room::Room;
 use super::value::{Kind, Stored};

@@ -4,68 +4,48 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
 use dupmill_common::error::{Error, Result};
-use dupmill_common::observer::Observer;
 use dupmill_common::size::{MIB, Size};
 use dupmill_common::threads::{lock, map_in_parallel};
 use dupmill_keys::{KeyVersion, excerpt};
-use dupmill_storage::Storage;
 use parquet::basic::Type;
 
-use super::ParquetFile;
 use super::column_types::has_only_nulls;
 use super::fields::{Field, Shape};
+use super::file::ParquetFile;
 use super::key_types::{FieldTypes, KeyTypes};
 use super::metadata::Metadata;
 use super::schema::SchemaBuilder;
 use super::value::Kind;
+use crate::format::{RowUse, Survey};
 use crate::input::added_columns::AddedValue;
 use crate::input::dataset::MAX_THREADS;
 use crate::input::file::Footer;
 use crate::input::partitions::Partitions;
 use crate::input::set::Table;
-use crate::input::{Input, InputSet, Rules};
+use crate::input::{Input, InputSet};
 
 /// The most memory that a byte of a footer takes once it is decoded.
 const MEMORY_PER_BYTE: usize = 16;
 
-/// What a job does with the rows of its Parquet inputs.
-#[derive(Clone, Copy)]
-pub struct RowUse {
-    /// It prints them as one table, so their columns must agree.
-    pub as_one_table: bool,
-    /// It writes them as Parquet.
-    pub as_parquet: bool,
-    /// Whether Parquet gets a column for their counts, and one for their locations.
-    pub with_count: bool,
-    pub with_location: bool,
-}
-
 impl InputSet {
     /// Notes each Parquet file's row groups, added columns and type of key, and the table that the inputs make together.
-    pub fn survey_parquet(
-        &mut self,
-        rules: &Rules,
-        row_use: RowUse,
-        memory_bytes: usize,
-        storage: &Storage,
-        observer: &dyn Observer,
-    ) -> Result<()> {
+    pub(super) fn survey_footers(&mut self, survey: &Survey) -> Result<()> {
+        let (Survey { rules, row_use, observer, .. }, large_footer) = (*survey, Mutex::default());
         let threads = if self.is_remote() { MAX_THREADS } else { 1 };
         let mut key_types =
-            KeyTypes::new(self.inputs[0].title(), rules.key.parquet_paths().is_empty());
+            KeyTypes::new(self.inputs[0].title(), rules.key.column_paths().is_empty());
         for group in 0..self.groups.len() {
-            if !self.groups[group].is_parquet {
+            if !self.groups[group].kind.is_columnar() {
                 continue;
             }
             let indexes: Vec<_> =
                 (0..self.inputs.len()).filter(|&index| self.inputs[index].group == group).collect();
-            let survey =
-                Survey { rules, row_use, memory_bytes, storage, large_footer: Mutex::default() };
+
             let mut table = TableBuilder::default();
             // Only a few schemas are held at a time.
             for indexes in indexes.chunks(4 * threads) {
                 let found = map_in_parallel(indexes.len(), threads, |at| {
-                    survey.look_at(&self.inputs[indexes[at]], self)
+                    survey.look_at(&self.inputs[indexes[at]], self, &large_footer)
                 })?;
                 for (&index, Found { mut footer, key, schema, added, absent }) in
                     indexes.iter().zip(found)
@@ -110,18 +90,10 @@ struct Found {
     absent: BTreeMap<String, Error>,
 }
 
-struct Survey<'a> {
-    rules: &'a Rules,
-    row_use: RowUse,
-    memory_bytes: usize,
-    storage: &'a Storage,
-    /// Held while a footer is decoded that leaves no room for one on every thread.
-    large_footer: Mutex<()>,
-}
-
 impl Survey<'_> {
-    fn look_at(&self, input: &Input, files: &InputSet) -> Result<Found> {
-        let (mut file, _turn) = ParquetFile::read(input, self.storage, |footer_bytes| {
+    /// `large_footer` is held while a footer is decoded that leaves no room for one on every thread.
+    fn look_at(&self, input: &Input, files: &InputSet, large_footer: &Mutex<()>) -> Result<Found> {
+        let (mut file, _admission) = ParquetFile::read(input, self.storage, |footer_bytes| {
             let needed_bytes = 4 * MEMORY_PER_BYTE * footer_bytes;
             if needed_bytes > self.memory_bytes {
                 let need = format!("the footer of {}", input.title());
@@ -130,7 +102,7 @@ impl Survey<'_> {
                     memory: Size::of(needed_bytes.next_multiple_of(MIB)),
                 });
             }
-            Ok((needed_bytes * MAX_THREADS > self.memory_bytes).then(|| lock(&self.large_footer)))
+            Ok((needed_bytes * MAX_THREADS > self.memory_bytes).then(|| lock(large_footer)))
         })?;
         let refusal = |problem: String| Error::data(input.title(), problem);
         let rows = (0..file.metadata.num_row_groups()).map(|group| file.rows_in(group)).sum();
@@ -140,7 +112,7 @@ impl Survey<'_> {
 
         let spec = self.rules.parquet_key_for(input.group);
         let fields = file.key_fields(spec, &files.table).map_err(refusal)?;
-        if spec.parquet_paths().is_empty() && fields.len() > 1 && !self.rules.key.has_fields() {
+        if spec.column_paths().is_empty() && fields.len() > 1 && !self.rules.key.has_fields() {
             return Err(refusal(
                 "it has several columns, and the inputs are lines; name one with --list-key".into(),
             ));
@@ -150,7 +122,7 @@ impl Survey<'_> {
             .map(|field| (field.name.clone(), type_name(&file, &schema, field, spec.version)))
             .collect();
         // Under key rules 1 a row has its file's own columns, so rows are comparable only if those agree.
-        if !spec.version.is_current() && spec.parquet_paths().is_empty() && input.group == 0 {
+        if !spec.version.is_current() && spec.column_paths().is_empty() && input.group == 0 {
             let names = Vec::from_iter(fields.iter().map(|field| &*field.name));
             key.push((
                 String::new(),
@@ -161,18 +133,19 @@ impl Survey<'_> {
         let mut absent = BTreeMap::new();
         // A list need not have the columns that are ignored.
         let ignored = spec.ignored().iter().filter(|_| input.group == 0);
-        for path in ranked.iter().chain([spec]).flat_map(|spec| spec.parquet_paths()).chain(ignored)
+        for path in ranked.iter().chain([spec]).flat_map(|spec| spec.column_paths()).chain(ignored)
         {
             if file.row.find(path).map_err(refusal)?.is_none() {
                 absent.insert(path.clone(), refusal(file.row.lack_of(path)));
             }
         }
-        if input.group == 0 && self.row_use.as_parquet {
+        if input.group == 0 && self.row_use.as_columns {
             let RowUse { with_count, with_location, .. } = self.row_use;
             let mut own = schema.clone();
             files.groups[0].partitions.columns().for_each(|(name, kind)| own.add(name, kind));
             let own = own.finish().map_err(refusal)?;
-            own.with_notes(with_count, with_location, &input.title())?.encode(&input.title())?;
+            own.with_added_columns(with_count, with_location, &input.title())?
+                .encode(&input.title())?;
         }
 
         let groups = file.metadata.row_groups().iter();
@@ -265,7 +238,7 @@ impl TableBuilder {
     fn finish(self, partitions: &Partitions, row_use: RowUse) -> Result<Table> {
         self.absent.into_values().next().map_or(Ok(()), Err)?;
         let (first, mut schema) = self.schema.expect("a job has an input");
-        let writes_schema = row_use.as_one_table && row_use.as_parquet;
+        let writes_schema = row_use.as_one_table && row_use.as_columns;
         for (name, kind) in partitions.columns().filter(|(name, _)| self.unstored.contains(*name)) {
             if schema.names().all(|stored| stored != name) {
                 schema.add(name, kind);

@@ -1,46 +1,34 @@
 //! The keys and priorities of a row group, from the columns that hold them.
 
 use dupmill_common::error::{Error, Result};
+use dupmill_common::threads::JobThread;
 use dupmill_keys::{Cell, Key, Ranking, Reading};
 
-use super::RowGroup;
 use super::fields::{Field, Shape};
-use super::room::Room;
+use super::group::{DueGroup, RowGroup};
 use super::rows::Rows;
 use super::value::{Kind, Stored};
+use crate::format::{KeySink, Record};
 use crate::input::added_columns::AddedValue;
 use crate::input::key_reader::NO_KEY;
 use crate::input::priorities::{FieldContent, Ranked};
-use crate::input::{CountsAs, Priorities, ScanStats};
+use crate::input::{CountsAs, Priorities};
 
 /// No finite number of Parquet is as large.
 const INFINITY: &[u8] = b"1e999999999";
-
-/// What a scan needs of a row.
-pub struct ScannedRow<'a> {
-    /// Its number in its row group.
-    pub number: u64,
-    pub key: CountsAs<'a>,
-    pub priority: &'a [u8],
-    /// Empty unless it was asked for.
-    pub json: &'a [u8],
-}
+/// After so many rows, the sink takes stock, as it does after a block of text.
+const BLOCK_ROWS: u64 = 4096;
 
 impl RowGroup<'_> {
-    /// Gives `take` each row, `with_json` or with its key alone, and counts it in `stats`.
-    pub fn scan(
-        &self,
-        room: &mut Room,
-        with_json: bool,
-        (stats, priorities): (&mut ScanStats, &mut Priorities),
-        mut take: impl FnMut(ScannedRow) -> Result<()>,
-    ) -> Result<()> {
+    /// Gives `sink` each row.
+    pub fn read_keys(&self, sink: &mut impl KeySink, thread: &JobThread) -> Result<()> {
         if self.due.rows() == 0 {
             return Ok(());
         }
-        let (dataset, context) = (self.due.dataset, self.due.context);
-        let (input, rules) = (dataset.input(self.due.split), &dataset.rules);
-        let (spec, stats) = (rules.parquet_key_for(input.group), &mut stats.groups[input.group]);
+        let DueGroup { dataset, context, split, .. } = self.due;
+        let (input, rules, carried) = (dataset.input(split), &dataset.rules, sink.carried());
+        let (spec, is_list) = (rules.parquet_key_for(input.group), input.group > 0);
+        let (with_json, mut room) = (carried.text && !is_list, self.due.room(thread));
         let fields = self.key_fields(spec)?;
         let ranked: Vec<_> = spec
             .of_ranked_fields()
@@ -49,17 +37,24 @@ impl RowGroup<'_> {
         let ranked: Vec<_> = rules.keep.rankings().zip(&ranked).collect();
         let read = fields.iter().chain(ranked.iter().map(|(_, field)| *field));
         let mut rows =
-            Rows::new(self, read.chain(with_json.then_some(&self.file.table_row)), room)?;
+            Rows::new(self, read.chain(with_json.then_some(&self.file.table_row)), &mut room)?;
 
-        let (is_list, mut extractor) = (input.group > 0, context.extractor(spec));
+        let (mut extractor, mut priorities) =
+            (context.extractor(spec), Priorities::new(dataset, context));
         if is_list {
             extractor = extractor.for_list_of(&rules.key);
         }
         let key_type =
             input.footer.as_ref().filter(|_| !is_list).map_or(0, |footer| footer.key_type);
         let (mut cells, mut typed_key, mut json) = (Cells::default(), Vec::new(), Vec::new());
+        let rows_before = self.due.rows_before();
         for (number, position) in (0..).zip(self.due.positions()) {
+            if number % BLOCK_ROWS == 0 {
+                thread.check()?;
+                sink.take_stock(split)?;
+            }
             rows.advance()?;
+            let stats = &mut sink.stats().groups[input.group];
             stats.records += 1;
             cells.read(&mut rows, &fields)?;
             extractor.choose_reading(0);
@@ -78,8 +73,20 @@ impl RowGroup<'_> {
                 }
                 Key::TooLong | Key::NoRecord => return Err(rows.too_long()),
             };
+            if is_list {
+                if let CountsAs::Key(key) = key {
+                    sink.take_listed(split, key)?;
+                }
+                for reading in 1..extractor.readings() {
+                    extractor.choose_reading(reading);
+                    if let Key::Found(key) = extractor.key_of_cells(cells.iter(&fields)) {
+                        sink.take_listed(split, key)?;
+                    }
+                }
+                continue;
+            }
             let priority = match key {
-                CountsAs::Key(_) if !is_list => {
+                CountsAs::Key(_) => {
                     let start = self.place(number);
                     let record =
                         Ranked { start, place: || start, position, bytes: cells.text.len() };
@@ -93,14 +100,16 @@ impl RowGroup<'_> {
             if with_json {
                 rows.push_json(&self.file.table_row, &mut json)?;
             }
-            take(ScannedRow { number, key, priority, json: &json })?;
-            for reading in 1..extractor.readings() {
-                extractor.choose_reading(reading);
-                if let Key::Found(key) = extractor.key_of_cells(cells.iter(&fields)) {
-                    take(ScannedRow { number, key: CountsAs::Key(key), priority: &[], json: &[] })?;
-                }
-            }
+            let lines_before = carried.line_number.then_some(rows_before + number);
+            sink.take_record(
+                Record { key, position, priority, lines_before, text: &json },
+                |out| {
+                    out.extend_from_slice(&json);
+                    Ok(())
+                },
+            )?;
         }
+        sink.stats().first_values.absorb(&priorities.first_values);
         Ok(())
     }
 }

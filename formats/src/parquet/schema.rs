@@ -21,7 +21,7 @@ pub(super) const LOCATION: &str = "location";
 
 impl OutputSchema {
     /// The same with a last column for each row's count, or its location, or both. `title` names a file that has this schema.
-    pub fn with_notes(
+    pub fn with_added_columns(
         &self,
         with_count: bool,
         with_location: bool,

@@ -1,7 +1,5 @@
 //! The footer of a Parquet file whose row groups were encoded elsewhere.
 
-use std::io::Write;
-
 use dupmill_common::error::{Error, Result};
 use parquet::basic::Type;
 use parquet::errors::ParquetError;
@@ -11,33 +9,28 @@ use parquet::file::metadata::{
 };
 use parquet::file::properties::DEFAULT_CREATED_BY;
 
-use super::encoder::PARQUET_MAGIC;
-use crate::input::{EncodedGroup, OutputSchema};
+use super::copy::EncodedGroup;
+use super::schema::OutputSchema;
+use crate::input::FileKind;
+use crate::print::{FooterPart, FooterWriter};
 
-/// Something that the footer of a Parquet output must say.
-#[derive(Clone, Copy)]
-pub enum FooterPart<'a> {
-    Schema(&'a OutputSchema),
-    /// The row group whose bytes it has just been given.
-    RowGroup(&'a EncodedGroup),
-    /// The footer of a file, all of whose row groups it has just been given.
-    Joined(&'a [u8]),
-}
-
-/// Gathers the parts.
+/// Gathers an [`OutputSchema`], and each [`EncodedGroup`] right after its bytes.
 #[derive(Default)]
-pub(super) struct FooterWriter {
+pub struct Footer {
     model: Option<FileMetaData>,
     row_groups: Vec<RowGroupMetaData>,
-    /// The length of those.
+    /// The length of the row groups.
     bytes: i64,
 }
 
-impl FooterWriter {
-    pub fn add(&mut self, part: FooterPart) -> Result<()> {
+impl FooterWriter for Footer {
+    fn add(&mut self, part: FooterPart) -> Result<()> {
         match part {
-            FooterPart::Schema(schema) => self.model = Some(schema.0.clone()),
-            FooterPart::RowGroup(EncodedGroup(group)) => {
+            FooterPart::Own(part) if let Some(OutputSchema(model)) = part.downcast_ref() => {
+                self.model = Some(model.clone())
+            }
+            FooterPart::Own(part) => {
+                let EncodedGroup(group) = part.downcast_ref().expect("there is no other part");
                 self.add_row_group(group).map_err(failed)?
             }
             FooterPart::Joined(footer) => {
@@ -54,26 +47,7 @@ impl FooterWriter {
         Ok(())
     }
 
-    /// Moves the offsets of `group` to where it lies now.
-    fn add_row_group(&mut self, group: &RowGroupMetaData) -> Result<(), ParquetError> {
-        let start = PARQUET_MAGIC.len() as i64 + self.bytes;
-        let shift = start - group.columns().first().map_or(0, |first| first.byte_range().0 as i64);
-        let mut moved = group.clone();
-        for column in moved.columns_mut() {
-            *column = (column.clone().into_builder())
-                .set_data_page_offset(column.data_page_offset() + shift)
-                .set_dictionary_page_offset(column.dictionary_page_offset().map(|at| at + shift))
-                .build()?;
-        }
-        self.bytes += group.compressed_size();
-        let moved =
-            moved.into_builder().set_file_offset(start).set_ordinal(self.row_groups.len() as i32);
-        self.row_groups.push(moved.build()?);
-        Ok(())
-    }
-
-    /// Writes the footer. It must have been given a model.
-    pub fn finish(self, stream: impl Write) -> Result<()> {
+    fn finish(self: Box<Self>) -> Result<Vec<u8>> {
         let model = self.model.expect("every Parquet output is given a schema");
         // Spark and Hive shift INT96 times by hours, or not, depending on which program wrote them.
         let has_int96 = model
@@ -90,12 +64,30 @@ impl FooterWriter {
             model.schema_descr_ptr(),
             None,
         );
-        // The library would drop a failure of its last write.
         let (metadata, mut footer) =
             (ParquetMetaData::new(description, self.row_groups), Vec::new());
         ParquetMetaDataWriter::new(&mut footer, &metadata).finish().map_err(failed)?;
-        declare_type_order(&mut footer, model.schema_descr().num_columns())?;
-        { stream }.write_all(&footer).map_err(Error::io("write", "the output"))
+        declare_type_order(&mut footer, model.schema_descr().num_columns()).map(|()| footer)
+    }
+}
+
+impl Footer {
+    /// Moves the offsets of `group` to where it lies now.
+    fn add_row_group(&mut self, group: &RowGroupMetaData) -> Result<(), ParquetError> {
+        let start = FileKind::Parquet.magic().len() as i64 + self.bytes;
+        let shift = start - group.columns().first().map_or(0, |first| first.byte_range().0 as i64);
+        let mut moved = group.clone();
+        for column in moved.columns_mut() {
+            *column = (column.clone().into_builder())
+                .set_data_page_offset(column.data_page_offset() + shift)
+                .set_dictionary_page_offset(column.dictionary_page_offset().map(|at| at + shift))
+                .build()?;
+        }
+        self.bytes += group.compressed_size();
+        let moved =
+            moved.into_builder().set_file_offset(start).set_ordinal(self.row_groups.len() as i32);
+        self.row_groups.push(moved.build()?);
+        Ok(())
     }
 }
 

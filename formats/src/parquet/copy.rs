@@ -14,12 +14,12 @@ use parquet::file::properties::WriterPropertiesBuilder;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::{ColumnDescriptor, SchemaDescriptor};
 
-use super::RowGroup;
 use super::categories::Categories;
 use super::column::{Column, Cursor, Levels};
 use super::column_types::has_only_nulls;
 use super::fields::{Field, NO_COLUMN, Shape};
 use super::fill::FilledBatch;
+use super::group::RowGroup;
 use super::guard::guarded;
 use super::pages::Pages;
 use super::properties::{
@@ -47,7 +47,7 @@ impl EncodedGroup {
 
 /// What `-c` and `--locate` add to the rows that are written.
 #[derive(Clone, Copy)]
-pub struct RowNotes<'a> {
+pub struct AddedColumns<'a> {
     /// One for each of those rows.
     pub counts: Option<&'a [u64]>,
     /// Gives the location of the row with a number.
@@ -61,7 +61,7 @@ impl RowGroup<'_> {
         &self,
         room: &mut Room,
         wanted: impl Fn(usize) -> bool,
-        (output, notes): (&OutputSchema, RowNotes),
+        (output, added): (&OutputSchema, AddedColumns),
         mut write: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<Option<EncodedGroup>> {
         let rows = (0..self.due.rows()).filter(|&number| wanted(number)).count();
@@ -73,7 +73,7 @@ impl RowGroup<'_> {
             let mut bytes = lock(&written);
             write(&bytes).map(|()| bytes.clear())
         };
-        let (sources, categorical) = (self.sources(&schema, notes), output.categorical_columns());
+        let (sources, categorical) = (self.sources(&schema, added), output.categorical_columns());
         for (source, new) in sources.iter().zip(schema.columns()) {
             let (properties, writer_bytes) = self.writer_settings(*source, new, rows, room)?;
             let _writer = room.charge(writer_bytes)?;
@@ -193,7 +193,11 @@ impl RowGroup<'_> {
     }
 
     /// Where each column of `schema` gets its values.
-    fn sources<'s>(&'s self, schema: &SchemaDescriptor, notes: RowNotes<'s>) -> Vec<Source<'s>> {
+    fn sources<'s>(
+        &'s self,
+        schema: &SchemaDescriptor,
+        added: AddedColumns<'s>,
+    ) -> Vec<Source<'s>> {
         let (row, own, stored) =
             (Field::row(schema), self.file.row.members(), self.file.description().schema_descr());
         let places =
@@ -203,12 +207,12 @@ impl RowGroup<'_> {
             let source = place.map_or(&NO_COLUMN, |at| &own[at]);
             sources.extend((0..member.columns.len()).map(|offset| match &source.shape {
                 _ if member.name == COUNT
-                    && let Some(counts) = notes.counts =>
+                    && let Some(counts) = added.counts =>
                 {
                     Source::Counts(counts)
                 }
                 _ if member.name == LOCATION
-                    && let Some(location) = notes.location =>
+                    && let Some(location) = added.location =>
                 {
                     Source::Locations(location)
                 }

@@ -8,10 +8,11 @@ use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader, ParquetMetaDataWriter};
 
 use super::fields::{Field, NO_COLUMN, Shape};
+use super::file::ParquetFile;
+use super::group::RowGroup;
 use super::guard::guarded;
 use super::metadata::is_unnamed_index;
 use super::schema::{OutputSchema, SchemaBuilder};
-use super::{ParquetFile, RowGroup};
 use crate::context::IoContext;
 use crate::input::added_columns::AddedValue;
 use crate::input::set::Table;
@@ -30,7 +31,7 @@ impl OutputSchema {
 
 impl Dataset {
     /// The schema of an output that has the rows of all inputs.
-    pub fn output_schema(&self, context: &IoContext) -> Result<OutputSchema> {
+    pub(super) fn output_schema(&self, context: &IoContext) -> Result<OutputSchema> {
         let Some(stored) = &self.files.table.schema else {
             return ParquetFile::open(self.input(0), &self.files, context)
                 .map(|first| OutputSchema(first.description().clone()));
@@ -48,7 +49,7 @@ impl RowGroup<'_> {
         let input = self.due.dataset.input(self.due.split);
         let builder = SchemaBuilder::new(self.file.description(), &self.file.added);
         let own = builder.finish().map_err(|problem| Error::data(input.title(), problem))?;
-        own.with_notes(with_count, with_location, &input.title())
+        own.with_added_columns(with_count, with_location, &input.title())
     }
 }
 
@@ -100,7 +101,7 @@ impl ParquetFile {
 
     /// The fields of the key of `spec`. One that the file lacks is null.
     pub(super) fn key_fields(&self, spec: &KeySpec, table: &Table) -> Result<Vec<Field>, String> {
-        if let paths @ [_, ..] = spec.parquet_paths() {
+        if let paths @ [_, ..] = spec.column_paths() {
             return paths
                 .iter()
                 .map(|path| Ok(self.row.find(path)?.unwrap_or(&NO_COLUMN).clone()))

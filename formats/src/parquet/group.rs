@@ -1,30 +1,4 @@
-//! Reads Parquet, a row group at a time. A row's position is its input's base plus its number.
-//!
-//! A row group gives its [keys](RowGroup::scan), and takes back the rows to print: [as
-//! JSON](RowGroup::print), or [as another row group](RowGroup::copy). The library decodes and encodes
-//! single columns. No row group is ever held whole, and each page is charged to a [`Room`].
-
-mod arrow;
-mod categories;
-mod column;
-mod column_types;
-mod copy;
-mod fields;
-mod file;
-mod fill;
-mod guard;
-mod key_types;
-mod keys;
-mod list_lengths;
-mod metadata;
-mod pages;
-mod properties;
-mod room;
-mod rows;
-mod schema;
-mod survey;
-mod table;
-mod value;
+//! Hands out row groups to threads, and opens them.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -33,17 +7,11 @@ use dupmill_common::error::Result;
 use dupmill_common::threads::Waiter;
 use parquet::file::metadata::RowGroupMetaData;
 
-use super::dataset::RowGroups;
-use super::{Dataset, Place};
+use super::file::ParquetFile;
+use super::room::Room;
 use crate::context::IoContext;
-
-pub use copy::{EncodedGroup, RowNotes};
-use file::ParquetFile;
-pub use guard::is_panic_expected;
-pub use keys::ScannedRow;
-pub use room::Room;
-pub use schema::OutputSchema;
-pub use survey::RowUse;
+use crate::input::dataset::RowGroups;
+use crate::input::{Dataset, Place};
 
 /// Hands out the row groups of those splits that are Parquet, in order. A file that has none gives an empty one.
 pub struct RowGroupQueue<'a> {
@@ -95,12 +63,12 @@ impl<'a> RowGroupQueue<'a> {
 
 /// A row group that has been handed out.
 pub struct DueGroup<'a> {
-    dataset: &'a Dataset,
-    context: &'a IoContext,
+    pub dataset: &'a Dataset,
+    pub context: &'a IoContext,
     pub split: usize,
-    /// Its number in its file, and those of its rows.
+    /// The number of the row group in its file, and the numbers of its rows.
     index: usize,
-    rows: Range<u64>,
+    pub rows: Range<u64>,
     /// Whether it is its file's last.
     pub ends_input: bool,
     file: Option<Arc<ParquetFile>>,
@@ -145,7 +113,7 @@ impl<'a> DueGroup<'a> {
 /// A row group whose file is open.
 pub struct RowGroup<'a> {
     pub due: DueGroup<'a>,
-    file: Arc<ParquetFile>,
+    pub file: Arc<ParquetFile>,
 }
 
 impl RowGroup<'_> {
@@ -157,12 +125,12 @@ impl RowGroup<'_> {
     }
 
     /// What the footer says of it, unless it has no rows.
-    fn metadata(&self) -> Option<&RowGroupMetaData> {
+    pub fn metadata(&self) -> Option<&RowGroupMetaData> {
         self.file.metadata.row_groups().get(self.due.index).filter(|group| group.num_rows() > 0)
     }
 
     /// Where its row with this `number` is.
-    fn place(&self, number: u64) -> Place {
+    pub fn place(&self, number: u64) -> Place {
         let (input, offset) =
             (self.due.dataset.splits[self.due.split].input, self.due.rows.start + number);
         Place { input, offset, line: Some(offset + 1) }

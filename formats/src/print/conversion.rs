@@ -18,7 +18,7 @@ pub struct Added<'a> {
 pub enum Conversion<'a> {
     /// The rows of this table get another separator.
     Separator(&'a CsvLayout, u8),
-    /// The rows of Parquet, which come as JSON objects, become CSV.
+    /// Columnar rows, which come as JSON objects, become CSV.
     ObjectsToRows(u8),
     /// Each line becomes a cell, after those that are added.
     LinesToCells(u8),
@@ -43,7 +43,7 @@ impl<'a> Conversion<'a> {
             (Some(separator), _) if keys => Self::KeysToRows(key, separator),
             (None, _) if keys => Self::KeysToObjects(key),
             (None, _) if has_columns => Self::Members,
-            (None, _) if key.is_json() || key.is_parquet() => return None,
+            (None, _) if key.has_types() => return None,
             // A `.csv` file may have semicolons, as spreadsheets write it in many countries.
             (Some(separator), Some(table))
                 if (separator == b'\t') != (table.separator == b'\t') =>
@@ -51,7 +51,7 @@ impl<'a> Conversion<'a> {
                 Self::Separator(table, separator)
             }
             (Some(_), _) if key.is_csv() => return None,
-            (Some(separator), _) if key.is_parquet() => Self::ObjectsToRows(separator),
+            (Some(separator), _) if key.is_columnar() => Self::ObjectsToRows(separator),
             (Some(separator), _) if has_columns => Self::LinesToCells(separator),
             _ => Self::CheckedLines(format),
         })

@@ -7,11 +7,11 @@ use dupmill_common::error::Result;
 use dupmill_common::threads::WriteSlot;
 use dupmill_keys::push_json_string;
 
-use super::RecordFormat;
-use super::format::Line;
+use super::OutputLayout;
+use super::layout::Line;
 use super::printer::Printer;
 
-/// One thread's way to the audit.
+/// Writes one thread's lines of the audit.
 pub struct Auditor<'a> {
     pub printer: Printer<'a>,
     text: Vec<u8>,
@@ -23,17 +23,17 @@ impl<'a> Auditor<'a> {
     }
 
     /// Gives the `verdict` on the record at `line`.
-    pub fn note(&mut self, line: Line, verdict: Verdict, slot: &WriteSlot) -> Result<()> {
-        let (format, text) = (&self.printer.format, &mut self.text);
+    pub fn explain(&mut self, line: Line, verdict: Verdict, slot: &WriteSlot) -> Result<()> {
+        let (layout, text) = (&self.printer.layout, &mut self.text);
         text.clear();
-        open_place(format, line, text);
+        open_place(layout, line, text);
         text.extend(
             [r#", "reason": ""#, verdict.reason.name(), "\""].iter().flat_map(|it| it.bytes()),
         );
         if matches!(verdict.reason, Reason::Duplicate | Reason::Similar) {
-            let split = format.dataset.split_at(verdict.kept_position);
+            let split = layout.dataset.split_at(verdict.kept_position);
             text.extend_from_slice(br#", "kept": "#);
-            open_place(format, Line { split, lines_before: verdict.kept_lines_before }, text);
+            open_place(layout, Line { split, lines_before: verdict.kept_lines_before }, text);
             text.push(b'}');
         }
         if verdict.reason == Reason::Similar {
@@ -45,8 +45,8 @@ impl<'a> Auditor<'a> {
 }
 
 /// Starts an object with the file and the number of `line`.
-fn open_place(format: &RecordFormat, line: Line, text: &mut Vec<u8>) {
+fn open_place(layout: &OutputLayout, line: Line, text: &mut Vec<u8>) {
     text.extend_from_slice(br#"{"file": "#);
-    push_json_string(format.dataset.input(line.split).name.to_string_lossy().as_bytes(), text);
-    write!(text, r#", "line": {}"#, format.line_number(line)).expect("a vector takes any bytes");
+    push_json_string(layout.dataset.input(line.split).name.to_string_lossy().as_bytes(), text);
+    write!(text, r#", "line": {}"#, layout.line_number(line)).expect("a vector takes any bytes");
 }

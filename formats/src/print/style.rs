@@ -3,14 +3,15 @@
 use std::borrow::Cow;
 
 use dupmill_common::error::Result;
-use dupmill_formats::encodings::OutputEncoding;
-use dupmill_formats::input::{Dataset, LineEnd, SplitSummary};
 use dupmill_keys::BOM;
+
+use crate::encodings::OutputEncoding;
+use crate::input::{Dataset, LineEnd, SplitSummary};
 
 /// The marks, titles, line ends and encoding of one input.
 #[derive(Clone, Copy)]
 pub struct Style<'a> {
-    /// That of the input's first split.
+    /// The summary of the input's first split.
     start: &'a SplitSummary,
     /// What ends a record that has no line end of its own here.
     pub line_end: &'static [u8],
@@ -18,7 +19,7 @@ pub struct Style<'a> {
 }
 
 impl<'a> Style<'a> {
-    /// That of the input whose first split has the summary `start`.
+    /// The style of the input whose first split has the summary `start`.
     pub fn new(start: &'a SplitSummary, dataset: &Dataset) -> Self {
         let header_end = start.csv.as_ref().map_or(&[][..], |layout| &layout.header_end);
         let line_end: &[u8] = match (start.line_end, header_end) {

@@ -5,44 +5,54 @@ use dupmill_common::error::Result;
 use dupmill_common::threads::WriteSlot;
 
 use super::audit::Auditor;
-use super::format::Line;
+use super::layout::Line;
 use super::printer::Printer;
-use super::{Outlet, Outlets, Printed, Printing};
+use super::{Outlet, Outlets, OutputLayout};
+use crate::input::SplitSummary;
+
+/// What one thread has printed.
+#[derive(Clone, Copy)]
+pub struct Written {
+    /// The records of the main output.
+    pub records: u64,
+    /// The verdicts of counting that the thread has met.
+    pub verdicts: u64,
+}
 
 /// A printer for each outlet that there is.
 pub struct Printers<'a> {
-    printing: &'a Printing<'a>,
+    /// Of every split.
+    summaries: &'a [SplitSummary],
+    /// Whether any printer needs each record's [`Line`].
+    pub numbers_lines: bool,
     main: Option<Outlet<'a>>,
     pub kept: Option<Printer<'a>>,
     pub removed: Option<Printer<'a>>,
     audit: Option<Auditor<'a>>,
-    /// How many verdicts of counting it has met.
     verdicts: u64,
 }
 
 impl<'a> Printers<'a> {
-    /// They divide the thread's two shares for output.
-    pub fn new(printing: &'a Printing<'a>, Outlets { kept, removed, audit }: Outlets<'a>) -> Self {
-        let outlets = [kept, removed, audit].iter().flatten().count().max(1);
-        let (format, bytes) =
-            (printing.format, 2 * printing.context.layout().share_bytes / outlets);
+    /// The printers divide `buffer_bytes` among themselves.
+    pub fn new(
+        layout: &OutputLayout<'a>,
+        Outlets { kept, removed, audit }: Outlets<'a>,
+        summaries: &'a [SplitSummary],
+        buffer_bytes: usize,
+    ) -> Self {
+        let bytes = buffer_bytes / [kept, removed, audit].iter().flatten().count().max(1);
         Self {
-            printing,
+            summaries,
+            numbers_lines: layout.options.locate || audit.is_some(),
             main: kept,
-            kept: kept.map(|outlet| Printer::new(format.clone(), outlet, bytes)),
-            removed: removed.map(|outlet| Printer::new(format.bare(), outlet, bytes)),
-            audit: audit.map(|outlet| Auditor::new(Printer::new(format.bare(), outlet, bytes))),
+            kept: kept.map(|outlet| Printer::new(layout.clone(), outlet, bytes)),
+            removed: removed.map(|outlet| Printer::new(layout.bare(), outlet, bytes)),
+            audit: audit.map(|outlet| Auditor::new(Printer::new(layout.bare(), outlet, bytes))),
             verdicts: 0,
         }
     }
 
-    /// Whether any needs each record's [`Line`].
-    #[inline]
-    pub fn numbers_lines(&self) -> bool {
-        self.printing.format.locate || self.audit.is_some()
-    }
-
-    /// That of the records that are `kept`, or of the others.
+    /// The printer of the records that are `kept`, or of the dropped ones.
     #[inline]
     pub fn side(&mut self, kept: bool) -> Option<&mut Printer<'a>> {
         if kept { self.kept.as_mut() } else { self.removed.as_mut() }
@@ -55,11 +65,11 @@ impl<'a> Printers<'a> {
         starts_input: bool,
         slot: &WriteSlot,
     ) -> Result<()> {
-        let Some(kept) = self.kept.as_mut().filter(|kept| kept.format.mirrors) else {
+        let Some(kept) = self.kept.as_mut().filter(|kept| kept.layout.options.mirrors) else {
             return Ok(());
         };
-        kept.format.mirror(split, self.printing.summaries);
-        if starts_input { kept.put(&kept.format.header()?, slot) } else { Ok(()) }
+        kept.layout.mirror(split, self.summaries);
+        if starts_input { kept.put(&kept.layout.header()?, slot) } else { Ok(()) }
     }
 
     /// Tells the audit of the dropped record at `line`: the `verdict` of counting, or else why it was `skipped`.
@@ -72,10 +82,10 @@ impl<'a> Printers<'a> {
     ) -> Result<()> {
         self.verdicts += u64::from(verdict.is_some());
         let verdict = verdict.unwrap_or(Verdict::new(skipped));
-        self.audit.as_mut().map_or(Ok(()), |audit| audit.note(line, verdict, slot))
+        self.audit.as_mut().map_or(Ok(()), |audit| audit.explain(line, verdict, slot))
     }
 
-    /// Hands on all that they hold, and ends the `slot`.
+    /// Flushes all printers, and ends the `slot`.
     pub fn end_stretch(&mut self, ends_input: bool, slot: WriteSlot) -> Result<()> {
         let audit = self.audit.as_mut().map(|audit| &mut audit.printer);
         let mut printers = self.kept.iter_mut().chain(&mut self.removed).chain(audit);
@@ -86,9 +96,8 @@ impl<'a> Printers<'a> {
         }
     }
 
-    /// What they have been given.
-    pub fn printed(&self) -> Printed {
-        Printed {
+    pub fn written(&self) -> Written {
+        Written {
             records: self.kept.as_ref().map_or(0, |kept| kept.printed),
             verdicts: self.verdicts,
         }

@@ -1,0 +1,174 @@
+//! Writes Parquet again under its notes, a row group at a time: as Parquet, or as JSON Lines.
+
+use std::sync::Mutex;
+
+use dupmill_common::entries::Reason;
+use dupmill_common::error::Result;
+use dupmill_common::threads::{WriteSlot, lock};
+
+use super::copy::AddedColumns;
+use super::group::{DueGroup, RowGroup, RowGroupQueue};
+use super::room::Room;
+use super::schema::OutputSchema;
+use crate::format::{Note, NoteCursor, NoteSource, Rewrite};
+use crate::print::printer::Printer;
+use crate::print::{FooterPart, Line, Outlet, Piece, PrintOptions, Printers, Written};
+
+/// The notes of so many rows are claimed at once.
+const CLAIMED_ROWS: usize = 4096;
+
+/// Returns what each thread has printed.
+pub fn rewrite(rewrite: &Rewrite) -> Result<Vec<Written>> {
+    let Rewrite { layout, context, notes, outlets, .. } = *rewrite;
+    let PrintOptions { with_count, locate, mirrors, .. } = layout.options;
+    let schemas = [
+        start_output(outlets.kept.filter(|_| !mirrors), with_count, locate, rewrite)?,
+        start_output(outlets.removed, false, false, rewrite)?,
+    ];
+    let queue = Mutex::new(RowGroupQueue::new(layout.dataset, context, rewrite.splits.clone()));
+    rewrite.in_parallel(|printers, thread| {
+        loop {
+            thread.check()?;
+            let (slot, mut queue) = (thread.slot(), lock(&queue));
+            let Some(due) = queue.pop()? else { return Ok(()) };
+            slot.queue();
+            let (mut room, rows, ends_input) = (due.room(&slot), due.rows(), due.ends_input);
+            let counted_rows = if notes.details.counts { rows } else { 0 };
+            let charge = room.charge(rows / 8 + counted_rows.saturating_mul(size_of::<u64>()))?;
+            let kept = KeptRows::claim(&due, notes, printers, &slot)?;
+            drop(queue);
+
+            let group = due.open()?;
+            for (is_kept, schema) in [true, false].into_iter().zip(&schemas) {
+                let Some(printer) = printers.side(is_kept) else { continue };
+                match schema {
+                    _ if !printer.takes_row_groups() => {
+                        kept.print(&group, is_kept, &mut room, printer, &slot)?
+                    }
+                    Some(schema) => {
+                        kept.copy(&group, is_kept, schema, &mut room, printer, &slot)?
+                    }
+                    None => {
+                        let schema = group.mirror_schema(with_count, locate)?;
+                        kept.copy(&group, is_kept, &schema, &mut room, printer, &slot)?;
+                        printer.hand_over(Piece::Footer(FooterPart::Own(&schema)), &slot)?;
+                    }
+                }
+            }
+            group.finish()?;
+            drop((kept, charge, room));
+            printers.end_stretch(ends_input, slot)?;
+        }
+    })
+}
+
+/// If `outlet` is a Parquet file, gives it the schema for the rows of all inputs, and returns that schema.
+fn start_output(
+    outlet: Option<Outlet>,
+    with_count: bool,
+    locate: bool,
+    rewrite: &Rewrite,
+) -> Result<Option<OutputSchema>> {
+    let output = match outlet {
+        Some(Outlet::File(output)) if output.kind().is_columnar() => output,
+        _ => return Ok(None),
+    };
+    let dataset = rewrite.layout.dataset;
+    let table = dataset.output_schema(rewrite.context)?;
+    let schema = table.with_added_columns(with_count, locate, &dataset.input(0).title())?;
+    output.put(Piece::Footer(FooterPart::Own(&schema))).map(|()| Some(schema))
+}
+
+/// Where the row with this `number` in `group` is.
+fn line(group: &DueGroup, number: usize) -> Line {
+    Line { split: group.split, lines_before: group.rows_before() + number as u64 }
+}
+
+/// The notes of one row group, in a form that can be gone through once for each column.
+struct KeptRows {
+    /// A bit for each row, which is set if the row is kept.
+    bits: Vec<u64>,
+    /// One for each kept row, if counts are printed.
+    counts: Vec<u64>,
+}
+
+impl KeptRows {
+    /// Claims the notes of `group`, and tells the audit of the dropped rows.
+    fn claim(
+        group: &DueGroup,
+        source: NoteSource,
+        printers: &mut Printers,
+        slot: &WriteSlot,
+    ) -> Result<Self> {
+        let (rows, first, has_counts) =
+            (group.rows(), group.positions().start, source.details.counts);
+        let counts = Vec::with_capacity(if has_counts { rows } else { 0 });
+        let (mut kept, mut notes) =
+            (Self { bits: vec![0; rows.div_ceil(64)], counts }, NoteCursor::new(source));
+        for (number, position) in (0..rows).zip(first..) {
+            if number % CLAIMED_ROWS == 0 {
+                notes.claim(first + rows.min(number + CLAIMED_ROWS) as u64)?;
+            }
+            match if notes.peek() == Some(position) { notes.take() } else { notes.unnoted() } {
+                Note::Keep { count } => {
+                    kept.bits[number / 64] |= 1 << (number % 64);
+                    kept.counts.extend(has_counts.then_some(count));
+                }
+                Note::Drop(verdict) => {
+                    printers.explain(line(group, number), verdict, Reason::Missing, slot)?
+                }
+            }
+        }
+        Ok(kept)
+    }
+
+    fn is_kept(&self, number: usize) -> bool {
+        self.bits[number / 64] >> (number % 64) & 1 != 0
+    }
+
+    /// Prints the rows that are `kept`, or the others, as JSON.
+    fn print(
+        &self,
+        group: &RowGroup,
+        kept: bool,
+        room: &mut Room,
+        printer: &mut Printer,
+        slot: &WriteSlot,
+    ) -> Result<()> {
+        let mut counts = self.counts.iter().copied();
+        group.print(
+            room,
+            |number| self.is_kept(number) == kept,
+            |number, json| {
+                let count = counts.next().unwrap_or(1);
+                printer.record(json, count, Some(line(&group.due, number)), slot)
+            },
+        )
+    }
+
+    /// Writes the rows that are `kept`, or the others, as a row group of a file with this `schema`.
+    fn copy(
+        &self,
+        group: &RowGroup,
+        kept: bool,
+        schema: &OutputSchema,
+        room: &mut Room,
+        printer: &mut Printer,
+        slot: &WriteSlot,
+    ) -> Result<()> {
+        let wanted = |number| self.is_kept(number) == kept;
+        let layout = printer.layout.clone();
+        let location = |number| layout.location(line(&group.due, number));
+        let added = AddedColumns {
+            counts: layout.options.with_count.then_some(&self.counts),
+            location: layout.options.locate.then_some(&location),
+        };
+        let Some(encoded) =
+            group.copy(room, wanted, (schema, added), |bytes| printer.put(bytes, slot))?
+        else {
+            return Ok(());
+        };
+        printer.printed += encoded.rows();
+        printer.hand_over(Piece::Footer(FooterPart::Own(&encoded)), slot)
+    }
+}

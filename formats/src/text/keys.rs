@@ -1,0 +1,149 @@
+//! The keys of a block: those of ordinary records a window at a time, and any others one by one.
+
+use dupmill_common::error::Result;
+use dupmill_common::index_list::WINDOW;
+use dupmill_keys::{KeyWindow, QuickKeys, Span};
+
+use crate::context::IoContext;
+use crate::format::{Carried, KeySink, Record};
+use crate::input::{Block, CountsAs, Dataset, KeyReader, Priorities, Role};
+
+/// One thread's buffers for keys and priorities.
+pub struct BlockKeys<'a> {
+    dataset: &'a Dataset,
+    context: &'a IoContext,
+    key_reader: KeyReader<'a>,
+    pub priorities: Priorities<'a>,
+}
+
+impl<'a> BlockKeys<'a> {
+    pub fn new(dataset: &'a Dataset, context: &'a IoContext) -> Self {
+        let (key_reader, priorities) =
+            (KeyReader::new(dataset, context), Priorities::new(dataset, context));
+        Self { dataset, context, key_reader, priorities }
+    }
+
+    /// Gives `sink` all records of `block`.
+    pub fn read(
+        &mut self,
+        block: &Block,
+        quick_keys: &mut QuickKeys,
+        sink: &mut impl KeySink,
+    ) -> Result<()> {
+        let Self { dataset, context, .. } = *self;
+        let (rules, text, layout) = (&dataset.rules, block.text(), block.csv.as_deref());
+        let is_ordinary = dataset.role(block.split) == Role::Counted
+            && !rules.skip_empty
+            && text.len() <= context.max_line_bytes();
+        let lines_are_keys =
+            is_ordinary && rules.key.is_whole_line() && rules.key.passes_over_nothing();
+        let has_quick_keys = is_ordinary
+            && !lines_are_keys
+            && text.len() <= context.layout().share_bytes / 2
+            && quick_keys.start(
+                text,
+                layout,
+                self.key_reader.checks_encoding_of(block, sink.stats()),
+            );
+        let carried = sink.carried();
+        let gives_windows = (lines_are_keys || has_quick_keys)
+            && carried == Carried::default()
+            && rules.keep.is_first();
+        if has_quick_keys {
+            context.observer.took_shortcut("quick keys");
+        }
+
+        let mut records = block.records(dataset);
+        let mut line_counter = block.line_counter(dataset).filter(|_| carried.line_number);
+        loop {
+            let window = match has_quick_keys {
+                true => quick_keys.next_window(text, &mut records, layout),
+                false => records.next_window().map(|records| {
+                    let keys = if lines_are_keys {
+                        records
+                    } else {
+                        &[Span::NONE; WINDOW][..records.len()]
+                    };
+                    KeyWindow { records, keys, text }
+                }),
+            };
+            let Some(window) = window else { break };
+            if !gives_windows {
+                for (&record, &key) in window.records.iter().zip(window.keys) {
+                    let key = (key != Span::NONE).then(|| key.of(window.text));
+                    let lines_before = line_counter.as_mut().map(|count| count(record.start));
+                    self.read_record(block, record, key, lines_before, sink)?;
+                }
+            } else if has_quick_keys && window.keys.contains(&Span::NONE) {
+                self.read_mixed_window(block, window, sink)?;
+            } else {
+                self.give_window(block, window, sink)?;
+            }
+        }
+        if block.is_long() {
+            self.key_reader.shrink();
+            self.priorities.shrink();
+        }
+        Ok(())
+    }
+
+    /// Reads a window in which some records are not ordinary.
+    fn read_mixed_window(
+        &mut self,
+        block: &Block,
+        window: KeyWindow,
+        sink: &mut impl KeySink,
+    ) -> Result<()> {
+        let ([mut records, mut keys], mut count) = ([[Span::default(); WINDOW]; 2], 0);
+        for (&record, &key) in window.records.iter().zip(window.keys) {
+            (records[count], keys[count]) = (record, key);
+            if key == Span::NONE {
+                self.read_record(block, record, None, None, sink)?;
+            } else {
+                count += 1;
+            }
+        }
+        let ordinary = KeyWindow { records: &records[..count], keys: &keys[..count], ..window };
+        self.give_window(block, ordinary, sink)
+    }
+
+    fn give_window(&self, block: &Block, window: KeyWindow, sink: &mut impl KeySink) -> Result<()> {
+        sink.stats().groups[0].records += window.records.len() as u64;
+        sink.take_window(block.position(self.dataset), window)
+    }
+
+    /// Reads any record. An ordinary record may have its `quick_key`.
+    #[inline(never)]
+    fn read_record(
+        &mut self,
+        block: &Block,
+        span: Span,
+        quick_key: Option<&[u8]>,
+        lines_before: Option<u64>,
+        sink: &mut impl KeySink,
+    ) -> Result<()> {
+        let Self { dataset, context, key_reader, priorities } = self;
+        let text = span.of(block.text());
+        let key = match quick_key {
+            Some(key) => {
+                sink.stats().groups[0].records += 1;
+                CountsAs::Key(key)
+            }
+            None if text.len() > context.max_line_bytes() && sink.take_too_long(block, span)? => {
+                return Ok(());
+            }
+            None => key_reader.take(block, span, sink.stats())?,
+        };
+        if quick_key.is_none() && dataset.role(block.split) != Role::Counted {
+            let CountsAs::Key(key) = key else { return Ok(()) };
+            sink.take_listed(block.split, key)?;
+            return key_reader
+                .take_other_readings(block, span, |key| sink.take_listed(block.split, key));
+        }
+        let priority = if let CountsAs::Key(_) = key { priorities.of(block, span)? } else { &[] };
+        let position = block.position(dataset) + u64::from(span.start);
+        sink.take_record(Record { key, position, priority, lines_before, text }, |out| {
+            block.push_printed(span, out, dataset, context)
+        })
+    }
+}

@@ -1,0 +1,154 @@
+//! Writes text again under its notes, a stretch at a time.
+
+use dupmill_common::entries::Reason;
+use dupmill_common::error::Result;
+use dupmill_common::threads::WriteSlot;
+use dupmill_keys::{Span, is_blank};
+
+use crate::format::{Note, NoteCursor, Rewrite};
+use crate::input::{Block, OrderedReader, ReadMode};
+use crate::print::printer::Printer;
+use crate::print::{Line, Printers, Style, Written};
+
+/// Returns what each thread has printed.
+pub fn rewrite(rewrite: &Rewrite) -> Result<Vec<Written>> {
+    let Rewrite { layout, context, notes: source, .. } = *rewrite;
+    let (dataset, splits) = (layout.dataset, rewrite.splits.clone());
+    // Lines are numbered only if a split is read from its start.
+    let numbers_lines = layout.options.locate || source.details.verdicts;
+    let mode = if numbers_lines { ReadMode::Sequential } else { ReadMode::Parallel };
+    let (earlier, record_bytes) =
+        (&rewrite.summaries[splits.clone()], source.details.record_bytes());
+    let reader = OrderedReader::new(dataset, context, splits, earlier, mode, record_bytes);
+    let written = rewrite.in_parallel(|printers, thread| {
+        let (mut notes, mut buffer) = (NoteCursor::new(source), Vec::new());
+        loop {
+            thread.check()?;
+            let slot = thread.slot();
+            let mut block = Block::new(&slot, buffer);
+            let Some(mut stretch) =
+                reader.next_stretch(&slot, &mut block, |end| notes.claim(end))?
+            else {
+                return Ok(());
+            };
+            printers.start_stretch(stretch.split, stretch.starts_input, &slot)?;
+            while !block.text().is_empty() || stretch.refill(&mut block)? {
+                print_block(&block, &mut notes, printers, rewrite, &slot)?;
+                block.clear();
+            }
+            if let Some(position) = notes.peek() {
+                return Err(dataset.changed_at(position));
+            }
+            buffer = block.into_buffer();
+            printers.end_stretch(stretch.ends_input, slot)?;
+        }
+    })?;
+    reader.finish().map(|()| written)
+}
+
+/// Goes from one noted record to the next. The records in between are looked at only if they are printed.
+fn print_block(
+    block: &Block,
+    notes: &mut NoteCursor,
+    printers: &mut Printers,
+    rewrite: &Rewrite,
+    slot: &WriteSlot,
+) -> Result<()> {
+    let (dataset, context) = (rewrite.layout.dataset, rewrite.context);
+    let (rules, text, base) = (&dataset.rules, block.text(), block.position(dataset));
+    let (mut line_counter, mut row) = (block.line_counter(dataset), Vec::new());
+    let own_style = printers
+        .kept
+        .as_ref()
+        .and_then(|kept| kept.layout.style)
+        .filter(|_| dataset.keeps_layout_of(block.split));
+    // A last line without a line end stays so, unless the records of another input follow it.
+    let is_last_input = rewrite.layout.options.mirrors
+        || dataset.splits[block.split].input + 1 == dataset.files.counted().len();
+    let terminator = [rules.terminator];
+    let last_end =
+        own_style.map_or(&terminator[..], |style| if is_last_input { b"" } else { style.line_end });
+    let own_end = |span: Span, style: Style| match &text[span.end as usize..] {
+        [] => last_end,
+        end @ [b'\r', ..] => style.as_written(&end[..2]),
+        end => style.as_written(&end[..1]),
+    };
+    let mut print = |printers: &mut Printers, span: Span, note| {
+        let lines_before = line_counter.as_mut().filter(|_| printers.numbers_lines);
+        let line =
+            lines_before.map(|count| Line { split: block.split, lines_before: count(span.start) });
+        let (printer, count) = match note {
+            Note::Keep { count } => (&mut printers.kept, count),
+            Note::Drop(verdict) => {
+                if let Some(line) = line {
+                    let is_skipped = rules.skip_empty && is_blank(span.of(text));
+                    let skipped =
+                        if is_skipped { rules.reason_to_skip_blanks() } else { Reason::Missing };
+                    printers.explain(line, verdict, skipped, slot)?;
+                }
+                (&mut printers.removed, 1)
+            }
+        };
+        let Some(printer) = printer else { return Ok(()) };
+        let record = if printer.layout.options.mirrors {
+            span.of(text)
+        } else {
+            block.printed(span, &mut row, dataset, context)?
+        };
+        match own_style.filter(|_| matches!(note, Note::Keep { .. })) {
+            Some(style) => printer.record_with_end(record, own_end(span, style), count, line, slot),
+            None => printer.record(record, count, line, slot),
+        }
+    };
+    let keeps_others = rewrite.notes.keeps_unnoted;
+    let audits_others = !keeps_others && rewrite.notes.details.verdicts;
+    // If every line is a record, and ends as it is printed, many can be copied at once.
+    let has_only_records = rules.key.passes_over_nothing();
+    let ends_fit = |others: &Printer| match others.layout.style {
+        Some(_) => own_style.is_some(),
+        None => rules.raw || memchr::memchr(b'\r', text).is_none(),
+    };
+    let copies_lines = has_only_records
+        && !audits_others
+        && printers.side(keeps_others).is_some_and(|others| others.is_plain() && ends_fit(others));
+    let keeps_comments = own_style.is_some() && !has_only_records;
+
+    let mut done = 0;
+    loop {
+        let position = notes.peek().filter(|&position| position < base + text.len() as u64);
+        let start = match position.map(|position| (position, position.checked_sub(base))) {
+            None => text.len() as u32,
+            Some((_, Some(start))) if start >= done.into() => start as u32,
+            Some((position, _)) => return Err(dataset.changed_at(position)),
+        };
+        match printers.side(keeps_others) {
+            _ if done == start => {}
+            Some(others) if copies_lines => {
+                let last_end = if keeps_others { last_end } else { &terminator };
+                others.lines(&text[done as usize..start as usize], last_end, slot)?
+            }
+            None if !audits_others && !keeps_comments => {}
+            _ => {
+                let mut records = block.records_in(done..start, dataset);
+                while let Some(spans) = records.next_window() {
+                    for &span in spans {
+                        let line = span.of(text);
+                        if !rules.key.passes_over(line, block.csv.as_deref()) {
+                            print(printers, span, notes.unnoted())?;
+                        } else if let (Some(style), Some(kept)) = (own_style, &mut printers.kept)
+                            && (rules.key.is_comment(line) || (is_blank(line) && !rules.skip_empty))
+                        {
+                            kept.put_encoded(&[line, own_end(span, style)], slot)?;
+                        }
+                    }
+                }
+            }
+        }
+        if position.is_none() {
+            return Ok(());
+        }
+        let (span, next) = block.record_at(start, dataset);
+        print(printers, span, notes.take())?;
+        done = next;
+    }
+}

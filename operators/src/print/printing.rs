@@ -1,0 +1,147 @@
+//! Prints the selected entries, or has the format write the inputs again under them.
+
+use std::ops::Range;
+use std::sync::Mutex;
+
+use dupmill_common::entries::{Entry, Order};
+use dupmill_common::error::Result;
+use dupmill_common::observer::Phase;
+use dupmill_common::threads::{in_parallel, join_all, lock, on_this_thread, spawn};
+use dupmill_formats::any_format::AnyFormat;
+use dupmill_formats::format::{Format, NoteDetails, NoteSource, Rewrite};
+use dupmill_formats::input::SplitSummary;
+use dupmill_formats::print::printer::Printer;
+use dupmill_formats::print::{Outlet, Outlets, Written};
+
+use super::format::RecordFormat;
+use super::note_queue;
+use crate::context::Context;
+use crate::order::Sorter;
+use crate::strategy::{Printed, ResultKind};
+
+/// All that printing needs to know.
+pub struct Printing<'a> {
+    pub format: &'a RecordFormat<'a>,
+    pub context: &'a Context,
+    /// Of every split.
+    pub summaries: &'a [SplitSummary],
+    /// The splits whose records are printed here, if the inputs are read again.
+    pub splits: Range<usize>,
+    pub outlets: Outlets<'a>,
+}
+
+impl Printing<'_> {
+    /// Prints what the `selected` entries stand for.
+    /// `positions` are those of the entries, if the collector has kept them apart.
+    pub fn print(&self, selected: &Sorter, positions: Option<&Sorter>) -> Result<Printed> {
+        let RecordFormat { settings, job, .. } = self.format;
+        if settings.result_kind != ResultKind::Text {
+            return self.rewrite(selected, settings.result_kind, self.outlets);
+        }
+        let top_positions = Sorter::new(&self.context.workspace, Order::Position, 1);
+        let records = match job.top() {
+            Some(top) => self.print_top(selected, top, &top_positions)?,
+            None => self.outlets.kept.map_or(Ok(0), |kept| self.print_entries(selected, kept))?,
+        };
+        let mut printed = Printed::default();
+        if job.shows_dropped() {
+            let others = Outlets { kept: None, ..self.outlets };
+            printed =
+                self.rewrite(positions.unwrap_or(&top_positions), ResultKind::Kept, others)?;
+        }
+        Ok(Printed { records, ..printed })
+    }
+
+    /// Reads the splits again, while other threads sort the positions in `noted`. Those are the
+    /// positions of the kept or of the dropped records, as `result_kind` says.
+    fn rewrite(
+        &self,
+        noted: &Sorter,
+        result_kind: ResultKind,
+        outlets: Outlets,
+    ) -> Result<Printed> {
+        let (Context { io, workspace }, dataset) = (self.context, self.format.dataset);
+        let splits = dataset.counted(self.splits.clone());
+        io.observer.start(Phase::Reread, dataset.stored_bytes(splits.clone()));
+        let details = NoteDetails {
+            counts: self.format.options.with_count
+                || matches!(outlets.kept, Some(Outlet::Records(_))),
+            verdicts: outlets.audit.is_some(),
+        };
+        let (written, _) = std::thread::scope(|scope| {
+            let (sender, receiver) = note_queue::new(workspace);
+            let sorting = spawn(scope, move || sender.send_all(noted, details))?;
+            let receiver = Mutex::new(receiver);
+            let written = AnyFormat::rewrite(&Rewrite {
+                layout: self.format,
+                context: io,
+                cancellation: &workspace.cancellation,
+                splits,
+                summaries: self.summaries,
+                notes: NoteSource {
+                    take_below: &|end, notes| lock(&receiver).take_below(end, notes),
+                    details,
+                    keeps_unnoted: result_kind == ResultKind::Dropped,
+                },
+                outlets,
+            });
+            let written = written.and_then(|written| match lock(&receiver).peek()? {
+                Some(position) => Err(dataset.changed_at(position)),
+                None => Ok(written),
+            });
+            drop(receiver);
+            join_all(written, [sorting])
+        })?;
+        Ok(written
+            .into_iter()
+            .map(|Written { records, verdicts }| Printed { records, verdicts })
+            .sum())
+    }
+
+    /// Each thread sorts and formats a range, and then waits for its write slot.
+    fn print_entries(&self, entries: &Sorter, outlet: Outlet) -> Result<u64> {
+        let Context { io, workspace } = self.context;
+        let (layout, ranges) = (workspace.layout(), entries.store.partitions());
+        io.observer.start(Phase::Write, Some(ranges as u64));
+        let printed = in_parallel(layout.threads.min(ranges), &workspace.cancellation, |thread| {
+            let mut printer = Printer::new(self.format.clone(), outlet, 2 * layout.share_bytes);
+            while let Some((range, slot)) = thread.next_item_in_order(ranges)? {
+                entries.store.drain(
+                    range,
+                    &slot,
+                    #[inline(always)]
+                    |entry| printer.entry(entry, &slot),
+                )?;
+                printer.flush(&slot)?;
+                slot.end()?;
+                io.observer.advance(1);
+            }
+            Ok(printer.printed)
+        })?;
+        Ok(printed.iter().sum())
+    }
+
+    /// Stops after `top` keys. For `--removed`, those of their records that are in these splits go to `positions`.
+    fn print_top(&self, entries: &Sorter, top: u64, positions: &Sorter) -> Result<u64> {
+        let (workspace, dataset) = (&self.context.workspace, self.format.dataset);
+        let printer =
+            |outlet| Printer::new(self.format.clone(), outlet, workspace.layout().share_bytes);
+        let (mut printer, mut positions) =
+            (self.outlets.kept.map(printer), self.outlets.removed.map(|_| positions.input()));
+        on_this_thread(&workspace.cancellation, |thread| {
+            let slot = thread.slot();
+            entries.drain_top(top, &slot, |entry| {
+                if let Some(positions) = &mut positions
+                    && self.splits.contains(&dataset.split_at(entry.position))
+                {
+                    positions.push(&Entry::new(&[], entry.position))?;
+                }
+                printer.as_mut().map_or(Ok(()), |printer| printer.entry(entry, &slot))
+            })?;
+            printer.as_mut().map(|printer| printer.flush(&slot)).transpose()?;
+            slot.end()
+        })?;
+        positions.as_mut().map(|positions| positions.finish()).transpose()?;
+        Ok(printer.map_or(0, |printer| printer.printed))
+    }
+}

@@ -45,7 +45,7 @@ impl<'a> StoredKeyRules<'a> {
         Ok(Self(stores))
     }
 
-    /// The same `options`, with the stores' rules in place of the defaults.
+    /// A copy of `options`, with the stores' rules in place of the defaults.
     pub fn fill_in(&self, options: &Options) -> Options {
         let mut options = options.clone();
         let mut all_settings = self.0.iter().map(|store| store.rules.settings).peekable();

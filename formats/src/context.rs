@@ -175,7 +175,7 @@ impl IoContext {
         self.layout().record_bytes
     }
 
-    /// One thread's means of taking the keys of `spec`, within this context's memory.
+    /// An extractor for the keys of `spec`, which stays within this context's memory.
     pub fn extractor(&self, spec: &KeySpec) -> Extractor {
         Extractor::new(spec, self.pattern.as_ref(), self.max_line_bytes())
             .sorting_in(&self.sort_room)
@@ -197,7 +197,7 @@ impl IoContext {
         Draft::new(&self.storage, location, self.upload_bytes)
     }
 
-    /// Starts one that is to wait in `folder`, which it lies in or below.
+    /// Starts a draft that is to wait in `folder`, which it lies in or below.
     pub(crate) fn draft_within(&self, folder: &Location, location: &Location) -> Result<Draft> {
         Draft::within(&self.storage, folder, location, self.upload_bytes)
     }

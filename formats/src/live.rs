@@ -161,9 +161,11 @@ struct Gatherer<'a, F> {
     converts_rows: bool,
     /// The keys and converted rows of the current block.
     built: Vec<u8>,
-    /// For each record, its position and length, and where `built` has its row and keys.
-    records: Vec<(u64, usize, [Option<Range<usize>>; 3])>,
+    records: Vec<Gathered>,
 }
+
+/// A record's position and length, and where [`Gatherer::built`] has its converted row and its two keys.
+type Gathered = (u64, usize, [Option<Range<usize>>; 3]);
 
 impl<F: FnMut(&[Keyed]) -> Result<()>> KeySink for Gatherer<'_, F> {
     fn carried(&self) -> Carried {

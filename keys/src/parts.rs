@@ -44,7 +44,7 @@ impl<'a> KeyField<'a> {
         }
     }
 
-    /// The same, but the strings within JSON's arrays and objects are decoded too, so that their words show.
+    /// Like [`Self::write_plain`], but the strings within JSON's arrays and objects are decoded too, so that their words show.
     pub fn write_readable(self, write: impl FnMut(&[u8])) {
         match self.json().filter(|value| inside_string(value).is_none()) {
             Some(value) => Field::JsonString(value).write_decoded(write),
@@ -59,7 +59,7 @@ impl KeySpec {
         self.split(key, |_| true)
     }
 
-    /// The same, but a range of blank-separated fields, as in `-k 3-`, is one text, as it is to a reader.
+    /// The texts of `key`. A range of blank-separated fields, as in `-k 3-`, is one text, as it is to a reader.
     pub fn texts<'k>(&self, key: &'k [u8]) -> impl Iterator<Item = KeyField<'k>> {
         self.split(key, |index| !self.continues_text(index))
     }
@@ -104,7 +104,7 @@ impl KeySpec {
         self.write_joined(key, |field, write| field.write_plain(write), write);
     }
 
-    /// The same, with the strings within JSON's arrays and objects decoded.
+    /// Like [`Self::write_plain`], with the strings within JSON's arrays and objects decoded.
     pub fn write_readable(&self, key: &[u8], write: impl FnMut(&[u8])) {
         self.write_joined(key, |field, write| field.write_readable(write), write);
     }

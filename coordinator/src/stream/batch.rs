@@ -114,7 +114,7 @@ impl Inbox {
         Self { state: Mutex::default(), changed: Condvar::new(), batch_bytes }
     }
 
-    /// The means to add rows. The first row locks the inbox, until [`Filling::release`].
+    /// A handle that adds rows. The first row locks the inbox, until [`Filling::release`].
     pub fn fill(&self) -> Filling<'_> {
         Filling { inbox: self, state: None }
     }

@@ -25,7 +25,7 @@ pub struct LongLines {
 }
 
 impl LongLines {
-    /// There are none if such a line must be an error: a function takes only whole records, and
+    /// Gives `None` if such a line must be an error: a function takes only whole records, and
     /// a record that was not compared must not slip past `--exclude`.
     pub fn new(Request { options, job, .. }: &Request, delivery: &Delivery) -> Option<Self> {
         let are_counted = match options.read.missing {

@@ -6,9 +6,9 @@ use dupmill_common::error::Result;
 /// What becomes of a record when its split is written again.
 #[derive(Clone, Copy)]
 pub enum Note {
-    /// It goes to the main output, where it stands for `count` records.
+    /// The record goes to the main output, where it stands for `count` records.
     Keep { count: u64 },
-    /// It goes to `--removed`. Only an audit has verdicts, and none for a record that the scan skipped.
+    /// The record goes to `--removed`. Only an audit has verdicts, and none for a record that the scan skipped.
     Drop(Option<Verdict>),
 }
 

@@ -1,4 +1,4 @@
-//! A buffer of whole records, and the way through them.
+//! A buffer of whole records.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ pub struct Block<'w> {
     /// Held while `buffer` is larger than a thread's share.
     long_record_buffer: Option<LongRecordBuffer<'w>>,
     waiter: &'w dyn Waiter,
-    /// Its index in [`Dataset::splits`].
+    /// The index of its split in [`Dataset::splits`].
     pub split: usize,
     /// Where it starts in the input's text.
     pub offset: u64,
@@ -181,7 +181,7 @@ impl<'w> Block<'w> {
         }
     }
 
-    /// A way through its records.
+    /// An iterator over its records.
     pub fn records(&self, dataset: &Dataset) -> Records<'_> {
         self.records_in(0..self.range.len() as u32, dataset)
     }
@@ -200,7 +200,7 @@ impl<'w> Block<'w> {
         }
     }
 
-    /// A way through the records that make up `range` of its text.
+    /// An iterator over the records that make up `range` of its text.
     pub fn records_in(&self, range: Range<u32>, dataset: &Dataset) -> Records<'_> {
         let Rules { terminator, raw, .. } = dataset.rules;
         Records::new(

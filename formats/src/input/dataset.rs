@@ -26,7 +26,7 @@ const COUNTING_LIMIT_BYTES: u64 = 4 << 30;
 /// The records that start in one range of an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Split {
-    /// Its index in [`InputSet::inputs`].
+    /// The index of its input in [`InputSet::inputs`].
     pub input: usize,
     /// The position of the input's first byte. A record's is this plus its offset in the text.
     pub base: u64,

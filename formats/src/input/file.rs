@@ -31,7 +31,7 @@ pub struct Input {
     /// As the user would write it.
     pub name: PathBuf,
     pub location: Location,
-    /// Its index in [`super::InputSet::groups`].
+    /// The index of its group in [`super::InputSet::groups`].
     pub group: usize,
     /// How it was when the job began. A pipe has none.
     pub stamp: Option<Stamp>,
@@ -143,7 +143,7 @@ impl Input {
             .skip(steps.saturating_sub(self.depth as usize))
     }
 
-    /// The same, found so many steps below the folder that was named.
+    /// Notes that the input was found so many steps below the folder that was named.
     pub(crate) fn at_depth(self, depth: u32) -> Self {
         Self { depth, ..self }
     }

@@ -54,7 +54,7 @@ impl FolderFilter {
         Ok(verdict.is_ignore() || (verdict.is_none() && reads_the_rest))
     }
 
-    /// Likewise for an object, which is in no folder that could be passed over as a whole.
+    /// Whether to read an object. It is in no folder that could be passed over as a whole.
     pub fn admits_object(&self, prefix: &Path, below: &str) -> Result<bool> {
         for (end, _) in below.match_indices('/') {
             if !self.admits(prefix, below[..end].as_ref(), true)? {

@@ -1,4 +1,4 @@
-//! Lets threads decode the starts of later splits, while one thread decodes the split whose write slot it is.
+//! Lets threads decode the starts of later splits, while one thread decodes the split that is due.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -24,7 +24,7 @@ pub(super) struct HeadStarts<'a> {
 
 struct Queue<'a> {
     waiting: VecDeque<Waiting<'a>>,
-    /// Those after the waiting ones.
+    /// The portions after the waiting ones.
     portions: Portions<'a>,
     /// Whether the last waiting one is a piece. Pieces keep all threads busy, so nothing is read past one.
     ends_in_piece: bool,

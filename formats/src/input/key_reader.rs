@@ -14,7 +14,7 @@ pub(crate) const NO_KEY: &str = "the record is malformed or has no key; mend it,
 pub struct KeyReader<'a> {
     dataset: &'a Dataset,
     context: &'a IoContext,
-    /// The split of the latest record, where its input has the key, and the means to take that.
+    /// The split of the latest record, with the spec and the extractor for its input.
     split: usize,
     spec: &'a KeySpec,
     extractor: Extractor,

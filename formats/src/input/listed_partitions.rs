@@ -9,7 +9,7 @@ use super::{Block, Dataset};
 /// The rules for one file of a list.
 #[derive(Default)]
 pub(crate) struct ListedPartitions {
-    /// Those of the file's partitions that the inputs have too, unless that is all of them.
+    /// The file's partitions that the inputs have too, unless that is all of them.
     /// The others may be members of the inputs' records or not, so a record is listed both ways.
     pub shared: Option<Vec<Partition>>,
     /// The inputs' partitions that the file's records must have as members.

@@ -25,7 +25,7 @@ pub(super) struct TableStart {
 }
 
 impl TableStart {
-    /// That of the input of `split`, if it needs no decoding and its header comes soon.
+    /// Reads the start of the input of `split`, if it needs no decoding and its header comes soon.
     pub fn read(dataset: &Dataset, split: usize, context: &IoContext) -> Result<Option<Self>> {
         let input = dataset.input(split);
         let (failed, mut start) = (|| Error::io("read", input.title()), Vec::new());
@@ -40,7 +40,7 @@ impl TableStart {
         Self::of(&start, input.bytes() == Some(start.len() as u64), dataset, split)
     }
 
-    /// That of the text of `split`, if its header is in its `start`, which may be the whole.
+    /// What the `start` of the text of `split` shows, if the header is in it. The start may be the whole text.
     pub fn of(
         start: &[u8],
         is_whole: bool,

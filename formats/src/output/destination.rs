@@ -107,7 +107,7 @@ impl Destination {
         inputs.iter().filter(|_| has_footer).map(|input| FOOTER_COPIES * input.footer_bytes()).sum()
     }
 
-    /// The same place, as any process on any machine can find it.
+    /// The destination as any process on any machine can find it.
     pub fn resolved(mut self) -> Self {
         let (Self::File { location, .. }
         | Self::Folder(OutputFolder { location, .. })

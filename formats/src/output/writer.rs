@@ -30,7 +30,7 @@ pub enum Finished {
     File(Draft),
     /// A folder, and its parts in order.
     Folder(OutputFolder, Vec<FinishedPart>, FolderLock),
-    /// A mirror, its files, and the means to remove them again if this process wrote them.
+    /// A mirror, its files, and the guard that removes them again if this process wrote them.
     Mirror(Mirror, Vec<ClosedDraft>, Option<Unpublished>, FolderLock),
 }
 

@@ -21,7 +21,7 @@ const BATCH_ROWS: usize = 1024;
 pub(super) struct Categories(Vec<ByteArray>);
 
 impl Categories {
-    /// Those that `pages` start with, if there are any.
+    /// The categories that `pages` start with, if there are any.
     pub fn read(mut pages: Pages) -> Result<Option<Self>> {
         let Some(Page::DictionaryPage { mut buf, num_values: count @ 1.., .. }) =
             pages.get_next_page()?

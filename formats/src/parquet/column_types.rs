@@ -119,7 +119,7 @@ impl Column {
         if let Shape::Value(kind) = self.tree().0.shape { Some(kind) } else { None }
     }
 
-    /// The same, where some files have no values for it.
+    /// The column as it must be if some files have no values for it.
     pub fn with_gaps(&self) -> Self {
         Self { has_gaps: true, ..self.nullable() }
     }
@@ -146,7 +146,7 @@ impl Column {
         if needs_other_type { self.clone().typed_for_pandas().pandas } else { self.pandas.clone() }
     }
 
-    /// The same, with pandas' type for its values if they are integers.
+    /// The column with pandas' type for its values if they are integers.
     pub fn typed_for_pandas(self) -> Self {
         let Some(Kind::Integer { bits, is_signed }) =
             self.kind().filter(|_| self.arrow.kind == ArrowType::default())
@@ -162,7 +162,7 @@ impl Column {
         Self { pandas: Some(pandas), ..self }
     }
 
-    /// The same, but able to hold nulls. A bare repeated field, as old writers have, takes a null as an empty list.
+    /// The column, made able to hold nulls. A bare repeated field, as old writers have, takes a null as an empty list.
     fn nullable(&self) -> Self {
         let mut column = self.clone();
         if self.stored.get_basic_info().repetition() == Repetition::REQUIRED {

@@ -30,7 +30,7 @@ pub struct ParquetFile {
     pub(super) metadata: ParquetMetaData,
     /// Its own columns, and after them any that are added.
     pub(super) row: Field,
-    /// The same with the columns of the job's table.
+    /// The row with the columns of the job's table.
     pub(super) table_row: Field,
     /// The columns that its rows have, though it does not store them.
     pub(super) added: Vec<(String, AddedValue)>,

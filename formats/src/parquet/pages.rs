@@ -40,7 +40,7 @@ pub(super) struct Pages {
     chunk: Chunk,
     /// For the decoded dictionary.
     dictionary: Option<Charge>,
-    /// There are some for a column of lists.
+    /// Only a column of lists has lengths.
     lists: Option<ListLengths>,
     /// For what decoding takes beyond the pages, as the worst page so far showed it, and its amount.
     decoding: (Option<Charge>, usize),

@@ -56,7 +56,7 @@ pub(super) fn writer_for_added(
     (properties, PAGE_COPIES * page_bytes + codec_bytes(codec, page_bytes) + rows / 64)
 }
 
-/// The same `writer` for `DELTA_BYTE_ARRAY`, whose encoder holds every value of a page whole, however little the page takes.
+/// Adapts a writer to `DELTA_BYTE_ARRAY`, whose encoder holds every value of a page whole, however little the page takes.
 pub(super) fn with_few_rows(
     (properties, writer_bytes): (WriterPropertiesBuilder, usize),
     longest_row_bytes: usize,

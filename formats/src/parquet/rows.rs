@@ -201,7 +201,7 @@ impl<'a, 'w> Rows<'a, 'w> {
         Ok(())
     }
 
-    /// The same for an item of a map, whose key JSON needs as a string.
+    /// Writes an item of a map, whose key JSON needs as a string.
     fn walk_pair(&mut self, pair: &Field, out: &mut Vec<u8>) -> Result<()> {
         let start = out.len();
         self.walk(&pair.members()[0], out)?;

@@ -20,7 +20,7 @@ pub(super) const COUNT: &str = "count";
 pub(super) const LOCATION: &str = "location";
 
 impl OutputSchema {
-    /// The same with a last column for each row's count, or its location, or both. `title` names a file that has this schema.
+    /// The schema with a last column for each row's count, or its location, or both. `title` names a file that has this schema.
     pub fn with_added_columns(
         &self,
         with_count: bool,

@@ -108,7 +108,7 @@ pub(super) enum Kind {
 impl Kind {
     /// In a key, an INT96 time is an instant, as Spark and Hive mean it, and so equals a timestamp in UTC.
     pub const INT96_KEY: Self = Self::Timestamp { unit: 1, is_utc: true };
-    /// That of `column`, by its logical type, or else by the older annotation.
+    /// The kind of `column`, by its logical type, or else by the older annotation.
     pub fn of(column: &ColumnDescriptor) -> Self {
         use ConvertedType as Old;
         let in_nanoseconds = |unit| match unit {

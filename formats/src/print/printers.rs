@@ -21,7 +21,7 @@ pub struct Written {
 
 /// A printer for each outlet that there is.
 pub struct Printers<'a> {
-    /// Of every split.
+    /// What the first read found out about every split.
     summaries: &'a [SplitSummary],
     /// Whether any printer needs each record's [`Line`].
     pub numbers_lines: bool,

@@ -23,7 +23,7 @@ use crate::strategy::{Printed, ResultKind};
 pub struct Printing<'a> {
     pub format: &'a RecordFormat<'a>,
     pub context: &'a Context,
-    /// Of every split.
+    /// What the scan found out about every split.
     pub summaries: &'a [SplitSummary],
     /// The splits whose records are printed here, if the inputs are read again.
     pub splits: Range<usize>,

@@ -24,7 +24,7 @@ pub enum ReadMode {
     Parallel,
     /// From start to end, so that line numbers are known.
     Sequential,
-    /// Likewise, and a record is given out as soon as it has arrived.
+    /// From start to end, and a record is given out as soon as it has arrived.
     Live,
 }
 
@@ -33,7 +33,7 @@ pub enum ReadMode {
 pub(super) enum Prelude {
     /// The end of a record that started before the range.
     Remnant,
-    /// The same in CSV, where it takes the piece before to tell.
+    /// The end of an earlier CSV row. Only the piece before can tell where that is.
     RowRemnant,
     Bom,
     Header,
@@ -58,7 +58,7 @@ pub struct TextStream<'a> {
     pub(super) range: Range<u64>,
     pub(super) mode: ReadMode,
     pub(crate) cuttable: Option<Cuttable>,
-    /// There is one if this is a piece of CSV.
+    /// Only a piece of CSV has a link.
     link: Option<RowLink>,
     /// Opened by the first read, which may block; and dropped, with its decoder, after the last.
     pub(super) text: Option<ReadAhead>,

@@ -104,7 +104,7 @@ pub fn problem(
 
 /// Lines may hold any bytes. But the first line of a CSV or JSON file, or of a list for such files, has no NUL.
 pub fn first_line_problem(start: &[u8], input: &Input, rules: &Rules) -> Option<String> {
-    let has_format = rules.key.is_csv() || rules.key.is_json() || rules.key.is_parquet();
+    let has_format = rules.key.is_structured();
     let is_list_for_format = input.group > 0 && rules.checks_lists && has_format;
     let (key, first_line) = (rules.key_for(input), sample(start).split(|&it| it == b'\n').next()?);
     ((key.is_named() || is_list_for_format) && !rules.raw && first_line.contains(&0)).then(|| format!(

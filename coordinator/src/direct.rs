@@ -1,44 +1,60 @@
-//! A job that one coordinator runs from start to end. Local and fleet jobs differ only in their [`Counter`].
+//! A job that one coordinator runs from start to end. Local and fleet jobs differ only in their [`Executor`].
 
-use std::sync::{Mutex, OnceLock};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use dupmill_common::entries::KeyStats;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::{Demand, peak_memory_bytes};
+use dupmill_common::observer::Phase;
 use dupmill_common::threads::lock;
+use dupmill_dataflow::{Exit, Store};
 use dupmill_formats::context::IoNeeds;
-use dupmill_formats::input::{Dataset, Input, InputSet};
+use dupmill_formats::input::{Dataset, InputSet};
 use dupmill_formats::output::{Destination, Finished, Mirror, MirrorWriter, Output, Unpublished};
 use dupmill_operators::context::Context;
 use dupmill_operators::order::Sorter;
-use dupmill_operators::print::{
-    Collector, CollectorInput, Outlet, Outlets, Printing, RecordFormat,
-};
-use dupmill_operators::scan::{RepeatFilter, Scan, Scanned};
-use dupmill_operators::similar::Pairs;
+use dupmill_operators::outputs::{ReportNotes, StageOutputs};
+use dupmill_operators::plan::Stage;
+use dupmill_operators::print::{Collector, Outlet, Outlets, Printing, RecordFormat};
+use dupmill_operators::scan::{Scan, Scanned};
 use dupmill_operators::spec::Matching;
 use dupmill_operators::strategy::{Printed, Strategy};
 use dupmill_storage::{ClosedDraft, FolderLock};
 use tracing::info;
 
 use crate::delivery::{Callback, Delivery};
+use crate::planner::{Probe, choose_strategy};
 use crate::report::{Gathered, Report};
 use crate::request::Request;
 
-/// Counts the entries of a scan.
-pub trait Counter {
-    /// Reads the inputs, and counts.
-    fn scan(&mut self, scan: &Scan) -> Result<Scanned>;
+/// Decides where the tasks of each stage run.
+pub trait Executor {
+    /// How it takes the entries out of the store of a later stage.
+    const EXIT: Exit;
 
-    /// Gives the selected entries of every partition, each once, to one `input` for each thread.
-    /// Under `--similar`, it also returns what the report shows of the matches.
-    fn reduce<'c>(
+    /// Reads the inputs, and passes their entries to the plan's `first` stage.
+    fn scan(&mut self, scan: &Scan, first: &Stage) -> Result<Scanned>;
+
+    /// Runs that stage. The results of each partition reach `outputs` exactly once.
+    fn run_first(
         &mut self,
-        scan: &Scan,
-        scanned: &Scanned,
-        input: impl Fn() -> CollectorInput<'c> + Sync,
-    ) -> Result<(KeyStats, Pairs)>;
+        stage: &Stage,
+        scanned: (&Scan, &Scanned),
+        outputs: &StageOutputs,
+    ) -> Result<KeyStats>;
+
+    /// Runs a later stage in the same way, on the entries of `store`.
+    fn run_later(
+        &mut self,
+        stage: &Stage,
+        store: Arc<Store>,
+        outputs: &StageOutputs,
+    ) -> Result<KeyStats>;
+
+    /// Learns that the last stage is done.
+    fn finish(&mut self) {}
 }
 
 /// A job whose outputs are open.
@@ -61,14 +77,14 @@ enum Main<'a> {
 }
 
 impl<'a> DirectJob<'a> {
-    /// Shares out the memory, and opens the outputs. `counter_demand` is what the counter needs under
+    /// Shares out the memory, and opens the outputs. `executor_demand` is what the executor needs under
     /// a given cap, and `peer_memory_bytes` the cap of its smallest worker.
     pub fn open<'d: 'a>(
         request: &'a Request<'a>,
         mut files: InputSet,
         delivery: Delivery<'d>,
         peer_memory_bytes: Option<usize>,
-        counter_demand: impl Fn(usize) -> Demand + Send + Sync + 'static,
+        executor_demand: impl Fn(usize) -> Demand + Send + Sync + 'static,
     ) -> Result<Self> {
         let (Request { job, publication, resources, .. }, started) = (request, Instant::now());
         let settings = Strategy::usual(job).settings(job);
@@ -77,7 +93,7 @@ impl<'a> DirectJob<'a> {
             .record_outputs()
             .for_each(|output| output.add_needs(files.counted(), &mut needs));
         let demand = settings.demand(job);
-        let context = request.context(needs, move |cap| demand(counter_demand(cap)))?;
+        let context = request.context(needs, move |cap| demand(executor_demand(cap)))?;
 
         let file = |output| Main::File(Box::new(Mutex::new(output)));
         let main = match (&publication.output, delivery) {
@@ -107,32 +123,18 @@ impl<'a> DirectJob<'a> {
         Ok(Self { request, started, context, dataset, main, removed, audit, report })
     }
 
-    /// Chooses the plan, after the prefilter's pass where that applies.
-    pub fn strategy(&self) -> Result<Scan<'_>> {
+    /// Chooses the strategy, after the prefilter's pass where that applies.
+    pub fn prepare_scan(&self) -> Result<Scan<'_>> {
         let Self {
             request: Request { job, options, observer, hash, .. }, context, dataset, ..
         } = self;
-        let mut strategy = Strategy::usual(job);
-        let mut scan = Scan::new(dataset, context, job, strategy, 0..dataset.splits.len(), *hash);
-        // The pass sets aside the keys that occur once, so those must be all dropped, or all kept.
-        let may_drop = Strategy::can_drop(job) && !self.counts_are_delivered();
-        // But of the dropped ones, it cannot tell where they are, nor whether a list holds them.
-        let must_see_all = job.has_audit()
-            || job.needs_every_key()
-            || (job.counts_dropped() && dataset.files.groups.len() > 1);
-        if (job.filter.min_count > 1 && !must_see_all) || may_drop {
-            scan.repeats = RepeatFilter::find(&scan, options.prefilter)?;
-        }
-        // Only a whole pass can show that few records repeat: a file may be copies of a long one.
-        // But a filter keeps no positions of the keys that it sets aside, so `--all` drops those only without one.
-        let drops_singles = Strategy::can_drop_singles(job, dataset)
-            && !self.counts_are_delivered()
-            && dataset.files.inputs.iter().all(Input::is_rereadable);
-        let pays = scan.repeats.is_some() || Strategy::must_list_dropped(job);
-        if (may_drop && pays) || (drops_singles && scan.repeats.is_none()) {
-            strategy = Strategy::DropPositions;
-            scan.settings = strategy.settings(job);
-        }
+        let mut scan =
+            Scan::new(dataset, context, job, Strategy::usual(job), 0..dataset.splits.len(), *hash);
+        let strategy = choose_strategy(
+            &mut scan,
+            Probe::Prefilter(options.prefilter),
+            self.counts_are_delivered(),
+        )?;
         observer.planned(strategy.name());
         info!(
             "{} inputs, {} partitions, {:?}",
@@ -144,9 +146,9 @@ impl<'a> DirectJob<'a> {
     }
 
     /// Scans, counts, orders and prints.
-    pub fn answer(&self, mut scan: Scan, counter: &mut impl Counter) -> Result<Report> {
+    pub fn answer(&self, mut scan: Scan, executor: &mut impl Executor) -> Result<Report> {
         let Scan { dataset, context, job, settings, .. } = scan;
-        let scanned = counter.scan(&scan)?;
+        let scanned = executor.scan(&scan, &scan.plan().stages[0])?;
         let Scanned { summaries, stats, .. } = &scanned;
         let records = stats.groups[0].records;
         info!("scanned {records} records, and set {} aside", stats.set_aside);
@@ -168,9 +170,9 @@ impl<'a> DirectJob<'a> {
             for sorter in collector.ordered.iter_mut().chain(&mut collector.positions) {
                 sorter.expect_positions(texts.clone());
             }
-            let (key_stats, pairs) = counter.reduce(&scan, &scanned, || {
-                collector.input(outlets.kept.map(|kept| (format, kept)))
-            })?;
+            let main_output = outlets.kept.map(|kept| (format, kept));
+            let (key_stats, notes) =
+                run_plan(executor, (&scan, &scanned), &collector, main_output)?;
             scan.repeats = None;
             info!("selected {} entries", key_stats.selected);
             let mut printed = Printed { records: key_stats.selected, verdicts: 0 };
@@ -180,7 +182,7 @@ impl<'a> DirectJob<'a> {
                 printed = printing.print(ordered, collector.positions.as_ref())?;
             }
             settings.check_printed(job, records, &key_stats, printed)?;
-            let gathered = Gathered { printed_by_bar: collector.printed_by_bar(), pairs };
+            let gathered = Gathered { printed_by_bar: collector.printed_by_bar(), notes };
             Ok(Report::new(job, dataset, summaries, stats, (key_stats, gathered), printed.records))
         })
     }
@@ -233,4 +235,44 @@ impl<'a> DirectJob<'a> {
             }
         }
     }
+}
+
+/// Runs the stages that follow `scan`, one after another. The entries between two stages wait in this process.
+fn run_plan<'a, E: Executor>(
+    executor: &mut E,
+    (scan, scanned): (&Scan, &Scanned),
+    collector: &'a Collector,
+    main_output: Option<(&'a RecordFormat<'a>, Outlet<'a>)>,
+) -> Result<(KeyStats, ReportNotes)> {
+    let (Context { io, workspace }, plan) = (scan.context, scan.plan());
+    let new_store = |(number, stage): (usize, &Stage)| {
+        let store = stage.input.new_store(workspace, scan.partitions, E::EXIT);
+        store.expect_bytes(scan.passed_on_bytes());
+        (number, store)
+    };
+    let mut stores: BTreeMap<_, _> =
+        plan.stages.iter().enumerate().skip(1).map(new_store).collect();
+    let (mut key_stats, notes) = (KeyStats::default(), Mutex::default());
+    for (number, stage) in plan.stages.iter().enumerate() {
+        let inbox = stores.remove(&number);
+        let outputs = &StageOutputs {
+            workspace,
+            stores: stage
+                .later_stages()
+                .map(|later| (later, Arc::clone(&stores[&later])))
+                .collect(),
+            collector: stage.prints().then_some(collector),
+            main_output,
+            notes: &notes,
+        };
+        let phase = if number == 0 { Phase::Reduce } else { Phase::Stage(stage.name) };
+        io.observer.start(phase, Some(stage.input.width(scan.partitions) as u64));
+        info!("{} begins", stage.name);
+        key_stats += match inbox {
+            None => executor.run_first(stage, (scan, scanned), outputs)?,
+            Some(store) => executor.run_later(stage, store, outputs)?,
+        };
+    }
+    executor.finish();
+    Ok((key_stats, std::mem::take(&mut lock(&notes))))
 }

@@ -2,9 +2,9 @@
 //!
 //! Nothing here is a stable interface. Programs should use the `dupmill` crate.
 //!
-//! A `job` says what is wanted, and a `strategy` how to get it. The operations are in `scan`, `similar`,
-//! `order` and `print`, and in the worker's crate. The modes, `local`, `fleet` and `staged`, only plan them
-//! and carry entries between them. A `stream` has a way of its own, and `seen` is what it shares with a local job.
+//! `parse` makes a job of the options, and `planner` chooses its strategy. The modes, `local`, `fleet` and `staged`,
+//! only start the tasks of the plan and carry entries between them. A `stream` has no stages, and `seen` is what it
+//! shares with a local job.
 
 mod delivery;
 mod direct;
@@ -14,6 +14,7 @@ mod mode;
 pub mod options;
 mod output_format;
 mod parse;
+mod planner;
 mod report;
 mod request;
 mod run;
@@ -24,7 +25,7 @@ mod stream;
 
 pub use delivery::{Delivery, DeliveryCheck};
 pub use dupmill_operators::strategy::Strategy;
-pub use fleet::PARENT_FLAG;
+pub use fleet::{Channel, PARENT_FLAG};
 pub use report::{Report, WorkerReport};
-pub use run::{run, run_printing};
+pub use run::{run, run_on_channels, run_printing};
 pub use staged::{Stage, StageCost, StageStatus, Status, run_task, status};

@@ -2,7 +2,7 @@
 
 use dupmill_common::error::{Result, refuse};
 
-use crate::fleet::FleetOptions;
+use crate::fleet::{Channel, FleetOptions};
 use crate::options::{Engine, Options};
 
 pub enum Mode {
@@ -11,6 +11,8 @@ pub enum Mode {
     /// The same, but each record is printed as it arrives.
     Stream,
     Fleet(FleetOptions),
+    /// On a fleet whose workers the caller has connected.
+    Channels(Vec<Channel>),
     /// As tasks that share a job directory.
     Staged,
 }

@@ -11,6 +11,7 @@ use dupmill_common::threads::{join_all, spawn};
 use dupmill_seen::explain_damage;
 
 use crate::delivery::Delivery;
+use crate::fleet::{Channel, Fleet};
 use crate::mode::Mode;
 use crate::options::Options;
 use crate::report::Report;
@@ -22,7 +23,9 @@ const BYTES_PER_THREAD: u64 = 16 << 10;
 
 /// Runs a job.
 pub fn run(options: &Options, delivery: Delivery, observer: Arc<dyn Observer>) -> Result<Report> {
-    let job = || run_here(options, delivery, observer).map_err(|error| reword(error, options));
+    seen::check_remembering(options)?;
+    let mode = Mode::of(options)?;
+    let job = || run_in(mode, options, delivery, observer).map_err(|error| reword(error, options));
     if tokio::runtime::Handle::try_current().is_err() {
         return job();
     }
@@ -39,9 +42,22 @@ pub fn run_printing(options: &Options, observer: Arc<dyn Observer>) -> Result<Re
     run(options, Delivery::File(stdout.map_err(Error::main_output(NAME))?.into(), NAME), observer)
 }
 
-fn run_here(options: &Options, delivery: Delivery, observer: Arc<dyn Observer>) -> Result<Report> {
-    seen::check_remembering(options)?;
-    let mode = Mode::of(options)?;
+/// Runs a job on the workers at the other ends of `channels`. Tests put a simulation there.
+pub fn run_on_channels(
+    options: &Options,
+    channels: Vec<Channel>,
+    delivery: Delivery,
+    observer: Arc<dyn Observer>,
+) -> Result<Report> {
+    run_in(Mode::Channels(channels), options, delivery, observer)
+}
+
+fn run_in(
+    mode: Mode,
+    options: &Options,
+    delivery: Delivery,
+    observer: Arc<dyn Observer>,
+) -> Result<Report> {
     let (mut request, files) = Request::new(options, observer)?;
     if let (Mode::Staged, Some(job_dir)) = (&mode, &request.job_dir) {
         return staged::run(&request, files, job_dir);
@@ -53,7 +69,12 @@ fn run_here(options: &Options, delivery: Delivery, observer: Arc<dyn Observer>) 
     }
     let store = seen::open(&mut request, &files)?;
     match mode {
-        Mode::Fleet(fleet) => fleet::run(&request, files, fleet, delivery),
+        Mode::Fleet(options) => {
+            fleet::run(&request, files, &Fleet::gather(options, &request)?, delivery)
+        }
+        Mode::Channels(channels) => {
+            fleet::run(&request, files, &Fleet::of_channels(channels, &request)?, delivery)
+        }
         Mode::Stream => stream::run(&mut request, files, delivery, store),
         Mode::Local | Mode::Staged => local::run(&request, files, delivery, store),
     }

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use dupmill_common::entries::{Entry, Explains, HashKey, HashKind, KeyFilter, Returned, Selection};
+use dupmill_common::entries::{Entry, HashKey, HashKind};
 use dupmill_common::error::Result;
 use dupmill_worker::wire::message::{JobSettings, Message, read_message, write_control};
 
@@ -10,16 +10,6 @@ const SETTINGS: JobSettings = JobSettings {
     hash: HashKey { kind: HashKind::Fast, seed: [1, 2] },
     partitions: 256,
     entry_bytes: 64 << 10,
-    selection: Selection {
-        filter: KeyFilter { min_count: 1,
-        max_count: u64::MAX,
-        intersect: false, },
-        returned: Returned::OnePerKey,
-        keys: true,
-        explains: Explains::Nothing,
-        pass_through: false,
-        notes_most_repeated: true,
-    },
 };
 
 fn read_one(stream: &mut &[u8]) -> Result<()> {

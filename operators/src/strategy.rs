@@ -100,11 +100,6 @@ impl Strategy {
             && prints_the_rest_as_it_is(job)
     }
 
-    /// Whether [`Strategy::DropPositions`] is the better plan whatever the inputs hold: an audit lists the dropped records anyway.
-    pub fn must_list_dropped(job: &JobSpec) -> bool {
-        job.has_audit() && Self::can_drop(job)
-    }
-
     /// What logs call it.
     pub fn name(self) -> &'static str {
         match self {

@@ -5,6 +5,9 @@
 //! A worker sees only entries: never an input's name or format, and never S3.
 
 mod server;
+mod session;
+mod watchdog;
 pub mod wire;
 
 pub use server::Server;
+pub use session::Session;

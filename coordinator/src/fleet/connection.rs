@@ -3,12 +3,12 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use dupmill_common::entries::{Entry, KeyStats, Order, PartitionChecksum, Run};
+use dupmill_common::entries::{Entry, Order, Run};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::{JobThread, Waiter, lock};
 use dupmill_dataflow::Workspace;
 use dupmill_worker::wire::handshake::{Greeted, HandshakeError, greet_worker};
-use dupmill_worker::wire::link::{self, Inbox, Link, Outbox};
+use dupmill_worker::wire::link::Link;
 use dupmill_worker::wire::message::{
     Control, JobSettings, Message, read_message, unexpected, write_control,
 };
@@ -36,19 +36,32 @@ pub async fn dial(name: String, secret: Option<Secret>, timeout: Duration) -> Re
     tokio::time::timeout(timeout, greeted).await.unwrap_or_else(silent)
 }
 
+use dupmill_dataflow::{Output, PartitionSummary, Target};
+use dupmill_worker::wire::message::lane_of;
+use std::io::{Read, Write};
+
+/// The two streams of messages between the coordinator and one worker.
+pub struct Channel {
+    /// What the worker says. Its failures must carry an [`Error::Link`].
+    pub inbox: Box<dyn Read + Send>,
+    /// What the worker is told, likewise.
+    pub outbox: Box<dyn Write + Send>,
+}
+
 /// A worker that has said who it is.
 pub struct Connection {
     pub id: u64,
     pub memory_bytes: usize,
-    pub link: Arc<Link>,
-    inbox: Mutex<Inbox>,
-    pub outbox: Mutex<Outbox>,
+    /// There is one if the channel is a socket.
+    pub link: Option<Arc<Link>>,
+    inbox: Mutex<Box<dyn Read + Send>>,
+    pub outbox: Mutex<Box<dyn Write + Send>>,
 }
 
 impl Connection {
-    /// Waits for the worker's first message on a link that was just opened.
-    pub fn new((link, mut inbox, outbox): (Arc<link::Link>, Inbox, Outbox)) -> Result<Self> {
-        link.widen();
+    /// Waits for the worker's first message.
+    pub fn new(Channel { mut inbox, outbox }: Channel, link: Option<Arc<Link>>) -> Result<Self> {
+        link.iter().for_each(|link| link.widen());
         let Message::Control(Control::Hello { id, memory_bytes }) = read_message(&mut inbox)?
         else {
             return Err(unexpected());
@@ -70,43 +83,53 @@ impl Connection {
         }
     }
 
-    /// Takes in the next partition, up to its end frame. What exceeds `hold_bytes` is spilled.
+    /// Takes in the results of the next partition, which go to some `targets`. What exceeds `hold_bytes` is spilled.
     pub fn receive(
         &self,
-        wire_settings: &JobSettings,
+        settings: &JobSettings,
+        targets: &[Target],
         workspace: &Workspace,
         hold_bytes: usize,
         thread: &JobThread,
     ) -> Result<ReducedPartition> {
-        let inbox = &mut *lock(&self.inbox);
-        let (mut held, mut spilled, mut entries) = (Vec::new(), Vec::new(), 0);
+        let (inbox, mut entries) = (&mut *lock(&self.inbox), 0);
+        let mut results = Vec::from_iter(targets.iter().map(|&target| Results {
+            target,
+            held: Vec::new(),
+            spilled: Vec::new(),
+        }));
+        let hold_bytes = hold_bytes / targets.len();
         loop {
             let head = match read_message(inbox)? {
-                Message::Batch(head) => head.check(wire_settings)?,
+                Message::Batch(head) => head.check(settings)?,
                 Message::Control(Control::Reduced {
                     partition,
                     checksum,
                     key_stats,
+                    received_entries,
+                    sent_entries,
                     spilled_bytes,
-                }) if key_stats.selected.wrapping_add(key_stats.explained) == entries => {
+                }) if sent_entries == entries => {
+                    let summary = PartitionSummary { checksum, key_stats: *key_stats };
                     return Ok(ReducedPartition {
                         partition,
-                        checksum,
-                        key_stats: *key_stats,
+                        summary,
+                        received_entries,
                         spilled_bytes,
-                        held,
-                        spilled,
+                        results,
                     });
                 }
                 Message::Control(_) => return Err(unexpected()),
             };
+            let own = results.iter_mut().find(|results| lane_of(results.target) == head.partition);
+            let Results { held, spilled, .. } = own.ok_or_else(unexpected)?;
             let _long_record_buffer = (head.bytes > hold_bytes)
                 .then(|| workspace.budget.long_record_buffer(thread))
                 .transpose()?;
-            head.read_body(inbox, &mut held)?;
+            head.read_body(inbox, held)?;
             entries += head.entries as u64;
             if held.len() > hold_bytes {
-                let held = std::mem::take(&mut held);
+                let held = std::mem::take(held);
                 spilled.push(
                     workspace.spill.write_run(|writer| walk(&held, |entry| writer.push(entry)))?,
                 );
@@ -115,31 +138,41 @@ impl Connection {
     }
 }
 
-/// The whole result of one partition, not yet committed.
+/// All that a worker has made of one partition, not yet committed.
 pub struct ReducedPartition {
     pub partition: usize,
-    pub checksum: PartitionChecksum,
-    pub key_stats: KeyStats,
+    pub summary: PartitionSummary,
+    pub received_entries: u64,
     /// How much its worker has spilled in this job.
     pub spilled_bytes: u64,
+    results: Vec<Results>,
+}
+
+/// The entries for one target. The spilled entries came first.
+struct Results {
+    target: Target,
     held: Vec<u8>,
     spilled: Vec<Run>,
 }
 
 impl ReducedPartition {
-    /// Gives `emit` the selected entries, in no order.
-    pub fn walk(
-        self,
+    /// Gives `output` the entries, as the worker's operator gave them.
+    pub fn replay(
+        &mut self,
         workspace: &Workspace,
         waiter: &dyn Waiter,
-        mut emit: impl FnMut(&Entry<'_>) -> Result<()>,
+        output: &mut impl Output,
     ) -> Result<()> {
-        // A merge of one run reads it as it is.
-        let mut runs = self.spilled.into_iter();
-        runs.try_for_each(|run| {
-            workspace.merge(&Order::Position, vec![run], waiter, |_, entry| emit(entry))
-        })?;
-        walk(&self.held, emit)
+        for Results { target, held, spilled } in self.results.drain(..) {
+            for run in spilled {
+                // A merge of one run reads it as it is.
+                workspace.merge(&Order::Position, vec![run], waiter, |_, entry| {
+                    output.push(target, entry)
+                })?;
+            }
+            walk(&held, |entry| output.push(target, entry))?;
+        }
+        Ok(())
     }
 }
 

@@ -10,15 +10,16 @@ use dupmill_worker::wire::message::JobSettings;
 use tracing::info;
 
 use super::recovery::{Failure, Recovery, Step};
-use super::{Fleet, Member};
+use super::workers::{Fleet, Member};
 
-/// How often the inputs are read at most.
+/// How often the entries of a stage are sent at most.
 const MAX_ROUNDS: usize = 8;
 
 /// The workers that a job has enlisted. Cancelling the job closes every connection.
 pub(super) struct Membership<'a> {
     pub fleet: &'a Fleet,
-    context: &'a Context,
+    pub context: &'a Context,
+    pub settings: JobSettings,
     /// An input that cannot be read again.
     pipe: Option<String>,
     recovery: Mutex<Recovery>,
@@ -26,7 +27,7 @@ pub(super) struct Membership<'a> {
 
 impl<'a> Membership<'a> {
     /// Waits until every worker is this job's. All jobs take workers in one order, so none deadlock.
-    pub fn enlist(fleet: &'a Fleet, wire_settings: JobSettings, scan: &Scan<'a>) -> Result<Self> {
+    pub fn enlist(fleet: &'a Fleet, settings: JobSettings, scan: &Scan<'a>) -> Result<Self> {
         let pipe = scan
             .dataset
             .files
@@ -37,22 +38,26 @@ impl<'a> Membership<'a> {
         let weights = fleet.members.iter().map(|member| Some(member.address.weight)).collect();
         let recovery = Recovery::new(
             weights,
-            wire_settings.partitions,
+            settings.partitions,
             if pipe.is_some() { 1 } else { MAX_ROUNDS },
         );
-        let membership = Self { fleet, context: scan.context, pipe, recovery: recovery.into() };
+        let membership =
+            Self { fleet, context: scan.context, settings, pipe, recovery: recovery.into() };
         let mut order: Vec<_> = fleet.members.iter().enumerate().collect();
-        order.sort_by_key(|(_, member)| {
-            member.connection.as_ref().ok().map(|connection| connection.id)
-        });
+        order.sort_by_key(|(_, member)| member.id());
         for (worker, Member { connection, address, .. }) in order {
             info!("asking for worker {}", address.name);
             let connection = connection.as_ref().map_err(|reason| Error::Link(reason.clone()));
-            if let Err(error) = connection.and_then(|connection| connection.start(wire_settings)) {
+            if let Err(error) = connection.and_then(|connection| connection.start(settings)) {
                 membership.lose(worker, &error)?;
             }
         }
         Ok(membership)
+    }
+
+    /// Goes on to a later stage, of whose partitions only some `have_entries`.
+    pub fn start_stage(&self, have_entries: impl Iterator<Item = bool>) {
+        lock(&self.recovery).start_stage(have_entries, MAX_ROUNDS);
     }
 
     /// Each partition's worker in the next round, unless it is committed; `None` if all are.
@@ -84,9 +89,8 @@ impl<'a> Membership<'a> {
             cancellation.cancel(format!("{loss}; {}", self.explain(failure)));
             return cancellation.check();
         }
-        connection.iter().for_each(|connection| {
-            connection.link.close("the coordinator has dropped this worker")
-        });
+        let link = connection.iter().flat_map(|connection| &connection.link);
+        link.for_each(|link| link.close("the coordinator has dropped this worker"));
         self.context.io.observer.warn(&format!("{loss}; going on without it"));
         Ok(())
     }
@@ -101,11 +105,11 @@ impl<'a> Membership<'a> {
             (Failure::NoWorkers, _) => {
                 "no worker is left, so check the workers and run the job again".into()
             }
-            (Failure::NoRounds, Some(pipe)) => {
+            (Failure::NoRounds { rounds: 1 }, Some(pipe)) => {
                 format!("{pipe} cannot be read again, so give the job a file")
             }
-            (Failure::NoRounds, None) => {
-                format!("workers were lost in {MAX_ROUNDS} rounds running, so check them")
+            (Failure::NoRounds { rounds }, _) => {
+                format!("workers were lost in {rounds} rounds running, so check them")
             }
         }
     }

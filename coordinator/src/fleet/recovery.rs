@@ -3,7 +3,7 @@
 /// What to do next.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Step {
-    /// Read the inputs, and send each partition to the worker named for it, if any.
+    /// Send each partition to the worker named for it, if any.
     Round(Vec<Option<usize>>),
     /// Every partition is committed.
     Done,
@@ -15,7 +15,10 @@ pub enum Step {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Failure {
     NoWorkers,
-    NoRounds,
+    /// The stage has had all its `rounds`.
+    NoRounds {
+        rounds: usize,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,13 +33,21 @@ pub struct Recovery {
     /// `None` for a worker that is lost.
     weights: Vec<Option<f64>>,
     partitions: Vec<State>,
-    rounds_left: usize,
+    rounds: usize,
+    max_rounds: usize,
 }
 
 impl Recovery {
-    /// A job that may read its inputs `rounds` times.
-    pub fn new(weights: Vec<Option<f64>>, partitions: usize, rounds: usize) -> Self {
-        Self { weights, partitions: vec![State::Pending; partitions], rounds_left: rounds }
+    /// A job whose first stage may take `max_rounds`.
+    pub fn new(weights: Vec<Option<f64>>, partitions: usize, max_rounds: usize) -> Self {
+        Self { weights, partitions: vec![State::Pending; partitions], rounds: 0, max_rounds }
+    }
+
+    /// Goes on to the next stage with the workers that are left. A partition without entries needs no worker.
+    pub fn start_stage(&mut self, have_entries: impl Iterator<Item = bool>, max_rounds: usize) {
+        self.partitions =
+            have_entries.map(|has| if has { State::Pending } else { State::Committed }).collect();
+        (self.rounds, self.max_rounds) = (0, max_rounds);
     }
 
     /// Drops a worker for good, and takes back what it has not finished. False if it was lost already.
@@ -65,7 +76,7 @@ impl Recovery {
         } else if self.weights.iter().all(Option::is_none) {
             Some(Failure::NoWorkers)
         } else {
-            (self.rounds_left == 0).then_some(Failure::NoRounds)
+            (self.rounds == self.max_rounds).then_some(Failure::NoRounds { rounds: self.rounds })
         }
     }
 
@@ -83,7 +94,7 @@ impl Recovery {
         if !self.partitions.contains(&State::Pending) {
             return Step::Done;
         }
-        self.rounds_left -= 1;
+        self.rounds += 1;
         let mut loads = vec![0.0; self.weights.len()];
         let owners = self.partitions.iter_mut().map(|state| {
             let candidates = self.weights.iter().enumerate().filter(|_| *state == State::Pending);
@@ -134,7 +145,7 @@ mod tests {
                     assert!(!healthy.contains(&true), "seed {seed}: gave up on a healthy worker");
                     return false;
                 }
-                Step::Fail(Failure::NoRounds) => {
+                Step::Fail(Failure::NoRounds { .. }) => {
                     assert!(
                         faulty_rounds >= ROUNDS,
                         "seed {seed}: gave up though the faults stopped"

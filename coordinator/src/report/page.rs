@@ -3,6 +3,7 @@
 use dupmill_common::entries::MostRepeated;
 use dupmill_formats::input::{Dataset, ScanStats};
 use dupmill_keys::similarity::Similar;
+use dupmill_operators::outputs::ReportNotes;
 use dupmill_operators::similar::Pairs;
 use dupmill_operators::spec::{JobSpec, Matching};
 use serde::{Deserialize, Serialize};
@@ -14,13 +15,14 @@ use crate::options::Kind;
 pub struct Gathered {
     /// The selected records of each of [`Dataset::bars`].
     pub printed_by_bar: Vec<u64>,
-    pub pairs: Pairs,
+    #[serde(rename = "pairs")]
+    pub notes: ReportNotes,
 }
 
 impl Gathered {
     pub fn absorb(&mut self, other: Self) {
         dupmill_formats::input::add_bars(&mut self.printed_by_bar, &other.printed_by_bar);
-        self.pairs.absorb(other.pairs);
+        self.notes.absorb(other.notes);
     }
 }
 
@@ -52,7 +54,7 @@ impl HtmlReport {
         dataset: &Dataset,
         stats: &ScanStats,
         most_repeated: MostRepeated,
-        Gathered { printed_by_bar, pairs }: Gathered,
+        Gathered { printed_by_bar, notes: pairs }: Gathered,
     ) -> Self {
         let bar = |(number, inputs): (usize, std::ops::Range<usize>)| {
             let [records, printed] = [&stats.records_by_bar, &printed_by_bar]

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use dupmill_common::entries::{Entry, KeyStats, PartitionChecksum, Selection};
+use dupmill_common::entries::{Entry, Selection};
 use dupmill_common::error::Result;
 use dupmill_common::memory::Demand;
-use dupmill_common::threads::{Waiter, lock};
-use dupmill_dataflow::CountingStore;
+use dupmill_common::threads::{WriteSlot, lock};
+use dupmill_dataflow::{Operator, Output, PartitionSummary, Store, Target};
 use dupmill_operators::context::Context;
 use dupmill_operators::scan::{Scan, Scanned, is_stand_in};
 use dupmill_operators::select::Reducer;
@@ -114,7 +114,7 @@ impl SeenUpdate {
             keys.history.last_lines.note_printed(hash, unended);
         }
         let thread_bytes = MergeRoom::thread_bytes(keys.block_bytes().max(draft.block_bytes()));
-        // The long-record buffer for long records is free by now, and serves one thread.
+        // The long-record buffer is free by now, and serves one thread.
         let spare_bytes = layout.pool_bytes + layout.long_bytes();
         let threads = (spare_bytes / thread_bytes).clamp(1, layout.threads);
         let pool_bytes = (threads * thread_bytes).saturating_sub(layout.long_bytes());
@@ -128,7 +128,7 @@ impl SeenUpdate {
     }
 }
 
-/// Takes the counted keys of one partition after another.
+/// Selects as an exact job does, but no key that the store holds.
 pub struct SeenLookup<'a> {
     update: &'a SeenUpdate,
     selection: Selection,
@@ -137,22 +137,26 @@ pub struct SeenLookup<'a> {
     has_new_keys: bool,
 }
 
-impl SeenLookup<'_> {
-    /// As [`Reducer::drain`], but the keys that the store holds are not selected.
-    pub fn drain(
+impl Operator for SeenLookup<'_> {
+    fn run(
         &mut self,
-        counted: &CountingStore,
+        counted: &Store,
         partition: usize,
-        waiter: &dyn Waiter,
-        emit: impl FnMut(&Entry<'_>) -> Result<()>,
-    ) -> Result<(PartitionChecksum, KeyStats)> {
+        slot: &WriteSlot,
+        output: &mut impl Output,
+    ) -> Result<PartitionSummary> {
         let selection = self.selection;
         let is_seen = |hash, entry: &Entry<'_>| self.check_and_record(hash, entry);
-        let drained = Reducer::drain_unseen(selection, counted, partition, waiter, is_seen, emit)?;
+        let summary =
+            Reducer::drain_unseen(selection, counted, partition, slot, is_seen, |entry| {
+                output.push(Target::Print, entry)
+            })?;
         self.update.has_new_keys.fetch_or(self.has_new_keys, Relaxed);
-        self.part.end_range().map(|()| drained)
+        self.part.end_range().map(|()| summary)
     }
+}
 
+impl SeenLookup<'_> {
     /// Whether the store holds the key of `entry`. If so it may be renewed, and it is added if it is to be printed.
     #[inline]
     fn check_and_record(&mut self, hash: u64, entry: &Entry<'_>) -> Result<bool> {

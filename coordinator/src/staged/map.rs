@@ -49,9 +49,10 @@ pub fn run(task: &mut Task) -> Result<Mapped> {
             .try_for_each(|split| dataset.input(split).check_unchanged(&context.io.storage))
     };
     let mut scan = Scan::new(dataset, context, job, plan.strategy(), splits.clone(), plan.hash);
-    let readers = plan.tasks(Stage::Reduce);
+    let readers = plan.tasks(Stage::REDUCE);
     scan.partitions = readers * (scan.partitions / readers).max(1);
-    let store = &*scan.new_store(Exit::Unload);
+    let store =
+        &*scan.plan().stages[0].input.new_store(&context.workspace, scan.partitions, Exit::Unload);
     check_inputs()?;
     dataset.find_table(&context.io)?;
     let Scanned { checksum, stats, summaries } = scan.run(None, || store)?;

@@ -13,14 +13,15 @@ use dupmill_formats::context::IoContext;
 use dupmill_formats::input::{Dataset, InputSet};
 use dupmill_formats::output::{Destination, Publication};
 use dupmill_operators::context::Context;
-use dupmill_operators::scan::{Scan, repeats_are_rare};
-use dupmill_operators::similar::Step;
+use dupmill_operators::plan::{Plan, plan_of};
+use dupmill_operators::scan::Scan;
 use dupmill_operators::spec::{Arrangement, JobSpec, OutputOrder};
 use dupmill_operators::strategy::{PlanSettings, Strategy};
 use dupmill_storage::{Location, S3Auth, Storage};
 use serde::{Deserialize, Serialize};
 
 use super::stage::Stage;
+use crate::planner::{Probe, choose_strategy};
 use crate::request::Request;
 
 /// The most tasks in a stage, unless `--split-size` asks for more. Each pair of tasks of neighbouring
@@ -157,9 +158,10 @@ impl StagedPlan {
         let Self { dataset, definition, .. } = &plan;
         plan.warn_of_uncut_files(&*request.observer);
         let splits = 0..dataset.splits.len();
-        let scan =
-            Scan::new(dataset, context, &definition.job, Strategy::DropPositions, splits, hash);
-        plan.strategy = Some(choose_plan(&scan, &plan.map_starts));
+        let (job, starts) = (&definition.job, &plan.map_starts);
+        let mut scan = Scan::new(dataset, context, job, Strategy::usual(job), splits, hash);
+        let sample = (starts.len() >= MIN_TASKS_TO_SAMPLE).then(|| 0..starts[1]);
+        plan.strategy = Some(choose_strategy(&mut scan, Probe::Sample(sample), false)?);
         Ok(plan)
     }
 
@@ -215,8 +217,8 @@ impl StagedPlan {
             passed_bytes += dataset.stored_bytes(split..split + 1).unwrap_or(0);
         }
         let ranges = total_bytes.div_ceil(MIN_TASK_BYTES).clamp(FEW_TASKS, DEFAULT_MAX_TASKS);
-        let (maps, is_similar) = (map_starts.len(), definition.job.matching.has_own_stages());
-        let stages = stages(maps, maps.min(ranges as usize), is_similar);
+        let maps = map_starts.len();
+        let stages = stages(&definition.job, hash, maps, maps.min(ranges as usize));
         Ok(Self {
             strategy: None,
             id: format!("{:016x}", rand::random::<u64>()),
@@ -299,14 +301,19 @@ impl StagedPlan {
         self.strategy().settings(&self.definition.job)
     }
 
+    /// The stages between map and write, and the edges between them.
+    pub fn dataflow(&self) -> Plan {
+        plan_of(&self.definition.job, self.settings().selection, self.hash)
+    }
+
     /// Its stages, in order.
     pub fn stages(&self) -> impl Iterator<Item = Stage> + use<> {
         self.stage_entries().into_owned().into_iter().map(|entry| entry.name)
     }
 
-    /// Those between map and write. The last of them selects.
+    /// The names of the stages between map and write. The last of them selects.
     pub fn reducing_stages(&self) -> impl Iterator<Item = Stage> + use<> {
-        self.stages().filter(|stage| matches!(stage, Stage::Reduce | Stage::Similar(_)))
+        self.stages().filter(|stage| matches!(stage, Stage::Planned(_)))
     }
 
     /// How many tasks a stage has.
@@ -315,7 +322,8 @@ impl StagedPlan {
     }
 
     fn stage_entries(&self) -> Cow<'_, [StageEntry]> {
-        let of_format_1 = || stages(self.map_starts.len(), self.ranges, false).into();
+        let of_format_1 =
+            || stages(&self.definition.job, self.hash, self.map_starts.len(), self.ranges).into();
         self.stages.as_ref().map_or_else(of_format_1, Cow::from)
     }
 
@@ -354,33 +362,14 @@ impl StagedPlan {
 }
 
 /// The stages of a job that has so many `maps`, and cuts its hashes and its output into so many `ranges`.
-fn stages(maps: usize, ranges: usize, is_similar: bool) -> Vec<StageEntry> {
-    let tasks = |stage| match stage {
-        Stage::Map => maps,
-        Stage::Similar(Step::Decide) | Stage::Publish => 1,
-        _ => ranges,
-    };
-    Stage::all(is_similar).map(|name| StageEntry { name, tasks: tasks(name) }).collect()
-}
-
-/// Dropping positions spares the second shuffle nearly all of its entries. But a map task can then
-/// combine none of its records, and the inputs must be read again, which only plain files make cheap.
-fn choose_plan(scan: &Scan, map_starts: &[usize]) -> Strategy {
-    let (Scan { dataset, job, .. }, usual) = (scan, Strategy::usual(scan.job));
-    let is_plain =
-        dataset.splits[dataset.counted(scan.splits.clone())].iter().all(|split| split.plain);
-    let may_drop = Strategy::can_drop(job) && (is_plain || usual == Strategy::KeepPositions);
-    // Finding out takes a read of the first map task's input, which must be a small part of the job.
-    let pays =
-        || map_starts.len() >= MIN_TASKS_TO_SAMPLE && repeats_are_rare(scan, 0..map_starts[1]);
-    if Strategy::can_drop_singles(job, dataset)
-        || Strategy::must_list_dropped(job)
-        || (may_drop && pays())
-    {
-        Strategy::DropPositions
-    } else {
-        usual
-    }
+fn stages(job: &JobSpec, hash: HashKey, maps: usize, ranges: usize) -> Vec<StageEntry> {
+    let planned = plan_of(job, Strategy::usual(job).settings(job).selection, hash).stages;
+    let tasks = [maps]
+        .into_iter()
+        .chain(planned.iter().map(|stage| stage.input.width(ranges)))
+        .chain([ranges, 1]);
+    let names = Stage::around(planned.iter().map(|stage| stage.name));
+    names.zip(tasks).map(|(name, tasks)| StageEntry { name, tasks }).collect()
 }
 
 /// Seconds since 1970.

@@ -55,7 +55,7 @@ pub fn settle(
         info!(
             "planned {} map tasks and {} reduce tasks",
             plan.tasks(Stage::Map),
-            plan.tasks(Stage::Reduce)
+            plan.tasks(Stage::REDUCE)
         );
         if directory.adopt(&plan, old.as_ref())? {
             return Ok(plan);

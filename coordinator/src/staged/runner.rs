@@ -88,10 +88,7 @@ impl<'a> Runner<'a> {
     fn attempt(&mut self, task: &mut Task) -> Result<()> {
         match task.stage {
             Stage::Map => map::run(task).and_then(|result| task.commit(result)),
-            Stage::Reduce => reduce::run(task).and_then(|result| task.commit(result)),
-            Stage::Similar(step) => {
-                reduce::run_step(task, step).and_then(|result| task.commit(result))
-            }
+            Stage::Planned(_) => reduce::run(task).and_then(|result| task.commit(result)),
             Stage::Write => write::run(task).and_then(|result| task.commit(result)),
             Stage::Publish => {
                 let has_report_file = self.report_file.is_some();

@@ -10,7 +10,7 @@ use dupmill_common::entries::{
 };
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::{JobThread, OrderedWriter, lock};
-use dupmill_dataflow::{Policy, Store};
+use dupmill_dataflow::Store;
 use dupmill_operators::context::Context;
 use dupmill_storage::{Location, RangeQueue};
 use serde::{Deserialize, Serialize};
@@ -51,7 +51,7 @@ impl ShuffleFile {
     /// Unloads `store` into a new file of `task`, with equally many partitions for each of its
     /// `readers`. Their checksums are taken from their entries, unless they are known.
     pub fn write(
-        store: &Store<impl Policy>,
+        store: &Store,
         known_checksums: Option<&[PartitionChecksum]>,
         readers: usize,
         task: &mut Task,
@@ -148,6 +148,14 @@ impl IndexEntry {
     }
 }
 
+/// The hashes that one task reads. The `tasks` of a stage share all hashes equally.
+#[derive(Clone, Copy)]
+pub struct TaskRange {
+    pub stage: Stage,
+    pub index: usize,
+    pub tasks: usize,
+}
+
 /// One reader's slices of the files of a stage, less the empty ones.
 #[derive(Default)]
 pub struct Slices {
@@ -213,13 +221,12 @@ impl Slices {
     /// Puts their entries in `store`, whose ranks are hashes, and whose partitions cut the range of `task`. Returns their checksum.
     pub fn load_by_hash(
         &self,
-        store: &Store<impl Policy>,
-        task: &Task,
+        store: &Store,
+        task: TaskRange,
         context: &Context,
     ) -> Result<Vec<PartitionChecksum>> {
         let (order, partitions) = (store.order(), store.partitions());
-        let (first, all) =
-            (task.index * partitions, task.setting.plan.tasks(task.stage) * partitions);
+        let (first, all) = (task.index * partitions, task.tasks * partitions);
         let whose = || format!("the slices of {} task {}", task.stage, task.index);
         let parts = self.read(context, |reader| {
             let lanes_bytes = context.layout().share_bytes.min(partitions * LANE_BYTES);

@@ -1,52 +1,40 @@
-//! The stages of a job, by name.
+//! The stages of a staged job, by name.
 
 use std::fmt;
 use std::str::FromStr;
 
-use dupmill_operators::similar::Step;
-use serde::{Deserialize, Serialize};
+use dupmill_operators::plan::{FIRST_STAGE, stage_names};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-/// The stages that a plan can list. Each starts when the one before it is done.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+/// Each stage starts when the stage before it is done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Stage {
     /// Scans some splits, and shares their entries out by hash.
     Map,
-    /// Counts one range of hashes, selects, and shares the result out by output order.
-    Reduce,
-    /// Sorts one range of that order, and prints it as a part of the output.
+    /// The stage of the job's plan that has this name. The last such stage shares its results out by output order.
+    Planned(&'static str),
+    /// Sorts one range of the output order, and prints it as a part of the output.
     Write,
-    /// Checks the checksum, makes the output visible, and cleans up.
+    /// Compares the checksums, makes the output visible, and cleans up.
     Publish,
-    /// Under `--similar`, these come between reduce and write, and it is the last of them that selects.
-    #[serde(untagged)]
-    Similar(Step),
 }
 
 impl Stage {
-    /// Those of a job, in order.
-    pub(super) fn all(is_similar: bool) -> impl Iterator<Item = Self> {
-        let settings = Step::ALL.into_iter().filter(move |_| is_similar).map(Self::Similar);
-        [Self::Map, Self::Reduce].into_iter().chain(settings).chain([Self::Write, Self::Publish])
+    /// The stage that reads the entries of the map tasks.
+    pub const REDUCE: Self = Self::Planned(FIRST_STAGE);
+
+    /// The stages of a job whose plan has stages with these `names`, in order.
+    pub(super) fn around(names: impl Iterator<Item = &'static str>) -> impl Iterator<Item = Self> {
+        [Self::Map].into_iter().chain(names.map(Self::Planned)).chain([Self::Write, Self::Publish])
     }
 
     /// What commands and files call it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Map => "map",
-            Self::Reduce => "reduce",
-            Self::Similar(step) => step.name(),
+            Self::Planned(name) => name,
             Self::Write => "write",
             Self::Publish => "publish",
-        }
-    }
-
-    /// The steps that it sends messages to, under `--similar`.
-    pub(super) fn addressees(self) -> &'static [Step] {
-        match self {
-            Self::Reduce => Step::AFTER_COUNTING,
-            Self::Similar(step) => step.addressees(),
-            Self::Map | Self::Write | Self::Publish => &[],
         }
     }
 
@@ -66,7 +54,22 @@ impl FromStr for Stage {
     type Err = &'static str;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        let stage = Self::all(true).find(|stage| stage.name().eq_ignore_ascii_case(name));
-        stage.ok_or("the stages are map, reduce, write and publish, and with --similar those that `job status` lists")
+        let stage =
+            Self::around(stage_names()).find(|stage| stage.name().eq_ignore_ascii_case(name));
+        stage.ok_or(
+            "the stages are map, reduce, write and publish, and any others that `job status` lists",
+        )
+    }
+}
+
+impl Serialize for Stage {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.name().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Stage {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
     }
 }

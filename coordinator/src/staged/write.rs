@@ -37,7 +37,7 @@ pub fn run(task: &mut Task) -> Result<Written> {
     let plan = task.setting.plan;
     let (definition, dataset, index) = (&plan.definition, &plan.dataset, task.index);
     let (job, settings) = (&definition.job, plan.settings());
-    let selecting = plan.reducing_stages().last().unwrap_or(Stage::Reduce);
+    let selecting = plan.reducing_stages().last().unwrap_or(Stage::REDUCE);
     let reduces = task.done::<Reduced>(selecting)?;
     let selected: Option<Vec<_>> =
         reduces.iter().map(|reduce| reduce.result.selected(settings.result_kind)).collect();

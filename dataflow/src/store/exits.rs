@@ -6,9 +6,9 @@ use dupmill_common::entries::{BlockStream, Entry, Flow, Run, RunWriter};
 use dupmill_common::error::Result;
 use dupmill_common::threads::{Waiter, lock};
 
-use super::{InPages, Policy, Spilled, Store, broken_entries};
+use super::partitions::{InPages, Spilled, Store, broken_entries};
 
-impl<P: Policy> Store<P> {
+impl Store {
     /// Empties `partition`, and gives `emit` its entries in order.
     pub fn drain<F: Flow>(
         &self,
@@ -97,9 +97,9 @@ impl<P: Policy> Store<P> {
         self.workspace.with_table(|table| {
             table.prepare(bytes, entries, self.workspace.table_bytes());
             held.pages.move_to(&mut table.bytes);
-            if entries > 0 && self.policy.may_shrink(partition) {
-                self.policy.load(table, entries).ok_or_else(broken_entries)?;
-                self.policy.judge(bytes, entries, table.rows());
+            if entries > 0 && self.shrinking.may_pay(partition) {
+                self.make_rows(table, entries)?;
+                self.shrinking.judge(bytes, entries, table.rows());
                 table.walk(|_, _| true, |_, entry| writer.push(entry).map(|()| see(entry)))?;
             } else {
                 writer.push_encoded(&table.bytes, &mut see)?.ok_or_else(broken_entries)?;

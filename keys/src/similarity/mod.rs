@@ -51,6 +51,11 @@ impl Similar {
         Ok(Self { threshold_bits: threshold.to_bits(), shingle })
     }
 
+    /// Whether [`new`](Self::new) could have made it. Settings that a peer has sent may be anything.
+    pub fn is_valid(self) -> bool {
+        Self::new(self.threshold(), None).is_ok() && self.shingle.is_valid()
+    }
+
     /// The least similarity at which a record is dropped.
     pub fn threshold(self) -> f64 {
         f64::from_bits(self.threshold_bits)

@@ -68,9 +68,11 @@ impl Shingle {
     pub(super) fn parse(typed: &str) -> Option<Self> {
         let digits = typed.strip_suffix(['c', 'C']);
         let length = digits.unwrap_or(typed).parse().ok()?;
-        (1..=Self::MAX_LENGTH)
-            .contains(&length)
-            .then_some(Self { length, by_character: digits.is_some() })
+        Some(Self { length, by_character: digits.is_some() }).filter(|shingle| shingle.is_valid())
+    }
+
+    pub(super) fn is_valid(self) -> bool {
+        (1..=Self::MAX_LENGTH).contains(&self.length)
     }
 
     /// Gives `take` the hash of each shingle of a `key` that `spec` has made, repeats included, in batches.

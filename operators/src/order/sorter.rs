@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use dupmill_common::entries::{Batcher, Entry, LANE_BYTES, OCCURRENCE, Order};
 use dupmill_common::error::Result;
 use dupmill_common::threads::{Waiter, lock};
-use dupmill_dataflow::{Exit, SortingStore, Workspace};
+use dupmill_dataflow::{Exit, Store, Workspace};
 
 use super::bounds::{Bounds, RangeFinder};
 
@@ -23,7 +23,7 @@ type Choice = Box<dyn Fn(Bounds) -> Result<Bounds> + Send>;
 pub struct Sorter {
     pub order: Order,
     /// Its partitions are the ranges, or equally many parts of each.
-    pub store: Arc<SortingStore>,
+    pub store: Arc<Store>,
     parts_per_range: usize,
     bounds: OnceLock<(Bounds, RangeFinder)>,
     /// Locked while the bounds are chosen.
@@ -36,7 +36,7 @@ pub struct Sorter {
 impl Sorter {
     /// An empty sorter with up to `ranges`.
     pub fn new(workspace: &Arc<Workspace>, order: Order, ranges: usize) -> Self {
-        Self::of(SortingStore::new(workspace, order, ranges, Exit::Drain), 1, workspace)
+        Self::of(Store::new(workspace, order, ranges, Exit::Drain), 1, workspace)
     }
 
     /// One whose `ranges` are unloaded, for other tasks to sort. Each is cut into arbitrary parts, to
@@ -48,14 +48,10 @@ impl Sorter {
         partitions: usize,
     ) -> Self {
         let parts = (partitions / ranges).max(1);
-        Self::of(
-            SortingStore::new(workspace, order, ranges * parts, Exit::Unload),
-            parts,
-            workspace,
-        )
+        Self::of(Store::new(workspace, order, ranges * parts, Exit::Unload), parts, workspace)
     }
 
-    fn of(store: Arc<SortingStore>, parts_per_range: usize, workspace: &Workspace) -> Self {
+    fn of(store: Arc<Store>, parts_per_range: usize, workspace: &Workspace) -> Self {
         Self {
             order: *store.order(),
             store,
@@ -136,7 +132,7 @@ pub struct SorterInput<'a> {
     sampled: usize,
     /// The part of each range that it fills now.
     part: usize,
-    batcher: Batcher<&'a SortingStore>,
+    batcher: Batcher<&'a Store>,
 }
 
 impl SorterInput<'_> {

@@ -19,18 +19,6 @@ use crate::strategy::{PlanSettings, ResultKind};
 /// The greatest `--top` for which hopeless entries are dropped early.
 const MAX_PRUNED_TOP: u64 = 16 << 10;
 
-/// One thread's way on for what counting returns.
-pub trait TakesSelected {
-    /// Takes an entry, or a verdict.
-    fn push(&mut self, entry: &Entry<'_>, slot: &WriteSlot) -> Result<()>;
-
-    /// Learns that a partition is complete, and that its checksums agree.
-    fn end_partition(&mut self, slot: WriteSlot) -> Result<()>;
-
-    /// Passes on all that it holds.
-    fn finish(self) -> Result<()>;
-}
-
 /// Where a job's selected entries gather.
 pub struct Collector {
     /// The entries in output order, unless they need none.
@@ -111,9 +99,10 @@ pub struct CollectorInput<'a> {
     printed_by_bar: Vec<u64>,
 }
 
-impl TakesSelected for CollectorInput<'_> {
+impl CollectorInput<'_> {
+    /// Takes an entry, or a verdict.
     #[inline(always)]
-    fn push(&mut self, entry: &Entry<'_>, slot: &WriteSlot) -> Result<()> {
+    pub fn push(&mut self, entry: &Entry<'_>, slot: &WriteSlot) -> Result<()> {
         let Collector { keeps_counts, bar_starts, .. } = self.collector;
         if !self.printed_by_bar.is_empty() && !Verdict::is(entry) {
             let bar = bar_starts[1..].partition_point(|&start| start <= entry.position);
@@ -136,16 +125,17 @@ impl TakesSelected for CollectorInput<'_> {
         }
     }
 
-    fn end_partition(&mut self, slot: WriteSlot) -> Result<()> {
+    /// Learns that a partition is complete.
+    pub fn end_partition(&mut self, slot: &WriteSlot) -> Result<()> {
         self.positions.as_mut().map(SorterInput::end_partition).transpose()?;
         match &mut self.next {
-            Next::Sort(sorter) => sorter.end_partition()?,
-            Next::Print(printer) => printer.flush(&slot)?,
+            Next::Sort(sorter) => sorter.end_partition(),
+            Next::Print(printer) => printer.flush(slot),
         }
-        slot.end()
     }
 
-    fn finish(mut self) -> Result<()> {
+    /// Passes on all that it holds.
+    pub fn finish(mut self) -> Result<()> {
         add_bars(&mut lock(&self.collector.printed_by_bar), &self.printed_by_bar);
         self.positions.as_mut().map(SorterInput::finish).transpose()?;
         if let Next::Sort(sorter) = &mut self.next { sorter.finish() } else { Ok(()) }

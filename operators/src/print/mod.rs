@@ -7,7 +7,7 @@ mod printing;
 
 use dupmill_formats::print::printer;
 
-pub use collect::{Collector, CollectorInput, TakesSelected};
+pub use collect::{Collector, CollectorInput};
 pub use dupmill_formats::print::{Outlet, Outlets, SharedOutput};
 pub use format::RecordFormat;
 pub use printing::Printing;

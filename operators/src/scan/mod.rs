@@ -10,15 +10,14 @@ mod sample;
 mod store_list;
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use dupmill_common::entries::{Batcher, HashKey, KeyHasher, LANE_BYTES, PartitionChecksum, Sink};
+use dupmill_common::entries::{Batcher, HashKey, LANE_BYTES, PartitionChecksum, Sink};
 use dupmill_common::error::Result;
 use dupmill_common::observer::Phase;
-use dupmill_dataflow::{CountingStore, Exit};
 use dupmill_formats::input::{Block, Dataset, ReadMode, ScanStats, SplitSummary};
 
 use crate::context::Context;
+use crate::plan::{Plan, plan_of};
 use crate::spec::JobSpec;
 use crate::strategy::{PlanSettings, Strategy};
 use entries::make_entries;
@@ -81,15 +80,15 @@ impl<'a> Scan<'a> {
         }
     }
 
-    /// An empty store for its entries.
-    pub fn new_store(&self, exit: Exit) -> Arc<CountingStore> {
-        CountingStore::new(
-            &self.context.workspace,
-            KeyHasher::new(self.hash),
-            self.settings.selection,
-            self.partitions,
-            exit,
-        )
+    /// The plan that the scan feeds.
+    pub fn plan(&self) -> Plan {
+        plan_of(self.job, self.settings.selection, self.hash)
+    }
+
+    /// About how much passes from stage to stage, if the plan has several. Such stages move whole keys, which make up most of their records.
+    pub fn passed_on_bytes(&self) -> u64 {
+        let bytes = self.dataset.stored_bytes(self.splits.clone());
+        bytes.filter(|_| self.job.matching.has_own_stages()).unwrap_or(0)
     }
 
     /// Sends the entries to one `sink` for each thread. The splits must be as any `earlier` read found them.

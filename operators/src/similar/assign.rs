@@ -1,15 +1,12 @@
 //! [`Step::Assign`]. A document's exact copies go wherever it goes.
 
-use dupmill_common::entries::KeyStats;
 use dupmill_common::error::Result;
-use dupmill_common::threads::WriteSlot;
 
-use super::mail::{Reader, Sender, misdirected};
-use super::message::{Message, Record};
-use super::{Mail, Step};
+use super::message::{Message, Record, misdirected};
+use super::reader::{Reader, Sender};
+use super::step::{SimilarOp, Step};
 
-pub(super) struct Assigner<'a> {
-    sender: Sender<'a>,
+pub(super) struct Assigner {
     /// The audit needs a line for a dropped head too, so that goes on as a further record.
     has_audit: bool,
     /// If the document is dropped: for which, and how similar they are.
@@ -17,16 +14,15 @@ pub(super) struct Assigner<'a> {
     similarity: Option<f64>,
 }
 
-impl<'a> Assigner<'a> {
-    pub fn new(mail: &'a Mail) -> Self {
-        let (sender, has_audit) = (mail.sender(Step::Assign.addressees()), mail.job.has_audit());
-        Self { sender, has_audit, keeper: Vec::new(), similarity: None }
+impl Assigner {
+    pub fn new(op: &SimilarOp) -> Self {
+        Self { has_audit: op.has_audit(), keeper: Vec::new(), similarity: None }
     }
 }
 
-impl Reader for Assigner<'_> {
-    fn read(&mut self, address: &[u8], message: Message, _: &WriteSlot) -> Result<()> {
-        let Self { sender, keeper, similarity, .. } = self;
+impl Reader for Assigner {
+    fn read(&mut self, address: &[u8], message: Message, sender: &mut Sender) -> Result<()> {
+        let Self { keeper, similarity, .. } = self;
         match message {
             Message::Match { keeper: found, similarity: measured } => {
                 found.clone_into(keeper);
@@ -56,12 +52,8 @@ impl Reader for Assigner<'_> {
         }
     }
 
-    fn close(&mut self, _: &[u8]) -> Result<()> {
+    fn close(&mut self, _: &[u8], _: &mut Sender) -> Result<()> {
         self.similarity = None;
         Ok(())
-    }
-
-    fn finish(self) -> Result<KeyStats> {
-        self.sender.finish()
     }
 }

@@ -1,33 +1,24 @@
 //! [`Step::Bucket`]. Members come best first, and each of the rest is paired with the leaders alone, so a bucket of n costs n.
 
-use dupmill_common::entries::KeyStats;
 use dupmill_common::error::Result;
-use dupmill_common::threads::WriteSlot;
 
-use super::mail::{Reader, Sender, misdirected};
-use super::message::{Message, position_of};
-use super::{Mail, Step};
+use super::message::{Message, misdirected, position_of};
+use super::reader::{Reader, Sender};
+use super::step::Step;
 
 /// A list may hold many documents that are alike, and any of them can exclude a record. So up to this many of them lead a bucket.
 const MAX_LEADERS: usize = 8;
 
-pub(super) struct Buckets<'a> {
-    sender: Sender<'a>,
+#[derive(Default)]
+pub(super) struct Buckets {
     /// The ranks of the current bucket's leaders come first. The rest are kept for their memory.
     ranks: [Vec<u8>; MAX_LEADERS],
     leaders: usize,
     has_follower: bool,
 }
 
-impl<'a> Buckets<'a> {
-    pub fn new(mail: &'a Mail) -> Self {
-        let sender = mail.sender(Step::Bucket.addressees());
-        Self { sender, ranks: Default::default(), leaders: 0, has_follower: false }
-    }
-}
-
-impl Reader for Buckets<'_> {
-    fn read(&mut self, address: &[u8], message: Message, _: &WriteSlot) -> Result<()> {
+impl Reader for Buckets {
+    fn read(&mut self, address: &[u8], message: Message, sender: &mut Sender) -> Result<()> {
         let (Message::Member(rank), Ok(bucket)) = (message, address.try_into()) else {
             return Err(misdirected());
         };
@@ -41,20 +32,16 @@ impl Reader for Buckets<'_> {
         let shares = |leads| Message::Shares { bucket: u64::from_le_bytes(bucket), leads };
         for leader in &self.ranks[..self.leaders] {
             if !self.has_follower {
-                self.sender.send(Step::Offer, leader, shares(true))?;
+                sender.send(Step::Offer, leader, shares(true))?;
             }
-            self.sender.send(Step::Offer, leader, Message::Follower(rank))?;
+            sender.send(Step::Offer, leader, Message::Follower(rank))?;
         }
         self.has_follower = true;
-        self.sender.send(Step::Offer, rank, shares(false))
+        sender.send(Step::Offer, rank, shares(false))
     }
 
-    fn close(&mut self, _: &[u8]) -> Result<()> {
+    fn close(&mut self, _: &[u8], _: &mut Sender) -> Result<()> {
         (self.leaders, self.has_follower) = (0, false);
         Ok(())
-    }
-
-    fn finish(self) -> Result<KeyStats> {
-        self.sender.finish()
     }
 }

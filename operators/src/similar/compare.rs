@@ -2,71 +2,84 @@
 
 use dupmill_common::entries::KeyStats;
 use dupmill_common::error::Result;
-use dupmill_common::threads::WriteSlot;
+use dupmill_dataflow::Workspace;
 
 use super::document::Document;
-use super::mail::{Reader, Sender};
 use super::message::{Message, Piece};
-use super::{Mail, Pairs, Step};
+use super::pairs::Pairs;
+use super::reader::{Reader, Sender};
+use super::step::{SimilarOp, Step};
 
 pub(super) struct Comparer<'a> {
-    mail: &'a Mail<'a>,
-    pub sender: Sender<'a>,
+    op: &'a SimilarOp,
     pub document: Document<'a>,
     pub is_dropped: bool,
     /// The start of the text of the keeper that is being compared.
     excerpt: Vec<u8>,
+    /// The matches of the current partition, and the best samples of the partitions before it.
     pub pairs: Pairs,
+    earlier_pairs: Pairs,
 }
 
 impl<'a> Comparer<'a> {
-    /// One for `step`, which is this one or [`Step::Decide`].
-    pub fn new(mail: &'a Mail, step: Step) -> Self {
-        let (sender, document) = (mail.sender(step.addressees()), Document::new(mail));
-        let (excerpt, pairs) = Default::default();
-        Self { mail, sender, document, is_dropped: false, excerpt, pairs }
+    pub fn new(op: &'a SimilarOp, workspace: &'a Workspace) -> Self {
+        let (excerpt, pairs, earlier_pairs) = Default::default();
+        Self {
+            op,
+            document: Document::new(op, workspace),
+            is_dropped: false,
+            excerpt,
+            pairs,
+            earlier_pairs,
+        }
     }
 
     /// Takes a `piece` of a `keeper`, and drops the document at `address` if the whole is similar enough.
-    pub fn consider(&mut self, address: &[u8], keeper: &[u8], piece: Piece) -> Result<()> {
+    pub fn consider(
+        &mut self,
+        address: &[u8],
+        keeper: &[u8],
+        piece: Piece,
+        sender: &mut Sender,
+    ) -> Result<()> {
         if piece.start == 0 {
             piece.excerpt.clone_into(&mut self.excerpt);
         }
         let Some(similarity) = self.document.compare(piece) else { return Ok(()) };
         self.is_dropped = true;
-        if self.mail.job.html_report {
+        if self.op.gathers_pairs() {
             let sides = [(keeper, &self.excerpt[..]), (address, &self.document.excerpt)];
-            self.pairs.add(similarity, self.mail.similar.threshold(), sides);
+            self.pairs.add(similarity, self.op.similar.threshold(), sides);
         }
-        self.sender.send(Step::Assign, address, Message::Match { keeper, similarity })
+        sender.send(Step::Assign, address, Message::Match { keeper, similarity })
     }
 }
 
 impl Reader for Comparer<'_> {
-    fn read(&mut self, address: &[u8], message: Message, _: &WriteSlot) -> Result<()> {
+    fn read(&mut self, address: &[u8], message: Message, sender: &mut Sender) -> Result<()> {
         match message {
             Message::Offer { .. } if self.is_dropped => Ok(()),
-            Message::Offer { keeper, piece } => self.consider(address, keeper, piece),
-            own => self.document.read(own),
+            Message::Offer { keeper, piece } => self.consider(address, keeper, piece, sender),
+            own => self.document.read(own, sender.slot),
         }
     }
 
-    fn close(&mut self, address: &[u8]) -> Result<()> {
+    fn close(&mut self, address: &[u8], sender: &mut Sender) -> Result<()> {
         if !std::mem::take(&mut self.is_dropped) && !self.document.is_empty() {
-            self.document
-                .messages()
-                .try_for_each(|it| self.sender.send(Step::Decide, address, it))?;
+            self.document.messages().try_for_each(|it| sender.send(Step::Decide, address, it))?;
         }
         self.document.clear();
         Ok(())
     }
 
     /// The next step has one task, and so can gather the pairs of all.
-    fn finish(mut self) -> Result<KeyStats> {
-        for part in self.pairs.into_parts() {
-            let json = serde_json::to_vec(&part).expect("it is plain data");
-            self.sender.send(Step::Decide, &[], Message::Pairs(&json))?;
+    fn end_partition(&mut self, sender: &mut Sender) -> Result<KeyStats> {
+        for part in std::mem::take(&mut self.pairs)
+            .without_hopeless(&mut self.earlier_pairs)
+            .into_json_parts()
+        {
+            sender.send(Step::Decide, &[], Message::Pairs(&part))?;
         }
-        self.sender.finish()
+        Ok(KeyStats::default())
     }
 }

@@ -5,17 +5,20 @@
 //!
 //! Documents wait on a shelf in the temp folder, best first, and are known by their places there.
 
+use std::sync::Arc;
+
 use dupmill_common::entries::{Entry, KeyStats, Order, Shelf};
 use dupmill_common::error::Result;
-use dupmill_common::threads::{WriteSlot, on_this_thread};
-use dupmill_dataflow::SortingStore;
+use dupmill_common::threads::WriteSlot;
+use dupmill_dataflow::{PartitionSummary, Store, Target, Workspace};
 
 use super::compare::Comparer;
 use super::document::Document;
-use super::mail::{Reader, misdirected};
-use super::message::Message;
+use super::message::{Message, misdirected};
+use super::pairs::Pairs;
 use super::queue::Queue;
-use super::{Mail, Pairs, Step};
+use super::reader::{PartitionStep, Reader, Sender};
+use super::step::SimilarOp;
 use crate::order::{Sorter, SorterInput};
 
 /// The place after the last member of a bucket.
@@ -23,39 +26,51 @@ const NOWHERE: u64 = u64::MAX;
 /// Few enough that a sorter's lanes stay small beside the queue.
 const RANGES: usize = 64;
 
-/// Runs the step, and adds the `pairs` that it and the step before it have matched.
-pub(super) fn run(inbox: &SortingStore, mail: &Mail, pairs: &mut Pairs) -> Result<()> {
-    let workspace = &mail.context.workspace;
-    let [members, links] =
-        [Order::Bytes, Order::Position].map(|it| Sorter::new(workspace, it, RANGES));
-    on_this_thread(&workspace.cancellation, |thread| {
-        let (shelf, slot) = (&mut Shelf::new(&workspace.spill), &thread.slot());
-        let mut shelver = Shelver {
-            document: Document::new(mail),
-            shelf,
-            members: members.input(),
-            pairs,
-            key: Vec::new(),
-        };
-        mail.deliver_partition(inbox, 0, &mut shelver, slot)?;
-        shelver.finish()?;
+#[derive(Clone, Copy)]
+pub(super) struct Decide<'a> {
+    pub op: &'a SimilarOp,
+    pub workspace: &'a Arc<Workspace>,
+}
+
+impl PartitionStep for Decide<'_> {
+    /// It also reports the pairs that this step and the step before it have matched.
+    fn run(
+        &mut self,
+        store: &Store,
+        partition: usize,
+        sender: &mut Sender,
+    ) -> Result<PartitionSummary> {
+        let (Self { op, workspace }, slot) = (*self, sender.slot);
+        let [members, links] =
+            [Order::Bytes, Order::Position].map(|it| Sorter::new(workspace, it, RANGES));
+        let (shelf, mut comparer) =
+            (&mut Shelf::new(&workspace.spill), Comparer::new(op, workspace));
+        let (document, pairs) = (Document::new(op, workspace), &mut comparer.pairs);
+        let summary = Shelver { document, shelf, members: members.input(), pairs, key: Vec::new() }
+            .run(store, partition, sender)?;
         link(&members, links.input(), slot)?;
 
-        let queue = Queue::new(&workspace.spill, mail.context.layout().share_bytes / 2);
-        let mut decider = Decider { comparer: Comparer::new(mail, Step::Decide), shelf, queue };
+        let queue = Queue::new(&workspace.spill, workspace.layout().share_bytes / 2);
+        let mut decider = Decider { comparer, shelf, queue };
         let (mut place, mut own_links) = (NOWHERE, Vec::new());
         drain(&links, slot, |link| {
             if link.position != place {
                 workspace.cancellation.check()?;
-                decider.decide(std::mem::replace(&mut place, link.position), &mut own_links)?;
+                decider.decide(
+                    std::mem::replace(&mut place, link.position),
+                    &mut own_links,
+                    sender,
+                )?;
             }
             own_links.push((bucket_of(link)?, link.count));
             Ok(())
         })?;
-        decider.decide(place, &mut own_links)?;
-        pairs.absorb(decider.comparer.pairs);
-        decider.comparer.sender.finish().map(drop)
-    })
+        decider.decide(place, &mut own_links, sender)?;
+        for part in decider.comparer.pairs.into_json_parts() {
+            sender.output.push(Target::Report, &Entry { record: &part, ..Entry::new(&[], 0) })?;
+        }
+        Ok(summary)
+    }
 }
 
 /// Puts each document on the shelf, and notes its place as a member of each of its buckets.
@@ -68,13 +83,14 @@ struct Shelver<'a, 's> {
 }
 
 impl Reader for Shelver<'_, '_> {
-    fn read(&mut self, _: &[u8], message: Message, _: &WriteSlot) -> Result<()> {
-        let Message::Pairs(json) = message else { return self.document.read(message) };
-        self.pairs.absorb(serde_json::from_slice(json).map_err(|_| misdirected())?);
-        Ok(())
+    fn read(&mut self, _: &[u8], message: Message, sender: &mut Sender) -> Result<()> {
+        match message {
+            Message::Pairs(json) => self.pairs.absorb_json(json),
+            own => self.document.read(own, sender.slot),
+        }
     }
 
-    fn close(&mut self, address: &[u8]) -> Result<()> {
+    fn close(&mut self, address: &[u8], _: &mut Sender) -> Result<()> {
         let Self { document, shelf, members, key, .. } = self;
         if !document.is_empty() {
             let mut own = document.pieces().map(Message::Own);
@@ -89,7 +105,7 @@ impl Reader for Shelver<'_, '_> {
         Ok(())
     }
 
-    fn finish(mut self) -> Result<KeyStats> {
+    fn end_partition(&mut self, _: &mut Sender) -> Result<KeyStats> {
         self.members.finish().map(|()| KeyStats::default())
     }
 }
@@ -125,7 +141,12 @@ struct Decider<'a, 's> {
 
 impl Decider<'_, '_> {
     /// Decides on the document at `place`, and takes its `links`: each a bucket, and the next member there.
-    fn decide(&mut self, place: u64, links: &mut Vec<(u64, u64)>) -> Result<()> {
+    fn decide(
+        &mut self,
+        place: u64,
+        links: &mut Vec<(u64, u64)>,
+        sender: &mut Sender,
+    ) -> Result<()> {
         let mut kept = Vec::new();
         while let Some([_, bucket, first, latest]) = self.queue.pop_if(|item| item[0] == place)? {
             kept.push((bucket, [first, latest]));
@@ -133,7 +154,7 @@ impl Decider<'_, '_> {
         let mut keepers: Vec<u64> = kept.iter().flat_map(|(_, both)| *both).collect();
         keepers.sort_unstable();
         keepers.dedup();
-        let is_dropped = !keepers.is_empty() && self.matches_any(place, &keepers)?;
+        let is_dropped = !keepers.is_empty() && self.matches_any(place, &keepers, sender)?;
         for (bucket, next) in links.drain(..).filter(|(_, next)| *next != NOWHERE) {
             let [first, latest] = match kept.binary_search_by_key(&bucket, |(known, _)| *known) {
                 Ok(at) if is_dropped => kept[at].1,
@@ -147,7 +168,7 @@ impl Decider<'_, '_> {
     }
 
     /// Drops the document at `place` in favour of the first of `keepers` that is like it, if there is one.
-    fn matches_any(&mut self, place: u64, keepers: &[u64]) -> Result<bool> {
+    fn matches_any(&mut self, place: u64, keepers: &[u64], sender: &mut Sender) -> Result<bool> {
         let (comparer, mut own_address) = (&mut self.comparer, Vec::new());
         for &shelved in [place].iter().chain(keepers) {
             self.shelf.read(shelved, |entry| {
@@ -156,9 +177,9 @@ impl Decider<'_, '_> {
                 };
                 if shelved == place {
                     address.clone_into(&mut own_address);
-                    comparer.document.read(own)?;
+                    comparer.document.read(own, sender.slot)?;
                 } else {
-                    comparer.consider(&own_address, address, piece)?;
+                    comparer.consider(&own_address, address, piece, sender)?;
                 }
                 Ok(!piece.is_last())
             })?;

@@ -1,16 +1,14 @@
 //! The one document that a thread holds, and its comparison with others, which only pass by.
 
-use std::sync::MutexGuard;
-
 use dupmill_common::error::Result;
 use dupmill_common::memory::Reservation;
-use dupmill_common::threads::lock;
+use dupmill_common::threads::Waiter;
+use dupmill_dataflow::Workspace;
 use dupmill_keys::similarity::Overlap;
 
-use super::Mail;
-use super::mail::misdirected;
-use super::message::{Message, Piece};
+use super::message::{Message, Piece, misdirected};
 use super::pairs::EXCERPT_BYTES;
+use super::step::SimilarOp;
 
 /// A piece and an excerpt fit one block of a run.
 const PIECE_HASHES: usize = 384;
@@ -19,32 +17,34 @@ type Hash = [u8; 8];
 
 /// A document's shingles, and the buckets that it shares.
 pub(super) struct Document<'a> {
-    mail: &'a Mail<'a>,
+    op: &'a SimilarOp,
+    workspace: &'a Workspace,
     pub buckets: Vec<Hash>,
     /// Rising, each once.
     hashes: Vec<Hash>,
     /// The start of its text, if the report is to show any.
     pub excerpt: Vec<u8>,
     /// The memory of a large set.
-    room: Option<(Reservation, MutexGuard<'a, ()>)>,
+    room: Option<Reservation>,
     /// The comparison with the other document whose pieces are passing by.
     overlap: Overlap,
 }
 
 impl<'a> Document<'a> {
-    pub fn new(mail: &'a Mail<'a>) -> Self {
+    pub fn new(op: &'a SimilarOp, workspace: &'a Workspace) -> Self {
         let (buckets, hashes, excerpt, room) = Default::default();
         Self {
-            mail,
+            op,
+            workspace,
             buckets,
             hashes,
             excerpt,
             room,
-            overlap: Overlap::new(mail.job.rules.key.version),
+            overlap: Overlap::new(op.key.version),
         }
     }
 
-    /// Forgets it.
+    /// Forgets the document.
     pub fn clear(&mut self) {
         self.buckets.clear();
         self.hashes.clear();
@@ -56,14 +56,14 @@ impl<'a> Document<'a> {
     }
 
     /// Works out the set of `key`, which has so many `shingles` with its repeats.
-    pub fn read_text(&mut self, key: &[u8], shingles: u64) -> Result<()> {
-        self.make_room(shingles)?;
-        let (spec, hashes) = (&self.mail.job.rules.key, &mut self.hashes);
+    pub fn read_text(&mut self, key: &[u8], shingles: u64, waiter: &dyn Waiter) -> Result<()> {
+        self.make_room(shingles, waiter)?;
+        let (spec, hashes) = (&self.op.key, &mut self.hashes);
         let take = |some: &[u64]| hashes.extend(some.iter().map(|hash| hash.to_le_bytes()));
-        self.mail.similar.shingle.hash_all(key, spec, take);
+        self.op.similar.shingle.hash_all(key, spec, take);
         hashes.sort_unstable_by_key(|hash| u64::from_le_bytes(*hash));
         hashes.dedup();
-        if self.mail.job.html_report {
+        if self.op.gathers_pairs() {
             let excerpt = &mut self.excerpt;
             // One byte too many shows that it is cut.
             spec.write_readable(key, |text| {
@@ -74,12 +74,12 @@ impl<'a> Document<'a> {
     }
 
     /// Takes one of its [`Self::messages`].
-    pub fn read(&mut self, message: Message) -> Result<()> {
+    pub fn read(&mut self, message: Message, waiter: &dyn Waiter) -> Result<()> {
         match message {
             Message::Buckets(buckets) => self.buckets.extend(buckets),
             Message::Own(piece) if piece.start == self.hashes.len() as u64 => {
                 if piece.start == 0 {
-                    self.make_room(piece.set_size)?;
+                    self.make_room(piece.set_size, waiter)?;
                 }
                 self.hashes.extend(piece.hashes);
                 self.excerpt.extend(piece.excerpt);
@@ -112,19 +112,21 @@ impl<'a> Document<'a> {
     /// Takes the next `piece` of another document. After the last it gives their similarity, if that is high enough.
     pub fn compare(&mut self, piece: Piece) -> Option<f64> {
         if piece.start == 0 {
-            self.overlap = Overlap::new(self.mail.job.rules.key.version);
+            self.overlap = Overlap::new(self.op.key.version);
         }
         self.overlap.add(&self.hashes, piece.hashes);
         Some(self.overlap.similarity())
-            .filter(|&similarity| piece.is_last() && similarity >= self.mail.similar.threshold())
+            .filter(|&similarity| piece.is_last() && similarity >= self.op.similar.threshold())
     }
 
-    fn make_room(&mut self, hashes: u64) -> Result<()> {
-        let (context, bytes) = (self.mail.context, hashes as usize * size_of::<Hash>());
-        if bytes > context.layout().share_bytes {
-            let slot = lock(&self.mail.large_set);
-            let need = "the shingles of one record, which take";
-            self.room = Some((context.workspace.budget.reserve(bytes, need)?, slot));
+    fn make_room(&mut self, hashes: u64, waiter: &dyn Waiter) -> Result<()> {
+        let bytes = (hashes as usize).saturating_mul(size_of::<Hash>());
+        if bytes > self.workspace.layout().share_bytes {
+            // The pool has room for one such set, and only one thread at a time has the write slot.
+            waiter.wait_for_slot()?;
+            self.room = Some(
+                self.workspace.budget.reserve(bytes, "the shingles of one record, which take")?,
+            );
         }
         self.hashes.reserve_exact(hashes as usize);
         Ok(())

@@ -4,6 +4,7 @@
 //! No rank is the start of another.
 
 use dupmill_common::entries::{DIGEST_BYTES, Entry, HashKey, HashKind, KeyHasher};
+use dupmill_common::error::Error;
 
 /// The first byte of a rank. A digest follows, or else a priority and a position.
 const LISTED: u8 = 0;
@@ -15,14 +16,19 @@ pub fn fixed_hasher() -> KeyHasher {
     KeyHasher::new(HashKey { kind: HashKind::Fast, seed: [0; 2] })
 }
 
-/// Makes `rank` that of a counted record.
+/// The error for a message that its step cannot have been sent.
+pub fn misdirected() -> Error {
+    Error::Mismatch("the messages between similar records".into())
+}
+
+/// Sets `rank` to the rank of a counted record.
 pub fn rank_record(priority: &[u8], position: u64, rank: &mut Vec<u8>) {
     rank.clear();
     rank.push(if priority.is_empty() { UNPRIORITISED } else { PRIORITISED });
     rank.extend(priority.iter().chain(&position.to_be_bytes()));
 }
 
-/// Makes it that of a key in a list, which has no position.
+/// Sets `rank` to the rank of a key in a list, which has no position.
 pub fn rank_listed(digest: [u8; DIGEST_BYTES], rank: &mut Vec<u8>) {
     rank.clear();
     rank.extend([LISTED].iter().chain(&digest));

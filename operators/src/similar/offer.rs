@@ -1,16 +1,14 @@
 //! [`Step::Offer`]. A document that shares no bucket is kept, and its text is not looked at again.
 
-use dupmill_common::entries::KeyStats;
 use dupmill_common::error::Result;
-use dupmill_common::threads::WriteSlot;
+use dupmill_dataflow::Workspace;
 
 use super::document::Document;
-use super::mail::{Reader, Sender, misdirected};
-use super::message::Message;
-use super::{Mail, Step};
+use super::message::{Message, misdirected};
+use super::reader::{Reader, Sender};
+use super::step::{SimilarOp, Step};
 
 pub(super) struct Offers<'a> {
-    sender: Sender<'a>,
     document: Document<'a>,
     /// Whether a better document is in any of its buckets. If not, it is sure to be kept.
     follows: bool,
@@ -19,15 +17,14 @@ pub(super) struct Offers<'a> {
 }
 
 impl<'a> Offers<'a> {
-    pub fn new(mail: &'a Mail) -> Self {
-        let sender = mail.sender(Step::Offer.addressees());
-        Self { sender, document: Document::new(mail), follows: false, follower: Vec::new() }
+    pub fn new(op: &'a SimilarOp, workspace: &'a Workspace) -> Self {
+        Self { document: Document::new(op, workspace), follows: false, follower: Vec::new() }
     }
 }
 
 impl Reader for Offers<'_> {
-    fn read(&mut self, address: &[u8], message: Message, _: &WriteSlot) -> Result<()> {
-        let Self { sender, document, follows, .. } = self;
+    fn read(&mut self, address: &[u8], message: Message, sender: &mut Sender) -> Result<()> {
+        let Self { document, follows, .. } = self;
         match message {
             Message::Shares { bucket, leads } => {
                 document.buckets.push(bucket.to_le_bytes());
@@ -35,7 +32,7 @@ impl Reader for Offers<'_> {
             }
             Message::Text { .. } if document.buckets.is_empty() => {}
             Message::Text { key, shingles } => {
-                document.read_text(key, shingles)?;
+                document.read_text(key, shingles, sender.slot)?;
                 if *follows {
                     document
                         .messages()
@@ -58,14 +55,10 @@ impl Reader for Offers<'_> {
         Ok(())
     }
 
-    fn close(&mut self, _: &[u8]) -> Result<()> {
+    fn close(&mut self, _: &[u8], _: &mut Sender) -> Result<()> {
         self.document.clear();
         self.follower.clear();
         self.follows = false;
         Ok(())
-    }
-
-    fn finish(self) -> Result<KeyStats> {
-        self.sender.finish()
     }
 }

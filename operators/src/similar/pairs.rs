@@ -1,8 +1,9 @@
 //! What the report shows of the matches: how many there are in each tenth of the range, and a few samples.
 
+use dupmill_common::error::Result;
 use serde::{Deserialize, Serialize};
 
-use super::message::{fixed_hasher, position_of};
+use super::message::{fixed_hasher, misdirected, position_of};
 
 /// How much of a key the report shows.
 pub const EXCERPT_BYTES: usize = 4000;
@@ -61,7 +62,7 @@ impl Pairs {
         }
     }
 
-    /// Adds those of another thread or task.
+    /// Adds the matches of another thread or task.
     pub fn absorb(&mut self, other: Self) {
         for ((count, samples), (more, others)) in self.0.iter_mut().zip(other.0) {
             *count += more;
@@ -69,14 +70,30 @@ impl Pairs {
         }
     }
 
-    /// Parts with one sample each, which add up to it. No entry is then much longer than two excerpts.
-    pub(super) fn into_parts(self) -> impl Iterator<Item = Self> {
-        self.0.into_iter().enumerate().flat_map(|(tenth, (mut count, samples))| {
-            samples.into_iter().map(move |sample| {
-                let mut part = Self::default();
-                part.0[tenth] = (std::mem::take(&mut count), vec![sample]);
-                part
-            })
+    /// Adds a part that [`Self::into_json_parts`] made.
+    pub fn absorb_json(&mut self, part: &[u8]) -> Result<()> {
+        serde_json::from_slice(part).map(|part| self.absorb(part)).map_err(|_| misdirected())
+    }
+
+    /// The same counts, without the samples that those of `earlier` matches beat. `earlier` gains the other samples.
+    pub(super) fn without_hopeless(mut self, earlier: &mut Self) -> Self {
+        for ((_, samples), (_, best)) in self.0.iter_mut().zip(&mut earlier.0) {
+            admit(best, samples.clone());
+            samples.retain(|sample| best.contains(sample));
+        }
+        self
+    }
+
+    /// Parts that add up to these matches. A part has one sample at most, so no entry is much longer than two excerpts.
+    pub(super) fn into_json_parts(self) -> impl Iterator<Item = Vec<u8>> {
+        let json = |tenth: usize, count, samples| {
+            let mut part = Self::default();
+            part.0[tenth] = (count, samples);
+            serde_json::to_vec(&part).expect("it is plain data")
+        };
+        self.0.into_iter().enumerate().flat_map(move |(tenth, (count, samples))| {
+            let samples = samples.into_iter().map(move |sample| json(tenth, 0, vec![sample]));
+            samples.chain((count > 0).then(|| json(tenth, count, Vec::new())))
         })
     }
 }

@@ -5,14 +5,14 @@ use dupmill_common::stored::is_default;
 use dupmill_formats::input::Rules;
 use dupmill_keys::NamedFormat;
 use dupmill_keys::similarity::Similar;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{
+use super::job::{
     Action, AddedColumns, Arrangement, DroppedOutputs, JobSpec, Kind, Matching, OutputOrder, Pick,
 };
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct StoredSpec {
+struct StoredSpec {
     kind: Kind,
     rules: Rules,
     order: OutputOrder,
@@ -42,15 +42,16 @@ pub(super) struct StoredSpec {
     check: bool,
 }
 
-impl From<StoredSpec> for JobSpec {
-    fn from(stored: StoredSpec) -> Self {
+impl<'de> Deserialize<'de> for JobSpec {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let stored = StoredSpec::deserialize(deserializer)?;
         let StoredSpec { min_count, max_count, intersect, removed, audit, check, .. } = stored;
         let (dropped, pick) =
             (DroppedOutputs { removed, audit }, if stored.all { Pick::All } else { Pick::One });
         let of_equal_keys = if stored.digest { Matching::Digest } else { Matching::Exact };
         let of_all_keys =
             if stored.mirror { Arrangement::Mirror } else { Arrangement::Ordered(stored.order) };
-        Self {
+        Ok(Self {
             rules: stored.rules,
             matching: stored.similar.map_or(of_equal_keys, Matching::Similar),
             action: match stored.kind {
@@ -65,13 +66,14 @@ impl From<StoredSpec> for JobSpec {
             output_format: stored.output_format,
             removed_format: stored.removed_format,
             html_report: stored.has_page,
-        }
+        })
     }
 }
 
-impl From<JobSpec> for StoredSpec {
-    fn from(job: JobSpec) -> Self {
-        Self {
+impl Serialize for JobSpec {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let job = self.clone();
+        let stored = StoredSpec {
             kind: job.kind(),
             order: job.order(),
             min_count: job.filter.min_count,
@@ -95,7 +97,8 @@ impl From<JobSpec> for StoredSpec {
             removed_format: job.removed_format,
             check: job.is_check(),
             rules: job.rules,
-        }
+        };
+        stored.serialize(serializer)
     }
 }
 

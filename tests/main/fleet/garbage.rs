@@ -5,6 +5,10 @@ use std::net::Shutdown;
 
 use dupmill_common::entries::{Entry, Explains, KeyFilter, NO_POSITION, Returned, Selection};
 use dupmill_common::memory::{MAX_PARTITIONS, peak_memory_bytes};
+use dupmill_keys::similarity::Similar;
+use dupmill_keys::{KeyOptions, KeySpec};
+use dupmill_operators::plan::Op;
+use dupmill_operators::similar::{SimilarOp, Step};
 use dupmill_worker::wire::handshake::VERSION;
 use dupmill_worker::wire::message::{Control, JobSettings};
 use rand::rngs::StdRng;
@@ -37,7 +41,7 @@ fn spoil(random: &mut StdRng, bytes: &mut Vec<u8>) {
     }
 }
 
-fn odd_settings(random: &mut StdRng) -> JobSettings {
+fn odd_op(random: &mut StdRng) -> Op {
     let selection = Selection {
         filter: KeyFilter {
             min_count: *[0, 1, 2].choose(random).unwrap(),
@@ -53,13 +57,27 @@ fn odd_settings(random: &mut StdRng) -> JobSettings {
             &[Explains::Nothing, Explains::Totals, Explains::EachRecord],
         ),
     };
-    JobSettings { selection, ..SETTINGS }
+    if random.random_bool(0.7) {
+        return Op::Select(selection);
+    }
+    let (step, similar) =
+        (crate::seeds::pick(random, &Step::ALL), Similar::new(0.8, None).unwrap());
+    Op::Similar(
+        SimilarOp::new(
+            step,
+            similar,
+            selection,
+            KeySpec::new(&KeyOptions::default(), b'\n').unwrap(),
+            b'\n',
+        )
+        .into(),
+    )
 }
 
 /// Well-formed messages of one round, with values that no coordinator would combine.
 fn odd_round(random: &mut StdRng) -> Vec<Vec<u8>> {
     static TEXT: [u8; 200_000] = [b'k'; 200_000];
-    let mut messages = Vec::new();
+    let mut messages = vec![control(&Control::Round(odd_op(random)))];
     for _ in 0..random.random_range(1..8) {
         let is_long = random.random_bool(0.05);
         let (entries, most_bytes) = if is_long { (1, TEXT.len()) } else { (20, 6) };
@@ -90,7 +108,7 @@ fn pester(address: &str, seed: u64) {
     }
     // The worker ends a connection whose spoiled length it is still waiting to see filled.
     let mut peer = Peer::greet(address, 50);
-    let mut start = control(&Control::Start(odd_settings(random)));
+    let mut start = control(&Control::Start(SETTINGS));
     if layer == 1 {
         spoil(random, &mut start);
     }

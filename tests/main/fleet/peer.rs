@@ -8,6 +8,7 @@ use dupmill_common::entries::{
     Batch, Entry, Explains, HashKey, HashKind, KeyFilter, MAX_HEAD_BYTES, Returned, Selection,
 };
 use dupmill_common::error::Result;
+use dupmill_operators::plan::Op;
 use dupmill_worker::wire::frame::{Codec, Frame, MAX_PAYLOAD_BYTES};
 use dupmill_worker::wire::handshake::VERSION;
 use dupmill_worker::wire::message::{
@@ -16,19 +17,19 @@ use dupmill_worker::wire::message::{
 
 use super::rig::PATIENCE;
 
-/// A job that wants every key back.
 pub const SETTINGS: JobSettings = JobSettings {
     hash: HashKey { kind: HashKind::Fast, seed: [1, 2] },
     partitions: 4,
     entry_bytes: 1 << 20,
-    selection: Selection {
-        filter: KeyFilter { min_count: 1, max_count: u64::MAX, intersect: false },
-        returned: Returned::OnePerKey,
-        keys: true,
-        explains: Explains::Nothing,
-        pass_through: false,
-        notes_most_repeated: false,
-    },
+};
+
+const EVERY_KEY: Selection = Selection {
+    filter: KeyFilter { min_count: 1, max_count: u64::MAX, intersect: false },
+    returned: Returned::OnePerKey,
+    keys: true,
+    explains: Explains::Nothing,
+    pass_through: false,
+    notes_most_repeated: false,
 };
 
 pub fn greeting(version: u16, timeout_ms: u32) -> Vec<u8> {
@@ -79,11 +80,12 @@ impl Peer {
         peer
     }
 
-    /// Connects, and has the worker start a job.
+    /// Connects, and has the worker start a job, and a round that wants every key back.
     pub fn start(address: &str, settings: JobSettings) -> Self {
         let mut peer = Self::greet(address, u32::MAX);
         peer.send(&control(&Control::Start(settings)));
         peer.wait_until_ready().unwrap();
+        peer.send(&control(&Control::Round(Op::Select(EVERY_KEY))));
         peer
     }
 

@@ -27,14 +27,13 @@ enum Mode {
     Staged { split_bytes: u64 },
 }
 
-/// Runs `arguments` on the files of `sandbox`: in memory, spilled, staged, and on a fleet unless that is refused.
+/// Runs `arguments` on the files of `sandbox`: in memory, spilled, staged, and on a fleet.
 #[track_caller]
 pub fn check(sandbox: &Sandbox, arguments: &str, outcome: Outcome) {
     let bytes = stored_bytes(&sandbox.path(""));
     let spilled = Mode::Spilled { chunk_bytes: (bytes / 500).clamp(1, 8 << 10) };
     let staged = Mode::Staged { split_bytes: (bytes / 4).max(4) };
-    let fleet = Some(Mode::Fleet).filter(|_| !arguments.contains("--similar"));
-    for mode in [Mode::Memory, spilled, staged].into_iter().chain(fleet) {
+    for mode in [Mode::Memory, spilled, staged, Mode::Fleet] {
         check_in(mode, sandbox, arguments, outcome);
     }
 }

@@ -2,26 +2,33 @@
 
 mod answer;
 mod question;
+mod simulation;
 mod strategy;
 mod table;
 mod text;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use dupmill_common::memory::Squeeze;
 use dupmill_common::observer::Observer;
+use dupmill_common::size::KIB;
 use dupmill_coordinator::options::{Kind, Options};
 use dupmill_coordinator::{Delivery, Report, Strategy, run};
-use rand::SeedableRng;
 use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
 
 use crate::jobs::archives::all;
 use crate::sandbox::Sandbox;
-use crate::seeds::{Clue, for_each_seed, is_replay};
+use crate::seeds::{Clue, for_each_seed, is_replay, pick};
+use crate::similar::model::Model;
+use crate::similar::texts::{LATIN, families};
+use crate::similar::{kept, lines};
 use answer::{Answer, Figures, header};
 use question::{Keep, Question};
+use simulation::Simulation;
 use strategy::Mode;
 
 /// What the jobs of each mode must reach, beside every plan.
@@ -42,6 +49,9 @@ const FEATURES: [&str; 13] = [
 ];
 /// What they must reach too, except where they are staged: a task tells its observer only of warnings.
 const SHORTCUTS: [&str; 4] = ["quick keys", "CSV in pieces", "kept text", "head starts"];
+/// What they must reach in a simulation.
+const SIMULATED: [&str; 4] =
+    ["--similar", "an answer", "an answer despite faults", "a clean failure"];
 
 #[test]
 fn a_job_in_one_process_agrees_with_the_model() {
@@ -58,12 +68,26 @@ fn a_staged_job_agrees_with_the_model() {
     check_all(2000..2200, Mode::Staged);
 }
 
+#[test]
+fn a_job_under_simulated_faults_agrees_with_the_model_or_fails_cleanly() {
+    check_all(3000..3600, Mode::Simulated);
+}
+
 fn check_all(seeds: Range<u64>, mode: Mode) {
-    let jobs = for_each_seed(seeds, move |seed| check(seed, mode));
-    let reached: BTreeSet<_> = jobs.iter().flatten().map(String::as_str).collect();
-    let shortcuts = SHORTCUTS.into_iter().filter(|_| !matches!(mode, Mode::Staged));
-    for wanted in Strategy::ALL.map(Strategy::name).into_iter().chain(FEATURES).chain(shortcuts) {
-        assert!(reached.contains(wanted) || is_replay(&jobs), "no job reached {wanted:?}");
+    let is_simulated = matches!(mode, Mode::Simulated);
+    let jobs = for_each_seed(seeds, move |seed| {
+        if is_simulated && seed % 8 == 0 { check_similar(seed) } else { check(seed, mode) }
+    });
+    let mut reached = BTreeMap::<_, usize>::new();
+    jobs.iter().flatten().for_each(|name| *reached.entry(name.as_str()).or_default() += 1);
+    println!("{} jobs reached {reached:#?}", jobs.len());
+    let also: &[_] = match mode {
+        Mode::Local | Mode::Fleet => &SHORTCUTS,
+        Mode::Simulated => &SIMULATED,
+        Mode::Staged => &[],
+    };
+    for wanted in Strategy::ALL.map(Strategy::name).iter().chain(&FEATURES).chain(also) {
+        assert!(reached.contains_key(wanted) || is_replay(&jobs), "no job reached {wanted:?}");
     }
 }
 
@@ -89,13 +113,22 @@ impl Observer for PlanObserver {
 /// Returns the job's plan and features, if it had an answer.
 fn check(seed: u64, mode: Mode) -> Vec<String> {
     let (random, sandbox) = (&mut StdRng::seed_from_u64(seed), &Sandbox::in_memory());
-    let question = &Question::random(random, sandbox);
+    let mut simulation = matches!(mode, Mode::Simulated).then(|| Simulation::new(seed, sandbox));
+    let question =
+        &Question::random(random, sandbox, if simulation.is_some() { 40 } else { usize::MAX });
     let mut options = question.options(sandbox);
     let has_archives = strategy::choose(mode, question, &mut options, random, sandbox);
     let _clue = Clue(format!("{options:?}"));
 
     let (mut delivered, observer) = (Vec::new(), Arc::new(PlanObserver::default()));
-    let outcome = run(&options, Delivery::Text(&mut delivered, "a buffer"), observer.clone());
+    let delivery = Delivery::Text(&mut delivered, "a buffer");
+    let outcome = match &mut simulation {
+        None => run(&options, delivery, observer.clone()),
+        Some(simulation) => match simulation.run(&options, delivery, observer.clone()) {
+            Some(outcome) => outcome,
+            None => return vec![simulation.ending()],
+        },
+    };
     let (report, expected) = match (outcome, Answer::to(question)) {
         (Ok(report), Ok(expected)) => (report, expected),
         (Err(error), Err(words)) if error.to_string().contains(words) => return Vec::new(),
@@ -162,7 +195,50 @@ fn check(seed: u64, mode: Mode) -> Vec<String> {
     let features =
         FEATURES.into_iter().zip(features).filter_map(|(name, has)| has.then_some(name.into()));
     let shortcuts = observer.shortcuts.lock().unwrap().clone();
-    features.chain(observer.plan.get().cloned()).chain(shortcuts).collect()
+    let ending = simulation.map(|simulation| simulation.ending());
+    features.chain(observer.plan.get().cloned()).chain(shortcuts).chain(ending).collect()
+}
+
+/// The same for a plan of many stages, in a simulation.
+fn check_similar(seed: u64) -> Vec<String> {
+    let (random, sandbox) = (&mut StdRng::seed_from_u64(seed), &Sandbox::in_memory());
+    let (texts, listed) =
+        (families(seed, 4, pick(random, &[8, 60]), LATIN), pick(random, &[0, 0, 3]));
+    sandbox.write("list", lines(&texts[..listed]) + "listed\n");
+    sandbox.write("in", lines(&texts[listed..]));
+    let (threshold, shingle) = (pick(random, &[0.5, 0.8]), pick(random, &["1", "5", "4c"]));
+    let squeeze = Squeeze {
+        share_bytes: 16 * KIB,
+        pool_bytes: pick(random, &[40 * KIB, 4096 * KIB]),
+        chunk_bytes: 256,
+    };
+    let mut options = Options {
+        kind: Kind::Uniq,
+        similar: Some(threshold),
+        shingle: Some(shingle.into()),
+        exclude: vec![sandbox.path("list")],
+        resources: strategy::resources(pick(random, &[1, 2]), Some(squeeze), sandbox.temp.path()),
+        hash_seed: Some(random.random()),
+        ..Options::default()
+    };
+    (options.read.inputs, options.write.audit) =
+        (vec![sandbox.path("in")], Some(sandbox.path("audit")));
+
+    let (mut simulation, mut printed) = (Simulation::new(seed, sandbox), Vec::new());
+    let observer = || Arc::new(PlanObserver::default());
+    let Some(outcome) =
+        simulation.run(&options, Delivery::Text(&mut printed, "a buffer"), observer())
+    else {
+        return vec![simulation.ending()];
+    };
+    outcome.unwrap();
+    let audit = sandbox.read("audit");
+    let kept = kept(&Model::new(&texts, shingle).check_audit(&audit, threshold, listed, |own| own));
+    assert_eq!(printed, lines(kept.iter().map(|&own| &texts[own])).as_bytes());
+    // The model allows a missed match. One process shows that no fault has caused any.
+    run(&options, Delivery::Text(&mut Vec::new(), "a buffer"), observer()).unwrap();
+    assert_eq!(audit, sandbox.read("audit"));
+    vec!["--similar".into(), simulation.ending()]
 }
 
 /// The text of the output file, or of each part, if the job wrote any.

@@ -71,8 +71,8 @@ pub struct Question {
 }
 
 impl Question {
-    /// Its files are named, but not written yet.
-    pub fn random(random: &mut StdRng, sandbox: &Sandbox) -> Self {
+    /// Its files, of at most `most_records` each, are named, but not written yet.
+    pub fn random(random: &mut StdRng, sandbox: &Sandbox, most_records: usize) -> Self {
         use Missing::{Empty, Error, Skip};
         use OutputOrder::*;
         let kind = pick(
@@ -100,9 +100,10 @@ impl Question {
             ],
         );
         let (table, is_lines) =
-            (format.map(|format| Table::random(random, format)), format.is_none());
+            (format.map(|format| Table::random(random, format, most_records)), format.is_none());
         let zero_terminated = is_lines && random.random_bool(0.1);
-        let vocabulary = Vocabulary::random(random, if zero_terminated { 0 } else { b'\n' });
+        let vocabulary =
+            Vocabulary::random(random, if zero_terminated { 0 } else { b'\n' }, most_records);
         let mut files = |role: &str, numbers: &[usize]| -> Vec<File> {
             let count = pick(random, numbers);
             let file = |index| {

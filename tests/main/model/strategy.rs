@@ -22,6 +22,8 @@ use crate::seeds::pick;
 pub enum Mode {
     Local,
     Fleet,
+    /// A fleet whose messages go astray.
+    Simulated,
     Staged,
 }
 
@@ -38,7 +40,7 @@ static WORKERS: LazyLock<Vec<String>> = LazyLock::new(|| {
     [(1, 16 * KIB), (3, 40 * KIB), (2, 300 * KIB), (2, 16 * MIB)].map(start).into()
 });
 
-fn resources(threads: usize, squeeze: Option<Squeeze>, temp_dir: &Path) -> ResourceOptions {
+pub fn resources(threads: usize, squeeze: Option<Squeeze>, temp_dir: &Path) -> ResourceOptions {
     let (memory, temp_dir) = (Some(Size::of(256 * MIB)), Some(temp_dir.into()));
     ResourceOptions { memory, threads: Some(threads), temp_dir, squeeze }
 }
@@ -102,7 +104,7 @@ pub fn choose(
         _ => {}
     }
     match mode {
-        Mode::Local => {}
+        Mode::Local | Mode::Simulated => {}
         Mode::Fleet => {
             let mut workers = WORKERS.clone();
             workers.shuffle(random);

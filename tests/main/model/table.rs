@@ -36,11 +36,12 @@ pub struct Table {
     format: TableFormat,
     values: Vec<String>,
     pub has_numbers: bool,
+    most_rows: usize,
 }
 
 impl Table {
-    pub fn random(random: &mut StdRng, format: TableFormat) -> Self {
-        let count = pick(random, &[2, 10, 100, 3000]);
+    pub fn random(random: &mut StdRng, format: TableFormat, most_rows: usize) -> Self {
+        let count = pick(random, &[2, 10, 100, 3000]).min(most_rows);
         let mut values: Vec<String> = (0..count)
             .map(|_| (0..random.random_range(0..7)).map(|_| pick(random, &PIECES)).collect())
             .collect();
@@ -48,7 +49,7 @@ impl Table {
             values[random.random_range(0..count)] +=
                 &"x".repeat(pick(random, &[5000, 30_000, 70_000]));
         }
-        Self { format, values, has_numbers: random.random() }
+        Self { format, values, has_numbers: random.random(), most_rows }
     }
 
     /// The text of a file, and its rows, and what the report gives for its length.
@@ -60,7 +61,7 @@ impl Table {
             text.extend((COLUMNS.join(",") + end).bytes());
             line += 1;
         }
-        for _ in 0..pick(random, &[0, 1, 5, 40, 40, 400, 2000]) {
+        for _ in 0..pick(random, &[0, 1, 5, 40, 40, 400, 2000]).min(self.most_rows) {
             if self.format != TableFormat::Parquet && random.random_bool(0.02) {
                 text.extend(end.bytes());
                 line += 1;

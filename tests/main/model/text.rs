@@ -31,11 +31,12 @@ const PIECES: [&[u8]; 16] = [
 pub struct Vocabulary {
     lines: Vec<Vec<u8>>,
     terminator: u8,
+    most_lines: usize,
 }
 
 impl Vocabulary {
-    pub fn random(random: &mut StdRng, terminator: u8) -> Self {
-        let size = pick(random, &[1, 4, 30, 300, 3000]);
+    pub fn random(random: &mut StdRng, terminator: u8, most_lines: usize) -> Self {
+        let size = pick(random, &[1, 4, 30, 300, 3000]).min(most_lines);
         let prefix = vec![b'p'; pick(random, &[0, 0, 0, 7, 8, 40])];
         let mut lines: Vec<Vec<u8>> = (0..size)
             .map(|_| {
@@ -57,13 +58,13 @@ impl Vocabulary {
             .flatten()
             .filter(|byte| **byte == terminator)
             .for_each(|byte| *byte = b'\n');
-        Self { lines, terminator }
+        Self { lines, terminator, most_lines }
     }
 
     pub fn file(&self, random: &mut StdRng) -> Vec<u8> {
         let mut text = if random.random_bool(0.2) { BOM.to_vec() } else { Vec::new() };
         let (returns, hot) = (pick(random, &[0.0, 0.0, 0.5, 1.0]), pick(random, &[0.0, 0.0, 0.7]));
-        for _ in 0..pick(random, &[0, 1, 5, 40, 40, 400, 4000]) {
+        for _ in 0..pick(random, &[0, 1, 5, 40, 40, 400, 4000]).min(self.most_lines) {
             let index = random.random_range(0..self.lines.len());
             text.extend(&self.lines[if random.random_bool(hot) { 0 } else { index }]);
             text.extend(random.random_bool(returns).then_some(b'\r'));

@@ -1,7 +1,8 @@
 //! `--similar`, against a model that compares all pairs.
 
+mod fleet;
 mod limits;
-mod model;
+pub mod model;
 mod page;
 pub mod texts;
 
@@ -24,7 +25,7 @@ pub fn lines(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 }
 
 /// Those that stand for themselves.
-fn kept(keepers: &BTreeMap<usize, Option<usize>>) -> Vec<usize> {
+pub fn kept(keepers: &BTreeMap<usize, Option<usize>>) -> Vec<usize> {
     keepers.iter().filter(|(own, keeper)| **keeper == Some(**own)).map(|(own, _)| *own).collect()
 }
 
@@ -106,6 +107,7 @@ fn every_output_follows_from_the_audit_in_every_mode() {
         for mode in [
             "",
             "-j 1 -S 40M",
+            "--workers 2",
             "--job-dir job --split-size 20K",
             "--order count --job-dir other --split-size 9K",
         ] {
@@ -205,7 +207,7 @@ fn parquet_is_mirrored_and_is_a_list_too() {
         ("in/b", &file(&columns, json!([[4, "rain later"], [5, "Closed"]]))),
         ("list", &file(&columns, json!([[6, "SOLD OUT!"]]))),
     ]);
-    for mode in ["", "--job-dir job --split-size 0.1K"] {
+    for mode in ["", "--workers 2", "--job-dir job --split-size 0.1K"] {
         let job = "uniq -k text --similar 0.8 --shingle 2 --keep max:id in --exclude list --output-dir out --mirror";
         sandbox.run(&format!("{job} {mode}")).ok();
         assert_eq!(table::read(&sandbox.path("out/a")), "{\"id\":3,\"text\":\"Open daily\"}\n");
@@ -226,7 +228,6 @@ fn what_does_not_go_with_it_is_refused() {
         ("uniq --similar 0.8 --intersect list", "no --intersect"),
         ("dups --similar 0.8 --top 3", "no --top"),
         ("uniq --similar 0.8 --max-count 1", "--max-count"),
-        ("dups --similar 0.8 --workers 2", "not run on a fleet"),
     ] {
         with(&[]).run(&format!("{arguments} absent")).fails(words);
     }

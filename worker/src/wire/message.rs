@@ -3,15 +3,17 @@
 use std::io::{Read, Write};
 
 use dupmill_common::entries::{
-    Batch, HashKey, KeyStats, MAX_HEAD_BYTES, MAX_LANE_BYTES, PartitionChecksum, Selection,
+    Batch, HashKey, KeyStats, MAX_HEAD_BYTES, MAX_LANE_BYTES, PartitionChecksum,
 };
 use dupmill_common::error::{Error, Result};
+use dupmill_dataflow::Target;
+use dupmill_operators::plan::Op;
 use serde::{Deserialize, Serialize};
 
 const HEAD_BYTES: usize = 8;
 const MAX_CONTROL_BYTES: usize = 16 << 10;
 
-/// All that a worker knows of a job.
+/// What holds for all stages of a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobSettings {
     /// The job's hash.
@@ -20,12 +22,10 @@ pub struct JobSettings {
     pub partitions: usize,
     /// The greatest length of an entry's key and record together, which follows from `--max-line`.
     pub entry_bytes: usize,
-    /// What to return.
-    pub selection: Selection,
 }
 
-/// A message other than entries, in the order in which they are first said.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A message other than entries.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "the variants explain their fields")]
 pub enum Control {
     /// Worker: its random name, and its memory cap.
@@ -36,19 +36,32 @@ pub enum Control {
     Ready,
     /// Coordinator: a round's entries have all been sent; these partitions are wanted back.
     Reduce { partitions: Vec<u16> },
-    /// Worker: ends the entries of one partition. It has spilled so much in this job.
+    /// Worker: ends the results of one partition. It has spilled so much in this job.
     Reduced {
         partition: usize,
         checksum: PartitionChecksum,
         key_stats: Box<KeyStats>,
+        received_entries: u64,
+        sent_entries: u64,
         spilled_bytes: u64,
     },
     /// Coordinator: the job needs nothing more.
     Done,
+    /// Coordinator: starts a round, in which this operator is run.
+    Round(Op),
+}
+
+/// The number that a batch of results for `target` has in place of a partition.
+pub fn lane_of(target: Target) -> usize {
+    match target {
+        Target::Print => 0,
+        Target::Report => 1,
+        Target::Stage(number) => 2 + number,
+    }
 }
 
 /// The start of what was received next.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq)]
 pub enum Message {
     /// A whole control message.
     Control(Control),

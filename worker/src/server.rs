@@ -1,8 +1,5 @@
 //! The worker as a service: accepts coordinators, and serves their jobs one at a time, in turn.
 
-mod session;
-mod watchdog;
-
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,11 +13,12 @@ use tokio::runtime::{self, Handle, Runtime};
 use tokio::sync::Semaphore;
 use tracing::{info, warn};
 
+use crate::session::{QUEUE_DEPTH, Session};
+use crate::watchdog;
 use crate::wire::handshake::greet_coordinator;
 use crate::wire::link::{self, Inbox, Link, Outbox};
 use crate::wire::message::{Control, Message, read_message, unexpected, write_control};
 use crate::wire::secret::Secret;
-use session::{QUEUE_DEPTH, Session};
 
 /// How long a connection may take to say who it is.
 const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
@@ -155,7 +153,8 @@ impl Worker {
         link.widen();
         write_control(outbox, &Control::Ready)?;
         info!("job from {peer} started");
-        let records = session.serve(inbox, outbox)?;
+        while session.serve_round(inbox, outbox)? {}
+        let records = session.records();
         let (seconds, spilled) = (started.elapsed().as_secs_f64(), Size(session.spilled_bytes()));
         drop(session);
         info!("job from {peer} finished: {records} records in {seconds:.2} s, {spilled} spilled");

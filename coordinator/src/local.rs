@@ -1,0 +1,147 @@
+//! A job whose stages run in its own threads.
+
+use std::sync::{Arc, Mutex};
+
+use dupmill_common::entries::KeyStats;
+use dupmill_common::error::Result;
+use dupmill_common::memory::Demand;
+use dupmill_common::threads::lock;
+use dupmill_dataflow::{Exchange, Exit, Inbox, Store, ThreadOutputs, run_task};
+use dupmill_formats::input::{Block, InputSet};
+use dupmill_operators::context::Context;
+use dupmill_operators::outputs::StageOutputs;
+use dupmill_operators::plan::Stage;
+use dupmill_operators::scan::{Scan, Scanned};
+use dupmill_seen::KeySet;
+
+use crate::delivery::{Delivery, DeliveryCheck};
+use crate::direct::{DirectJob, Executor};
+use crate::report::Report;
+use crate::request::Request;
+use crate::seen::{LineWatch, ReplacedOutput, SeenUpdate, Sighting, finish_commit, uncommitted};
+
+/// Runs the job in this process, with any `seen` store.
+pub fn run(
+    request: &Request,
+    files: InputSet,
+    delivery: Delivery,
+    seen: Option<KeySet>,
+) -> Result<Report> {
+    let of_delivery = seen.as_ref().map(|_| DeliveryCheck::of(&delivery)).transpose()?;
+    let output = seen.as_ref().and_then(|_| ReplacedOutput::of(request, &files));
+    let watch = seen.as_ref().map(|store| LineWatch::new(store, request));
+    let mut update = seen.map(|keys| SeenUpdate::new(keys, request)).transpose()?;
+    let demand = update.as_ref().map_or_else(Demand::default, SeenUpdate::demand);
+    let direct = DirectJob::open(request, files, delivery, None, move |_| demand)?;
+    let check = match (of_delivery, &request.publication.output) {
+        (Some(_), Some(output)) => output.device().map(DeliveryCheck::of_device).transpose()?,
+        (check, _) => check,
+    };
+    let mut scan = direct.prepare_scan()?;
+    scan.takes_checksums = scan.settings.rereads(scan.job) || output.is_some();
+    let (dataset, sightings) = (scan.dataset, &Mutex::new(Vec::new()));
+    let see = watch.map(|watch| {
+        move |block: &Block| {
+            let found = watch.see(block, dataset);
+            lock(sightings).extend(found);
+        }
+    });
+    scan.on_block = see.as_ref().map(|see| see as _);
+    let mut threads =
+        Threads { context: scan.context, scanned: None, update: update.as_mut(), sightings };
+    let report = direct.answer(scan, &mut threads)?;
+    let Some(update) = update else { return direct.publish(report) };
+    let new_input =
+        output.as_ref().map(|output| update.check_output(output)).transpose()?.flatten();
+
+    // All that takes time or space comes before the output is published, and the commit comes last.
+    let mut keys = update.finish(request, &direct.context)?;
+    let mut commit = keys.prepare_commit()?;
+    let report = direct.publish(report)?;
+    if let Some(check) = check {
+        check.wait_until_read(&*request.observer)?;
+        check.confirm()?;
+    }
+    if let (Some(output), Some(input)) = (output, new_input) {
+        // The output has its stamp only now. The first manifest has kept the space for the second.
+        drop(commit);
+        output.record(&mut keys.history, input).map_err(uncommitted)?;
+        commit = keys.prepare_commit().map_err(uncommitted)?;
+    }
+    finish_commit(commit, &*request.observer).map(|()| report)
+}
+
+/// Runs each stage as one task.
+struct Threads<'a> {
+    context: &'a Context,
+    /// The entries of the scan, until the first stage takes them.
+    scanned: Option<Arc<Store>>,
+    update: Option<&'a mut SeenUpdate>,
+    /// What the scan finds of last lines, for the update.
+    sightings: &'a Mutex<Vec<Sighting>>,
+}
+
+impl Executor for Threads<'_> {
+    const EXIT: Exit = Exit::Drain;
+
+    fn scan(&mut self, scan: &Scan, first: &Stage) -> Result<Scanned> {
+        let store = &**self.scanned.insert(first.input.new_store(
+            &self.context.workspace,
+            scan.partitions,
+            Exit::Drain,
+        ));
+        store.expect_bytes(scan.passed_on_bytes());
+        let scanned = scan.run(None, || store)?;
+        if let Some(update) = &mut self.update {
+            update.end_scan(scan, &scanned, std::mem::take(&mut lock(self.sightings)))?;
+        }
+        Ok(scanned)
+    }
+
+    fn run_first(
+        &mut self,
+        stage: &Stage,
+        (scan, scanned): (&Scan, &Scanned),
+        outputs: &StageOutputs,
+    ) -> Result<KeyStats> {
+        let (Context { io, workspace }, store) =
+            (self.context, self.scanned.take().expect("the scan has filled it"));
+        let exchange = &mut ThreadExchange {
+            inbox: Some(Inbox::whole(store, Some(scanned.checksum.clone()))),
+            outputs,
+        };
+        match &self.update {
+            // A seen store is open only in this process, so its operator is in no plan.
+            Some(update) => run_task(exchange, workspace, &*io.observer, &|| {
+                update.lookup(scan.settings.selection)
+            }),
+            None => stage.op.run(exchange, workspace, &*io.observer),
+        }
+    }
+
+    fn run_later(
+        &mut self,
+        stage: &Stage,
+        store: Arc<Store>,
+        outputs: &StageOutputs,
+    ) -> Result<KeyStats> {
+        let exchange = &mut ThreadExchange { inbox: Some(Inbox::whole(store, None)), outputs };
+        stage.op.run(exchange, &self.context.workspace, &*self.context.io.observer)
+    }
+}
+
+/// The entries are in this process already, and stay there.
+struct ThreadExchange<'e, 'a> {
+    inbox: Option<Inbox>,
+    outputs: &'e StageOutputs<'a>,
+}
+
+impl Exchange for ThreadExchange<'_, '_> {
+    fn receive(&mut self) -> Result<Inbox> {
+        Ok(self.inbox.take().expect("a task receives once"))
+    }
+
+    fn outputs(&self) -> impl ThreadOutputs {
+        self.outputs.for_thread()
+    }
+}

@@ -1,0 +1,59 @@
+//! Chooses the strategy of a job, in every mode. The job's plan follows from that strategy.
+
+use std::ops::Range;
+
+use dupmill_common::error::Result;
+use dupmill_formats::input::Input;
+use dupmill_operators::scan::{Prefilter, RepeatFilter, Scan, repeats_are_rare};
+use dupmill_operators::strategy::Strategy;
+
+/// How the planner may find out whether most keys occur once.
+pub enum Probe {
+    /// By a first pass over all inputs, whose filter the scan can then use.
+    Prefilter(Prefilter),
+    /// By counting these splits, if there are any that are a small part of the job.
+    Sample(Option<Range<usize>>),
+}
+
+/// Sets `scan` up for the best strategy, and returns that strategy. `needs_counts` says that the caller wants each record's count.
+///
+/// Dropping positions leaves far less to return and to sort if most records are kept. But it stores an entry for every duplicate,
+/// so it needs evidence that duplicates are rare.
+pub fn choose_strategy(scan: &mut Scan, probe: Probe, needs_counts: bool) -> Result<Strategy> {
+    let Scan { dataset, job, .. } = *scan;
+    let (usual, may_drop) = (Strategy::usual(job), Strategy::can_drop(job) && !needs_counts);
+    // An audit lists the dropped records anyway.
+    let mut dropping_pays = job.has_audit();
+    match probe {
+        Probe::Prefilter(choice) => {
+            // The prefilter skips keys that occur once. So it works only if the job prints all such keys, or none.
+            // It cannot tell where the skipped keys are, nor whether a list holds them.
+            let must_see_all = job.has_audit()
+                || job.needs_every_key()
+                || (job.counts_dropped() && dataset.files.groups.len() > 1);
+            if may_drop || (job.filter.min_count > 1 && !must_see_all) {
+                scan.repeats = RepeatFilter::find(scan, choice)?;
+            }
+            dropping_pays |= scan.repeats.is_some();
+        }
+        Probe::Sample(Some(splits)) if may_drop && !dropping_pays => {
+            // Only plain files are cheap to read again.
+            let is_plain = dataset.splits[dataset.counted(scan.splits.clone())]
+                .iter()
+                .all(|split| split.plain);
+            scan.settings = Strategy::DropPositions.settings(job);
+            dropping_pays =
+                (is_plain || usual == Strategy::KeepPositions) && repeats_are_rare(scan, splits);
+        }
+        Probe::Sample(_) => {}
+    }
+    // A prefilter keeps no positions of the keys that it skips, so `--all` can drop those keys only without one.
+    let drops_singles = Strategy::can_drop_singles(job, dataset)
+        && !needs_counts
+        && scan.repeats.is_none()
+        && dataset.files.inputs.iter().all(Input::is_rereadable);
+    let strategy =
+        if (may_drop && dropping_pays) || drops_singles { Strategy::DropPositions } else { usual };
+    scan.settings = strategy.settings(job);
+    Ok(strategy)
+}

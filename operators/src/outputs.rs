@@ -1,0 +1,86 @@
+//! Takes a stage's entries into this process: into the stores of later stages, the collector and the report.
+
+use std::sync::{Arc, Mutex};
+
+use dupmill_common::entries::{Batcher, Entry, LANE_BYTES, Order, partition_of};
+use dupmill_common::error::Result;
+use dupmill_common::threads::{WriteSlot, lock};
+use dupmill_dataflow::{Output, PartitionSummary, Store, Target, ThreadOutputs, Workspace};
+
+use crate::print::{Collector, CollectorInput, Outlet, RecordFormat};
+use crate::similar::Pairs;
+
+/// What operators gather for the HTML report.
+pub type ReportNotes = Pairs;
+
+/// The outputs of one stage.
+pub struct StageOutputs<'a> {
+    pub workspace: &'a Workspace,
+    /// The store of each later stage that it sends to, with that stage's number.
+    pub stores: Vec<(usize, Arc<Store>)>,
+    /// There is one if the stage prints.
+    pub collector: Option<&'a Collector>,
+    /// Where entries that need no order are printed at once.
+    pub main_output: Option<(&'a RecordFormat<'a>, Outlet<'a>)>,
+    pub notes: &'a Mutex<ReportNotes>,
+}
+
+impl StageOutputs<'_> {
+    /// One thread's way in.
+    pub fn for_thread(&self) -> LocalOutputs<'_> {
+        let mut lanes = Vec::new();
+        for (number, store) in &self.stores {
+            let partitions = store.partitions();
+            let bytes = (self.workspace.layout().share_bytes / 3).min(partitions * LANE_BYTES);
+            lanes.resize_with(lanes.len().max(number + 1), || None);
+            lanes[*number] =
+                Some((*store.order(), partitions, Batcher::new(&**store, partitions, bytes)));
+        }
+        let collector = self.collector.map(|collector| collector.input(self.main_output));
+        LocalOutputs { lanes, collector, notes: self.notes }
+    }
+}
+
+/// One thread's way into [`StageOutputs`].
+pub struct LocalOutputs<'a> {
+    /// By the number of a later stage: the order and the partitions of its store, and the way there.
+    lanes: Vec<Option<(Order, usize, Batcher<&'a Store>)>>,
+    collector: Option<CollectorInput<'a>>,
+    notes: &'a Mutex<ReportNotes>,
+}
+
+impl ThreadOutputs for LocalOutputs<'_> {
+    fn start_partition<'p>(&'p mut self, slot: &'p WriteSlot) -> impl Output + 'p {
+        PartitionOutput(self, slot)
+    }
+
+    fn end_partition(&mut self, _: usize, _: &PartitionSummary, slot: WriteSlot) -> Result<()> {
+        self.collector.iter_mut().try_for_each(|collector| collector.end_partition(&slot))?;
+        slot.end()
+    }
+
+    fn finish(mut self) -> Result<()> {
+        self.lanes.iter_mut().flatten().try_for_each(|(.., batcher)| batcher.flush())?;
+        self.collector.map_or(Ok(()), CollectorInput::finish)
+    }
+}
+
+struct PartitionOutput<'p, 'a>(&'p mut LocalOutputs<'a>, &'p WriteSlot<'p>);
+
+impl Output for PartitionOutput<'_, '_> {
+    #[inline(always)]
+    fn push(&mut self, target: Target, entry: &Entry<'_>) -> Result<()> {
+        let Self(outputs, slot) = self;
+        match target {
+            Target::Print => {
+                outputs.collector.as_mut().expect("the stage prints").push(entry, slot)
+            }
+            Target::Report => lock(outputs.notes).absorb_json(entry.record),
+            Target::Stage(number) => {
+                let (order, partitions, batcher) =
+                    outputs.lanes[number].as_mut().expect("the stage sends there");
+                batcher.push(partition_of(order.rank(entry, 0), *partitions), entry)
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Reduces a partition: takes its checksum and its figures, and has the selector choose among its entries.
+
+use dupmill_common::entries::{
+    DuplicatePositions, Entry, Explains, KeyStats, OCCURRENCE, PartitionChecksum, Returned, SEEN,
+    Selection,
+};
+use dupmill_common::error::{Error, Result};
+use dupmill_common::threads::{Waiter, WriteSlot};
+use dupmill_dataflow::{Operator, Output, PartitionSummary, Store, Target};
+
+use super::selector::Selector;
+
+/// Prints what its selection asks for.
+pub struct Select(pub Selection);
+
+impl Operator for Select {
+    fn run(
+        &mut self,
+        store: &Store,
+        partition: usize,
+        slot: &WriteSlot,
+        output: &mut impl Output,
+    ) -> Result<PartitionSummary> {
+        Reducer::drain(
+            self.0,
+            store,
+            partition,
+            slot,
+            #[inline(always)]
+            |entry| output.push(Target::Print, entry),
+        )
+    }
+}
+
+/// Reduces one partition.
+pub struct Reducer {
+    selection: Selection,
+    /// All entries so far, selected or not.
+    checksum: PartitionChecksum,
+    key_stats: KeyStats,
+    /// The records that have lost to another of their key, less the occurrence entries seen.
+    unmatched_duplicates: u64,
+}
+
+impl Reducer {
+    /// Empties one partition of `store`, giving `emit` what is selected.
+    pub fn drain(
+        selection: Selection,
+        store: &Store,
+        partition: usize,
+        waiter: &dyn Waiter,
+        mut emit: impl FnMut(&Entry<'_>) -> Result<()>,
+    ) -> Result<PartitionSummary> {
+        let (mut reducer, mut selector) = (Self::new(selection), Selector::new(selection));
+        store.drain_wanted(
+            partition,
+            selection.follows_keys(),
+            waiter,
+            #[inline(always)]
+            |hash, entry| reducer.enter(hash, entry),
+            #[inline(always)]
+            |_, entry| selector.pass(entry, &mut emit),
+        )?;
+        reducer.finish(selector)
+    }
+
+    /// The same, but no key is selected that `is_seen`. That is asked of each key of the inputs, in the order of their hashes.
+    pub fn drain_unseen(
+        selection: Selection,
+        store: &Store,
+        partition: usize,
+        waiter: &dyn Waiter,
+        mut is_seen: impl FnMut(u64, &Entry<'_>) -> Result<bool>,
+        mut emit: impl FnMut(&Entry<'_>) -> Result<()>,
+    ) -> Result<PartitionSummary> {
+        let (mut reducer, mut selector) = (Self::new(selection), Selector::new(selection));
+        let pass = |hash, entry: &Entry<'_>| {
+            let is_key = entry.count > 0 && entry.flags & OCCURRENCE == 0;
+            let flags = entry.flags | if is_key && is_seen(hash, entry)? { SEEN } else { 0 };
+            let entry = Entry { flags, ..*entry };
+            if reducer.enter(hash, &entry) { selector.pass(&entry, &mut emit) } else { Ok(()) }
+        };
+        store.drain_wanted(partition, true, waiter, |_, _| true, pass)?;
+        reducer.finish(selector)
+    }
+
+    fn new(selection: Selection) -> Self {
+        let (checksum, key_stats, unmatched_duplicates) = Default::default();
+        Self { selection, checksum, key_stats, unmatched_duplicates }
+    }
+
+    fn finish(self, Selector { selected, explained, .. }: Selector) -> Result<PartitionSummary> {
+        // Losers have no count, so the checksum alone would not miss one.
+        if self.unmatched_duplicates != 0 {
+            return Err(Error::Mismatch("the records to drop".into()));
+        }
+        let key_stats = KeyStats { selected, explained, ..self.key_stats };
+        Ok(PartitionSummary { checksum: self.checksum, key_stats })
+    }
+
+    /// Enters an entry in the checksum and the figures, and returns whether the selector must see it.
+    #[inline(always)]
+    fn enter(&mut self, hash: u64, entry: &Entry<'_>) -> bool {
+        self.checksum.enter(hash, entry.count);
+        let (selection, is_occurrence) = (&self.selection, entry.flags & OCCURRENCE != 0);
+        let is_selected = selection.filter.selects(entry);
+        if entry.count > 0 && !is_occurrence {
+            self.key_stats.enter(entry.count);
+            if selection.notes_most_repeated && entry.count > 1 {
+                self.key_stats.most_repeated.enter(entry.key, entry.count);
+            }
+            if selection.explains != Explains::Nothing && !selection.pass_through && !is_selected {
+                self.key_stats
+                    .enter_unselected(selection.filter.reason_against(entry), entry.count);
+            }
+        }
+        if selection.duplicate_positions() == DuplicatePositions::Keep {
+            let unseen = self.unmatched_duplicates.wrapping_add(entry.count.saturating_sub(1));
+            self.unmatched_duplicates = unseen.wrapping_sub(is_occurrence.into());
+        }
+        // A key that only a list holds has no record to drop.
+        match selection.returned {
+            _ if selection.follows_keys() || selection.pass_through => true,
+            Returned::Rest => is_occurrence | ((entry.count > 0) & !is_selected),
+            Returned::Unselected => (entry.count > 0) & !is_selected,
+            Returned::OnePerKey | Returned::Every => is_selected,
+        }
+    }
+}

@@ -164,7 +164,7 @@ impl Options {
     }
 }
 
-/// This binary, which is also that of `--workers` and of engines' tasks. Only the command has those options.
+/// This binary, which `--workers` and the tasks of engines run too. Only the command has those options.
 pub(crate) fn program() -> Result<PathBuf> {
     std::env::current_exe().map_err(Error::io("find", "this program"))
 }

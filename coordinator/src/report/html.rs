@@ -12,7 +12,7 @@ use imara_diff::{Algorithm, Diff, InternedInput};
 use indicatif::HumanCount;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::Report;
+use super::figures::Report;
 use super::page::{HtmlReport, InputBar};
 use crate::options::Kind;
 

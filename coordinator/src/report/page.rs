@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::options::Kind;
 
-/// What is gathered for the page after the scan. That of tasks adds up.
+/// What is gathered for the HTML report after the scan. The parts of tasks add up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Gathered {
     /// The selected records of each of [`Dataset::bars`].
@@ -26,7 +26,7 @@ impl Gathered {
     }
 }
 
-/// All of that, with names in place of positions. A finished job directory keeps it.
+/// What the HTML report shows, with names in place of positions. A finished job directory keeps it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HtmlReport {
     pub(super) kind: Kind,

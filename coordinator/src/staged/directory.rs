@@ -13,15 +13,15 @@ use dupmill_storage::{FolderLock, Location, Stamp, Storage};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::cost::StageCost;
 use super::plan::StagedPlan;
 use super::sealed::{seal, unseal};
 use super::stage::Stage;
-use super::status::StageCost;
 use crate::report::{HtmlReport, Report};
 
 /// How long NFS, by default, may go on showing a folder as it was.
 pub const VISIBILITY_LAG: Duration = Duration::from_secs(60);
-const SCHEDULE: &str = "plan.json";
+const PLAN: &str = "plan.json";
 const REPORT: &str = "report.json";
 /// In a plan's work folder, for as long as its tasks may change anything.
 const OPEN: &str = "open";
@@ -35,10 +35,10 @@ const MEMORY_PER_BYTE: usize = 6;
 /// The record that a job is finished.
 #[derive(Serialize, Deserialize)]
 pub struct Completion {
-    /// The plan's.
+    /// The plan's id.
     pub id: String,
     pub report: Report,
-    /// That of the report, whose own JSON leaves it out.
+    /// What only the HTML report shows. The report's own JSON leaves this out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub page: Option<Box<HtmlReport>>,
     pub warnings: Vec<String>,
@@ -64,17 +64,15 @@ pub fn versions_checksum(files: &[Option<Stamp>]) -> u32 {
 pub struct Directory {
     pub location: Location,
     pub storage: Arc<Storage>,
-    /// That of the command.
+    /// The command's cancellation.
     pub cancellation: Cancellation,
 }
 
 impl Directory {
     /// Fails if its plan is too large to be read under a cap of `memory_bytes`.
     pub fn check_memory(&self, memory_bytes: usize) -> Result<()> {
-        let stored_bytes = self
-            .storage
-            .stamp(&self.location.join(SCHEDULE))?
-            .map_or(0, |stamp| stamp.bytes as usize);
+        let stored_bytes =
+            self.storage.stamp(&self.location.join(PLAN))?.map_or(0, |stamp| stamp.bytes as usize);
         let needed_bytes =
             stored_bytes.saturating_mul(MEMORY_PER_BYTE).saturating_add(MIN_MEMORY_BYTES / 2);
         if needed_bytes <= memory_bytes {
@@ -88,7 +86,7 @@ impl Directory {
 
     /// Its plan, if it has one. A folder that holds anything else instead is refused.
     pub fn plan(&self) -> Result<Option<StagedPlan>> {
-        let plan = self.read::<StagedPlan>(&self.location.join(SCHEDULE))?;
+        let plan = self.read::<StagedPlan>(&self.location.join(PLAN))?;
         if plan.is_none()
             && let Some(name) =
                 self.storage.names(&self.location)?.iter().find(|name| !is_ours(name))
@@ -116,7 +114,7 @@ impl Directory {
         }
         let is_adopted = match old {
             Some(old) => self.replace(old, &text)? == Some(plan.id.clone()),
-            None => self.storage.write_new(&self.location.join(SCHEDULE), &text)?,
+            None => self.storage.write_new(&self.location.join(PLAN), &text)?,
         };
         if !is_adopted {
             self.storage.remove_folder(&self.work(plan))?;
@@ -135,9 +133,7 @@ impl Directory {
             lock => lock?,
         };
         let close = || self.storage.remove(&self.work(plan), &[OPEN]);
-        self.storage
-            .with_sole_lock(&self.location.join(SCHEDULE), close)
-            .ok_or_else(is_publishing)?
+        self.storage.with_sole_lock(&self.location.join(PLAN), close).ok_or_else(is_publishing)?
     }
 
     /// An object cannot be locked, so in S3 a lock on the work folder keeps restarts and publish tasks
@@ -163,15 +159,15 @@ impl Directory {
         let successor = self.location.join(format!("{SUCCESSOR_PREFIX}{}", old.id));
         self.storage.write_new(&successor, text)?;
         if let Some(text) = self.storage.read(&successor)?
-            && id_in(SCHEDULE)?.as_ref() == Some(&old.id)
+            && id_in(PLAN)?.as_ref() == Some(&old.id)
         {
-            self.storage.write(&self.location.join(SCHEDULE), &text)?;
+            self.storage.write(&self.location.join(PLAN), &text)?;
         }
         if id_in(REPORT)?.as_ref() == Some(&old.id) {
             self.storage.remove(&self.location, &[REPORT])?;
         }
         self.storage.remove_folder(&self.work(old))?;
-        id_in(SCHEDULE)
+        id_in(PLAN)
     }
 
     /// The folder of the files that a plan's tasks write.
@@ -189,7 +185,7 @@ impl Directory {
         Ok(self.takes_commits(plan)? && self.completion(plan)?.is_none())
     }
 
-    /// The same in one request, but also true of a finished plan whose done records are all still there.
+    /// Like [`is_open`](Self::is_open) in one request, but also true of a finished plan whose done records are all still there.
     pub fn takes_commits(&self, plan: &StagedPlan) -> Result<bool> {
         Ok(self.storage.stamp(&self.work(plan).join(OPEN))?.is_some())
     }
@@ -201,7 +197,7 @@ impl Directory {
             .filter(|completion| completion.id == plan.id))
     }
 
-    /// When that record was written, if it is a local file.
+    /// When the completion record was written, if it is a local file.
     pub fn completion_time(&self) -> Option<SystemTime> {
         let Location::Path(folder) = &self.location else { return None };
         folder.join(REPORT).metadata().and_then(|report| report.modified()).ok()
@@ -215,7 +211,7 @@ impl Directory {
     ) -> Result<()> {
         let _lock = self.lock_remote_work(plan, &self.work(plan))?;
         let if_open = || if self.is_open(plan)? { publish() } else { Ok(()) };
-        self.storage.with_shared_lock(&self.location.join(SCHEDULE), if_open)
+        self.storage.with_shared_lock(&self.location.join(PLAN), if_open)
     }
 
     /// Records that the plan is finished.
@@ -278,8 +274,7 @@ impl Directory {
     /// Reads a JSON file, if it is there.
     pub fn read<T: DeserializeOwned>(&self, file: &Location) -> Result<Option<T>> {
         let Some(text) = self.storage.read(file)? else { return Ok(None) };
-        let way_out = match [SCHEDULE, REPORT].iter().any(|name| *file == self.location.join(name))
-        {
+        let way_out = match [PLAN, REPORT].iter().any(|name| *file == self.location.join(name)) {
             true => "name another job directory",
             false => "run the job again with --restart",
         };
@@ -291,7 +286,7 @@ impl Directory {
 
 /// Whether a command that was killed before it had written its plan could have left this.
 fn is_ours(name: &str) -> bool {
-    own_name(name).is_some() || name.starts_with(HIDDEN_PREFIX) || name == SCHEDULE
+    own_name(name).is_some() || name.starts_with(HIDDEN_PREFIX) || name == PLAN
 }
 
 /// The work folder, log folder or successor that `name` is or lies in.

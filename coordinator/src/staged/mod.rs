@@ -2,6 +2,7 @@
 
 mod allocation;
 mod commands;
+mod cost;
 mod directory;
 mod engine;
 mod map;
@@ -25,5 +26,6 @@ mod write;
 
 pub(crate) use commands::run;
 pub use commands::{run_task, status};
+pub use cost::StageCost;
 pub use stage::Stage;
-pub use status::{StageCost, StageStatus, Status};
+pub use status::{StageStatus, Status};

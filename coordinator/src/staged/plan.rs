@@ -1,4 +1,4 @@
-//! A staged job's plan: what is asked, of which inputs, by which plan, and how the work is cut into tasks.
+//! A staged job's plan: what is asked, of which inputs, by which strategy, and how the work is cut into tasks.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -27,13 +27,13 @@ use crate::request::Request;
 /// The most tasks in a stage, unless `--split-size` asks for more. Each pair of tasks of neighbouring
 /// stages costs two requests, so the two shuffles cost four million of a budget of twenty.
 const DEFAULT_MAX_TASKS: u64 = 1000;
-/// The same in format 1.
+/// The most tasks in a stage in format 1.
 const FIRST_FORMAT_MAX_TASKS: u64 = 4096;
 /// An object's split is read by one thread, so a task has up to so many splits, of at least so much.
 const MAX_SPLITS_PER_TASK: u64 = 64;
 const MIN_SPLIT_BYTES: u64 = 64 << 20;
 const MAX_MAP_TASKS: u64 = 100_000;
-/// A job with fewer map tasks keeps its usual plan.
+/// A job with fewer map tasks keeps its usual strategy.
 const MIN_TASKS_TO_SAMPLE: usize = 4;
 /// Less than this is not worth a task.
 const MIN_TASK_BYTES: u64 = 256 << 20;
@@ -89,7 +89,7 @@ impl JobDefinition {
         Ok(Self { job, output, removed, audit, hash: options.hash, max_line_bytes, split_bytes })
     }
 
-    /// The same as a job directory of format 1 or 2 has it. Such a job keeps the key rules that it was planned with.
+    /// The definition as a job directory of format 1 or 2 has it. Such a job keeps the key rules that it was planned with.
     pub fn of_version_1(&self, request: &Request) -> Option<Self> {
         let job = JobSpec { arrangement: self.job.arrangement, ..request.job_of_version_1()? };
         Some(Self { job, ..self.clone() })
@@ -115,7 +115,7 @@ struct StageEntry {
     tasks: usize,
 }
 
-/// All that any task needs to know. It is stored as `strategy.json`.
+/// All that any task needs to know. It is stored as `plan.json`.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct StagedPlan {
     /// Random, so that a task of an earlier plan cannot touch this one's files.
@@ -146,7 +146,7 @@ pub struct StagedPlan {
 }
 
 impl StagedPlan {
-    /// Chooses the plan, and cuts the work into tasks.
+    /// Chooses the strategy, and cuts the work into tasks.
     pub fn new(
         definition: JobDefinition,
         files: InputSet,
@@ -181,7 +181,7 @@ impl StagedPlan {
         Ok(Dataset::new(files.clone(), rules.clone(), split_bytes, storage)?.splits == *splits)
     }
 
-    /// A plan with the job's usual plan.
+    /// A plan with the job's usual strategy.
     fn cut(
         definition: JobDefinition,
         files: InputSet,
@@ -275,13 +275,13 @@ impl StagedPlan {
         self.reading_rules.is_none()
     }
 
-    /// Whether its files were chosen under those rules.
+    /// Whether its files were chosen under the first reading rules.
     pub fn is_inherited(&self) -> bool {
         self.has_first_reading_rules() || self.is_renewed
     }
 
-    /// The same, but if it is inherited, it refuses a file that is not JSON Lines as `definition` does.
-    /// It does not hold whether `--missing` was given, and no key depends on that.
+    /// Makes an inherited plan refuse a file that is not JSON Lines as `definition` does.
+    /// Such a plan does not hold whether `--missing` was given, and no key depends on that.
     pub fn checking_json_as(mut self, definition: &JobDefinition) -> Self {
         if self.is_inherited() {
             let checks_json = definition.job.rules.checks_json;
@@ -296,7 +296,7 @@ impl StagedPlan {
         self.strategy.unwrap_or_else(|| Strategy::usual(&self.definition.job))
     }
 
-    /// What that asks of each operation.
+    /// What the strategy asks of each operator.
     pub fn settings(&self) -> PlanSettings {
         self.strategy().settings(&self.definition.job)
     }
@@ -348,7 +348,7 @@ impl StagedPlan {
         start(task)..start(task + 1)
     }
 
-    /// The counted inputs that those splits are of.
+    /// The counted inputs that a write task's splits belong to.
     pub fn write_inputs(&self, task: usize) -> Range<usize> {
         match &self.dataset.splits[self.dataset.counted(self.write_splits(task))] {
             [] => 0..0,

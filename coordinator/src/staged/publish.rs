@@ -13,6 +13,7 @@ use dupmill_formats::context::IoNeeds;
 use dupmill_formats::output::{Destination, Output};
 use dupmill_operators::strategy::Printed;
 
+use super::cost::StageCost;
 use super::directory::{Completion, Directory, versions_checksum};
 use super::map::{self, Mapped};
 use super::part::gather;
@@ -20,7 +21,6 @@ use super::plan::{StagedPlan, now};
 use super::records::Done;
 use super::reduce::Reduced;
 use super::stage::Stage;
-use super::status::StageCost;
 use super::task::{Task, TaskSetting};
 use super::write::Written;
 use crate::report::{Gathered, Report};

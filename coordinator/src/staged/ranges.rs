@@ -65,7 +65,7 @@ impl<'a> WriteRanges<'a> {
         sorter
     }
 
-    /// That of the bounds, if they had to be agreed on.
+    /// The checksum of the bounds, if they had to be agreed on.
     pub fn checksum(&self) -> Option<u32> {
         self.agreement.checksum.get().copied()
     }

@@ -1,4 +1,4 @@
-//! Done records, by which tasks commit, and the manifest that gathers those of a complete stage.
+//! Done records, by which tasks commit, and the manifest that gathers the records of a complete stage.
 
 use std::ops::Range;
 
@@ -8,6 +8,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::cost::Effort;
 use super::directory::Directory;
 use super::plan::StagedPlan;
 use super::sealed::unseal;
@@ -21,24 +22,6 @@ pub struct Done<T> {
     pub peak_memory_bytes: u64,
     /// Format 1 has none.
     pub effort: Option<Effort>,
-}
-
-/// When a task ran, in seconds since 1970, and what it moved.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Effort {
-    pub started_at: f64,
-    pub ended_at: f64,
-    /// Of the inputs, and of other tasks' files.
-    pub read_bytes: u64,
-    /// To the job directory and the output.
-    pub written_bytes: u64,
-}
-
-impl Effort {
-    /// How long the task took.
-    pub fn seconds(&self) -> f64 {
-        (self.ended_at - self.started_at).max(0.0)
-    }
 }
 
 /// What is found of a task's done record.
@@ -66,7 +49,7 @@ pub struct Records<'a> {
 }
 
 impl Records<'_> {
-    /// Where that of `task` lies.
+    /// Where the record of `task` lies.
     pub fn location(&self, task: usize) -> Location {
         self.directory.work(self.plan).join(self.stage.done_name(task))
     }
@@ -76,7 +59,7 @@ impl Records<'_> {
         Ok(self.directory.storage.stamp(&self.location(task))?.is_some())
     }
 
-    /// Those of some `tasks`, of which so many are asked for `at_once`.
+    /// Reads the records of `tasks`, with so many requests `at_once`.
     pub fn read(&self, tasks: Range<usize>, at_once: usize) -> Result<Vec<Record>> {
         let names: Vec<_> = tasks.clone().map(|task| self.stage.done_name(task)).collect();
         let work = self.directory.work(self.plan);
@@ -88,7 +71,7 @@ impl Records<'_> {
         tasks.zip(texts).map(record).collect()
     }
 
-    /// The bodies of all, if there is a manifest that is whole.
+    /// The bodies of all records, if there is a manifest that is whole.
     pub fn manifest(&self) -> Result<Option<Vec<Box<RawValue>>>> {
         let file = self.manifest_location();
         let Some(text) = self.directory.storage.read(&file)? else { return Ok(None) };
@@ -96,7 +79,7 @@ impl Records<'_> {
         Ok(bodies.filter(|bodies| bodies.len() == self.plan.tasks(self.stage)))
     }
 
-    /// Stores the `bodies` of all. Any task may do so, since each would store the same.
+    /// Stores the `bodies` of all records. Any task may do so, since each would store the same.
     pub fn write_manifest(&self, bodies: &[Box<RawValue>]) -> Result<()> {
         self.directory.write(&self.manifest_location(), &bodies)
     }

@@ -21,7 +21,7 @@ const POLLS: u32 = 50;
 pub struct Repair<'a> {
     pub records: Records<'a>,
     pub task: usize,
-    /// That of the record, unless it is the record that is damaged.
+    /// The done record's checksum, unless the record itself is damaged.
     pub record_checksum: Option<u32>,
 }
 

@@ -210,7 +210,7 @@ impl Slices {
         Ok(slices)
     }
 
-    /// Adds those of another stage.
+    /// Adds the slices of another stage.
     pub fn append(&mut self, mut other: Self) {
         self.ranges.append(&mut other.ranges);
         self.block_bytes.append(&mut other.block_bytes);

@@ -19,9 +19,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use super::cost::Effort;
 use super::directory::Directory;
 use super::plan::{StagedPlan, now};
-use super::records::{Done, Effort, Record, Records};
+use super::records::{Done, Record, Records};
 use super::repair::Repair;
 use super::sealed::checksum;
 use super::stage::Stage;
@@ -74,7 +75,7 @@ pub struct Task<'a> {
     /// What it has written in the work folder, and beside the output.
     files: Vec<String>,
     pub closed: Vec<ClosedDraft>,
-    /// Those of the done records that it has read, for each stage.
+    /// The checksums of the done records that the task has read, for each stage.
     record_checksums: HashMap<Stage, Vec<u32>>,
     /// What would mend each file that it reads, by its name in messages.
     remedies: HashMap<String, Repair<'a>>,

@@ -1,6 +1,6 @@
 //! Takes over a job that was planned under the first reading rules.
 //!
-//! Those cut lz4 and other binary files into lines, and knew no CR line ends, repeated headers,
+//! The first rules cut lz4 and other binary files into lines, and knew no CR line ends, repeated headers,
 //! columns in another order, `NaN`, or paths that start with an index. Work is kept if none of that
 //! touched it. Otherwise the job is planned afresh over the same files.
 
@@ -22,7 +22,7 @@ use super::task::{Task, TaskSetting};
 /// In the work folder: says that the finished tasks hold under today's rules.
 const CHECKED: &str = "reading-checked";
 
-/// The plan to go on with in place of that of `setting`, if its tasks must be done again.
+/// The plan to go on with in place of the plan in `setting`, if its tasks must be done again.
 pub fn successor(setting: TaskSetting) -> Result<Option<StagedPlan>> {
     let TaskSetting { directory, plan, observer, .. } = setting;
     let checked = directory.work(plan).join(CHECKED);
@@ -97,7 +97,7 @@ fn reads_alike(
     Ok(!differs && counts(&stats).starts_with(earlier))
 }
 
-/// The records of each group of inputs, and those of them that have no key.
+/// For each group of inputs, how many records it has, and how many have no key.
 fn counts(stats: &ScanStats) -> Vec<(u64, u64)> {
     stats.groups.iter().map(|group| (group.records, group.missing)).collect()
 }

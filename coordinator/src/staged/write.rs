@@ -28,7 +28,7 @@ pub struct Written {
     pub printed: u64,
     #[serde(default)]
     pub verdicts: u64,
-    /// That of the reduce tasks that it read from.
+    /// The checksum of the bounds that the reduce tasks used.
     pub bounds: Option<u32>,
 }
 

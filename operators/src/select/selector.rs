@@ -1,4 +1,4 @@
-//! Makes the entries that counting returns, from those of keys and occurrences.
+//! Turns counted keys and occurrences into the entries that are to be printed.
 
 use dupmill_common::entries::{
     Entry, Explains, OCCURRENCE, Occurrences, Reason, Returned, Selection, Verdict,
@@ -11,7 +11,7 @@ pub struct Selector {
     /// Where occurrences follow their key: the last key.
     key: Occurrences,
     key_is_selected: bool,
-    /// The verdict on those of its records that are not printed.
+    /// The verdict on the key's records that are not printed.
     verdict: Verdict,
     /// How many entries it has returned for the plan, and how many verdicts.
     pub selected: u64,

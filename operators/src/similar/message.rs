@@ -1,6 +1,6 @@
 //! What the steps send each other, and how that is an entry. The encoding is in `docs/formats.md`.
 //!
-//! A document's address is its *rank*: bytes that sort in the order of `--keep`, with those of lists first.
+//! A document's address is its *rank*: bytes that sort in the order of `--keep`, with the documents of lists first.
 //! No rank is the start of another.
 
 use dupmill_common::entries::{DIGEST_BYTES, Entry, HashKey, HashKind, KeyHasher};
@@ -67,7 +67,7 @@ pub struct Record<'a> {
     pub key: &'a [u8],
 }
 
-/// An addressee gets its messages in this order, and those of one kind by the rank or the number that they name.
+/// An address gets its messages in this order. Messages of one kind are sorted by the rank or the number that they name.
 #[derive(Clone, Copy, Debug)]
 pub enum Message<'a> {
     /// To a bucket: this document is in it.
@@ -82,7 +82,7 @@ pub enum Message<'a> {
     Buckets(&'a [[u8; 8]]),
     /// Its own shingles.
     Own(Piece<'a>),
-    /// Those of a better document, which is kept.
+    /// The shingles of a better document, which is kept.
     Offer { keeper: &'a [u8], piece: Piece<'a> },
     /// It is dropped in favour of that one.
     Match { keeper: &'a [u8], similarity: f64 },

@@ -24,7 +24,7 @@ pub struct Pair {
 /// One key of a [`Pair`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Side {
-    /// That of its record, unless it is in a list.
+    /// The record's position, unless the document is in a list.
     pub position: Option<u64>,
     pub text: String,
     pub is_cut: bool,
@@ -75,7 +75,7 @@ impl Pairs {
         serde_json::from_slice(part).map(|part| self.absorb(part)).map_err(|_| misdirected())
     }
 
-    /// The same counts, without the samples that those of `earlier` matches beat. `earlier` gains the other samples.
+    /// Keeps the counts, and drops each sample that an `earlier` sample beats. `earlier` gains the other samples.
     pub(super) fn without_hopeless(mut self, earlier: &mut Self) -> Self {
         for ((_, samples), (_, best)) in self.0.iter_mut().zip(&mut earlier.0) {
             admit(best, samples.clone());

@@ -24,7 +24,7 @@ const PROOF_BYTES: usize = 48;
 #[derive(Debug, thiserror::Error)]
 pub enum HandshakeError {
     /// The connection failed.
-    #[error("{}", super::link::describe(.0))]
+    #[error("{}", describe(.0))]
     Io(#[from] io::Error),
     /// The peer speaks some other protocol.
     #[error("it does not speak dupmill's protocol")]
@@ -155,5 +155,13 @@ async fn check_proof(
 impl From<snow::Error> for HandshakeError {
     fn from(error: snow::Error) -> Self {
         Self::Io(io::Error::other(error.to_string()))
+    }
+}
+
+/// A socket's error, in words.
+pub(super) fn describe(cause: &io::Error) -> String {
+    match cause.kind() {
+        io::ErrorKind::UnexpectedEof => "the connection was closed".into(),
+        _ => cause.to_string(),
     }
 }

@@ -20,7 +20,7 @@ use tokio_util::bytes::BytesMut;
 use tokio_util::codec::Decoder;
 
 use super::frame::{Codec, Frame, MAX_FRAME_BYTES, MAX_PAYLOAD_BYTES, lengths};
-use super::handshake::Greeted;
+use super::handshake::{Greeted, describe};
 
 /// The frames that a link holds beside its queues: filling, sealing, opening and draining.
 const FRAMES_IN_HAND: usize = 7;
@@ -220,14 +220,6 @@ impl Link {
         drop(unsent);
         codec.seal(Frame::Abort(self.error().to_string()), &mut sealed);
         let _ = timeout(LINGER, writer.write_all(&sealed[written..])).await;
-    }
-}
-
-/// A socket's error, in words.
-pub(super) fn describe(cause: &io::Error) -> String {
-    match cause.kind() {
-        io::ErrorKind::UnexpectedEof => "the connection was closed".into(),
-        _ => cause.to_string(),
     }
 }
 

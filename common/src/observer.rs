@@ -9,8 +9,6 @@ pub enum Phase {
     Scan,
     /// Counting and selecting, in partitions.
     Reduce,
-    /// A step of finding similar keys, in partitions.
-    Similar(&'static str),
     /// Printing from entries, in partitions.
     Write,
     /// Printing while reading the inputs again, in bytes.

@@ -116,7 +116,7 @@ impl Observer for Terminal {
             Phase::Reduce => ("counting", false, true),
             Phase::Write => ("writing", false, true),
             Phase::Reread => ("writing", true, true),
-            Phase::Similar(name) | Phase::Stage(name) => (name, false, false),
+            Phase::Stage(name) => (name, false, false),
         };
         let template = match (total, is_in_bytes) {
             (None, _) => "{prefix:9} {binary_bytes:>11} {binary_bytes_per_sec:>13}",

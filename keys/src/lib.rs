@@ -68,6 +68,7 @@ pub use pattern::Pattern;
 pub use quick::{KeyWindow, QuickKeys};
 pub use records::Records;
 pub use similarity::MAX_SIMILAR_PRIORITY_BYTES;
+pub use similarity::limits::{SHORT_KEYS_WARNING, long_priority_problem};
 pub use span::Span;
 pub use spec::{KeySpec, format_hint};
 pub use version::KeyVersion;

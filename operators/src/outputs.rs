@@ -7,11 +7,8 @@ use dupmill_common::error::Result;
 use dupmill_common::threads::{WriteSlot, lock};
 use dupmill_dataflow::{Output, PartitionSummary, Store, Target, ThreadOutputs, Workspace};
 
+use crate::plan::ReportNotes;
 use crate::print::{Collector, CollectorInput, Outlet, RecordFormat};
-use crate::similar::Pairs;
-
-/// What operators gather for the HTML report.
-pub type ReportNotes = Pairs;
 
 /// The outputs of one stage.
 pub struct StageOutputs<'a> {

@@ -9,11 +9,13 @@ use dupmill_dataflow::{Edge, Exchange, Route, Target, Workspace, run_task};
 use serde::{Deserialize, Serialize};
 
 use crate::select::Select;
-use crate::similar::{SimilarOp, Step};
+use crate::similar::{Pairs, SimilarOp, Step};
 use crate::spec::{JobSpec, Matching};
 
 pub type Plan = dupmill_dataflow::Plan<Op>;
 pub type Stage = dupmill_dataflow::Stage<Op>;
+/// What operators gather for the HTML report.
+pub type ReportNotes = Pairs;
 
 /// The name of every plan's first stage, which counts equal keys.
 pub const FIRST_STAGE: &str = "reduce";

@@ -6,16 +6,12 @@ use dupmill_common::memory::Demand;
 use dupmill_common::size::MIB;
 use dupmill_formats::input::Dataset;
 use dupmill_formats::options::Missing;
-use dupmill_keys::MAX_SIMILAR_PRIORITY_BYTES;
 use serde::{Deserialize, Serialize};
 
 use crate::spec::{JobSpec, Kind, Matching, OutputOrder};
 
 /// A stretch of a second read has at least a chunk of text, and each of its bytes may be a record with a verdict.
 const VERDICTS_BYTES: usize = 4 * MIB;
-
-/// The most that a message between the steps of `--similar` adds to an entry: two ranks, and its framing.
-const MESSAGE_OVERHEAD_BYTES: usize = 2 * MAX_SIMILAR_PRIORITY_BYTES + 64;
 
 /// Where the printed text comes from. Job directories store it, so its names must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -173,8 +169,7 @@ impl PlanSettings {
         let carried_parts = usize::from(self.carries_records)
             + usize::from(job.rules.keep.rankings().next().is_some());
         let verdicts_bytes = if job.has_audit() { VERDICTS_BYTES } else { 0 };
-        let added_entry_bytes =
-            if job.matching.has_own_stages() { MESSAGE_OVERHEAD_BYTES } else { 0 };
+        let added_entry_bytes = job.matching.added_entry_bytes();
         move |own| Demand {
             carried_parts,
             added_entry_bytes,

@@ -113,11 +113,6 @@ fn dropped(
     records[Reason::Count as usize] += if job.filter.min_count > 1 { stats.set_aside } else { 0 };
     records[Reason::Duplicate as usize] =
         records.iter().fold(inputs.records - printed, |rest, some| rest.saturating_sub(*some));
-    let applies = |(reason, _): &(Reason, u64)| match reason {
-        Reason::Similar => job.matching.has_own_stages(),
-        Reason::Seen => job.has_seen_store(),
-        _ => true,
-    };
-    let all = Reason::ALL.into_iter().zip(records).filter(applies);
+    let all = Reason::ALL.into_iter().zip(records).filter(|(reason, _)| job.reports(*reason));
     all.map(|(reason, records)| (reason.name().into(), records)).collect()
 }

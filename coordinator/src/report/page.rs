@@ -3,7 +3,7 @@
 use dupmill_common::entries::MostRepeated;
 use dupmill_formats::input::{Dataset, ScanStats};
 use dupmill_keys::similarity::Similar;
-use dupmill_operators::outputs::ReportNotes;
+use dupmill_operators::plan::ReportNotes;
 use dupmill_operators::similar::Pairs;
 use dupmill_operators::spec::{JobSpec, Matching};
 use serde::{Deserialize, Serialize};

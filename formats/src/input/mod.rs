@@ -30,7 +30,6 @@ mod reader;
 mod rows;
 mod rules;
 pub(crate) mod set;
-mod shingle_limits;
 mod spool;
 mod stats;
 mod stream;

@@ -5,7 +5,7 @@ use dupmill_keys::{FieldReader, KeepRule, RankedValue, Ranking, Span, ValueKind,
 use dupmill_storage::Storage;
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Dataset, Place, shingle_limits};
+use super::{Block, Dataset, Place};
 use crate::context::IoContext;
 use crate::options::Missing;
 
@@ -203,7 +203,7 @@ impl<'a> Priorities<'a> {
             return Err(fail(ranking.refusal(value, "needs a higher --max-line")));
         }
         if dataset.rules.has_short_priorities
-            && let Some(problem) = shingle_limits::objection_to(priority)
+            && let Some(problem) = dupmill_keys::long_priority_problem(priority)
         {
             return Err(fail(ranking.refusal(value, problem)));
         }

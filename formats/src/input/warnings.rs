@@ -6,7 +6,7 @@ use dupmill_keys::excerpt;
 use dupmill_storage::Storage;
 
 use super::stats::GroupStats;
-use super::{Dataset, Role, ScanStats, SplitSummary, shingle_limits};
+use super::{Dataset, Role, ScanStats, SplitSummary};
 use crate::options::Missing;
 
 impl ScanStats {
@@ -139,7 +139,7 @@ impl ScanStats {
             }
         }
         if 2 * self.short_keys > self.groups[0].records - self.groups[0].missing {
-            warn(shingle_limits::SHORT_KEYS.into());
+            warn(dupmill_keys::SHORT_KEYS_WARNING.into());
         }
     }
 }

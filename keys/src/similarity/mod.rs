@@ -3,6 +3,7 @@
 //! Job directories hold the hashes that are made here, so changing any hash needs a new [`KeyVersion`](crate::KeyVersion).
 
 mod characters;
+pub mod limits;
 mod mix;
 mod normalize;
 mod overlap;

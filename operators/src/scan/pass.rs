@@ -27,6 +27,13 @@ pub struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
+    /// A pass in the mode that the job needs: one thread reads all of a file whose lines are to be numbered.
+    pub fn of(scan: &Scan<'a>, splits: Range<usize>, takes_checksums: bool) -> Result<Self> {
+        let numbers_lines = scan.job.columns.location || scan.job.has_audit();
+        let mode = if numbers_lines { ReadMode::Sequential } else { ReadMode::Parallel };
+        Self::new(scan, splits, mode, takes_checksums)
+    }
+
     /// A bad list should fail the job before the inputs are read. But the lists of a CSV table are
     /// read by its header, and a pipe shows that only once.
     pub fn new(

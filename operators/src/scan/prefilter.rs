@@ -5,18 +5,19 @@
 //! one finds its bits set. A key that is not in "repeats" therefore occurs exactly once; a crowded
 //! filter lets more keys through, and is never wrong.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use dupmill_common::entries::Entry;
 use dupmill_common::error::{Error, Result};
-use dupmill_common::memory::{Reservation, huge_vec, prefetch};
+use dupmill_common::memory::prefetch;
 use dupmill_common::observer::Phase;
-use dupmill_formats::input::Dataset;
 use tracing::info;
 
 use super::Scan;
 use super::entries::{Consumer, make_entries};
+use super::pass::Pass;
+use super::repeat_filter::{Filter, RepeatFilter, bits};
 use super::sample::mean_record_bytes;
 use crate::spec::Matching;
 
@@ -45,15 +46,6 @@ const SEEN_BITS: (u64, u64) = (12, 5);
 const SEEN_PER_REPEATS: usize = 6;
 /// A guess at how much larger text is than its archive.
 const EXPANSION: u64 = 4;
-
-/// The keys that may repeat.
-pub struct RepeatFilter {
-    filter: Filter,
-    /// The splits that the pass read.
-    splits: Range<usize>,
-    /// For each of them, the sum of the hashes that it found, less those that the scan has found.
-    unmatched: Vec<AtomicU64>,
-}
 
 impl RepeatFilter {
     /// Makes the pass, if the inputs can be read again and `choice` allows. `Auto` gives up once it does not pay.
@@ -96,10 +88,11 @@ impl RepeatFilter {
             return Ok(None);
         }
 
-        let seen = Filter::new(words as usize, scan)?;
-        let filter = Filter::new(words as usize / SEEN_PER_REPEATS, scan)?;
+        let budget = &context.workspace.budget;
+        let seen = Filter::new(words as usize, budget)?;
+        let filter = Filter::new(words as usize / SEEN_PER_REPEATS, budget)?;
         context.io.observer.start(Phase::Filter, Some(stored_bytes));
-        let (pass, is_abandoned) = (scan.pass(splits.clone(), false)?, AtomicBool::new(false));
+        let (pass, is_abandoned) = (Pass::of(scan, splits.clone(), false)?, AtomicBool::new(false));
         let unmatched = splits.clone().map(|_| AtomicU64::new(0)).collect();
         let repeats = Self { filter, splits, unmatched };
         context.workspace.in_parallel(|thread| {
@@ -128,58 +121,6 @@ impl RepeatFilter {
         }
         Ok(Some(repeats))
     }
-
-    /// Notes that the scan has found keys in `split` whose hashes add up to `hash_sum`.
-    pub fn match_hashes(&self, split: usize, hash_sum: u64) {
-        if self.splits.contains(&split) {
-            self.unmatched[split - self.splits.start].fetch_sub(hash_sum, Relaxed);
-        }
-    }
-
-    /// Fails unless the scan has found the keys that the pass did. Otherwise the filter proves nothing.
-    pub fn check(&self, dataset: &Dataset) -> Result<()> {
-        match self.splits.clone().zip(&self.unmatched).find(|(_, sum)| sum.load(Relaxed) != 0) {
-            Some((split, _)) => Err(dataset.input(split).changed()),
-            None => Ok(()),
-        }
-    }
-
-    /// Says that `hash` is about to be looked up.
-    #[inline(always)]
-    pub fn prefetch(&self, hash: u64) {
-        prefetch(self.filter.word(hash));
-    }
-
-    /// False only for a key that occurs at most once.
-    #[inline(always)]
-    pub fn may_hold(&self, hash: u64) -> bool {
-        let bits = bits(hash);
-        self.filter.word(hash).load(Relaxed) & bits == bits
-    }
-}
-
-struct Filter {
-    words: Vec<AtomicU64>,
-    _memory: Reservation,
-}
-
-impl Filter {
-    fn new(words: usize, scan: &Scan) -> Result<Self> {
-        let budget = &scan.context.workspace.budget;
-        let memory = budget.reserve(words * size_of::<u64>(), "a prefilter of")?.standing();
-        Ok(Self { words: huge_vec(words.max(1)), _memory: memory })
-    }
-
-    #[inline(always)]
-    fn word(&self, hash: u64) -> &AtomicU64 {
-        &self.words[((u128::from(hash) * self.words.len() as u128) >> 64) as usize]
-    }
-}
-
-/// The word comes from the hash's top bits, and these from its bottom ones.
-#[inline(always)]
-fn bits(hash: u64) -> u64 {
-    (0..4).fold(0, |bits, index| bits | 1 << (hash >> (6 * index) & 63))
 }
 
 /// One thread's part in the pass.

@@ -1,9 +1,10 @@
 //! A job's options as enums, so that a combination that makes no sense cannot be written down.
 
-use dupmill_common::entries::KeyFilter;
+use dupmill_common::entries::{KeyFilter, Reason};
 use dupmill_formats::input::Rules;
 use dupmill_keys::NamedFormat;
 use dupmill_keys::similarity::Similar;
+use dupmill_keys::similarity::limits::MAX_SIMILAR_PRIORITY_BYTES;
 use serde::{Deserialize, Serialize};
 
 /// A job's options, parsed once.
@@ -150,6 +151,15 @@ impl JobSpec {
         self.dropped().is_some() && self.top().is_none()
     }
 
+    /// Whether the report lists this reason to drop records, even if no record has it.
+    pub fn reports(&self, reason: Reason) -> bool {
+        match reason {
+            Reason::Similar => matches!(self.matching, Matching::Similar(_)),
+            Reason::Seen => self.has_seen_store(),
+            _ => true,
+        }
+    }
+
     pub fn has_seen_store(&self) -> bool {
         matches!(self.action, Action::Uniq { has_seen_store: true, .. })
     }
@@ -205,6 +215,11 @@ impl JobSpec {
 }
 
 impl Matching {
+    /// The most that its stages add to an entry. A message of `--similar` has two ranks, and its framing.
+    pub fn added_entry_bytes(self) -> usize {
+        if self.has_own_stages() { 2 * MAX_SIMILAR_PRIORITY_BYTES + 64 } else { 0 }
+    }
+
     /// Whether keys are matched by further stages, after equal keys have been counted.
     pub fn has_own_stages(self) -> bool {
         matches!(self, Self::Similar(_))

@@ -1,0 +1,71 @@
+//! What the prefilter has found: a Bloom filter of the keys that may repeat.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use dupmill_common::error::Result;
+use dupmill_common::memory::{Budget, Reservation, huge_vec, prefetch};
+use dupmill_formats::input::Dataset;
+
+/// The keys that may repeat.
+pub struct RepeatFilter {
+    pub(super) filter: Filter,
+    /// The splits that the pass read.
+    pub(super) splits: Range<usize>,
+    /// For each of them, the sum of the hashes that it found, less those that the scan has found.
+    pub(super) unmatched: Vec<AtomicU64>,
+}
+
+impl RepeatFilter {
+    /// Notes that the scan has found keys in `split` whose hashes add up to `hash_sum`.
+    pub fn match_hashes(&self, split: usize, hash_sum: u64) {
+        if self.splits.contains(&split) {
+            self.unmatched[split - self.splits.start].fetch_sub(hash_sum, Relaxed);
+        }
+    }
+
+    /// Fails unless the scan has found the keys that the pass did. Otherwise the filter proves nothing.
+    pub fn check(&self, dataset: &Dataset) -> Result<()> {
+        match self.splits.clone().zip(&self.unmatched).find(|(_, sum)| sum.load(Relaxed) != 0) {
+            Some((split, _)) => Err(dataset.input(split).changed()),
+            None => Ok(()),
+        }
+    }
+
+    /// Says that `hash` is about to be looked up.
+    #[inline(always)]
+    pub fn prefetch(&self, hash: u64) {
+        prefetch(self.filter.word(hash));
+    }
+
+    /// False only for a key that occurs at most once.
+    #[inline(always)]
+    pub fn may_hold(&self, hash: u64) -> bool {
+        let bits = bits(hash);
+        self.filter.word(hash).load(Relaxed) & bits == bits
+    }
+}
+
+pub(super) struct Filter {
+    words: Vec<AtomicU64>,
+    _memory: Reservation,
+}
+
+impl Filter {
+    pub fn new(words: usize, budget: &Arc<Budget>) -> Result<Self> {
+        let memory = budget.reserve(words * size_of::<u64>(), "a prefilter of")?.standing();
+        Ok(Self { words: huge_vec(words.max(1)), _memory: memory })
+    }
+
+    #[inline(always)]
+    pub fn word(&self, hash: u64) -> &AtomicU64 {
+        &self.words[((u128::from(hash) * self.words.len() as u128) >> 64) as usize]
+    }
+}
+
+/// The word comes from the hash's top bits, and these from its bottom ones.
+#[inline(always)]
+pub(super) fn bits(hash: u64) -> u64 {
+    (0..4).fold(0, |bits, index| bits | 1 << (hash >> (6 * index) & 63))
+}

@@ -1,0 +1,52 @@
+//! Runs the scan on all threads, and adds up what they found.
+
+use dupmill_common::entries::{Batcher, LANE_BYTES, PartitionChecksum, Sink};
+use dupmill_common::error::Result;
+use dupmill_common::observer::Phase;
+use dupmill_formats::input::{ScanStats, SplitSummary};
+
+use super::Scan;
+use super::entries::make_entries;
+use super::pass::Pass;
+use super::router::Router;
+
+/// What a scan found.
+pub struct Scanned {
+    /// The scanned side of each partition's checksum.
+    pub checksum: Vec<PartitionChecksum>,
+    pub stats: ScanStats,
+    /// One for each split.
+    pub summaries: Vec<SplitSummary>,
+}
+
+impl Scan<'_> {
+    /// Sends the entries to one `sink` for each thread. The splits must be as any `earlier` read found them.
+    pub fn run<S: Sink>(
+        &self,
+        earlier: Option<&[SplitSummary]>,
+        sink: impl Fn() -> S + Sync,
+    ) -> Result<Scanned> {
+        let Self { dataset, context, partitions, .. } = *self;
+        let share_bytes = context.layout().share_bytes;
+        context.io.observer.start(Phase::Scan, dataset.stored_bytes(self.splits.clone()));
+        let pass = Pass::of(self, self.splits.clone(), self.takes_checksums)?;
+        let parts = context.workspace.in_parallel(|thread| {
+            let batcher =
+                Batcher::new(sink(), partitions, share_bytes.min(partitions * LANE_BYTES));
+            let mut router = Router::new(self, batcher, earlier.is_none());
+            let stats = make_entries(self, &pass, thread, &mut router)?;
+            let (checksum, set_aside) = router.finish()?;
+            Ok((checksum, ScanStats { set_aside, ..stats }))
+        })?;
+
+        pass.check()?;
+        let (mut checksum, mut stats) =
+            (vec![PartitionChecksum::default(); partitions], ScanStats::new(dataset));
+        for (part_checksums, part_stats) in parts {
+            checksum.iter_mut().zip(part_checksums).for_each(|(checksum, part)| *checksum += part);
+            stats.absorb(&part_stats);
+        }
+        self.repeats.iter().try_for_each(|repeats| repeats.check(dataset))?;
+        Ok(Scanned { checksum, stats, summaries: pass.finish(earlier.unwrap_or_default())? })
+    }
+}

@@ -7,11 +7,12 @@ use super::fields::{FieldRange, select, split_on, split_on_blanks};
 use super::fold::is_blank;
 use super::format::Format;
 use super::json::{PathFinder, RowWriter, SortRoom};
+use super::key_part::KeyPart;
 use super::list_readings::{ListMatching, Readings};
 use super::partition::Partition;
 use super::pattern::Pattern;
 use super::spec::KeySpec;
-use super::writer::{KeyPart, KeyWriter};
+use super::writer::KeyWriter;
 use super::{Key, Lack};
 
 /// A value of a columnar file, as a part of a key.

@@ -5,7 +5,7 @@
 use super::decimal::{Decimal, is_plain_integer};
 use super::escape::{Escape, Field};
 use super::json;
-use super::writer::KeyPart;
+use super::key_part::KeyPart;
 
 /// Once an entry has so many readings, its further fields follow the choice made for the last.
 const MAX_READINGS: usize = 256;

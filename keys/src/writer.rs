@@ -5,11 +5,10 @@ use super::escape::{Escape, Field, Piece, is_canonical_json, unicode_escape};
 use super::fold::{Fold, caseless_nfkc, fold_case, nfkc, trim_end, trim_start};
 use super::json::{self, MemberSorter, SortFailure};
 use super::key_buffer::KeyBuffer;
+use super::key_part::KeyPart;
 use super::list_readings::{ListMatching, Readings, Respelled};
 use super::partition::Partition;
 use super::{Key, Lack};
-
-pub(super) use super::key_part::KeyPart;
 
 /// The most memory that a writer keeps when it is told to shrink.
 const KEPT_BYTES: usize = 64 << 10;

@@ -157,7 +157,7 @@ impl Options {
             ),
             (
                 self.stream || self.write.seen.is_some(),
-                "--seen and --stream remember exact keys, so they take no --similar; give earlier files to --exclude",
+                "a seen store or a stream remembers exact keys, so it takes no --similar; give earlier files to --exclude",
             ),
         ])?;
         Similar::new(threshold, self.shingle.as_deref()).map(Matching::Similar)

@@ -3,8 +3,7 @@
 use dupmill_common::entries::{KeyFilter, Reason};
 use dupmill_formats::input::Rules;
 use dupmill_keys::NamedFormat;
-use dupmill_keys::similarity::Similar;
-use dupmill_keys::similarity::limits::MAX_SIMILAR_PRIORITY_BYTES;
+use dupmill_keys::similarity::{MAX_SIMILAR_PRIORITY_BYTES, Similar};
 use serde::{Deserialize, Serialize};
 
 /// A job's options, parsed once.

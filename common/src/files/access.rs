@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::acl::{self, Acl, Grantee};
+use super::acl::{Acl, Grantee};
 
 const READ: u32 = 0o4;
 const ENTER: u32 = 0o1;
@@ -108,7 +108,7 @@ pub(super) fn copy_access(path: &Path, old: &Metadata, file: &File) -> io::Resul
             false => acl.limit_owning_group(mode & 0o007),
         }
     }
-    acl::set(file, &acl)?;
+    acl.apply_to(file)?;
     file.set_permissions(Permissions::from_mode(mode))
 }
 

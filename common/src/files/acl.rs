@@ -1,10 +1,15 @@
 //! A file's POSIX access control list, which Linux keeps in an extended attribute.
 
 use std::fs::{File, Metadata};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-pub(super) use attribute::set;
+use rustix::fs::{XattrFlags, fgetxattr, fremovexattr, fsetxattr, getxattr};
+
+const ATTRIBUTE: &str = "system.posix_acl_access";
+/// The most that Linux allows in one attribute.
+const MAX_BYTES: usize = 64 << 10;
 
 /// The attribute starts with a version. Each entry is a tag (2 bytes), rights (2) and an id (4).
 const HEAD_BYTES: usize = 4;
@@ -28,11 +33,31 @@ pub(super) struct Acl(Vec<u8>);
 
 impl Acl {
     pub fn at(path: &Path) -> Self {
-        Self(attribute::at(path))
+        Self::read(|buffer| getxattr(path, ATTRIBUTE, buffer))
     }
 
     pub fn of(file: &File) -> Self {
-        Self(attribute::of(file))
+        Self::read(|buffer| fgetxattr(file, ATTRIBUTE, buffer))
+    }
+
+    /// Most files have no ACL, and a call with an empty buffer is enough to find that out.
+    fn read(get: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> Self {
+        let mut bytes = get(&mut []).map_or(Vec::new(), |_| vec![0; MAX_BYTES]);
+        if !bytes.is_empty() {
+            let length = get(&mut bytes).unwrap_or(0);
+            bytes.truncate(length);
+        }
+        Self(bytes)
+    }
+
+    /// Gives `file` this ACL, in place of any ACL that the file has inherited from its folder.
+    pub fn apply_to(&self, file: &File) -> io::Result<()> {
+        if !self.is_empty() {
+            fsetxattr(file, ATTRIBUTE, &self.0, XattrFlags::empty())?;
+        } else if !Self::of(file).is_empty() {
+            fremovexattr(file, ATTRIBUTE)?;
+        }
+        Ok(())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -66,61 +91,5 @@ impl Acl {
                 *granted &= rights as u8;
             }
         }
-    }
-}
-
-#[cfg(target_os = "linux")]
-mod attribute {
-    use rustix::fs::{XattrFlags, fgetxattr, fremovexattr, fsetxattr, getxattr};
-
-    use super::{Acl, File, Path};
-
-    const NAME: &str = "system.posix_acl_access";
-    /// The most that Linux allows in one attribute.
-    const MAX_BYTES: usize = 64 << 10;
-
-    pub fn at(path: &Path) -> Vec<u8> {
-        read(|buffer| getxattr(path, NAME, buffer))
-    }
-
-    pub fn of(file: &File) -> Vec<u8> {
-        read(|buffer| fgetxattr(file, NAME, buffer))
-    }
-
-    /// Gives `file` this `acl`, in place of any ACL that the file has inherited from its folder.
-    pub fn set(file: &File, acl: &Acl) -> std::io::Result<()> {
-        if !acl.is_empty() {
-            fsetxattr(file, NAME, &acl.0, XattrFlags::empty())?;
-        } else if !of(file).is_empty() {
-            fremovexattr(file, NAME)?;
-        }
-        Ok(())
-    }
-
-    /// Most files have no ACL, and a call with an empty buffer is enough to find that out.
-    fn read(get: impl Fn(&mut [u8]) -> rustix::io::Result<usize>) -> Vec<u8> {
-        let mut bytes = get(&mut []).map_or(Vec::new(), |_| vec![0; MAX_BYTES]);
-        if !bytes.is_empty() {
-            let length = get(&mut bytes).unwrap_or(0);
-            bytes.truncate(length);
-        }
-        bytes
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod attribute {
-    use super::{Acl, File, Path};
-
-    pub fn at(_path: &Path) -> Vec<u8> {
-        Vec::new()
-    }
-
-    pub fn of(_file: &File) -> Vec<u8> {
-        Vec::new()
-    }
-
-    pub fn set(_file: &File, _acl: &Acl) -> std::io::Result<()> {
-        Ok(())
     }
 }

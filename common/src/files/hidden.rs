@@ -2,10 +2,13 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
+use std::num::NonZero;
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
 
+use rustix::fs::{Advice, AtFlags, CWD, Mode, OFlags, fadvise};
 use tempfile::TempPath;
 
 use super::access::{Audience, copy_access};
@@ -15,6 +18,8 @@ use super::cleanup::{self, Guard};
 pub const HIDDEN_PREFIX: &str = ".dupmill-";
 /// How much [`HiddenFile::write_behind`] sends to the disk at once.
 const WRITE_BEHIND_BYTES: u64 = 4 << 20;
+/// A file without a name gets its first name by a link from here.
+const DESCRIPTORS: &str = "/proc/self/fd";
 
 /// A file without a name where the system allows that, and otherwise with a temporary one.
 pub struct HiddenFile {
@@ -42,7 +47,7 @@ impl HiddenFile {
     /// Starts a file that is to be named `target`. `audience` may read the new file, whoever could read an old one.
     pub fn for_audience(target: &Path, audience: Audience) -> io::Result<Self> {
         let (target, mode) = (path::absolute(target)?, audience.file_mode());
-        let (file, name) = match nameless::create(folder_of(&target), mode) {
+        let (file, name) = match create_nameless(folder_of(&target), mode) {
             Ok(file) => (file, None),
             Err(error) if would_fail_with_a_name(&error) => return Err(error),
             Err(_) => {
@@ -87,13 +92,8 @@ impl HiddenFile {
         let waiting_bytes = self.waiting.end - self.waiting.start;
         if waiting_bytes >= WRITE_BEHIND_BYTES {
             // Linux starts to write back pages that are marked as not needed, and keeps them while it writes.
-            #[cfg(target_os = "linux")]
-            let _ = rustix::fs::fadvise(
-                &self.file,
-                self.waiting.start,
-                std::num::NonZero::new(waiting_bytes),
-                rustix::fs::Advice::DontNeed,
-            );
+            let length = NonZero::new(waiting_bytes);
+            let _ = fadvise(&self.file, self.waiting.start, length, Advice::DontNeed);
             self.waiting.start = self.waiting.end;
         }
         Ok(())
@@ -113,10 +113,10 @@ impl HiddenFile {
             let name = match name {
                 Some(name) => name,
                 // A free name is taken in one step, so that not even SIGKILL leaves a temporary name.
-                None if nameless::link(&self.file, &self.target).is_ok() => return Ok(()),
+                None if link_nameless(&self.file, &self.target).is_ok() => return Ok(()),
                 None => tempfile::Builder::new()
                     .prefix(HIDDEN_PREFIX)
-                    .make_in(folder, |name| nameless::link(&self.file, name))?
+                    .make_in(folder, |name| link_nameless(&self.file, name))?
                     .into_temp_path(),
             };
             rename(name, &self.target).map_err(io::Error::from)
@@ -167,39 +167,15 @@ fn folder_of(absolute: &Path) -> &Path {
     absolute.parent().unwrap_or(absolute)
 }
 
-#[cfg(target_os = "linux")]
-mod nameless {
-    use std::os::fd::AsRawFd;
-
-    use rustix::fs::{AtFlags, CWD, Mode, OFlags};
-
-    use super::{File, Path, io};
-
-    const DESCRIPTORS: &str = "/proc/self/fd";
-
-    pub fn create(folder: &Path, mode: u32) -> io::Result<File> {
-        if !Path::new(DESCRIPTORS).is_dir() {
-            return Err(io::ErrorKind::Unsupported.into());
-        }
-        let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
-        Ok(rustix::fs::open(folder, flags, Mode::from_raw_mode(mode))?.into())
+fn create_nameless(folder: &Path, mode: u32) -> io::Result<File> {
+    if !Path::new(DESCRIPTORS).is_dir() {
+        return Err(io::ErrorKind::Unsupported.into());
     }
-
-    pub fn link(file: &File, name: &Path) -> io::Result<()> {
-        let descriptor = format!("{DESCRIPTORS}/{}", file.as_raw_fd());
-        Ok(rustix::fs::linkat(CWD, descriptor, CWD, name, AtFlags::SYMLINK_FOLLOW)?)
-    }
+    let flags = OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC;
+    Ok(rustix::fs::open(folder, flags, Mode::from_raw_mode(mode))?.into())
 }
 
-#[cfg(not(target_os = "linux"))]
-mod nameless {
-    use super::{File, Path, io};
-
-    pub fn create(_folder: &Path, _mode: u32) -> io::Result<File> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    pub fn link(_file: &File, _name: &Path) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
+fn link_nameless(file: &File, name: &Path) -> io::Result<()> {
+    let descriptor = format!("{DESCRIPTORS}/{}", file.as_raw_fd());
+    Ok(rustix::fs::linkat(CWD, descriptor, CWD, name, AtFlags::SYMLINK_FOLLOW)?)
 }

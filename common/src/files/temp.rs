@@ -2,14 +2,19 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::num::NonZero;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use rustix::fs::{Advice, FallocateFlags, fadvise, fallocate};
+
 use super::dead_ranges::DeadRanges;
 use super::read_at::ReadAt;
 use crate::error::{Error, Result};
+use crate::threads::lock;
 
 /// The temp folder. Calls on its files are counted, so that a stalled disk can be noticed.
 #[derive(Clone, Debug)]
@@ -113,19 +118,15 @@ impl ReadAt for TempFile {
         format!("the temp folder {}", self.folder.path().display())
     }
 
-    #[cfg(target_os = "linux")]
-    fn announce(&self, range: std::ops::Range<u64>) {
-        use rustix::fs::{Advice, fadvise};
-        let length = std::num::NonZero::new(range.end - range.start);
+    fn announce(&self, range: Range<u64>) {
+        let length = NonZero::new(range.end - range.start);
         let _ = self.folder.counted(|| fadvise(&self.file, range.start, length, Advice::WillNeed));
     }
 
-    #[cfg(target_os = "linux")]
-    fn discard(&self, range: std::ops::Range<u64>) {
-        use rustix::fs::{FallocateFlags, fallocate};
+    fn discard(&self, range: Range<u64>) {
         // If the length is unknown, a length of 0 causes the holes to be made at once.
         let file_bytes = self.folder.counted(|| self.file.metadata()).map_or(0, |meta| meta.len());
-        let holes = crate::threads::lock(&self.dead_ranges).add(range, file_bytes);
+        let holes = lock(&self.dead_ranges).add(range, file_bytes);
         let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
         for hole in holes {
             let punch = || fallocate(&self.file, flags, hole.start, hole.end - hole.start);

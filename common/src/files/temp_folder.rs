@@ -19,14 +19,8 @@ pub fn is_on_disk(folder: &Path) -> bool {
     rustix::fs::access(folder, Access::WRITE_OK).is_ok() && !is_memory(folder)
 }
 
-#[cfg(target_os = "linux")]
 fn is_memory(folder: &Path) -> bool {
     const TMPFS: u32 = 0x0102_1994;
     const RAMFS: u32 = 0x8584_58f6;
     rustix::fs::statfs(folder).is_ok_and(|system| matches!(system.f_type as u32, TMPFS | RAMFS))
-}
-
-#[cfg(not(target_os = "linux"))]
-fn is_memory(_folder: &Path) -> bool {
-    false
 }

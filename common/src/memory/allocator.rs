@@ -14,7 +14,7 @@ static IS_TUNED: AtomicBool = AtomicBool::new(false);
 pub fn tune_allocator() {
     IS_TUNED.store(true, Relaxed);
     keep_freed_bytes(0);
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[cfg(target_env = "gnu")]
     if super::limits::spare_address_bytes().is_some() {
         // Each further arena would take 64 MiB of the address space, used or not.
         // SAFETY: `mallopt` takes the allocator's lock, and only changes a setting.
@@ -25,7 +25,7 @@ pub fn tune_allocator() {
 /// Lets each thread keep about `bytes` of freed memory, if the program has tuned the allocator. This helps work that
 /// allocates a large block again and again, since fresh memory is slow to touch.
 pub fn keep_freed_bytes(bytes: usize) {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[cfg(target_env = "gnu")]
     if IS_TUNED.load(Relaxed) {
         // SAFETY: `mallopt` takes the allocator's lock, and only changes a setting.
         unsafe {

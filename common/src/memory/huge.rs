@@ -74,7 +74,6 @@ pub fn prefer_huge_pages<T>(values: &Vec<T>) {
 
 /// Asks for huge pages, or for small ones, in the part of a range where whole huge pages fit.
 pub(crate) fn advise_huge_pages(start: *const u8, bytes: usize, huge: bool) {
-    #[cfg(target_os = "linux")]
     if let Some(bytes) = bytes.checked_sub(start.align_offset(HUGE_PAGE_BYTES)) {
         let start = start.wrapping_add(start.align_offset(HUGE_PAGE_BYTES)).cast_mut();
         let advice = if huge { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE };

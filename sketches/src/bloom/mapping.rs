@@ -46,7 +46,6 @@ impl Mapping {
     pub fn anonymous(bytes: u64) -> io::Result<Self> {
         let map = MmapOptions::new().len(addressable(bytes)?).map_anon()?;
         // Only a hint: without huge pages, lookups are slower.
-        #[cfg(target_os = "linux")]
         let _ = map.advise(Advice::HugePage);
         Ok(Self(map.into()))
     }
@@ -76,7 +75,6 @@ impl Mapping {
 
     /// Faults these bytes in ahead of their use, so that a lack of room is an error here and not a
     /// SIGBUS there. Returns false if the system has no way to do so.
-    #[cfg(target_os = "linux")]
     pub fn populate(&self, bytes: Range<usize>, access: Access) -> io::Result<bool> {
         let advice = match access {
             Access::Read => Advice::PopulateRead,
@@ -94,11 +92,6 @@ impl Mapping {
             )),
             _ => Err(error),
         }
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    pub fn populate(&self, _bytes: Range<usize>, _access: Access) -> io::Result<bool> {
-        Ok(false)
     }
 
     /// Waits until all changes are on the disk.

@@ -47,8 +47,7 @@ impl Extractor {
                 Format::Json { paths } => PathFinder::new(paths),
                 _ => PathFinder::default(),
             },
-            writer: KeyWriter::new(spec.fold, spec.escape(), max_key_bytes)
-                .with_json_rule(spec.json_rule()),
+            writer: KeyWriter::new(spec.fold, spec.escape(), spec.json_rule(), max_key_bytes),
             counted_ranges: spec.counts_from_end().then(Vec::new),
         }
     }

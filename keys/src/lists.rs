@@ -111,7 +111,7 @@ impl KeySpec {
             )));
         }
         if let Format::Csv(format) = &mut list.format {
-            format.read_as_list(match &self.format {
+            format.list = Some(match &self.format {
                 _ if lists.key.is_some() => ListColumns::Chosen,
                 Format::Line => ListColumns::Single,
                 Format::Json { paths } if paths.is_empty() => ListColumns::Single,

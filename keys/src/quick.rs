@@ -200,7 +200,7 @@ impl Kernel for FindKeys<'_> {
         match (&spec.format, layout) {
             (_, Some(layout)) => {
                 let (single, first_letter) =
-                    (FieldRange::only_field(layout.key_columns()), layout.first_letter());
+                    (FieldRange::only_field(&layout.key_columns), layout.first_letter());
                 for (key, &record) in keys {
                     let is_row = is_ordinary_row(
                         layout,
@@ -213,7 +213,7 @@ impl Kernel for FindKeys<'_> {
                     *key = match single {
                         _ if !is_row => None,
                         Some(range) => parts.part(fields.get(range.first)),
-                        None => parts.join(select(layout.key_columns(), fields), source, joined),
+                        None => parts.join(select(&layout.key_columns, fields), source, joined),
                     }
                     .filter(|key| !key.is_empty())
                     .unwrap_or(Span::NONE);
@@ -276,7 +276,7 @@ fn is_ordinary_row(
     // Only a row with such a first byte can be blank, or repeat the header.
     let first = record.first().copied().unwrap_or(b' ');
     let is_in_doubt = Some(first) == first_letter || matches!(first, 0..=b'"' | b'\\' | 0x80..);
-    layout.width().is_none_or(|width| width == separators + 1)
+    layout.width.is_none_or(|width| width == separators + 1)
         && !(is_in_doubt && layout.is_no_row(record))
         && !(has_escapes && layout.may_be_several_rows(record))
 }

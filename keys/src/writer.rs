@@ -16,7 +16,7 @@ const KEPT_BYTES: usize = 64 << 10;
 /// Builds one key after another in the same buffer.
 #[derive(Debug, Default)]
 pub(super) struct KeyWriter {
-    fold: Fold,
+    pub fold: Fold,
     escape: Escape,
     json: JsonRule,
     pub sorter: MemberSorter,
@@ -43,17 +43,8 @@ pub(super) struct JsonRule {
 }
 
 impl KeyWriter {
-    pub fn new(fold: Fold, escape: Escape, max_key_bytes: usize) -> Self {
-        Self { fold, escape, buffer: KeyBuffer::new(max_key_bytes), ..Self::default() }
-    }
-
-    /// This writer with a rule for JSON. By default, JSON is written as it is.
-    pub fn with_json_rule(self, json: JsonRule) -> Self {
-        Self { json, ..self }
-    }
-
-    pub fn fold(&self) -> Fold {
-        self.fold
+    pub fn new(fold: Fold, escape: Escape, json: JsonRule, max_key_bytes: usize) -> Self {
+        Self { fold, escape, json, buffer: KeyBuffer::new(max_key_bytes), ..Self::default() }
     }
 
     /// The key made of `parts`. A part is `None` if the record lacks that part.

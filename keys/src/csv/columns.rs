@@ -12,7 +12,7 @@ use crate::escape::{Escape, Field};
 use crate::fields::FieldRange;
 use crate::fold::Fold;
 use crate::key_part::KeyPart;
-use crate::writer::KeyWriter;
+use crate::writer::{JsonRule, KeyWriter};
 
 /// A name longer than this is compared as it is written, so that a huge cell is not expanded.
 const MAX_NAME_BYTES: usize = 64 << 10;
@@ -210,7 +210,8 @@ pub(super) fn normalized_name(name: &str) -> Vec<u8> {
 /// The name in `cell`, whatever its case, Unicode form, quoting or surrounding spaces.
 fn normalized_cell(cell: Field) -> Vec<u8> {
     let fold = Fold { ignore_case: true, trim: true, normalize: true };
-    match KeyWriter::new(fold, Escape::None, MAX_NAME_BYTES).key([Some(KeyPart::Text(cell))]) {
+    let mut writer = KeyWriter::new(fold, Escape::None, JsonRule::default(), MAX_NAME_BYTES);
+    match writer.key([Some(KeyPart::Text(cell))]) {
         Key::Found(name) => name.to_vec(),
         Key::TooLong | Key::NoRoom(_) => cell.written().to_vec(),
         Key::Missing(_) | Key::NoRecord => Vec::new(),

@@ -109,10 +109,6 @@ impl CsvFormat {
         self.ranked.extend(ranked.columns);
     }
 
-    pub fn read_as_list(&mut self, columns: ListColumns) {
-        self.list = Some(columns);
-    }
-
     /// How many fields a key has, unless that depends on the row.
     pub fn key_width(&self) -> Option<usize> {
         let widths =

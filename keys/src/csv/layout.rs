@@ -37,7 +37,7 @@ pub struct CsvLayout {
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) partitions: Vec<String>,
     /// Empty only for a file that has neither header nor records.
-    pub(super) key_columns: Vec<FieldRange>,
+    pub(crate) key_columns: Vec<FieldRange>,
     /// The columns that `--keep` ranks rows by.
     #[serde(
         default,
@@ -47,7 +47,7 @@ pub struct CsvLayout {
     )]
     pub(super) ranked_columns: Vec<usize>,
     /// The number of cells that a row may have, as set by the header or by a list's first rows.
-    pub(super) width: Option<usize>,
+    pub(crate) width: Option<usize>,
     /// The number of cells in the header, or else in most of the first rows.
     #[serde(default)]
     pub(super) usual_width: usize,
@@ -181,7 +181,7 @@ impl CsvLayout {
             return Key::Missing(Lack::Malformed);
         }
         let cells = self.cells(record, partitions);
-        let fold = writer.fold();
+        let fold = writer.fold;
         writer.key(select(&self.key_columns, cells).map(|cell| {
             let (cell, is_quoted) = cell?;
             let is_null = self.has_nulls && !is_quoted && means_null(fold.trimmed(cell.written()));
@@ -206,14 +206,6 @@ impl CsvLayout {
         } else {
             cell
         })
-    }
-
-    pub(crate) fn key_columns(&self) -> &[FieldRange] {
-        &self.key_columns
-    }
-
-    pub(crate) fn width(&self) -> Option<usize> {
-        self.width
     }
 
     /// The number of cells that a row may have, partitions included.

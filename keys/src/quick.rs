@@ -50,19 +50,17 @@ pub struct QuickKeys {
 impl QuickKeys {
     /// `pattern` is what [`KeySpec::compile`] gave. If `raw`, a CR before an LF is part of its record.
     pub fn new(spec: &KeySpec, pattern: Option<&Pattern>, raw: bool) -> Self {
-        let (marks, row_ends, folded, joined, has_escapes, has_other_letters) = Default::default();
-        let (spec, pattern, keys) = (spec.clone(), pattern.cloned(), [Span::default(); WINDOW]);
         Self {
-            spec,
+            spec: spec.clone(),
             raw,
-            pattern,
-            marks,
-            row_ends,
-            folded,
-            joined,
-            keys,
-            has_escapes,
-            has_other_letters,
+            pattern: pattern.cloned(),
+            marks: Marks::default(),
+            row_ends: Marks::default(),
+            folded: Vec::new(),
+            joined: Vec::new(),
+            keys: [Span::default(); WINDOW],
+            has_escapes: false,
+            has_other_letters: false,
         }
     }
 

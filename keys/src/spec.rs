@@ -76,21 +76,18 @@ impl KeySpec {
             Some(list) => column_names(list, "--ignore")?,
             None => Vec::new(),
         };
-        let KeyOptions { fold, version, named, .. } = *options;
-        let (comment, by_value) = (options.comment.clone(), options.compares_by_value());
-        let (ranked, spelling, column_order) = Default::default();
         Ok(Self {
             format,
             ignored,
-            fold,
+            fold: options.fold,
             terminator,
-            comment,
-            by_value,
-            version,
-            named,
-            ranked,
-            spelling,
-            column_order,
+            comment: options.comment.clone(),
+            by_value: options.compares_by_value(),
+            version: options.version,
+            named: options.named,
+            ranked: Vec::new(),
+            spelling: None,
+            column_order: None,
         })
     }
 

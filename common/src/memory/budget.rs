@@ -61,18 +61,15 @@ impl Budget {
         let Some(layout) = MemoryLayout::new(resources, demand(resources.memory_bytes)) else {
             return Err(shortage_error(resources, &demand, need.into(), 0));
         };
-        let (pool, resources, demand) =
-            (Pool::new(layout.pool_bytes), resources.clone(), Box::new(demand));
-        let (holders, prefers_largest, claims, released) = Default::default();
         Ok(Arc::new(Self {
             layout,
-            pool,
-            resources,
-            demand,
-            holders,
-            prefers_largest,
-            claims,
-            released,
+            pool: Pool::new(layout.pool_bytes),
+            resources: resources.clone(),
+            demand: Box::new(demand),
+            holders: Mutex::default(),
+            prefers_largest: AtomicBool::new(false),
+            claims: Mutex::default(),
+            released: Condvar::new(),
         }))
     }
 

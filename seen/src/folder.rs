@@ -9,9 +9,8 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use dupmill_common::error::{Error, Result};
-use dupmill_common::files::sealed::{seal, unseal};
+use dupmill_common::files::sealed::{seal, unseal, version_of};
 use dupmill_common::files::{Audience, HIDDEN_PREFIX, HiddenFile, sync_folder};
-use serde::Deserialize;
 
 use crate::manifest::{Manifest, VERSION};
 use crate::run::RunDraft;
@@ -138,18 +137,10 @@ pub fn read_manifest(folder: &Path) -> Result<Option<Manifest>> {
     let names = names(folder).map_err(Error::io("use the seen store", folder.display()))?;
     let path = folder.join(MANIFEST);
     match fs::read(&path) {
-        Ok(text) => {
-            #[derive(Deserialize)]
-            struct Versioned {
-                version: u32,
-            }
-            match (unseal(&text, VERSION, path.display())?, serde_json::from_slice(&text)) {
-                (Some(manifest), Ok(Versioned { version })) => {
-                    Ok(Some(Manifest { version, ..manifest }))
-                }
-                _ => Err(Error::damaged(path.display(), "it fails its checksum")),
-            }
-        }
+        Ok(text) => match unseal(&text, VERSION, path.display())?.zip(version_of(&text)) {
+            Some((manifest, version)) => Ok(Some(Manifest { version, ..manifest })),
+            None => Err(Error::damaged(path.display(), "it fails its checksum")),
+        },
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
             let is_harmless =
                 |name: &str| name.starts_with('.') || [LOCK, "lost+found"].contains(&name);

@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::entry::{EXCLUDED, Entry, INTERSECTED, SEEN};
 use super::most_repeated::MostRepeated;
@@ -130,27 +130,17 @@ pub struct KeyStats {
     #[serde(default)]
     pub explained: u64,
     /// The records of the keys that were not selected, by [`Reason`], if the selection explains that.
-    #[serde(default, with = "by_reason")]
+    #[serde(default, serialize_with = "<[u64]>::serialize", deserialize_with = "by_reason")]
     pub unselected: [u64; Reason::ALL.len()],
     /// For the HTML report.
     #[serde(default)]
     pub most_repeated: MostRepeated,
 }
 
-/// A figure for each reason, as a list. One that was stored when there were fewer reasons is shorter.
-mod by_reason {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    pub fn serialize<S: Serializer>(figures: &[u64], serializer: S) -> Result<S::Ok, S::Error> {
-        figures.serialize(serializer)
-    }
-
-    pub fn deserialize<'a, D: Deserializer<'a>, const N: usize>(
-        deserializer: D,
-    ) -> Result<[u64; N], D::Error> {
-        let figures = Vec::<u64>::deserialize(deserializer)?;
-        Ok(std::array::from_fn(|reason| figures.get(reason).copied().unwrap_or(0)))
-    }
+/// Reads a list with a figure for each reason. One that was stored when there were fewer reasons is shorter.
+fn by_reason<'a, D: Deserializer<'a>>(stored: D) -> Result<[u64; Reason::ALL.len()], D::Error> {
+    let figures = Vec::<u64>::deserialize(stored)?;
+    Ok(std::array::from_fn(|reason| figures.get(reason).copied().unwrap_or(0)))
 }
 
 impl KeyStats {

@@ -31,13 +31,7 @@ pub fn unseal<'a, T: Deserialize<'a>>(
     latest_version: u32,
     file: impl Display,
 ) -> Result<Option<T>> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        version: u32,
-    }
-    if let Ok(Versioned { version }) = serde_json::from_slice(text)
-        && version > latest_version
-    {
+    if let Some(version) = version_of(text).filter(|&version| version > latest_version) {
         let problem =
             format!("this release cannot read it in format {version}; use a newer dupmill");
         return Err(Error::data(file, problem));
@@ -45,6 +39,15 @@ pub fn unseal<'a, T: Deserialize<'a>>(
     let envelope = serde_json::from_slice::<Envelope>(text).ok();
     let envelope = envelope.filter(|envelope| checksum(envelope.body) == envelope.checksum);
     Ok(envelope.and_then(|envelope| serde_json::from_str(envelope.body.get()).ok()))
+}
+
+/// The format that `text` says it is in, whatever the rest of its envelope looks like.
+pub fn version_of(text: &[u8]) -> Option<u32> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    serde_json::from_slice(text).ok().map(|Versioned { version }| version)
 }
 
 /// The CRC-32 of a body's text.

@@ -22,15 +22,14 @@ pub struct Bits {
 }
 
 impl Bits {
-    pub fn in_memory(spec: &BloomSpec) -> Result<Self, BloomError> {
+    /// The bits in `file`, or else empty bits in memory.
+    pub fn new(mut file: Option<FilterFile>, spec: &BloomSpec) -> Result<Self, BloomError> {
         let bytes = spec.bytes();
-        let mapping = Mapping::anonymous(bytes).map_err(|_| BloomError::OutOfMemory(bytes))?;
-        Ok(Self { mapping, file: None, front_pages: front_pages(spec.pages) as usize })
-    }
-
-    pub fn in_file(mut file: FilterFile, spec: &BloomSpec) -> Result<Self, BloomError> {
-        let mapping = file.map(spec)?;
-        Ok(Self { mapping, file: Some(file), front_pages: front_pages(spec.pages) as usize })
+        let mapping = match &mut file {
+            Some(file) => file.map(spec)?,
+            None => Mapping::anonymous(bytes).map_err(|_| BloomError::OutOfMemory(bytes))?,
+        };
+        Ok(Self { mapping, file, front_pages: front_pages(spec.pages) as usize })
     }
 
     /// The number of set bits.

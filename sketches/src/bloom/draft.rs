@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use dupmill_common::files::{Audience, HiddenFile, NewName};
 
+use super::bits::Bits;
 use super::file::FilterFile;
 use super::mapping::Access;
 use super::{BloomError, BloomFilter, BloomSpec};
@@ -78,8 +79,8 @@ impl BloomDraft {
         let hidden =
             HiddenFile::replacing(target, target, audience).map_err(BloomError::at(path))?;
         let file = hidden.file.try_clone().map_err(BloomError::at(path))?;
-        let filter = BloomFilter::in_file(FilterFile::format(file, path, &spec)?, spec)?;
-        Ok(Self { filter, hidden, path: path.to_owned(), old_file })
+        let bits = Bits::new(Some(FilterFile::format(file, path, &spec)?), &spec)?;
+        Ok(Self { filter: BloomFilter { spec, bits }, hidden, path: path.to_owned(), old_file })
     }
 
     /// Writes the filter to the disk and gives it its name, in one step as others see it.
@@ -90,11 +91,11 @@ impl BloomDraft {
         if let OldFile::Replace(lock @ None) = &mut old_file {
             *lock = lock_if_present(&path)?;
         }
-        let revealed = match old_file {
-            OldFile::Keep => hidden.create_new().and_then(NewName::sync),
-            OldFile::Replace(_) => hidden.replace().and_then(NewName::sync),
+        let named = match old_file {
+            OldFile::Keep => hidden.create_new(),
+            OldFile::Replace(_) => hidden.replace(),
         };
-        revealed.map_err(BloomError::at(&path))?;
+        named.and_then(NewName::sync).map_err(BloomError::at(&path))?;
         Ok(filter)
     }
 }

@@ -55,7 +55,7 @@ impl BloomFilter {
 
     /// Makes an empty filter in memory from a spec, such as that of a filter to be merged into it.
     pub fn in_memory(spec: BloomSpec) -> Result<Self, BloomError> {
-        Ok(Self { bits: Bits::in_memory(&spec)?, spec })
+        Ok(Self { bits: Bits::new(None, &spec)?, spec })
     }
 
     /// Opens a filter's file for reading.
@@ -73,11 +73,7 @@ impl BloomFilter {
     fn open_with(path: &Path, access: Access) -> Result<Self, BloomError> {
         let file = FilterFile::open(path, access)?;
         let spec = file.read_spec()?;
-        Self::in_file(file, spec)
-    }
-
-    pub(super) fn in_file(file: FilterFile, spec: BloomSpec) -> Result<Self, BloomError> {
-        Ok(Self { bits: Bits::in_file(file, &spec)?, spec })
+        Ok(Self { bits: Bits::new(Some(file), &spec)?, spec })
     }
 
     /// What the filter was made for, and its size.

@@ -13,14 +13,15 @@ use dupmill_dataflow::{Exit, Store};
 use dupmill_formats::context::IoNeeds;
 use dupmill_formats::input::{Dataset, InputSet};
 use dupmill_formats::output::{Destination, Finished, Mirror, MirrorWriter, Output, Unpublished};
+use dupmill_formats::print::{OutputLayout, Printed};
 use dupmill_operators::context::Context;
 use dupmill_operators::order::Sorter;
 use dupmill_operators::outputs::StageOutputs;
 use dupmill_operators::plan::{ReportNotes, Stage};
-use dupmill_operators::print::{Collector, Outlet, Outlets, Printing, RecordFormat};
+use dupmill_operators::print::{Collector, Outlet, Outlets, Printing, output_layout};
 use dupmill_operators::scan::{Scan, Scanned};
 use dupmill_operators::spec::Matching;
-use dupmill_operators::strategy::{Printed, Strategy};
+use dupmill_operators::strategy::Strategy;
 use dupmill_storage::{ClosedDraft, FolderLock};
 use tracing::info;
 
@@ -153,7 +154,7 @@ impl<'a> DirectJob<'a> {
         let records = stats.groups[0].records;
         info!("scanned {records} records, and set {} aside", stats.set_aside);
         stats.check(dataset, &context.io.storage)?;
-        let format = &RecordFormat::new(job, settings, dataset, summaries)?;
+        let format = &output_layout(job, settings, dataset, summaries)?;
         stats.warn(summaries, dataset, &context.io.storage, &*context.io.observer);
 
         self.with_outlets(|outlets| {
@@ -179,7 +180,7 @@ impl<'a> DirectJob<'a> {
             if let Some(ordered) = &collector.ordered {
                 let printing =
                     Printing { format, context, summaries, splits: scan.splits.clone(), outlets };
-                printed = printing.print(ordered, collector.positions.as_ref())?;
+                printed = printing.print(job, settings, ordered, collector.positions.as_ref())?;
             }
             settings.check_printed(job, records, &key_stats, printed)?;
             let gathered = Gathered { printed_by_bar: collector.printed_by_bar(), notes };
@@ -242,7 +243,7 @@ fn run_plan<'a, E: Executor>(
     executor: &mut E,
     (scan, scanned): (&Scan, &Scanned),
     collector: &'a Collector,
-    main_output: Option<(&'a RecordFormat<'a>, Outlet<'a>)>,
+    main_output: Option<(&'a OutputLayout<'a>, Outlet<'a>)>,
 ) -> Result<(KeyStats, ReportNotes)> {
     let (Context { io, workspace }, plan) = (scan.context, scan.plan());
     let new_store = |(number, stage): (usize, &Stage)| {

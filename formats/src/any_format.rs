@@ -9,7 +9,7 @@ use crate::format::{Format, KeySink, Rewrite, Survey};
 use crate::input::{FileKind, InputSet, ReadPass, SplitSummary};
 #[cfg(feature = "parquet")]
 use crate::parquet::{Footer, Parquet};
-use crate::print::{FooterWriter, Written};
+use crate::print::{FooterWriter, Printed};
 use crate::text::Text;
 
 /// A pass over splits of any formats.
@@ -42,7 +42,7 @@ impl<'a> Format<'a> for AnyFormat<'a> {
         }
     }
 
-    fn rewrite(rewrite: &Rewrite) -> Result<Vec<Written>> {
+    fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
         match rewrite.layout.dataset.files.groups[0].kind {
             #[cfg(feature = "parquet")]
             FileKind::Parquet => Parquet::rewrite(rewrite),

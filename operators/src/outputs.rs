@@ -6,9 +6,10 @@ use dupmill_common::entries::{Batcher, Entry, LANE_BYTES, Order, partition_of};
 use dupmill_common::error::Result;
 use dupmill_common::threads::{WriteSlot, lock};
 use dupmill_dataflow::{Output, PartitionSummary, Store, Target, ThreadOutputs, Workspace};
+use dupmill_formats::print::OutputLayout;
 
 use crate::plan::ReportNotes;
-use crate::print::{Collector, CollectorInput, Outlet, RecordFormat};
+use crate::print::{Collector, CollectorInput, Outlet};
 
 /// The outputs of one stage.
 pub struct StageOutputs<'a> {
@@ -18,7 +19,7 @@ pub struct StageOutputs<'a> {
     /// There is one if the stage prints.
     pub collector: Option<&'a Collector>,
     /// Where entries that need no order are printed at once.
-    pub main_output: Option<(&'a RecordFormat<'a>, Outlet<'a>)>,
+    pub main_output: Option<(&'a OutputLayout<'a>, Outlet<'a>)>,
     pub notes: &'a Mutex<ReportNotes>,
 }
 

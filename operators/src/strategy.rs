@@ -6,6 +6,7 @@ use dupmill_common::memory::Demand;
 use dupmill_common::size::MIB;
 use dupmill_formats::input::Dataset;
 use dupmill_formats::options::Missing;
+use dupmill_formats::print::Printed;
 use serde::{Deserialize, Serialize};
 
 use crate::spec::{JobSpec, Kind, Matching, OutputOrder};
@@ -201,23 +202,5 @@ impl PlanSettings {
             return Ok(());
         }
         Err(Error::Mismatch(format!("the output ({due} selected, {printed} printed)")))
-    }
-}
-
-/// How much has been printed.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Printed {
-    /// The records of the main output.
-    pub records: u64,
-    /// The verdicts of counting that the audit has.
-    pub verdicts: u64,
-}
-
-impl std::iter::Sum for Printed {
-    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        all.fold(Self::default(), |sum, more| Self {
-            records: sum.records + more.records,
-            verdicts: sum.verdicts + more.verdicts,
-        })
     }
 }

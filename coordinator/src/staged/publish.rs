@@ -11,7 +11,7 @@ use dupmill_common::observer::Observer;
 use dupmill_common::threads::lock;
 use dupmill_formats::context::IoNeeds;
 use dupmill_formats::output::{Destination, Output};
-use dupmill_operators::strategy::Printed;
+use dupmill_formats::print::Printed;
 
 use super::cost::StageCost;
 use super::directory::{Completion, Directory, versions_checksum};

@@ -8,7 +8,7 @@ use dupmill_formats::context::IoNeeds;
 use dupmill_formats::output::Destination;
 use dupmill_operators::context::Context;
 use dupmill_operators::order::{Sorter, SorterInput};
-use dupmill_operators::print::{Outlets, Printing, RecordFormat};
+use dupmill_operators::print::{Outlets, Printing, output_layout};
 use serde::{Deserialize, Serialize};
 
 use super::map::{self, Mapped};
@@ -83,7 +83,7 @@ pub fn run(task: &mut Task) -> Result<Written> {
         reduces.iter().map(|reduce| reduce.result.positions.as_ref()).collect();
     let positions = positions.map(|files| sorted(Order::Position, index, files)).transpose()?;
 
-    let format = &RecordFormat::new(job, settings, dataset, &summaries)?;
+    let format = &output_layout(job, settings, dataset, &summaries)?;
     let mut open = |output, extension| PartWriter::open(task, output, extension, &context.io);
     let kept = open(&definition.output, "part")?;
     let removed = definition.removed.as_ref().map(|file| open(file, "removed")).transpose()?;
@@ -100,7 +100,7 @@ pub fn run(task: &mut Task) -> Result<Written> {
     Outlets { kept: first_kept, removed: first_removed, audit: None }.print_headers(format)?;
     outlets.kept.take_if(|_| !prints);
     let printing = Printing { format, context, summaries: &summaries, splits, outlets };
-    let printed = printing.print(&selected, positions.as_ref())?;
+    let printed = printing.print(job, settings, &selected, positions.as_ref())?;
     Ok(Written {
         kept: kept.finish(task, &context.io)?,
         removed: removed.map(|removed| removed.finish(task, &context.io)).transpose()?,

@@ -4,7 +4,7 @@ use dupmill_common::error::Result;
 use dupmill_common::observer::Phase;
 use dupmill_common::threads::{Cancellation, on_this_thread};
 use dupmill_formats::input::{Dataset, ScanStats, SplitSummary};
-use dupmill_operators::print::RecordFormat;
+use dupmill_operators::print::output_layout;
 use dupmill_operators::strategy::Strategy;
 
 use super::long::LongLines;
@@ -24,7 +24,7 @@ pub fn read_all(reading: Reading, long_lines: Option<LongLines>) -> Result<Whole
     let read = on_this_thread(&Cancellation::default(), |thread| {
         let (stats, summaries) = Sender::new(&reading, thread, long_lines).read_inputs()?;
         // A file that has nothing but another header has had no block.
-        RecordFormat::new(job, Strategy::PrintKeys.settings(job), dataset, &summaries)?;
+        output_layout(job, Strategy::PrintKeys.settings(job), dataset, &summaries)?;
         stats.warn(&summaries, dataset, &context.storage, &*context.observer);
         Ok((stats, summaries))
     });

@@ -15,7 +15,7 @@ use dupmill_formats::input::{
 };
 use dupmill_formats::print::{Line, OutputLayout};
 use dupmill_keys::Span;
-use dupmill_operators::print::RecordFormat;
+use dupmill_operators::print::live_layout;
 use dupmill_operators::scan::StoreList;
 use dupmill_operators::spec::{JobSpec, Matching};
 use dupmill_seen::LastLine;
@@ -132,7 +132,7 @@ impl<'a> Sender<'a> {
             return Ok(());
         }
         let Reading { job, dataset, key_list, .. } = self.reading;
-        let header = self.layout.insert(RecordFormat::live(job, dataset, has_bom)).header()?;
+        let header = self.layout.insert(live_layout(job, dataset, has_bom)).header()?;
         let (key, table) = (&dataset.rules.key, dataset.table());
         if job.has_seen_store() && key.is_csv() && table.is_some() {
             self.filling.push_event(StoreEvent::Key(key_fields(

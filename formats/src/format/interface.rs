@@ -8,7 +8,7 @@ use dupmill_common::threads::{Cancellation, JobThread, in_parallel};
 use super::{KeySink, NoteSource, Survey};
 use crate::context::IoContext;
 use crate::input::{InputSet, ReadPass, SplitSummary};
-use crate::print::{Outlets, OutputLayout, Printers, Written};
+use crate::print::{Outlets, OutputLayout, Printed, Printers};
 
 /// A way to store records. A value is one pass over some splits, which any number of threads share.
 pub trait Format<'a>: Sync {
@@ -24,7 +24,7 @@ pub trait Format<'a>: Sync {
     fn read_keys(&self, sink: &mut impl KeySink, thread: &JobThread) -> Result<ControlFlow<()>>;
 
     /// Reads splits again on all threads, and prints each record as its note says.
-    fn rewrite(rewrite: &Rewrite) -> Result<Vec<Written>>;
+    fn rewrite(rewrite: &Rewrite) -> Result<Printed>;
 }
 
 /// All that a format needs in order to write some splits again.
@@ -44,12 +44,13 @@ impl<'a> Rewrite<'a> {
     pub(crate) fn in_parallel(
         &self,
         print: impl Fn(&mut Printers<'a>, &mut JobThread) -> Result<()> + Sync,
-    ) -> Result<Vec<Written>> {
+    ) -> Result<Printed> {
         let memory = self.context.layout();
-        in_parallel(memory.threads, self.cancellation, |thread| {
+        let printed = in_parallel(memory.threads, self.cancellation, |thread| {
             let mut printers =
                 Printers::new(self.layout, self.outlets, self.summaries, 2 * memory.share_bytes);
-            print(&mut printers, thread).map(|()| printers.written())
-        })
+            print(&mut printers, thread).map(|()| printers.printed())
+        })?;
+        Ok(printed.into_iter().sum())
     }
 }

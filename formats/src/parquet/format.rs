@@ -9,7 +9,7 @@ use dupmill_common::threads::{JobThread, lock};
 use super::group::RowGroupQueue;
 use crate::format::{Batch, Format, KeySink, Rewrite, Survey};
 use crate::input::{InputSet, ReadPass};
-use crate::print::Written;
+use crate::print::Printed;
 
 /// A pass over the splits that are Parquet.
 pub struct Parquet<'a>(Mutex<RowGroupQueue<'a>>);
@@ -37,7 +37,7 @@ impl<'a> Format<'a> for Parquet<'a> {
         }
     }
 
-    fn rewrite(rewrite: &Rewrite) -> Result<Vec<Written>> {
+    fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
         super::rewrite::rewrite(rewrite)
     }
 }

@@ -11,14 +11,12 @@ use super::group::{DueGroup, RowGroup, RowGroupQueue};
 use super::room::Room;
 use super::schema::OutputSchema;
 use crate::format::{Note, NoteCursor, NoteSource, Rewrite};
-use crate::print::printer::Printer;
-use crate::print::{FooterPart, Line, Outlet, Piece, PrintOptions, Printers, Written};
+use crate::print::{FooterPart, Line, Outlet, Piece, PrintOptions, Printed, Printer, Printers};
 
 /// The notes of so many rows are claimed at once.
 const CLAIMED_ROWS: usize = 4096;
 
-/// Returns what each thread has printed.
-pub fn rewrite(rewrite: &Rewrite) -> Result<Vec<Written>> {
+pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
     let Rewrite { layout, context, notes, outlets, .. } = *rewrite;
     let PrintOptions { with_count, locate, mirrors, .. } = layout.options;
     let schemas = [

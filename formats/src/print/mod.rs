@@ -1,16 +1,17 @@
 //! Prints records to outputs: with added columns, converted, or just as their input has them.
 //!
-//! Each thread has a [`Printer`](printer::Printer) for each [`Outlet`]. An [`OutputLayout`] says how the records look.
+//! Each thread has a [`Printer`] for each [`Outlet`]. An [`OutputLayout`] says how the records look.
 
 mod audit;
 mod conversion;
 mod layout;
 mod outlet;
-pub mod printer;
+mod printer;
 mod printers;
 mod style;
 
 pub use layout::{Line, OutputLayout, PrintOptions};
 pub use outlet::{FooterPart, FooterWriter, Outlet, Outlets, Piece, SharedOutput};
-pub use printers::{Printers, Written};
+pub use printer::Printer;
+pub use printers::{Printed, Printers};
 pub(crate) use style::Style;

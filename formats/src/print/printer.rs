@@ -25,12 +25,7 @@ pub struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     /// A printer that works ahead of its write slot by up to `buffer_bytes`.
-    pub fn new(
-        layout: impl Into<OutputLayout<'a>>,
-        outlet: Outlet<'a>,
-        buffer_bytes: usize,
-    ) -> Self {
-        let layout = layout.into();
+    pub fn new(layout: OutputLayout<'a>, outlet: Outlet<'a>, buffer_bytes: usize) -> Self {
         let rules = &layout.dataset.rules;
         let (terminator, unprinted_byte) = (rules.terminator, rules.key.unprinted_byte());
         let (buffer, ends) = (vec![0; buffer_bytes], Vec::new());

@@ -10,13 +10,22 @@ use super::printer::Printer;
 use super::{Outlet, Outlets, OutputLayout};
 use crate::input::SplitSummary;
 
-/// What one thread has printed.
-#[derive(Clone, Copy)]
-pub struct Written {
+/// How much has been printed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Printed {
     /// The records of the main output.
     pub records: u64,
-    /// The verdicts of counting that the thread has met.
+    /// The verdicts of counting that the audit has.
     pub verdicts: u64,
+}
+
+impl std::iter::Sum for Printed {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), |sum, more| Self {
+            records: sum.records + more.records,
+            verdicts: sum.verdicts + more.verdicts,
+        })
+    }
 }
 
 /// A printer for each outlet that there is.
@@ -96,10 +105,8 @@ impl<'a> Printers<'a> {
         }
     }
 
-    pub fn written(&self) -> Written {
-        Written {
-            records: self.kept.as_ref().map_or(0, |kept| kept.printed),
-            verdicts: self.verdicts,
-        }
+    pub fn printed(&self) -> Printed {
+        let records = self.kept.as_ref().map_or(0, |kept| kept.printed);
+        Printed { records, verdicts: self.verdicts }
     }
 }

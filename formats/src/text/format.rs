@@ -9,7 +9,7 @@ use dupmill_keys::QuickKeys;
 use super::keys::BlockKeys;
 use crate::format::{Batch, Format, KeySink, Rewrite};
 use crate::input::{Block, ReadPass, Reader, SplitSummary};
-use crate::print::Written;
+use crate::print::Printed;
 
 /// A pass over the splits that are text.
 pub struct Text<'a> {
@@ -48,7 +48,7 @@ impl<'a> Format<'a> for Text<'a> {
         Ok(ControlFlow::Continue(()))
     }
 
-    fn rewrite(rewrite: &Rewrite) -> Result<Vec<Written>> {
+    fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
         super::rewrite::rewrite(rewrite)
     }
 }

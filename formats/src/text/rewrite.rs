@@ -7,11 +7,9 @@ use dupmill_keys::{Span, is_blank};
 
 use crate::format::{Note, NoteCursor, Rewrite};
 use crate::input::{Block, OrderedReader, ReadMode};
-use crate::print::printer::Printer;
-use crate::print::{Line, Printers, Style, Written};
+use crate::print::{Line, Printed, Printer, Printers, Style};
 
-/// Returns what each thread has printed.
-pub fn rewrite(rewrite: &Rewrite) -> Result<Vec<Written>> {
+pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
     let Rewrite { layout, context, notes: source, .. } = *rewrite;
     let (dataset, splits) = (layout.dataset, rewrite.splits.clone());
     // Lines are numbered only if a split is read from its start.
@@ -20,7 +18,7 @@ pub fn rewrite(rewrite: &Rewrite) -> Result<Vec<Written>> {
     let (earlier, record_bytes) =
         (&rewrite.summaries[splits.clone()], source.details.record_bytes());
     let reader = OrderedReader::new(dataset, context, splits, earlier, mode, record_bytes);
-    let written = rewrite.in_parallel(|printers, thread| {
+    let printed = rewrite.in_parallel(|printers, thread| {
         let (mut notes, mut buffer) = (NoteCursor::new(source), Vec::new());
         loop {
             thread.check()?;
@@ -43,7 +41,7 @@ pub fn rewrite(rewrite: &Rewrite) -> Result<Vec<Written>> {
             printers.end_stretch(stretch.ends_input, slot)?;
         }
     })?;
-    reader.finish().map(|()| written)
+    reader.finish().map(|()| printed)
 }
 
 /// Goes from one noted record to the next. The records in between are looked at only if they are printed.

@@ -9,9 +9,8 @@ use dupmill_common::error::Result;
 use dupmill_common::threads::{WriteSlot, lock};
 use dupmill_dataflow::Workspace;
 use dupmill_formats::input::{Dataset, add_bars};
+use dupmill_formats::print::{Outlet, OutputLayout, Printer};
 
-use super::printer::Printer;
-use super::{Outlet, RecordFormat};
 use crate::order::{Sorter, SorterInput};
 use crate::spec::JobSpec;
 use crate::strategy::{PlanSettings, ResultKind};
@@ -66,7 +65,7 @@ impl Collector {
     /// One thread's way in. Entries that need no order are printed to `output` at once.
     pub fn input<'a>(
         &'a self,
-        output: Option<(&'a RecordFormat<'a>, Outlet<'a>)>,
+        output: Option<(&'a OutputLayout<'a>, Outlet<'a>)>,
     ) -> CollectorInput<'a> {
         let next = match (&self.ordered, output) {
             (Some(sorter), _) => Next::Sort(sorter.input()),

@@ -14,58 +14,47 @@ const BATCH_NOTES: usize = 4096;
 const QUEUED_BATCHES: usize = 8;
 
 /// The two ends of a bounded queue. Dropping either ends the other's wait.
-pub fn new(workspace: &Workspace) -> (NoteSender<'_>, NoteReceiver) {
+pub fn new(cancellation: &Cancellation) -> (SyncSender<Notes>, NoteReceiver) {
     let (sender, batches) = mpsc::sync_channel(QUEUED_BATCHES);
-    (
-        NoteSender { workspace, sender },
-        NoteReceiver {
-            cancellation: workspace.cancellation.clone(),
-            batches,
-            batch: Notes::default(),
-            taken: 0,
-        },
-    )
+    let cancellation = cancellation.clone();
+    (sender, NoteReceiver { cancellation, batches, batch: Notes::default(), taken: 0 })
 }
-
-pub struct NoteSender<'a> {
-    workspace: &'a Workspace,
+/// Sorts the ranges of `sorted` on all threads, and sends them in order.
+pub fn send_all(
     sender: SyncSender<Notes>,
+    sorted: &Sorter,
+    details: NoteDetails,
+    workspace: &Workspace,
+) -> Result<()> {
+    let threads = workspace.layout().threads.min(sorted.store.partitions());
+    let sent = in_parallel(threads, &workspace.cancellation, |thread| {
+        let mut batch = Notes::default();
+        while let Some((range, slot)) = thread.next_item_in_order(sorted.store.partitions())? {
+            sorted.store.drain(range, &slot, |entry| {
+                batch.positions.push(entry.position);
+                batch.counts.extend(details.counts.then_some(entry.count));
+                batch.verdicts.extend(details.verdicts.then(|| Verdict::of(entry)));
+                if batch.positions.len() < BATCH_NOTES {
+                    Ok(())
+                } else {
+                    send(&sender, &mut batch, &slot)
+                }
+            })?;
+            if !batch.positions.is_empty() {
+                send(&sender, &mut batch, &slot)?;
+            }
+            slot.end()?;
+        }
+        Ok(())
+    });
+    sent.map(drop)
 }
 
-impl NoteSender<'_> {
-    /// Sorts the ranges of `sorted` on all threads, and sends them in order.
-    pub fn send_all(self, sorted: &Sorter, details: NoteDetails) -> Result<()> {
-        let workspace = self.workspace;
-        let threads = workspace.layout().threads.min(sorted.store.partitions());
-        let sent = in_parallel(threads, &workspace.cancellation, |thread| {
-            let mut batch = Notes::default();
-            while let Some((range, slot)) = thread.next_item_in_order(sorted.store.partitions())? {
-                sorted.store.drain(range, &slot, |entry| {
-                    batch.positions.push(entry.position);
-                    batch.counts.extend(details.counts.then_some(entry.count));
-                    batch.verdicts.extend(details.verdicts.then(|| Verdict::of(entry)));
-                    if batch.positions.len() < BATCH_NOTES {
-                        Ok(())
-                    } else {
-                        self.send(&mut batch, &slot)
-                    }
-                })?;
-                if !batch.positions.is_empty() {
-                    self.send(&mut batch, &slot)?;
-                }
-                slot.end()?;
-            }
-            Ok(())
-        });
-        sent.map(drop)
-    }
-
-    fn send(&self, batch: &mut Notes, slot: &WriteSlot) -> Result<()> {
-        slot.wait_for_slot()?;
-        let fresh = Notes { positions: Vec::with_capacity(BATCH_NOTES), ..Notes::default() };
-        let sent = self.sender.send(std::mem::replace(batch, fresh));
-        sent.map_err(|_| Error::Cancelled("the inputs are no longer being read".into()))
-    }
+fn send(sender: &SyncSender<Notes>, batch: &mut Notes, slot: &WriteSlot) -> Result<()> {
+    slot.wait_for_slot()?;
+    let fresh = Notes { positions: Vec::with_capacity(BATCH_NOTES), ..Notes::default() };
+    let sent = sender.send(std::mem::replace(batch, fresh));
+    sent.map_err(|_| Error::Cancelled("the inputs are no longer being read".into()))
 }
 
 pub struct NoteReceiver {

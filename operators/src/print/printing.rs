@@ -10,18 +10,17 @@ use dupmill_common::threads::{in_parallel, join_all, lock, on_this_thread, spawn
 use dupmill_formats::any_format::AnyFormat;
 use dupmill_formats::format::{Format, NoteDetails, NoteSource, Rewrite};
 use dupmill_formats::input::SplitSummary;
-use dupmill_formats::print::printer::Printer;
-use dupmill_formats::print::{Outlet, Outlets, Written};
+use dupmill_formats::print::{Outlet, Outlets, OutputLayout, Printed, Printer};
 
-use super::format::RecordFormat;
 use super::note_queue;
 use crate::context::Context;
 use crate::order::Sorter;
-use crate::strategy::{Printed, ResultKind};
+use crate::spec::JobSpec;
+use crate::strategy::{PlanSettings, ResultKind};
 
 /// All that printing needs to know.
 pub struct Printing<'a> {
-    pub format: &'a RecordFormat<'a>,
+    pub format: &'a OutputLayout<'a>,
     pub context: &'a Context,
     /// What the scan found out about every split.
     pub summaries: &'a [SplitSummary],
@@ -33,8 +32,13 @@ pub struct Printing<'a> {
 impl Printing<'_> {
     /// Prints what the `selected` entries stand for.
     /// `positions` are those of the entries, if the collector has kept them apart.
-    pub fn print(&self, selected: &Sorter, positions: Option<&Sorter>) -> Result<Printed> {
-        let RecordFormat { settings, job, .. } = self.format;
+    pub fn print(
+        &self,
+        job: &JobSpec,
+        settings: PlanSettings,
+        selected: &Sorter,
+        positions: Option<&Sorter>,
+    ) -> Result<Printed> {
         if settings.result_kind != ResultKind::Text {
             return self.rewrite(selected, settings.result_kind, self.outlets);
         }
@@ -68,11 +72,12 @@ impl Printing<'_> {
                 || matches!(outlets.kept, Some(Outlet::Records(_))),
             verdicts: outlets.audit.is_some(),
         };
-        let (written, _) = std::thread::scope(|scope| {
-            let (sender, receiver) = note_queue::new(workspace);
-            let sorting = spawn(scope, move || sender.send_all(noted, details))?;
+        let (printed, _) = std::thread::scope(|scope| {
+            let (sender, receiver) = note_queue::new(&workspace.cancellation);
+            let sorting =
+                spawn(scope, move || note_queue::send_all(sender, noted, details, workspace))?;
             let receiver = Mutex::new(receiver);
-            let written = AnyFormat::rewrite(&Rewrite {
+            let printed = AnyFormat::rewrite(&Rewrite {
                 layout: self.format,
                 context: io,
                 cancellation: &workspace.cancellation,
@@ -85,17 +90,14 @@ impl Printing<'_> {
                 },
                 outlets,
             });
-            let written = written.and_then(|written| match lock(&receiver).peek()? {
+            let printed = printed.and_then(|printed| match lock(&receiver).peek()? {
                 Some(position) => Err(dataset.changed_at(position)),
-                None => Ok(written),
+                None => Ok(printed),
             });
             drop(receiver);
-            join_all(written, [sorting])
+            join_all(printed, [sorting])
         })?;
-        Ok(written
-            .into_iter()
-            .map(|Written { records, verdicts }| Printed { records, verdicts })
-            .sum())
+        Ok(printed)
     }
 
     /// Each thread sorts and formats a range, and then waits for its write slot.

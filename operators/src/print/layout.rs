@@ -1,7 +1,6 @@
 //! What a job and its plan ask of the outputs.
 
 use std::collections::HashMap;
-use std::ops::Deref;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_formats::input::{Dataset, Role, SplitSummary};
@@ -10,48 +9,20 @@ use dupmill_formats::print::{OutputLayout, PrintOptions};
 use crate::spec::{JobSpec, Kind};
 use crate::strategy::{PlanSettings, Strategy};
 
-/// The layout of a job's main output, with the job and its plan.
-#[derive(Clone)]
-pub struct RecordFormat<'a> {
-    pub(super) job: &'a JobSpec,
-    pub(super) settings: PlanSettings,
-    layout: OutputLayout<'a>,
+/// The layout of a job's main output. Fails if the inputs cannot be printed as one. `summaries` are of every split.
+pub fn output_layout<'a>(
+    job: &JobSpec,
+    settings: PlanSettings,
+    dataset: &'a Dataset,
+    summaries: &'a [SplitSummary],
+) -> Result<OutputLayout<'a>> {
+    check_possible_headers(job, dataset, summaries)?;
+    OutputLayout::new(options(job, settings), dataset, summaries)
 }
 
-impl<'a> RecordFormat<'a> {
-    /// Fails if the inputs cannot be printed as one. `summaries` are of every split.
-    pub fn new(
-        job: &'a JobSpec,
-        settings: PlanSettings,
-        dataset: &'a Dataset,
-        summaries: &'a [SplitSummary],
-    ) -> Result<Self> {
-        check_possible_headers(job, dataset, summaries)?;
-        Ok(Self {
-            job,
-            settings,
-            layout: OutputLayout::new(options(job, settings), dataset, summaries)?,
-        })
-    }
-
-    /// See [`OutputLayout::live`].
-    pub fn live(job: &JobSpec, dataset: &'a Dataset, has_bom: bool) -> OutputLayout<'a> {
-        OutputLayout::live(options(job, Strategy::PrintKeys.settings(job)), dataset, has_bom)
-    }
-}
-
-impl<'a> Deref for RecordFormat<'a> {
-    type Target = OutputLayout<'a>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.layout
-    }
-}
-
-impl<'a> From<RecordFormat<'a>> for OutputLayout<'a> {
-    fn from(format: RecordFormat<'a>) -> Self {
-        format.layout
-    }
+/// See [`OutputLayout::live`].
+pub fn live_layout<'a>(job: &JobSpec, dataset: &'a Dataset, has_bom: bool) -> OutputLayout<'a> {
+    OutputLayout::live(options(job, Strategy::PrintKeys.settings(job)), dataset, has_bom)
 }
 
 fn options(job: &JobSpec, settings: PlanSettings) -> PrintOptions {

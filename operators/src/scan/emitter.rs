@@ -5,14 +5,16 @@ use std::ops::ControlFlow;
 use dupmill_common::entries::{
     DIGEST_BYTES, EXCLUDED, Entry, INTERSECTED, KeyHasher, KeyInText, NO_POSITION,
 };
-use dupmill_common::error::Result;
+use dupmill_common::error::{Error, Result};
 use dupmill_common::index_list::WINDOW;
-use dupmill_formats::format::{Batch, Carried, Flow, KeySink, PushText, Record};
+use dupmill_common::threads::JobThread;
+use dupmill_formats::format::{Batch, Carried, Flow, Format, KeySink, PushText, Record};
 use dupmill_formats::input::{Block, CountsAs, Role, ScanStats};
 use dupmill_keys::{KeyWindow, Span};
 
 use super::Scan;
-use super::pass::Faults;
+use super::pass::{Faults, Pass};
+use super::store_list::StoreList;
 use crate::spec::Matching;
 use crate::strategy::ResultKind;
 
@@ -79,12 +81,12 @@ impl EntryWindow<'_> {
 }
 
 /// The sink of one thread of a scan.
-pub struct Emitter<'a, C> {
+struct Emitter<'a, C> {
     scan: &'a Scan<'a>,
     faults: &'a Faults,
     /// The index of the pass's reader that the thread is using.
-    pub reader: usize,
-    pub stats: ScanStats,
+    reader: usize,
+    stats: ScanStats,
     hasher: KeyHasher,
     /// All ones if entries have no positions, so that `|` turns any position into none without a branch.
     position_mask: u64,
@@ -95,26 +97,9 @@ pub struct Emitter<'a, C> {
     scratch: Vec<u8>,
 }
 
-impl<'a, C: Consumer> Emitter<'a, C> {
-    pub fn new(scan: &'a Scan<'a>, faults: &'a Faults, consumer: &'a mut C) -> Self {
-        let position_mask = if scan.settings.has_positions { 0 } else { NO_POSITION };
-        let (stats, hasher, scratch) =
-            (ScanStats::new(scan.dataset), KeyHasher::new(scan.hash), Vec::new());
-        Self {
-            scan,
-            faults,
-            reader: 0,
-            stats,
-            hasher,
-            position_mask,
-            hash_sum: 0,
-            consumer,
-            scratch,
-        }
-    }
-
+impl<C: Consumer> Emitter<'_, C> {
     /// Tells the consumer that a block of `split` has ended.
-    pub fn end_block(&mut self, split: usize) -> Result<ControlFlow<()>> {
+    fn end_block(&mut self, split: usize) -> Result<ControlFlow<()>> {
         self.consumer.end_block(split, std::mem::take(&mut self.hash_sum))
     }
 
@@ -275,4 +260,42 @@ impl<C: Consumer> KeySink for Emitter<'_, C> {
     fn take_stock(&mut self, split: usize) -> Result<()> {
         self.end_block(split).map(drop)
     }
+}
+
+/// Gives `consumer` the entries of this thread's share of what `pass` reads.
+pub fn make_entries(
+    scan: &Scan,
+    pass: &Pass,
+    thread: &JobThread,
+    consumer: &mut impl Consumer,
+) -> Result<ScanStats> {
+    let Scan { dataset, context, .. } = *scan;
+    let workspace = &context.workspace;
+    let mut emitter = Emitter {
+        scan,
+        faults: &pass.faults,
+        reader: 0,
+        stats: ScanStats::new(dataset),
+        hasher: KeyHasher::new(scan.hash),
+        position_mask: if scan.settings.has_positions { 0 } else { NO_POSITION },
+        hash_sum: 0,
+        consumer,
+        scratch: Vec::new(),
+    };
+    while let Some(split) = pass.next_list() {
+        let Some(store) = StoreList::open(dataset, split)? else { continue };
+        let _room = context.io.budget.reserve(store.memory_bytes(), StoreList::NEED)?;
+        store.read(workspace.spill.temp_dir(), &workspace.cancellation, &mut emitter)?;
+        emitter.end_block(split).map(drop)?;
+    }
+    for (index, reader) in pass.readers.iter().enumerate() {
+        emitter.reader = index;
+        match reader.read_keys(&mut emitter, thread) {
+            Ok(flow) if flow.is_continue() => {}
+            // A piece of CSV needs the piece before it, whose thread has stopped at a bad record.
+            Err(Error::Cancelled(_)) if pass.faults.any_before((usize::MAX, 0)) => break,
+            stopped => return stopped.map(|_| emitter.stats),
+        }
+    }
+    Ok(emitter.stats)
 }

@@ -1,7 +1,6 @@
 //! The first operation: read splits, take keys, and route entries to partitions.
 
 mod emitter;
-mod entries;
 mod hot_keys;
 mod pass;
 mod prefilter;

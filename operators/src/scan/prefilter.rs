@@ -15,7 +15,7 @@ use dupmill_common::observer::Phase;
 use tracing::info;
 
 use super::Scan;
-use super::entries::{Consumer, make_entries};
+use super::emitter::{Consumer, make_entries};
 use super::pass::Pass;
 use super::repeat_filter::{Filter, RepeatFilter, bits};
 use super::sample::mean_record_bytes;

@@ -9,7 +9,7 @@ use dupmill_common::entries::{
 use dupmill_common::error::Result;
 use dupmill_common::index_list::IndexList;
 
-use super::entries::{Consumer, EntryWindow};
+use super::emitter::{Consumer, EntryWindow};
 use super::hot_keys::HotKeys;
 use super::{RepeatFilter, Scan};
 

@@ -6,7 +6,7 @@ use dupmill_common::observer::Phase;
 use dupmill_formats::input::{ScanStats, SplitSummary};
 
 use super::Scan;
-use super::entries::make_entries;
+use super::emitter::make_entries;
 use super::pass::Pass;
 use super::router::Router;
 

@@ -9,7 +9,7 @@ use dupmill_common::threads::{Cancellation, on_this_thread};
 use dupmill_formats::input::{Block, ReadMode, Reader};
 
 use super::Scan;
-use super::entries::{Consumer, make_entries};
+use super::emitter::{Consumer, make_entries};
 use super::pass::Pass;
 
 /// The most blocks in which repeats are looked for: 256 MiB of text.

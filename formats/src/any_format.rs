@@ -54,7 +54,7 @@ impl<'a> Format<'a> for AnyFormat<'a> {
 impl AnyFormat<'_> {
     /// What the pass found out about each split, once all are read. That must match any `earlier` summaries.
     pub fn finish(self, earlier: &[SplitSummary]) -> Result<Vec<SplitSummary>> {
-        self.text.finish(earlier)
+        self.text.reader.finish(earlier)
     }
 
     /// An empty footer, if a file of this `kind` has one.

@@ -3,7 +3,6 @@
 //! A stretch is a piece of a split, which its thread then reads on its own, or one block of any
 //! other split. So one thread decodes while the rest print, or give later splits a head start.
 
-use std::ops::Range;
 use std::sync::Mutex;
 
 use dupmill_common::error::Result;
@@ -13,8 +12,7 @@ use super::head_starts::HeadStarts;
 use super::portions::{PIECE_CHUNKS, Portion, Portions};
 use super::stream::TextStream;
 use super::summaries::Summaries;
-use super::{Block, Dataset, ReadMode, SplitSummary};
-use crate::context::IoContext;
+use super::{Block, Dataset, ReadPass, SplitSummary};
 
 /// One pass over some splits.
 pub struct OrderedReader<'a> {
@@ -30,28 +28,20 @@ pub struct OrderedReader<'a> {
 }
 
 impl<'a> OrderedReader<'a> {
-    /// Prepares to read `splits` again. `earlier` is what the first read found out about them.
+    /// Prepares to read the splits of `pass` again. `earlier` is what the first read found out about them.
     /// The caller may keep `record_bytes` for each record of a stretch, in two of its thread's shares.
-    pub fn new(
-        dataset: &'a Dataset,
-        context: &'a IoContext,
-        splits: Range<usize>,
-        earlier: &'a [SplitSummary],
-        mode: ReadMode,
-        record_bytes: usize,
-    ) -> Self {
-        let layout = context.layout();
+    pub fn new(pass: ReadPass<'a>, earlier: &'a [SplitSummary], record_bytes: usize) -> Self {
+        let layout = pass.context.layout();
         // Any byte may be a record.
         let (records, chunk_bytes) = (2 * layout.share_bytes / record_bytes, layout.chunk_bytes);
         let chunks = (records / chunk_bytes).clamp(1, PIECE_CHUNKS);
-        let portions = Portions::new(dataset, context, splits.clone(), mode, chunks);
         Self {
-            dataset,
+            dataset: pass.dataset,
             block_bytes: (layout.share_bytes / 2).min(2 * PIECE_CHUNKS * chunk_bytes),
             block_lines: records.saturating_sub(chunk_bytes).max(chunk_bytes / 32) as u64,
             whole: Mutex::default(),
-            portions: HeadStarts::new(portions, earlier, context),
-            summaries: Summaries::new(dataset, context, splits),
+            portions: HeadStarts::new(Portions::new(pass.clone(), chunks), earlier, pass.context),
+            summaries: Summaries::new(&pass),
             earlier,
         }
     }

@@ -11,8 +11,7 @@ use super::bytes::Cuttable;
 use super::decode::LINE_END_SAMPLE_BYTES;
 use super::rows::{RowChain, TableStart};
 use super::stream::TextStream;
-use super::{Dataset, ReadMode};
-use crate::context::IoContext;
+use super::{ReadMode, ReadPass};
 
 /// The most chunks in a piece.
 pub(super) const PIECE_CHUNKS: usize = 8;
@@ -35,31 +34,23 @@ struct Cutting {
 
 /// The portions of those splits that are text, in order.
 pub(super) struct Portions<'a> {
-    dataset: &'a Dataset,
-    context: &'a IoContext,
-    mode: ReadMode,
+    /// The pass, without the splits that have been started.
+    pass: ReadPass<'a>,
     piece_chunks: usize,
-    unstarted: Range<usize>,
     cutting: Option<Cutting>,
 }
 
 impl<'a> Portions<'a> {
-    pub fn new(
-        dataset: &'a Dataset,
-        context: &'a IoContext,
-        splits: Range<usize>,
-        mode: ReadMode,
-        piece_chunks: usize,
-    ) -> Self {
-        Self { dataset, context, mode, piece_chunks, unstarted: splits, cutting: None }
+    pub fn new(pass: ReadPass<'a>, piece_chunks: usize) -> Self {
+        Self { pass, piece_chunks, cutting: None }
     }
 
     pub fn next(&mut self) -> Result<Option<Portion<'a>>> {
-        let Self { dataset, context, mode, .. } = *self;
+        let ReadPass { dataset, context, mode, .. } = self.pass;
         if self.cutting.as_ref().is_none_or(|cutting| cutting.rest.is_empty()) {
             self.cutting = None;
             let is_text = |&split: &usize| dataset.is_text(split);
-            let Some(split) = self.unstarted.find(is_text) else { return Ok(None) };
+            let Some(split) = self.pass.splits.find(is_text) else { return Ok(None) };
             self.cutting =
                 if mode == ReadMode::Parallel { self.start_cutting(split)? } else { None };
             if self.cutting.is_none() {
@@ -81,7 +72,7 @@ impl<'a> Portions<'a> {
     }
 
     fn start_cutting(&self, index: usize) -> Result<Option<Cutting>> {
-        let Self { dataset, context, .. } = *self;
+        let ReadPass { dataset, context, .. } = self.pass;
         let (split, input) = (dataset.splits[index], dataset.input(index));
         let is_csv = dataset.key_of(index).is_csv();
         let stored_bytes = input.bytes().unwrap_or(0);

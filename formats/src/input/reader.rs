@@ -4,7 +4,6 @@
 //! one stream: each thread starts its own while there are any left, and then helps with another's,
 //! so that one decodes while the rest count. The first CSV file is read alone until its header is known.
 
-use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use dupmill_common::error::Result;
@@ -14,23 +13,8 @@ use super::json_check::JsonCheck;
 use super::portions::{PIECE_CHUNKS, Portion, Portions};
 use super::stream::TextStream;
 use super::summaries::Summaries;
-use super::{Block, Dataset, Form, ReadMode, SplitSummary};
+use super::{Block, Dataset, Form, ReadMode, ReadPass, SplitSummary};
 use crate::context::IoContext;
-
-/// What one pass reads, and how.
-#[derive(Clone)]
-pub struct ReadPass<'a> {
-    pub dataset: &'a Dataset,
-    pub context: &'a IoContext,
-    pub splits: Range<usize>,
-    pub mode: ReadMode,
-    /// A pass that is compared with no other needs no checksums.
-    pub takes_checksums: bool,
-    /// See [`Block::ends_long_line`].
-    pub passes_long_lines: bool,
-    /// Whether the records are printed as they come, so that each CSV file must fit the table.
-    pub needs_one_table: bool,
-}
 
 /// A stream, and the check of its first records if they need one.
 struct CheckedStream<'a> {
@@ -41,7 +25,7 @@ struct CheckedStream<'a> {
 impl CheckedStream<'_> {
     fn fill(&mut self, block: &mut Block, reader: &Reader) -> Result<()> {
         if let Some(check) = self.check.take_if(|_| self.stream.is_cut()) {
-            check.read_ahead(self.stream.cuttable.as_ref(), reader.context, block)?;
+            check.read_ahead(self.stream.cuttable.as_ref(), reader.pass.context, block)?;
         }
         self.stream.fill(block)?;
         self.check.as_mut().map_or(Ok(()), |check| check.see(block, self.stream.is_finished()))
@@ -58,13 +42,9 @@ type SharedStream<'a> = Arc<Mutex<CheckedStream<'a>>>;
 
 /// One pass over some splits. A single thread gets their blocks in order.
 pub struct Reader<'a> {
-    dataset: &'a Dataset,
-    context: &'a IoContext,
+    pub pass: ReadPass<'a>,
     state: Mutex<State<'a>>,
-
     summaries: Summaries<'a>,
-    takes_checksums: bool,
-    passes_long_lines: bool,
 }
 
 struct State<'a> {
@@ -75,18 +55,9 @@ struct State<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(pass: ReadPass<'a>) -> Self {
-        let ReadPass { dataset, context, splits, mode, takes_checksums, passes_long_lines, .. } =
-            pass;
-        let portions = Portions::new(dataset, context, splits.clone(), mode, PIECE_CHUNKS);
-        Self {
-            dataset,
-            context,
-            state: Mutex::new(State { portions, shared: Vec::new() }),
-
-            summaries: Summaries::new(dataset, context, splits),
-            takes_checksums,
-            passes_long_lines,
-        }
+        let state =
+            State { portions: Portions::new(pass.clone(), PIECE_CHUNKS), shared: Vec::new() };
+        Self { state: Mutex::new(state), summaries: Summaries::new(&pass), pass }
     }
 
     /// The blocks for one thread.
@@ -102,14 +73,14 @@ impl<'a> Reader<'a> {
     /// A stream to read, and whether it is another thread's, for want of the table's layout.
     fn next_stream(&self) -> Result<(Option<SharedStream<'a>>, bool)> {
         let State { portions, shared } = &mut *lock(&self.state);
-        if let Some(first) = shared.first().filter(|_| self.dataset.awaits_table()) {
+        if let Some(first) = shared.first().filter(|_| self.pass.dataset.awaits_table()) {
             return Ok((Some(Arc::clone(first)), true));
         }
         let share = |mut stream: TextStream<'a>| {
-            stream.takes_checksum = self.takes_checksums;
-            stream.passes_long_lines = self.passes_long_lines;
+            stream.takes_checksum = self.pass.takes_checksums;
+            stream.passes_long_lines = self.pass.passes_long_lines;
             Arc::new(Mutex::new(CheckedStream {
-                check: JsonCheck::of(&stream, self.dataset),
+                check: JsonCheck::of(&stream, self.pass.dataset),
                 stream,
             }))
         };
@@ -128,24 +99,6 @@ impl<'a> Reader<'a> {
 }
 
 impl Dataset {
-    /// The usual pass over `splits` in this `mode`.
-    pub fn pass<'a>(
-        &'a self,
-        io: &'a IoContext,
-        splits: Range<usize>,
-        mode: ReadMode,
-    ) -> ReadPass<'a> {
-        ReadPass {
-            dataset: self,
-            context: io,
-            splits,
-            mode,
-            takes_checksums: mode != ReadMode::Live,
-            passes_long_lines: false,
-            needs_one_table: false,
-        }
-    }
-
     /// Learns the layout of the CSV table. A pass that does not start with the first split needs this first.
     pub fn find_table(&self, context: &IoContext) -> Result<()> {
         self.counted(0..self.splits.len())
@@ -164,7 +117,7 @@ impl Dataset {
     pub fn read_start(&self, split: usize, context: &IoContext) -> Result<Form> {
         on_this_thread(&Cancellation::default(), |thread| {
             let mut stream = TextStream::whole(self, context, split, ReadMode::Sequential);
-            stream.fill(&mut Block::new(thread, Vec::new())).map(|()| stream.form())
+            stream.fill(&mut Block::new(thread, Vec::new())).map(|()| stream.form)
         })
     }
 }

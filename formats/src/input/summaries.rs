@@ -1,14 +1,12 @@
 //! Gathers the summaries of one pass, and checks them against those of an earlier pass.
 
-use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use dupmill_common::error::Result;
 use dupmill_common::threads::lock;
 use dupmill_keys::CsvLayout;
 
-use super::{Dataset, SplitSummary};
-use crate::context::IoContext;
+use super::{Dataset, ReadPass, SplitSummary};
 
 /// The summaries of the splits that one pass reads, as its threads add to them.
 pub(super) struct Summaries<'a> {
@@ -25,7 +23,7 @@ struct State {
 }
 
 impl<'a> Summaries<'a> {
-    pub fn new(dataset: &'a Dataset, context: &IoContext, splits: Range<usize>) -> Self {
+    pub fn new(ReadPass { dataset, context, splits, .. }: &ReadPass<'a>) -> Self {
         let state = State { summaries: vec![SplitSummary::default(); splits.len()], layout: None };
         let chunk_bytes = context.layout().chunk_bytes as u64;
         Self { dataset, first_split: splits.start, chunk_bytes, state: state.into() }

@@ -10,23 +10,22 @@ use dupmill_common::threads::JobThread;
 use dupmill_keys::QuickKeys;
 
 use crate::format::{Batch, Format, KeySink, Rewrite};
-use crate::input::{Block, ReadPass, Reader, SplitSummary};
+use crate::input::{Block, ReadPass, Reader};
 use crate::print::Printed;
 use keys::BlockKeys;
 
 /// A pass over the splits that are text.
 pub struct Text<'a> {
-    pass: ReadPass<'a>,
-    reader: Reader<'a>,
+    pub reader: Reader<'a>,
 }
 
 impl<'a> Format<'a> for Text<'a> {
     fn open(pass: ReadPass<'a>) -> Self {
-        Self { reader: Reader::new(pass.clone()), pass }
+        Self { reader: Reader::new(pass) }
     }
 
     fn read_keys(&self, sink: &mut impl KeySink, thread: &JobThread) -> Result<ControlFlow<()>> {
-        let ReadPass { dataset, context, needs_one_table, .. } = self.pass;
+        let ReadPass { dataset, context, needs_one_table, .. } = self.reader.pass;
         let (mut blocks, mut block) = (self.reader.blocks(), Block::new(thread, Vec::new()));
         let mut keys = BlockKeys::new(dataset, context);
         let mut quick_keys =
@@ -53,12 +52,5 @@ impl<'a> Format<'a> for Text<'a> {
 
     fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
         rewrite::rewrite(rewrite)
-    }
-}
-
-impl Text<'_> {
-    /// See [`Reader::finish`].
-    pub fn finish(self, earlier: &[SplitSummary]) -> Result<Vec<SplitSummary>> {
-        self.reader.finish(earlier)
     }
 }

@@ -17,7 +17,7 @@ pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
     let mode = if numbers_lines { ReadMode::Sequential } else { ReadMode::Parallel };
     let (earlier, record_bytes) =
         (&rewrite.summaries[splits.clone()], source.details.record_bytes());
-    let reader = OrderedReader::new(dataset, context, splits, earlier, mode, record_bytes);
+    let reader = OrderedReader::new(dataset.pass(context, splits, mode), earlier, record_bytes);
     let printed = rewrite.in_parallel(|printers, thread| {
         let (mut notes, mut buffer) = (NoteCursor::new(source), Vec::new());
         loop {

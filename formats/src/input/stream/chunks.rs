@@ -6,11 +6,11 @@ use std::sync::Arc;
 use dupmill_common::error::{Error, Result};
 
 use super::ahead::ReadAhead;
-use super::text_stream::{Prelude, ReadMode, TextStream};
+use super::text_stream::{Prelude, TextStream};
 use crate::input::bytes::{Bytes, Cuttable, Slice};
 use crate::input::decode::Decoding;
 use crate::input::rows::TableStart;
-use crate::input::{Block, Dataset, LineEnd};
+use crate::input::{Block, Dataset, LineEnd, ReadMode};
 
 /// How much is first read past the range, for the rest of its last record.
 const OVERHANG_BYTES: usize = 4 << 10;

@@ -5,4 +5,4 @@ mod chunks;
 mod long;
 mod text_stream;
 
-pub use text_stream::{ReadMode, TextStream};
+pub use text_stream::TextStream;

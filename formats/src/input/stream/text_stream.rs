@@ -12,21 +12,10 @@ use crate::context::IoContext;
 use crate::input::bytes::Cuttable;
 use crate::input::decode::{DecoderSize, Form, swap_line_ends};
 use crate::input::rows::RowLink;
-use crate::input::{Block, Dataset, LineEnd, Place, SplitSummary};
+use crate::input::{Block, Dataset, LineEnd, Place, ReadMode, SplitSummary};
 
 /// How much of a CSV file is searched for its header, even under a lower `--max-line`.
 const OPENING_BYTES: usize = 256 << 10;
-
-/// How a split is read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ReadMode {
-    /// In pieces, where it can be.
-    Parallel,
-    /// From start to end, so that line numbers are known.
-    Sequential,
-    /// From start to end, and a record is given out as soon as it has arrived.
-    Live,
-}
 
 /// What lies between the reader and the first record of its range.
 #[derive(Clone, Copy, PartialEq)]
@@ -63,7 +52,8 @@ pub struct TextStream<'a> {
     /// Opened by the first read, which may block; and dropped, with its decoder, after the last.
     pub(super) text: Option<ReadAhead>,
     pub(crate) decoder_size: DecoderSize,
-    pub(super) form: Form,
+    /// What the start of the input showed, once it has been read.
+    pub form: Form,
     pub(super) finished: bool,
     pub(super) prelude: Prelude,
     /// The start of a record that the last block did not hold. It ends at `offset`.
@@ -182,11 +172,6 @@ impl<'a> TextStream<'a> {
     pub fn ends_split(&self) -> bool {
         let text_bytes = self.cuttable.as_ref().map_or(u64::MAX, |text| text.bytes);
         self.range.end >= self.dataset.splits[self.split].end.min(text_bytes)
-    }
-
-    /// What the start of the input showed, once it has been read.
-    pub fn form(&self) -> Form {
-        self.form
     }
 
     fn try_fill(&mut self, block: &mut Block) -> Result<()> {

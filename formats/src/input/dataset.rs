@@ -113,12 +113,8 @@ impl Dataset {
             let (plain, length) = (bytes.is_some(), bytes.unwrap_or(span));
             let whole = Split { input, base, start: 0, end: length, plain, row_groups: None };
             if let Some(footer) = &mut files.inputs[input].footer {
-                cut_row_groups(
-                    whole,
-                    std::mem::take(&mut footer.row_groups),
-                    split_bytes,
-                    &mut splits,
-                );
+                let groups = std::mem::take(&mut footer.row_groups);
+                cut_row_groups(whole, groups, split_bytes, &mut splits);
             } else {
                 let step = if plain { split_bytes } else { span };
                 let starts = (0..length.div_ceil(step)).map(|index| index * step);
@@ -362,8 +358,10 @@ impl Dataset {
     }
 
     fn count_lines(&self, input: &Input, offset: u64, storage: &Storage) -> Option<u64> {
-        let file = input.open_file().ok()?.filter(|_| offset <= COUNTING_LIMIT_BYTES)?;
-        let mut text = input.open(Some(file), 0..offset, storage, 0).ok()?.take(offset);
+        if input.stamp.is_none() || input.location.is_remote() || offset > COUNTING_LIMIT_BYTES {
+            return None;
+        }
+        let mut text = input.open(0..offset, storage, 0).ok()?.take(offset);
         let (mut chunk, mut line) = (vec![0; 64 << 10], 1);
         while let count @ 1.. = text.read(&mut chunk).ok()? {
             line += memchr::memchr_iter(self.rules.terminator, &chunk[..count]).count() as u64;
@@ -410,7 +408,7 @@ fn cut_row_groups(
 
 /// Whether the bytes of `input` are its text, so that it can be cut anywhere.
 fn is_plain(input: &Input, rules: &Rules, storage: &Storage) -> Result<bool> {
-    let bytes = input.open(input.open_file()?, 0..LINE_END_SAMPLE_BYTES as u64, storage, 0)?;
+    let bytes = input.open(0..LINE_END_SAMPLE_BYTES as u64, storage, 0)?;
     let decoding = Decoding { input, rules, is_live: false };
     decoding.is_plain(bytes).map_err(Error::io("read", input.title()))
 }

@@ -16,11 +16,9 @@ use dupmill_storage::{Location, ObjectStat, Stamp, Storage};
 use serde::{Deserialize, Serialize};
 
 use super::added_columns::AddedValue;
-use super::bytes::Slice;
+use super::bytes::{Bytes, Slice};
 use super::spool::Spool;
 use crate::options::Compression;
-
-pub use super::bytes::Bytes;
 
 /// The name of standard input.
 pub const STANDARD_INPUT: &str = "-";
@@ -46,7 +44,7 @@ pub struct Input {
     pub(crate) footer: Option<Box<Footer>>,
     /// How many steps of its name lie below the folder that was named; 1 if it was named itself.
     #[serde(default)]
-    depth: u32,
+    pub(super) depth: u32,
     /// Whether the job's output takes its place.
     #[serde(skip)]
     pub is_replaced: bool,
@@ -134,25 +132,6 @@ impl Input {
         Self { location, stamp: Some(stamp), ..named }
     }
 
-    /// The folders between it and the folder that was named, outermost first.
-    pub(crate) fn folders_below_named(&self) -> impl Iterator<Item = &std::ffi::OsStr> {
-        let steps = self.name.iter().count();
-        self.name
-            .iter()
-            .take(steps.saturating_sub(1))
-            .skip(steps.saturating_sub(self.depth as usize))
-    }
-
-    /// Notes that the input was found so many steps below the folder that was named.
-    pub(crate) fn at_depth(self, depth: u32) -> Self {
-        Self { depth, ..self }
-    }
-
-    /// Counts so many more steps of its name as lying below the folder that was named.
-    pub(crate) fn deepen(&mut self, steps: u32) {
-        self.depth += steps;
-    }
-
     /// Where it is, past links. Standard input may well be a file.
     pub fn resolved(&self) -> Location {
         match self.name == Path::new(STANDARD_INPUT) {
@@ -238,16 +217,13 @@ impl Input {
     }
 
     /// Its bytes from `range.start` to the end that it had at first. Little is read past `range.end`.
-    ///
-    /// `file` is from [`Input::open_file`].
     pub(crate) fn open(
         &self,
-        file: Option<Arc<dyn ReadAt>>,
         range: Range<u64>,
         storage: &Storage,
         read_ahead_bytes: usize,
     ) -> Result<Bytes> {
-        Ok(match (file, &self.location, &self.stamp) {
+        Ok(match (self.open_file()?, &self.location, &self.stamp) {
             (Some(file), _, Some(stamp)) => {
                 Box::new(Slice { file, unread: range.start..stamp.bytes })
             }

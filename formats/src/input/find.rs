@@ -235,7 +235,7 @@ impl<'a> Finder<'a> {
                 };
                 self.add_named(path, Some(name))?;
                 let steps = below.iter().count() as u32 - u32::from(!path.is_dir());
-                self.set.inputs[before..].iter_mut().for_each(|input| input.deepen(steps));
+                self.set.inputs[before..].iter_mut().for_each(|input| input.depth += steps);
             }
         }
         if self.listed_bytes > listed_before {
@@ -304,9 +304,8 @@ impl<'a> Finder<'a> {
                 Path::new(key[prefix.len()..].trim_start_matches('/')).iter().count() as u32;
             let location = Location::S3 { bucket: bucket.into(), key };
             if (self.check)(Wanted { location: &location, ..folder })? {
-                self.set
-                    .inputs
-                    .push(Input::object(location, object.into(), self.group()).at_depth(depth));
+                let input = Input::object(location, object.into(), self.group());
+                self.set.inputs.push_mut(input).depth = depth;
             }
         }
         Ok(has_any)
@@ -339,9 +338,8 @@ impl<'a> Finder<'a> {
             }
             let file = path.metadata().map_err(Error::io("read", path.display()))?;
             if file.is_file() {
-                self.set.inputs.push(
-                    Input::at(&path, self.group())?.at_depth(below.iter().count() as u32 + 1),
-                );
+                let input = Input::at(&path, self.group())?;
+                self.set.inputs.push_mut(input).depth = below.iter().count() as u32 + 1;
             } else if file.is_dir() && link.is_none() {
                 self.walk(top, &below.join(&name), &resolved, folder)?;
             } else if !file.is_dir() {

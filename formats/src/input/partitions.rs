@@ -1,6 +1,7 @@
 //! The columns that folders such as `day=1` give the files in them.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use dupmill_keys::{EPOCH, Partition, plain_integer};
@@ -59,26 +60,25 @@ impl Partitions {
 
     /// Of two folders with one name, the inner one counts.
     fn texts_of(&self, input: &Input) -> impl Iterator<Item = (&str, AddedType, Option<String>)> {
-        let mut texts: BTreeMap<_, _> = folders_of(input).collect();
+        let mut texts: BTreeMap<_, _> = folders_of(input).into_iter().collect();
         self.columns().map(move |(name, kind)| (name, kind, texts.remove(name).flatten()))
     }
 }
 
 /// The name and the value, unless it is null, of each partition folder between `input` and the folder that was named.
-fn folders_of(input: &Input) -> impl Iterator<Item = (String, Option<String>)> {
+fn folders_of(input: &Input) -> Vec<(String, Option<String>)> {
     // Bytes that are not UTF-8 stay escaped, so that no two values become one.
     let decode = |text: &[u8]| match percent_decode(text).decode_utf8() {
         Ok(decoded) => decoded.into_owned(),
         Err(_) => percent_encode(text, CONTROLS).to_string(),
     };
-    input.folders_below_named().filter_map(move |folder| {
+    let partition = |folder: &OsStr| {
         let folder = folder.as_bytes();
         let (name, value) = folder.split_at(memchr::memchr(b'=', folder).filter(|&at| at > 0)?);
-        Some((
-            decode(name),
-            Some(decode(&value[1..])).filter(|text| !NULL_PARTITIONS.contains(&&**text)),
-        ))
-    })
+        let value = Some(decode(&value[1..])).filter(|text| !NULL_PARTITIONS.contains(&&**text));
+        Some((decode(name), value))
+    };
+    input.name_in_folder().parent().into_iter().flatten().filter_map(partition).collect()
 }
 
 fn parse(text: &str, kind: AddedType) -> Option<AddedValue> {

@@ -30,7 +30,7 @@ impl TableStart {
         let input = dataset.input(split);
         let (failed, mut start) = (|| Error::io("read", input.title()), Vec::new());
         let sample_bytes = LINE_END_SAMPLE_BYTES as u64;
-        let mut bytes = input.open(input.open_file()?, 0..sample_bytes, &context.storage, 0)?;
+        let mut bytes = input.open(0..sample_bytes, &context.storage, 0)?;
         (&mut bytes).take(sample_bytes).read_to_end(&mut start).map_err(failed())?;
         let decoding = Decoding { input, rules: &dataset.rules, is_live: false };
         let whole = std::io::Cursor::new(start.clone()).chain(bytes);

@@ -270,34 +270,24 @@ fn check_formats(
 ) -> Result<()> {
     let (inputs_are_parquet, has_parquet_lists) =
         (formats.input_kind.is_columnar(), formats.list_kind.is_columnar());
-    let KeyOptions {
-        csv,
-        jsonl,
-        lines,
-        no_header,
-        by_value,
-        separator,
-        regex,
-        quoting,
-        comment,
-        ..
-    } = typed;
-    let describes_text = *csv
-        || *jsonl
-        || *lines
-        || *no_header
+    let describes_text = typed.csv
+        || typed.jsonl
+        || typed.lines
+        || typed.no_header
+        || typed.quoting.is_some()
+        || typed.separator.is_some()
+        || typed.comment.is_some()
         || options.skip_empty
-        || quoting.is_some()
-        || separator.iter().chain(comment).chain(&options.encoding).count() > 0;
+        || options.encoding.is_some();
     let has_text_lists = !formats.text_lists.is_empty();
     let has_json = typed.is_json()
         || inputs_are_parquet
         || has_parquet_lists
         || named_lists.contains(&NamedFormat::Jsonl);
-    let json_flag = if *by_value == Some(false) { "--as-written" } else { "--by-value" };
+    let json_flag = if typed.by_value == Some(false) { "--as-written" } else { "--by-value" };
     refuse(&[
         (
-            inputs_are_parquet && regex.is_some(),
+            inputs_are_parquet && typed.regex.is_some(),
             "the input is Parquet, which has no lines for --regex; choose columns with -k",
         ),
         (
@@ -307,7 +297,7 @@ fn check_formats(
         (
             inputs_are_parquet
                 && formats.text_lists.len() > named_lists.len()
-                && !(job.lists.plain || *csv || *jsonl),
+                && !(job.lists.plain || typed.csv || typed.jsonl),
             "the input is Parquet, and a list is text; say what that holds, with --plain-lists, --csv or --jsonl",
         ),
         (
@@ -326,7 +316,7 @@ fn check_formats(
             "--plain-lists have no fields for --list-key to choose; give one of them",
         ),
         (
-            by_value.is_some() && !has_json && !job.stores_keys,
+            typed.by_value.is_some() && !has_json && !job.stores_keys,
             &format!("{json_flag} is for JSON; add --jsonl, or leave it out"),
         ),
     ])
@@ -344,10 +334,8 @@ fn input_key(
     }
     // Where only a list is CSV, the options for CSV describe the list.
     if !typed.is_csv() && named_lists.iter().any(|format| format.separator().is_some()) {
-        return KeySpec::new(
-            &KeyOptions { no_header: false, quoting: None, ..typed.clone() },
-            terminator,
-        );
+        let of_inputs = KeyOptions { no_header: false, quoting: None, ..typed.clone() };
+        return KeySpec::new(&of_inputs, terminator);
     }
     KeySpec::new(typed, terminator)
 }

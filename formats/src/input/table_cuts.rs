@@ -86,10 +86,11 @@ impl Table<'_> {
         if !self.advance(&mut lines)? {
             return Ok(None);
         }
-        let mut readings = [lines.end(), lines.end() - 1].map(|row_start| Reading { row_start });
+        // Where the current row starts, by each of the two readings.
+        let mut row_starts = [lines.end(), lines.end() - 1];
         while lines.end() < offset + reach_bytes && self.advance(&mut lines)? {
-            readings.iter_mut().for_each(|reading| reading.follow(&lines, self.layout));
-            let [one, other] = readings.each_ref().map(|reading| reading.row_start);
+            row_starts = row_starts.map(|start| lines.follow(start, self.layout));
+            let [one, other] = row_starts;
             let is_too_long =
                 |start| lines.end() - start > self.context.max_line_bytes() as u64 + 2;
             if one == other || is_too_long(one.min(other)) {
@@ -103,27 +104,24 @@ impl Table<'_> {
     fn walk(&self, body_offset: u64, split_bytes: u64) -> Result<Vec<u64>> {
         let step_bytes = (split_bytes / 8).min(STEP_BYTES);
         let mut lines = self.lines(body_offset, step_bytes, self.context.max_line_bytes())?;
-        let (mut reading, mut starts) = (Reading { row_start: body_offset }, Vec::new());
+        let (mut row_start, mut starts) = (body_offset, Vec::new());
         while self.advance(&mut lines)? {
-            reading.follow(&lines, self.layout);
-            if reading.row_start / split_bytes > starts.last().unwrap_or(&body_offset) / split_bytes
-            {
-                starts.push(reading.row_start);
+            row_start = lines.follow(row_start, self.layout);
+            if row_start / split_bytes > starts.last().unwrap_or(&body_offset) / split_bytes {
+                starts.push(row_start);
             }
         }
         Ok(starts)
     }
 
     fn advance(&self, lines: &mut Lines) -> Result<bool> {
-        lines
-            .advance()
-            .map_err(|cause| Error::io("read", self.dataset.input(self.split).title())(cause))
+        lines.advance().map_err(Error::io("read", self.dataset.input(self.split).title()))
     }
 
     fn lines(&self, offset: u64, step_bytes: u64, line_bytes: usize) -> Result<Lines> {
         let input = self.dataset.input(self.split);
         let range = offset..input.bytes().unwrap_or(0);
-        let bytes = input.open(input.open_file()?, range, &self.context.storage, SEARCH_BYTES)?;
+        let bytes = input.open(range, &self.context.storage, SEARCH_BYTES)?;
         Ok(Lines {
             reader: BufReader::new(bytes),
             offset,
@@ -166,19 +164,14 @@ impl Lines {
     fn end(&self) -> u64 {
         self.offset + self.text.len() as u64 - 1
     }
-}
 
-/// One way to read some [`Lines`]. If its row starts before them, they start inside a quoted cell.
-struct Reading {
-    row_start: u64,
-}
-
-impl Reading {
-    fn follow(&mut self, lines: &Lines, layout: &CsvLayout) {
-        let quote_bytes = usize::from(self.row_start < lines.offset);
-        let whole_bytes = layout.whole_records_bytes(&lines.text[1 - quote_bytes..]);
-        if whole_bytes > 0 {
-            self.row_start = lines.offset + (whole_bytes - quote_bytes) as u64;
+    /// The start of the row that is open after these lines, if the row before them has its start at `row_start`.
+    /// If that lies before the lines, they start inside a quoted cell.
+    fn follow(&self, row_start: u64, layout: &CsvLayout) -> u64 {
+        let quote_bytes = usize::from(row_start < self.offset);
+        match layout.whole_records_bytes(&self.text[1 - quote_bytes..]) {
+            0 => row_start,
+            whole_bytes => self.offset + (whole_bytes - quote_bytes) as u64,
         }
     }
 }

@@ -13,7 +13,7 @@ use zstd::stream::raw::{self as zstd_raw, Operation};
 
 use super::head::Head;
 use super::memory::DecoderMemory;
-use crate::input::file::Bytes;
+use crate::input::bytes::Bytes;
 
 /// The longest magic number.
 pub const MAGIC_BYTES: usize = 10;
@@ -341,7 +341,7 @@ impl Zstd {
             return Err(Error::data(self.memory.input.title(), problem).into());
         }
         let needed = zstd_window_bytes(&head).saturating_add(STATE_BYTES).min(usize::MAX / 4);
-        if needed > self.memory.bytes() {
+        if needed > self.memory.bytes {
             self.decoder = None;
             self.memory.grow(needed)?;
             let decoder = self.decoder.insert(zstd_raw::Decoder::new()?);

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use dupmill_common::error::Error;
 use encoding_rs::{Decoder, DecoderResult, Encoding};
 
-use crate::input::file::Bytes;
+use crate::input::bytes::Bytes;
 
 const BUFFER_BYTES: usize = 32 << 10;
 

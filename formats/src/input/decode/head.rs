@@ -2,7 +2,7 @@
 
 use std::io::{self, Cursor, Read};
 
-use crate::input::file::Bytes;
+use crate::input::bytes::Bytes;
 
 /// How much is asked for at once. A pipe gives what it has, and does not wait for the rest.
 const STEP_BYTES: usize = 8 << 10;

@@ -34,7 +34,7 @@ pub struct DecoderMemory {
     budget: Arc<Budget>,
     pub input: Input,
     size: DecoderSize,
-    bytes: usize,
+    pub bytes: usize,
     _held: Option<Reservation>,
 }
 
@@ -44,13 +44,9 @@ impl DecoderMemory {
         Self { budget, input, size, bytes: 0, _held: None }
     }
 
-    pub fn bytes(&self) -> usize {
-        self.bytes
-    }
-
     /// Reserves at least `bytes`.
     pub fn grow(&mut self, bytes: usize) -> io::Result<()> {
-        if bytes <= self.bytes() {
+        if bytes <= self.bytes {
             return Ok(());
         }
         if bytes > self.size.most_bytes {

@@ -16,7 +16,7 @@ use dupmill_common::error::Error;
 use dupmill_common::memory::Budget;
 use encoding_rs::{Encoding, UTF_8};
 
-use super::file::Bytes;
+use super::bytes::Bytes;
 use super::{Input, Rules};
 use head::Head;
 use memory::DecoderMemory;

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use memchr::{memchr, memchr_iter};
 
 use super::head::Head;
-use crate::input::file::Bytes;
+use crate::input::bytes::Bytes;
 
 /// How much of a file's text tells how its lines end.
 pub const LINE_END_SAMPLE_BYTES: usize = 64 << 10;

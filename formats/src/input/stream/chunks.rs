@@ -48,12 +48,9 @@ impl TextStream<'_> {
             Some(Cuttable { text, bytes, .. }) => {
                 Box::new(Slice { file: Arc::clone(text), unread: start..*bytes })
             }
-            None => input.open(
-                input.open_file()?,
-                start..self.range.end,
-                &context.storage,
-                context.read_ahead_bytes,
-            )?,
+            None => {
+                input.open(start..self.range.end, &context.storage, context.read_ahead_bytes)?
+            }
         };
         if self.cuttable.as_ref().is_none_or(|text| text.is_stored) {
             bytes = input.watched(bytes, &context.observer);

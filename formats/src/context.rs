@@ -120,7 +120,7 @@ pub struct IoContext {
     /// How far each thread may read ahead in S3.
     pub(crate) read_ahead_bytes: usize,
     waiting_downloads: usize,
-    upload_bytes: usize,
+    pub(crate) upload_bytes: usize,
     /// What each encoder may take beyond its least.
     pub(crate) spare_encoder_bytes: usize,
 }
@@ -195,10 +195,5 @@ impl IoContext {
     /// Starts a file or object.
     pub fn draft(&self, location: &Location) -> Result<Draft> {
         Draft::new(&self.storage, location, self.upload_bytes)
-    }
-
-    /// Starts a draft that is to wait in `folder`, which it lies in or below.
-    pub(crate) fn draft_within(&self, folder: &Location, location: &Location) -> Result<Draft> {
-        Draft::within(&self.storage, folder, location, self.upload_bytes)
     }
 }

@@ -31,32 +31,21 @@ pub(crate) fn encoding_of_label(label: &str) -> Result<&'static Encoding> {
     })
 }
 
-/// The encoding of a file that is written again.
-#[derive(Clone, Copy, Debug)]
-pub struct OutputEncoding(&'static Encoding);
-
-impl OutputEncoding {
-    /// The encoding with this WHATWG `name`, unless it is UTF-8, which needs no converting.
-    pub fn named(name: &str) -> Option<Self> {
-        Encoding::for_label(name.as_bytes()).filter(|&it| it != encoding_rs::UTF_8).map(Self)
+/// `text`, which is UTF-8, in another `encoding`.
+pub(crate) fn from_utf8(text: &[u8], encoding: &'static Encoding) -> Result<Vec<u8>> {
+    let unfit = || {
+        Error::Other(format!(
+            "{} cannot be written in {}, the encoding of the file that is replaced; write the output elsewhere",
+            excerpt(text),
+            encoding.name()
+        ))
+    };
+    let text = str::from_utf8(text).map_err(|_| unfit())?;
+    // The library decodes UTF-16, but does not encode it.
+    if encoding == UTF_16LE || encoding == UTF_16BE {
+        let to_bytes = if encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
+        return Ok(text.encode_utf16().flat_map(to_bytes).collect());
     }
-
-    /// `text`, which is UTF-8, in this encoding.
-    pub fn encode(self, text: &[u8]) -> Result<Vec<u8>> {
-        let unfit = || {
-            Error::Other(format!(
-                "{} cannot be written in {}, the encoding of the file that is replaced; write the output elsewhere",
-                excerpt(text),
-                self.0.name()
-            ))
-        };
-        let text = str::from_utf8(text).map_err(|_| unfit())?;
-        // The library decodes UTF-16, but does not encode it.
-        if self.0 == UTF_16LE || self.0 == UTF_16BE {
-            let to_bytes = if self.0 == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
-            return Ok(text.encode_utf16().flat_map(to_bytes).collect());
-        }
-        let (bytes, _, has_unfit_character) = self.0.encode(text);
-        if has_unfit_character { Err(unfit()) } else { Ok(bytes.into()) }
-    }
+    let (bytes, _, has_unfit_character) = encoding.encode(text);
+    if has_unfit_character { Err(unfit()) } else { Ok(bytes.into()) }
 }

@@ -11,7 +11,7 @@
 
 pub mod any_format;
 pub mod context;
-pub mod encodings;
+mod encodings;
 pub mod format;
 pub mod input;
 pub mod live;

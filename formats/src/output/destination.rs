@@ -91,9 +91,7 @@ impl Destination {
                     FOOTER_COPIES * inputs.iter().map(Input::footer_bytes).max().unwrap_or(0);
                 inputs.iter().filter_map(|input| input.mirrored().compression).collect()
             }
-            Self::File { compression, .. } | Self::Folder(OutputFolder { compression, .. }) => {
-                Vec::from_iter(*compression)
-            }
+            Self::File { .. } | Self::Folder(_) => Vec::from_iter(self.packing().compression),
         };
         if let Some(bytes) = compressions.into_iter().map(Compression::encoder_bytes).max() {
             needs.encoders += 1;

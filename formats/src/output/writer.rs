@@ -63,12 +63,8 @@ impl<'a> Output<'a> {
 
     /// Starts a file that is joined from others, and so is given its bytes compressed already.
     pub fn joined(destination: &Destination, context: &IoContext) -> Result<Self> {
-        Self::open(
-            destination,
-            Packing { compression: None, ..destination.packing() },
-            false,
-            context,
-        )
+        let packing = Packing { compression: None, ..destination.packing() };
+        Self::open(destination, packing, false, context)
     }
 
     fn open(

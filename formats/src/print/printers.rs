@@ -4,10 +4,9 @@ use dupmill_common::entries::{Reason, Verdict};
 use dupmill_common::error::Result;
 use dupmill_common::threads::WriteSlot;
 
-use super::audit::Auditor;
 use super::layout::Line;
 use super::printer::Printer;
-use super::{Outlet, Outlets, OutputLayout};
+use super::{Outlet, Outlets, OutputLayout, audit};
 use crate::input::SplitSummary;
 
 /// How much has been printed.
@@ -37,7 +36,9 @@ pub struct Printers<'a> {
     main: Option<Outlet<'a>>,
     pub kept: Option<Printer<'a>>,
     pub removed: Option<Printer<'a>>,
-    audit: Option<Auditor<'a>>,
+    audit: Option<Printer<'a>>,
+    /// The buffer for a line of the audit.
+    audit_line: Vec<u8>,
     verdicts: u64,
 }
 
@@ -56,7 +57,8 @@ impl<'a> Printers<'a> {
             main: kept,
             kept: kept.map(|outlet| Printer::new(layout.clone(), outlet, bytes)),
             removed: removed.map(|outlet| Printer::new(layout.bare(), outlet, bytes)),
-            audit: audit.map(|outlet| Auditor::new(Printer::new(layout.bare(), outlet, bytes))),
+            audit: audit.map(|outlet| Printer::new(layout.bare(), outlet, bytes)),
+            audit_line: Vec::new(),
             verdicts: 0,
         }
     }
@@ -91,13 +93,15 @@ impl<'a> Printers<'a> {
     ) -> Result<()> {
         self.verdicts += u64::from(verdict.is_some());
         let verdict = verdict.unwrap_or(Verdict::new(skipped));
-        self.audit.as_mut().map_or(Ok(()), |audit| audit.explain(line, verdict, slot))
+        let Some(printer) = &mut self.audit else { return Ok(()) };
+        self.audit_line.clear();
+        audit::push_line(&printer.layout, line, verdict, &mut self.audit_line);
+        printer.put(&self.audit_line, slot)
     }
 
     /// Flushes all printers, and ends the `slot`.
     pub fn end_stretch(&mut self, ends_input: bool, slot: WriteSlot) -> Result<()> {
-        let audit = self.audit.as_mut().map(|audit| &mut audit.printer);
-        let mut printers = self.kept.iter_mut().chain(&mut self.removed).chain(audit);
+        let mut printers = self.kept.iter_mut().chain(&mut self.removed).chain(&mut self.audit);
         printers.try_for_each(|printer| printer.flush(&slot))?;
         match self.main {
             Some(Outlet::File(output)) if ends_input => output.end_input(slot),

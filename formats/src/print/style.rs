@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use dupmill_common::error::Result;
 use dupmill_keys::BOM;
+use encoding_rs::{Encoding, UTF_8};
 
-use crate::encodings::OutputEncoding;
+use crate::encodings::from_utf8;
 use crate::input::{Dataset, LineEnd, SplitSummary};
 
 /// The marks, titles, line ends and encoding of one input.
@@ -15,7 +16,8 @@ pub struct Style<'a> {
     start: &'a SplitSummary,
     /// What ends a record that has no line end of its own here.
     pub line_end: &'static [u8],
-    pub encoding: Option<OutputEncoding>,
+    /// `None` for UTF-8, which needs no converting.
+    encoding: Option<&'static Encoding>,
 }
 
 impl<'a> Style<'a> {
@@ -28,11 +30,9 @@ impl<'a> Style<'a> {
             (_, b"\r\n") | (Some(LineEnd::CrLf), []) => b"\r\n",
             _ => b"\n",
         };
-        Self {
-            start,
-            line_end,
-            encoding: start.encoding.as_deref().and_then(OutputEncoding::named),
-        }
+        let encoding =
+            start.encoding.as_ref().and_then(|name| Encoding::for_label(name.as_bytes()));
+        Self { start, line_end, encoding: encoding.filter(|&encoding| encoding != UTF_8) }
     }
 
     /// Whether the input's text is also its bytes, so that whole stretches can be copied.
@@ -64,6 +64,6 @@ impl<'a> Style<'a> {
 
     /// `text` in the input's encoding.
     pub fn encode(self, text: &[u8]) -> Result<Cow<'_, [u8]>> {
-        self.encoding.map_or(Ok(text.into()), |encoding| encoding.encode(text).map(Cow::from))
+        self.encoding.map_or(Ok(text.into()), |encoding| from_utf8(text, encoding).map(Cow::from))
     }
 }

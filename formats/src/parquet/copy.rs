@@ -34,17 +34,6 @@ use crate::input::added_columns::AddedValue;
 /// So many rows of a column that is not copied are written at once.
 const FILLED_ROWS: usize = 1024;
 
-/// What a footer must say of a row group whose bytes have been written.
-#[derive(Debug)]
-pub struct EncodedGroup(pub(crate) RowGroupMetaData);
-
-impl EncodedGroup {
-    /// How many rows it has.
-    pub fn rows(&self) -> u64 {
-        self.0.num_rows() as u64
-    }
-}
-
 /// What `-c` and `--locate` add to the rows that are written.
 #[derive(Clone, Copy)]
 pub struct AddedColumns<'a> {
@@ -56,14 +45,14 @@ pub struct AddedColumns<'a> {
 
 impl RowGroup<'_> {
     /// Gives `write` the bytes of a row group that has the rows whose numbers are `wanted`, unless
-    /// there are none. It is for a file with the schema `output`.
+    /// there are none. It is for a file with the schema `output`. Returns what the footer must say of it.
     pub fn copy(
         &self,
         room: &mut Room,
         wanted: impl Fn(usize) -> bool,
         (output, added): (&OutputSchema, AddedColumns),
         mut write: impl FnMut(&[u8]) -> Result<()>,
-    ) -> Result<Option<EncodedGroup>> {
+    ) -> Result<Option<RowGroupMetaData>> {
         let rows = (0..self.due.rows()).filter(|&number| wanted(number)).count();
         let Some(metadata) = self.metadata().filter(|_| rows > 0) else { return Ok(None) };
         let (schema, title) = (output.0.schema_descr_ptr(), &room.ledger.title.clone());
@@ -119,7 +108,7 @@ impl RowGroup<'_> {
             .set_total_byte_size(columns.iter().map(ColumnChunkMetaData::uncompressed_size).sum())
             .set_sorting_columns(metadata.sorting_columns().filter(|_| keeps_numbers).cloned())
             .set_column_metadata(columns);
-        guarded(title, || group.build()).map(|group| Some(EncodedGroup(group)))
+        guarded(title, || group.build()).map(Some)
     }
 
     /// How to write so many `rows` from `source` as the column `new`, and the memory that takes.
@@ -161,7 +150,10 @@ impl RowGroup<'_> {
                 batch.add(&column)?;
             }
             if column.ends_batch() {
-                batch.write(&mut column, writer, room, &mut hand_on)?;
+                let _long_row = room.charge(PAGE_COPIES * batch.row_bytes)?;
+                column.write(&batch.values, &batch.levels, writer)?;
+                batch.clear();
+                hand_on()?;
             }
         }
         Ok(())
@@ -327,20 +319,11 @@ impl Batch {
         Ok(())
     }
 
-    /// Empties itself into `writer`, whose pages are then handed on.
-    fn write(
-        &mut self,
-        column: &mut Column,
-        writer: &mut ColumnWriter,
-        room: &mut Room,
-        hand_on: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
-        let _long_row = room.charge(PAGE_COPIES * std::mem::take(&mut self.row_bytes))?;
-        column.write(&self.values, &self.levels, writer)?;
-        self.values.clear();
+    fn clear(&mut self) {
         self.levels.definitions.clear();
         self.levels.repetitions.clear();
-        hand_on()
+        self.values.clear();
+        self.row_bytes = 0;
     }
 }
 

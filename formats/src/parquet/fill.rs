@@ -1,7 +1,7 @@
 //! Writes a column whose values the input does not store in the output's type: nulls, added values, or narrower integers.
 
-use parquet::column::writer::ColumnWriter;
-use parquet::data_type::ByteArray;
+use parquet::column::writer::{ColumnWriter, ColumnWriterImpl};
+use parquet::data_type::{ByteArray, DataType};
 use parquet::errors::Result as ParquetResult;
 
 use super::value::Stored;
@@ -34,36 +34,27 @@ impl FilledBatch {
 
     /// Empties itself into `writer`, which overlooks any levels that its column lacks.
     pub fn write(&mut self, writer: &mut ColumnWriter) -> ParquetResult<()> {
-        let Self { definitions, integers, texts } = std::mem::take(self);
-        let repetitions = vec![0; definitions.len()];
-        let (definitions, repetitions) = (Some(&definitions[..]), Some(&repetitions[..]));
-        let written = match writer {
+        let batch = std::mem::take(self);
+        match writer {
             ColumnWriter::Int32ColumnWriter(writer) => {
-                let narrow: Vec<_> = integers.iter().map(|&number| number as i32).collect();
-                writer.write_batch(&narrow, definitions, repetitions)
+                let narrow: Vec<_> = batch.integers.iter().map(|&number| number as i32).collect();
+                batch.write_values(&narrow, writer)
             }
-            ColumnWriter::Int64ColumnWriter(writer) => {
-                writer.write_batch(&integers, definitions, repetitions)
-            }
-            ColumnWriter::ByteArrayColumnWriter(writer) => {
-                writer.write_batch(&texts, definitions, repetitions)
-            }
-            ColumnWriter::BoolColumnWriter(writer) => {
-                writer.write_batch(&[], definitions, repetitions)
-            }
-            ColumnWriter::Int96ColumnWriter(writer) => {
-                writer.write_batch(&[], definitions, repetitions)
-            }
-            ColumnWriter::FloatColumnWriter(writer) => {
-                writer.write_batch(&[], definitions, repetitions)
-            }
-            ColumnWriter::DoubleColumnWriter(writer) => {
-                writer.write_batch(&[], definitions, repetitions)
-            }
-            ColumnWriter::FixedLenByteArrayColumnWriter(writer) => {
-                writer.write_batch(&[], definitions, repetitions)
-            }
-        };
-        written.map(drop)
+            ColumnWriter::Int64ColumnWriter(writer) => batch.write_values(&batch.integers, writer),
+            ColumnWriter::ByteArrayColumnWriter(writer) => batch.write_values(&batch.texts, writer),
+            ColumnWriter::BoolColumnWriter(writer) => batch.write_values(&[], writer),
+            ColumnWriter::Int96ColumnWriter(writer) => batch.write_values(&[], writer),
+            ColumnWriter::FloatColumnWriter(writer) => batch.write_values(&[], writer),
+            ColumnWriter::DoubleColumnWriter(writer) => batch.write_values(&[], writer),
+            ColumnWriter::FixedLenByteArrayColumnWriter(writer) => batch.write_values(&[], writer),
+        }
+    }
+
+    fn write_values<T: DataType>(
+        &self,
+        values: &[T::T],
+        writer: &mut ColumnWriterImpl<T>,
+    ) -> ParquetResult<()> {
+        writer.write_batch(values, Some(&self.definitions), Some(&vec![0; self.rows()])).map(drop)
     }
 }

@@ -9,12 +9,11 @@ use parquet::file::metadata::{
 };
 use parquet::file::properties::DEFAULT_CREATED_BY;
 
-use super::copy::EncodedGroup;
 use super::schema::OutputSchema;
 use crate::input::FileKind;
 use crate::print::{FooterPart, FooterWriter};
 
-/// Gathers an [`OutputSchema`], and each [`EncodedGroup`] right after its bytes.
+/// Gathers an [`OutputSchema`], and the [`RowGroupMetaData`] of each row group right after its bytes.
 #[derive(Default)]
 pub struct Footer {
     model: Option<FileMetaData>,
@@ -30,18 +29,16 @@ impl FooterWriter for Footer {
                 self.model = Some(model.clone())
             }
             FooterPart::Own(part) => {
-                let EncodedGroup(group) = part.downcast_ref().expect("there is no other part");
+                let group = part.downcast_ref().expect("there is no other part");
                 self.add_row_group(group).map_err(failed)?
             }
             FooterPart::Joined(footer) => {
                 let footer = &footer[..footer.len().saturating_sub(FOOTER_SIZE)];
                 let joined = ParquetMetaDataReader::decode_metadata(footer).map_err(failed)?;
                 self.model = Some(joined.file_metadata().clone());
-                joined
-                    .row_groups()
-                    .iter()
-                    .try_for_each(|it| self.add_row_group(it))
-                    .map_err(failed)?;
+                for group in joined.row_groups() {
+                    self.add_row_group(group).map_err(failed)?;
+                }
             }
         }
         Ok(())

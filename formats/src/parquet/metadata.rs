@@ -62,12 +62,7 @@ impl Metadata {
 
     /// What pandas says of each column, by the column's name.
     pub fn pandas_columns(&self) -> BTreeMap<String, Value> {
-        let columns = self
-            .json(PANDAS)
-            .and_then(|pandas| pandas["columns"].as_array().cloned())
-            .into_iter()
-            .flatten();
-        columns.filter_map(|column| Some((column["field_name"].as_str()?.into(), column))).collect()
+        self.columns_by_name(PANDAS, "columns", "field_name")
     }
 
     pub fn set_pandas_columns(&mut self, columns: Vec<Value>) {
@@ -92,13 +87,14 @@ impl Metadata {
 
     /// What Spark says of each column, by the column's name.
     pub fn spark_columns(&self) -> BTreeMap<String, Value> {
-        let fields =
-            self.json(SPARK_SCHEMA).and_then(|schema| schema["fields"].as_array().cloned());
-        fields
-            .into_iter()
-            .flatten()
-            .filter_map(|field| Some((field["name"].as_str()?.into(), field)))
-            .collect()
+        self.columns_by_name(SPARK_SCHEMA, "fields", "name")
+    }
+
+    /// The objects in the array `list` of the JSON at `key`, by their member `name`.
+    fn columns_by_name(&self, key: &str, list: &str, name: &str) -> BTreeMap<String, Value> {
+        let columns = self.json(key).and_then(|json| json[list].as_array().cloned());
+        let with_name = |column: Value| Some((column[name].as_str()?.into(), column));
+        columns.into_iter().flatten().filter_map(with_name).collect()
     }
 
     /// Without `columns`, Spark goes by the Parquet schema.

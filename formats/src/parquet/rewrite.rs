@@ -39,18 +39,19 @@ pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
             let group = due.open()?;
             for (is_kept, schema) in [true, false].into_iter().zip(&schemas) {
                 let Some(printer) = printers.side(is_kept) else { continue };
-                match schema {
-                    _ if !printer.takes_row_groups() => {
-                        kept.print(&group, is_kept, &mut room, printer, &slot)?
-                    }
-                    Some(schema) => {
-                        kept.copy(&group, is_kept, schema, &mut room, printer, &slot)?
-                    }
-                    None => {
-                        let schema = group.mirror_schema(with_count, locate)?;
-                        kept.copy(&group, is_kept, &schema, &mut room, printer, &slot)?;
-                        printer.hand_over(Piece::Footer(FooterPart::Own(&schema)), &slot)?;
-                    }
+                let wanted = |number| kept.is_kept(number) == is_kept;
+                if !printer.takes_row_groups() {
+                    let mut counts = kept.counts.iter().copied();
+                    group.print(&mut room, wanted, |number, json| {
+                        let count = counts.next().unwrap_or(1);
+                        printer.record(json, count, Some(line(&group.due, number)), &slot)
+                    })?;
+                } else if let Some(schema) = schema {
+                    kept.copy(&group, wanted, schema, &mut room, printer, &slot)?;
+                } else {
+                    let schema = group.mirror_schema(with_count, locate)?;
+                    kept.copy(&group, wanted, &schema, &mut room, printer, &slot)?;
+                    printer.hand_over(Piece::Footer(FooterPart::Own(&schema)), &slot)?;
                 }
             }
             group.finish()?;
@@ -124,37 +125,16 @@ impl KeptRows {
         self.bits[number / 64] >> (number % 64) & 1 != 0
     }
 
-    /// Prints the rows that are `kept`, or the others, as JSON.
-    fn print(
-        &self,
-        group: &RowGroup,
-        kept: bool,
-        room: &mut Room,
-        printer: &mut Printer,
-        slot: &WriteSlot,
-    ) -> Result<()> {
-        let mut counts = self.counts.iter().copied();
-        group.print(
-            room,
-            |number| self.is_kept(number) == kept,
-            |number, json| {
-                let count = counts.next().unwrap_or(1);
-                printer.record(json, count, Some(line(&group.due, number)), slot)
-            },
-        )
-    }
-
-    /// Writes the rows that are `kept`, or the others, as a row group of a file with this `schema`.
+    /// Writes the rows whose numbers are `wanted` as a row group of a file with this `schema`.
     fn copy(
         &self,
         group: &RowGroup,
-        kept: bool,
+        wanted: impl Fn(usize) -> bool,
         schema: &OutputSchema,
         room: &mut Room,
         printer: &mut Printer,
         slot: &WriteSlot,
     ) -> Result<()> {
-        let wanted = |number| self.is_kept(number) == kept;
         let layout = printer.layout.clone();
         let location = |number| layout.location(line(&group.due, number));
         let added = AddedColumns {
@@ -166,7 +146,7 @@ impl KeptRows {
         else {
             return Ok(());
         };
-        printer.printed += encoded.rows();
+        printer.printed += encoded.num_rows() as u64;
         printer.hand_over(Piece::Footer(FooterPart::Own(&encoded)), slot)
     }
 }

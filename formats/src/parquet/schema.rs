@@ -145,15 +145,10 @@ impl SchemaBuilder {
             };
             is_shared[at] = true;
             match self.columns[at].merged_with(theirs) {
-                Ok(merged) => self.replace(
-                    at,
-                    Column {
-                        has_gaps: merged.has_gaps
-                            || self.columns[at].needs_gaps()
-                            || theirs.needs_gaps(),
-                        ..merged
-                    },
-                ),
+                Ok(mut merged) => {
+                    merged.has_gaps |= self.columns[at].needs_gaps() || theirs.needs_gaps();
+                    self.replace(at, merged);
+                }
                 Err(difference) => {
                     verdict = verdict.and(Err(format!(
                         "the column {} {difference}",

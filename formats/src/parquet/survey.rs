@@ -172,16 +172,14 @@ fn type_name(
     if let Shape::Added(value) = &field.shape {
         return value.in_row(0).map(|(kind, _)| kind.name());
     }
-    if matches!(field.shape, Shape::Value(_))
-        && has_only_nulls(stored.column(field.columns.start).self_type())
-    {
-        return None;
-    }
-    if matches!(field.shape, Shape::Value(_))
-        && stored.column(field.columns.start).physical_type() == Type::INT96
-        && version.is_current()
-    {
-        return Some(Kind::INT96_KEY.name());
+    if let Shape::Value(_) = field.shape {
+        let column = stored.column(field.columns.start);
+        if has_only_nulls(column.self_type()) {
+            return None;
+        }
+        if column.physical_type() == Type::INT96 && version.is_current() {
+            return Some(Kind::INT96_KEY.name());
+        }
     }
     let units = schema
         .arrow_type(stored.get_column_root(field.columns.start).name())

@@ -1,5 +1,7 @@
 //! Shows each Parquet file as part of the job's table: with the table's columns, in the table's order.
 
+use std::collections::HashSet;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use dupmill_common::error::{Error, Result};
@@ -83,20 +85,10 @@ impl ParquetFile {
                 place.map_or_else(|| Field::added(name, AddedValue::Null), |at| own[at].clone())
             })
             .collect();
-        let mut is_placed = vec![false; own.len()];
-        places.into_iter().flatten().for_each(|at| is_placed[at] = true);
-        members.extend(
-            own.iter()
-                .zip(is_placed)
-                .filter(|(_, is_placed)| !is_placed)
-                .map(|(member, _)| member.clone()),
-        );
-        self.table_row = Field {
-            name: String::new(),
-            defined: 0,
-            columns: self.row.columns.clone(),
-            shape: Shape::Struct(members),
-        };
+        let placed: HashSet<_> = places.into_iter().flatten().collect();
+        members.extend((0..own.len()).filter(|at| !placed.contains(at)).map(|at| own[at].clone()));
+        let columns = self.row.columns.clone();
+        self.table_row = Field { columns, shape: Shape::Struct(members), ..NO_COLUMN.clone() };
     }
 
     /// The fields of the key of `spec`. One that the file lacks is null.

@@ -172,15 +172,11 @@ impl Kind {
 
     /// The nanoseconds that `value` stands for, if it is a date or a time.
     pub fn nanoseconds(self, value: Stored) -> Option<i128> {
-        let (Stored::Integer(number), unit) = (
-            value,
-            match self {
-                Self::Date => NANOSECONDS_PER_DAY,
-                Self::Time { unit } | Self::Timestamp { unit, .. } => unit,
-                _ => return None,
-            },
-        ) else {
-            return None;
+        let Stored::Integer(number) = value else { return None };
+        let unit = match self {
+            Self::Date => NANOSECONDS_PER_DAY,
+            Self::Time { unit } | Self::Timestamp { unit, .. } => unit,
+            _ => return None,
         };
         Some(number * i128::from(unit))
     }

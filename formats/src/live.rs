@@ -9,16 +9,16 @@ use dupmill_common::memory::{Demand, Resources};
 use dupmill_common::observer::{Observer, Phase};
 use dupmill_common::threads::{Cancellation, on_this_thread};
 use dupmill_keys::{CsvLayout, Extractor, Key};
-use dupmill_storage::Storage;
+use dupmill_storage::{Location, Storage};
 
 use crate::any_format::AnyFormat;
 use crate::context::{IoContext, IoNeeds};
 use crate::format::{Batch, Carried, Flow, Format, KeySink, PushText, Record};
 use crate::input::{
-    CountsAs, Dataset, JobOptions, ReadMode, ReadPass, Rules, ScanStats, SplitSummary,
+    CountsAs, Dataset, FileKind, JobOptions, ReadMode, ReadPass, Rules, ScanStats, SplitSummary,
 };
 use crate::options::ReadOptions;
-use crate::output::Publication;
+use crate::output::{Destination, Publication};
 
 /// A record, and its key unless it has none.
 #[derive(Clone, Copy, Debug)]
@@ -47,7 +47,12 @@ impl LiveInputs {
         options.check()?;
         let storage = Arc::new(Storage::new(options.s3_auth, &observer));
         let resources = Resources::new(None, Some(1), None)?;
-        let mut publication = Publication::of_file(written);
+        let output = written.map(|path| Destination::File {
+            location: Location::Path(path.into()),
+            compression: None,
+            kind: FileKind::Text,
+        });
+        let mut publication = Publication::new(output, None, None);
         let files = publication.find_inputs(
             options,
             &[],
@@ -56,11 +61,8 @@ impl LiveInputs {
             &storage,
             &*observer,
         )?;
-        let rules = Rules::new(
-            options,
-            JobOptions { stores_keys: written.is_some(), ..JobOptions::default() },
-            &files.formats(),
-        )?;
+        let job = JobOptions { stores_keys: written.is_some(), ..JobOptions::default() };
+        let rules = Rules::new(options, job, &files.formats())?;
         let pattern = rules.key.compile(resources.memory_bytes)?;
         let needs = IoNeeds {
             max_line: options.max_line,

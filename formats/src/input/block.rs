@@ -37,19 +37,17 @@ pub struct Block<'w> {
 impl<'w> Block<'w> {
     /// An empty block of the thread that `waiter` is, in the `buffer` of an earlier one.
     pub fn new(waiter: &'w dyn Waiter, buffer: Vec<u8>) -> Self {
-        let (range, long_record_buffer, split, offset, lines_before, csv, has_bom) =
-            Default::default();
         Self {
             buffer,
-            range,
-            long_record_buffer,
+            range: 0..0,
+            long_record_buffer: None,
             waiter,
-            split,
-            offset,
-            lines_before,
-            csv,
+            split: 0,
+            offset: 0,
+            lines_before: None,
+            csv: None,
             partitions: Arc::default(),
-            has_bom,
+            has_bom: false,
             ends_long_line: None,
         }
     }

@@ -32,30 +32,17 @@ impl Formats {
     /// format too, unless the options fit plain lines as well, so that such inputs `could_be_lines`.
     pub fn named_format(&self, could_be_lines: bool) -> Result<Option<NamedFormat>> {
         let mut named = self.named_inputs.iter();
-        match (named.next(), named.next()) {
-            (Some((format, one)), Some((other_format, other))) => {
-                Err(differing_formats(one, *format, other, other_format))
-            }
-            (Some((format, one)), None)
-                if could_be_lines && let Some(other) = &self.unnamed_input =>
-            {
-                Err(differing_formats(one, *format, other, "plain lines"))
-            }
-            (only, _) => Ok(only.map(|(format, _)| *format)),
-        }
+        let Some((format, one)) = named.next() else { return Ok(None) };
+        let (other, other_format) = match (named.next(), &self.unnamed_input) {
+            (Some((other_format, other)), _) => (other, other_format.to_string()),
+            (None, Some(other)) if could_be_lines => (other, "plain lines".into()),
+            (None, _) => return Ok(Some(*format)),
+        };
+        Err(Error::Usage(format!(
+            "the inputs differ in format: by their names, {one} is {format} and {other} is {other_format}; \
+             give each a job of its own, choose among a folder's files with --glob, or read all alike with --csv, --jsonl or --lines"
+        )))
     }
-}
-
-fn differing_formats(
-    one: &str,
-    format: NamedFormat,
-    other: &str,
-    other_format: impl std::fmt::Display,
-) -> Error {
-    Error::Usage(format!(
-        "the inputs differ in format: by their names, {one} is {format} and {other} is {other_format}; \
-        give each a job of its own, choose among a folder's files with --glob, or read all alike with --csv, --jsonl or --lines"
-    ))
 }
 
 impl InputSet {

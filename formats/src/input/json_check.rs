@@ -33,17 +33,16 @@ impl<'a> JsonCheck<'a> {
     /// The check of the file that `stream` starts, if it needs one.
     pub fn of(stream: &TextStream, dataset: &'a Dataset) -> Option<Self> {
         let split = stream.split;
-        let (remedy, first, lines, is_decided) = Default::default();
         let is_due = stream.starts_input() && dataset.key_of(split).is_json();
         is_due.then_some(Self {
             dataset,
             split,
             records: 0,
             malformed: 0,
-            remedy,
-            first,
-            lines,
-            is_decided,
+            remedy: None,
+            first: None,
+            lines: Vec::new(),
+            is_decided: false,
         })
     }
 

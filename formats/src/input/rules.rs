@@ -77,21 +77,16 @@ impl Rules {
     /// Refuses any combination that makes no sense for files of these `formats`.
     pub fn new(options: &ReadOptions, job: JobOptions, formats: &Formats) -> Result<Self> {
         let KeyOptions { csv, jsonl, version, .. } = options.key;
-        if !options.heeds_names() {
-            return Self::of_formats(options, job, formats, None, false);
-        }
-        if csv || jsonl || formats.input_kind.is_columnar() {
-            return Self::of_formats(options, job, formats, None, true);
+        let by_name = options.heeds_names();
+        if !by_name || csv || jsonl || formats.input_kind.is_columnar() {
+            return Self::of_formats(options, job, formats, None, by_name);
         }
         match Self::of_formats(options, job, formats, None, false) {
             Ok(as_lines) if !version.is_current() => Ok(as_lines),
-            as_lines => Self::of_formats(
-                options,
-                job,
-                formats,
-                formats.named_format(as_lines.is_ok())?,
-                true,
-            ),
+            as_lines => {
+                let named = formats.named_format(as_lines.is_ok())?;
+                Self::of_formats(options, job, formats, named, true)
+            }
         }
     }
 
@@ -167,6 +162,7 @@ impl Rules {
                 "--missing needs a key: -k, --regex, --csv or --jsonl",
             ),
         ])?;
+        let encoding = options.encoding.as_deref().map(encoding_of_label).transpose()?;
         Ok(Self {
             raw: options.is_raw(),
             terminator,
@@ -185,12 +181,7 @@ impl Rules {
             keep,
             has_short_priorities: job.compares_words,
             missing,
-            encoding: options
-                .encoding
-                .as_deref()
-                .map(encoding_of_label)
-                .transpose()?
-                .map(|it| it.name().into()),
+            encoding: encoding.map(|encoding| encoding.name().into()),
         })
     }
 

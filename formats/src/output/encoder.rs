@@ -86,7 +86,11 @@ impl<W: Write> Encoder<W> {
 
     /// Ends the file, and gives the stream back, flushed.
     pub fn finish(self) -> Result<W> {
-        let mut stream = self.stream.finish()?;
+        let mut stream = match self.stream {
+            Compressor::Plain(stream) => stream,
+            Compressor::Gzip(encoder) => encoder.finish().map_err(failed)?,
+            Compressor::Zstd(encoder) => encoder.finish().map_err(failed)?,
+        };
         if let Some(footer) = self.footer {
             stream.write_all(&footer.finish()?).map_err(failed)?;
         }
@@ -122,14 +126,6 @@ impl<W: Write> Compressor<W> {
                 Self::Zstd(encoder)
             }
         })
-    }
-
-    fn finish(self) -> Result<W> {
-        match self {
-            Self::Plain(stream) => Ok(stream),
-            Self::Gzip(encoder) => encoder.finish().map_err(failed),
-            Self::Zstd(encoder) => encoder.finish().map_err(failed),
-        }
     }
 
     fn as_write(&mut self) -> &mut dyn Write {

@@ -36,8 +36,9 @@ impl OutputFolder {
     /// earlier output, since that will be replaced, or if that cannot be removed.
     pub fn prepare(&self, job_dir: Option<&Location>, storage: &Storage) -> Result<FolderLock> {
         let lock = FolderLock::take(&self.location, job_dir, storage)?;
-        let is_ours =
-            |name: &&String| *name == SUCCESS || is_part(name) || name.starts_with(HIDDEN_PREFIX);
+        let is_ours = |name: &str| {
+            name == SUCCESS || number_of(name).is_some() || name.starts_with(HIDDEN_PREFIX)
+        };
         let names = storage.names(&self.location)?;
         if let Some(name) = names.iter().find(|name| !is_ours(name)) {
             let problem = format!(
@@ -139,10 +140,7 @@ pub(super) fn is_closed_draft(name: &str) -> bool {
     name.strip_prefix(HIDDEN_PREFIX).is_some_and(|name| name.starts_with("part-"))
 }
 
-fn is_part(name: &str) -> bool {
-    number_of(name).is_some()
-}
-
+/// The number of the part that has this `name`, if it is that of a part.
 fn number_of(name: &str) -> Option<usize> {
     let ending = Compression::of_name(name)
         .map_or(FileKind::of_name(name.as_ref()).ending(), Compression::extension);

@@ -58,11 +58,9 @@ impl Mirror {
                 )
             }));
         }
-        files
-            .inputs
-            .iter_mut()
-            .zip(names)
-            .for_each(|(input, name)| input.mirrored = Some(name.into()));
+        for (input, name) in files.inputs.iter_mut().zip(names) {
+            input.mirrored = Some(name.into());
+        }
         Ok(())
     }
 
@@ -154,7 +152,7 @@ impl Mirror {
             files.iter().map(|file| file.location().name_in(&self.location)).collect();
         self.check(&new, storage)?;
         lock.check()?;
-        self.write_listing(new.iter().copied(), storage)?;
+        self.write_listing(&new, storage)?;
         with_success(&self.location, lock, storage, || {
             let folders: BTreeSet<_> =
                 new.iter().flat_map(|name| name.ancestors().skip(1)).collect();
@@ -197,13 +195,9 @@ impl Mirror {
         }
     }
 
-    fn write_listing<'a>(
-        &self,
-        names: impl Iterator<Item = &'a Path>,
-        storage: &Storage,
-    ) -> Result<()> {
+    fn write_listing(&self, names: &BTreeSet<&Path>, storage: &Storage) -> Result<()> {
         let mut text = format!("{LISTING_HEAD}{LISTING_VERSION}\n").into_bytes();
-        names.for_each(|name| text.extend(listed_form(name).into_iter().chain([b'\n'])));
+        names.iter().for_each(|name| text.extend(listed_form(name).into_iter().chain([b'\n'])));
         storage.write(&self.location.join(LISTING), &text)
     }
 }

@@ -86,16 +86,6 @@ impl Publication {
         Self { output, removed, audit, ..Self::default() }
     }
 
-    /// The publication of a command that writes at most one `file`, by its own means.
-    pub(crate) fn of_file(file: Option<&Path>) -> Self {
-        let file = file.map(|path| Destination::File {
-            location: Location::Path(path.into()),
-            compression: None,
-            kind: FileKind::Text,
-        });
-        Self::new(file, None, None)
-    }
-
     /// The outputs that hold records, or a line for each of some, the main one last.
     pub fn record_outputs(&self) -> impl Iterator<Item = &Destination> {
         self.removed.iter().chain(&self.audit).chain(&self.output)
@@ -204,10 +194,9 @@ impl Publication {
                 "a staged job cannot replace its input {first}; write elsewhere"
             )));
         }
-        inputs
-            .inputs
-            .iter_mut()
-            .for_each(|input| input.is_replaced = replaced.contains(&input.resolved()));
+        for input in &mut inputs.inputs {
+            input.is_replaced = replaced.contains(&input.resolved());
+        }
         // A file is read up to the length that it was listed with, so that is what must not change.
         let listed = inputs
             .inputs

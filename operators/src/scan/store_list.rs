@@ -20,12 +20,9 @@ impl<'a> StoreList<'a> {
 
     /// The store that `split` stands for, if it stands for one.
     pub fn open(dataset: &'a Dataset, split: usize) -> Result<Option<Self>> {
-        let Some(folder) = dataset.files.store_of(dataset.input(split)) else { return Ok(None) };
-        Ok(Some(Self {
-            reader: StoreReader::open(folder)?,
-            split,
-            group: dataset.input(split).group,
-        }))
+        let input = dataset.input(split);
+        let Some(folder) = dataset.files.store_of(input) else { return Ok(None) };
+        Ok(Some(Self { reader: StoreReader::open(folder)?, split, group: input.group }))
     }
 
     /// The memory that reading the store takes.

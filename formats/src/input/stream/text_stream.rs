@@ -98,7 +98,6 @@ impl<'a> TextStream<'a> {
     ) -> Self {
         let prelude = if range.start == 0 { Prelude::Bom } else { Prelude::Remnant };
         let (offset, mode) = (range.start, ReadMode::Parallel);
-        let (text, form, finished, carry, lines, csv, summary) = Default::default();
         Self {
             dataset,
             context,
@@ -107,17 +106,17 @@ impl<'a> TextStream<'a> {
             mode,
             cuttable,
             link: None,
-            text,
+            text: None,
             decoder_size: DecoderSize::default(),
-            form,
-            finished,
+            form: Form::default(),
+            finished: false,
             prelude,
-            carry,
+            carry: Vec::new(),
             offset,
-            lines,
-            csv,
+            lines: None,
+            csv: None,
             partitions: dataset.partitions_of(split),
-            summary,
+            summary: SplitSummary::default(),
             least_block_bytes: 0,
             least_block_lines: 0,
             takes_checksum: true,

@@ -165,8 +165,8 @@ impl Lines {
         self.offset + self.text.len() as u64 - 1
     }
 
-    /// The start of the row that is open after these lines, if the row before them has its start at `row_start`.
-    /// If that lies before the lines, they start inside a quoted cell.
+    /// Reads these lines from the row at `row_start` on, and returns the start of the row that is then open.
+    /// If `row_start` lies before the lines, they start inside a quoted cell.
     fn follow(&self, row_start: u64, layout: &CsvLayout) -> u64 {
         let quote_bytes = usize::from(row_start < self.offset);
         match layout.whole_records_bytes(&self.text[1 - quote_bytes..]) {

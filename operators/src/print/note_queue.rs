@@ -19,6 +19,7 @@ pub fn new(cancellation: &Cancellation) -> (SyncSender<Notes>, NoteReceiver) {
     let cancellation = cancellation.clone();
     (sender, NoteReceiver { cancellation, batches, batch: Notes::default(), taken: 0 })
 }
+
 /// Sorts the ranges of `sorted` on all threads, and sends them in order.
 pub fn send_all(
     sender: SyncSender<Notes>,

@@ -194,6 +194,6 @@ impl IoContext {
 
     /// Starts a file or object.
     pub fn draft(&self, location: &Location) -> Result<Draft> {
-        Draft::new(&self.storage, location, self.upload_bytes)
+        Draft::new(&self.storage, None, location, self.upload_bytes)
     }
 }

@@ -63,21 +63,8 @@ enum ClosedPlace {
 
 impl Draft {
     /// Starts an empty draft, which will replace even a link at `location`. An upload holds up to `upload_bytes` in memory.
-    pub fn new(storage: &Storage, location: &Location, upload_bytes: usize) -> Result<Self> {
-        Self::start(storage, None, location, upload_bytes)
-    }
-
-    /// Starts a draft that is to be [closed](Self::park) in `folder`, though `location` may lie deeper.
-    pub fn within(
-        storage: &Storage,
-        folder: &Location,
-        location: &Location,
-        upload_bytes: usize,
-    ) -> Result<Self> {
-        Self::start(storage, Some(folder), location, upload_bytes)
-    }
-
-    fn start(
+    /// With a `folder`, the draft is to be [closed](Self::park) there, though `location` may lie deeper.
+    pub fn new(
         storage: &Storage,
         folder: Option<&Location>,
         location: &Location,

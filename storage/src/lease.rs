@@ -143,7 +143,7 @@ impl LockObject {
             if age >= EXPIRY {
                 release(&self.bucket, &key)?;
             } else if self.names.is_rival(&key[self.locks.len() + 1..]) {
-                rivals.push(Rival { key, etag: stat.etag, age });
+                rivals.push(Rival { key, etag: stat.version, age });
             }
         }
         Ok(rivals)
@@ -175,7 +175,7 @@ fn is_recent(time: SystemTime) -> bool {
 
 /// The ETag of a lock object, unless it has been released.
 fn live_etag(bucket: &Bucket, key: &str) -> io::Result<Option<String>> {
-    Ok(bucket.stat(key)?.filter(|stat| stat.bytes > 0).map(|stat| stat.etag))
+    Ok(bucket.stat(key)?.filter(|stat| stat.bytes > 0).map(|stat| stat.version))
 }
 
 /// A new output needs no right to delete, so an empty object counts as released too.

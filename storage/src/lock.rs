@@ -31,7 +31,7 @@ pub struct FolderLock {
 }
 
 enum Held {
-    File { file: LockFile, _new_folder: Option<NewFolder> },
+    File { file: LockFile, _new_folder: Option<Removal> },
     Object(Lease),
 }
 
@@ -58,7 +58,7 @@ impl FolderLock {
     /// Fails if another job has taken this job for dead. Call it before each change to the folder.
     pub fn check(&self) -> Result<()> {
         let is_held = match &self.held {
-            Held::File { file, .. } => file.path.try_exists(),
+            Held::File { file, .. } => file.removal.path.try_exists(),
             Held::Object(lease) => lease.is_held(),
         };
         if is_held.map_err(Error::io("write", &self.folder))? {
@@ -85,19 +85,20 @@ fn lock_locally(folder: &Path, names: &LockNames, audience: Audience) -> io::Res
         if !folder.is_dir() {
             new_folder = None;
             audience.create_folders(folder)?;
-            new_folder = Some(NewFolder::new(folder));
+            // The folder goes again, unless something is published in it.
+            new_folder = Some(Removal::new(folder, |path| fs::remove_dir(path)));
         }
-        let own = match LockFile::create(folder.join(names.new_name()), audience) {
+        let path = folder.join(names.new_name());
+        let own = match LockFile::create(&path, audience) {
             // A job that made the folder has failed, and removed it again.
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
             own => own?,
         };
         // Between its creation and its flock, the file looks like a dead job's and may be removed.
-        if !has_live_rival(folder, names, &own.path)? && own.path.try_exists()? {
+        if !has_live_rival(folder, names, &path)? && path.try_exists()? {
             return Ok(Some(own));
         }
         // The rival may have stepped back too. Whichever of the two looks last finds the folder free.
-        let path = own.path.clone();
         drop(own);
         if has_live_rival(folder, names, &path)? { Err(taken()) } else { Ok(None) }
     })?;
@@ -125,48 +126,42 @@ fn has_live_rival(folder: &Path, names: &LockNames, own: &Path) -> io::Result<bo
     Ok(false)
 }
 
+/// The file is removed first, and then closed, which ends its `flock`.
 struct LockFile {
-    path: PathBuf,
+    removal: Removal,
     _file: File,
-    _removal: Guard,
 }
 
 impl LockFile {
-    fn create(path: PathBuf, audience: Audience) -> io::Result<Self> {
-        let doomed = path.clone();
-        let removal = cleanup::on_interrupt(move || drop(fs::remove_file(doomed)));
+    fn create(path: &Path, audience: Audience) -> io::Result<Self> {
+        let removal = Removal::new(path, |path| fs::remove_file(path));
         let mut options = File::options();
         options.write(true).create_new(true).mode(audience.file_mode());
-        let file = cleanup::uninterrupted(|| options.open(&path))?;
+        let file = cleanup::uninterrupted(|| options.open(path))?;
         let _where_there_are_locks = file.lock();
         let admitted = audience.admit(&file);
-        let own = Self { path, _file: file, _removal: removal };
+        let own = Self { removal, _file: file };
         admitted.map(|()| own)
     }
 }
 
-impl Drop for LockFile {
-    fn drop(&mut self) {
-        let _or_the_next_job_will = fs::remove_file(&self.path);
-    }
-}
-
-/// A folder that the job made, which goes again if nothing is published in it.
-struct NewFolder {
+/// Removes a file or a folder if it can, when this is dropped or on a signal.
+struct Removal {
     path: PathBuf,
-    _removal: Guard,
+    remove: fn(&Path) -> io::Result<()>,
+    _on_signal: Guard,
 }
 
-impl NewFolder {
-    fn new(path: &Path) -> Self {
+impl Removal {
+    fn new(path: &Path, remove: fn(&Path) -> io::Result<()>) -> Self {
         let doomed = path.to_owned();
-        let removal = cleanup::on_interrupt(move || drop(fs::remove_dir(doomed)));
-        Self { path: path.into(), _removal: removal }
+        let guard = cleanup::on_interrupt(move || drop(remove(&doomed)));
+        Self { path: path.into(), remove, _on_signal: guard }
     }
 }
 
-impl Drop for NewFolder {
+impl Drop for Removal {
     fn drop(&mut self) {
-        let _unless_it_holds_files = fs::remove_dir(&self.path);
+        let _ = (self.remove)(&self.path);
     }
 }

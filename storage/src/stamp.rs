@@ -3,15 +3,14 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
+use object_store::ObjectMeta;
 use serde::{Deserialize, Serialize};
-
-use crate::s3::ObjectStat;
 
 /// The size and version of a file or object.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
     pub bytes: u64,
-    /// A file's time of modification, or an object's ETag.
+    /// A file's time of modification, or an object's ETag. Empty if the store gives no ETag.
     pub version: String,
 }
 
@@ -21,8 +20,8 @@ impl From<&fs::Metadata> for Stamp {
     }
 }
 
-impl From<ObjectStat> for Stamp {
-    fn from(object: ObjectStat) -> Self {
-        Self { bytes: object.bytes, version: object.etag }
+impl From<&ObjectMeta> for Stamp {
+    fn from(object: &ObjectMeta) -> Self {
+        Self { bytes: object.size, version: object.e_tag.clone().unwrap_or_default() }
     }
 }

@@ -64,7 +64,7 @@ impl Storage {
             "read",
             location,
             |path| Ok(if_found(path.metadata())?.as_ref().map(Stamp::from)),
-            |bucket, key| Ok(bucket.stat(key)?.map(Stamp::from)),
+            |bucket, key| bucket.stat(key),
         )
     }
 

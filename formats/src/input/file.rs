@@ -12,7 +12,7 @@ use dupmill_common::error::{Error, Result};
 use dupmill_common::files::{ReadAt, TempDir};
 use dupmill_common::observer::Observer;
 use dupmill_keys::format_ending;
-use dupmill_storage::{Location, ObjectStat, Stamp, Storage};
+use dupmill_storage::{Location, Stamp, Storage};
 use serde::{Deserialize, Serialize};
 
 use super::added_columns::AddedValue;
@@ -227,13 +227,12 @@ impl Input {
             (Some(file), _, Some(stamp)) => {
                 Box::new(Slice { file, unread: range.start..stamp.bytes })
             }
-            (_, Location::S3 { bucket, key }, Some(Stamp { bytes, version })) => {
-                let object = ObjectStat { bytes: *bytes, etag: version.clone() };
+            (_, Location::S3 { bucket, key }, Some(stamp)) => {
                 let bucket = storage.bucket(bucket)?;
                 Box::new(bucket.reader(
                     key,
-                    &object,
-                    range.start..*bytes,
+                    stamp,
+                    range.start..stamp.bytes,
                     range.end,
                     read_ahead_bytes,
                 ))

@@ -304,7 +304,7 @@ impl<'a> Finder<'a> {
                 Path::new(key[prefix.len()..].trim_start_matches('/')).iter().count() as u32;
             let location = Location::S3 { bucket: bucket.into(), key };
             if (self.check)(Wanted { location: &location, ..folder })? {
-                let input = Input::object(location, object.into(), self.group());
+                let input = Input::object(location, object, self.group());
                 self.set.inputs.push_mut(input).depth = depth;
             }
         }

@@ -122,7 +122,7 @@ pub(super) fn with_success(
     storage: &Storage,
     change: impl FnOnce() -> Result<()>,
 ) -> Result<Visible> {
-    let success = Draft::new(storage, &folder.join(SUCCESS), MIN_UPLOAD_BYTES)?;
+    let success = Draft::new(storage, None, &folder.join(SUCCESS), MIN_UPLOAD_BYTES)?;
     success.sync()?;
     lock.check()?;
     // A new output needs no right to delete.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::ReadAt;
 use dupmill_common::size::KIB;
-use dupmill_storage::{Bucket, Location, ObjectStat, Storage};
+use dupmill_storage::{Bucket, Location, Stamp, Storage};
 use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{
     ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataOptions,
@@ -121,16 +121,15 @@ fn open_at(input: &Input, storage: &Storage) -> Result<Option<Arc<dyn ReadAt>>> 
     let (Location::S3 { bucket, key }, Some(stamp)) = (&input.location, &input.stamp) else {
         return input.open_file();
     };
-    let version = ObjectStat { bytes: stamp.bytes, etag: stamp.version.clone() };
     let (bucket, key, title) = (storage.bucket(bucket)?, key.clone(), input.title());
-    Ok(Some(Arc::new(Object { bucket, key, version, title })))
+    Ok(Some(Arc::new(Object { bucket, key, version: stamp.clone(), title })))
 }
 
 /// Each read of it is a request.
 struct Object {
     bucket: Bucket,
     key: String,
-    version: ObjectStat,
+    version: Stamp,
     title: String,
 }
 

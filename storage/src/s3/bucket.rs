@@ -18,6 +18,7 @@ use tokio::runtime::{self, Runtime};
 use super::error::{Refusal, UNUSABLE_KEY, explain, unless_absent};
 use super::retry::Server;
 use super::settings::{S3Auth, Settings};
+use crate::stamp::Stamp;
 
 const MAX_KEY_BYTES: usize = 1024;
 const MAX_RUNTIME_THREADS: usize = 4;
@@ -36,20 +37,6 @@ static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
         .enable_all()
         .build()
 });
-
-/// An object's size and version.
-#[derive(Clone, Debug, PartialEq)]
-pub struct ObjectStat {
-    pub bytes: u64,
-    /// Changes when the object is replaced. Empty if the store gives none.
-    pub etag: String,
-}
-
-impl From<&ObjectMeta> for ObjectStat {
-    fn from(meta: &ObjectMeta) -> Self {
-        Self { bytes: meta.size, etag: meta.e_tag.clone().unwrap_or_default() }
-    }
-}
 
 /// A client for one bucket. Clones share its connections.
 #[derive(Clone)]
@@ -84,7 +71,7 @@ impl Bucket {
     }
 
     /// Describes an object, if there is one.
-    pub fn stat(&self, key: &str) -> io::Result<Option<ObjectStat>> {
+    pub fn stat(&self, key: &str) -> io::Result<Option<Stamp>> {
         let path = path(key)?;
         let mut meta = self.runtime.block_on(self.store.head(&path));
         // A refusal of HEAD has no body to give its cause, but a refusal of GET has.
@@ -93,7 +80,7 @@ impl Bucket {
         {
             meta = Err(error);
         }
-        Ok(unless_absent(meta)?.as_ref().map(ObjectStat::from))
+        Ok(unless_absent(meta)?.as_ref().map(Stamp::from))
     }
 
     /// Every object under `prefix/`, at any depth, in byte order of their full keys. Objects whose
@@ -104,14 +91,14 @@ impl Bucket {
         &self,
         prefix: &str,
         mut keeps: impl FnMut(&str) -> bool,
-    ) -> io::Result<Vec<(String, ObjectStat)>> {
+    ) -> io::Result<Vec<(String, Stamp)>> {
         let folder = if prefix.is_empty() { None } else { Some(path(prefix)?) };
         let (mut listing, mut objects) = (self.store.list(folder.as_ref()), Vec::new());
         while let Some(meta) = self.runtime.block_on(listing.try_next()).map_err(explain)? {
             // An object with the prefix for its key is the marker of the folder itself.
             let key = meta.location.as_ref();
             if key != prefix && keeps(key) {
-                objects.push((key.to_owned(), ObjectStat::from(&meta)));
+                objects.push((key.to_owned(), Stamp::from(&meta)));
             }
         }
         Ok(without_folder_markers(objects))
@@ -124,10 +111,7 @@ impl Bucket {
     }
 
     /// The few objects under `prefix/`, each with the time, by the store's clock, at which it was written.
-    pub fn list_with_times(
-        &self,
-        prefix: &str,
-    ) -> io::Result<Vec<(String, ObjectStat, SystemTime)>> {
+    pub fn list_with_times(&self, prefix: &str) -> io::Result<Vec<(String, Stamp, SystemTime)>> {
         let describe = |meta: ObjectMeta| {
             (meta.location.to_string(), (&meta).into(), meta.last_modified.into())
         };
@@ -214,9 +198,9 @@ pub(super) fn path(key: &str) -> io::Result<Path> {
 }
 
 /// Sorts a listing, and leaves out each empty object that has others below it, by which some stores show a folder.
-fn without_folder_markers(mut objects: Vec<(String, ObjectStat)>) -> Vec<(String, ObjectStat)> {
+fn without_folder_markers(mut objects: Vec<(String, Stamp)>) -> Vec<(String, Stamp)> {
     objects.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    let is_marker = |(key, stat): &(String, ObjectStat)| {
+    let is_marker = |(key, stat): &(String, Stamp)| {
         stat.bytes == 0 && {
             let folder = format!("{key}/");
             let first = objects.partition_point(|(other, _)| *other < folder);
@@ -244,7 +228,7 @@ mod tests {
     #[test]
     fn folder_markers_are_left_out_but_empty_objects_are_not() {
         let listing = [("in/a.txt", 0), ("in/a", 0), ("in/a/x", 1), ("in/b", 1), ("in/b/y", 0)]
-            .map(|(key, bytes)| (key.to_owned(), ObjectStat { bytes, etag: String::new() }));
+            .map(|(key, bytes)| (key.to_owned(), Stamp { bytes, version: String::new() }));
         let keys: Vec<_> =
             without_folder_markers(listing.into()).into_iter().map(|it| it.0).collect();
         assert_eq!(keys, ["in/a.txt", "in/a/x", "in/b", "in/b/y"]);

@@ -2,7 +2,7 @@
 
 use std::error::Error as StdError;
 use std::io::{self, ErrorKind};
-use std::{fmt, iter};
+use std::iter;
 
 use object_store::Error;
 use object_store::client::{HttpError, HttpErrorKind};
@@ -85,7 +85,8 @@ impl From<Failure> for io::Error {
 }
 
 /// A server's answer that it will not do something.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}", format!("{} {}", .status, .code).trim_end())]
 pub(super) struct Refusal {
     pub status: u16,
     /// S3's name for the cause. An answer to HEAD has none.
@@ -155,12 +156,6 @@ impl Refusal {
             }
         };
         io::Error::new(kind, message)
-    }
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(format!("{} {}", self.status, self.code).trim_end())
     }
 }
 

@@ -13,7 +13,7 @@ mod settings;
 mod transport;
 mod upload;
 
-pub use bucket::{Bucket, ObjectStat};
+pub use bucket::Bucket;
 pub use download::{Download, MIN_DOWNLOAD_BYTES};
 pub use reader::MAX_READ_AHEAD_BYTES;
 pub use settings::S3Auth;

@@ -6,9 +6,10 @@ use std::ops::Range;
 
 use dupmill_common::size::MIB;
 
-use super::bucket::{Bucket, ObjectStat};
+use super::bucket::Bucket;
 use super::download::{Download, PinnedObject};
 use super::error::changed;
+use crate::stamp::Stamp;
 
 /// Requests are billed, and limited, by their number. No range is shorter, unless it is all that is wanted.
 const RANGE_BYTES: usize = 64 * MIB;
@@ -64,20 +65,20 @@ struct ObjectReader {
 }
 
 impl Bucket {
-    /// Reads `range` of the version that `stat` describes, within `memory_bytes` (2 MiB or more).
+    /// Reads `range` of the version that `stamp` describes, within `memory_bytes` (2 MiB or more).
     ///
     /// Bytes before `eager_end` are fetched ahead and in parallel; the rest in small pieces, when
     /// asked for. If the object is replaced meanwhile, reading fails with "input changed".
     pub fn reader(
         &self,
         key: &str,
-        stat: &ObjectStat,
+        stamp: &Stamp,
         range: Range<u64>,
         eager_end: u64,
         memory_bytes: usize,
     ) -> impl Read + Send + use<> {
-        let etag = Some(stat.etag.clone()).filter(|etag| !etag.is_empty());
-        let unrequested = range.start..range.end.min(stat.bytes);
+        let etag = Some(stamp.version.clone()).filter(|etag| !etag.is_empty());
+        let unrequested = range.start..range.end.min(stamp.bytes);
         // A download that is not being read yet gains only as much as it can hold.
         let max_downloads = (memory_bytes / (RANGE_BYTES / 2)).clamp(2, MAX_DOWNLOADS);
         ObjectReader {

@@ -1,10 +1,11 @@
-//! How entries reach a task and leave it. Threads, TCP and the job directory each implement this.
+//! How entries reach a task and leave it. A worker implements this over TCP. Other tasks get their entries in a store of their own process.
 
 use std::sync::Arc;
 
 use dupmill_common::entries::{Entry, KeyStats, PartitionChecksum};
 use dupmill_common::error::Result;
 use dupmill_common::threads::WriteSlot;
+use serde::{Deserialize, Serialize};
 
 use crate::plan::Target;
 use crate::store::Store;
@@ -19,6 +20,7 @@ pub trait Exchange: Sync {
 }
 
 /// The entries of one task.
+#[derive(Clone)]
 pub struct Inbox {
     /// Holds the entries.
     pub store: Arc<Store>,
@@ -36,7 +38,7 @@ impl Inbox {
 }
 
 /// What an operator found in one partition.
-#[derive(Default)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PartitionSummary {
     /// The checksum of the entries that it read.
     pub checksum: PartitionChecksum,

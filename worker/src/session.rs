@@ -15,8 +15,8 @@ use dupmill_operators::plan::{FIRST_STAGE, Stage};
 
 use crate::wire::link;
 use crate::wire::message::{
-    BatchHead, Control, JobSettings, Message, lane_of, read_message, unexpected, write_batch,
-    write_control,
+    BatchHead, Control, JobSettings, Message, Reduced, lane_of, read_message, unexpected,
+    write_batch, write_control,
 };
 
 /// How many frames wait in each direction.
@@ -194,14 +194,13 @@ impl ThreadOutputs for Replies<'_, '_> {
         if stage.name == FIRST_STAGE {
             session.records.fetch_add(summary.checksum.records, Relaxed);
         }
-        let reduced = Control::Reduced {
+        let reduced = Control::Reduced(Box::new(Reduced {
             partition,
-            checksum: summary.checksum,
-            key_stats: summary.key_stats.clone().into(),
+            summary: summary.clone(),
             received_entries: lock(intake).entries[partition],
             sent_entries: std::mem::take(sent_entries),
             spilled_bytes: session.spilled_bytes(),
-        };
+        }));
         write_control(&mut OrderedWriter { stream, slot: &slot, buffer }, &reduced)?;
         slot.end()
     }

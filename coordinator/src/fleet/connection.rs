@@ -1,16 +1,17 @@
 //! Reaches one worker, and takes its results in.
 
+use std::io::{Read, Write};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use dupmill_common::entries::{Entry, Order, Run};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::{JobThread, Waiter, lock};
-use dupmill_dataflow::Workspace;
+use dupmill_dataflow::{Output, Target, Workspace};
 use dupmill_worker::wire::handshake::{Greeted, HandshakeError, greet_worker};
 use dupmill_worker::wire::link::Link;
 use dupmill_worker::wire::message::{
-    Control, JobSettings, Message, read_message, unexpected, write_control,
+    Control, JobSettings, Message, Reduced, lane_of, read_message, unexpected, write_control,
 };
 use dupmill_worker::wire::secret::Secret;
 use tokio::net::{TcpStream, lookup_host};
@@ -35,10 +36,6 @@ pub async fn dial(name: String, secret: Option<Secret>, timeout: Duration) -> Re
         |_| Err(Error::Link(format!("it did not answer within {} seconds", timeout.as_secs_f64())));
     tokio::time::timeout(timeout, greeted).await.unwrap_or_else(silent)
 }
-
-use dupmill_dataflow::{Output, PartitionSummary, Target};
-use dupmill_worker::wire::message::lane_of;
-use std::io::{Read, Write};
 
 /// The two streams of messages between the coordinator and one worker.
 pub struct Channel {
@@ -102,22 +99,8 @@ impl Connection {
         loop {
             let head = match read_message(inbox)? {
                 Message::Batch(head) => head.check(settings)?,
-                Message::Control(Control::Reduced {
-                    partition,
-                    checksum,
-                    key_stats,
-                    received_entries,
-                    sent_entries,
-                    spilled_bytes,
-                }) if sent_entries == entries => {
-                    let summary = PartitionSummary { checksum, key_stats: *key_stats };
-                    return Ok(ReducedPartition {
-                        partition,
-                        summary,
-                        received_entries,
-                        spilled_bytes,
-                        results,
-                    });
+                Message::Control(Control::Reduced(reduced)) if reduced.sent_entries == entries => {
+                    return Ok(ReducedPartition { reduced: *reduced, results });
                 }
                 Message::Control(_) => return Err(unexpected()),
             };
@@ -140,11 +123,7 @@ impl Connection {
 
 /// All that a worker has made of one partition, not yet committed.
 pub struct ReducedPartition {
-    pub partition: usize,
-    pub summary: PartitionSummary,
-    pub received_entries: u64,
-    /// How much its worker has spilled in this job.
-    pub spilled_bytes: u64,
+    pub reduced: Reduced,
     results: Vec<Results>,
 }
 

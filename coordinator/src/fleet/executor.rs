@@ -44,11 +44,8 @@ pub fn run(
     let mut scan = direct.prepare_scan()?;
     scan.partitions = fleet.partitions(scan.partitions);
     let entry_bytes = scan.context.layout().entry_bytes.max(MIN_ENTRY_BYTES);
-    let membership = Membership::enlist(
-        fleet,
-        JobSettings { hash: scan.hash, partitions: scan.partitions, entry_bytes },
-        &scan,
-    )?;
+    let settings = JobSettings { hash: scan.hash, partitions: scan.partitions, entry_bytes };
+    let membership = Membership::enlist(fleet, settings, &scan)?;
     let report = direct.answer(scan, &mut Rounds { membership: &membership, first_round: None })?;
     let report = fleet.add_figures(report, |worker| membership.is_lost(worker));
     drop(membership);

@@ -9,7 +9,7 @@ use dupmill_operators::scan::Scan;
 use dupmill_worker::wire::message::JobSettings;
 use tracing::info;
 
-use super::recovery::{Failure, Recovery, Step};
+use super::recovery::{Failure, Recovery};
 use super::workers::{Fleet, Member};
 
 /// How often the entries of a stage are sent at most.
@@ -28,19 +28,11 @@ pub(super) struct Membership<'a> {
 impl<'a> Membership<'a> {
     /// Waits until every worker is this job's. All jobs take workers in one order, so none deadlock.
     pub fn enlist(fleet: &'a Fleet, settings: JobSettings, scan: &Scan<'a>) -> Result<Self> {
-        let pipe = scan
-            .dataset
-            .files
-            .inputs
-            .iter()
-            .find(|input| !input.is_rereadable())
-            .map(|input| input.title());
+        let inputs = &scan.dataset.files.inputs;
+        let pipe = inputs.iter().find(|input| !input.is_rereadable()).map(|input| input.title());
         let weights = fleet.members.iter().map(|member| Some(member.address.weight)).collect();
-        let recovery = Recovery::new(
-            weights,
-            settings.partitions,
-            if pipe.is_some() { 1 } else { MAX_ROUNDS },
-        );
+        let max_rounds = if pipe.is_some() { 1 } else { MAX_ROUNDS };
+        let recovery = Recovery::new(weights, settings.partitions, max_rounds);
         let membership =
             Self { fleet, context: scan.context, settings, pipe, recovery: recovery.into() };
         let mut order: Vec<_> = fleet.members.iter().enumerate().collect();
@@ -62,11 +54,7 @@ impl<'a> Membership<'a> {
 
     /// Each partition's worker in the next round, unless it is committed; `None` if all are.
     pub fn next_round(&self) -> Result<Option<Vec<Option<usize>>>> {
-        match lock(&self.recovery).next() {
-            Step::Round(owners) => Ok(Some(owners)),
-            Step::Done => Ok(None),
-            Step::Fail(failure) => Err(Error::Other(self.explain(failure))),
-        }
+        lock(&self.recovery).next().map_err(|failure| Error::Other(self.explain(failure)))
     }
 
     /// Whether to use the whole result that `worker` has returned for `partition`.
@@ -76,21 +64,22 @@ impl<'a> Membership<'a> {
 
     /// Drops a worker with a warning, or fails if the job cannot do without it.
     pub fn lose(&self, worker: usize, cause: &Error) -> Result<()> {
-        let (Member { address, connection, .. }, cancellation) =
-            (&self.fleet.members[worker], &self.context.workspace.cancellation);
+        let member = &self.fleet.members[worker];
+        let cancellation = &self.context.workspace.cancellation;
         let mut recovery = lock(&self.recovery);
         // If the job has failed, that is why the connection has ended.
         cancellation.check()?;
         if !recovery.lose(worker) {
             return Ok(());
         }
-        let loss = format!("lost worker {}: {cause}", address.name);
+        let loss = format!("lost worker {}: {cause}", member.address.name);
         if let Some(failure) = recovery.failure() {
             cancellation.cancel(format!("{loss}; {}", self.explain(failure)));
             return cancellation.check();
         }
-        let link = connection.iter().flat_map(|connection| &connection.link);
-        link.for_each(|link| link.close("the coordinator has dropped this worker"));
+        if let Some(link) = member.link() {
+            link.close("the coordinator has dropped this worker");
+        }
         self.context.io.observer.warn(&format!("{loss}; going on without it"));
         Ok(())
     }

@@ -1,16 +1,5 @@
 //! Who owns which partition, round by round. It has no sockets and no clock.
 
-/// What to do next.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Step {
-    /// Send each partition to the worker named for it, if any.
-    Round(Vec<Option<usize>>),
-    /// Every partition is committed.
-    Done,
-    /// The job cannot be finished.
-    Fail(Failure),
-}
-
 /// Why a job cannot be finished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Failure {
@@ -82,17 +71,19 @@ impl Recovery {
 
     /// Ends any round, and plans the next. Each partition goes to the worker that is least loaded
     /// for its weight, so that among W equals partition p goes to worker p mod W.
-    pub fn next(&mut self) -> Step {
+    ///
+    /// Returns each partition's worker, unless the partition is committed; `None` if all are.
+    pub fn next(&mut self) -> Result<Option<Vec<Option<usize>>>, Failure> {
         for worker in 0..self.weights.len() {
             if self.partitions.contains(&State::With(worker)) {
                 self.lose(worker);
             }
         }
         if let Some(failure) = self.failure() {
-            return Step::Fail(failure);
+            return Err(failure);
         }
         if !self.partitions.contains(&State::Pending) {
-            return Step::Done;
+            return Ok(None);
         }
         self.rounds += 1;
         let mut loads = vec![0.0; self.weights.len()];
@@ -104,7 +95,7 @@ impl Recovery {
             (*state, loads[worker]) = (State::With(worker), loads[worker] + 1.0);
             Some(worker)
         });
-        Step::Round(owners.collect())
+        Ok(Some(owners.collect()))
     }
 }
 
@@ -139,13 +130,13 @@ mod tests {
             (vec![true; workers], vec![0; partitions], Vec::new());
         for round in 0.. {
             let owners = match recovery.next() {
-                Step::Round(owners) => owners,
-                Step::Done => break,
-                Step::Fail(Failure::NoWorkers) => {
+                Ok(Some(owners)) => owners,
+                Ok(None) => break,
+                Err(Failure::NoWorkers) => {
                     assert!(!healthy.contains(&true), "seed {seed}: gave up on a healthy worker");
                     return false;
                 }
-                Step::Fail(Failure::NoRounds { .. }) => {
+                Err(Failure::NoRounds { .. }) => {
                     assert!(
                         faulty_rounds >= ROUNDS,
                         "seed {seed}: gave up though the faults stopped"
@@ -216,7 +207,7 @@ mod tests {
         )
         .next()
         {
-            Step::Round(owners) => owners.into_iter().flatten().collect::<Vec<_>>(),
+            Ok(Some(owners)) => owners.into_iter().flatten().collect::<Vec<_>>(),
             step => panic!("{step:?}"),
         };
         assert!(first_round(&[1.0; 3]).into_iter().eq((0..256).map(|partition| partition % 3)));

@@ -10,7 +10,7 @@ use dupmill_common::threads::{JobThread, join_all, lock, on_this_thread, spawn};
 use dupmill_dataflow::{Output, ThreadOutputs};
 use dupmill_operators::outputs::StageOutputs;
 use dupmill_operators::plan::Stage;
-use dupmill_worker::wire::message::{Control, write_batch};
+use dupmill_worker::wire::message::{Control, Reduced, write_batch};
 use tracing::info;
 
 use super::connection::{Connection, ReducedPartition};
@@ -73,21 +73,23 @@ impl<'a> Round<'a> {
             let results = Mutex::new(results);
             let key_stats = workspace.in_parallel(|thread| {
                 let (mut outputs, mut key_stats) = (outputs.for_thread(), KeyStats::default());
-                while let Ok((worker, mut reduced)) = { lock(&results).recv() } {
+                while let Ok((worker, mut whole)) = { lock(&results).recv() } {
+                    let reduced = &whole.reduced;
                     if !self.membership.commit(worker, reduced.partition) {
                         continue;
                     }
-                    self.check(worker, &reduced, sent)?;
+                    self.check(worker, reduced, sent)?;
                     let member = &fleet.members[worker];
                     member.lines.fetch_add(records_of(reduced.summary.checksum), Relaxed);
                     member.spilled_bytes.fetch_max(reduced.spilled_bytes, Relaxed);
                     let slot = thread.slot();
                     let mut output = outputs.start_partition(&slot);
-                    reduced.replay(workspace, &slot, &mut output)?;
+                    whole.replay(workspace, &slot, &mut output)?;
                     output.flush()?;
                     drop(output);
-                    outputs.end_partition(reduced.partition, &reduced.summary, slot)?;
-                    key_stats += reduced.summary.key_stats;
+                    let Reduced { partition, summary, .. } = whole.reduced;
+                    outputs.end_partition(partition, &summary, slot)?;
+                    key_stats += summary.key_stats;
                     context.io.observer.advance(1);
                 }
                 outputs.finish().map(|()| key_stats)
@@ -129,12 +131,7 @@ impl<'a> Round<'a> {
     }
 
     /// Fails unless `worker` has read exactly the entries that were `sent` to the partition.
-    fn check(
-        &self,
-        worker: usize,
-        reduced: &ReducedPartition,
-        sent: &[PartitionChecksum],
-    ) -> Result<()> {
+    fn check(&self, worker: usize, reduced: &Reduced, sent: &[PartitionChecksum]) -> Result<()> {
         let (partition, name) =
             (reduced.partition, &self.membership.fleet.members[worker].address.name);
         let place = format_args!("partition {partition} on worker {name}");

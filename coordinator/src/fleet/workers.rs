@@ -69,6 +69,11 @@ impl Member {
         Ok(Self { address, connection, lines: 0.into(), spilled_bytes: 0.into() })
     }
 
+    /// There is one if the worker was reached through a socket.
+    pub fn link(&self) -> Option<&link::Link> {
+        self.connection.as_ref().ok()?.link.as_deref()
+    }
+
     pub fn id(&self) -> Option<u64> {
         self.connection.as_ref().ok().map(|connection| connection.id)
     }
@@ -157,18 +162,12 @@ impl Fleet {
 
     /// Adds the workers' figures to the job's. `lost` says which were dropped.
     pub fn add_figures(&self, mut report: Report, lost: impl Fn(usize) -> bool) -> Report {
-        for (worker, Member { address, connection, lines, spilled_bytes }) in
-            self.members.iter().enumerate()
-        {
-            report.spilled_bytes += spilled_bytes.load(Relaxed);
+        for (worker, member) in self.members.iter().enumerate() {
+            report.spilled_bytes += member.spilled_bytes.load(Relaxed);
             report.workers.push(WorkerReport {
-                address: address.name.clone(),
-                lines: lines.load(Relaxed),
-                sent_bytes: connection
-                    .iter()
-                    .flat_map(|it| &it.link)
-                    .map(|link| link.sent_bytes())
-                    .sum(),
+                address: member.address.name.clone(),
+                lines: member.lines.load(Relaxed),
+                sent_bytes: member.link().map_or(0, link::Link::sent_bytes),
                 lost: lost(worker),
             });
         }
@@ -188,7 +187,7 @@ impl Fleet {
         // A worker that does not hear this frees everything all the same, when the connection ends.
         self.connections().for_each(|(_, connection)| drop(connection.say(&Control::Done)));
         let gone = async {
-            for link in self.connections().flat_map(|(_, connection)| &connection.link) {
+            for link in self.members.iter().filter_map(Member::link) {
                 link.closed().await;
             }
         };

@@ -96,7 +96,8 @@ fn counts_sum_past_32_bits() {
     head.read_body(&mut peer, &mut body).unwrap();
     assert_eq!(Entry::decode(&mut &body[..]), Some(sum));
     let end = read_message(&mut peer).unwrap();
-    let Message::Control(Control::Reduced { checksum: books, .. }) = end else { panic!("{end:?}") };
+    let Message::Control(Control::Reduced(reduced)) = end else { panic!("{end:?}") };
+    let books = reduced.summary.checksum;
     assert_eq!(books.records, sum.count);
 }
 

@@ -70,11 +70,8 @@ pub async fn greet_worker(
     let mut noise = noise(secret, &prologue)?.build_initiator()?;
     send_proof(&mut stream, &mut noise).await?;
     check_proof(&mut stream, &mut noise).await?;
-    Ok(Greeted {
-        stream,
-        codec: Codec::encrypting(noise.into_stateless_transport_mode()?),
-        timeout,
-    })
+    let codec = Codec::encrypting(noise.into_stateless_transport_mode()?);
+    Ok(Greeted { stream, codec, timeout })
 }
 
 /// The worker's side.
@@ -96,11 +93,8 @@ pub async fn greet_coordinator(
         return Err(error);
     }
     send_proof(&mut stream, &mut noise).await?;
-    Ok(Greeted {
-        stream,
-        codec: Codec::encrypting(noise.into_stateless_transport_mode()?),
-        timeout,
-    })
+    let codec = Codec::encrypting(noise.into_stateless_transport_mode()?);
+    Ok(Greeted { stream, codec, timeout })
 }
 
 fn greeting(secret: Option<&Secret>, timeout: Duration) -> [u8; GREETING_BYTES] {

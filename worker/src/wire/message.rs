@@ -2,11 +2,9 @@
 
 use std::io::{Read, Write};
 
-use dupmill_common::entries::{
-    Batch, HashKey, KeyStats, MAX_HEAD_BYTES, MAX_LANE_BYTES, PartitionChecksum,
-};
+use dupmill_common::entries::{Batch, HashKey, MAX_HEAD_BYTES, MAX_LANE_BYTES};
 use dupmill_common::error::{Error, Result};
-use dupmill_dataflow::Target;
+use dupmill_dataflow::{PartitionSummary, Target};
 use dupmill_operators::plan::Op;
 use serde::{Deserialize, Serialize};
 
@@ -36,19 +34,24 @@ pub enum Control {
     Ready,
     /// Coordinator: a round's entries have all been sent; these partitions are wanted back.
     Reduce { partitions: Vec<u16> },
-    /// Worker: ends the results of one partition. It has spilled so much in this job.
-    Reduced {
-        partition: usize,
-        checksum: PartitionChecksum,
-        key_stats: Box<KeyStats>,
-        received_entries: u64,
-        sent_entries: u64,
-        spilled_bytes: u64,
-    },
+    /// Worker: ends the results of one partition.
+    Reduced(Box<Reduced>),
     /// Coordinator: the job needs nothing more.
     Done,
     /// Coordinator: starts a round, in which this operator is run.
     Round(Op),
+}
+
+/// What a worker says of a partition that it has finished.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "a field's name says enough")]
+pub struct Reduced {
+    pub partition: usize,
+    pub summary: PartitionSummary,
+    pub received_entries: u64,
+    pub sent_entries: u64,
+    /// How much the worker has spilled in this job.
+    pub spilled_bytes: u64,
 }
 
 /// The number that a batch of results for `target` has in place of a partition.

@@ -6,10 +6,10 @@ use dupmill_common::entries::KeyStats;
 use dupmill_common::error::Result;
 use dupmill_common::memory::Demand;
 use dupmill_common::threads::lock;
-use dupmill_dataflow::{Exchange, Exit, Inbox, Store, ThreadOutputs, run_task};
+use dupmill_dataflow::{Exit, Inbox, Store, run_task};
 use dupmill_formats::input::{Block, InputSet};
 use dupmill_operators::context::Context;
-use dupmill_operators::outputs::StageOutputs;
+use dupmill_operators::outputs::{LocalExchange, StageOutputs};
 use dupmill_operators::plan::Stage;
 use dupmill_operators::scan::{Scan, Scanned};
 use dupmill_seen::KeySet;
@@ -85,11 +85,8 @@ impl Executor for Threads<'_> {
     const EXIT: Exit = Exit::Drain;
 
     fn scan(&mut self, scan: &Scan, first: &Stage) -> Result<Scanned> {
-        let store = &**self.scanned.insert(first.input.new_store(
-            &self.context.workspace,
-            scan.partitions,
-            Exit::Drain,
-        ));
+        let store = first.input.new_store(&self.context.workspace, scan.partitions, Self::EXIT);
+        let store = &**self.scanned.insert(store);
         store.expect_bytes(scan.passed_on_bytes());
         let scanned = scan.run(None, || store)?;
         if let Some(update) = &mut self.update {
@@ -106,10 +103,8 @@ impl Executor for Threads<'_> {
     ) -> Result<KeyStats> {
         let (Context { io, workspace }, store) =
             (self.context, self.scanned.take().expect("the scan has filled it"));
-        let exchange = &mut ThreadExchange {
-            inbox: Some(Inbox::whole(store, Some(scanned.checksum.clone()))),
-            outputs,
-        };
+        let inbox = Inbox::whole(store, Some(scanned.checksum.clone()));
+        let exchange = &mut LocalExchange { inbox, outputs };
         match &self.update {
             // A seen store is open only in this process, so its operator is in no plan.
             Some(update) => run_task(exchange, workspace, &*io.observer, &|| {
@@ -125,23 +120,7 @@ impl Executor for Threads<'_> {
         store: Arc<Store>,
         outputs: &StageOutputs,
     ) -> Result<KeyStats> {
-        let exchange = &mut ThreadExchange { inbox: Some(Inbox::whole(store, None)), outputs };
+        let exchange = &mut LocalExchange { inbox: Inbox::whole(store, None), outputs };
         stage.op.run(exchange, &self.context.workspace, &*self.context.io.observer)
-    }
-}
-
-/// The entries are in this process already, and stay there.
-struct ThreadExchange<'e, 'a> {
-    inbox: Option<Inbox>,
-    outputs: &'e StageOutputs<'a>,
-}
-
-impl Exchange for ThreadExchange<'_, '_> {
-    fn receive(&mut self) -> Result<Inbox> {
-        Ok(self.inbox.take().expect("a task receives once"))
-    }
-
-    fn outputs(&self) -> impl ThreadOutputs {
-        self.outputs.for_thread()
     }
 }

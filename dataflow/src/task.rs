@@ -30,22 +30,11 @@ pub fn run_task<O: Operator>(
     observer: &dyn Observer,
     operator: &(dyn Fn() -> O + Sync),
 ) -> Result<KeyStats> {
-    let inbox = exchange.receive()?;
-    run_threads(&inbox, workspace, observer, operator, &|| exchange.outputs())
-}
-
-/// Exchanges with the same kind of outputs share one compiled copy of this loop.
-fn run_threads<O: Operator, T: ThreadOutputs>(
-    Inbox { store, partitions, checksums }: &Inbox,
-    workspace: &Workspace,
-    observer: &dyn Observer,
-    operator: &(dyn Fn() -> O + Sync),
-    outputs: &(dyn Fn() -> T + Sync),
-) -> Result<KeyStats> {
+    let Inbox { store, partitions, checksums } = &exchange.receive()?;
     let threads = workspace.layout().threads.min(partitions.len());
     let key_stats = in_parallel(threads, &workspace.cancellation, |thread| {
         let (mut operator, mut outputs, mut key_stats) =
-            (operator(), outputs(), KeyStats::default());
+            (operator(), exchange.outputs(), KeyStats::default());
         while let Some(index) = thread.next_item(partitions.len())? {
             let (partition, slot) = (partitions[index], thread.slot());
             let mut output = outputs.start_partition(&slot);

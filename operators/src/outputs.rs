@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex};
 use dupmill_common::entries::{Batcher, Entry, LANE_BYTES, Order, partition_of};
 use dupmill_common::error::Result;
 use dupmill_common::threads::{WriteSlot, lock};
-use dupmill_dataflow::{Output, PartitionSummary, Store, Target, ThreadOutputs, Workspace};
+use dupmill_dataflow::{
+    Exchange, Inbox, Output, PartitionSummary, Store, Target, ThreadOutputs, Workspace,
+};
 use dupmill_formats::print::OutputLayout;
 
 use crate::plan::ReportNotes;
@@ -36,6 +38,22 @@ impl StageOutputs<'_> {
         }
         let collector = self.collector.map(|collector| collector.input(self.main_output));
         LocalOutputs { lanes, collector, notes: self.notes }
+    }
+}
+
+/// The exchange of a task whose entries are in this process already, and whose results stay there.
+pub struct LocalExchange<'e, 'a> {
+    pub inbox: Inbox,
+    pub outputs: &'e StageOutputs<'a>,
+}
+
+impl Exchange for LocalExchange<'_, '_> {
+    fn receive(&mut self) -> Result<Inbox> {
+        Ok(self.inbox.clone())
+    }
+
+    fn outputs(&self) -> impl ThreadOutputs {
+        self.outputs.for_thread()
     }
 }
 

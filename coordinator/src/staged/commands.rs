@@ -60,7 +60,8 @@ pub(crate) fn run(request: &Request, mut files: InputSet, job_dir: &Location) ->
     let plan = &successor.unwrap_or(plan);
     observer.planned(plan.strategy().name());
     let was_complete = directory.completion(plan)?.is_some();
-    let mut runner = Runner::new(TaskSetting { directory, plan, resources, observer }, report_file);
+    let setting = TaskSetting { directory, plan, resources, observer };
+    let mut runner = Runner::new(setting, report_file);
     let engine = options.engine.unwrap_or_default();
     if !was_complete {
         let report = publication.report.as_ref().filter(|_| engine == Engine::External);
@@ -69,7 +70,7 @@ pub(crate) fn run(request: &Request, mut files: InputSet, job_dir: &Location) ->
     match engine {
         _ if was_complete => {}
         Engine::Local => runner.run_all()?,
-        Engine::Slurm | Engine::Spark => submit::run(directory, plan, engine, request)?,
+        Engine::Slurm | Engine::Spark => submit::run(setting, engine, request)?,
         Engine::External => {}
     }
 
@@ -133,14 +134,11 @@ pub fn run_task(
             plan.tasks(stage) - 1
         )));
     }
-    let mut runner =
-        Runner::new(TaskSetting { directory, plan, resources, observer: &observer }, None);
+    let mut runner = Runner::new(TaskSetting { plan, ..setting }, None);
     runner.run(stage, index)?;
-    runner
-        .published
-        .iter()
-        .flat_map(|completion| &completion.warnings)
-        .for_each(|warning| observer.warn(warning));
+    if let Some(completion) = &runner.published {
+        completion.warnings.iter().for_each(|warning| observer.warn(warning));
+    }
     if stage == Stage::Publish {
         // An earlier attempt may have been killed before it had cleaned up.
         let cleared = directory

@@ -49,7 +49,6 @@ pub struct JobDefinition {
     pub job: JobSpec,
     pub output: Destination,
     pub removed: Option<Destination>,
-    #[serde(default)]
     pub audit: Option<Destination>,
     pub hash: HashKind,
     pub max_line_bytes: Option<u64>,

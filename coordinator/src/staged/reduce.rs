@@ -1,15 +1,14 @@
 //! A task of one of the plan's stages. Its exchange is the job directory: it reads slices, and writes slices for later stages.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use dupmill_common::entries::{KeyStats, Order, PartitionChecksum};
 use dupmill_common::error::Result;
 use dupmill_common::threads::{lock, on_this_thread};
-use dupmill_dataflow::{Exchange, Exit, Inbox, Store, ThreadOutputs};
-use dupmill_operators::context::Context;
+use dupmill_dataflow::{Exit, Inbox};
 use dupmill_operators::order::Sorter;
-use dupmill_operators::outputs::StageOutputs;
+use dupmill_operators::outputs::{LocalExchange, StageOutputs};
 use dupmill_operators::plan::Plan;
 use dupmill_operators::print::Collector;
 use dupmill_operators::strategy::ResultKind;
@@ -17,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::map::{self, Mapped};
 use super::ranges::WriteRanges;
-use super::shuffle::{ShuffleFile, Slices, TaskRange};
+use super::shuffle::{ShuffleFile, Slices};
 use super::stage::Stage;
 use super::task::{Task, TaskSetting};
 use crate::report::Gathered;
@@ -54,30 +53,10 @@ impl Reduced {
     }
 }
 
-struct DirectoryExchange<'e, 'a> {
-    slices: &'e Slices,
-    range: TaskRange,
-    /// Empty until the slices are received.
-    store: Arc<Store>,
-    context: &'e Context,
-    outputs: &'e StageOutputs<'a>,
-}
-
-impl Exchange for DirectoryExchange<'_, '_> {
-    fn receive(&mut self) -> Result<Inbox> {
-        let checksums = self.slices.load_by_hash(&self.store, self.range, self.context)?;
-        Ok(Inbox::whole(Arc::clone(&self.store), Some(checksums)))
-    }
-
-    fn outputs(&self) -> impl ThreadOutputs {
-        self.outputs.for_thread()
-    }
-}
-
 /// Runs the task.
 pub fn run(task: &mut Task) -> Result<Reduced> {
     let staged = task.setting.plan;
-    let (job, plan) = (&staged.definition.job, &staged.dataflow());
+    let (job, settings, plan) = (&staged.definition.job, staged.settings(), &staged.dataflow());
     let number = plan.stages.iter().position(|stage| stage.name == task.stage.name());
     let number = number.ok_or_else(|| task.unfit_records())?;
     let (stage, senders) = (&plan.stages[number], sent_files(task, plan, number)?);
@@ -86,22 +65,17 @@ pub fn run(task: &mut Task) -> Result<Reduced> {
     let context = &*task.context(task.needs_to_shuffle(), 3 * all_files.count(), block_bytes)?;
     let mut slices = Slices::default();
     for (sender, files) in &senders {
-        slices.append(Slices::find(&Vec::from_iter(files), (*sender, task.index), task, context)?);
+        slices.add(&Vec::from_iter(files), (*sender, task.index), task, context)?;
     }
 
     let (workspace, partitions) =
         (&context.workspace, context.layout().partitions(Some(slices.unpacked_bytes)));
     let store = stage.input.new_store(workspace, partitions, Exit::Drain);
     let new_store = |later: usize| {
-        let readers = staged.tasks(Stage::Planned(plan.stages[later].name));
-        (
-            later,
-            plan.stages[later].input.new_store(
-                workspace,
-                readers * (partitions / readers).max(1),
-                Exit::Unload,
-            ),
-        )
+        let reader = &plan.stages[later];
+        let tasks = staged.tasks(Stage::Planned(reader.name));
+        let partitions = tasks * (partitions / tasks).max(1);
+        (later, reader.input.new_store(workspace, partitions, Exit::Unload))
     };
     let ranges = WriteRanges::new(task);
     let sorter = |order: Order| match job.top() {
@@ -109,21 +83,14 @@ pub fn run(task: &mut Task) -> Result<Reduced> {
         None => ranges.sorter(workspace, order, partitions),
     };
     let collector = stage.prints().then(|| {
-        Collector::new(
-            job,
-            staged.settings(),
-            job.columns.count,
-            &staged.dataset,
-            workspace,
-            sorter,
-        )
+        Collector::new(job, settings, job.columns.count, &staged.dataset, workspace, sorter)
     });
     let (stores, notes) = (stage.later_stages().map(new_store).collect(), &Mutex::default());
     let outputs =
         StageOutputs { workspace, stores, collector: collector.as_ref(), main_output: None, notes };
-    let range = TaskRange { stage: task.stage, index: task.index, tasks: staged.tasks(task.stage) };
-    let exchange =
-        &mut DirectoryExchange { slices: &slices, range, store, context, outputs: &outputs };
+    let checksums = slices.load_by_hash(&store, task, context)?;
+    let inbox = Inbox::whole(store, Some(checksums));
+    let exchange = &mut LocalExchange { inbox, outputs: &outputs };
     let key_stats = stage.op.run(exchange, workspace, &*context.io.observer)?;
 
     let printed_by_bar = collector.iter().flat_map(Collector::printed_by_bar).collect();
@@ -149,17 +116,11 @@ pub fn run(task: &mut Task) -> Result<Reduced> {
         input.finish()?;
         selected = first;
     }
+    let readers = staged.tasks(Stage::Write);
     let mut write = |sorter: &Sorter, extension| {
-        ShuffleFile::write(
-            &sorter.store,
-            None,
-            staged.tasks(Stage::Write),
-            task,
-            extension,
-            context,
-        )
+        ShuffleFile::write(&sorter.store, None, readers, task, extension, context)
     };
-    let is_dropped = staged.settings().result_kind == ResultKind::Dropped;
+    let is_dropped = settings.result_kind == ResultKind::Dropped;
     *if is_dropped { &mut reduced.dropped } else { &mut reduced.printed } =
         Some(write(&selected, "run")?);
     reduced.positions = positions.map(|sorter| write(&sorter, "positions")).transpose()?;

@@ -148,15 +148,7 @@ impl IndexEntry {
     }
 }
 
-/// The hashes that one task reads. The `tasks` of a stage share all hashes equally.
-#[derive(Clone, Copy)]
-pub struct TaskRange {
-    pub stage: Stage,
-    pub index: usize,
-    pub tasks: usize,
-}
-
-/// One reader's slices of the files of a stage, less the empty ones.
+/// One reader's slices of the files of earlier stages, less the empty ones.
 #[derive(Default)]
 pub struct Slices {
     ranges: Vec<(Location, Range<u64>)>,
@@ -169,13 +161,14 @@ pub struct Slices {
 }
 
 impl Slices {
-    /// Reads where the slices of `reader` lie, for `task`. `files` has one for each task of `stage`.
-    pub fn find(
+    /// Reads where the slices of `reader` lie, for `task`, and adds them. `files` has one for each task of `stage`.
+    pub fn add(
+        &mut self,
         files: &[&ShuffleFile],
         (stage, reader): (Stage, usize),
         task: &mut Task,
         context: &Context,
-    ) -> Result<Self> {
+    ) -> Result<()> {
         // Each reader starts with another file, so that no file gets all their requests at once.
         let first = task.index * files.len() / task.setting.plan.tasks(task.stage);
         let writers: Vec<_> = (first..files.len()).chain(0..first).collect();
@@ -187,7 +180,7 @@ impl Slices {
             (location, at(runs.start)..at(runs.end))
         };
         let index_ranges: Vec<_> = writers.iter().map(index_range).collect();
-        let (queue, mut slices) = (context.io.queue(&index_ranges), Self::default());
+        let queue = context.io.queue(&index_ranges);
         while let Some((number, bytes)) = queue.next()? {
             let (file, location) = (files[writers[number]], &index_ranges[number].0);
             let runs = file.runs_of(reader, stage);
@@ -199,35 +192,29 @@ impl Slices {
             let damaged = || Error::damaged(location, "its index fails its checksum");
             let slice = IndexEntry::joined(&entries.ok_or_else(damaged)?);
             if slice.bytes > 0 {
-                slices.ranges.push((location.clone(), slice.offset..slice.offset + slice.bytes));
-                slices.block_bytes.push(slice.block_bytes);
-                slices.checksum += slice.checksum;
+                self.ranges.push((location.clone(), slice.offset..slice.offset + slice.bytes));
+                self.block_bytes.push(slice.block_bytes);
+                self.checksum += slice.checksum;
                 let growth = file.unpacked_bytes.unwrap_or(file.index_at).div_ceil(file.index_at);
-                slices.unpacked_bytes += slice.bytes * growth;
+                self.unpacked_bytes += slice.bytes * growth;
                 task.effort.read_bytes += slice.bytes;
             }
         }
-        Ok(slices)
-    }
-
-    /// Adds the slices of another stage.
-    pub fn append(&mut self, mut other: Self) {
-        self.ranges.append(&mut other.ranges);
-        self.block_bytes.append(&mut other.block_bytes);
-        self.checksum += other.checksum;
-        self.unpacked_bytes += other.unpacked_bytes;
+        Ok(())
     }
 
     /// Puts their entries in `store`, whose ranks are hashes, and whose partitions cut the range of `task`. Returns their checksum.
     pub fn load_by_hash(
         &self,
         store: &Store,
-        task: TaskRange,
+        task: &Task,
         context: &Context,
     ) -> Result<Vec<PartitionChecksum>> {
         let (order, partitions) = (store.order(), store.partitions());
-        let (first, all) = (task.index * partitions, task.tasks * partitions);
-        let whose = || format!("the slices of {} task {}", task.stage, task.index);
+        let Task { stage, index, setting, .. } = *task;
+        // The tasks of a stage share all hashes equally.
+        let (first, all) = (index * partitions, setting.plan.tasks(stage) * partitions);
+        let whose = || format!("the slices of {stage} task {index}");
         let parts = self.read(context, |reader| {
             let lanes_bytes = context.layout().share_bytes.min(partitions * LANE_BYTES);
             let mut batcher = Batcher::new(store, partitions, lanes_bytes);

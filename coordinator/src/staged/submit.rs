@@ -8,15 +8,14 @@ use std::thread;
 use std::time::Duration;
 
 use dupmill_common::error::{Error, Result};
-use dupmill_common::observer::{Observer, Phase};
+use dupmill_common::observer::Phase;
 use dupmill_common::size::Size;
 use dupmill_storage::{Location, S3Auth};
 
-use super::directory::Directory;
 use super::engine::{Submission, run_on_slurm, run_on_spark};
-use super::plan::StagedPlan;
 use super::publish::after_publishing;
 use super::stage::Stage;
+use super::task::TaskSetting;
 use crate::options::{Engine, ResourceOptions, program};
 use crate::request::Request;
 
@@ -25,12 +24,8 @@ const SPARK_TASK_MEMORY: Size = Size(1 << 30);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Runs the job's unfinished tasks on `engine`, and waits for them.
-pub fn run(
-    directory: &Directory,
-    plan: &StagedPlan,
-    engine: Engine,
-    request: &Request,
-) -> Result<()> {
+pub fn run(setting: TaskSetting, engine: Engine, request: &Request) -> Result<()> {
+    let TaskSetting { directory, plan, observer, .. } = setting;
     let ResourceOptions { mut memory, mut threads, ref temp_dir, .. } = request.options.resources;
     if engine == Engine::Spark {
         (memory, threads) = (memory.or(Some(SPARK_TASK_MEMORY)), threads.or(Some(1)));
@@ -72,15 +67,12 @@ pub fn run(
         log_dir: &log_dir,
         stages: &Vec::from_iter(plan.stages().map(Stage::name)),
         pending: &pending,
-        warn: &|warning| request.observer.warn(warning),
+        warn: &|warning| observer.warn(warning),
     };
     let ran = thread::scope(|scope| {
         let (_running, ended) = mpsc::channel::<()>();
-        scope.spawn(move || {
-            follow(directory, plan, &*request.observer, || {
-                ended.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout)
-            })
-        });
+        let wait = move || ended.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout);
+        scope.spawn(move || follow(setting, wait));
         if engine == Engine::Slurm { run_on_slurm(&submission) } else { run_on_spark(&submission) }
     });
     // After a failure the logs stay, since its message may point to them.
@@ -90,12 +82,7 @@ pub fn run(
 }
 
 /// Reports progress for as long as `wait` returns true.
-fn follow(
-    directory: &Directory,
-    plan: &StagedPlan,
-    observer: &dyn Observer,
-    wait: impl Fn() -> bool,
-) {
+fn follow(TaskSetting { directory, plan, observer, .. }: TaskSetting, wait: impl Fn() -> bool) {
     let mut shown = None;
     loop {
         // The engine reads the same directory, and reports it if that fails.

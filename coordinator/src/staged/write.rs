@@ -23,7 +23,6 @@ use super::task::Task;
 pub struct Written {
     pub kept: Part,
     pub removed: Option<Part>,
-    #[serde(default)]
     pub audit: Option<Part>,
     pub printed: u64,
     #[serde(default)]
@@ -69,7 +68,8 @@ pub fn run(task: &mut Task) -> Result<Written> {
     }
 
     let mut sorted = |order: Order, range: usize, files: Vec<&ShuffleFile>| {
-        let slices = Slices::find(&files, (selecting, range), task, context)?;
+        let mut slices = Slices::default();
+        slices.add(&files, (selecting, range), task, context)?;
         let ranges = context.layout().partitions(Some(slices.unpacked_bytes));
         let mut sorter = Sorter::new(&context.workspace, order, ranges);
         sorter.expect_positions(dataset.texts(splits.clone(), &summaries));

@@ -66,7 +66,7 @@ impl<'a> MirrorWriter<'a> {
     fn begin(&self, input: usize) -> Result<Encoder<Draft>> {
         let (own, folder) = (self.files.inputs[input].mirrored(), &self.mirror.location);
         let IoContext { storage, upload_bytes, .. } = self.context;
-        let draft = Draft::within(storage, folder, &folder.join(&own.name), *upload_bytes)?;
+        let draft = Draft::new(storage, Some(folder), &folder.join(&own.name), *upload_bytes)?;
         let packing = Packing { kind: self.kind(), compression: own.compression };
         Encoder::new(draft.written_behind(), packing, self.context)
     }

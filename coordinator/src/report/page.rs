@@ -72,11 +72,7 @@ impl HtmlReport {
             kind: job.kind(),
             inputs: dataset.bars().enumerate().filter(|_| job.top().is_none()).map(bar).collect(),
             most_repeated: (job.matching != Matching::Digest).then_some(most_repeated),
-            similar: if let Matching::Similar(similar) = job.matching {
-                Some(similar)
-            } else {
-                None
-            },
+            similar: job.matching.similar(),
             names: sides.filter_map(|side| side.position).map(name).collect(),
             pairs,
         }

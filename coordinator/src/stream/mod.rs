@@ -6,7 +6,6 @@
 mod batch;
 mod layout;
 mod long;
-mod read;
 mod seen_keys;
 mod sender;
 mod shared;
@@ -31,9 +30,8 @@ use crate::seen::LineWatch;
 use batch::{Batch, Inbox, RowKind};
 use layout::{OUTPUT_BYTES, StreamLayout};
 use long::LongLines;
-use read::{WholeRead, read_all};
 use seen_keys::SeenKeys;
-use sender::Reading;
+use sender::{Reading, WholeRead, read_all};
 use shared::SharedKeys;
 
 /// How often a store is committed.
@@ -77,7 +75,7 @@ pub fn run(
     let reader = std::thread::Builder::new()
         .spawn(|| read_all(reading, long_lines))
         .map_err(Error::io("start", "a thread"))?;
-    let mut printer = Printer::new(delivery);
+    let mut printer = Printer { delivery, printed: 0, key_stats: KeyStats::default() };
     let followed = follow(&inbox, || reader.is_finished(), &keys, &mut printer);
     inbox.close();
     let read = followed
@@ -126,11 +124,7 @@ struct Printer<'a> {
     key_stats: KeyStats,
 }
 
-impl<'a> Printer<'a> {
-    fn new(delivery: Delivery<'a>) -> Self {
-        Self { delivery, printed: 0, key_stats: KeyStats::default() }
-    }
-
+impl Printer<'_> {
     /// Takes a `batch` with the reason, if any, to drop each of its rows. When it returns, the others have left the process.
     fn print(&mut self, batch: &Batch, verdicts: &[Option<Reason>]) -> Result<()> {
         // The report takes the records that have no other reason for duplicates.

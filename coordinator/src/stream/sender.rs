@@ -1,4 +1,4 @@
-//! Takes keys from the format, as a scan does, and sends them to the inbox as rows.
+//! The thread that reads a stream. It takes keys from the format, as a scan does, and sends them to the inbox as rows.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -6,7 +6,8 @@ use std::sync::Arc;
 use dupmill_common::entries::{HashKey, KeyHasher};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::TempDir;
-use dupmill_common::threads::{Cancellation, JobThread};
+use dupmill_common::observer::Phase;
+use dupmill_common::threads::{Cancellation, JobThread, on_this_thread};
 use dupmill_formats::any_format::AnyFormat;
 use dupmill_formats::context::IoContext;
 use dupmill_formats::format::{Batch, Carried, Flow, Format, KeySink, PushText, Record};
@@ -18,6 +19,7 @@ use dupmill_keys::Span;
 use dupmill_operators::print::live_layout;
 use dupmill_operators::scan::StoreList;
 use dupmill_operators::spec::{JobSpec, Matching};
+use dupmill_operators::strategy::Strategy;
 use dupmill_seen::LastLine;
 
 use super::batch::{Filling, Inbox, RowKind, StoreEvent};
@@ -42,11 +44,33 @@ pub struct Reading {
     pub inbox: Arc<Inbox>,
 }
 
+/// What the thread has found, once it has read all.
+pub struct WholeRead {
+    pub dataset: Dataset,
+    pub stats: ScanStats,
+    pub summaries: Vec<SplitSummary>,
+}
+
+/// Sends all keys and records to the inbox, and closes it.
+pub fn read_all(reading: Reading, long_lines: Option<LongLines>) -> Result<WholeRead> {
+    let Reading { job, dataset, context, .. } = &reading;
+    context.observer.start(Phase::Scan, dataset.files.stored_bytes());
+    let read = on_this_thread(&Cancellation::default(), |thread| {
+        let (stats, summaries) = Sender::new(&reading, thread, long_lines).read_inputs()?;
+        // A file that has nothing but another header has had no block.
+        RecordFormat::new(job, Strategy::PrintKeys.settings(job), dataset, &summaries)?;
+        stats.warn(&summaries, dataset, &context.storage, &*context.observer);
+        Ok((stats, summaries))
+    });
+    reading.inbox.close();
+    read.map(|(stats, summaries)| WholeRead { dataset: reading.dataset, stats, summaries })
+}
+
 /// The figures of some splits, and their summaries.
 type Found = (ScanStats, Vec<SplitSummary>);
 
 /// The sink for the inputs of a stream, or for its lists.
-pub struct Sender<'a> {
+struct Sender<'a> {
     reading: &'a Reading,
     thread: &'a JobThread<'a>,
     hasher: KeyHasher,
@@ -67,7 +91,7 @@ pub struct Sender<'a> {
 }
 
 impl<'a> Sender<'a> {
-    pub fn new(reading: &'a Reading, thread: &'a JobThread, long_lines: Option<LongLines>) -> Self {
+    fn new(reading: &'a Reading, thread: &'a JobThread, long_lines: Option<LongLines>) -> Self {
         Self {
             reading,
             thread,
@@ -84,7 +108,7 @@ impl<'a> Sender<'a> {
     }
 
     /// Sends the keys of the lists, and then the records of the inputs.
-    pub fn read_inputs(mut self) -> Result<Found> {
+    fn read_inputs(mut self) -> Result<Found> {
         let Reading { dataset, context, .. } = self.reading;
         let inputs = dataset.counted(0..dataset.splits.len());
         // The lists of a CSV table are read by its header, which a pipe shows only with its first block.

@@ -22,11 +22,12 @@ impl Assigner {
 
 impl Reader for Assigner {
     fn read(&mut self, address: &[u8], message: Message, sender: &mut Sender) -> Result<()> {
-        let Self { keeper, similarity, .. } = self;
+        let (keeper, similarity) = (&mut self.keeper, self.similarity);
+        let further = |record| Message::Further { record, similarity };
         match message {
             Message::Match { keeper: found, similarity: measured } => {
                 found.clone_into(keeper);
-                *similarity = Some(measured);
+                self.similarity = Some(measured);
                 Ok(())
             }
             Message::Head { .. } | Message::Further { .. } if similarity.is_none() => {
@@ -35,19 +36,11 @@ impl Reader for Assigner {
             Message::Head { record, count } => {
                 if self.has_audit {
                     let record = Record { carried: &[], key: &[], ..record };
-                    sender.send(
-                        Step::Group,
-                        keeper,
-                        Message::Further { record, similarity: *similarity },
-                    )?;
+                    sender.send(Step::Group, keeper, further(record))?;
                 }
                 sender.send(Step::Group, keeper, Message::Joined(count))
             }
-            Message::Further { record, .. } => sender.send(
-                Step::Group,
-                keeper,
-                Message::Further { record, similarity: *similarity },
-            ),
+            Message::Further { record, .. } => sender.send(Step::Group, keeper, further(record)),
             _ => Err(misdirected()),
         }
     }

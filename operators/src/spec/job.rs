@@ -219,6 +219,10 @@ impl Matching {
         if self.has_own_stages() { 2 * MAX_SIMILAR_PRIORITY_BYTES + 64 } else { 0 }
     }
 
+    pub fn similar(self) -> Option<Similar> {
+        if let Self::Similar(similar) = self { Some(similar) } else { None }
+    }
+
     /// Whether keys are matched by further stages, after equal keys have been counted.
     pub fn has_own_stages(self) -> bool {
         matches!(self, Self::Similar(_))

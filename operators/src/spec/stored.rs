@@ -87,11 +87,7 @@ impl Serialize for JobSpec {
             digest: job.matching == Matching::Digest,
             audit: job.has_audit(),
             mirror: job.is_mirror(),
-            similar: if let Matching::Similar(similar) = job.matching {
-                Some(similar)
-            } else {
-                None
-            },
+            similar: job.matching.similar(),
             has_page: job.html_report,
             output_format: job.output_format,
             removed_format: job.removed_format,

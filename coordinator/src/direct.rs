@@ -247,6 +247,7 @@ fn run_plan<'a, E: Executor>(
 ) -> Result<(KeyStats, ReportNotes)> {
     let (Context { io, workspace }, plan) = (scan.context, scan.plan());
     let new_store = |(number, stage): (usize, &Stage)| {
+        workspace.budget.prefer_largest_holder();
         let store = stage.input.new_store(workspace, scan.partitions, E::EXIT);
         store.expect_bytes(scan.passed_on_bytes());
         (number, store)

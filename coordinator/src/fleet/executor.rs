@@ -38,6 +38,8 @@ pub fn run(
     let direct =
         DirectJob::open(request, files, delivery, fleet.peer_memory_bytes(), move |cap| Demand {
             fixed_bytes: workers * Buffers::new(cap, workers).bytes(),
+            // A thread that commits a partition holds its results, while the next results arrive.
+            thread_bytes: Buffers::new(cap, workers).hold_bytes,
             fixed_descriptors: workers * WORKER_DESCRIPTORS,
             ..Demand::default()
         })?;

@@ -16,7 +16,7 @@ use dupmill_formats::input::{
 };
 use dupmill_formats::print::{Line, OutputLayout};
 use dupmill_keys::Span;
-use dupmill_operators::print::live_layout;
+use dupmill_operators::print::{live_layout, output_layout};
 use dupmill_operators::scan::StoreList;
 use dupmill_operators::spec::{JobSpec, Matching};
 use dupmill_operators::strategy::Strategy;
@@ -58,7 +58,7 @@ pub fn read_all(reading: Reading, long_lines: Option<LongLines>) -> Result<Whole
     let read = on_this_thread(&Cancellation::default(), |thread| {
         let (stats, summaries) = Sender::new(&reading, thread, long_lines).read_inputs()?;
         // A file that has nothing but another header has had no block.
-        RecordFormat::new(job, Strategy::PrintKeys.settings(job), dataset, &summaries)?;
+        output_layout(job, Strategy::PrintKeys.settings(job), dataset, &summaries)?;
         stats.warn(&summaries, dataset, &context.storage, &*context.observer);
         Ok((stats, summaries))
     });

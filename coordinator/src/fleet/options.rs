@@ -63,7 +63,8 @@ impl FleetOptions {
 /// The text of `@FILE`, or else `list` itself.
 fn expand(list: &str) -> Result<String> {
     let Some(path) = list.strip_prefix('@') else { return Ok(list.into()) };
-    std::fs::read_to_string(path).map_err(Error::io("read", path))
+    let bytes = std::fs::read(path).map_err(Error::io("read", path))?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
 }
 
 /// Reads `HOST[:PORT][=WEIGHT]` items, separated by commas or lines. `#` starts a comment.

@@ -53,7 +53,10 @@ fn workers_are_named_by_address_host_name_or_file() {
     });
     assert!(six.address.starts_with(loopback));
     let name = format!("localhost:{}", named.address.rsplit_once(':').unwrap().1);
-    sandbox.write("hosts", format!("# rack one\r\n{}=2\r\n\r\n{name} # small\r\n", six.address));
+    sandbox.write(
+        "hosts",
+        format!("\u{feff}# rack one\r\n{}=2\r\n\r\n{name} # small\r\n", six.address),
+    );
     for list in [format!("{}=2,{name}", six.address), "@hosts".into()] {
         assert_exact(&sandbox.run(&format!("uniq in --report report --connect {list}")).ok(), KEYS);
         assert_eq!(reported(&sandbox, "address"), [&*six.address, &name]);

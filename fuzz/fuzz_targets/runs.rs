@@ -4,7 +4,10 @@
 
 use std::sync::Arc;
 
-use dupmill_common::entries::{BLOCK_BYTES, DuplicatePositions, Entry, Extent, HashKey, HashKind, KeyHasher, Order, Run, RunWriter, Spill, merge};
+use dupmill_common::entries::{
+    BLOCK_BYTES, DuplicatePositions, Entry, Extent, HashKey, HashKind, KeyHasher, Order, Run,
+    RunWriter, Spill, merge,
+};
 use dupmill_common::error::Error;
 use dupmill_common::files::TempDir;
 
@@ -36,8 +39,9 @@ fn records(mut bytes: &[u8]) -> u64 {
 
 libfuzzer_sys::fuzz_target!(|case: (u8, Vec<Sketch>)| {
     let (order, sketches) = case;
-    let by_hash =
-        |kind| Order::Hash(KeyHasher::new(HashKey { kind, seed: [1, 2] }), DuplicatePositions::Discard);
+    let by_hash = |kind| {
+        Order::Hash(KeyHasher::new(HashKey { kind, seed: [1, 2] }), DuplicatePositions::Discard)
+    };
     let orders = [
         by_hash(HashKind::Fast),
         by_hash(HashKind::EightBits),

@@ -114,7 +114,16 @@ class AnyOptions(DupsOptions, UniqOptions):
 
 
 _TAKE_DASH_FOR_A_STREAM = {"files_from", "exclude", "intersect", "output"}
-_REPEATABLE = {"glob", "key", "ignore", "keep", "exclude", "intersect", "connect", "engine_arg"}
+_REPEATABLE = {
+    "glob",
+    "key",
+    "ignore",
+    "keep",
+    "exclude",
+    "intersect",
+    "connect",
+    "engine_arg",
+}
 # An empty list, as from a glob that found nothing, would switch these off in silence.
 _NEVER_EMPTY = _REPEATABLE - {"engine_arg"}
 

@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use crc32fast::Hasher;
 use dupmill_common::entries::{Batch, Batcher, Entry, MAX_LANE_BYTES, Sink};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::{Budget, Demand, MAX_LINE_LIMIT_BYTES, MAX_PARTITIONS, Resources};
@@ -123,7 +124,7 @@ impl Exchange for TcpExchange<'_> {
         // The stages that do not print need a share for a set of shingles.
         let shares = 1 + usize::from(self.stage.prints());
         let buffer = Vec::with_capacity(shares * self.session.workspace.layout().share_bytes);
-        Replies { exchange: self, buffer, sent_entries: 0 }
+        Replies { exchange: self, buffer, sent: Hasher::new() }
     }
 }
 
@@ -168,15 +169,15 @@ impl TcpExchange<'_> {
 struct Replies<'e, 'a> {
     exchange: &'e TcpExchange<'a>,
     buffer: Vec<u8>,
-    sent_entries: u64,
+    /// The checksum of the results of the current partition.
+    sent: Hasher,
 }
 
 impl ThreadOutputs for Replies<'_, '_> {
     fn start_partition<'p>(&'p mut self, slot: &'p WriteSlot) -> impl Output + 'p {
-        let Self { exchange: TcpExchange { stage, outbox: stream, .. }, buffer, sent_entries } =
-            self;
+        let Self { exchange: TcpExchange { stage, outbox: stream, .. }, buffer, sent } = self;
         let lanes = 1 + stage.outputs.iter().copied().map(lane_of).max().unwrap_or(0);
-        let sink = BatchWriter { stream: OrderedWriter { stream, slot, buffer }, sent_entries };
+        let sink = BatchWriter { stream: OrderedWriter { stream, slot, buffer }, sent };
         Lanes(Batcher::new(sink, lanes, lanes * MAX_LANE_BYTES))
     }
 
@@ -186,11 +187,8 @@ impl ThreadOutputs for Replies<'_, '_> {
         summary: &PartitionSummary,
         slot: WriteSlot,
     ) -> Result<()> {
-        let Self {
-            exchange: TcpExchange { session, stage, intake, outbox: stream },
-            buffer,
-            sent_entries,
-        } = self;
+        let Self { exchange: TcpExchange { session, stage, intake, outbox: stream }, buffer, sent } =
+            self;
         if stage.name == FIRST_STAGE {
             session.records.fetch_add(summary.checksum.records, Relaxed);
         }
@@ -198,7 +196,7 @@ impl ThreadOutputs for Replies<'_, '_> {
             partition,
             summary: summary.clone(),
             received_entries: lock(intake).entries[partition],
-            sent_entries: std::mem::take(sent_entries),
+            results_checksum: std::mem::take(sent).finalize(),
             spilled_bytes: session.spilled_bytes(),
         }));
         write_control(&mut OrderedWriter { stream, slot: &slot, buffer }, &reduced)?;
@@ -224,15 +222,15 @@ impl<S: Sink> Output for Lanes<S> {
     }
 }
 
-/// Sends batches as messages, and counts their entries.
+/// Sends batches as messages, and adds them to a checksum.
 struct BatchWriter<'p, W> {
     stream: W,
-    sent_entries: &'p mut u64,
+    sent: &'p mut Hasher,
 }
 
 impl<W: Write> Sink for BatchWriter<'_, W> {
     fn accept(&mut self, batch: Batch<'_>) -> Result<()> {
-        *self.sent_entries += batch.entries as u64;
+        batch.pieces.iter().for_each(|piece| self.sent.update(piece));
         write_batch(&mut self.stream, batch)
     }
 }

@@ -89,7 +89,7 @@ impl Connection {
         hold_bytes: usize,
         thread: &JobThread,
     ) -> Result<ReducedPartition> {
-        let (inbox, mut entries) = (&mut *lock(&self.inbox), 0);
+        let (inbox, mut checksum) = (&mut *lock(&self.inbox), crc32fast::Hasher::new());
         let mut results = Vec::from_iter(targets.iter().map(|&target| Results {
             target,
             held: Vec::new(),
@@ -99,7 +99,9 @@ impl Connection {
         loop {
             let head = match read_message(inbox)? {
                 Message::Batch(head) => head.check(settings)?,
-                Message::Control(Control::Reduced(reduced)) if reduced.sent_entries == entries => {
+                Message::Control(Control::Reduced(reduced))
+                    if reduced.results_checksum == checksum.clone().finalize() =>
+                {
                     return Ok(ReducedPartition { reduced: *reduced, results });
                 }
                 Message::Control(_) => return Err(unexpected()),
@@ -110,7 +112,7 @@ impl Connection {
                 .then(|| workspace.budget.long_record_buffer(thread))
                 .transpose()?;
             head.read_body(inbox, held)?;
-            entries += head.entries as u64;
+            checksum.update(&held[held.len() - head.bytes..]);
             if held.len() > hold_bytes {
                 let held = std::mem::take(held);
                 spilled.push(

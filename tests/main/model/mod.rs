@@ -132,6 +132,13 @@ fn check(seed: u64, mode: Mode) -> Vec<String> {
     let (report, expected) = match (outcome, Answer::to(question)) {
         (Ok(report), Ok(expected)) => (report, expected),
         (Err(error), Err(words)) if error.to_string().contains(words) => return Vec::new(),
+        // Now and then, a file that starts with a NUL looks like a block of Hadoop's codecs.
+        (Err(error), _)
+            if error.to_string().contains("of Hadoop")
+                && question.files().any(|file| file.text.starts_with(&[0])) =>
+        {
+            return Vec::new();
+        }
         (Err(error), _) => panic!("{error}"),
         (Ok(_), Err(words)) => panic!("it should have failed with {words:?}"),
     };

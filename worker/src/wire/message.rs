@@ -49,7 +49,8 @@ pub struct Reduced {
     pub partition: usize,
     pub summary: PartitionSummary,
     pub received_entries: u64,
-    pub sent_entries: u64,
+    /// The CRC-32 of the bodies of the partition's batches of results. A batch does not name its partition, so this ties the two together.
+    pub results_checksum: u32,
     /// How much the worker has spilled in this job.
     pub spilled_bytes: u64,
 }

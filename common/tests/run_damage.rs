@@ -30,10 +30,11 @@ fn read(order: &Order, runs: Vec<(Vec<u8>, Extent)>, seed: u64) -> Result<Vec<Ve
     let run = |(bytes, extent)| Run { file: Arc::<Vec<u8>>::new(bytes), offset: 0, extent };
     let (runs, mut buffer, mut keys) = (runs.into_iter().map(run), Vec::new(), Vec::new());
     let spill = Spill::new(&TempDir::new(env!("CARGO_TARGET_TMPDIR").into()));
-    let merged = merge(order, runs.collect(), &mut buffer, BUFFER_BYTES, &spill, |_, entry| {
-        keys.push(entry.key.to_vec());
-        Ok(())
-    });
+    let merged =
+        merge(order, runs.collect(), &mut buffer, BUFFER_BYTES, &spill, &mut |_, entry| {
+            keys.push(entry.key.to_vec());
+            Ok(())
+        });
     assert!(buffer.len() <= BUFFER_BYTES, "seed {seed}");
     assert!(matches!(merged, Ok(()) | Err(Error::DamagedRun { .. })), "seed {seed}: {merged:?}");
     merged.map(|()| keys)

@@ -88,7 +88,7 @@ impl Executor for Threads<'_> {
         let store = first.input.new_store(&self.context.workspace, scan.partitions, Self::EXIT);
         let store = &**self.scanned.insert(store);
         store.expect_bytes(scan.passed_on_bytes());
-        let scanned = scan.run(None, || store)?;
+        let scanned = scan.run(None, &|batch| store.append(batch))?;
         if let Some(update) = &mut self.update {
             update.end_scan(scan, &scanned, std::mem::take(&mut lock(self.sightings)))?;
         }
@@ -104,14 +104,12 @@ impl Executor for Threads<'_> {
         let (Context { io, workspace }, store) =
             (self.context, self.scanned.take().expect("the scan has filled it"));
         let inbox = Inbox::whole(store, Some(scanned.checksum.clone()));
-        let exchange = &mut LocalExchange { inbox, outputs };
-        match &self.update {
-            // A seen store is open only in this process, so its operator is in no plan.
-            Some(update) => run_task(exchange, workspace, &*io.observer, &|| {
-                update.lookup(scan.settings.selection)
-            }),
-            None => stage.op.run(exchange, workspace, &*io.observer),
-        }
+        let Some(update) = &self.update else {
+            return outputs.run_here(stage, inbox, &*io.observer);
+        };
+        // A seen store is open only in this process, so its operator is in no plan.
+        let lookup = || update.lookup(scan.settings.selection);
+        run_task(&mut LocalExchange { inbox, outputs }, workspace, &*io.observer, &lookup)
     }
 
     fn run_later(
@@ -120,7 +118,6 @@ impl Executor for Threads<'_> {
         store: Arc<Store>,
         outputs: &StageOutputs,
     ) -> Result<KeyStats> {
-        let exchange = &mut LocalExchange { inbox: Inbox::whole(store, None), outputs };
-        stage.op.run(exchange, &self.context.workspace, &*self.context.io.observer)
+        outputs.run_here(stage, Inbox::whole(store, None), &*self.context.io.observer)
     }
 }

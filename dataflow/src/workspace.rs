@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use dupmill_common::entries::{Entry, Flow, Order, Run, Spill, merge};
+use dupmill_common::entries::{Order, RankedSink, Run, Spill, merge};
 use dupmill_common::error::Result;
 use dupmill_common::files::TempDir;
 use dupmill_common::memory::{Budget, MemoryLayout};
@@ -46,13 +46,18 @@ impl Workspace {
         &self.budget.layout
     }
 
+    /// Calls `emit` with the position of each entry of `run`, and the entry.
+    pub fn read_run(&self, run: Run, waiter: &dyn Waiter, emit: &mut RankedSink) -> Result<()> {
+        self.merge(&Order::Position, vec![run], waiter, emit)
+    }
+
     /// Calls `emit` with the rank of each entry of `runs`, and the entry, in `order`.
-    pub fn merge<F: Flow>(
+    pub(crate) fn merge(
         &self,
         order: &Order,
         runs: Vec<Run>,
         waiter: &dyn Waiter,
-        emit: impl FnMut(u64, &Entry<'_>) -> Result<F>,
+        emit: &mut RankedSink,
     ) -> Result<()> {
         self.with_table(|table| {
             let is_long = |run: &Run| run.extent.block_bytes as usize > self.table_bytes() / 2;

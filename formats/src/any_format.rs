@@ -34,7 +34,7 @@ impl<'a> Format<'a> for AnyFormat<'a> {
         }
     }
 
-    fn read_keys(&self, sink: &mut impl KeySink, thread: &JobThread) -> Result<ControlFlow<()>> {
+    fn read_keys(&self, sink: &mut dyn KeySink, thread: &JobThread) -> Result<ControlFlow<()>> {
         match self.text.read_keys(sink, thread)? {
             #[cfg(feature = "parquet")]
             ControlFlow::Continue(()) => self.parquet.read_keys(sink, thread),

@@ -13,7 +13,7 @@ use dupmill_storage::{Location, Storage};
 
 use crate::any_format::AnyFormat;
 use crate::context::{IoContext, IoNeeds};
-use crate::format::{Batch, Carried, Flow, Format, KeySink, PushText, Record};
+use crate::format::{Batch, Carried, Flow, Format, KeySink, PushText, ReadBatch, Record};
 use crate::input::{
     CountsAs, Dataset, FileKind, JobOptions, ReadMode, ReadPass, Rules, ScanStats, SplitSummary,
 };
@@ -178,7 +178,7 @@ impl<F: FnMut(&[Keyed]) -> Result<()>> KeySink for Gatherer<'_, F> {
         &mut self.stats
     }
 
-    fn take_batch(&mut self, batch: Batch, read: impl FnOnce(&mut Self) -> Result<()>) -> Flow {
+    fn take_batch(&mut self, batch: Batch, read: &mut ReadBatch) -> Flow {
         let block = batch.block.expect("live inputs are text");
         self.own_layout = block.csv.as_ref().and_then(|layout| layout.on_its_own());
         self.converts_rows = self.prints && block.converts_rows();
@@ -192,7 +192,7 @@ impl<F: FnMut(&[Keyed]) -> Result<()>> KeySink for Gatherer<'_, F> {
         (self.take)(&keyed.collect::<Vec<_>>()).map(ControlFlow::Continue)
     }
 
-    fn take_record(&mut self, record: Record, push_printed: impl PushText) -> Result<()> {
+    fn take_record(&mut self, record: Record, push_printed: &PushText) -> Result<()> {
         let (Record { position, text, .. }, built) = (record, &mut self.built);
         let mut add_key = |key: &[u8]| {
             let start = built.len();

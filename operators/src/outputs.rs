@@ -2,20 +2,21 @@
 
 use std::sync::{Arc, Mutex};
 
-use dupmill_common::entries::{Batcher, Entry, LANE_BYTES, Order, partition_of};
+use dupmill_common::entries::{Batcher, Entry, KeyStats, partition_of};
 use dupmill_common::error::Result;
+use dupmill_common::observer::Observer;
 use dupmill_common::threads::{WriteSlot, lock};
 use dupmill_dataflow::{
     Exchange, Inbox, Output, PartitionSummary, Store, Target, ThreadOutputs, Workspace,
 };
 use dupmill_formats::print::OutputLayout;
 
-use crate::plan::ReportNotes;
+use crate::plan::{ReportNotes, Stage};
 use crate::print::{Collector, CollectorInput, Outlet};
 
 /// The outputs of one stage.
 pub struct StageOutputs<'a> {
-    pub workspace: &'a Workspace,
+    pub workspace: &'a Arc<Workspace>,
     /// The store of each later stage that it sends to, with that stage's number.
     pub stores: Vec<(usize, Arc<Store>)>,
     /// There is one if the stage prints.
@@ -26,15 +27,22 @@ pub struct StageOutputs<'a> {
 }
 
 impl StageOutputs<'_> {
+    /// Runs a task of `stage` in this process. It is not generic, so each operator is compiled once for that.
+    pub fn run_here(
+        &self,
+        stage: &Stage,
+        inbox: Inbox,
+        observer: &dyn Observer,
+    ) -> Result<KeyStats> {
+        stage.op.run(&mut LocalExchange { inbox, outputs: self }, self.workspace, observer)
+    }
     /// One thread's way in.
     pub fn for_thread(&self) -> LocalOutputs<'_> {
         let mut lanes = Vec::new();
         for (number, store) in &self.stores {
-            let partitions = store.partitions();
-            let bytes = (self.workspace.layout().share_bytes / 3).min(partitions * LANE_BYTES);
+            let batcher = store.batcher(self.workspace.layout().share_bytes / 3);
             lanes.resize_with(lanes.len().max(number + 1), || None);
-            lanes[*number] =
-                Some((*store.order(), partitions, Batcher::new(&**store, partitions, bytes)));
+            lanes[*number] = Some((&**store, batcher));
         }
         let collector = self.collector.map(|collector| collector.input(self.main_output));
         LocalOutputs { lanes, collector, notes: self.notes }
@@ -59,8 +67,8 @@ impl Exchange for LocalExchange<'_, '_> {
 
 /// One thread's way into [`StageOutputs`].
 pub struct LocalOutputs<'a> {
-    /// By the number of a later stage: the order and the partitions of its store, and the way there.
-    lanes: Vec<Option<(Order, usize, Batcher<&'a Store>)>>,
+    /// By the number of a later stage: its store, and the way there.
+    lanes: Vec<Option<(&'a Store, Batcher<'a>)>>,
     collector: Option<CollectorInput<'a>>,
     notes: &'a Mutex<ReportNotes>,
 }
@@ -93,9 +101,9 @@ impl Output for PartitionOutput<'_, '_> {
             }
             Target::Report => lock(outputs.notes).absorb_json(entry.record),
             Target::Stage(number) => {
-                let (order, partitions, batcher) =
+                let (store, batcher) =
                     outputs.lanes[number].as_mut().expect("the stage sends there");
-                batcher.push(partition_of(order.rank(entry, 0), *partitions), entry)
+                batcher.push(partition_of(store.order().rank(entry, 0), store.partitions()), entry)
             }
         }
     }

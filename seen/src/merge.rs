@@ -1,6 +1,6 @@
 //! Merges runs, a range of hashes at a time. Each key keeps its latest time, and expired keys are dropped.
 
-use std::ops::{ControlFlow, RangeInclusive};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use dupmill_common::entries::{DuplicatePositions, HashKey, KeyHasher, Order, Spill, merge};
@@ -136,16 +136,10 @@ impl HashRange<'_> {
         let block_bytes = stretches.iter().map(|run| run.extent.block_bytes).max().unwrap_or(0);
         let (order, buffer_bytes) =
             (Order::Hash(*hasher, DuplicatePositions::Discard), buffer_bytes(block_bytes as usize));
-        merge(&order, stretches, buffer, buffer_bytes, spill, |hash, entry| {
-            let (prefix, met) = (prefix_of(hash), Moment::at_position(entry.position));
-            if prefixes.contains(&prefix) && met >= *expiry_time {
-                take(hash, entry.key, met)?;
-            }
-            Ok(if prefix > *prefixes.end() {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            })
+        merge(&order, stretches, buffer, buffer_bytes, spill, &mut |hash, entry| {
+            let met = Moment::at_position(entry.position);
+            let is_held = prefixes.contains(&prefix_of(hash)) && met >= *expiry_time;
+            if is_held { take(hash, entry.key, met) } else { Ok(()) }
         })
     }
 }

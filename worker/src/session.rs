@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use crc32fast::Hasher;
-use dupmill_common::entries::{Batch, Batcher, Entry, MAX_LANE_BYTES, Sink};
+use dupmill_common::entries::{Batch, Batcher, Entry, MAX_LANE_BYTES};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::{Budget, Demand, MAX_LINE_LIMIT_BYTES, MAX_PARTITIONS, Resources};
 use dupmill_common::threads::{Cancellation, JobThread, OrderedWriter, WriteSlot, lock};
@@ -177,8 +177,12 @@ impl ThreadOutputs for Replies<'_, '_> {
     fn start_partition<'p>(&'p mut self, slot: &'p WriteSlot) -> impl Output + 'p {
         let Self { exchange: TcpExchange { stage, outbox: stream, .. }, buffer, sent } = self;
         let lanes = 1 + stage.outputs.iter().copied().map(lane_of).max().unwrap_or(0);
-        let sink = BatchWriter { stream: OrderedWriter { stream, slot, buffer }, sent };
-        Lanes(Batcher::new(sink, lanes, lanes * MAX_LANE_BYTES))
+        let mut stream = OrderedWriter { stream, slot, buffer };
+        let send = move |batch: Batch<'_>| {
+            batch.pieces.iter().for_each(|piece| sent.update(piece));
+            write_batch(&mut stream, batch)
+        };
+        Lanes(Batcher::with_lanes_of(MAX_LANE_BYTES, Box::new(send), lanes))
     }
 
     fn end_partition(
@@ -209,9 +213,9 @@ impl ThreadOutputs for Replies<'_, '_> {
 }
 
 /// Gathers the entries of each target into batches.
-struct Lanes<S>(Batcher<S>);
+struct Lanes<'a>(Batcher<'a>);
 
-impl<S: Sink> Output for Lanes<S> {
+impl Output for Lanes<'_> {
     #[inline(always)]
     fn push(&mut self, target: Target, entry: &Entry<'_>) -> Result<()> {
         self.0.push(lane_of(target), entry)
@@ -219,18 +223,5 @@ impl<S: Sink> Output for Lanes<S> {
 
     fn flush(&mut self) -> Result<()> {
         self.0.flush()
-    }
-}
-
-/// Sends batches as messages, and adds them to a checksum.
-struct BatchWriter<'p, W> {
-    stream: W,
-    sent: &'p mut Hasher,
-}
-
-impl<W: Write> Sink for BatchWriter<'_, W> {
-    fn accept(&mut self, batch: Batch<'_>) -> Result<()> {
-        batch.pieces.iter().for_each(|piece| self.sent.update(piece));
-        write_batch(&mut self.stream, batch)
     }
 }

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::memory::prefetch;
 
 /// What a lane should hold if memory allows. With less, the partitions' locks begin to show.
-pub const LANE_BYTES: usize = 2 << 10;
+const LANE_BYTES: usize = 2 << 10;
 /// The most that a lane holds, and so the largest batch of several entries.
 pub const MAX_LANE_BYTES: usize = 16 << 10;
 
@@ -29,11 +29,8 @@ impl Batch<'_> {
     }
 }
 
-/// Where batches go: a store, or a connection.
-pub trait Sink {
-    /// Takes one batch, waiting or spilling if need be.
-    fn accept(&mut self, batch: Batch<'_>) -> Result<()>;
-}
+/// Where batches go: a store, or a connection. It waits or spills if need be.
+pub type Sink<'a> = dyn FnMut(Batch<'_>) -> Result<()> + 'a;
 
 #[derive(Clone, Copy, Default)]
 struct Fill {
@@ -42,18 +39,23 @@ struct Fill {
 }
 
 /// One thread's small buffer, or lane, for each partition.
-pub struct Batcher<S> {
-    sink: S,
+pub struct Batcher<'a> {
+    sink: Box<Sink<'a>>,
     lane_bytes: usize,
     lanes: Vec<u8>,
     fills: Vec<Fill>,
 }
 
-impl<S: Sink> Batcher<S> {
-    /// Shares `memory_bytes` among the lanes.
-    pub fn new(sink: S, partitions: usize, memory_bytes: usize) -> Self {
+impl<'a> Batcher<'a> {
+    /// A batcher whose lanes take no more than `memory_bytes` together.
+    pub fn new(sink: Box<Sink<'a>>, partitions: usize, memory_bytes: usize) -> Self {
+        Self::with_lanes_of((memory_bytes / partitions).min(LANE_BYTES), sink, partitions)
+    }
+
+    /// A batcher whose lanes have about `lane_bytes` each.
+    pub fn with_lanes_of(lane_bytes: usize, sink: Box<Sink<'a>>, partitions: usize) -> Self {
         // An odd number of cache lines, so that the lanes' starts do not share cache sets.
-        let lines = (memory_bytes / partitions).clamp(128, MAX_LANE_BYTES) / 64;
+        let lines = lane_bytes.clamp(128, MAX_LANE_BYTES) / 64;
         let lane_bytes = ((lines - 1) | 1) * 64;
         let fills = vec![Fill::default(); partitions];
         Self { sink, lane_bytes, lanes: vec![0; lane_bytes * partitions], fills }
@@ -98,11 +100,6 @@ impl<S: Sink> Batcher<S> {
         (0..self.fills.len()).try_for_each(|partition| self.pass(partition))
     }
 
-    /// The sink.
-    pub fn sink(&mut self) -> &mut S {
-        &mut self.sink
-    }
-
     #[inline(never)]
     fn pass(&mut self, partition: usize) -> Result<()> {
         let fill = std::mem::take(&mut self.fills[partition]);
@@ -110,12 +107,12 @@ impl<S: Sink> Batcher<S> {
             return Ok(());
         }
         let lane = &self.lanes[partition * self.lane_bytes..][..fill.bytes.into()];
-        self.sink.accept(Batch { partition, entries: fill.entries.into(), pieces: &[lane] })
+        (self.sink)(Batch { partition, entries: fill.entries.into(), pieces: &[lane] })
     }
 
     #[inline(never)]
     fn pass_alone(&mut self, partition: usize, entry: Entry<'_>) -> Result<()> {
         let mut head = [0; MAX_HEAD_BYTES];
-        self.sink.accept(Batch { partition, entries: 1, pieces: &entry.pieces(&mut head) })
+        (self.sink)(Batch { partition, entries: 1, pieces: &entry.pieces(&mut head) })
     }
 }

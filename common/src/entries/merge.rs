@@ -1,7 +1,6 @@
 //! Merges any number of runs, in any order, through a fixed buffer.
 
 use std::collections::VecDeque;
-use std::ops::ControlFlow;
 
 use super::entry::Entry;
 use super::order::{DuplicatePositions, Order};
@@ -12,37 +11,20 @@ use crate::error::Result;
 /// Reading more than this at once gains nothing, and overflows the cache.
 const AMPLE_READ_BYTES: usize = 256 << 10;
 
-/// The return type of a callback for entries: `()` to take them all, or a [`ControlFlow`] to be able to stop.
-pub trait Flow {
-    /// Whether the callback wants no more entries.
-    fn is_break(&self) -> bool;
-}
-
-impl Flow for () {
-    #[inline(always)]
-    fn is_break(&self) -> bool {
-        false
-    }
-}
-
-impl Flow for ControlFlow<()> {
-    #[inline(always)]
-    fn is_break(&self) -> bool {
-        ControlFlow::is_break(self)
-    }
-}
+/// Takes an entry with its rank. It is dynamic, so that the large loop of a merge is compiled once.
+pub type RankedSink<'a> = dyn FnMut(u64, &Entry<'_>) -> Result<()> + 'a;
 
 /// Calls `emit` with the rank of each entry of `runs`, and the entry, in `order`.
 ///
 /// `buffer` grows to at most `buffer_bytes`, which must hold two of the largest blocks. If the buffer cannot hold a
 /// block of every run, some runs are first merged into `spill`.
-pub fn merge<F: Flow>(
+pub fn merge(
     order: &Order,
     runs: Vec<Run>,
     buffer: &mut Vec<u8>,
     buffer_bytes: usize,
     spill: &Spill,
-    emit: impl FnMut(u64, &Entry<'_>) -> Result<F>,
+    emit: &mut RankedSink,
 ) -> Result<()> {
     if let Some(run) = runs.iter().find(|run| run.extent.block_bytes as usize > buffer_bytes / 2) {
         return Err(run.damaged("a block is larger than any record"));
@@ -76,7 +58,7 @@ pub fn merge_into_run(
     spill: &Spill,
 ) -> Result<Run> {
     let merged = spill.write_run(|writer| {
-        merge_once(order, runs, buffer, buffer_bytes, |_, entry| writer.push(entry))
+        merge_once(order, runs, buffer, buffer_bytes, &mut |_, entry| writer.push(entry))
     })?;
     runs.iter().for_each(Run::discard);
     Ok(merged)
@@ -87,12 +69,12 @@ fn min_share_bytes(run: &Run) -> usize {
     run.extent.block_bytes as usize
 }
 
-fn merge_once<F: Flow>(
+fn merge_once(
     order: &Order,
     runs: &[Run],
     buffer: &mut Vec<u8>,
     buffer_bytes: usize,
-    mut emit: impl FnMut(u64, &Entry<'_>) -> Result<F>,
+    emit: &mut RankedSink,
 ) -> Result<()> {
     let needed: usize = runs.iter().map(min_share_bytes).sum();
     let spare = ((buffer_bytes - needed) / runs.len().max(1)).min(AMPLE_READ_BYTES);
@@ -121,19 +103,14 @@ fn merge_once<F: Flow>(
         }
         let mut entry = heap.cursors[cursor].entry();
         equals.iter().for_each(|&other| entry.combine(&heap.cursors[other].entry()));
-        // The combined entry, then any losers. `emit` is called in one place only, so that it is inlined.
-        let (winner, mut unchecked) =
-            (entry, if keeps_losers { 0..equals.len() + 1 } else { 0..0 });
-        loop {
-            if emit(rank, &entry)?.is_break() {
-                return Ok(());
+        emit(rank, &entry)?;
+        if keeps_losers {
+            for &other in equals.iter().chain([&cursor]) {
+                let position = heap.cursors[other].entry().position;
+                let loser =
+                    Entry::loser(entry.key, position).filter(|_| position != entry.position);
+                loser.map_or(Ok(()), |loser| emit(rank, &loser))?;
             }
-            let loser = unchecked.find_map(|index| {
-                let position = heap.cursors[*equals.get(index).unwrap_or(&cursor)].entry().position;
-                Entry::loser(winner.key, position).filter(|_| position != winner.position)
-            });
-            let Some(loser) = loser else { break };
-            entry = loser;
         }
         heap.advance_top()?;
         equals.drain(..).try_for_each(|other| heap.insert(other))?;

@@ -15,14 +15,14 @@ mod shelf;
 mod spill;
 mod verdict;
 
-pub use batch::{Batch, Batcher, LANE_BYTES, MAX_LANE_BYTES, Sink};
+pub use batch::{Batch, Batcher, MAX_LANE_BYTES};
 pub use checksum::PartitionChecksum;
 pub use entry::{
     EXCLUDED, Entry, INTERSECTED, MAX_HEAD_BYTES, NO_POSITION, OCCURRENCE, Occurrences, SEEN,
 };
 pub use hash::{DIGEST_BYTES, HashKey, HashKind, KeyHasher, partition_of};
 pub use key::{KeyInText, copy_key, same_key};
-pub use merge::{Flow, merge, merge_into_run};
+pub use merge::{RankedSink, merge, merge_into_run};
 pub use most_repeated::MostRepeated;
 pub use order::{DuplicatePositions, Order, common_prefix};
 pub use packing::{Packer, PackingStream, StreamedRun, Unpacker};

@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use dupmill_common::entries::{Entry, Order, Run};
+use dupmill_common::entries::{Entry, Run};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::{JobThread, Waiter, lock};
 use dupmill_dataflow::{Output, Target, Workspace};
@@ -146,10 +146,7 @@ impl ReducedPartition {
     ) -> Result<()> {
         for Results { target, held, spilled } in self.results.drain(..) {
             for run in spilled {
-                // A merge of one run reads it as it is.
-                workspace.merge(&Order::Position, vec![run], waiter, |_, entry| {
-                    output.push(target, entry)
-                })?;
+                workspace.read_run(run, waiter, &mut |_, entry| output.push(target, entry))?;
             }
             walk(&held, |entry| output.push(target, entry))?;
         }

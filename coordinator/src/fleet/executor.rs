@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use dupmill_common::entries::{Batcher, KeyStats, LANE_BYTES, PartitionChecksum, Run};
+use dupmill_common::entries::{Batch, Batcher, KeyStats, PartitionChecksum, Run};
 use dupmill_common::error::Result;
 use dupmill_common::memory::Demand;
 use dupmill_common::size::KIB;
@@ -15,6 +15,7 @@ use dupmill_operators::scan::{Scan, Scanned};
 use dupmill_worker::wire::message::JobSettings;
 
 use super::membership::Membership;
+use super::recovery::MAX_ROUNDS;
 use super::round::Round;
 use super::workers::{Buffers, Fleet};
 use crate::delivery::Delivery;
@@ -49,7 +50,7 @@ pub fn run(
     let settings = JobSettings { hash: scan.hash, partitions: scan.partitions, entry_bytes };
     let membership = Membership::enlist(fleet, settings, &scan)?;
     let report = direct.answer(scan, &mut Rounds { membership: &membership, first_round: None })?;
-    let report = fleet.add_figures(report, |worker| membership.is_lost(worker));
+    let report = fleet.add_figures(report, |worker| membership.recovery().is_lost(worker));
     drop(membership);
     direct.publish(report)
 }
@@ -66,7 +67,7 @@ impl Executor for Rounds<'_> {
     fn scan(&mut self, scan: &Scan, first: &Stage) -> Result<Scanned> {
         let round = Round::start(self.membership, first)?.expect("no partition is committed yet");
         let round = &*self.first_round.insert(round);
-        scan.run(None, || round)
+        scan.run(None, &|batch| round.send_batch(batch))
     }
 
     /// The partitions of a lost worker are sent again by reading the inputs again.
@@ -82,7 +83,7 @@ impl Executor for Rounds<'_> {
         let round = self.first_round.take().expect("the scan has started it");
         let mut key_stats = round.collect(stage, &scanned.checksum, outputs, &records_of)?;
         while let Some(round) = Round::start(self.membership, stage)? {
-            let again = scan.run(Some(&scanned.summaries), || &round)?;
+            let again = scan.run(Some(&scanned.summaries), &|batch| round.send_batch(batch))?;
             key_stats += round.collect(stage, &again.checksum, outputs, &records_of)?;
         }
         Ok(key_stats)
@@ -101,9 +102,7 @@ impl Executor for Rounds<'_> {
             while let Some(partition) = thread.next_item(partitions)? {
                 let mut checksum = PartitionChecksum::default();
                 let run = workspace.spill.write_run(|writer| {
-                    store.unload(partition, thread, writer, |entry| {
-                        checksum.enter(store.order().rank(entry, 0), entry.count)
-                    })
+                    store.unload(partition, thread, writer, Some(&mut checksum))
                 })?;
                 lock(&saved)[partition] = (Some(run).filter(|run| run.extent.bytes > 0), checksum);
             }
@@ -111,16 +110,15 @@ impl Executor for Rounds<'_> {
         })?;
         let (runs, checksums): (Vec<Option<Run>>, Vec<_>) = lock(&saved).drain(..).unzip();
 
-        self.membership.start_stage(runs.iter().map(Option::is_some));
+        self.membership.recovery().start_stage(runs.iter().map(Option::is_some), MAX_ROUNDS);
         let mut key_stats = KeyStats::default();
         while let Some(round) = Round::start(self.membership, stage)? {
             workspace.in_parallel(|thread| {
-                let lanes_bytes = workspace.layout().share_bytes.min(partitions * LANE_BYTES);
-                let mut batcher = Batcher::new(&round, partitions, lanes_bytes);
+                let send = Box::new(|batch: Batch<'_>| round.send_batch(batch));
+                let mut batcher = Batcher::new(send, partitions, workspace.layout().share_bytes);
                 while let Some(partition) = thread.next_item(partitions)? {
-                    // A merge of one run reads it as it is.
                     if let Some(run) = runs[partition].clone().filter(|_| round.has(partition)) {
-                        workspace.merge(store.order(), vec![run], thread, |_, entry| {
+                        workspace.read_run(run, thread, &mut |_, entry| {
                             batcher.push(partition, entry)
                         })?;
                     }

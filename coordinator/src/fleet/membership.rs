@@ -1,6 +1,6 @@
 //! Which workers are still in the job, as all of its threads see it.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::lock;
@@ -9,11 +9,8 @@ use dupmill_operators::scan::Scan;
 use dupmill_worker::wire::message::JobSettings;
 use tracing::info;
 
-use super::recovery::{Failure, Recovery};
+use super::recovery::{Failure, MAX_ROUNDS, Recovery};
 use super::workers::{Fleet, Member};
-
-/// How often the entries of a stage are sent at most.
-const MAX_ROUNDS: usize = 8;
 
 /// The workers that a job has enlisted. Cancelling the job closes every connection.
 pub(super) struct Membership<'a> {
@@ -47,19 +44,14 @@ impl<'a> Membership<'a> {
         Ok(membership)
     }
 
-    /// Goes on to a later stage, of whose partitions only some `have_entries`.
-    pub fn start_stage(&self, have_entries: impl Iterator<Item = bool>) {
-        lock(&self.recovery).start_stage(have_entries, MAX_ROUNDS);
+    /// Who owns which partition.
+    pub fn recovery(&self) -> MutexGuard<'_, Recovery> {
+        lock(&self.recovery)
     }
 
     /// Each partition's worker in the next round, unless it is committed; `None` if all are.
     pub fn next_round(&self) -> Result<Option<Vec<Option<usize>>>> {
         lock(&self.recovery).next().map_err(|failure| Error::Other(self.explain(failure)))
-    }
-
-    /// Whether to use the whole result that `worker` has returned for `partition`.
-    pub fn commit(&self, worker: usize, partition: usize) -> bool {
-        lock(&self.recovery).commit(worker, partition)
     }
 
     /// Drops a worker with a warning, or fails if the job cannot do without it.
@@ -82,11 +74,6 @@ impl<'a> Membership<'a> {
         }
         self.context.io.observer.warn(&format!("{loss}; going on without it"));
         Ok(())
-    }
-
-    /// Whether a worker has been dropped.
-    pub fn is_lost(&self, worker: usize) -> bool {
-        lock(&self.recovery).is_lost(worker)
     }
 
     fn explain(&self, failure: Failure) -> String {

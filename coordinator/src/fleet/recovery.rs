@@ -1,5 +1,8 @@
 //! Who owns which partition, round by round. It has no sockets and no clock.
 
+/// How often the entries of a stage are sent at most.
+pub const MAX_ROUNDS: usize = 8;
+
 /// Why a job cannot be finished.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Failure {

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, SyncSender};
 
-use dupmill_common::entries::{Batch, KeyStats, PartitionChecksum, Sink};
+use dupmill_common::entries::{Batch, KeyStats, PartitionChecksum};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::{JobThread, join_all, lock, on_this_thread, spawn};
 use dupmill_dataflow::{Output, ThreadOutputs};
@@ -46,6 +46,13 @@ impl<'a> Round<'a> {
         self.owners[partition].is_some()
     }
 
+    /// Sends `batch` to its partition's owner. A full queue makes it wait, and so slows the reading.
+    pub fn send_batch(&self, batch: Batch<'_>) -> Result<()> {
+        let Some(worker) = self.owners[batch.partition] else { return Ok(()) };
+        self.sent_entries[batch.partition].fetch_add(batch.entries as u64, Relaxed);
+        self.send(worker, |connection| write_batch(&mut *lock(&connection.outbox), batch))
+    }
+
     /// Has the owners run the stage, and commits their results to `outputs`. `records_of` says how many records a partition stands for.
     pub fn collect(
         &self,
@@ -75,7 +82,7 @@ impl<'a> Round<'a> {
                 let (mut outputs, mut key_stats) = (outputs.for_thread(), KeyStats::default());
                 while let Ok((worker, mut whole)) = { lock(&results).recv() } {
                     let reduced = &whole.reduced;
-                    if !self.membership.commit(worker, reduced.partition) {
+                    if !self.membership.recovery().commit(worker, reduced.partition) {
                         continue;
                     }
                     self.check(worker, reduced, sent)?;
@@ -154,14 +161,5 @@ impl<'a> Round<'a> {
             return self.membership.lose(worker, &error);
         }
         Ok(())
-    }
-}
-
-/// Sends each batch to its partition's owner. A full queue makes it wait, and so slows the reading.
-impl Sink for &Round<'_> {
-    fn accept(&mut self, batch: Batch<'_>) -> Result<()> {
-        let Some(worker) = self.owners[batch.partition] else { return Ok(()) };
-        self.sent_entries[batch.partition].fetch_add(batch.entries as u64, Relaxed);
-        self.send(worker, |connection| write_batch(&mut *lock(&connection.outbox), batch))
     }
 }

@@ -9,7 +9,7 @@ use dupmill_common::entries::{Entry, Selection};
 use dupmill_common::error::Result;
 use dupmill_common::memory::Demand;
 use dupmill_common::threads::{WriteSlot, lock};
-use dupmill_dataflow::{Operator, Output, PartitionSummary, Store, Target};
+use dupmill_dataflow::{Operator, Output, PartitionSummary, Store};
 use dupmill_operators::context::Context;
 use dupmill_operators::scan::{Scan, Scanned, is_stand_in};
 use dupmill_operators::select::Reducer;
@@ -146,11 +146,8 @@ impl Operator for SeenLookup<'_> {
         output: &mut impl Output,
     ) -> Result<PartitionSummary> {
         let selection = self.selection;
-        let is_seen = |hash, entry: &Entry<'_>| self.check_and_record(hash, entry);
-        let summary =
-            Reducer::drain_unseen(selection, counted, partition, slot, is_seen, |entry| {
-                output.push(Target::Print, entry)
-            })?;
+        let is_seen = &mut |hash, entry: &Entry<'_>| self.check_and_record(hash, entry);
+        let summary = Reducer::drain_unseen(selection, counted, partition, slot, is_seen, output)?;
         self.update.has_new_keys.fetch_or(self.has_new_keys, Relaxed);
         self.part.end_range().map(|()| summary)
     }

@@ -55,7 +55,7 @@ pub fn run(task: &mut Task) -> Result<Mapped> {
         &*scan.plan().stages[0].input.new_store(&context.workspace, scan.partitions, Exit::Unload);
     check_inputs()?;
     dataset.find_table(&context.io)?;
-    let Scanned { checksum, stats, summaries } = scan.run(None, || store)?;
+    let Scanned { checksum, stats, summaries } = scan.run(None, &|batch| store.append(batch))?;
     check_inputs()?;
 
     task.effort.read_bytes = dataset.stored_bytes(splits).unwrap_or(0);

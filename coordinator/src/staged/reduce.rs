@@ -8,7 +8,7 @@ use dupmill_common::error::Result;
 use dupmill_common::threads::{lock, on_this_thread};
 use dupmill_dataflow::{Exit, Inbox};
 use dupmill_operators::order::Sorter;
-use dupmill_operators::outputs::{LocalExchange, StageOutputs};
+use dupmill_operators::outputs::StageOutputs;
 use dupmill_operators::plan::Plan;
 use dupmill_operators::print::Collector;
 use dupmill_operators::strategy::ResultKind;
@@ -90,8 +90,7 @@ pub fn run(task: &mut Task) -> Result<Reduced> {
         StageOutputs { workspace, stores, collector: collector.as_ref(), main_output: None, notes };
     let checksums = slices.load_by_hash(&store, task, context)?;
     let inbox = Inbox::whole(store, Some(checksums));
-    let exchange = &mut LocalExchange { inbox, outputs: &outputs };
-    let key_stats = stage.op.run(exchange, workspace, &*context.io.observer)?;
+    let key_stats = outputs.run_here(stage, inbox, &*context.io.observer)?;
 
     let printed_by_bar = collector.iter().flat_map(Collector::printed_by_bar).collect();
     let gathered = Some(Gathered { printed_by_bar, notes: std::mem::take(&mut lock(notes)) });
@@ -109,11 +108,11 @@ pub fn run(task: &mut Task) -> Result<Reduced> {
     };
     if let Some(top) = job.top() {
         let first = ranges.sorter(workspace, selected.order, partitions);
-        let mut input = first.input();
         on_this_thread(&workspace.cancellation, |thread| {
-            selected.drain_top(top, thread, |entry| input.push(entry))
+            let mut input = first.input();
+            selected.drain_top(top, thread, &mut |entry| input.push(entry))?;
+            input.finish()
         })?;
-        input.finish()?;
         selected = first;
     }
     let readers = staged.tasks(Stage::Write);

@@ -5,8 +5,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use dupmill_common::entries::{
-    Batcher, Entry, LANE_BYTES, Packer, PackingStream, PartitionChecksum, RunWriter, StreamedRun,
-    Unpacker, partition_of,
+    Entry, Packer, PackingStream, PartitionChecksum, RunWriter, StreamedRun, Unpacker, partition_of,
 };
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::{JobThread, OrderedWriter, lock};
@@ -75,11 +74,8 @@ impl ShuffleFile {
                 let mut writer = RunWriter::new(PackingStream { stream, packer, stored_bytes: 0 });
                 let mut checksum = known_checksums
                     .map_or_else(PartitionChecksum::default, |known| known[partition]);
-                store.unload(partition, &slot, &mut writer, |entry| {
-                    if known_checksums.is_none() {
-                        checksum.enter(store.order().rank(entry, 0), entry.count);
-                    }
-                })?;
+                let unknown = known_checksums.is_none().then_some(&mut checksum);
+                store.unload(partition, &slot, &mut writer, unknown)?;
                 let (extent, bytes) = (writer.end()?, writer.stream().stored_bytes);
                 unpacked_bytes += extent.bytes;
                 lock(&pieces)[partition] =
@@ -216,8 +212,7 @@ impl Slices {
         let (first, all) = (index * partitions, setting.plan.tasks(stage) * partitions);
         let whose = || format!("the slices of {stage} task {index}");
         let parts = self.read(context, |reader| {
-            let lanes_bytes = context.layout().share_bytes.min(partitions * LANE_BYTES);
-            let mut batcher = Batcher::new(store, partitions, lanes_bytes);
+            let mut batcher = store.batcher(context.layout().share_bytes);
             let mut checksum = vec![PartitionChecksum::default(); partitions];
             while reader.read_slice(
                 #[inline(always)]

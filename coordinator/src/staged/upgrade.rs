@@ -7,11 +7,10 @@
 use std::ops::Range;
 
 use dupmill_common::error::Result;
-use dupmill_common::threads::on_this_thread;
-use dupmill_formats::context::{IoContext, IoNeeds};
-use dupmill_formats::input::{
-    Block, Dataset, KeyReader, ReadMode, Reader, ScanStats, SplitSummary,
-};
+use dupmill_formats::context::IoNeeds;
+use dupmill_formats::input::{Dataset, ScanStats};
+use dupmill_operators::context::Context;
+use dupmill_operators::scan::{Scan, Scanned};
 
 use super::map::Mapped;
 use super::plan::StagedPlan;
@@ -30,24 +29,24 @@ pub fn successor(setting: TaskSetting) -> Result<Option<StagedPlan>> {
         return Ok(None);
     }
     let needs = IoNeeds { downloads: plan.dataset.files.is_remote(), ..IoNeeds::default() };
-    let context = &Task::new(setting, Stage::Map, 0).context(needs, 1, 0)?.io;
+    let context = &Task::new(setting, Stage::Map, 0).context(needs, 1, 0)?;
     if plan.has_sound_splits(&directory.storage)? && finished_work_holds(setting, context)? {
         if directory.is_open(plan)? {
             directory.storage.write(&checked, &[])?;
         }
         return Ok(None);
     }
-    if directory.adopt(&plan.renewed(context)?, Some(plan))? {
+    if directory.adopt(&plan.renewed(&context.io)?, Some(plan))? {
         observer.warn("an earlier dupmill planned this job, and misread one of its files, so all of its tasks must be done again");
     }
     directory.plan()
 }
 
-fn finished_work_holds(setting: TaskSetting, context: &IoContext) -> Result<bool> {
+fn finished_work_holds(setting: TaskSetting, context: &Context) -> Result<bool> {
     let TaskSetting { directory, plan, .. } = setting;
     // A copy, since what is found out about the table here must not stay with a plan that is replaced.
     let dataset = &plan.dataset.clone();
-    dataset.find_table(context)?;
+    dataset.find_table(&context.io)?;
     if let Some(completion) = directory.completion(plan)? {
         let counts = [(completion.report.lines, completion.report.missing)];
         return reads_alike(plan, dataset, 0..dataset.splits.len(), &counts, context);
@@ -76,10 +75,10 @@ fn reads_alike(
     dataset: &Dataset,
     splits: Range<usize>,
     earlier: &[(u64, u64)],
-    context: &IoContext,
+    context: &Context,
 ) -> Result<bool> {
     for split in splits.clone().filter(|&split| !dataset.splits[split].plain) {
-        if dataset.read_start(split, context)?.was_misread_in_format_1() {
+        if dataset.read_start(split, &context.io)?.was_misread_in_format_1() {
             return Ok(false);
         }
     }
@@ -88,7 +87,9 @@ fn reads_alike(
     if !(key.is_csv() || (key.is_json() && lacked_keys)) {
         return Ok(true);
     }
-    let (stats, summaries) = read_keys(dataset, splits, context)?;
+    let scan =
+        Scan::new(dataset, context, &plan.definition.job, plan.strategy(), splits, plan.hash);
+    let Scanned { stats, summaries, .. } = scan.run(None, &|_| Ok(()))?;
     let differs = summaries.iter().filter_map(|summary| summary.csv.as_deref()).any(|layout| {
         layout.on_its_own().is_some()
             || layout.keeps_return()
@@ -100,28 +101,4 @@ fn reads_alike(
 /// For each group of inputs, how many records it has, and how many have no key.
 fn counts(stats: &ScanStats) -> Vec<(u64, u64)> {
     stats.groups.iter().map(|group| (group.records, group.missing)).collect()
-}
-
-/// Takes the key of every record of `splits`, only for what that shows.
-fn read_keys(
-    dataset: &Dataset,
-    splits: Range<usize>,
-    context: &IoContext,
-) -> Result<(ScanStats, Vec<SplitSummary>)> {
-    let (reader, mut keys) = (
-        Reader::new(dataset.pass(context, splits, ReadMode::Sequential)),
-        KeyReader::new(dataset, context),
-    );
-    let mut stats = ScanStats::new(dataset);
-    on_this_thread(&Default::default(), |thread| {
-        let (mut blocks, mut block) = (reader.blocks(), Block::new(thread, Vec::new()));
-        while blocks.refill(&mut block)? {
-            let mut records = block.records(dataset);
-            while let Some(spans) = records.next_window() {
-                spans.iter().try_for_each(|&span| keys.take(&block, span, &mut stats).map(drop))?;
-            }
-        }
-        Ok(())
-    })?;
-    Ok((stats, reader.finish(&[])?))
 }

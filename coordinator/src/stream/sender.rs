@@ -10,7 +10,7 @@ use dupmill_common::observer::Phase;
 use dupmill_common::threads::{Cancellation, JobThread, on_this_thread};
 use dupmill_formats::any_format::AnyFormat;
 use dupmill_formats::context::IoContext;
-use dupmill_formats::format::{Batch, Carried, Flow, Format, KeySink, PushText, Record};
+use dupmill_formats::format::{Batch, Carried, Flow, Format, KeySink, PushText, ReadBatch, Record};
 use dupmill_formats::input::{
     Block, CountsAs, Dataset, ReadMode, ReadPass, Role, ScanStats, SplitSummary,
 };
@@ -235,7 +235,7 @@ impl KeySink for Sender<'_> {
         &mut self.stats
     }
 
-    fn take_batch(&mut self, batch: Batch, read: impl FnOnce(&mut Self) -> Result<()>) -> Flow {
+    fn take_batch(&mut self, batch: Batch, read: &mut ReadBatch) -> Flow {
         let (dataset, block) = (&self.reading.dataset, batch.block.expect("a stream reads text"));
         if dataset.role(batch.split) == Role::Counted {
             self.start_block(block)?;
@@ -256,7 +256,7 @@ impl KeySink for Sender<'_> {
     }
 
     #[inline(always)]
-    fn take_record(&mut self, record: Record, push_printed: impl PushText) -> Result<()> {
+    fn take_record(&mut self, record: Record, push_printed: &PushText) -> Result<()> {
         let Reading { job, dataset, context, .. } = self.reading;
         let key = match record.key {
             CountsAs::Key(key) => Some(key),

@@ -1,8 +1,6 @@
 //! The ways in which entries leave a store.
 
-use std::ops::ControlFlow;
-
-use dupmill_common::entries::{BlockStream, Entry, Flow, Run, RunWriter};
+use dupmill_common::entries::{BlockStream, Entry, PartitionChecksum, Run, RunWriter};
 use dupmill_common::error::Result;
 use dupmill_common::threads::{Waiter, lock};
 
@@ -10,11 +8,11 @@ use super::partitions::{InPages, Spilled, Store, broken_entries};
 
 impl Store {
     /// Empties `partition`, and gives `emit` its entries in order.
-    pub fn drain<F: Flow>(
+    pub fn drain(
         &self,
         partition: usize,
         waiter: &dyn Waiter,
-        mut emit: impl FnMut(&Entry<'_>) -> Result<F>,
+        mut emit: impl FnMut(&Entry<'_>) -> Result<()>,
     ) -> Result<()> {
         self.drain_wanted(
             partition,
@@ -28,13 +26,13 @@ impl Store {
 
     /// Empties `partition`, in order only if `sorted`. `wants` sees each rank and entry, and `emit`,
     /// which lags behind it, is given those that it accepted.
-    pub fn drain_wanted<F: Flow>(
+    pub fn drain_wanted(
         &self,
         partition: usize,
         sorted: bool,
         waiter: &dyn Waiter,
         mut wants: impl FnMut(u64, &Entry<'_>) -> bool,
-        mut emit: impl FnMut(u64, &Entry<'_>) -> Result<F>,
+        mut emit: impl FnMut(u64, &Entry<'_>) -> Result<()>,
     ) -> Result<()> {
         self.announce(partition + 2 * self.workspace.layout().threads);
         let (mut spilled, held) = self.take_all(partition);
@@ -72,9 +70,8 @@ impl Store {
         })?;
         if !runs.is_empty() {
             read.extend_from_slice(&runs);
-            self.workspace.merge(self.order(), runs, waiter, |rank, entry| {
-                let stops = wants(rank, entry) && emit(rank, entry)?.is_break();
-                Ok(if stops { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+            self.workspace.merge(self.order(), runs, waiter, &mut |rank, entry| {
+                if wants(rank, entry) { emit(rank, entry) } else { Ok(()) }
             })?;
         }
         // Giving space back takes time, which is well spent only while the job is still taking more.
@@ -84,14 +81,19 @@ impl Store {
         Ok(())
     }
 
-    /// Empties `partition` into `writer`, in no order, and shows `see` each entry. Entries are combined only while that pays.
+    /// Empties `partition` into `writer`, in no order, and enters each entry in any `checksum`. Entries are combined only while that pays.
     pub fn unload(
         &self,
         partition: usize,
         waiter: &dyn Waiter,
         writer: &mut RunWriter<impl BlockStream>,
-        mut see: impl FnMut(&Entry<'_>),
+        mut checksum: Option<&mut PartitionChecksum>,
     ) -> Result<()> {
+        let mut see = |entry: &Entry<'_>| {
+            if let Some(checksum) = &mut checksum {
+                checksum.enter(self.order().rank(entry, 0), entry.count);
+            }
+        };
         let (Spilled { unsorted, runs, long }, held) = self.take_all(partition);
         let (bytes, entries) = (held.pages.bytes(), held.entries);
         self.workspace.with_table(|table| {
@@ -110,11 +112,8 @@ impl Store {
                 writer.push_encoded(&table.bytes, &mut see)?.ok_or_else(broken_entries)
             })
         })?;
-        for run in runs.into_iter().chain(long) {
-            let copy = |_, entry: &Entry<'_>| writer.push(entry).map(|()| see(entry));
-            self.workspace.merge(self.order(), vec![run], waiter, copy)?;
-        }
-        Ok(())
+        let copy = &mut |_, entry: &Entry<'_>| writer.push(entry).map(|()| see(entry));
+        runs.into_iter().chain(long).try_for_each(|run| self.workspace.read_run(run, waiter, copy))
     }
 
     /// Has the disk fetch what a later `partition` has spilled, while the threads work on those before it.

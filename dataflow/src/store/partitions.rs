@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
 use dupmill_common::entries::{
-    BLOCK_BYTES, Batch, MAX_HEAD_BYTES, Order, Run, Sink, merge_into_run,
+    BLOCK_BYTES, Batch, Batcher, MAX_HEAD_BYTES, Order, Run, merge_into_run,
 };
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::{PageBuffer, PageHolder};
@@ -126,6 +126,11 @@ impl Store {
     pub fn expect_bytes(&self, bytes: u64) {
         let fitting_bytes = self.partitions.len() as u64 * self.workspace.table_bytes() as u64;
         self.outgrown.fetch_or(self.exit == Exit::Drain && bytes > fitting_bytes, Relaxed);
+    }
+
+    /// One thread's way in, whose lanes take no more than `memory_bytes`.
+    pub fn batcher(&self, memory_bytes: usize) -> Batcher<'_> {
+        Batcher::new(Box::new(|batch| self.append(batch)), self.partitions(), memory_bytes)
     }
 
     /// Adds a batch. It never waits for memory: it spills.
@@ -318,11 +323,5 @@ impl PageHolder for Store {
             }
         }
         Ok(false)
-    }
-}
-
-impl Sink for &Store {
-    fn accept(&mut self, batch: Batch<'_>) -> Result<()> {
-        self.append(batch)
     }
 }

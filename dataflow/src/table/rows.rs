@@ -1,6 +1,6 @@
 //! The rows of a table, and the ways to read them.
 
-use dupmill_common::entries::{Entry, Flow, KeyInText, Occurrences};
+use dupmill_common::entries::{Entry, KeyInText, Occurrences};
 use dupmill_common::error::Result;
 use dupmill_common::index_list::{IndexList, WINDOW};
 use dupmill_common::memory::prefetch;
@@ -122,10 +122,10 @@ impl Table {
     /// Gives `emit` the rank and entry of each row that `wants` accepts. Rows come in order if they were sorted, and
     /// otherwise nearly as they were loaded. `wants` runs ahead of `emit`.
     #[inline(always)]
-    pub fn walk<F: Flow>(
+    pub fn walk(
         &self,
         mut wants: impl FnMut(u64, &Entry<'_>) -> bool,
-        mut emit: impl FnMut(u64, &Entry<'_>) -> Result<F>,
+        mut emit: impl FnMut(u64, &Entry<'_>) -> Result<()>,
     ) -> Result<()> {
         let index_at = |at: usize| if self.sorted { self.slots[at] as usize } else { at };
         for first in (0..self.rows.len()).step_by(WINDOW) {
@@ -137,9 +137,7 @@ impl Table {
             }
             for at in wanted.iter() {
                 let index = index_at(first + at);
-                if emit(self.rows[index].rank, &self.entry(index))?.is_break() {
-                    return Ok(());
-                }
+                emit(self.rows[index].rank, &self.entry(index))?;
             }
         }
         Ok(())

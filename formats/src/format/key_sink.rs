@@ -36,14 +36,15 @@ pub struct Record<'a> {
 }
 
 /// Appends the text of a record to a buffer.
-pub trait PushText: FnOnce(&mut Vec<u8>) -> Result<()> {}
+pub type PushText<'a> = dyn Fn(&mut Vec<u8>) -> Result<()> + 'a;
 
-impl<F: FnOnce(&mut Vec<u8>) -> Result<()>> PushText for F {}
+/// Gives the records of a batch to a sink.
+pub type ReadBatch<'a> = dyn FnMut(&mut dyn KeySink) -> Result<()> + 'a;
 
 /// Whether a thread is to go on with its pass.
 pub type Flow = Result<ControlFlow<()>>;
 
-/// Takes the keys that one thread reads. Formats are generic over it, so its methods are inlined.
+/// Takes the keys that one thread reads. Ordinary keys come a window at a time, so the calls can be dynamic.
 pub trait KeySink {
     fn carried(&self) -> Carried;
 
@@ -51,10 +52,10 @@ pub trait KeySink {
     fn stats(&mut self) -> &mut ScanStats;
 
     /// Takes a `batch`, whose records `read` gives to the other methods. A break ends this thread's pass.
-    fn take_batch(&mut self, batch: Batch, read: impl FnOnce(&mut Self) -> Result<()>) -> Flow;
+    fn take_batch(&mut self, batch: Batch, read: &mut ReadBatch) -> Flow;
 
     /// Takes a `record` of an input. `push_printed` appends the record as it is printed.
-    fn take_record(&mut self, record: Record, push_printed: impl PushText) -> Result<()>;
+    fn take_record(&mut self, record: Record, push_printed: &PushText) -> Result<()>;
 
     /// Takes ordinary records of the block at `base`, all with keys. Only a sink that carries nothing gets windows.
     fn take_window(&mut self, _base: u64, _window: KeyWindow) -> Result<()> {

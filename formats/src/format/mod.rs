@@ -14,7 +14,7 @@ use crate::context::IoContext;
 use crate::input::{InputSet, ReadPass, Rules, SplitSummary};
 use crate::print::{Outlets, OutputLayout, Printed, Printers};
 
-pub use key_sink::{Batch, Carried, Flow, KeySink, PushText, Record};
+pub use key_sink::{Batch, Carried, Flow, KeySink, PushText, ReadBatch, Record};
 pub use notes::{Note, NoteCursor, NoteDetails, NoteSource, Notes};
 
 /// A way to store records. A value is one pass over some splits, which any number of threads share.
@@ -28,7 +28,7 @@ pub trait Format<'a>: Sync {
     fn open(pass: ReadPass<'a>) -> Self;
 
     /// Gives `sink` the keys of this thread's share of the pass, unless the sink stops it.
-    fn read_keys(&self, sink: &mut impl KeySink, thread: &JobThread) -> Result<ControlFlow<()>>;
+    fn read_keys(&self, sink: &mut dyn KeySink, thread: &JobThread) -> Result<ControlFlow<()>>;
 
     /// Reads splits again on all threads, and prints each record as its note says.
     fn rewrite(rewrite: &Rewrite) -> Result<Printed>;

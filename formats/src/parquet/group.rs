@@ -62,6 +62,7 @@ impl<'a> RowGroupQueue<'a> {
 }
 
 /// A row group that has been handed out.
+#[derive(Clone)]
 pub struct DueGroup<'a> {
     pub dataset: &'a Dataset,
     pub context: &'a IoContext,

@@ -21,7 +21,7 @@ const BLOCK_ROWS: u64 = 4096;
 
 impl RowGroup<'_> {
     /// Gives `sink` each row.
-    pub fn read_keys(&self, sink: &mut impl KeySink, thread: &JobThread) -> Result<()> {
+    pub fn read_keys(&self, sink: &mut dyn KeySink, thread: &JobThread) -> Result<()> {
         if self.due.rows() == 0 {
             return Ok(());
         }
@@ -101,13 +101,11 @@ impl RowGroup<'_> {
                 rows.push_json(&self.file.table_row, &mut json)?;
             }
             let lines_before = carried.line_number.then_some(rows_before + number);
-            sink.take_record(
-                Record { key, position, priority, lines_before, text: &json },
-                |out| {
-                    out.extend_from_slice(&json);
-                    Ok(())
-                },
-            )?;
+            let record = Record { key, position, priority, lines_before, text: &json };
+            sink.take_record(record, &|out| {
+                out.extend_from_slice(&json);
+                Ok(())
+            })?;
         }
         sink.stats().first_values.absorb(&priorities.first_values);
         Ok(())

@@ -54,12 +54,12 @@ impl<'a> Format<'a> for Parquet<'a> {
         Self(RowGroupQueue::new(pass.dataset, pass.context, pass.splits).into())
     }
 
-    fn read_keys(&self, sink: &mut impl KeySink, thread: &JobThread) -> Result<ControlFlow<()>> {
+    fn read_keys(&self, sink: &mut dyn KeySink, thread: &JobThread) -> Result<ControlFlow<()>> {
         loop {
             let Some(due) = lock(&self.0).pop()? else { return Ok(ControlFlow::Continue(())) };
             let batch = Batch { split: due.split, position: due.positions().start, block: None };
-            let flow = sink.take_batch(batch, |sink| {
-                let group = due.open()?;
+            let flow = sink.take_batch(batch, &mut |sink| {
+                let group = due.clone().open()?;
                 group.read_keys(sink, thread).and_then(|()| group.finish())
             })?;
             if flow.is_break() {

@@ -28,7 +28,7 @@ impl<'a> BlockKeys<'a> {
         &mut self,
         block: &Block,
         quick_keys: &mut QuickKeys,
-        sink: &mut impl KeySink,
+        sink: &mut dyn KeySink,
     ) -> Result<()> {
         let Self { dataset, context, .. } = *self;
         let (rules, text, layout) = (&dataset.rules, block.text(), block.csv.as_deref());
@@ -92,7 +92,7 @@ impl<'a> BlockKeys<'a> {
         &mut self,
         block: &Block,
         window: KeyWindow,
-        sink: &mut impl KeySink,
+        sink: &mut dyn KeySink,
     ) -> Result<()> {
         let ([mut records, mut keys], mut count) = ([[Span::default(); WINDOW]; 2], 0);
         for (&record, &key) in window.records.iter().zip(window.keys) {
@@ -107,7 +107,7 @@ impl<'a> BlockKeys<'a> {
         self.give_window(block, ordinary, sink)
     }
 
-    fn give_window(&self, block: &Block, window: KeyWindow, sink: &mut impl KeySink) -> Result<()> {
+    fn give_window(&self, block: &Block, window: KeyWindow, sink: &mut dyn KeySink) -> Result<()> {
         sink.stats().groups[0].records += window.records.len() as u64;
         sink.take_window(block.position(self.dataset), window)
     }
@@ -120,7 +120,7 @@ impl<'a> BlockKeys<'a> {
         span: Span,
         quick_key: Option<&[u8]>,
         lines_before: Option<u64>,
-        sink: &mut impl KeySink,
+        sink: &mut dyn KeySink,
     ) -> Result<()> {
         let Self { dataset, context, key_reader, priorities } = self;
         let text = span.of(block.text());
@@ -142,7 +142,7 @@ impl<'a> BlockKeys<'a> {
         }
         let priority = if let CountsAs::Key(_) = key { priorities.of(block, span)? } else { &[] };
         let position = block.position(dataset) + u64::from(span.start);
-        sink.take_record(Record { key, position, priority, lines_before, text }, |out| {
+        sink.take_record(Record { key, position, priority, lines_before, text }, &|out| {
             block.push_printed(span, out, dataset, context)
         })
     }

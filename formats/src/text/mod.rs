@@ -24,7 +24,7 @@ impl<'a> Format<'a> for Text<'a> {
         Self { reader: Reader::new(pass) }
     }
 
-    fn read_keys(&self, sink: &mut impl KeySink, thread: &JobThread) -> Result<ControlFlow<()>> {
+    fn read_keys(&self, sink: &mut dyn KeySink, thread: &JobThread) -> Result<ControlFlow<()>> {
         let ReadPass { dataset, context, needs_one_table, .. } = self.reader.pass;
         let (mut blocks, mut block) = (self.reader.blocks(), Block::new(thread, Vec::new()));
         let mut keys = BlockKeys::new(dataset, context);
@@ -42,7 +42,10 @@ impl<'a> Format<'a> for Text<'a> {
                     .check_one_table((split, layout), (*first_split.get_or_insert(split), table))?;
             }
             let batch = Batch { split, position: block.position(dataset), block: Some(&block) };
-            if sink.take_batch(batch, |sink| keys.read(&block, &mut quick_keys, sink))?.is_break() {
+            if sink
+                .take_batch(batch, &mut |sink| keys.read(&block, &mut quick_keys, sink))?
+                .is_break()
+            {
                 return Ok(ControlFlow::Break(()));
             }
         }

@@ -57,11 +57,23 @@ impl Bounds {
         if is_above_start && self.ranks.get(guess).is_none_or(|&end| rank < end) {
             return guess;
         }
-        let first = self.ranks.partition_point(|&bound| bound < rank);
-        if self.ranks.get(first) != Some(&rank) {
+        self.search(&self.ranks, rank, order, entry)
+    }
+
+    /// The range that holds `entry`, which has `rank` where the bounds have these `ranks`.
+    #[inline(always)]
+    fn search<R: Ord + Copy>(
+        &self,
+        ranks: &[R],
+        rank: R,
+        order: &Order,
+        entry: &Entry<'_>,
+    ) -> usize {
+        let first = ranks.partition_point(|&bound| bound < rank);
+        if ranks.get(first) != Some(&rank) {
             return first;
         }
-        let ties = &self.bounds[first..self.ranks.partition_point(|&bound| bound <= rank)];
+        let ties = &self.bounds[first..ranks.partition_point(|&bound| bound <= rank)];
         first + ties.partition_point(|bound| order.break_tie(&bound.entry(), entry).is_le())
     }
 }
@@ -114,13 +126,7 @@ impl RangeFinder {
             Self::ByKey { prefix, ranks }
                 if entry.key.get(..prefix.len()).is_some_and(|start| same_key(start, prefix)) =>
             {
-                let rank = order.wide_rank(entry, prefix.len());
-                let first = ranks.partition_point(|&bound| bound < rank);
-                if ranks.get(first) != Some(&rank) {
-                    return first;
-                }
-                let ties = &bounds.bounds[first..ranks.partition_point(|&bound| bound <= rank)];
-                first + ties.partition_point(|bound| order.break_tie(&bound.entry(), entry).is_le())
+                bounds.search(ranks, order.wide_rank(entry, prefix.len()), order, entry)
             }
             Self::ByKey { .. } => bounds.range_of(order, order.rank(entry, 0), entry, 0),
         }

@@ -3,10 +3,10 @@
 //! Entries arrive by hash, so the first ones are a fair sample of all, and give the ranges' bounds.
 //! Bad bounds cost only time, since a range that outgrows its table becomes runs.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use dupmill_common::entries::{Batcher, Entry, LANE_BYTES, OCCURRENCE, Order};
+use dupmill_common::entries::{Batcher, Entry, OCCURRENCE, Order};
 use dupmill_common::error::Result;
 use dupmill_common::threads::{Waiter, lock};
 use dupmill_dataflow::{Exit, Store, Workspace};
@@ -97,7 +97,7 @@ impl Sorter {
         &self,
         top: u64,
         waiter: &dyn Waiter,
-        mut emit: impl FnMut(&Entry<'_>) -> Result<()>,
+        emit: &mut dyn FnMut(&Entry<'_>) -> Result<()>,
     ) -> Result<()> {
         let (mut keys, mut ranges) = (0, 0..self.store.partitions());
         while keys <= top
@@ -105,11 +105,7 @@ impl Sorter {
         {
             self.store.drain(range, waiter, |entry| {
                 keys += u64::from(entry.flags & OCCURRENCE == 0);
-                if keys > top {
-                    Ok(ControlFlow::Break(()))
-                } else {
-                    emit(entry).map(ControlFlow::Continue)
-                }
+                if keys > top { Ok(()) } else { emit(entry) }
             })?;
         }
         Ok(())
@@ -117,9 +113,7 @@ impl Sorter {
 
     /// One thread's way in.
     pub fn input(&self) -> SorterInput<'_> {
-        let ranges = self.store.partitions();
-        let batcher =
-            Batcher::new(&*self.store, ranges, (self.share_bytes / 2).min(ranges * LANE_BYTES));
+        let batcher = self.store.batcher(self.share_bytes / 2);
         SorterInput { sorter: self, sample: Vec::new(), sampled: 0, part: 0, batcher }
     }
 }
@@ -132,7 +126,7 @@ pub struct SorterInput<'a> {
     sampled: usize,
     /// The part of each range that it fills now.
     part: usize,
-    batcher: Batcher<&'a Store>,
+    batcher: Batcher<'a>,
 }
 
 impl SorterInput<'_> {

@@ -14,7 +14,7 @@ use dupmill_formats::print::{Outlet, Outlets, OutputLayout, Printed, Printer};
 
 use super::note_queue;
 use crate::context::Context;
-use crate::order::Sorter;
+use crate::order::{Sorter, SorterInput};
 use crate::spec::JobSpec;
 use crate::strategy::{PlanSettings, ResultKind};
 
@@ -132,7 +132,7 @@ impl Printing<'_> {
             (self.outlets.kept.map(printer), self.outlets.removed.map(|_| positions.input()));
         on_this_thread(&workspace.cancellation, |thread| {
             let slot = thread.slot();
-            entries.drain_top(top, &slot, |entry| {
+            entries.drain_top(top, &slot, &mut |entry| {
                 if let Some(positions) = &mut positions
                     && self.splits.contains(&dataset.split_at(entry.position))
                 {
@@ -143,7 +143,7 @@ impl Printing<'_> {
             printer.as_mut().map(|printer| printer.flush(&slot)).transpose()?;
             slot.end()
         })?;
-        positions.as_mut().map(|positions| positions.finish()).transpose()?;
+        positions.as_mut().map(SorterInput::finish).transpose()?;
         Ok(printer.map_or(0, |printer| printer.printed))
     }
 }

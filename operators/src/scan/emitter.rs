@@ -8,7 +8,7 @@ use dupmill_common::entries::{
 use dupmill_common::error::{Error, Result};
 use dupmill_common::index_list::WINDOW;
 use dupmill_common::threads::JobThread;
-use dupmill_formats::format::{Batch, Carried, Flow, Format, KeySink, PushText, Record};
+use dupmill_formats::format::{Batch, Carried, Flow, Format, KeySink, PushText, ReadBatch, Record};
 use dupmill_formats::input::{Block, CountsAs, Role, ScanStats};
 use dupmill_keys::{KeyWindow, Span};
 
@@ -163,7 +163,7 @@ impl<C: Consumer> KeySink for Emitter<'_, C> {
         &mut self.stats
     }
 
-    fn take_batch(&mut self, batch: Batch, read: impl FnOnce(&mut Self) -> Result<()>) -> Flow {
+    fn take_batch(&mut self, batch: Batch, read: &mut ReadBatch) -> Flow {
         let (position, earlier_records) =
             ((self.reader, batch.position), self.stats.groups[0].records);
         if self.faults.any_before(position) {
@@ -188,7 +188,7 @@ impl<C: Consumer> KeySink for Emitter<'_, C> {
     }
 
     #[inline(always)]
-    fn take_record(&mut self, record: Record, push_printed: impl PushText) -> Result<()> {
+    fn take_record(&mut self, record: Record, push_printed: &PushText) -> Result<()> {
         let Record { key, position, priority, lines_before, .. } = record;
         let Scan { dataset, job, settings, .. } = self.scan;
         // No other record has this position.

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use dupmill_common::entries::{
-    Batcher, DuplicatePositions, Entry, KeyHasher, OCCURRENCE, PartitionChecksum, Returned, Sink,
+    Batcher, DuplicatePositions, Entry, KeyHasher, OCCURRENCE, PartitionChecksum, Returned,
     partition_of,
 };
 use dupmill_common::error::Result;
@@ -14,7 +14,7 @@ use super::hot_keys::HotKeys;
 use super::{RepeatFilter, Scan};
 
 /// Sets an entry aside, counts it among the hot keys, or sends it to its partition.
-pub struct Router<'a, S> {
+pub struct Router<'a> {
     repeats: Option<&'a RepeatFilter>,
     /// A later scan is checked against the first, and not against the prefilter's pass.
     is_first_scan: bool,
@@ -23,25 +23,25 @@ pub struct Router<'a, S> {
     duplicate_positions: DuplicatePositions,
     checksum: Vec<PartitionChecksum>,
     hot_keys: HotKeys,
-    lanes: Lanes<S>,
+    lanes: Lanes<'a>,
 }
 
 /// A batcher that finds the partition of an entry by itself.
-struct Lanes<S> {
+struct Lanes<'a> {
     hasher: KeyHasher,
     partitions: usize,
-    batcher: Batcher<S>,
+    batcher: Batcher<'a>,
 }
 
-impl<S: Sink> Lanes<S> {
+impl Lanes<'_> {
     #[inline(never)]
     fn push(&mut self, entry: &Entry<'_>) -> Result<()> {
         self.batcher.push(partition_of(self.hasher.hash(entry.key), self.partitions), entry)
     }
 }
 
-impl<'a, S: Sink> Router<'a, S> {
-    pub fn new(scan: &'a Scan, batcher: Batcher<S>, is_first_scan: bool) -> Self {
+impl<'a> Router<'a> {
+    pub fn new(scan: &'a Scan, batcher: Batcher<'a>, is_first_scan: bool) -> Self {
         let Scan { partitions, hash, settings, .. } = *scan;
         Self {
             repeats: scan.repeats.as_ref(),
@@ -75,7 +75,7 @@ impl<'a, S: Sink> Router<'a, S> {
     }
 }
 
-impl<S: Sink> Consumer for Router<'_, S> {
+impl Consumer for Router<'_> {
     #[inline(always)]
     fn prefetch(&self, hash: u64) {
         match self.repeats {

@@ -1,6 +1,6 @@
 //! Runs the scan on all threads, and adds up what they found.
 
-use dupmill_common::entries::{Batcher, LANE_BYTES, PartitionChecksum, Sink};
+use dupmill_common::entries::{Batch, Batcher, PartitionChecksum};
 use dupmill_common::error::Result;
 use dupmill_common::observer::Phase;
 use dupmill_formats::input::{ScanStats, SplitSummary};
@@ -20,19 +20,18 @@ pub struct Scanned {
 }
 
 impl Scan<'_> {
-    /// Sends the entries to one `sink` for each thread. The splits must be as any `earlier` read found them.
-    pub fn run<S: Sink>(
+    /// Sends the entries of all threads to `sink`. The splits must be as any `earlier` read found them.
+    pub fn run(
         &self,
         earlier: Option<&[SplitSummary]>,
-        sink: impl Fn() -> S + Sync,
+        sink: &(dyn Fn(Batch<'_>) -> Result<()> + Sync),
     ) -> Result<Scanned> {
         let Self { dataset, context, partitions, .. } = *self;
         let share_bytes = context.layout().share_bytes;
         context.io.observer.start(Phase::Scan, dataset.stored_bytes(self.splits.clone()));
         let pass = Pass::of(self, self.splits.clone(), self.takes_checksums)?;
         let parts = context.workspace.in_parallel(|thread| {
-            let batcher =
-                Batcher::new(sink(), partitions, share_bytes.min(partitions * LANE_BYTES));
+            let batcher = Batcher::new(Box::new(sink), partitions, share_bytes);
             let mut router = Router::new(self, batcher, earlier.is_none());
             let stats = make_entries(self, &pass, thread, &mut router)?;
             let (checksum, set_aside) = router.finish()?;

@@ -35,7 +35,7 @@ impl<'a> StoreList<'a> {
         &self,
         temp_dir: &TempDir,
         cancellation: &Cancellation,
-        sink: &mut impl KeySink,
+        sink: &mut dyn KeySink,
     ) -> Result<()> {
         let (temp_dir, cancellation) = (temp_dir.clone(), cancellation.clone());
         let has_digests = self.reader.has_digests();

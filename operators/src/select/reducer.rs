@@ -70,9 +70,10 @@ impl Reducer {
         store: &Store,
         partition: usize,
         waiter: &dyn Waiter,
-        mut is_seen: impl FnMut(u64, &Entry<'_>) -> Result<bool>,
-        mut emit: impl FnMut(&Entry<'_>) -> Result<()>,
+        is_seen: &mut dyn FnMut(u64, &Entry<'_>) -> Result<bool>,
+        output: &mut dyn Output,
     ) -> Result<PartitionSummary> {
+        let mut emit = |entry: &Entry<'_>| output.push(Target::Print, entry);
         let (mut reducer, mut selector) = (Self::new(selection), Selector::new(selection));
         let pass = |hash, entry: &Entry<'_>| {
             let is_key = entry.count > 0 && entry.flags & OCCURRENCE == 0;

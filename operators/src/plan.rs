@@ -9,7 +9,7 @@ use dupmill_dataflow::{Edge, Exchange, Route, Target, Workspace, run_task};
 use serde::{Deserialize, Serialize};
 
 use crate::select::Select;
-use crate::similar::{Pairs, SimilarOp, Step};
+use crate::similar::{Pairs, SimilarOp, Step, StepOperator};
 use crate::spec::{JobSpec, Matching};
 
 pub type Plan = dupmill_dataflow::Plan<Op>;
@@ -32,15 +32,8 @@ pub fn plan_of(job: &JobSpec, selection: Selection, hash: HashKey) -> Plan {
     let ops = match job.matching {
         Matching::Exact | Matching::Digest => vec![Op::Select(selection)],
         Matching::Similar(similar) => {
-            let op = |step| {
-                SimilarOp::new(
-                    step,
-                    similar,
-                    selection,
-                    job.rules.key.clone(),
-                    job.rules.terminator,
-                )
-            };
+            let (key, terminator) = (&job.rules.key, job.rules.terminator);
+            let op = |step| SimilarOp { step, selection, similar, terminator, key: key.clone() };
             Step::ALL.map(|step| Op::Similar(op(step).into())).into()
         }
     };
@@ -72,7 +65,7 @@ impl Op {
 
     /// Whether it can be run. Only a peer can send an operator that cannot.
     pub fn is_valid(&self) -> bool {
-        !matches!(self, Self::Similar(op) if !op.is_valid())
+        !matches!(self, Self::Similar(op) if !op.similar.is_valid())
     }
 
     /// Runs one task, which gets its entries from `exchange`.
@@ -87,7 +80,7 @@ impl Op {
                 run_task(exchange, workspace, observer, &|| Select(*selection))
             }
             Self::Similar(op) => {
-                run_task(exchange, workspace, observer, &|| op.operator(workspace))
+                run_task(exchange, workspace, observer, &|| StepOperator::new(op, workspace))
             }
         }
     }

@@ -1,6 +1,5 @@
 //! [`Step::Compare`]. Offers come best first, so the first match is the one that counts.
 
-use dupmill_common::entries::KeyStats;
 use dupmill_common::error::Result;
 use dupmill_dataflow::Workspace;
 
@@ -16,22 +15,14 @@ pub(super) struct Comparer<'a> {
     pub is_dropped: bool,
     /// The start of the text of the keeper that is being compared.
     excerpt: Vec<u8>,
-    /// The matches of the current partition, and the best samples of the partitions before it.
+    /// The matches so far.
     pub pairs: Pairs,
-    earlier_pairs: Pairs,
 }
 
 impl<'a> Comparer<'a> {
     pub fn new(op: &'a SimilarOp, workspace: &'a Workspace) -> Self {
-        let (excerpt, pairs, earlier_pairs) = Default::default();
-        Self {
-            op,
-            document: Document::new(op, workspace),
-            is_dropped: false,
-            excerpt,
-            pairs,
-            earlier_pairs,
-        }
+        let document = Document::new(op, workspace);
+        Self { op, document, is_dropped: false, excerpt: Vec::new(), pairs: Pairs::default() }
     }
 
     /// Takes a `piece` of a `keeper`, and drops the document at `address` if the whole is similar enough.
@@ -70,16 +61,5 @@ impl Reader for Comparer<'_> {
         }
         self.document.clear();
         Ok(())
-    }
-
-    /// The next step has one task, and so can gather the pairs of all.
-    fn end_partition(&mut self, sender: &mut Sender) -> Result<KeyStats> {
-        for part in std::mem::take(&mut self.pairs)
-            .without_hopeless(&mut self.earlier_pairs)
-            .into_json_parts()
-        {
-            sender.send(Step::Decide, &[], Message::Pairs(&part))?;
-        }
-        Ok(KeyStats::default())
     }
 }

@@ -7,7 +7,7 @@
 
 use std::sync::Arc;
 
-use dupmill_common::entries::{Entry, KeyStats, Order, Shelf};
+use dupmill_common::entries::{Entry, Order, Shelf};
 use dupmill_common::error::Result;
 use dupmill_common::threads::WriteSlot;
 use dupmill_dataflow::{PartitionSummary, Store, Target, Workspace};
@@ -17,7 +17,7 @@ use super::document::Document;
 use super::message::{Message, misdirected};
 use super::pairs::Pairs;
 use super::queue::Queue;
-use super::reader::{PartitionStep, Reader, Sender};
+use super::reader::{Reader, Sender};
 use super::step::SimilarOp;
 use crate::order::{Sorter, SorterInput};
 
@@ -26,28 +26,24 @@ const NOWHERE: u64 = u64::MAX;
 /// Few enough that a sorter's lanes stay small beside the queue.
 const RANGES: usize = 64;
 
-#[derive(Clone, Copy)]
-pub(super) struct Decide<'a> {
-    pub op: &'a SimilarOp,
-    pub workspace: &'a Arc<Workspace>,
-}
-
-impl PartitionStep for Decide<'_> {
-    /// It also reports the pairs that this step and the step before it have matched.
-    fn run(
-        &mut self,
-        store: &Store,
-        partition: usize,
-        sender: &mut Sender,
-    ) -> Result<PartitionSummary> {
-        let (Self { op, workspace }, slot) = (*self, sender.slot);
+/// Decides on the documents of a `partition`, and reports the pairs that this step and the step before it have matched.
+pub(super) fn decide_partition(
+    op: &SimilarOp,
+    workspace: &Arc<Workspace>,
+    store: &Store,
+    partition: usize,
+    sender: &mut Sender,
+) -> Result<PartitionSummary> {
+        let slot = sender.slot;
         let [members, links] =
             [Order::Bytes, Order::Position].map(|it| Sorter::new(workspace, it, RANGES));
         let (shelf, mut comparer) =
             (&mut Shelf::new(&workspace.spill), Comparer::new(op, workspace));
         let (document, pairs) = (Document::new(op, workspace), &mut comparer.pairs);
-        let summary = Shelver { document, shelf, members: members.input(), pairs, key: Vec::new() }
-            .run(store, partition, sender)?;
+        let mut shelver = Shelver { document, shelf, members: members.input(), pairs, key: Vec::new() };
+        let summary = shelver.run(store, partition, sender)?;
+        shelver.members.finish()?;
+        drop(shelver);
         link(&members, links.input(), slot)?;
 
         let queue = Queue::new(&workspace.spill, workspace.layout().share_bytes / 2);
@@ -70,7 +66,6 @@ impl PartitionStep for Decide<'_> {
             sender.output.push(Target::Report, &Entry { record: &part, ..Entry::new(&[], 0) })?;
         }
         Ok(summary)
-    }
 }
 
 /// Puts each document on the shelf, and notes its place as a member of each of its buckets.
@@ -103,10 +98,6 @@ impl Reader for Shelver<'_, '_> {
         }
         document.clear();
         Ok(())
-    }
-
-    fn end_partition(&mut self, _: &mut Sender) -> Result<KeyStats> {
-        self.members.finish().map(|()| KeyStats::default())
     }
 }
 

@@ -14,7 +14,7 @@ const SORTED_KEY_BYTES: usize = 512;
 pub(super) struct Groups<'a> {
     op: &'a SimilarOp,
     prints_all: bool,
-    key_stats: KeyStats,
+    pub key_stats: KeyStats,
     /// Of the current group: its records so far, what the audit says of the others, and what its members are sorted by.
     size: u64,
     verdict: Verdict,
@@ -116,9 +116,5 @@ impl Reader for Groups<'_> {
         (self.size, self.verdict) = (0, Verdict::new(Reason::Excluded));
         self.sort_key.clear();
         Ok(())
-    }
-
-    fn end_partition(&mut self, _: &mut Sender) -> Result<KeyStats> {
-        Ok(std::mem::take(&mut self.key_stats))
     }
 }

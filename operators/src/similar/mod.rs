@@ -25,5 +25,6 @@ mod reader;
 mod sign;
 mod step;
 
+pub(crate) use operator::StepOperator;
 pub use pairs::{Pair, Pairs, TENTHS};
 pub use step::{SimilarOp, Step};

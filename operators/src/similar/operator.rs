@@ -9,33 +9,55 @@ use dupmill_dataflow::{Operator, Output, PartitionSummary, Store, Workspace};
 use super::assign::Assigner;
 use super::bucket::Buckets;
 use super::compare::Comparer;
-use super::decide::Decide;
+use super::decide::decide_partition;
 use super::group::Groups;
+use super::message::Message;
 use super::offer::Offers;
-use super::reader::{PartitionStep, Sender};
-use super::sign::Signer;
+use super::pairs::Pairs;
+use super::reader::{Reader, Sender};
+use super::sign::sign_partition;
 use super::step::{SimilarOp, Step};
 
 /// One thread's part in a step.
 pub struct StepOperator<'a> {
-    step: Box<dyn PartitionStep + 'a>,
-    workspace: &'a Workspace,
+    op: &'a SimilarOp,
+    workspace: &'a Arc<Workspace>,
+    /// The best samples of the matches in the thread's earlier partitions.
+    earlier_pairs: Pairs,
 }
 
-impl SimilarOp {
-    pub fn operator<'a>(&'a self, workspace: &'a Arc<Workspace>) -> StepOperator<'a> {
+impl<'a> StepOperator<'a> {
+    pub fn new(op: &'a SimilarOp, workspace: &'a Arc<Workspace>) -> Self {
         // The stores of several steps fill at once, and the largest is the best to spill.
         workspace.budget.prefer_largest_holder();
-        let step: Box<dyn PartitionStep> = match self.step {
-            Step::Sign => Box::new(Signer::new(self)),
-            Step::Bucket => Box::new(Buckets::default()),
-            Step::Offer => Box::new(Offers::new(self, workspace)),
-            Step::Compare => Box::new(Comparer::new(self, workspace)),
-            Step::Decide => Box::new(Decide { op: self, workspace }),
-            Step::Assign => Box::new(Assigner::new(self)),
-            Step::Group => Box::new(Groups::new(self)),
-        };
-        StepOperator { step, workspace }
+        Self { op, workspace, earlier_pairs: Pairs::default() }
+    }
+
+    /// This is not generic, so that the steps are compiled once for all modes.
+    fn run_step(&mut self, store: &Store, partition: usize, sender: &mut Sender) -> Result<PartitionSummary> {
+        let Self { op, workspace, .. } = *self;
+        match op.step {
+            Step::Sign => sign_partition(op, store, partition, sender),
+            Step::Bucket => Buckets::default().run(store, partition, sender),
+            Step::Offer => Offers::new(op, workspace).run(store, partition, sender),
+            Step::Compare => {
+                let mut comparer = Comparer::new(op, workspace);
+                let summary = comparer.run(store, partition, sender)?;
+                // The next step has one task, and so can gather the pairs of all.
+                let pairs = comparer.pairs.without_hopeless(&mut self.earlier_pairs);
+                for part in pairs.into_json_parts() {
+                    sender.send(Step::Decide, &[], Message::Pairs(&part))?;
+                }
+                Ok(summary)
+            }
+            Step::Decide => decide_partition(op, workspace, store, partition, sender),
+            Step::Assign => Assigner::new(op).run(store, partition, sender),
+            Step::Group => {
+                let mut groups = Groups::new(op);
+                let summary = groups.run(store, partition, sender)?;
+                Ok(PartitionSummary { key_stats: groups.key_stats, ..summary })
+            }
+        }
     }
 }
 
@@ -47,10 +69,7 @@ impl Operator for StepOperator<'_> {
         slot: &WriteSlot,
         output: &mut impl Output,
     ) -> Result<PartitionSummary> {
-        self.step.run(
-            store,
-            partition,
-            &mut Sender::new(output, slot, &self.workspace.cancellation),
-        )
+        let sender = &mut Sender::new(output, slot, &self.workspace.cancellation);
+        self.run_step(store, partition, sender)
     }
 }

@@ -1,22 +1,12 @@
 //! How a step reads the messages to one address after another, and sends its own.
 
-use dupmill_common::entries::{Entry, KeyHasher, KeyStats, PartitionChecksum};
+use dupmill_common::entries::{KeyHasher, KeyStats, PartitionChecksum};
 use dupmill_common::error::Result;
 use dupmill_common::threads::{Cancellation, WriteSlot};
 use dupmill_dataflow::{Output, PartitionSummary, Store};
 
 use super::message::{Message, fixed_hasher, misdirected};
 use super::step::Step;
-
-/// What a step does with one partition.
-pub(super) trait PartitionStep {
-    fn run(
-        &mut self,
-        store: &Store,
-        partition: usize,
-        sender: &mut Sender,
-    ) -> Result<PartitionSummary>;
-}
 
 /// A step that takes one address at a time.
 pub(super) trait Reader {
@@ -26,13 +16,7 @@ pub(super) trait Reader {
     /// Learns that `address` has no more messages.
     fn close(&mut self, address: &[u8], sender: &mut Sender) -> Result<()>;
 
-    /// Learns that the partition has no more addresses, and says what it has selected there.
-    fn end_partition(&mut self, _: &mut Sender) -> Result<KeyStats> {
-        Ok(KeyStats::default())
-    }
-}
-
-impl<R: Reader> PartitionStep for R {
+    /// Reads all messages of a `partition`.
     fn run(
         &mut self,
         store: &Store,
@@ -51,7 +35,7 @@ impl<R: Reader> PartitionStep for R {
             self.read(address, message, sender)
         })?;
         self.close(&open, sender)?;
-        Ok(PartitionSummary { checksum, key_stats: self.end_partition(sender)? })
+        Ok(PartitionSummary { checksum, key_stats: KeyStats::default() })
     }
 }
 
@@ -59,7 +43,7 @@ impl<R: Reader> PartitionStep for R {
 pub(super) struct Sender<'p> {
     pub output: &'p mut dyn Output,
     pub slot: &'p WriteSlot<'p>,
-    pub cancellation: &'p Cancellation,
+    cancellation: &'p Cancellation,
     hasher: KeyHasher,
     key: Vec<u8>,
 }
@@ -77,7 +61,6 @@ impl<'p> Sender<'p> {
     pub fn send(&mut self, step: Step, address: &[u8], message: Message) -> Result<()> {
         // Deciding needs all addresses in order, and the other steps need them shared out.
         let route = if step == Step::Decide { 0 } else { self.hasher.hash(address) };
-        let entry: Entry = message.encode(route, address, &mut self.key);
-        self.output.push(step.target(), &entry)
+        self.output.push(step.target(), &message.encode(route, address, &mut self.key))
     }
 }

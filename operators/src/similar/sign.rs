@@ -6,11 +6,18 @@ use dupmill_dataflow::{PartitionSummary, Store};
 use dupmill_keys::similarity::{Bands, Signature};
 
 use super::message::{Message, Record, fixed_hasher, rank_listed, rank_record};
-use super::reader::{PartitionStep, Sender};
+use super::reader::Sender;
 use super::step::{SimilarOp, Step};
 use crate::select::Reducer;
 
-pub(super) struct Signer<'a> {
+/// Signs the keys of a `partition`, as it is counted.
+pub(super) fn sign_partition(op: &SimilarOp, store: &Store, partition: usize, sender: &mut Sender) -> Result<PartitionSummary> {
+    let bands = Bands::for_threshold(op.similar.threshold());
+    let mut signer = Signer { op, bands, hasher: fixed_hasher(), rank: Vec::new() };
+    Reducer::drain(op.selection, store, partition, sender.slot, |entry| signer.take(entry, sender))
+}
+
+struct Signer<'a> {
     op: &'a SimilarOp,
     bands: Bands,
     hasher: KeyHasher,
@@ -18,16 +25,7 @@ pub(super) struct Signer<'a> {
     rank: Vec<u8>,
 }
 
-impl<'a> Signer<'a> {
-    pub fn new(op: &'a SimilarOp) -> Self {
-        Self {
-            op,
-            bands: Bands::for_threshold(op.similar.threshold()),
-            hasher: fixed_hasher(),
-            rank: Vec::new(),
-        }
-    }
-
+impl Signer<'_> {
     /// Takes a key, or an occurrence of the last key.
     fn take(&mut self, entry: &Entry<'_>, sender: &mut Sender) -> Result<()> {
         let Entry { key, count, position, flags, priority, record: carried } = *entry;
@@ -70,18 +68,5 @@ impl<'a> Signer<'a> {
             sender.send(Step::Bucket, &bucket.to_le_bytes(), Message::Member(&self.rank))?;
         }
         sender.send(Step::Offer, &self.rank, Message::Text { key, shingles })
-    }
-}
-
-impl PartitionStep for Signer<'_> {
-    fn run(
-        &mut self,
-        store: &Store,
-        partition: usize,
-        sender: &mut Sender,
-    ) -> Result<PartitionSummary> {
-        Reducer::drain(self.op.selection, store, partition, sender.slot, |entry| {
-            self.take(entry, sender)
-        })
     }
 }

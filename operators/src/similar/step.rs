@@ -73,28 +73,14 @@ pub struct SimilarOp {
     pub step: Step,
     /// What the last step is to print.
     pub selection: Selection,
-    pub(super) similar: Similar,
-    pub(super) terminator: u8,
+    pub similar: Similar,
+    pub terminator: u8,
     /// Tells the fields of a key apart. It leaves out its defaults when it is stored, so it travels as JSON.
     #[serde(serialize_with = "write_json", deserialize_with = "read_json")]
-    pub(super) key: KeySpec,
+    pub key: KeySpec,
 }
 
 impl SimilarOp {
-    pub fn new(
-        step: Step,
-        similar: Similar,
-        selection: Selection,
-        key: KeySpec,
-        terminator: u8,
-    ) -> Self {
-        Self { step, selection, similar, terminator, key }
-    }
-
-    pub fn is_valid(&self) -> bool {
-        self.similar.is_valid()
-    }
-
     pub(super) fn has_audit(&self) -> bool {
         self.selection.explains == Explains::EachRecord
     }

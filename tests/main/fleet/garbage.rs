@@ -62,16 +62,8 @@ fn odd_op(random: &mut StdRng) -> Op {
     }
     let (step, similar) =
         (crate::seeds::pick(random, &Step::ALL), Similar::new(0.8, None).unwrap());
-    Op::Similar(
-        SimilarOp::new(
-            step,
-            similar,
-            selection,
-            KeySpec::new(&KeyOptions::default(), b'\n').unwrap(),
-            b'\n',
-        )
-        .into(),
-    )
+    let key = KeySpec::new(&KeyOptions::default(), b'\n').unwrap();
+    Op::Similar(SimilarOp { step, selection, similar, terminator: b'\n', key }.into())
 }
 
 /// Well-formed messages of one round, with values that no coordinator would combine.

@@ -123,7 +123,7 @@ pub(super) fn select<I: Iterator + Clone>(
             let &(number, range) = ranges.peek()?;
             let index = range.first + taken;
             match starts.get(number) {
-                Some((_, start)) if taken == 0 => (rest, passed) = (start.clone(), index),
+                Some(start) if taken == 0 => (rest, passed) = (start.clone(), index),
                 _ if index < passed => (rest, passed) = (fields.clone(), 0),
                 _ => {}
             }
@@ -142,18 +142,15 @@ pub(super) fn select<I: Iterator + Clone>(
     })
 }
 
-/// For each range in order: its number, and an iterator that starts at the range's first field.
-fn starts_of<I: Iterator + Clone>(ranges: &[FieldRange], mut fields: I) -> Vec<(usize, I)> {
-    let mut numbers: Vec<usize> = (0..ranges.len()).collect();
-    numbers.sort_unstable_by_key(|&number| ranges[number].first);
-    let mut passed = 0;
-    let mut start_of = |number: usize| {
-        let first = ranges[number].first;
-        fields.by_ref().take(first - std::mem::replace(&mut passed, first)).for_each(drop);
-        (number, fields.clone())
-    };
-    let mut starts: Vec<_> = numbers.into_iter().map(&mut start_of).collect();
-    starts.sort_unstable_by_key(|(number, _)| *number);
+/// For each range, an iterator that starts at the range's first field.
+fn starts_of<I: Iterator + Clone>(ranges: &[FieldRange], mut fields: I) -> Vec<I> {
+    let mut firsts: Vec<(usize, usize)> = ranges.iter().map(|range| range.first).zip(0..).collect();
+    firsts.sort_unstable();
+    let (mut starts, mut passed) = (vec![fields.clone(); ranges.len()], 0);
+    for (first, number) in firsts {
+        fields.by_ref().take(first - passed).for_each(drop);
+        (starts[number], passed) = (fields.clone(), first);
+    }
     starts
 }
 

@@ -238,7 +238,7 @@ fn columns_except(
     mut ignored: Vec<FieldRange>,
     width: Option<usize>,
 ) -> Result<Vec<FieldRange>, NoLayout> {
-    ignored.sort_by_key(|range| range.first);
+    ignored.sort_unstable_by_key(|range| range.first);
     let (mut kept, mut next) = (Vec::new(), 0);
     for range in ignored {
         if next < range.first {

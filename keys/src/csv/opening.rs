@@ -141,13 +141,13 @@ impl<'a> OpeningRecords<'a> {
             } else {
                 split + usual.len() * usize::from(usual[0] > 1)
             };
-            (std::cmp::Reverse(score), separator, usual[0])
+            (score, separator, usual[0])
         };
-        let mut ranked: Vec<_> = self.separators.iter().map(judge).collect();
-        ranked.sort_by_key(|(score, ..)| *score);
-        let (best, separator, width) = ranked[0];
-        let rival =
-            ranked.get(1).filter(|(score, ..)| *score == best && best.0 > 0).map(|rival| rival.1);
+        let judged: Vec<_> = self.separators.iter().map(judge).collect();
+        let best = judged.iter().map(|&(score, ..)| score).max().expect("there is a separator");
+        let mut winners = judged.into_iter().filter(|&(score, ..)| score == best);
+        let (_, separator, width) = winners.next().expect("one has the best score");
+        let rival = winners.next().filter(|_| best > 0).map(|(_, rival, _)| rival);
         Ok(Guess { separator, width, rival })
     }
 

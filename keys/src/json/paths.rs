@@ -44,7 +44,7 @@ pub struct PathFinder {
 impl PathFinder {
     pub fn new(paths: &[String]) -> Self {
         let mut paths: Vec<_> = paths.iter().cloned().zip(0..).collect();
-        paths.sort();
+        paths.sort_unstable();
         Self { places: vec![None; paths.len().max(1)], paths }
     }
 

@@ -46,17 +46,11 @@ impl Pairs {
             (sides.iter().any(|(_, excerpt)| is_cut(excerpt)), fixed_hasher().hash(sides[1].0));
         if samples.get(SAMPLES_PER_TENTH - 1).is_none_or(|last| lot < last.lot) {
             let sides = sides.map(|(rank, excerpt)| {
-                let text = String::from_utf8_lossy(excerpt);
-                let end = if is_cut(excerpt) {
-                    text.floor_char_boundary(text.len() - 1)
-                } else {
-                    text.len()
-                };
-                Side {
-                    position: position_of(rank),
-                    text: text[..end].into(),
-                    is_cut: is_cut(excerpt),
+                let mut text = String::from_utf8_lossy(excerpt).into_owned();
+                if is_cut(excerpt) {
+                    text.pop();
                 }
+                Side { position: position_of(rank), text, is_cut: is_cut(excerpt) }
             });
             admit(samples, [Pair { lot, similarity: (similarity * 1000.0 + 1e-9) as u32, sides }]);
         }
@@ -100,6 +94,6 @@ impl Pairs {
 
 fn admit(samples: &mut Vec<Pair>, others: impl IntoIterator<Item = Pair>) {
     samples.extend(others);
-    samples.sort_by_key(|pair| pair.lot);
+    samples.sort_unstable_by_key(|pair| pair.lot);
     samples.truncate(SAMPLES_PER_TENTH);
 }

@@ -196,7 +196,7 @@ impl<F: FnMut(&[Keyed]) -> Result<()>> KeySink for Gatherer<'_, F> {
         let (Record { position, text, .. }, built) = (record, &mut self.built);
         let mut add_key = |key: &[u8]| {
             let start = built.len();
-            self.dataset.rules.key.write_plain(key, |piece| built.extend_from_slice(piece));
+            self.dataset.rules.key.write_plain(key, &mut |piece| built.extend_from_slice(piece));
             start..built.len()
         };
         let key = match record.key {

@@ -53,7 +53,7 @@ pub use error::{KeyError, Remedy, excerpt};
 pub use escape::{Spelling, push_json_string, push_json_text};
 pub use extractor::{Cell, Extractor, FieldReader};
 pub use fold::{Fold, is_blank};
-pub use json::{JsonToken, SortRoom, is_valid as is_valid_json, json_members, json_tokens};
+pub use json::{SortRoom, is_valid as is_valid_json, json_members};
 pub use json::{
     SHORT_VALUE_BYTES, SORTING_PER_BYTE, has_member, push_with_partitions, spans_lines,
 };

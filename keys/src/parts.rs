@@ -15,6 +15,11 @@ pub struct KeyField<'a> {
 }
 
 impl<'a> KeyField<'a> {
+    /// The field that is this valid JSON `value`.
+    pub fn of_json(value: &'a [u8]) -> Self {
+        Self { stored: value, escape: Escape::Json }
+    }
+
     /// The field as JSON, if its key is written so.
     pub fn json(self) -> Option<&'a [u8]> {
         (self.escape == Escape::Json).then_some(self.stored)
@@ -26,12 +31,17 @@ impl<'a> KeyField<'a> {
     }
 
     /// Its tokens, if it is a JSON array or object.
-    pub fn tokens(self) -> Option<impl Iterator<Item = JsonToken<'a>>> {
+    pub(super) fn tokens(self) -> Option<impl Iterator<Item = JsonToken<'a>>> {
         self.json().filter(|value| super::json::is_container(value)).map(json_tokens)
     }
 
     /// Hands `write` its text, which is the same in every format. No piece cuts a character.
-    pub fn write_plain(self, mut write: impl FnMut(&[u8])) {
+    pub fn write_plain(self, write: &mut dyn FnMut(&[u8])) {
+        self.write_plain_inlined(write);
+    }
+
+    /// [`Self::write_plain`] for hot paths. Each caller gets its own copy of the decoder, which is large.
+    pub(super) fn write_plain_inlined(self, mut write: impl FnMut(&[u8])) {
         match self.escape {
             Escape::None => write(self.stored),
             Escape::Tab { terminator } => {
@@ -45,7 +55,7 @@ impl<'a> KeyField<'a> {
     }
 
     /// Like [`Self::write_plain`], but the strings within JSON's arrays and objects are decoded too, so that their words show.
-    pub fn write_readable(self, write: impl FnMut(&[u8])) {
+    fn write_readable(self, write: &mut dyn FnMut(&[u8])) {
         match self.json().filter(|value| inside_string(value).is_none()) {
             Some(value) => Field::JsonString(value).write_decoded(write),
             None => self.write_plain(write),
@@ -100,20 +110,20 @@ impl KeySpec {
     }
 
     /// Hands `write` a key's fields as plain text, joined by TABs.
-    pub fn write_plain(&self, key: &[u8], write: impl FnMut(&[u8])) {
-        self.write_joined(key, |field, write| field.write_plain(write), write);
+    pub fn write_plain(&self, key: &[u8], write: &mut dyn FnMut(&[u8])) {
+        self.write_joined(key, KeyField::write_plain, write);
     }
 
     /// Like [`Self::write_plain`], with the strings within JSON's arrays and objects decoded.
-    pub fn write_readable(&self, key: &[u8], write: impl FnMut(&[u8])) {
-        self.write_joined(key, |field, write| field.write_readable(write), write);
+    pub fn write_readable(&self, key: &[u8], write: &mut dyn FnMut(&[u8])) {
+        self.write_joined(key, KeyField::write_readable, write);
     }
 
-    fn write_joined<W: FnMut(&[u8])>(
+    fn write_joined<'k>(
         &self,
-        key: &[u8],
-        write_field: impl Fn(KeyField, &mut W),
-        mut write: W,
+        key: &'k [u8],
+        write_field: impl Fn(KeyField<'k>, &mut dyn FnMut(&[u8])),
+        write: &mut dyn FnMut(&[u8]),
     ) {
         if self.escape() == Escape::None {
             return write(key);
@@ -122,7 +132,7 @@ impl KeySpec {
             if index > 0 {
                 write(b"\t");
             }
-            write_field(field, &mut write);
+            write_field(field, write);
         }
     }
 }

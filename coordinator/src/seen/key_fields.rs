@@ -23,7 +23,7 @@ fn fields_of_header(spec: &KeySpec, layout: &CsvLayout, header: &[u8]) -> KeyFie
     let (mut extractor, titles) =
         (Extractor::new(&spec, None, MAX_NAMES_BYTES), layout.partition_titles());
     if let Key::Found(key) = extractor.key_in_table(header, Some(&layout), &titles, &mut 0) {
-        spec.write_plain(key, |piece| names.extend_from_slice(piece));
+        spec.write_plain(key, &mut |piece| names.extend_from_slice(piece));
     }
     KeyFields::new(String::from_utf8_lossy(&names).split('\t'))
 }

@@ -2,7 +2,7 @@
 
 use dupmill_common::error::{Error, Result};
 use dupmill_keys::{
-    CsvLayout, JsonToken, KeySpec, NamedFormat, excerpt, is_blank, is_valid_json, json_members,
+    CsvLayout, KeyField, KeySpec, NamedFormat, excerpt, is_blank, is_valid_json, json_members,
     leaves_cell_open, push_csv_cell, push_json_text,
 };
 
@@ -84,9 +84,7 @@ impl<'a> Conversion<'a> {
             Self::ObjectsToRows(separator) => {
                 let cells = json_members(record).map(|(_, value)| match value {
                     b"null" => None,
-                    [b'"', text @ .., b'"'] => {
-                        Some(gathered(|write| JsonToken::String(text).write_decoded(write)))
-                    }
+                    [b'"', .., b'"'] => Some(gathered(|write| KeyField::of_json(value).write_plain(write))),
                     _ => Some(value.into()),
                 });
                 push_row(cells, separator, out);

@@ -163,7 +163,7 @@ impl Header<'_> {
     pub fn as_first_row(self) -> FirstRow {
         let mut cells = crc32fast::Hasher::new();
         for cell in self.dialect.cells(self.text) {
-            cell.write_decoded(|piece| cells.update(piece));
+            cell.pieces().for_each(|piece| piece.write(|bytes| cells.update(bytes)));
             cells.update(&[0]);
         }
         let names = self.names().map(|name| crc32fast::hash(&name)).fold(0, u32::wrapping_add);

@@ -13,5 +13,5 @@ pub(super) use row::RowWriter;
 pub use row::{has_member, push_with_partitions};
 pub(super) use syntax::{NON_FINITE, inside_string, is_container, split_at_strings};
 pub use syntax::{is_valid, spans_lines};
-pub(super) use tokens::syntax_tokens;
-pub use tokens::{JsonToken, json_members, json_tokens};
+pub use tokens::json_members;
+pub(super) use tokens::{JsonToken, json_tokens, syntax_tokens};

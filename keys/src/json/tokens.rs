@@ -3,43 +3,28 @@
 use memchr::memchr;
 
 use super::syntax::{closing_quote, split_at_strings};
-use crate::escape::Field;
 
 /// A string, or a stretch of anything else.
 #[derive(Clone, Copy, Debug)]
 pub enum JsonToken<'a> {
     /// Punctuation, numbers and literals.
     Syntax(&'a [u8]),
-    /// The inside of a member's name.
+    /// A member's name, with its quotes.
     Name(&'a [u8]),
-    /// The inside of a string that is a value.
+    /// A string that is a value, with its quotes.
     String(&'a [u8]),
-}
-
-impl JsonToken<'_> {
-    /// Hands `write` the token's text, with any escapes decoded.
-    pub fn write_decoded(self, mut write: impl FnMut(&[u8])) {
-        match self {
-            Self::Syntax(text) => write(text),
-            Self::Name(text) | Self::String(text) => Field::JsonString(text).write_decoded(write),
-        }
-    }
 }
 
 /// The tokens of `value`.
 pub fn json_tokens(value: &[u8]) -> impl Iterator<Item = JsonToken<'_>> {
     split_at_strings(value).flat_map(move |(syntax, string)| {
-        let string = string.map(|text| {
-            let after = &value[text.as_ptr().addr() - value.as_ptr().addr() + text.len() + 1..];
-            if after.trim_ascii_start().starts_with(b":") {
-                JsonToken::Name(text)
-            } else {
-                JsonToken::String(text)
-            }
+        let string = string.map(|inside| {
+            let start = inside.as_ptr().addr() - value.as_ptr().addr() - 1;
+            let (quoted, after) = value[start..].split_at(inside.len() + 2);
+            let is_name = after.trim_ascii_start().starts_with(b":");
+            if is_name { JsonToken::Name(quoted) } else { JsonToken::String(quoted) }
         });
-        [Some(JsonToken::Syntax(syntax)).filter(|_| !syntax.is_empty()), string]
-            .into_iter()
-            .flatten()
+        (!syntax.is_empty()).then_some(JsonToken::Syntax(syntax)).into_iter().chain(string)
     })
 }
 

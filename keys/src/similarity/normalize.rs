@@ -33,23 +33,28 @@ fn write_composed(text: &[u8], write: &mut impl FnMut(&[u8])) {
         }
         let start = at.saturating_sub(1);
         at += text[at..].iter().take_while(|byte| !byte.is_ascii()).count();
-        let is_normal = |text: &str| {
-            !text.chars().any(is_invisible) && is_nfc_quick(text.chars()) == IsNormalized::Yes
-        };
-        if text[start..at].utf8_chunks().all(|chunk| is_normal(chunk.valid())) {
-            continue;
+        if !is_normal(&text[start..at]) {
+            write(&text[done..start]);
+            write_recomposed(&text[start..at], write);
+            done = at;
         }
-        write(&text[done..start]);
-        for chunk in text[start..at].utf8_chunks() {
-            let visible = chunk.valid().chars().filter(|&character| !is_invisible(character));
-            // A run of combining marks is cut at thirty, so that it takes little memory.
-            visible
-                .stream_safe()
-                .nfc()
-                .for_each(|character| write(character.encode_utf8(&mut [0; 4]).as_bytes()));
-            write(chunk.invalid());
+    }
+}
+
+fn is_normal(stretch: &[u8]) -> bool {
+    let mut texts = stretch.utf8_chunks().map(|chunk| chunk.valid());
+    texts.all(|text| !text.chars().any(is_invisible) && is_nfc_quick(text.chars()) == IsNormalized::Yes)
+}
+
+/// Few stretches need this, so it is compiled only once.
+fn write_recomposed(stretch: &[u8], write: &mut dyn FnMut(&[u8])) {
+    for chunk in stretch.utf8_chunks() {
+        let visible = chunk.valid().chars().filter(|&character| !is_invisible(character));
+        // A run of combining marks is cut at thirty, so that it takes little memory.
+        for character in visible.stream_safe().nfc() {
+            write(character.encode_utf8(&mut [0; 4]).as_bytes());
         }
-        done = at;
+        write(chunk.invalid());
     }
 }
 

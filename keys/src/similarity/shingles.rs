@@ -6,7 +6,8 @@ use super::characters::{Characters, Class};
 use super::mix::mix;
 use super::normalize::write_normalized;
 use super::words::Words;
-use crate::{JsonToken, KeyField, KeySpec, KeyVersion};
+use crate::json::JsonToken;
+use crate::{KeyField, KeySpec, KeyVersion};
 
 /// A shingle's hash is a polynomial in this number, whose coefficients are the hashes of the shingle's units.
 const BASE: u64 = 0xa076_1d64_78bd_642d;
@@ -23,22 +24,29 @@ pub(super) fn text_of(hash: u64, version: KeyVersion) -> u64 {
 }
 
 /// One of the texts of a key.
-#[derive(Clone, Copy)]
-enum Text<'a> {
-    Field(KeyField<'a>),
-    /// A string within an array or object.
-    String(JsonToken<'a>),
-    /// All of a key of version 1.
-    Whole(&'a [u8], &'a KeySpec),
+trait Text {
+    /// Whether each symbol is a word.
+    const HAS_SYMBOLS: bool;
+
+    fn write(self, write: impl FnMut(&[u8]));
 }
 
-impl Text<'_> {
+impl Text for KeyField<'_> {
+    const HAS_SYMBOLS: bool = true;
+
     fn write(self, mut write: impl FnMut(&[u8])) {
-        match self {
-            Self::Field(field) => field.write_plain(|piece| write_normalized(piece, &mut write)),
-            Self::String(token) => token.write_decoded(|piece| write_normalized(piece, &mut write)),
-            Self::Whole(key, spec) => spec.write_readable(key, write),
-        }
+        self.write_plain_inlined(|piece| write_normalized(piece, &mut write));
+    }
+}
+
+/// All of a key of version 1.
+struct WholeKey<'a>(&'a [u8], &'a KeySpec);
+
+impl Text for WholeKey<'_> {
+    const HAS_SYMBOLS: bool = false;
+
+    fn write(self, mut write: impl FnMut(&[u8])) {
+        self.1.write_readable(self.0, &mut write);
     }
 }
 
@@ -81,7 +89,7 @@ impl Shingle {
     pub fn hash_all(self, key: &[u8], spec: &KeySpec, mut take: impl FnMut(&[u64])) {
         if !spec.version.is_current() {
             if !has_only_emoji_marks(key, spec) {
-                self.hash_text(Text::Whole(key, spec), mix, take);
+                self.hash_text(WholeKey(key, spec), mix, &mut take as &mut dyn FnMut(&[u64]));
             }
             return;
         }
@@ -95,7 +103,7 @@ impl Shingle {
             if self.hash_text(text, finish, &mut take) == 0 {
                 // A text without words is hashed by its bytes, so that it matches only an equal text.
                 let mut sum = 1;
-                text.write(|piece| sum = hash_bytes(sum, piece));
+                text.write_plain(&mut |piece| write_normalized(piece, |piece| sum = hash_bytes(sum, piece)));
                 take(&[finish(sum)]);
             }
             number += 1;
@@ -112,20 +120,23 @@ impl Shingle {
         }
         let mut most_words = 0;
         each_text(key, spec, |text| {
-            most_words = most_words.max(self.hash_text(text, |sum| sum, |_| {}))
+            let mut count = 0;
+            let mut words = Words::new(true, |batch: &mut [u64]| count += batch.len());
+            text.write(|piece| words.write(piece));
+            words.finish();
+            most_words = most_words.max(count);
         });
         (1..self.length).contains(&most_words)
     }
 
     /// Gives `take` the hash of each shingle of `text`, which `finish` makes from the polynomial. Returns the text's
     /// number of words or characters.
-    fn hash_text(
+    fn hash_text<T: Text>(
         self,
-        text: Text,
+        text: T,
         finish: impl Fn(u64) -> u64,
         mut take: impl FnMut(&[u64]),
     ) -> usize {
-        let has_symbols = !matches!(text, Text::Whole(..));
         let factor_of_oldest = BASE.wrapping_pow(self.length as u32);
         let (mut latest, mut seen, mut sum) = ([0u64; Self::MAX_LENGTH], 0usize, 0u64);
         let take_units = |batch: &mut [u64]| {
@@ -141,11 +152,11 @@ impl Shingle {
             take(&batch[incomplete..]);
         };
         if self.by_character {
-            let mut characters = Characters::new(has_symbols, take_units);
+            let mut characters = Characters::new(T::HAS_SYMBOLS, take_units);
             text.write(|piece| characters.write(piece));
             characters.finish();
         } else {
-            let mut words = Words::new(has_symbols, take_units);
+            let mut words = Words::new(T::HAS_SYMBOLS, take_units);
             text.write(|piece| words.write(piece));
             words.finish();
         }
@@ -156,14 +167,16 @@ impl Shingle {
     }
 }
 
-fn each_text<'k>(key: &'k [u8], spec: &KeySpec, mut take: impl FnMut(Text<'k>)) {
+fn each_text<'k>(key: &'k [u8], spec: &KeySpec, mut take: impl FnMut(KeyField<'k>)) {
     for field in spec.texts(key) {
-        match field.tokens() {
-            Some(tokens) => tokens
-                .filter(|token| matches!(token, JsonToken::String(_)))
-                .map(Text::String)
-                .for_each(&mut take),
-            None => take(Text::Field(field)),
+        let Some(tokens) = field.tokens() else {
+            take(field);
+            continue;
+        };
+        for token in tokens {
+            if let JsonToken::String(string) = token {
+                take(KeyField::of_json(string));
+            }
         }
     }
 }
@@ -179,7 +192,7 @@ fn hash_shape(key: &[u8], spec: &KeySpec) -> u64 {
                 JsonToken::Syntax(text) => text
                     .split(u8::is_ascii_whitespace)
                     .for_each(|word| shape = hash_bytes(shape, word)),
-                JsonToken::Name(_) => token.write_decoded(|piece| shape = hash_bytes(shape, piece)),
+                JsonToken::Name(name) => KeyField::of_json(name).write_plain(&mut |piece| shape = hash_bytes(shape, piece)),
                 JsonToken::String(_) => shape = hash_bytes(shape, b"\""),
             }
         }
@@ -198,7 +211,7 @@ fn has_only_emoji_marks(key: &[u8], spec: &KeySpec) -> bool {
     let mut only_marks =
         memchr::memmem::find(key, MARK.encode_utf8(&mut [0; 4]).as_bytes()).is_some();
     if only_marks {
-        spec.write_readable(key, |mut piece| {
+        spec.write_readable(key, &mut |mut piece| {
             while only_marks && let Some(class) = Class::take_first(&mut piece, false) {
                 only_marks = matches!(class, Class::Separator | Class::Letter(MARK));
             }

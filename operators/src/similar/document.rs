@@ -66,7 +66,7 @@ impl<'a> Document<'a> {
         if self.op.gathers_pairs() {
             let excerpt = &mut self.excerpt;
             // One byte too many shows that it is cut.
-            spec.write_readable(key, |text| {
+            spec.write_readable(key, &mut |text| {
                 excerpt.extend(text.iter().take(EXCERPT_BYTES + 1 - excerpt.len()))
             });
         }

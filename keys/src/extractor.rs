@@ -26,7 +26,6 @@ pub enum Cell<'a> {
 }
 
 /// Takes keys for one thread.
-#[derive(Debug)]
 pub struct Extractor {
     spec: KeySpec,
     pattern: Option<Pattern>,
@@ -176,7 +175,6 @@ impl Extractor {
 }
 
 /// Reads the fields that `--keep` ranks records by, for one thread.
-#[derive(Debug)]
 pub struct FieldReader(Vec<Extractor>);
 
 impl FieldReader {

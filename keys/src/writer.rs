@@ -14,7 +14,7 @@ use super::{Key, Lack};
 const KEPT_BYTES: usize = 64 << 10;
 
 /// Builds one key after another in the same buffer.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct KeyWriter {
     pub fold: Fold,
     escape: Escape,

@@ -27,12 +27,6 @@ impl SortRoom {
     }
 }
 
-impl std::fmt::Debug for SortRoom {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str("SortRoom")
-    }
-}
-
 /// Why a value was not sorted.
 #[derive(Clone, Copy, Debug)]
 pub enum SortFailure {
@@ -42,7 +36,7 @@ pub enum SortFailure {
 }
 
 /// Buffers for sorting.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct MemberSorter {
     /// Lends the memory for long values. If it is `None`, memory is not accounted for.
     pub room: Option<Arc<SortRoom>>,
@@ -52,7 +46,6 @@ pub struct MemberSorter {
     copy: Vec<u8>,
 }
 
-#[derive(Debug)]
 struct OpenObject {
     /// The index of the object's first member.
     first_member: usize,

@@ -164,9 +164,9 @@ impl<'de> Visitor<'de> for Search<'_> {
     }
 }
 
-/// The rest of `path`, if it starts with `name`, which is the inside of a JSON string.
-pub(super) fn after_name<'p>(path: &'p str, name: &[u8]) -> Option<&'p [u8]> {
-    Step::Name(name).strip_from(path)
+/// The rest of `path`, if it starts with `followed` and then `name`, which is the inside of a JSON string.
+pub(super) fn after_name<'p>(path: &'p str, followed: &str, name: &[u8]) -> Option<&'p [u8]> {
+    Step::Name(name).strip_from(path.strip_prefix(followed)?)
 }
 
 /// The way from an object or array to one of its values.

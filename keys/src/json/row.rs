@@ -71,15 +71,13 @@ impl<W: FnMut(&[u8])> RowWriter<'_, W> {
     fn write_members<'m>(&mut self, all: impl Iterator<Item = Member<'m>>, followed: &str) -> bool {
         let mut has_members = false;
         for Member { text, name, value } in all {
-            let rest = |path| after_name(str::strip_prefix(path, followed)?, name);
-            if self.is_ignored(|path| {
-                path.strip_prefix(followed).and_then(|path| after_name(path, name)) == Some(b"")
-            }) {
+            if self.is_ignored(|path| after_name(path, followed, name) == Some(b"")) {
                 continue;
             }
             (self.write)(if std::mem::replace(&mut has_members, true) { b"," } else { b"" });
             let deeper = self.ignored.iter().find_map(|path| {
-                let rest = rest(path).filter(|rest| rest.starts_with(b"."))?;
+                let rest =
+                    after_name(path, followed, name).filter(|rest| rest.starts_with(b"."))?;
                 Some(&path[..=path.len() - rest.len()])
             });
             let Some(followed) = deeper.filter(|_| value.starts_with(b"{")) else {
@@ -102,5 +100,5 @@ impl<W: FnMut(&[u8])> RowWriter<'_, W> {
 }
 
 fn is_named(member: &Member, name: &str) -> bool {
-    after_name(name, member.name) == Some(b"")
+    after_name(name, "", member.name) == Some(b"")
 }

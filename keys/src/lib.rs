@@ -53,10 +53,10 @@ pub use error::{KeyError, Remedy, excerpt};
 pub use escape::{Spelling, push_json_string, push_json_text};
 pub use extractor::{Cell, Extractor, FieldReader};
 pub use fold::{Fold, is_blank};
-pub use json::{SortRoom, is_valid as is_valid_json, json_members};
 pub use json::{
     SHORT_VALUE_BYTES, SORTING_PER_BYTE, has_member, push_with_partitions, spans_lines,
 };
+pub use json::{SortRoom, is_valid as is_valid_json, json_members};
 pub use keep::{EPOCH, Keep, KeepRule, RankedValue, Ranking, Reading, ValueKind, iso_instant};
 pub use lists::ListOptions;
 pub use named_format::{NamedFormat, format_ending};

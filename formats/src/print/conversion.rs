@@ -84,7 +84,9 @@ impl<'a> Conversion<'a> {
             Self::ObjectsToRows(separator) => {
                 let cells = json_members(record).map(|(_, value)| match value {
                     b"null" => None,
-                    [b'"', .., b'"'] => Some(gathered(|write| KeyField::of_json(value).write_plain(write))),
+                    [b'"', .., b'"'] => {
+                        Some(gathered(|write| KeyField::of_json(value).write_plain(write)))
+                    }
                     _ => Some(value.into()),
                 });
                 push_row(cells, separator, out);

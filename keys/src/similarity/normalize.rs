@@ -43,7 +43,9 @@ fn write_composed(text: &[u8], write: &mut impl FnMut(&[u8])) {
 
 fn is_normal(stretch: &[u8]) -> bool {
     let mut texts = stretch.utf8_chunks().map(|chunk| chunk.valid());
-    texts.all(|text| !text.chars().any(is_invisible) && is_nfc_quick(text.chars()) == IsNormalized::Yes)
+    texts.all(|text| {
+        !text.chars().any(is_invisible) && is_nfc_quick(text.chars()) == IsNormalized::Yes
+    })
 }
 
 /// Few stretches need this, so it is compiled only once.

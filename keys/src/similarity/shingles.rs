@@ -103,7 +103,9 @@ impl Shingle {
             if self.hash_text(text, finish, &mut take) == 0 {
                 // A text without words is hashed by its bytes, so that it matches only an equal text.
                 let mut sum = 1;
-                text.write_plain(&mut |piece| write_normalized(piece, |piece| sum = hash_bytes(sum, piece)));
+                text.write_plain(&mut |piece| {
+                    write_normalized(piece, |piece| sum = hash_bytes(sum, piece))
+                });
                 take(&[finish(sum)]);
             }
             number += 1;
@@ -192,7 +194,8 @@ fn hash_shape(key: &[u8], spec: &KeySpec) -> u64 {
                 JsonToken::Syntax(text) => text
                     .split(u8::is_ascii_whitespace)
                     .for_each(|word| shape = hash_bytes(shape, word)),
-                JsonToken::Name(name) => KeyField::of_json(name).write_plain(&mut |piece| shape = hash_bytes(shape, piece)),
+                JsonToken::Name(name) => KeyField::of_json(name)
+                    .write_plain(&mut |piece| shape = hash_bytes(shape, piece)),
                 JsonToken::String(_) => shape = hash_bytes(shape, b"\""),
             }
         }

@@ -34,38 +34,33 @@ pub(super) fn decide_partition(
     partition: usize,
     sender: &mut Sender,
 ) -> Result<PartitionSummary> {
-        let slot = sender.slot;
-        let [members, links] =
-            [Order::Bytes, Order::Position].map(|it| Sorter::new(workspace, it, RANGES));
-        let (shelf, mut comparer) =
-            (&mut Shelf::new(&workspace.spill), Comparer::new(op, workspace));
-        let (document, pairs) = (Document::new(op, workspace), &mut comparer.pairs);
-        let mut shelver = Shelver { document, shelf, members: members.input(), pairs, key: Vec::new() };
-        let summary = shelver.run(store, partition, sender)?;
-        shelver.members.finish()?;
-        drop(shelver);
-        link(&members, links.input(), slot)?;
+    let slot = sender.slot;
+    let [members, links] =
+        [Order::Bytes, Order::Position].map(|it| Sorter::new(workspace, it, RANGES));
+    let (shelf, mut comparer) = (&mut Shelf::new(&workspace.spill), Comparer::new(op, workspace));
+    let (document, pairs) = (Document::new(op, workspace), &mut comparer.pairs);
+    let mut shelver = Shelver { document, shelf, members: members.input(), pairs, key: Vec::new() };
+    let summary = shelver.run(store, partition, sender)?;
+    shelver.members.finish()?;
+    drop(shelver);
+    link(&members, links.input(), slot)?;
 
-        let queue = Queue::new(&workspace.spill, workspace.layout().share_bytes / 2);
-        let mut decider = Decider { comparer, shelf, queue };
-        let (mut place, mut own_links) = (NOWHERE, Vec::new());
-        drain(&links, slot, |link| {
-            if link.position != place {
-                workspace.cancellation.check()?;
-                decider.decide(
-                    std::mem::replace(&mut place, link.position),
-                    &mut own_links,
-                    sender,
-                )?;
-            }
-            own_links.push((bucket_of(link)?, link.count));
-            Ok(())
-        })?;
-        decider.decide(place, &mut own_links, sender)?;
-        for part in decider.comparer.pairs.into_json_parts() {
-            sender.output.push(Target::Report, &Entry { record: &part, ..Entry::new(&[], 0) })?;
+    let queue = Queue::new(&workspace.spill, workspace.layout().share_bytes / 2);
+    let mut decider = Decider { comparer, shelf, queue };
+    let (mut place, mut own_links) = (NOWHERE, Vec::new());
+    drain(&links, slot, |link| {
+        if link.position != place {
+            workspace.cancellation.check()?;
+            decider.decide(std::mem::replace(&mut place, link.position), &mut own_links, sender)?;
         }
-        Ok(summary)
+        own_links.push((bucket_of(link)?, link.count));
+        Ok(())
+    })?;
+    decider.decide(place, &mut own_links, sender)?;
+    for part in decider.comparer.pairs.into_json_parts() {
+        sender.output.push(Target::Report, &Entry { record: &part, ..Entry::new(&[], 0) })?;
+    }
+    Ok(summary)
 }
 
 /// Puts each document on the shelf, and notes its place as a member of each of its buckets.

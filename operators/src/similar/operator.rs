@@ -34,7 +34,12 @@ impl<'a> StepOperator<'a> {
     }
 
     /// This is not generic, so that the steps are compiled once for all modes.
-    fn run_step(&mut self, store: &Store, partition: usize, sender: &mut Sender) -> Result<PartitionSummary> {
+    fn run_step(
+        &mut self,
+        store: &Store,
+        partition: usize,
+        sender: &mut Sender,
+    ) -> Result<PartitionSummary> {
         let Self { op, workspace, .. } = *self;
         match op.step {
             Step::Sign => sign_partition(op, store, partition, sender),

@@ -11,7 +11,12 @@ use super::step::{SimilarOp, Step};
 use crate::select::Reducer;
 
 /// Signs the keys of a `partition`, as it is counted.
-pub(super) fn sign_partition(op: &SimilarOp, store: &Store, partition: usize, sender: &mut Sender) -> Result<PartitionSummary> {
+pub(super) fn sign_partition(
+    op: &SimilarOp,
+    store: &Store,
+    partition: usize,
+    sender: &mut Sender,
+) -> Result<PartitionSummary> {
     let bands = Bands::for_threshold(op.similar.threshold());
     let mut signer = Signer { op, bands, hasher: fixed_hasher(), rank: Vec::new() };
     Reducer::drain(op.selection, store, partition, sender.slot, |entry| signer.take(entry, sender))

@@ -21,7 +21,7 @@ pub async fn watch(temp_dir: TempDir, timeout: Duration, link: Arc<Link>) {
             return;
         }
         let now = temp_dir.progress();
-        unchanged_looks = if now.is_busy && now == last { unchanged_looks + 1 } else { 0 };
+        unchanged_looks = if now.is_some() && now == last { unchanged_looks + 1 } else { 0 };
         last = now;
     }
     let (folder, seconds) = (temp_dir.path().display(), timeout.as_secs_f64());

@@ -13,6 +13,6 @@ mod temp_folder;
 pub use access::{Audience, is_shared};
 pub use hidden::{HIDDEN_PREFIX, HiddenFile, NewName, sync_folder};
 pub use read_at::ReadAt;
-pub use temp::{Progress, TempDir, TempFile, TempWriter};
+pub use temp::{TempDir, TempFile, TempWriter};
 pub(crate) use temp_folder::default_temp_folder;
 pub use temp_folder::is_on_disk;

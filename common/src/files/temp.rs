@@ -27,15 +27,6 @@ struct Shared {
     finished_calls: AtomicU64,
 }
 
-/// How far the calls on a [`TempDir`] have got.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Progress {
-    /// How many calls have returned.
-    pub finished_calls: u64,
-    /// Whether a call is under way.
-    pub is_busy: bool,
-}
-
 impl TempDir {
     /// The folder at `path`, which is not touched yet.
     pub fn new(path: PathBuf) -> Self {
@@ -61,10 +52,10 @@ impl TempDir {
         Ok(TempWriter { file: Arc::new(file), bytes: 0 })
     }
 
-    /// How far the calls have got. If the progress stays the same while a call is under way, the disk has stalled.
-    pub fn progress(&self) -> Progress {
+    /// How many calls have returned, if another is under way. If that number stays the same, the disk has stalled.
+    pub fn progress(&self) -> Option<u64> {
         let finished_calls = self.0.finished_calls.load(Relaxed);
-        Progress { finished_calls, is_busy: self.0.started_calls.load(Relaxed) > finished_calls }
+        (self.0.started_calls.load(Relaxed) > finished_calls).then_some(finished_calls)
     }
 
     fn counted<T>(&self, call: impl FnOnce() -> T) -> T {

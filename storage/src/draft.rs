@@ -19,7 +19,6 @@ pub struct Draft {
     location: Location,
     body: Body,
     bytes: u64,
-    is_written_behind: bool,
 }
 
 enum Body {
@@ -84,12 +83,7 @@ impl Draft {
                 Body::Object { _abort: cleanup::on_interrupt(upload.aborter()), upload }
             }
         };
-        Ok(Self { location: location.clone(), body, bytes: 0, is_written_behind: false })
-    }
-
-    /// Has a file go to the disk while it is being written, so that syncing finds little left to do.
-    pub fn written_behind(self) -> Self {
-        Self { is_written_behind: true, ..self }
+        Ok(Self { location: location.clone(), body, bytes: 0 })
     }
 
     /// Fails now if the draft could not be stored. An upload would otherwise fail only with its first part.
@@ -144,8 +138,7 @@ impl Draft {
 impl Write for Draft {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let written = match &mut self.body {
-            Body::File(hidden) if self.is_written_behind => hidden.write_behind(bytes),
-            Body::File(hidden) => hidden.file.write_all(bytes),
+            Body::File(hidden) => hidden.write_behind(bytes),
             Body::Object { upload, .. } => upload.write_all(bytes),
         };
         written.map_err(Error::io("write", &self.location))?;

@@ -86,7 +86,7 @@ impl<'a> PartWriter<'a> {
                 (task.work().join(&name), Place::Piece(name))
             }
         };
-        let draft = context.draft(&location)?.written_behind();
+        let draft = context.draft(&location)?;
         let draft = Checksummed { draft, bytes: 0, checksum: crc32fast::Hasher::new() };
         let stream = (Encoder::new(draft, packing, context)?, 0).into();
         Ok(Self::File(FileWriter { stream, kind: packing.kind, place }.into()))

@@ -59,7 +59,7 @@ impl ShuffleFile {
     ) -> Result<Self> {
         let name = task.name_file(extension);
         let location = task.work().join(&name);
-        let mut draft = context.io.draft(&location)?.written_behind();
+        let mut draft = context.io.draft(&location)?;
         let (stream, partitions) = (&Mutex::new(&mut draft), store.partitions());
         let pieces = Mutex::new(vec![IndexEntry::default(); partitions]);
         let unpacked_bytes = context.workspace.in_parallel(|thread| {

@@ -68,7 +68,7 @@ impl<'a> MirrorWriter<'a> {
         let IoContext { storage, upload_bytes, .. } = self.context;
         let draft = Draft::new(storage, Some(folder), &folder.join(&own.name), *upload_bytes)?;
         let packing = Packing { kind: self.kind(), compression: own.compression };
-        Encoder::new(draft.written_behind(), packing, self.context)
+        Encoder::new(draft, packing, self.context)
     }
 }
 

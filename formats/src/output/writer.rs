@@ -73,9 +73,7 @@ impl<'a> Output<'a> {
         is_main: bool,
         context: &IoContext,
     ) -> Result<Self> {
-        let draft = |location: &Location| {
-            context.draft(location)?.written_behind().probed().map(Target::Draft)
-        };
+        let draft = |location: &Location| context.draft(location)?.probed().map(Target::Draft);
         let mut folder = None;
         let target = match (destination, destination.device()) {
             (_, Some(path)) => {

@@ -48,7 +48,7 @@ impl Storage {
         if !buckets.contains_key(name) {
             let bucket = Bucket::connect(name, self.auth, Arc::clone(&self.observer))
                 .map_err(Error::io("use", format!("s3://{name}")))?;
-            if let Some(other) = buckets.keys().next().filter(|_| bucket.is_named_by_endpoint()) {
+            if let Some(other) = buckets.keys().next().filter(|_| bucket.is_named_by_endpoint) {
                 return Err(Error::Usage(format!(
                     "s3://{name} and s3://{other} would be one bucket, since AWS_VIRTUAL_HOSTED_STYLE_REQUEST makes AWS_ENDPOINT_URL a bucket's own address; unset it, and give the store's address"
                 )));
@@ -122,7 +122,7 @@ impl Storage {
             "read",
             location,
             |path| if_found(fs::read(path)),
-            |bucket, key| bucket.read(&[key], 1).remove(0),
+            |bucket, key| bucket.read(&[key.into()], 1).remove(0),
         )
     }
 
@@ -138,7 +138,6 @@ impl Storage {
             return files.map(|file| self.read(&file)).collect();
         };
         let keys: Vec<_> = names.iter().map(|name| key_in(prefix, name)).collect();
-        let keys: Vec<_> = keys.iter().map(String::as_str).collect();
         let texts = self.bucket(bucket)?.read(&keys, at_once).into_iter().zip(files);
         texts.map(|(text, file)| text.map_err(Error::io("read", file))).collect()
     }

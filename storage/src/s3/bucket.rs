@@ -13,7 +13,7 @@ use object_store::{
     Attribute, Attributes, GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode,
     PutOptions, PutPayload,
 };
-use tokio::runtime::{self, Runtime};
+use tokio::runtime::{self, Handle, Runtime};
 
 use super::error::{Refusal, UNUSABLE_KEY, explain, unless_absent};
 use super::retry::Server;
@@ -41,10 +41,11 @@ static RUNTIME: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
 /// A client for one bucket. Clones share its connections.
 #[derive(Clone)]
 pub struct Bucket {
-    pub(super) runtime: &'static Runtime,
+    pub(super) runtime: &'static Handle,
     pub(super) store: AmazonS3,
     pub(super) server: Arc<Server>,
-    is_named_by_endpoint: bool,
+    /// Whether the endpoint is this bucket's own address, and so leads to no other.
+    pub(crate) is_named_by_endpoint: bool,
 }
 
 impl Bucket {
@@ -57,17 +58,12 @@ impl Bucket {
         // This fails only if a provider is installed already, and that one will do.
         #[allow(deprecated, reason = "post-quantum key exchange would need a second library")]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let runtime = RUNTIME.as_ref().map_err(|error| {
+        let runtime = RUNTIME.as_ref().map(Runtime::handle).map_err(|error| {
             io::Error::new(error.kind(), format!("cannot start the threads for S3: {error}"))
         })?;
         let server = Arc::new(Server::new(observer));
         let store = settings.client(&server).map_err(explain)?;
         Ok(Self { runtime, store, server, is_named_by_endpoint: settings.bucket_url().is_some() })
-    }
-
-    /// Whether the endpoint is this bucket's own address, and so leads to no other.
-    pub fn is_named_by_endpoint(&self) -> bool {
-        self.is_named_by_endpoint
     }
 
     /// Describes an object, if there is one.
@@ -120,7 +116,7 @@ impl Bucket {
     }
 
     /// Reads the whole of each small object that there is, with up to `at_once` requests under way.
-    pub fn read(&self, keys: &[&str], at_once: usize) -> Vec<io::Result<Option<Vec<u8>>>> {
+    pub fn read(&self, keys: &[String], at_once: usize) -> Vec<io::Result<Option<Vec<u8>>>> {
         let read = async |key| {
             let path = path(key)?;
             let body = async { self.store.get(&path).await?.bytes().await };
@@ -132,7 +128,7 @@ impl Bucket {
 
     /// Creates or replaces a small object.
     pub fn write(&self, key: &str, bytes: &[u8]) -> io::Result<()> {
-        self.runtime.block_on(self.put(&path(key)?, bytes.to_vec().into()))
+        self.put(key, bytes.to_vec().into())
     }
 
     /// Creates a small object unless it exists. Of any number of rivals, exactly one gets `true`.
@@ -154,7 +150,7 @@ impl Bucket {
                 Err(error) if Refusal::has_status(&error, &[304, 409, 412]) => {}
                 Err(error) => return Err(explain(error)),
             }
-            if let Some(is_own) = self.runtime.block_on(self.has_token(&path, &token))? {
+            if let Some(is_own) = self.has_token(&path, &token)? {
                 return Ok(is_own);
             }
             // S3 also refuses while a rival's write is under way, and that write may yet fail.
@@ -174,14 +170,14 @@ impl Bucket {
     }
 
     /// Whether the object, if there is one, is the one that was given `token`.
-    pub(super) async fn has_token(&self, path: &Path, token: &str) -> io::Result<Option<bool>> {
+    pub(super) fn has_token(&self, path: &Path, token: &str) -> io::Result<Option<bool>> {
         let head = self.store.get_opts(path, GetOptions::new().with_head(true));
-        let found = unless_absent(head.await)?;
+        let found = unless_absent(self.runtime.block_on(head))?;
         Ok(found.map(|found| found.attributes.get(&WRITER).is_some_and(|it| it.as_ref() == token)))
     }
 
-    pub(super) async fn put(&self, path: &Path, payload: PutPayload) -> io::Result<()> {
-        self.store.put(path, payload).await.map(drop).map_err(explain)
+    pub(super) fn put(&self, key: &str, payload: PutPayload) -> io::Result<()> {
+        self.runtime.block_on(self.store.put(&path(key)?, payload)).map(drop).map_err(explain)
     }
 }
 

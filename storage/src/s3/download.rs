@@ -8,7 +8,7 @@ use dupmill_common::size::{KIB, MIB};
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 use object_store::{GetOptions, HeaderValue, ObjectStore};
-use tokio::runtime::Runtime;
+use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
@@ -113,7 +113,7 @@ impl PinnedObject {
 ///
 /// A missing object is [`io::ErrorKind::NotFound`]; a short one, [`io::ErrorKind::UnexpectedEof`].
 pub struct Download {
-    runtime: &'static Runtime,
+    runtime: &'static Handle,
     queue: mpsc::Receiver<Vec<u8>>,
     current: io::Cursor<Vec<u8>>,
     /// `None` once the task has been joined.

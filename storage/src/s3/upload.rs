@@ -62,34 +62,23 @@ impl Upload {
     /// Starts and drops a second upload, which needs the same bucket and the same rights.
     pub fn probe(&self) -> io::Result<()> {
         let SharedUpload { bucket, key, .. } = &*self.target;
-        let twin = bucket.upload(key, MIN_UPLOAD_BYTES);
-        bucket.runtime.block_on(twin.target.begin_multipart()).map(drop)
+        bucket.upload(key, MIN_UPLOAD_BYTES).target.multipart_id().map(drop)
     }
 
     /// Makes the object visible, whole, in place of any older one.
     pub fn finish(mut self) -> io::Result<()> {
-        let runtime = self.target.bucket.runtime;
         if self.parts() == 0 {
             let whole = self.take_part();
-            return runtime.block_on(self.target.put(whole));
+            return self.target.close_after(|bucket, key| bucket.put(key, whole));
         }
-        if !self.filling.is_empty() {
-            self.send_part()?;
-        }
-        self.wait_until_sending(0)?;
-        runtime.block_on(self.target.complete(mem::take(&mut self.sent)))
+        let whole = self.send_rest()?;
+        self.target.close_after(|bucket, key| bucket.complete(key, &whole))
     }
 
     /// Sends all that is left, but leaves the object invisible until [`Bucket::complete`].
     pub fn close(mut self) -> io::Result<ClosedUpload> {
-        if self.parts() == 0 || !self.filling.is_empty() {
-            self.send_part()?;
-        }
-        self.wait_until_sending(0)?;
-        let state = mem::replace(&mut *self.target.state.blocking_lock(), State::Closed);
-        let State::Multipart(id) = state else { return Err(aborted()) };
-        let parts = self.sent.drain(..).map(|part| part.content_id).collect();
-        Ok(ClosedUpload { id, parts, token: self.target.token.clone() })
+        let whole = self.send_rest()?;
+        self.target.close_after(|_, _| Ok(whole))
     }
 
     /// An action for another thread that discards the upload, unless it has finished. It returns
@@ -107,6 +96,20 @@ impl Upload {
         mem::replace(&mut self.filling, empty_part()).freeze()
     }
 
+    /// Sends the last part, and waits for all parts.
+    fn send_rest(&mut self) -> io::Result<ClosedUpload> {
+        if self.parts() == 0 || !self.filling.is_empty() {
+            self.send_part()?;
+        }
+        self.wait_until_sending(0)?;
+        let parts = self.sent.drain(..).map(|part| part.content_id).collect();
+        Ok(ClosedUpload {
+            id: self.target.multipart_id()?,
+            parts,
+            token: self.target.token.clone(),
+        })
+    }
+
     /// Starts sending the part that is being filled, and waits until there is room for another.
     fn send_part(&mut self) -> io::Result<()> {
         let index = self.parts();
@@ -117,10 +120,9 @@ impl Upload {
                 self.part_bytes / MIB
             )));
         }
-        let runtime = self.target.bucket.runtime;
-        let id = runtime.block_on(self.target.begin_multipart())?;
+        let id = self.target.multipart_id()?;
         let (target, part) = (Arc::clone(&self.target), self.take_part());
-        self.sending.push_back(runtime.spawn(async move {
+        self.sending.push_back(self.target.bucket.runtime.spawn(async move {
             let path = path(&target.key)?;
             target.bucket.store.put_part(&path, &id, index, part).await.map_err(explain)
         }));
@@ -164,21 +166,11 @@ impl Bucket {
     /// Makes a closed upload visible, in place of any older object, unless that has been done.
     pub fn complete(&self, key: &str, upload: &ClosedUpload) -> io::Result<()> {
         let parts = upload.parts.iter().map(|id| PartId { content_id: id.clone() }).collect();
-        self.runtime.block_on(self.join_parts(key, &upload.id, parts, &upload.token))
-    }
-
-    async fn join_parts(
-        &self,
-        key: &str,
-        id: &MultipartId,
-        parts: Vec<PartId>,
-        token: &str,
-    ) -> io::Result<()> {
         let path = path(key)?;
-        match self.store.complete_multipart(&path, id, parts).await {
+        match self.runtime.block_on(self.store.complete_multipart(&path, &upload.id, parts)) {
             // A completed upload is as unknown to the server as an aborted one. Another process may have
             // completed it, or an attempt whose answer was lost.
-            Err(error) if !matches!(self.has_token(&path, token).await, Ok(Some(true))) => {
+            Err(error) if !matches!(self.has_token(&path, &upload.token), Ok(Some(true))) => {
                 Err(explain(error))
             }
             _ => Ok(()),
@@ -216,37 +208,31 @@ impl Drop for Upload {
 }
 
 impl SharedUpload {
-    async fn put(&self, whole: PutPayload) -> io::Result<()> {
-        let mut state = self.state.lock().await;
-        let State::Unsent = *state else { return Err(aborted()) };
-        *state = State::Closed;
-        self.bucket.put(&path(&self.key)?, whole).await
+    /// Takes the `last` step for the bucket and the key, unless the upload has been aborted.
+    fn close_after<T>(&self, last: impl FnOnce(&Bucket, &str) -> io::Result<T>) -> io::Result<T> {
+        let mut state = self.state.blocking_lock();
+        if let State::Closed = *state {
+            return Err(aborted());
+        }
+        last(&self.bucket, &self.key).inspect(|_| *state = State::Closed)
     }
 
     /// The multipart upload's id. The first call creates it.
-    async fn begin_multipart(&self) -> io::Result<MultipartId> {
-        let mut state = self.state.lock().await;
+    fn multipart_id(&self) -> io::Result<MultipartId> {
+        let mut state = self.state.blocking_lock();
         match &*state {
             State::Unsent => {
                 let path = path(&self.key)?;
                 let attributes = Attributes::from_iter([(WRITER, self.token.clone())]);
                 let options = PutMultipartOptions { attributes, ..PutMultipartOptions::default() };
                 let created = self.bucket.store.create_multipart_opts(&path, options);
-                let id = created.await.map_err(explain)?;
+                let id = self.bucket.runtime.block_on(created).map_err(explain)?;
                 *state = State::Multipart(id.clone());
                 Ok(id)
             }
             State::Multipart(id) => Ok(id.clone()),
             State::Closed => Err(aborted()),
         }
-    }
-
-    async fn complete(&self, parts: Vec<PartId>) -> io::Result<()> {
-        let mut state = self.state.lock().await;
-        let State::Multipart(id) = &*state else { return Err(aborted()) };
-        self.bucket.join_parts(&self.key, id, parts, &self.token).await?;
-        *state = State::Closed;
-        Ok(())
     }
 
     /// Closes the upload and asks the server to free its parts. If the server does not, they stay

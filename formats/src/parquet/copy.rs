@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::Mutex;
 
 use dupmill_common::error::{Error, Result};
-use dupmill_common::threads::lock;
+use dupmill_common::threads::{WriteSlot, lock};
 use dupmill_keys::pair_by_name;
 use parquet::basic::{Encoding, Type};
 use parquet::column::page::PageWriter;
@@ -23,46 +23,41 @@ use super::group::RowGroup;
 use super::guard::guarded;
 use super::pages::Pages;
 use super::properties::{
-    PAGE_COPIES, WAITING_VALUE_BYTES, with_few_rows, without_nan_bounds, writer_for,
-    writer_for_added,
+    PAGE_COPIES, WAITING_VALUE_BYTES, without_nan_bounds, writer_for, writer_for_added,
 };
 use super::room::Room;
 use super::schema::{COUNT, LOCATION, OutputSchema};
 use super::value::{Kind, Stored};
 use crate::input::added_columns::AddedValue;
+use crate::print::{FooterPart, OutputLayout, Piece, Printer};
 
 /// So many rows of a column that is not copied are written at once.
 const FILLED_ROWS: usize = 1024;
 
-/// What `-c` and `--locate` add to the rows that are written.
-#[derive(Clone, Copy)]
-pub struct AddedColumns<'a> {
-    /// One for each of those rows.
-    pub counts: Option<&'a [u64]>,
-    /// Gives the location of the row with a number.
-    pub location: Option<&'a dyn Fn(usize) -> Vec<u8>>,
-}
-
 impl RowGroup<'_> {
-    /// Gives `write` the bytes of a row group that has the rows whose numbers are `wanted`, unless
-    /// there are none. It is for a file with the schema `output`. Returns what the footer must say of it.
+    /// Gives `printer` a row group that has the rows whose numbers are `wanted`, unless there are none.
+    /// It is for a file with the schema `output`. If counts are printed, `counts` has one for each of those rows.
     pub fn copy(
         &self,
         room: &mut Room,
         wanted: impl Fn(usize) -> bool,
-        (output, added): (&OutputSchema, AddedColumns),
-        mut write: impl FnMut(&[u8]) -> Result<()>,
-    ) -> Result<Option<RowGroupMetaData>> {
+        counts: &[u64],
+        output: &OutputSchema,
+        printer: &mut Printer,
+        slot: &WriteSlot,
+    ) -> Result<()> {
         let rows = (0..self.due.rows()).filter(|&number| wanted(number)).count();
-        let Some(metadata) = self.metadata().filter(|_| rows > 0) else { return Ok(None) };
+        let Some(metadata) = self.metadata().filter(|_| rows > 0) else { return Ok(()) };
+        let layout = printer.layout.clone();
         let (schema, title) = (output.0.schema_descr_ptr(), &room.ledger.title.clone());
         let (written, mut columns) = (Mutex::new(Vec::new()), Vec::new());
         let mut stream = TrackedWrite::new(Shared(&written));
         let mut hand_on = || {
             let mut bytes = lock(&written);
-            write(&bytes).map(|()| bytes.clear())
+            printer.put(&bytes, slot).map(|()| bytes.clear())
         };
-        let (sources, categorical) = (self.sources(&schema, added), output.categorical_columns());
+        let (sources, categorical) =
+            (self.sources(&schema, counts, &layout), output.categorical_columns());
         for (source, new) in sources.iter().zip(schema.columns()) {
             let (properties, writer_bytes) = self.writer_settings(*source, new, rows, room)?;
             let _writer = room.charge(writer_bytes)?;
@@ -108,7 +103,9 @@ impl RowGroup<'_> {
             .set_total_byte_size(columns.iter().map(ColumnChunkMetaData::uncompressed_size).sum())
             .set_sorting_columns(metadata.sorting_columns().filter(|_| keeps_numbers).cloned())
             .set_column_metadata(columns);
-        guarded(title, || group.build()).map(Some)
+        let group = guarded(title, || group.build())?;
+        printer.printed += rows as u64;
+        printer.hand_over(Piece::Footer(FooterPart::Own(&group)), slot)
     }
 
     /// How to write so many `rows` from `source` as the column `new`, and the memory that takes.
@@ -124,11 +121,9 @@ impl RowGroup<'_> {
             let is_constant = matches!(source, Source::Added(value) if !matches!(value, AddedValue::Counter { .. }));
             return Ok(writer_for_added(is_constant, columns.first(), rows));
         };
-        if columns[index].encodings().all(|it| it != Encoding::DELTA_BYTE_ARRAY) {
-            return Ok(writer_for(&columns[index], new, room));
-        }
-        let longest_bytes = self.longest_row_bytes(index, room)?;
-        Ok(with_few_rows(writer_for(&columns[index], new, room), longest_bytes))
+        let is_delta = columns[index].encodings().any(|it| it == Encoding::DELTA_BYTE_ARRAY);
+        let longest_bytes = is_delta.then(|| self.longest_row_bytes(index, room)).transpose()?;
+        Ok(writer_for(&columns[index], new, longest_bytes, room))
     }
 
     /// Gives `writer` the `wanted` rows of the column at `index`, which is stored as the column `new` is.
@@ -188,7 +183,8 @@ impl RowGroup<'_> {
     fn sources<'s>(
         &'s self,
         schema: &SchemaDescriptor,
-        added: AddedColumns<'s>,
+        counts: &'s [u64],
+        layout: &'s OutputLayout,
     ) -> Vec<Source<'s>> {
         let (row, own, stored) =
             (Field::row(schema), self.file.row.members(), self.file.description().schema_descr());
@@ -198,16 +194,8 @@ impl RowGroup<'_> {
         for (member, place) in row.members().iter().zip(places) {
             let source = place.map_or(&NO_COLUMN, |at| &own[at]);
             sources.extend((0..member.columns.len()).map(|offset| match &source.shape {
-                _ if member.name == COUNT
-                    && let Some(counts) = added.counts =>
-                {
-                    Source::Counts(counts)
-                }
-                _ if member.name == LOCATION
-                    && let Some(location) = added.location =>
-                {
-                    Source::Locations(location)
-                }
+                _ if member.name == COUNT && layout.options.with_count => Source::Counts(counts),
+                _ if member.name == LOCATION && layout.options.locate => Source::Locations(layout),
                 Shape::Added(value) => Source::Added(value),
                 _ if has_only_nulls(stored.get_column_root(source.columns.start)) => {
                     Source::Added(&AddedValue::Null)
@@ -250,8 +238,8 @@ impl RowGroup<'_> {
                 (Source::Counts(counts), _) => batch.push(Some(Stored::Integer(
                     counts.get(written_rows).map_or(1, |&count| count.into()),
                 ))),
-                (Source::Locations(location), _) => {
-                    batch.push(Some(Stored::Bytes(&location(number))))
+                (Source::Locations(layout), _) => {
+                    batch.push(Some(Stored::Bytes(&layout.location(self.due.line(number)))))
                 }
                 (_, Some((column, defined, is_unsigned)))
                     if column.definition(column.row.start) == *defined =>
@@ -282,7 +270,7 @@ enum Source<'a> {
     Stored(usize),
     Added(&'a AddedValue),
     Counts(&'a [u64]),
-    Locations(&'a dyn Fn(usize) -> Vec<u8>),
+    Locations(&'a OutputLayout<'a>),
 }
 
 /// The wanted rows of a column's batch.

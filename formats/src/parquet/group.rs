@@ -12,6 +12,7 @@ use super::room::Room;
 use crate::context::IoContext;
 use crate::input::dataset::RowGroups;
 use crate::input::{Dataset, Place};
+use crate::print::Line;
 
 /// Hands out the row groups of those splits that are Parquet, in order. A file that has none gives an empty one.
 pub struct RowGroupQueue<'a> {
@@ -44,16 +45,13 @@ impl<'a> RowGroupQueue<'a> {
         let (mut rows, mut file) = (own.start + passed_rows..own.end, None);
         // The footer of a file with one row group is read by its thread, and so holds up no other.
         if index > 0 || !ends_input {
-            self.file.take_if(|(input, _)| *input != own.input);
-            if self.file.is_none() {
-                self.file = Some((
-                    own.input,
-                    ParquetFile::open(dataset.input(split), &dataset.files, context)?,
-                ));
-            }
-            let (_, open) = self.file.as_ref().expect("it has just been opened");
+            let open = match self.file.take().filter(|(input, _)| *input == own.input) {
+                Some((_, open)) => open,
+                None => ParquetFile::open(dataset.input(split), &dataset.files, context)?,
+            };
             rows.end = rows.start + open.rows_in(index);
-            file = Some(Arc::clone(open));
+            self.file = Some((own.input, Arc::clone(&open)));
+            file = Some(open);
         }
         self.splits.start = split + usize::from(is_last);
         self.passed = if is_last { (0, 0) } else { (passed_groups + 1, rows.end - own.start) };
@@ -90,6 +88,11 @@ impl<'a> DueGroup<'a> {
     /// How many rows of its split precede it.
     pub fn rows_before(&self) -> u64 {
         self.rows.start - self.dataset.splits[self.split].start
+    }
+
+    /// Where its row with this `number` is, for an output.
+    pub fn line(&self, number: usize) -> Line {
+        Line { split: self.split, lines_before: self.rows_before() + number as u64 }
     }
 
     /// An empty room in which the thread that `waiter` is can read it.

@@ -45,28 +45,18 @@ pub(super) fn writer_for_added(
     rows: usize,
 ) -> (WriterPropertiesBuilder, usize) {
     let codec = neighbour.map_or(Compression::UNCOMPRESSED, ColumnChunkMetaData::compression);
-    let properties = WriterProperties::builder()
-        .set_compression(codec)
-        .set_dictionary_enabled(is_constant)
-        .set_data_page_size_limit(PAGE_BYTES)
-        .set_statistics_enabled(EnabledStatistics::Chunk)
-        .set_offset_index_disabled(true);
+    let properties = common_properties(codec).set_dictionary_enabled(is_constant);
     // Pages wait for their dictionary, but one value takes a few bytes for thousands of rows.
     let page_bytes = if is_constant { PAGE_BYTES.min(KIB + rows) } else { PAGE_BYTES };
     (properties, PAGE_COPIES * page_bytes + codec_bytes(codec, page_bytes) + rows / 64)
 }
 
-/// Adapts a writer to `DELTA_BYTE_ARRAY`, whose encoder holds every value of a page whole, however little the page takes.
-pub(super) fn with_few_rows(
-    (properties, writer_bytes): (WriterPropertiesBuilder, usize),
-    longest_row_bytes: usize,
-) -> (WriterPropertiesBuilder, usize) {
-    let rows = (PAGE_BYTES / (longest_row_bytes + VALUE_BYTES)).max(1);
-    // A page ends only after a batch, so it may have twice as many rows.
-    (
-        properties.set_data_page_row_count_limit(rows).set_write_batch_size(rows),
-        writer_bytes + 2 * PAGE_BYTES,
-    )
+fn common_properties(codec: Compression) -> WriterPropertiesBuilder {
+    WriterProperties::builder()
+        .set_compression(codec)
+        .set_data_page_size_limit(PAGE_BYTES)
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_offset_index_disabled(true)
 }
 
 fn codec_bytes(codec: Compression, page_bytes: usize) -> usize {
@@ -80,9 +70,11 @@ fn codec_bytes(codec: Compression, page_bytes: usize) -> usize {
 }
 
 /// How to write the column `new`, which was written as `old` says, and the memory that it takes.
+/// `longest_row_bytes` is given for `DELTA_BYTE_ARRAY`, whose encoder holds every value of a page whole, however little the page takes.
 pub(super) fn writer_for(
     old: &ColumnChunkMetaData,
     new: &ColumnDescriptor,
+    longest_row_bytes: Option<usize>,
     room: &Room,
 ) -> (WriterPropertiesBuilder, usize) {
     let (bytes, values) = (old.uncompressed_size() as usize, old.num_values().max(0) as usize);
@@ -111,23 +103,24 @@ pub(super) fn writer_for(
         | Encoding::BYTE_STREAM_SPLIT => old.column_type() == new.physical_type(),
         _ => false,
     };
-    let properties = (old.encodings().filter(is_compact))
-        .fold(WriterProperties::builder(), WriterPropertiesBuilder::set_encoding)
-        .set_compression(old.compression())
-        .set_dictionary_enabled(has_dictionary)
-        .set_data_page_size_limit(PAGE_BYTES)
-        .set_statistics_enabled(if has_statistics {
-            EnabledStatistics::Chunk
-        } else {
-            EnabledStatistics::None
-        })
-        .set_offset_index_disabled(true);
+    let mut properties = (old.encodings().filter(is_compact))
+        .fold(common_properties(old.compression()), WriterPropertiesBuilder::set_encoding)
+        .set_dictionary_enabled(has_dictionary);
+    if !has_statistics {
+        properties = properties.set_statistics_enabled(EnabledStatistics::None);
+    }
     // Values that leave their dictionary can take far more than they did.
     let page_bytes = if had_dictionary && !has_dictionary {
         PAGE_BYTES
     } else {
         PAGE_BYTES.min(bytes.saturating_add(values.saturating_mul(16)))
     };
-    let own_bytes = PAGE_COPIES * page_bytes + codec_bytes(old.compression(), page_bytes);
+    let mut own_bytes = PAGE_COPIES * page_bytes + codec_bytes(old.compression(), page_bytes);
+    if let Some(row_bytes) = longest_row_bytes {
+        let rows = (PAGE_BYTES / (row_bytes + VALUE_BYTES)).max(1);
+        properties = properties.set_data_page_row_count_limit(rows).set_write_batch_size(rows);
+        // A page ends only after a batch, so it may have twice as many rows.
+        own_bytes += 2 * PAGE_BYTES;
+    }
     (properties, own_bytes + if has_dictionary { dictionary_bytes } else { 0 })
 }

@@ -6,12 +6,10 @@ use dupmill_common::entries::Reason;
 use dupmill_common::error::Result;
 use dupmill_common::threads::{WriteSlot, lock};
 
-use super::copy::AddedColumns;
-use super::group::{DueGroup, RowGroup, RowGroupQueue};
-use super::room::Room;
+use super::group::{DueGroup, RowGroupQueue};
 use super::schema::OutputSchema;
 use crate::format::{Note, NoteCursor, NoteSource, Rewrite};
-use crate::print::{FooterPart, Line, Outlet, Piece, PrintOptions, Printed, Printer, Printers};
+use crate::print::{FooterPart, Outlet, Piece, PrintOptions, Printed, Printers};
 
 /// The notes of so many rows are claimed at once.
 const CLAIMED_ROWS: usize = 4096;
@@ -44,13 +42,13 @@ pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
                     let mut counts = kept.counts.iter().copied();
                     group.print(&mut room, wanted, |number, json| {
                         let count = counts.next().unwrap_or(1);
-                        printer.record(json, count, Some(line(&group.due, number)), &slot)
+                        printer.record(json, count, Some(group.due.line(number)), &slot)
                     })?;
                 } else if let Some(schema) = schema {
-                    kept.copy(&group, wanted, schema, &mut room, printer, &slot)?;
+                    group.copy(&mut room, wanted, &kept.counts, schema, printer, &slot)?;
                 } else {
                     let schema = group.mirror_schema(with_count, locate)?;
-                    kept.copy(&group, wanted, &schema, &mut room, printer, &slot)?;
+                    group.copy(&mut room, wanted, &kept.counts, &schema, printer, &slot)?;
                     printer.hand_over(Piece::Footer(FooterPart::Own(&schema)), &slot)?;
                 }
             }
@@ -76,11 +74,6 @@ fn start_output(
     let table = dataset.output_schema(rewrite.context)?;
     let schema = table.with_added_columns(with_count, locate, &dataset.input(0).title())?;
     output.put(Piece::Footer(FooterPart::Own(&schema))).map(|()| Some(schema))
-}
-
-/// Where the row with this `number` in `group` is.
-fn line(group: &DueGroup, number: usize) -> Line {
-    Line { split: group.split, lines_before: group.rows_before() + number as u64 }
 }
 
 /// The notes of one row group, in a form that can be gone through once for each column.
@@ -114,7 +107,7 @@ impl KeptRows {
                     kept.counts.extend(has_counts.then_some(count));
                 }
                 Note::Drop(verdict) => {
-                    printers.explain(line(group, number), verdict, Reason::Missing, slot)?
+                    printers.explain(group.line(number), verdict, Reason::Missing, slot)?
                 }
             }
         }
@@ -123,30 +116,5 @@ impl KeptRows {
 
     fn is_kept(&self, number: usize) -> bool {
         self.bits[number / 64] >> (number % 64) & 1 != 0
-    }
-
-    /// Writes the rows whose numbers are `wanted` as a row group of a file with this `schema`.
-    fn copy(
-        &self,
-        group: &RowGroup,
-        wanted: impl Fn(usize) -> bool,
-        schema: &OutputSchema,
-        room: &mut Room,
-        printer: &mut Printer,
-        slot: &WriteSlot,
-    ) -> Result<()> {
-        let layout = printer.layout.clone();
-        let location = |number| layout.location(line(&group.due, number));
-        let added = AddedColumns {
-            counts: layout.options.with_count.then_some(&self.counts),
-            location: layout.options.locate.then_some(&location),
-        };
-        let Some(encoded) =
-            group.copy(room, wanted, (schema, added), |bytes| printer.put(bytes, slot))?
-        else {
-            return Ok(());
-        };
-        printer.printed += encoded.num_rows() as u64;
-        printer.hand_over(Piece::Footer(FooterPart::Own(&encoded)), slot)
     }
 }

@@ -135,7 +135,7 @@ impl Field {
     }
 
     /// Its tree, with what `detail` says of each part, given its kind if it is a value.
-    fn describe(&self, detail: &impl Fn(&Self, Option<Kind>) -> String) -> String {
+    fn describe(&self, detail: &dyn Fn(&Self, Option<Kind>) -> String) -> String {
         let member = |member: &Self| format!("{}: {}", member.name, member.describe(detail));
         match &self.shape {
             Shape::Added(_) => String::new(),

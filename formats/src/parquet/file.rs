@@ -40,18 +40,18 @@ impl ParquetFile {
     /// Opens an `input` that has been surveyed, and must not have changed since.
     pub fn open(input: &Input, files: &InputSet, context: &IoContext) -> Result<Arc<Self>> {
         input.check_unchanged(&context.storage)?;
-        let (mut file, ()) = Self::read(input, &context.storage, |_| Ok(()))?;
+        let mut file = Self::read(input, &context.storage, &mut |_| Ok(()))?;
         let range_index = input.footer.as_ref().and_then(|footer| footer.range_index.as_deref());
         file.join_table(input, range_index, files);
         Ok(Arc::new(file))
     }
 
-    /// Opens `input`, if `admit` allows a footer of its length. What that gives is held while the footer is read.
-    pub(super) fn read<T>(
+    /// Opens `input`, if `admit` allows a footer of its length.
+    pub(super) fn read(
         input: &Input,
         storage: &Storage,
-        admit: impl FnOnce(usize) -> Result<T>,
-    ) -> Result<(Self, T)> {
+        admit: &mut dyn FnMut(usize) -> Result<()>,
+    ) -> Result<Self> {
         let title = &input.title();
         let (Some(bytes), Some(length)) = (open_at(input, storage)?, input.bytes()) else {
             return Err(Error::data(
@@ -78,7 +78,7 @@ impl ParquetFile {
         let (footer_bytes, end) = (u32::from_le_bytes([a, b, c, d]), length - FOOTER_SIZE as u64);
         let start = end.checked_sub(footer_bytes.into());
         let start = start.ok_or_else(|| damaged(title, "its footer is longer than the file"))?;
-        let admission = admit(footer_bytes as usize)?;
+        admit(footer_bytes as usize)?;
         let footer = match rest.len().checked_sub(footer_bytes as usize) {
             Some(at) => &rest[at..],
             None => &read(start, end)?,
@@ -102,7 +102,7 @@ impl ParquetFile {
             ));
         }
         let row = guarded(title, || Ok(Field::row(schema)))?;
-        Ok((Self { bytes, metadata, table_row: row.clone(), row, added: Vec::new() }, admission))
+        Ok(Self { bytes, metadata, table_row: row.clone(), row, added: Vec::new() })
     }
 
     /// Its schema, and what else its footer says of all of it.

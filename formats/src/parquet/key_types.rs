@@ -76,13 +76,12 @@ impl KeyTypes {
     }
 
     fn by_field(&self, key: &FieldTypes) -> BTreeMap<String, String> {
-        let place = |index: usize, name: &String| {
-            if self.are_whole_rows { name.clone() } else { index.to_string() }
-        };
-        key.iter()
-            .enumerate()
-            .filter_map(|(index, (name, kind))| Some((place(index, name), kind.clone()?)))
-            .collect()
+        let mut types = BTreeMap::new();
+        for (index, (name, kind)) in key.iter().enumerate() {
+            let field = if self.are_whole_rows { name.clone() } else { index.to_string() };
+            types.extend(kind.clone().map(|kind| (field, kind)));
+        }
+        types
     }
 
     fn describe(&self, file: &Input, types: [&str; 2]) -> String {

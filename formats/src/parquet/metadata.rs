@@ -1,6 +1,6 @@
 //! What pandas, Spark and GeoParquet say of a file's rows in its key-value metadata.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use parquet::file::metadata::{FileMetaData, KeyValue};
 use serde_json::{Value, json};
@@ -61,7 +61,7 @@ impl Metadata {
     }
 
     /// What pandas says of each column, by the column's name.
-    pub fn pandas_columns(&self) -> BTreeMap<String, Value> {
+    pub fn pandas_columns(&self) -> HashMap<String, Value> {
         self.columns_by_name(PANDAS, "columns", "field_name")
     }
 
@@ -86,12 +86,12 @@ impl Metadata {
     }
 
     /// What Spark says of each column, by the column's name.
-    pub fn spark_columns(&self) -> BTreeMap<String, Value> {
+    pub fn spark_columns(&self) -> HashMap<String, Value> {
         self.columns_by_name(SPARK_SCHEMA, "fields", "name")
     }
 
     /// The objects in the array `list` of the JSON at `key`, by their member `name`.
-    fn columns_by_name(&self, key: &str, list: &str, name: &str) -> BTreeMap<String, Value> {
+    fn columns_by_name(&self, key: &str, list: &str, name: &str) -> HashMap<String, Value> {
         let columns = self.json(key).and_then(|json| json[list].as_array().cloned());
         let with_name = |column: Value| Some((column[name].as_str()?.into(), column));
         columns.into_iter().flatten().filter_map(with_name).collect()

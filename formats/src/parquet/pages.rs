@@ -58,9 +58,12 @@ impl Pages {
         Ok(Self { pages, chunk, dictionary: None, lists, decoding: (None, 0) })
     }
 
-    /// Charges for the longest row of lists, and for values that are put together from their differences.
+    /// Charges for a dictionary, for the longest row of lists, and for values that are put together from their differences.
     fn charge_decoding(&mut self, page: &Page) -> io::Result<()> {
         let (values, page_bytes) = (page.num_values() as usize, page.buffer().len());
+        if page.is_dictionary_page() {
+            self.dictionary = Some(self.chunk.source.ledger.charge(values * VALUE_BYTES)?);
+        }
         self.lists.iter_mut().for_each(|lists| lists.add(page));
         let slots = self.lists.as_ref().map_or(0, |lists| lists.longest_slots);
         let bytes = slots * SLOT_BYTES
@@ -72,7 +75,7 @@ impl Pages {
             };
         if bytes > self.decoding.1 {
             self.decoding = (None, 0);
-            self.decoding = (Some(self.chunk.source.charge(bytes)?), bytes);
+            self.decoding = (Some(self.chunk.source.ledger.charge(bytes)?), bytes);
         }
         Ok(())
     }
@@ -81,10 +84,6 @@ impl Pages {
 impl PageReader for Pages {
     fn get_next_page(&mut self) -> Result<Option<Page>> {
         let Some(mut page) = self.pages.get_next_page()? else { return Ok(None) };
-        if page.is_dictionary_page() {
-            let bytes = page.num_values() as usize * VALUE_BYTES;
-            self.dictionary = Some(self.chunk.source.charge(bytes)?);
-        }
         self.charge_decoding(&page)?;
         let (Page::DataPage { buf, .. }
         | Page::DataPageV2 { buf, .. }
@@ -109,12 +108,6 @@ impl Iterator for Pages {
 
     fn next(&mut self) -> Option<Self::Item> {
         self.get_next_page().transpose()
-    }
-}
-
-impl Source {
-    fn charge(&self, bytes: usize) -> io::Result<Charge> {
-        Ok(self.ledger.charge(bytes)?)
     }
 }
 
@@ -152,7 +145,7 @@ struct State {
 impl Chunk {
     /// Its bytes from `start` on: `wanted` or more, if it has so many.
     fn bytes_from(&self, start: u64, wanted: usize) -> io::Result<Bytes> {
-        let (Source { file, window_bytes, .. }, mut state) = (&self.source, lock(&self.state));
+        let (Source { file, window_bytes, ledger }, mut state) = (&self.source, lock(&self.state));
         let left = self.range.end.saturating_sub(start) as usize;
         let skipped = start.wrapping_sub(state.window_at) as usize;
         if skipped.saturating_add(wanted.min(left)) <= state.window.len() {
@@ -160,7 +153,7 @@ impl Chunk {
         }
         state.window = Bytes::new();
         let length = wanted.max(*window_bytes).min(left);
-        let mut read = Charged { _charge: self.source.charge(length)?, bytes: vec![0; length] };
+        let mut read = Charged { _charge: ledger.charge(length)?, bytes: vec![0; length] };
         file.read_exact_at(&mut read.bytes, start).map_err(Error::io("read", file.place()))?;
         let bytes = Bytes::from_owner(read);
         if length > wanted {
@@ -188,7 +181,8 @@ impl ChunkReader for Chunk {
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
         if self.is_compressed {
             let mut state = lock(&self.state);
-            state.page_charge = Some(self.source.charge(state.page_bytes)?);
+            let charge = self.source.ledger.charge(state.page_bytes).map_err(io::Error::from)?;
+            state.page_charge = Some(charge);
         }
         let mut bytes = self.bytes_from(start, length)?;
         if bytes.len() < length {

@@ -108,12 +108,10 @@ impl SchemaBuilder {
         self.columns.iter().map(|column| column.stored.name())
     }
 
-    /// What Arrow adds to the type of the column `name`.
-    pub fn arrow_type(&self, name: &str) -> Option<&ArrowType> {
-        self.columns
-            .iter()
-            .find(|column| column.stored.name() == name)
-            .map(|column| &column.arrow.kind)
+    /// The units that Arrow gives to the values in the column `name`.
+    pub fn units_of(&self, name: &str) -> &[String] {
+        let column = self.columns.iter().find(|column| column.stored.name() == name);
+        column.map_or(&[], |column| &column.arrow.kind.units)
     }
 
     /// Appends a column.

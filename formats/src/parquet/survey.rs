@@ -93,7 +93,8 @@ struct Found {
 impl Survey<'_> {
     /// `large_footer` is held while a footer is decoded that leaves no room for one on every thread.
     fn look_at(&self, input: &Input, files: &InputSet, large_footer: &Mutex<()>) -> Result<Found> {
-        let (mut file, _admission) = ParquetFile::read(input, self.storage, |footer_bytes| {
+        let mut _admission = None;
+        let mut file = ParquetFile::read(input, self.storage, &mut |footer_bytes| {
             let needed_bytes = 4 * MEMORY_PER_BYTE * footer_bytes;
             if needed_bytes > self.memory_bytes {
                 let need = format!("the footer of {}", input.title());
@@ -102,7 +103,9 @@ impl Survey<'_> {
                     memory: Size::of(needed_bytes.next_multiple_of(MIB)),
                 });
             }
-            Ok((needed_bytes * MAX_THREADS > self.memory_bytes).then(|| lock(large_footer)))
+            _admission =
+                (needed_bytes * MAX_THREADS > self.memory_bytes).then(|| lock(large_footer));
+            Ok(())
         })?;
         let refusal = |problem: String| Error::data(input.title(), problem);
         let rows = (0..file.metadata.num_row_groups()).map(|group| file.rows_in(group)).sum();
@@ -181,10 +184,8 @@ fn type_name(
             return Some(Kind::INT96_KEY.name());
         }
     }
-    let units = schema
-        .arrow_type(stored.get_column_root(field.columns.start).name())
-        .map(|it| it.units.clone());
-    Some(Vec::from_iter([field.type_name()].into_iter().chain(units.unwrap_or_default())).join(" "))
+    let units = schema.units_of(stored.get_column_root(field.columns.start).name());
+    Some([&[field.type_name()], units].concat().join(" "))
 }
 
 /// Gathers the table that the counted inputs make.

@@ -8,11 +8,9 @@ mod hidden;
 mod read_at;
 pub mod sealed;
 mod temp;
-mod temp_folder;
 
 pub use access::{Audience, is_shared};
 pub use hidden::{HIDDEN_PREFIX, HiddenFile, NewName, sync_folder};
 pub use read_at::ReadAt;
-pub use temp::{TempDir, TempFile, TempWriter};
-pub(crate) use temp_folder::default_temp_folder;
-pub use temp_folder::is_on_disk;
+pub(crate) use temp::default_temp_folder;
+pub use temp::{TempDir, TempFile, TempWriter, is_on_disk};

@@ -9,16 +9,16 @@ use std::ops::Range;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::size::KIB;
 use parquet::basic::{Compression, Encoding, Type};
-use parquet::column::reader::ColumnReaderImpl;
+use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::column::writer::{ColumnWriter, get_typed_column_writer_mut};
-use parquet::data_type::{self as physical, DataType};
+use parquet::data_type::DataType;
 use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::guard::{damaged, guarded};
 use super::pages::{Pages, SLOT_BYTES, Source, VALUE_BYTES};
 use super::room::{Charge, Room};
-use super::value::{AsStored, Stored};
+use super::value::Stored;
 
 /// A batch holds about so much, and no more rows than this.
 const BATCH_BYTES: usize = 128 * KIB;
@@ -262,33 +262,34 @@ trait Values {
     ) -> ParquetResult<()>;
 }
 
-struct Typed<T: DataType> {
+struct Typed<T: DataType, F> {
     reader: ColumnReaderImpl<T>,
     values: Vec<T::T>,
+    as_stored: F,
 }
 
 fn open(metadata: &ColumnChunkMetaData, pages: Pages) -> Box<dyn Values> {
-    fn typed<T: DataType<T: AsStored>>(
-        metadata: &ColumnChunkMetaData,
-        pages: Pages,
+    fn typed<T: DataType>(
+        reader: ColumnReaderImpl<T>,
+        as_stored: impl Fn(&T::T) -> Stored<'_> + 'static,
     ) -> Box<dyn Values> {
-        let reader = ColumnReaderImpl::<T>::new(metadata.column_descr_ptr(), Box::new(pages));
-        Box::new(Typed::<T> { reader, values: Vec::new() })
+        Box::new(Typed { reader, values: Vec::new(), as_stored })
     }
-    let open = match metadata.column_type() {
-        Type::BOOLEAN => typed::<physical::BoolType>,
-        Type::INT32 => typed::<physical::Int32Type>,
-        Type::INT64 => typed::<physical::Int64Type>,
-        Type::INT96 => typed::<physical::Int96Type>,
-        Type::FLOAT => typed::<physical::FloatType>,
-        Type::DOUBLE => typed::<physical::DoubleType>,
-        Type::BYTE_ARRAY => typed::<physical::ByteArrayType>,
-        Type::FIXED_LEN_BYTE_ARRAY => typed::<physical::FixedLenByteArrayType>,
-    };
-    open(metadata, pages)
+    match get_column_reader(metadata.column_descr_ptr(), Box::new(pages)) {
+        ColumnReader::BoolColumnReader(reader) => typed(reader, |&it| Stored::Boolean(it)),
+        ColumnReader::Int32ColumnReader(reader) => typed(reader, |&it| Stored::Integer(it.into())),
+        ColumnReader::Int64ColumnReader(reader) => typed(reader, |&it| Stored::Integer(it.into())),
+        ColumnReader::Int96ColumnReader(reader) => typed(reader, Stored::of_int96),
+        ColumnReader::FloatColumnReader(reader) => typed(reader, |&it| Stored::Float(it)),
+        ColumnReader::DoubleColumnReader(reader) => typed(reader, |&it| Stored::Double(it)),
+        ColumnReader::ByteArrayColumnReader(reader) => typed(reader, |it| Stored::Bytes(it.data())),
+        ColumnReader::FixedLenByteArrayColumnReader(reader) => {
+            typed(reader, |it| Stored::Bytes(it.data()))
+        }
+    }
 }
 
-impl<T: DataType<T: AsStored>> Values for Typed<T> {
+impl<T: DataType, F: Fn(&T::T) -> Stored<'_>> Values for Typed<T, F> {
     fn read(
         &mut self,
         rows: usize,
@@ -314,7 +315,7 @@ impl<T: DataType<T: AsStored>> Values for Typed<T> {
     }
 
     fn get(&self, index: usize) -> Option<Stored<'_>> {
-        self.values.get(index).map(AsStored::as_stored)
+        self.values.get(index).map(&self.as_stored)
     }
 
     fn write(

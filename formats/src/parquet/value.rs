@@ -7,7 +7,7 @@ use dupmill_keys::{EPOCH, push_json_string};
 use jiff::SignedDuration;
 use num_bigint::BigInt;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
-use parquet::data_type::{ByteArray, FixedLenByteArray, Int96};
+use parquet::data_type::Int96;
 use parquet::schema::types::ColumnDescriptor;
 
 use crate::input::added_columns::AddedValue;
@@ -30,6 +30,14 @@ pub(super) enum Stored<'a> {
 }
 
 impl Stored<'_> {
+    /// The library's own conversion wraps round outside the years 1677 to 2262.
+    pub fn of_int96(time: &Int96) -> Stored<'_> {
+        let [low, high, day] = [0, 1, 2].map(|word| time.data()[word]);
+        let days = i64::from(day as i32) - JULIAN_EPOCH;
+        let within_day = i64::from(high) << 32 | i64::from(low);
+        Stored::Integer(i128::from(days) * i128::from(NANOSECONDS_PER_DAY) + i128::from(within_day))
+    }
+
     /// Its length, if that has no small bound.
     #[inline]
     pub fn bytes(self) -> usize {
@@ -53,41 +61,6 @@ impl AddedValue {
             Self::Text(ref text) => (Kind::String, Stored::Bytes(text.as_bytes())),
         })
     }
-}
-
-/// One of the library's eight types of value.
-pub(super) trait AsStored {
-    fn as_stored(&self) -> Stored<'_>;
-}
-
-macro_rules! as_stored {
-    ($($type:ty: $value:ident => $stored:expr,)*) => {$(
-        impl AsStored for $type {
-            fn as_stored(&self) -> Stored<'_> {
-                let $value = self;
-                $stored
-            }
-        }
-    )*};
-}
-
-as_stored! {
-    bool: value => Stored::Boolean(*value),
-    i32: value => Stored::Integer((*value).into()),
-    i64: value => Stored::Integer((*value).into()),
-    Int96: value => Stored::Integer(nanoseconds(value)),
-    f32: value => Stored::Float(*value),
-    f64: value => Stored::Double(*value),
-    ByteArray: value => Stored::Bytes(value.data()),
-    FixedLenByteArray: value => Stored::Bytes(value.data()),
-}
-
-/// The library's own conversion wraps round outside the years 1677 to 2262.
-fn nanoseconds(time: &Int96) -> i128 {
-    let [low, high, day] = [0, 1, 2].map(|word| time.data()[word]);
-    let days = i64::from(day as i32) - JULIAN_EPOCH;
-    i128::from(days) * i128::from(NANOSECONDS_PER_DAY)
-        + i128::from(i64::from(high) << 32 | i64::from(low))
 }
 
 /// What a column's values mean. A `unit` is in nanoseconds.

@@ -14,7 +14,6 @@ use dupmill_storage::{Location, S3Auth};
 
 use super::engine::{Submission, run_on_slurm, run_on_spark};
 use super::publish::after_publishing;
-use super::stage::Stage;
 use super::task::TaskSetting;
 use crate::options::{Engine, ResourceOptions, program};
 use crate::request::Request;
@@ -53,10 +52,6 @@ pub fn run(setting: TaskSetting, engine: Engine, request: &Request) -> Result<()
         .mode(0o700)
         .create(&log_dir)
         .map_err(Error::io("create", log_dir.display()))?;
-    let pending = |name: &str| {
-        let stage = directory.pending(plan)?.into_iter().find(|(stage, _)| stage.name() == name);
-        Ok(stage.into_iter().flat_map(|(_, tasks)| tasks).map(|task| task as u32).collect())
-    };
     let submission = Submission {
         program: &program()?,
         job_dir: &job_dir,
@@ -65,8 +60,7 @@ pub fn run(setting: TaskSetting, engine: Engine, request: &Request) -> Result<()
         memory_bytes: memory.map(|memory| memory.0),
         threads,
         log_dir: &log_dir,
-        stages: &Vec::from_iter(plan.stages().map(Stage::name)),
-        pending: &pending,
+        pending: &|| directory.pending(plan),
         warn: &|warning| observer.warn(warning),
     };
     let ran = thread::scope(|scope| {

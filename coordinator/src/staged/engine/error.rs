@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use dupmill_common::error::Error;
+
 /// The message for a task that reported success and is still unfinished.
 pub const NO_RESULT: &str =
     "it left no result in the job directory; check that every machine sees the same one";
@@ -24,9 +26,9 @@ pub enum EngineError {
     ArrayIndexes,
     /// A task was still unfinished after its last attempt.
     #[error("{stage} task {index} failed: {message}")]
-    Task { stage: String, index: u32, message: String },
+    Task { stage: String, index: usize, message: String },
     #[error("cannot tell which tasks are done: {0}")]
-    Pending(io::Error),
+    Pending(Error),
     /// A file in the log folder could not be written or read.
     #[error("{}: {error}", path.display())]
     File { path: PathBuf, error: io::Error },
@@ -48,7 +50,7 @@ impl EngineError {
 }
 
 /// The error for a task, given what it printed or what became of it.
-pub fn task_error(stage: &str, index: u32, message: &str) -> EngineError {
+pub fn task_error(stage: &str, index: usize, message: &str) -> EngineError {
     // The caller puts the program's name in front of the whole message.
     let message = one_line(message.trim_start().trim_start_matches("dupmill: "));
     EngineError::Task { stage: stage.to_owned(), index, message }

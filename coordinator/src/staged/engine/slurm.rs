@@ -13,7 +13,7 @@ use dupmill_common::files::cleanup;
 use super::error::{EngineError, NO_RESULT, task_error};
 use super::slurm_pending::PendingWatch;
 use super::slurm_queue::{ArrayId, Element, Queue, max_array_tasks};
-use super::submission::{Backlog, Failures, Submission};
+use super::submission::{Backlog, Submission};
 
 const TASK_SCRIPT: &str = include_str!("slurm_task.sh");
 /// Slurm's limit also counts the script, the kernel's buffers and pages that are not yet written. So a task
@@ -41,13 +41,16 @@ fn run_stages(submission: &Submission, queue: &Queue) -> Result<(), EngineError>
     let throttle = throttle(submission.engine_args)?;
     let mut watch = PendingWatch::default();
     let mut array_tasks = max_array_tasks();
-    let mut attempts = HashMap::new();
-    let mut failures = Failures::new();
+    // By stage and index: how often a task was tried, and why its last attempt failed, if it did.
+    let mut attempts = HashMap::<(&str, usize), (u32, Option<String>)>::new();
 
-    while let Some(Backlog { stage, tasks }) = submission.backlogs().next().transpose()? {
-        let spent = |&&index: &&u32| attempts.get(&(stage, index)) == Some(&MAX_ATTEMPTS);
-        if let Some(&index) = tasks.iter().find(spent) {
-            match failures.get(&(stage.to_owned(), index)) {
+    while let Some(Backlog { stage, tasks }) = submission.backlogs()?.into_iter().next() {
+        let spent = |&index: &usize| match attempts.get(&(stage, index)) {
+            Some((MAX_ATTEMPTS, last_failure)) => Some((index, last_failure)),
+            _ => None,
+        };
+        if let Some((index, last_failure)) = tasks.iter().find_map(spent) {
+            match last_failure {
                 Some(message) => return Err(task_error(stage, index, message)),
                 None if submission.result_appears(stage, index)? => continue,
                 None => return Err(task_error(stage, index, NO_RESULT)),
@@ -74,14 +77,11 @@ fn run_stages(submission: &Submission, queue: &Queue) -> Result<(), EngineError>
         let elements = wait(queue, &mut watch, submission.warn)?;
         for (array, batch) in arrays {
             for (position, &index) in batch.iter().enumerate() {
-                *attempts.entry((stage, index)).or_insert(0) += 1;
                 let element = elements.get(&(array, position));
-                if let Some(message) = failure(submission.log_dir, array, position, element) {
-                    tracing::info!("{stage} task {index} failed: {message:?}");
-                    failures.insert((stage.to_owned(), index), message);
-                } else {
-                    failures.remove(&(stage.to_owned(), index));
-                }
+                let (count, last_failure) = attempts.entry((stage, index)).or_default();
+                *count += 1;
+                *last_failure = failure(submission.log_dir, array, position, element)
+                    .inspect(|message| tracing::info!("{stage} task {index} failed: {message:?}"));
             }
         }
     }
@@ -113,7 +113,7 @@ fn sbatch_args(
     submission: &Submission,
     script: &Path,
     stage: &str,
-    tasks: &[u32],
+    tasks: &[usize],
     throttle: Option<NonZero<u32>>,
 ) -> Vec<OsString> {
     let mut defaults = vec![format!("--job-name=dupmill-{stage}"), "--output=/dev/null".to_owned()];
@@ -125,7 +125,7 @@ fn sbatch_args(
             .map(|bytes| (bytes + (bytes / 8).max(MIN_HEADROOM_BYTES)).div_ceil(1 << 20));
         defaults.extend(mebibytes.map(|mebibytes| format!("--mem={mebibytes}M")));
     }
-    let indexes: Vec<_> = tasks.iter().map(u32::to_string).collect();
+    let indexes: Vec<_> = tasks.iter().map(usize::to_string).collect();
     let throttle = throttle.map(|tasks| format!("%{tasks}")).unwrap_or_default();
 
     let mut args: Vec<OsString> = defaults.into_iter().map(OsString::from).collect();
@@ -220,8 +220,7 @@ mod tests {
             memory_bytes: Some((64 << 20) + 1),
             threads: Some(2),
             log_dir: Path::new("/log"),
-            stages: &["map"],
-            pending: &|_| Ok(Vec::new()),
+            pending: &|| Ok(Vec::new()),
             warn: &|_| {},
         };
         sbatch_args(&submission, Path::new("/log/task.sh"), "map", &[3, 4000], None)

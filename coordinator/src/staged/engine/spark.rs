@@ -1,5 +1,6 @@
 //! Runs a job on Spark: all stages in one application, whose driver is `spark_driver.py`.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
@@ -17,7 +18,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 
 use super::error::{EngineError, NO_RESULT, task_error};
-use super::submission::{Backlog, Failures, Submission};
+use super::submission::{Backlog, Submission};
 
 const TOOL: &str = "spark-submit";
 const DRIVER: &str = include_str!("spark_driver.py");
@@ -41,8 +42,7 @@ pub fn run_on_spark(submission: &Submission) -> Result<(), EngineError> {
         move || application.stop()
     });
 
-    let all_backlogs = || submission.backlogs().collect::<Result<Vec<_>, _>>();
-    let mut backlogs = all_backlogs()?;
+    let mut backlogs = submission.backlogs()?;
     let mut applications = 0;
     while !backlogs.is_empty() {
         applications += 1;
@@ -50,12 +50,12 @@ pub fn run_on_spark(submission: &Submission) -> Result<(), EngineError> {
         let status = application.run(prepare(submission, &backlogs, &log_path)?)?;
         let log = Log::read(&log_path).map_err(EngineError::file(&log_path))?;
 
-        let mut left = all_backlogs()?;
+        let mut left = submission.backlogs()?;
         while status.success()
             && let Some(first) = left.first()
             && submission.result_appears(first.stage, first.tasks[0])?
         {
-            left = all_backlogs()?;
+            left = submission.backlogs()?;
         }
         if let Some(first) = left.first()
             && (applications == MAX_APPLICATIONS || !was_reopened(first, &backlogs, &left, &log))
@@ -169,7 +169,8 @@ impl Application {
 /// What matters in an application's output.
 #[derive(Default)]
 struct Log {
-    failures: Failures,
+    /// The latest failure of each task, by stage and index.
+    failures: HashMap<(String, usize), String>,
     /// The last line that heads an error or an exception.
     last_error: Option<String>,
 }
@@ -233,7 +234,7 @@ mod tests {
         log
     }
 
-    fn backlog<'a>(stage: &'a str, tasks: &[u32]) -> Backlog<'a> {
+    fn backlog(stage: &'static str, tasks: &[usize]) -> Backlog {
         Backlog { stage, tasks: tasks.to_vec() }
     }
 

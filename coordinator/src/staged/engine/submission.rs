@@ -1,13 +1,15 @@
 //! What a scheduler is asked to run, and which of its tasks are unfinished.
 
-use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{io, thread};
+
+use dupmill_common::error::Result;
 
 use super::error::EngineError;
 use crate::staged::directory::VISIBILITY_LAG;
+use crate::staged::stage::Stage;
 
 /// A planned job, and how to run its tasks.
 pub struct Submission<'a> {
@@ -25,43 +27,37 @@ pub struct Submission<'a> {
     pub threads: Option<usize>,
     /// An existing folder, private to this submission. Other machines need not be able to see it.
     pub log_dir: &'a Path,
-    /// The stages' names, in order.
-    pub stages: &'a [&'a str],
-    /// A stage's unfinished tasks, according to the job directory.
-    pub pending: &'a (dyn Fn(&str) -> io::Result<Vec<u32>> + Sync),
+    /// Each stage's unfinished tasks, according to the job directory.
+    pub pending: &'a dyn Fn() -> Result<Vec<(Stage, Vec<usize>)>>,
     /// Gives the user a warning.
-    pub warn: &'a (dyn Fn(&str) + Sync),
+    pub warn: &'a dyn Fn(&str),
 }
 
 /// The unfinished tasks of one stage. There is at least one.
-pub struct Backlog<'a> {
-    pub stage: &'a str,
-    pub tasks: Vec<u32>,
+pub struct Backlog {
+    pub stage: &'static str,
+    pub tasks: Vec<usize>,
 }
 
-impl<'a> Submission<'a> {
-    /// The stages that have unfinished tasks, in order, each looked up only when it is asked for.
+impl Submission<'_> {
+    /// The stages that have unfinished tasks, in order.
     ///
     /// Always starts from the first stage, so that a task whose done record was removed is redone.
-    pub fn backlogs(&self) -> impl Iterator<Item = Result<Backlog<'a>, EngineError>> {
-        self.stages.iter().filter_map(|&stage| match (self.pending)(stage) {
-            Ok(tasks) => (!tasks.is_empty()).then_some(Ok(Backlog { stage, tasks })),
-            Err(error) => Some(Err(EngineError::Pending(error))),
-        })
+    pub fn backlogs(&self) -> Result<Vec<Backlog>, EngineError> {
+        let stages = (self.pending)().map_err(EngineError::Pending)?;
+        let unfinished = stages.into_iter().filter(|(_, tasks)| !tasks.is_empty());
+        Ok(unfinished.map(|(stage, tasks)| Backlog { stage: stage.name(), tasks }).collect())
     }
 
     /// Whether a task that reported success comes to be seen as done from this machine.
-    pub fn result_appears(&self, stage: &str, index: u32) -> Result<bool, EngineError> {
+    pub fn result_appears(&self, stage: &str, index: usize) -> Result<bool, EngineError> {
         let deadline = Instant::now() + VISIBILITY_LAG;
         while Instant::now() < deadline {
             thread::sleep(Duration::from_secs(1));
-            if !(self.pending)(stage).map_err(EngineError::Pending)?.contains(&index) {
+            if !self.backlogs()?.iter().any(|it| it.stage == stage && it.tasks.contains(&index)) {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 }
-
-/// The latest failure of each task, by stage and index.
-pub type Failures = HashMap<(String, u32), String>;

@@ -103,8 +103,9 @@ fn dropped(
     key_stats: &KeyStats,
     printed: u64,
 ) -> BTreeMap<String, u64> {
+    let mut dropped = BTreeMap::new();
     if !job.counts_dropped() {
-        return BTreeMap::new();
+        return dropped;
     }
     let (rules, inputs, mut records) = (&job.rules, &stats.groups[0], key_stats.unselected);
     records[rules.reason_to_skip_blanks() as usize] += inputs.skipped;
@@ -114,5 +115,6 @@ fn dropped(
     records[Reason::Duplicate as usize] =
         records.iter().fold(inputs.records - printed, |rest, some| rest.saturating_sub(*some));
     let all = Reason::ALL.into_iter().zip(records).filter(|(reason, _)| job.reports(*reason));
-    all.map(|(reason, records)| (reason.name().into(), records)).collect()
+    dropped.extend(all.map(|(reason, records)| (reason.name().into(), records)));
+    dropped
 }

@@ -2,7 +2,7 @@
 //!
 //! Whatever comes from the inputs or their names goes through [`escape`].
 
-use std::fmt::{Result, Write};
+use std::fmt::{Display, Result, Write};
 
 use dupmill_common::entries::count_class_name;
 use dupmill_common::size::Size;
@@ -83,28 +83,22 @@ fn body(report: &Report, page: &HtmlReport, out: &mut String) -> Result {
 }
 
 fn figures(report: &Report, out: &mut String) -> Result {
-    let count = |name: &str, number: u64| (name.to_owned(), HumanCount(number).to_string());
-    let size = |name: &str, bytes: u64| (name.to_owned(), Size(bytes).to_string());
-    let dropped = report.dropped.iter().filter(|(_, records)| **records > 0);
-    let dropped = dropped.map(|(reason, records)| {
-        count(&format!("dropped: {}", reason.replace('_', " ")), *records)
-    });
-    let all = [count("records", report.lines), count("printed", report.printed)]
-        .into_iter()
-        .chain(dropped)
-        .chain([
-            count("distinct keys", report.distinct),
-            count("repeated keys", report.repeated),
-            count("without a key", report.missing),
-            size("read", report.bytes),
-            size("spilled", report.spilled_bytes),
-            size("peak memory", report.peak_memory_bytes),
-            ("seconds".into(), format!("{:.2}", report.seconds)),
-        ]);
     writeln!(out, "<dl>")?;
-    for (name, figure) in all {
-        writeln!(out, "<div><dt>{name}</dt><dd>{figure}</dd></div>")?;
+    let mut row = |name: &str, figure: &dyn Display| {
+        writeln!(out, "<div><dt>{name}</dt><dd>{figure}</dd></div>")
+    };
+    row("records", &HumanCount(report.lines))?;
+    row("printed", &HumanCount(report.printed))?;
+    for (reason, &records) in report.dropped.iter().filter(|(_, records)| **records > 0) {
+        row(&format!("dropped: {}", reason.replace('_', " ")), &HumanCount(records))?;
     }
+    row("distinct keys", &HumanCount(report.distinct))?;
+    row("repeated keys", &HumanCount(report.repeated))?;
+    row("without a key", &HumanCount(report.missing))?;
+    row("read", &Size(report.bytes))?;
+    row("spilled", &Size(report.spilled_bytes))?;
+    row("peak memory", &Size(report.peak_memory_bytes))?;
+    row("seconds", &format!("{:.2}", report.seconds))?;
     writeln!(out, "</dl>")
 }
 

@@ -38,6 +38,7 @@ pub fn memory_bytes(depth: usize) -> usize {
 }
 
 /// The state of a connection, and the means to end it.
+#[derive(Default)]
 pub struct Link {
     /// Cancelling this ends the connection, and the end of the connection cancels this.
     pub cancellation: Cancellation,
@@ -54,13 +55,7 @@ pub fn open(
     depth: usize,
     cancellation: Cancellation,
 ) -> (Arc<Link>, Inbox, Outbox) {
-    let link = Arc::new(Link {
-        cancellation,
-        wide: AtomicBool::new(false),
-        patient: AtomicBool::new(false),
-        sent_bytes: AtomicU64::new(0),
-        spares: Mutex::default(),
-    });
+    let link = Arc::new(Link { cancellation, ..Link::default() });
     let (received, frames) = mpsc::channel(depth);
     let inbox = Inbox { link: Arc::clone(&link), frames, frame: io::Cursor::default() };
     let (frames, unsent) = mpsc::channel(depth);

@@ -1,6 +1,5 @@
 //! The secret that a fleet's owners share.
 
-use std::fmt;
 use std::io::Read;
 use std::path::Path;
 
@@ -13,8 +12,8 @@ const MIN_BYTES: usize = 32;
 /// A device such as `/dev/urandom` would otherwise be read for ever.
 const MAX_FILE_BYTES: u64 = 64 << 10;
 
-/// A shared secret, hashed to the key that the handshake takes.
-#[derive(Clone, PartialEq, Eq)]
+/// A shared secret, hashed to the key that the handshake takes. It has no `Debug`, so that it cannot be logged.
+#[derive(Clone)]
 pub struct Secret(pub(super) [u8; 32]);
 
 impl Secret {
@@ -44,11 +43,5 @@ impl Secret {
         file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).map_err(failed())?;
         let problem = "a secret needs 32 or more bytes; make one with `dupmill secret FILE`";
         Self::new(&bytes).ok_or_else(|| Error::data(path.display(), problem))
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("Secret(..)")
     }
 }

@@ -8,16 +8,17 @@ use dupmill_common::entries::HashKind;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::Resources;
 use dupmill_common::threads::Cancellation;
+use dupmill_keys::Fold;
 use serde::Serialize;
 
 use crate::folder::{explain_damage, read_manifest};
 use crate::manifest::{Manifest, Settings};
-use crate::merge::{MergeRoom, RunUnion};
+use crate::merge::{AGE_CLASSES, Ages, MergeRoom, RunUnion};
 use crate::moment::Moment;
 use crate::run::KeyRun;
 
 /// The classes of ages, each with its upper limit in hours.
-const AGES: [(&str, u64); 6] = [
+const AGES: [(&str, u64); AGE_CLASSES] = [
     ("1h", 1),
     ("1d", 24),
     ("7d", 7 * 24),
@@ -37,9 +38,8 @@ pub struct StoreInfo {
     pub oldest: Option<String>,
     pub newest: Option<String>,
     pub keys_by_age: Vec<AgeClass>,
-    pub ignore_case: bool,
-    pub trim: bool,
-    pub normalize: bool,
+    #[serde(flatten)]
+    pub fold: Fold,
     pub by_value: bool,
     pub digest: bool,
     pub hash: HashKind,
@@ -56,14 +56,6 @@ pub struct StoreInfo {
 pub struct AgeClass {
     pub within: &'static str,
     pub keys: u64,
-}
-
-/// The ages of the keys that one thread has read.
-#[derive(Default)]
-struct Ages {
-    keys: [u64; AGES.len()],
-    /// The oldest time and the newest time.
-    span: Option<[Moment; 2]>,
 }
 
 impl StoreInfo {
@@ -91,28 +83,14 @@ impl StoreInfo {
         let room = room_for_reading()?;
         let now = Moment::of(SystemTime::now()).unwrap_or_default();
         let starts = AGES.map(|(_, hours)| now.less(Duration::from_hours(hours)));
-        let union = RunUnion::new(runs, hash, expiry_time);
-        let ages = union.for_each_range(&room, Ages::default, |ages, range| {
-            range.read(|_, _, met| {
-                ages.keys[starts.partition_point(|&start| met < start)] += 1;
-                let [oldest, newest] = ages.span.unwrap_or([met; 2]);
-                ages.span = Some([oldest.min(met), newest.max(met)]);
-                Ok(())
-            })
-        })?;
-        let class = |(number, (within, _)): (usize, (&'static str, u64))| AgeClass {
-            within,
-            keys: ages.iter().map(|ages| ages.keys[number]).sum(),
-        };
-        let times = ages.iter().flat_map(|ages| ages.span).flatten();
+        let Ages { keys, span } = RunUnion::new(runs, hash, expiry_time).ages(&starts, &room)?;
+        let classes = AGES.into_iter().zip(keys);
         Ok(Self {
-            keys: ages.iter().flat_map(|ages| ages.keys).sum(),
-            oldest: times.clone().min().map(|met| met.to_string()),
-            newest: times.max().map(|met| met.to_string()),
-            keys_by_age: AGES.into_iter().enumerate().map(class).collect(),
-            ignore_case: fold.ignore_case,
-            trim: fold.trim,
-            normalize: fold.normalize,
+            keys: keys.iter().sum(),
+            oldest: span.map(|[oldest, _]| oldest.to_string()),
+            newest: span.map(|[_, newest]| newest.to_string()),
+            keys_by_age: classes.map(|((within, _), keys)| AgeClass { within, keys }).collect(),
+            fold,
             by_value,
             digest,
             hash: hash.kind,

@@ -16,6 +16,8 @@ use crate::run::{KeyRun, RunDraft, WRITER_BYTES, prefix_of};
 const RANGE_BYTES: u64 = 16 << 20;
 /// Enough to read a dozen runs in large pieces.
 const BUFFER_BYTES: usize = MIB;
+/// The most classes that keys are counted in.
+pub(crate) const AGE_CLASSES: usize = 6;
 
 /// What a merge may use.
 #[derive(Clone)]
@@ -52,7 +54,7 @@ impl RunUnion {
     }
 
     /// Gives each range to `work`, on several threads. `start` makes each thread's state, and the states are returned.
-    pub fn for_each_range<T: Send>(
+    fn for_each_range<T: Send>(
         &self,
         room: &MergeRoom,
         start: impl Fn() -> T + Sync,
@@ -87,20 +89,31 @@ impl RunUnion {
         self.runs.iter().map(|run| run.summary.bytes).sum::<u64>().div_ceil(RANGE_BYTES)
     }
 
+    /// Counts the keys by age. `starts` has the earliest time of each class, newest first. Keys that are older than
+    /// all of those go in one more class.
+    pub fn ages(&self, starts: &[Moment], room: &MergeRoom) -> Result<Ages> {
+        let parts = self.for_each_range(room, Ages::default, |ages, range| {
+            range.read(|_, _, met| {
+                ages.keys[starts.partition_point(|&start| met < start)] += 1;
+                let [oldest, newest] = ages.span.unwrap_or([met; 2]);
+                ages.span = Some([oldest.min(met), newest.max(met)]);
+                Ok(())
+            })
+        })?;
+        let times = parts.iter().flat_map(|part| part.span).flatten();
+        Ok(Ages {
+            keys: std::array::from_fn(|class| parts.iter().map(|part| part.keys[class]).sum()),
+            span: times.clone().min().zip(times.max()).map(Into::into),
+        })
+    }
+
     /// How many keys would be lost by moving to `expiry_time`, if any. No key is read unless some run has a key that old.
     pub fn loss_before(&self, expiry_time: Moment, room: &MergeRoom) -> Result<Option<Loss>> {
         if self.runs.iter().all(|run| run.summary.oldest >= expiry_time) {
             return Ok(None);
         }
-        let parts = self.for_each_range(room, Loss::default, |loss, range| {
-            range.read(|_, _, met| {
-                (loss.lost, loss.all) = (loss.lost + u64::from(met < expiry_time), loss.all + 1);
-                Ok(())
-            })
-        })?;
-        let add =
-            |sum: Loss, part: Loss| Loss { lost: sum.lost + part.lost, all: sum.all + part.all };
-        Ok(parts.into_iter().reduce(add).filter(|loss| loss.lost > 0))
+        let [kept, lost, ..] = self.ages(&[expiry_time], room)?.keys;
+        Ok((lost > 0).then_some(Loss { lost, all: kept + lost }))
     }
 }
 
@@ -110,8 +123,17 @@ fn prefixes_of(range: u64, ranges: u64) -> RangeInclusive<u32> {
     least as u32..=(next - 1) as u32
 }
 
+/// The ages of some keys.
+#[derive(Default)]
+pub(crate) struct Ages {
+    /// The number of keys in each class.
+    pub keys: [u64; AGE_CLASSES],
+    /// The oldest time and the newest time.
+    pub span: Option<[Moment; 2]>,
+}
+
 /// How many keys a limit forgets.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Loss {
     /// The keys that are too old.
     pub lost: u64,
@@ -120,7 +142,7 @@ pub struct Loss {
 }
 
 /// The keys of a [`RunUnion`] whose hashes start with one of `prefixes`.
-pub(crate) struct HashRange<'a> {
+struct HashRange<'a> {
     union: &'a RunUnion,
     prefixes: RangeInclusive<u32>,
     buffer: &'a mut Vec<u8>,
@@ -129,7 +151,7 @@ pub(crate) struct HashRange<'a> {
 
 impl HashRange<'_> {
     /// Gives `take` each key with its hash and its time, in order.
-    pub fn read(self, mut take: impl FnMut(u64, &[u8], Moment) -> Result<()>) -> Result<()> {
+    fn read(self, mut take: impl FnMut(u64, &[u8], Moment) -> Result<()>) -> Result<()> {
         let Self { union: RunUnion { runs, hasher, expiry_time }, prefixes, buffer, spill } = self;
         let stretches =
             runs.iter().map(|run| run.entries_in(prefixes.clone())).collect::<Result<Vec<_>>>()?;

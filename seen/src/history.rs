@@ -1,7 +1,5 @@
 //! What a store records about past jobs, beside their keys.
 
-use std::collections::BTreeSet;
-
 use dupmill_storage::Stamp;
 use serde::{Deserialize, Serialize};
 
@@ -79,7 +77,11 @@ impl KeyFields {
     pub fn of_json_records(ignored: &[String], partitions: &[String]) -> Self {
         let only_in = |one: &[String], other: &[String], word: &str| {
             let names = one.iter().filter(|name| !other.contains(name));
-            BTreeSet::from_iter(names.map(|name| format!("{WHOLE_RECORD} {word} {name}")))
+            let mut names =
+                Vec::from_iter(names.map(|name| format!("{WHOLE_RECORD} {word} {name}")));
+            names.sort_unstable();
+            names.dedup();
+            names
         };
         let changes =
             [only_in(ignored, partitions, "without"), only_in(partitions, ignored, "with")];

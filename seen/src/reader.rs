@@ -46,7 +46,8 @@ pub struct StoreReader<'a> {
     folder: &'a Path,
     union: Option<RunUnion>,
     last_lines: LastLines,
-    has_digests: bool,
+    /// Whether the store holds digests in place of keys.
+    pub has_digests: bool,
 }
 
 impl<'a> StoreReader<'a> {
@@ -54,18 +55,12 @@ impl<'a> StoreReader<'a> {
     pub fn open(folder: &'a Path) -> Result<Self> {
         let (manifest, runs) = open_runs(folder).map_err(|error| explain_damage(error, folder))?;
         let union = |settings: Settings| RunUnion::new(runs, settings.hash, manifest.expiry_time);
-        let has_digests = manifest.settings.is_some_and(|settings| settings.digest);
         Ok(Self {
             folder,
-            has_digests,
+            has_digests: manifest.settings.is_some_and(|settings| settings.digest),
             union: manifest.settings.map(union),
             last_lines: manifest.history.last_lines,
         })
-    }
-
-    /// Whether the store holds digests in place of keys.
-    pub fn has_digests(&self) -> bool {
-        self.has_digests
     }
 
     /// The memory that reading the store takes.

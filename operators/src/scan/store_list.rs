@@ -38,7 +38,7 @@ impl<'a> StoreList<'a> {
         sink: &mut dyn KeySink,
     ) -> Result<()> {
         let (temp_dir, cancellation) = (temp_dir.clone(), cancellation.clone());
-        let has_digests = self.reader.has_digests();
+        let has_digests = self.reader.has_digests;
         self.reader.read(&MergeRoom { threads: 1, temp_dir, cancellation }, |key| {
             sink.stats().groups[self.group].records += 1;
             match has_digests {

@@ -1,7 +1,6 @@
 //! `job status` and `job task`.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Subcommand;
@@ -71,7 +70,7 @@ impl Job {
             }
             Self::Task { dir, stage, index, resources, s3 } => {
                 run_task(&dir, (stage, index), &resources.into(), s3.s3_auth, terminal.clone())?;
-                Ok(ExitCode::SUCCESS)
+                Ok(())
             }
         }
     }

@@ -1,7 +1,6 @@
 //! `completions` and `man`.
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use clap::{Args, Command};
 use clap_complete::Shell;
@@ -60,6 +59,6 @@ impl Man {
         let written = std::fs::create_dir_all(&folder)
             .and_then(|()| clap_mangen::generate_to(command, &folder));
         written.map_err(Error::io("write", folder.display()))?;
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }

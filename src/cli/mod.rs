@@ -22,6 +22,7 @@ use std::sync::Arc;
 use clap::{CommandFactory, Parser, Subcommand};
 use dupmill_common::error::Error;
 
+use outcome::Outcome;
 use terminal::Terminal;
 
 const EXAMPLES: &str = "\
@@ -73,23 +74,9 @@ pub fn run() -> ExitCode {
     silence_expected_panics();
     let Cli { command, quiet, verbose } =
         Cli::try_parse().unwrap_or_else(|error| hints::defuse(hints::add_to(error)).exit());
-    let is_worker = matches!(command, Command::Worker(_));
     let is_service = matches!(&command, Command::Worker(worker) if !worker.serve_parent);
     let terminal = Arc::new(Terminal::new(quiet, verbose || (is_service && !quiet)));
-    let outcome = signals::handle(is_worker, &terminal).and_then(|_| match command {
-        Command::Dups(dups) => dups.run(&terminal),
-        Command::Uniq(uniq) => uniq.run(&terminal),
-        Command::Count(count) => count.run(&terminal),
-        Command::Filter(filter) => filter.run(&terminal),
-        Command::Seen(seen) => seen.run(),
-        Command::Worker(worker) => worker.run(),
-        Command::Secret(secret) => secret.run(),
-        Command::Job(job) => job.run(&terminal),
-        Command::Bloom(bloom) => bloom.run(&terminal),
-        Command::Route(route) => route.run(&terminal),
-        Command::Completions(completions) => completions.run(Cli::command()),
-        Command::Man(man) => man.run(Cli::command()),
-    });
+    let outcome = run_command(command, &terminal);
     terminal.clear();
     outcome.unwrap_or_else(|error| {
         if matches!(error.downcast_ref(), Some(Error::ReaderGone { .. })) {
@@ -98,6 +85,26 @@ pub fn run() -> ExitCode {
         terminal.say(&error.to_string());
         ExitCode::from(2)
     })
+}
+
+/// Only the four jobs choose their exit status, for the sake of `--check`.
+fn run_command(command: Command, terminal: &Arc<Terminal>) -> Outcome<ExitCode> {
+    signals::handle(matches!(command, Command::Worker(_)), terminal)?;
+    match command {
+        Command::Dups(dups) => return dups.run(terminal),
+        Command::Uniq(uniq) => return uniq.run(terminal),
+        Command::Count(count) => return count.run(terminal),
+        Command::Filter(filter) => return filter.run(terminal),
+        Command::Seen(seen) => seen.run()?,
+        Command::Worker(worker) => worker.run()?,
+        Command::Secret(secret) => secret.run()?,
+        Command::Job(job) => job.run(terminal)?,
+        Command::Bloom(bloom) => bloom.run(terminal)?,
+        Command::Route(route) => route.run(terminal)?,
+        Command::Completions(completions) => completions.run(Cli::command())?,
+        Command::Man(man) => man.run(Cli::command())?,
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
 /// A panic over a damaged Parquet file becomes an error, and that is all the user needs to see.

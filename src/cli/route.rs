@@ -1,6 +1,5 @@
 //! `route`.
 
-use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Args;
@@ -50,6 +49,6 @@ impl Route {
             let nodes = records.iter().map(|it| ring.node_for(it.key.unwrap_or(it.record)));
             printer.print(layout, nodes.zip(records.iter().map(|it| it.record)))
         })?;
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }

@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use clap::Args;
 use dupmill_common::error::Error;
@@ -36,6 +35,6 @@ impl Secret {
             ),
             _ => Error::io("write", self.file.display())(cause),
         })?;
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }

@@ -28,7 +28,7 @@ pub fn handle(is_worker: bool, terminal: &Arc<Terminal>) -> Outcome {
             let _never_returns = signal_hook::low_level::emulate_default_handler(signal);
         });
     })?;
-    Ok(std::process::ExitCode::SUCCESS)
+    Ok(())
 }
 
 #[allow(unsafe_code, reason = "no safe wrapper reads a signal's action without setting it")]

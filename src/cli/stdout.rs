@@ -1,7 +1,6 @@
 //! Standard output, for the commands that print records as they come, or a few lines.
 
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_keys::CsvLayout;
@@ -10,8 +9,7 @@ use super::outcome::Outcome;
 
 /// Prints a command's whole answer.
 pub fn print(text: impl AsRef<[u8]>) -> Outcome {
-    write(text.as_ref())?;
-    Ok(ExitCode::SUCCESS)
+    Ok(write(text.as_ref())?)
 }
 
 fn write(text: &[u8]) -> Result<()> {

@@ -1,7 +1,5 @@
 //! A new filter's file, which gets its name only when it is complete.
 
-use std::fmt;
-use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 
 use dupmill_common::files::{Audience, HiddenFile, NewName};
@@ -13,8 +11,8 @@ use super::{BloomError, BloomFilter, BloomSpec};
 
 /// A [`BloomFilter`] in a file that nobody sees until it is [published](Self::publish).
 ///
-/// Fill it through the filter's own methods. A draft that is dropped leaves nothing behind; on
-/// Linux's local file systems, neither does one whose process is killed.
+/// A draft that is dropped leaves nothing behind; on Linux's local file systems, neither does one
+/// whose process is killed.
 ///
 /// ```
 /// use dupmill_sketches::{BloomDraft, BloomSpec};
@@ -22,14 +20,15 @@ use super::{BloomError, BloomFilter, BloomSpec};
 /// # let path = folder.path().join("blocked.bloom");
 ///
 /// let mut draft = BloomDraft::replacing(&path, BloomSpec::new(1_000_000, 0.0001)?, Default::default())?;
-/// draft.insert_batch(["spam.example", "scam.example"])?;
+/// draft.filter.insert_batch(["spam.example", "scam.example"])?;
 /// assert!(!path.exists());
 /// draft.publish()?;
 /// assert!(path.exists());
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct BloomDraft {
-    filter: BloomFilter,
+    /// The filter to fill.
+    pub filter: BloomFilter,
     hidden: HiddenFile,
     path: PathBuf,
     old_file: OldFile,
@@ -44,12 +43,7 @@ enum OldFile {
 
 impl BloomDraft {
     /// Starts an empty filter for `audience`. Fails, now or when publishing, if `path` exists.
-    pub fn new(
-        path: impl AsRef<Path>,
-        spec: BloomSpec,
-        audience: Audience,
-    ) -> Result<Self, BloomError> {
-        let path = path.as_ref();
+    pub fn new(path: &Path, spec: BloomSpec, audience: Audience) -> Result<Self, BloomError> {
         if path.symlink_metadata().is_ok() {
             return Err(BloomError::Exists(path.to_owned()));
         }
@@ -59,12 +53,7 @@ impl BloomDraft {
     /// Starts an empty filter that will replace any file at `path`, keeping its permissions.
     ///
     /// The draft counts as that file's one writer. Its readers go on seeing the old filter.
-    pub fn replacing(
-        path: impl AsRef<Path>,
-        spec: BloomSpec,
-        audience: Audience,
-    ) -> Result<Self, BloomError> {
-        let path = path.as_ref();
+    pub fn replacing(path: &Path, spec: BloomSpec, audience: Audience) -> Result<Self, BloomError> {
         Self::start(path, spec, OldFile::Replace(lock_if_present(path)?), audience)
     }
 
@@ -103,27 +92,7 @@ impl BloomDraft {
 impl BloomFilter {
     /// Makes an empty filter in a new file, and opens it for writing. Fails if `path` exists.
     pub fn create(path: impl AsRef<Path>, spec: BloomSpec) -> Result<Self, BloomError> {
-        BloomDraft::new(path, spec, Audience::Everyone)?.publish()
-    }
-}
-
-impl Deref for BloomDraft {
-    type Target = BloomFilter;
-
-    fn deref(&self) -> &BloomFilter {
-        &self.filter
-    }
-}
-
-impl DerefMut for BloomDraft {
-    fn deref_mut(&mut self) -> &mut BloomFilter {
-        &mut self.filter
-    }
-}
-
-impl fmt::Debug for BloomDraft {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_tuple("BloomDraft").field(&self.path).field(&self.filter).finish()
+        BloomDraft::new(path.as_ref(), spec, Audience::Everyone)?.publish()
     }
 }
 

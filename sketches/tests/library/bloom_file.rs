@@ -72,7 +72,7 @@ fn a_new_filter_overwrites_nothing_not_even_a_file_that_appears_meanwhile() {
 fn a_dropped_draft_leaves_the_old_file_and_nothing_else() {
     let (folder, path) = place();
     fs::write(&path, "old").unwrap();
-    BloomDraft::replacing(&path, spec(), Audience::Everyone).unwrap().insert("a").unwrap();
+    BloomDraft::replacing(&path, spec(), Audience::Everyone).unwrap().filter.insert("a").unwrap();
     assert_eq!(fs::read_to_string(&path).unwrap(), "old");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 }
@@ -88,7 +88,7 @@ fn a_draft_replaces_the_file_behind_a_link_keeping_its_permissions_and_its_reade
     let old_reader = BloomFilter::open(&path).unwrap();
     let mut draft = BloomDraft::replacing(&link, spec(), Audience::Everyone).unwrap();
     assert!(matches!(BloomFilter::open_writable(&path), Err(BloomError::Locked(_))));
-    draft.insert("new").unwrap();
+    draft.filter.insert("new").unwrap();
     draft.publish().unwrap();
 
     assert_eq!(old_reader.contains_batch(["old", "new"]), [true, false]);
@@ -106,7 +106,7 @@ fn a_merge_of_large_files_is_sparse_and_may_replace_one_of_them() {
 
     let mut draft = BloomDraft::replacing(&path, spec, Audience::Everyone).unwrap();
     for input in [&path, &other] {
-        draft.merge(&BloomFilter::open(input).unwrap()).unwrap();
+        draft.filter.merge(&BloomFilter::open(input).unwrap()).unwrap();
     }
     draft.publish().unwrap();
 

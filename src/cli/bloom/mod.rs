@@ -4,7 +4,6 @@ mod pass;
 mod tag;
 
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{Args, Subcommand};
@@ -236,10 +235,10 @@ fn create(
     let start = if force { BloomDraft::replacing } else { BloomDraft::new };
     let mut draft = start(&file, spec, audience)?;
     if let Some(inputs) = inputs {
-        Pass { file, inputs, terminal }.add(&mut draft)?;
+        Pass { file, inputs, terminal }.add(&mut draft.filter)?;
     }
     draft.publish()?;
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn merge(out: &Path, files: &[PathBuf], terminal: &Terminal) -> Outcome {
@@ -272,8 +271,8 @@ fn merge(out: &Path, files: &[PathBuf], terminal: &Terminal) -> Outcome {
         draft => draft?,
     };
     for file in files {
-        draft.merge(&BloomFilter::open(file)?.seen_with_tag(tag.0))?;
+        draft.filter.merge(&BloomFilter::open(file)?.seen_with_tag(tag.0))?;
     }
     pass::warn_if_over_capacity(out, &draft.publish()?, terminal);
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -1,7 +1,6 @@
 //! One pass of lines through a filter: `add`, `check` or `uniq`.
 
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 use std::sync::Arc;
 
 use dupmill::{BloomError, BloomFilter};
@@ -83,7 +82,7 @@ impl<'a> Pass<'a> {
             });
             printer.print(layout, wanted.map(|keyed| (None, keyed.record)))
         })?;
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 
     /// Prints the records with new keys, and adds those only once the reader has taken them.
@@ -137,8 +136,7 @@ impl<'a> Pass<'a> {
             })
         });
         filter.sync()?;
-        filled?;
-        Ok(ExitCode::SUCCESS)
+        Ok(filled?)
     }
 }
 

@@ -13,7 +13,7 @@ use dupmill_common::entries::HashKind;
 use dupmill_common::error::Error;
 use dupmill_common::observer::Observer;
 use dupmill_common::size::Size;
-use dupmill_coordinator::options::{Engine, Kind, Options, Prefilter};
+use dupmill_coordinator::options::{Engine, Options, Prefilter};
 use dupmill_coordinator::run_printing;
 use dupmill_formats::options::{Compression, WriteOptions};
 
@@ -46,9 +46,11 @@ pub struct OrderFlags {
     pub order: Option<Order>,
 }
 
-/// Which record stands for a key, and for the keys that are like it.
+/// The flags of `dups` and `uniq`, which print one record for each key.
 #[derive(Args)]
-pub struct KeepFlags {
+pub struct OnePerKeyFlags {
+    #[command(flatten)]
+    order: OrderFlags,
     /// Which record of a key to print: first, last, none, longest[:FIELD], min:FIELD or max:FIELD; repeat it to break ties [default: first]
     #[arg(long, value_name = "WHICH", help_heading = "Selection")]
     keep: Vec<String>,
@@ -60,16 +62,16 @@ pub struct KeepFlags {
     /// Measure similarity by runs of N words, or with Nc of N characters [default: 5]
     #[arg(long, value_name = "N", help_heading = "Keys")]
     shingle: Option<String>,
+    #[command(flatten)]
+    columns: ColumnFlags,
 }
 
-/// The options that `dups` and `uniq` share, for a job of that `kind`.
-pub fn one_for_each_key(
-    kind: Kind,
-    ColumnFlags { count: with_count, locate }: ColumnFlags,
-    OrderFlags { top, order }: OrderFlags,
-    KeepFlags { keep, similar, shingle }: KeepFlags,
-) -> Options {
-    Options { kind, with_count, locate, top, order, keep, similar, shingle, ..Options::default() }
+impl From<OnePerKeyFlags> for Options {
+    fn from(OnePerKeyFlags { order, keep, similar, shingle, columns }: OnePerKeyFlags) -> Self {
+        let OrderFlags { top, order } = order;
+        let ColumnFlags { count: with_count, locate } = columns;
+        Self { with_count, locate, top, order, keep, similar, shingle, ..Self::default() }
+    }
 }
 
 /// Where the records that are not printed go.
@@ -231,7 +233,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 
 impl JobFlags {
     /// `own` holds the options that only one of the commands has.
-    pub fn run(self, own: Options, terminal: &Arc<Terminal>) -> Outcome {
+    pub fn run(self, own: Options, terminal: &Arc<Terminal>) -> Outcome<ExitCode> {
         let options = Options {
             read: self.read.into(),
             min_count: self.min_count,

@@ -3,6 +3,7 @@
 mod flags;
 
 use std::path::PathBuf;
+use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -15,7 +16,7 @@ use dupmill_keys::iso_instant;
 use super::outcome::Outcome;
 use super::seen::duration;
 use super::terminal::Terminal;
-use flags::{ColumnFlags, DropFlags, JobFlags, KeepFlags, OrderFlags, one_for_each_key};
+use flags::{ColumnFlags, DropFlags, JobFlags, OnePerKeyFlags, OrderFlags};
 
 /// Print each line that occurs more than once, once
 #[derive(Args)]
@@ -30,13 +31,7 @@ pub struct Dups {
     job: JobFlags,
 
     #[command(flatten)]
-    order: OrderFlags,
-
-    #[command(flatten)]
-    keep: KeepFlags,
-
-    #[command(flatten)]
-    columns: ColumnFlags,
+    shared: OnePerKeyFlags,
 
     /// Print every occurrence of each selected key
     #[arg(long, help_heading = "Selection")]
@@ -48,9 +43,9 @@ pub struct Dups {
 }
 
 impl Dups {
-    pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
-        let shared = one_for_each_key(Kind::Dups, self.columns, self.order, self.keep);
-        self.job.run(Options { all: self.all, check: self.check, ..shared }, terminal)
+    pub fn run(self, terminal: &Arc<Terminal>) -> Outcome<ExitCode> {
+        let Self { job, shared, all, check } = self;
+        job.run(Options { kind: Kind::Dups, all, check, ..shared.into() }, terminal)
     }
 }
 
@@ -72,13 +67,7 @@ pub struct Uniq {
     job: JobFlags,
 
     #[command(flatten)]
-    order: OrderFlags,
-
-    #[command(flatten)]
-    keep: KeepFlags,
-
-    #[command(flatten)]
-    columns: ColumnFlags,
+    shared: OnePerKeyFlags,
 
     #[command(flatten)]
     dropped: DropFlags,
@@ -105,12 +94,12 @@ pub struct Uniq {
 }
 
 impl Uniq {
-    pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
+    pub fn run(self, terminal: &Arc<Terminal>) -> Outcome<ExitCode> {
         let Self { stream, forget_after, once_per, as_of, .. } = self;
         if !stream {
             terminal.say_if_pipe_is_silent("uniq prints when its input ends; to print each new line as it arrives, add --stream");
         }
-        let shared = one_for_each_key(Kind::Uniq, self.columns, self.order, self.keep);
+        let shared = Options { kind: Kind::Uniq, ..self.shared.into() };
         let write = WriteOptions { seen: self.seen, ..self.dropped.into() };
         self.job.run(Options { write, stream, forget_after, once_per, as_of, ..shared }, terminal)
     }
@@ -141,7 +130,7 @@ pub struct Count {
 }
 
 impl Count {
-    pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
+    pub fn run(self, terminal: &Arc<Terminal>) -> Outcome<ExitCode> {
         let OrderFlags { top, order } = self.order;
         self.job.run(Options { kind: Kind::Count, top, order, ..Options::default() }, terminal)
     }
@@ -168,7 +157,7 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
+    pub fn run(self, terminal: &Arc<Terminal>) -> Outcome<ExitCode> {
         let (kind, ColumnFlags { count: with_count, locate }) = (Kind::Filter, self.columns);
         let own = Options { kind, with_count, locate, check: self.check, ..Options::default() };
         self.job.run(Options { write: self.dropped.into(), ..own }, terminal)

@@ -82,7 +82,7 @@ impl Folder {
     pub fn prepare(&self, manifest: &Manifest) -> Result<Commit<'_>> {
         let (path, text) =
             (self.path.join(MANIFEST), seal(manifest, VERSION).expect("it is plain data"));
-        let runs: Vec<_> = manifest.runs.iter().map(|run| run.summary.name.clone()).collect();
+        let runs: Vec<_> = manifest.runs.iter().map(|run| run.name.clone()).collect();
         for run in runs.iter().map(|name| self.path.join(name)) {
             run.metadata().map_err(Error::reading_run(run.display()))?;
         }

@@ -114,9 +114,9 @@ pub(crate) fn open_runs(folder: &Path) -> Result<(Manifest, Vec<Arc<KeyRun>>)> {
     loop {
         let absent = || Error::data(folder.display(), "there is no seen store here");
         let manifest = read_manifest(folder)?.ok_or_else(absent)?;
-        let summaries = manifest.runs.iter().map(|run| run.summary.clone());
-        let names: Vec<_> = summaries.clone().map(|summary| summary.name).collect();
-        match summaries.map(|summary| KeyRun::open(folder, summary).map(Arc::new)).collect() {
+        let names: Vec<_> = manifest.runs.iter().map(|run| run.name.clone()).collect();
+        let open = |summary| KeyRun::open(folder, summary).map(Arc::new);
+        match manifest.runs.iter().cloned().map(open).collect() {
             Ok(runs) => return Ok((manifest, runs)),
             Err(error) if failed_names.as_ref() == Some(&names) => return Err(error),
             Err(_) => failed_names = Some(names),

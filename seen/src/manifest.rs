@@ -25,18 +25,10 @@ pub struct Manifest {
     #[serde(rename = "horizon")]
     pub expiry_time: Moment,
     /// Oldest first.
-    pub runs: Vec<ListedRun>,
+    pub runs: Vec<RunSummary>,
     /// Version 1 has no history.
     #[serde(default)]
     pub history: History,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct ListedRun {
-    #[serde(flatten)]
-    pub summary: RunSummary,
-    /// About how many of the run's keys a later run has too.
-    pub renewed: u64,
 }
 
 /// How the keys of a store are made and hashed. The store's first job decides that.

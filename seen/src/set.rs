@@ -3,7 +3,7 @@
 //! Every change is made in memory, and to files that have no names. Only a commit changes a store.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use dupmill_common::entries::HashKey;
@@ -13,7 +13,7 @@ use dupmill_keys::ColumnOrder;
 
 use crate::folder::{Commit, Folder};
 use crate::history::History;
-use crate::manifest::{ListedRun, Manifest, Settings, VERSION};
+use crate::manifest::{Manifest, Settings, VERSION};
 use crate::merge::{Merge, MergeRoom, Merged, RunUnion};
 use crate::moment::Moment;
 use crate::run::{KeyRun, Probe, RunDraft};
@@ -25,7 +25,7 @@ pub struct KeySet {
     hash: HashKey,
     columns: ColumnOrder,
     /// Oldest first.
-    runs: Vec<HeldRun>,
+    runs: Vec<Arc<KeyRun>>,
     /// A key that was last met before this is forgotten, though a run may still have it.
     expiry_time: Moment,
     /// Held by the thread that has a long block in memory, since there is room for only one such block.
@@ -37,18 +37,6 @@ pub struct KeySet {
 enum Backing {
     Store(Folder, Settings),
     Temp(TempDir),
-}
-
-struct HeldRun {
-    run: Arc<KeyRun>,
-    /// About how many of the run's keys a later run has too, or is about to have.
-    renewed: AtomicU64,
-}
-
-impl From<KeyRun> for HeldRun {
-    fn from(run: KeyRun) -> Self {
-        Self { run: Arc::new(run), renewed: 0.into() }
-    }
 }
 
 impl KeySet {
@@ -67,9 +55,7 @@ impl KeySet {
         if let Some(objection) = settings.objection(&wants) {
             return Err(Error::data(path.display(), objection));
         }
-        let open = |ListedRun { summary, renewed }| {
-            Ok(HeldRun { renewed: AtomicU64::new(renewed), ..KeyRun::open(path, summary)?.into() })
-        };
+        let open = |summary| KeyRun::open(path, summary).map(Arc::new);
         let runs = runs.into_iter().map(open).collect::<Result<_>>()?;
         let columns = ColumnOrder::from(columns);
         let (backing, long_block) = (Backing::Store(folder, settings), Mutex::default());
@@ -79,14 +65,13 @@ impl KeySet {
 
     /// A set with the keys that this set has now. The snapshot keeps their files open, even after a merge.
     pub fn snapshot(&self, temp_dir: &TempDir) -> Self {
-        let share = |held: &HeldRun| HeldRun { run: Arc::clone(&held.run), renewed: 0.into() };
-        let runs = self.runs.iter().map(share).collect();
+        let runs = self.runs.clone();
         Self { runs, expiry_time: self.expiry_time, ..Self::temporary(self.hash, temp_dir) }
     }
 
     /// Whether `run` belongs to this set.
     pub fn has_run(&self, run: &KeyRun) -> bool {
-        self.runs.iter().any(|held| std::ptr::eq(&*held.run, run))
+        self.runs.iter().any(|held| std::ptr::eq(&**held, run))
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -112,24 +97,23 @@ impl KeySet {
 
     /// The length of the largest block, which is about the length of the longest key.
     pub fn block_bytes(&self) -> usize {
-        self.runs.iter().map(|held| held.run.summary.block_bytes as usize).max().unwrap_or(0)
+        self.runs.iter().map(|run| run.summary.block_bytes as usize).max().unwrap_or(0)
     }
 
     /// The memory that the set takes, doubled for a merge of all its runs.
     pub fn memory_bytes(&self) -> usize {
-        2 * self.runs.iter().map(|held| held.run.root_bytes()).sum::<usize>()
+        2 * self.runs.iter().map(|run| run.root_bytes()).sum::<usize>()
     }
 
     /// Forgets, for good, the keys that were last met before `expiry_time`.
     pub fn forget_before(&mut self, expiry_time: Moment) {
         self.expiry_time = self.expiry_time.max(expiry_time);
-        self.runs.retain(|held| held.run.summary.newest >= self.expiry_time);
+        self.runs.retain(|run| run.summary.newest >= self.expiry_time);
     }
 
     /// Starts one thread's lookups. A job that `renews` writes again the keys that it finds.
     pub fn lookup(&self, renews: bool) -> Lookup<'_> {
-        let probes =
-            self.runs.iter().rev().map(|held| (Probe::new(&held.run, &self.long_block), 0));
+        let probes = self.runs.iter().rev().map(|run| (Probe::new(run, &self.long_block), 0));
         Lookup { set: self, probes: probes.collect(), renews }
     }
 
@@ -146,8 +130,7 @@ impl KeySet {
         let Some(run) = draft.finish()? else { return Ok(()) };
         if run.summary.oldest < self.expiry_time {
             // The expiry time must move back. Merge the expired keys away first, so that they do not return.
-            let first =
-                self.runs.iter().position(|held| held.run.summary.oldest < self.expiry_time);
+            let first = self.runs.iter().position(|run| run.summary.oldest < self.expiry_time);
             if let Some(first) = first {
                 self.replace(self.merge_from(first)?.run(room)?);
             }
@@ -159,8 +142,7 @@ impl KeySet {
 
     /// The merge that would pay now, if there is one.
     pub fn due_merge(&self) -> Result<Option<Merge>> {
-        let runs = self.runs.iter().map(|held| (&held.run.summary, held.renewed.load(Relaxed)));
-        first_to_merge(runs, self.expiry_time).map(|first| self.merge_from(first)).transpose()
+        first_to_merge(&self.runs, self.expiry_time).map(|first| self.merge_from(first)).transpose()
     }
 
     fn merge_from(&self, first: usize) -> Result<Merge> {
@@ -170,35 +152,28 @@ impl KeySet {
     }
 
     pub(crate) fn union(&self) -> RunUnion {
-        let runs = self.runs.iter().map(|held| Arc::clone(&held.run)).collect();
-        RunUnion::new(runs, self.hash, self.expiry_time)
+        RunUnion::new(self.runs.clone(), self.hash, self.expiry_time)
     }
 
     /// Puts a merged run in the place of its sources.
     pub fn replace(&mut self, Merged { sources, run }: Merged) {
-        let is_source = |held: &HeldRun| sources.iter().any(|run| Arc::ptr_eq(run, &held.run));
+        let is_source = |held: &Arc<KeyRun>| sources.iter().any(|run| Arc::ptr_eq(run, held));
         // If all sources have expired meanwhile, so has the merged run.
         let Some(place) = self.runs.iter().position(is_source) else { return };
         self.runs.retain(|held| !is_source(held));
-        self.runs.splice(place..place, run.map(HeldRun::from));
+        self.runs.splice(place..place, run.map(Arc::new));
     }
 
     /// Does the steps of a commit that can fail for lack of space. The set must be a store.
     pub fn prepare_commit(&self) -> Result<Commit<'_>> {
         let (folder, settings) = self.store();
-        let list = |HeldRun { run, renewed }: &HeldRun| {
-            run.sync_and_name().map(|()| ListedRun {
-                summary: run.summary.clone(),
-                renewed: renewed.load(Relaxed),
-            })
-        };
-        let runs = self.runs.iter().map(list).collect::<Result<_>>()?;
+        self.runs.iter().try_for_each(|run| run.sync_and_name())?;
         folder.prepare(&Manifest {
             version: VERSION,
             settings: Some(*settings),
             columns: self.columns.clone().into(),
             expiry_time: self.expiry_time,
-            runs,
+            runs: self.runs.iter().map(|run| run.summary.clone()).collect(),
             history: self.history.clone(),
         })
     }
@@ -222,10 +197,10 @@ impl<'a> Lookup<'a> {
     /// The newest run that holds `key`.
     #[inline]
     pub fn holder(&mut self, hash: u64, key: &[u8]) -> Result<Option<&'a KeyRun>> {
-        for ((probe, found), held) in self.probes.iter_mut().zip(self.set.runs.iter().rev()) {
+        for ((probe, found), run) in self.probes.iter_mut().zip(self.set.runs.iter().rev()) {
             if probe.find(hash, key)?.is_some_and(|met| met >= self.set.expiry_time) {
                 *found += u64::from(self.renews);
-                return Ok(Some(&held.run));
+                return Ok(Some(run));
             }
         }
         Ok(None)
@@ -234,8 +209,8 @@ impl<'a> Lookup<'a> {
 
 impl Drop for Lookup<'_> {
     fn drop(&mut self) {
-        for (held, (_, found)) in self.set.runs.iter().rev().zip(&self.probes) {
-            held.renewed.fetch_add(*found, Relaxed);
+        for (run, (_, found)) in self.set.runs.iter().rev().zip(&self.probes) {
+            run.summary.renewed.fetch_add(*found, Relaxed);
         }
     }
 }

@@ -5,6 +5,7 @@ use std::io;
 use std::ops::RangeInclusive;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use dupmill_common::entries::{Extent, Run};
@@ -30,6 +31,8 @@ pub(crate) struct RunSummary {
     /// The length of the root, which is at the end of the file.
     pub(super) root_bytes: u32,
     pub(super) root_checksum: u32,
+    /// About how many of the run's keys a later run has too, or is about to have. Clones share the count.
+    pub renewed: Arc<AtomicU64>,
 }
 
 impl RunSummary {

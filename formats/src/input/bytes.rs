@@ -20,17 +20,27 @@ pub(super) struct Cuttable {
     pub decoder_bytes: usize,
 }
 
-/// A range of a file, as a stream.
-pub(crate) struct Slice {
-    pub file: Arc<dyn ReadAt>,
-    pub unread: Range<u64>,
+/// The stream whose `read` is this function.
+pub(super) fn stream_of(
+    read: impl FnMut(&mut [u8]) -> io::Result<usize> + Send + 'static,
+) -> Bytes {
+    Box::new(ReadFn(read))
 }
 
-impl Read for Slice {
+struct ReadFn<F>(F);
+
+impl<F: FnMut(&mut [u8]) -> io::Result<usize>> Read for ReadFn<F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = (self.unread.end - self.unread.start).min(buffer.len() as u64);
-        self.file.read_exact_at(&mut buffer[..count as usize], self.unread.start)?;
-        self.unread.start += count;
-        Ok(count as usize)
+        (self.0)(buffer)
     }
+}
+
+/// The `unread` range of a file, as a stream.
+pub(super) fn slice_of(file: Arc<dyn ReadAt>, mut unread: Range<u64>) -> Bytes {
+    stream_of(move |buffer| {
+        let count = (unread.end - unread.start).min(buffer.len() as u64);
+        file.read_exact_at(&mut buffer[..count as usize], unread.start)?;
+        unread.start += count;
+        Ok(count as usize)
+    })
 }

@@ -16,7 +16,7 @@ use dupmill_storage::{Location, Stamp, Storage};
 use serde::{Deserialize, Serialize};
 
 use super::added_columns::AddedValue;
-use super::bytes::{Bytes, Slice};
+use super::bytes::{Bytes, slice_of, stream_of};
 use super::spool::Spool;
 use crate::options::Compression;
 
@@ -224,9 +224,7 @@ impl Input {
         read_ahead_bytes: usize,
     ) -> Result<Bytes> {
         Ok(match (self.open_file()?, &self.location, &self.stamp) {
-            (Some(file), _, Some(stamp)) => {
-                Box::new(Slice { file, unread: range.start..stamp.bytes })
-            }
+            (Some(file), _, Some(stamp)) => slice_of(file, range.start..stamp.bytes),
             (_, Location::S3 { bucket, key }, Some(stamp)) => {
                 let bucket = storage.bucket(bucket)?;
                 Box::new(bucket.reader(
@@ -238,7 +236,7 @@ impl Input {
                 ))
             }
             _ => match self.spool.as_ref().map(|spool| (spool, spool.whole())) {
-                Some((_, Some((file, bytes)))) => Box::new(Slice { file, unread: 0..bytes }),
+                Some((_, Some((file, bytes)))) => slice_of(file, 0..bytes),
                 Some((spool, None)) => spool.tee(self.open_pipe()?),
                 None => self.open_pipe()?,
             },
@@ -246,8 +244,20 @@ impl Input {
     }
 
     /// Has `bytes` report progress, and name this input when they fail.
-    pub(crate) fn watched(&self, bytes: Bytes, observer: &Arc<dyn Observer>) -> Bytes {
-        Box::new(Watched { bytes, title: self.title(), observer: Arc::clone(observer) })
+    pub(crate) fn watched(&self, mut bytes: Bytes, observer: &Arc<dyn Observer>) -> Bytes {
+        let (title, observer) = (self.title(), Arc::clone(observer));
+        stream_of(move |buffer| {
+            loop {
+                match bytes.read(buffer) {
+                    Ok(count) => {
+                        observer.advance(count as u64);
+                        return Ok(count);
+                    }
+                    Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+                    Err(cause) => return Err(Error::io("read", &title)(cause).into()),
+                }
+            }
+        })
     }
 
     fn open_pipe(&self) -> Result<Bytes> {
@@ -277,26 +287,5 @@ impl ReadAt for OpenFile {
 
     fn place(&self) -> String {
         self.title.clone()
-    }
-}
-
-struct Watched {
-    bytes: Bytes,
-    title: String,
-    observer: Arc<dyn Observer>,
-}
-
-impl Read for Watched {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            match self.bytes.read(buffer) {
-                Ok(count) => {
-                    self.observer.advance(count as u64);
-                    return Ok(count);
-                }
-                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
-                Err(cause) => return Err(Error::io("read", &self.title)(cause).into()),
-            }
-        }
     }
 }

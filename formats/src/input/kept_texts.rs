@@ -9,7 +9,7 @@ use dupmill_common::files::ReadAt;
 use dupmill_common::memory::{Budget, PageBuffer, PageHolder};
 use dupmill_common::threads::lock;
 
-use super::bytes::{Bytes, Cuttable};
+use super::bytes::{Bytes, Cuttable, stream_of};
 use super::decode::DecoderSize;
 
 /// The texts of a job's first splits.
@@ -37,15 +37,25 @@ impl KeptTexts {
         kept
     }
 
-    /// The `text` of `split`, kept as it is read from a decoder of `size`.
-    pub(super) fn keep(self: &Arc<Self>, split: usize, text: Bytes, size: &DecoderSize) -> Bytes {
-        let Some(kept) = self.texts.get(split).filter(|_| !self.is_short_of_pages.load(Relaxed))
-        else {
-            return text;
-        };
+    /// The `bytes` of `split`, kept as they are read from a decoder of `size`.
+    pub fn keep(self: &Arc<Self>, split: usize, mut bytes: Bytes, size: &DecoderSize) -> Bytes {
+        if split >= self.texts.len() || self.is_short_of_pages.load(Relaxed) {
+            return bytes;
+        }
         let (pages, decoder_size) = (self.budget.page_buffer(), size.clone());
-        *lock(kept) = Some(Box::new(Text { pages, is_whole: false, decoder_size }));
-        Box::new(Keeper { text, split, kept: Arc::clone(self) })
+        *lock(&self.texts[split]) = Some(Box::new(Text { pages, is_whole: false, decoder_size }));
+        let all = Arc::clone(self);
+        stream_of(move |buffer| {
+            let count = bytes.read(buffer)?;
+            let mut kept = lock(&all.texts[split]);
+            if let Some(text) = &mut *kept {
+                text.is_whole = count == 0;
+                if all.is_short_of_pages.load(Relaxed) || !text.pages.append(&[&buffer[..count]]) {
+                    *kept = None;
+                }
+            }
+            Ok(count)
+        })
     }
 
     /// Gives up the text of `split` to one reading of it, if it has all of that.
@@ -80,26 +90,5 @@ impl ReadAt for Text {
 
     fn place(&self) -> String {
         "memory".into()
-    }
-}
-
-struct Keeper {
-    text: Bytes,
-    split: usize,
-    kept: Arc<KeptTexts>,
-}
-
-impl Read for Keeper {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.text.read(buffer)?;
-        let mut kept = lock(&self.kept.texts[self.split]);
-        if let Some(text) = &mut *kept {
-            text.is_whole = count == 0;
-            if self.kept.is_short_of_pages.load(Relaxed) || !text.pages.append(&[&buffer[..count]])
-            {
-                *kept = None;
-            }
-        }
-        Ok(count)
     }
 }

@@ -1,14 +1,14 @@
 //! A pipe's copy in the temp folder, made during its first read, so that it can be read again.
 
 use std::fmt;
-use std::io::{self, Read, Write};
+use std::io::{Read, Write};
 use std::sync::{Arc, Mutex};
 
 use dupmill_common::error::Result;
 use dupmill_common::files::{ReadAt, TempDir, TempWriter};
 use dupmill_common::threads::lock;
 
-use super::bytes::Bytes;
+use super::bytes::{Bytes, stream_of};
 
 /// What has been read of one pipe.
 #[derive(Clone)]
@@ -27,8 +27,15 @@ impl Spool {
     }
 
     /// The bytes of `pipe`, copied as they are read.
-    pub fn tee(&self, pipe: Bytes) -> Bytes {
-        Box::new(Tee { pipe, spool: self.clone() })
+    pub fn tee(&self, mut pipe: Bytes) -> Bytes {
+        let state = Arc::clone(&self.0);
+        stream_of(move |buffer| {
+            let count = pipe.read(buffer)?;
+            let mut state = lock(&state);
+            state.copy.write_all(&buffer[..count])?;
+            state.is_whole |= count == 0 && !buffer.is_empty();
+            Ok(count)
+        })
     }
 
     /// The copy and its length, once the pipe has ended.
@@ -41,20 +48,5 @@ impl Spool {
 impl fmt::Debug for Spool {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("Spool")
-    }
-}
-
-struct Tee {
-    pipe: Bytes,
-    spool: Spool,
-}
-
-impl Read for Tee {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.pipe.read(buffer)?;
-        let mut state = lock(&self.spool.0);
-        state.copy.write_all(&buffer[..count])?;
-        state.is_whole |= count == 0 && !buffer.is_empty();
-        Ok(count)
     }
 }

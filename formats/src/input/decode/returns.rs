@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use memchr::{memchr, memchr_iter};
 
 use super::head::Head;
-use crate::input::bytes::Bytes;
+use crate::input::bytes::{Bytes, stream_of};
 
 /// How much of a file's text tells how its lines end.
 pub const LINE_END_SAMPLE_BYTES: usize = 64 << 10;
@@ -22,28 +22,12 @@ pub fn ends_lines_at_cr(head: &mut Head) -> io::Result<bool> {
 ///
 /// In CSV, a CR in quotes is data. So there CR and LF only trade places, and whoever has found
 /// where a record ends swaps them back within it.
-pub fn with_line_feeds(text: Bytes, is_csv: bool) -> Bytes {
-    Box::new(LineFeeds { text, is_csv, follows_return: false })
-}
-
-/// Turns each CR into an LF, and each LF into a CR.
-pub fn swap_line_ends(text: &mut [u8]) {
-    for byte in text.iter_mut().filter(|byte| matches!(byte, b'\r' | b'\n')) {
-        *byte ^= b'\r' ^ b'\n';
-    }
-}
-
-struct LineFeeds {
-    text: Bytes,
-    is_csv: bool,
-    follows_return: bool,
-}
-
-impl Read for LineFeeds {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+pub fn with_line_feeds(mut text: Bytes, is_csv: bool) -> Bytes {
+    let mut follows_return = false;
+    stream_of(move |buffer| {
         loop {
-            let count = self.text.read(buffer)?;
-            if self.is_csv {
+            let count = text.read(buffer)?;
+            if is_csv {
                 swap_line_ends(&mut buffer[..count]);
                 return Ok(count);
             }
@@ -51,12 +35,19 @@ impl Read for LineFeeds {
             for at in 0..count {
                 let byte = buffer[at];
                 buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
-                kept += usize::from(!(self.follows_return && byte == b'\n'));
-                self.follows_return = byte == b'\r';
+                kept += usize::from(!(follows_return && byte == b'\n'));
+                follows_return = byte == b'\r';
             }
             if kept > 0 || count == 0 {
                 return Ok(kept);
             }
         }
+    })
+}
+
+/// Turns each CR into an LF, and each LF into a CR.
+pub fn swap_line_ends(text: &mut [u8]) {
+    for byte in text.iter_mut().filter(|byte| matches!(byte, b'\r' | b'\n')) {
+        *byte ^= b'\r' ^ b'\n';
     }
 }

@@ -7,7 +7,7 @@ use dupmill_common::error::{Error, Result};
 
 use super::ahead::ReadAhead;
 use super::text_stream::{Prelude, TextStream};
-use crate::input::bytes::{Bytes, Cuttable, Slice};
+use crate::input::bytes::{Bytes, Cuttable, slice_of};
 use crate::input::decode::Decoding;
 use crate::input::rows::TableStart;
 use crate::input::{Block, Dataset, LineEnd, ReadMode};
@@ -45,9 +45,7 @@ impl TextStream<'_> {
         // The byte before the range tells whether a record starts with it.
         let start = self.range.start - u64::from(self.prelude == Prelude::Remnant);
         let mut bytes = match &self.cuttable {
-            Some(Cuttable { text, bytes, .. }) => {
-                Box::new(Slice { file: Arc::clone(text), unread: start..*bytes })
-            }
+            Some(Cuttable { text, bytes, .. }) => slice_of(Arc::clone(text), start..*bytes),
             None => {
                 input.open(start..self.range.end, &context.storage, context.read_ahead_bytes)?
             }

@@ -7,11 +7,12 @@ use dupmill_common::error::Result;
 use dupmill_common::threads::lock;
 
 use super::SplitSummary;
-use super::portions::{PIECE_CHUNKS, Portion, Portions};
+use super::portions::{PIECE_CHUNKS, Portions};
+use super::stream::TextStream;
 use crate::context::IoContext;
 
 /// A portion that is not due yet, or the failure to read it. It is taken out when it is due.
-type Waiting<'a> = Arc<Mutex<Option<Result<Portion<'a>>>>>;
+type Waiting<'a> = Arc<Mutex<Option<Result<TextStream<'a>>>>>;
 
 /// Hands out portions in order, each with whatever text has been read for it in advance.
 pub(super) struct HeadStarts<'a> {
@@ -42,7 +43,7 @@ impl<'a> HeadStarts<'a> {
     }
 
     /// The next portion. The one before it must have closed its decoder.
-    pub fn next(&self) -> Result<Option<Portion<'a>>> {
+    pub fn next(&self) -> Result<Option<TextStream<'a>>> {
         let mut queue = lock(&self.queue);
         let Some(waiting) = queue.waiting.pop_front() else { return self.cut(&mut queue) };
         queue.ends_in_piece &= !queue.waiting.is_empty();
@@ -62,7 +63,7 @@ impl<'a> HeadStarts<'a> {
             }
             let Some(waiting) = self.waiting(index)? else { break };
             let Ok(mut portion) = waiting.try_lock() else { continue };
-            let Some(Ok(Portion::Whole(stream))) = &mut *portion else { continue };
+            let Some(Ok(stream)) = &mut *portion else { continue };
             match stream.read_ahead(step_bytes) {
                 Ok(true) => {
                     self.context.observer.took_shortcut("head starts");
@@ -82,15 +83,15 @@ impl<'a> HeadStarts<'a> {
             && !queue.ends_in_piece
             && let Some(portion) = self.cut(&mut queue)?
         {
-            queue.ends_in_piece = matches!(portion, Portion::Piece(..));
+            queue.ends_in_piece = portion.is_piece();
             queue.waiting.push_back(Arc::new(Some(Ok(portion)).into()));
         }
         Ok(queue.waiting.get(index).cloned())
     }
 
-    fn cut(&self, queue: &mut Queue<'a>) -> Result<Option<Portion<'a>>> {
+    fn cut(&self, queue: &mut Queue<'a>) -> Result<Option<TextStream<'a>>> {
         let mut portion = queue.portions.next()?;
-        if let Some(Portion::Whole(stream)) = &mut portion {
+        if let Some(stream) = &mut portion {
             stream.decoder_size.most_bytes = self.decoder_bytes;
         }
         Ok(portion)

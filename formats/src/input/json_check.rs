@@ -59,9 +59,9 @@ impl<'a> JsonCheck<'a> {
         while start < end && self.records < JUDGED_RECORDS {
             let mut stream =
                 TextStream::piece(self.dataset, context, self.split, start..end, text.cloned());
-            while !stream.is_finished() && self.records < JUDGED_RECORDS {
+            while !stream.is_finished && self.records < JUDGED_RECORDS {
                 stream.fill(block)?;
-                self.see(block, stream.is_finished() && end == file_bytes)?;
+                self.see(block, stream.is_finished && end == file_bytes)?;
                 block.clear();
             }
             (start, end) = (end, end.saturating_mul(2).min(file_bytes));

@@ -9,7 +9,7 @@ use dupmill_common::error::Result;
 use dupmill_common::threads::{WriteSlot, lock};
 
 use super::head_starts::HeadStarts;
-use super::portions::{PIECE_CHUNKS, Portion, Portions};
+use super::portions::{PIECE_CHUNKS, Portions};
 use super::stream::TextStream;
 use super::summaries::Summaries;
 use super::{Block, Dataset, ReadPass, SplitSummary};
@@ -64,30 +64,23 @@ impl<'a> OrderedReader<'a> {
             }
         };
         let portion = match current.take() {
-            Some(whole) => Some(Portion::Whole(whole)),
+            Some(whole) => Some(whole),
             None => self.portions.next()?,
         };
-        let Some(portion) = portion else { return Ok(None) };
+        let Some(mut stream) = portion else { return Ok(None) };
         slot.queue();
-        let (split, starts_input) = match &portion {
-            Portion::Piece(stream, _) | Portion::Whole(stream) => {
-                (stream.split, stream.is_at_input_start())
+        let (split, starts_input) = (stream.split, stream.is_at_input_start());
+        let (ends_split, piece) = if stream.is_piece() {
+            claim(self.dataset.splits[split].base + stream.range.end)?;
+            (stream.ends_split(), Some(stream))
+        } else {
+            stream.least_block_bytes = self.block_bytes;
+            stream.least_block_lines = self.block_lines;
+            *current = self.fill(stream, block)?;
+            if !block.text().is_empty() {
+                claim(block.position(self.dataset) + block.text().len() as u64)?;
             }
-        };
-        let (piece, ends_split) = match portion {
-            Portion::Piece(piece, end) => {
-                let ends_split = piece.ends_split();
-                claim(end).map(|()| (Some(piece), ends_split))?
-            }
-            Portion::Whole(mut whole) => {
-                (whole.least_block_bytes, whole.least_block_lines) =
-                    (self.block_bytes, self.block_lines);
-                *current = self.fill(whole, block)?;
-                if !block.text().is_empty() {
-                    claim(block.position(self.dataset) + block.text().len() as u64)?;
-                }
-                (None, current.is_none())
-            }
+            (current.is_none(), None)
         };
         let ends_input = ends_split && self.dataset.ends_input(split);
         Ok(Some(Stretch { reader: self, piece, split, starts_input, ends_input }))
@@ -105,7 +98,7 @@ impl<'a> OrderedReader<'a> {
         block: &mut Block,
     ) -> Result<Option<TextStream<'a>>> {
         stream.fill(block)?;
-        if stream.is_finished() {
+        if stream.is_finished {
             self.summaries.add(stream.split, stream.summary);
             return Ok(None);
         }

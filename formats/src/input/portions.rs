@@ -16,14 +16,6 @@ use super::{ReadMode, ReadPass};
 /// The most chunks in a piece.
 pub(super) const PIECE_CHUNKS: usize = 8;
 
-/// What is handed out of a split at once.
-pub(super) enum Portion<'a> {
-    /// A piece, and the position at which it ends.
-    Piece(TextStream<'a>, u64),
-    /// All of a split that can only be read from its start.
-    Whole(TextStream<'a>),
-}
-
 /// The split that is being handed out in pieces.
 struct Cutting {
     split: usize,
@@ -45,7 +37,8 @@ impl<'a> Portions<'a> {
         Self { pass, piece_chunks, cutting: None }
     }
 
-    pub fn next(&mut self) -> Result<Option<Portion<'a>>> {
+    /// The next piece, or else all of a split that can only be read from its start.
+    pub fn next(&mut self) -> Result<Option<TextStream<'a>>> {
         let ReadPass { dataset, context, mode, .. } = self.pass;
         if self.cutting.as_ref().is_none_or(|cutting| cutting.rest.is_empty()) {
             self.cutting = None;
@@ -54,7 +47,7 @@ impl<'a> Portions<'a> {
             self.cutting =
                 if mode == ReadMode::Parallel { self.start_cutting(split)? } else { None };
             if self.cutting.is_none() {
-                return Ok(Some(Portion::Whole(TextStream::whole(dataset, context, split, mode))));
+                return Ok(Some(TextStream::whole(dataset, context, split, mode)));
             }
         }
         let Cutting { split, rest, text, rows } =
@@ -68,7 +61,7 @@ impl<'a> Portions<'a> {
         if let Some(rows) = rows {
             piece.follow(rows.next_link());
         }
-        Ok(Some(Portion::Piece(piece, dataset.splits[*split].base + rest.start)))
+        Ok(Some(piece))
     }
 
     fn start_cutting(&self, index: usize) -> Result<Option<Cutting>> {

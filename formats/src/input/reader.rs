@@ -10,7 +10,7 @@ use dupmill_common::error::Result;
 use dupmill_common::threads::{Cancellation, lock, on_this_thread};
 
 use super::json_check::JsonCheck;
-use super::portions::{PIECE_CHUNKS, Portion, Portions};
+use super::portions::{PIECE_CHUNKS, Portions};
 use super::stream::TextStream;
 use super::summaries::Summaries;
 use super::{Block, Dataset, Form, ReadMode, ReadPass, SplitSummary};
@@ -28,7 +28,7 @@ impl CheckedStream<'_> {
             check.read_ahead(self.stream.cuttable.as_ref(), reader.pass.context, block)?;
         }
         self.stream.fill(block)?;
-        self.check.as_mut().map_or(Ok(()), |check| check.see(block, self.stream.is_finished()))
+        self.check.as_mut().map_or(Ok(()), |check| check.see(block, self.stream.is_finished))
     }
 
     /// Gives up. What has been seen of the file is no ground for a verdict.
@@ -85,8 +85,8 @@ impl<'a> Reader<'a> {
             }))
         };
         let stream = match portions.next()? {
-            Some(Portion::Piece(piece, _)) => Some(share(piece)),
-            Some(Portion::Whole(whole)) => Some(Arc::clone(shared.push_mut(share(whole)))),
+            Some(piece) if piece.is_piece() => Some(share(piece)),
+            Some(whole) => Some(Arc::clone(shared.push_mut(share(whole)))),
             None => {
                 // Helpers go to the streams in rotation.
                 let steps = shared.len().min(1);
@@ -142,7 +142,7 @@ impl Blocks<'_, '_> {
             let mut checked = lock(shared);
             let filled = checked.fill(block, self.reader).inspect_err(|_| checked.finish());
             let stream = &mut checked.stream;
-            if stream.is_finished() {
+            if stream.is_finished {
                 self.reader.summaries.add(stream.split, std::mem::take(&mut stream.summary));
                 lock(&self.reader.state).shared.retain(|other| !Arc::ptr_eq(other, shared));
                 drop(checked);

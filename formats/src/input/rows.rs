@@ -12,16 +12,17 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use dupmill_common::error::{Error, Result};
 use dupmill_keys::{BOM, CsvLayout};
 
+use super::Dataset;
 use super::decode::{Decoding, LINE_END_SAMPLE_BYTES};
-use super::{Dataset, SplitSummary};
 use crate::context::IoContext;
 
 /// What the start of a CSV file shows.
+#[derive(Clone)]
 pub(super) struct TableStart {
     pub layout: Arc<CsvLayout>,
     /// Where its first row starts.
     pub body_offset: u64,
-    summary: SplitSummary,
+    pub has_bom: bool,
 }
 
 impl TableStart {
@@ -49,22 +50,17 @@ impl TableStart {
     ) -> Result<Option<Self>> {
         let has_bom = !dataset.rules.raw && start.starts_with(BOM);
         let mark_bytes = if has_bom { BOM.len() } else { 0 };
-        let Some(layout) = dataset.find_layout(split, &start[mark_bytes..], is_whole, false)?
-        else {
-            return Ok(None);
-        };
-        let body_offset = mark_bytes + layout.body_offset;
-        let summary =
-            SplitSummary { has_bom, csv: Some(Arc::clone(&layout)), ..SplitSummary::default() };
-        Ok(Some(Self { layout, body_offset: body_offset as u64, summary }))
+        let layout = dataset.find_layout(split, &start[mark_bytes..], is_whole, false)?;
+        Ok(layout.map(|layout| {
+            let body_offset = (mark_bytes + layout.body_offset) as u64;
+            Self { layout, body_offset, has_bom }
+        }))
     }
 }
 
 /// Makes a link for each piece of a split, in order.
 pub(super) struct RowChain {
-    layout: Arc<CsvLayout>,
-    /// What the file's start showed, for the first piece to report.
-    summary: SplitSummary,
+    start: TableStart,
     last: Receiver<u64>,
 }
 
@@ -73,27 +69,19 @@ impl RowChain {
     pub fn new(start: TableStart, offset: u64) -> Self {
         let (first, last) = mpsc::sync_channel(1);
         first.send(start.body_offset.max(offset)).expect("the receiver is here");
-        let summary = if offset == 0 { start.summary } else { SplitSummary::default() };
-        Self { layout: start.layout, summary, last }
+        Self { start, last }
     }
 
     pub fn next_link(&mut self) -> RowLink {
         let (next, last) = mpsc::sync_channel(1);
-        RowLink {
-            layout: Arc::clone(&self.layout),
-            summary: std::mem::take(&mut self.summary),
-            previous: std::mem::replace(&mut self.last, last),
-            next,
-            first_row: 0,
-            whole_rows_bytes: 0,
-        }
+        let previous = std::mem::replace(&mut self.last, last);
+        RowLink { table: self.start.clone(), previous, next, first_row: 0, whole_rows_bytes: 0 }
     }
 }
 
 /// One piece's place in the chain. Dropping it ends the next one's wait.
 pub(super) struct RowLink {
-    pub layout: Arc<CsvLayout>,
-    pub summary: SplitSummary,
+    pub table: TableStart,
     previous: Receiver<u64>,
     next: SyncSender<u64>,
     /// The offset of the first row that no earlier piece has. It may lie beyond this one.
@@ -105,18 +93,18 @@ pub(super) struct RowLink {
 impl RowLink {
     /// How much of the piece's `text`, which lies at `offset`, belongs to earlier pieces.
     pub fn remnant_bytes(&mut self, text: &[u8], offset: u64) -> Result<usize> {
-        let guess = self.layout.guess_records(text);
+        let guess = self.table.layout.guess_records(text);
         let stopped =
             |_| Error::Cancelled("an earlier part of the file is no longer being read".into());
         self.first_row = self.previous.recv().map_err(stopped)?;
         let start = (self.first_row - offset).min(text.len() as u64) as usize;
-        let later_starts = self.layout.record_ends(&text[start..]).map(|end| start + end + 1);
+        let later_starts = self.table.layout.record_ends(&text[start..]).map(|end| start + end + 1);
         let mut starts = std::iter::once(start).chain(later_starts);
         self.whole_rows_bytes = match guess {
             Some((guessed, end)) if starts.find(|&start| start >= guessed) == Some(guessed) => {
                 end - start
             }
-            _ => self.layout.whole_records_bytes(&text[start..]),
+            _ => self.table.layout.whole_records_bytes(&text[start..]),
         };
         Ok(start)
     }

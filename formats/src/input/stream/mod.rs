@@ -2,7 +2,6 @@
 
 mod ahead;
 mod chunks;
-mod long;
 mod text_stream;
 
 pub use text_stream::TextStream;

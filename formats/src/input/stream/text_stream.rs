@@ -30,10 +30,10 @@ pub(super) enum Prelude {
 }
 
 /// The line that is being given out.
-pub(super) struct LongLine {
-    pub place: Place,
+struct LongLine {
+    place: Place,
     /// Whether it has had an odd number of quotes, so that a row of CSV may go on past its line end.
-    pub is_in_quotes: bool,
+    is_in_quotes: bool,
 }
 
 /// The records that start in one range of a split.
@@ -44,7 +44,7 @@ pub struct TextStream<'a> {
     pub(super) dataset: &'a Dataset,
     pub(super) context: &'a IoContext,
     pub split: usize,
-    pub(super) range: Range<u64>,
+    pub range: Range<u64>,
     pub(super) mode: ReadMode,
     pub(crate) cuttable: Option<Cuttable>,
     /// Only a piece of CSV has a link.
@@ -54,7 +54,8 @@ pub struct TextStream<'a> {
     pub(crate) decoder_size: DecoderSize,
     /// What the start of the input showed, once it has been read.
     pub form: Form,
-    pub(super) finished: bool,
+    /// Whether it gives no more records.
+    pub is_finished: bool,
     pub(super) prelude: Prelude,
     /// The start of a record that the last block did not hold. It ends at `offset`.
     carry: Vec<u8>,
@@ -71,7 +72,7 @@ pub struct TextStream<'a> {
     pub takes_checksum: bool,
     /// Whether a line over `--max-line` is given out in parts, and is no error.
     pub passes_long_lines: bool,
-    pub(super) long_line: Option<LongLine>,
+    long_line: Option<LongLine>,
     /// Whether `carry` may hold whole records, as it may after a long line. They must not wait for more to arrive.
     is_carry_unsearched: bool,
 }
@@ -109,7 +110,7 @@ impl<'a> TextStream<'a> {
             text: None,
             decoder_size: DecoderSize::default(),
             form: Form::default(),
-            finished: false,
+            is_finished: false,
             prelude,
             carry: Vec::new(),
             offset,
@@ -127,21 +128,28 @@ impl<'a> TextStream<'a> {
     }
 
     /// Makes it a piece of CSV.
-    pub(crate) fn follow(&mut self, mut link: RowLink) {
-        (self.prelude, self.csv) = (Prelude::RowRemnant, Some(Arc::clone(&link.layout)));
-        self.summary = std::mem::take(&mut link.summary);
+    pub(crate) fn follow(&mut self, link: RowLink) {
+        (self.prelude, self.csv) = (Prelude::RowRemnant, Some(Arc::clone(&link.table.layout)));
+        if self.starts_input() {
+            (self.summary.has_bom, self.summary.csv) = (link.table.has_bom, self.csv.clone());
+        }
         self.link = Some(link);
+    }
+
+    /// Whether it is one of the pieces that its split is handed out in.
+    pub fn is_piece(&self) -> bool {
+        self.cuttable.is_some()
     }
 
     /// Whether its range may end before its input does.
     pub fn is_cut(&self) -> bool {
-        self.cuttable.is_some() || self.dataset.splits[self.split].plain
+        self.is_piece() || self.dataset.splits[self.split].plain
     }
 
     /// Puts the next records, if any, in the cleared `block`. After the last, or an error, it is finished.
     pub fn fill(&mut self, block: &mut Block) -> Result<()> {
-        let filled = if self.finished { Ok(()) } else { self.try_fill(block) };
-        if self.finished || filled.is_err() {
+        let filled = if self.is_finished { Ok(()) } else { self.try_fill(block) };
+        if self.is_finished || filled.is_err() {
             self.finish();
         }
         filled
@@ -149,12 +157,7 @@ impl<'a> TextStream<'a> {
 
     /// Gives no more records, and frees its decoder.
     pub fn finish(&mut self) {
-        (self.finished, self.text, self.link) = (true, None, None);
-    }
-
-    /// Whether it gives no more records.
-    pub fn is_finished(&self) -> bool {
-        self.finished
+        (self.is_finished, self.text, self.link) = (true, None, None);
     }
 
     /// Whether its range starts with the input.
@@ -212,8 +215,8 @@ impl<'a> TextStream<'a> {
             let text = &block.buffer[pending.clone()];
             let start = self.offset - text.len() as u64;
             if self.prelude == Prelude::Remnant {
-                (pending, self.finished) = (0..0, at_end || self.offset >= self.range.end);
-                if self.finished {
+                (pending, self.is_finished) = (0..0, at_end || self.offset >= self.range.end);
+                if self.is_finished {
                     break 0;
                 }
                 continue;
@@ -230,11 +233,11 @@ impl<'a> TextStream<'a> {
                 if self.csv.is_some() && length > 0 && end > self.dataset.splits[self.split].end {
                     return Err(self.dataset.cut_in_row(self.split));
                 }
-                self.finished = (at_end && length == text.len()) || end >= self.range.end;
-                if let Some(link) = self.link.as_ref().filter(|_| self.finished) {
+                self.is_finished = (at_end && length == text.len()) || end >= self.range.end;
+                if let Some(link) = self.link.as_ref().filter(|_| self.is_finished) {
                     link.pass_on(end);
                 }
-                if self.finished && self.has_only_returns(start, &text[..length]) {
+                if self.is_finished && self.has_only_returns(start, &text[..length]) {
                     let problem = "it has CRs and no LF, but its first line is too long to tell that they end lines; \
                         convert it with `tr '\\r' '\\n'`, or add --raw to read it as one line";
                     return Err(Error::data(self.dataset.input(self.split).title(), problem));
@@ -275,7 +278,7 @@ impl<'a> TextStream<'a> {
         }
         self.count_lines(block.text());
         self.carry.clear();
-        if !self.finished {
+        if !self.is_finished {
             self.carry.extend_from_slice(&block.buffer[block.range.end..pending.end]);
         }
         Ok(())
@@ -337,7 +340,7 @@ impl<'a> TextStream<'a> {
                 let is_long = text.len()
                     > self.context.max_line_bytes().min(self.context.layout().share_bytes / 2);
                 let whole_bytes = link.whole_rows_bytes;
-                return match link.layout.record_end(&text[whole_bytes..]) {
+                return match link.table.layout.record_end(&text[whole_bytes..]) {
                     _ if whole_bytes > last_byte => Some(whole_bytes),
                     Some(end) => Some(whole_bytes + end + 1),
                     None if at_end => Some(text.len()),
@@ -372,6 +375,32 @@ impl<'a> TextStream<'a> {
         };
         *searched = text.len();
         last_end.map(|end| end + 1).or(at_end.then_some(text.len()))
+    }
+
+    /// Whether the record that starts with `text` can be given out in parts. A row of CSV that spans
+    /// lines cannot: its quote may never close, and all later rows would pass as part of it.
+    fn can_pass_on(&self, text: &[u8]) -> bool {
+        self.passes_long_lines && memchr(self.dataset.rules.terminator, text).is_none()
+    }
+
+    /// How much of `text` is the next part of the long line, and whether that is its last.
+    fn cut_part(&mut self, text: &[u8], at_end: bool) -> Result<(usize, bool)> {
+        let at_end = at_end || self.offset >= self.range.end;
+        let line = self.long_line.as_mut().expect("a long line has begun");
+        let (length, is_last) = match memchr(self.dataset.rules.terminator, text) {
+            Some(end) => (end + 1, true),
+            None if at_end => (text.len(), true),
+            // One byte stays, so that the last part is not empty, and has any CR of the line end.
+            None => (text.len() - 1, false),
+        };
+        line.is_in_quotes ^=
+            self.csv.is_some() && memchr_iter(b'"', &text[..length]).count() % 2 == 1;
+        if is_last && line.is_in_quotes {
+            return Err(self.dataset.too_long(line.place, &text[..length], self.context));
+        }
+        self.long_line.take_if(|_| is_last);
+        self.is_finished = at_end && length == text.len();
+        Ok((length, is_last))
     }
 
     fn has_only_returns(&self, start: u64, text: &[u8]) -> bool {

@@ -11,7 +11,7 @@ use dupmill_keys::{BOM, CsvLayout, KeySpec, Partition, excerpt};
 use dupmill_storage::Storage;
 use serde::{Deserialize, Serialize};
 
-use super::decode::{Decoding, LINE_END_SAMPLE_BYTES, swap_line_ends};
+use super::decode::{self, LINE_END_SAMPLE_BYTES, swap_line_ends};
 use super::kept_texts::KeptTexts;
 use super::{Input, InputSet, Role, Rules, SplitSummary};
 use crate::context::IoContext;
@@ -409,6 +409,5 @@ fn cut_row_groups(
 /// Whether the bytes of `input` are its text, so that it can be cut anywhere.
 fn is_plain(input: &Input, rules: &Rules, storage: &Storage) -> Result<bool> {
     let bytes = input.open(0..LINE_END_SAMPLE_BYTES as u64, storage, 0)?;
-    let decoding = Decoding { input, rules, is_live: false };
-    decoding.is_plain(bytes).map_err(Error::io("read", input.title()))
+    decode::is_plain(bytes, input, rules).map_err(Error::io("read", input.title()))
 }

@@ -13,7 +13,7 @@ use dupmill_common::error::{Error, Result};
 use dupmill_keys::{BOM, CsvLayout};
 
 use super::Dataset;
-use super::decode::{Decoding, LINE_END_SAMPLE_BYTES};
+use super::decode::{LINE_END_SAMPLE_BYTES, is_plain};
 use crate::context::IoContext;
 
 /// What the start of a CSV file shows.
@@ -33,9 +33,8 @@ impl TableStart {
         let sample_bytes = LINE_END_SAMPLE_BYTES as u64;
         let mut bytes = input.open(0..sample_bytes, &context.storage, 0)?;
         (&mut bytes).take(sample_bytes).read_to_end(&mut start).map_err(failed())?;
-        let decoding = Decoding { input, rules: &dataset.rules, is_live: false };
         let whole = std::io::Cursor::new(start.clone()).chain(bytes);
-        if !decoding.is_plain(Box::new(whole)).map_err(failed())? {
+        if !is_plain(Box::new(whole), input, &dataset.rules).map_err(failed())? {
             return Ok(None);
         }
         Self::of(&start, input.bytes() == Some(start.len() as u64), dataset, split)

@@ -89,6 +89,7 @@ pub fn problem(
         start @ [0xff, 0xfe, 0xff, 0x0e, ..] => describe(start, input, rules),
         _ => match Codec::of(head)? {
             Some(codec) => {
+                let codec = format!("{codec:?}").to_lowercase();
                 Some(format!("compressed twice, with {codec} inside; unpack the outer layer first"))
             }
             None if has_mark || is_utf8_without_nul(sample(head.start())) => None,

@@ -1,6 +1,5 @@
 //! Undoes compression, which is known by content. Decoders take their memory from the budget.
 
-use std::fmt;
 use std::io::{self, BufRead, BufReader, Chain, Cursor, ErrorKind::UnexpectedEof, Read};
 
 use bzip2::bufread::BzDecoder;
@@ -101,9 +100,9 @@ impl Codec {
     pub fn unpack(self, bytes: Bytes, memory: DecoderMemory) -> io::Result<Bytes> {
         let input = BufReader::with_capacity(INPUT_BUFFER_BYTES, bytes);
         Ok(match self {
-            Self::Gzip => Joined::<GzDecoder<_>>::open(input, memory)?,
-            Self::Bzip2 => Joined::<BzDecoder<_>>::open(input, memory)?,
-            Self::Lz4 => Joined::<Lz4>::open(input, memory)?,
+            Self::Gzip => Joined::open(Member::gzip, input, memory)?,
+            Self::Bzip2 => Joined::open(Member::bzip2, input, memory)?,
+            Self::Lz4 => Joined::open(Member::lz4, input, memory)?,
             Self::Xz => {
                 let decoder = xz::Stream::new_stream_decoder(1, xz::CONCATENATED)?;
                 Box::new(Xz { input, decoder, ended: false, memory })
@@ -119,12 +118,6 @@ impl Codec {
     }
 }
 
-impl fmt::Display for Codec {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&format!("{self:?}").to_lowercase())
-    }
-}
-
 /// Skips the NULs with which tapes and some tools pad an archive. Returns whether anything follows.
 fn skip_padding(input: &mut impl BufRead) -> io::Result<bool> {
     loop {
@@ -136,25 +129,23 @@ fn skip_padding(input: &mut impl BufRead) -> io::Result<bool> {
     }
 }
 
-/// A decoder of one member of an archive, which leaves its input at that member's end.
-trait Member: Read + Send + Sized + 'static {
-    fn start(input: BufReader<Bytes>, memory: &mut DecoderMemory) -> io::Result<Self>;
-    fn into_input(self) -> BufReader<Bytes>;
-}
+/// Starts to decode the member that comes next in an input.
+type Start = fn(BufReader<Bytes>, &mut DecoderMemory) -> io::Result<Member>;
 
 /// Reads one member after another.
-struct Joined<M> {
-    member: Option<M>,
+struct Joined {
+    start: Start,
+    member: Option<Member>,
     memory: DecoderMemory,
 }
 
-impl<M: Member> Joined<M> {
-    fn open(input: BufReader<Bytes>, mut memory: DecoderMemory) -> io::Result<Bytes> {
-        Ok(Box::new(Self { member: Some(M::start(input, &mut memory)?), memory }))
+impl Joined {
+    fn open(start: Start, input: BufReader<Bytes>, mut memory: DecoderMemory) -> io::Result<Bytes> {
+        Ok(Box::new(Self { start, member: Some(start(input, &mut memory)?), memory }))
     }
 }
 
-impl<M: Member> Read for Joined<M> {
+impl Read for Joined {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while let Some(member) = &mut self.member {
             let count = member.read(buffer)?;
@@ -163,41 +154,32 @@ impl<M: Member> Read for Joined<M> {
             }
             let mut input = self.member.take().expect("it was just read").into_input();
             if skip_padding(&mut input)? {
-                self.member = Some(M::start(input, &mut self.memory)?);
+                self.member = Some((self.start)(input, &mut self.memory)?);
             }
         }
         Ok(0)
     }
 }
 
-impl Member for GzDecoder<BufReader<Bytes>> {
-    fn start(input: BufReader<Bytes>, memory: &mut DecoderMemory) -> io::Result<Self> {
-        memory.grow(GZIP_BYTES).map(|()| Self::new(input))
-    }
-
-    fn into_input(self) -> BufReader<Bytes> {
-        self.into_inner()
-    }
-}
-
-impl Member for BzDecoder<BufReader<Bytes>> {
-    fn start(input: BufReader<Bytes>, memory: &mut DecoderMemory) -> io::Result<Self> {
-        memory.grow(BZIP2_BYTES).map(|()| Self::new(input))
-    }
-
-    fn into_input(self) -> BufReader<Bytes> {
-        self.into_inner()
-    }
-}
-
-/// One frame of lz4.
-enum Lz4 {
-    Text(Box<FrameDecoder<Lz4Frame>>),
+/// A decoder of one member of an archive, which leaves its input at that member's end.
+enum Member {
+    Gzip(Box<GzDecoder<BufReader<Bytes>>>),
+    Bzip2(BzDecoder<BufReader<Bytes>>),
+    Lz4(Box<FrameDecoder<Lz4Frame>>),
+    /// A frame of lz4 that holds no text.
     Skipped(BufReader<Bytes>),
 }
 
-impl Member for Lz4 {
-    fn start(mut input: BufReader<Bytes>, memory: &mut DecoderMemory) -> io::Result<Self> {
+impl Member {
+    fn gzip(input: BufReader<Bytes>, memory: &mut DecoderMemory) -> io::Result<Self> {
+        memory.grow(GZIP_BYTES).map(|()| Self::Gzip(Box::new(GzDecoder::new(input))))
+    }
+
+    fn bzip2(input: BufReader<Bytes>, memory: &mut DecoderMemory) -> io::Result<Self> {
+        memory.grow(BZIP2_BYTES).map(|()| Self::Bzip2(BzDecoder::new(input)))
+    }
+
+    fn lz4(mut input: BufReader<Bytes>, memory: &mut DecoderMemory) -> io::Result<Self> {
         // The shortest frame is longer than this.
         let mut head = [0; 8];
         input.read_exact(&mut head)?;
@@ -222,26 +204,30 @@ impl Member for Lz4 {
             size: Vec::new(),
             has_ended: false,
         };
-        Ok(Self::Text(Box::new(FrameDecoder::new(frame))))
+        Ok(Self::Lz4(Box::new(FrameDecoder::new(frame))))
     }
 
     fn into_input(self) -> BufReader<Bytes> {
         match self {
-            Self::Text(decoder) => decoder.into_inner().bytes.into_inner().1,
+            Self::Gzip(decoder) => decoder.into_inner(),
+            Self::Bzip2(decoder) => decoder.into_inner(),
+            Self::Lz4(decoder) => decoder.into_inner().bytes.into_inner().1,
             Self::Skipped(input) => input,
         }
     }
-}
 
-impl Read for Lz4 {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Self::Text(decoder) = self else { return Ok(0) };
-        loop {
+        match self {
+            Self::Gzip(decoder) => decoder.read(buffer),
+            Self::Bzip2(decoder) => decoder.read(buffer),
             // The decoder gives nothing for an empty block, as it does at the frame's end.
-            match decoder.read(buffer)? {
-                0 if !buffer.is_empty() && !decoder.get_ref().has_ended => {}
-                count => return Ok(count),
-            }
+            Self::Lz4(decoder) => loop {
+                let count = decoder.read(buffer)?;
+                if count > 0 || buffer.is_empty() || decoder.get_ref().has_ended {
+                    return Ok(count);
+                }
+            },
+            Self::Skipped(_) => Ok(0),
         }
     }
 }

@@ -47,67 +47,59 @@ impl Form {
     }
 }
 
-/// How one input is decoded.
-pub struct Decoding<'a> {
-    pub input: &'a Input,
-    pub rules: &'a Rules,
-    /// Whether to go by a pipe's first line, where waiting for more would hold that line up.
-    pub is_live: bool,
+/// The text in the `bytes` of `input`, as UTF-8 if it is converted. A byte-order mark stays.
+/// A pipe that `is_live` goes by its first line, where waiting for more would hold that line up.
+pub fn decode(
+    bytes: Bytes,
+    input: &Input,
+    rules: &Rules,
+    is_live: bool,
+    size: &DecoderSize,
+    budget: &Arc<Budget>,
+) -> io::Result<(Bytes, Form)> {
+    let mut head = Head::new(bytes);
+    let codec = Codec::of(&mut head)?;
+    if let Some(codec) = codec {
+        head = Head::new(codec.unpack(head.into_bytes(), DecoderMemory::new(input, size, budget))?);
+    }
+    text(head, input, rules, is_live).map(|(text, form)| (text, Form { codec, ..form }))
 }
 
-impl Decoding<'_> {
-    /// The text in `bytes`, as UTF-8 if it is converted. A byte-order mark stays.
-    pub fn decode(
-        &self,
-        bytes: Bytes,
-        size: &DecoderSize,
-        budget: &Arc<Budget>,
-    ) -> io::Result<(Bytes, Form)> {
-        let mut head = Head::new(bytes);
-        let codec = Codec::of(&mut head)?;
-        if let Some(codec) = codec {
-            head = Head::new(
-                codec.unpack(head.into_bytes(), DecoderMemory::new(self.input, size, budget))?,
-            );
-        }
-        self.text(head).map(|(text, form)| (text, Form { codec, ..form }))
+/// Whether the `bytes` of `input` need no decoding, and so can be cut anywhere.
+pub fn is_plain(bytes: Bytes, input: &Input, rules: &Rules) -> io::Result<bool> {
+    let mut head = Head::new(bytes);
+    if Codec::of(&mut head)?.is_some() || rules.encoding.is_some() {
+        return Ok(false);
     }
+    Ok(text(head, input, rules, false)?.1 == Form::default())
+}
 
-    /// Whether `bytes` need no decoding, and so can be cut anywhere.
-    pub fn is_plain(&self, bytes: Bytes) -> io::Result<bool> {
-        let mut head = Head::new(bytes);
-        let is_packed = Codec::of(&mut head)?.is_some();
-        Ok(!is_packed && self.rules.encoding.is_none() && self.text(head)?.1 == Form::default())
+/// The text in `head`, which is not to be unpacked any further.
+fn text(mut head: Head, input: &Input, rules: &Rules, is_live: bool) -> io::Result<(Bytes, Form)> {
+    let refuse = |problem: Option<String>| {
+        problem.map_or(Ok(()), |problem| Err(Error::data(input.title(), problem)))
+    };
+    let is_live = is_live && input.stamp.is_none();
+    let may_wait = |start: &[u8]| !(is_live && start.contains(&rules.terminator));
+    head.read_while(binary::SAMPLE_BYTES, may_wait)?;
+    let marked = Encoding::for_bom(head.start()).map(|(encoding, _)| encoding);
+    if !rules.raw || input.is_replaced {
+        refuse(binary::problem(&mut head, marked.is_some(), input, rules, may_wait)?)?;
     }
-
-    /// The text in `head`, which is not to be unpacked any further.
-    fn text(&self, mut head: Head) -> io::Result<(Bytes, Form)> {
-        let Self { input, rules, .. } = *self;
-        let refuse = |problem: Option<String>| {
-            problem.map_or(Ok(()), |problem| Err(Error::data(input.title(), problem)))
-        };
-        let is_live = self.is_live && input.stamp.is_none();
-        let may_wait = |start: &[u8]| !(is_live && start.contains(&rules.terminator));
-        head.read_while(binary::SAMPLE_BYTES, may_wait)?;
-        let marked = Encoding::for_bom(head.start()).map(|(encoding, _)| encoding);
-        if !rules.raw || input.is_replaced {
-            refuse(binary::problem(&mut head, marked.is_some(), input, rules, may_wait)?)?;
+    let encoding = match rules.encoding() {
+        Some(named) => Some(marked.unwrap_or(named)),
+        None => marked.filter(|&marked| marked != UTF_8 && !rules.raw),
+    };
+    match encoding {
+        Some(encoding) => {
+            head = Head::new(encoding::to_utf8(head.into_bytes(), encoding, input.title()))
         }
-        let encoding = match rules.encoding() {
-            Some(named) => Some(marked.unwrap_or(named)),
-            None => marked.filter(|&marked| marked != UTF_8 && !rules.raw),
-        };
-        match encoding {
-            Some(encoding) => {
-                head = Head::new(encoding::to_utf8(head.into_bytes(), encoding, input.title()))
-            }
-            None => refuse(binary::first_line_problem(head.start(), input, rules))?,
-        }
-        let ends_lines_at_cr = !rules.raw && returns::ends_lines_at_cr(&mut head)?;
-        let mut text = head.into_bytes();
-        if ends_lines_at_cr {
-            text = returns::with_line_feeds(text, rules.key_for(input).is_csv());
-        }
-        Ok((text, Form { codec: None, encoding, ends_lines_at_cr }))
+        None => refuse(binary::first_line_problem(head.start(), input, rules))?,
     }
+    let ends_lines_at_cr = !rules.raw && returns::ends_lines_at_cr(&mut head)?;
+    let mut text = head.into_bytes();
+    if ends_lines_at_cr {
+        text = returns::with_line_feeds(text, rules.key_for(input).is_csv());
+    }
+    Ok((text, Form { codec: None, encoding, ends_lines_at_cr }))
 }

@@ -8,7 +8,7 @@ use dupmill_common::error::{Error, Result};
 use super::ahead::ReadAhead;
 use super::text_stream::{Prelude, TextStream};
 use crate::input::bytes::{Bytes, Cuttable, slice_of};
-use crate::input::decode::Decoding;
+use crate::input::decode::decode;
 use crate::input::rows::TableStart;
 use crate::input::{Block, Dataset, LineEnd, ReadMode};
 
@@ -68,14 +68,10 @@ impl TextStream<'_> {
 
     fn decode(&mut self, bytes: Bytes) -> Result<Bytes> {
         let Self { dataset: Dataset { rules, kept_texts, .. }, split, .. } = *self;
-        let decoding = Decoding {
-            input: self.dataset.input(split),
-            rules,
-            is_live: self.mode == ReadMode::Live,
-        };
-        let (text, form) = decoding
-            .decode(bytes, &self.decoder_size, &self.context.budget)
-            .map_err(|cause| self.unreadable(cause))?;
+        let (input, is_live) = (self.dataset.input(split), self.mode == ReadMode::Live);
+        let (text, form) =
+            decode(bytes, input, rules, is_live, &self.decoder_size, &self.context.budget)
+                .map_err(|cause| self.unreadable(cause))?;
         self.form = form;
         self.summary.encoding = form.encoding.map(|encoding| encoding.name().into());
         self.summary.line_end = form.ends_lines_at_cr.then_some(LineEnd::Cr);

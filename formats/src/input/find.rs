@@ -69,17 +69,10 @@ impl<'a> Finder<'a> {
         globs: &[String],
         check: Check<'a>,
     ) -> Result<Self> {
-        let groups = vec![Group::new(Role::Counted, "the input".into())];
-        let set = InputSet { groups, inputs: Vec::new(), key_types: 0, table: Default::default() };
-        Ok(Self {
-            storage,
-            observer,
-            check,
-            filter: FolderFilter::new(globs)?,
-            set,
-            memory_bytes,
-            listed_bytes: 0,
-        })
+        let counted = Group { role: Role::Counted, name: "the input".into(), ..Group::default() };
+        let set = InputSet { groups: vec![counted], ..InputSet::default() };
+        let filter = FolderFilter::new(globs)?;
+        Ok(Self { storage, observer, check, filter, set, memory_bytes, listed_bytes: 0 })
     }
 
     /// Finds the inputs of `options`, and those of `lists`.
@@ -117,12 +110,14 @@ impl<'a> Finder<'a> {
         }
         // A list that was left out would let its keys through.
         self.filter = FolderFilter::new(&[])?;
-        for &(role, name) in lists {
-            self.set.groups.push(Group::new(role, format!("the list {}", name.display())));
-            match find_store(name) {
-                Some((manifest, bytes)) => self.add_store(name, &manifest, bytes)?,
-                None => self.add_named(name, None)?,
+        for &(role, list) in lists {
+            let name = format!("the list {}", list.display());
+            let (manifest, store_bytes) = find_store(list).unzip();
+            self.set.groups.push(Group { role, name, store_bytes, ..Group::default() });
+            if manifest.is_some() {
+                self.check_named(list, Purpose::List, None)?;
             }
+            self.add_named(manifest.as_deref().unwrap_or(list), None)?;
         }
         if self.has_room() {
             for inputs in self.set.inputs.chunk_by(|one, other| one.group == other.group) {
@@ -203,37 +198,22 @@ impl<'a> Finder<'a> {
         Ok(())
     }
 
-    /// Makes the current list the seen store in the folder `name`.
-    fn add_store(&mut self, name: &Path, manifest: &Path, bytes: u64) -> Result<()> {
-        self.check_named(name, Purpose::List, None)?;
-        self.set.groups.last_mut().expect("it is a list's").store_bytes = Some(bytes);
-        self.add_named(manifest, None)
-    }
-
     /// Adds what the pattern `name` matches. Each keeps its path below the pattern's folder.
     fn add_matches(&mut self, name: &Path) -> Result<()> {
         let (pattern, listed_before) = (NamePattern::new(name)?, self.listed_bytes);
         let folder =
             if pattern.folder.as_os_str().is_empty() { ".".as_ref() } else { &*pattern.folder };
         if let location @ Location::S3 { bucket, key } = &Location::parse(folder)? {
-            let wanted = Wanted {
-                purpose: self.purpose(),
-                location,
-                link: None,
-                folder: None,
-                pattern: Some(name),
-            };
+            let purpose = self.purpose();
+            let wanted =
+                Wanted { purpose, location, link: None, folder: None, pattern: Some(name) };
             self.add_objects(folder, (bucket, key), wanted, Some(&pattern))?;
         } else {
             for below in pattern.expand()? {
-                let (path, before) = (folder.join(&below), self.set.inputs.len());
-                let path = if pattern.folder.as_os_str().is_empty() && below.iter().next().is_some()
-                {
-                    &below
-                } else {
-                    &path
-                };
-                self.add_named(path, Some(name))?;
+                // Only the current folder itself gets a `./`.
+                let top = if below.as_os_str().is_empty() { folder } else { &pattern.folder };
+                let (path, before) = (top.join(&below), self.set.inputs.len());
+                self.add_named(&path, Some(name))?;
                 let steps = below.iter().count() as u32 - u32::from(!path.is_dir());
                 self.set.inputs[before..].iter_mut().for_each(|input| input.depth += steps);
             }

@@ -17,10 +17,11 @@ const USUAL_NAME_BYTES: usize = 48;
 const LISTED_FOOTER_BYTES: usize = 128;
 
 /// What an input is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     /// Its records are counted.
+    #[default]
     Counted,
     /// It is an `--exclude` list.
     Exclude,
@@ -29,7 +30,7 @@ pub enum Role {
 }
 
 /// Inputs that are judged together: all that are counted, or those of one list.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Group {
     pub role: Role,
     /// What messages call it.
@@ -43,21 +44,8 @@ pub struct Group {
     pub partitions: Partitions,
 }
 
-impl Group {
-    /// A group of which nothing has been found out yet.
-    pub(crate) fn new(role: Role, name: String) -> Self {
-        Self {
-            role,
-            name,
-            kind: FileKind::Text,
-            store_bytes: None,
-            partitions: Partitions::default(),
-        }
-    }
-}
-
 /// A job's inputs in order, the counted ones first. They are group 0.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct InputSet {
     pub groups: Vec<Group>,
     pub inputs: Vec<Input>,

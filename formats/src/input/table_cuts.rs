@@ -12,10 +12,10 @@ use dupmill_common::size::{KIB, MIB};
 use dupmill_common::threads::map_in_parallel;
 use dupmill_keys::CsvLayout;
 
-use super::Dataset;
 use super::bytes::Bytes;
 use super::dataset::{MAX_THREADS, Split};
 use super::rows::TableStart;
+use super::{Dataset, Input};
 use crate::context::IoContext;
 
 /// How much is read between two looks.
@@ -34,7 +34,7 @@ impl Dataset {
             let mut cuts = Vec::new();
             // A file without a usable header is left to its map task, which says what is wrong.
             if is_large_csv && let Ok(Some(start)) = TableStart::read(self, index, context) {
-                let table = Table { dataset: self, split: index, layout: &start.layout, context };
+                let table = Table { input: self.input(index), layout: &start.layout, context };
                 cuts = table.row_starts(start.body_offset, bytes, split_bytes)?;
             }
             if cuts.is_empty() {
@@ -53,8 +53,7 @@ impl Dataset {
 }
 
 struct Table<'a> {
-    dataset: &'a Dataset,
-    split: usize,
+    input: &'a Input,
     layout: &'a CsvLayout,
     context: &'a IoContext,
 }
@@ -115,20 +114,13 @@ impl Table<'_> {
     }
 
     fn advance(&self, lines: &mut Lines) -> Result<bool> {
-        lines.advance().map_err(Error::io("read", self.dataset.input(self.split).title()))
+        lines.advance().map_err(Error::io("read", self.input.title()))
     }
 
     fn lines(&self, offset: u64, step_bytes: u64, line_bytes: usize) -> Result<Lines> {
-        let input = self.dataset.input(self.split);
-        let range = offset..input.bytes().unwrap_or(0);
-        let bytes = input.open(range, &self.context.storage, SEARCH_BYTES)?;
-        Ok(Lines {
-            reader: BufReader::new(bytes),
-            offset,
-            text: vec![b'"'],
-            step_bytes,
-            line_bytes,
-        })
+        let range = offset..self.input.bytes().unwrap_or(0);
+        let reader = BufReader::new(self.input.open(range, &self.context.storage, SEARCH_BYTES)?);
+        Ok(Lines { reader, offset, text: vec![b'"'], step_bytes, line_bytes })
     }
 }
 

@@ -63,11 +63,19 @@ pub struct Encoder<W: Write> {
 impl<W: Write> Encoder<W> {
     /// Wraps `stream`, whose failures must carry an [`Error`] that names it.
     pub fn new(stream: W, packing: Packing, context: &IoContext) -> Result<Self> {
-        let Some(footer) = AnyFormat::footer_writer(packing.kind) else {
-            let stream = Compressor::new(stream, packing.compression, context)?;
-            return Ok(Self { stream, footer: None });
+        let footer = AnyFormat::footer_writer(packing.kind);
+        let (threads, spare_bytes) = (context.layout().threads, context.spare_encoder_bytes);
+        let stream = match packing.compression.filter(|_| footer.is_none()) {
+            None => Compressor::Plain(stream),
+            Some(Compression::Gzip) => {
+                let threads = threads.min(1 + spare_bytes / gzip::THREAD_BYTES);
+                Compressor::Gzip(GzipWriter::new(stream, threads))
+            }
+            Some(Compression::Zstd) => {
+                Compressor::Zstd(zstd_encoder(stream, threads, spare_bytes).map_err(failed)?)
+            }
         };
-        let mut encoder = Self { footer: Some(footer), ..Self::plain(stream) };
+        let mut encoder = Self { stream, footer };
         encoder.put(Piece::Bytes(packing.kind.magic())).map(|()| encoder)
     }
 
@@ -106,28 +114,6 @@ enum Compressor<W: Write> {
 }
 
 impl<W: Write> Compressor<W> {
-    fn new(stream: W, compression: Option<Compression>, context: &IoContext) -> Result<Self> {
-        let (threads, spare_bytes) = (context.layout().threads, context.spare_encoder_bytes);
-        Ok(match compression {
-            None => Self::Plain(stream),
-            Some(Compression::Gzip) => Self::Gzip(GzipWriter::new(
-                stream,
-                threads.min(1 + spare_bytes / gzip::THREAD_BYTES),
-            )),
-            Some(Compression::Zstd) => {
-                let mut encoder =
-                    zstd::Encoder::new(stream, zstd::DEFAULT_COMPRESSION_LEVEL).map_err(failed)?;
-                encoder.include_checksum(true).map_err(failed)?;
-                if let Some((workers, job_bytes)) = zstd_workers(threads, ZSTD_BYTES + spare_bytes)
-                {
-                    encoder.multithread(workers as u32).map_err(failed)?;
-                    encoder.set_parameter(CParameter::JobSize(job_bytes as u32)).map_err(failed)?;
-                }
-                Self::Zstd(encoder)
-            }
-        })
-    }
-
     fn as_write(&mut self) -> &mut dyn Write {
         match self {
             Self::Plain(stream) => stream,
@@ -137,14 +123,24 @@ impl<W: Write> Compressor<W> {
     }
 }
 
-/// How many of `threads` zstd can use within `memory_bytes`, and on jobs of what size, if more than one.
-fn zstd_workers(threads: usize, memory_bytes: usize) -> Option<(usize, usize)> {
+/// An encoder on as many of `threads` as `spare_bytes` allow.
+fn zstd_encoder<W: Write>(
+    stream: W,
+    threads: usize,
+    spare_bytes: usize,
+) -> io::Result<zstd::Encoder<'static, W>> {
+    let mut encoder = zstd::Encoder::new(stream, zstd::DEFAULT_COMPRESSION_LEVEL)?;
+    encoder.include_checksum(true)?;
     // It holds the text of three jobs more than it has threads, and the output of two more.
     let job_bytes = |workers: usize| {
-        memory_bytes.saturating_sub(workers * ZSTD_TABLES_BYTES) / (2 * workers + 5)
+        (ZSTD_BYTES + spare_bytes).saturating_sub(workers * ZSTD_TABLES_BYTES) / (2 * workers + 5)
     };
-    let workers = (2..=threads).rev().find(|&workers| job_bytes(workers) >= ZSTD_JOB_BYTES.0)?;
-    Some((workers, job_bytes(workers).min(ZSTD_JOB_BYTES.1)))
+    let (least_bytes, most_bytes) = ZSTD_JOB_BYTES;
+    if let Some(workers) = (2..=threads).rev().find(|&workers| job_bytes(workers) >= least_bytes) {
+        encoder.multithread(workers as u32)?;
+        encoder.set_parameter(CParameter::JobSize(job_bytes(workers).min(most_bytes) as u32))?;
+    }
+    Ok(encoder)
 }
 
 fn failed(cause: io::Error) -> Error {

@@ -154,22 +154,18 @@ impl Mirror {
         lock.check()?;
         self.write_listing(&new, storage)?;
         with_success(&self.location, lock, storage, || {
-            let folders: BTreeSet<_> =
-                new.iter().flat_map(|name| name.ancestors().skip(1)).collect();
+            let above: BTreeSet<_> = new.iter().flat_map(|name| name.ancestors().skip(1)).collect();
+            let folders = || above.iter().map(|folder| self.location.join(folder));
             if let Location::Path(top) = &self.location {
                 // Whoever removed earlier outputs may have left their folder where a file must go.
                 new.iter().for_each(|name| remove_empty_folders(&top.join(name)));
             }
-            folders
-                .iter()
-                .try_for_each(|folder| storage.make_folder(&self.location.join(folder)))?;
+            folders().try_for_each(|folder| storage.make_folder(&folder))?;
             let threads = threads_for(self.location.is_remote());
             map_in_parallel(files.len(), threads, |index| {
                 lock.check().and_then(|()| files[index].commit(storage))
             })?;
-            folders
-                .iter()
-                .try_for_each(|folder| storage.sync_folder(&self.location.join(folder)))?;
+            folders().try_for_each(|folder| storage.sync_folder(&folder))?;
             if self.location.is_remote() {
                 return Ok(());
             }

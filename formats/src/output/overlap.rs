@@ -46,8 +46,8 @@ impl WrittenPlace {
         if self.is_folder { other.is_within(&self.location) } else { *other == self.location }
     }
 
-    /// Whether `wanted` is to be read.
-    fn admits(&mut self, wanted: Wanted) -> Result<bool> {
+    /// Whether `wanted` is to be read, unless the job must be refused because of it.
+    pub fn admits(&mut self, wanted: Wanted) -> Result<bool> {
         let Wanted { purpose, location, link, folder, pattern } = wanted;
         let covered = [Some(location), link].into_iter().flatten().find(|place| self.covers(place));
         let is_in = |folder: &Location| self.location.is_within(folder);
@@ -98,41 +98,28 @@ impl WrittenPlace {
     }
 }
 
-/// All that a job writes, while its inputs are being found.
-pub(super) struct Overlaps(Vec<WrittenPlace>);
-
-impl Overlaps {
-    /// Refuses outputs that overlap each other.
-    pub fn new(written: Vec<WrittenPlace>) -> Result<Self> {
-        for (index, WrittenPlace { location: one, .. }) in written.iter().enumerate() {
-            let mut earlier = written[..index].iter().map(|other| &other.location);
-            if let Some(other) = earlier.find(|other| one.is_within(other) || other.is_within(one))
-            {
-                return Err(Error::Usage(format!(
-                    "{one} and {other} would both be written, and overlap; give each a place outside the other"
-                )));
-            }
+/// Refuses outputs that overlap each other.
+pub(super) fn refuse_overlaps(written: &[WrittenPlace]) -> Result<()> {
+    for (index, WrittenPlace { location: one, .. }) in written.iter().enumerate() {
+        let mut earlier = written[..index].iter().map(|other| &other.location);
+        if let Some(other) = earlier.find(|other| one.is_within(other) || other.is_within(one)) {
+            return Err(Error::Usage(format!(
+                "{one} and {other} would both be written, and overlap; give each a place outside the other"
+            )));
         }
-        Ok(Self(written))
     }
+    Ok(())
+}
 
-    /// Whether `wanted` is to be read, unless the job must be refused because of it.
-    pub fn admit(&mut self, wanted: Wanted) -> Result<bool> {
-        self.0
-            .iter_mut()
-            .try_fold(true, |admitted, written| Ok(written.admits(wanted)? && admitted))
-    }
-
-    /// Ends the check, and returns the inputs that the main output will replace.
-    pub fn finish(self) -> Result<HashSet<Location>> {
-        let mut all_replaced = HashSet::new();
-        for WrittenPlace { location, is_folder, replaced, folder_clash, .. } in self.0 {
-            // A file that is also named as an input is meant to be read again by the next run.
-            if let Some(clash) = folder_clash.filter(|_| is_folder || replaced.is_empty()) {
-                return Err(Error::Usage(format!("{location} {clash}; write it elsewhere")));
-            }
-            all_replaced.extend(replaced);
+/// Ends the check, and returns the inputs that the main output will replace.
+pub(super) fn replaced_inputs(written: Vec<WrittenPlace>) -> Result<HashSet<Location>> {
+    let mut all_replaced = HashSet::new();
+    for WrittenPlace { location, is_folder, replaced, folder_clash, .. } in written {
+        // A file that is also named as an input is meant to be read again by the next run.
+        if let Some(clash) = folder_clash.filter(|_| is_folder || replaced.is_empty()) {
+            return Err(Error::Usage(format!("{location} {clash}; write it elsewhere")));
         }
-        Ok(all_replaced)
+        all_replaced.extend(replaced);
     }
+    Ok(all_replaced)
 }

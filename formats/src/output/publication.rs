@@ -13,10 +13,10 @@ use dupmill_storage::{Location, Stamp, Storage, Visible};
 use tempfile::TempPath;
 
 use super::mirror::threads_for;
-use super::overlap::{Leeway, Overlaps, WrittenPlace};
+use super::overlap::{Leeway, WrittenPlace, refuse_overlaps, replaced_inputs};
 use super::{Destination, Finished, Mirror, OutputFolder, Unpublished};
 use crate::context::IoContext;
-use crate::input::{FileKind, Finder, InputSet, Role};
+use crate::input::{FileKind, Finder, InputSet, Role, Wanted};
 use crate::options::{ReadOptions, WriteOptions};
 
 /// The outputs of one job.
@@ -177,17 +177,20 @@ impl Publication {
         written.extend(
             self.seen.iter().map(|folder| WrittenPlace::new("--seen", folder, true, Leeway::None)),
         );
-        let mut overlaps = Overlaps::new(written)?;
-        let mut inputs =
-            Finder::new(storage, observer, memory_bytes, &options.globs, &mut |wanted| {
-                let is_read = overlaps.admit(wanted)?;
-                if let (true, Location::Path(path)) = (is_read, wanted.location) {
-                    storage.restrict_to(Audience::of(path));
-                }
-                Ok(is_read)
-            })?
-            .find(options, lists)?;
-        let replaced = overlaps.finish()?;
+        refuse_overlaps(&written)?;
+        let mut check = |wanted: Wanted| {
+            let mut is_read = true;
+            for place in &mut written {
+                is_read &= place.admits(wanted)?;
+            }
+            if let (true, Location::Path(path)) = (is_read, wanted.location) {
+                storage.restrict_to(Audience::of(path));
+            }
+            Ok(is_read)
+        };
+        let finder = Finder::new(storage, observer, memory_bytes, &options.globs, &mut check)?;
+        let mut inputs = finder.find(options, lists)?;
+        let replaced = replaced_inputs(written)?;
         let Some(first) = replaced.iter().next() else { return Ok(inputs) };
         if job_dir.is_some() {
             return Err(Error::Usage(format!(

@@ -1,9 +1,8 @@
 //! Takes the key of each record, and applies the rules for records that have none.
 
 use dupmill_common::error::{Error, Result};
-use dupmill_keys::{Extractor, Key, KeySpec, Lack, Span, excerpt, is_blank};
+use dupmill_keys::{Extractor, Key, KeySpec, Lack, Partition, Span, excerpt, has_member, is_blank};
 
-use super::listed_partitions::ListedPartitions;
 use super::{Block, CountsAs, Dataset, Place, ScanStats};
 use crate::context::IoContext;
 
@@ -288,5 +287,44 @@ impl<'a> Record<'a> {
         let remedy = self.spec.remedy(self.text(), self.block.csv.as_deref());
         let remedy = remedy.map_or_else(String::new, |remedy| format!("; {remedy}"));
         self.error(&format!("{problem}{remedy}{}", self.spec.format_hint()))
+    }
+}
+
+/// How the whole records of one file of a JSON list meet those of the inputs, if either has partitions.
+/// JSON has no header, so it is not known which members the inputs have.
+#[derive(Default)]
+struct ListedPartitions {
+    /// The file's partitions that the inputs have too, unless that is all of them.
+    /// The others may be members of the inputs' records or not, so a record is listed both ways.
+    shared: Option<Vec<Partition>>,
+    /// The inputs' partitions that the file's records must have as members.
+    needed_members: Vec<String>,
+}
+
+impl ListedPartitions {
+    fn new(block: &Block, dataset: &Dataset) -> Self {
+        let (inputs, list) = (&dataset.rules.key, dataset.key_of(block.split));
+        let is_whole = list.is_bare() || (list.is_json() && list.is_whole_record());
+        if !(is_whole && inputs.is_json() && inputs.is_whole_record() && inputs.has_partitions()) {
+            return Self::default();
+        }
+        let (theirs, own) = (&dataset.files.groups[0].partitions, &*block.partitions);
+        let shared = own.iter().filter(|own| theirs.names().any(|name| name == own.name));
+        let is_needed = |name: &&str| {
+            own.iter().all(|own| own.name != *name) && inputs.ignored().iter().all(|it| it != name)
+        };
+        Self {
+            shared: Some(Vec::from_iter(shared.cloned())).filter(|it| it.len() < own.len()),
+            needed_members: theirs.names().filter(is_needed).map(String::from).collect(),
+        }
+    }
+
+    /// Why `record` cannot equal any record of the inputs, if it cannot.
+    fn objection(&self, record: &[u8]) -> Option<String> {
+        let name = self.needed_members.iter().find(|name| !has_member(record, name))?;
+        Some(format!(
+            "whole records are compared, and this one lacks {}, which the inputs get from their folders; leave that out with --ignore, or choose the key with -k",
+            excerpt(name.as_bytes())
+        ))
     }
 }

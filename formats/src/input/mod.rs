@@ -19,7 +19,6 @@ mod head_starts;
 mod json_check;
 mod kept_texts;
 pub(crate) mod key_reader;
-mod listed_partitions;
 mod logged_tables;
 mod ordered;
 pub(crate) mod panics;

@@ -2,7 +2,6 @@
 //!
 //! Each thread has a [`Printer`] for each [`Outlet`]. An [`OutputLayout`] says how the records look.
 
-mod audit;
 mod conversion;
 mod layout;
 mod outlet;

@@ -1,12 +1,15 @@
 //! One thread's printers for a second read: it shares records out among the kept, the removed and the audit.
 
+use std::io::Write;
+
 use dupmill_common::entries::{Reason, Verdict};
 use dupmill_common::error::Result;
 use dupmill_common::threads::WriteSlot;
+use dupmill_keys::push_json_string;
 
 use super::layout::Line;
 use super::printer::Printer;
-use super::{Outlet, Outlets, OutputLayout, audit};
+use super::{Outlet, Outlets, OutputLayout};
 use crate::input::SplitSummary;
 
 /// How much has been printed.
@@ -95,7 +98,7 @@ impl<'a> Printers<'a> {
         let verdict = verdict.unwrap_or(Verdict::new(skipped));
         let Some(printer) = &mut self.audit else { return Ok(()) };
         self.audit_line.clear();
-        audit::push_line(&printer.layout, line, verdict, &mut self.audit_line);
+        push_audit_line(&printer.layout, line, verdict, &mut self.audit_line);
         printer.put(&self.audit_line, slot)
     }
 
@@ -113,4 +116,27 @@ impl<'a> Printers<'a> {
         let records = self.kept.as_ref().map_or(0, |kept| kept.printed);
         Printed { records, verdicts: self.verdicts }
     }
+}
+
+/// Appends the line of JSON in which `--audit` gives the `verdict` on the record at `line`.
+fn push_audit_line(layout: &OutputLayout, line: Line, verdict: Verdict, text: &mut Vec<u8>) {
+    open_place(layout, line, text);
+    text.extend([r#", "reason": ""#, verdict.reason.name(), "\""].into_iter().flat_map(str::bytes));
+    if matches!(verdict.reason, Reason::Duplicate | Reason::Similar) {
+        let split = layout.dataset.split_at(verdict.kept_position);
+        text.extend_from_slice(br#", "kept": "#);
+        open_place(layout, Line { split, lines_before: verdict.kept_lines_before }, text);
+        text.push(b'}');
+    }
+    if verdict.reason == Reason::Similar {
+        text.extend(format!(r#", "similarity": {:?}"#, verdict.similarity).bytes());
+    }
+    text.extend_from_slice(b"}\n");
+}
+
+/// Starts an object with the file and the number of `line`.
+fn open_place(layout: &OutputLayout, line: Line, text: &mut Vec<u8>) {
+    text.extend_from_slice(br#"{"file": "#);
+    push_json_string(layout.dataset.input(line.split).name.to_string_lossy().as_bytes(), text);
+    write!(text, r#", "line": {}"#, layout.line_number(line)).expect("a vector takes any bytes");
 }

@@ -98,7 +98,7 @@ impl LiveInputs {
             return Ok(None);
         }
         let mut count = 0;
-        self.walk(false, |records| {
+        self.walk(false, &mut |records| {
             count += records
                 .iter()
                 .flat_map(|record| record.key.into_iter().chain(record.own_key))
@@ -117,17 +117,13 @@ impl LiveInputs {
         mut take: impl FnMut(&[Keyed], Option<&CsvLayout>) -> Result<()>,
     ) -> Result<()> {
         let (stats, summaries) =
-            self.walk(as_one_table, |records| take(records, self.dataset.table()))?;
+            self.walk(as_one_table, &mut |records| take(records, self.dataset.table()))?;
         stats.warn(&summaries, &self.dataset, &self.context.storage, &*self.context.observer);
         Ok(())
     }
 
     /// Gives `take` the records of each block. If it `prints` them, they are fitted to one table.
-    fn walk(
-        &self,
-        prints: bool,
-        take: impl FnMut(&[Keyed]) -> Result<()>,
-    ) -> Result<(ScanStats, Vec<SplitSummary>)> {
+    fn walk(&self, prints: bool, take: Take) -> Result<(ScanStats, Vec<SplitSummary>)> {
         let Self { dataset, context } = self;
         context.observer.start(Phase::Scan, dataset.files.stored_bytes());
         let pass = dataset.pass(context, 0..dataset.splits.len(), ReadMode::Live);
@@ -151,10 +147,13 @@ impl LiveInputs {
     }
 }
 
+/// Is given the records of each block.
+type Take<'a> = &'a mut dyn FnMut(&[Keyed]) -> Result<()>;
+
 /// Gathers the records of a block, and gives them to `take` together.
-struct Gatherer<'a, F> {
+struct Gatherer<'a> {
     dataset: &'a Dataset,
-    take: F,
+    take: Take<'a>,
     prints: bool,
     stats: ScanStats,
     /// These find [`Keyed::own_key`] in the current block.
@@ -169,7 +168,7 @@ struct Gatherer<'a, F> {
 /// A record's position and length, and where [`Gatherer::built`] has its converted row and its two keys.
 type Gathered = (u64, usize, [Option<Range<usize>>; 3]);
 
-impl<F: FnMut(&[Keyed]) -> Result<()>> KeySink for Gatherer<'_, F> {
+impl KeySink for Gatherer<'_> {
     fn carried(&self) -> Carried {
         Carried { text: true, line_number: false }
     }

@@ -278,7 +278,7 @@ impl<'a> Finder<'a> {
         refusal.map_or(Ok(()), Err)?;
         let mut objects = objects.map_err(Error::io("list", folder.location))?;
         // As a walk would meet them: a folder's objects before `folder.txt`.
-        objects.sort_by(|(a, _), (b, _)| a.split('/').cmp(b.split('/')));
+        objects.sort_unstable_by(|(a, _), (b, _)| a.split('/').cmp(b.split('/')));
         for (key, object) in objects {
             let depth =
                 Path::new(key[prefix.len()..].trim_start_matches('/')).iter().count() as u32;
@@ -306,7 +306,7 @@ impl<'a> Finder<'a> {
                 names.push(name);
             }
         }
-        names.sort();
+        names.sort_unstable();
         for name in names {
             let (path, resolved) = (path.join(&name), resolved.join(&name));
             let entry = Location::Path(resolved.clone());

@@ -1,6 +1,5 @@
 //! The columns that folders such as `day=1` give the files in them.
 
-use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
@@ -60,8 +59,11 @@ impl Partitions {
 
     /// Of two folders with one name, the inner one counts.
     fn texts_of(&self, input: &Input) -> impl Iterator<Item = (&str, AddedType, Option<String>)> {
-        let mut texts: BTreeMap<_, _> = folders_of(input).into_iter().collect();
-        self.columns().map(move |(name, kind)| (name, kind, texts.remove(name).flatten()))
+        let folders = folders_of(input);
+        self.columns().map(move |(name, kind)| {
+            let folder = folders.iter().rfind(|(own, _)| own == name);
+            (name, kind, folder.and_then(|(_, text)| text.clone()))
+        })
     }
 }
 

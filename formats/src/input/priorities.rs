@@ -35,7 +35,7 @@ impl FirstValues {
     pub(crate) fn check(&self, has_keys: bool, dataset: &Dataset, storage: &Storage) -> Result<()> {
         for (field, ranking) in dataset.rules.keep.rankings().enumerate() {
             let mut found: Vec<_> = self.values(field).collect();
-            found.sort_by_key(|(first, _)| *first);
+            found.sort_unstable_by_key(|(first, _)| *first);
             if let [((first, _), usual), ((place, value), kind), ..] = &found[..] {
                 let problem = format!(
                     "is {}, though {} has {}",

@@ -131,9 +131,11 @@ impl Rules {
                 .filter(|_| !named_lists.is_empty())
                 .unwrap_or_else(|| key.clone()),
         };
-        let named_list_key = |&format| Ok((format, key.for_named_list(format, typed, job.lists)?));
-        let named_list_keys =
-            named_lists.iter().map(named_list_key).collect::<Result<_, _>>().map_err(usage)?;
+        let mut named_list_keys = BTreeMap::new();
+        for &format in &named_lists {
+            let named_key = key.for_named_list(format, typed, job.lists).map_err(usage)?;
+            named_list_keys.insert(format, named_key);
+        }
         let parquet_list_key = formats
             .list_kind
             .is_columnar()

@@ -43,11 +43,12 @@ impl Mirror {
         let names =
             map_in_parallel(counted.len(), threads, |index| self.name(&counted[index], storage))?;
         // In this order, a file comes right before any that would need it to be a folder.
-        let mut sorted: Vec<_> = names.iter().map(|it| &it.name).zip(counted).collect();
-        sorted.sort_by_key(|(name, _)| *name);
-        if let Some([(name, one), (_, other)]) =
+        let mut sorted: Vec<_> = names.iter().map(|it| &it.name).zip(0usize..).collect();
+        sorted.sort_unstable();
+        if let Some(&[(name, one), (_, other)]) =
             sorted.array_windows().find(|[(one, _), (other, _)]| other.starts_with(one))
         {
+            let (one, other) = (&counted[one], &counted[other]);
             let is_same = one.resolved() == other.resolved();
             let (mirrored, one, other) = (self.location.join(name), one.title(), other.title());
             return Err(Error::Usage(if is_same {
@@ -110,7 +111,7 @@ impl Mirror {
         let mut found = storage.files_below(&self.location)?;
         check_removable(&self.location, !found.iter().all(is_lock), storage)?;
         found.retain(|name| !is_reserved(name));
-        found.sort();
+        found.sort_unstable();
         // Read second, since a twin of this job lists a file before it appears.
         let listed = self.read_listing(storage)?;
         if let Some(name) = found.iter().find(|name| !listed.contains(&listed_form(name))) {

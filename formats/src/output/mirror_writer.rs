@@ -59,7 +59,7 @@ impl<'a> MirrorWriter<'a> {
     pub fn finish(self) -> (Vec<ClosedDraft>, Unpublished) {
         assert!(lock(&self.state).0.is_empty(), "every input has an output");
         let mut files = lock(&self.closed.files).clone();
-        files.sort_by_key(|(input, _)| *input);
+        files.sort_unstable_by_key(|(input, _)| *input);
         (files.into_iter().map(|(_, file)| file).collect(), self.closed)
     }
 

@@ -86,8 +86,13 @@ impl<W: Write> Encoder<W> {
 
     /// Adds the next `piece`.
     pub fn put(&mut self, piece: Piece) -> Result<()> {
+        let stream: &mut dyn Write = match &mut self.stream {
+            Compressor::Plain(stream) => stream,
+            Compressor::Gzip(encoder) => encoder,
+            Compressor::Zstd(encoder) => encoder,
+        };
         match piece {
-            Piece::Bytes(bytes) => self.stream.as_write().write_all(bytes).map_err(failed),
+            Piece::Bytes(bytes) => stream.write_all(bytes).map_err(failed),
             Piece::Footer(part) => self.footer.as_mut().expect("the file is columnar").add(part),
         }
     }
@@ -111,16 +116,6 @@ enum Compressor<W: Write> {
     Plain(W),
     Gzip(GzipWriter<W>),
     Zstd(zstd::Encoder<'static, W>),
-}
-
-impl<W: Write> Compressor<W> {
-    fn as_write(&mut self) -> &mut dyn Write {
-        match self {
-            Self::Plain(stream) => stream,
-            Self::Gzip(encoder) => encoder,
-            Self::Zstd(encoder) => encoder,
-        }
-    }
 }
 
 /// An encoder on as many of `threads` as `spare_bytes` allow.

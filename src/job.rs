@@ -261,7 +261,7 @@ impl Job {
 
     /// Runs the job, and prints to standard output.
     pub fn print(&self) -> Result<Report, Error> {
-        dupmill_coordinator::run_printing(&self.options, Arc::clone(&self.observer)).map_err(Error)
+        self.deliver(Delivery::stdout().map_err(Error)?)
     }
 
     /// Runs the job, and calls `take` with each record (for `count`, each key) and its key's count.

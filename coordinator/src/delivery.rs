@@ -25,6 +25,15 @@ pub enum Delivery<'a> {
     Records(Callback<'a>),
 }
 
+impl Delivery<'_> {
+    /// Standard output, as a file. The job writes large blocks, which `Stdout` would only search for line ends.
+    pub fn stdout() -> Result<Self> {
+        const NAME: &str = "standard output";
+        let file = io::stdout().flush().and_then(|()| io::stdout().as_fd().try_clone_to_owned());
+        Ok(Self::File(file.map_err(Error::main_output(NAME))?.into(), NAME))
+    }
+}
+
 /// How long a reader may take nothing before it counts as stalled.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// How long a reader must stay once it has taken all. `head` takes more than it uses, and leaves at once.
@@ -48,15 +57,10 @@ impl DeliveryCheck {
         Ok(Self { output: Some((file, name)), ..Self::default() })
     }
 
-    pub(crate) fn of(delivery: &Delivery) -> Result<Self> {
+    /// The check of `delivery`, if that is a file.
+    pub fn of(delivery: &Delivery) -> Result<Self> {
         let Delivery::File(file, name) = delivery else { return Ok(Self::default()) };
         Self::new(file.try_clone(), name.to_string())
-    }
-
-    /// The check of standard output.
-    pub fn of_stdout() -> Result<Self> {
-        let file = io::stdout().as_fd().try_clone_to_owned().map(File::from);
-        Self::new(file, "standard output".into())
     }
 
     /// The check of a `device` which the job has open already, so that a pipe has had its reader.

@@ -26,6 +26,7 @@ mod stream;
 pub use delivery::{Delivery, DeliveryCheck};
 pub use dupmill_operators::strategy::Strategy;
 pub use fleet::{Channel, PARENT_FLAG};
+pub use mode::Mode;
 pub use report::{Report, WorkerReport};
-pub use run::{run, run_on_channels, run_printing};
+pub use run::{run, run_in};
 pub use staged::{Stage, StageCost, StageStatus, Status, run_task, status};

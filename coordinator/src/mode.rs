@@ -1,15 +1,17 @@
-//! Where a job runs.
+//! The modes, and the options that choose among them.
 
 use dupmill_common::error::{Result, refuse};
 
 use crate::fleet::{Channel, FleetOptions};
 use crate::options::{Engine, Options};
 
+/// Where a job runs.
 pub enum Mode {
     /// In this process's threads.
     Local,
     /// The same, but each record is printed as it arrives.
     Stream,
+    /// On workers, over TCP.
     Fleet(FleetOptions),
     /// On a fleet whose workers the caller has connected.
     Channels(Vec<Channel>),

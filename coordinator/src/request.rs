@@ -112,15 +112,8 @@ impl<'a> Request<'a> {
 
     /// What this process needs in order to read `files`.
     pub fn needs_to_read(&self, files: &InputSet) -> IoNeeds {
-        IoNeeds {
-            max_line: self.options.read.max_line,
-            pattern: self.pattern.clone(),
-            sorts_members: self.job.rules.sorts_members(),
-            listed_bytes: files.listed_bytes(),
-            downloads: files.is_remote(),
-            footer_bytes: files.footer_bytes(),
-            ..IoNeeds::default()
-        }
+        let (max_line, listed_bytes) = (self.options.read.max_line, files.listed_bytes());
+        IoNeeds { max_line, listed_bytes, ..self.job.rules.needs(files, self.pattern.clone()) }
     }
 
     /// What a merge of a set's runs on so many `threads` works with.

@@ -1,7 +1,4 @@
 //! Starts a job in the mode that its options name.
-
-use std::io::{self, Write};
-use std::os::fd::AsFd;
 use std::sync::Arc;
 
 use dupmill_common::error::{Error, Result};
@@ -11,7 +8,7 @@ use dupmill_common::threads::{join_all, spawn};
 use dupmill_seen::explain_damage;
 
 use crate::delivery::Delivery;
-use crate::fleet::{Channel, Fleet};
+use crate::fleet::Fleet;
 use crate::mode::Mode;
 use crate::options::Options;
 use crate::report::Report;
@@ -34,25 +31,8 @@ pub fn run(options: &Options, delivery: Delivery, observer: Arc<dyn Observer>) -
     Ok(reports.remove(0))
 }
 
-/// Runs it with standard output for its delivery.
-pub fn run_printing(options: &Options, observer: Arc<dyn Observer>) -> Result<Report> {
-    const NAME: &str = "standard output";
-    // The job writes large blocks, which `Stdout` would only search for line ends.
-    let stdout = io::stdout().flush().and_then(|()| io::stdout().as_fd().try_clone_to_owned());
-    run(options, Delivery::File(stdout.map_err(Error::main_output(NAME))?.into(), NAME), observer)
-}
-
-/// Runs a job on the workers at the other ends of `channels`. Tests put a simulation there.
-pub fn run_on_channels(
-    options: &Options,
-    channels: Vec<Channel>,
-    delivery: Delivery,
-    observer: Arc<dyn Observer>,
-) -> Result<Report> {
-    run_in(Mode::Channels(channels), options, delivery, observer)
-}
-
-fn run_in(
+/// Runs a job in this `mode`. Tests choose one whose workers are simulated.
+pub fn run_in(
     mode: Mode,
     options: &Options,
     delivery: Delivery,

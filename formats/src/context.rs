@@ -9,7 +9,7 @@ use dupmill_common::observer::Observer;
 use dupmill_common::size::{MIB, Size};
 use dupmill_keys::{Extractor, KeySpec, Pattern, SHORT_VALUE_BYTES, SORTING_PER_BYTE, SortRoom};
 use dupmill_storage::{
-    DownloadRoom, Draft, Location, MAX_READ_AHEAD_BYTES, MIN_UPLOAD_BYTES, RangeQueue, Storage,
+    Draft, Location, MAX_READ_AHEAD_BYTES, MIN_UPLOAD_BYTES, RangeQueue, Storage,
 };
 
 /// The default `--max-line`, unless an eighth of the memory is less.
@@ -185,11 +185,7 @@ impl IoContext {
     pub fn queue<'a>(&'a self, ranges: &'a [(Location, Range<u64>)]) -> RangeQueue<'a> {
         let threads = self.layout().threads;
         let bytes = self.read_ahead_bytes * threads;
-        RangeQueue::new(
-            &self.storage,
-            ranges,
-            DownloadRoom { bytes, threads, waiting: self.waiting_downloads },
-        )
+        RangeQueue::new(&self.storage, ranges, bytes, threads, self.waiting_downloads)
     }
 
     /// Starts a file or object.

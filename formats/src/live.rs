@@ -64,14 +64,8 @@ impl LiveInputs {
         let job = JobOptions { stores_keys: written.is_some(), ..JobOptions::default() };
         let rules = Rules::new(options, job, &files.formats())?;
         let pattern = rules.key.compile(resources.memory_bytes)?;
-        let needs = IoNeeds {
-            max_line: options.max_line,
-            pattern,
-            sorts_members: rules.sorts_members(),
-            listed_bytes: files.listed_bytes(),
-            downloads: files.is_remote(),
-            ..IoNeeds::default()
-        };
+        let (max_line, listed_bytes) = (options.max_line, files.listed_bytes());
+        let needs = IoNeeds { max_line, listed_bytes, ..rules.needs(&files, pattern) };
         let context =
             IoContext::new(&resources, needs, |_| Demand::default(), &storage, &observer)?;
         Ok(Self { dataset: Dataset::new(files, rules, u64::MAX, &storage)?, context })

@@ -34,27 +34,13 @@ pub enum Strategy {
 pub struct PlanSettings {
     /// Whether the scan gives entries their positions.
     pub has_positions: bool,
-    /// Whether it gives them their records.
-    pub carries_records: bool,
     /// Whether it gives them their lines: for `--locate`, or for the audit to point at.
     pub carries_lines: bool,
     /// What counting returns.
     pub selection: Selection,
     /// How that is sorted. Without an order, it is printed as it is counted.
     pub order: Option<Order>,
-    /// What the sorted entries stand for.
-    pub result_kind: ResultKind,
-}
-
-/// What the entries that counting returns stand for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ResultKind {
-    /// The text to print.
-    Text,
-    /// The positions of the records to print.
-    Kept,
-    /// The positions of all other records.
-    Dropped,
+    pub strategy: Strategy,
 }
 
 impl Strategy {
@@ -97,6 +83,11 @@ impl Strategy {
             && prints_the_rest_as_it_is(job)
     }
 
+    /// Whether counting returns the text to print, and not only positions.
+    pub fn returns_text(self) -> bool {
+        matches!(self, Self::PrintKeys | Self::CarryRecords)
+    }
+
     /// What logs call it.
     pub fn name(self) -> &'static str {
         match self {
@@ -117,13 +108,11 @@ impl Strategy {
             OutputOrder::Bytes => Some(Order::Bytes),
         };
         let printed = if all { Returned::Every } else { Returned::OnePerKey };
-        let (result_kind, returned, order) = match self {
-            Self::PrintKeys | Self::CarryRecords => (ResultKind::Text, printed, asked_order),
-            Self::KeepPositions => (ResultKind::Kept, printed, Some(Order::Position)),
-            Self::DropPositions if all => {
-                (ResultKind::Dropped, Returned::Unselected, Some(Order::Position))
-            }
-            Self::DropPositions => (ResultKind::Dropped, Returned::Rest, Some(Order::Position)),
+        let (returned, order) = match self {
+            Self::PrintKeys | Self::CarryRecords => (printed, asked_order),
+            Self::KeepPositions => (printed, Some(Order::Position)),
+            Self::DropPositions if all => (Returned::Unselected, Some(Order::Position)),
+            Self::DropPositions => (Returned::Rest, Some(Order::Position)),
         };
         PlanSettings {
             has_positions: self != Self::PrintKeys
@@ -132,12 +121,11 @@ impl Strategy {
                 || job.html_report
                 || job.shows_dropped()
                 || !job.rules.keep.is_first(),
-            carries_records: self == Self::CarryRecords,
             carries_lines: (locate && self == Self::CarryRecords) || (audit && !all),
             selection: Selection {
                 filter: job.filter,
                 returned,
-                keys: result_kind == ResultKind::Text,
+                keys: self.returns_text(),
                 explains: match job.counts_dropped() {
                     true if audit => Explains::EachRecord,
                     true => Explains::Totals,
@@ -147,7 +135,7 @@ impl Strategy {
                 notes_most_repeated: job.html_report && (job.matching != Matching::Digest),
             },
             order,
-            result_kind,
+            strategy: self,
         }
     }
 }
@@ -162,12 +150,12 @@ fn prints_the_rest_as_it_is(job: &JobSpec) -> bool {
 impl PlanSettings {
     /// Whether the inputs are read again after counting.
     pub fn rereads(&self, job: &JobSpec) -> bool {
-        self.result_kind != ResultKind::Text || job.shows_dropped()
+        !self.strategy.returns_text() || job.shows_dropped()
     }
 
     /// What they need memory for, beside what a process has for its `own` needs.
     pub fn demand(&self, job: &JobSpec) -> impl Fn(Demand) -> Demand + Send + Sync + use<> {
-        let carried_parts = usize::from(self.carries_records)
+        let carried_parts = usize::from(self.strategy == Strategy::CarryRecords)
             + usize::from(job.rules.keep.rankings().next().is_some());
         let verdicts_bytes = if job.has_audit() { VERDICTS_BYTES } else { 0 };
         let added_entry_bytes = job.matching.added_entry_bytes();
@@ -188,9 +176,9 @@ impl PlanSettings {
         printed: Printed,
     ) -> Result<()> {
         let KeyStats { selected, explained, .. } = *returned;
-        let due = match self.result_kind {
-            ResultKind::Dropped => records.wrapping_sub(selected).wrapping_sub(explained),
-            ResultKind::Kept | ResultKind::Text => selected,
+        let due = match self.strategy {
+            Strategy::DropPositions => records.wrapping_sub(selected).wrapping_sub(explained),
+            _ => selected,
         };
         let Printed { records: printed, verdicts } = printed;
         if verdicts != explained {

@@ -1,6 +1,4 @@
 //! Merges runs, a range of hashes at a time. Each key keeps its latest time, and expired keys are dropped.
-
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use dupmill_common::entries::{DuplicatePositions, HashKey, KeyHasher, Order, Spill, merge};
@@ -10,7 +8,7 @@ use dupmill_common::size::MIB;
 use dupmill_common::threads::{Cancellation, in_parallel};
 
 use crate::moment::Moment;
-use crate::run::{KeyRun, RunDraft, WRITER_BYTES, prefix_of};
+use crate::run::{KeyRun, RunDraft, RunPart, WRITER_BYTES, prefix_of};
 
 /// About how many bytes one range of hashes has, in all runs together.
 const RANGE_BYTES: u64 = 16 << 20;
@@ -53,21 +51,45 @@ impl RunUnion {
         Self { runs, hasher: KeyHasher::new(hash), expiry_time }
     }
 
-    /// Gives each range to `work`, on several threads. `start` makes each thread's state, and the states are returned.
-    fn for_each_range<T: Send>(
+    /// Gives `take` each key with its hash and its time, on several threads, and calls `end_range` after each range.
+    /// `start` makes each thread's state, and the states are returned.
+    fn for_each_key<T: Send>(
         &self,
         room: &MergeRoom,
         start: impl Fn() -> T + Sync,
-        work: impl Fn(&mut T, HashRange) -> Result<()> + Sync,
+        take: impl Fn(&mut T, u64, &[u8], Moment) -> Result<()> + Sync,
+        end_range: impl Fn(&mut T) -> Result<()> + Sync,
     ) -> Result<Vec<T>> {
         let (ranges, spill) = (self.ranges(), &Spill::new(&room.temp_dir));
-        in_parallel(room.threads.min(ranges as usize), &room.cancellation, |thread| {
-            let (mut state, mut buffer) = (start(), Vec::new());
-            while let Some(range) = thread.next_item(ranges as usize)? {
-                let prefixes = prefixes_of(range as u64, ranges);
-                work(&mut state, HashRange { union: self, prefixes, buffer: &mut buffer, spill })?;
+        in_parallel(room.threads.min(ranges), &room.cancellation, |thread| {
+            let (mut state, buffer) = (start(), &mut Vec::new());
+            while let Some(range) = thread.next_item(ranges)? {
+                self.read(range, buffer, spill, |hash, key, met| take(&mut state, hash, key, met))?;
+                end_range(&mut state)?;
             }
             Ok(state)
+        })
+    }
+
+    /// Gives `take` each key of one of the equal ranges of hashes, in order.
+    fn read(
+        &self,
+        range: usize,
+        buffer: &mut Vec<u8>,
+        spill: &Spill,
+        mut take: impl FnMut(u64, &[u8], Moment) -> Result<()>,
+    ) -> Result<()> {
+        let [least, next] = [range, range + 1].map(|it| ((it as u64) << 32) / self.ranges() as u64);
+        let prefixes = least as u32..=(next - 1) as u32;
+        let stretches = self.runs.iter().map(|run| run.entries_in(prefixes.clone()));
+        let stretches = stretches.collect::<Result<Vec<_>>>()?;
+        let block_bytes = stretches.iter().map(|run| run.extent.block_bytes).max().unwrap_or(0);
+        let order = Order::Hash(self.hasher, DuplicatePositions::Discard);
+        let buffer_bytes = buffer_bytes(block_bytes as usize);
+        merge(&order, stretches, buffer, buffer_bytes, spill, &mut |hash, entry| {
+            let met = Moment::at_position(entry.position);
+            let is_held = prefixes.contains(&prefix_of(hash)) && met >= self.expiry_time;
+            if is_held { take(hash, entry.key, met) } else { Ok(()) }
         })
     }
 
@@ -80,26 +102,24 @@ impl RunUnion {
         let (ranges, spill, buffer) = (self.ranges(), &Spill::new(&room.temp_dir), &mut Vec::new());
         (0..ranges).try_for_each(|range| {
             room.cancellation.check()?;
-            HashRange { union: self, prefixes: prefixes_of(range, ranges), buffer, spill }
-                .read(|hash, key, _| take(hash, key))
+            self.read(range, buffer, spill, |hash, key, _| take(hash, key))
         })
     }
 
-    fn ranges(&self) -> u64 {
-        self.runs.iter().map(|run| run.summary.bytes).sum::<u64>().div_ceil(RANGE_BYTES)
+    fn ranges(&self) -> usize {
+        self.runs.iter().map(|run| run.summary.bytes).sum::<u64>().div_ceil(RANGE_BYTES) as usize
     }
 
     /// Counts the keys by age. `starts` has the earliest time of each class, newest first. Keys that are older than
     /// all of those go in one more class.
     pub fn ages(&self, starts: &[Moment], room: &MergeRoom) -> Result<Ages> {
-        let parts = self.for_each_range(room, Ages::default, |ages, range| {
-            range.read(|_, _, met| {
-                ages.keys[starts.partition_point(|&start| met < start)] += 1;
-                let [oldest, newest] = ages.span.unwrap_or([met; 2]);
-                ages.span = Some([oldest.min(met), newest.max(met)]);
-                Ok(())
-            })
-        })?;
+        let enter = |ages: &mut Ages, _, _: &[u8], met: Moment| {
+            ages.keys[starts.partition_point(|&start| met < start)] += 1;
+            let [oldest, newest] = ages.span.unwrap_or([met; 2]);
+            ages.span = Some([oldest.min(met), newest.max(met)]);
+            Ok(())
+        };
+        let parts = self.for_each_key(room, Ages::default, enter, |_| Ok(()))?;
         let times = parts.iter().flat_map(|part| part.span).flatten();
         Ok(Ages {
             keys: std::array::from_fn(|class| parts.iter().map(|part| part.keys[class]).sum()),
@@ -115,12 +135,6 @@ impl RunUnion {
         let [kept, lost, ..] = self.ages(&[expiry_time], room)?.keys;
         Ok((lost > 0).then_some(Loss { lost, all: kept + lost }))
     }
-}
-
-/// The hash prefixes of `range`, which is one of `ranges` equal ranges.
-fn prefixes_of(range: u64, ranges: u64) -> RangeInclusive<u32> {
-    let [least, next] = [range, range + 1].map(|range| (range << 32) / ranges);
-    least as u32..=(next - 1) as u32
 }
 
 /// The ages of some keys.
@@ -141,31 +155,6 @@ pub struct Loss {
     pub all: u64,
 }
 
-/// The keys of a [`RunUnion`] whose hashes start with one of `prefixes`.
-struct HashRange<'a> {
-    union: &'a RunUnion,
-    prefixes: RangeInclusive<u32>,
-    buffer: &'a mut Vec<u8>,
-    spill: &'a Spill,
-}
-
-impl HashRange<'_> {
-    /// Gives `take` each key with its hash and its time, in order.
-    fn read(self, mut take: impl FnMut(u64, &[u8], Moment) -> Result<()>) -> Result<()> {
-        let Self { union: RunUnion { runs, hasher, expiry_time }, prefixes, buffer, spill } = self;
-        let stretches =
-            runs.iter().map(|run| run.entries_in(prefixes.clone())).collect::<Result<Vec<_>>>()?;
-        let block_bytes = stretches.iter().map(|run| run.extent.block_bytes).max().unwrap_or(0);
-        let (order, buffer_bytes) =
-            (Order::Hash(*hasher, DuplicatePositions::Discard), buffer_bytes(block_bytes as usize));
-        merge(&order, stretches, buffer, buffer_bytes, spill, &mut |hash, entry| {
-            let met = Moment::at_position(entry.position);
-            let is_held = prefixes.contains(&prefix_of(hash)) && met >= *expiry_time;
-            if is_held { take(hash, entry.key, met) } else { Ok(()) }
-        })
-    }
-}
-
 /// A merge that is due. It borrows nothing, so the set can be used while the merge runs.
 pub struct Merge {
     pub(crate) union: RunUnion,
@@ -181,14 +170,7 @@ pub struct Merged {
 impl Merge {
     /// Writes the new run.
     pub fn run(self, room: &MergeRoom) -> Result<Merged> {
-        self.union.for_each_range(
-            room,
-            || self.draft.part(),
-            |part, range| {
-                range.read(|hash, key, met| part.push(hash, key, met))?;
-                part.end_range()
-            },
-        )?;
+        self.union.for_each_key(room, || self.draft.part(), RunPart::push, RunPart::end_range)?;
         Ok(Merged { sources: self.union.runs, run: self.draft.finish()? })
     }
 }

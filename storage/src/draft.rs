@@ -18,7 +18,8 @@ use crate::storage::Storage;
 pub struct Draft {
     location: Location,
     body: Body,
-    bytes: u64,
+    /// How much has been written.
+    pub bytes: u64,
 }
 
 enum Body {

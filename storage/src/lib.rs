@@ -17,7 +17,7 @@ pub use draft::{ClosedDraft, Draft, Visible};
 pub use location::Location;
 pub use lock::FolderLock;
 pub use lock_names::is_lock;
-pub use ranges::{DownloadRoom, RangeBytes, RangeQueue};
+pub use ranges::{RangeBytes, RangeQueue};
 pub use s3::{Bucket, MAX_READ_AHEAD_BYTES, MIN_UPLOAD_BYTES, S3Auth};
 pub use stamp::Stamp;
 pub use storage::Storage;

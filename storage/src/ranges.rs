@@ -20,22 +20,15 @@ const MAX_WAITING_BYTES: u64 = 256 * MIB as u64;
 /// The bytes of a range. They end early if the file does, and fail with [`io::ErrorKind::NotFound`] if it is missing.
 pub type RangeBytes = Box<dyn Read + Send>;
 
-/// What downloads may take.
-#[derive(Clone, Copy, Debug)]
-pub struct DownloadRoom {
-    /// The memory of all downloads together.
-    pub bytes: usize,
-    /// How many threads each read a download.
-    pub threads: usize,
-    /// How many more downloads may wait for a thread.
-    pub waiting: usize,
-}
-
 /// Hands out some ranges, in order, to any threads.
 pub struct RangeQueue<'a> {
     storage: &'a Storage,
     ranges: &'a [(Location, Range<u64>)],
-    room: DownloadRoom,
+    /// The memory of all downloads together, and how many threads each read a download.
+    bytes: usize,
+    threads: usize,
+    /// How many more downloads may wait for a thread.
+    waiting: usize,
     state: Mutex<State>,
 }
 
@@ -50,9 +43,11 @@ impl<'a> RangeQueue<'a> {
     pub fn new(
         storage: &'a Storage,
         ranges: &'a [(Location, Range<u64>)],
-        room: DownloadRoom,
+        bytes: usize,
+        threads: usize,
+        waiting: usize,
     ) -> Self {
-        Self { storage, ranges, room, state: Mutex::default() }
+        Self { storage, ranges, bytes, threads, waiting, state: Mutex::default() }
     }
 
     /// The index and the bytes of the next range.
@@ -76,7 +71,7 @@ impl<'a> RangeQueue<'a> {
 
     /// Starts the next range, and as many after it as there is room for. The later ranges share half of the memory.
     fn start_downloads(&self, state: &mut State) -> Result<()> {
-        let DownloadRoom { bytes, threads, waiting } = self.room;
+        let Self { bytes, threads, waiting, .. } = *self;
         let each_bytes = (bytes / 2 / threads.max(waiting)).max(MIN_DOWNLOAD_BYTES);
         let (mut memory_bytes, mut waiting_bytes) = (0, 0);
         for (place, (location, range)) in self.ranges[state.taken..].iter().enumerate() {

@@ -118,12 +118,11 @@ impl Worker {
             warn!("refused {peer}: too many jobs are waiting");
             return link.close(format!("{MAX_WAITING} jobs are waiting for it already"));
         };
-        let runtime = Handle::current();
+        let (runtime, mut streams) = (Handle::current(), (inbox, outbox));
         let spawned = std::thread::Builder::new().spawn(move || {
             let _seat = seat;
-            let mut connection = Connection { peer, link, inbox, outbox };
-            if let Err(error) = self.serve(&mut connection, &runtime) {
-                connection.link.close(&error);
+            if let Err(error) = self.serve(peer, &link, &mut streams, &runtime) {
+                link.close(&error);
                 warn!("job from {peer} abandoned: {error}");
             }
         });
@@ -132,8 +131,13 @@ impl Worker {
         }
     }
 
-    fn serve(&self, connection: &mut Connection, runtime: &Handle) -> Result<()> {
-        let Connection { peer, link, inbox, outbox } = connection;
+    fn serve(
+        &self,
+        peer: SocketAddr,
+        link: &Link,
+        (inbox, outbox): &mut (Inbox, Outbox),
+        runtime: &Handle,
+    ) -> Result<()> {
         let memory_bytes = self.resources.memory_bytes;
         write_control(outbox, &Control::Hello { id: self.id, memory_bytes })?;
         let Message::Control(Control::Start(settings)) = read_message(inbox)? else {
@@ -160,11 +164,4 @@ impl Worker {
         info!("job from {peer} finished: {records} records in {seconds:.2} s, {spilled} spilled");
         Ok(())
     }
-}
-
-struct Connection {
-    peer: SocketAddr,
-    link: Arc<Link>,
-    inbox: Inbox,
-    outbox: Outbox,
 }

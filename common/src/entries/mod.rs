@@ -25,7 +25,7 @@ pub use key::{KeyInText, copy_key, same_key};
 pub use merge::{RankedSink, merge, merge_into_run};
 pub use most_repeated::MostRepeated;
 pub use order::{DuplicatePositions, Order, common_prefix};
-pub use packing::{Packer, PackingStream, StreamedRun, Unpacker};
+pub use packing::{Packer, PackingStream, Unpacker};
 pub use run::{
     BLOCK_BYTES, BLOCK_HEAD_BYTES, BlockStream, Extent, Run, RunWriter, block_entries, block_head,
 };

@@ -71,45 +71,34 @@ impl<W: Write> BlockStream for PackingStream<'_, W> {
     }
 }
 
-/// A run that is read once, from start to end.
-pub struct StreamedRun<'a, R> {
-    /// The run's blocks and packs.
-    pub bytes: io::Take<R>,
-    /// The length of its largest block, head included.
-    pub block_bytes: u32,
-    /// The name of the run's file, for error messages.
-    pub place: &'a str,
-}
-
-/// One thread's buffers for reading streamed runs.
+/// One thread's buffers for reading runs once, from start to end.
+#[derive(Default)]
 pub struct Unpacker {
     stored: Vec<u8>,
     unpacked: Vec<u8>,
 }
 
-impl Default for Unpacker {
-    fn default() -> Self {
-        Self { stored: vec![0; MAX_WRITE_BYTES], unpacked: vec![0; MAX_WRITE_BYTES] }
-    }
-}
-
 impl Unpacker {
-    /// Gives `emit` every entry of `run`. A long entry is held in the long-record buffer of `budget`.
+    /// Gives `emit` every entry of the `run` in the file `place`. No block is longer than `block_bytes`.
+    /// A long entry is held in the long-record buffer of `budget`.
     pub fn read(
         &mut self,
-        mut run: StreamedRun<impl Read>,
+        mut run: io::Take<Box<dyn Read + Send>>,
+        (place, block_bytes): (&str, u32),
         (budget, waiter): (&Arc<Budget>, &dyn Waiter),
         mut emit: impl FnMut(&Entry<'_>) -> Result<()>,
     ) -> Result<()> {
-        let (place, mut head) = (run.place, [0; BLOCK_HEAD_BYTES]);
+        self.stored.resize(MAX_WRITE_BYTES, 0);
+        self.unpacked.resize(MAX_WRITE_BYTES, 0);
+        let mut head = [0; BLOCK_HEAD_BYTES];
         let impossible = || Error::damaged(place, "a block has an impossible length");
-        while run.bytes.limit() > 0 {
-            run.bytes.read_exact(&mut head).map_err(Error::reading_run(place))?;
+        while run.limit() > 0 {
+            run.read_exact(&mut head).map_err(Error::reading_run(place))?;
             let (length, checksum) = split_head(head);
             if length == 0 {
                 // A pack has its length where a block has its checksum.
                 let pack = self.stored.get_mut(..checksum as usize).ok_or_else(impossible)?;
-                run.bytes.read_exact(pack).map_err(Error::reading_run(place))?;
+                run.read_exact(pack).map_err(Error::reading_run(place))?;
                 let length = decompress_into(pack, &mut self.unpacked).map_err(|_| {
                     Error::damaged(place, "a pack of blocks cannot be decompressed")
                 })?;
@@ -123,7 +112,7 @@ impl Unpacker {
                 }
                 continue;
             }
-            if BLOCK_HEAD_BYTES + length > run.block_bytes as usize {
+            if BLOCK_HEAD_BYTES + length > block_bytes as usize {
                 return Err(impossible());
             }
             let is_long = length > self.stored.len();
@@ -131,7 +120,7 @@ impl Unpacker {
                 is_long.then(|| budget.long_record_buffer(waiter)).transpose()?;
             let mut long = vec![0; if is_long { length } else { 0 }];
             let entries = if is_long { &mut long[..] } else { &mut self.stored[..length] };
-            run.bytes.read_exact(entries).map_err(Error::reading_run(place))?;
+            run.read_exact(entries).map_err(Error::reading_run(place))?;
             emit_block(head, entries, place, &mut emit)?;
         }
         Ok(())

@@ -32,17 +32,9 @@ pub fn run(task: &mut Task) -> Result<Mapped> {
     let TaskSetting { plan, resources, .. } = task.setting;
     let (dataset, job, splits) = (&plan.dataset, &plan.definition.job, plan.map_splits(task.index));
     let pattern = job.rules.key.compile(resources.memory_bytes)?;
-    let context = &*task.context(
-        IoNeeds {
-            downloads: dataset.files.is_remote(),
-            pattern,
-            footer_bytes: dataset.files.footer_bytes(),
-            sorts_members: job.rules.sorts_members(),
-            ..task.needs()
-        },
-        0,
-        0,
-    )?;
+    let needs =
+        IoNeeds { uploads: task.needs().uploads, ..job.rules.needs(&dataset.files, pattern) };
+    let context = &*task.context(needs, 0, 0)?;
     let check_inputs = || {
         splits
             .clone()

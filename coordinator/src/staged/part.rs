@@ -1,6 +1,6 @@
 //! One write task's share of an output: how it is written, and how the shares are gathered for publishing.
 
-use std::io::{self, Read, Write};
+use std::io::Read;
 use std::sync::Mutex;
 
 use dupmill_common::error::{Error, Result};
@@ -12,6 +12,7 @@ use dupmill_formats::output::{
 };
 use dupmill_operators::print::{Outlet, SharedOutput};
 use dupmill_storage::{ClosedDraft, Draft, FolderLock, Location};
+use flate2::CrcWriter;
 use serde::{Deserialize, Serialize};
 
 use super::stage::Stage;
@@ -48,7 +49,7 @@ pub enum PartWriter<'a> {
 /// Writes a part of a folder, or a piece.
 pub struct FileWriter {
     /// With how many bytes it has been given.
-    stream: Mutex<(Encoder<Checksummed>, u64)>,
+    stream: Mutex<(Encoder<CrcWriter<Draft>>, u64)>,
     kind: FileKind,
     place: Place,
 }
@@ -87,8 +88,7 @@ impl<'a> PartWriter<'a> {
             }
         };
         let draft = context.draft(&location)?;
-        let draft = Checksummed { draft, bytes: 0, checksum: crc32fast::Hasher::new() };
-        let stream = (Encoder::new(draft, packing, context)?, 0).into();
+        let stream = (Encoder::new(CrcWriter::new(draft), packing, context)?, 0).into();
         Ok(Self::File(FileWriter { stream, kind: packing.kind, place }.into()))
     }
 
@@ -111,18 +111,15 @@ impl<'a> PartWriter<'a> {
             }
         };
         let (encoder, given_bytes) = stream.into_inner().expect("no thread has panicked");
-        let Checksummed { draft, bytes, checksum } = encoder.finish()?;
+        let summed = encoder.finish()?;
+        let (checksum, bytes, draft) =
+            (summed.crc().sum(), summed.get_ref().bytes, summed.into_inner());
         task.effort.written_bytes += bytes;
         match place {
             Place::Piece(name) => {
                 let footer_at =
                     kind.is_columnar().then_some(kind.magic().len() as u64 + given_bytes);
-                draft.commit().map(|()| Part::Piece {
-                    name,
-                    bytes,
-                    checksum: checksum.finalize(),
-                    footer_at,
-                })
+                draft.commit().map(|()| Part::Piece { name, bytes, checksum, footer_at })
             }
             Place::Folder(folder) => {
                 let closed =
@@ -142,26 +139,6 @@ impl SharedOutput for FileWriter {
 
     fn kind(&self) -> FileKind {
         self.kind
-    }
-}
-
-/// Keeps the length and checksum of what passes.
-struct Checksummed {
-    draft: Draft,
-    bytes: u64,
-    checksum: crc32fast::Hasher,
-}
-
-impl Write for Checksummed {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.draft.write_all(bytes)?;
-        self.checksum.update(bytes);
-        self.bytes += bytes.len() as u64;
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.draft.flush()
     }
 }
 

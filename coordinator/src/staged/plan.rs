@@ -115,7 +115,7 @@ struct StageEntry {
 }
 
 /// All that any task needs to know. It is stored as `plan.json`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct StagedPlan {
     /// Random, so that a task of an earlier plan cannot touch this one's files.
     pub id: String,

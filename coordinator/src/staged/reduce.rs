@@ -11,7 +11,7 @@ use dupmill_operators::order::Sorter;
 use dupmill_operators::outputs::StageOutputs;
 use dupmill_operators::plan::Plan;
 use dupmill_operators::print::Collector;
-use dupmill_operators::strategy::ResultKind;
+use dupmill_operators::strategy::Strategy;
 use serde::{Deserialize, Serialize};
 
 use super::map::{self, Mapped};
@@ -47,9 +47,13 @@ pub struct Reduced {
 }
 
 impl Reduced {
-    /// Its selected entries, if they are of this `kind`.
-    pub fn selected(&self, kind: ResultKind) -> Option<&ShuffleFile> {
-        if kind == ResultKind::Dropped { self.dropped.as_ref() } else { self.printed.as_ref() }
+    /// Its selected entries, if they are what `strategy` returns.
+    pub fn selected(&self, strategy: Strategy) -> Option<&ShuffleFile> {
+        if strategy == Strategy::DropPositions {
+            self.dropped.as_ref()
+        } else {
+            self.printed.as_ref()
+        }
     }
 }
 
@@ -119,7 +123,7 @@ pub fn run(task: &mut Task) -> Result<Reduced> {
     let mut write = |sorter: &Sorter, extension| {
         ShuffleFile::write(&sorter.store, None, readers, task, extension, context)
     };
-    let is_dropped = settings.result_kind == ResultKind::Dropped;
+    let is_dropped = settings.strategy == Strategy::DropPositions;
     *if is_dropped { &mut reduced.dropped } else { &mut reduced.printed } =
         Some(write(&selected, "run")?);
     reduced.positions = positions.map(|sorter| write(&sorter, "positions")).transpose()?;

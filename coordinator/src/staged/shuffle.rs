@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use dupmill_common::entries::{
-    Entry, Packer, PackingStream, PartitionChecksum, RunWriter, StreamedRun, Unpacker, partition_of,
+    Entry, Packer, PackingStream, PartitionChecksum, RunWriter, Unpacker, partition_of,
 };
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::{JobThread, OrderedWriter, lock};
@@ -264,12 +264,9 @@ impl SliceReader<'_> {
         self.thread.check()?;
         let Some((number, bytes)) = self.queue.next()? else { return Ok(false) };
         let (location, range) = &self.slices.ranges[number];
-        let run = StreamedRun {
-            bytes: bytes.map_err(Error::reading_run(location))?.take(range.end - range.start),
-            block_bytes: self.slices.block_bytes[number],
-            place: &location.to_string(),
-        };
-        self.unpacker.read(run, (&self.context.workspace.budget, self.thread), emit)?;
+        let run = bytes.map_err(Error::reading_run(location))?.take(range.end - range.start);
+        let file = (&*location.to_string(), self.slices.block_bytes[number]);
+        self.unpacker.read(run, file, (&self.context.workspace.budget, self.thread), emit)?;
         Ok(true)
     }
 }

@@ -63,14 +63,13 @@ pub fn run(setting: TaskSetting, engine: Engine, request: &Request) -> Result<()
         pending: &|| directory.pending(plan),
         warn: &|warning| observer.warn(warning),
     };
-    let ran = thread::scope(|scope| {
+    // After a failure the logs stay, since its message may point to them.
+    thread::scope(|scope| {
         let (_running, ended) = mpsc::channel::<()>();
         let wait = move || ended.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout);
         scope.spawn(move || follow(setting, wait));
         if engine == Engine::Slurm { run_on_slurm(&submission) } else { run_on_spark(&submission) }
-    });
-    // After a failure the logs stay, since its message may point to them.
-    ran.map_err(|error| Error::Other(error.to_string()))?;
+    })?;
     after_publishing(directory.storage.remove_folder(&Location::Path(log_dir)), &*request.observer);
     Ok(())
 }

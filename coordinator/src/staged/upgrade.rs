@@ -11,6 +11,7 @@ use dupmill_formats::context::IoNeeds;
 use dupmill_formats::input::{Dataset, ScanStats};
 use dupmill_operators::context::Context;
 use dupmill_operators::scan::{Scan, Scanned};
+use dupmill_operators::strategy::Strategy;
 
 use super::map::Mapped;
 use super::plan::StagedPlan;
@@ -93,7 +94,7 @@ fn reads_alike(
     let differs = summaries.iter().filter_map(|summary| summary.csv.as_deref()).any(|layout| {
         layout.on_its_own().is_some()
             || layout.keeps_return()
-            || (layout.converts_rows() && plan.settings().carries_records)
+            || (layout.converts_rows() && plan.strategy() == Strategy::CarryRecords)
     });
     Ok(!differs && counts(&stats).starts_with(earlier))
 }

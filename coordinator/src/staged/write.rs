@@ -39,7 +39,7 @@ pub fn run(task: &mut Task) -> Result<Written> {
     let selecting = plan.reducing_stages().last().unwrap_or(Stage::REDUCE);
     let reduces = task.done::<Reduced>(selecting)?;
     let selected: Option<Vec<_>> =
-        reduces.iter().map(|reduce| reduce.result.selected(settings.result_kind)).collect();
+        reduces.iter().map(|reduce| reduce.result.selected(settings.strategy)).collect();
     let bounds: BTreeSet<_> = reduces.iter().filter_map(|reduce| reduce.result.bounds).collect();
     let selected = selected.filter(|_| bounds.len() <= 1).ok_or_else(|| task.unfit_records())?;
     let mut maps = task.done::<Mapped>(Stage::Map)?;

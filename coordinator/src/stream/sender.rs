@@ -136,7 +136,8 @@ impl<'a> Sender<'a> {
         for split in splits {
             let Some(store) = StoreList::open(dataset, split)? else { continue };
             // No other thread could free memory while this one waits.
-            let _room = context.budget.reserve_at_once(store.memory_bytes(), StoreList::NEED)?;
+            let _room =
+                context.budget.reserve_at_once(store.reader.memory_bytes(), StoreList::NEED)?;
             store.read(temp_dir, &Cancellation::default(), &mut sender)?;
         }
         Ok((sender.stats, summaries))
@@ -255,7 +256,6 @@ impl KeySink for Sender<'_> {
         Ok(ControlFlow::Continue(()))
     }
 
-    #[inline(always)]
     fn take_record(&mut self, record: Record, push_printed: &PushText) -> Result<()> {
         let Reading { job, dataset, context, .. } = self.reading;
         let key = match record.key {

@@ -59,7 +59,7 @@ pub struct Place {
 }
 
 /// All that a job reads, and how.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Dataset {
     #[serde(flatten)]
     pub files: InputSet,

@@ -24,7 +24,7 @@ use crate::options::Compression;
 pub const STANDARD_INPUT: &str = "-";
 
 /// A file, object or pipe.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Input {
     /// As the user would write it.
     pub name: PathBuf,

@@ -76,12 +76,6 @@ impl PageHolder for KeptTexts {
     }
 }
 
-impl std::fmt::Debug for KeptTexts {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str("KeptTexts")
-    }
-}
-
 impl ReadAt for Text {
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         self.pages.copy_to(buffer, offset as usize);

@@ -48,7 +48,7 @@ pub use file_kind::FileKind;
 pub use find::{Finder, Purpose, Wanted};
 pub use folder::is_bookkeeping;
 pub use formats::Formats;
-pub use key_reader::KeyReader;
+pub(crate) use key_reader::KeyReader;
 pub use ordered::OrderedReader;
 pub use panics::is_panic_expected;
 pub use pass::{ReadMode, ReadPass};

@@ -8,13 +8,15 @@ use dupmill_common::memory::MAX_LINE_LIMIT_BYTES;
 use dupmill_common::size::Size;
 use dupmill_common::stored::is_default;
 use dupmill_keys::{
-    ColumnOrder, Keep, KeyError, KeyOptions, KeySpec, ListOptions, NamedFormat, Spelling,
+    ColumnOrder, Keep, KeyError, KeyOptions, KeySpec, ListOptions, NamedFormat, Pattern, Spelling,
     format_hint,
 };
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
+use super::set::InputSet;
 use super::{Formats, Input};
+use crate::context::IoNeeds;
 use crate::encodings::encoding_of_label;
 use crate::options::{Missing, ReadOptions};
 
@@ -194,13 +196,15 @@ impl Rules {
         Self { refuses_malformed: false, checks_lists: false, keeps_layout: false, ..self }
     }
 
-    /// Whether any key may hold a JSON object, whose members must be sorted.
-    pub fn sorts_members(&self) -> bool {
+    /// What a process needs in order to read `files` by these rules. `pattern` is their compiled `--regex`.
+    pub fn needs(&self, files: &InputSet, pattern: Option<Pattern>) -> IoNeeds {
         let mut keys = [&self.key, &self.list_key]
             .into_iter()
             .chain(self.named_list_keys.values())
             .chain(&self.parquet_list_key);
-        keys.any(|key| key.by_value && key.has_types())
+        let sorts_members = keys.any(|key| key.by_value && key.has_types());
+        let (downloads, footer_bytes) = (files.is_remote(), files.footer_bytes());
+        IoNeeds { pattern, sorts_members, downloads, footer_bytes, ..IoNeeds::default() }
     }
 
     /// Why an input may hold no object or array: the key is a whole JSON record, and a list has rows or cells.

@@ -45,7 +45,7 @@ pub struct Group {
 }
 
 /// A job's inputs in order, the counted ones first. They are group 0.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct InputSet {
     pub groups: Vec<Group>,
     pub inputs: Vec<Input>,

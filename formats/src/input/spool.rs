@@ -1,6 +1,4 @@
 //! A pipe's copy in the temp folder, made during its first read, so that it can be read again.
-
-use std::fmt;
 use std::io::{Read, Write};
 use std::sync::{Arc, Mutex};
 
@@ -42,11 +40,5 @@ impl Spool {
     pub fn whole(&self) -> Option<(Arc<dyn ReadAt>, u64)> {
         let State { copy, is_whole } = &*lock(&self.0);
         is_whole.then(|| (copy.file.clone() as _, copy.bytes))
-    }
-}
-
-impl fmt::Debug for Spool {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("Spool")
     }
 }

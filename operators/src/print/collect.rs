@@ -13,7 +13,7 @@ use dupmill_formats::print::{Outlet, OutputLayout, Printer};
 
 use crate::order::{Sorter, SorterInput};
 use crate::spec::JobSpec;
-use crate::strategy::{PlanSettings, ResultKind};
+use crate::strategy::PlanSettings;
 
 /// The greatest `--top` for which hopeless entries are dropped early.
 const MAX_PRUNED_TOP: u64 = 16 << 10;
@@ -45,7 +45,7 @@ impl Collector {
     ) -> Self {
         // Under --top, what is printed is known only when it is.
         let needs_positions =
-            job.shows_dropped() && settings.result_kind == ResultKind::Text && job.top().is_none();
+            job.shows_dropped() && settings.strategy.returns_text() && job.top().is_none();
         Self {
             ordered: settings.order.map(&sorter),
             positions: needs_positions.then(|| sorter(Order::Position)),

@@ -32,7 +32,7 @@ fn options(job: &JobSpec, settings: PlanSettings) -> PrintOptions {
         mirrors: job.is_mirror(),
         is_count: job.kind() == Kind::Count,
         prints_keys: job.prints_keys(),
-        carries_records: settings.carries_records,
+        carries_records: settings.strategy == Strategy::CarryRecords,
         carries_lines: settings.carries_lines,
         has_audit: job.has_audit(),
         has_removed: job.has_removed(),

@@ -16,7 +16,7 @@ use super::note_queue;
 use crate::context::Context;
 use crate::order::{Sorter, SorterInput};
 use crate::spec::JobSpec;
-use crate::strategy::{PlanSettings, ResultKind};
+use crate::strategy::{PlanSettings, Strategy};
 
 /// All that printing needs to know.
 pub struct Printing<'a> {
@@ -39,8 +39,8 @@ impl Printing<'_> {
         selected: &Sorter,
         positions: Option<&Sorter>,
     ) -> Result<Printed> {
-        if settings.result_kind != ResultKind::Text {
-            return self.rewrite(selected, settings.result_kind, self.outlets);
+        if !settings.strategy.returns_text() {
+            return self.rewrite(selected, settings.strategy, self.outlets);
         }
         let top_positions = Sorter::new(&self.context.workspace, Order::Position, 1);
         let records = match job.top() {
@@ -51,19 +51,14 @@ impl Printing<'_> {
         if job.shows_dropped() {
             let others = Outlets { kept: None, ..self.outlets };
             printed =
-                self.rewrite(positions.unwrap_or(&top_positions), ResultKind::Kept, others)?;
+                self.rewrite(positions.unwrap_or(&top_positions), Strategy::KeepPositions, others)?;
         }
         Ok(Printed { records, ..printed })
     }
 
     /// Reads the splits again, while other threads sort the positions in `noted`. Those are the
-    /// positions of the kept or of the dropped records, as `result_kind` says.
-    fn rewrite(
-        &self,
-        noted: &Sorter,
-        result_kind: ResultKind,
-        outlets: Outlets,
-    ) -> Result<Printed> {
+    /// positions of the kept or of the dropped records, as `strategy` says.
+    fn rewrite(&self, noted: &Sorter, strategy: Strategy, outlets: Outlets) -> Result<Printed> {
         let (Context { io, workspace }, dataset) = (self.context, self.format.dataset);
         let splits = dataset.counted(self.splits.clone());
         io.observer.start(Phase::Reread, dataset.stored_bytes(splits.clone()));
@@ -86,7 +81,7 @@ impl Printing<'_> {
                 notes: NoteSource {
                     take_below: &|end, notes| lock(&receiver).take_below(end, notes),
                     details,
-                    keeps_unnoted: result_kind == ResultKind::Dropped,
+                    keeps_unnoted: strategy == Strategy::DropPositions,
                 },
                 outlets,
             });

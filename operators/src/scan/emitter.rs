@@ -16,7 +16,7 @@ use super::Scan;
 use super::pass::{Faults, Pass};
 use super::store_list::StoreList;
 use crate::spec::Matching;
-use crate::strategy::ResultKind;
+use crate::strategy::Strategy;
 
 /// A terminator and a position.
 const STAND_IN_BYTES: usize = 9;
@@ -155,10 +155,12 @@ impl<C: Consumer> Emitter<'_, C> {
 impl<C: Consumer> KeySink for Emitter<'_, C> {
     fn carried(&self) -> Carried {
         let settings = &self.scan.settings;
-        Carried { text: settings.carries_records, line_number: settings.carries_lines }
+        Carried {
+            text: settings.strategy == Strategy::CarryRecords,
+            line_number: settings.carries_lines,
+        }
     }
 
-    #[inline(always)]
     fn stats(&mut self) -> &mut ScanStats {
         &mut self.stats
     }
@@ -187,7 +189,6 @@ impl<C: Consumer> KeySink for Emitter<'_, C> {
         self.end_block(batch.split)
     }
 
-    #[inline(always)]
     fn take_record(&mut self, record: Record, push_printed: &PushText) -> Result<()> {
         let Record { key, position, priority, lines_before, .. } = record;
         let Scan { dataset, job, settings, .. } = self.scan;
@@ -199,7 +200,7 @@ impl<C: Consumer> KeySink for Emitter<'_, C> {
                 key
             }
             CountsAs::Keyless
-                if job.dropped().is_some() || settings.result_kind == ResultKind::Dropped =>
+                if job.dropped().is_some() || settings.strategy == Strategy::DropPositions =>
             {
                 self.stats.keyless += 1;
                 stand_in[1..].copy_from_slice(&position.to_be_bytes());
@@ -210,7 +211,7 @@ impl<C: Consumer> KeySink for Emitter<'_, C> {
         let mut carried = std::mem::take(&mut self.scratch);
         carried.clear();
         carried.extend(lines_before.iter().flat_map(|lines| lines.to_le_bytes()));
-        if settings.carries_records {
+        if settings.strategy == Strategy::CarryRecords {
             push_printed(&mut carried)?;
             carried.push(dataset.rules.terminator);
         }
@@ -284,7 +285,7 @@ pub fn make_entries(
     };
     while let Some(split) = pass.next_list() {
         let Some(store) = StoreList::open(dataset, split)? else { continue };
-        let _room = context.io.budget.reserve(store.memory_bytes(), StoreList::NEED)?;
+        let _room = context.io.budget.reserve(store.reader.memory_bytes(), StoreList::NEED)?;
         store.read(workspace.spill.temp_dir(), &workspace.cancellation, &mut emitter)?;
         emitter.end_block(split).map(drop)?;
     }

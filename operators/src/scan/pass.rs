@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::lock;
@@ -27,21 +26,12 @@ pub struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
-    /// A pass in the mode that the job needs: one thread reads all of a file whose lines are to be numbered.
-    pub fn of(scan: &Scan<'a>, splits: Range<usize>, takes_checksums: bool) -> Result<Self> {
-        let numbers_lines = scan.job.columns.location || scan.job.has_audit();
-        let mode = if numbers_lines { ReadMode::Sequential } else { ReadMode::Parallel };
-        Self::new(scan, splits, mode, takes_checksums)
-    }
-
     /// A bad list should fail the job before the inputs are read. But the lists of a CSV table are
     /// read by its header, and a pipe shows that only once.
-    pub fn new(
-        scan: &Scan<'a>,
-        splits: Range<usize>,
-        mode: ReadMode,
-        takes_checksums: bool,
-    ) -> Result<Self> {
+    pub fn of(scan: &Scan<'a>, splits: Range<usize>, takes_checksums: bool) -> Result<Self> {
+        // One thread reads all of a file whose lines are to be numbered.
+        let numbers_lines = scan.job.columns.location || scan.job.has_audit();
+        let mode = if numbers_lines { ReadMode::Sequential } else { ReadMode::Parallel };
         let (dataset, io) = (scan.dataset, &scan.context.io);
         let counted = dataset.counted(splits.clone());
         let lists = counted.end.max(splits.start)..splits.end;
@@ -68,7 +58,7 @@ impl<'a> Pass<'a> {
 
     /// Fails if the pass has met a bad record. Call it once all threads have ended.
     pub fn check(&self) -> Result<()> {
-        lock(&self.faults.first).take().map_or(Ok(()), |(_, error)| Err(error))
+        lock(&self.faults.0).take().map_or(Ok(()), |(_, error)| Err(error))
     }
 
     /// What was found out about each split. It must match what `earlier` says of any.
@@ -84,10 +74,7 @@ impl<'a> Pass<'a> {
 
 /// The first bad record of a pass.
 #[derive(Default)]
-pub struct Faults {
-    has_any: AtomicBool,
-    first: Mutex<Option<(PassPosition, Error)>>,
-}
+pub struct Faults(Mutex<Option<(PassPosition, Error)>>);
 
 impl Faults {
     /// Keeps the `error` of a batch if it is about a record, so that other threads can look for an
@@ -96,18 +83,15 @@ impl Faults {
         if !matches!(error, Error::Data { .. }) {
             return Err(error);
         }
-        let mut first = lock(&self.first);
+        let mut first = lock(&self.0);
         if first.as_ref().is_none_or(|(first, _)| position < *first) {
             *first = Some((position, error));
         }
-        self.has_any.store(true, Relaxed);
         Ok(())
     }
 
     /// Whether a bad record has been found before `position`.
-    #[inline]
     pub fn any_before(&self, position: PassPosition) -> bool {
-        self.has_any.load(Relaxed)
-            && lock(&self.first).as_ref().is_some_and(|(first, _)| *first < position)
+        lock(&self.0).as_ref().is_some_and(|(first, _)| *first < position)
     }
 }

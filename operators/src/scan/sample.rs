@@ -41,12 +41,11 @@ pub fn repeats_are_rare(scan: &Scan, splits: Range<usize>) -> bool {
     let mut sampler =
         KeyEstimator { least_hashes: BTreeSet::new(), bound: u64::MAX, records: 0, blocks: 0 };
     let read = on_this_thread(&Cancellation::default(), |thread| {
-        let pass = Pass::new(scan, scan.dataset.counted(splits), ReadMode::Sequential, false)?;
+        let pass = Pass::of(scan, scan.dataset.counted(splits), false)?;
         make_entries(scan, &pass, thread, &mut sampler).and_then(|_| pass.check())
     });
-    read.is_ok()
-        && sampler.records > 0
-        && sampler.keys() >= sampler.records as f64 * LEAST_NEW_SHARE
+    let keys = sampler.least_hashes.len() as f64 * u64::MAX as f64 / sampler.bound as f64;
+    read.is_ok() && sampler.records > 0 && keys >= sampler.records as f64 * LEAST_NEW_SHARE
 }
 
 /// Estimates the number of keys from their least hashes, which lie the closer together the more there are.
@@ -56,12 +55,6 @@ struct KeyEstimator {
     bound: u64,
     records: u64,
     blocks: usize,
-}
-
-impl KeyEstimator {
-    fn keys(&self) -> f64 {
-        self.least_hashes.len() as f64 * u64::MAX as f64 / self.bound as f64
-    }
 }
 
 impl Consumer for KeyEstimator {
@@ -80,10 +73,7 @@ impl Consumer for KeyEstimator {
 
     fn end_block(&mut self, _split: usize, _hash_sum: u64) -> Result<ControlFlow<()>> {
         self.blocks += 1;
-        Ok(if self.blocks < SAMPLED_BLOCKS {
-            ControlFlow::Continue(())
-        } else {
-            ControlFlow::Break(())
-        })
+        let is_enough = self.blocks >= SAMPLED_BLOCKS;
+        Ok(if is_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
 }

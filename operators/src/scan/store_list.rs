@@ -9,13 +9,13 @@ use dupmill_seen::{MergeRoom, StoreReader};
 
 /// A store among a job's lists.
 pub struct StoreList<'a> {
-    reader: StoreReader<'a>,
+    pub reader: StoreReader<'a>,
     split: usize,
     group: usize,
 }
 
 impl<'a> StoreList<'a> {
-    /// What a lack of [`Self::memory_bytes`] is blamed on.
+    /// What a lack of memory for the reader is blamed on.
     pub const NEED: &'static str = "reading a seen store, which takes";
 
     /// The store that `split` stands for, if it stands for one.
@@ -23,11 +23,6 @@ impl<'a> StoreList<'a> {
         let input = dataset.input(split);
         let Some(folder) = dataset.files.store_of(input) else { return Ok(None) };
         Ok(Some(Self { reader: StoreReader::open(folder)?, split, group: input.group }))
-    }
-
-    /// The memory that reading the store takes.
-    pub fn memory_bytes(&self) -> usize {
-        self.reader.memory_bytes()
     }
 
     /// Gives `sink` each key of the store, as a format does for any other list.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use dupmill::{BloomError, BloomFilter};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::observer::Observer;
-use dupmill_coordinator::DeliveryCheck;
+use dupmill_coordinator::{Delivery, DeliveryCheck};
 use dupmill_formats::live::{Keyed, LiveInputs};
 use dupmill_formats::options::ReadOptions;
 use dupmill_keys::CsvLayout;
@@ -87,7 +87,7 @@ impl<'a> Pass<'a> {
 
     /// Prints the records with new keys, and adds those only once the reader has taken them.
     pub fn uniq(&self, filter: &mut BloomFilter) -> Outcome {
-        let (mut printer, check) = (self.printer(), DeliveryCheck::of_stdout()?);
+        let (mut printer, check) = (self.printer(), DeliveryCheck::of(&Delivery::stdout()?)?);
         self.fill(filter, true, |filter, records, layout| {
             let unseen = filter.unseen(keys(records)).map_err(failed)?;
             let (mut new, mut numbers) = (unseen.indexes().iter().copied().peekable(), 0..);

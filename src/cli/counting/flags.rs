@@ -14,7 +14,7 @@ use dupmill_common::error::Error;
 use dupmill_common::observer::Observer;
 use dupmill_common::size::Size;
 use dupmill_coordinator::options::{Engine, Options, Prefilter};
-use dupmill_coordinator::run_printing;
+use dupmill_coordinator::{Delivery, run};
 use dupmill_formats::options::{Compression, WriteOptions};
 
 use crate::cli::flags::{ReadFlags, ResourceFlags, choice};
@@ -270,7 +270,7 @@ impl JobFlags {
             terminal.expect_output(options.stream);
         }
         let found = ExitCode::from(u8::from(options.check));
-        let report = match run_printing(&options, terminal.clone()) {
+        let report = match run(&options, Delivery::stdout()?, terminal.clone()) {
             Err(error @ Error::ReaderGone { .. }) if seen.is_some() => {
                 let loss = "so what it may have missed was not added to the seen store; read all of the output";
                 return Err(format!("{error}; the reader went away, {loss}").into());

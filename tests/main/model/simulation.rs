@@ -14,7 +14,7 @@ use dupmill_common::observer::Observer;
 use dupmill_common::size::{KIB, MIB};
 use dupmill_common::threads::Cancellation;
 use dupmill_coordinator::options::Options;
-use dupmill_coordinator::{Channel, Delivery, Report, run_on_channels};
+use dupmill_coordinator::{Channel, Delivery, Mode, Report, run_in};
 use dupmill_worker::Session;
 use dupmill_worker::wire::frame::{Codec, Frame, MAX_PAYLOAD_BYTES};
 use dupmill_worker::wire::message::{Control, Message, read_message};
@@ -58,7 +58,7 @@ impl<'a> Simulation<'a> {
         let channels =
             (0..self.random.random_range(1..=3)).map(|_| self.start_worker(fault_rate)).collect();
         let names = self.sandbox.names("");
-        let outcome = run_on_channels(options, channels, delivery, observer);
+        let outcome = run_in(Mode::Channels(channels), options, delivery, observer);
         let Some(message) = outcome
             .as_ref()
             .err()

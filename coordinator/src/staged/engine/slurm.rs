@@ -8,9 +8,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use dupmill_common::error::{Error, Result};
 use dupmill_common::files::cleanup;
 
-use super::error::{EngineError, NO_RESULT, task_error};
+use super::error::{NO_RESULT, task_error};
 use super::slurm_pending::PendingWatch;
 use super::slurm_queue::{ArrayId, Element, Queue, max_array_tasks};
 use super::submission::{Backlog, Submission};
@@ -19,6 +20,7 @@ const TASK_SCRIPT: &str = include_str!("slurm_task.sh");
 /// Slurm's limit also counts the script, the kernel's buffers and pages that are not yet written. So a task
 /// asks for an eighth more than its cap, and at least this.
 const MIN_HEADROOM_BYTES: u64 = 128 << 20;
+const ARRAY_INDEXES: &str = "dupmill chooses the indexes of Slurm's arrays; to run at most N tasks at once, give --engine-arg=--array=%N";
 const MAX_ATTEMPTS: u32 = 3;
 const FIRST_POLL: Duration = Duration::from_millis(100);
 const SLOWEST_POLL: Duration = Duration::from_secs(15);
@@ -26,7 +28,7 @@ const SLOWEST_POLL: Duration = Duration::from_secs(15);
 const MAX_FAILED_POLLS: u32 = 30;
 
 /// Runs every unfinished task through `sbatch`, giving each up to three attempts.
-pub fn run_on_slurm(submission: &Submission) -> Result<(), EngineError> {
+pub fn run_on_slurm(submission: &Submission) -> Result<()> {
     let queue = Arc::new(Queue::default());
     let _guard = cleanup::on_interrupt({
         let queue = Arc::clone(&queue);
@@ -35,9 +37,9 @@ pub fn run_on_slurm(submission: &Submission) -> Result<(), EngineError> {
     run_stages(submission, &queue).inspect_err(|_| queue.close())
 }
 
-fn run_stages(submission: &Submission, queue: &Queue) -> Result<(), EngineError> {
+fn run_stages(submission: &Submission, queue: &Queue) -> Result<()> {
     let script = submission.log_dir.join("task.sh");
-    fs::write(&script, TASK_SCRIPT).map_err(EngineError::file(&script))?;
+    fs::write(&script, TASK_SCRIPT).map_err(Error::io("write", script.display()))?;
     let throttle = throttle(submission.engine_args)?;
     let mut watch = PendingWatch::default();
     let mut array_tasks = max_array_tasks();
@@ -68,8 +70,8 @@ fn run_stages(submission: &Submission, queue: &Queue) -> Result<(), EngineError>
                     unsubmitted = rest;
                 }
                 // The rest go in when these have ended.
-                Err(EngineError::Tool { .. }) if !arrays.is_empty() => break,
-                Err(EngineError::Tool { .. }) if batch.len() > 1 => array_tasks = batch.len() / 2,
+                Err(Error::Other(_)) if !arrays.is_empty() => break,
+                Err(Error::Other(_)) if batch.len() > 1 => array_tasks = batch.len() / 2,
                 Err(error) => return Err(error),
             }
         }
@@ -89,7 +91,7 @@ fn run_stages(submission: &Submission, queue: &Queue) -> Result<(), EngineError>
 }
 
 /// How many tasks may run at once, if the user's arguments say so with `--array=%N`.
-fn throttle(args: &[OsString]) -> Result<Option<NonZero<u32>>, EngineError> {
+fn throttle(args: &[OsString]) -> Result<Option<NonZero<u32>>> {
     let (mut args, mut throttle) = (args.iter().map(|arg| arg.to_string_lossy()), None);
     while let Some(arg) = args.next() {
         let (name, value) = match arg.split_once('=') {
@@ -101,7 +103,7 @@ fn throttle(args: &[OsString]) -> Result<Option<NonZero<u32>>, EngineError> {
             let value =
                 if value.is_empty() { args.next().unwrap_or_default() } else { value.into() };
             let tasks = value.strip_prefix('%').and_then(|tasks| tasks.parse().ok());
-            throttle = Some(tasks.ok_or(EngineError::ArrayIndexes)?);
+            throttle = Some(tasks.ok_or(Error::Usage(ARRAY_INDEXES.into()))?);
         }
     }
     Ok(throttle)
@@ -150,7 +152,7 @@ fn wait(
     queue: &Queue,
     watch: &mut PendingWatch,
     warn: &dyn Fn(&str),
-) -> Result<HashMap<(ArrayId, usize), Element>, EngineError> {
+) -> Result<HashMap<(ArrayId, usize), Element>> {
     let started = Instant::now();
     let mut elements = HashMap::new();
     let mut failed_polls = 0;
@@ -173,7 +175,7 @@ fn wait(
                     return Ok(elements);
                 }
             }
-            Err(EngineError::Tool { .. }) if failed_polls < MAX_FAILED_POLLS => failed_polls += 1,
+            Err(Error::Other(_)) if failed_polls < MAX_FAILED_POLLS => failed_polls += 1,
             Err(error) => return Err(error),
         }
     }

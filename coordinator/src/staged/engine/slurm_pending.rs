@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::error::EngineError;
+use dupmill_common::error::{Error, Result};
+
 use super::slurm_queue::Element;
 
 /// Slurm's first reason is often not its last.
@@ -34,11 +35,7 @@ pub(super) struct PendingWatch {
 
 impl PendingWatch {
     /// Takes the `listing` that came at the time `now`. Returns a warning, once for each reason.
-    pub fn note(
-        &mut self,
-        listing: &[Element],
-        now: Duration,
-    ) -> Result<Option<String>, EngineError> {
+    pub fn note(&mut self, listing: &[Element], now: Duration) -> Result<Option<String>> {
         let mut unfinished = listing.iter().filter(|element| !element.has_ended());
         let all_wait = unfinished.clone().all(|element| element.state == "PENDING");
         let Some(first) = unfinished.next().filter(|_| all_wait) else {
@@ -56,7 +53,9 @@ impl PendingWatch {
         }
         // With several partitions, the reason may be true of only one.
         if is_hopeless(reason) && !partitions.contains(',') {
-            return Err(EngineError::NeverStarts { array: *array, reason: reason.clone() });
+            return Err(Error::Usage(format!(
+                "Slurm job {array} can never start ({reason}); ask for what the cluster allows, with --engine-arg, -S or -j, and run the command again"
+            )));
         }
         let is_new = self.shown.insert(reason.clone());
         Ok(is_new.then(|| format!("Slurm job {array} is waiting to start ({reason})")))

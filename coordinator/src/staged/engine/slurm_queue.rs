@@ -9,9 +9,10 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 use std::{env, mem, thread};
 
+use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::lock;
 
-use super::error::{EngineError, one_line};
+use super::error::{cannot_run, interrupted, one_line, tool_error};
 
 /// Slurm's own default for `MaxArraySize`.
 const DEFAULT_ARRAY_TASKS: usize = 1001;
@@ -81,14 +82,14 @@ type Arrays = BTreeMap<Option<String>, Vec<String>>;
 
 impl Queue {
     /// Runs `sbatch`, whose arguments must include `--parsable`.
-    pub(super) fn submit(&self, args: Vec<OsString>) -> Result<ArrayId, EngineError> {
+    pub(super) fn submit(&self, args: Vec<OsString>) -> Result<ArrayId> {
         let mut submitted = lock(&self.submitted);
         self.check_open()?;
         let printed = run("sbatch", args)?;
         // A site's wrapper may print notices as well.
         let Some((array, cluster)) = printed.lines().rev().find_map(parse_receipt) else {
             let message = format!("it gave no job id, but {:?}", one_line(&printed));
-            return Err(EngineError::Tool { tool: "sbatch", message });
+            return Err(tool_error("sbatch", &message));
         };
         let option = cluster.map(|cluster| format!("--clusters={cluster}"));
         submitted.entry(option).or_default().push(array.to_string());
@@ -96,7 +97,7 @@ impl Queue {
     }
 
     /// Lists the elements that Slurm still remembers, ended or not.
-    pub(super) fn poll(&self) -> Result<Vec<Element>, EngineError> {
+    pub(super) fn poll(&self) -> Result<Vec<Element>> {
         let selections = lock(&self.submitted).clone();
         let mut elements = Vec::new();
         for (cluster, arrays) in selections {
@@ -105,7 +106,7 @@ impl Queue {
                 ["--noheader", "--all", "--array", "--states=all", Element::FORMAT, &jobs];
             match run("squeue", options.into_iter().chain(cluster.as_deref())) {
                 Ok(listing) => elements.extend(listing.lines().filter_map(Element::parse)),
-                Err(EngineError::Tool { message, .. }) if message.contains("Invalid job id") => {}
+                Err(Error::Other(message)) if message.contains("Invalid job id") => {}
                 Err(error) => return Err(error),
             }
         }
@@ -142,8 +143,8 @@ impl Queue {
         }
     }
 
-    fn check_open(&self) -> Result<(), EngineError> {
-        if self.closed.load(Ordering::SeqCst) { Err(EngineError::Interrupted) } else { Ok(()) }
+    fn check_open(&self) -> Result<()> {
+        if self.closed.load(Ordering::SeqCst) { Err(interrupted()) } else { Ok(()) }
     }
 }
 
@@ -169,10 +170,7 @@ fn parse_receipt(line: &str) -> Option<(ArrayId, Option<String>)> {
 }
 
 /// Runs one of Slurm's programs, and gives what it printed.
-fn run(
-    tool: &'static str,
-    args: impl IntoIterator<Item: AsRef<OsStr>>,
-) -> Result<String, EngineError> {
+fn run(tool: &'static str, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String> {
     let mut command = Command::new(tool);
     // In a group of its own, Ctrl-C cannot stop sbatch between submitting and printing the id.
     command.args(args).process_group(0);
@@ -182,13 +180,13 @@ fn run(
             command.env_remove(name);
         }
     }
-    let output = command.output().map_err(|error| EngineError::cannot_run(tool, &error))?;
+    let output = command.output().map_err(|error| cannot_run(tool, &error))?;
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
     let said = String::from_utf8_lossy(&output.stderr).replace(&format!("{tool}: error: "), "");
     let message = if said.trim().is_empty() { output.status.to_string() } else { one_line(&said) };
-    Err(EngineError::Tool { tool, message })
+    Err(tool_error(tool, &message))
 }
 
 #[cfg(test)]

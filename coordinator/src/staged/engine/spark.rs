@@ -11,13 +11,14 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
+use dupmill_common::error::{Error, Result};
 use dupmill_common::files::cleanup;
 use dupmill_common::threads::lock;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 
-use super::error::{EngineError, NO_RESULT, task_error};
+use super::error::{NO_RESULT, cannot_run, interrupted, task_error, tool_error};
 use super::submission::{Backlog, Submission};
 
 const TOOL: &str = "spark-submit";
@@ -31,10 +32,10 @@ const POLL: Duration = Duration::from_millis(20);
 const STOP_WAIT: Duration = Duration::from_secs(1);
 
 /// Runs every unfinished task through `spark-submit`, whose output goes to the log folder.
-pub fn run_on_spark(submission: &Submission) -> Result<(), EngineError> {
+pub fn run_on_spark(submission: &Submission) -> Result<()> {
     if asks_for_cluster_mode(submission.engine_args) {
         let message = "dupmill's driver runs on this machine; leave out --deploy-mode".to_owned();
-        return Err(EngineError::Tool { tool: TOOL, message });
+        return Err(tool_error(TOOL, &message));
     }
     let application = Arc::new(Application::default());
     let _guard = cleanup::on_interrupt({
@@ -48,7 +49,7 @@ pub fn run_on_spark(submission: &Submission) -> Result<(), EngineError> {
         applications += 1;
         let log_path = submission.log_dir.join(format!("spark-{applications}.log"));
         let status = application.run(prepare(submission, &backlogs, &log_path)?)?;
-        let log = Log::read(&log_path).map_err(EngineError::file(&log_path))?;
+        let log = Log::read(&log_path).map_err(Error::io("read", log_path.display()))?;
 
         let mut left = submission.backlogs()?;
         while status.success()
@@ -81,11 +82,7 @@ fn was_reopened(first: &Backlog, submitted: &[Backlog], left: &[Backlog], log: &
 }
 
 /// Writes the driver and its plan, and gives the command that runs them.
-fn prepare(
-    submission: &Submission,
-    backlogs: &[Backlog],
-    log_path: &Path,
-) -> Result<Command, EngineError> {
+fn prepare(submission: &Submission, backlogs: &[Backlog], log_path: &Path) -> Result<Command> {
     // The user's text travels as arrays of bytes, out of reach of the JVM's and Python's locales.
     let plan = json!({
         "program": submission.program.as_os_str().as_encoded_bytes(),
@@ -96,16 +93,16 @@ fn prepare(
         "stages": Vec::from_iter(backlogs.iter().map(|backlog| (backlog.stage, &backlog.tasks))),
     });
     let plan_path = submission.log_dir.join("plan.json");
-    fs::write(&plan_path, plan.to_string()).map_err(EngineError::file(&plan_path))?;
+    fs::write(&plan_path, plan.to_string()).map_err(Error::io("write", plan_path.display()))?;
     let driver = submission.log_dir.join("spark_driver.py");
-    fs::write(&driver, DRIVER).map_err(EngineError::file(&driver))?;
-    let driver = path::absolute(&driver).map_err(EngineError::file(&driver))?;
-    let log = File::create(log_path).map_err(EngineError::file(log_path))?;
+    fs::write(&driver, DRIVER).map_err(Error::io("write", driver.display()))?;
+    let driver = path::absolute(&driver).map_err(Error::io("write", driver.display()))?;
+    let log = File::create(log_path).map_err(Error::io("write", log_path.display()))?;
 
     let mut command = Command::new(TOOL);
     command.arg("--deploy-mode=client").args(submission.engine_args).arg(file_url(&driver));
     command.stdin(Stdio::null());
-    command.stdout(log.try_clone().map_err(EngineError::file(log_path))?).stderr(log);
+    command.stdout(log.try_clone().map_err(Error::io("write", log_path.display()))?).stderr(log);
     Ok(command)
 }
 
@@ -130,21 +127,21 @@ enum State {
 }
 
 impl Application {
-    fn run(&self, mut command: Command) -> Result<ExitStatus, EngineError> {
-        let cannot_run = |error| EngineError::cannot_run(TOOL, &error);
+    fn run(&self, mut command: Command) -> Result<ExitStatus> {
+        let failed = |error| cannot_run(TOOL, &error);
         loop {
             let mut state = lock(&self.0);
             match &mut *state {
                 State::Idle => {
-                    *state = State::Running(command.process_group(0).spawn().map_err(cannot_run)?);
+                    *state = State::Running(command.process_group(0).spawn().map_err(failed)?);
                 }
                 State::Running(child) => {
-                    if let Some(status) = child.try_wait().map_err(cannot_run)? {
+                    if let Some(status) = child.try_wait().map_err(failed)? {
                         *state = State::Idle;
                         return Ok(status);
                     }
                 }
-                State::Stopped => return Err(EngineError::Interrupted),
+                State::Stopped => return Err(interrupted()),
             }
             drop(state);
             thread::sleep(POLL);
@@ -195,7 +192,7 @@ impl Log {
         }
     }
 
-    fn first_failure(&self, backlog: &Backlog) -> Option<EngineError> {
+    fn first_failure(&self, backlog: &Backlog) -> Option<Error> {
         backlog.tasks.iter().find_map(|&index| {
             let message = self.failures.get(&(backlog.stage.to_owned(), index))?;
             Some(task_error(backlog.stage, index, message))
@@ -203,7 +200,7 @@ impl Log {
     }
 
     /// The best account of why tasks are `left`, of which there is at least one.
-    fn blame(&self, left: &[Backlog], status: ExitStatus, path: &Path) -> EngineError {
+    fn blame(&self, left: &[Backlog], status: ExitStatus, path: &Path) -> Error {
         if let Some(error) = left.iter().find_map(|backlog| self.first_failure(backlog)) {
             return error;
         }
@@ -211,7 +208,7 @@ impl Log {
             return task_error(left[0].stage, left[0].tasks[0], NO_RESULT);
         }
         let cause = self.last_error.clone().unwrap_or_else(|| status.to_string());
-        EngineError::Tool { tool: TOOL, message: format!("{cause}; see {}", path.display()) }
+        tool_error(TOOL, &format!("{cause}; see {}", path.display()))
     }
 }
 

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use dupmill_common::error::Result;
 
-use super::error::EngineError;
 use crate::staged::directory::VISIBILITY_LAG;
 use crate::staged::stage::Stage;
 
@@ -43,14 +42,14 @@ impl Submission<'_> {
     /// The stages that have unfinished tasks, in order.
     ///
     /// Always starts from the first stage, so that a task whose done record was removed is redone.
-    pub fn backlogs(&self) -> Result<Vec<Backlog>, EngineError> {
-        let stages = (self.pending)().map_err(EngineError::Pending)?;
+    pub fn backlogs(&self) -> Result<Vec<Backlog>> {
+        let stages = (self.pending)()?;
         let unfinished = stages.into_iter().filter(|(_, tasks)| !tasks.is_empty());
         Ok(unfinished.map(|(stage, tasks)| Backlog { stage: stage.name(), tasks }).collect())
     }
 
     /// Whether a task that reported success comes to be seen as done from this machine.
-    pub fn result_appears(&self, stage: &str, index: usize) -> Result<bool, EngineError> {
+    pub fn result_appears(&self, stage: &str, index: usize) -> Result<bool> {
         let deadline = Instant::now() + VISIBILITY_LAG;
         while Instant::now() < deadline {
             thread::sleep(Duration::from_secs(1));

@@ -22,7 +22,7 @@ fn write(fill: impl FnOnce(&mut RunWriter<Vec<u8>>)) -> (Vec<u8>, Extent) {
     let mut writer = RunWriter::new(Vec::new());
     fill(&mut writer);
     let extent = writer.end().unwrap();
-    (std::mem::take(writer.stream()), extent)
+    (std::mem::take(&mut writer.stream), extent)
 }
 
 /// The keys of the merged runs. Any error must say that a run is damaged.

@@ -1,10 +1,11 @@
 //! Starts a job in the mode that its options name.
+use std::panic::resume_unwind;
 use std::sync::Arc;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::observer::Observer;
 use dupmill_common::size::Size;
-use dupmill_common::threads::{join_all, spawn};
+use dupmill_common::threads::spawn;
 use dupmill_seen::explain_damage;
 
 use crate::delivery::Delivery;
@@ -27,8 +28,7 @@ pub fn run(options: &Options, delivery: Delivery, observer: Arc<dyn Observer>) -
         return job();
     }
     // A thread of the caller's runtime may not wait on ours, which serve sockets and S3.
-    let ((), mut reports) = std::thread::scope(|scope| join_all(Ok(()), [spawn(scope, job)?]))?;
-    Ok(reports.remove(0))
+    std::thread::scope(|scope| spawn(scope, job)?.join().unwrap_or_else(|it| resume_unwind(it)))
 }
 
 /// Runs a job in this `mode`. Tests choose one whose workers are simulated.

@@ -23,7 +23,7 @@ fn run((lengths, bytes): &Sketch) -> Run {
             let mut writer = RunWriter::new(Vec::new());
             writer.push_block(&[bytes]).unwrap();
             let extent = writer.end().unwrap();
-            (std::mem::take(writer.stream()), extent)
+            (std::mem::take(&mut writer.stream), extent)
         }
     };
     Run { file: Arc::new(file), offset: 0, extent }

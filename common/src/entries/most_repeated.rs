@@ -32,7 +32,9 @@ impl MostRepeated {
     /// Merges in the list of other partitions.
     pub fn absorb(&mut self, other: Self) {
         self.0.extend(other.0);
-        self.0.sort_by(|one, other| (Reverse(one.0), &one.1).cmp(&(Reverse(other.0), &other.1)));
+        self.0.sort_unstable_by(|one, other| {
+            (Reverse(one.0), &one.1).cmp(&(Reverse(other.0), &other.1))
+        });
         self.0.truncate(KEYS);
     }
 }

@@ -101,7 +101,8 @@ impl<W: Write> BlockStream for W {
 
 /// Writes runs to a stream, one after another.
 pub struct RunWriter<W> {
-    stream: W,
+    /// Use it only between runs.
+    pub stream: W,
     /// Sealed blocks up to `block_at`; then the open block's head and entries, up to `filled`.
     buffer: Vec<u8>,
     block_at: usize,
@@ -174,11 +175,6 @@ impl<W: BlockStream> RunWriter<W> {
     pub fn end(&mut self) -> Result<Extent> {
         self.seal(0)?;
         Ok(std::mem::take(&mut self.extent))
-    }
-
-    /// The stream, for use between runs.
-    pub fn stream(&mut self) -> &mut W {
-        &mut self.stream
     }
 
     /// Closes the open block, and writes if `write_bytes` have gathered.

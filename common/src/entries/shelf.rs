@@ -48,7 +48,7 @@ impl<'a> Shelf<'a> {
         place: u64,
         mut take: impl FnMut(&Entry<'_>) -> Result<bool>,
     ) -> Result<u64> {
-        let file = self.writer.as_mut().expect("it has a run at that place").stream().file.clone();
+        let file = self.writer.as_mut().expect("it has a run at that place").stream.file.clone();
         let rest = Run {
             file,
             offset: place,

@@ -10,7 +10,8 @@ use crate::threads::lock;
 
 /// Keeps runs in the temp folder. All runs share a few files: one for each thread that writes at once.
 pub struct Spill {
-    folder: TempDir,
+    /// The temp folder.
+    pub folder: TempDir,
     idle: Mutex<Vec<RunWriter<TempWriter>>>,
     written_bytes: AtomicU64,
 }
@@ -44,16 +45,11 @@ impl Spill {
         writer: &mut RunWriter<TempWriter>,
         fill: impl FnOnce(&mut RunWriter<TempWriter>) -> Result<()>,
     ) -> Result<Run> {
-        let offset = writer.stream().bytes;
+        let offset = writer.stream.bytes;
         fill(writer)?;
-        let run = Run { extent: writer.end()?, file: writer.stream().file.clone(), offset };
+        let run = Run { extent: writer.end()?, file: writer.stream.file.clone(), offset };
         self.written_bytes.fetch_add(run.extent.bytes, Relaxed);
         Ok(run)
-    }
-
-    /// The temp folder.
-    pub fn temp_dir(&self) -> &TempDir {
-        &self.folder
     }
 
     /// How much has been written.

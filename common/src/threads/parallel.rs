@@ -1,9 +1,11 @@
 //! Runs one piece of work on several threads.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Scope, ScopedJoinHandle};
 
 use super::cancellation::Cancellation;
+use super::lock::lock;
 use super::slot_queue::{SlotQueue, Waiter, WriteSlot};
 use crate::error::{Error, Result};
 
@@ -56,14 +58,23 @@ pub fn in_parallel<T: Send>(
     cancellation: &Cancellation,
     work: impl Fn(&mut JobThread) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
+    let results = Mutex::new(Vec::new());
+    run_on(threads, cancellation, &|thread| work(thread).map(|it| lock(&results).push(it)))?;
+    Ok(results.into_inner().expect("no thread has panicked"))
+}
+
+/// This is not generic, so that starting threads is compiled once.
+fn run_on(
+    threads: usize,
+    cancellation: &Cancellation,
+    work: &(dyn Fn(&mut JobThread) -> Result<()> + Sync),
+) -> Result<()> {
     let group = ThreadGroup::default();
-    let member = || run_in(&group, cancellation, &work);
+    let member = || run_in(&group, cancellation, work);
     thread::scope(|scope| {
         // Work is shared out on demand, so a thread that cannot be started only costs time.
         let others: Vec<_> = (1..threads).map_while(|_| spawn(scope, member).ok()).collect();
-        let (own, mut others) = join_all(member(), others)?;
-        others.push(own);
-        Ok(others)
+        join_all(member(), others)
     })
 }
 
@@ -74,16 +85,15 @@ pub fn map_in_parallel<T: Send>(
     threads: usize,
     look: impl Fn(usize) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    let found = in_parallel(threads.min(count), &Cancellation::default(), |thread| {
-        let mut found = Vec::new();
+    let found = Mutex::new(Vec::from_iter((0..count).map(|_| None)));
+    run_on(threads.min(count), &Cancellation::default(), &|thread| {
         while let Some(index) = thread.next_item(count)? {
-            found.push((index, look(index)?));
+            let value = look(index)?;
+            lock(&found)[index] = Some(value);
         }
-        Ok(found)
+        Ok(())
     })?;
-    let mut found: Vec<_> = found.into_iter().flatten().collect();
-    found.sort_unstable_by_key(|(index, _)| *index);
-    Ok(found.into_iter().map(|(_, value)| value).collect())
+    Ok(lock(&found).drain(..).flatten().collect())
 }
 
 /// Runs `work` on the calling thread alone. A failure cancels the job.
@@ -114,19 +124,16 @@ pub fn spawn<'scope, T: Send + 'scope>(
     thread::Builder::new().spawn_scoped(scope, work).map_err(Error::io("start", "a thread"))
 }
 
-/// Waits for the `others`, and returns their results beside the caller's `own`. If several threads failed, the error is
+/// Waits for the `others`, and returns the caller's `own` result. If several threads failed, the error is
 /// the original failure rather than a cancellation that followed.
-pub fn join_all<'scope, A, B>(
-    own: Result<A>,
-    others: impl IntoIterator<Item = ScopedJoinHandle<'scope, Result<B>>>,
-) -> Result<(A, Vec<B>)> {
-    let join = |thread: ScopedJoinHandle<_>| {
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    };
-    let mut others: Vec<Result<B>> = others.into_iter().map(join).collect();
-    others.sort_by_key(|result| matches!(result, Err(Error::Cancelled(_))));
-    match (own, others.into_iter().collect()) {
-        (Err(Error::Cancelled(_)), Err(error)) => Err(error),
-        (own, others) => Ok((own?, others?)),
-    }
+pub fn join_all<'scope, T>(
+    own: Result<T>,
+    others: impl IntoIterator<Item = ScopedJoinHandle<'scope, Result<()>>>,
+) -> Result<T> {
+    others.into_iter().fold(own, |result, thread| {
+        match (result, thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))) {
+            (Ok(_) | Err(Error::Cancelled(_)), Err(error)) => Err(error),
+            (result, _) => result,
+        }
+    })
 }

@@ -33,7 +33,7 @@ impl<'a> Membership<'a> {
         let membership =
             Self { fleet, context: scan.context, settings, pipe, recovery: recovery.into() };
         let mut order: Vec<_> = fleet.members.iter().enumerate().collect();
-        order.sort_by_key(|(_, member)| member.id());
+        order.sort_unstable_by_key(|(_, member)| member.id());
         for (worker, Member { connection, address, .. }) in order {
             info!("asking for worker {}", address.name);
             let connection = connection.as_ref().map_err(|reason| Error::Link(reason.clone()));

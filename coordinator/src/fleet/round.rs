@@ -62,7 +62,7 @@ impl<'a> Round<'a> {
         records_of: &(dyn Fn(PartitionChecksum) -> u64 + Sync),
     ) -> Result<KeyStats> {
         let (Membership { fleet, context, .. }, workspace) = (self.membership, outputs.workspace);
-        let (key_stats, _) = std::thread::scope(|scope| {
+        let key_stats = std::thread::scope(|scope| {
             let (sender, results) = mpsc::sync_channel(0);
             let start_receiver = |(worker, connection)| {
                 let sender = sender.clone();

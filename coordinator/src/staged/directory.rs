@@ -251,7 +251,7 @@ impl Directory {
         let mut names = self.storage.names(&self.work(plan))?;
         // Asked second: a job that finishes in between has emptied the folder.
         let is_finished = self.completion(plan)?.is_some();
-        names.sort();
+        names.sort_unstable();
         let pending = |stage: Stage| {
             let is_pending = |&task: &usize| {
                 !is_finished && names.binary_search(&stage.done_name(task)).is_err()

@@ -76,11 +76,11 @@ impl ShuffleFile {
                     .map_or_else(PartitionChecksum::default, |known| known[partition]);
                 let unknown = known_checksums.is_none().then_some(&mut checksum);
                 store.unload(partition, &slot, &mut writer, unknown)?;
-                let (extent, bytes) = (writer.end()?, writer.stream().stored_bytes);
+                let (extent, bytes) = (writer.end()?, writer.stream.stored_bytes);
                 unpacked_bytes += extent.bytes;
                 lock(&pieces)[partition] =
                     IndexEntry { offset: 0, bytes, checksum, block_bytes: extent.block_bytes };
-                writer.stream().stream.flush().map_err(Error::io("write", &location))?;
+                writer.stream.stream.flush().map_err(Error::io("write", &location))?;
                 slot.end()?;
             }
             Ok(unpacked_bytes)

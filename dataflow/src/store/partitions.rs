@@ -252,7 +252,7 @@ impl Store {
         }
         // Merge the smallest runs, up to one that is much larger than those before it. An entry is
         // then rewritten a logarithmic number of times.
-        runs.sort_by_key(|run| run.extent.bytes);
+        runs.sort_unstable_by_key(|run| run.extent.bytes);
         let (mut blocks_bytes, mut total_bytes) = (0, 0);
         let joins = |(index, run): &(usize, &Run)| {
             let alike = run.extent.bytes * 8 <= total_bytes || *index < self.max_runs / 4 + 2;

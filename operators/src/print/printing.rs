@@ -67,7 +67,7 @@ impl Printing<'_> {
                 || matches!(outlets.kept, Some(Outlet::Records(_))),
             verdicts: outlets.audit.is_some(),
         };
-        let (printed, _) = std::thread::scope(|scope| {
+        std::thread::scope(|scope| {
             let (sender, receiver) = note_queue::new(&workspace.cancellation);
             let sorting =
                 spawn(scope, move || note_queue::send_all(sender, noted, details, workspace))?;
@@ -91,8 +91,7 @@ impl Printing<'_> {
             });
             drop(receiver);
             join_all(printed, [sorting])
-        })?;
-        Ok(printed)
+        })
     }
 
     /// Each thread sorts and formats a range, and then waits for its write slot.

@@ -286,7 +286,7 @@ pub fn make_entries(
     while let Some(split) = pass.next_list() {
         let Some(store) = StoreList::open(dataset, split)? else { continue };
         let _room = context.io.budget.reserve(store.reader.memory_bytes(), StoreList::NEED)?;
-        store.read(workspace.spill.temp_dir(), &workspace.cancellation, &mut emitter)?;
+        store.read(&workspace.spill.folder, &workspace.cancellation, &mut emitter)?;
         emitter.end_block(split).map(drop)?;
     }
     for (index, reader) in pass.readers.iter().enumerate() {

@@ -164,13 +164,13 @@ impl Filter {
     }
 }
 
-/// The options that `-h` shows. `--help` shows all.
-const USUAL_OPTIONS: &str = "key separator regex lines csv jsonl ignore-case similar min-count max-count top keep \
-    exclude intersect all check count order output output-dir mirror stats seen stream forget-after memory workers";
+/// The options that `-h` shows. `--help` shows all. Each has a space on both sides.
+const USUAL_OPTIONS: &str = " key separator regex lines csv jsonl ignore-case similar min-count max-count top keep \
+    exclude intersect all check count order output output-dir mirror stats seen stream forget-after memory workers ";
 
 fn hide_unless_usual(option: Arg) -> Arg {
-    let is_usual = |long: &str| USUAL_OPTIONS.split_whitespace().any(|usual| usual == long);
-    let is_rare = option.get_long().is_some_and(|long| !is_usual(long));
+    let is_rare =
+        option.get_long().is_some_and(|long| !USUAL_OPTIONS.contains(&format!(" {long} ")));
     // The man page would have no text for it otherwise.
     let long_help = option.get_help().filter(|_| is_rare).cloned();
     option.hide_short_help(is_rare).long_help(Resettable::from(long_help))

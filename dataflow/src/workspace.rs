@@ -46,7 +46,7 @@ impl Workspace {
         &self.budget.layout
     }
 
-    /// Calls `emit` with the position of each entry of `run`, and the entry.
+    /// Calls `emit` with the position of each entry of `run`, and the entry. A merge of one run reads it as it is.
     pub fn read_run(&self, run: Run, waiter: &dyn Waiter, emit: &mut RankedSink) -> Result<()> {
         self.merge(&Order::Position, vec![run], waiter, emit)
     }

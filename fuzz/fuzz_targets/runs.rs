@@ -4,7 +4,10 @@
 
 use std::sync::Arc;
 
-use dupmill_common::entries::{BLOCK_BYTES, DuplicatePositions, Entry, Extent, HashKey, HashKind, KeyHasher, Order, Run, RunWriter, Spill, merge};
+use dupmill_common::entries::{
+    BLOCK_BYTES, DuplicatePositions, Entry, Extent, HashKey, HashKind, KeyHasher, Order, Run,
+    RunWriter, Spill, merge,
+};
 use dupmill_common::error::Error;
 use dupmill_common::files::TempDir;
 
@@ -49,10 +52,11 @@ libfuzzer_sys::fuzz_target!(|case: (u8, Vec<Sketch>)| {
     let (order, runs) = (&orders[usize::from(order) % orders.len()], sketches.iter().map(run));
     let (mut buffer, mut merged, spill) =
         (Vec::new(), 0u64, Spill::new(&TempDir::new(std::env::temp_dir())));
-    let outcome = merge(order, runs.collect(), &mut buffer, BUFFER_BYTES, &spill, &mut |_, entry| {
-        merged = merged.saturating_add(entry.count);
-        Ok(())
-    });
+    let outcome =
+        merge(order, runs.collect(), &mut buffer, BUFFER_BYTES, &spill, &mut |_, entry| {
+            merged = merged.saturating_add(entry.count);
+            Ok(())
+        });
     assert!(buffer.len() <= BUFFER_BYTES);
     match outcome {
         Ok(()) if sketches.iter().all(|(lengths, _)| lengths.is_none()) => {

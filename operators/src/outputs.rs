@@ -36,6 +36,7 @@ impl StageOutputs<'_> {
     ) -> Result<KeyStats> {
         stage.op.run(&mut LocalExchange { inbox, outputs: self }, self.workspace, observer)
     }
+
     /// One thread's way in.
     pub fn for_thread(&self) -> LocalOutputs<'_> {
         let mut lanes = Vec::new();

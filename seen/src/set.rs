@@ -63,7 +63,7 @@ impl KeySet {
         Ok((Self { backing, hash, columns, runs, expiry_time, long_block, history }, settings))
     }
 
-    /// A set with the keys that this set has now. The snapshot keeps their files open, even after a merge.
+    /// A set with the keys that this set has now. The snapshot keeps their files open, even after a merge. Its lookups must not renew.
     pub fn snapshot(&self, temp_dir: &TempDir) -> Self {
         let runs = self.runs.clone();
         Self { runs, expiry_time: self.expiry_time, ..Self::temporary(self.hash, temp_dir) }

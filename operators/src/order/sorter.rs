@@ -92,7 +92,7 @@ impl Sorter {
         }
     }
 
-    /// Gives `emit` the entries of the first `top` keys.
+    /// Gives `emit` the entries of the first `top` keys. The rest of their last range is read and passed over.
     pub fn drain_top(
         &self,
         top: u64,

@@ -85,7 +85,9 @@ def clickhouse(rig: Rig, job: str, path: Path, key: str = "line") -> Contender:
             GROUP BY key {ending}
             INTO OUTFILE '{OUTPUT}' TRUNCATE FORMAT TSVRaw"""
 
-    peer = _clickhouse(rig, job, (path,), query(path), query(rig.sample("urls", 1)))
+    peer = clickhouse_query(
+        rig, job, (path,), query(path), query(rig.sample("urls", 1))
+    )
     return replace(peer, ordered=job == "count", caseless="lower(" in key)
 
 
@@ -101,7 +103,7 @@ def clickhouse_by_text(rig: Rig, *paths: Path) -> Contender:
             INTO OUTFILE '{OUTPUT}' TRUNCATE FORMAT JSONEachRow"""
 
     one_line = rig.compressed_parts(rig.sample("docs", 1), 1)
-    return _clickhouse(rig, "uniq", paths, query(paths), query(one_line))
+    return clickhouse_query(rig, "uniq", paths, query(paths), query(one_line))
 
 
 def polars(rig: Rig, job: str, path: Path, column: str) -> Contender:
@@ -194,7 +196,7 @@ def renamed(name: str, contender: Contender) -> Contender:
     return replace(contender, name=name)
 
 
-def _clickhouse(
+def clickhouse_query(
     rig: Rig, job: str, inputs: Sequence[Path], query: str, startup_query: str
 ) -> Contender:
     host: Command = [rig.python, "-c", _CLICKHOUSE_PROGRAM]

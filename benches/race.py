@@ -26,6 +26,18 @@ REPORT = "report.json"
 """What dupmill's --report wrote."""
 
 
+SLOW_RATIO = 1.5
+"""A peer that takes so much longer than another is not the fastest."""
+
+
+class Answer(NamedTuple):
+    """A digest of what a run printed."""
+
+    lines: int
+    contents: str
+    sequence: str
+
+
 @dataclass(frozen=True)
 class Contender:
     """A command to time, and what may be expected of it."""
@@ -49,14 +61,8 @@ class Contender:
     max_runs: int | None = None
     setting: Callable[[], AbstractContextManager[Command]] = lambda: nullcontext([])
     """Entered, untimed, around each run; gives further arguments for the command."""
-
-
-class Answer(NamedTuple):
-    """A digest of what a run printed."""
-
-    lines: int
-    contents: str
-    sequence: str
+    read_answer: Callable[[Path], Answer] | None = None
+    """Digests an output that is not compared line by line. It sees only the first run."""
 
 
 class Run(NamedTuple):
@@ -112,6 +118,8 @@ class Match(NamedTuple):
     title: str
     ours: Result
     peer: Result
+    results: Sequence[Result]
+    """Of all contenders."""
 
     @property
     def ratio(self) -> float:
@@ -119,8 +127,13 @@ class Match(NamedTuple):
         return self.peer.seconds / self.ours.seconds
 
 
-def race(rig: Rig, contenders: Sequence[Contender], runs: int) -> list[Result]:
-    """Runs the contenders in turn, so that a drifting machine slows them alike."""
+def race(
+    rig: Rig, contenders: Sequence[Contender], runs: int, drops_slow: bool = False
+) -> list[Result]:
+    """Runs the contenders in turn, so that a drifting machine slows them alike.
+
+    With `drops_slow`, a peer that is far behind another is run only once.
+    """
     _warm_up(rig, contenders)
     results = [Result(contender) for contender in contenders]
     for lap in range(runs):
@@ -128,20 +141,36 @@ def race(rig: Rig, contenders: Sequence[Contender], runs: int) -> list[Result]:
             contender = result.contender
             if lap >= (contender.max_runs or runs):
                 continue
+            if drops_slow and lap > 0 and _is_slow_peer(result, results):
+                continue
             if contender.startup:
                 result.startup_seconds.append(_time_startup(rig, contender))
+            if contender.read_answer and result.runs:
+                contender = _answering(contender, result.runs[0].answer)
             result.runs.append(_run(rig, contender))
             log(f"  {result.runs[-1].seconds:8.3f} s  {contender.name}")
             _check_last_answer(result, results)
     return results
 
 
+def _is_slow_peer(result: Result, results: Sequence[Result]) -> bool:
+    peers = [other.seconds for other in results if other.contender.peer]
+    return bool(result.contender.peer) and result.seconds > SLOW_RATIO * min(peers)
+
+
+def _answering(contender: Contender, answer: Answer) -> Contender:
+    """The same, but its output is not read."""
+    return replace(contender, read_answer=lambda _: answer)
+
+
 def _warm_up(rig: Rig, contenders: Sequence[Contender]) -> None:
     """Brings the inputs and the peers' own files into the page cache."""
     for contender in contenders:
+        is_new = contender.package not in rig.started
         if contender.package:
             rig.install(contender.package)
-        if contender.startup:
+            rig.started.add(contender.package)
+        if contender.startup and is_new:
             _time_startup(rig, contender)
     inputs = {path for contender in contenders for path in contender.inputs}
     subprocess.run(["cat", *inputs], stdout=subprocess.DEVNULL, check=True)
@@ -152,7 +181,7 @@ def _time_startup(rig: Rig, contender: Contender) -> float:
     bare = replace(
         contender, command=contender.startup, setting=lambda: nullcontext([])
     )
-    return _run(rig, bare).seconds
+    return _run(rig, _answering(bare, Answer(0, "", ""))).seconds
 
 
 def _run(rig: Rig, contender: Contender) -> Run:
@@ -181,21 +210,31 @@ def _run(rig: Rig, contender: Contender) -> Run:
         if status != 0:
             message = stderr.read_text(errors="replace")[-4000:].rstrip()
             raise BenchmarkError(f"{contender.name} exited with {status}:\n{message}")
-        if (directory / GZIP_OUTPUT).exists():
-            subprocess.run(["gunzip", directory / GZIP_OUTPUT], check=True)
-        if (directory / PARQUET_OUTPUT).exists():
-            query = f"COPY (FROM '{PARQUET_OUTPUT}') TO '{OUTPUT}' (FORMAT json)"
-            program = "import sys, duckdb; duckdb.sql(sys.argv[1])"
-            subprocess.check_output([rig.python, "-c", program, query], cwd=directory)
-        output, report = directory / OUTPUT, directory / REPORT
+        report = directory / REPORT
         peak_kib, user_seconds, system_seconds = usage.read_text().split()
         return Run(
             seconds,
             float(user_seconds) + float(system_seconds),
             int(peak_kib),
-            _digest(rig, output if output.exists() else stdout, contender.caseless),
+            _answer(rig, contender, directory),
             json.loads(report.read_text()) if report.exists() else {},
         )
+
+
+def _answer(rig: Rig, contender: Contender, directory: Path) -> Answer:
+    if contender.read_answer:
+        outputs = [directory / name for name in (PARQUET_OUTPUT, OUTPUT, "stdout")]
+        return contender.read_answer(next(filter(Path.exists, outputs)))
+    if (directory / GZIP_OUTPUT).exists():
+        subprocess.run(["gunzip", directory / GZIP_OUTPUT], check=True)
+    if (directory / PARQUET_OUTPUT).exists():
+        query = f"COPY (FROM '{PARQUET_OUTPUT}') TO '{OUTPUT}' (FORMAT json)"
+        program = "import sys, duckdb; duckdb.sql(sys.argv[1])"
+        subprocess.check_output([rig.python, "-c", program, query], cwd=directory)
+    output = directory / OUTPUT
+    return _digest(
+        rig, output if output.exists() else directory / "stdout", contender.caseless
+    )
 
 
 def _digest(rig: Rig, output: Path, caseless: bool) -> Answer:

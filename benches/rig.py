@@ -89,6 +89,8 @@ class Rig:
     scale: float
     versions: dict[str, str] = field(default_factory=dict)
     """Of the Python packages used so far."""
+    started: set[str] = field(default_factory=set)
+    """The packages that have run, and so are in the page cache."""
 
     def __post_init__(self) -> None:
         source = BENCHES / "workloads.rs"
@@ -123,19 +125,19 @@ class Rig:
     def sample(self, name: str, lines: int) -> Path:
         """A generated input of exactly this many lines."""
         command: Command = [self.generator, "generate", name, str(lines)]
-        return self._keep(f"{name}-{lines}.txt", command)
+        return self.keep(f"{name}-{lines}.txt", command)
 
     def sorted_copy(self, path: Path) -> Path:
         command: Command = ["env", "LC_ALL=C", "sort", "-T", self.scratch, path]
-        return self._keep(f"{path.stem}-sorted.txt", command)
+        return self.keep(f"{path.stem}-sorted.txt", command)
 
     def twice(self, path: Path) -> Path:
-        return self._keep(f"{path.stem}-twice.txt", ["cat", path, path])
+        return self.keep(f"{path.stem}-twice.txt", ["cat", path, path])
 
     def compressed_parts(self, path: Path, parts: int) -> list[Path]:
         script = 'set -o pipefail; split -n "l/$1" "$0" | zstd -q'
         return [
-            self._keep(
+            self.keep(
                 f"{path.stem}-{part}-of-{parts}.jsonl.zst",
                 ["bash", "-c", script, path, f"{part}/{parts}"],
             )
@@ -147,7 +149,7 @@ class Rig:
         for package in ("duckdb", writer):
             self.install(package)
         command: Command = [self.python, "-c", _PARQUET_WRITERS[writer], path]
-        return self._keep(f"{path.stem}-{writer}.parquet", command)
+        return self.keep(f"{path.stem}-{writer}.parquet", command)
 
     def download(self, package: str) -> Path:
         """The wheel of a `package`, which is not installed."""
@@ -175,7 +177,8 @@ class Rig:
             os.fsync(file.fileno())
         return unfinished.rename(path)
 
-    def _keep(self, name: str, command: Command) -> Path:
+    def keep(self, name: str, command: Command) -> Path:
+        """The input of this `name`, which `command` prints if it is not there yet."""
         path = self.data / name
         if not path.exists():
             log(f"writing {path}")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+import matrix
 import near
 import nights
 import tables
@@ -33,6 +34,21 @@ from staged import (
     split_size,
 )
 from store import store
+
+
+def short_records(bench: Bench) -> None:
+    """the matrix: four jobs on URLs and on people, in six formats"""
+    matrix.run(bench, matrix.URLS, matrix.PEOPLE)
+
+
+def documents(bench: Bench) -> None:
+    """the matrix: four jobs on documents, in six formats"""
+    matrix.run(bench, matrix.DOC_LINES, matrix.DOCS)
+
+
+def real_text(bench: Bench) -> None:
+    """the matrix: four jobs on the lines of real source files"""
+    matrix.run(bench, matrix.REAL_TEXT, None)
 
 
 def peers(bench: Bench) -> None:
@@ -361,6 +377,9 @@ def _reporting(contender: Contender) -> Contender:
 SUITES: dict[str, Callable[[Bench], None]] = {
     suite.__name__: suite
     for suite in (
+        short_records,
+        documents,
+        real_text,
         peers,
         shapes,
         copies,

@@ -52,12 +52,23 @@ def summary_table(races: Mapping[str, Sequence[Result]], subject: str) -> str:
 
 
 def matches_table(matches: Sequence[Match]) -> str:
-    rows = [
-        [match.title, match.peer.contender.name, f"{match.ratio:.2f}"]
-        for match in matches
-    ]
-    table = _table(["", "Peer", "Times as fast"], rows)
-    return f"## Against the fastest peer\n\n{table}" if matches else ""
+    """Each cell has seconds, with the peak MiB in brackets."""
+    if not matches:
+        return ""
+    peers = list(dict.fromkeys(name for m in matches for name in _peers(m)))
+    rows = []
+    for match in matches:
+        capped = [result for result in match.results if result.contender.cap_mib]
+        results = [match.ours, next(iter(capped), None), *map(_peers(match).get, peers)]
+        cells = [f"{r.seconds:.2f} ({r.peak_mib:,.0f})" if r else "" for r in results]
+        rows.append([match.title, *cells, f"{match.ratio:.2f}"])
+    table = _table(["", "dupmill", "Capped", *peers, "Times as fast"], rows)
+    mean = statistics.geometric_mean(match.ratio for match in matches)
+    return f"## Against the fastest peer\n\n{table}\nGeometric mean: {mean:.2f}\n"
+
+
+def _peers(match: Match) -> dict[str, Result]:
+    return {r.contender.name: r for r in match.results if r.contender.peer}
 
 
 def hardware() -> str:

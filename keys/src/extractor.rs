@@ -168,6 +168,12 @@ impl Extractor {
         }))
     }
 
+    /// A quick test: if it is true, a row whose only cell is this `text` has that text as its key.
+    #[inline(always)]
+    pub fn is_own_key(&self, text: &[u8]) -> bool {
+        self.writer.leaves_unchanged(text)
+    }
+
     /// Gives back the memory that a long key took.
     pub fn shrink(&mut self) {
         self.writer.shrink();

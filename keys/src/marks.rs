@@ -28,6 +28,18 @@ impl Marks {
         self.load(start, start + 64) as u64
     }
 
+    /// The first mark at or after `start`. There must be one.
+    #[inline(always)]
+    pub fn next(&self, mut start: usize) -> usize {
+        loop {
+            let bytes = self.0[start / 8..].first_chunk().expect("there is room for a load");
+            match u64::from_le_bytes(*bytes) >> (start % 8) {
+                0 => start = start / 8 * 8 + 64,
+                bits => return start + bits.trailing_zeros() as usize,
+            }
+        }
+    }
+
     /// The number of marks in `record`.
     #[inline(always)]
     pub fn count(&self, record: Span) -> usize {

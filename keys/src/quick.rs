@@ -10,6 +10,7 @@ use super::csv::{CsvLayout, RowScanner, means_null};
 use super::escape::Escape;
 use super::fields::{FieldRange, select};
 use super::format::Format;
+use super::json::{QuickPaths, Values, mark_string_stops};
 use super::marks::Marks;
 use super::pattern::Pattern;
 use super::records::Records;
@@ -35,7 +36,8 @@ pub struct QuickKeys {
     spec: KeySpec,
     raw: bool,
     pattern: Option<Pattern>,
-    /// Where fields end, and in CSV where rows do.
+    json_paths: Option<QuickPaths>,
+    /// Where fields end or JSON's strings may stop, and in CSV where rows end.
     marks: Marks,
     row_ends: Marks,
     /// The block in lower case, under `-i`.
@@ -54,6 +56,10 @@ impl QuickKeys {
             spec: spec.clone(),
             raw,
             pattern: pattern.cloned(),
+            json_paths: match &spec.format {
+                Format::Json { paths } if !spec.fold.trim => QuickPaths::new(paths),
+                _ => None,
+            },
             marks: Marks::default(),
             row_ends: Marks::default(),
             folded: Vec::new(),
@@ -111,8 +117,8 @@ impl Kernel for MarkFields<'_> {
 
     #[inline(always)]
     fn run(self, vectors: impl Vectors) -> bool {
-        let Self { quick: QuickKeys { spec, raw, marks, row_ends, has_escapes, .. }, text, layout } =
-            self;
+        let Self { quick, text, layout } = self;
+        let QuickKeys { spec, raw, json_paths, marks, row_ends, has_escapes, .. } = quick;
         marks.prepare(text.len());
         *has_escapes = matches!(spec.escape(), Escape::Tab { .. }) && text.contains(&b'\t');
         match (&spec.format, layout) {
@@ -163,6 +169,10 @@ impl Kernel for MarkFields<'_> {
                     },
                 )
             }
+            _ if json_paths.is_some() => {
+                mark_string_stops(vectors, text, marks);
+                simdutf8::basic::from_utf8(text).is_ok()
+            }
             (format, _) => matches!(format, Format::Line | Format::Regex(_)),
         }
     }
@@ -182,7 +192,7 @@ impl Kernel for FindKeys<'_> {
     #[inline(always)]
     fn run(self, _: impl Vectors) {
         let Self { quick, text, records, layout } = self;
-        let QuickKeys { spec, pattern, marks, folded, joined, keys, .. } = quick;
+        let QuickKeys { spec, pattern, json_paths, marks, folded, joined, keys, .. } = quick;
         let (has_escapes, has_other_letters) = (quick.has_escapes, quick.has_other_letters);
         let parts = PartFinder {
             spec,
@@ -239,6 +249,21 @@ impl Kernel for FindKeys<'_> {
                         None => parts.join(select(ranges, fields), source, joined),
                     }
                     .filter(|key| !key.is_empty())
+                    .unwrap_or(Span::NONE);
+                }
+            }
+            (Format::Json { .. }, _) => {
+                let (paths, mut values) = (json_paths.as_ref(), Values::default());
+                let paths = paths.expect("the block has been marked for them");
+                for (key, &record) in keys {
+                    *key = match paths.values(text, marks, record, &mut values) {
+                        _ if spec.is_comment(record.of(text)) => None,
+                        None => None,
+                        Some(&[value]) => parts.part(Some(value)),
+                        Some(values) => {
+                            parts.join(values.iter().copied().map(Some), source, joined)
+                        }
+                    }
                     .unwrap_or(Span::NONE);
                 }
             }

@@ -17,6 +17,9 @@ pub trait Vectors: Copy {
     /// Where `word` has any of `bytes`.
     fn any_of<const N: usize>(self, word: &Word, bytes: [u8; N]) -> u64;
 
+    /// Where `word` has a byte below `limit`, which is from 1 to 128.
+    fn below(self, word: &Word, limit: u8) -> u64;
+
     /// Sets each bit that has an odd number of `bits` at or below it.
     fn parity(self, bits: u64) -> u64;
 }
@@ -57,18 +60,33 @@ pub fn each_word(text: &[u8], padding: u8, mut visit: impl FnMut(usize, &Word) -
 #[derive(Clone, Copy)]
 pub struct Portable;
 
+const LOW_BITS: u64 = u64::from_le_bytes([0x7f; 8]);
+
+/// The mask of `word`. `test` takes eight bytes, and sets the top bit of each byte that it wants, and no other bit.
+#[inline(always)]
+fn gather(word: &Word, test: impl Fn(u64) -> u64) -> u64 {
+    word.as_chunks::<8>().0.iter().rev().fold(0, |mask, eight| {
+        // The product gathers the top bits in the top byte.
+        mask << 8
+            | (test(u64::from_le_bytes(*eight)) >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56
+    })
+}
+
 impl Vectors for Portable {
     #[inline(always)]
     fn any_of<const N: usize>(self, word: &Word, bytes: [u8; N]) -> u64 {
-        const LOW_BITS: u64 = u64::from_le_bytes([0x7f; 8]);
-        word.as_chunks::<8>().0.iter().rev().fold(0, |mask, eight| {
-            // The top bit of each byte that is equal; the product gathers those in the top byte.
-            let zeros = bytes.iter().fold(0, |zeros, &byte| {
-                let differences = u64::from_le_bytes(*eight) ^ u64::from_le_bytes([byte; 8]);
+        gather(word, |eight| {
+            bytes.iter().fold(0, |zeros, &byte| {
+                let differences = eight ^ u64::from_le_bytes([byte; 8]);
                 zeros | !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS)
-            });
-            mask << 8 | (zeros >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56
+            })
         })
+    }
+
+    #[inline(always)]
+    fn below(self, word: &Word, limit: u8) -> u64 {
+        let distance = u64::from_le_bytes([0x80 - limit; 8]);
+        gather(word, |eight| !(((eight & LOW_BITS) + distance) | eight | LOW_BITS))
     }
 
     #[inline(always)]
@@ -122,6 +140,21 @@ mod avx2 {
         }
 
         #[inline(always)]
+        fn below(self, word: &Word, limit: u8) -> u64 {
+            let mut mask = 0;
+            for half in 0..2 {
+                // SAFETY: as above.
+                let bits = unsafe {
+                    let text = _mm256_loadu_si256(word.as_ptr().add(32 * half).cast());
+                    let capped = _mm256_min_epu8(text, _mm256_set1_epi8((limit - 1) as i8));
+                    _mm256_movemask_epi8(_mm256_cmpeq_epi8(text, capped))
+                };
+                mask |= u64::from(bits as u32) << (32 * half);
+            }
+            mask
+        }
+
+        #[inline(always)]
         fn parity(self, bits: u64) -> u64 {
             // SAFETY: `self` proves the feature.
             unsafe {
@@ -143,11 +176,11 @@ mod tests {
     struct Masks(Word, u8);
 
     impl Kernel for Masks {
-        type Output = [u64; 2];
+        type Output = [u64; 3];
 
-        fn run(self, vectors: impl Vectors) -> [u64; 2] {
+        fn run(self, vectors: impl Vectors) -> [u64; 3] {
             let equal = vectors.any_of(&self.0, [self.1, !self.1]);
-            [equal, vectors.parity(equal)]
+            [equal, vectors.parity(equal), vectors.below(&self.0, self.1 % 128 + 1)]
         }
     }
 
@@ -159,12 +192,13 @@ mod tests {
             let word = [0; 64].map(|_| {
                 byte ^ [0, 0xff, 1, 0x80, 0x7f, random.random()][random.random_range(0..6)]
             });
-            let (mut expected, mut is_odd) = ([0; 2], false);
+            let (mut expected, mut is_odd) = ([0; 3], false);
             for (bit, &other) in word.iter().enumerate() {
                 let is_equal = other == byte || other == !byte;
                 is_odd ^= is_equal;
                 expected[0] |= u64::from(is_equal) << bit;
                 expected[1] |= u64::from(is_odd) << bit;
+                expected[2] |= u64::from(other <= byte % 128) << bit;
             }
             let masks = Masks(word, byte);
             assert_eq!((masks.run(Portable), masks.run_fastest()), (expected, expected));

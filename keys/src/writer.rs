@@ -126,6 +126,16 @@ impl KeyWriter {
         self.buffer.key()
     }
 
+    /// Whether the key of the single field `text` is surely that text.
+    #[inline(always)]
+    pub fn leaves_unchanged(&self, text: &[u8]) -> bool {
+        let copies_text = self.escape == Escape::Csv && self.fold == Fold::default();
+        copies_text
+            && self.list.is_none()
+            && (1..=self.buffer.limit).contains(&text.len())
+            && !has_control_or_backslash(text)
+    }
+
     pub fn shrink(&mut self) {
         if self.buffer.bytes.capacity() > KEPT_BYTES {
             self.buffer.bytes = Vec::new();
@@ -358,6 +368,20 @@ impl KeyWriter {
     fn write_escaped(&mut self, text: &[u8]) {
         self.escape.write(text, |piece| self.buffer.push(piece));
     }
+}
+
+/// A quick test for short text, eight bytes at a time.
+#[inline(always)]
+fn has_control_or_backslash(text: &[u8]) -> bool {
+    let Some(last) = text.last_chunk::<8>() else {
+        return text.iter().any(|&byte| byte < b' ' || byte == b'\\');
+    };
+    let each = |byte| u64::from_le_bytes([byte; 8]);
+    let has_below = |word: u64, limit| word.wrapping_sub(each(limit)) & !word & each(0x80) != 0;
+    text.as_chunks::<8>().0.iter().chain([last]).fold(false, |found, eight| {
+        let word = u64::from_le_bytes(*eight);
+        found | has_below(word, b' ') | has_below(word ^ each(b'\\'), 1)
+    })
 }
 
 fn is_ascii(piece: Piece) -> bool {

@@ -68,6 +68,10 @@ impl<'a> BlockKeys<'a> {
                 }),
             };
             let Some(window) = window else { break };
+            if rules.key.is_json() && window.keys.iter().any(|&key| key != Span::NONE) {
+                // A record with a quick key has all paths.
+                sink.stats().groups[0].paths_found = Some(u64::MAX);
+            }
             if !gives_windows {
                 for (&record, &key) in window.records.iter().zip(window.keys) {
                     let key = (key != Span::NONE).then(|| key.of(window.text));

@@ -2,7 +2,7 @@
 
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::sample::{select, subsequence};
+use proptest::sample::{Index, select, subsequence};
 use proptest::string::string_regex;
 use proptest::test_runner::RngSeed;
 
@@ -37,6 +37,62 @@ fn rows() -> impl Strategy<Value = String> {
     (vec(row, 0..8), "[a\"]?").prop_map(|(rows, end)| {
         rows.iter().map(|(cells, end)| cells.join(",") + end).collect::<String>() + &end
     })
+}
+
+const JSON_KEYS: &[&str] = &["a", "a", "b,a", "a.b", "a.b,a,b.a.a", "a.0", "é"];
+
+/// Lines of mostly valid objects with few different names, of which some have one character changed.
+fn json_lines() -> impl Strategy<Value = String> {
+    let scalar = prop_oneof![
+        8 => r#""([aAé ]|x{20,70}|\\[n"\\]){0,5}""#,
+        4 => r"-?[0-9]{1,2}|true|false|null",
+        1 => r#""(\\u00[e4][1g]|\\ud800|\\/|\\x|\t|\\{1,70}|a){1,3}""#,
+        1 => r"-?[0-9]{0,2}(\.[0-9]?)?([eE][+-]?[0-9]?)?|NaN|nul|1{45}",
+    ];
+    fn object(value: impl Strategy<Value = String>) -> impl Strategy<Value = String> {
+        let name = prop_oneof![9 => "[ab]", 2 => r"a\.b|é|ab|0|\\u0061|a\\n|"];
+        let member = (name, " ?: ?", value, " ?");
+        vec(
+            member.prop_map(|(name, colon, value, end)| {
+                format!("{end}\"{name}\"{colon}{value}{end}")
+            }),
+            0..4,
+        )
+        .prop_map(|members| format!("{{{}}}", members.join(",")))
+    }
+    let value = scalar.prop_recursive(3, 8, 3, |inner| {
+        let array = vec(inner.clone(), 0..3).prop_map(|items| format!("[{}]", items.join(", ")));
+        prop_oneof![4 => inner.clone(), 2 => object(inner), 1 => array]
+    });
+    let change =
+        proptest::option::weighted(0.3, (any::<Index>(), r#"[{}\[\],:" \t\\0]?"#, 0..2_usize));
+    let line = (object(value), change, "\n|\n|\r\n| \n").prop_map(|(line, change, end)| {
+        let mut characters: Vec<_> = line.chars().collect();
+        if let Some((place, new, removed)) = change {
+            let at = place.index(characters.len());
+            characters.splice(at..at + removed, new.chars());
+        }
+        String::from_iter(characters) + &end
+    });
+    vec(line, 0..8).prop_map(|lines| lines.concat())
+}
+
+/// Checks each quick key of `text` against the extractor's key, and the records against a plain search.
+fn check_quick_keys(spec: &KeySpec, text: &[u8], layout: Option<&CsvLayout>, raw: bool) {
+    let mut extractor = extractor(spec).unwrap();
+    let mut quick = QuickKeys::new(spec, spec.compile(1 << 30).unwrap().as_ref(), raw);
+    if !quick.start(text, layout, false) {
+        return;
+    }
+    let (mut records, mut spans) = (Records::new(text, 0, layout, b'\n', raw), Vec::<Span>::new());
+    while let Some(window) = quick.next_window(text, &mut records, layout) {
+        spans.extend(window.records);
+        let keys = window.records.iter().zip(window.keys);
+        for (record, key) in keys.filter(|(_, key)| **key != Span::NONE) {
+            assert_eq!(Key::Found(key.of(window.text)), extractor.key(record.of(text), layout));
+        }
+    }
+    assert_eq!(spans, all_records(text, layout, raw));
 }
 
 fn patterns() -> impl Strategy<Value = String> {
@@ -84,19 +140,30 @@ proptest! {
             (text, header) = (text.replace(',', "\t"), header.replace(',', "\t"));
         }
         let (layout, text) = (spec.csv_layout(header.as_bytes(), true, raw, &[], None).ok().flatten(), text.as_bytes());
-        let (layout, mut extractor) = (layout.as_ref(), extractor(&spec).unwrap());
-        let mut quick = QuickKeys::new(&spec, spec.compile(1 << 30).unwrap().as_ref(), raw);
-        if !quick.start(text, layout, false) {
-            return Ok(());
+        check_quick_keys(&spec, text, layout.as_ref(), raw);
+    }
+
+    #[test]
+    fn a_quick_key_of_json_is_the_extractors(
+        text in json_lines(),
+        folds in subsequence(vec!["-i", "--as-written", "--normalize", "--trim"], 0..=1),
+        raw: bool,
+    ) {
+        for paths in JSON_KEYS {
+            let spec = spec(&[&["--jsonl", "-k", paths], &folds[..]].concat()).unwrap();
+            check_quick_keys(&spec, text.as_bytes(), None, raw);
         }
-        let (mut records, mut spans) = (Records::new(text, 0, layout, b'\n', raw), Vec::<Span>::new());
-        while let Some(window) = quick.next_window(text, &mut records, layout) {
-            spans.extend(window.records);
-            for (record, key) in window.records.iter().zip(window.keys).filter(|(_, key)| **key != Span::NONE) {
-                prop_assert_eq!(Key::Found(key.of(window.text)), extractor.key(record.of(text), layout));
-            }
+    }
+
+    #[test]
+    fn a_cell_that_is_its_own_key_is_the_extractors(text in "([a ]{0,9}[\\\\\t\n\r\0é]?){0,2}") {
+        let mut extractor = extractor(&spec(&["--csv", "-k", "a"]).unwrap()).unwrap();
+        let is_plain = !text.is_empty() && !text.contains(['\\', '\t', '\n', '\r', '\0']);
+        prop_assert_eq!(extractor.is_own_key(text.as_bytes()), is_plain);
+        if is_plain {
+            let cells = [Cell::Text(text.as_bytes())].into_iter();
+            prop_assert_eq!(extractor.key_of_cells(cells), Key::Found(text.as_bytes()));
         }
-        prop_assert_eq!(spans, all_records(text, layout, raw));
     }
 
     #[test]
@@ -110,6 +177,17 @@ proptest! {
             prop_assert_eq!(pattern.find(&record).map(place), pattern.search(&record).map(place));
         }
     }
+}
+
+#[test]
+fn an_ordinary_json_object_has_a_quick_key() {
+    let text =
+        br#"{"n": -1.5e3, "t": "\u00e9\\", "l": [null, {}, []], "a": {"b": "x\"y"}, "id": 7}"#;
+    let mut quick = QuickKeys::new(&spec(&["--jsonl", "-k", "id,a.b"]).unwrap(), None, false);
+    assert!(quick.start(text, None, false));
+    let mut records = Records::new(text, 0, None, b'\n', false);
+    let window = quick.next_window(text, &mut records, None).unwrap();
+    assert_eq!(window.keys[0].of(window.text), b"7\t\"x\\\"y\"");
 }
 
 #[test]

@@ -1,0 +1,242 @@
+//! Finds the values at a few paths in ordinary JSON objects, with the help of marks.
+//!
+//! A vector pass marks each byte at which a string may stop, so a string of any length is passed in one step. The walk
+//! through a record checks all of its syntax. It gives up at anything unusual, and the full parser then decides.
+
+use crate::decimal::{is_surely_canonical, split_digits};
+use crate::escape::Escape;
+use crate::marks::Marks;
+use crate::span::Span;
+use crate::vectors::{Vectors, each_word};
+
+/// A set of paths is one byte, with a bit for each.
+const MAX_PATHS: usize = 8;
+/// The walk recurses once for each level.
+const MAX_DEPTH: usize = 32;
+
+/// Marks the quotes that are not escaped, control characters, and the second byte of each escape that is not of the
+/// simplest kind. The byte after `text` is marked too.
+#[inline(always)]
+pub fn mark_string_stops(vectors: impl Vectors, text: &[u8], stops: &mut Marks) {
+    const EVEN_BITS: u64 = 0x5555_5555_5555_5555;
+    let mut first_is_escaped = 0;
+    each_word(
+        text,
+        0,
+        #[inline(always)]
+        |offset, word| {
+            let (mut quotes, controls) = (vectors.equal(word, b'"'), vectors.below(word, b' '));
+            let backslashes = vectors.equal(word, b'\\');
+            if backslashes | first_is_escaped != 0 {
+                // In a run of backslashes, every second byte is escaped. Adding a run's first bit carries through the
+                // run, which tells the runs that start at an odd place from the others.
+                let backslashes = backslashes & !first_is_escaped;
+                let follows_backslash = backslashes << 1 | first_is_escaped;
+                let odd_starts = backslashes & !follows_backslash & !EVEN_BITS;
+                let (even_runs, carries) = backslashes.overflowing_add(odd_starts);
+                let escaped = (EVEN_BITS ^ even_runs << 1) & follows_backslash;
+                first_is_escaped = u64::from(carries);
+                quotes = quotes & !escaped | escaped & !vectors.any_of(word, *b"\"\\bfnrt");
+            }
+            stops.set(offset, quotes | controls);
+            true
+        },
+    );
+}
+
+/// The paths of a key, if they are few and their names need no escapes.
+pub struct QuickPaths(Vec<Vec<u8>>);
+
+impl QuickPaths {
+    pub fn new(paths: &[String]) -> Option<Self> {
+        let is_plain = |path: &String| !Escape::Json.applies_to(path.as_bytes());
+        ((1..=MAX_PATHS).contains(&paths.len()) && paths.iter().all(is_plain))
+            .then(|| Self(paths.iter().map(|path| path.clone().into_bytes()).collect()))
+    }
+
+    /// The value at each path in `record`, if the record is surely a valid object, and each value is spelled as in a key.
+    /// `text` is valid UTF-8, and `stops` are from [`mark_string_stops`].
+    #[inline(always)]
+    pub fn values<'a>(
+        &self,
+        text: &[u8],
+        stops: &Marks,
+        record: Span,
+        values: &'a mut Values,
+    ) -> Option<&'a [Span]> {
+        let (text, paths) = (&text[..record.end as usize], &self.0[..]);
+        let all_paths = u8::MAX >> (MAX_PATHS - paths.len());
+        let mut walk = Walk { text, stops, paths, values, found: 0 };
+        let start = walk.after(b'{', record.start as usize)?;
+        let end = walk.object(start, Wanted { paths: all_paths, followed_bytes: 0 }, 0)?;
+        (walk.after_spaces(end) == text.len() && walk.found == all_paths)
+            .then(|| &values[..paths.len()])
+    }
+}
+
+/// Room for the values of one record.
+pub type Values = [Span; MAX_PATHS];
+
+/// The paths that lead into an object, and how much of their text has been followed.
+#[derive(Clone, Copy, Default)]
+struct Wanted {
+    paths: u8,
+    followed_bytes: usize,
+}
+
+/// A walk through one record. Each step takes the place where it starts, and returns the place after its end.
+struct Walk<'a> {
+    /// The block, up to the end of the record.
+    text: &'a [u8],
+    stops: &'a Marks,
+    paths: &'a [Vec<u8>],
+    values: &'a mut Values,
+    /// The paths that have a value.
+    found: u8,
+}
+
+impl Walk<'_> {
+    /// Passes the rest of an object, whose brace is before `start`.
+    #[inline(always)]
+    fn object(&mut self, start: usize, wanted: Wanted, depth: usize) -> Option<usize> {
+        let Some(mut at) = self.after(b'"', start) else { return self.after(b'}', start) };
+        loop {
+            let name_end = self.stops.next(at);
+            if self.text.get(name_end) != Some(&b'"') {
+                return None;
+            }
+            let (ending, deeper) = self.follow(wanted, &self.text[at..name_end]);
+            let start = self.after_spaces(self.after(b':', name_end + 1)?);
+            at = self.value(start, deeper, depth)?;
+            if ending != 0 {
+                self.note(ending, Span { start: start as u32, end: at as u32 })?;
+            }
+            match self.after(b',', at) {
+                Some(next) => at = self.after(b'"', next)?,
+                None => return self.after(b'}', at),
+            }
+        }
+    }
+
+    /// The `wanted` paths that end with `name`, and the paths that go on after it.
+    #[inline(always)]
+    fn follow(&self, wanted: Wanted, name: &[u8]) -> (u8, Wanted) {
+        let (mut ending, mut deeper, mut untried) = (0, 0, wanted.paths);
+        while untried != 0 {
+            let index = untried.trailing_zeros();
+            untried &= untried - 1;
+            let rest = &self.paths[index as usize][wanted.followed_bytes..];
+            if rest.first() != name.first() {
+                continue;
+            }
+            match rest.strip_prefix(name) {
+                Some([]) => ending |= 1 << index,
+                Some([b'.', ..]) => deeper |= 1 << index,
+                _ => {}
+            }
+        }
+        (ending, Wanted { paths: deeper, followed_bytes: wanted.followed_bytes + name.len() + 1 })
+    }
+
+    /// Notes `value` for some `paths`. Of several values for a path, the last counts.
+    #[inline(always)]
+    fn note(&mut self, mut paths: u8, value: Span) -> Option<()> {
+        let is_spelled_as_key = match value.of(self.text) {
+            [b'"', _, _, ..] => self.stops.next(value.start as usize + 1) + 1 == value.end as usize,
+            b"true" | b"false" => true,
+            other => is_surely_canonical(other),
+        };
+        self.found |= paths;
+        while paths != 0 {
+            self.values[paths.trailing_zeros() as usize] = value;
+            paths &= paths - 1;
+        }
+        is_spelled_as_key.then_some(())
+    }
+
+    #[inline(always)]
+    fn value(&mut self, start: usize, wanted: Wanted, depth: usize) -> Option<usize> {
+        match self.text.get(start..)? {
+            [b'"', ..] => self.string(start + 1),
+            [b'{' | b'[', ..] => self.container(start, wanted, depth + 1),
+            [b'n', b'u', b'l', b'l', ..] | [b't', b'r', b'u', b'e', ..] => Some(start + 4),
+            [b'f', b'a', b'l', b's', b'e', ..] => Some(start + 5),
+            rest => after_number(rest).map(|rest| self.text.len() - rest.len()),
+        }
+    }
+
+    /// Passes the rest of a string, whose quote is before `at`.
+    #[inline(always)]
+    fn string(&self, mut at: usize) -> Option<usize> {
+        loop {
+            at = self.stops.next(at) + 1;
+            match self.text.get(at - 1)? {
+                b'"' => return Some(at),
+                b'/' => {}
+                b'u' if self.text.get(at..at + 4)?.iter().all(u8::is_ascii_hexdigit) => {}
+                _ => return None,
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn container(&mut self, start: usize, wanted: Wanted, depth: usize) -> Option<usize> {
+        match self.text[start] {
+            _ if depth > MAX_DEPTH => return None,
+            b'{' => return self.object(start + 1, wanted, depth),
+            _ if wanted.paths != 0 => return None,
+            _ => {}
+        }
+        let mut at = start + 1;
+        if let Some(end) = self.after(b']', at) {
+            return Some(end);
+        }
+        loop {
+            at = self.value(self.after_spaces(at), Wanted::default(), depth)?;
+            match self.after(b',', at) {
+                Some(next) => at = next,
+                None => return self.after(b']', at),
+            }
+        }
+    }
+
+    /// Passes any spaces, and then `byte`.
+    #[inline(always)]
+    fn after(&self, byte: u8, at: usize) -> Option<usize> {
+        if *self.text.get(at)? == byte {
+            return Some(at + 1);
+        }
+        let at = self.after_spaces(at);
+        (*self.text.get(at)? == byte).then_some(at + 1)
+    }
+
+    #[inline(always)]
+    fn after_spaces(&self, mut at: usize) -> usize {
+        while self.text.get(at) == Some(&b' ') {
+            at += 1;
+        }
+        at
+    }
+}
+
+/// What follows the number that `text` starts with.
+#[inline(always)]
+fn after_number(text: &[u8]) -> Option<&[u8]> {
+    let after_digits = |text| match split_digits(text) {
+        ([], _) => None,
+        (_, rest) => Some(rest),
+    };
+    let mut rest = match text.strip_prefix(b"-").unwrap_or(text) {
+        [b'0', rest @ ..] => rest,
+        unsigned => after_digits(unsigned)?,
+    };
+    if let [b'.', fraction @ ..] = rest {
+        rest = after_digits(fraction)?;
+    }
+    match rest {
+        [b'e' | b'E', b'+' | b'-', exponent @ ..] | [b'e' | b'E', exponent @ ..] => {
+            after_digits(exponent)
+        }
+        _ => Some(rest),
+    }
+}

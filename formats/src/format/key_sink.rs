@@ -62,6 +62,16 @@ pub trait KeySink {
         unreachable!("a sink that carries nothing takes windows")
     }
 
+    /// Whether it needs to know no more of several records with one key than their number and the first position.
+    fn takes_counts(&self) -> bool {
+        false
+    }
+
+    /// Takes so many `records` with `key`, of which the first is at `position`.
+    fn take_counted(&mut self, _key: &[u8], _records: u64, _position: u64) -> Result<()> {
+        unreachable!("a sink that says so takes counts")
+    }
+
     /// Takes a `key` of the list that `split` is of.
     fn take_listed(&mut self, _split: usize, _key: &[u8]) -> Result<()> {
         unreachable!("a sink that reads lists takes their keys")

@@ -167,8 +167,7 @@ impl<'a> Column<'a> {
     }
 
     fn unfit(&self) -> Error {
-        let problem = format!("the column {} does not fit its rows", self.metadata.column_path());
-        damaged(&self.source.ledger.title, problem)
+        unfit(&self.source.ledger.title, self.metadata)
     }
 
     /// Decodes the next batch. If memory is short, it starts again with more, or with smaller batches.
@@ -239,7 +238,12 @@ pub(super) fn expected_bytes(column: &ColumnChunkMetaData) -> usize {
     3 * page_bytes + dictionary_values * VALUE_BYTES + decoder_bytes(column)
 }
 
-fn decoder_bytes(column: &ColumnChunkMetaData) -> usize {
+/// The error for a `column` of the file `title`, whose pages do not give the rows that the footer promises.
+pub(super) fn unfit(title: &str, column: &ColumnChunkMetaData) -> Error {
+    damaged(title, format!("the column {} does not fit its rows", column.column_path()))
+}
+
+pub(super) fn decoder_bytes(column: &ColumnChunkMetaData) -> usize {
     if matches!(column.compression(), Compression::ZSTD(_)) { ZSTD_DECODER_BYTES } else { 4 * KIB }
 }
 

@@ -12,7 +12,7 @@ use parquet::column::writer::{ColumnWriter, get_column_writer};
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 use parquet::file::properties::WriterPropertiesBuilder;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
-use parquet::schema::types::{ColumnDescriptor, SchemaDescriptor};
+use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor, SchemaDescriptor};
 
 use super::categories::Categories;
 use super::column::{Column, Cursor, Levels};
@@ -27,6 +27,7 @@ use super::properties::{
 };
 use super::room::Room;
 use super::schema::{COUNT, LOCATION, OutputSchema};
+use super::string_writer::{Codec, StringWriter};
 use super::value::{Kind, Stored};
 use crate::input::added_columns::AddedValue;
 use crate::print::{FooterPart, OutputLayout, Piece, Printer};
@@ -59,39 +60,11 @@ impl RowGroup<'_> {
         let (sources, categorical) =
             (self.sources(&schema, counts, &layout), output.categorical_columns());
         for (source, new) in sources.iter().zip(schema.columns()) {
-            let (properties, writer_bytes) = self.writer_settings(*source, new, rows, room)?;
-            let _writer = room.charge(writer_bytes)?;
             let is_categorical = new.physical_type() == Type::BYTE_ARRAY
                 && matches!(new.path().parts(), [name] if categorical.contains(name));
-            let categories = match *source {
-                Source::Stored(index) if is_categorical => {
-                    self.categories(metadata.column(index), room)?
-                }
-                _ => None,
-            };
-            let _categories = room.charge(
-                categories.as_ref().map_or(0, |it| it.memory_bytes() + rows * WAITING_VALUE_BYTES),
-            )?;
+            let column = NewColumn { source: *source, description: new, rows, is_categorical };
             let pages = SerializedPageWriter::new(&mut stream);
-            let (properties, pages): (_, Box<dyn PageWriter>) = match &categories {
-                Some(categories) => {
-                    (Categories::fit(properties), Box::new(categories.leave_out(pages)))
-                }
-                None => (properties, Box::new(pages)),
-            };
-            let mut writer = guarded(title, || {
-                let mut writer = get_column_writer(new.clone(), properties.build().into(), pages);
-                categories.map_or(Ok(()), |it| it.write(&mut writer)).map(|()| writer)
-            })?;
-            match *source {
-                Source::Stored(index)
-                    if metadata.column(index).column_type() == new.physical_type() =>
-                {
-                    self.copy_column((index, new), &wanted, &mut writer, room, &mut hand_on)?
-                }
-                source => self.fill(source, &wanted, &mut writer, room, &mut hand_on)?,
-            }
-            columns.push(guarded(title, || without_nan_bounds(writer.close()?.metadata))?);
+            columns.push(self.write_column(column, &wanted, pages, room, &mut hand_on)?);
             stream.flush().map_err(Error::io("write", "a row group"))?;
             hand_on()?;
         }
@@ -106,6 +79,59 @@ impl RowGroup<'_> {
         let group = guarded(title, || group.build())?;
         printer.printed += rows as u64;
         printer.hand_over(Piece::Footer(FooterPart::Own(&group)), slot)
+    }
+
+    /// Gives `pages` the `wanted` rows of one column. `hand_on` is called whenever they may have been given bytes.
+    fn write_column(
+        &self,
+        NewColumn { source, description: new, rows, is_categorical }: NewColumn,
+        wanted: impl Fn(usize) -> bool,
+        pages: impl PageWriter,
+        room: &mut Room,
+        mut hand_on: impl FnMut() -> Result<()>,
+    ) -> Result<ColumnChunkMetaData> {
+        let (metadata, title) = (self.metadata().expect("it has rows"), &room.ledger.title.clone());
+        let (properties, writer_bytes) = self.writer_settings(source, new, rows, room)?;
+        let _writer = room.charge(writer_bytes)?;
+        if let Source::Stored(index) = source
+            && !is_categorical
+            && let Some(codec) = Codec::for_column(new, metadata.column(index).compression())
+            && let Some(reader) = self.strings(index, room)?
+        {
+            self.due.context.observer.took_shortcut("string pages");
+            let dictionary_rows = properties.build().dictionary_enabled(new.path()).then_some(rows);
+            let writer = StringWriter::new(new.clone(), Box::new(pages), codec, dictionary_rows);
+            return writer.copy(reader, wanted, room, hand_on);
+        }
+
+        let categories = match source {
+            Source::Stored(index) if is_categorical => {
+                self.categories(metadata.column(index), room)?
+            }
+            _ => None,
+        };
+        let _categories = room.charge(
+            categories.as_ref().map_or(0, |it| it.memory_bytes() + rows * WAITING_VALUE_BYTES),
+        )?;
+        let (properties, pages): (_, Box<dyn PageWriter>) = match &categories {
+            Some(categories) => {
+                (Categories::fit(properties), Box::new(categories.leave_out(pages)))
+            }
+            None => (properties, Box::new(pages)),
+        };
+        let mut writer = guarded(title, || {
+            let mut writer = get_column_writer(new.clone(), properties.build().into(), pages);
+            categories.map_or(Ok(()), |it| it.write(&mut writer)).map(|()| writer)
+        })?;
+        match source {
+            Source::Stored(index)
+                if metadata.column(index).column_type() == new.physical_type() =>
+            {
+                self.copy_column((index, new), &wanted, &mut writer, room, &mut hand_on)?
+            }
+            source => self.fill(source, &wanted, &mut writer, room, &mut hand_on)?,
+        }
+        guarded(title, || without_nan_bounds(writer.close()?.metadata))
     }
 
     /// How to write so many `rows` from `source` as the column `new`, and the memory that takes.
@@ -261,6 +287,15 @@ impl RowGroup<'_> {
         }
         Ok(())
     }
+}
+
+/// A column of the output.
+struct NewColumn<'a> {
+    source: Source<'a>,
+    description: &'a ColumnDescPtr,
+    rows: usize,
+    /// Whether Arrow reads it as a dictionary.
+    is_categorical: bool,
 }
 
 /// Where a column of the output gets its values.

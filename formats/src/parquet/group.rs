@@ -3,16 +3,21 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use dupmill_common::error::Result;
+use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::Waiter;
+use dupmill_keys::Key;
 use parquet::file::metadata::RowGroupMetaData;
 
 use super::file::ParquetFile;
 use super::room::Room;
 use crate::context::IoContext;
 use crate::input::dataset::RowGroups;
-use crate::input::{Dataset, Place};
+use crate::input::key_reader::NO_KEY;
+use crate::input::{CountsAs, Dataset, Place, ScanStats};
 use crate::print::Line;
+
+/// After so many rows, a sink takes stock, as it does after a block of text.
+pub(super) const BLOCK_ROWS: u64 = 4096;
 
 /// Hands out the row groups of those splits that are Parquet, in order. A file that has none gives an empty one.
 pub struct RowGroupQueue<'a> {
@@ -131,6 +136,47 @@ impl RowGroup<'_> {
     /// What the footer says of it, unless it has no rows.
     pub fn metadata(&self) -> Option<&RowGroupMetaData> {
         self.file.metadata.row_groups().get(self.due.index).filter(|group| group.num_rows() > 0)
+    }
+
+    /// Allows a text of `bytes` for the row with this `number`. A long text needs the long-record buffer.
+    #[inline]
+    pub(super) fn make_room(&self, number: u64, bytes: usize, room: &mut Room) -> Result<()> {
+        let context = self.due.context;
+        if bytes > context.max_line_bytes() {
+            return Err(self.too_long(number));
+        }
+        if bytes > context.layout().share_bytes / 4 {
+            room.widen()?;
+        }
+        Ok(())
+    }
+
+    /// What the row with this `number` counts as, if it has this `key`. A row without a key is entered in `stats`.
+    #[inline]
+    pub(super) fn counts_as<'k>(
+        &self,
+        key: Key<'k>,
+        number: u64,
+        stats: &mut ScanStats,
+    ) -> Result<CountsAs<'k>> {
+        let DueGroup { dataset, context, split, .. } = self.due;
+        match key {
+            Key::Found(key) => Ok(CountsAs::Key(key)),
+            Key::Missing(lack) => {
+                let (place, stats) =
+                    (self.place(number), &mut stats.groups[dataset.input(split).group]);
+                stats.first_missing = Some(stats.first_missing.map_or(place, |it| it.min(place)));
+                let refusal = || Error::data(dataset.describe(place, &context.storage), NO_KEY);
+                stats.count_missing(lack, dataset.rules.missing).ok_or_else(refusal)
+            }
+            Key::NoRoom(bytes) => Err(dataset.no_room_to_sort(self.place(number), bytes, context)),
+            Key::TooLong | Key::NoRecord => Err(self.too_long(number)),
+        }
+    }
+
+    /// The error for a row, or a key, that is longer than `--max-line`.
+    fn too_long(&self, number: u64) -> Error {
+        self.due.dataset.too_long(self.place(number), &[], self.due.context)
     }
 
     /// Where its row with this `number` is.

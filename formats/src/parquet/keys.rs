@@ -1,23 +1,21 @@
 //! The keys and priorities of a row group, from the columns that hold them.
 
-use dupmill_common::error::{Error, Result};
+use dupmill_common::error::Result;
 use dupmill_common::threads::JobThread;
 use dupmill_keys::{Cell, Key, Ranking, Reading};
 
 use super::fields::{Field, Shape};
-use super::group::{DueGroup, RowGroup};
+use super::group::{BLOCK_ROWS, DueGroup, RowGroup};
 use super::rows::Rows;
+use super::string_keys::StringKeys;
 use super::value::{Kind, Stored};
-use crate::format::{KeySink, Record};
+use crate::format::{Carried, KeySink, Record};
 use crate::input::added_columns::AddedValue;
-use crate::input::key_reader::NO_KEY;
 use crate::input::priorities::{FieldContent, Ranked};
 use crate::input::{CountsAs, Priorities};
 
 /// No finite number of Parquet is as large.
 const INFINITY: &[u8] = b"1e999999999";
-/// After so many rows, the sink takes stock, as it does after a block of text.
-const BLOCK_ROWS: u64 = 4096;
 
 impl RowGroup<'_> {
     /// Gives `sink` each row.
@@ -30,6 +28,21 @@ impl RowGroup<'_> {
         let (spec, is_list) = (rules.parquet_key_for(input.group), input.group > 0);
         let (with_json, mut room) = (carried.text && !is_list, self.due.room(thread));
         let fields = self.key_fields(spec)?;
+        let (mut extractor, mut priorities) =
+            (context.extractor(spec), Priorities::new(dataset, context));
+        let key_type =
+            input.footer.as_ref().filter(|_| !is_list).map_or(0, |footer| footer.key_type);
+        let needs_only_keys =
+            !is_list && key_type == 0 && carried == Carried::default() && rules.keep.is_first();
+        if let [Field { shape: Shape::Value(Kind::String | Kind::Binary), columns, .. }] =
+            &fields[..]
+            && needs_only_keys
+            && let Some(column) = self.strings(columns.start, &mut room)?
+        {
+            return StringKeys { group: self, room: &mut room, extractor, sink }
+                .read(column, thread);
+        }
+
         let ranked: Vec<_> = spec
             .of_ranked_fields()
             .map(|spec| Ok(self.key_fields(&spec)?.remove(0)))
@@ -39,13 +52,9 @@ impl RowGroup<'_> {
         let mut rows =
             Rows::new(self, read.chain(with_json.then_some(&self.file.table_row)), &mut room)?;
 
-        let (mut extractor, mut priorities) =
-            (context.extractor(spec), Priorities::new(dataset, context));
         if is_list {
             extractor = extractor.for_list_of(&rules.key);
         }
-        let key_type =
-            input.footer.as_ref().filter(|_| !is_list).map_or(0, |footer| footer.key_type);
         let (mut cells, mut typed_key, mut json) = (Cells::default(), Vec::new(), Vec::new());
         let rows_before = self.due.rows_before();
         for (number, position) in (0..).zip(self.due.positions()) {
@@ -54,24 +63,14 @@ impl RowGroup<'_> {
                 sink.take_stock(split)?;
             }
             rows.advance()?;
-            let stats = &mut sink.stats().groups[input.group];
-            stats.records += 1;
+            sink.stats().groups[input.group].records += 1;
             cells.read(&mut rows, &fields)?;
             extractor.choose_reading(0);
             let key = match extractor.key_of_cells(cells.iter(&fields)) {
-                Key::Found(key) if key_type == 0 => CountsAs::Key(key),
-                Key::Found(key) => CountsAs::Key(dataset.typed_key(key, key_type, &mut typed_key)),
-                Key::Missing(lack) => {
-                    let place = self.place(number);
-                    stats.first_missing =
-                        Some(stats.first_missing.map_or(place, |it| it.min(place)));
-                    let refusal = || Error::data(dataset.describe(place, &context.storage), NO_KEY);
-                    stats.count_missing(lack, rules.missing).ok_or_else(refusal)?
+                Key::Found(key) if key_type != 0 => {
+                    CountsAs::Key(dataset.typed_key(key, key_type, &mut typed_key))
                 }
-                Key::NoRoom(bytes) => {
-                    return Err(dataset.no_room_to_sort(self.place(number), bytes, context));
-                }
-                Key::TooLong | Key::NoRecord => return Err(rows.too_long()),
+                key => self.counts_as(key, number, sink.stats())?,
             };
             if is_list {
                 if let CountsAs::Key(key) = key {

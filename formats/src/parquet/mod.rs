@@ -1,8 +1,8 @@
 //! Reads Parquet, a row group at a time. A row's position is its input's base plus its number.
 //!
 //! A row group gives its keys (`keys`), and is written again (`rewrite`) as JSON (`rows`) or as another
-//! row group (`copy`). The library decodes and encodes single columns. No row group is ever held
-//! whole, and each page is charged to a `Room`.
+//! row group (`copy`). The library decodes and encodes single columns, except the usual columns
+//! of strings (`string_reader`, `string_writer`). No row group is ever held whole, and each page is charged to a `Room`.
 
 mod arrow;
 mod categories;
@@ -15,6 +15,7 @@ mod fill;
 mod footer;
 mod group;
 mod guard;
+mod hybrid;
 mod key_types;
 mod keys;
 mod list_lengths;
@@ -25,6 +26,10 @@ mod rewrite;
 mod room;
 mod rows;
 mod schema;
+mod string_bounds;
+mod string_keys;
+mod string_reader;
+mod string_writer;
 mod survey;
 mod table;
 mod value;

@@ -12,7 +12,7 @@ use super::room::Room;
 use super::value::Kind;
 
 /// Small enough to be encoded and compressed in cache.
-const PAGE_BYTES: usize = 256 * KIB;
+pub(super) const PAGE_BYTES: usize = 256 * KIB;
 /// A writer holds a page as values, as bytes, compressed, and on its way out.
 pub(super) const PAGE_COPIES: usize = 5;
 /// The most that a dictionary of 1 MiB takes while it is built.

@@ -1,6 +1,6 @@
 //! Some columns of a row group, side by side, and the text of their rows.
 
-use dupmill_common::error::{Error, Result};
+use dupmill_common::error::Result;
 use dupmill_common::size::{KIB, MIB};
 use dupmill_keys::push_json_string;
 
@@ -244,22 +244,8 @@ impl<'a, 'w> Rows<'a, 'w> {
         self.group.due.rows.start + self.begun - 1
     }
 
-    /// Allows a text of `bytes`. A long one needs the long-record buffer.
     #[inline]
     fn make_room(&mut self, bytes: usize) -> Result<()> {
-        let context = self.group.due.context;
-        if bytes > context.max_line_bytes() {
-            return Err(self.too_long());
-        }
-        if bytes > context.layout().share_bytes / 4 {
-            self.room.widen()?;
-        }
-        Ok(())
-    }
-
-    /// The error for a row, or a key, that is longer than `--max-line`.
-    pub fn too_long(&self) -> Error {
-        let due = &self.group.due;
-        due.dataset.too_long(self.group.place(self.begun - 1), &[], due.context)
+        self.group.make_room(self.begun - 1, bytes, self.room)
     }
 }

@@ -3,7 +3,8 @@
 use std::ops::ControlFlow;
 
 use dupmill_common::entries::{
-    DIGEST_BYTES, EXCLUDED, Entry, INTERSECTED, KeyHasher, KeyInText, NO_POSITION,
+    DIGEST_BYTES, DuplicatePositions, EXCLUDED, Entry, INTERSECTED, KeyHasher, KeyInText,
+    NO_POSITION, Returned,
 };
 use dupmill_common::error::{Error, Result};
 use dupmill_common::index_list::WINDOW;
@@ -28,7 +29,7 @@ pub fn is_stand_in(key: &[u8], terminator: u8) -> bool {
     key.len() == STAND_IN_BYTES && key[0] == terminator
 }
 
-/// Takes one thread's entries, one for each record, in any order.
+/// Takes one thread's entries, in any order. An entry may stand for several records.
 pub trait Consumer {
     /// Says that an entry with `hash` is coming.
     fn prefetch(&self, hash: u64);
@@ -241,6 +242,17 @@ impl<C: Consumer> KeySink for Emitter<'_, C> {
             base,
             KeyWindow { keys: &keys[..window.keys.len()], text: digests.as_flattened(), ..window },
         )
+    }
+
+    fn takes_counts(&self) -> bool {
+        let selection = &self.scan.settings.selection;
+        selection.duplicate_positions() == DuplicatePositions::Discard
+            && selection.returned != Returned::Every
+            && !self.scan.job.matching.has_own_stages()
+    }
+
+    fn take_counted(&mut self, key: &[u8], records: u64, position: u64) -> Result<()> {
+        self.emit(Entry { count: records, ..Entry::new(key, position | self.position_mask) })
     }
 
     /// A listed key matches the keys of columnar files that have its text, whatever their type.

@@ -60,8 +60,8 @@ struct KeyEstimator {
 impl Consumer for KeyEstimator {
     fn prefetch(&self, _hash: u64) {}
 
-    fn take(&mut self, hash: u64, _: &Entry<'_>) -> Result<()> {
-        self.records += 1;
+    fn take(&mut self, hash: u64, entry: &Entry<'_>) -> Result<()> {
+        self.records += entry.count;
         if hash < self.bound
             && self.least_hashes.insert(hash)
             && self.least_hashes.len() > KEPT_HASHES

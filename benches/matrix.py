@@ -275,7 +275,10 @@ def _answer(rig: Rig, cell: Cell, output: Path) -> Answer:
     if cell.is_lines:
         lines, contents, _ = output_of(rig.generator, "digest", output).split()
         return Answer(int(lines), contents, "")
-    query = f"SELECT count(*), sum(hash({cell.key}))::VARCHAR FROM {_duckdb_table(cell, (output,))}"
+    # DuckDB's parallel reader loses its place in some files whose cells have line breaks.
+    table = _duckdb_table(cell, (output,))
+    table = table.replace("auto_detect", "parallel = false, auto_detect")
+    query = f"SELECT count(*), sum(hash({cell.key}))::VARCHAR FROM {table}"
     program = "import sys, json, duckdb; duckdb.sql('SET enable_progress_bar = false'); print(json.dumps(duckdb.sql(sys.argv[1]).fetchall()[0]))"
     rows, contents = json.loads(output_of(rig.python, "-c", program, query))
     return Answer(rows, contents, "")

@@ -133,7 +133,10 @@ impl<'a> DirectJob<'a> {
             Scan::new(dataset, context, job, Strategy::usual(job), 0..dataset.splits.len(), *hash);
         let strategy = choose_strategy(
             &mut scan,
-            Probe::Prefilter(options.prefilter),
+            Probe::Prefilter {
+                choice: options.prefilter,
+                must_count_keys: !options.ignores_key_figures,
+            },
             self.counts_are_delivered(),
         )?;
         observer.planned(strategy.name());
@@ -174,7 +177,7 @@ impl<'a> DirectJob<'a> {
             let main_output = outlets.kept.map(|kept| (format, kept));
             let (key_stats, notes) =
                 run_plan(executor, (&scan, &scanned), &collector, main_output)?;
-            scan.repeats = None;
+            scan.candidates = None;
             info!("selected {} entries", key_stats.selected);
             let mut printed = Printed { records: key_stats.selected, verdicts: 0 };
             if let Some(ordered) = &collector.ordered {

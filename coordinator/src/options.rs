@@ -85,6 +85,8 @@ pub struct Options {
     /// For tests only, so that a run can be replayed.
     pub hash_seed: Option<[u64; 2]>,
     pub prefilter: Prefilter,
+    /// Set if nobody reads the report's figures on keys and on dropped records. The job then need not count every key.
+    pub ignores_key_figures: bool,
 
     pub workers: Option<usize>,
     pub connect: Vec<String>,

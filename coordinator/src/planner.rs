@@ -4,37 +4,67 @@ use std::ops::Range;
 
 use dupmill_common::error::Result;
 use dupmill_formats::input::Input;
-use dupmill_operators::scan::{Prefilter, RepeatFilter, Scan, repeats_are_rare};
+use dupmill_operators::scan::{CandidateFilter, Prefilter, Scan, repeats_are_rare};
 use dupmill_operators::strategy::Strategy;
 
-/// How the planner may find out whether most keys occur once.
+/// How the planner may find out whether most keys occur once, or are in no list.
 pub enum Probe {
-    /// By a first pass over all inputs, whose filter the scan can then use.
-    Prefilter(Prefilter),
+    /// By a first pass over all inputs, whose filter the scan can then use. Unless the report `must_count_keys`, a pass
+    /// over the lists may do.
+    Prefilter { choice: Prefilter, must_count_keys: bool },
     /// By counting these splits, if there are any that are a small part of the job.
     Sample(Option<Range<usize>>),
 }
 
 /// Sets `scan` up for the best strategy, and returns that strategy. `needs_counts` says that the caller wants each record's count.
-///
+pub fn choose_strategy(scan: &mut Scan, probe: Probe, needs_counts: bool) -> Result<Strategy> {
+    let strategy = match probe {
+        Probe::Prefilter { choice, must_count_keys: false } => {
+            strategy_by_lists(scan, choice, needs_counts)?
+        }
+        _ => None,
+    };
+    let strategy = strategy.map_or_else(|| strategy_by_repeats(scan, probe, needs_counts), Ok)?;
+    scan.settings = strategy.settings(scan.job);
+    Ok(strategy)
+}
+
+/// Sets aside the records whose keys are in no list, if the job drops all such records, or prints them all.
+fn strategy_by_lists(
+    scan: &mut Scan,
+    choice: Prefilter,
+    needs_counts: bool,
+) -> Result<Option<Strategy>> {
+    let Scan { dataset, job, .. } = *scan;
+    let strategy = if job.filter.intersect && !job.has_audit() && !job.needs_every_key() {
+        Strategy::usual(job)
+    } else if dataset.files.groups.len() > 1 && Strategy::can_drop_listed(job) && !needs_counts {
+        Strategy::DropPositions
+    } else {
+        return Ok(None);
+    };
+    scan.candidates = CandidateFilter::of_lists(scan, choice)?;
+    Ok(scan.candidates.is_some().then_some(strategy))
+}
+
 /// Dropping positions leaves far less to return and to sort if most records are kept. But it stores an entry for every duplicate,
 /// so it needs evidence that duplicates are rare.
-pub fn choose_strategy(scan: &mut Scan, probe: Probe, needs_counts: bool) -> Result<Strategy> {
+fn strategy_by_repeats(scan: &mut Scan, probe: Probe, needs_counts: bool) -> Result<Strategy> {
     let Scan { dataset, job, .. } = *scan;
     let (usual, may_drop) = (Strategy::usual(job), Strategy::can_drop(job) && !needs_counts);
     // An audit lists the dropped records anyway.
     let mut dropping_pays = job.has_audit();
     match probe {
-        Probe::Prefilter(choice) => {
+        Probe::Prefilter { choice, .. } => {
             // The prefilter skips keys that occur once. So it works only if the job prints all such keys, or none.
             // It cannot tell where the skipped keys are, nor whether a list holds them.
             let must_see_all = job.has_audit()
                 || job.needs_every_key()
                 || (job.counts_dropped() && dataset.files.groups.len() > 1);
             if may_drop || (job.filter.min_count > 1 && !must_see_all) {
-                scan.repeats = RepeatFilter::find(scan, choice)?;
+                scan.candidates = CandidateFilter::of_repeats(scan, choice)?;
             }
-            dropping_pays |= scan.repeats.is_some();
+            dropping_pays |= scan.candidates.is_some();
         }
         Probe::Sample(Some(splits)) if may_drop && !dropping_pays => {
             // Only plain files are cheap to read again.
@@ -50,10 +80,7 @@ pub fn choose_strategy(scan: &mut Scan, probe: Probe, needs_counts: bool) -> Res
     // A prefilter keeps no positions of the keys that it skips, so `--all` can drop those keys only without one.
     let drops_singles = Strategy::can_drop_singles(job, dataset)
         && !needs_counts
-        && scan.repeats.is_none()
+        && scan.candidates.is_none()
         && dataset.files.inputs.iter().all(Input::is_rereadable);
-    let strategy =
-        if (may_drop && dropping_pays) || drops_singles { Strategy::DropPositions } else { usual };
-    scan.settings = strategy.settings(job);
-    Ok(strategy)
+    Ok(if (may_drop && dropping_pays) || drops_singles { Strategy::DropPositions } else { usual })
 }

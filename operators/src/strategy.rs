@@ -1,6 +1,6 @@
 //! How a job is answered. A job chooses its plan once, and every plan runs in every mode.
 
-use dupmill_common::entries::{Explains, KeyStats, Order, Returned, Selection};
+use dupmill_common::entries::{Explains, KeyFilter, KeyStats, Order, Returned, Selection};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::Demand;
 use dupmill_common::size::MIB;
@@ -83,6 +83,17 @@ impl Strategy {
             && prints_the_rest_as_it_is(job)
     }
 
+    /// Whether [`Strategy::DropPositions`] can answer `filter --exclude`: it prints, in input order and without a
+    /// count, all records but those whose key is listed.
+    pub fn can_drop_listed(job: &JobSpec) -> bool {
+        let only_excludes = KeyFilter { min_count: 1, max_count: u64::MAX, intersect: false };
+        job.prints_all()
+            && job.filter == only_excludes
+            && !job.has_audit()
+            && !job.needs_every_key()
+            && prints_the_rest_as_it_is(job)
+    }
+
     /// Whether counting returns the text to print, and not only positions.
     pub fn returns_text(self) -> bool {
         matches!(self, Self::PrintKeys | Self::CarryRecords)
@@ -111,6 +122,9 @@ impl Strategy {
         let (returned, order) = match self {
             Self::PrintKeys | Self::CarryRecords => (printed, asked_order),
             Self::KeepPositions => (printed, Some(Order::Position)),
+            Self::DropPositions if all && job.filter.min_count == 1 => {
+                (Returned::EveryUnselected, Some(Order::Position))
+            }
             Self::DropPositions if all => (Returned::Unselected, Some(Order::Position)),
             Self::DropPositions => (Returned::Rest, Some(Order::Position)),
         };

@@ -59,6 +59,8 @@ pub enum Returned {
     Rest,
     /// The one that stands for each key that is not selected.
     Unselected,
+    /// Every record of each key that is not selected.
+    EveryUnselected,
 }
 
 impl Selection {
@@ -66,9 +68,8 @@ impl Selection {
     #[inline(always)]
     pub fn duplicate_positions(&self) -> DuplicatePositions {
         match (self.returned, self.explains) {
-            (Returned::Rest, _) | (Returned::OnePerKey, Explains::EachRecord) => {
-                DuplicatePositions::Keep
-            }
+            (Returned::Rest | Returned::EveryUnselected, _)
+            | (Returned::OnePerKey, Explains::EachRecord) => DuplicatePositions::Keep,
             _ => DuplicatePositions::Discard,
         }
     }
@@ -76,7 +77,8 @@ impl Selection {
     /// Whether what becomes of an occurrence depends on its key, which it must then follow.
     #[inline(always)]
     pub fn follows_keys(&self) -> bool {
-        self.returned == Returned::Every || self.explains == Explains::EachRecord
+        matches!(self.returned, Returned::Every | Returned::EveryUnselected)
+            || self.explains == Explains::EachRecord
     }
 }
 

@@ -1,5 +1,6 @@
 //! Runs each stage in rounds, until the results of all its partitions are committed.
 
+use dupmill_common::entries::Returned;
 use std::sync::{Arc, Mutex};
 
 use dupmill_common::entries::{Batch, Batcher, KeyStats, PartitionChecksum, Run};
@@ -78,8 +79,8 @@ impl Executor for Rounds<'_> {
         outputs: &StageOutputs,
     ) -> Result<KeyStats> {
         // Under --all, each record is in the checksum twice: in its key's count, and as an occurrence.
-        let records_of =
-            |checksum: PartitionChecksum| checksum.records >> u8::from(scan.job.prints_all());
+        let is_twice = scan.settings.selection.returned == Returned::Every;
+        let records_of = |checksum: PartitionChecksum| checksum.records >> u8::from(is_twice);
         let round = self.first_round.take().expect("the scan has started it");
         let mut key_stats = round.collect(stage, &scanned.checksum, outputs, &records_of)?;
         while let Some(round) = Round::start(self.membership, stage)? {

@@ -6,22 +6,20 @@
 //! filter lets more keys through, and is never wrong.
 
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use dupmill_common::entries::Entry;
-use dupmill_common::error::{Error, Result};
+use dupmill_common::error::Result;
 use dupmill_common::memory::prefetch;
-use dupmill_common::observer::Phase;
 use tracing::info;
 
 use super::Scan;
-use super::emitter::{Consumer, make_entries};
-use super::pass::Pass;
-use super::repeat_filter::{Filter, RepeatFilter, bits};
+use super::candidate_filter::{CandidateFilter, Filter};
+use super::emitter::Consumer;
 use super::sample::mean_record_bytes;
 use crate::spec::Matching;
 
-/// Whether to make a first pass through a Bloom filter, so that keys seen once are never stored.
+/// Whether to make a first pass through a Bloom filter, so that keys seen once, or in no list, are never stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Prefilter {
@@ -45,11 +43,11 @@ const RECORDS_BEFORE_JUDGING: u64 = 4096;
 const SEEN_BITS: (u64, u64) = (12, 5);
 const SEEN_PER_REPEATS: usize = 6;
 /// A guess at how much larger text is than its archive.
-const EXPANSION: u64 = 4;
+pub(super) const EXPANSION: u64 = 4;
 
-impl RepeatFilter {
-    /// Makes the pass, if the inputs can be read again and `choice` allows. `Auto` gives up once it does not pay.
-    pub fn find(scan: &Scan, choice: Prefilter) -> Result<Option<Self>> {
+impl CandidateFilter {
+    /// The keys that may repeat, if the inputs can be read again and `choice` allows. `Auto` gives up once it does not pay.
+    pub fn of_repeats(scan: &Scan, choice: Prefilter) -> Result<Option<Self>> {
         let Scan { dataset, context, job, .. } = *scan;
         // Where keys that occur once are kept, a list's entry for one must pass for a repeat.
         let splits = if job.filter.min_count > 1 {
@@ -88,34 +86,18 @@ impl RepeatFilter {
             return Ok(None);
         }
 
-        let budget = &context.workspace.budget;
-        let seen = Filter::new(words as usize, budget)?;
-        let filter = Filter::new(words as usize / SEEN_PER_REPEATS, budget)?;
-        context.io.observer.start(Phase::Filter, Some(stored_bytes));
-        let (pass, is_abandoned) = (Pass::of(scan, splits.clone(), false)?, AtomicBool::new(false));
-        let unmatched = splits.clone().map(|_| AtomicU64::new(0)).collect();
-        let repeats = Self { filter, splits, unmatched };
-        context.workspace.in_parallel(|thread| {
-            let is_abandoned = &is_abandoned;
-            let mut filler = Filler {
-                seen: &seen,
-                repeats: &repeats,
-                may_give_up: is_auto,
-                is_abandoned,
-                records: 0,
-                repeated: 0,
-            };
-            match make_entries(scan, &pass, thread, &mut filler) {
-                // A decoder needs the filters' memory.
-                Err(Error::Memory { .. }) => is_abandoned.store(true, Relaxed),
-                // A piece of CSV needs the one before it, whose thread has given up.
-                Err(Error::Cancelled(_)) if is_abandoned.load(Relaxed) => {}
-                stats => drop(stats?),
-            }
-            Ok(())
-        })?;
-        // The scan meets any bad record again, and names the first.
-        if is_abandoned.into_inner() || pass.check().is_err() {
+        let seen = Filter::new(words as usize, &context.workspace.budget)?;
+        let repeats = Self::new(words as usize / SEEN_PER_REPEATS, splits, scan)?;
+        let is_abandoned = AtomicBool::new(false);
+        let new_filler = || Filler {
+            seen: &seen,
+            candidates: &repeats,
+            may_give_up: is_auto,
+            is_abandoned: &is_abandoned,
+            records: 0,
+            repeated: 0,
+        };
+        if !repeats.fill(scan, &is_abandoned, new_filler)? {
             info!("gave up the prefilter: too many records repeat, or a decoder needs its memory");
             return Ok(None);
         }
@@ -126,7 +108,7 @@ impl RepeatFilter {
 /// One thread's part in the pass.
 struct Filler<'a> {
     seen: &'a Filter,
-    repeats: &'a RepeatFilter,
+    candidates: &'a CandidateFilter,
     may_give_up: bool,
     is_abandoned: &'a AtomicBool,
     records: u64,
@@ -141,17 +123,16 @@ impl Consumer for Filler<'_> {
 
     #[inline(always)]
     fn take(&mut self, hash: u64, _: &Entry<'_>) -> Result<()> {
-        let bits = bits(hash);
         self.records += 1;
-        if self.seen.word(hash).fetch_or(bits, Relaxed) & bits == bits {
-            self.repeats.filter.word(hash).fetch_or(bits, Relaxed);
+        if self.seen.insert(hash) {
+            self.candidates.filter.insert(hash);
             self.repeated += 1;
         }
         Ok(())
     }
 
     fn end_block(&mut self, split: usize, hash_sum: u64) -> Result<ControlFlow<()>> {
-        self.repeats.match_hashes(split, hash_sum.wrapping_neg());
+        self.candidates.match_hashes(split, hash_sum.wrapping_neg());
         let in_vain = self.records >= RECORDS_BEFORE_JUDGING
             && self.repeated * RECORDS_PER_REPEAT > self.records;
         if self.may_give_up && in_vain {

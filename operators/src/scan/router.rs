@@ -11,11 +11,11 @@ use dupmill_common::index_list::IndexList;
 
 use super::emitter::{Consumer, EntryWindow};
 use super::hot_keys::HotKeys;
-use super::{RepeatFilter, Scan};
+use super::{CandidateFilter, Scan};
 
 /// Sets an entry aside, counts it among the hot keys, or sends it to its partition.
 pub struct Router<'a> {
-    repeats: Option<&'a RepeatFilter>,
+    candidates: Option<&'a CandidateFilter>,
     /// A later scan is checked against the first, and not against the prefilter's pass.
     is_first_scan: bool,
     set_aside: u64,
@@ -44,7 +44,7 @@ impl<'a> Router<'a> {
     pub fn new(scan: &'a Scan, batcher: Batcher<'a>, is_first_scan: bool) -> Self {
         let Scan { partitions, hash, settings, .. } = *scan;
         Self {
-            repeats: scan.repeats.as_ref(),
+            candidates: scan.candidates.as_ref(),
             is_first_scan,
             set_aside: 0,
             returned: settings.selection.returned,
@@ -78,15 +78,15 @@ impl<'a> Router<'a> {
 impl Consumer for Router<'_> {
     #[inline(always)]
     fn prefetch(&self, hash: u64) {
-        match self.repeats {
-            Some(repeats) => repeats.prefetch(hash),
+        match self.candidates {
+            Some(candidates) => candidates.prefetch(hash),
             None => self.hot_keys.prefetch(hash),
         }
     }
 
     #[inline(always)]
     fn take(&mut self, hash: u64, entry: &Entry<'_>) -> Result<()> {
-        if self.repeats.is_some_and(|repeats| !repeats.may_hold(hash)) {
+        if self.candidates.is_some_and(|candidates| !candidates.may_hold(hash)) {
             self.set_aside += entry.count;
             return Ok(());
         }
@@ -108,10 +108,10 @@ impl Consumer for Router<'_> {
     fn take_window(&mut self, window: &EntryWindow) -> Result<()> {
         let (hashes, partitions) = (window.hashes, self.lanes.partitions);
         let mut unplaced = IndexList::first(window.count());
-        if let Some(repeats) = self.repeats {
+        if let Some(candidates) = self.candidates {
             unplaced = IndexList::empty();
             for (index, &hash) in hashes[..window.count()].iter().enumerate() {
-                unplaced.push_if(repeats.may_hold(hash), index);
+                unplaced.push_if(candidates.may_hold(hash), index);
             }
             self.set_aside += (window.count() - unplaced.count()) as u64;
         }
@@ -134,8 +134,8 @@ impl Consumer for Router<'_> {
     }
 
     fn end_block(&mut self, split: usize, hash_sum: u64) -> Result<ControlFlow<()>> {
-        if let Some(repeats) = self.repeats.filter(|_| self.is_first_scan) {
-            repeats.match_hashes(split, hash_sum);
+        if let Some(candidates) = self.candidates.filter(|_| self.is_first_scan) {
+            candidates.match_hashes(split, hash_sum);
         }
         self.hot_keys.review(|entry| self.lanes.push(entry)).map(ControlFlow::Continue)
     }

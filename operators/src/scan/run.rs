@@ -45,7 +45,7 @@ impl Scan<'_> {
             checksum.iter_mut().zip(part_checksums).for_each(|(checksum, part)| *checksum += part);
             stats.absorb(&part_stats);
         }
-        self.repeats.iter().try_for_each(|repeats| repeats.check(dataset))?;
+        self.candidates.iter().try_for_each(|candidates| candidates.check(dataset))?;
         Ok(Scanned { checksum, stats, summaries: pass.finish(earlier.unwrap_or_default())? })
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use dupmill_common::entries::HashKey;
 use dupmill_formats::input::{Block, Dataset};
 
-use super::repeat_filter::RepeatFilter;
+use super::candidate_filter::CandidateFilter;
 use crate::context::Context;
 use crate::plan::{Plan, plan_of};
 use crate::spec::JobSpec;
@@ -21,7 +21,7 @@ pub struct Scan<'a> {
     pub hash: HashKey,
     pub partitions: usize,
     /// If there is one, the keys that it rules out are set aside.
-    pub repeats: Option<RepeatFilter>,
+    pub candidates: Option<CandidateFilter>,
     /// Whether a later read may be checked against this one.
     pub takes_checksums: bool,
     /// Is shown each block of text, on the thread that has read it.
@@ -47,7 +47,7 @@ impl<'a> Scan<'a> {
             splits,
             hash,
             partitions,
-            repeats: None,
+            candidates: None,
             takes_checksums: true,
             on_block: None,
         }

@@ -123,7 +123,7 @@ impl Reducer {
         match selection.returned {
             _ if selection.follows_keys() || selection.pass_through => true,
             Returned::Rest => is_occurrence | ((entry.count > 0) & !is_selected),
-            Returned::Unselected => (entry.count > 0) & !is_selected,
+            Returned::Unselected | Returned::EveryUnselected => (entry.count > 0) & !is_selected,
             Returned::OnePerKey | Returned::Every => is_selected,
         }
     }

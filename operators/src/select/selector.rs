@@ -37,9 +37,14 @@ impl Selector {
             _ if self.selection.follows_keys() => match self.follow(entry) {
                 Outcome::Nothing => return Ok(()),
                 Outcome::Dropped => return self.explain(entry.position, emit),
+                Outcome::Selected { .. }
+                    if self.selection.returned == Returned::EveryUnselected =>
+                {
+                    (1, 0)
+                }
                 Outcome::Selected { flags } => (self.key.count, flags),
             },
-            Returned::Rest | Returned::Unselected => (1, 0),
+            Returned::Rest | Returned::Unselected | Returned::EveryUnselected => (1, 0),
             Returned::OnePerKey | Returned::Every => (entry.count, 0),
         };
         self.selected += 1;
@@ -70,6 +75,7 @@ impl Selector {
             // Otherwise only the losers have one.
             Returned::OnePerKey if is_key && key_is_selected => Outcome::Selected { flags: 0 },
             _ if is_key && (key_is_selected || entry.count == 0) => Outcome::Nothing,
+            Returned::EveryUnselected if !key_is_selected => Outcome::Selected { flags: 0 },
             _ if self.selection.explains == Explains::EachRecord => Outcome::Dropped,
             _ => Outcome::Nothing,
         }

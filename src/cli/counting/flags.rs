@@ -179,7 +179,7 @@ pub struct JobFlags {
     #[arg(long, default_value = "fast", ignore_case = true, help_heading = "Resources", value_parser = choice(HASHES))]
     hash: HashKind,
 
-    /// A hint: read twice, so that lines seen once are never stored or sent
+    /// A hint: read twice, so that lines seen once, or in no list, are never stored or sent
     #[arg(long, value_name = "WHEN", default_value = "auto", ignore_case = true, help_heading = "Resources", value_parser = choice(PREFILTERS))]
     prefilter: Prefilter,
 
@@ -243,6 +243,7 @@ impl JobFlags {
             intersect: self.intersect,
             plain_lists: self.plain_lists,
             list_key: self.list_key,
+            ignores_key_figures: !self.stats && !self.report_to_stderr && self.report.is_none(),
             write: WriteOptions {
                 output: self.output,
                 output_dir: self.output_dir,

@@ -48,7 +48,15 @@ const FEATURES: [&str; 13] = [
     "--audit",
 ];
 /// What they must reach too, except where they are staged: a task tells its observer only of warnings.
-const SHORTCUTS: [&str; 4] = ["quick keys", "CSV in pieces", "kept text", "head starts"];
+const SHORTCUTS: [&str; 7] = [
+    "quick keys",
+    "CSV in pieces",
+    "kept text",
+    "head starts",
+    "list filter",
+    "string keys",
+    "string pages",
+];
 /// What they must reach in a simulation.
 const SIMULATED: [&str; 4] =
     ["--similar", "an answer", "an answer despite faults", "a clean failure"];
@@ -180,7 +188,14 @@ fn check(seed: u64, mode: Mode) -> Vec<String> {
         assert_eq!(audit.iter().zip(&expected.audit).find(|(line, due)| line != due), None);
         assert_eq!(audit.len() as u64 + report.printed, report.lines);
     }
-    assert_eq!(figures(report), expected.figures);
+    if options.ignores_key_figures {
+        assert_eq!(
+            (report.lines, report.printed),
+            (expected.figures.lines, expected.figures.printed)
+        );
+    } else {
+        assert_eq!(figures(report), expected.figures);
+    }
 
     let longest_bytes = expected.printed.iter().map(Vec::len).max().unwrap_or(0);
     let Options { resources, write, .. } = &options;

@@ -117,5 +117,6 @@ pub fn choose(
             options.split_size = Some(Size::of((bytes / random.random_range(1..12)).max(4)));
         }
     }
+    options.ignores_key_figures = !question.audit && random.random();
     has_archives
 }

@@ -1,0 +1,112 @@
+//! What a prefilter has found: a Bloom filter of the keys that must be counted.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use dupmill_common::error::{Error, Result};
+use dupmill_common::memory::{Budget, Reservation, huge_vec, prefetch};
+use dupmill_common::observer::Phase;
+use dupmill_formats::input::Dataset;
+
+use super::Scan;
+use super::emitter::{Consumer, make_entries};
+use super::pass::Pass;
+
+/// The keys that may repeat, or the keys that a list may hold.
+pub struct CandidateFilter {
+    pub(super) filter: Filter,
+    /// The splits that the pass read.
+    splits: Range<usize>,
+    /// For each of them, the sum of the hashes that it found, less those that the scan has found.
+    unmatched: Vec<AtomicU64>,
+}
+
+impl CandidateFilter {
+    /// An empty filter of so many `words`, for a pass over `splits`.
+    pub(super) fn new(words: usize, splits: Range<usize>, scan: &Scan) -> Result<Self> {
+        let unmatched = splits.clone().map(|_| AtomicU64::new(0)).collect();
+        Ok(Self { filter: Filter::new(words, &scan.context.workspace.budget)?, splits, unmatched })
+    }
+
+    /// Makes the pass, with a consumer from `new_filler` on each thread. Returns false if the filter is of no use.
+    pub(super) fn fill<C: Consumer>(
+        &self,
+        scan: &Scan,
+        is_abandoned: &AtomicBool,
+        new_filler: impl Fn() -> C + Sync,
+    ) -> Result<bool> {
+        let Scan { dataset, context, .. } = scan;
+        context.io.observer.start(Phase::Filter, dataset.stored_bytes(self.splits.clone()));
+        let pass = Pass::of(scan, self.splits.clone(), false)?;
+        context.workspace.in_parallel(|thread| {
+            match make_entries(scan, &pass, thread, &mut new_filler()) {
+                // A decoder needs the filters' memory.
+                Err(Error::Memory { .. }) => is_abandoned.store(true, Relaxed),
+                // A piece of CSV needs the one before it, whose thread has given up.
+                Err(Error::Cancelled(_)) if is_abandoned.load(Relaxed) => {}
+                stats => drop(stats?),
+            }
+            Ok(())
+        })?;
+        // The scan meets any bad record again, and names the first.
+        Ok(!is_abandoned.load(Relaxed) && pass.check().is_ok())
+    }
+    /// Notes that the scan has found keys in `split` whose hashes add up to `hash_sum`.
+    pub fn match_hashes(&self, split: usize, hash_sum: u64) {
+        if self.splits.contains(&split) {
+            self.unmatched[split - self.splits.start].fetch_sub(hash_sum, Relaxed);
+        }
+    }
+
+    /// Fails unless the scan has found the keys that the pass did. Otherwise the filter proves nothing.
+    pub fn check(&self, dataset: &Dataset) -> Result<()> {
+        match self.splits.clone().zip(&self.unmatched).find(|(_, sum)| sum.load(Relaxed) != 0) {
+            Some((split, _)) => Err(dataset.input(split).changed()),
+            None => Ok(()),
+        }
+    }
+
+    /// Says that `hash` is about to be looked up.
+    #[inline(always)]
+    pub fn prefetch(&self, hash: u64) {
+        prefetch(self.filter.word(hash));
+    }
+
+    /// False only for a key that need not be counted.
+    #[inline(always)]
+    pub fn may_hold(&self, hash: u64) -> bool {
+        let bits = bits(hash);
+        self.filter.word(hash).load(Relaxed) & bits == bits
+    }
+}
+
+pub(super) struct Filter {
+    words: Vec<AtomicU64>,
+    _memory: Reservation,
+}
+
+impl Filter {
+    pub fn new(words: usize, budget: &Arc<Budget>) -> Result<Self> {
+        let memory = budget.reserve(words * size_of::<u64>(), "a prefilter of")?.standing();
+        Ok(Self { words: huge_vec(words.max(1)), _memory: memory })
+    }
+
+    /// Sets the bits of `hash`, and returns whether all were set already.
+    #[inline(always)]
+    pub fn insert(&self, hash: u64) -> bool {
+        let bits = bits(hash);
+        self.word(hash).fetch_or(bits, Relaxed) & bits == bits
+    }
+
+    #[inline(always)]
+    pub fn word(&self, hash: u64) -> &AtomicU64 {
+        &self.words[((u128::from(hash) * self.words.len() as u128) >> 64) as usize]
+    }
+}
+
+/// The word comes from the hash's top bits, and these from its bottom ones.
+#[inline(always)]
+fn bits(hash: u64) -> u64 {
+    (0..4).fold(0, |bits, index| bits | 1 << (hash >> (6 * index) & 63))
+}

@@ -8,6 +8,7 @@ mod normalize;
 mod overlap;
 mod shingles;
 mod signature;
+mod sketch;
 mod words;
 
 use dupmill_common::error::{Error, Result};
@@ -18,6 +19,7 @@ use crate::{KeySpec, excerpt};
 pub use overlap::Overlap;
 pub use shingles::Shingle;
 pub use signature::{Bands, Signature};
+pub use sketch::{Nearest, Sketch};
 
 /// Under `--similar`, a priority goes with each of its record's buckets, so it must be short.
 pub const MAX_SIMILAR_PRIORITY_BYTES: usize = 256;
@@ -69,6 +71,11 @@ impl Similar {
     /// The least similarity at which a record is dropped.
     pub fn threshold(self) -> f64 {
         f64::from_bits(self.threshold_bits)
+    }
+
+    /// Whether a key with at most so many `shingles` is similar only to keys with the very same ones.
+    pub fn needs_same_shingles(self, shingles: u64) -> bool {
+        (shingles as f64 / (shingles + 1) as f64) < self.threshold()
     }
 
     /// Whether to warn that a key has fewer words than a shingle. At a threshold of 1, shorter shingles find no more.

@@ -1,9 +1,7 @@
 //! [`Step::Decide`]: the documents that match no sure keeper. Whether one is kept depends on the better ones, so they go in order.
 //!
-//! Each is compared with the first and the latest kept member of each of its buckets. No table of
-//! buckets is held. Instead the members of a bucket form a chain, and each hands those two on to the next, through a queue.
-//!
-//! Documents wait on a shelf in the temp folder, best first, and are known by their places there.
+//! Documents wait on a shelf in the temp folder, best first, and are known by their places there. This file shelves them and
+//! links the members of each bucket, for the [`Decider`].
 
 use std::sync::Arc;
 
@@ -13,16 +11,14 @@ use dupmill_common::threads::WriteSlot;
 use dupmill_dataflow::{PartitionSummary, Store, Target, Workspace};
 
 use super::compare::Comparer;
+use super::decider::{Decider, NOWHERE};
 use super::document::Document;
 use super::message::{Message, misdirected};
 use super::pairs::Pairs;
-use super::queue::Queue;
 use super::reader::{Reader, Sender};
 use super::step::SimilarOp;
 use crate::order::{Sorter, SorterInput};
 
-/// The place after the last member of a bucket.
-const NOWHERE: u64 = u64::MAX;
 /// Few enough that a sorter's lanes stay small beside the queue.
 const RANGES: usize = 64;
 
@@ -45,8 +41,7 @@ pub(super) fn decide_partition(
     drop(shelver);
     link(&members, links.input(), slot)?;
 
-    let queue = Queue::new(&workspace.spill, workspace.layout().share_bytes / 2);
-    let mut decider = Decider { comparer, shelf, queue };
+    let mut decider = Decider::new(op, workspace, comparer, shelf);
     let (mut place, mut own_links) = (NOWHERE, Vec::new());
     drain(&links, slot, |link| {
         if link.position != place {
@@ -57,7 +52,7 @@ pub(super) fn decide_partition(
         Ok(())
     })?;
     decider.decide(place, &mut own_links, sender)?;
-    for part in decider.comparer.pairs.into_json_parts() {
+    for part in decider.into_pairs().into_json_parts() {
         sender.output.push(Target::Report, &Entry { record: &part, ..Entry::new(&[], 0) })?;
     }
     Ok(summary)
@@ -116,66 +111,6 @@ fn link(members: &Sorter, mut links: SorterInput, slot: &WriteSlot) -> Result<()
         push(bucket, place, NOWHERE)?;
     }
     links.finish()
-}
-
-struct Decider<'a, 's> {
-    comparer: Comparer<'a>,
-    shelf: &'a mut Shelf<'s>,
-    /// A member's place, a bucket of its own, and the places of the first and the latest kept member before it there.
-    queue: Queue<'a, 4>,
-}
-
-impl Decider<'_, '_> {
-    /// Decides on the document at `place`, and takes its `links`: each a bucket, and the next member there.
-    fn decide(
-        &mut self,
-        place: u64,
-        links: &mut Vec<(u64, u64)>,
-        sender: &mut Sender,
-    ) -> Result<()> {
-        let mut kept = Vec::new();
-        while let Some([_, bucket, first, latest]) = self.queue.pop_if(|item| item[0] == place)? {
-            kept.push((bucket, [first, latest]));
-        }
-        let mut keepers: Vec<u64> = kept.iter().flat_map(|(_, both)| *both).collect();
-        keepers.sort_unstable();
-        keepers.dedup();
-        let is_dropped = !keepers.is_empty() && self.matches_any(place, &keepers, sender)?;
-        for (bucket, next) in links.drain(..).filter(|(_, next)| *next != NOWHERE) {
-            let [first, latest] = match kept.binary_search_by_key(&bucket, |(known, _)| *known) {
-                Ok(at) if is_dropped => kept[at].1,
-                Ok(at) => [kept[at].1[0], place],
-                Err(_) if is_dropped => continue,
-                Err(_) => [place, place],
-            };
-            self.queue.push([next, bucket, first, latest])?;
-        }
-        Ok(())
-    }
-
-    /// Drops the document at `place` in favour of the first of `keepers` that is like it, if there is one.
-    fn matches_any(&mut self, place: u64, keepers: &[u64], sender: &mut Sender) -> Result<bool> {
-        let (comparer, mut own_address) = (&mut self.comparer, Vec::new());
-        for &shelved in [place].iter().chain(keepers) {
-            self.shelf.read(shelved, |entry| {
-                let Some((address, own @ Message::Own(piece))) = Message::decode(entry) else {
-                    return Err(misdirected());
-                };
-                if shelved == place {
-                    address.clone_into(&mut own_address);
-                    comparer.document.read(own, sender.slot)?;
-                } else {
-                    comparer.consider(&own_address, address, piece, sender)?;
-                }
-                Ok(!piece.is_last())
-            })?;
-            if comparer.is_dropped {
-                break;
-            }
-        }
-        comparer.document.clear();
-        Ok(std::mem::take(&mut comparer.is_dropped))
-    }
 }
 
 fn drain(

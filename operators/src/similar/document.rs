@@ -4,7 +4,7 @@ use dupmill_common::error::Result;
 use dupmill_common::memory::Reservation;
 use dupmill_common::threads::Waiter;
 use dupmill_dataflow::Workspace;
-use dupmill_keys::similarity::Overlap;
+use dupmill_keys::similarity::{Overlap, Sketch};
 
 use super::message::{Message, Piece, misdirected};
 use super::pairs::EXCERPT_BYTES;
@@ -94,6 +94,15 @@ impl<'a> Document<'a> {
         self.hashes.is_empty()
     }
 
+    /// Whether a set of so many `hashes` takes its memory from the pool.
+    pub fn is_large(&self, hashes: u64) -> bool {
+        hashes > (self.workspace.layout().share_bytes / size_of::<Hash>()) as u64
+    }
+
+    pub fn sketch(&self) -> Sketch {
+        Sketch::of(&self.hashes)
+    }
+
     /// Its set, in order.
     pub fn pieces(&self) -> impl Iterator<Item = Piece<'_>> {
         self.hashes.chunks(PIECE_HASHES).enumerate().map(|(index, hashes)| Piece {
@@ -121,7 +130,7 @@ impl<'a> Document<'a> {
 
     fn make_room(&mut self, hashes: u64, waiter: &dyn Waiter) -> Result<()> {
         let bytes = (hashes as usize).saturating_mul(size_of::<Hash>());
-        if bytes > self.workspace.layout().share_bytes {
+        if self.is_large(hashes) {
             // The pool has room for one such set, and only one thread at a time has the write slot.
             waiter.wait_for_slot()?;
             self.room = Some(

@@ -8,12 +8,15 @@
 //! |---|---|
 //! | leader, follower | the best document of a bucket, or one of a list; any other member |
 //! | keeper | a document that is kept, or is in a list, and for which others may be dropped |
+//! | crowd | the kept documents of buckets that overlap |
 //! | head, further record | the record that stands for a document; any other record of the document or its group |
 
 mod assign;
 mod bucket;
 mod compare;
+mod crowds;
 mod decide;
+mod decider;
 mod document;
 mod group;
 mod message;
@@ -23,6 +26,7 @@ mod pairs;
 mod queue;
 mod reader;
 mod sign;
+mod sketch_lists;
 mod step;
 
 pub(crate) use operator::StepOperator;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use dupmill_common::error::Result;
 use dupmill_common::threads::WriteSlot;
 use dupmill_dataflow::{Operator, Output, PartitionSummary, Store, Workspace};
+use dupmill_keys::similarity::Bands;
 
 use super::assign::Assigner;
 use super::bucket::Buckets;
@@ -22,6 +23,7 @@ use super::step::{SimilarOp, Step};
 pub struct StepOperator<'a> {
     op: &'a SimilarOp,
     workspace: &'a Arc<Workspace>,
+    bands: Bands,
     /// The best samples of the matches in the thread's earlier partitions.
     earlier_pairs: Pairs,
 }
@@ -30,7 +32,8 @@ impl<'a> StepOperator<'a> {
     pub fn new(op: &'a SimilarOp, workspace: &'a Arc<Workspace>) -> Self {
         // The stores of several steps fill at once, and the largest is the best to spill.
         workspace.budget.prefer_largest_holder();
-        Self { op, workspace, earlier_pairs: Pairs::default() }
+        let bands = Bands::for_threshold(op.similar.threshold());
+        Self { op, workspace, bands, earlier_pairs: Pairs::default() }
     }
 
     /// This is not generic, so that the steps are compiled once for all modes.
@@ -42,7 +45,7 @@ impl<'a> StepOperator<'a> {
     ) -> Result<PartitionSummary> {
         let Self { op, workspace, .. } = *self;
         match op.step {
-            Step::Sign => sign_partition(op, store, partition, sender),
+            Step::Sign => sign_partition(op, self.bands, store, partition, sender),
             Step::Bucket => Buckets::default().run(store, partition, sender),
             Step::Offer => Offers::new(op, workspace).run(store, partition, sender),
             Step::Compare => {

@@ -13,11 +13,11 @@ use crate::select::Reducer;
 /// Signs the keys of a `partition`, as it is counted.
 pub(super) fn sign_partition(
     op: &SimilarOp,
+    bands: Bands,
     store: &Store,
     partition: usize,
     sender: &mut Sender,
 ) -> Result<PartitionSummary> {
-    let bands = Bands::for_threshold(op.similar.threshold());
     let mut signer = Signer { op, bands, hasher: fixed_hasher(), rank: Vec::new() };
     Reducer::drain(op.selection, store, partition, sender.slot, |entry| signer.take(entry, sender))
 }
@@ -69,7 +69,9 @@ impl Signer<'_> {
         if shingles == 0 {
             return Ok(());
         }
-        for bucket in self.bands.buckets(&signature) {
+        // Keys with the same shingles agree on every band, so one band finds them all.
+        let bands = if self.op.similar.needs_same_shingles(shingles) { 1 } else { usize::MAX };
+        for bucket in self.bands.buckets(&signature).take(bands) {
             sender.send(Step::Bucket, &bucket.to_le_bytes(), Message::Member(&self.rank))?;
         }
         sender.send(Step::Offer, &self.rank, Message::Text { key, shingles })

@@ -11,9 +11,9 @@ use dupmill_keys::similarity::{Nearest, Sketch};
 use super::sketch_lists::{Member, SketchLists};
 
 /// The most sketches that one document looks through.
-const MAX_SEARCHED: usize = 32_768;
+const MAX_SEARCHED: usize = 16_384;
 /// The most of those whose shingles it is compared with.
-const MAX_CANDIDATES: usize = 16;
+const MAX_CANDIDATES: usize = 64;
 /// A crowd is remembered at least until so many others have been used.
 const RECENT_CROWDS: usize = 4096;
 

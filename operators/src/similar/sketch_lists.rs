@@ -15,7 +15,7 @@ use dupmill_keys::similarity::Sketch;
 /// A sketch, and the place of its document.
 pub(super) type Member = (Sketch, u64);
 
-/// A power of two, so many of which fit one block of a run.
+/// This is a power of two, and so many members fit one block of a run.
 const BLOCK_MEMBERS: usize = 64;
 /// What a block takes in the cache beside its members.
 const BLOCK_OVERHEAD_BYTES: usize = 128;

@@ -1,5 +1,6 @@
 //! `--similar`, against a model that compares all pairs.
 
+mod crowds;
 mod fleet;
 mod limits;
 pub mod model;

@@ -76,3 +76,24 @@ pub fn pages(count: usize) -> Vec<String> {
     };
     (0..count).map(page).collect()
 }
+
+/// Copies of one text of 150 words, each with one to four words replaced.
+pub fn near_copies(count: usize) -> Vec<String> {
+    let random = &mut StdRng::seed_from_u64(1);
+    let original: Vec<_> = (0..150).map(|_| LATIN(random)).collect();
+    let copy = |_| {
+        let mut copy = original.clone();
+        for _ in 0..random.random_range(1..=4) {
+            copy[random.random_range(0..original.len())] = LATIN(random);
+        }
+        copy.concat()
+    };
+    (0..count).map(copy).collect()
+}
+
+/// Names that differ only in a number of seven digits.
+pub fn company_names(count: usize) -> Vec<String> {
+    let random = &mut StdRng::seed_from_u64(1);
+    let name = |_| format!("Acme Trading {} Ltd", random.random_range(1_000_000..10_000_000));
+    (0..count).map(name).collect()
+}

@@ -86,7 +86,7 @@ impl Nearest {
         Search { nearest: self, others }.run_fastest();
     }
 
-    /// The names of the nearest sketches.
+    /// The names of the sketches that were found, nearest first.
     pub fn names(&self) -> impl Iterator<Item = u64> {
         self.found.iter().map(|&(_, name)| name)
     }
@@ -134,18 +134,26 @@ mod tests {
     use super::super::mix::mix;
     use super::*;
 
+    fn sketch(numbers: std::ops::Range<u64>) -> Sketch {
+        Sketch::of(&Vec::from_iter(numbers.map(|number| mix(number).to_le_bytes())))
+    }
+
+    #[test]
+    fn the_nearest_come_first_and_unlike_sets_are_ruled_out() {
+        let mut nearest = Nearest::new(sketch(0..150), 0.8, 5);
+        nearest.search(&[40, 10, 150, 1].map(|start| (sketch(start..start + 150), start)));
+        assert_eq!(Vec::from_iter(nearest.names()), [1, 10]);
+    }
+
     #[test]
     fn a_match_at_the_threshold_is_never_ruled_out() {
-        let sketch = |numbers: std::ops::Range<u64>| {
-            Sketch::of(&Vec::from_iter(numbers.map(|number| mix(number).to_le_bytes())))
-        };
         for shared in [4, 20, 146, 500, 512, 520, 3000] {
             for (before, after) in [(0, 0), (0, 1), (1, 0), (2, 2), (0, 4), (4, 0)] {
                 let (before, after) = (before * shared / 4, after * shared / 4);
                 let all = before + shared + after;
                 let threshold = shared as f64 / all as f64;
                 let mut nearest = Nearest::new(sketch(0..before + shared), threshold, 1);
-                nearest.search(&[(sketch(all..2 * all), 1), (sketch(before..all), 2)]);
+                nearest.search(&[(sketch(before..all), 2)]);
                 assert_eq!(Vec::from_iter(nearest.names()), [2], "{before} {shared} {after}");
             }
         }

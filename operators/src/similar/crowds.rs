@@ -12,8 +12,9 @@ use super::sketch_lists::{Member, SketchLists};
 
 /// The most sketches that one document looks through.
 const MAX_SEARCHED: usize = 16_384;
-/// The most of those whose shingles it is compared with.
+/// The most of those whose shingles it is compared with, and how many it is compared with before it may give up.
 const MAX_CANDIDATES: usize = 64;
+pub(super) const FIRST_CANDIDATES: usize = 8;
 /// A crowd is remembered at least until so many others have been used.
 const RECENT_CROWDS: usize = 4096;
 
@@ -37,7 +38,7 @@ impl<'a> Crowds<'a> {
         Ok(())
     }
 
-    /// The places of the members of `crowds` that are most likely to match the document with this `sketch`.
+    /// The places of the members of `crowds` that are most likely to match the document with this `sketch`, likeliest first.
     pub fn candidates(
         &mut self,
         crowds: &[u64],

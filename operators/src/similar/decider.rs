@@ -9,7 +9,7 @@ use dupmill_common::error::Result;
 use dupmill_dataflow::Workspace;
 
 use super::compare::Comparer;
-use super::crowds::Crowds;
+use super::crowds::{Crowds, FIRST_CANDIDATES};
 use super::message::{Message, Piece, misdirected};
 use super::pairs::Pairs;
 use super::queue::Queue;
@@ -126,9 +126,9 @@ impl<'a, 's> Decider<'a, 's> {
         if !self.comparer.is_dropped && (may_hide_members || has_successors) {
             let sketch = self.comparer.document.sketch();
             if may_hide_members {
-                let found = self.crowds.candidates(&crowds, sketch, self.threshold)?;
-                let others = rising(found.into_iter().filter(|it| !keepers.contains(it)));
-                self.compare_with(&others, sender)?;
+                let mut found = self.crowds.candidates(&crowds, sketch, self.threshold)?;
+                found.retain(|place| !keepers.contains(place));
+                self.compare_with_candidates(&mut found, sender)?;
             }
             if !self.comparer.is_dropped && has_successors {
                 self.crowds.join(crowds[0], (sketch, place))?;
@@ -152,17 +152,35 @@ impl<'a, 's> Decider<'a, 's> {
         })
     }
 
-    /// Drops the document in favour of the first of `keepers` that is like it, if there is one.
-    fn compare_with(&mut self, keepers: &[u64], sender: &mut Sender) -> Result<()> {
+    /// Compares the document with the `candidates` from its crowds, which come likeliest first.
+    fn compare_with_candidates(
+        &mut self,
+        candidates: &mut [u64],
+        sender: &mut Sender,
+    ) -> Result<()> {
+        let (first, rest) = candidates.split_at_mut(FIRST_CANDIDATES.min(candidates.len()));
+        first.sort_unstable();
+        rest.sort_unstable();
+        // Keys that share one long field have near sketches, however unlike their other fields are.
+        if self.compare_with(first, sender)? >= self.threshold / 2.0 && !self.comparer.is_dropped {
+            self.compare_with(rest, sender)?;
+        }
+        Ok(())
+    }
+
+    /// Drops the document in favour of the first of `keepers` that is like it, if there is one. Returns the greatest similarity seen.
+    fn compare_with(&mut self, keepers: &[u64], sender: &mut Sender) -> Result<f64> {
+        let mut greatest = 0.0;
         for &place in keepers {
             read_pieces(self.shelf, place, |keeper, piece| {
                 self.comparer.consider(&self.address, keeper, piece, sender)
             })?;
+            greatest = self.comparer.document.last_similarity().max(greatest);
             if self.comparer.is_dropped {
                 break;
             }
         }
-        Ok(())
+        Ok(greatest)
     }
 }
 

@@ -128,6 +128,11 @@ impl<'a> Document<'a> {
             .filter(|&similarity| piece.is_last() && similarity >= self.op.similar.threshold())
     }
 
+    /// Its similarity to the last document that has passed by.
+    pub fn last_similarity(&self) -> f64 {
+        self.overlap.similarity()
+    }
+
     fn make_room(&mut self, hashes: u64, waiter: &dyn Waiter) -> Result<()> {
         let bytes = (hashes as usize).saturating_mul(size_of::<Hash>());
         if self.is_large(hashes) {

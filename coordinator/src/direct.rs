@@ -117,8 +117,10 @@ impl<'a> DirectJob<'a> {
             input.spool(&resources.temp_dir)?;
         }
         let mut dataset = Dataset::new(files, job.rules.clone(), u64::MAX, &request.storage)?;
+        let may_drop_listed =
+            request.options.ignores_key_figures && Strategy::can_drop_listed(job, &dataset.files);
         // Under --digest, counting is to take memory for the keys alone.
-        if settings.rereads(job) && (job.matching != Matching::Digest) {
+        if (settings.rereads(job) || may_drop_listed) && (job.matching != Matching::Digest) {
             dataset.keep_texts(&context.io);
         }
         Ok(Self { request, started, context, dataset, main, removed, audit, report })

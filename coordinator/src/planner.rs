@@ -38,7 +38,7 @@ fn strategy_by_lists(
     let Scan { dataset, job, .. } = *scan;
     let strategy = if job.filter.intersect && !job.has_audit() && !job.needs_every_key() {
         Strategy::usual(job)
-    } else if dataset.files.groups.len() > 1 && Strategy::can_drop_listed(job) && !needs_counts {
+    } else if Strategy::can_drop_listed(job, &dataset.files) && !needs_counts {
         Strategy::DropPositions
     } else {
         return Ok(None);

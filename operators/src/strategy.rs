@@ -4,7 +4,7 @@ use dupmill_common::entries::{Explains, KeyFilter, KeyStats, Order, Returned, Se
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::Demand;
 use dupmill_common::size::MIB;
-use dupmill_formats::input::Dataset;
+use dupmill_formats::input::{Dataset, Input, InputSet};
 use dupmill_formats::options::Missing;
 use dupmill_formats::print::Printed;
 use serde::{Deserialize, Serialize};
@@ -85,10 +85,12 @@ impl Strategy {
 
     /// Whether [`Strategy::DropPositions`] can answer `filter --exclude`: it prints, in input order and without a
     /// count, all records but those whose key is listed.
-    pub fn can_drop_listed(job: &JobSpec) -> bool {
+    pub fn can_drop_listed(job: &JobSpec, files: &InputSet) -> bool {
         let only_excludes = KeyFilter { min_count: 1, max_count: u64::MAX, intersect: false };
         job.prints_all()
             && job.filter == only_excludes
+            && files.groups.len() > 1
+            && files.counted().iter().all(Input::is_rereadable)
             && !job.has_audit()
             && !job.needs_every_key()
             && prints_the_rest_as_it_is(job)

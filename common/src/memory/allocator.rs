@@ -8,6 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 /// `malloc` maps a block of this size afresh, and gives it back when it is freed.
 const LARGE_BYTES: usize = 128 << 10;
 
+/// A block of this size, such as a large page of Parquet, is given huge pages.
+const HUGE_BYTES: usize = 32 << 20;
+
 static IS_TUNED: AtomicBool = AtomicBool::new(false);
 
 /// Makes `malloc` give large blocks back as soon as they are freed. By default, glibc learns to keep them.
@@ -42,12 +45,12 @@ pub struct ExitWhenFull;
 unsafe impl GlobalAlloc for ExitWhenFull {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promises are those that `System` needs.
-        or_exit(unsafe { System.alloc(layout) })
+        advised(or_exit(unsafe { System.alloc(layout) }), layout.size())
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as above.
-        or_exit(unsafe { System.alloc_zeroed(layout) })
+        advised(or_exit(unsafe { System.alloc_zeroed(layout) }), layout.size())
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
@@ -59,6 +62,14 @@ unsafe impl GlobalAlloc for ExitWhenFull {
         // SAFETY: as above.
         unsafe { System.dealloc(block, layout) }
     }
+}
+
+#[inline]
+fn advised(block: *mut u8, bytes: usize) -> *mut u8 {
+    if bytes >= HUGE_BYTES {
+        super::huge::advise_huge_pages(block, bytes, true);
+    }
+    block
 }
 
 #[inline]

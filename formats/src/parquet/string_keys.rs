@@ -31,6 +31,19 @@ pub(super) struct StringKeys<'a, 'w> {
     pub sink: &'a mut dyn KeySink,
 }
 
+#[inline(always)]
+fn key_of<'k>(cell: Cell<'k>, extractor: &'k mut Extractor) -> Key<'k> {
+    match cell {
+        Cell::Text(value) if is_own_key(value, extractor) => Key::Found(value),
+        _ => extractor.key_of_cells([cell].into_iter()),
+    }
+}
+
+#[inline(always)]
+fn is_own_key(value: &[u8], extractor: &Extractor) -> bool {
+    value.len() <= SHORT_VALUE_BYTES && extractor.is_own_key(value)
+}
+
 impl StringKeys<'_, '_> {
     pub fn read(mut self, mut column: StringReader, thread: &JobThread) -> Result<()> {
         let (due, takes_counts) = (&self.group.due, self.sink.takes_counts());
@@ -51,8 +64,8 @@ impl StringKeys<'_, '_> {
             }
         }
         for (index, tally) in tallies.iter().enumerate().filter(|(_, tally)| tally.rows > 0) {
-            let cells = [Cell::Text(column.dictionary_value(index))].into_iter();
-            let Key::Found(key) = self.extractor.key_of_cells(cells) else {
+            let value = column.dictionary_value(index);
+            let Key::Found(key) = key_of(Cell::Text(value), &mut self.extractor) else {
                 unreachable!("only values with keys are counted")
             };
             let position = due.positions().start + tally.first_row as u64;
@@ -78,9 +91,7 @@ impl StringKeys<'_, '_> {
         let ([mut records, mut keys], mut count) = ([[Span::default(); WINDOW]; 2], 0);
         for (offset, &index) in (0..).zip(window.rows) {
             match window.value(index) {
-                Some(value)
-                    if value.len() <= SHORT_VALUE_BYTES && self.extractor.is_own_key(value) =>
-                {
+                Some(value) if is_own_key(value, &self.extractor) => {
                     records[count] = Span { start: offset, end: offset + 1 };
                     keys[count] = window.values[index as usize];
                     count += 1;
@@ -96,13 +107,13 @@ impl StringKeys<'_, '_> {
     #[inline(never)]
     fn has_key(&mut self, row: usize, value: Option<&[u8]>) -> Result<bool> {
         let cell = self.cell(row, value)?;
-        Ok(matches!(self.extractor.key_of_cells([cell].into_iter()), Key::Found(_)))
+        Ok(matches!(key_of(cell, &mut self.extractor), Key::Found(_)))
     }
 
     #[inline(never)]
     fn give_row(&mut self, row: usize, value: Option<&[u8]>) -> Result<()> {
         let cell = self.cell(row, value)?;
-        let key = self.extractor.key_of_cells([cell].into_iter());
+        let key = key_of(cell, &mut self.extractor);
         let key = self.group.counts_as(key, row as u64, self.sink.stats())?;
         let position = self.group.due.positions().start + row as u64;
         let record = Record { key, position, priority: &[], lines_before: None, text: &[] };

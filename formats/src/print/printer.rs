@@ -135,12 +135,18 @@ impl<'a> Printer<'a> {
     /// A file's last record may have no line end, and then gets `last_end`.
     #[inline]
     pub(crate) fn lines(&mut self, text: &[u8], last_end: &[u8], slot: &WriteSlot) -> Result<()> {
-        self.printed += memchr::memchr_iter(self.terminator, text).count() as u64;
-        self.put(text, slot)?;
+        self.records(text, memchr::memchr_iter(self.terminator, text).count(), slot)?;
         if text.last().is_some_and(|&last| last != self.terminator) {
             self.record_with_end(&[], last_end, 1, None, slot)?;
         }
         Ok(())
+    }
+
+    /// The same for so many `records`, all of which have their line ends.
+    #[inline]
+    pub(crate) fn records(&mut self, text: &[u8], records: usize, slot: &WriteSlot) -> Result<()> {
+        self.printed += records as u64;
+        self.put(text, slot)
     }
 
     /// Gives the outlet what has been gathered. Waits for the write slot, unless there is nothing.

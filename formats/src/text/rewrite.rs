@@ -100,14 +100,14 @@ fn print_block(
     };
     let keeps_others = rewrite.notes.keeps_unnoted;
     let audits_others = !keeps_others && rewrite.notes.details.verdicts;
-    // If every line is a record, and ends as it is printed, many can be copied at once.
+    // Records that end as they are printed are copied many at once. If every line is a record, none is looked at.
     let has_only_records = rules.key.passes_over_nothing();
     let ends_fit = |others: &Printer| match others.layout.style {
         Some(_) => own_style.is_some(),
         None => rules.raw || memchr::memchr(b'\r', text).is_none(),
     };
-    let copies_lines = has_only_records
-        && !audits_others
+    let copies_records = !audits_others
+        && (has_only_records || !block.converts_rows())
         && printers.side(keeps_others).is_some_and(|others| others.is_plain() && ends_fit(others));
     let keeps_comments = own_style.is_some() && !has_only_records;
 
@@ -121,17 +121,28 @@ fn print_block(
         };
         match printers.side(keeps_others) {
             _ if done == start => {}
-            Some(others) if copies_lines => {
+            Some(others) if copies_records && has_only_records => {
                 let last_end = if keeps_others { last_end } else { &terminator };
                 others.lines(&text[done as usize..start as usize], last_end, slot)?
             }
             None if !audits_others && !keeps_comments => {}
             _ => {
                 let mut records = block.records_in(done..start, dataset);
-                while let Some(spans) = records.next_window() {
+                let is_record =
+                    |span: &Span| !rules.key.passes_over(span.of(text), block.csv.as_deref());
+                while let Some(mut spans) = records.next_window() {
+                    // The last record may lack its line end, so it is left to the loop below.
+                    if let [copied @ .., last] = spans
+                        && let Some(others) = printers.side(keeps_others).filter(|_| copies_records)
+                        && copied.iter().all(is_record)
+                    {
+                        let (start, end) = (spans[0].start as usize, last.start as usize);
+                        others.records(&text[start..end], copied.len(), slot)?;
+                        spans = std::slice::from_ref(last);
+                    }
                     for &span in spans {
                         let line = span.of(text);
-                        if !rules.key.passes_over(line, block.csv.as_deref()) {
+                        if is_record(&span) {
                             print(printers, span, notes.unnoted())?;
                         } else if let (Some(style), Some(kept)) = (own_style, &mut printers.kept)
                             && (rules.key.is_comment(line) || (is_blank(line) && !rules.skip_empty))

@@ -194,6 +194,11 @@ impl<'a> Lookup<'a> {
         Ok(self.holder(hash, key)?.is_some())
     }
 
+    /// Says that the keys with these `hashes` are looked up next. If the set is on disk, their reads then overlap.
+    pub fn announce(&mut self, hashes: &[u64]) -> Result<()> {
+        self.probes.iter_mut().try_for_each(|(probe, _)| probe.announce(hashes))
+    }
+
     /// The newest run that holds `key`.
     #[inline]
     pub fn holder(&mut self, hash: u64, key: &[u8]) -> Result<Option<&'a KeyRun>> {

@@ -14,6 +14,11 @@ pub trait ReadAt: Send + Sync {
     /// Hints that a range will soon be read, so that a disk can fetch the range meanwhile.
     fn announce(&self, _range: Range<u64>) {}
 
+    /// Whether a read is known to have waited for the disk, so that announcing the next reads will pay.
+    fn has_waited(&self) -> bool {
+        false
+    }
+
     /// Frees the space of a range, now or later. The range must never be read or written again.
     fn discard(&self, _range: Range<u64>) {}
 }

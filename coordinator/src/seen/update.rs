@@ -12,7 +12,7 @@ use dupmill_common::threads::{WriteSlot, lock};
 use dupmill_dataflow::{Operator, Output, PartitionSummary, Store};
 use dupmill_operators::context::Context;
 use dupmill_operators::scan::{Scan, Scanned, is_stand_in};
-use dupmill_operators::select::Reducer;
+use dupmill_operators::select::{Reducer, SeenKeys};
 use dupmill_seen::{
     KeySet, LastLine, Lookup, MergeRoom, PROBE_BYTES, RunDraft, RunPart, WRITER_BYTES,
 };
@@ -145,18 +145,19 @@ impl Operator for SeenLookup<'_> {
         slot: &WriteSlot,
         output: &mut impl Output,
     ) -> Result<PartitionSummary> {
-        let selection = self.selection;
-        let is_seen = &mut |hash, entry: &Entry<'_>| self.check_and_record(hash, entry);
-        let summary = Reducer::drain_unseen(selection, counted, partition, slot, is_seen, output)?;
+        let summary =
+            Reducer::drain_unseen(self.selection, counted, partition, slot, self, output)?;
         self.update.has_new_keys.fetch_or(self.has_new_keys, Relaxed);
         self.part.end_range().map(|()| summary)
     }
 }
 
-impl SeenLookup<'_> {
+impl SeenKeys for SeenLookup<'_> {
+    fn announce(&mut self, hashes: &[u64]) -> Result<()> {
+        self.lookup.announce(hashes)
+    }
     /// Whether the store holds the key of `entry`. If so it may be renewed, and it is added if it is to be printed.
-    #[inline]
-    fn check_and_record(&mut self, hash: u64, entry: &Entry<'_>) -> Result<bool> {
+    fn is_seen(&mut self, hash: u64, entry: &Entry<'_>) -> Result<bool> {
         if is_stand_in(entry.key, self.update.terminator) {
             return Ok(false);
         }

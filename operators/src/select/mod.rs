@@ -3,4 +3,4 @@
 mod reducer;
 mod selector;
 
-pub use reducer::{Reducer, Select};
+pub use reducer::{Reducer, SeenKeys, Select};

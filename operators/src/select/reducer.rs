@@ -1,5 +1,7 @@
 //! Reduces a partition: takes its checksum and its figures, and has the selector choose among its entries.
 
+use std::cell::RefCell;
+
 use dupmill_common::entries::{
     DuplicatePositions, Entry, Explains, KeyStats, OCCURRENCE, PartitionChecksum, Returned, SEEN,
     Selection,
@@ -30,6 +32,15 @@ impl Operator for Select {
             |entry| output.push(Target::Print, entry),
         )
     }
+}
+
+/// The keys that earlier jobs have met.
+pub trait SeenKeys {
+    /// Says that the keys with these `hashes` are asked about next.
+    fn announce(&mut self, hashes: &[u64]) -> Result<()>;
+
+    /// Is asked once for each key of the inputs, in the order of their hashes.
+    fn is_seen(&mut self, hash: u64, entry: &Entry<'_>) -> Result<bool>;
 }
 
 /// Reduces one partition.
@@ -64,24 +75,36 @@ impl Reducer {
         reducer.finish(selector)
     }
 
-    /// The same, but no key is selected that `is_seen`. That is asked of each key of the inputs, in the order of their hashes.
+    /// The same, but no key is selected that has been `seen`.
     pub fn drain_unseen(
         selection: Selection,
         store: &Store,
         partition: usize,
         waiter: &dyn Waiter,
-        is_seen: &mut dyn FnMut(u64, &Entry<'_>) -> Result<bool>,
+        seen: &mut dyn SeenKeys,
         output: &mut dyn Output,
     ) -> Result<PartitionSummary> {
         let mut emit = |entry: &Entry<'_>| output.push(Target::Print, entry);
         let (mut reducer, mut selector) = (Self::new(selection), Selector::new(selection));
+        let is_key = |entry: &Entry<'_>| entry.count > 0 && entry.flags & OCCURRENCE == 0;
+        // The store shows a window of entries before it passes them on.
+        let coming = RefCell::new(Vec::new());
+        let foresee = |hash, entry: &Entry<'_>| {
+            coming.borrow_mut().extend(is_key(entry).then_some(hash));
+            true
+        };
         let pass = |hash, entry: &Entry<'_>| {
-            let is_key = entry.count > 0 && entry.flags & OCCURRENCE == 0;
-            let flags = entry.flags | if is_key && is_seen(hash, entry)? { SEEN } else { 0 };
+            let mut coming = coming.borrow_mut();
+            if coming.len() > 1 {
+                seen.announce(&coming)?;
+            }
+            coming.clear();
+            let is_seen = is_key(entry) && seen.is_seen(hash, entry)?;
+            let flags = entry.flags | if is_seen { SEEN } else { 0 };
             let entry = Entry { flags, ..*entry };
             if reducer.enter(hash, &entry) { selector.pass(&entry, &mut emit) } else { Ok(()) }
         };
-        store.drain_wanted(partition, true, waiter, |_, _| true, pass)?;
+        store.drain_wanted(partition, true, waiter, foresee, pass)?;
         reducer.finish(selector)
     }
 

@@ -46,31 +46,88 @@ impl<'a> Probe<'a> {
     /// The time that the run has for `key`.
     #[inline]
     pub fn find(&mut self, hash: u64, key: &[u8]) -> Result<Option<Moment>> {
+        self.find_in_blocks(hash, |probe, segment, block| probe.search(segment, block, key))
+    }
+
+    /// Has the disk fetch at once what the lookups of `hashes` will read: first the indexes, and then the blocks.
+    pub fn announce(&mut self, hashes: &[u64]) -> Result<()> {
+        let file = &*self.run.file;
+        if !file.has_waited() {
+            return Ok(());
+        }
+        let mut last_start = None;
+        let mut announce = |range: Range<u64>| {
+            if last_start.replace(range.start) != Some(range.start) {
+                file.announce(range);
+            }
+            Ok(None)
+        };
+        for &hash in hashes {
+            self.find_in_segments(hash, |_, segment| {
+                announce(segment.offset..segment.offset + u64::from(segment.bytes))
+            })?;
+        }
+        hashes.iter().try_for_each(|&hash| {
+            self.find_in_blocks(hash, |_, _, block| announce(block)).map(drop)
+        })
+    }
+
+    /// Gives `look` each segment that may hold `hash`, until it finds a time.
+    #[inline(always)]
+    fn find_in_segments(
+        &mut self,
+        hash: u64,
+        mut look: impl FnMut(&mut Self, Pointer) -> Result<Option<Moment>>,
+    ) -> Result<Option<Moment>> {
         let (KeyRun { file, root, .. }, prefix) = (self.run, prefix_of(hash));
         for page in candidates(root, &mut self.root_cursor, prefix) {
             let page = Pointer::decode(&root[page]);
             self.page.load(&**file, page.offset, page.bytes)?;
             for segment in self.page.candidates(prefix) {
-                let segment = Pointer::decode(&self.page.items()[segment]);
-                self.index.load(&**file, segment.offset, segment.bytes)?;
-                for block in self.index.candidates(prefix) {
-                    if IndexItem::may_hold(&self.index.items()[block], hash)
-                        && let Some(met) = self.search(segment, block, key)?
-                    {
-                        return Ok(Some(met));
-                    }
+                if let Some(met) = look(self, Pointer::decode(&self.page.items()[segment]))? {
+                    return Ok(Some(met));
                 }
             }
         }
         Ok(None)
     }
 
-    /// Looks for `key` in the block of `segment` that has this `number`.
+    /// The same for each block, which is given as its segment and its range in the file.
+    #[inline(always)]
+    fn find_in_blocks(
+        &mut self,
+        hash: u64,
+        mut look: impl FnMut(&mut Self, Pointer, Range<u64>) -> Result<Option<Moment>>,
+    ) -> Result<Option<Moment>> {
+        self.find_in_segments(
+            hash,
+            #[inline(always)]
+            |probe, segment| {
+                probe.index.load(&*probe.run.file, segment.offset, segment.bytes)?;
+                for number in probe.index.candidates(prefix_of(hash)) {
+                    if !IndexItem::may_hold(&probe.index.items()[number], hash) {
+                        continue;
+                    }
+                    let (start, span) =
+                        (segment.blocks_offset(), IndexItem::span(probe.index.items(), number));
+                    if let Some(met) = look(probe, segment, start + span.start..start + span.end)? {
+                        return Ok(Some(met));
+                    }
+                }
+                Ok(None)
+            },
+        )
+    }
+
+    /// Looks for `key` in a `block` of `segment`.
     #[inline(never)]
-    fn search(&mut self, segment: Pointer, number: usize, key: &[u8]) -> Result<Option<Moment>> {
-        let (file, span) = (&*self.run.file, IndexItem::span(self.index.items(), number));
-        let block = segment.blocks_offset() + span.start..segment.blocks_offset() + span.end;
-        let length = span.end.saturating_sub(span.start);
+    fn search(
+        &mut self,
+        segment: Pointer,
+        block: Range<u64>,
+        key: &[u8],
+    ) -> Result<Option<Moment>> {
+        let (file, length) = (&*self.run.file, block.end.saturating_sub(block.start));
         if length > READ_BYTES {
             let (_one_at_a_time, mut long) = (lock(self.long_block), vec![0; length as usize]);
             read(file, &mut long, block.start)?;

@@ -2,16 +2,22 @@
 
 use std::fs::File;
 use std::io;
+use std::io::IoSliceMut;
+use std::num::NonZero;
+use std::ops::Range;
 use std::ops::RangeInclusive;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use dupmill_common::entries::{Extent, Run};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::{HiddenFile, ReadAt};
 use dupmill_common::threads::lock;
+use rustix::fs::{Advice, fadvise};
+use rustix::io::{Errno, ReadWriteFlags, preadv2};
 use serde::{Deserialize, Serialize};
 
 use super::node::{INDEX_ITEM_BYTES, Node, POINTER_BYTES, Pointer, prefix_of_item};
@@ -66,7 +72,7 @@ impl KeyRun {
         if bytes != summary.bytes {
             return damaged("it has another length than the manifest says");
         }
-        let (file, mut root) = (StoredFile { file, path: path.clone() }, Node::default());
+        let (file, mut root) = (StoredFile::new(file, path.clone()), Node::default());
         root.load(&file, bytes.saturating_sub(summary.root_bytes.into()), summary.root_bytes)?;
         if crc32fast::hash(root.items().as_flattened()) != summary.root_checksum {
             return damaged("it is not the file that the manifest describes");
@@ -140,13 +146,39 @@ fn covering(
 
 /// A file of a store.
 pub(super) struct StoredFile {
-    pub file: File,
-    pub path: PathBuf,
+    file: File,
+    path: PathBuf,
+    has_waited: AtomicBool,
+}
+
+impl StoredFile {
+    pub fn new(file: File, path: PathBuf) -> Self {
+        Self { file, path, has_waited: false.into() }
+    }
 }
 
 impl ReadAt for StoredFile {
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        if !self.has_waited() {
+            let (wanted, buffers) = (buffer.len(), &mut [IoSliceMut::new(buffer)]);
+            match preadv2(&self.file, buffers, offset, ReadWriteFlags::NOWAIT) {
+                Ok(bytes) if bytes == wanted => return Ok(()),
+                Ok(_) | Err(Errno::AGAIN) => self.has_waited.store(true, Relaxed),
+                // Some file systems cannot tell. The read below meets any other error again.
+                Err(_) => {}
+            }
+        }
         self.file.read_exact_at(buffer, offset)
+    }
+
+    fn announce(&self, range: Range<u64>) {
+        if let Some(length) = NonZero::new(range.end.saturating_sub(range.start)) {
+            let _ = fadvise(&self.file, range.start, Some(length), Advice::WillNeed);
+        }
+    }
+
+    fn has_waited(&self) -> bool {
+        self.has_waited.load(Relaxed)
     }
 
     fn place(&self) -> String {

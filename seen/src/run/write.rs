@@ -51,7 +51,7 @@ impl RunDraft {
         let opened = HiddenFile::for_audience(&path, audience)
             .and_then(|hidden| Ok((hidden.file.try_clone()?, hidden)));
         let (file, hidden) = opened.map_err(Error::io("write", path.display()))?;
-        Ok(Self::new(Arc::new(StoredFile { file, path }), Target::Stored(hidden), name))
+        Ok(Self::new(Arc::new(StoredFile::new(file, path)), Target::Stored(hidden), name))
     }
 
     /// Starts a run in the temp folder.

@@ -41,6 +41,21 @@ fn a_key_is_new_again_once_it_has_not_been_met_for_longer_than_the_limit() {
 }
 
 #[test]
+fn a_store_that_is_not_in_the_page_cache_gives_the_same_answer() {
+    let sandbox = Sandbox::new();
+    let lines = |numbers: &mut dyn Iterator<Item = u32>| -> String {
+        numbers.map(|number| format!("key {number}\n")).collect()
+    };
+    night(&sandbox, "", &lines(&mut (0..100_000).step_by(2)));
+    for name in sandbox.names("store") {
+        let file = std::fs::File::open(sandbox.path("store").join(name)).unwrap();
+        rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed).unwrap();
+    }
+    let new = lines(&mut (0..100_000).step_by(37).filter(|number| number % 2 == 1));
+    assert_eq!(night(&sandbox, "", &lines(&mut (0..100_000).step_by(37))), new);
+}
+
+#[test]
 fn once_per_prints_a_key_again_however_often_it_was_met_meanwhile() {
     for mode in ["", "--stream"] {
         let sandbox = Sandbox::new();

@@ -206,3 +206,13 @@ fn nested_values_match_by_value_between_json_and_parquet() {
         prints("{\"k\":[{\"b\":\"x\\ny\",\"a\":1.0}]}\n"),
     );
 }
+
+#[test]
+fn a_pipe_is_filtered_by_a_list_though_it_cannot_be_read_again() {
+    let sandbox = crate::sandbox::Sandbox::new();
+    sandbox.write("list", "b\n");
+    for (option, printed) in [("--exclude", "a\nc\na\n"), ("--intersect", "b\nb\n")] {
+        let command = format!("filter {option} list --prefilter on");
+        assert_eq!(sandbox.pipe(&command, "a\nb\nc\nb\na\n").text(), printed);
+    }
+}

@@ -46,7 +46,7 @@ class Bench:
     ) -> list[Result]:
         """A race for the chart, which sets its first dupmill against its fastest peer."""
         results = self.race(title, *contenders, drops_slow=drops_slow)
-        peers = [result for result in results if result.contender.peer]
+        peers = [result for result in results if result.contender.is_rival]
         if peers and not any(math.isnan(result.seconds) for result in results):
             ours = next(result for result in results if not result.contender.peer)
             fastest = min(peers, key=lambda peer: peer.seconds)

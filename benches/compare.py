@@ -74,7 +74,8 @@ def build(options: argparse.Namespace, scratch: Path) -> Rig:
     release = ["build", "--release", "--bin", "dupmill"]
     dupmill = options.binary or cargo_executable("dupmill", *release)
     floor = None
-    wants_floor = "peers" in options.suites and "floor" in options.only
+    has_floor = {"peers", "short_records", "documents"} & {*options.suites}
+    wants_floor = has_floor and "floor" in options.only
     if wants_floor and (BENCHES / "floor.rs").exists():
         floor = cargo_executable("floor", "bench", "--no-run", "--bench", "floor")
     venv = options.venv or options.dir / "venv"

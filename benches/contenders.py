@@ -174,9 +174,9 @@ def gnu_sort(path: Path) -> Contender:
     return Contender("GNU sort", command, (path,), "dups", peer="sort", max_runs=1)
 
 
-def floor(program: Path, path: Path) -> Contender:
-    """Only reads, splits and hashes the lines, which every contender must do."""
-    return Contender("floor", [program, path], (path,), None, peer="floor")
+def floor(program: Path, *paths: Path) -> Contender:
+    """What every contender must do: decode archives, or read, split and hash lines."""
+    return Contender("floor", [program, *paths], paths, None, peer="floor")
 
 
 def spark(rig: Rig, path: Path) -> Contender:

@@ -13,9 +13,9 @@ from functools import partial
 from pathlib import Path
 
 from bench import Bench
-from contenders import clickhouse_query, duckdb_query, dupmill, literal
+from contenders import clickhouse_query, duckdb_query, dupmill, floor, literal
 from race import OUTPUT, PARQUET_OUTPUT, Answer, Contender
-from rig import THREADS, Rig, output_of
+from rig import THREADS, Command, Rig, output_of
 
 JOBS = ("dups", "uniq", "count", "filter")
 FORMATS = {
@@ -104,10 +104,10 @@ def _contenders(rig: Rig, cell: Cell) -> list[Contender]:
     one_record = rig.sample(cell.records.workload.replace("text", "urls"), 1)
     real, tiny = (_files(rig, cell, path) for path in (source, one_record))
     ours = partial(dupmill, rig, _arguments(cell, real), *real.inputs)
-    polars = [rig.python, "-c"]
+    polars: Command = [rig.python, "-c"]
     contenders = [
         ours(),
-        replace(ours(cap_mib=CAP_MIB), max_runs=1),
+        replace(ours(cap_mib=CAP_MIB), max_runs=1, may_lack_memory=True),
         clickhouse_query(
             rig, cell.job, real.inputs, _clickhouse(cell, real), _clickhouse(cell, tiny)
         ),
@@ -125,7 +125,10 @@ def _contenders(rig: Rig, cell: Cell) -> list[Contender]:
         ),
     ]
     read = partial(_answer, rig, cell)
-    return [replace(c, ordered=False, read_answer=read) for c in contenders]
+    contenders = [replace(c, ordered=False, read_answer=read) for c in contenders]
+    if rig.floor and cell.form in ("gzip", "zstd"):
+        contenders.append(floor(rig.floor, *real.inputs))
+    return contenders
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,10 @@ SLOW_RATIO = 1.5
 """A peer that takes so much longer than another is not the fastest."""
 
 
+class LackOfMemory(BenchmarkError):
+    """dupmill has refused a job under its cap."""
+
+
 class Answer(NamedTuple):
     """A digest of what a run printed."""
 
@@ -58,11 +62,18 @@ class Contender:
     startup: Command | None = None
     """The same on a one-line input; its time is taken off."""
     cap_mib: int | None = None
+    may_lack_memory: bool = False
+    """Whether the race goes on without it if it refuses the job under its cap."""
     max_runs: int | None = None
     setting: Callable[[], AbstractContextManager[Command]] = lambda: nullcontext([])
     """Entered, untimed, around each run; gives further arguments for the command."""
     read_answer: Callable[[Path], Answer] | None = None
     """Digests an output that is not compared line by line. It sees only the first run."""
+
+    @property
+    def is_rival(self) -> bool:
+        """Whether it is another tool that does the job."""
+        return self.peer not in (None, "floor")
 
 
 class Run(NamedTuple):
@@ -147,15 +158,21 @@ def race(
                 result.startup_seconds.append(_time_startup(rig, contender))
             if contender.read_answer and result.runs:
                 contender = _answering(contender, result.runs[0].answer)
-            result.runs.append(_run(rig, contender))
+            try:
+                result.runs.append(_run(rig, contender))
+            except LackOfMemory as refusal:
+                if not contender.may_lack_memory:
+                    raise
+                log(str(refusal))
+                continue
             log(f"  {result.runs[-1].seconds:8.3f} s  {contender.name}")
             _check_last_answer(result, results)
-    return results
+    return [result for result in results if result.runs]
 
 
 def _is_slow_peer(result: Result, results: Sequence[Result]) -> bool:
-    peers = [other.seconds for other in results if other.contender.peer]
-    return bool(result.contender.peer) and result.seconds > SLOW_RATIO * min(peers)
+    peers = [other.seconds for other in results if other.contender.is_rival]
+    return result.contender.is_rival and result.seconds > SLOW_RATIO * min(peers)
 
 
 def _answering(contender: Contender, answer: Answer) -> Contender:
@@ -209,7 +226,8 @@ def _run(rig: Rig, contender: Contender) -> Run:
             seconds = time.perf_counter() - started
         if status != 0:
             message = stderr.read_text(errors="replace")[-4000:].rstrip()
-            raise BenchmarkError(f"{contender.name} exited with {status}:\n{message}")
+            error = LackOfMemory if "not enough memory" in message else BenchmarkError
+            raise error(f"{contender.name} exited with {status}:\n{message}")
         report = directory / REPORT
         peak_kib, user_seconds, system_seconds = usage.read_text().split()
         return Run(

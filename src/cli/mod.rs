@@ -11,6 +11,7 @@ mod route;
 mod secret;
 mod seen;
 mod signals;
+mod startup_code;
 mod stats;
 mod stdout;
 mod terminal;

@@ -105,6 +105,7 @@ impl Observer for Terminal {
 
     fn planned(&self, plan: &str) {
         tracing::info!("the plan is to {plan}");
+        super::startup_code::release();
     }
 
     fn start(&self, phase: Phase, total: Option<u64>) {

@@ -137,7 +137,7 @@ impl<'a> DirectJob<'a> {
             &mut scan,
             Probe::Prefilter {
                 choice: options.prefilter,
-                must_count_keys: !options.ignores_key_figures,
+                ignores_key_figures: options.ignores_key_figures,
             },
             self.counts_are_delivered(),
         )?;

@@ -9,9 +9,9 @@ use dupmill_operators::strategy::Strategy;
 
 /// How the planner may find out whether most keys occur once, or are in no list.
 pub enum Probe {
-    /// By a first pass over all inputs, whose filter the scan can then use. Unless the report `must_count_keys`, a pass
-    /// over the lists may do.
-    Prefilter { choice: Prefilter, must_count_keys: bool },
+    /// By a first pass over all inputs, whose filter the scan can then use. If the caller ignores the figures on
+    /// keys, a pass over the lists alone may be enough.
+    Prefilter { choice: Prefilter, ignores_key_figures: bool },
     /// By counting these splits, if there are any that are a small part of the job.
     Sample(Option<Range<usize>>),
 }
@@ -19,7 +19,7 @@ pub enum Probe {
 /// Sets `scan` up for the best strategy, and returns that strategy. `needs_counts` says that the caller wants each record's count.
 pub fn choose_strategy(scan: &mut Scan, probe: Probe, needs_counts: bool) -> Result<Strategy> {
     let strategy = match probe {
-        Probe::Prefilter { choice, must_count_keys: false } => {
+        Probe::Prefilter { choice, ignores_key_figures: true } => {
             strategy_by_lists(scan, choice, needs_counts)?
         }
         _ => None,

@@ -129,6 +129,7 @@ impl KeyWriter {
     /// Whether the key of the single field `text` is surely that text.
     #[inline(always)]
     pub fn leaves_unchanged(&self, text: &[u8]) -> bool {
+        // The cells of Parquet have the escapes of CSV, unless they are to meet keys of another format.
         let copies_text = self.escape == Escape::Csv && self.fold == Fold::default();
         copies_text
             && self.list.is_none()

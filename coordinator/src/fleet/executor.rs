@@ -1,9 +1,8 @@
 //! Runs each stage in rounds, until the results of all its partitions are committed.
 
-use dupmill_common::entries::Returned;
 use std::sync::{Arc, Mutex};
 
-use dupmill_common::entries::{Batch, Batcher, KeyStats, PartitionChecksum, Run};
+use dupmill_common::entries::{Batch, Batcher, KeyStats, PartitionChecksum, Returned, Run};
 use dupmill_common::error::Result;
 use dupmill_common::memory::Demand;
 use dupmill_common::size::KIB;

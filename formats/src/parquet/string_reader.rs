@@ -163,6 +163,8 @@ impl StringReader<'_> {
 
 struct DataPage {
     rows_left: usize,
+    /// How many of the rows left are null, if the page's header says.
+    nulls_left: Option<usize>,
     /// 1 for each row that has a value, and 0 for each null. A column that cannot be null has none.
     levels: Option<HybridDecoder>,
     values: Values,
@@ -198,7 +200,11 @@ impl DataPage {
             _ => return None,
         };
         let levels = HybridDecoder::new(bytes.slice(levels), 1).filter(|_| has_levels);
-        Some(Self { rows_left: page.num_values() as usize, levels, values })
+        let nulls_left = match page {
+            Page::DataPageV2 { num_nulls, .. } => Some(num_nulls as usize),
+            _ => None,
+        };
+        Some(Self { rows_left: page.num_values() as usize, nulls_left, levels, values })
     }
 
     /// Fills `rows`, and `plain_values` if the page has its own values. Returns `None` if the page is damaged.
@@ -212,6 +218,13 @@ impl DataPage {
         let levels = &mut [1; WINDOW][..rows.len()];
         self.levels.iter_mut().try_for_each(|decoder| decoder.read(levels))?;
         let mut values = levels.iter().sum::<u32>() as usize;
+        if let Some(nulls_left) = &mut self.nulls_left {
+            // As in the library's reader, a page may have more nulls than its header says, but not fewer.
+            *nulls_left = nulls_left.saturating_sub(rows.len() - values);
+            if *nulls_left > self.rows_left {
+                return None;
+            }
+        }
         match &mut self.values {
             Values::Plain { text, at } => {
                 find_values(text, at, &mut plain_values[..values])?;

@@ -8,6 +8,9 @@ use crate::context::IoContext;
 use crate::format::{Carried, KeySink, Record};
 use crate::input::{Block, CountsAs, Dataset, KeyReader, Priorities, Role};
 
+/// The JSON paths that a record with a quick key has: a bit for each.
+const ALL_PATHS: u64 = u64::MAX;
+
 /// One thread's buffers for keys and priorities.
 pub struct BlockKeys<'a> {
     dataset: &'a Dataset,
@@ -69,8 +72,7 @@ impl<'a> BlockKeys<'a> {
             };
             let Some(window) = window else { break };
             if rules.key.is_json() && window.keys.iter().any(|&key| key != Span::NONE) {
-                // A record with a quick key has all paths.
-                sink.stats().groups[0].paths_found = Some(u64::MAX);
+                sink.stats().groups[0].paths_found = Some(ALL_PATHS);
             }
             if !gives_windows {
                 for (&record, &key) in window.records.iter().zip(window.keys) {

@@ -52,6 +52,11 @@ impl CandidateFilter {
         // The scan meets any bad record again, and names the first.
         Ok(!is_abandoned.load(Relaxed) && pass.check().is_ok())
     }
+    /// Notes that the pass has found keys in `split` whose hashes add up to `hash_sum`.
+    pub(super) fn expect_hashes(&self, split: usize, hash_sum: u64) {
+        self.unmatched[split - self.splits.start].fetch_add(hash_sum, Relaxed);
+    }
+
     /// Notes that the scan has found keys in `split` whose hashes add up to `hash_sum`.
     pub fn match_hashes(&self, split: usize, hash_sum: u64) {
         if self.splits.contains(&split) {

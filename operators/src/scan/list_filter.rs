@@ -44,10 +44,11 @@ impl CandidateFilter {
         let text_bytes = list_bytes.saturating_mul(if is_plain { 1 } else { EXPANSION });
         let words = (text_bytes / TEXT_BYTES_PER_WORD).min(context.layout().pool_bytes as u64 / 64);
         let candidates = Self::new(words as usize, lists, scan)?;
-        let is_filled =
-            candidates.fill(scan, &AtomicBool::new(false), || ListFiller(&candidates))?;
+        if !candidates.fill(scan, &AtomicBool::new(false), || ListFiller(&candidates))? {
+            return Ok(None);
+        }
         context.io.observer.took_shortcut("list filter");
-        Ok(is_filled.then_some(candidates))
+        Ok(Some(candidates))
     }
 }
 
@@ -65,7 +66,7 @@ impl Consumer for ListFiller<'_> {
     }
 
     fn end_block(&mut self, split: usize, hash_sum: u64) -> Result<ControlFlow<()>> {
-        self.0.match_hashes(split, hash_sum.wrapping_neg());
+        self.0.expect_hashes(split, hash_sum);
         Ok(ControlFlow::Continue(()))
     }
 }

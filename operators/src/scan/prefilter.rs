@@ -132,7 +132,7 @@ impl Consumer for Filler<'_> {
     }
 
     fn end_block(&mut self, split: usize, hash_sum: u64) -> Result<ControlFlow<()>> {
-        self.candidates.match_hashes(split, hash_sum.wrapping_neg());
+        self.candidates.expect_hashes(split, hash_sum);
         let in_vain = self.records >= RECORDS_BEFORE_JUDGING
             && self.repeated * RECORDS_PER_REPEAT > self.records;
         if self.may_give_up && in_vain {

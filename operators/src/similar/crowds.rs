@@ -12,8 +12,9 @@ use super::sketch_lists::{Member, SketchLists};
 
 /// The most sketches that one document looks through.
 const MAX_SEARCHED: usize = 16_384;
-/// The most of those whose shingles it is compared with, and how many it is compared with before it may give up.
+/// The most members whose shingles one document is compared with.
 const MAX_CANDIDATES: usize = 64;
+/// After so many comparisons, a document gives up if none came near.
 pub(super) const FIRST_CANDIDATES: usize = 8;
 /// A crowd is remembered at least until so many others have been used.
 const RECENT_CROWDS: usize = 4096;

@@ -2,56 +2,28 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use dupmill_common::error::{Error, Result};
+use dupmill_common::error::Result;
 use dupmill_common::memory::{Budget, Reservation, huge_vec, prefetch};
-use dupmill_common::observer::Phase;
 use dupmill_formats::input::Dataset;
-
-use super::Scan;
-use super::emitter::{Consumer, make_entries};
-use super::pass::Pass;
 
 /// The keys that may repeat, or the keys that a list may hold.
 pub struct CandidateFilter {
     pub(super) filter: Filter,
     /// The splits that the pass read.
-    splits: Range<usize>,
+    pub(super) splits: Range<usize>,
     /// For each of them, the sum of the hashes that it found, less those that the scan has found.
     unmatched: Vec<AtomicU64>,
 }
 
 impl CandidateFilter {
     /// An empty filter of so many `words`, for a pass over `splits`.
-    pub(super) fn new(words: usize, splits: Range<usize>, scan: &Scan) -> Result<Self> {
+    pub(super) fn new(words: usize, splits: Range<usize>, budget: &Arc<Budget>) -> Result<Self> {
         let unmatched = splits.clone().map(|_| AtomicU64::new(0)).collect();
-        Ok(Self { filter: Filter::new(words, &scan.context.workspace.budget)?, splits, unmatched })
+        Ok(Self { filter: Filter::new(words, budget)?, splits, unmatched })
     }
 
-    /// Makes the pass, with a consumer from `new_filler` on each thread. Returns false if the filter is of no use.
-    pub(super) fn fill<C: Consumer>(
-        &self,
-        scan: &Scan,
-        is_abandoned: &AtomicBool,
-        new_filler: impl Fn() -> C + Sync,
-    ) -> Result<bool> {
-        let Scan { dataset, context, .. } = scan;
-        context.io.observer.start(Phase::Filter, dataset.stored_bytes(self.splits.clone()));
-        let pass = Pass::of(scan, self.splits.clone(), false)?;
-        context.workspace.in_parallel(|thread| {
-            match make_entries(scan, &pass, thread, &mut new_filler()) {
-                // A decoder needs the filters' memory.
-                Err(Error::Memory { .. }) => is_abandoned.store(true, Relaxed),
-                // A piece of CSV needs the one before it, whose thread has given up.
-                Err(Error::Cancelled(_)) if is_abandoned.load(Relaxed) => {}
-                stats => drop(stats?),
-            }
-            Ok(())
-        })?;
-        // The scan meets any bad record again, and names the first.
-        Ok(!is_abandoned.load(Relaxed) && pass.check().is_ok())
-    }
     /// Notes that the pass has found keys in `split` whose hashes add up to `hash_sum`.
     pub(super) fn expect_hashes(&self, split: usize, hash_sum: u64) {
         self.unmatched[split - self.splits.start].fetch_add(hash_sum, Relaxed);

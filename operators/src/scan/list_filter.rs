@@ -43,7 +43,7 @@ impl CandidateFilter {
         let is_plain = dataset.splits[lists.clone()].iter().all(|split| split.plain);
         let text_bytes = list_bytes.saturating_mul(if is_plain { 1 } else { EXPANSION });
         let words = (text_bytes / TEXT_BYTES_PER_WORD).min(context.layout().pool_bytes as u64 / 64);
-        let candidates = Self::new(words as usize, lists, scan)?;
+        let candidates = Self::new(words as usize, lists, &context.workspace.budget)?;
         if !candidates.fill(scan, &AtomicBool::new(false), || ListFiller(&candidates))? {
             return Ok(None);
         }

@@ -9,13 +9,15 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use dupmill_common::entries::Entry;
-use dupmill_common::error::Result;
+use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::prefetch;
+use dupmill_common::observer::Phase;
 use tracing::info;
 
 use super::Scan;
 use super::candidate_filter::{CandidateFilter, Filter};
-use super::emitter::Consumer;
+use super::emitter::{Consumer, make_entries};
+use super::pass::Pass;
 use super::sample::mean_record_bytes;
 use crate::spec::Matching;
 
@@ -87,7 +89,8 @@ impl CandidateFilter {
         }
 
         let seen = Filter::new(words as usize, &context.workspace.budget)?;
-        let repeats = Self::new(words as usize / SEEN_PER_REPEATS, splits, scan)?;
+        let repeats =
+            Self::new(words as usize / SEEN_PER_REPEATS, splits, &context.workspace.budget)?;
         let is_abandoned = AtomicBool::new(false);
         let new_filler = || Filler {
             seen: &seen,
@@ -102,6 +105,30 @@ impl CandidateFilter {
             return Ok(None);
         }
         Ok(Some(repeats))
+    }
+
+    /// Makes the pass, with a consumer from `new_filler` on each thread. Returns false if the filter is of no use.
+    pub(super) fn fill<C: Consumer>(
+        &self,
+        scan: &Scan,
+        is_abandoned: &AtomicBool,
+        new_filler: impl Fn() -> C + Sync,
+    ) -> Result<bool> {
+        let Scan { dataset, context, .. } = scan;
+        context.io.observer.start(Phase::Filter, dataset.stored_bytes(self.splits.clone()));
+        let pass = Pass::of(scan, self.splits.clone(), false)?;
+        context.workspace.in_parallel(|thread| {
+            match make_entries(scan, &pass, thread, &mut new_filler()) {
+                // A decoder needs the filters' memory.
+                Err(Error::Memory { .. }) => is_abandoned.store(true, Relaxed),
+                // A piece of CSV needs the one before it, whose thread has given up.
+                Err(Error::Cancelled(_)) if is_abandoned.load(Relaxed) => {}
+                stats => drop(stats?),
+            }
+            Ok(())
+        })?;
+        // The scan meets any bad record again, and names the first.
+        Ok(!is_abandoned.load(Relaxed) && pass.check().is_ok())
     }
 }
 

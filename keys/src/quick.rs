@@ -171,7 +171,7 @@ impl Kernel for MarkFields<'_> {
             }
             _ if json_paths.is_some() => {
                 mark_string_stops(vectors, text, marks);
-                simdutf8::basic::from_utf8(text).is_ok()
+                encoding_rs::Encoding::utf8_valid_up_to(text) == text.len()
             }
             (format, _) => matches!(format, Format::Line | Format::Regex(_)),
         }

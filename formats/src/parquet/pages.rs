@@ -15,6 +15,7 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::hybrid::split_varint;
 use super::list_lengths::ListLengths;
 use super::room::{Charge, Ledger};
 
@@ -221,7 +222,5 @@ impl Read for Header {
 /// form, 0x15 starts the next field if that is an integer, which follows doubled, as a varint.
 fn decompressed_bytes(header: &[u8]) -> Option<usize> {
     let [0x15, _page_type, 0x15, varint @ ..] = header else { return None };
-    let last = varint.iter().take(5).position(|&byte| byte < 0x80)?;
-    let doubled = varint[..=last].iter().rfold(0, |sum, &byte| sum << 7 | usize::from(byte & 0x7f));
-    Some(doubled / 2)
+    split_varint(varint).map(|(doubled, _)| doubled / 2)
 }

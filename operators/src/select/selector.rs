@@ -37,12 +37,7 @@ impl Selector {
             _ if self.selection.follows_keys() => match self.follow(entry) {
                 Outcome::Nothing => return Ok(()),
                 Outcome::Dropped => return self.explain(entry.position, emit),
-                Outcome::Selected { .. }
-                    if self.selection.returned == Returned::EveryUnselected =>
-                {
-                    (1, 0)
-                }
-                Outcome::Selected { flags } => (self.key.count, flags),
+                Outcome::Selected { count, flags } => (count, flags),
             },
             Returned::Rest | Returned::Unselected | Returned::EveryUnselected => (1, 0),
             Returned::OnePerKey | Returned::Every => (entry.count, 0),
@@ -65,17 +60,22 @@ impl Selector {
                 ..Verdict::duplicate_of(entry.position, entry.record)
             };
         }
-        let key_is_selected = self.key_is_selected;
+        let (key_is_selected, count) = (self.key_is_selected, self.key.count);
         match self.selection.returned {
             // Each record has an occurrence, which keeps its flag unless it stands for the key.
             Returned::Every if is_key => Outcome::Nothing,
             Returned::Every if key_is_selected => Outcome::Selected {
+                count,
                 flags: if entry.position == self.key.position { 0 } else { OCCURRENCE },
             },
             // Otherwise only the losers have one.
-            Returned::OnePerKey if is_key && key_is_selected => Outcome::Selected { flags: 0 },
+            Returned::OnePerKey if is_key && key_is_selected => {
+                Outcome::Selected { count, flags: 0 }
+            }
             _ if is_key && (key_is_selected || entry.count == 0) => Outcome::Nothing,
-            Returned::EveryUnselected if !key_is_selected => Outcome::Selected { flags: 0 },
+            Returned::EveryUnselected if !key_is_selected => {
+                Outcome::Selected { count: 1, flags: 0 }
+            }
             _ if self.selection.explains == Explains::EachRecord => Outcome::Dropped,
             _ => Outcome::Nothing,
         }
@@ -95,5 +95,5 @@ impl Selector {
 enum Outcome {
     Nothing,
     Dropped,
-    Selected { flags: u8 },
+    Selected { count: u64, flags: u8 },
 }

@@ -19,7 +19,7 @@ use dupmill_operators::order::Sorter;
 use dupmill_operators::outputs::StageOutputs;
 use dupmill_operators::plan::{ReportNotes, Stage};
 use dupmill_operators::print::{Collector, Outlet, Outlets, Printing, output_layout};
-use dupmill_operators::scan::{Scan, Scanned};
+use dupmill_operators::scan::{Prefilter, Scan, Scanned};
 use dupmill_operators::spec::Matching;
 use dupmill_operators::strategy::Strategy;
 use dupmill_storage::{ClosedDraft, FolderLock};
@@ -117,8 +117,9 @@ impl<'a> DirectJob<'a> {
             input.spool(&resources.temp_dir)?;
         }
         let mut dataset = Dataset::new(files, job.rules.clone(), u64::MAX, &request.storage)?;
-        let may_drop_listed =
-            request.options.ignores_key_figures && Strategy::can_drop_listed(job, &dataset.files);
+        let may_drop_listed = request.options.ignores_key_figures
+            && request.options.prefilter != Prefilter::Off
+            && Strategy::can_drop_listed(job, &dataset.files);
         // Under --digest, counting is to take memory for the keys alone.
         if (settings.rereads(job) || may_drop_listed) && (job.matching != Matching::Digest) {
             dataset.keep_texts(&context.io);

@@ -116,29 +116,39 @@ impl<'a> DirectJob<'a> {
         {
             input.spool(&resources.temp_dir)?;
         }
-        let mut dataset = Dataset::new(files, job.rules.clone(), u64::MAX, &request.storage)?;
-        let may_drop_listed = request.options.ignores_key_figures
-            && request.options.prefilter != Prefilter::Off
-            && Strategy::can_drop_listed(job, &dataset.files);
-        // Under --digest, counting is to take memory for the keys alone.
-        if (settings.rereads(job) || may_drop_listed) && (job.matching != Matching::Digest) {
-            dataset.keep_texts(&context.io);
-        }
+        let dataset = Dataset::new(files, job.rules.clone(), u64::MAX, &request.storage)?;
         Ok(Self { request, started, context, dataset, main, removed, audit, report })
     }
 
+    /// Has the scan keep decoded text, if the job may read its inputs again.
+    pub fn keep_texts(&mut self) {
+        let Request { job, options, .. } = self.request;
+        let may_drop_listed = options.ignores_key_figures
+            && options.prefilter != Prefilter::Off
+            && Strategy::can_drop_listed(job, &self.dataset.files);
+        let rereads = Strategy::usual(job).settings(job).rereads(job);
+        // Under --digest, counting is to take memory for the keys alone.
+        if (rereads || may_drop_listed) && job.matching != Matching::Digest {
+            self.dataset.keep_texts(&self.context.io);
+        }
+    }
+
+    /// A scan of all inputs, by the job's usual strategy.
+    pub fn usual_scan(&self) -> Scan<'_> {
+        let Self { request: Request { job, hash, .. }, context, dataset, .. } = self;
+        Scan::new(dataset, context, job, Strategy::usual(job), 0..dataset.splits.len(), *hash)
+    }
+
     /// Chooses the strategy, after the prefilter's pass where that applies.
-    pub fn prepare_scan(&self) -> Result<Scan<'_>> {
-        let Self {
-            request: Request { job, options, observer, hash, .. }, context, dataset, ..
-        } = self;
-        let mut scan =
-            Scan::new(dataset, context, job, Strategy::usual(job), 0..dataset.splits.len(), *hash);
+    pub fn prepare_scan(&self, scans_once: bool) -> Result<Scan<'_>> {
+        let Self { request: Request { options, observer, .. }, context, dataset, .. } = self;
+        let mut scan = self.usual_scan();
         let strategy = choose_strategy(
             &mut scan,
             Probe::Prefilter {
                 choice: options.prefilter,
                 ignores_key_figures: options.ignores_key_figures,
+                scans_once,
             },
             self.counts_are_delivered(),
         )?;
@@ -221,7 +231,8 @@ impl<'a> DirectJob<'a> {
         matches!(self.main, Main::Records(_))
     }
 
-    fn with_outlets<T>(&self, print: impl FnOnce(Outlets) -> Result<T>) -> Result<T> {
+    /// Gives `print` the job's outputs.
+    pub fn with_outlets<T>(&self, print: impl FnOnce(Outlets) -> Result<T>) -> Result<T> {
         let print = |kept: Outlet<'_>| {
             let [removed, audit] =
                 [&self.removed, &self.audit].map(|side| Some(Outlet::File(side.as_ref()?)));

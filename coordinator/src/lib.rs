@@ -11,6 +11,7 @@ mod direct;
 mod fleet;
 mod local;
 mod mode;
+mod one_pass;
 pub mod options;
 mod output_format;
 mod parse;

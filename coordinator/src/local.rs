@@ -32,12 +32,13 @@ pub fn run(
     let watch = seen.as_ref().map(|store| LineWatch::new(store, request));
     let mut update = seen.map(|keys| SeenUpdate::new(keys, request)).transpose()?;
     let demand = update.as_ref().map_or_else(Demand::default, SeenUpdate::demand);
-    let direct = DirectJob::open(request, files, delivery, None, move |_| demand)?;
+    let mut direct = DirectJob::open(request, files, delivery, None, move |_| demand)?;
+    direct.keep_texts();
     let check = match (of_delivery, &request.publication.output) {
         (Some(_), Some(output)) => output.device().map(DeliveryCheck::of_device).transpose()?,
         (check, _) => check,
     };
-    let mut scan = direct.prepare_scan()?;
+    let mut scan = direct.prepare_scan(true)?;
     scan.takes_checksums = scan.settings.rereads(scan.job) || output.is_some();
     let (dataset, sightings) = (scan.dataset, &Mutex::new(Vec::new()));
     let see = watch.map(|watch| {

@@ -1,5 +1,6 @@
 //! Chooses the strategy of a job, in every mode. The job's plan follows from that strategy.
 
+use dupmill_operators::spec::Matching;
 use std::ops::Range;
 
 use dupmill_common::error::Result;
@@ -10,8 +11,8 @@ use dupmill_operators::strategy::Strategy;
 /// How the planner may find out whether most keys occur once, or are in no list.
 pub enum Probe {
     /// By a first pass over all inputs, whose filter the scan can then use. If the caller ignores the figures on
-    /// keys, a pass over the lists alone may be enough.
-    Prefilter { choice: Prefilter, ignores_key_figures: bool },
+    /// keys, a pass over the lists alone may be enough. A mode that never scans again can count long keys as it scans.
+    Prefilter { choice: Prefilter, ignores_key_figures: bool, scans_once: bool },
     /// By counting these splits, if there are any that are a small part of the job.
     Sample(Option<Range<usize>>),
 }
@@ -19,7 +20,7 @@ pub enum Probe {
 /// Sets `scan` up for the best strategy, and returns that strategy. `needs_counts` says that the caller wants each record's count.
 pub fn choose_strategy(scan: &mut Scan, probe: Probe, needs_counts: bool) -> Result<Strategy> {
     let strategy = match probe {
-        Probe::Prefilter { choice, ignores_key_figures: true } => {
+        Probe::Prefilter { choice, ignores_key_figures: true, .. } => {
             strategy_by_lists(scan, choice, needs_counts)?
         }
         _ => None,
@@ -55,13 +56,25 @@ fn strategy_by_repeats(scan: &mut Scan, probe: Probe, needs_counts: bool) -> Res
     // An audit lists the dropped records anyway.
     let mut dropping_pays = job.has_audit();
     match probe {
-        Probe::Prefilter { choice, .. } => {
+        Probe::Prefilter { choice, scans_once, .. } => {
             // The prefilter skips keys that occur once. So it works only if the job prints all such keys, or none.
             // It cannot tell where the skipped keys are, nor whether a list holds them.
             let must_see_all = job.has_audit()
                 || job.needs_every_key()
                 || (job.counts_dropped() && dataset.files.groups.len() > 1);
-            if may_drop || (job.filter.min_count > 1 && !must_see_all) {
+            let drops_singles = job.filter.min_count > 1 && !must_see_all;
+            // Once so many keys repeat, none that occurs once is among the top.
+            let unrivalled_top = job.top().filter(|_| {
+                !must_see_all && job.filter.max_count == u64::MAX && dataset.files.groups.len() == 1
+            });
+            let least_repeated = if drops_singles { Some(0) } else { unrivalled_top };
+            let may_count_long_keys = scans_once
+                && choice == Prefilter::Auto
+                && job.matching == Matching::Exact
+                && scan.settings.needs_only_counts(job);
+            if least_repeated.is_some() && may_count_long_keys && scan.has_room_for_long_keys()? {
+                scan.least_repeated_long_keys = least_repeated;
+            } else if may_drop || drops_singles {
                 scan.candidates = CandidateFilter::of_repeats(scan, choice)?;
             }
             dropping_pays |= scan.candidates.is_some();

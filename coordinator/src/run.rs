@@ -14,7 +14,7 @@ use crate::mode::Mode;
 use crate::options::Options;
 use crate::report::Report;
 use crate::request::Request;
-use crate::{fleet, local, seen, staged, stream};
+use crate::{fleet, local, one_pass, seen, staged, stream};
 
 /// A thread is not worth starting for less input than this.
 const BYTES_PER_THREAD: u64 = 16 << 10;
@@ -56,7 +56,10 @@ pub fn run_in(
             fleet::run(&request, files, &Fleet::of_channels(channels, &request)?, delivery)
         }
         Mode::Stream => stream::run(&mut request, files, delivery, store),
-        Mode::Local | Mode::Staged => local::run(&request, files, delivery, store),
+        Mode::Local | Mode::Staged => match one_pass::attempt(&mut request, &files, &delivery)? {
+            Some(report) => Ok(report),
+            None => local::run(&request, files, delivery, store),
+        },
     }
 }
 

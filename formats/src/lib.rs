@@ -21,3 +21,5 @@ pub mod output;
 mod parquet;
 pub mod print;
 mod text;
+
+pub use text::OnePassText;

@@ -1,5 +1,6 @@
 //! How a job is answered. A job chooses its plan once, and every plan runs in every mode.
 
+use dupmill_common::entries::DuplicatePositions;
 use dupmill_common::entries::{Explains, KeyFilter, KeyStats, Order, Returned, Selection};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::Demand;
@@ -96,6 +97,16 @@ impl Strategy {
             && prints_the_rest_as_it_is(job)
     }
 
+    /// Whether `job` can print as it reads: what becomes of a record follows from the lists and the records before it.
+    pub fn can_print_in_one_pass(job: &JobSpec) -> bool {
+        matches!(job.kind(), Kind::Uniq | Kind::Filter)
+            && (job.filter.min_count, job.filter.max_count) == (1, u64::MAX)
+            && job.rules.keep.is_first()
+            && !job.has_audit()
+            && !job.needs_every_key()
+            && prints_the_rest_as_it_is(job)
+    }
+
     /// Whether counting returns the text to print, and not only positions.
     pub fn returns_text(self) -> bool {
         matches!(self, Self::PrintKeys | Self::CarryRecords)
@@ -167,6 +178,16 @@ impl PlanSettings {
     /// Whether the inputs are read again after counting.
     pub fn rereads(&self, job: &JobSpec) -> bool {
         !self.strategy.returns_text() || job.shows_dropped()
+    }
+
+    /// Whether all that is needed of a key's records is their number and the first position.
+    pub fn needs_only_counts(&self, job: &JobSpec) -> bool {
+        self.selection.duplicate_positions() == DuplicatePositions::Discard
+            && self.selection.returned != Returned::Every
+            && !job.matching.has_own_stages()
+            && self.strategy != Strategy::CarryRecords
+            && !self.carries_lines
+            && job.rules.keep.is_first()
     }
 
     /// What they need memory for, beside what a process has for its `own` needs.

@@ -38,10 +38,11 @@ pub(crate) fn fault(byte: &mut MaybeUninit<u8>) -> Duration {
     timed(|| *std::hint::black_box(byte.write(0)))
 }
 
-/// Like [`fault`], for the huge page at `start`, which another thread may be using by now.
-pub(crate) fn fault_ahead(start: *mut u8) -> Duration {
+/// Faults in so many `bytes` from `start` on, which another thread may be using by now, and returns the time taken.
+/// Even small pages cost a third less like this than one by one.
+pub(crate) fn populate(start: *mut u8, bytes: usize) -> Duration {
     // SAFETY: this advice maps memory, and never changes what it holds. Kernels that lack it refuse it.
-    timed(|| unsafe { libc::madvise(start.cast(), 1, libc::MADV_POPULATE_WRITE) })
+    timed(|| unsafe { libc::madvise(start.cast(), bytes, libc::MADV_POPULATE_WRITE) })
 }
 
 /// Measures `work` in the thread's processor time, so that waiting for a core does not count.

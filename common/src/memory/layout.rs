@@ -12,7 +12,7 @@ pub const ENTRY_FRAMING_BYTES: usize = 49;
 /// The program's own code, stacks and small allocations.
 const RUNTIME_BYTES: usize = 7 * MIB;
 /// Small enough to stay in cache. Checksums of splits depend on it, so it is the same for every budget.
-const CHUNK_BYTES: usize = 128 * KIB;
+pub const CHUNK_BYTES: usize = 128 * KIB;
 const SHARES: usize = 8;
 const MIN_SHARE_BYTES: usize = 384 * KIB;
 const MAX_SHARE_BYTES: usize = 128 * MIB;

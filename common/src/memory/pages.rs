@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use memmap2::MmapMut;
 
-use super::huge::{HUGE_PAGE_BYTES, HugePageCost, advise_huge_pages, fault, fault_ahead};
+use super::huge::{HUGE_PAGE_BYTES, HugePageCost, advise_huge_pages, fault, populate};
 use super::prefetch::prefetch;
 use crate::size::{KIB, MIB};
 use crate::threads::lock;
@@ -61,17 +61,19 @@ struct State {
     is_faulted_ahead: bool,
     /// Set once huge pages are given up.
     small_pages: bool,
+    /// Set once any page has gone back to the system. Cold pages are then no longer in order.
+    has_shrunk: bool,
 }
 
 impl State {
-    /// Takes a free page, and says whether that page starts a huge page. There must be a free page.
+    /// Takes a free page, and says whether that page is the first of a fresh huge page's worth. There must be a free page.
     fn take_page(&mut self) -> (Page, bool) {
         if let Some(page) = self.warm.pop() {
             return (page, false);
         }
         let page = self.cold.pop().expect("slabs have been mapped for it");
-        let starts_huge = !self.small_pages && page.0.align_offset(HUGE_PAGE_BYTES) == 0;
-        if starts_huge && !std::mem::take(&mut self.is_faulted_ahead) {
+        let starts_huge = !self.has_shrunk && page.0.align_offset(HUGE_PAGE_BYTES) == 0;
+        if starts_huge && !std::mem::take(&mut self.is_faulted_ahead) && !self.small_pages {
             // SAFETY: the page is free, and mapped.
             let cost = fault(unsafe { page.0.cast().as_mut() });
             self.record_huge_page(cost);
@@ -110,6 +112,7 @@ impl Pool {
             let Some(page) = state.warm.pop() else { return false };
             // The kernel must not refill the page as part of a huge one.
             state.give_up_huge_pages();
+            state.has_shrunk = true;
             // SAFETY: the page is free, and whoever takes it next writes before reading.
             unsafe { libc::madvise(page.0.as_ptr().cast(), self.page_bytes, libc::MADV_DONTNEED) };
             state.cold.push(page);
@@ -141,7 +144,8 @@ impl Pool {
         let mut next_huge = None;
         for _ in 0..count {
             let (page, starts_huge) = state.take_page();
-            if starts_huge && is_ample {
+            // The first slab is all that a small job needs.
+            if starts_huge && is_ample && state.lent > count {
                 next_huge = state.cold.iter().rev().nth(ahead - 1).map(|page| page.0);
                 state.is_faulted_ahead = true;
             }
@@ -150,7 +154,8 @@ impl Pool {
         drop(state);
         // A huge page takes long to clear, so no other thread should wait for it.
         if let Some(start) = next_huge {
-            let cost = fault_ahead(start.as_ptr());
+            let start = start.as_ptr().map_addr(|address| address - address % HUGE_PAGE_BYTES);
+            let cost = populate(start, HUGE_PAGE_BYTES);
             lock(&self.state).record_huge_page(cost);
         }
         true

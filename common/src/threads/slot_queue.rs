@@ -13,6 +13,8 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use super::lock;
 use crate::error::{Error, Result};
 
+const CONDVARS: usize = 32;
+
 /// A thread that asks for the long-record buffer: a [`WriteSlot`] if it has one, and otherwise its `JobThread`.
 pub trait Waiter {
     /// Returns once no write slot comes before this thread's.
@@ -23,7 +25,8 @@ pub trait Waiter {
 #[derive(Default)]
 pub(super) struct SlotQueue {
     state: Mutex<State>,
-    changed: Condvar,
+    /// A slot waits on the one that its place leads to, so that a turn wakes few threads beside the next.
+    changed: [Condvar; CONDVARS],
     next_place: AtomicUsize,
 }
 
@@ -31,6 +34,8 @@ pub(super) struct SlotQueue {
 struct State {
     /// The place in the queue of the slot that may write now.
     current: usize,
+    /// How many slots have passed [`WriteSlot::pass_barrier`].
+    passed: usize,
     /// Set when a write slot is dropped without having ended. All later slots then fail.
     is_broken: bool,
 }
@@ -40,9 +45,24 @@ impl SlotQueue {
         WriteSlot { slot_queue: self, place: Cell::new(place) }
     }
 
-    fn change(&self, change: impl FnOnce(&mut State)) {
-        change(&mut lock(&self.state));
-        self.changed.notify_all();
+    /// Moves one of the state's counters on, and wakes the slot that it then points at.
+    fn advance(&self, counter: fn(&mut State) -> &mut usize) {
+        let mut state = lock(&self.state);
+        *counter(&mut state) += 1;
+        let next = *counter(&mut state);
+        drop(state);
+        self.changed[next % CONDVARS].notify_all();
+    }
+
+    /// Waits until one of the state's counters points at `place`.
+    fn wait(&self, place: usize, counter: fn(&mut State) -> &mut usize) -> Result<()> {
+        let state = self.changed[place % CONDVARS]
+            .wait_while(lock(&self.state), |state| *counter(state) != place && !state.is_broken)
+            .unwrap_or_else(PoisonError::into_inner);
+        match state.is_broken {
+            true => Err(Error::Cancelled("another thread has failed".into())),
+            false => Ok(()),
+        }
     }
 }
 
@@ -62,12 +82,19 @@ impl WriteSlot<'_> {
         place
     }
 
+    /// Waits until all earlier slots have called this too. Either every slot of a queue calls it once, or none does.
+    pub fn pass_barrier(&self) -> Result<()> {
+        self.slot_queue.wait(self.queue(), |state| &mut state.passed)?;
+        self.slot_queue.advance(|state| &mut state.passed);
+        Ok(())
+    }
+
     /// Waits until this slot has come, and then lets the next slot write.
     pub fn end(self) -> Result<()> {
         if self.place.get().is_some() {
             self.wait_for_slot()?;
             self.place.set(None);
-            self.slot_queue.change(|state| state.current += 1);
+            self.slot_queue.advance(|state| &mut state.current);
         }
         Ok(())
     }
@@ -75,21 +102,15 @@ impl WriteSlot<'_> {
 
 impl Waiter for WriteSlot<'_> {
     fn wait_for_slot(&self) -> Result<()> {
-        let (place, SlotQueue { state, changed, .. }) = (self.queue(), self.slot_queue);
-        let state = changed
-            .wait_while(lock(state), |state| state.current != place && !state.is_broken)
-            .unwrap_or_else(PoisonError::into_inner);
-        match state.is_broken {
-            true => Err(Error::Cancelled("another thread has failed".into())),
-            false => Ok(()),
-        }
+        self.slot_queue.wait(self.queue(), |state| &mut state.current)
     }
 }
 
 impl Drop for WriteSlot<'_> {
     fn drop(&mut self) {
         if self.place.get().is_some() {
-            self.slot_queue.change(|state| state.is_broken = true);
+            lock(&self.slot_queue.state).is_broken = true;
+            self.slot_queue.changed.iter().for_each(Condvar::notify_all);
         }
     }
 }

@@ -36,7 +36,7 @@ pub fn run(
     delivery: Delivery,
 ) -> Result<Report> {
     let workers = fleet.members.len();
-    let direct =
+    let mut direct =
         DirectJob::open(request, files, delivery, fleet.peer_memory_bytes(), move |cap| Demand {
             fixed_bytes: workers * Buffers::new(cap, workers).bytes(),
             // A thread that commits a partition holds its results, while the next results arrive.
@@ -44,7 +44,8 @@ pub fn run(
             fixed_descriptors: workers * WORKER_DESCRIPTORS,
             ..Demand::default()
         })?;
-    let mut scan = direct.prepare_scan()?;
+    direct.keep_texts();
+    let mut scan = direct.prepare_scan(false)?;
     scan.partitions = fleet.partitions(scan.partitions);
     let entry_bytes = scan.context.layout().entry_bytes.max(MIN_ENTRY_BYTES);
     let settings = JobSettings { hash: scan.hash, partitions: scan.partitions, entry_bytes };

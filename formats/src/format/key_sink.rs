@@ -1,6 +1,6 @@
 //! What a format gives its keys to.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use dupmill_common::error::Result;
 use dupmill_keys::{KeyWindow, Span};
@@ -43,6 +43,15 @@ pub type ReadBatch<'a> = dyn FnMut(&mut dyn KeySink) -> Result<()> + 'a;
 
 /// Whether a thread is to go on with its pass.
 pub type Flow = Result<ControlFlow<()>>;
+
+/// A sink that decides which records are dropped, so that the others can be printed in the same pass.
+pub trait Judge: KeySink {
+    /// Whether a record can be dropped because of an earlier one, which another thread may still be reading.
+    fn needs_earlier_records(&self) -> bool;
+
+    /// Appends the dropped ones among the `positions` of a batch that it has taken, least first.
+    fn take_dropped(&mut self, positions: Range<u64>, dropped: &mut Vec<u64>);
+}
 
 /// Takes the keys that one thread reads. Ordinary keys come a window at a time, so the calls can be dynamic.
 pub trait KeySink {

@@ -14,7 +14,7 @@ use crate::context::IoContext;
 use crate::input::{InputSet, ReadPass, Rules, SplitSummary};
 use crate::print::{Outlets, OutputLayout, Printed, Printers};
 
-pub use key_sink::{Batch, Carried, Flow, KeySink, PushText, ReadBatch, Record};
+pub use key_sink::{Batch, Carried, Flow, Judge, KeySink, PushText, ReadBatch, Record};
 pub use notes::{Note, NoteCursor, NoteDetails, NoteSource, Notes};
 
 /// A way to store records. A value is one pass over some splits, which any number of threads share.

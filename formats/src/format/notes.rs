@@ -48,24 +48,25 @@ pub struct NoteSource<'a> {
 }
 
 /// Goes through the notes that one thread has claimed.
-pub struct NoteCursor<'a> {
-    source: NoteSource<'a>,
+pub struct NoteCursor {
+    /// As in [`NoteSource`].
+    pub keeps_unnoted: bool,
     notes: Notes,
     passed: usize,
 }
 
-impl<'a> NoteCursor<'a> {
-    pub fn new(source: NoteSource<'a>) -> Self {
-        Self { source, notes: Notes::default(), passed: 0 }
+impl NoteCursor {
+    pub fn new(keeps_unnoted: bool) -> Self {
+        Self { keeps_unnoted, notes: Notes::default(), passed: 0 }
     }
 
-    /// Replaces the notes by all unclaimed ones below the position `end`.
-    pub fn claim(&mut self, end: u64) -> Result<()> {
+    /// Forgets the notes, and returns the place for the next ones.
+    pub fn refill(&mut self) -> &mut Notes {
         self.notes.positions.clear();
         self.notes.counts.clear();
         self.notes.verdicts.clear();
         self.passed = 0;
-        (self.source.take_below)(end, &mut self.notes)
+        &mut self.notes
     }
 
     /// The position of the next note.
@@ -80,7 +81,7 @@ impl<'a> NoteCursor<'a> {
         let index = self.passed;
         self.passed += 1;
         match self.notes.verdicts.get(index).copied().flatten() {
-            None if !self.source.keeps_unnoted => {
+            None if !self.keeps_unnoted => {
                 Note::Keep { count: self.notes.counts.get(index).copied().unwrap_or(1) }
             }
             verdict => Note::Drop(verdict),
@@ -90,6 +91,6 @@ impl<'a> NoteCursor<'a> {
     /// What becomes of a record that has no note.
     #[inline]
     pub fn unnoted(&self) -> Note {
-        if self.source.keeps_unnoted { Note::Keep { count: 1 } } else { Note::Drop(None) }
+        if self.keeps_unnoted { Note::Keep { count: 1 } } else { Note::Drop(None) }
     }
 }

@@ -30,6 +30,8 @@ pub struct Block<'w> {
     pub partitions: Arc<[Partition]>,
     /// Whether its input has a byte-order mark, if that is read from its start.
     pub has_bom: bool,
+    /// Whether a local file has its text at that offset, so that [`StoredText`](super::StoredText) can read any of it again.
+    pub is_as_stored: bool,
     /// If it holds only a part of a line over `--max-line`: whether that is the last part.
     pub ends_long_line: Option<bool>,
 }
@@ -48,6 +50,7 @@ impl<'w> Block<'w> {
             csv: None,
             partitions: Arc::default(),
             has_bom: false,
+            is_as_stored: false,
             ends_long_line: None,
         }
     }

@@ -26,7 +26,7 @@ pub(super) struct JsonCheck<'a> {
     first: Option<(Vec<u8>, bool)>,
     /// The lines from the first malformed record on, which may be one value together.
     lines: Vec<u8>,
-    is_decided: bool,
+    pub is_decided: bool,
 }
 
 impl<'a> JsonCheck<'a> {

@@ -24,13 +24,13 @@ pub struct OrderedReader<'a> {
     whole: Mutex<Option<TextStream<'a>>>,
     portions: HeadStarts<'a>,
     summaries: Summaries<'a>,
-    earlier: &'a [SplitSummary],
+    takes_checksums: bool,
 }
 
 impl<'a> OrderedReader<'a> {
-    /// Prepares to read the splits of `pass` again. `earlier` is what the first read found out about them.
+    /// Prepares to read the splits of `pass`. `earlier` is what a read of them, or of their starts, has found out.
     /// The caller may keep `record_bytes` for each record of a stretch, in two of its thread's shares.
-    pub fn new(pass: ReadPass<'a>, earlier: &'a [SplitSummary], record_bytes: usize) -> Self {
+    pub fn new(pass: ReadPass<'a>, earlier: &[SplitSummary], record_bytes: usize) -> Self {
         let layout = pass.context.layout();
         // Any byte may be a record.
         let (records, chunk_bytes) = (2 * layout.share_bytes / record_bytes, layout.chunk_bytes);
@@ -42,7 +42,7 @@ impl<'a> OrderedReader<'a> {
             whole: Mutex::default(),
             portions: HeadStarts::new(Portions::new(pass.clone(), chunks), earlier, pass.context),
             summaries: Summaries::new(&pass),
-            earlier,
+            takes_checksums: pass.takes_checksums,
         }
     }
 
@@ -69,6 +69,7 @@ impl<'a> OrderedReader<'a> {
         };
         let Some(mut stream) = portion else { return Ok(None) };
         slot.queue();
+        stream.takes_checksum = self.takes_checksums;
         let (split, starts_input) = (stream.split, stream.is_at_input_start());
         let (ends_split, piece) = if stream.is_piece() {
             claim(self.dataset.splits[split].base + stream.range.end)?;
@@ -86,9 +87,9 @@ impl<'a> OrderedReader<'a> {
         Ok(Some(Stretch { reader: self, piece, split, starts_input, ends_input }))
     }
 
-    /// Fails unless each split, now that all are read, was as at the first read.
-    pub fn finish(self) -> Result<()> {
-        self.summaries.finish(self.earlier).map(drop)
+    /// What was found out about each split, once all are read. It must match what `earlier` says of any.
+    pub fn finish(self, earlier: &[SplitSummary]) -> Result<Vec<SplitSummary>> {
+        self.summaries.finish(earlier)
     }
 
     /// Fills `block` from `stream`, and gives that back unless it has ended.

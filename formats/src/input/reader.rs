@@ -4,6 +4,7 @@
 //! one stream: each thread starts its own while there are any left, and then helps with another's,
 //! so that one decodes while the rest count. The first CSV file is read alone until its header is known.
 
+use dupmill_common::threads::map_in_parallel;
 use std::sync::{Arc, Mutex};
 
 use dupmill_common::error::Result;
@@ -86,7 +87,16 @@ impl<'a> Reader<'a> {
         };
         let stream = match portions.next()? {
             Some(piece) if piece.is_piece() => Some(share(piece)),
-            Some(whole) => Some(Arc::clone(shared.push_mut(share(whole)))),
+            Some(mut whole) => {
+                if self.pass.mode == ReadMode::Parallel {
+                    // The decoder stands still while it changes threads, so it should do that seldom.
+                    let layout = self.pass.context.layout();
+                    let most_bytes = (layout.share_bytes / 8).min(layout.record_bytes / 2);
+                    whole.least_block_bytes = most_bytes.min(PIECE_CHUNKS / 2 * layout.chunk_bytes);
+                    whole.least_block_lines = u64::MAX;
+                }
+                Some(Arc::clone(shared.push_mut(share(whole))))
+            }
             None => {
                 // Helpers go to the streams in rotation.
                 let steps = shared.len().min(1);
@@ -111,6 +121,28 @@ impl Dataset {
     pub fn try_to_find_table(&self, context: &IoContext) -> Result<bool> {
         let has_pipe = self.files.counted().iter().any(|input| input.stamp.is_none());
         if has_pipe { Ok(!self.awaits_table()) } else { self.find_table(context).map(|()| true) }
+    }
+
+    /// What the start of each counted input shows. That is all that printing needs to know beforehand.
+    /// Fails if the first records of an input are not of its format.
+    pub fn summarize_starts(&self, context: &IoContext) -> Result<Vec<SplitSummary>> {
+        self.find_table(context)?;
+        let splits = self.counted(0..self.splits.len()).end;
+        map_in_parallel(splits, context.layout().threads, |split| {
+            on_this_thread(&Cancellation::default(), |thread| {
+                let mut stream = TextStream::whole(self, context, split, ReadMode::Sequential);
+                let (mut block, mut check) =
+                    (Block::new(thread, Vec::new()), JsonCheck::of(&stream, self));
+                loop {
+                    stream.fill(&mut block)?;
+                    check.iter_mut().try_for_each(|check| check.see(&block, stream.is_finished))?;
+                    if stream.is_finished || check.as_ref().is_none_or(|check| check.is_decided) {
+                        return Ok(stream.summary);
+                    }
+                    block.clear();
+                }
+            })
+        })
     }
 
     /// Reads the first block of `split`, and says what that showed.

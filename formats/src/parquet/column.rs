@@ -15,8 +15,9 @@ use parquet::data_type::DataType;
 use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::ColumnChunkMetaData;
 
+use super::chunk::Source;
 use super::guard::{damaged, guarded};
-use super::pages::{Pages, SLOT_BYTES, Source, VALUE_BYTES};
+use super::pages::{Pages, SLOT_BYTES, VALUE_BYTES};
 use super::room::{Charge, Room};
 use super::value::Stored;
 
@@ -44,9 +45,8 @@ pub(super) struct Levels {
 pub(super) struct Column<'a> {
     metadata: &'a ColumnChunkMetaData,
     source: Source,
-    /// How many rows it has, how many have been decoded, and how many make a batch.
-    rows: usize,
-    decoded_rows: usize,
+    /// The rows that are still to be decoded, and how many make a batch.
+    undecoded: Range<usize>,
     batch_rows: usize,
     /// Where a batch ends early, if a row can take far more once it is decoded than the mean row does.
     max_batch_bytes: Option<usize>,
@@ -61,9 +61,10 @@ pub(super) struct Column<'a> {
 }
 
 impl<'a> Column<'a> {
-    /// A column of so many `rows`, which is not 0, before the first. It is one of so many that are read `side_by_side`.
+    /// A column of so many `rows`, which is not 0, before the first that is `wanted`. It is one of so many that are read `side_by_side`.
     pub fn new(
         metadata: &'a ColumnChunkMetaData,
+        wanted: Range<usize>,
         rows: usize,
         side_by_side: usize,
         source: Source,
@@ -80,8 +81,7 @@ impl<'a> Column<'a> {
         Ok(Self {
             metadata,
             source,
-            rows,
-            decoded_rows: 0,
+            undecoded: wanted,
             batch_rows,
             max_batch_bytes,
             max_definition: metadata.column_descr().max_def_level(),
@@ -190,7 +190,7 @@ impl<'a> Column<'a> {
                 self.batch_rows = self.batch_rows.div_ceil(32);
             }
         };
-        (self.decoded_rows, self.row) = (self.decoded_rows + rows, Range::default());
+        (self.undecoded.start, self.row) = (self.undecoded.start + rows, Range::default());
         let is_level = |level: &i16| (0..=self.max_definition).contains(level);
         let is_sound =
             self.repetition(self.row.start) == 0 && self.levels.definitions.iter().all(is_level);
@@ -202,15 +202,15 @@ impl<'a> Column<'a> {
         let values = match &mut self.values {
             Some(values) => values,
             closed => {
-                let pages = Pages::new(self.source.clone(), self.metadata, self.rows)?;
+                let pages = Pages::new(self.source.clone(), self.metadata)?;
                 let values = closed.insert(open(self.metadata, pages));
-                values.skip(self.decoded_rows)?;
+                values.skip(self.undecoded.start)?;
                 values
             }
         };
         self.levels.definitions.clear();
         self.levels.repetitions.clear();
-        let wanted = self.batch_rows.min(self.rows - self.decoded_rows);
+        let wanted = self.batch_rows.min(self.undecoded.len());
         values.clear();
         let Some(max_bytes) = self.max_batch_bytes else {
             let (rows, slots, _) = values.read(wanted, &mut self.levels)?;

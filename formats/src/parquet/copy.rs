@@ -197,8 +197,7 @@ impl RowGroup<'_> {
     ) -> Result<Option<Categories>> {
         loop {
             let (source, title) = (self.source(1, room), &room.ledger.title);
-            match guarded(title, || Categories::read(Pages::new(source, column, self.due.rows())?))
-            {
+            match guarded(title, || Categories::read(Pages::new(source, column)?)) {
                 Err(_) if room.was_short() && room.widen()? => {}
                 categories => return categories,
             }

@@ -9,8 +9,10 @@ use dupmill_keys::Key;
 use parquet::file::metadata::RowGroupMetaData;
 
 use super::file::ParquetFile;
+use super::page_header::first_rows_of_parts;
 use super::room::Room;
 use crate::context::IoContext;
+use crate::input::Input;
 use crate::input::dataset::RowGroups;
 use crate::input::key_reader::NO_KEY;
 use crate::input::{CountsAs, Dataset, Place, ScanStats};
@@ -18,6 +20,11 @@ use crate::print::Line;
 
 /// After so many rows, a sink takes stock, as it does after a block of text.
 pub(super) const BLOCK_ROWS: u64 = 4096;
+
+/// A row group is cut into parts for several threads, if two parts would have so many chunks each, as they are stored,
+/// and the job would have no more parts than this. Neither depends on the threads, since each part is written as a row group.
+const PART_CHUNKS: u64 = 256;
+const MAX_PARTS: u64 = 32;
 
 /// Hands out the row groups of those splits that are Parquet, in order. A file that has none gives an empty one.
 pub struct RowGroupQueue<'a> {
@@ -28,17 +35,33 @@ pub struct RowGroupQueue<'a> {
     passed: (usize, u64),
     /// The last file that was opened, and its index among the inputs.
     file: Option<(usize, Arc<ParquetFile>)>,
+    part_bytes: u64,
+    /// The further parts of the last row group, last first.
+    parts: Vec<DueGroup<'a>>,
 }
 
 impl<'a> RowGroupQueue<'a> {
     pub fn new(dataset: &'a Dataset, context: &'a IoContext, splits: Range<usize>) -> Self {
-        Self { dataset, context, splits, passed: (0, 0), file: None }
+        let job_bytes =
+            dataset.files.counted().iter().filter_map(Input::bytes).fold(0, u64::saturating_add);
+        let part_bytes =
+            (job_bytes / MAX_PARTS).max(PART_CHUNKS * context.layout().chunk_bytes as u64);
+        Self { dataset, context, splits, passed: (0, 0), file: None, part_bytes, parts: Vec::new() }
     }
 
-    /// The next row group, whose thread must then [open](DueGroup::open) it.
+    /// The next row group, or the next part of a large one. Its thread must then [open](DueGroup::open) it.
     pub fn pop(&mut self) -> Result<Option<DueGroup<'a>>> {
+        if self.parts.is_empty()
+            && let Some(whole) = self.next_group()?
+        {
+            self.parts = whole.into_parts(self.part_bytes)?;
+        }
+        Ok(self.parts.pop())
+    }
+
+    fn next_group(&mut self) -> Result<Option<DueGroup<'a>>> {
         let Self { dataset, context, passed: (passed_groups, passed_rows), .. } = *self;
-        let Some((split, RowGroups { first, count, .. })) =
+        let Some((split, RowGroups { first, count, stored_bytes })) =
             self.splits.clone().find_map(|split| Some((split, dataset.splits[split].row_groups?)))
         else {
             self.splits.start = self.splits.end;
@@ -48,8 +71,8 @@ impl<'a> RowGroupQueue<'a> {
         let is_last = passed_groups + 1 >= count;
         let ends_input = is_last && dataset.ends_input(split);
         let (mut rows, mut file) = (own.start + passed_rows..own.end, None);
-        // The footer of a file with one row group is read by its thread, and so holds up no other.
-        if index > 0 || !ends_input {
+        // The footer of a file with one small row group is read by its thread, and so holds up no other.
+        if index > 0 || !ends_input || stored_bytes >= 2 * self.part_bytes {
             let open = match self.file.take().filter(|(input, _)| *input == own.input) {
                 Some((_, open)) => open,
                 None => ParquetFile::open(dataset.input(split), &dataset.files, context)?,
@@ -60,11 +83,22 @@ impl<'a> RowGroupQueue<'a> {
         }
         self.splits.start = split + usize::from(is_last);
         self.passed = if is_last { (0, 0) } else { (passed_groups + 1, rows.end - own.start) };
-        Ok(Some(DueGroup { dataset, context, split, index, rows, ends_input, file }))
+        let group_rows = (rows.end - rows.start) as usize;
+        Ok(Some(DueGroup {
+            dataset,
+            context,
+            split,
+            index,
+            rows,
+            skipped_rows: 0,
+            group_rows,
+            ends_input,
+            file,
+        }))
     }
 }
 
-/// A row group that has been handed out.
+/// A row group, or some consecutive rows of one, that has been handed out.
 #[derive(Clone)]
 pub struct DueGroup<'a> {
     pub dataset: &'a Dataset,
@@ -73,6 +107,9 @@ pub struct DueGroup<'a> {
     /// The number of the row group in its file, and the numbers of its rows.
     index: usize,
     pub rows: Range<u64>,
+    /// How many rows the row group has before those, and how many in all.
+    skipped_rows: usize,
+    pub group_rows: usize,
     /// Whether it is its file's last.
     pub ends_input: bool,
     file: Option<Arc<ParquetFile>>,
@@ -88,6 +125,46 @@ impl<'a> DueGroup<'a> {
     /// How many rows it has.
     pub fn rows(&self) -> usize {
         (self.rows.end - self.rows.start) as usize
+    }
+
+    /// The numbers of its rows in their row group.
+    pub fn in_group(&self) -> Range<usize> {
+        self.skipped_rows..self.skipped_rows + self.rows()
+    }
+
+    /// Its parts, last first. Each has about `part_bytes` or more, and starts with a page of the largest column.
+    fn into_parts(self, part_bytes: u64) -> Result<Vec<Self>> {
+        let input = self.dataset.input(self.split);
+        // In S3, each page's header would take a request.
+        let file = self.file.as_ref().filter(|_| !input.location.is_remote());
+        let Some((file, group)) =
+            file.and_then(|file| Some((file, file.metadata.row_groups().get(self.index)?)))
+        else {
+            return Ok(vec![self]);
+        };
+        let largest = group.columns().iter().max_by_key(|column| column.compressed_size());
+        let parts = group.compressed_size() as u64 / part_bytes;
+        let mut starts =
+            match largest.filter(|it| parts > 1 && it.column_descr().max_rep_level() == 0) {
+                Some(column) => first_rows_of_parts(&*file.bytes, column, parts)
+                    .map_err(Error::io("read", input.title()))?,
+                None => Vec::new(),
+            };
+        starts.retain(|start| (1..self.group_rows).contains(start));
+        if !starts.is_empty() {
+            self.context.observer.took_shortcut("parts of row groups");
+        }
+        let mut end = self.group_rows;
+        let part = |start: usize| {
+            let end = std::mem::replace(&mut end, start);
+            Self {
+                rows: self.rows.start + start as u64..self.rows.start + end as u64,
+                skipped_rows: start,
+                ends_input: self.ends_input && end == self.group_rows,
+                ..self.clone()
+            }
+        };
+        Ok(starts.into_iter().rev().chain([0]).map(part).collect())
     }
 
     /// How many rows of its split precede it.
@@ -112,7 +189,7 @@ impl<'a> DueGroup<'a> {
             .file
             .take()
             .map_or_else(|| ParquetFile::open(input, &self.dataset.files, self.context), Ok)?;
-        if file.rows_in(self.index) != self.rows() as u64 {
+        if file.rows_in(self.index) != self.group_rows as u64 {
             return Err(input.changed());
         }
         Ok(RowGroup { due: self, file })
@@ -129,7 +206,10 @@ impl RowGroup<'_> {
     /// Ends a read of it. Pages need have no checksums, so a file must keep its size and time instead.
     pub fn finish(self) -> Result<()> {
         let DueGroup { dataset, context, split, .. } = self.due;
-        context.observer.advance(self.metadata().map_or(0, |group| group.compressed_size() as u64));
+        let group_bytes = self.metadata().map_or(0, |group| group.compressed_size() as u128);
+        let [start, end] = [self.due.in_group().start, self.due.in_group().end]
+            .map(|row| group_bytes * row as u128 / self.due.group_rows.max(1) as u128);
+        context.observer.advance((end - start) as u64);
         dataset.input(split).check_unchanged(&context.storage)
     }
 

@@ -5,6 +5,8 @@
 
 use bytes::Bytes;
 
+use super::page_header::read_varint;
+
 const GROUP: usize = 8;
 /// So many groups have a header of one byte.
 const MAX_PACKED_GROUPS: usize = 63;
@@ -49,7 +51,8 @@ impl HybridDecoder {
     }
 
     fn start_run(&mut self) -> Option<()> {
-        let (header, rest) = split_varint(self.bytes.get(self.next_bit / 8..)?)?;
+        let mut rest = self.bytes.get(self.next_bit / 8..)?;
+        let header = u32::try_from(read_varint(&mut rest).ok()?).ok()? as usize;
         self.next_bit = 8 * (self.bytes.len() - rest.len());
         if header & 1 == 1 {
             (self.left, self.repeated) = (header / 2 * GROUP, None);
@@ -118,12 +121,6 @@ fn pack(values: &[u32], value_bits: u8, out: &mut Vec<u8>) {
         }
     }
     out.extend((word as u32).to_le_bytes());
-}
-
-/// The varint of up to five bytes that `bytes` start with, and the rest.
-pub(super) fn split_varint(bytes: &[u8]) -> Option<(usize, &[u8])> {
-    let (varint, rest) = bytes.split_at(bytes.iter().take(5).position(|&byte| byte < 0x80)? + 1);
-    Some((varint.iter().rfold(0, |sum, &byte| sum << 7 | usize::from(byte & 0x7f)), rest))
 }
 
 fn push_varint(mut number: usize, out: &mut Vec<u8>) {

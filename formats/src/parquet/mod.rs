@@ -6,6 +6,7 @@
 
 mod arrow;
 mod categories;
+mod chunk;
 mod column;
 mod column_types;
 mod copy;
@@ -18,14 +19,17 @@ mod guard;
 mod hybrid;
 mod key_types;
 mod keys;
+mod large_page;
 mod list_lengths;
 mod metadata;
+mod page_header;
 mod pages;
 mod properties;
 mod rewrite;
 mod room;
 mod rows;
 mod schema;
+mod snappy;
 mod string_bounds;
 mod string_keys;
 mod string_reader;

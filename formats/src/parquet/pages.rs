@@ -1,44 +1,38 @@
-//! Gives the library the pages of one column of a row group, and charges each before it is decompressed.
+//! Gives the library the pages of one column of a row group, with large pages cut into small ones.
 
-use std::io::{self, Read};
-use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::io::{self};
+use std::sync::Arc;
 
-use bytes::{Buf, Bytes};
-use dupmill_common::error::Error;
-use dupmill_common::files::ReadAt;
-use dupmill_common::threads::lock;
+use super::chunk::{Charged, Chunk, Source};
+use super::large_page::{LargePage, StoredPage};
+use super::list_lengths::ListLengths;
+use super::page_header::PageHeader;
+use super::room::Charge;
+use bytes::Bytes;
+use parquet::basic::Type;
 use parquet::basic::{Compression, Encoding};
 use parquet::column::page::{Page, PageMetadata, PageReader};
-use parquet::errors::{ParquetError, Result};
+use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
-
-use super::hybrid::split_varint;
-use super::list_lengths::ListLengths;
-use super::room::{Charge, Ledger};
 
 /// The most that a decoded value takes beside its bytes.
 pub(super) const VALUE_BYTES: usize = 32;
 /// What a slot takes in a batch, whose vectors grow by doubling.
 pub(super) const SLOT_BYTES: usize = 2 * (VALUE_BYTES + 2 * size_of::<i16>());
-/// A page's header starts with its type and its decompressed size, in no more than this.
-const HEADER_START_BYTES: usize = 8;
-
-/// Where a column's bytes come from, and how.
-#[derive(Clone)]
-pub(super) struct Source {
-    pub file: Arc<dyn ReadAt>,
-    /// The least that is read at once.
-    pub window_bytes: usize,
-    pub ledger: Arc<Ledger>,
-}
+/// A page is large if it has more than so many pieces.
+const LARGE_PAGE_PIECES: usize = 16;
 
 /// The pages of a column.
 pub(super) struct Pages {
     pages: SerializedPageReader<Chunk>,
     chunk: Chunk,
+    /// Where the next header is, while the column may have large pages that can be split.
+    next_header: Option<u64>,
+    compression: Compression,
+    max_level: u32,
+    /// The page that is being given out in pieces.
+    large: Option<LargePage>,
     /// For the decoded dictionary.
     dictionary: Option<Charge>,
     /// Only a column of lists has lengths.
@@ -48,15 +42,48 @@ pub(super) struct Pages {
 }
 
 impl Pages {
-    pub fn new(source: Source, metadata: &ColumnChunkMetaData, rows: usize) -> Result<Self> {
-        let (start, length) = metadata.byte_range();
-        let is_compressed = metadata.compression() != Compression::UNCOMPRESSED;
-        let (range, state) = (start..start + length, Arc::default());
-        let chunk = Chunk { source, range, is_compressed, state };
-        let pages = SerializedPageReader::new(Arc::new(chunk.clone()), metadata, rows, None)?;
-        let max_repetition = metadata.column_descr().max_rep_level();
-        let lists = (max_repetition > 0).then(|| ListLengths::new(max_repetition));
-        Ok(Self { pages, chunk, dictionary: None, lists, decoding: (None, 0) })
+    pub fn new(source: Source, metadata: &ColumnChunkMetaData) -> Result<Self> {
+        let (chunk, column) = (Chunk::new(source, metadata), metadata.column_descr());
+        // The number of rows matters only with an index of the pages.
+        let pages = SerializedPageReader::new(Arc::new(chunk.clone()), metadata, 0, None)?;
+        let max_repetition = column.max_rep_level();
+        let may_be_split = column.physical_type() == Type::BYTE_ARRAY
+            && max_repetition == 0
+            && metadata.uncompressed_size() as usize > LARGE_PAGE_PIECES * chunk.source.piece_bytes;
+        Ok(Self {
+            pages,
+            next_header: may_be_split.then_some(chunk.range.start),
+            chunk,
+            compression: metadata.compression(),
+            max_level: column.max_def_level() as u32,
+            large: None,
+            dictionary: None,
+            lists: (max_repetition > 0).then(|| ListLengths::new(max_repetition)),
+            decoding: (None, 0),
+        })
+    }
+
+    /// Passes the page that the library takes next, and returns that page if it is to be split.
+    fn pass_header(&mut self) -> io::Result<Option<StoredPage>> {
+        while let Some(offset) = self.next_header.take().filter(|&at| at < self.chunk.range.end) {
+            let mut bytes = self.chunk.read_from(offset);
+            let Some(header) = PageHeader::read(&mut bytes)? else { break };
+            self.next_header = Some(bytes.offset() + header.stored_bytes as u64);
+            if !header.is_index {
+                let Self { compression, max_level, .. } = *self;
+                let page = StoredPage {
+                    chunk: self.chunk.clone(),
+                    start: bytes.offset(),
+                    header,
+                    compression,
+                    max_level,
+                };
+                let is_large =
+                    header.decompressed_bytes > LARGE_PAGE_PIECES * self.chunk.source.piece_bytes;
+                return Ok(Some(page).filter(|page| is_large && page.can_be_split()));
+            }
+        }
+        Ok(None)
     }
 
     /// Charges for a dictionary, for the longest row of lists, and for values that are put together from their differences.
@@ -84,22 +111,40 @@ impl Pages {
 
 impl PageReader for Pages {
     fn get_next_page(&mut self) -> Result<Option<Page>> {
+        if self.large.is_none()
+            && let Some(page) = self.pass_header()?
+        {
+            // Looking first has the library pass over any index pages.
+            self.pages.peek_next_page()?;
+            self.pages.skip_next_page()?;
+            self.large = Some(LargePage::new(page));
+        }
+        if let Some(large) = &mut self.large {
+            let piece = large.next_piece()?;
+            self.large.take_if(|large| large.has_ended());
+            return Ok(Some(piece));
+        }
         let Some(mut page) = self.pages.get_next_page()? else { return Ok(None) };
         self.charge_decoding(&page)?;
         let (Page::DataPage { buf, .. }
         | Page::DataPageV2 { buf, .. }
         | Page::DictionaryPage { buf, .. }) = &mut page;
-        if let Some(charge) = lock(&self.chunk.state).page_charge.take() {
+        if let Some(charge) = self.chunk.take_page_charge() {
             *buf = Bytes::from_owner(Charged { bytes: std::mem::take(buf), _charge: charge });
         }
         Ok(Some(page))
     }
 
     fn peek_next_page(&mut self) -> Result<Option<PageMetadata>> {
-        self.pages.peek_next_page()
+        match self.large {
+            // A page of unknown size is never skipped.
+            Some(_) => Ok(Some(PageMetadata { num_rows: None, num_levels: None, is_dict: false })),
+            None => self.pages.peek_next_page(),
+        }
     }
 
     fn skip_next_page(&mut self) -> Result<()> {
+        self.pass_header()?;
         self.pages.skip_next_page()
     }
 }
@@ -110,117 +155,4 @@ impl Iterator for Pages {
     fn next(&mut self) -> Option<Self::Item> {
         self.get_next_page().transpose()
     }
-}
-
-/// Bytes that are paid for as long as any value points into them.
-struct Charged<B> {
-    bytes: B,
-    _charge: Charge,
-}
-
-impl<B: AsRef<[u8]>> AsRef<[u8]> for Charged<B> {
-    fn as_ref(&self) -> &[u8] {
-        self.bytes.as_ref()
-    }
-}
-
-/// A column as it is stored.
-#[derive(Clone)]
-struct Chunk {
-    source: Source,
-    range: Range<u64>,
-    is_compressed: bool,
-    state: Arc<Mutex<State>>,
-}
-
-#[derive(Default)]
-struct State {
-    /// What was read last, and where.
-    window: Bytes,
-    window_at: u64,
-    /// The decompressed size of the page whose header was read last, and then its charge.
-    page_bytes: usize,
-    page_charge: Option<Charge>,
-}
-
-impl Chunk {
-    /// Its bytes from `start` on: `wanted` or more, if it has so many.
-    fn bytes_from(&self, start: u64, wanted: usize) -> io::Result<Bytes> {
-        let (Source { file, window_bytes, ledger }, mut state) = (&self.source, lock(&self.state));
-        let left = self.range.end.saturating_sub(start) as usize;
-        let skipped = start.wrapping_sub(state.window_at) as usize;
-        if skipped.saturating_add(wanted.min(left)) <= state.window.len() {
-            return Ok(state.window.slice(skipped..));
-        }
-        state.window = Bytes::new();
-        let length = wanted.max(*window_bytes).min(left);
-        let mut read = Charged { _charge: ledger.charge(length)?, bytes: vec![0; length] };
-        file.read_exact_at(&mut read.bytes, start).map_err(Error::io("read", file.place()))?;
-        let bytes = Bytes::from_owner(read);
-        if length > wanted {
-            (state.window, state.window_at) = (bytes.clone(), start);
-        }
-        Ok(bytes)
-    }
-}
-
-impl Length for Chunk {
-    fn len(&self) -> u64 {
-        self.range.end
-    }
-}
-
-impl ChunkReader for Chunk {
-    type T = Header;
-
-    /// The library reads nothing but headers in this way.
-    fn get_read(&self, start: u64) -> Result<Header> {
-        Ok(Header { chunk: self.clone(), next: start, unread: None })
-    }
-
-    /// And nothing but the page of the last header in this way.
-    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
-        if self.is_compressed {
-            let mut state = lock(&self.state);
-            let charge = self.source.ledger.charge(state.page_bytes).map_err(io::Error::from)?;
-            state.page_charge = Some(charge);
-        }
-        let mut bytes = self.bytes_from(start, length)?;
-        if bytes.len() < length {
-            return Err(ParquetError::EOF("a page ends beyond its column".into()));
-        }
-        Ok(bytes.split_to(length))
-    }
-}
-
-/// The bytes from the start of a page's header on.
-struct Header {
-    chunk: Chunk,
-    /// Where the bytes after the `unread` ones start.
-    next: u64,
-    /// `None` before the first read, which may never come.
-    unread: Option<Bytes>,
-}
-
-impl Read for Header {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.unread.as_ref().is_none_or(Bytes::is_empty) {
-            let bytes = self.chunk.bytes_from(self.next, HEADER_START_BYTES)?;
-            if self.unread.is_none() {
-                let unfit = || io::Error::other("a page's header makes no sense");
-                lock(&self.chunk.state).page_bytes =
-                    decompressed_bytes(&bytes).ok_or_else(unfit)?;
-            }
-            self.next += bytes.len() as u64;
-            self.unread = Some(bytes);
-        }
-        self.unread.as_mut().expect("it has just been filled").reader().read(buffer)
-    }
-}
-
-/// The second field of a page's `header`, which the library does not give out. In Thrift's compact
-/// form, 0x15 starts the next field if that is an integer, which follows doubled, as a varint.
-fn decompressed_bytes(header: &[u8]) -> Option<usize> {
-    let [0x15, _page_type, 0x15, varint @ ..] = header else { return None };
-    split_varint(varint).map(|(doubled, _)| doubled / 2)
 }

@@ -95,11 +95,16 @@ impl KeptRows {
         let (rows, first, has_counts) =
             (group.rows(), group.positions().start, source.details.counts);
         let counts = Vec::with_capacity(if has_counts { rows } else { 0 });
-        let (mut kept, mut notes) =
-            (Self { bits: vec![0; rows.div_ceil(64)], counts }, NoteCursor::new(source));
+        let (mut kept, mut notes) = (
+            Self { bits: vec![0; rows.div_ceil(64)], counts },
+            NoteCursor::new(source.keeps_unnoted),
+        );
         for (number, position) in (0..rows).zip(first..) {
             if number % CLAIMED_ROWS == 0 {
-                notes.claim(first + rows.min(number + CLAIMED_ROWS) as u64)?;
+                (source.take_below)(
+                    first + rows.min(number + CLAIMED_ROWS) as u64,
+                    notes.refill(),
+                )?;
             }
             match if notes.peek() == Some(position) { notes.take() } else { notes.unnoted() } {
                 Note::Keep { count } => {

@@ -4,10 +4,10 @@ use dupmill_common::error::Result;
 use dupmill_common::size::{KIB, MIB};
 use dupmill_keys::push_json_string;
 
+use super::chunk::Source;
 use super::column::{Column, Cursor, expected_bytes};
 use super::fields::{Field, Shape};
 use super::group::RowGroup;
-use super::pages::Source;
 use super::room::Room;
 use super::value::{Kind, Stored};
 use crate::input::added_columns::AddedValue;
@@ -47,7 +47,14 @@ impl RowGroup<'_> {
         room: &mut Room,
     ) -> Result<Column<'_>> {
         let metadata = self.metadata().expect("it has rows").column(index);
-        Column::new(metadata, self.due.rows(), side_by_side, self.source(side_by_side, room), room)
+        Column::new(
+            metadata,
+            self.due.in_group(),
+            self.due.group_rows,
+            side_by_side,
+            self.source(side_by_side, room),
+            room,
+        )
     }
 
     /// Where such a column gets its bytes.
@@ -57,7 +64,13 @@ impl RowGroup<'_> {
                 .clamp(FILE_WINDOW_BYTES, MAX_OBJECT_WINDOW_BYTES),
             false => FILE_WINDOW_BYTES,
         };
-        Source { file: self.file.bytes.clone(), window_bytes, ledger: room.ledger.clone() }
+        let piece_bytes = 2 * self.due.context.layout().chunk_bytes;
+        Source {
+            file: self.file.bytes.clone(),
+            window_bytes,
+            piece_bytes,
+            ledger: room.ledger.clone(),
+        }
     }
 }
 

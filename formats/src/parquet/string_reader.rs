@@ -8,15 +8,16 @@ use dupmill_common::error::Result;
 use dupmill_common::index_list::WINDOW;
 use dupmill_keys::Span;
 use parquet::basic::{Encoding, Type};
-use parquet::column::page::{Page, PageReader};
+use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ColumnChunkMetaData;
 
+use super::chunk::Source;
 use super::column::{decoder_bytes, unfit};
 use super::group::RowGroup;
 use super::guard::guarded;
 use super::hybrid::HybridDecoder;
-use super::pages::{Pages, Source};
+use super::pages::Pages;
 use super::room::{Charge, Room};
 
 /// Stands in a window for a row without a value.
@@ -25,7 +26,7 @@ pub(super) const NULL: u32 = u32::MAX;
 /// Consecutive rows of one page.
 #[derive(Clone, Copy)]
 pub(super) struct StringWindow<'a> {
-    /// The number of the first row in its row group.
+    /// The number of the first row among those that are read.
     pub first_row: usize,
     /// For each row, the index of its value in `values`, or [`NULL`].
     pub rows: &'a [u32],
@@ -47,6 +48,8 @@ impl<'a> StringWindow<'a> {
 pub(super) struct StringReader<'a> {
     metadata: &'a ColumnChunkMetaData,
     source: Source,
+    /// How many of the column's rows come before those that are wanted, how many are wanted, and how many have been given.
+    skipped_rows: usize,
     rows: usize,
     read_rows: usize,
     /// `None` before the first page, and while the column is being opened again.
@@ -80,6 +83,7 @@ impl RowGroup<'_> {
         let mut reader = StringReader {
             metadata,
             source: self.source(1, room),
+            skipped_rows: self.due.in_group().start,
             rows: self.due.rows(),
             read_rows: 0,
             pages: None,
@@ -143,21 +147,49 @@ impl StringReader<'_> {
 
     fn load_page(&mut self) -> parquet::errors::Result<()> {
         self.page = None;
+        let mut may_be_dictionary = self.pages.is_none();
+        let mut unwanted = if self.pages.is_none() { self.skipped_rows } else { 0 };
         let pages = match &mut self.pages {
             Some(pages) => pages,
-            closed => closed.insert(Pages::new(self.source.clone(), self.metadata, self.rows)?),
+            closed => closed.insert(Pages::new(self.source.clone(), self.metadata)?),
         };
-        let mut page = pages.get_next_page()?;
-        if let (Some(Page::DictionaryPage { buf, num_values, .. }), 0) = (&page, self.read_pages) {
-            let mut values = vec![Span::NONE; *num_values as usize];
-            find_values(buf, &mut 0, &mut values)
-                .ok_or_else(|| ParquetError::EOF("a dictionary ends too soon".into()))?;
-            self.dictionary = (buf.clone(), values);
-            page = pages.get_next_page()?;
+        let too_short = |what| ParquetError::EOF(format!("a {what} ends too soon"));
+        loop {
+            if unwanted > 0
+                && let Some(PageMetadata { num_levels: Some(rows), .. }) = pages.peek_next_page()?
+                && rows <= unwanted
+            {
+                pages.skip_next_page()?;
+                unwanted -= rows;
+                continue;
+            }
+            let page = pages.get_next_page()?;
+            if std::mem::take(&mut may_be_dictionary)
+                && let Some(Page::DictionaryPage { buf, num_values, .. }) = &page
+            {
+                let mut values = vec![Span::NONE; *num_values as usize];
+                find_values(buf, &mut 0, &mut values).ok_or_else(|| too_short("dictionary"))?;
+                self.dictionary = (buf.clone(), values);
+                continue;
+            }
+            let has_levels = self.metadata.column_descr().max_def_level() > 0;
+            let Some(mut page) = page.and_then(|page| DataPage::new(page, has_levels)) else {
+                return Ok(());
+            };
+            while let rows @ 1.. = unwanted.min(page.rows_left).min(WINDOW) {
+                page.read(
+                    &mut [0; WINDOW][..rows],
+                    &mut [Span::NONE; WINDOW],
+                    self.dictionary.1.len(),
+                )
+                .ok_or_else(|| too_short("page"))?;
+                unwanted -= rows;
+            }
+            if unwanted == 0 {
+                self.page = Some(page);
+                return Ok(());
+            }
         }
-        let has_levels = self.metadata.column_descr().max_def_level() > 0;
-        self.page = page.and_then(|page| DataPage::new(page, has_levels));
-        Ok(())
     }
 }
 

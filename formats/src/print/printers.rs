@@ -72,6 +72,10 @@ impl<'a> Printers<'a> {
         if kept { self.kept.as_mut() } else { self.removed.as_mut() }
     }
 
+    pub fn has_audit(&self) -> bool {
+        self.audit.is_some()
+    }
+
     /// Starts a stretch of `split`. A mirror's file has the layout and the header of its input.
     pub fn start_stretch(
         &mut self,

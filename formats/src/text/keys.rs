@@ -26,11 +26,12 @@ impl<'a> BlockKeys<'a> {
         Self { dataset, context, key_reader, priorities }
     }
 
-    /// Gives `sink` all records of `block`.
+    /// Gives `sink` all records of `block`. Any `starts` are given the start of each line or row, be it a record or not.
     pub fn read(
         &mut self,
         block: &Block,
         quick_keys: &mut QuickKeys,
+        mut starts: Option<&mut Vec<u32>>,
         sink: &mut dyn KeySink,
     ) -> Result<()> {
         let Self { dataset, context, .. } = *self;
@@ -71,6 +72,9 @@ impl<'a> BlockKeys<'a> {
                 }),
             };
             let Some(window) = window else { break };
+            if let Some(starts) = &mut starts {
+                starts.extend(window.records.iter().map(|record| record.start));
+            }
             if rules.key.is_json() && window.keys.iter().any(|&key| key != Span::NONE) {
                 sink.stats().groups[0].paths_found = Some(ALL_PATHS);
             }

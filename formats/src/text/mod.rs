@@ -1,7 +1,10 @@
 //! Lines, CSV and JSON Lines: records that are stretches of text. A record's position is its input's base plus its offset.
 
 mod keys;
+mod one_pass;
 mod rewrite;
+
+pub use one_pass::OnePassText;
 
 use std::ops::ControlFlow;
 
@@ -43,7 +46,7 @@ impl<'a> Format<'a> for Text<'a> {
             }
             let batch = Batch { split, position: block.position(dataset), block: Some(&block) };
             if sink
-                .take_batch(batch, &mut |sink| keys.read(&block, &mut quick_keys, sink))?
+                .take_batch(batch, &mut |sink| keys.read(&block, &mut quick_keys, None, sink))?
                 .is_break()
             {
                 return Ok(ControlFlow::Break(()));

@@ -1,5 +1,7 @@
 //! Writes text again under its notes, a stretch at a time.
 
+use crate::context::IoContext;
+use crate::print::OutputLayout;
 use dupmill_common::entries::Reason;
 use dupmill_common::error::Result;
 use dupmill_common::threads::WriteSlot;
@@ -19,19 +21,19 @@ pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
         (&rewrite.summaries[splits.clone()], source.details.record_bytes());
     let reader = OrderedReader::new(dataset.pass(context, splits, mode), earlier, record_bytes);
     let printed = rewrite.in_parallel(|printers, thread| {
-        let (mut notes, mut buffer) = (NoteCursor::new(source), Vec::new());
+        let (mut notes, mut buffer) = (NoteCursor::new(source.keeps_unnoted), Vec::new());
         loop {
             thread.check()?;
             let slot = thread.slot();
             let mut block = Block::new(&slot, buffer);
-            let Some(mut stretch) =
-                reader.next_stretch(&slot, &mut block, |end| notes.claim(end))?
+            let Some(mut stretch) = reader
+                .next_stretch(&slot, &mut block, |end| (source.take_below)(end, notes.refill()))?
             else {
                 return Ok(());
             };
             printers.start_stretch(stretch.split, stretch.starts_input, &slot)?;
             while !block.text().is_empty() || stretch.refill(&mut block)? {
-                print_block(&block, &mut notes, printers, rewrite, &slot)?;
+                print_block(&block, &[], &mut notes, printers, (layout, context), &slot)?;
                 block.clear();
             }
             if let Some(position) = notes.peek() {
@@ -41,18 +43,46 @@ pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
             printers.end_stretch(stretch.ends_input, slot)?;
         }
     })?;
-    reader.finish().map(|()| printed)
+    reader.finish(earlier).map(|_| printed)
+}
+
+/// Prints the records without a note, of a `text` at `base` whose records have these `starts`.
+fn copy_unnoted(
+    (text, base): (&[u8], u64),
+    starts: &[u32],
+    notes: &mut NoteCursor,
+    kept: &mut Printer,
+    slot: &WriteSlot,
+) -> Result<()> {
+    let start_of = |record: usize| starts.get(record).map_or(text.len(), |&start| start as usize);
+    let mut first = 0;
+    while first < starts.len() {
+        let noted = notes.peek().map_or(u64::MAX, |position| position - base);
+        let records =
+            starts[first..].iter().take_while(|&&start| u64::from(start) != noted).count();
+        if records > 0 {
+            kept.records(&text[start_of(first)..start_of(first + records)], records, slot)?;
+        }
+        first += records + 1;
+        if first <= starts.len() {
+            notes.take();
+        }
+    }
+    Ok(())
 }
 
 /// Goes from one noted record to the next. The records in between are looked at only if they are printed.
-fn print_block(
+///
+/// `starts` are where the block's records start, if that is known and the block holds nothing else.
+pub(super) fn print_block(
     block: &Block,
+    starts: &[u32],
     notes: &mut NoteCursor,
     printers: &mut Printers,
-    rewrite: &Rewrite,
+    (layout, context): (&OutputLayout, &IoContext),
     slot: &WriteSlot,
 ) -> Result<()> {
-    let (dataset, context) = (rewrite.layout.dataset, rewrite.context);
+    let dataset = layout.dataset;
     let (rules, text, base) = (&dataset.rules, block.text(), block.position(dataset));
     let (mut line_counter, mut row) = (block.line_counter(dataset), Vec::new());
     let own_style = printers
@@ -61,7 +91,7 @@ fn print_block(
         .and_then(|kept| kept.layout.style)
         .filter(|_| dataset.keeps_layout_of(block.split));
     // A last line without a line end stays so, unless the records of another input follow it.
-    let is_last_input = rewrite.layout.options.mirrors
+    let is_last_input = layout.options.mirrors
         || dataset.splits[block.split].input + 1 == dataset.files.counted().len();
     let terminator = [rules.terminator];
     let last_end =
@@ -98,8 +128,8 @@ fn print_block(
             None => printer.record(record, count, line, slot),
         }
     };
-    let keeps_others = rewrite.notes.keeps_unnoted;
-    let audits_others = !keeps_others && rewrite.notes.details.verdicts;
+    let keeps_others = notes.keeps_unnoted;
+    let audits_others = !keeps_others && printers.has_audit();
     // Records that end as they are printed are copied many at once. If every line is a record, none is looked at.
     let has_only_records = rules.key.passes_over_nothing();
     let ends_fit = |others: &Printer| match others.layout.style {
@@ -109,6 +139,11 @@ fn print_block(
     let copies_records = !audits_others
         && (has_only_records || !block.converts_rows())
         && printers.side(keeps_others).is_some_and(|others| others.is_plain() && ends_fit(others));
+    let has_all_ends = !starts.is_empty() && text.ends_with(&terminator);
+    if keeps_others && copies_records && has_all_ends && printers.removed.is_none() {
+        let kept = printers.kept.as_mut().expect("it copies records");
+        return copy_unnoted((text, base), starts, notes, kept, slot);
+    }
     let keeps_comments = own_style.is_some() && !has_only_records;
 
     let mut done = 0;

@@ -1,5 +1,6 @@
 //! What a prefilter has found: a Bloom filter of the keys that must be counted.
 
+use dupmill_common::index_list::IndexList;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -48,6 +49,16 @@ impl CandidateFilter {
     #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
         prefetch(self.filter.word(hash));
+    }
+
+    /// The indexes of those `hashes` that it [may hold](Self::may_hold).
+    #[inline(always)]
+    pub fn select(&self, hashes: &[u64]) -> IndexList {
+        let mut held = IndexList::empty();
+        for (index, &hash) in hashes.iter().enumerate() {
+            held.push_if(self.may_hold(hash), index);
+        }
+        held
     }
 
     /// False only for a key that need not be counted.

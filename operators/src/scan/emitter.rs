@@ -3,8 +3,7 @@
 use std::ops::ControlFlow;
 
 use dupmill_common::entries::{
-    DIGEST_BYTES, DuplicatePositions, EXCLUDED, Entry, INTERSECTED, KeyHasher, KeyInText,
-    NO_POSITION, Returned,
+    DIGEST_BYTES, EXCLUDED, Entry, INTERSECTED, KeyHasher, KeyInText, NO_POSITION,
 };
 use dupmill_common::error::{Error, Result};
 use dupmill_common::index_list::WINDOW;
@@ -31,6 +30,9 @@ pub fn is_stand_in(key: &[u8], terminator: u8) -> bool {
 
 /// Takes one thread's entries, in any order. An entry may stand for several records.
 pub trait Consumer {
+    /// Says that the next entries are of `block`, if they are of text.
+    fn start_batch(&mut self, _block: Option<&Block>) {}
+
     /// Says that an entry with `hash` is coming.
     fn prefetch(&self, hash: u64);
 
@@ -40,8 +42,7 @@ pub trait Consumer {
     /// Takes the entries of ordinary records, with the same effect as one by one.
     #[inline(always)]
     fn take_window(&mut self, window: &EntryWindow) -> Result<()> {
-        (0..window.count())
-            .try_for_each(|index| self.take(window.hashes[index], &window.entry(index)))
+        window.give_each(self)
     }
 
     /// Is called after each block, with its split and the sum of its hashes: a time to take stock, or to stop.
@@ -79,26 +80,47 @@ impl EntryWindow<'_> {
     pub fn entry(&self, index: usize) -> Entry<'_> {
         Entry::new(self.key(index).bytes(), self.position(index))
     }
+
+    /// Gives `consumer` the entries one by one.
+    #[inline(always)]
+    pub fn give_each(&self, consumer: &mut (impl Consumer + ?Sized)) -> Result<()> {
+        (0..self.count())
+            .try_for_each(|index| consumer.take(self.hashes[index], &self.entry(index)))
+    }
 }
 
 /// The sink of one thread of a scan.
-struct Emitter<'a, C> {
+pub(super) struct Emitter<'a, C> {
     scan: &'a Scan<'a>,
-    faults: &'a Faults,
+    /// Without these, any bad record fails the pass at once.
+    faults: Option<&'a Faults>,
     /// The index of the pass's reader that the thread is using.
     reader: usize,
-    stats: ScanStats,
+    pub stats: ScanStats,
     hasher: KeyHasher,
     /// All ones if entries have no positions, so that `|` turns any position into none without a branch.
     position_mask: u64,
     /// The sum of the hashes of the current block.
     hash_sum: u64,
-    consumer: &'a mut C,
+    pub consumer: &'a mut C,
     /// What the latest entry carried.
     scratch: Vec<u8>,
 }
 
-impl<C: Consumer> Emitter<'_, C> {
+impl<'a, C: Consumer> Emitter<'a, C> {
+    pub fn new(scan: &'a Scan<'a>, faults: Option<&'a Faults>, consumer: &'a mut C) -> Self {
+        Self {
+            scan,
+            faults,
+            reader: 0,
+            stats: ScanStats::new(scan.dataset),
+            hasher: KeyHasher::new(scan.hash),
+            position_mask: if scan.settings.has_positions { 0 } else { NO_POSITION },
+            hash_sum: 0,
+            consumer,
+            scratch: Vec::new(),
+        }
+    }
     /// Tells the consumer that a block of `split` has ended.
     fn end_block(&mut self, split: usize) -> Result<ControlFlow<()>> {
         self.consumer.end_block(split, std::mem::take(&mut self.hash_sum))
@@ -169,12 +191,16 @@ impl<C: Consumer> KeySink for Emitter<'_, C> {
     fn take_batch(&mut self, batch: Batch, read: &mut ReadBatch) -> Flow {
         let (position, earlier_records) =
             ((self.reader, batch.position), self.stats.groups[0].records);
-        if self.faults.any_before(position) {
+        if self.faults.is_some_and(|faults| faults.any_before(position)) {
             return Ok(ControlFlow::Break(()));
         }
         self.scan.on_block.zip(batch.block).inspect(|(see, block)| see(block));
-        if let Err(error) = read(self) {
-            return self.faults.defer(position, error).map(ControlFlow::Break);
+        self.consumer.start_batch(batch.block);
+        match (read(self), self.faults) {
+            (Err(error), Some(faults)) => {
+                return faults.defer(position, error).map(ControlFlow::Break);
+            }
+            (read, _) => read?,
         }
         let records = self.stats.groups[0].records - earlier_records;
         if self.scan.job.html_report && records > 0 {
@@ -245,10 +271,7 @@ impl<C: Consumer> KeySink for Emitter<'_, C> {
     }
 
     fn takes_counts(&self) -> bool {
-        let selection = &self.scan.settings.selection;
-        selection.duplicate_positions() == DuplicatePositions::Discard
-            && selection.returned != Returned::Every
-            && !self.scan.job.matching.has_own_stages()
+        self.scan.settings.needs_only_counts(self.scan.job)
     }
 
     fn take_counted(&mut self, key: &[u8], records: u64, position: u64) -> Result<()> {
@@ -284,17 +307,7 @@ pub fn make_entries(
 ) -> Result<ScanStats> {
     let Scan { dataset, context, .. } = *scan;
     let workspace = &context.workspace;
-    let mut emitter = Emitter {
-        scan,
-        faults: &pass.faults,
-        reader: 0,
-        stats: ScanStats::new(dataset),
-        hasher: KeyHasher::new(scan.hash),
-        position_mask: if scan.settings.has_positions { 0 } else { NO_POSITION },
-        hash_sum: 0,
-        consumer,
-        scratch: Vec::new(),
-    };
+    let mut emitter = Emitter::new(scan, Some(&pass.faults), consumer);
     while let Some(split) = pass.next_list() {
         let Some(store) = StoreList::open(dataset, split)? else { continue };
         let _room = context.io.budget.reserve(store.reader.memory_bytes(), StoreList::NEED)?;

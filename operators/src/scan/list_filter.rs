@@ -11,7 +11,8 @@ use dupmill_common::error::Result;
 use super::Scan;
 use super::candidate_filter::CandidateFilter;
 use super::emitter::Consumer;
-use super::prefilter::{EXPANSION, Prefilter};
+use super::prefilter::Prefilter;
+use super::sample::EXPANSION;
 
 /// The pass reads the lists once more, which pays only if the inputs are so many times as large.
 const LEAST_INPUT_RATIO: u64 = 2;

@@ -3,7 +3,11 @@
 mod candidate_filter;
 mod emitter;
 mod hot_keys;
+mod judge;
+mod key_table;
 mod list_filter;
+mod long_keys;
+mod one_pass;
 mod pass;
 mod prefilter;
 mod router;
@@ -14,8 +18,9 @@ mod store_list;
 
 pub use candidate_filter::CandidateFilter;
 pub use emitter::is_stand_in;
+pub use one_pass::{OnePass, OnePassOutcome};
 pub use prefilter::Prefilter;
 pub use run::Scanned;
-pub use sample::repeats_are_rare;
+pub use sample::{are_large_files, repeats_are_rare};
 pub use settings::Scan;
 pub use store_list::StoreList;

@@ -18,7 +18,7 @@ use super::Scan;
 use super::candidate_filter::{CandidateFilter, Filter};
 use super::emitter::{Consumer, make_entries};
 use super::pass::Pass;
-use super::sample::mean_record_bytes;
+use super::sample::{EXPANSION, mean_record_bytes};
 use crate::spec::Matching;
 
 /// Whether to make a first pass through a Bloom filter, so that keys seen once, or in no list, are never stored.
@@ -44,8 +44,6 @@ const RECORDS_BEFORE_JUDGING: u64 = 4096;
 /// The bits of "seen" for each record: those wanted, and the fewest that still filter well.
 const SEEN_BITS: (u64, u64) = (12, 5);
 const SEEN_PER_REPEATS: usize = 6;
-/// A guess at how much larger text is than its archive.
-pub(super) const EXPANSION: u64 = 4;
 
 impl CandidateFilter {
     /// The keys that may repeat, if the inputs can be read again and `choice` allows. `Auto` gives up once it does not pay.

@@ -1,5 +1,6 @@
 //! One thread's way from entries to partitions, and its side of the checksum.
 
+use dupmill_formats::input::Block;
 use std::ops::ControlFlow;
 
 use dupmill_common::entries::{
@@ -11,9 +12,10 @@ use dupmill_common::index_list::IndexList;
 
 use super::emitter::{Consumer, EntryWindow};
 use super::hot_keys::HotKeys;
+use super::long_keys::LongKeyCounter;
 use super::{CandidateFilter, Scan};
 
-/// Sets an entry aside, counts it among the hot keys, or sends it to its partition.
+/// Sets an entry aside, counts it among the long or the hot keys, or sends it to its partition.
 pub struct Router<'a> {
     candidates: Option<&'a CandidateFilter>,
     /// A later scan is checked against the first, and not against the prefilter's pass.
@@ -22,6 +24,7 @@ pub struct Router<'a> {
     returned: Returned,
     duplicate_positions: DuplicatePositions,
     checksum: Vec<PartitionChecksum>,
+    pub(super) long_keys: Option<LongKeyCounter<'a>>,
     hot_keys: HotKeys,
     lanes: Lanes<'a>,
 }
@@ -50,6 +53,7 @@ impl<'a> Router<'a> {
             returned: settings.selection.returned,
             duplicate_positions: settings.selection.duplicate_positions(),
             checksum: vec![PartitionChecksum::default(); partitions],
+            long_keys: None,
             hot_keys: HotKeys::new(2 * scan.context.layout().share_bytes),
             lanes: Lanes { hasher: KeyHasher::new(hash), partitions, batcher },
         }
@@ -76,6 +80,9 @@ impl<'a> Router<'a> {
 }
 
 impl Consumer for Router<'_> {
+    fn start_batch(&mut self, block: Option<&Block>) {
+        self.long_keys.iter_mut().for_each(|long_keys| long_keys.start_batch(block));
+    }
     #[inline(always)]
     fn prefetch(&self, hash: u64) {
         match self.candidates {
@@ -90,13 +97,18 @@ impl Consumer for Router<'_> {
             self.set_aside += entry.count;
             return Ok(());
         }
+        if let Some(long_keys) = &mut self.long_keys
+            && long_keys.absorb(hash, entry)?
+        {
+            return Ok(());
+        }
         let (partition, mut entry) = (partition_of(hash, self.lanes.partitions), *entry);
         self.checksum[partition].enter(hash, entry.count);
         if self.returned == Returned::Every && entry.count > 0 {
             self.push_occurrence(hash, &entry)?;
             entry.record = &[];
         }
-        let is_plain = entry.count == 1 && entry.carried_bytes() == 0;
+        let is_plain = entry.count == 1 && entry.flags == 0 && entry.carried_bytes() == 0;
         if is_plain && self.may_count_hot_keys() && self.hot_keys.absorb(hash, &entry) {
             return Ok(());
         }
@@ -106,13 +118,13 @@ impl Consumer for Router<'_> {
     /// Each step has a loop of its own, and leaves the next a list of the entries that are still to be placed.
     #[inline(never)]
     fn take_window(&mut self, window: &EntryWindow) -> Result<()> {
+        if self.long_keys.is_some() {
+            return window.give_each(self);
+        }
         let (hashes, partitions) = (window.hashes, self.lanes.partitions);
         let mut unplaced = IndexList::first(window.count());
         if let Some(candidates) = self.candidates {
-            unplaced = IndexList::empty();
-            for (index, &hash) in hashes[..window.count()].iter().enumerate() {
-                unplaced.push_if(candidates.may_hold(hash), index);
-            }
+            unplaced = candidates.select(&hashes[..window.count()]);
             self.set_aside += (window.count() - unplaced.count()) as u64;
         }
         for index in unplaced.iter() {

@@ -7,6 +7,7 @@ use dupmill_formats::input::{ScanStats, SplitSummary};
 
 use super::Scan;
 use super::emitter::make_entries;
+use super::long_keys::LongKeys;
 use super::pass::Pass;
 use super::router::Router;
 
@@ -30,15 +31,30 @@ impl Scan<'_> {
         let share_bytes = context.layout().share_bytes;
         context.io.observer.start(Phase::Scan, dataset.stored_bytes(self.splits.clone()));
         let pass = Pass::of(self, self.splits.clone(), self.takes_checksums)?;
-        let parts = context.workspace.in_parallel(|thread| {
-            let batcher = Batcher::new(Box::new(sink), partitions, share_bytes);
-            let mut router = Router::new(self, batcher, earlier.is_none());
+        let long_keys =
+            self.least_repeated_long_keys.map(|least| LongKeys::new(self, least)).transpose()?;
+        let new_router = || {
+            Router::new(
+                self,
+                Batcher::new(Box::new(sink), partitions, share_bytes),
+                earlier.is_none(),
+            )
+        };
+        let mut parts = context.workspace.in_parallel(|thread| {
+            let mut router = new_router();
+            router.long_keys = long_keys.as_ref().map(LongKeys::for_thread);
             let stats = make_entries(self, &pass, thread, &mut router)?;
             let (checksum, set_aside) = router.finish()?;
             Ok((checksum, ScanStats { set_aside, ..stats }))
         })?;
-
         pass.check()?;
+        if let Some(long_keys) = &long_keys {
+            parts.extend(context.workspace.in_parallel(|thread| {
+                let mut router = new_router();
+                let set_aside = long_keys.pass_on(thread, &mut router)?;
+                Ok((router.finish()?.0, ScanStats { set_aside, ..ScanStats::new(dataset) }))
+            })?);
+        }
         let (mut checksum, mut stats) =
             (vec![PartitionChecksum::default(); partitions], ScanStats::new(dataset));
         for (part_checksums, part_stats) in parts {

@@ -10,7 +10,10 @@ use dupmill_formats::input::{Block, ReadMode, Reader};
 
 use super::Scan;
 use super::emitter::{Consumer, make_entries};
+use super::key_table::long_key_bytes;
 use super::pass::Pass;
+use dupmill_common::memory::MemoryLayout;
+use dupmill_formats::input::{Form, Input, InputSet};
 
 /// The most blocks in which repeats are looked for: 256 MiB of text.
 const SAMPLED_BLOCKS: usize = 2048;
@@ -18,6 +21,62 @@ const SAMPLED_BLOCKS: usize = 2048;
 const KEPT_HASHES: usize = 1024;
 /// Repeats are rare if at least this share of the records have a key that is new.
 const LEAST_NEW_SHARE: f64 = 2.0 / 3.0;
+
+/// A guess at how much larger text is than its archive.
+pub(super) const EXPANSION: u64 = 4;
+/// A job with no more chunks than this for each input is not worth a look beforehand.
+const SMALL_INPUT_CHUNKS: u64 = 8;
+
+/// A guess at the size of a job's counted inputs.
+pub struct InputSize {
+    text_bytes: u64,
+    /// The mean length of a record.
+    pub record_bytes: u64,
+    /// Whether nothing needs decoding.
+    is_plain: bool,
+}
+
+impl InputSize {
+    /// `None` if the inputs are small, or are not all local files.
+    pub fn of(scan: &Scan) -> Result<Option<Self>> {
+        let Scan { dataset, context, .. } = *scan;
+        if !are_large_files(&dataset.files, context.layout().chunk_bytes) {
+            return Ok(None);
+        }
+        let splits = dataset.counted(scan.splits.clone());
+        let stored_bytes = dataset.stored_bytes(splits.clone()).expect("they are files");
+        let is_columnar = dataset.has_row_groups(splits.clone());
+        let is_plain =
+            !is_columnar && dataset.read_start(splits.start, &context.io)? == Form::default();
+        let text_bytes = stored_bytes.saturating_mul(if is_plain { 1 } else { EXPANSION });
+        let rows = dataset.splits[splits].iter().map(|split| split.end - split.start);
+        let record_bytes = match is_columnar {
+            true => (stored_bytes / rows.sum::<u64>().max(1)).max(1),
+            false => mean_record_bytes(scan)?,
+        };
+        Ok(Some(Self { text_bytes, record_bytes, is_plain }))
+    }
+
+    /// About what a table of keys takes if few records repeat, and each is its own key.
+    pub fn table_bytes(&self, layout: &MemoryLayout) -> u64 {
+        const ROW_AND_SLOT_BYTES: u64 = 48;
+        // Of the long keys in plain files, only those that repeat are copied.
+        let copies_few = self.is_plain && self.record_bytes >= long_key_bytes(layout) as u64;
+        let copied_bytes = if copies_few { self.text_bytes / 4 } else { self.text_bytes };
+        copied_bytes.saturating_add(
+            (self.text_bytes / self.record_bytes).saturating_mul(ROW_AND_SLOT_BYTES),
+        )
+    }
+}
+
+/// Whether all of `files` are local, and the counted ones have several chunks each, on average.
+pub fn are_large_files(files: &InputSet, chunk_bytes: usize) -> bool {
+    let (counted, least_bytes) = (files.counted(), SMALL_INPUT_CHUNKS * chunk_bytes as u64);
+    let bytes = counted.iter().filter_map(Input::bytes).fold(0, u64::saturating_add);
+    !files.is_remote()
+        && files.stored_bytes().is_some()
+        && bytes > counted.len() as u64 * least_bytes
+}
 
 /// The mean length of the first records, with their line ends.
 pub fn mean_record_bytes(scan: &Scan) -> Result<u64> {

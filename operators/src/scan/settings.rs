@@ -22,6 +22,8 @@ pub struct Scan<'a> {
     pub partitions: usize,
     /// If there is one, the keys that it rules out are set aside.
     pub candidates: Option<CandidateFilter>,
+    /// If this is set, long keys are counted in a shared table. Those that occur once are set aside, if so many others repeat.
+    pub least_repeated_long_keys: Option<u64>,
     /// Whether a later read may be checked against this one.
     pub takes_checksums: bool,
     /// Is shown each block of text, on the thread that has read it.
@@ -48,6 +50,7 @@ impl<'a> Scan<'a> {
             hash,
             partitions,
             candidates: None,
+            least_repeated_long_keys: None,
             takes_checksums: true,
             on_block: None,
         }

@@ -21,7 +21,7 @@ const GZIP_BYTES: usize = 192 * KIB;
 const BZIP2_BYTES: usize = 4 * MIB;
 /// What the xz and zstd decoders need beside their windows.
 const STATE_BYTES: usize = 640 * KIB;
-const ZSTD_HEAD_BYTES: usize = 18;
+pub const ZSTD_HEAD_BYTES: usize = 18;
 const LZ4_MAGIC: &[u8] = b"\x04\x22\x4d\x18";
 /// The most that is buffered in the search for the first frame with text.
 const MAX_LEADING_SKIPPED_BYTES: usize = 256 * KIB;
@@ -326,7 +326,7 @@ impl Zstd {
                 "it was compressed with a dictionary; unpack it with `zstd -d -D DICTIONARY`";
             return Err(Error::data(self.memory.input.title(), problem).into());
         }
-        let needed = zstd_window_bytes(&head).saturating_add(STATE_BYTES).min(usize::MAX / 4);
+        let needed = zstd_memory_bytes(&head);
         if needed > self.memory.bytes {
             self.decoder = None;
             self.memory.grow(needed)?;
@@ -358,6 +358,11 @@ impl Read for Zstd {
         }
         Ok(0)
     }
+}
+
+/// What the decoder of the frame that starts with `head` takes.
+pub fn zstd_memory_bytes(head: &[u8]) -> usize {
+    zstd_window_bytes(head).saturating_add(STATE_BYTES).min(usize::MAX / 4)
 }
 
 /// How much history the frame that starts with `head` needs (RFC 8878, section 3.1.1.1).

@@ -22,6 +22,8 @@ use head::Head;
 use memory::DecoderMemory;
 
 pub use compression::{Codec, MAGIC_BYTES};
+#[cfg(feature = "parquet")]
+pub use compression::{ZSTD_HEAD_BYTES, zstd_memory_bytes};
 pub use memory::DecoderSize;
 pub use returns::{LINE_END_SAMPLE_BYTES, swap_line_ends};
 

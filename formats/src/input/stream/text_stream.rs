@@ -262,6 +262,7 @@ impl<'a> TextStream<'a> {
         block.range = pending.start..pending.start + length;
         block.offset = self.offset - pending.len() as u64;
         (block.split, block.lines_before, block.csv) = (self.split, self.lines, self.csv.clone());
+        block.is_as_stored = self.cuttable.as_ref().is_some_and(|text| text.is_stored);
         (block.has_bom, block.partitions) = (self.summary.has_bom, Arc::clone(&self.partitions));
         if let Some(csv) = self
             .csv

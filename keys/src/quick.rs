@@ -253,7 +253,7 @@ impl Kernel for FindKeys<'_> {
                 }
             }
             (Format::Json { .. }, _) => {
-                let (paths, mut values) = (json_paths.as_ref(), Values::default());
+                let (paths, mut values) = (json_paths.as_mut(), Values::default());
                 let paths = paths.expect("the block has been marked for them");
                 for (key, &record) in keys {
                     *key = match paths.values(text, marks, record, &mut values) {

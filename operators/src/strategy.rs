@@ -14,6 +14,8 @@ use crate::spec::{JobSpec, Kind, Matching, OutputOrder};
 
 /// A stretch of a second read has at least a chunk of text, and each of its bytes may be a record with a verdict.
 const VERDICTS_BYTES: usize = 4 * MIB;
+/// The most that `--similar` holds of the batch of documents that it is deciding on.
+const SIMILAR_BATCH_BYTES: usize = MIB * 3 / 4;
 
 /// Where the printed text comes from. Job directories store it, so its names must not change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -196,9 +198,11 @@ impl PlanSettings {
             + usize::from(job.rules.keep.rankings().next().is_some());
         let verdicts_bytes = if job.has_audit() { VERDICTS_BYTES } else { 0 };
         let added_entry_bytes = job.matching.added_entry_bytes();
+        let batch_bytes = if job.matching.has_own_stages() { SIMILAR_BATCH_BYTES } else { 0 };
         move |own| Demand {
             carried_parts,
             added_entry_bytes,
+            fixed_bytes: own.fixed_bytes + batch_bytes,
             thread_bytes: own.thread_bytes + verdicts_bytes,
             ..own
         }

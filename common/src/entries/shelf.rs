@@ -13,13 +13,12 @@ pub struct Shelf<'a> {
     writer: Option<RunWriter<TempWriter>>,
     /// The size of all runs together.
     extent: Extent,
-    buffer: Vec<u8>,
 }
 
 impl<'a> Shelf<'a> {
     /// An empty shelf.
     pub fn new(spill: &'a Spill) -> Self {
-        Self { spill, writer: None, extent: Extent::default(), buffer: Vec::new() }
+        Self { spill, writer: None, extent: Extent::default() }
     }
 
     /// The place of the next run.
@@ -43,19 +42,21 @@ impl<'a> Shelf<'a> {
     }
 
     /// Gives `take` the entries from `place` on, until it returns false. Returns the end of the last block read.
+    /// Any thread may read, with a `buffer` of its own.
     pub fn read(
-        &mut self,
+        &self,
         place: u64,
+        buffer: &mut Vec<u8>,
         mut take: impl FnMut(&Entry<'_>) -> Result<bool>,
     ) -> Result<u64> {
-        let file = self.writer.as_mut().expect("it has a run at that place").stream.file.clone();
+        let file = self.writer.as_ref().expect("it has a run at that place").stream.file.clone();
         let rest = Run {
             file,
             offset: place,
             extent: Extent { bytes: self.end() - place, ..self.extent },
         };
-        self.buffer.resize((self.extent.block_bytes as usize).max(BLOCK_BYTES / 2), 0);
-        let mut cursor = Cursor::new(&rest, &mut self.buffer);
+        buffer.resize((self.extent.block_bytes as usize).max(BLOCK_BYTES / 2), 0);
+        let mut cursor = Cursor::new(&rest, buffer);
         while take(&cursor.advance()?.ok_or_else(|| rest.damaged("a run is cut short"))?)? {}
         Ok(place + cursor.opened_bytes())
     }

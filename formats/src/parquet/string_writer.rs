@@ -2,6 +2,7 @@
 //!
 //! Rows that had a dictionary get one again. It has only the values that are still used, so no dropped value stays in the file.
 
+use dupmill_common::index_list::IndexList;
 use std::collections::BTreeMap;
 
 use dupmill_common::error::Result;
@@ -135,6 +136,12 @@ impl<'a> StringWriter<'a> {
                 Some(_) => flush(&mut self)?,
                 None => {}
             }
+            if self.dictionary.is_none() && self.copy_plainly(&window, &wanted) {
+                if self.is_page_full() {
+                    flush(&mut self)?;
+                }
+                continue;
+            }
             for (row, &index) in (window.first_row..).zip(window.rows) {
                 if !wanted(row) {
                     continue;
@@ -150,6 +157,37 @@ impl<'a> StringWriter<'a> {
         guarded(title, || self.close())
     }
 
+    /// Adds the `wanted` rows of `window` quickly, if it is of a plain page and all rows have short values.
+    fn copy_plainly(&mut self, window: &StringWindow, wanted: impl Fn(usize) -> bool) -> bool {
+        let (StringWindow { first_row, rows, text, .. }, mut kept) = (*window, IndexList::empty());
+        if window.is_dictionary || rows.contains(&NULL) {
+            return false;
+        }
+        let values = &window.values[..rows.len()];
+        if (values[rows.len() - 1].end - values[0].start) as usize > PAGE_BYTES / 8 {
+            return false;
+        }
+        (0..rows.len()).for_each(|row| kept.push_if(wanted(first_row + row), row));
+        self.levels.resize(self.levels.len() + kept.count(), 1);
+        for value in kept.iter().map(|row| values[row]) {
+            self.bounds.add(value.of(text));
+            // A move of fixed size spares a call, and a branch on the length.
+            let (start, end) =
+                (value.start as usize - 4, self.values.len() + 4 + value.of(text).len());
+            match text[start..].first_chunk::<48>().filter(|it| end - self.values.len() <= it.len())
+            {
+                Some(with_tail) => self.values.extend_from_slice(with_tail),
+                None => self.values.extend_from_slice(&text[start..value.end as usize]),
+            }
+            self.values.truncate(end);
+        }
+        true
+    }
+
+    fn is_page_full(&self) -> bool {
+        self.values.len() >= PAGE_BYTES || self.levels.len() >= PAGE_ROWS
+    }
+
     /// Adds the row of `window` whose value has this `index`. Returns true if [`Self::flush`] is due.
     #[inline(always)]
     fn push(&mut self, window: &StringWindow, index: u32) -> bool {
@@ -159,7 +197,7 @@ impl<'a> StringWriter<'a> {
                 self.bounds.add(value);
                 push_value(value, &mut self.values);
             }
-            return self.values.len() >= PAGE_BYTES || self.levels.len() == PAGE_ROWS;
+            return self.is_page_full();
         };
         let new_index = match dictionary.new_indexes.get_mut(index as usize) {
             None => NULL,

@@ -1,7 +1,8 @@
 //! Finds the values at a few paths in ordinary JSON objects, with the help of marks.
 //!
 //! A vector pass marks each byte at which a string may stop, so a string of any length is passed in one step. The walk
-//! through a record checks all of its syntax. It gives up at anything unusual, and the full parser then decides.
+//! through a record checks all of its syntax. Records mostly have the same members, so what lies between their values is
+//! first compared with an earlier record's. The walk gives up at anything unusual, and the full parser then decides.
 
 use crate::decimal::{is_surely_canonical, split_digits};
 use crate::escape::Escape;
@@ -13,6 +14,11 @@ use crate::vectors::{Vectors, each_word};
 const MAX_PATHS: usize = 8;
 /// The walk recurses once for each level.
 const MAX_DEPTH: usize = 32;
+/// The most members that are remembered, and the most words that each may have before its value.
+const MAX_MEMBERS: usize = 64;
+const OPENING_WORDS: usize = 4;
+/// Of the records that are unlike the remembered one, so many are passed over before another is remembered.
+const RESTING_RECORDS: u32 = 15;
 
 /// Marks the quotes that are not escaped, control characters, and the second byte of each escape that is not of the
 /// simplest kind. The byte after `text` is marked too.
@@ -45,31 +51,81 @@ pub fn mark_string_stops(vectors: impl Vectors, text: &[u8], stops: &mut Marks) 
 }
 
 /// The paths of a key, if they are few and their names need no escapes.
-pub struct QuickPaths(Vec<Vec<u8>>);
+pub struct QuickPaths {
+    paths: Vec<Vec<u8>>,
+    /// The members of the last record that was walked in full, if it was valid and not too wide.
+    members: Vec<Member>,
+    /// So many more records may be unlike those, before they are replaced.
+    resting_records: u32,
+}
+
+/// A member of an object that is a record.
+#[derive(Clone, Copy)]
+struct Member {
+    /// The text between the previous value and its value, as numbers, with the masks of that text and its length.
+    opening: [u64; OPENING_WORDS],
+    masks: [u64; OPENING_WORDS],
+    opening_bytes: usize,
+    /// The paths that end with it, and those that lead into its value.
+    ending: u8,
+    deeper: Wanted,
+}
+
+impl Member {
+    /// `None` if the `opening` is too long.
+    fn new(opening: &[u8], ending: u8, deeper: Wanted) -> Option<Self> {
+        let [mut text, mut masks] = [[[0; 8]; OPENING_WORDS]; 2];
+        text.as_flattened_mut().get_mut(..opening.len())?.copy_from_slice(opening);
+        masks.as_flattened_mut()[..opening.len()].fill(0xff);
+        let [words, masks] = [text, masks].map(|words| words.map(u64::from_le_bytes));
+        Some(Self { opening: words, masks, opening_bytes: opening.len(), ending, deeper })
+    }
+
+    /// Whether `text` starts with its opening, and has room for the longest opening.
+    #[inline(always)]
+    fn opens(&self, text: &[u8]) -> bool {
+        let Some(words) = text.as_chunks::<8>().0.first_chunk::<OPENING_WORDS>() else {
+            return false;
+        };
+        let differences =
+            |at: usize| u64::from_le_bytes(words[at]) & self.masks[at] ^ self.opening[at];
+        (0..OPENING_WORDS).fold(0, |all, at| all | differences(at)) == 0
+    }
+}
 
 impl QuickPaths {
     pub fn new(paths: &[String]) -> Option<Self> {
         let is_plain = |path: &String| !Escape::Json.applies_to(path.as_bytes());
-        ((1..=MAX_PATHS).contains(&paths.len()) && paths.iter().all(is_plain))
-            .then(|| Self(paths.iter().map(|path| path.clone().into_bytes()).collect()))
+        ((1..=MAX_PATHS).contains(&paths.len()) && paths.iter().all(is_plain)).then(|| Self {
+            paths: paths.iter().map(|path| path.clone().into_bytes()).collect(),
+            members: Vec::new(),
+            resting_records: 0,
+        })
     }
 
     /// The value at each path in `record`, if the record is surely a valid object, and each value is spelled as in a key.
     /// `text` is valid UTF-8, and `stops` are from [`mark_string_stops`].
     #[inline(always)]
     pub fn values<'a>(
-        &self,
+        &mut self,
         text: &[u8],
         stops: &Marks,
         record: Span,
         values: &'a mut Values,
     ) -> Option<&'a [Span]> {
-        let (text, paths) = (&text[..record.end as usize], &self.0[..]);
-        let all_paths = u8::MAX >> (MAX_PATHS - paths.len());
-        let mut walk = Walk { text, stops, paths, values, found: 0 };
-        let start = walk.after(b'{', record.start as usize)?;
-        let end = walk.object(start, Wanted { paths: all_paths, followed_bytes: 0 }, 0)?;
-        (walk.after_spaces(end) == text.len() && walk.found == all_paths)
+        let Self { paths, members, resting_records } = self;
+        let (start, all_paths) = (record.start as usize, u8::MAX >> (MAX_PATHS - paths.len()));
+        let mut walk = Walk { text: &text[..record.end as usize], stops, paths, values, found: 0 };
+        let end = match walk.like(members, text, start) {
+            Some(end) => end,
+            None => {
+                walk.found = 0;
+                let learns = *resting_records == 0;
+                *resting_records = resting_records.checked_sub(1).unwrap_or(RESTING_RECORDS);
+                walk.record(start, all_paths, Some(members).filter(|_| learns))?
+            }
+        };
+        (walk.after_spaces(end) == walk.text.len() && walk.found == all_paths)
             .then(|| &values[..paths.len()])
     }
 }
@@ -96,9 +152,54 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// Passes the rest of an object, whose brace is before `start`.
+    /// Passes a record of `block`, if it has just these `members`.
     #[inline(always)]
-    fn object(&mut self, start: usize, wanted: Wanted, depth: usize) -> Option<usize> {
+    fn like(&mut self, members: &[Member], block: &[u8], mut at: usize) -> Option<usize> {
+        for member in members {
+            let start = Some(at + member.opening_bytes).filter(|_| member.opens(&block[at..]))?;
+            at = self.value(start, member.deeper, 0)?;
+            if member.ending != 0 {
+                self.note(member.ending, Span { start: start as u32, end: at as u32 })?;
+            }
+        }
+        self.after(b'}', at).filter(|_| !members.is_empty())
+    }
+
+    /// Passes any record, and replaces any `members` by its own.
+    #[inline(always)]
+    fn record(
+        &mut self,
+        start: usize,
+        paths: u8,
+        members: Option<&mut Vec<Member>>,
+    ) -> Option<usize> {
+        let (text, mut own, mut passed) = (self.text, members.is_some().then(Vec::new), start);
+        let wanted = Wanted { paths, followed_bytes: 0 };
+        let end = self.object(self.after(b'{', start)?, wanted, 0, |value, ending, deeper| {
+            if let Some(known) = &mut own {
+                let opening = &text[std::mem::replace(&mut passed, value.end)..value.start];
+                match Member::new(opening, ending, deeper).filter(|_| known.len() < MAX_MEMBERS) {
+                    Some(member) => known.push(member),
+                    None => own = None,
+                }
+            }
+        })?;
+        if let Some(members) = members {
+            *members = own.unwrap_or_default();
+        }
+        Some(end)
+    }
+
+    /// Passes the rest of an object, whose brace is before `start`. `see` is shown each value, with the paths that end
+    /// there and those that lead into it.
+    #[inline(always)]
+    fn object(
+        &mut self,
+        start: usize,
+        wanted: Wanted,
+        depth: usize,
+        mut see: impl FnMut(std::ops::Range<usize>, u8, Wanted),
+    ) -> Option<usize> {
         let Some(mut at) = self.after(b'"', start) else { return self.after(b'}', start) };
         loop {
             let name_end = self.stops.next(at);
@@ -108,6 +209,7 @@ impl Walk<'_> {
             let (ending, deeper) = self.follow(wanted, &self.text[at..name_end]);
             let start = self.after_spaces(self.after(b':', name_end + 1)?);
             at = self.value(start, deeper, depth)?;
+            see(start..at, ending, deeper);
             if ending != 0 {
                 self.note(ending, Span { start: start as u32, end: at as u32 })?;
             }
@@ -183,7 +285,7 @@ impl Walk<'_> {
     fn container(&mut self, start: usize, wanted: Wanted, depth: usize) -> Option<usize> {
         match self.text[start] {
             _ if depth > MAX_DEPTH => return None,
-            b'{' => return self.object(start + 1, wanted, depth),
+            b'{' => return self.object(start + 1, wanted, depth, |_, _, _| {}),
             _ if wanted.paths != 0 => return None,
             _ => {}
         }

@@ -44,6 +44,13 @@ impl Sketch {
         Self(numbers)
     }
 
+    /// False only if the two sets are less similar than `threshold`.
+    pub fn may_match(&self, other: &Self, threshold: f64) -> bool {
+        let (smaller, larger) = (self.size().min(other.size()), self.size().max(other.size()));
+        smaller as f64 / larger as f64 >= threshold
+            && self.distance(other) <= max_distance(smaller, larger, threshold)
+    }
+
     fn size(&self) -> u64 {
         self.0[WORDS]
     }
@@ -92,11 +99,8 @@ impl Nearest {
     }
 
     #[cold]
-    fn consider(&mut self, distance: u64, size: u64, name: u64) {
-        let (smaller, larger) = (size.min(self.own.size()), size.max(self.own.size()));
-        if (smaller as f64 / larger as f64) < self.threshold
-            || distance > max_distance(smaller, larger, self.threshold)
-        {
+    fn consider(&mut self, distance: u64, other: &Sketch, name: u64) {
+        if !self.own.may_match(other, self.threshold) {
             return;
         }
         let at = self.found.partition_point(|&(nearer, _)| nearer <= distance);
@@ -123,7 +127,7 @@ impl Kernel for Search<'_> {
         for (other, name) in self.others {
             let distance = own.distance(other);
             if distance < self.nearest.too_far {
-                self.nearest.consider(distance, other.size(), *name);
+                self.nearest.consider(distance, other, *name);
             }
         }
     }

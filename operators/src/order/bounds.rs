@@ -69,12 +69,7 @@ impl Bounds {
         order: &Order,
         entry: &Entry<'_>,
     ) -> usize {
-        // The library's search branches on wide ranks, and half of those branches are mispredicted.
-        let (mut first, mut left) = (0, ranks.len());
-        while left > 0 {
-            first += usize::from(ranks[first + left / 2] < rank) * left.div_ceil(2);
-            left /= 2;
-        }
+        let first = ranks.partition_point(|&bound| bound < rank);
         if ranks.get(first) != Some(&rank) {
             return first;
         }

@@ -5,6 +5,7 @@ use std::sync::Mutex;
 
 use dupmill_common::entries::{Entry, Order};
 use dupmill_common::error::Result;
+use dupmill_common::memory::PageHolder;
 use dupmill_common::observer::Phase;
 use dupmill_common::threads::{in_parallel, join_all, lock, on_this_thread, spawn};
 use dupmill_formats::any_format::AnyFormat;
@@ -99,18 +100,25 @@ impl Printing<'_> {
         let Context { io, workspace } = self.context;
         let (layout, ranges) = (workspace.layout(), entries.store.partitions());
         io.observer.start(Phase::Write, Some(ranges as u64));
-        let printed = in_parallel(layout.threads.min(ranges), &workspace.cancellation, |thread| {
+        // Passing the write slot on costs more than a small range does.
+        let has_spilled = workspace.spill.written_bytes() > 0;
+        let slots =
+            if has_spilled { ranges } else { entries.store.held_bytes() / layout.chunk_bytes };
+        let slots = slots.clamp(1, ranges);
+        let printed = in_parallel(layout.threads.min(slots), &workspace.cancellation, |thread| {
             let mut printer = Printer::new(self.format.clone(), outlet, 2 * layout.share_bytes);
-            while let Some((range, slot)) = thread.next_item_in_order(ranges)? {
-                entries.store.drain(
-                    range,
-                    &slot,
-                    #[inline(always)]
-                    |entry| printer.entry(entry, &slot),
-                )?;
+            while let Some((number, slot)) = thread.next_item_in_order(slots)? {
+                for range in number * ranges / slots..(number + 1) * ranges / slots {
+                    entries.store.drain(
+                        range,
+                        &slot,
+                        #[inline(always)]
+                        |entry| printer.entry(entry, &slot),
+                    )?;
+                    io.observer.advance(1);
+                }
                 printer.flush(&slot)?;
                 slot.end()?;
-                io.observer.advance(1);
             }
             Ok(printer.printed)
         })?;

@@ -30,7 +30,10 @@ pub(super) struct Task {
 /// One thread's judge.
 pub(super) struct TableJudge<'a> {
     table: TableThread<'a>,
-    candidates: Option<&'a CandidateFilter>,
+    /// A record whose key is not among these is kept.
+    pub candidates: Option<&'a CandidateFilter>,
+    /// Gets each key, while the lists are read.
+    pub listed: Option<&'a CandidateFilter>,
     /// The positions that have lost to an earlier one only after they were judged. All threads share these.
     displaced: &'a Mutex<Vec<u64>>,
     pub verdicts: Verdicts,
@@ -50,12 +53,7 @@ pub(super) struct Verdicts {
 }
 
 impl<'a> TableJudge<'a> {
-    pub fn new(
-        table: TableThread<'a>,
-        task: Task,
-        candidates: Option<&'a CandidateFilter>,
-        displaced: &'a Mutex<Vec<u64>>,
-    ) -> Self {
+    pub fn new(table: TableThread<'a>, task: Task, displaced: &'a Mutex<Vec<u64>>) -> Self {
         let verdicts = Verdicts {
             task,
             dropped: Vec::new(),
@@ -63,12 +61,13 @@ impl<'a> TableJudge<'a> {
             displaced: Vec::new(),
             key_stats: KeyStats::default(),
         };
-        Self { table, candidates, displaced, verdicts, set_aside: 0 }
+        Self { table, candidates: None, listed: None, displaced, verdicts, set_aside: 0 }
     }
 }
 
 impl Task {
-    fn adds_keys(self) -> bool {
+    /// Whether the table gets the keys of the inputs.
+    pub fn adds_keys(self) -> bool {
         self.drops_repeats || self.counts
     }
 }
@@ -124,6 +123,7 @@ impl Consumer for TableJudge<'_> {
             self.set_aside += entry.count;
             return Ok(());
         }
+        self.listed.inspect(|listed| _ = listed.filter.insert(hash));
         let found = self.table.find(hash, entry, self.verdicts.task.adds_keys())?;
         self.verdicts.judge(entry, found)
     }

@@ -2,7 +2,7 @@
 //!
 //! A small list then costs a lookup in a Bloom filter for each record, and only the records that pass are stored.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::sync::atomic::AtomicBool;
 
 use dupmill_common::entries::Entry;
@@ -20,6 +20,16 @@ const LEAST_INPUT_RATIO: u64 = 2;
 const TEXT_BYTES_PER_WORD: u64 = 32;
 
 impl CandidateFilter {
+    /// An empty filter for the keys of the `lists`, which are files.
+    pub(super) fn for_lists(scan: &Scan, lists: Range<usize>) -> Result<Self> {
+        let Scan { dataset, context, .. } = *scan;
+        let is_plain = dataset.splits[lists.clone()].iter().all(|split| split.plain);
+        let list_bytes = dataset.stored_bytes(lists.clone()).expect("they are files");
+        let text_bytes = list_bytes.saturating_mul(if is_plain { 1 } else { EXPANSION });
+        let words = (text_bytes / TEXT_BYTES_PER_WORD).min(context.layout().pool_bytes as u64 / 64);
+        Self::new(words as usize, lists, &context.workspace.budget)
+    }
+
     /// The keys that a list may hold, if the lists can be read twice and `choice` allows.
     pub fn of_lists(scan: &Scan, choice: Prefilter) -> Result<Option<Self>> {
         let Scan { dataset, context, .. } = *scan;
@@ -41,10 +51,7 @@ impl CandidateFilter {
             return Ok(None);
         }
 
-        let is_plain = dataset.splits[lists.clone()].iter().all(|split| split.plain);
-        let text_bytes = list_bytes.saturating_mul(if is_plain { 1 } else { EXPANSION });
-        let words = (text_bytes / TEXT_BYTES_PER_WORD).min(context.layout().pool_bytes as u64 / 64);
-        let candidates = Self::new(words as usize, lists, &context.workspace.budget)?;
+        let candidates = Self::for_lists(scan, lists)?;
         if !candidates.fill(scan, &AtomicBool::new(false), || ListFiller(&candidates))? {
             return Ok(None);
         }

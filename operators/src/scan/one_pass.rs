@@ -27,6 +27,8 @@ pub struct OnePass<'a> {
     scan: Scan<'a>,
     task: Task,
     table: KeyTable<'a>,
+    /// If only the records of listed keys can be dropped: those keys, in a form that fits the cache.
+    listed: Option<CandidateFilter>,
     displaced: Mutex<Vec<u64>>,
 }
 
@@ -56,14 +58,13 @@ impl<'a> OnePass<'a> {
         let (layout, lists) =
             (context.layout(), dataset.counted(scan.splits.clone()).end..scan.splits.end);
 
-        let list_bytes = lists.map(|split| {
+        let list_bytes = lists.clone().map(|split| {
             let bytes = dataset.stored_bytes(split..split + 1).expect("it is a file");
             bytes.saturating_mul(
                 TABLE_PER_LIST * if dataset.splits[split].plain { 1 } else { EXPANSION / 2 },
             )
         });
-        let own_bytes =
-            if task.drops_repeats || task.counts { size.table_bytes(layout) } else { 0 };
+        let own_bytes = if task.adds_keys() { size.table_bytes(layout) } else { 0 };
         // The rest of the pool is for decoders, and for the prefilter.
         let table_bytes = layout.pool_bytes / 2;
         if list_bytes.fold(own_bytes, u64::saturating_add) > table_bytes as u64 {
@@ -77,7 +78,9 @@ impl<'a> OnePass<'a> {
             scan.candidates = CandidateFilter::of_repeats(&scan, prefilter)?;
         }
         let table = KeyTable::new(dataset, &context.workspace, scan.hash, table_bytes)?;
-        Ok(Some(Self { scan, task, table, displaced: Mutex::default() }))
+        let only_excludes = !task.adds_keys() && !job.filter.intersect;
+        let listed = only_excludes.then(|| CandidateFilter::for_lists(&scan, lists)).transpose()?;
+        Ok(Some(Self { scan, task, table, listed, displaced: Mutex::default() }))
     }
 
     /// Prints the answer. If this fails, some of it may have been printed.
@@ -95,6 +98,7 @@ impl<'a> OnePass<'a> {
         let text = OnePassText::new(layout, io, &starts[..counted], outlets);
         let parts = workspace.in_parallel(|thread| {
             let mut judge = self.judge(self.task);
+            judge.candidates = judge.candidates.or(self.listed.as_ref());
             let mut emitter = Emitter::new(&self.scan, None, &mut judge);
             let printed = text.run(&mut emitter, thread)?.records;
             let stats = ScanStats { set_aside: emitter.consumer.set_aside, ..emitter.stats };
@@ -125,12 +129,9 @@ impl<'a> OnePass<'a> {
     fn read_lists(&self, first: usize) -> Result<(ScanStats, Vec<SplitSummary>)> {
         let pass = Pass::of(&self.scan, first..self.scan.splits.end, false)?;
         let parts = self.scan.context.workspace.in_parallel(|thread| {
-            make_entries(
-                &self.scan,
-                &pass,
-                thread,
-                &mut self.judge(Task { counts: true, ..self.task }),
-            )
+            let mut judge = self.judge(Task { counts: true, ..self.task });
+            judge.listed = self.listed.as_ref();
+            make_entries(&self.scan, &pass, thread, &mut judge)
         })?;
         pass.check()?;
         let mut stats = ScanStats::new(self.scan.dataset);
@@ -139,12 +140,9 @@ impl<'a> OnePass<'a> {
     }
 
     fn judge(&self, task: Task) -> TableJudge<'_> {
-        TableJudge::new(
-            self.table.for_thread(),
-            task,
-            self.scan.candidates.as_ref(),
-            &self.displaced,
-        )
+        let mut judge = TableJudge::new(self.table.for_thread(), task, &self.displaced);
+        judge.candidates = self.scan.candidates.as_ref();
+        judge
     }
 
     /// How often the keys occur, if they have been counted.

@@ -12,7 +12,7 @@ use super::step::{SimilarOp, Step};
 pub(super) struct Comparer<'a> {
     op: &'a SimilarOp,
     pub document: Document<'a>,
-    pub is_dropped: bool,
+    is_dropped: bool,
     /// The start of the text of the keeper that is being compared.
     excerpt: Vec<u8>,
     /// The matches so far.
@@ -25,24 +25,17 @@ impl<'a> Comparer<'a> {
         Self { op, document, is_dropped: false, excerpt: Vec::new(), pairs: Pairs::default() }
     }
 
-    /// Takes a `piece` of a `keeper`, and drops the document at `address` if the whole is similar enough.
-    pub fn consider(
-        &mut self,
-        address: &[u8],
-        keeper: &[u8],
-        piece: Piece,
-        sender: &mut Sender,
-    ) -> Result<()> {
+    /// Takes a `piece` of a `keeper`. Returns its similarity to the document at `address`, if the whole is similar enough.
+    pub fn consider(&mut self, address: &[u8], keeper: &[u8], piece: Piece) -> Option<f64> {
         if piece.start == 0 {
             piece.excerpt.clone_into(&mut self.excerpt);
         }
-        let Some(similarity) = self.document.compare(piece) else { return Ok(()) };
-        self.is_dropped = true;
+        let similarity = self.document.compare(piece)?;
         if self.op.gathers_pairs() {
             let sides = [(keeper, &self.excerpt[..]), (address, &self.document.excerpt)];
             self.pairs.add(similarity, self.op.similar.threshold(), sides);
         }
-        sender.send(Step::Assign, address, Message::Match { keeper, similarity })
+        Some(similarity)
     }
 }
 
@@ -50,7 +43,11 @@ impl Reader for Comparer<'_> {
     fn read(&mut self, address: &[u8], message: Message, sender: &mut Sender) -> Result<()> {
         match message {
             Message::Offer { .. } if self.is_dropped => Ok(()),
-            Message::Offer { keeper, piece } => self.consider(address, keeper, piece, sender),
+            Message::Offer { keeper, piece } => {
+                let Some(similarity) = self.consider(address, keeper, piece) else { return Ok(()) };
+                self.is_dropped = true;
+                sender.send(Step::Assign, address, Message::Match { keeper, similarity })
+            }
             own => self.document.read(own, sender.slot),
         }
     }

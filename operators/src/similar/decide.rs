@@ -5,12 +5,6 @@
 
 use std::sync::Arc;
 
-use dupmill_common::entries::{Entry, Order, Shelf};
-use dupmill_common::error::Result;
-use dupmill_common::threads::WriteSlot;
-use dupmill_dataflow::{PartitionSummary, Store, Target, Workspace};
-
-use super::compare::Comparer;
 use super::decider::{Decider, NOWHERE};
 use super::document::Document;
 use super::message::{Message, misdirected};
@@ -18,6 +12,10 @@ use super::pairs::Pairs;
 use super::reader::{Reader, Sender};
 use super::step::SimilarOp;
 use crate::order::{Sorter, SorterInput};
+use dupmill_common::entries::{Entry, Order, Shelf};
+use dupmill_common::error::Result;
+use dupmill_common::threads::WriteSlot;
+use dupmill_dataflow::{PartitionSummary, Store, Target, Workspace};
 
 /// Few enough that a sorter's lanes stay small beside the queue.
 const RANGES: usize = 64;
@@ -33,26 +31,20 @@ pub(super) fn decide_partition(
     let slot = sender.slot;
     let [members, links] =
         [Order::Bytes, Order::Position].map(|it| Sorter::new(workspace, it, RANGES));
-    let (shelf, mut comparer) = (&mut Shelf::new(&workspace.spill), Comparer::new(op, workspace));
-    let (document, pairs) = (Document::new(op, workspace), &mut comparer.pairs);
+    let (shelf, mut matches) = (&mut Shelf::new(&workspace.spill), Pairs::default());
+    let (document, pairs) = (Document::new(op, workspace), &mut matches);
     let mut shelver = Shelver { document, shelf, members: members.input(), pairs, key: Vec::new() };
     let summary = shelver.run(store, partition, sender)?;
     shelver.members.finish()?;
     drop(shelver);
     link(&members, links.input(), slot)?;
 
-    let mut decider = Decider::new(op, workspace, comparer, shelf);
-    let (mut place, mut own_links) = (NOWHERE, Vec::new());
+    let mut decider = Decider::new(op, workspace, shelf, matches);
     drain(&links, slot, |link| {
-        if link.position != place {
-            workspace.cancellation.check()?;
-            decider.decide(std::mem::replace(&mut place, link.position), &mut own_links, sender)?;
-        }
-        own_links.push((bucket_of(link)?, link.count));
-        Ok(())
+        decider.add_link(link.position, (bucket_of(link)?, link.count), sender)
     })?;
-    decider.decide(place, &mut own_links, sender)?;
-    for part in decider.into_pairs().into_json_parts() {
+    decider.decide_batch(sender)?;
+    for part in decider.pairs.into_json_parts() {
         sender.output.push(Target::Report, &Entry { record: &part, ..Entry::new(&[], 0) })?;
     }
     Ok(summary)

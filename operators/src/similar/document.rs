@@ -95,7 +95,7 @@ impl<'a> Document<'a> {
     }
 
     /// Whether a set of so many `hashes` takes its memory from the pool.
-    pub fn is_large(&self, hashes: u64) -> bool {
+    fn is_large(&self, hashes: u64) -> bool {
         hashes > (self.workspace.layout().share_bytes / size_of::<Hash>()) as u64
     }
 

@@ -19,6 +19,7 @@ mod decide;
 mod decider;
 mod document;
 mod group;
+mod matcher;
 mod message;
 mod offer;
 mod operator;

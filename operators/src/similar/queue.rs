@@ -114,7 +114,7 @@ impl<const N: usize> SortedRun<N> {
     /// Reads the next block if the current one is used up. Returns whether it has any item left.
     fn refill(&mut self, shelf: &mut Shelf) -> Result<bool> {
         if self.block.is_empty() && !self.unread.is_empty() {
-            self.unread.start = shelf.read(self.unread.start, |entry| {
+            self.unread.start = shelf.read(self.unread.start, &mut Vec::new(), |entry| {
                 let items = entry.key.as_chunks().0.as_chunks::<N>().0;
                 self.block.extend(items.iter().rev().map(|item| item.map(u64::from_le_bytes)));
                 Ok(false)

@@ -1,138 +1,91 @@
-//! Lists of sketches in the temp folder, with a cache. Memory decides only how fast a list is read.
+//! Lists of sketches in the temp folder.
 //!
-//! A list is a chain of blocks, newest first, and is known by the place of its newest block. A new sketch starts
-//! a block, and two blocks of one length are merged, until they are full.
+//! A list is a chain of blocks, newest first. New sketches take in the newest blocks that are no longer than they are,
+//! so a sketch is written only a few times.
 
-use std::collections::BTreeMap;
-
-use dupmill_common::entries::{Entry, Shelf};
-use dupmill_common::error::{Error, Result};
-use dupmill_common::memory::Reservation;
-use dupmill_common::size::MIB;
-use dupmill_dataflow::Workspace;
+use dupmill_common::entries::{Entry, Shelf, Spill};
+use dupmill_common::error::Result;
 use dupmill_keys::similarity::Sketch;
 
 /// A sketch, and the place of its document.
 pub(super) type Member = (Sketch, u64);
 
-/// This is a power of two, and so many members fit one block of a run.
+/// So many members fit one block of a run.
 const BLOCK_MEMBERS: usize = 64;
-/// What a block takes in the cache beside its members.
-const BLOCK_OVERHEAD_BYTES: usize = 128;
-const MAX_CACHE_BYTES: usize = 64 * MIB;
 
-struct Block {
-    members: Vec<Member>,
-    older: Option<u64>,
+/// The default is the empty list.
+#[derive(Clone, Copy, Default)]
+pub(super) struct List {
+    newest_block: Option<u64>,
+    pub members: usize,
 }
 
-impl Block {
-    fn bytes(&self) -> usize {
-        self.members.capacity() * size_of::<Member>() + BLOCK_OVERHEAD_BYTES
-    }
-}
-
-pub(super) struct SketchLists<'a> {
-    workspace: &'a Workspace,
-    shelf: Shelf<'a>,
-    cache: BTreeMap<u64, Block>,
-    cached_bytes: usize,
-    /// The memory of a cache that has outgrown its part of a share, and its size.
-    room: Option<(Reservation, usize)>,
-}
+pub(super) struct SketchLists<'a>(Shelf<'a>);
 
 impl<'a> SketchLists<'a> {
-    pub fn new(workspace: &'a Workspace) -> Self {
-        let shelf = Shelf::new(&workspace.spill);
-        Self { workspace, shelf, cache: BTreeMap::new(), cached_bytes: 0, room: None }
+    pub fn new(spill: &'a Spill) -> Self {
+        Self(Shelf::new(spill))
     }
 
-    /// Adds `member` to `list`, or starts a list. Returns the longer list.
-    pub fn push(&mut self, list: Option<u64>, member: Member) -> Result<u64> {
-        let mut block = Block { members: vec![member], older: list };
-        while let Some(place) = block.older
-            && block.members.len() < BLOCK_MEMBERS
-            && self.block(place)?.members.len() == block.members.len()
-        {
-            let older = self.cache.remove(&place).expect("it was just read");
-            self.cached_bytes -= older.bytes();
-            block = Block { members: [block.members, older.members].concat(), ..older };
-        }
-        let mut bytes = Vec::with_capacity(size_of_val(&block.members[..]));
-        for (sketch, place) in &block.members {
-            bytes.extend_from_slice(sketch.0.map(u64::to_le_bytes).as_flattened());
-            bytes.extend(place.to_le_bytes());
-        }
-        let entry = Entry::new(&bytes, block.older.map_or(0, |place| place + 1));
-        let place = self.shelf.put(|run| run.push(&entry))?;
-        self.remember(place, block)?;
-        Ok(place)
-    }
-
-    /// Gives `take` up to `limit` members of `list`, newest first. Returns how many that were.
-    pub fn read(
-        &mut self,
-        list: u64,
-        limit: usize,
-        mut take: impl FnMut(&[Member]),
-    ) -> Result<usize> {
-        let (mut next, mut taken) = (Some(list), 0);
-        while let Some(place) = next.filter(|_| taken < limit) {
-            let block = self.block(place)?;
-            let members = &block.members[..block.members.len().min(limit - taken)];
-            take(members);
-            (next, taken) = (block.older, taken + members.len());
-        }
-        Ok(taken)
-    }
-
-    /// Gives back what it has of the pool.
-    pub fn release_memory(&mut self) {
-        if self.room.is_some() {
-            self.empty_cache();
-            self.room = None;
-        }
-    }
-
-    fn block(&mut self, place: u64) -> Result<&Block> {
-        if !self.cache.contains_key(&place) {
-            let mut block = Block { members: Vec::new(), older: None };
-            self.shelf.read(place, |entry| {
-                let members = entry.key.as_chunks().0.as_chunks::<{ Sketch::NUMBERS + 1 }>().0;
-                block.members = Vec::from_iter(members.iter().map(|numbers| {
-                    let [sketch @ .., place] = numbers.map(u64::from_le_bytes);
-                    (Sketch(sketch), place)
-                }));
-                block.older = entry.position.checked_sub(1);
-                Ok(false)
-            })?;
-            self.remember(place, block)?;
-        }
-        Ok(&self.cache[&place])
-    }
-
-    fn remember(&mut self, place: u64, block: Block) -> Result<()> {
-        let layout = self.workspace.layout();
-        let max_bytes = self.room.as_ref().map_or(layout.share_bytes / 4, |(_, bytes)| *bytes);
-        if self.cached_bytes + block.bytes() > max_bytes {
-            self.empty_cache();
-            let bytes = (layout.pool_bytes / 3).min(MAX_CACHE_BYTES);
-            if bytes > max_bytes.max(MIB / 4) {
-                // If the pool cannot spare so much, the cache stays small.
-                let room = self.workspace.budget.reserve_at_once(bytes, "sketches, which take");
-                self.room = match room {
-                    Err(Error::Memory { .. }) => None,
-                    room => Some((room?, bytes)),
-                };
+    /// Returns `list` with these further `members`, which come newest first.
+    pub fn extend(&mut self, list: List, mut members: Vec<Member>) -> Result<List> {
+        let (all_members, mut newest_block) = (list.members + members.len(), list.newest_block);
+        let (mut block, mut bytes) = (Vec::new(), Vec::new());
+        while let Some(place) = newest_block {
+            let older = self.read_block(place, &mut bytes, &mut block)?;
+            if block.len() > members.len() || block.len() == BLOCK_MEMBERS {
+                break;
             }
+            members.append(&mut block);
+            newest_block = older;
         }
-        self.cached_bytes += block.bytes();
-        self.cache.insert(place, block);
+        for block in members.rchunks(BLOCK_MEMBERS) {
+            bytes.clear();
+            for (sketch, place) in block {
+                bytes.extend_from_slice(sketch.0.map(u64::to_le_bytes).as_flattened());
+                bytes.extend(place.to_le_bytes());
+            }
+            let entry = Entry::new(&bytes, newest_block.map_or(0, |place| place + 1));
+            newest_block = Some(self.0.put(|run| run.push(&entry))?);
+        }
+        Ok(List { newest_block, members: all_members })
+    }
+
+    /// Gives `take` the blocks that have the newest `limit` members of `list`, each with the number of newer members.
+    pub fn read(
+        &self,
+        list: List,
+        limit: usize,
+        mut take: impl FnMut(&[Member], usize),
+    ) -> Result<()> {
+        let (mut next, mut taken, mut block, mut bytes) =
+            (list.newest_block, 0, Vec::new(), Vec::new());
+        while let Some(place) = next.filter(|_| taken < limit) {
+            next = self.read_block(place, &mut bytes, &mut block)?;
+            take(&block, taken);
+            taken += block.len();
+        }
         Ok(())
     }
 
-    fn empty_cache(&mut self) {
-        self.cache.clear();
-        self.cached_bytes = 0;
+    /// Fills `members`, and returns the place of the next older block.
+    fn read_block(
+        &self,
+        place: u64,
+        buffer: &mut Vec<u8>,
+        members: &mut Vec<Member>,
+    ) -> Result<Option<u64>> {
+        let mut older = None;
+        self.0.read(place, buffer, |entry| {
+            let stored = entry.key.as_chunks().0.as_chunks::<{ Sketch::NUMBERS + 1 }>().0;
+            members.clear();
+            members.extend(stored.iter().map(|numbers| {
+                let [sketch @ .., place] = numbers.map(u64::from_le_bytes);
+                (Sketch(sketch), place)
+            }));
+            older = entry.position.checked_sub(1);
+            Ok(false)
+        })?;
+        Ok(older)
     }
 }

@@ -54,6 +54,19 @@ impl Slots {
         (index + 1) & (self.len() - 1)
     }
 
+    /// The first slot that may have the key with `hash`, or else would get it, and the place of any row there.
+    #[inline(always)]
+    pub fn first_alike_or_empty(&self, hash: u64) -> (usize, u32) {
+        let mut index = self.first(hash);
+        loop {
+            let slot = self[index].load(Relaxed);
+            if slot.min((slot ^ hash) >> 32) == 0 {
+                return (index, slot as u32);
+            }
+            index = self.after(index);
+        }
+    }
+
     /// The same keys in so many slots. The job's other threads are waiting, so this uses as many of its own.
     pub fn grown(&self, count: usize, workspace: &Workspace) -> Result<Self> {
         let (grown, factor) = (Self::new(count)?, count / self.len());

@@ -195,7 +195,8 @@ impl<'t> TableThread<'t> {
         if adds && !self.may_add(1)? {
             return Ok(Found::NoRoom);
         }
-        self.probe(&self.table.slots(), hash, entry, adds)
+        let slots = self.table.slots();
+        self.probe(&slots, slots.first(hash), hash, entry, adds)
     }
 
     /// The same for the `listed` ones of a window of `entries`. `take` is given each with what was found.
@@ -213,19 +214,21 @@ impl<'t> TableThread<'t> {
         // The table is larger than the cache, so all slots are fetched, and then the rows that they point at.
         let slots = self.table.slots();
         listed.iter().for_each(|index| prefetch(&slots[slots.first(hashes[index])]));
-        for hash in listed.iter().map(|index| hashes[index]) {
-            let (first, place) =
-                (slots.first(hash), |at: usize| place_if_alike(slots[at].load(Relaxed), hash));
-            let row = self
-                .rows
-                .as_ptr()
-                .wrapping_add((place(first) | place(slots.after(first))) as usize);
-            prefetch(row);
-            prefetch(row.wrapping_add(7));
-        }
+        // Whether a key is new cannot be predicted, so those that seem so get a loop of their own.
+        let (mut alike, mut new, mut stops) = (IndexList::empty(), IndexList::empty(), [0; WINDOW]);
         for index in listed.iter() {
-            let entry = entries(index);
-            take(&entry, self.probe(&slots, hashes[index], &entry, adds)?)?;
+            let place;
+            (stops[index], place) = slots.first_alike_or_empty(hashes[index]);
+            prefetch(self.rows.as_ptr().wrapping_add(place as usize));
+            prefetch(self.rows.as_ptr().wrapping_add(place as usize + 7));
+            alike.push_if(place != 0, index);
+            new.push_if(place == 0, index);
+        }
+        for list in [new, alike] {
+            for index in list.iter() {
+                let entry = entries(index);
+                take(&entry, self.probe(&slots, stops[index], hashes[index], &entry, adds)?)?;
+            }
         }
         Ok(())
     }
@@ -254,9 +257,16 @@ impl<'t> TableThread<'t> {
         Ok(self.granted_keys >= keys)
     }
 
+    /// Looks at the slots from `index` on. No earlier slot has the key.
     #[inline(always)]
-    fn probe(&mut self, slots: &Slots, hash: u64, entry: &Entry, adds: bool) -> Result<Found<'t>> {
-        let mut index = slots.first(hash);
+    fn probe(
+        &mut self,
+        slots: &Slots,
+        mut index: usize,
+        hash: u64,
+        entry: &Entry,
+        adds: bool,
+    ) -> Result<Found<'t>> {
         loop {
             let mut slot = slots[index].load(Acquire);
             if slot == 0 {
@@ -347,6 +357,8 @@ impl<'t> TableThread<'t> {
             self.room = self.table.grant_room(words)?;
         }
         self.room.start += words;
+        // Adding a key waits until its row has been written.
+        prefetch(self.rows.as_ptr().wrapping_add(self.room.start + 64));
         Some((self.room.start - words) as u32)
     }
 }

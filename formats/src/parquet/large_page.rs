@@ -158,7 +158,7 @@ impl Cursor {
 
     fn next_piece(&mut self, page: &StoredPage) -> io::Result<Page> {
         let source = &page.chunk.source;
-        self.read_up_to(source.piece_bytes)?;
+        self.read_up_to(source.piece_bytes.max(size_of::<u32>()))?;
         let (mut levels, mut end, mut _long_value) = (Vec::new(), 0, None);
         while self.rows_left > 0 && levels.len() < MAX_PIECE_ROWS {
             let level = self.next_level()?;

@@ -66,15 +66,20 @@ fn json_lines() -> impl Strategy<Value = String> {
     });
     let change =
         proptest::option::weighted(0.3, (any::<Index>(), r#"[{}\[\],:" \t\\0]?"#, 0..2_usize));
-    let line = (object(value), change, "\n|\n|\r\n| \n").prop_map(|(line, change, end)| {
+    let changed = |line: &str, change: Option<(Index, String, usize)>| {
         let mut characters: Vec<_> = line.chars().collect();
         if let Some((place, new, removed)) = change {
             let at = place.index(characters.len());
             characters.splice(at..at + removed, new.chars());
         }
-        String::from_iter(characters) + &end
-    });
-    vec(line, 0..8).prop_map(|lines| lines.concat())
+        String::from_iter(characters)
+    };
+    // A line is often like the one before it, since that takes a path of its own.
+    let lines =
+        (object(value), vec((change, "\n|\n|\r\n| \n"), 1..5)).prop_map(move |(line, copies)| {
+            String::from_iter(copies.into_iter().map(|(change, end)| changed(&line, change) + &end))
+        });
+    vec(lines, 0..5).prop_map(|lines| lines.concat())
 }
 
 /// Checks each quick key of `text` against the extractor's key, and the records against a plain search.

@@ -11,10 +11,10 @@ use super::message::{Message, misdirected};
 use super::pairs::Pairs;
 use super::reader::{Reader, Sender};
 use super::step::SimilarOp;
-use crate::order::{Sorter, SorterInput};
+use crate::order::{Bounds, Sorter, SorterInput};
 use dupmill_common::entries::{Entry, Order, Shelf};
 use dupmill_common::error::Result;
-use dupmill_common::threads::WriteSlot;
+use dupmill_common::threads::JobThread;
 use dupmill_dataflow::{PartitionSummary, Store, Target, Workspace};
 
 /// Few enough that a sorter's lanes stay small beside the queue.
@@ -31,18 +31,32 @@ pub(super) fn decide_partition(
     let slot = sender.slot;
     let [members, links] =
         [Order::Bytes, Order::Position].map(|it| Sorter::new(workspace, it, RANGES));
+    // Buckets are hashes, so their first bytes spread them evenly.
+    let first_bytes = Vec::from_iter((1..RANGES).map(|range| [(range * 256 / RANGES) as u8]));
+    members
+        .set_bounds(Bounds::new(&members.order, first_bytes.iter().map(|key| Entry::new(key, 0))));
     let (shelf, mut matches) = (&mut Shelf::new(&workspace.spill), Pairs::default());
     let (document, pairs) = (Document::new(op, workspace), &mut matches);
     let mut shelver = Shelver { document, shelf, members: members.input(), pairs, key: Vec::new() };
     let summary = shelver.run(store, partition, sender)?;
     shelver.members.finish()?;
     drop(shelver);
-    link(&members, links.input(), slot)?;
+    let first_places = (1..RANGES as u64).map(|range| shelf.end() / RANGES as u64 * range);
+    links.set_bounds(Bounds::new(&links.order, first_places.map(|place| Entry::new(&[], place))));
+    workspace.in_parallel(|thread| {
+        let mut links = links.input();
+        while let Some(range) = thread.next_item(RANGES)? {
+            link(&members, range, &mut links, thread)?;
+        }
+        links.finish()
+    })?;
 
     let mut decider = Decider::new(op, workspace, shelf, matches);
-    drain(&links, slot, |link| {
-        decider.add_link(link.position, (bucket_of(link)?, link.count), sender)
-    })?;
+    for range in 0..RANGES {
+        links.store.drain(range, slot, |link| {
+            decider.add_link(link.position, (bucket_of(link)?, link.count), sender)
+        })?;
+    }
     decider.decide_batch(sender)?;
     for part in decider.pairs.into_json_parts() {
         sender.output.push(Target::Report, &Entry { record: &part, ..Entry::new(&[], 0) })?;
@@ -83,14 +97,14 @@ impl Reader for Shelver<'_, '_> {
     }
 }
 
-/// Chains the `members` of each bucket that has several. A link is at one's place, and its count is the place of the next.
-fn link(members: &Sorter, mut links: SorterInput, slot: &WriteSlot) -> Result<()> {
+/// Chains the `members` of each bucket in a `range` that has several. A link is at one's place, and its count is the place of the next.
+fn link(members: &Sorter, range: usize, links: &mut SorterInput, thread: &JobThread) -> Result<()> {
     let mut push = |bucket: u64, place, next| {
         links.push(&Entry { count: next, ..Entry::new(&bucket.to_le_bytes(), place) })
     };
     // The last member, and whether there was one before it.
     let mut last = None;
-    drain(members, slot, |member| {
+    members.store.drain(range, thread, |member| {
         let (bucket, place) = (bucket_of(member)?, member.position);
         let follows = last.is_some_and(|(known, _, _)| known == bucket);
         match last.replace((bucket, place, follows)) {
@@ -99,18 +113,10 @@ fn link(members: &Sorter, mut links: SorterInput, slot: &WriteSlot) -> Result<()
             _ => Ok(()),
         }
     })?;
-    if let Some((bucket, place, true)) = last {
-        push(bucket, place, NOWHERE)?;
+    match last {
+        Some((bucket, place, true)) => push(bucket, place, NOWHERE),
+        _ => Ok(()),
     }
-    links.finish()
-}
-
-fn drain(
-    sorter: &Sorter,
-    slot: &WriteSlot,
-    mut take: impl FnMut(&Entry<'_>) -> Result<()>,
-) -> Result<()> {
-    (0..RANGES).try_for_each(|range| sorter.store.drain(range, slot, &mut take))
 }
 
 fn bucket_of(entry: &Entry<'_>) -> Result<u64> {

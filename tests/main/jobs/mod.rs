@@ -11,6 +11,7 @@ mod limits;
 mod lines;
 mod lists;
 pub mod mirror;
+mod one_pass;
 mod output;
 mod passes;
 mod permissions;

@@ -10,13 +10,14 @@ mod text;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use dupmill_common::memory::Squeeze;
 use dupmill_common::observer::Observer;
 use dupmill_common::size::KIB;
 use dupmill_coordinator::options::{Kind, Options};
 use dupmill_coordinator::{Delivery, Report, Strategy, run};
+use dupmill_operators::scan::OnePass;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -57,6 +58,18 @@ const SHORTCUTS: [&str; 7] = [
     "string keys",
     "string pages",
 ];
+/// What the jobs for a table of keys must reach.
+const KEY_TABLE: [&str; 9] = [
+    OnePass::NAME,
+    "a second start",
+    "long keys",
+    "CSV",
+    "JSON Lines",
+    "archives",
+    "the allowance",
+    "filter",
+    "--mirror",
+];
 /// What they must reach in a simulation.
 const SIMULATED: [&str; 4] =
     ["--similar", "an answer", "an answer despite faults", "a clean failure"];
@@ -64,6 +77,11 @@ const SIMULATED: [&str; 4] =
 #[test]
 fn a_job_in_one_process_agrees_with_the_model() {
     check_all(0..400, Mode::Local);
+}
+
+#[test]
+fn a_job_with_a_table_of_keys_agrees_with_the_model() {
+    check_all(4000..4400, Mode::KeyTable);
 }
 
 #[test]
@@ -89,12 +107,14 @@ fn check_all(seeds: Range<u64>, mode: Mode) {
     let mut reached = BTreeMap::<_, usize>::new();
     jobs.iter().flatten().for_each(|name| *reached.entry(name.as_str()).or_default() += 1);
     println!("{} jobs reached {reached:#?}", jobs.len());
-    let also: &[_] = match mode {
-        Mode::Local | Mode::Fleet => &SHORTCUTS,
-        Mode::Simulated => &SIMULATED,
-        Mode::Staged => &[],
+    let usual = [&Strategy::ALL.map(Strategy::name)[..], &FEATURES].concat();
+    let wanted = match mode {
+        Mode::Local | Mode::Fleet => [&usual[..], &SHORTCUTS].concat(),
+        Mode::KeyTable => KEY_TABLE.into(),
+        Mode::Simulated => [&usual[..], &SIMULATED].concat(),
+        Mode::Staged => usual,
     };
-    for wanted in Strategy::ALL.map(Strategy::name).iter().chain(&FEATURES).chain(also) {
+    for wanted in &wanted {
         assert!(reached.contains_key(wanted) || is_replay(&jobs), "no job reached {wanted:?}");
     }
 }
@@ -102,7 +122,7 @@ fn check_all(seeds: Range<u64>, mode: Mode) {
 /// Keeps the names of the plan and the shortcuts.
 #[derive(Default)]
 struct PlanObserver {
-    plan: OnceLock<String>,
+    plan: Mutex<String>,
     shortcuts: Mutex<BTreeSet<String>>,
 }
 
@@ -110,7 +130,11 @@ impl Observer for PlanObserver {
     fn warn(&self, _message: &str) {}
 
     fn planned(&self, plan: &str) {
-        self.plan.set(plan.into()).expect("a plan is chosen once");
+        match std::mem::replace(&mut *self.plan.lock().unwrap(), plan.into()).as_str() {
+            "" => {}
+            OnePass::NAME => self.took_shortcut("a second start"),
+            other => panic!("{other:?} was chosen already"),
+        }
     }
 
     fn took_shortcut(&self, name: &'static str) {
@@ -123,7 +147,9 @@ fn check(seed: u64, mode: Mode) -> Vec<String> {
     let (random, sandbox) = (&mut StdRng::seed_from_u64(seed), &Sandbox::in_memory());
     let mut simulation = matches!(mode, Mode::Simulated).then(|| Simulation::new(seed, sandbox));
     let question =
-        &Question::random(random, sandbox, if simulation.is_some() { 40 } else { usize::MAX });
+        Question::random(random, sandbox, if simulation.is_some() { 40 } else { usize::MAX });
+    let question =
+        &if matches!(mode, Mode::KeyTable) { question.for_key_table() } else { question };
     let mut options = question.options(sandbox);
     let has_archives = strategy::choose(mode, question, &mut options, random, sandbox);
     let _clue = Clue(format!("{options:?}"));
@@ -197,6 +223,7 @@ fn check(seed: u64, mode: Mode) -> Vec<String> {
         assert_eq!(figures(report), expected.figures);
     }
 
+    let plan = observer.plan.lock().unwrap().clone();
     let longest_bytes = expected.printed.iter().map(Vec::len).max().unwrap_or(0);
     let Options { resources, write, .. } = &options;
     let features = [
@@ -207,7 +234,7 @@ fn check(seed: u64, mode: Mode) -> Vec<String> {
         resources.squeeze.is_some_and(|squeeze| longest_bytes > 2 * squeeze.share_bytes),
         resources.squeeze.is_some() && resources.threads == Some(16),
         options.digest,
-        question.all && observer.plan.get().unwrap() == Strategy::DropPositions.name(),
+        question.all && plan == Strategy::DropPositions.name(),
         question.is_parquet(),
         question.keep != Keep::First,
         question.kind == Kind::Filter,
@@ -218,7 +245,7 @@ fn check(seed: u64, mode: Mode) -> Vec<String> {
         FEATURES.into_iter().zip(features).filter_map(|(name, has)| has.then_some(name.into()));
     let shortcuts = observer.shortcuts.lock().unwrap().clone();
     let ending = simulation.map(|simulation| simulation.ending());
-    features.chain(observer.plan.get().cloned()).chain(shortcuts).chain(ending).collect()
+    features.chain([plan]).chain(shortcuts).chain(ending).collect()
 }
 
 /// The same for a plan of many stages, in a simulation.

@@ -72,6 +72,27 @@ pub struct Question {
 
 impl Question {
     /// Its files, of at most `most_records` each, are named, but not written yet.
+    /// The same without the options that rule out a table of keys.
+    pub fn for_key_table(self) -> Self {
+        let plain = Self { keep: Keep::First, audit: false, all: false, ..self };
+        match plain.kind {
+            Kind::Dups => plain,
+            Kind::Count => Self { top: plain.top.or(Some(3)), order: None, ..plain },
+            Kind::Uniq | Kind::Filter => {
+                let missing =
+                    if plain.missing == Missing::Skip { Missing::Keep } else { plain.missing };
+                let plain = Self { missing, skip_empty: false, with_count: false, ..plain };
+                // Without a list, `filter` needs its limits.
+                match plain.kind == Kind::Uniq || plain.exclude.len() + plain.intersect.len() > 0 {
+                    true => {
+                        Self { top: None, order: None, min_count: None, max_count: None, ..plain }
+                    }
+                    false => plain,
+                }
+            }
+        }
+    }
+
     pub fn random(random: &mut StdRng, sandbox: &Sandbox, most_records: usize) -> Self {
         use Missing::{Empty, Error, Skip};
         use OutputOrder::*;

@@ -21,6 +21,8 @@ use crate::seeds::pick;
 #[derive(Clone, Copy)]
 pub enum Mode {
     Local,
+    /// A local job of the kind that keeps its keys in one table.
+    KeyTable,
     Fleet,
     /// A fleet whose messages go astray.
     Simulated,
@@ -94,7 +96,8 @@ pub fn choose(
         false => compression.map_or("", Compression::extension),
     };
     let parts_are_parquet = question.is_parquet() && question.kind != Kind::Count;
-    match random.random_range(if matches!(mode, Mode::Staged) { 0..2 } else { 0..4 }) {
+    let names_output = matches!(mode, Mode::Staged | Mode::KeyTable);
+    match random.random_range(if names_output { 0..2 } else { 0..4 }) {
         _ if question.mirror => {}
         1 if !parts_are_parquet || question.may_write_parquet() => {
             options.write.output_dir = Some(sandbox.path("parts"));
@@ -105,6 +108,14 @@ pub fn choose(
     }
     match mode {
         Mode::Local | Mode::Simulated => {}
+        Mode::KeyTable => {
+            options.prefilter = pick(random, &[Prefilter::Auto, Prefilter::Auto, Prefilter::On]);
+            if let Some(squeeze) =
+                options.resources.squeeze.as_mut().filter(|_| random.random_bool(0.7))
+            {
+                squeeze.pool_bytes = 64 * MIB;
+            }
+        }
         Mode::Fleet => {
             let mut workers = WORKERS.clone();
             workers.shuffle(random);

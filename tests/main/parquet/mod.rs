@@ -1,5 +1,6 @@
 //! Parquet as an input, a list and an output. The model test has random flat tables, and `tools.rs` other programs' files.
 
+mod large;
 mod limits;
 mod shards;
 pub mod table;

@@ -1,5 +1,6 @@
 """How the peers are asked to keep the best row of each key, and to rewrite Parquet."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from contenders import POLARS_PROGRAM, duckdb_query, literal, polars_program
@@ -39,6 +40,16 @@ def duckdb_keeping(rig: Rig, path: Path, keep: str) -> Contender:
 
     one_row = rig.sample("people", 1)
     return duckdb_query(rig, "uniq", (path,), query(path), query(one_row))
+
+
+def polars_distinct(rig: Rig, path: Path) -> Contender:
+    """The first row of the docs workload for each `text`, in order, from Parquet to Parquet."""
+    program = f"""{POLARS_PROGRAM.replace("scan_csv(sys.argv[1], infer_schema=False)", "scan_parquet(sys.argv[1])")}
+rows = rows.unique("text", keep="first", maintain_order=True)
+rows.sink_parquet("{PARQUET_OUTPUT}", compression="snappy")"""
+    one_row = rig.as_parquet(rig.sample("docs", 1), "pyarrow")
+    peer = polars_program(rig, "uniq", path, program)
+    return replace(peer, startup=[rig.python, "-c", program, one_row])
 
 
 def duckdb_distinct_on(rig: Rig, path: Path) -> Contender:

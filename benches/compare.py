@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Races dupmill against its peers, checks that they agree, and prints Markdown.
 
-Needs Linux, Rust, Python 3.11 and GNU time; zstd for the jsonl suite and Java 17 for
+Needs Linux, Rust, Python 3.11 and GNU time; zstd for the matrix and shapes; Java 17 for
 Spark; a C compiler, libsqlite3-dev and librocksdb-dev for million_nights; mawk for stream;
 MinIO and curl on PATH for s3 and clusters, and for the latter Slurm, root and
 65 GB of disk. Inputs are generated once and kept: delete them after changing workloads.rs.

@@ -151,23 +151,6 @@ def duckdb(rig: Rig, job: str, path: Path) -> Contender:
     return duckdb_query(rig, job, (path,), query(path), query(rig.sample("urls", 1)))
 
 
-def duckdb_by_text(rig: Rig, *paths: Path) -> Contender:
-    """One whole record of the docs workload for each `text`."""
-
-    def query(paths: Sequence[Path]) -> str:
-        return f"""
-            COPY (
-                SELECT any_value(id) AS id, text FROM read_ndjson(
-                    [{", ".join(map(literal, paths))}],
-                    columns = {{id: 'VARCHAR', text: 'VARCHAR'}}
-                )
-                GROUP BY text
-            ) TO '{OUTPUT}' (FORMAT json)"""
-
-    one_line = rig.compressed_parts(rig.sample("docs", 1), 1)
-    return duckdb_query(rig, "uniq", paths, query(paths), query(one_line))
-
-
 def gnu_sort(path: Path) -> Contender:
     script = f'LC_ALL=C sort -S 8G --parallel={THREADS} "$0" | LC_ALL=C uniq -d'
     command: Command = ["bash", "-o", "pipefail", "-c", script, path]

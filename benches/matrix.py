@@ -107,7 +107,7 @@ def _contenders(rig: Rig, cell: Cell) -> list[Contender]:
     polars: Command = [rig.python, "-c"]
     contenders = [
         ours(),
-        replace(ours(cap_mib=CAP_MIB), max_runs=1, may_lack_memory=True),
+        replace(ours(cap_mib=CAP_MIB), max_runs=1),
         clickhouse_query(
             rig, cell.job, real.inputs, _clickhouse(cell, real), _clickhouse(cell, tiny)
         ),

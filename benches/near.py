@@ -16,6 +16,11 @@ DJANGO_VERSIONS = ("2.2.28", "3.2.25", "4.0.10", "4.2.16", "5.0.9", "5.1.4")
 REAL_PACKAGES = (*(f"Django=={version}" for version in DJANGO_VERSIONS), "spdx==2.5.1")
 """Django's source files and the licence texts of the SPDX list are the real documents."""
 
+VERDICTS = ("Dropped", "Wrongly", "Missed", "Kept with a kept match")
+
+CROWDS = {"crowd": (20_000, 0.8, "5"), "names": (30_000, 0.6, "3c")}
+"""The lines, the threshold and the shingle of each."""
+
 PEER_PACKAGES = {
     "datatrove": ("datatrove", "orjson", "regex", "spacy", "tokenizers", "xxhash<4"),
     "rensa": ("rensa",),
@@ -40,9 +45,13 @@ def real_documents(rig: Rig) -> Path:
 
 
 def ours(
-    rig: Rig, path: Path, threshold: float, cap_mib: int | None = None
+    rig: Rig,
+    path: Path,
+    threshold: float,
+    cap_mib: int | None = None,
+    shingle: str = "5",
 ) -> Contender:
-    job = f"uniq --jsonl -k text --similar {threshold}"
+    job = f"uniq --jsonl -k text --similar {threshold} --shingle {shingle}"
     return dupmill(rig, job, path, cap_mib=cap_mib)
 
 
@@ -68,10 +77,12 @@ def keeping_output(contender: Contender, output: Path) -> Contender:
     return replace(contender, job=None, setting=lambda: nullcontext(["-o", output]))
 
 
-def judge(rig: Rig, path: Path, outputs: dict[Path, float]) -> list[list[str]]:
-    """For each output and its threshold: the drops, the wrong ones, and the misses."""
+def judge(
+    rig: Rig, path: Path, outputs: dict[Path, float], shingle: str = "5"
+) -> list[list[str]]:
+    """The figures of `VERDICTS` for each output and its threshold."""
     for package in ("regex", "scipy"):
         rig.install(package)
     cases = [f"{threshold}={output}" for output, threshold in outputs.items()]
-    rows = output_of(rig.python, PROGRAMS / "judge.py", path, *cases).splitlines()
-    return [row.split() for row in rows]
+    rows = output_of(rig.python, PROGRAMS / "judge.py", path, shingle, *cases)
+    return [row.split() for row in rows.splitlines()]

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import resource
 import statistics
 import subprocess
 import tempfile
@@ -13,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rig import BenchmarkError, Command, Rig, log, output_of
+from rig import THREADS, BenchmarkError, Command, Rig, log, output_of
 
 # Every run starts in an empty directory, where it may write these.
 OUTPUT = "output"
@@ -28,10 +29,6 @@ REPORT = "report.json"
 
 SLOW_RATIO = 1.5
 """A peer that takes so much longer than another is not the fastest."""
-
-
-class LackOfMemory(BenchmarkError):
-    """dupmill has refused a job under its cap."""
 
 
 class Answer(NamedTuple):
@@ -62,8 +59,6 @@ class Contender:
     startup: Command | None = None
     """The same on a one-line input; its time is taken off."""
     cap_mib: int | None = None
-    may_lack_memory: bool = False
-    """Whether the race goes on without it if it refuses the job under its cap."""
     max_runs: int | None = None
     setting: Callable[[], AbstractContextManager[Command]] = lambda: nullcontext([])
     """Entered, untimed, around each run; gives further arguments for the command."""
@@ -115,6 +110,11 @@ class Result:
         return statistics.median(r.processor_seconds / r.seconds for r in self.runs)
 
     @property
+    def serial_share(self) -> float:
+        """The share of the processor time in which the other core was idle."""
+        return max(0, THREADS / self.busy_cores - 1) / (THREADS - 1)
+
+    @property
     def peak_mib(self) -> float:
         return max(run.peak_kib for run in self.runs) / 1024
 
@@ -158,16 +158,10 @@ def race(
                 result.startup_seconds.append(_time_startup(rig, contender))
             if contender.read_answer and result.runs:
                 contender = _answering(contender, result.runs[0].answer)
-            try:
-                result.runs.append(_run(rig, contender))
-            except LackOfMemory as refusal:
-                if not contender.may_lack_memory:
-                    raise
-                log(str(refusal))
-                continue
+            result.runs.append(_run(rig, contender))
             log(f"  {result.runs[-1].seconds:8.3f} s  {contender.name}")
             _check_last_answer(result, results)
-    return [result for result in results if result.runs]
+    return results
 
 
 def _is_slow_peer(result: Result, results: Sequence[Result]) -> bool:
@@ -208,13 +202,13 @@ def _run(rig: Rig, contender: Contender) -> Run:
         stdout, stderr, usage = (directory / n for n in ("stdout", "stderr", "usage"))
         path = f"{rig.python.parent}{os.pathsep}{os.environ['PATH']}"
         # A child's peak starts at its parent's size, so wait4 here would count Python.
-        meter: Command = ["/usr/bin/time", "--format=%M %U %S", "--output", usage]
+        meter: Command = ["/usr/bin/time", "--format=%M", "--output", usage]
         with (
             stdout.open("wb") as stdout_file,
             stderr.open("wb") as stderr_file,
             contender.setting() as arguments,
         ):
-            started = time.perf_counter()
+            started, earlier_seconds = time.perf_counter(), _children_seconds()
             status = subprocess.call(
                 [*meter, *contender.command, *arguments],
                 cwd=directory,
@@ -224,19 +218,24 @@ def _run(rig: Rig, contender: Contender) -> Run:
                 stderr=stderr_file,
             )
             seconds = time.perf_counter() - started
+            processor_seconds = _children_seconds() - earlier_seconds
         if status != 0:
             message = stderr.read_text(errors="replace")[-4000:].rstrip()
-            error = LackOfMemory if "not enough memory" in message else BenchmarkError
-            raise error(f"{contender.name} exited with {status}:\n{message}")
+            raise BenchmarkError(f"{contender.name} exited with {status}:\n{message}")
         report = directory / REPORT
-        peak_kib, user_seconds, system_seconds = usage.read_text().split()
         return Run(
             seconds,
-            float(user_seconds) + float(system_seconds),
-            int(peak_kib),
+            processor_seconds,
+            int(usage.read_text()),
             _answer(rig, contender, directory),
             json.loads(report.read_text()) if report.exists() else {},
         )
+
+
+def _children_seconds() -> float:
+    """The processor time of all children that have ended."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def _answer(rig: Rig, contender: Contender, directory: Path) -> Answer:

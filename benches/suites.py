@@ -9,12 +9,16 @@ import near
 import nights
 import tables
 from bench import Bench
-from cleaning import KEEPS, duckdb_distinct_on, duckdb_keeping, polars_keeping
+from cleaning import (
+    KEEPS,
+    duckdb_distinct_on,
+    duckdb_keeping,
+    polars_distinct,
+    polars_keeping,
+)
 from contenders import (
     clickhouse,
-    clickhouse_by_text,
     duckdb,
-    duckdb_by_text,
     dupmill,
     dupmill_on_spark,
     floor,
@@ -25,7 +29,7 @@ from contenders import (
 from fleet import workers
 from race import OUTPUT, PARQUET_OUTPUT, REPORT, Contender
 from rig import WORKLOAD_LINES, BenchmarkError
-from shapes import ANY_ORDER, BY_TEXT, UNFILTERED
+from shapes import ANY_ORDER, UNFILTERED
 from staged import (
     count_requests,
     held_share,
@@ -128,20 +132,6 @@ def options(bench: Bench) -> None:
         )
 
 
-def jsonl(bench: Bench) -> None:
-    """compressed JSON Lines by one field, capped, against the uncapped databases"""
-    rig = bench.rig
-    for name in bench.chosen("docs"):
-        parts = rig.compressed_parts(rig.workload(name), 8)
-        bench.match(
-            f"{name} in {len(parts)} .zst files: {BY_TEXT} -S 128M",
-            duckdb_by_text(rig, *parts),
-            clickhouse_by_text(rig, *parts),
-            _reporting(dupmill(rig, BY_TEXT, *parts, cap_mib=128)),
-            _reporting(dupmill(rig, f"{BY_TEXT} --digest", *parts, cap_mib=128)),
-        )
-
-
 def keep(bench: Bench) -> None:
     """the best row of each key, against Polars and DuckDB"""
     rig = bench.rig
@@ -159,18 +149,16 @@ def keep(bench: Bench) -> None:
 
 
 def parquet(bench: Bench) -> None:
-    """1 GB of Parquet by one column to Parquet, against DuckDB"""
+    """documents in pyarrow's small pages and row groups, from Parquet to Parquet"""
     rig, job = bench.rig, f"uniq -k text -o {PARQUET_OUTPUT}"
     for name in bench.chosen("docs"):
-        for writer in ("pyarrow", "duckdb"):
-            path = rig.as_parquet(rig.workload(name, 830_000), writer)
-            # DuckDB's pages of 100 MB do not fit the cap.
-            caps = (None, 256) if writer == "pyarrow" else (None,)
-            bench.match(
-                f"docs in Parquet by {writer}: uniq -k text, to Parquet",
-                duckdb_distinct_on(rig, path),
-                *(dupmill(rig, job, path, cap_mib=cap) for cap in caps),
-            )
+        path = rig.as_parquet(rig.workload(name, 207_500), "pyarrow")
+        bench.match(
+            "docs in Parquet by pyarrow: uniq -k text, to Parquet",
+            duckdb_distinct_on(rig, path),
+            polars_distinct(rig, path),
+            *(dupmill(rig, job, path, cap_mib=cap) for cap in (None, 128)),
+        )
 
 
 def similar(bench: Bench) -> None:
@@ -186,18 +174,47 @@ def similar(bench: Bench) -> None:
         [result.contender.name, f"{result.net_processor_seconds:.2f}", *verdict]
         for result, verdict in zip(results, near.judge(rig, path, outputs))
     ]
-    header = ["", "Processor seconds", "Dropped", "Wrongly", "Missed"]
+    header = ["", "Processor seconds", *near.VERDICTS]
     print(tables.titled("Against all pairs", header, rows))
 
 
-def similar_scaling(bench: Bench) -> None:
-    """more edited documents, and more pages of one template, under 256M"""
-    rig = bench.rig
-    sizes = {"edits": (500_000, 5_000_000), "pages": (20_000, 200_000, 400_000)}
-    for name, line_counts in sizes.items():
-        paths = (rig.workload(name, lines) for lines in line_counts)
-        capped = (renamed(p.stem, near.ours(rig, p, 0.8, cap_mib=256)) for p in paths)
-        bench.race(name, *(replace(_reporting(c), max_runs=1) for c in capped))
+def crowds(bench: Bench) -> None:
+    """near copies of one text, judged and then ten times as many; and two-word texts"""
+    rig, rows = bench.rig, []
+    for name, (lines, threshold, shingle) in near.CROWDS.items():
+        paths, output = (
+            [rig.workload(name, n) for n in (lines, 10 * lines)],
+            rig.scratch / "kept",
+        )
+        small, large = (near.ours(rig, p, threshold, shingle=shingle) for p in paths)
+        results = bench.race(name, near.keeping_output(small, output), large)
+        verdict = near.judge(rig, paths[0], {output: threshold}, shingle)[0]
+        rows.append([name, *verdict, tables.growth(*results)])
+    print(tables.titled("Against all pairs", ["", *near.VERDICTS, "Growth"], rows))
+    path = rig.workload("pairs", 2_000_000)
+    job = _reporting(dupmill(rig, "uniq --similar 0.8", path, cap_mib=32))
+    (result,) = bench.race("two-word texts", replace(job, max_runs=1))
+    share = result.runs[0].report["spilled_bytes"] / path.stat().st_size
+    print(f"They spill {share:.1f} times their size.\n")
+
+
+def growth(bench: Bench) -> None:
+    """the processor time of ten times the input, under 64M"""
+    rig, rows = bench.rig, []
+    jobs = {
+        "dups --prefilter off": ("urls", 2_000_000),
+        "uniq --csv -k email --keep max:amount": ("people", 2_000_000),
+        "uniq --seen store": ("distinct", 2_000_000),
+        "uniq --stream": ("distinct", 2_000_000),
+        "uniq --jsonl -k text --similar 0.8": ("edits", 50_000),
+    }
+    for job, (name, lines) in jobs.items():
+        paths = (rig.workload(name, n) for n in (lines, 10 * lines))
+        small, large = bench.race(
+            job, *(renamed(p.stem, dupmill(rig, job, p, cap_mib=64)) for p in paths)
+        )
+        rows.append([job, tables.growth(small, large)])
+    print(tables.titled("Ten times the input", ["", "Growth"], rows))
 
 
 def history(bench: Bench) -> None:
@@ -385,11 +402,11 @@ SUITES: dict[str, Callable[[Bench], None]] = {
         copies,
         capped,
         options,
-        jsonl,
         keep,
         parquet,
         similar,
-        similar_scaling,
+        crowds,
+        growth,
         history,
         million_nights,
         stream,

@@ -35,6 +35,11 @@ def titled(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> 
     return f"### {title}\n\n{_table(header, rows)}"
 
 
+def growth(small: Result, large: Result) -> str:
+    """How many times the processor time the larger job takes."""
+    return f"{large.processor_seconds / small.processor_seconds:.1f}"
+
+
 def summary_table(races: Mapping[str, Sequence[Result]], subject: str) -> str:
     """Each contender's time over the subject's, by workload."""
     ratios: dict[str, list[float]] = {}
@@ -61,8 +66,10 @@ def matches_table(matches: Sequence[Match]) -> str:
         capped = [result for result in match.results if result.contender.cap_mib]
         results = [match.ours, next(iter(capped), None), *map(_peers(match).get, peers)]
         cells = [f"{r.seconds:.2f} ({r.peak_mib:,.0f})" if r else "" for r in results]
-        rows.append([match.title, *cells, f"{match.ratio:.2f}"])
-    table = _table(["", "dupmill", "Capped", *peers, "Times as fast"], rows)
+        figures = f"{match.ratio:.2f}", f"{match.ours.serial_share:.0%}"
+        rows.append([match.title, *cells, *figures])
+    header = ["", "dupmill", "Capped", *peers, "Times as fast", "Serial"]
+    table = _table(header, rows)
     mean = statistics.geometric_mean(match.ratio for match in matches)
     return f"## Against the fastest peer\n\n{table}\nGeometric mean: {mean:.2f}\n"
 

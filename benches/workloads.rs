@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 const USAGE: &str =
     "usage: workloads generate urls|logs|visits|words|docs|edits|pages|people|constant|prefixed LINES
-       workloads generate distinct|night-after-KEYS LINES
+       workloads generate crowd|names|pairs|distinct|night-after-KEYS LINES
        workloads digest|caseless-digest [FILE]...";
 
 const BUFFER_BYTES: usize = 1 << 20;
@@ -66,6 +66,21 @@ fn generate(name: &str, lines: usize) -> io::Result<()> {
         "pages" => write_lines(&shuffled_ids(lines, 1.0, 0.0), |random, line| {
             edited(&vocabulary, Random(5), 50, random, line)
         }),
+        "crowd" => write_texts(lines, |random| {
+            let original = &mut Random(6);
+            let mut words = [(); 150].map(|()| &*vocabulary.words[original.below(30_000)]);
+            for _ in 0..random.within(1..=4) {
+                words[random.below(words.len())] = &vocabulary.words[random.below(30_000)];
+            }
+            words.join(" ")
+        }),
+        "names" => write_texts(lines, |random| {
+            format!("Acme Trading {} Ltd", random.within(1_000_000..=9_999_999))
+        }),
+        "pairs" => write_lines(&shuffled_ids(lines, 1.0, 0.0), |random, line| {
+            let [first, second] = [(); 2].map(|()| &vocabulary.words[random.below(30_000)]);
+            write!(line, "{first} {second}")
+        }),
         "constant" => write_lines(&vec![0; lines], url),
         "prefixed" => {
             let prefix = "common/prefix/".repeat(74);
@@ -93,6 +108,15 @@ fn write_lines(
         render(&mut Random::for_line(id), &mut line)?;
         line.push(b'\n');
         output.write_all(&line)?;
+    }
+    output.flush()
+}
+
+/// JSON Lines with an `id`, which is the line's number from 0, and a `text` that needs no escapes.
+fn write_texts(lines: usize, text: impl Fn(&mut Random) -> String) -> io::Result<()> {
+    let mut output = BufWriter::with_capacity(BUFFER_BYTES, io::stdout().lock());
+    for id in 0..lines as u32 {
+        writeln!(output, r#"{{"id":"{id}","text":"{}"}}"#, text(&mut Random::for_line(id)))?;
     }
     output.flush()
 }

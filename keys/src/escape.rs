@@ -223,7 +223,10 @@ impl Escape {
     pub fn applies_to(self, text: &[u8]) -> bool {
         // Unlike `Iterator::any`, a loop with no early exit is vectorised.
         fn any(text: &[u8], is_special: impl Fn(u8) -> bool) -> bool {
-            text.iter().fold(false, |found, &byte| found | is_special(byte))
+            let any_in = |stretch: &[u8]| {
+                stretch.iter().fold(false, |found, &byte| found | is_special(byte))
+            };
+            text.chunks(8 * STRETCH_BYTES).any(any_in)
         }
         match self {
             Self::None => false,

@@ -89,7 +89,7 @@ impl Folder {
         let written = sync_folder(&self.path).and_then(|()| {
             let mut hidden = HiddenFile::for_audience(&path, self.audience)?;
             hidden.file.write_all(&text)?;
-            hidden.file.sync_all().map(|()| hidden)
+            hidden.sync().map(|()| hidden)
         });
         Ok(Commit {
             folder: &self.path,

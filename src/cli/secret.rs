@@ -25,7 +25,7 @@ impl Secret {
         let created =
             HiddenFile::for_audience(&self.file, Audience::Owner).and_then(|mut hidden| {
                 hidden.file.write_all(secret::Secret::generate_text().as_bytes())?;
-                hidden.file.sync_all()?;
+                hidden.sync()?;
                 hidden.create_new()?.sync()
             });
         created.map_err(|cause| match cause.kind() {

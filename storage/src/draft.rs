@@ -98,9 +98,7 @@ impl Draft {
     /// Makes a file durable, so that little is left to fail in [`Draft::reveal`].
     pub fn sync(&self) -> Result<()> {
         match &self.body {
-            Body::File(hidden) => {
-                hidden.file.sync_all().map_err(Error::io("write", &self.location))
-            }
+            Body::File(hidden) => hidden.sync().map_err(Error::io("write", &self.location)),
             Body::Object { .. } => Ok(()),
         }
     }

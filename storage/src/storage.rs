@@ -218,7 +218,7 @@ impl Storage {
     fn hidden(&self, path: &Path, bytes: &[u8]) -> io::Result<HiddenFile> {
         let mut hidden = HiddenFile::for_audience(path, self.audience())?;
         hidden.file.write_all(bytes)?;
-        hidden.file.sync_all()?;
+        hidden.sync()?;
         Ok(hidden)
     }
 

@@ -1,5 +1,6 @@
 //! A new file that gets its name only when it is complete.
 
+use crate::threads::lock;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::num::NonZero;
@@ -7,6 +8,8 @@ use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
 
 use rustix::fs::{Advice, AtFlags, CWD, Mode, OFlags, fadvise};
 use tempfile::TempPath;
@@ -18,13 +21,15 @@ use super::cleanup::{self, Guard};
 pub const HIDDEN_PREFIX: &str = ".dupmill-";
 /// How much [`HiddenFile::write_behind`] sends to the disk at once.
 const WRITE_BEHIND_BYTES: u64 = 4 << 20;
+/// After so much, it starts to sync, unless it is still syncing.
+const SYNC_BEHIND_BYTES: u64 = 16 << 20;
 /// A file without a name gets its first name by a link from here.
 const DESCRIPTORS: &str = "/proc/self/fd";
 
 /// A file without a name where the system allows that, and otherwise with a temporary one.
 pub struct HiddenFile {
     /// The file, open for reading and writing.
-    pub file: File,
+    pub file: Arc<File>,
     name: Option<TempPath>,
     /// The absolute path that the file is to get.
     target: PathBuf,
@@ -32,6 +37,8 @@ pub struct HiddenFile {
     model: Option<PathBuf>,
     /// The bytes that have been written, but are not on their way to the disk yet.
     waiting: Range<u64>,
+    /// The sync that was started last. A failure shows in only one sync, so its outcome must not be lost.
+    syncing: Mutex<Option<JoinHandle<io::Result<()>>>>,
     _removal: Option<Guard>,
 }
 
@@ -62,7 +69,8 @@ impl HiddenFile {
         let path = name.as_deref().map(Path::to_owned);
         let removal = path.map(|path| cleanup::on_interrupt(move || drop(fs::remove_file(path))));
         audience.admit(&file)?;
-        Ok(Self { file, name, target, model: None, waiting: 0..0, _removal: removal })
+        let (file, syncing) = (Arc::new(file), Mutex::default());
+        Ok(Self { file, name, target, model: None, waiting: 0..0, syncing, _removal: removal })
     }
 
     fn copy_model_access(&self) -> io::Result<()> {
@@ -94,9 +102,27 @@ impl HiddenFile {
             // Linux starts to write back pages that are marked as not needed, and keeps them while it writes.
             let length = NonZero::new(waiting_bytes);
             let _ = fadvise(&self.file, self.waiting.start, length, Advice::DontNeed);
-            self.waiting.start = self.waiting.end;
+            let start = std::mem::replace(&mut self.waiting.start, self.waiting.end);
+            let is_due = start / SYNC_BEHIND_BYTES < self.waiting.end / SYNC_BEHIND_BYTES;
+            if is_due && lock(&self.syncing).as_ref().is_none_or(JoinHandle::is_finished) {
+                self.end_syncing()?;
+                // A disk's own cache may hold much of the file until it is told to sync.
+                let file = Arc::clone(&self.file);
+                *lock(&self.syncing) = thread::Builder::new().spawn(move || file.sync_data()).ok();
+            }
         }
         Ok(())
+    }
+
+    /// Makes the file durable.
+    pub fn sync(&self) -> io::Result<()> {
+        self.end_syncing().and_then(|()| self.file.sync_all())
+    }
+
+    fn end_syncing(&self) -> io::Result<()> {
+        lock(&self.syncing)
+            .take()
+            .map_or(Ok(()), |thread| thread.join().expect("syncing does not panic"))
     }
 
     /// Gives the file its name, unless the name is taken. Sync the file first.

@@ -3,6 +3,8 @@
 use parquet::data_type::ByteArray;
 use parquet::file::statistics::{Statistics, ValueStatistics};
 
+use dupmill_keys::Span;
+
 /// A longer value is cut, since the footer has the bounds of every row group.
 const MAX_BYTES: usize = 64;
 
@@ -16,8 +18,10 @@ pub(super) struct StringBounds {
 
 impl StringBounds {
     #[inline(always)]
-    pub fn add(&mut self, value: &[u8]) {
-        let leading = leading_bytes(value);
+    pub fn add(&mut self, value: Span, text: &[u8]) {
+        let (rest, value) = (&text[value.start as usize..], value.of(text));
+        // The text behind a short value is masked off, which spares a branch on the value's length.
+        let leading = leading_bytes(rest) & !u64::MAX.unbounded_shr(8 * value.len().min(8) as u32);
         if leading <= self.leading[0] || leading >= self.leading[1] {
             self.compare(&value[..value.len().min(MAX_BYTES + 1)]);
         }
@@ -99,7 +103,10 @@ mod tests {
             let shared = text(40);
             let values: Vec<_> = (0..4).map(|_| shared.clone() + &text(5)).collect();
             let mut bounds = StringBounds::default();
-            values.iter().for_each(|value| bounds.add(value.as_bytes()));
+            for value in values {
+                let text = format!("{value}~~~~~~~~");
+                bounds.add(Span { start: 0, end: value.len() as u32 }, text.as_bytes());
+            }
 
             let statistics = bounds.statistics(0);
             let [low, high] = [statistics.min_bytes_opt(), statistics.max_bytes_opt()]

@@ -170,7 +170,7 @@ impl<'a> StringWriter<'a> {
         (0..rows.len()).for_each(|row| kept.push_if(wanted(first_row + row), row));
         self.levels.resize(self.levels.len() + kept.count(), 1);
         for value in kept.iter().map(|row| values[row]) {
-            self.bounds.add(value.of(text));
+            self.bounds.add(value, text);
             // A move of fixed size spares a call, and a branch on the length.
             let (start, end) =
                 (value.start as usize - 4, self.values.len() + 4 + value.of(text).len());
@@ -193,18 +193,18 @@ impl<'a> StringWriter<'a> {
     fn push(&mut self, window: &StringWindow, index: u32) -> bool {
         let Some(dictionary) = &mut self.dictionary else {
             self.levels.push((index != NULL).into());
-            if let Some(value) = window.value(index) {
-                self.bounds.add(value);
-                push_value(value, &mut self.values);
+            if let Some(&value) = window.values.get(index as usize) {
+                self.bounds.add(value, window.text);
+                push_value(value.of(window.text), &mut self.values);
             }
             return self.is_page_full();
         };
         let new_index = match dictionary.new_indexes.get_mut(index as usize) {
             None => NULL,
             Some(new_index @ &mut NULL) => {
-                let value = window.values[index as usize].of(window.text);
-                self.bounds.add(value);
-                push_value(value, &mut dictionary.text);
+                let value = window.values[index as usize];
+                self.bounds.add(value, window.text);
+                push_value(value.of(window.text), &mut dictionary.text);
                 *new_index = dictionary.values;
                 dictionary.values += 1;
                 *new_index

@@ -89,7 +89,7 @@ impl KeyRun {
     /// Syncs the run's file and names it, unless the file has a name already. The caller must sync the folder.
     pub(crate) fn sync_and_name(&self) -> Result<()> {
         let Some(hidden) = lock(&self.unnamed_file).take() else { return Ok(()) };
-        let named = hidden.file.sync_all().and_then(|()| hidden.create_new());
+        let named = hidden.sync().and_then(|()| hidden.create_new());
         named.map(|_unsynced| ()).map_err(Error::io("write", self.file.place()))
     }
 

@@ -14,7 +14,9 @@ fn within(mebibytes: u64, sandbox: &Sandbox, job: &str) -> Vec<u8> {
     let output = sandbox.shell(&script).ok();
     let peak_bytes = report(sandbox)["peak_memory_bytes"].as_u64().unwrap();
     println!("{job}");
-    assert_within_cap(peak_bytes, mebibytes << 20);
+    // The peak is that of all processes together, and each has its own code.
+    let processes = if job.contains("--workers 2") { 3 } else { 1 };
+    assert_within_cap(peak_bytes / processes, (mebibytes << 20) / processes);
     output
 }
 

@@ -277,7 +277,13 @@ impl<'a> TextStream<'a> {
         {
             self.summary.line_end = first_line_end(block, self.dataset);
         }
-        self.count_lines(block.text());
+        if self.lines.is_some() && !self.is_cut() && !self.form.ends_lines_at_cr {
+            // The terminators were counted as they were read, so only the short rest is counted again.
+            let rest = &block.buffer[block.range.end..pending.end];
+            self.lines = Some(self.summary.lines - self.terminators(rest));
+        } else {
+            self.count_lines(block.text());
+        }
         self.carry.clear();
         if !self.is_finished {
             self.carry.extend_from_slice(&block.buffer[block.range.end..pending.end]);

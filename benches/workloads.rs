@@ -11,7 +11,7 @@ use std::ops::RangeInclusive;
 use std::process::ExitCode;
 
 const USAGE: &str =
-    "usage: workloads generate urls|logs|visits|words|docs|edits|pages|people|constant|prefixed LINES
+    "usage: workloads generate urls|logs|visits|words|docs|edits|people|constant|prefixed LINES
        workloads generate crowd|names|pairs|distinct|night-after-KEYS LINES
        workloads digest|caseless-digest [FILE]...";
 
@@ -62,9 +62,6 @@ fn generate(name: &str, lines: usize) -> io::Result<()> {
         "edits" => write_lines(&shuffled_ids(lines, 0.95, 0.04), |random, line| {
             let original = Random::for_line(!(random.below(lines) as u32));
             edited(&vocabulary, original, 125, random, line)
-        }),
-        "pages" => write_lines(&shuffled_ids(lines, 1.0, 0.0), |random, line| {
-            edited(&vocabulary, Random(5), 50, random, line)
         }),
         "crowd" => write_texts(lines, |random| {
             let original = &mut Random(6);

@@ -103,7 +103,7 @@ mod tests {
             let shared = text(40);
             let values: Vec<_> = (0..4).map(|_| shared.clone() + &text(5)).collect();
             let mut bounds = StringBounds::default();
-            for value in values {
+            for value in &values {
                 let text = format!("{value}~~~~~~~~");
                 bounds.add(Span { start: 0, end: value.len() as u32 }, text.as_bytes());
             }

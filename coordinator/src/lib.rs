@@ -8,6 +8,7 @@
 
 mod delivery;
 mod direct;
+mod file_tail;
 mod fleet;
 mod local;
 mod mode;

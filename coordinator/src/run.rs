@@ -56,10 +56,10 @@ pub fn run_in(
             fleet::run(&request, files, &Fleet::of_channels(channels, &request)?, delivery)
         }
         Mode::Stream => stream::run(&mut request, files, delivery, store),
-        Mode::Local | Mode::Staged => match one_pass::attempt(&mut request, &files, &delivery)? {
-            Some(report) => Ok(report),
-            None => local::run(&request, files, delivery, store),
-        },
+        Mode::Local | Mode::Staged if store.is_none() => {
+            one_pass::run(&mut request, files, delivery)
+        }
+        Mode::Local | Mode::Staged => local::run(&request, files, delivery, store),
     }
 }
 

@@ -21,9 +21,10 @@ use crate::print::Line;
 /// After so many rows, a sink takes stock, as it does after a block of text.
 pub(super) const BLOCK_ROWS: u64 = 4096;
 
-/// A row group is cut into parts for several threads, if two parts would have so many chunks each, as they are stored,
-/// and the job would have no more parts than this. Neither depends on the threads, since each part is written as a row group.
+/// A part of a row group has at least so many times `MemoryLayout::chunk_bytes` of the file, which makes 32 MiB.
 const PART_CHUNKS: u64 = 256;
+/// A part also has at least one in so many bytes of the job. Each part is written as a row group, so neither limit
+/// depends on the threads.
 const MAX_PARTS: u64 = 32;
 
 /// Hands out the row groups of those splits that are Parquet, in order. A file that has none gives an empty one.

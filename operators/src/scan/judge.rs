@@ -3,6 +3,7 @@
 //! Of two records with one key, whichever comes to the table second finds the other's position there, and the later
 //! of the two is dropped. So once all earlier records have come, nothing more can drop a record.
 
+use dupmill_common::size::Size;
 use std::ops::{ControlFlow, Range};
 use std::sync::Mutex;
 
@@ -15,7 +16,10 @@ use dupmill_formats::input::Block;
 
 use super::CandidateFilter;
 use super::emitter::{Consumer, Emitter, EntryWindow};
-use super::key_table::{Found, TableThread};
+use super::key_table::{Found, Row, TableThread};
+
+/// So many rows can have counts that a thread has not added yet.
+const PENDING_COUNTS: usize = 1021;
 
 /// What a judge is to do.
 #[derive(Clone, Copy)]
@@ -33,16 +37,18 @@ pub(super) struct TableJudge<'a> {
     /// A record whose key is not among these is kept.
     pub candidates: Option<&'a CandidateFilter>,
     /// Gets each key, while the lists are read.
-    pub listed: Option<&'a CandidateFilter>,
+    pub list_filter: Option<&'a CandidateFilter>,
     /// The positions that have lost to an earlier one only after they were judged. All threads share these.
     displaced: &'a Mutex<Vec<u64>>,
-    pub verdicts: Verdicts,
+    pub verdicts: Verdicts<'a>,
     pub set_aside: u64,
 }
 
 /// What one thread has decided.
-pub(super) struct Verdicts {
+pub(super) struct Verdicts<'a> {
     task: Task,
+    /// Records that rows have yet to count. Threads would otherwise take turns at the row of a frequent key.
+    pending_counts: Vec<Option<(Row<'a>, u64)>>,
     /// The records that it has dropped and not yet passed on, and how many it has passed on.
     dropped: Vec<u64>,
     pub dropped_records: u64,
@@ -56,12 +62,13 @@ impl<'a> TableJudge<'a> {
     pub fn new(table: TableThread<'a>, task: Task, displaced: &'a Mutex<Vec<u64>>) -> Self {
         let verdicts = Verdicts {
             task,
+            pending_counts: vec![None; PENDING_COUNTS],
             dropped: Vec::new(),
             dropped_records: 0,
             displaced: Vec::new(),
             key_stats: KeyStats::default(),
         };
-        Self { table, candidates: None, listed: None, displaced, verdicts, set_aside: 0 }
+        Self { table, candidates: None, list_filter: None, displaced, verdicts, set_aside: 0 }
     }
 }
 
@@ -72,10 +79,14 @@ impl Task {
     }
 }
 
-impl Verdicts {
+impl<'a> Verdicts<'a> {
+    /// Has the rows count all records so far.
+    pub fn add_pending_counts(&mut self) {
+        self.pending_counts.iter_mut().for_each(|pending| add_count(pending.take()));
+    }
     /// Decides on the record of `entry`, for whose key the table has `found` this.
     #[inline(always)]
-    fn judge(&mut self, entry: &Entry, found: Found) -> Result<()> {
+    fn judge(&mut self, entry: &Entry, found: Found<'a>) -> Result<()> {
         let Task { filter, drops_repeats, counts } = self.task;
         let row = match found {
             Found::Nothing if !filter.intersect => return Ok(()),
@@ -84,7 +95,11 @@ impl Verdicts {
             Found::NoRoom => return Err(no_room()),
         };
         if let Some(row) = row.filter(|_| counts) {
-            row.add(entry);
+            match &mut self.pending_counts[row.id() % PENDING_COUNTS] {
+                _ if entry.flags != 0 => _ = row.add(entry),
+                Some((pending, count)) if pending.id() == row.id() => *count += 1,
+                other => add_count(other.replace((row, 1))),
+            }
         }
         let key = Entry { flags: row.map_or(0, |row| row.entry().flags), ..*entry };
         if key.count == 0 {
@@ -102,10 +117,17 @@ impl Verdicts {
     }
 }
 
-/// Ends the pass, after which the job starts again without the table.
+#[inline(always)]
+fn add_count(pending: Option<(Row, u64)>) {
+    if let Some((row, count)) = pending {
+        row.add(&Entry { count, ..Entry::new(&[], 0) });
+    }
+}
+
+/// Ends the pass, after which the job starts again without the table. Only the log shows this.
 #[cold]
 fn no_room() -> Error {
-    Error::data("the table of keys", "it is full; --prefilter off does without it")
+    Error::Memory { need: "a table of all keys".into(), memory: Size(u64::MAX) }
 }
 
 impl Consumer for TableJudge<'_> {
@@ -123,7 +145,7 @@ impl Consumer for TableJudge<'_> {
             self.set_aside += entry.count;
             return Ok(());
         }
-        self.listed.inspect(|listed| _ = listed.filter.insert(hash));
+        self.list_filter.inspect(|keys| _ = keys.filter.insert(hash));
         let found = self.table.find(hash, entry, self.verdicts.task.adds_keys())?;
         self.verdicts.judge(entry, found)
     }

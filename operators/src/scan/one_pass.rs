@@ -14,13 +14,20 @@ use super::emitter::{Emitter, make_entries};
 use super::judge::{TableJudge, Task};
 use super::key_table::{KeyTable, long_key_bytes};
 use super::pass::Pass;
-use super::sample::{EXPANSION, InputSize};
+use super::sample::{EXPANSION, InputSize, share_of_new_keys};
 use super::{CandidateFilter, Prefilter, Scan};
 use crate::print::output_layout;
 use crate::strategy::Strategy;
 
-/// The table takes about so many times the text of a list.
-const TABLE_PER_LIST: u64 = 3;
+/// The table takes up to about so many times the text of a list.
+const TABLE_PER_LIST: u64 = 7;
+/// The key of a list costs more than a record does, so the inputs should be so many times as large as the lists.
+const INPUT_PER_LIST: u64 = 4;
+/// The table of shorter lines would take several times the memory of their entries, and save no time.
+const LEAST_LINE_BYTES: u64 = 24;
+/// If a smaller share of the first records is new, the scan's table of frequent keys is faster.
+const LEAST_NEW_SHARE: f64 = 1.0 / 16.0;
+const SAMPLED_BLOCKS: usize = 4;
 
 /// A job that is likely to fit its table.
 pub struct OnePass<'a> {
@@ -28,7 +35,7 @@ pub struct OnePass<'a> {
     task: Task,
     table: KeyTable<'a>,
     /// If only the records of listed keys can be dropped: those keys, in a form that fits the cache.
-    listed: Option<CandidateFilter>,
+    list_filter: Option<CandidateFilter>,
     displaced: Mutex<Vec<u64>>,
 }
 
@@ -44,8 +51,8 @@ impl<'a> OnePass<'a> {
     /// What logs call this way to answer.
     pub const NAME: &'static str = "print in one pass";
 
-    /// Prepares for the job of `scan`, which [can be answered so](Strategy::can_print_in_one_pass), unless its keys
-    /// are unlikely to fit. It `counts_keys` if the report's figures on them are wanted.
+    /// Prepares for the job of `scan`, which [can be answered so](Strategy::can_print_in_one_pass), unless that is
+    /// unlikely to pay. It `counts_keys` if the report's figures on them are wanted.
     pub fn new(
         mut scan: Scan<'a>,
         prefilter: Prefilter,
@@ -60,18 +67,30 @@ impl<'a> OnePass<'a> {
 
         let list_bytes = lists.clone().map(|split| {
             let bytes = dataset.stored_bytes(split..split + 1).expect("it is a file");
-            bytes.saturating_mul(
-                TABLE_PER_LIST * if dataset.splits[split].plain { 1 } else { EXPANSION / 2 },
-            )
+            // A list that is not known to be plain may well be.
+            bytes.saturating_mul(if dataset.splits[split].plain { 1 } else { EXPANSION / 2 })
         });
+        let list_bytes = list_bytes.fold(0, u64::saturating_add);
         let own_bytes = if task.adds_keys() { size.table_bytes(layout) } else { 0 };
         // The rest of the pool is for decoders, and for the prefilter.
         let table_bytes = layout.pool_bytes / 2;
-        if list_bytes.fold(own_bytes, u64::saturating_add) > table_bytes as u64 {
+        let fits = own_bytes.saturating_add(list_bytes.saturating_mul(TABLE_PER_LIST))
+            <= table_bytes as u64;
+        if !fits || (prefilter == Prefilter::Auto && list_bytes > size.text_bytes / INPUT_PER_LIST)
+        {
             return Ok(None);
         }
 
         scan.settings = Strategy::DropPositions.settings(job);
+        // The usual plan reads whole lines only once too.
+        let reads_once_anyway = Strategy::usual(job) == Strategy::PrintKeys && task.drops_repeats;
+        if prefilter == Prefilter::Auto
+            && reads_once_anyway
+            && (size.record_bytes < LEAST_LINE_BYTES
+                || share_of_new_keys(&scan, scan.splits.clone(), SAMPLED_BLOCKS) < LEAST_NEW_SHARE)
+        {
+            return Ok(None);
+        }
         // Short keys that rarely repeat cost less to read twice than to copy.
         let has_short_keys = size.record_bytes < long_key_bytes(layout) as u64;
         if Strategy::can_drop(job) && (has_short_keys || prefilter == Prefilter::On) {
@@ -79,8 +98,9 @@ impl<'a> OnePass<'a> {
         }
         let table = KeyTable::new(dataset, &context.workspace, scan.hash, table_bytes)?;
         let only_excludes = !task.adds_keys() && !job.filter.intersect;
-        let listed = only_excludes.then(|| CandidateFilter::for_lists(&scan, lists)).transpose()?;
-        Ok(Some(Self { scan, task, table, listed, displaced: Mutex::default() }))
+        let list_filter =
+            only_excludes.then(|| CandidateFilter::for_lists(&scan, lists)).transpose()?;
+        Ok(Some(Self { scan, task, table, list_filter, displaced: Mutex::default() }))
     }
 
     /// Prints the answer. If this fails, some of it may have been printed.
@@ -98,10 +118,11 @@ impl<'a> OnePass<'a> {
         let text = OnePassText::new(layout, io, &starts[..counted], outlets);
         let parts = workspace.in_parallel(|thread| {
             let mut judge = self.judge(self.task);
-            judge.candidates = judge.candidates.or(self.listed.as_ref());
+            judge.candidates = judge.candidates.or(self.list_filter.as_ref());
             let mut emitter = Emitter::new(&self.scan, None, &mut judge);
             let printed = text.run(&mut emitter, thread)?.records;
             let stats = ScanStats { set_aside: emitter.consumer.set_aside, ..emitter.stats };
+            judge.verdicts.add_pending_counts();
             Ok((stats, printed, judge.verdicts))
         })?;
         let (mut key_stats, mut printed, mut dropped) = (self.count_keys()?, 0, 0);
@@ -130,7 +151,7 @@ impl<'a> OnePass<'a> {
         let pass = Pass::of(&self.scan, first..self.scan.splits.end, false)?;
         let parts = self.scan.context.workspace.in_parallel(|thread| {
             let mut judge = self.judge(Task { counts: true, ..self.task });
-            judge.listed = self.listed.as_ref();
+            judge.list_filter = self.list_filter.as_ref();
             make_entries(&self.scan, &pass, thread, &mut judge)
         })?;
         pass.check()?;

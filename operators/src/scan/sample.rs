@@ -29,7 +29,7 @@ const SMALL_INPUT_CHUNKS: u64 = 8;
 
 /// A guess at the size of a job's counted inputs.
 pub struct InputSize {
-    text_bytes: u64,
+    pub text_bytes: u64,
     /// The mean length of a record.
     pub record_bytes: u64,
     /// Whether nothing needs decoding.
@@ -46,8 +46,12 @@ impl InputSize {
         let splits = dataset.counted(scan.splits.clone());
         let stored_bytes = dataset.stored_bytes(splits.clone()).expect("they are files");
         let is_columnar = dataset.has_row_groups(splits.clone());
-        let is_plain =
-            !is_columnar && dataset.read_start(splits.start, &context.io)? == Form::default();
+        // Whether a CSV file is plain is not known until it is read, so the first stands for all.
+        let is_plain = match dataset.rules.key.is_csv() {
+            _ if is_columnar => false,
+            true => dataset.read_start(splits.start, &context.io)? == Form::default(),
+            false => dataset.splits[splits.clone()].iter().all(|split| split.plain),
+        };
         let text_bytes = stored_bytes.saturating_mul(if is_plain { 1 } else { EXPANSION });
         let rows = dataset.splits[splits].iter().map(|split| split.end - split.start);
         let record_bytes = match is_columnar {
@@ -97,14 +101,23 @@ pub fn mean_record_bytes(scan: &Scan) -> Result<u64> {
 /// Whether few records of `splits` repeat a key. It reads them through, since keys may come in long
 /// cycles. If they cannot be read, the answer is no, and it is left to the job to say why.
 pub fn repeats_are_rare(scan: &Scan, splits: Range<usize>) -> bool {
-    let mut sampler =
-        KeyEstimator { least_hashes: BTreeSet::new(), bound: u64::MAX, records: 0, blocks: 0 };
+    share_of_new_keys(scan, splits, SAMPLED_BLOCKS) >= LEAST_NEW_SHARE
+}
+
+/// About what share of the records in the first `blocks` of `splits` have a key that is new. 0 if they cannot be read.
+pub(super) fn share_of_new_keys(scan: &Scan, splits: Range<usize>, blocks: usize) -> f64 {
+    let mut sampler = KeyEstimator {
+        least_hashes: BTreeSet::new(),
+        bound: u64::MAX,
+        records: 0,
+        blocks_left: blocks,
+    };
     let read = on_this_thread(&Cancellation::default(), |thread| {
         let pass = Pass::of(scan, scan.dataset.counted(splits), false)?;
         make_entries(scan, &pass, thread, &mut sampler).and_then(|_| pass.check())
     });
     let keys = sampler.least_hashes.len() as f64 * u64::MAX as f64 / sampler.bound as f64;
-    read.is_ok() && sampler.records > 0 && keys >= sampler.records as f64 * LEAST_NEW_SHARE
+    if read.is_ok() { keys / sampler.records.max(1) as f64 } else { 0.0 }
 }
 
 /// Estimates the number of keys from their least hashes, which lie the closer together the more there are.
@@ -113,7 +126,7 @@ struct KeyEstimator {
     /// All hashes below this are kept.
     bound: u64,
     records: u64,
-    blocks: usize,
+    blocks_left: usize,
 }
 
 impl Consumer for KeyEstimator {
@@ -131,8 +144,7 @@ impl Consumer for KeyEstimator {
     }
 
     fn end_block(&mut self, _split: usize, _hash_sum: u64) -> Result<ControlFlow<()>> {
-        self.blocks += 1;
-        let is_enough = self.blocks >= SAMPLED_BLOCKS;
-        Ok(if is_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        self.blocks_left = self.blocks_left.saturating_sub(1);
+        Ok(if self.blocks_left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
 }

@@ -27,7 +27,7 @@ fn first_copies(text: &str) -> String {
 
 #[test]
 fn it_prints_as_it_reads_only_where_all_could_be_taken_back() {
-    let text = repeating_lines(400_000, 8);
+    let text = repeating_lines(100_000, 30);
     let sandbox = with(&[("in", text.as_bytes())]);
     for (output, takes_one_pass) in [
         ("-o out", true),
@@ -47,7 +47,7 @@ fn it_prints_as_it_reads_only_where_all_could_be_taken_back() {
 fn a_late_bad_record_leaves_standard_output_as_it_was() {
     let text =
         String::from_iter((0..300_000).map(|id| format!("{{\"id\":{id}}}\n"))) + "{\"id\":\n";
-    let archive = gzip(repeating_lines(900_000, 8).as_bytes());
+    let archive = gzip(repeating_lines(900_000, 30).as_bytes());
     let sandbox = with(&[
         ("in.jsonl", text.as_bytes()),
         ("cut.gz", &archive[..archive.len() - 9]),
@@ -68,15 +68,20 @@ fn a_late_bad_record_leaves_standard_output_as_it_was() {
 #[test]
 fn keys_that_outgrow_the_table_start_the_job_again_under_its_cap() {
     // The long first lines promise far fewer keys than there are.
-    let text = numbers(0..100, 4000) + &numbers(0..900_000, 6) + &numbers(0..1000, 6);
+    let text = numbers(0..200, 4000) + &numbers(0..900_000, 6) + &numbers(0..1000, 6);
     let sandbox = with(&[("in", text.as_bytes())]);
-    for output in ["> out", "-o out"] {
+    for output in ["> out", "-o out", "--order any > out"] {
         let log =
             log_of(&sandbox, &format!("dupmill uniq -v -S 48M in --report report.json {output}"));
         assert!(log.contains(ONE_PASS) && log.contains("starting again"), "{log}");
         assert_same(&sandbox.read("out"), first_copies(&text).as_bytes());
         assert_within_cap(report(&sandbox)["peak_memory_bytes"].as_u64().unwrap(), 48 << 20);
     }
+
+    // The output of another writer is never taken back.
+    let both = "{ dupmill uniq -S 48M in & dupmill uniq -S 48M in && wait $!; } > out";
+    sandbox.shell(both).ok();
+    assert_eq!(sandbox.read("out").len(), 2 * first_copies(&text).len());
 }
 
 #[test]

@@ -6,4 +6,5 @@ mod rows;
 mod slots;
 mod table;
 
+pub use rows::Row;
 pub use table::{Found, KeyTable, TableThread, long_key_bytes};

@@ -85,6 +85,12 @@ impl<'t> Row<'t> {
         Entry { count: self.0[COUNT].load(Relaxed), flags, ..Entry::new(&[], position) }
     }
 
+    /// A number that no other row has.
+    #[inline(always)]
+    pub fn id(self) -> usize {
+        self.0.len()
+    }
+
     /// Adds the count and the flags of `entry`, and returns the earlier count.
     #[inline(always)]
     pub fn add(self, entry: &Entry) -> u64 {

@@ -29,7 +29,7 @@ const FEW_SLOTS: usize = 1 << 20;
 
 /// A key of this length costs less to read again from its file, now and then, than to copy.
 pub fn long_key_bytes(layout: &MemoryLayout) -> usize {
-    layout.chunk_bytes / 256
+    layout.chunk_bytes / 128
 }
 
 /// The keys that all threads have added.

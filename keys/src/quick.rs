@@ -4,13 +4,14 @@
 //! few spans joined. Anything unusual (a missing field, an escape, a letter beyond ASCII to fold) is left to the
 //! [`Extractor`](super::Extractor), which has the full rules. A key that is found here equals the extractor's key.
 
+use crate::fold::Fold;
 use dupmill_common::index_list::WINDOW;
 
 use super::csv::{CsvLayout, RowScanner, means_null};
 use super::escape::Escape;
 use super::fields::{FieldRange, select};
 use super::format::Format;
-use super::json::{QuickPaths, Values, mark_string_stops};
+use super::json::{QuickPaths, QuickRecords, Values, mark_string_stops};
 use super::marks::Marks;
 use super::pattern::Pattern;
 use super::records::Records;
@@ -37,6 +38,7 @@ pub struct QuickKeys {
     raw: bool,
     pattern: Option<Pattern>,
     json_paths: Option<QuickPaths>,
+    json_records: Option<QuickRecords>,
     /// Where fields end or JSON's strings may stop, and in CSV where rows end.
     marks: Marks,
     row_ends: Marks,
@@ -57,9 +59,13 @@ impl QuickKeys {
             raw,
             pattern: pattern.cloned(),
             json_paths: match &spec.format {
-                Format::Json { paths } if !spec.fold.trim => QuickPaths::new(paths),
+                Format::Json { paths } if !spec.fold.trim && !paths.is_empty() => {
+                    QuickPaths::new(paths)
+                }
                 _ => None,
             },
+            json_records: compares_plain_objects(spec)
+                .then(|| QuickRecords::new(spec.json_rule().inner_numbers)),
             marks: Marks::default(),
             row_ends: Marks::default(),
             folded: Vec::new(),
@@ -106,6 +112,15 @@ impl QuickKeys {
     }
 }
 
+/// Whether the key is the whole JSON record by value, with nothing folded, left out or added.
+fn compares_plain_objects(spec: &KeySpec) -> bool {
+    matches!(&spec.format, Format::Json { paths } if paths.is_empty())
+        && spec.json_rule().layout
+        && spec.fold == Fold::default()
+        && spec.ignored().is_empty()
+        && !spec.has_partitions()
+}
+
 struct MarkFields<'a> {
     quick: &'a mut QuickKeys,
     text: &'a [u8],
@@ -118,7 +133,8 @@ impl Kernel for MarkFields<'_> {
     #[inline(always)]
     fn run(self, vectors: impl Vectors) -> bool {
         let Self { quick, text, layout } = self;
-        let QuickKeys { spec, raw, json_paths, marks, row_ends, has_escapes, .. } = quick;
+        let QuickKeys { spec, raw, json_paths, json_records, marks, row_ends, has_escapes, .. } =
+            quick;
         marks.prepare(text.len());
         *has_escapes = matches!(spec.escape(), Escape::Tab { .. }) && text.contains(&b'\t');
         match (&spec.format, layout) {
@@ -169,7 +185,7 @@ impl Kernel for MarkFields<'_> {
                     },
                 )
             }
-            _ if json_paths.is_some() => {
+            _ if json_paths.is_some() || json_records.is_some() => {
                 mark_string_stops(vectors, text, marks);
                 encoding_rs::Encoding::utf8_valid_up_to(text) == text.len()
             }
@@ -192,7 +208,9 @@ impl Kernel for FindKeys<'_> {
     #[inline(always)]
     fn run(self, _: impl Vectors) {
         let Self { quick, text, records, layout } = self;
-        let QuickKeys { spec, pattern, json_paths, marks, folded, joined, keys, .. } = quick;
+        let QuickKeys {
+            spec, pattern, json_paths, json_records, marks, folded, joined, keys, ..
+        } = quick;
         let (has_escapes, has_other_letters) = (quick.has_escapes, quick.has_other_letters);
         let parts = PartFinder {
             spec,
@@ -250,6 +268,21 @@ impl Kernel for FindKeys<'_> {
                     }
                     .filter(|key| !key.is_empty())
                     .unwrap_or(Span::NONE);
+                }
+            }
+            (Format::Json { .. }, _) if let Some(objects) = json_records => {
+                for (key, &record) in keys {
+                    let start = joined.len();
+                    let is_found = !spec.is_comment(record.of(text))
+                        && (!has_other_letters || record.of(text).is_ascii())
+                        && objects.push_key(text, marks, record, joined).is_some()
+                        && joined.len() <= JOINED_BYTES.max(text.len());
+                    *key = if is_found {
+                        Span { start: start as u32, end: joined.len() as u32 }
+                    } else {
+                        Span::NONE
+                    };
+                    joined.truncate(if is_found { joined.len() } else { start });
                 }
             }
             (Format::Json { .. }, _) => {

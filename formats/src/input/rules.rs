@@ -208,7 +208,7 @@ impl Rules {
     }
 
     /// Why an input may hold no object or array: the key is a whole JSON record, and a list has rows or cells.
-    pub(super) fn objection_to_containers(&self) -> Option<&'static str> {
+    pub(crate) fn objection_to_containers(&self) -> Option<&'static str> {
         let compares_with_rows = self.checks_lists
             && self.key.is_json()
             && self.key.is_whole_record()

@@ -2,6 +2,7 @@
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::HIDDEN_PREFIX;
+use dupmill_common::threads::map_in_parallel;
 use dupmill_storage::{
     ClosedDraft, Draft, FolderLock, Location, MIN_UPLOAD_BYTES, Storage, Visible, is_lock,
 };
@@ -13,6 +14,11 @@ use crate::options::Compression;
 pub(super) const SUCCESS: &str = "_SUCCESS";
 /// The list of a mirror's files.
 pub(super) const LISTING: &str = ".dupmill-mirror";
+
+/// How many threads look at small files at once. Only requests to S3 are worth overlapping.
+pub(super) fn threads_for(is_remote: bool) -> usize {
+    if is_remote { 8 } else { 1 }
+}
 
 /// A part that is whole, and not yet in its place.
 pub enum FinishedPart {
@@ -71,13 +77,18 @@ impl OutputFolder {
     ) -> Result<Visible> {
         with_success(&self.location, lock, storage, || {
             let count = parts.len();
+            let mut closed = Vec::new();
             for part in parts {
-                lock.check()?;
                 match part {
-                    FinishedPart::Own(draft) => draft.reveal()?.sync()?,
-                    FinishedPart::ClosedDraft(closed) => closed.commit(storage)?,
+                    FinishedPart::Own(draft) => {
+                        lock.check().and_then(|()| draft.reveal()?.sync())?
+                    }
+                    FinishedPart::ClosedDraft(draft) => closed.push(draft),
                 }
             }
+            map_in_parallel(closed.len(), threads_for(self.location.is_remote()), |index| {
+                lock.check().and_then(|()| closed[index].commit(storage))
+            })?;
             let mut stale = storage.names(&self.location)?;
             stale.retain(|name| {
                 self.is_stray_part(name, count) || is_closed_draft(name) || name == LISTING

@@ -11,7 +11,9 @@ use dupmill_common::threads::map_in_parallel;
 use dupmill_storage::{ClosedDraft, FolderLock, Location, Storage, Visible, is_lock};
 use serde::{Deserialize, Serialize};
 
-use super::folder::{LISTING, SUCCESS, check_removable, is_closed_draft, with_success};
+use super::folder::{
+    LISTING, SUCCESS, check_removable, is_closed_draft, threads_for, with_success,
+};
 use crate::context::IoContext;
 use crate::input::decode::{Codec, MAGIC_BYTES};
 use crate::input::{Input, InputSet, Mirrored};
@@ -24,11 +26,6 @@ const LISTING_VERSION: &str = "1";
 const NAMED_ORPHANS: usize = 5;
 /// The endings that give way to `.zst`.
 const OTHER_ENDINGS: [&str; 4] = ["bz2", "bzip2", "xz", "lz4"];
-
-/// How many threads look at small files at once. Only requests to S3 are worth overlapping.
-pub(super) fn threads_for(is_remote: bool) -> usize {
-    if is_remote { 8 } else { 1 }
-}
 
 /// A folder that mirrors the inputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

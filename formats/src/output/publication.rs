@@ -12,7 +12,7 @@ use dupmill_common::threads::map_in_parallel;
 use dupmill_storage::{Location, Stamp, Storage, Visible};
 use tempfile::TempPath;
 
-use super::mirror::threads_for;
+use super::folder::threads_for;
 use super::overlap::{Leeway, WrittenPlace, refuse_overlaps, replaced_inputs};
 use super::{Destination, Finished, Mirror, OutputFolder, Unpublished};
 use crate::context::IoContext;

@@ -149,6 +149,9 @@ impl<'a> Column<'a> {
     /// The length of the current row's values, where that has no small bound.
     #[inline]
     pub fn row_bytes(&self) -> Result<usize> {
+        if !matches!(self.metadata.column_type(), Type::BYTE_ARRAY | Type::FIXED_LEN_BYTE_ARRAY) {
+            return Ok(0);
+        }
         let Range { start, end } = self.row;
         (start.value..end.value)
             .map(|value| self.value(Cursor { value, ..start }).map(Stored::bytes))

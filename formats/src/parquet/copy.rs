@@ -96,7 +96,7 @@ impl RowGroup<'_> {
         if let Source::Stored(index) = source
             && !is_categorical
             && let Some(codec) = Codec::for_column(new, metadata.column(index).compression())
-            && let Some(reader) = self.strings(index, room)?
+            && let Some(reader) = self.strings(index, None, 1, room)?
         {
             self.due.context.observer.took_shortcut("string pages");
             let dictionary_rows = properties.build().dictionary_enabled(new.path()).then_some(rows);

@@ -4,10 +4,13 @@ use dupmill_common::error::Result;
 use dupmill_common::threads::JobThread;
 use dupmill_keys::{Cell, Key, Ranking, Reading};
 
+use super::column::expected_bytes;
 use super::fields::{Field, Shape};
 use super::group::{BLOCK_ROWS, DueGroup, RowGroup};
+use super::room::Room;
 use super::rows::Rows;
 use super::string_keys::StringKeys;
+use super::string_reader::StringReader;
 use super::value::{Kind, Stored};
 use crate::format::{Carried, KeySink, Record};
 use crate::input::added_columns::AddedValue;
@@ -34,13 +37,9 @@ impl RowGroup<'_> {
             input.footer.as_ref().filter(|_| !is_list).map_or(0, |footer| footer.key_type);
         let needs_only_keys =
             !is_list && key_type == 0 && carried == Carried::default() && rules.keep.is_first();
-        if let [Field { shape: Shape::Value(Kind::String | Kind::Binary), columns, .. }] =
-            &fields[..]
-            && needs_only_keys
-            && let Some(column) = self.strings(columns.start, &mut room)?
-        {
-            return StringKeys { group: self, room: &mut room, extractor, sink }
-                .read(column, thread);
+        if needs_only_keys && let Some((columns, kinds)) = self.flat_columns(&fields, &mut room)? {
+            return StringKeys { group: self, room: &mut room, extractor, kinds, sink }
+                .read(columns, thread);
         }
 
         let ranked: Vec<_> = spec
@@ -108,6 +107,37 @@ impl RowGroup<'_> {
         }
         sink.stats().first_values.absorb(&priorities.first_values);
         Ok(())
+    }
+}
+
+impl RowGroup<'_> {
+    /// A reader of the text of each of the `fields`, and its kind, if all can be read straight from their pages.
+    fn flat_columns(
+        &self,
+        fields: &[Field],
+        room: &mut Room,
+    ) -> Result<Option<(Vec<StringReader<'_>>, Vec<Kind>)>> {
+        let kind =
+            |field: &Field| if let Shape::Value(kind) = field.shape { Some(kind) } else { None };
+        let Some(kinds) =
+            fields.iter().map(kind).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())
+        else {
+            return Ok(None);
+        };
+        if let [_, _, ..] = fields {
+            let metadata = self.metadata().expect("it has rows");
+            room.expect(
+                fields
+                    .iter()
+                    .map(|field| expected_bytes(metadata.column(field.columns.start)))
+                    .sum(),
+            );
+        }
+        let open = |(field, &kind): (&Field, _)| {
+            self.strings(field.columns.start, Some(kind), fields.len(), room)
+        };
+        let columns: Result<Option<Vec<_>>> = fields.iter().zip(&kinds).map(open).collect();
+        Ok(columns?.map(|columns| (columns, kinds)))
     }
 }
 

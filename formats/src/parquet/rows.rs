@@ -148,16 +148,12 @@ impl<'a, 'w> Rows<'a, 'w> {
         *cursor = column.row.start;
         let kind = if is_current && column.is_int96() { Kind::INT96_KEY } else { kind };
         self.push_value(field, out, |value, out| {
-            // Adding 0 turns -0 into 0, which it equals.
-            let value = match value {
-                Stored::Float(number) => Stored::Float(number + 0.0),
-                Stored::Double(number) => Stored::Double(number + 0.0),
-                Stored::Bytes([0, 0x80]) if is_current && kind == (Kind::Float { bits: 16 }) => {
-                    Stored::Float(0.0)
-                }
-                other => other,
-            };
-            kind.push_text(value, out);
+            let is_negative_zero =
+                matches!(value, Stored::Bytes([0, 0x80])) && kind == (Kind::Float { bits: 16 });
+            kind.push_key_text(
+                if is_negative_zero && is_current { Stored::Float(0.0) } else { value },
+                out,
+            );
         })
     }
 

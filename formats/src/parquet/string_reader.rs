@@ -2,6 +2,7 @@
 //!
 //! The library makes an object of each value, which costs more than counting or copying the value. Here a value is a span
 //! of its page or dictionary. Only the usual columns are read so: those in no list, with plain or dictionary pages.
+//! A column of numbers, dates or times can be read so too, and then gives the text of each value.
 
 use bytes::Bytes;
 use dupmill_common::error::Result;
@@ -19,9 +20,47 @@ use super::guard::guarded;
 use super::hybrid::HybridDecoder;
 use super::pages::Pages;
 use super::room::{Charge, Room};
+use super::value::{Kind, Stored};
 
 /// Stands in a window for a row without a value.
 pub(super) const NULL: u32 = u32::MAX;
+
+/// The most that the text of a number, date or time takes.
+const NUMBER_TEXT_BYTES: usize = 48;
+
+/// How the values of a column are stored, and what they mean, if they are not strings.
+#[derive(Clone, Copy)]
+struct Numbers {
+    stored_as: Type,
+    kind: Kind,
+}
+
+impl Numbers {
+    fn value_bytes(self) -> usize {
+        if matches!(self.stored_as, Type::INT32 | Type::FLOAT) { 4 } else { 8 }
+    }
+
+    /// Puts the texts of the `values` of `page` in `text`, and has the values point there.
+    fn spell(self, page: &[u8], values: &mut [Span], text: &mut Vec<u8>) {
+        text.clear();
+        for value in values {
+            let mut bytes = [0; 8];
+            match value.of(page) {
+                narrow @ [_, _, _, _] => bytes[..4].copy_from_slice(narrow),
+                wide => bytes.copy_from_slice(wide),
+            }
+            let (bits, start) = (u64::from_le_bytes(bytes), text.len() as u32);
+            let stored = match self.stored_as {
+                Type::INT32 => Stored::Integer((bits as i32).into()),
+                Type::INT64 => Stored::Integer((bits as i64).into()),
+                Type::FLOAT => Stored::Float(f32::from_bits(bits as u32)),
+                _ => Stored::Double(f64::from_bits(bits)),
+            };
+            self.kind.push_key_text(stored, text);
+            *value = Span { start, end: text.len() as u32 };
+        }
+    }
+}
 
 /// Consecutive rows of one page.
 #[derive(Clone, Copy)]
@@ -55,44 +94,70 @@ pub(super) struct StringReader<'a> {
     /// `None` before the first page, and while the column is being opened again.
     pages: Option<Pages>,
     read_pages: usize,
+    numbers: Option<Numbers>,
     dictionary: (Bytes, Vec<Span>),
+    /// For the text of a dictionary of numbers.
+    dictionary_text: Option<Charge>,
     page: Option<DataPage>,
     window_rows: [u32; WINDOW],
     window_values: [Span; WINDOW],
+    /// The text of the window's numbers.
+    window_text: Vec<u8>,
     _decoder: Charge,
 }
 
 impl RowGroup<'_> {
-    /// Opens the column at `index`, if it is a usual column of strings. There must be rows.
+    /// Opens the column at `index`, if it is a usual column of strings, or of the numbers that `kind` says.
+    /// It is one of so many that are read `side_by_side`. There must be rows.
     pub(super) fn strings(
         &self,
         index: usize,
+        kind: Option<Kind>,
+        side_by_side: usize,
         room: &mut Room,
     ) -> Result<Option<StringReader<'_>>> {
+        use Encoding::*;
         let metadata = self.metadata().expect("it has rows").column(index);
         let column = metadata.column_descr();
-        let is_delta =
-            |it| matches!(it, Encoding::DELTA_BYTE_ARRAY | Encoding::DELTA_LENGTH_BYTE_ARRAY);
-        let is_flat = column.max_rep_level() == 0 && column.max_def_level() <= 1;
-        if column.physical_type() != Type::BYTE_ARRAY
-            || !is_flat
-            || metadata.encodings().any(is_delta)
+        let numbers = match (column.physical_type(), kind) {
+            (Type::BYTE_ARRAY, None | Some(Kind::String | Kind::Binary)) => None,
+            (stored_as @ (Type::INT32 | Type::INT64 | Type::FLOAT | Type::DOUBLE), Some(kind)) => {
+                Some(Numbers { stored_as, kind })
+            }
+            _ => return Ok(None),
+        };
+        let is_unusual = |it| {
+            matches!(
+                it,
+                DELTA_BYTE_ARRAY
+                    | DELTA_LENGTH_BYTE_ARRAY
+                    | DELTA_BINARY_PACKED
+                    | BYTE_STREAM_SPLIT
+            )
+        };
+        if column.max_rep_level() > 0
+            || column.max_def_level() > 1
+            || metadata.encodings().any(is_unusual)
         {
             return Ok(None);
         }
+        let text_bytes = numbers.map_or(0, |_| WINDOW * NUMBER_TEXT_BYTES);
         let mut reader = StringReader {
             metadata,
-            source: self.source(1, room),
+            source: self.source(side_by_side, room),
             skipped_rows: self.due.in_group().start,
             rows: self.due.rows(),
             read_rows: 0,
             pages: None,
             read_pages: 0,
+            numbers,
             dictionary: Default::default(),
+            dictionary_text: None,
             page: None,
             window_rows: [0; WINDOW],
             window_values: [Span::NONE; WINDOW],
-            _decoder: room.charge(decoder_bytes(metadata))?,
+            window_text: Vec::new(),
+            _decoder: room.charge(decoder_bytes(metadata) + text_bytes)?,
         };
         reader.next_page(room)?;
         Ok(reader.page.is_some().then_some(reader))
@@ -100,26 +165,37 @@ impl RowGroup<'_> {
 }
 
 impl StringReader<'_> {
-    /// The next rows, if there are any.
-    pub fn next_window(&mut self, room: &mut Room) -> Result<Option<StringWindow<'_>>> {
+    /// The most rows that the next window can have. 0 at the end.
+    pub fn ready_rows(&mut self, room: &mut Room) -> Result<usize> {
         if self.read_rows == self.rows {
-            return Ok(None);
+            return Ok(0);
         }
         while self.page.as_ref().is_some_and(|page| page.rows_left == 0) {
             self.next_page(room)?;
         }
-        let Self { metadata, source, window_rows, window_values, dictionary, .. } = self;
-        let damage = || unfit(&source.ledger.title, metadata);
-        let page = self.page.as_mut().ok_or_else(damage)?;
-        let first_row = self.read_rows;
-        let rows = &mut window_rows[..WINDOW.min(page.rows_left).min(self.rows - first_row)];
-        page.read(rows, window_values, dictionary.1.len()).ok_or_else(damage)?;
+        let page =
+            self.page.as_ref().ok_or_else(|| unfit(&self.source.ledger.title, self.metadata))?;
+        Ok(WINDOW.min(page.rows_left).min(self.rows - self.read_rows))
+    }
+
+    /// So many further `rows`, which are [ready](Self::ready_rows).
+    pub fn next_window(&mut self, rows: usize) -> Result<StringWindow<'_>> {
+        let Self { metadata, source, window_rows, window_values, window_text, dictionary, .. } =
+            self;
+        let page = self.page.as_mut().expect("rows are ready");
+        let (first_row, rows) = (self.read_rows, &mut window_rows[..rows]);
+        let found = page.read(rows, window_values, dictionary.1.len());
+        let found = found.ok_or_else(|| unfit(&source.ledger.title, metadata))?;
         self.read_rows += rows.len();
-        let (text, values, is_dictionary) = match &page.values {
-            Values::Plain { text, .. } => (text, &window_values[..], false),
-            Values::Indexes(_) => (&dictionary.0, &dictionary.1[..], true),
+        let (text, values, is_dictionary) = match (&page.values, self.numbers) {
+            (Values::Plain { text, .. }, None) => (&text[..], &window_values[..], false),
+            (Values::Plain { text, .. }, Some(numbers)) => {
+                numbers.spell(text, &mut window_values[..found], window_text);
+                (&window_text[..], &window_values[..], false)
+            }
+            (Values::Indexes(_), _) => (&dictionary.0[..], &dictionary.1[..], true),
         };
-        Ok(Some(StringWindow { first_row, rows, values, text, is_dictionary }))
+        Ok(StringWindow { first_row, rows, values, text, is_dictionary })
     }
 
     /// The value with this `index` in the dictionary.
@@ -135,7 +211,8 @@ impl StringReader<'_> {
             match guarded(&title, || self.load_page()) {
                 Ok(()) => self.read_pages += 1,
                 Err(error) => {
-                    (self.pages, self.dictionary, self.read_pages) = Default::default();
+                    (self.pages, self.dictionary, self.dictionary_text, self.read_pages) =
+                        Default::default();
                     if !(room.was_short() && room.widen()?) {
                         return Err(error);
                     }
@@ -153,6 +230,7 @@ impl StringReader<'_> {
             Some(pages) => pages,
             closed => closed.insert(Pages::new(self.source.clone(), self.metadata)?),
         };
+        let value_bytes = self.numbers.map(Numbers::value_bytes);
         let too_short = |what| ParquetError::EOF(format!("a {what} ends too soon"));
         loop {
             if unwanted > 0
@@ -168,12 +246,22 @@ impl StringReader<'_> {
                 && let Some(Page::DictionaryPage { buf, num_values, .. }) = &page
             {
                 let mut values = vec![Span::NONE; *num_values as usize];
-                find_values(buf, &mut 0, &mut values).ok_or_else(|| too_short("dictionary"))?;
-                self.dictionary = (buf.clone(), values);
+                find_values(buf, &mut 0, value_bytes, &mut values)
+                    .ok_or_else(|| too_short("dictionary"))?;
+                let mut text = buf.clone();
+                if let Some(numbers) = self.numbers {
+                    let charge = self.source.ledger.charge(values.len() * NUMBER_TEXT_BYTES);
+                    self.dictionary_text = Some(charge.map_err(std::io::Error::from)?);
+                    let mut spelled = Vec::new();
+                    numbers.spell(buf, &mut values, &mut spelled);
+                    text = spelled.into();
+                }
+                self.dictionary = (text, values);
                 continue;
             }
             let has_levels = self.metadata.column_descr().max_def_level() > 0;
-            let Some(mut page) = page.and_then(|page| DataPage::new(page, has_levels)) else {
+            let Some(mut page) = page.and_then(|page| DataPage::new(page, has_levels, value_bytes))
+            else {
                 return Ok(());
             };
             while let rows @ 1.. = unwanted.min(page.rows_left).min(WINDOW) {
@@ -200,6 +288,8 @@ struct DataPage {
     /// 1 for each row that has a value, and 0 for each null. A column that cannot be null has none.
     levels: Option<HybridDecoder>,
     values: Values,
+    /// The length of each plain value, unless each follows its length.
+    value_bytes: Option<usize>,
 }
 
 enum Values {
@@ -212,7 +302,7 @@ enum Values {
 }
 
 impl DataPage {
-    fn new(page: Page, has_levels: bool) -> Option<Self> {
+    fn new(page: Page, has_levels: bool, value_bytes: Option<usize>) -> Option<Self> {
         let bytes = page.buffer();
         let levels = match page {
             Page::DataPage { .. } if !has_levels => 0..0,
@@ -236,16 +326,23 @@ impl DataPage {
             Page::DataPageV2 { num_nulls, .. } => Some(num_nulls as usize),
             _ => None,
         };
-        Some(Self { rows_left: page.num_values() as usize, nulls_left, levels, values })
+        Some(Self {
+            rows_left: page.num_values() as usize,
+            nulls_left,
+            levels,
+            values,
+            value_bytes,
+        })
     }
 
-    /// Fills `rows`, and `plain_values` if the page has its own values. Returns `None` if the page is damaged.
+    /// Fills `rows`, and `plain_values` if the page has its own values. Returns how many rows have a value, or `None` if
+    /// the page is damaged.
     fn read(
         &mut self,
         rows: &mut [u32],
         plain_values: &mut [Span],
         dictionary_values: usize,
-    ) -> Option<()> {
+    ) -> Option<usize> {
         self.rows_left -= rows.len();
         let levels = &mut [1; WINDOW][..rows.len()];
         self.levels.iter_mut().try_for_each(|decoder| decoder.read(levels))?;
@@ -259,7 +356,7 @@ impl DataPage {
         }
         match &mut self.values {
             Values::Plain { text, at } => {
-                find_values(text, at, &mut plain_values[..values])?;
+                find_values(text, at, self.value_bytes, &mut plain_values[..values])?;
                 rows.iter_mut().zip(0..).for_each(|(row, index)| *row = index);
             }
             Values::Indexes(decoder) => {
@@ -274,22 +371,32 @@ impl DataPage {
             }
         }
         // The indexes are at the start. From the last one down, each moves to its row.
-        let mut row = rows.len();
+        let (mut row, all_values) = (rows.len(), values);
         while row > values {
             row -= 1;
             values -= levels[row] as usize;
             rows[row] = if levels[row] == 1 { rows[values] } else { NULL };
         }
-        Some(())
+        Some(all_values)
     }
 }
 
-/// Finds the `values` that start `at` a byte of `text`, each after its length, and moves past them.
-fn find_values(text: &[u8], at: &mut usize, values: &mut [Span]) -> Option<()> {
+/// Finds the `values` that start `at` a byte of `text`, and moves past them.
+/// Each has `value_bytes`, or else follows its length.
+fn find_values(
+    text: &[u8],
+    at: &mut usize,
+    value_bytes: Option<usize>,
+    values: &mut [Span],
+) -> Option<()> {
     let mut end = *at;
     for value in values {
-        let start = end + 4;
-        end = start + u32::from_le_bytes(*text.get(end..)?.first_chunk()?) as usize;
+        let start = if value_bytes.is_some() { end } else { end + 4 };
+        end = start
+            + match value_bytes {
+                Some(bytes) => bytes,
+                None => u32::from_le_bytes(*text.get(end..)?.first_chunk()?) as usize,
+            };
         *value = Span { start: start as u32, end: end as u32 };
     }
     *at = end;

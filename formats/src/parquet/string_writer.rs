@@ -128,7 +128,8 @@ impl<'a> StringWriter<'a> {
         let title = &room.ledger.title.clone();
         let mut flush =
             |writer: &mut Self| guarded(title, || writer.flush()).and_then(|()| hand_on());
-        while let Some(window) = reader.next_window(room)? {
+        while let rows @ 1.. = reader.ready_rows(room)? {
+            let window = reader.next_window(rows)?;
             match &mut self.dictionary {
                 Some(dictionary) if window.is_dictionary => {
                     dictionary.new_indexes.resize(window.values.len(), NULL)

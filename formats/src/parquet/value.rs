@@ -193,7 +193,10 @@ impl Kind {
             (Self::Integer { bits, is_signed: false }, Stored::Integer(number)) => {
                 write!(out, "{}", number.rem_euclid(1 << bits.max(32)))
             }
-            (_, Stored::Integer(number)) => write!(out, "{number}"),
+            (_, Stored::Integer(number)) => match i64::try_from(number) {
+                Ok(narrow) => out.write_all(itoa::Buffer::new().format(narrow).as_bytes()),
+                Err(_) => write!(out, "{number}"),
+            },
             (_, Stored::Boolean(truth)) => write!(out, "{truth}"),
             (_, Stored::Float(number)) if number.is_finite() => write!(out, "{number:?}"),
             (_, Stored::Float(number)) => {
@@ -205,6 +208,18 @@ impl Kind {
             (_, Stored::Bytes(bytes)) => out.write_all(bytes),
         };
         written.expect("a vector takes any bytes");
+    }
+
+    /// The same as a part of a key, where -0 must equal 0.
+    #[inline]
+    pub fn push_key_text(self, value: Stored, out: &mut Vec<u8>) {
+        // Adding 0 turns -0 into 0.
+        let value = match value {
+            Stored::Float(number) => Stored::Float(number + 0.0),
+            Stored::Double(number) => Stored::Double(number + 0.0),
+            other => other,
+        };
+        self.push_text(value, out);
     }
 
     /// In ISO 8601; or, beyond the years that it has, as a number of nanoseconds.

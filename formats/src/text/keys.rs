@@ -43,6 +43,7 @@ impl<'a> BlockKeys<'a> {
             is_ordinary && rules.key.is_whole_line() && rules.key.passes_over_nothing();
         let has_quick_keys = is_ordinary
             && !lines_are_keys
+            && rules.objection_to_containers().is_none()
             && text.len() <= context.layout().share_bytes / 2
             && quick_keys.start(
                 text,

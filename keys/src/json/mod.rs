@@ -3,6 +3,7 @@
 mod members;
 mod paths;
 mod quick;
+mod quick_record;
 mod row;
 mod syntax;
 mod tokens;
@@ -11,6 +12,7 @@ pub(super) use members::{MemberSorter, SortFailure};
 pub use members::{SHORT_VALUE_BYTES, SORTING_PER_BYTE, SortRoom};
 pub(super) use paths::{PathFinder, parse_paths};
 pub(super) use quick::{QuickPaths, Values, mark_string_stops};
+pub(super) use quick_record::QuickRecords;
 pub(super) use row::RowWriter;
 pub use row::{has_member, push_with_partitions};
 pub(super) use syntax::{NON_FINITE, inside_string, is_container, split_at_strings};

@@ -57,6 +57,8 @@ pub struct QuickPaths {
     members: Vec<Member>,
     /// So many more records may be unlike those, before they are replaced.
     resting_records: u32,
+    /// How often `members` have been replaced.
+    pub(super) replacements: u64,
 }
 
 /// A member of an object that is a record.
@@ -96,14 +98,15 @@ impl Member {
 impl QuickPaths {
     pub fn new(paths: &[String]) -> Option<Self> {
         let is_plain = |path: &String| !Escape::Json.applies_to(path.as_bytes());
-        ((1..=MAX_PATHS).contains(&paths.len()) && paths.iter().all(is_plain)).then(|| Self {
+        (paths.len() <= MAX_PATHS && paths.iter().all(is_plain)).then(|| Self {
             paths: paths.iter().map(|path| path.clone().into_bytes()).collect(),
             members: Vec::new(),
             resting_records: 0,
+            replacements: 0,
         })
     }
 
-    /// The value at each path in `record`, if the record is surely a valid object, and each value is spelled as in a key.
+    /// The value at each path in `record`, of which there must be one, if the record is surely a valid object, and each value is spelled as in a key.
     /// `text` is valid UTF-8, and `stops` are from [`mark_string_stops`].
     #[inline(always)]
     pub fn values<'a>(
@@ -113,21 +116,60 @@ impl QuickPaths {
         record: Span,
         values: &'a mut Values,
     ) -> Option<&'a [Span]> {
-        let Self { paths, members, resting_records } = self;
+        let Self { paths, members, resting_records, .. } = self;
         let (start, all_paths) = (record.start as usize, u8::MAX >> (MAX_PATHS - paths.len()));
         let mut walk = Walk { text: &text[..record.end as usize], stops, paths, values, found: 0 };
-        let end = match walk.like(members, text, start) {
+        let end = match walk.like(members, text, start, |_| {}) {
             Some(end) => end,
             None => {
                 walk.found = 0;
-                let learns = *resting_records == 0;
-                *resting_records = resting_records.checked_sub(1).unwrap_or(RESTING_RECORDS);
-                walk.record(start, all_paths, Some(members).filter(|_| learns))?
+                walk.record(start, all_paths, Some(members).filter(|_| ends_rest(resting_records)))?
             }
         };
         (walk.after_spaces(end) == walk.text.len() && walk.found == all_paths)
             .then(|| &values[..paths.len()])
     }
+}
+
+impl QuickPaths {
+    /// Gives `take` the value of each member of `record`. Returns whether the record is surely a valid object with
+    /// the remembered members. If not, it may remember those of the record instead.
+    #[inline(always)]
+    pub(super) fn all_values(
+        &mut self,
+        text: &[u8],
+        stops: &Marks,
+        record: Span,
+        take: impl FnMut(Span),
+    ) -> bool {
+        let (start, values) = (record.start as usize, &mut Values::default());
+        let mut walk =
+            Walk { text: &text[..record.end as usize], stops, paths: &[], values, found: 0 };
+        if let Some(end) = walk.like(&self.members, text, start, take) {
+            return walk.after_spaces(end) == walk.text.len();
+        }
+        if ends_rest(&mut self.resting_records) {
+            walk.record(start, 0, Some(&mut self.members));
+            self.replacements += 1;
+        }
+        false
+    }
+
+    /// The names of the remembered members, with their quotes.
+    pub(super) fn names(&self) -> impl Iterator<Item = Vec<u8>> {
+        self.members.iter().map(|member| {
+            let opening = member.opening.map(u64::to_le_bytes);
+            let opening = opening.as_flattened();
+            let [first, last] = [memchr::memchr, memchr::memrchr].map(|find| find(b'"', opening));
+            opening[first.expect("it has a name")..=last.expect("it has a name")].into()
+        })
+    }
+}
+
+/// Counts a record that is unlike the remembered one, and says whether it is to be remembered.
+fn ends_rest(resting_records: &mut u32) -> bool {
+    *resting_records = resting_records.checked_sub(1).unwrap_or(RESTING_RECORDS);
+    *resting_records == RESTING_RECORDS
 }
 
 /// Room for the values of one record.
@@ -152,14 +194,22 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// Passes a record of `block`, if it has just these `members`.
+    /// Passes a record of `block`, if it has just these `members`. `see` is shown each value.
     #[inline(always)]
-    fn like(&mut self, members: &[Member], block: &[u8], mut at: usize) -> Option<usize> {
+    fn like(
+        &mut self,
+        members: &[Member],
+        block: &[u8],
+        mut at: usize,
+        mut see: impl FnMut(Span),
+    ) -> Option<usize> {
         for member in members {
             let start = Some(at + member.opening_bytes).filter(|_| member.opens(&block[at..]))?;
             at = self.value(start, member.deeper, 0)?;
+            let value = Span { start: start as u32, end: at as u32 };
+            see(value);
             if member.ending != 0 {
-                self.note(member.ending, Span { start: start as u32, end: at as u32 })?;
+                self.note(member.ending, value)?;
             }
         }
         self.after(b'}', at).filter(|_| !members.is_empty())

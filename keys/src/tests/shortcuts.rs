@@ -158,6 +158,8 @@ proptest! {
             let spec = spec(&[&["--jsonl", "-k", paths], &folds[..]].concat()).unwrap();
             check_quick_keys(&spec, text.as_bytes(), None, raw);
         }
+        let whole = spec(&[&["--jsonl"], &folds[..]].concat()).unwrap();
+        check_quick_keys(&whole, text.as_bytes(), None, raw);
     }
 
     #[test]

@@ -96,6 +96,15 @@ impl<'a> OnePass<'a> {
         if Strategy::can_drop(job) && (has_short_keys || prefilter == Prefilter::On) {
             scan.candidates = CandidateFilter::of_repeats(&scan, prefilter)?;
         }
+        // Counting frequent keys costs more in a shared table than it does in the usual plan.
+        if prefilter == Prefilter::Auto
+            && reads_once_anyway
+            && has_short_keys
+            && task.counts
+            && scan.candidates.is_none()
+        {
+            return Ok(None);
+        }
         let table = KeyTable::new(dataset, &context.workspace, scan.hash, table_bytes)?;
         let only_excludes = !task.adds_keys() && !job.filter.intersect;
         let list_filter =

@@ -6,13 +6,17 @@ mod shards;
 pub mod table;
 pub mod tools;
 
+use parquet::basic::Encoding;
 use parquet::file::properties::WriterProperties;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use crate::jobs::check::Outcome::{Fails, Prints, Warns};
 use crate::jobs::check::{MODES, check};
 use crate::jobs::with;
 use crate::sandbox::Sandbox;
+use crate::seeds::pick;
 
 const PEOPLE: [&str; 2] = ["int64 id", "binary name (STRING)"];
 
@@ -48,6 +52,62 @@ fn keys_are_columns_or_whole_rows_in_which_null_is_a_value() {
     );
     check(&sandbox, "count in -k name --missing error", Fails("has no key"));
     check(&sandbox, "uniq in -k nam", Fails("no column `nam`, only `id`, `name`"));
+}
+
+#[test]
+fn numbers_that_are_read_straight_from_their_pages_have_the_keys_that_the_library_gives() {
+    let columns = [
+        "int32 small (INTEGER(32,false))",
+        "int64 large",
+        "int32 day (DATE)",
+        "int64 time (TIMESTAMP(MICROS,true))",
+        "int64 price (DECIMAL(12,2))",
+        "double real",
+        "binary name (STRING)",
+    ];
+    let random = &mut StdRng::seed_from_u64(1);
+    let mut row = |_| {
+        let mut row = Vec::from_iter((0..5).map(|_| json!(random.random_range(-20..20) * 1001)));
+        row.push(json!(pick(random, &["0", "-0", "NaN", "inf", "2.5", "1e300"])));
+        row.push(json!(pick(random, &["a", "", "NaN", "b\tc", "\\N"])));
+        row.into_iter()
+            .map(|cell| if random.random_ratio(1, 9) { Value::Null } else { cell })
+            .collect()
+    };
+    let rows: Vec<Vec<Value>> = (0..3000).map(&mut row).collect();
+    let file = |has_dictionary, encoding| {
+        let properties = WriterProperties::builder()
+            .set_dictionary_enabled(has_dictionary)
+            .set_dictionary_page_size_limit(200)
+            .set_encoding(encoding)
+            .set_column_encoding("name".into(), Encoding::PLAIN)
+            .set_write_batch_size(70)
+            .set_data_page_size_limit(900);
+        table::write(&columns, &rows, 2000, properties.build()).0
+    };
+    let sandbox = with(&[
+        ("plain", &file(false, Encoding::PLAIN)),
+        ("indexed", &file(true, Encoding::PLAIN)),
+        // Only the library reads this encoding.
+        ("split", &file(false, Encoding::BYTE_STREAM_SPLIT)),
+    ]);
+    for key in [
+        "-k small",
+        "-k large",
+        "-k day",
+        "-k time",
+        "-k price",
+        "-k real",
+        "-k name,real",
+        "-k day,large",
+        "",
+    ] {
+        for job in ["count", "uniq"] {
+            let [plain, indexed, split] = ["plain", "indexed", "split"]
+                .map(|file| sandbox.run(&format!("{job} -q {key} {file}")).ok());
+            assert!(plain == split && indexed == split, "{job} {key}");
+        }
+    }
 }
 
 #[test]

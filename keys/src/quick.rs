@@ -77,7 +77,7 @@ impl QuickKeys {
     }
 
     /// Starts on the records of `text`. Returns false if all records must be left to the extractor. If `only_ascii`,
-    /// any key beyond ASCII is left to the extractor too.
+    /// any key beyond ASCII is left to the extractor too. Whole JSON records must have no partitions.
     pub fn start(&mut self, text: &[u8], layout: Option<&CsvLayout>, only_ascii: bool) -> bool {
         let needs_extractor = self.spec.is_respelled()
             || layout.is_some_and(|layout| layout.trims_cells || layout.has_partition_in_key());
@@ -112,13 +112,12 @@ impl QuickKeys {
     }
 }
 
-/// Whether the key is the whole JSON record by value, with nothing folded, left out or added.
+/// Whether the key is the whole JSON record by value, with nothing folded or left out.
 fn compares_plain_objects(spec: &KeySpec) -> bool {
     matches!(&spec.format, Format::Json { paths } if paths.is_empty())
         && spec.json_rule().layout
         && spec.fold == Fold::default()
         && spec.ignored().is_empty()
-        && !spec.has_partitions()
 }
 
 struct MarkFields<'a> {

@@ -41,9 +41,11 @@ impl<'a> BlockKeys<'a> {
             && text.len() <= context.max_line_bytes();
         let lines_are_keys =
             is_ordinary && rules.key.is_whole_line() && rules.key.passes_over_nothing();
+        let is_whole_json = rules.key.is_json() && rules.key.is_whole_record();
         let has_quick_keys = is_ordinary
             && !lines_are_keys
-            && rules.objection_to_containers().is_none()
+            && (!is_whole_json
+                || (block.partitions.is_empty() && rules.objection_to_containers().is_none()))
             && text.len() <= context.layout().share_bytes / 2
             && quick_keys.start(
                 text,

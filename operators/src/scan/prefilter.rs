@@ -21,7 +21,7 @@ use super::pass::Pass;
 use super::sample::{EXPANSION, mean_record_bytes};
 use crate::spec::Matching;
 
-/// Whether to make a first pass through a Bloom filter, so that keys seen once, or in no list, are never stored.
+/// Whether to take the shortcuts that store fewer keys: a first pass through a Bloom filter, or one table of keys.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Prefilter {

@@ -179,7 +179,7 @@ pub struct JobFlags {
     #[arg(long, default_value = "fast", ignore_case = true, help_heading = "Resources", value_parser = choice(HASHES))]
     hash: HashKind,
 
-    /// A hint: read twice, so that lines seen once, or in no list, are never stored or sent
+    /// A hint: take shortcuts that store fewer keys, such as a first pass that finds the lines seen once
     #[arg(long, value_name = "WHEN", default_value = "auto", ignore_case = true, help_heading = "Resources", value_parser = choice(PREFILTERS))]
     prefilter: Prefilter,
 

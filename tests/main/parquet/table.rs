@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use parquet::data_type::{ByteArray, ByteArrayType, DoubleType, Int64Type};
+use parquet::data_type::{ByteArray, ByteArrayType, DoubleType, Int32Type, Int64Type};
 use parquet::file::properties::WriterProperties;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
@@ -37,6 +37,10 @@ fn write_column(mut column: SerializedColumnWriter, declared: &str, cells: &[&Va
     let levels: Vec<_> = cells.iter().map(|cell| i16::from(!cell.is_null())).collect();
     let (values, levels) = (cells.iter().filter(|cell| !cell.is_null()), Some(&levels[..]));
     match declared.split(' ').next().unwrap() {
+        "int32" => {
+            let values: Vec<_> = values.map(|cell| cell.as_i64().unwrap() as i32).collect();
+            column.typed::<Int32Type>().write_batch(&values, levels, None)
+        }
         "int64" => {
             let values: Vec<_> = values.map(|cell| cell.as_i64().unwrap()).collect();
             column.typed::<Int64Type>().write_batch(&values, levels, None)

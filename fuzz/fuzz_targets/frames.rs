@@ -13,7 +13,7 @@ libfuzzer_sys::fuzz_target!(|case: (u16, u8, &[u8])| {
 
     let (mut sender, mut receiver) = (Codec::default(), Codec::default());
     let mut seal = |frame| {
-        let mut sealed = Default::default();
+        let mut sealed = Vec::new();
         sender.seal(frame, &mut sealed);
         sealed[LENGTH_BYTES..].to_vec()
     };

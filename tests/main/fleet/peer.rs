@@ -96,11 +96,11 @@ impl Peer {
 
     /// The next frames of this connection, holding `messages`.
     pub fn seal(&mut self, messages: &[u8]) -> Vec<u8> {
-        let mut frames = Default::default();
+        let mut frames = Vec::new();
         for payload in messages.chunks(MAX_PAYLOAD_BYTES) {
             self.sealer.seal(Frame::Data(payload.into()), &mut frames);
         }
-        frames.into()
+        frames
     }
 
     /// A worker that has hung up shows in the next read.

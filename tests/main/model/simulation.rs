@@ -219,7 +219,7 @@ impl Network {
 
     /// Flips a bit in the frame that carries the start of `part`.
     fn damage(&mut self, part: &mut Vec<u8>) -> Result<()> {
-        let (length, mut sealed) = (part.len().min(MAX_PAYLOAD_BYTES), Default::default());
+        let (length, mut sealed) = (part.len().min(MAX_PAYLOAD_BYTES), Vec::new());
         Codec::default().seal(Frame::Data(part[..length].into()), &mut sealed);
         let body = &mut sealed[2..];
         body[self.random.random_range(0..body.len())] ^= 1 << self.random.random_range(0..8);

@@ -6,19 +6,12 @@ use std::sync::Arc;
 
 use dupmill_common::error::{Error, Result};
 use snow::StatelessTransportState;
-use tokio_util::bytes::BytesMut;
-use tokio_util::codec::{Encoder, LengthDelimitedCodec};
 
 const TAG_BYTES: usize = 16;
 const CHECKSUM_BYTES: usize = 4;
 pub(super) const MAX_FRAME_BYTES: usize = u16::MAX as usize;
 /// The most that one frame carries.
 pub const MAX_PAYLOAD_BYTES: usize = MAX_FRAME_BYTES - TAG_BYTES - 1;
-
-/// Puts the length before a frame, and cuts a stream at those lengths.
-pub(super) fn lengths() -> LengthDelimitedCodec {
-    LengthDelimitedCodec::builder().length_field_type::<u16>().little_endian().new_codec()
-}
 
 /// What a frame says.
 #[derive(Debug, PartialEq, Eq)]
@@ -37,8 +30,6 @@ pub struct Codec {
     cipher: Option<Arc<StatelessTransportState>>,
     /// The number of frames so far: the nonce, or the checksum's seed.
     sequence: u64,
-    /// What a frame is encrypted into.
-    encrypted: Vec<u8>,
 }
 
 impl Codec {
@@ -48,22 +39,25 @@ impl Codec {
     }
 
     /// Appends `frame` to `out`, length first. Returns its buffer, for use again.
-    pub fn seal(&mut self, frame: Frame, out: &mut BytesMut) -> Vec<u8> {
+    pub fn seal(&mut self, frame: Frame, out: &mut Vec<u8>) -> Vec<u8> {
         let (mut body, kind) = match frame {
             Frame::Data(bytes) => (bytes, 0),
             Frame::Heartbeat => (Vec::new(), 1),
             Frame::Abort(reason) => (reason.bytes().take(MAX_PAYLOAD_BYTES).collect(), 2),
         };
         body.push(kind);
-        let sealed = if let Some(cipher) = &self.cipher {
-            set_length(&mut self.encrypted, body.len() + TAG_BYTES);
-            cipher.write_message(self.sequence, &body, &mut self.encrypted).expect("there is room");
-            &self.encrypted
+        let added_bytes = if self.cipher.is_some() { TAG_BYTES } else { CHECKSUM_BYTES };
+        let length = u16::try_from(body.len() + added_bytes).expect("payloads are capped");
+        out.reserve_exact(size_of::<u16>() + usize::from(length));
+        out.extend_from_slice(&length.to_le_bytes());
+        if let Some(cipher) = &self.cipher {
+            let start = out.len();
+            out.resize(start + usize::from(length), 0);
+            cipher.write_message(self.sequence, &body, &mut out[start..]).expect("there is room");
         } else {
-            body.extend(self.checksum(&body));
-            &body
-        };
-        lengths().encode(sealed.as_slice(), out).expect("payloads are capped");
+            out.extend_from_slice(&body);
+            out.extend_from_slice(&self.checksum(&body));
+        }
         self.sequence += 1;
         body
     }
@@ -101,7 +95,7 @@ impl Codec {
 }
 
 /// Makes a used buffer `length` long, to be overwritten. It grows no more than it must.
-fn set_length(buffer: &mut Vec<u8>, length: usize) {
+pub(super) fn set_length(buffer: &mut Vec<u8>, length: usize) {
     buffer.reserve_exact(length.saturating_sub(buffer.len()));
     buffer.resize(length, 0);
 }

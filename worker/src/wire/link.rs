@@ -16,10 +16,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
-use tokio_util::bytes::BytesMut;
-use tokio_util::codec::Decoder;
 
-use super::frame::{Codec, Frame, MAX_FRAME_BYTES, MAX_PAYLOAD_BYTES, lengths};
+use super::frame::{Codec, Frame, MAX_FRAME_BYTES, MAX_PAYLOAD_BYTES, set_length};
 use super::handshake::{Greeted, describe};
 
 /// The frames that a link holds beside its queues: filling, sealing, opening and draining.
@@ -115,17 +113,17 @@ impl Link {
         silence: Duration,
         received: mpsc::Sender<Vec<u8>>,
     ) {
-        let mut unread = BytesMut::with_capacity(NARROW_FRAME_BYTES);
+        let mut sealed = Vec::new();
         let frames = async {
             loop {
-                let Some(sealed) =
-                    self.within(silence, self.read_frame(&mut reader, &mut unread)).await
+                let Some(read) =
+                    self.within(silence, self.read_frame(&mut reader, &mut sealed)).await
                 else {
                     return format!("it was silent for {} seconds", silence.as_secs_f64());
                 };
-                match sealed
+                match read
                     .map_err(|cause| Error::Link(describe(&cause)))
-                    .and_then(|sealed| codec.open(&sealed, self.take_spare()))
+                    .and_then(|()| codec.open(&sealed, self.take_spare()))
                 {
                     Ok(Frame::Data(bytes)) => drop(received.send(bytes).await),
                     Ok(Frame::Heartbeat) => {}
@@ -156,27 +154,14 @@ impl Link {
         None
     }
 
-    /// The next frame, less its length. What has been read past its end stays in `unread`.
-    async fn read_frame(
-        &self,
-        reader: &mut OwnedReadHalf,
-        unread: &mut BytesMut,
-    ) -> io::Result<BytesMut> {
-        let mut lengths = lengths();
-        loop {
-            let is_wide = self.wide.load(Relaxed);
-            lengths.set_max_frame_length(if is_wide {
-                MAX_FRAME_BYTES
-            } else {
-                NARROW_FRAME_BYTES
-            });
-            match lengths.decode(unread) {
-                Ok(Some(sealed)) => return Ok(sealed),
-                Ok(None) if reader.read_buf(unread).await? > 0 => {}
-                Ok(None) => return Err(io::ErrorKind::UnexpectedEof.into()),
-                Err(_) => return Err(io::Error::other("it sent data before its job had started")),
-            }
+    /// Reads the next frame, less its length, into `sealed`.
+    async fn read_frame(&self, reader: &mut OwnedReadHalf, sealed: &mut Vec<u8>) -> io::Result<()> {
+        let length = usize::from(reader.read_u16_le().await?);
+        if length > NARROW_FRAME_BYTES && !self.wide.load(Relaxed) {
+            return Err(io::Error::other("it sent data before its job had started"));
         }
+        set_length(sealed, length);
+        reader.read_exact(sealed).await.map(drop)
     }
 
     async fn send(
@@ -186,7 +171,7 @@ impl Link {
         heartbeat: Duration,
         mut unsent: mpsc::Receiver<Vec<u8>>,
     ) {
-        let (mut sealed, mut written) = (BytesMut::new(), 0);
+        let (mut sealed, mut written) = (Vec::new(), 0);
         let frames = async {
             loop {
                 let frame = match timeout(heartbeat, unsent.recv()).await {

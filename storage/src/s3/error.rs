@@ -123,6 +123,10 @@ impl Refusal {
             (_, "NoSuchUpload") => {
                 (NotFound, "the upload was aborted on the server; run the command again")
             }
+            // A server that is cut off while it completes an upload may have moved some parts already.
+            (_, "InvalidPart") => {
+                (NotFound, "the server has lost a part of the upload; run the command again")
+            }
             (_, "InvalidObjectState") => {
                 (Other, "the object is archived, in Glacier or the like; restore it first")
             }

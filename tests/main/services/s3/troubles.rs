@@ -75,6 +75,16 @@ fn an_upload_that_is_completed_succeeds_whatever_the_answer_and_the_key_hold() {
 
 #[test]
 #[ignore = "needs MinIO"]
+fn a_staged_job_writes_an_upload_again_if_the_server_has_lost_a_part() {
+    let remote = remote_with("a\nb\na\n");
+    let relay = relay_with(&["POST", "out/part-", "uploadId"], 1, Fate::Answer(400, "InvalidPart"));
+    run(&remote, &relay, "uniq @in --job-dir @job --output-dir @out")
+        .warns("write task 0 is run again");
+    assert_eq!(remote.parts("out").unwrap(), b"a\nb\n");
+}
+
+#[test]
+#[ignore = "needs MinIO"]
 fn throttling_is_waited_out_with_a_warning() {
     let (remote, first) = (remote_with("a\na\n"), Mutex::new(None));
     let relay = relay(move |_| {

@@ -115,7 +115,10 @@ fn a_job_killed_before_any_of_its_writes_ends_exact() {
         }
         let answer = remote.run("count in").ok();
         assert!(remote.parts("out").is_none_or(|seen| seen == answer), "step {step}");
-        remote.run(job).ok();
+        // A kill can cut off the server while it completes another part, which is then written again.
+        let Ran { status, stderr, .. } = remote.run(job);
+        let is_repair = |line: &str| line.contains("the upload of") && line.ends_with("run again");
+        assert!(status == Some(0) && stderr.lines().all(is_repair), "step {step}: {stderr}");
         assert!(remote.parts("out") == Some(answer), "step {step}");
         assert_eq!(remote.names("job"), ["plan.json", "report.json"], "step {step}");
     }

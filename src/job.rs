@@ -1,4 +1,4 @@
-//! The builder of the four jobs.
+//! The builder of the jobs.
 
 use std::fmt;
 use std::io::{self, Write};
@@ -24,7 +24,7 @@ macro_rules! setters {
     };
 }
 
-/// One of the four jobs, with its inputs and options.
+/// One of the jobs, with its inputs and options.
 ///
 /// Each method is the command-line option that it names, and has the same default. Options that make
 /// no sense together are refused when the job is run, before any input is read. Running it blocks
@@ -72,6 +72,22 @@ impl Job {
     /// Every record whose key passes the lists and the limits on its count, in input order.
     pub fn filter() -> Self {
         Self::new(Kind::Filter)
+    }
+
+    /// Every record, without the passages of its key's text that came before, in input order.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let pages = folder.path().join("pages.jsonl");
+    /// std::fs::write(&pages, r#"{"text": "Home\nRain"}
+    /// {"text": "Home\nSun"}"#)?;
+    /// let mut clean = Vec::new();
+    /// dupmill::Job::strip().input(&pages).key("text").passage("line").write_to(&mut clean)?;
+    /// assert!(clean.ends_with(b"{\"text\": \"Sun\"}\n"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn strip() -> Self {
+        Self::new(Kind::Strip)
     }
 
     /// Adds a file, folder, named pipe or `s3://` name. A job with none reads standard input.
@@ -165,7 +181,19 @@ impl Job {
         /// `--plain-lists`: the lists hold bare keys, one a line.
         plain_lists(yes: bool) => |job| job.plain_lists = yes;
 
-        /// `--min-count`: only keys that occur at least so often.
+        /// `--list-key`: the fields in which the lists have their key.
+        list_key(list: impl Into<String>) => |job| job.list_key = Some(list.into());
+
+        /// `--contains`: a record matches a list if its key holds at least this `share` of one of the list's items.
+        contains(share: f64) => |job| job.contains = Some(share);
+
+        /// `--passage`: what `strip` cuts or `count` counts, as in `"50"` words, `"line"` or `"paragraph"`.
+        passage(unit: impl Into<String>) => |job| job.passage = Some(unit.into());
+
+        /// `--drop-above`: `strip` drops a record if more than this `share` of its words would be cut.
+        drop_above(share: f64) => |job| job.drop_above = Some(share);
+
+        /// `--min-count`: only keys or passages that occur at least so often.
         min_count(count: u64) => |job| job.min_count = Some(count);
 
         /// `--max-count`: only keys that occur at most so often.
@@ -180,10 +208,16 @@ impl Job {
         /// `--similar`: keys count as repeats of a kept one if their similarity to it is at least `threshold`, from 0.5 to 1.
         similar(threshold: f64) => |job| job.similar = Some(threshold);
 
-        /// `--shingle`: what similarity is measured by, as in `"5"` words or `"3c"` characters.
+        /// `--shingle`: what similarity or containment is measured by, as in `"5"` words or `"3c"` characters.
         shingle(length: impl Into<String>) => |job| job.shingle = Some(length.into());
 
-        /// `--audit`: writes a line of JSON to `file` for each record that is not printed.
+        /// `--removed`: writes each record that is not printed to `file`.
+        removed(file: impl Into<PathBuf>) => |job| job.write.removed = Some(file.into());
+
+        /// `--report`: writes the report to `file`, as HTML if its name ends in `.html`, and otherwise as JSON.
+        report(file: impl Into<PathBuf>) => |job| job.write.report = Some(file.into());
+
+        /// `--audit`: writes a line of JSON to `file` for each record that is not printed, or is changed.
         audit(file: impl Into<PathBuf>) => |job| job.write.audit = Some(file.into());
 
         /// `--seen`: `uniq` drops the keys that the store in `folder` holds. Once the output is delivered, it adds those that it printed.

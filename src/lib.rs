@@ -20,7 +20,7 @@ mod error;
 mod job;
 
 pub use dupmill_coordinator::options::OutputOrder as Order;
-pub use dupmill_coordinator::{Report, WorkerReport};
+pub use dupmill_coordinator::{ListReport, Report, WorkerReport};
 pub use dupmill_formats::options::Missing;
 pub use dupmill_keys::Quoting;
 pub use dupmill_sketches::{

@@ -17,8 +17,9 @@ use dupmill_formats::print::{OutputLayout, Printed};
 use dupmill_operators::context::Context;
 use dupmill_operators::order::Sorter;
 use dupmill_operators::outputs::StageOutputs;
-use dupmill_operators::plan::{ReportNotes, Stage};
+use dupmill_operators::plan::Stage;
 use dupmill_operators::print::{Collector, Outlet, Outlets, Printing, output_layout};
+use dupmill_operators::report_notes::ReportNotes;
 use dupmill_operators::scan::{Prefilter, Scan, Scanned};
 use dupmill_operators::spec::Matching;
 use dupmill_operators::strategy::Strategy;
@@ -111,9 +112,9 @@ impl<'a> DirectJob<'a> {
         let audit = publication.audit.as_ref().map(side).transpose()?.map(Mutex::new);
         let report = publication.report.as_ref().map(side).transpose()?;
 
-        for input in
-            files.inputs.iter_mut().filter(|input| input.group == 0 && settings.rereads(job))
-        {
+        let is_reread =
+            |group| if group == 0 { settings.rereads(job) } else { job.containment.is_some() };
+        for input in files.inputs.iter_mut().filter(|input| is_reread(input.group)) {
             input.spool(&resources.temp_dir)?;
         }
         let dataset = Dataset::new(files, job.rules.clone(), u64::MAX, &request.storage)?;
@@ -166,12 +167,13 @@ impl<'a> DirectJob<'a> {
     pub fn answer(&self, mut scan: Scan, executor: &mut impl Executor) -> Result<Report> {
         let Scan { dataset, context, job, settings, .. } = scan;
         let scanned = executor.scan(&scan, &scan.plan().stages[0])?;
-        let Scanned { summaries, stats, .. } = &scanned;
+        let Scanned { summaries, stats, findings, .. } = &scanned;
         let records = stats.groups[0].records;
         info!("scanned {records} records, and set {} aside", stats.set_aside);
         stats.check(dataset, &context.io.storage)?;
         let format = &output_layout(job, settings, dataset, summaries)?;
         stats.warn(summaries, dataset, &context.io.storage, &*context.io.observer);
+        findings.warn(&*context.io.observer);
 
         self.with_outlets(|outlets| {
             // Under --check, a reader that has gone must not pass for a record that was found.
@@ -192,7 +194,7 @@ impl<'a> DirectJob<'a> {
                 run_plan(executor, (&scan, &scanned), &collector, main_output)?;
             scan.candidates = None;
             info!("selected {} entries", key_stats.selected);
-            let mut printed = Printed { records: key_stats.selected, verdicts: 0 };
+            let mut printed = Printed::only(key_stats.selected);
             if let Some(ordered) = &collector.ordered {
                 let printing =
                     Printing { format, context, summaries, splits: scan.splits.clone(), outlets };
@@ -200,7 +202,7 @@ impl<'a> DirectJob<'a> {
             }
             settings.check_printed(job, records, &key_stats, printed)?;
             let gathered = Gathered { printed_by_bar: collector.printed_by_bar(), notes };
-            Ok(Report::new(job, dataset, summaries, stats, (key_stats, gathered), printed.records))
+            Ok(Report::new(job, dataset, summaries, stats, (key_stats, gathered), printed))
         })
     }
 
@@ -271,7 +273,9 @@ fn run_plan<'a, E: Executor>(
     };
     let mut stores: BTreeMap<_, _> =
         plan.stages.iter().enumerate().skip(1).map(new_store).collect();
-    let (mut key_stats, notes) = (KeyStats::default(), Mutex::default());
+    let notes =
+        Mutex::new(ReportNotes { findings: scanned.findings.clone(), ..ReportNotes::default() });
+    let mut key_stats = KeyStats::default();
     for (number, stage) in plan.stages.iter().enumerate() {
         let inbox = stores.remove(&number);
         let outputs = &StageOutputs {

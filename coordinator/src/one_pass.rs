@@ -10,6 +10,7 @@ use dupmill_common::memory::{CHUNK_BYTES, Demand};
 use dupmill_common::threads::Cancellation;
 use dupmill_formats::input::InputSet;
 use dupmill_formats::output::Destination;
+use dupmill_formats::print::Printed;
 use dupmill_operators::scan::{OnePass, OnePassOutcome, Prefilter, are_large_files};
 use dupmill_operators::spec::{Arrangement, OutputOrder};
 use dupmill_operators::strategy::Strategy;
@@ -100,6 +101,7 @@ fn print<'a, 'd: 'a>(
     observer.planned(OnePass::NAME);
     let OnePassOutcome { summaries, stats, key_stats, printed } =
         direct.with_outlets(|outlets| pass.run(outlets))?;
+    let printed = Printed::only(printed);
     let report =
         Report::new(job, dataset, &summaries, &stats, (key_stats, Gathered::default()), printed);
     drop(pass);

@@ -5,12 +5,10 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use dupmill_common::entries::{HashKey, HashKind};
-use dupmill_common::error::{Error, Result, refuse};
+use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::{Resources, Squeeze};
 use dupmill_common::size::Size;
 use dupmill_formats::options::{ReadOptions, WriteOptions};
-use dupmill_keys::similarity::Similar;
-use dupmill_operators::spec::Matching;
 
 pub use dupmill_operators::scan::Prefilter;
 pub use dupmill_operators::spec::{Kind, OutputOrder};
@@ -71,6 +69,9 @@ pub struct Options {
     pub keep: Vec<String>,
     pub similar: Option<f64>,
     pub shingle: Option<String>,
+    pub contains: Option<f64>,
+    pub passage: Option<String>,
+    pub drop_above: Option<f64>,
     pub order: Option<OutputOrder>,
 
     pub stream: bool,
@@ -121,48 +122,7 @@ impl Options {
 
     /// What was given to `--keep`, if that chooses a record.
     pub(crate) fn keep_rules(&self) -> &[String] {
-        if self.keeps_none() { &[] } else { &self.keep }
-    }
-
-    /// How keys are compared. Refuses the options that do not go with that.
-    pub(crate) fn matching(&self) -> Result<Matching> {
-        let Options { kind, digest, .. } = *self;
-        let Some(threshold) = self.similar else {
-            let sorts_keys = self.top.is_some()
-                || matches!(self.order, Some(OutputOrder::Count | OutputOrder::Bytes));
-            refuse(&[
-                (self.shingle.is_some(), "--shingle is for --similar"),
-                (
-                    digest && kind == Kind::Count,
-                    "count prints keys, which --digest does not keep; use `uniq -c --digest`",
-                ),
-                (
-                    digest && sorts_keys,
-                    "--top and the orders by count and bytes need the keys, which --digest does not keep; leave out one of them",
-                ),
-            ])?;
-            return Ok(if digest { Matching::Digest } else { Matching::Exact });
-        };
-        refuse(&[
-            (matches!(kind, Kind::Count | Kind::Filter), "--similar is for uniq and dups"),
-            (
-                digest,
-                "--similar needs the keys, which --digest does not keep; leave out one of them",
-            ),
-            (
-                !self.intersect.is_empty(),
-                "--similar takes no --intersect; run `dupmill filter` with that first",
-            ),
-            (
-                self.selects_by_count(),
-                "--similar takes no --top, --min-count or --max-count; -c --order count shows the largest groups first",
-            ),
-            (
-                self.stream || self.write.seen.is_some(),
-                "a seen store or a stream remembers exact keys, so it takes no --similar; give earlier files to --exclude",
-            ),
-        ])?;
-        Similar::new(threshold, self.shingle.as_deref()).map(Matching::Similar)
+        if self.keeps_none() || self.kind == Kind::Strip { &[] } else { &self.keep }
     }
 }
 

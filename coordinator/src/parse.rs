@@ -3,19 +3,21 @@
 use std::path::Path;
 
 use dupmill_common::entries::KeyFilter;
-use dupmill_common::error::{Result, refuse};
+use dupmill_common::error::{Error, Result, refuse};
 use dupmill_formats::input::{Formats, JobOptions, Rules};
-use dupmill_keys::ListOptions;
+use dupmill_keys::{ListOptions, Share};
+use dupmill_operators::passages::CutRule;
 use dupmill_operators::spec::{
     Action, AddedColumns, Arrangement, DroppedOutputs, JobSpec, Kind, Matching, OutputOrder, Pick,
 };
 
+use crate::matching::{containment, matching};
 use crate::options::Options;
 use crate::output_format::formats_to_write;
 
 /// Refuses the options that make no sense whatever the files are.
 pub fn check(options: &Options) -> Result<()> {
-    parts(options).map(drop)
+    containment(options).and(parts(options)).map(drop)
 }
 
 /// The job that `options` ask for, on files of these `formats`.
@@ -28,15 +30,35 @@ pub fn job(options: &Options, formats: &Formats) -> Result<JobSpec> {
             &format!("--stream reads text, not {kind}; leave it out"),
         )])?;
     }
+    let containment = containment(options)?;
+    let holds_texts = containment.is_some() || matching.passages().is_some();
+    refuse(&[(
+        holds_texts && formats.has_store_lists,
+        "the list is a seen store, which is compared by whole keys; for passages or --contains, name a file of texts",
+    )])?;
     let job_options = JobOptions {
-        lists: ListOptions { plain: options.plain_lists, key: options.list_key.as_deref() },
+        lists: ListOptions {
+            plain: options.plain_lists,
+            key: options.list_key.as_deref(),
+            holds_texts,
+        },
         keep: options.keep_rules(),
-        compares_words: matching.has_own_stages(),
+        compares_words: matching.has_own_stages() || containment.is_some(),
+        has_short_priorities: matching.has_own_stages(),
         fails_closed: options.check || !options.exclude.is_empty(),
         keeps_layout: is_mirror || (formats.replaces_input && !is_count),
         stores_keys: options.write.seen.is_some() || formats.has_store_lists,
     };
-    let rules = Rules::new(&options.read, job_options, formats)?;
+    let mut rules = Rules::new(&options.read, job_options, formats)?;
+    if matching.passages().is_some() {
+        let hint =
+            if rules.key.is_whole_record() { rules.key.format_hint() } else { String::new() };
+        refuse(&[(
+            !rules.key.is_one_text(),
+            &format!("passages are parts of one text; name a single field with -k{hint}"),
+        )])?;
+        rules = rules.without_folding();
+    }
     let arrangement = match arrangement {
         Arrangement::Ordered(OutputOrder::Any) if rules.keeps_layout => {
             Arrangement::Ordered(OutputOrder::Input)
@@ -60,6 +82,7 @@ pub fn job(options: &Options, formats: &Formats) -> Result<JobSpec> {
         matching,
         action,
         filter,
+        containment,
         arrangement,
         columns,
         output_format,
@@ -76,7 +99,7 @@ pub fn job(options: &Options, formats: &Formats) -> Result<JobSpec> {
 }
 
 fn parts(options: &Options) -> Result<(Matching, Action, Arrangement, KeyFilter)> {
-    Ok((options.matching()?, action(options)?, arrangement(options)?, filter(options)?))
+    Ok((matching(options)?, action(options)?, arrangement(options)?, filter(options)?))
 }
 
 fn action(options: &Options) -> Result<Action> {
@@ -87,6 +110,7 @@ fn action(options: &Options) -> Result<Action> {
         Kind::Dups => Action::Dups { pick: if all { Pick::All } else { Pick::One }, check },
         Kind::Uniq => Action::Uniq { dropped, has_seen_store: write.seen.is_some() },
         Kind::Filter => Action::Filter { dropped, check },
+        Kind::Strip => strip(options, dropped)?,
     };
     let drops_nothing = matches!(action, Action::Count | Action::Dups { .. });
     let picks_one = matches!(action, Action::Uniq { .. } | Action::Dups { pick: Pick::One, .. });
@@ -97,23 +121,58 @@ fn action(options: &Options) -> Result<Action> {
             "count prints keys, not records; use `uniq -c --locate`",
         ),
         (kind != Kind::Dups && all, "--all is for dups"),
-        (drops_nothing && dropped.removed, "--removed is for uniq and filter"),
-        (drops_nothing && dropped.audit, "--audit is for uniq and filter"),
+        (kind != Kind::Strip && options.drop_above.is_some(), "--drop-above is for strip"),
+        (drops_nothing && dropped.removed, "--removed is for uniq, filter and strip"),
+        (drops_nothing && dropped.audit, "--audit is for uniq, filter and strip"),
         (
-            !picks_one && !options.keep.is_empty(),
+            !picks_one && kind != Kind::Strip && !options.keep.is_empty(),
             "--keep chooses one record of each key, so it is for uniq, and for dups without --all",
         ),
     ])?;
     Ok(action)
 }
 
+fn strip(options: &Options, dropped: DroppedOutputs) -> Result<Action> {
+    let is_known =
+        |which: &String| ["first", "none"].iter().any(|it| which.eq_ignore_ascii_case(it));
+    let min_count = options.min_count.unwrap_or(2);
+    refuse(&[
+        (
+            options.keep.len() > 1 || !options.keep.iter().all(is_known),
+            "strip takes --keep first or --keep none, once",
+        ),
+        (min_count < 2, "strip cuts passages that repeat, so --min-count must be 2 or more"),
+        (
+            options.max_count.is_some(),
+            "strip cuts the passages that are common, so it takes no --max-count",
+        ),
+        (
+            !options.intersect.is_empty(),
+            "strip takes no --intersect; --exclude cuts the passages of a list",
+        ),
+        (options.with_count, "strip counts passages, not records; leave out -c"),
+    ])?;
+    let share = |typed: f64| {
+        let advice = || format!("--drop-above {typed}: give a share from 0 to 1, such as 0.5");
+        Share::new(typed).ok_or_else(|| Error::Usage(advice()))
+    };
+    let rule = CutRule { min_count, keeps_first: !options.keeps_none() };
+    Ok(Action::Strip { dropped, rule, drop_above: options.drop_above.map(share).transpose()? })
+}
+
 fn arrangement(options: &Options) -> Result<Arrangement> {
     let Options { kind, top, order, ref write, .. } = *options;
     let leaves_input_order = top.is_some() || order.is_some_and(|it| it != OutputOrder::Input);
-    refuse(&[(
-        kind == Kind::Filter && leaves_input_order,
-        "filter prints in input order; leave out --order and --top",
-    )])?;
+    refuse(&[
+        (
+            kind == Kind::Filter && leaves_input_order,
+            "filter prints in input order; leave out --order and --top",
+        ),
+        (
+            kind == Kind::Strip && leaves_input_order,
+            "strip prints in input order; leave out --order and --top",
+        ),
+    ])?;
     if write.mirror {
         refuse(&[
             (
@@ -144,9 +203,18 @@ fn arrangement(options: &Options) -> Result<Arrangement> {
 
 fn filter(options: &Options) -> Result<KeyFilter> {
     let (is_dups, intersect) = (options.kind == Kind::Dups, !options.intersect.is_empty());
-    let min_count = options.min_count.unwrap_or(0).max(if is_dups { 2 } else { 1 });
-    let max_count =
-        options.max_count.unwrap_or(u64::MAX).min(if options.keeps_none() { 1 } else { u64::MAX });
+    let (min_count, max_count) = match options.kind {
+        // Its limits are on passages.
+        Kind::Strip => (1, u64::MAX),
+        _ => (
+            options.min_count.unwrap_or(0).max(if is_dups { 2 } else { 1 }),
+            options.max_count.unwrap_or(u64::MAX).min(if options.keeps_none() {
+                1
+            } else {
+                u64::MAX
+            }),
+        ),
+    };
     refuse(&[
         (
             is_dups && max_count == 1,

@@ -1,11 +1,11 @@
 //! Chooses the strategy of a job, in every mode. The job's plan follows from that strategy.
 
-use dupmill_operators::spec::Matching;
 use std::ops::Range;
 
 use dupmill_common::error::Result;
 use dupmill_formats::input::Input;
 use dupmill_operators::scan::{CandidateFilter, Prefilter, Scan, repeats_are_rare};
+use dupmill_operators::spec::Matching;
 use dupmill_operators::strategy::Strategy;
 
 /// How the planner may find out whether most keys occur once, or are in no list.
@@ -20,6 +20,14 @@ pub enum Probe {
 /// Sets `scan` up for the best strategy, and returns that strategy. `needs_counts` says that the caller wants each record's count.
 pub fn choose_strategy(scan: &mut Scan, probe: Probe, needs_counts: bool) -> Result<Strategy> {
     let strategy = match probe {
+        // The entry of a skipped record occurs once, and yet must not be set aside.
+        Probe::Prefilter { choice, .. }
+            if !scan.job.skips_records()
+                && let Some(cutting) = scan.job.cutting() =>
+        {
+            scan.candidates = CandidateFilter::of_anchors(scan, cutting.passages.passage, choice)?;
+            Some(Strategy::CutTexts)
+        }
         Probe::Prefilter { choice, ignores_key_figures: true, .. } => {
             strategy_by_lists(scan, choice, needs_counts)?
         }

@@ -157,6 +157,7 @@ fn row_use(publication: &Publication, job: &JobSpec, formats: &Formats) -> Resul
     Ok(RowUse {
         as_one_table: job.kind() != Kind::Count && (!job.is_mirror() || removes_columns),
         as_columns: writes_columns || removes_columns,
+        cuts_text: job.cutting().is_some(),
         with_count: job.columns.count && writes_columns,
         with_location: job.columns.location && writes_columns,
     })

@@ -195,7 +195,7 @@ impl KeySink for Gatherer<'_> {
         let key = match record.key {
             CountsAs::Key(key) => Some(add_key(key)),
             CountsAs::Keyless => None,
-            CountsAs::Nothing => return Ok(()),
+            CountsAs::Skipped | CountsAs::Nothing => return Ok(()),
         };
         let own_key = match self.own_layout.as_ref().map(|own| self.extractor.key(text, Some(own)))
         {

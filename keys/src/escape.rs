@@ -33,6 +33,13 @@ pub(super) enum Piece<'a> {
 }
 
 impl Piece<'_> {
+    /// The length of what [`Self::write`] writes.
+    #[inline(always)]
+    pub fn bytes(self) -> usize {
+        let mut length = 0;
+        self.write(|text| length = text.len());
+        length
+    }
     /// Hands `write` the piece's text. A surrogate stays an escape.
     #[inline(always)]
     pub fn write(self, write: impl FnOnce(&[u8])) {
@@ -65,6 +72,12 @@ impl<'a> Field<'a> {
 
     /// The field's decoded text.
     pub fn pieces(self) -> impl Iterator<Item = Piece<'a>> {
+        self.pieces_and_lengths().map(|(piece, _)| piece)
+    }
+
+    /// Each piece of the decoded text, and how many of the written bytes it stands for.
+    #[inline]
+    pub fn pieces_and_lengths(self) -> impl Iterator<Item = (Piece<'a>, usize)> {
         let mut rest = self.written();
         std::iter::from_fn(move || {
             let (piece, length) = match (self, self.next_escape(rest)) {
@@ -82,8 +95,14 @@ impl<'a> Field<'a> {
                 (_, Some(at)) => (Piece::Bytes(&rest[..at]), at),
             };
             rest = rest.get(length..)?;
-            Some(piece)
+            Some((piece, length))
         })
+    }
+
+    /// Whether its text differs from what is written.
+    #[inline]
+    pub fn has_escapes(self) -> bool {
+        self.next_escape(self.written()).is_some()
     }
 
     /// The decoded text of a CSV cell, byte by byte.

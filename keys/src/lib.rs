@@ -35,17 +35,21 @@ mod options;
 mod pairing;
 mod partition;
 mod parts;
+pub mod passages;
 mod pattern;
 mod quick;
 mod records;
+mod share;
 pub mod similarity;
 mod span;
 mod spec;
 #[cfg(test)]
 mod tests;
+mod text_field;
 mod unescape;
 mod vectors;
 mod version;
+mod word_buffer;
 mod writer;
 
 pub use csv::{ColumnOrder, CsvLayout, Quoting, leaves_cell_open, push_csv_cell};
@@ -67,10 +71,13 @@ pub use parts::KeyField;
 pub use pattern::Pattern;
 pub use quick::{KeyWindow, QuickKeys};
 pub use records::Records;
+pub use share::Share;
 pub use similarity::{SHORT_KEYS_WARNING, long_priority_problem};
 pub use span::Span;
 pub use spec::{KeySpec, format_hint};
+pub use text_field::TextField;
 pub use version::KeyVersion;
+pub use word_buffer::{RunLength, WordBuffer, spaced_words};
 
 /// The byte-order mark of UTF-8.
 pub const BOM: &[u8] = b"\xef\xbb\xbf";

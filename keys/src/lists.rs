@@ -14,6 +14,8 @@ pub struct ListOptions<'a> {
     pub plain: bool,
     /// `--list-key`.
     pub key: Option<&'a str>,
+    /// Whether each field of a list's key is a text of its own, which is looked for within the keys of the inputs.
+    pub holds_texts: bool,
 }
 
 impl KeySpec {
@@ -102,7 +104,11 @@ impl KeySpec {
 
     /// Refuses a `list` whose keys have another number of fields, and tells a CSV list how to find its columns.
     fn finish_list(&self, mut list: Self, lists: ListOptions) -> Result<Self, KeyError> {
-        if let (Some(ours), Some(theirs)) = (self.format.key_width(), list.format.key_width())
+        if lists.holds_texts {
+            // Only JSON shows where each field and each string of an array ends.
+            list = list.spelled_as_json();
+        } else if let (Some(ours), Some(theirs)) =
+            (self.format.key_width(), list.format.key_width())
             && ours != theirs
         {
             return Err(KeyError::new(format!(

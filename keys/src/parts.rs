@@ -1,6 +1,8 @@
 //! Takes a stored key apart again: into its fields, or into plain text.
 
-use memchr::memchr_iter;
+use memchr::{memchr, memchr_iter};
+
+use super::bare::Bare;
 
 use super::escape::{Escape, Field};
 use super::format::Format;
@@ -28,6 +30,39 @@ impl<'a> KeyField<'a> {
     /// Whether it is "no value".
     pub fn is_null(self) -> bool {
         matches!((self.escape, self.stored), (Escape::Csv, b"\\N") | (Escape::Json, b"null"))
+    }
+
+    /// Whether it is text, unlike a number, array or object of JSON.
+    #[inline]
+    pub fn is_text(self) -> bool {
+        !self.is_null() && self.json().is_none_or(|value| value.starts_with(b"\""))
+    }
+
+    /// Its length in the key, which its text does not exceed.
+    pub(super) fn stored_bytes(self) -> usize {
+        self.stored.len()
+    }
+
+    /// Its text, if that needs no decoding.
+    #[inline]
+    pub(super) fn as_plain(self) -> Option<&'a [u8]> {
+        let field = match self.escape {
+            Escape::None => return Some(self.stored),
+            Escape::Tab { .. } => return None,
+            Escape::Csv => Field::Printed(self.stored),
+            Escape::Json => Field::JsonString(inside_string(self.stored)?),
+        };
+        (!field.has_escapes()).then(|| field.written())
+    }
+
+    /// Gives `take` each of its texts: the strings within it, if it is a JSON array or object, and otherwise itself.
+    pub fn each_text(self, mut take: impl FnMut(Self)) {
+        let Some(tokens) = self.tokens() else { return take(self) };
+        for token in tokens {
+            if let JsonToken::String(string) = token {
+                take(Self::of_json(string));
+            }
+        }
     }
 
     /// Its tokens, if it is a JSON array or object.
@@ -74,6 +109,18 @@ impl KeySpec {
         self.split(key, |index| !self.continues_text(index))
     }
 
+    /// Whether each key is one text that lies in one place of its record, so that it can be edited.
+    pub fn is_one_text(&self) -> bool {
+        match &self.format {
+            Format::Line => true,
+            // Under -z, the blanks between fields can be line ends, which the key does not show.
+            Format::Fields { ranges, separator: None } if self.terminator == b'\n' => {
+                ranges.len() == 1
+            }
+            format => !self.is_whole_record() && format.key_width() == Some(1),
+        }
+    }
+
     /// Cuts `key` before each field whose index `starts_part`.
     fn split<'k>(
         &self,
@@ -85,7 +132,7 @@ impl KeySpec {
                 (record, Escape::None, false)
             }
             (_, escape) if self.is_columnar() => {
-                (key.split(|&byte| byte == b'\n').next().unwrap_or(key), escape, true)
+                (&key[..memchr(b'\n', key).unwrap_or(key.len())], escape, true)
             }
             (_, escape) => (key, escape, self.has_fields() && self.format.key_width() != Some(1)),
         };
@@ -99,7 +146,9 @@ impl KeySpec {
 
     /// Whether the field with this `index` is in the same range of blank-separated fields as the field before it.
     fn continues_text(&self, mut index: usize) -> bool {
-        let Format::Fields { ranges, separator: None } = &self.format else { return false };
+        let Format::Fields { ranges, separator: None } = &self.format else {
+            return self.format == Format::Bare(Bare::Words);
+        };
         for range in ranges {
             match range.width().and_then(|width| index.checked_sub(width)) {
                 Some(rest) => index = rest,

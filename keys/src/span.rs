@@ -27,6 +27,13 @@ impl Span {
         Self { start, end: start + part.len() as u32 }
     }
 
+    /// The parts of `text` before, between and after `spans`, which are in order.
+    pub fn around(spans: &[Self], text: &[u8]) -> impl Iterator<Item = Self> {
+        let starts = [0].into_iter().chain(spans.iter().map(|span| span.end));
+        let ends = spans.iter().map(|span| span.start).chain([text.len() as u32]);
+        starts.zip(ends).map(|(start, end)| Self { start, end })
+    }
+
     /// The span's bytes.
     #[inline(always)]
     pub fn of(self, text: &[u8]) -> &[u8] {

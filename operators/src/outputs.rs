@@ -11,8 +11,9 @@ use dupmill_dataflow::{
 };
 use dupmill_formats::print::OutputLayout;
 
-use crate::plan::{ReportNotes, Stage};
+use crate::plan::Stage;
 use crate::print::{Collector, CollectorInput, Outlet};
+use crate::report_notes::ReportNotes;
 
 /// The outputs of one stage.
 pub struct StageOutputs<'a> {
@@ -100,7 +101,7 @@ impl Output for PartitionOutput<'_, '_> {
             Target::Print => {
                 outputs.collector.as_mut().expect("the stage prints").push(entry, slot)
             }
-            Target::Report => lock(outputs.notes).absorb_json(entry.record),
+            Target::Report => lock(outputs.notes).absorb_entry(entry),
             Target::Stage(number) => {
                 let (store, batcher) =
                     outputs.lanes[number].as_mut().expect("the stage sends there");

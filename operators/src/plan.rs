@@ -2,22 +2,21 @@
 
 use std::sync::Arc;
 
-use dupmill_common::entries::{HashKey, KeyHasher, KeyStats, Order, Selection};
+use dupmill_common::entries::{DuplicatePositions, HashKey, KeyHasher, KeyStats, Order, Selection};
 use dupmill_common::error::Result;
 use dupmill_common::observer::Observer;
 use dupmill_dataflow::{Edge, Exchange, Route, Target, Workspace, run_task};
 use serde::{Deserialize, Serialize};
 
+use crate::passages::{CutOp, FindCuts};
 use crate::select::Select;
-use crate::similar::{Pairs, SimilarOp, Step, StepOperator};
-use crate::spec::{JobSpec, Matching};
+use crate::similar::{SimilarOp, Step, StepOperator};
+use crate::spec::{Action, JobSpec, Matching};
 
 pub type Plan = dupmill_dataflow::Plan<Op>;
 pub type Stage = dupmill_dataflow::Stage<Op>;
-/// What operators gather for the HTML report.
-pub type ReportNotes = Pairs;
 
-/// The name of every plan's first stage, which counts equal keys.
+/// The name of every plan's first stage, which reads the entries of the scan.
 pub const FIRST_STAGE: &str = "reduce";
 
 /// What the tasks of a stage do. A worker is sent this, and knows nothing else of the job.
@@ -25,13 +24,20 @@ pub const FIRST_STAGE: &str = "reduce";
 pub enum Op {
     Select(Selection),
     Similar(Box<SimilarOp>),
+    Cut(CutOp),
 }
 
 /// The plan that prints the `selection` of `job`, whose keys have this `hash`.
 pub fn plan_of(job: &JobSpec, selection: Selection, hash: HashKey) -> Plan {
-    let ops = match job.matching {
-        Matching::Exact | Matching::Digest => vec![Op::Select(selection)],
-        Matching::Similar(similar) => {
+    let ops = match (job.matching, job.action) {
+        (Matching::Passages(passages), Action::Strip { rule, .. }) => {
+            let (has_audit, gathers_costs) = (job.has_audit(), job.html_report);
+            vec![Op::Cut(CutOp { passage: passages.passage, rule, has_audit, gathers_costs })]
+        }
+        (Matching::Exact | Matching::Digest | Matching::Passages(_), _) => {
+            vec![Op::Select(selection)]
+        }
+        (Matching::Similar(similar), _) => {
             let (key, terminator) = (&job.rules.key, job.rules.terminator);
             let op = |step| SimilarOp { step, selection, similar, terminator, key: key.clone() };
             Step::ALL.map(|step| Op::Similar(op(step).into())).into()
@@ -48,11 +54,15 @@ pub fn stage_names() -> impl Iterator<Item = &'static str> {
 impl Op {
     /// The stage that runs this operator.
     pub fn into_stage(self, hash: HashKey) -> Stage {
-        let counted = |selection: Selection| Edge {
+        let by_hash = |duplicates| Edge {
             route: Route::ByHash,
-            order: Order::Hash(KeyHasher::new(hash), selection.duplicate_positions()),
+            order: Order::Hash(KeyHasher::new(hash), duplicates),
         };
+        let counted = |selection: Selection| by_hash(selection.duplicate_positions());
         let (name, input, outputs) = match &self {
+            Self::Cut(_) => {
+                (None, by_hash(DuplicatePositions::Keep), &[Target::Print, Target::Report][..])
+            }
             Self::Select(selection) => (None, counted(*selection), &[Target::Print][..]),
             Self::Similar(op) => (
                 op.step.name(),
@@ -65,7 +75,11 @@ impl Op {
 
     /// Whether it can be run. Only a peer can send an operator that cannot.
     pub fn is_valid(&self) -> bool {
-        !matches!(self, Self::Similar(op) if !op.similar.is_valid())
+        match self {
+            Self::Select(_) => true,
+            Self::Similar(op) => op.similar.is_valid(),
+            Self::Cut(op) => op.passage.is_valid() && op.rule.min_count > 1,
+        }
     }
 
     /// Runs one task, which gets its entries from `exchange`.
@@ -81,6 +95,9 @@ impl Op {
             }
             Self::Similar(op) => {
                 run_task(exchange, workspace, observer, &|| StepOperator::new(op, workspace))
+            }
+            Self::Cut(op) => {
+                run_task(exchange, workspace, observer, &|| FindCuts::new(*op, workspace))
             }
         }
     }

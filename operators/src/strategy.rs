@@ -1,15 +1,17 @@
 //! How a job is answered. A job chooses its plan once, and every plan runs in every mode.
 
-use dupmill_common::entries::DuplicatePositions;
-use dupmill_common::entries::{Explains, KeyFilter, KeyStats, Order, Returned, Selection};
+use dupmill_common::entries::{
+    DuplicatePositions, Explains, KeyFilter, KeyStats, Order, Returned, Selection,
+};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::Demand;
 use dupmill_common::size::MIB;
 use dupmill_formats::input::{Dataset, Input, InputSet};
-use dupmill_formats::options::Missing;
 use dupmill_formats::print::Printed;
+use dupmill_keys::passages::SPLITTER_BYTES;
 use serde::{Deserialize, Serialize};
 
+use crate::passages::COSTS_BYTES;
 use crate::spec::{JobSpec, Kind, Matching, OutputOrder};
 
 /// A stretch of a second read has at least a chunk of text, and each of its bytes may be a record with a verdict.
@@ -30,6 +32,8 @@ pub enum Strategy {
     /// Counting gives the positions of the records to drop, and the inputs are read again. Where most
     /// records are kept, that is far less to return and to sort.
     DropPositions,
+    /// Comparing passages gives the cuts of each record, and the inputs are read again.
+    CutTexts,
 }
 
 /// What a plan asks of each operation.
@@ -47,8 +51,8 @@ pub struct PlanSettings {
 }
 
 impl Strategy {
-    /// All of them.
-    pub const ALL: [Self; 4] =
+    /// All that a job on whole keys can have.
+    pub const ON_KEYS: [Self; 4] =
         [Self::PrintKeys, Self::CarryRecords, Self::KeepPositions, Self::DropPositions];
 
     /// The plan for `job` while nothing is known of its inputs.
@@ -59,6 +63,8 @@ impl Strategy {
                 && !job.columns.location
                 && job.matching == Matching::Exact);
         match job.order() {
+            _ if job.kind() == Kind::Strip => Self::CutTexts,
+            _ if job.goes_by_items_alone() => Self::KeepPositions,
             OutputOrder::Count | OutputOrder::Bytes if keys_are_text => Self::PrintKeys,
             OutputOrder::Count | OutputOrder::Bytes => Self::CarryRecords,
             _ if keys_are_text && !job.shows_dropped() && !keeps_layout => Self::PrintKeys,
@@ -121,6 +127,7 @@ impl Strategy {
             Self::CarryRecords => "carry each key's record",
             Self::KeepPositions => "keep positions and read again",
             Self::DropPositions => "drop positions and read again",
+            Self::CutTexts => "find cuts and read again",
         }
     }
 
@@ -141,7 +148,7 @@ impl Strategy {
                 (Returned::EveryUnselected, Some(Order::Position))
             }
             Self::DropPositions if all => (Returned::Unselected, Some(Order::Position)),
-            Self::DropPositions => (Returned::Rest, Some(Order::Position)),
+            Self::DropPositions | Self::CutTexts => (Returned::Rest, Some(Order::Position)),
         };
         PlanSettings {
             has_positions: self != Self::PrintKeys
@@ -156,6 +163,7 @@ impl Strategy {
                 returned,
                 keys: self.returns_text(),
                 explains: match job.counts_dropped() {
+                    true if audit && job.containment.is_some() => Explains::EachRecordAndItem,
                     true if audit => Explains::EachRecord,
                     true => Explains::Totals,
                     false => Explains::Nothing,
@@ -171,9 +179,9 @@ impl Strategy {
 
 /// Whether every record that is not dropped is printed, in input order and without a count.
 fn prints_the_rest_as_it_is(job: &JobSpec) -> bool {
-    let (order, with_count, rules) = (job.order(), job.columns.count, &job.rules);
-    let counts_every_record = !rules.skip_empty && rules.missing != Missing::Skip;
-    counts_every_record && !with_count && matches!(order, OutputOrder::Input | OutputOrder::Any)
+    !job.skips_records()
+        && !job.columns.count
+        && matches!(job.order(), OutputOrder::Input | OutputOrder::Any)
 }
 
 impl PlanSettings {
@@ -187,6 +195,7 @@ impl PlanSettings {
         self.selection.duplicate_positions() == DuplicatePositions::Discard
             && self.selection.returned != Returned::Every
             && !job.matching.has_own_stages()
+            && !job.looks_inside_keys()
             && self.strategy != Strategy::CarryRecords
             && !self.carries_lines
             && job.rules.keep.is_first()
@@ -197,13 +206,16 @@ impl PlanSettings {
         let carried_parts = usize::from(self.strategy == Strategy::CarryRecords)
             + usize::from(job.rules.keep.rankings().next().is_some());
         let verdicts_bytes = if job.has_audit() { VERDICTS_BYTES } else { 0 };
+        let splitter_bytes = if job.looks_inside_keys() { SPLITTER_BYTES } else { 0 };
+        let costs_bytes = if job.html_report && job.looks_inside_keys() { COSTS_BYTES } else { 0 };
         let added_entry_bytes = job.matching.added_entry_bytes();
         let batch_bytes = if job.matching.has_own_stages() { SIMILAR_BATCH_BYTES } else { 0 };
         move |own| Demand {
             carried_parts,
             added_entry_bytes,
-            fixed_bytes: own.fixed_bytes + batch_bytes,
-            thread_bytes: own.thread_bytes + verdicts_bytes,
+            fixed_bytes: own.fixed_bytes + batch_bytes + costs_bytes,
+            // The scan, the stage and the second read take turns.
+            thread_bytes: own.thread_bytes + verdicts_bytes.max(splitter_bytes + costs_bytes),
             ..own
         }
     }
@@ -219,9 +231,15 @@ impl PlanSettings {
         let KeyStats { selected, explained, .. } = *returned;
         let due = match self.strategy {
             Strategy::DropPositions => records.wrapping_sub(selected).wrapping_sub(explained),
+            Strategy::CutTexts => {
+                records.wrapping_sub(selected).wrapping_sub(printed.cuts.stripped)
+            }
             _ => selected,
         };
-        let Printed { records: printed, verdicts } = printed;
+        let Printed { records: printed, verdicts, .. } = printed;
+        if verdicts != explained && self.strategy == Strategy::CutTexts {
+            return Err(Error::Mismatch(format!("the cuts ({explained} found, {verdicts} made)")));
+        }
         if verdicts != explained {
             return Err(Error::Mismatch(format!(
                 "the audit ({explained} dropped, {verdicts} listed)"

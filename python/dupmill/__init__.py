@@ -10,13 +10,14 @@ inputs, and the command's long options as keywords:
 from collections.abc import Generator
 from typing import Literal, Unpack
 
-from ._job import Error, JobWarning, Report, Worker, run, stream
+from ._job import Error, JobWarning, ListReport, Report, Worker, run, stream
 from ._options import (
     AnyOptions,
     CountOptions,
     DupsOptions,
     FilterOptions,
     Inputs,
+    StripOptions,
     UniqOptions,
 )
 
@@ -25,12 +26,14 @@ Error.__module__ = JobWarning.__module__ = __name__
 __all__ = [
     "Error",
     "JobWarning",
+    "ListReport",
     "Report",
     "Worker",
     "count",
     "dups",
     "filter",
     "records",
+    "strip",
     "uniq",
 ]
 
@@ -55,8 +58,13 @@ def filter(inputs: Inputs, **options: Unpack[FilterOptions]) -> Report:
     return run("filter", inputs, options)
 
 
+def strip(inputs: Inputs, **options: Unpack[StripOptions]) -> Report:
+    """Writes every record, without the passages of its text that came before."""
+    return run("strip", inputs, options)
+
+
 def records(
-    job: Literal["dups", "uniq", "count", "filter"],
+    job: Literal["dups", "uniq", "count", "filter", "strip"],
     inputs: Inputs,
     **options: Unpack[AnyOptions],
 ) -> Generator[bytes, None, Report]:

@@ -42,6 +42,15 @@ class Worker:
 
 
 @dataclass(frozen=True)
+class ListReport:
+    """How many items one file of a list has, and how many of them some record contains."""
+
+    file: str
+    items: int
+    found: int
+
+
+@dataclass(frozen=True)
 class Report:
     """What a job read, found and used. The fields are those of `--report`."""
 
@@ -53,6 +62,9 @@ class Report:
     printed: int
     missing: int
     dropped: dict[str, int]
+    changed: int
+    bytes_cut: int
+    lists: list[ListReport]
     keys_by_count: list[int]
     spilled_bytes: int
     peak_memory_bytes: int
@@ -140,7 +152,8 @@ class _Messages(threading.Thread):
             case ["report", *_]:
                 figures = json.loads(line.removeprefix("report: "))
                 workers = [Worker(**worker) for worker in figures.pop("workers")]
-                self.report = Report(**figures, workers=workers)
+                lists = [ListReport(**entry) for entry in figures.pop("lists")]
+                self.report = Report(**figures, lists=lists, workers=workers)
             case ["dupmill", *_]:
                 self.error = line.removeprefix("dupmill: ")
             case ["error", *_]:

@@ -1,4 +1,4 @@
-"""The long options of the four jobs, and how they become arguments."""
+"""The long options of the jobs, and how they become arguments."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,7 +21,6 @@ class _Shared(TypedDict, total=False):
     s3_auth: Literal["env", "instance", "anonymous"] | None
 
     key: str | int | Sequence[str | int] | None
-    ignore: str | int | Sequence[str | int] | None
     separator: str | None
     regex: str | None
     lines: bool
@@ -32,14 +31,11 @@ class _Shared(TypedDict, total=False):
     as_written: bool
     by_value: bool
     ignore_case: bool
-    trim: bool
     normalize: bool
     missing: Literal["keep", "skip", "error", "empty"] | None
 
     min_count: int | None
-    max_count: int | None
     exclude: Inputs | None
-    intersect: Inputs | None
     plain_lists: bool
     list_key: str | int | None
 
@@ -69,11 +65,21 @@ class _Shared(TypedDict, total=False):
     restart: bool
 
 
-class _ForRecords(TypedDict, total=False):
-    digest: bool
+class _OnKeys(_Shared, total=False):
+    ignore: str | int | Sequence[str | int] | None
+    trim: bool
+    max_count: int | None
+    intersect: Inputs | None
+
+
+class _PrintsRecords(TypedDict, total=False):
     mirror: bool
-    count: bool
     locate: bool
+
+
+class _ForRecords(_PrintsRecords, total=False):
+    digest: bool
+    count: bool
 
 
 class _Dropped(TypedDict, total=False):
@@ -81,12 +87,16 @@ class _Dropped(TypedDict, total=False):
     audit: Name | None
 
 
-class CountOptions(_Shared, total=False):
+class _Ordered(_OnKeys, total=False):
     top: int | None
     order: Literal["input", "count", "bytes", "any"] | None
 
 
-class _OneForEachKey(CountOptions, _ForRecords, total=False):
+class CountOptions(_Ordered, total=False):
+    passage: Literal["line", "paragraph"] | None
+
+
+class _OneForEachKey(_Ordered, _ForRecords, total=False):
     keep: str | Sequence[str] | None
     similar: float | None
     shingle: str | int | None
@@ -98,6 +108,7 @@ class DupsOptions(_OneForEachKey, total=False):
 
 
 class UniqOptions(_OneForEachKey, _Dropped, total=False):
+    contains: float | None
     seen: Name | None
     stream: bool
     forget_after: str | timedelta | None
@@ -105,11 +116,22 @@ class UniqOptions(_OneForEachKey, _Dropped, total=False):
     as_of: str | date | None
 
 
-class FilterOptions(_Shared, _ForRecords, _Dropped, total=False):
+class FilterOptions(_OnKeys, _ForRecords, _Dropped, total=False):
+    contains: float | None
+    shingle: int | None
     check: bool
 
 
-class AnyOptions(DupsOptions, UniqOptions):
+class _Cuts(TypedDict, total=False):
+    passage: int | Literal["line", "paragraph"] | None
+    drop_above: float | None
+
+
+class StripOptions(_Shared, _PrintsRecords, _Dropped, _Cuts, total=False):
+    keep: Literal["first", "none"] | None
+
+
+class AnyOptions(DupsOptions, UniqOptions, _Cuts):
     pass
 
 

@@ -56,6 +56,7 @@ enum Command {
     Uniq(counting::Uniq),
     Count(counting::Count),
     Filter(counting::Filter),
+    Strip(counting::Strip),
     #[command(subcommand)]
     Seen(seen::Seen),
     Worker(worker::Worker),
@@ -88,7 +89,7 @@ pub fn run() -> ExitCode {
     })
 }
 
-/// Only the four jobs choose their exit status, for the sake of `--check`.
+/// Only the jobs choose their exit status, for the sake of `--check`.
 fn run_command(command: Command, terminal: &Arc<Terminal>) -> Outcome<ExitCode> {
     signals::handle(matches!(command, Command::Worker(_)), terminal)?;
     match command {
@@ -96,6 +97,7 @@ fn run_command(command: Command, terminal: &Arc<Terminal>) -> Outcome<ExitCode> 
         Command::Uniq(uniq) => return uniq.run(terminal),
         Command::Count(count) => return count.run(terminal),
         Command::Filter(filter) => return filter.run(terminal),
+        Command::Strip(strip) => return strip.run(terminal),
         Command::Seen(seen) => seen.run()?,
         Command::Worker(worker) => worker.run()?,
         Command::Secret(secret) => secret.run()?,

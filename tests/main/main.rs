@@ -11,6 +11,7 @@ mod layers;
 mod library;
 mod model;
 mod parquet;
+mod passages;
 mod public_interface;
 mod publishing;
 mod route;

@@ -43,7 +43,7 @@ impl<'a> KeyInText<'a> {
 
     /// The key and the bytes behind it, if the key is short and not at the very end of its buffer.
     #[inline(always)]
-    pub(super) fn with_tail(self) -> Option<[u8; SHORT_KEY_BYTES]> {
+    pub fn with_tail(self) -> Option<[u8; SHORT_KEY_BYTES]> {
         let loaded = self.text.get(self.start..self.start + SHORT_KEY_BYTES);
         loaded.filter(|_| self.length <= SHORT_KEY_BYTES).map(|loaded| word(loaded, 0))
     }

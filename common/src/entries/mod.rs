@@ -2,6 +2,7 @@
 
 mod batch;
 mod checksum;
+mod cut;
 mod entry;
 mod hash;
 mod key;
@@ -17,13 +18,15 @@ mod verdict;
 
 pub use batch::{Batch, Batcher, MAX_LANE_BYTES};
 pub use checksum::PartitionChecksum;
+pub use cut::{Cut, RecordPlace};
 pub use entry::{
     EXCLUDED, Entry, INTERSECTED, MAX_HEAD_BYTES, NO_POSITION, OCCURRENCE, Occurrences, SEEN,
+    put_varint, take_varint,
 };
 pub use hash::{DIGEST_BYTES, HashKey, HashKind, KeyHasher, partition_of};
-pub use key::{KeyInText, copy_key, same_key};
+pub use key::{KeyInText, SHORT_KEY_BYTES, copy_key, same_key};
 pub use merge::{RankedSink, merge, merge_into_run};
-pub use most_repeated::MostRepeated;
+pub use most_repeated::{MostRepeated, shown_start};
 pub use order::{DuplicatePositions, Order, common_prefix};
 pub use packing::{Packer, PackingStream, Unpacker};
 pub use run::{

@@ -20,12 +20,9 @@ impl MostRepeated {
         if last.is_some_and(|(least, _)| count < *least) {
             return;
         }
-        let mut shown = String::from_utf8_lossy(&key[..key.len().min(SHOWN_BYTES)]);
-        if key.len() > SHOWN_BYTES {
-            shown = format!("{}…", shown.trim_end_matches(char::REPLACEMENT_CHARACTER)).into();
-        }
-        if last.is_none_or(|(least, last)| count > *least || *shown < **last) {
-            self.absorb(Self(vec![(count, shown.into())]));
+        let shown = shown_start(key, SHOWN_BYTES);
+        if last.is_none_or(|(least, last)| count > *least || shown < *last) {
+            self.absorb(Self(vec![(count, shown)]));
         }
     }
 
@@ -36,5 +33,14 @@ impl MostRepeated {
             (Reverse(one.0), &one.1).cmp(&(Reverse(other.0), &other.1))
         });
         self.0.truncate(KEYS);
+    }
+}
+
+/// Up to `max_bytes` of `text` as a report shows it, with a sign if more follows.
+pub fn shown_start(text: &[u8], max_bytes: usize) -> String {
+    let start = String::from_utf8_lossy(&text[..text.len().min(max_bytes)]);
+    match text.len() > max_bytes {
+        true => format!("{}…", start.trim_end_matches(char::REPLACEMENT_CHARACTER)),
+        false => start.into(),
     }
 }

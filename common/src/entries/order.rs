@@ -19,7 +19,7 @@ pub enum DuplicatePositions {
 pub enum Order {
     /// For counting: by hash, then by key, with a key's occurrence entries last. Entries with equal keys combine.
     Hash(KeyHasher, DuplicatePositions),
-    /// By position.
+    /// By position, then by key.
     Position,
     /// Most frequent first, then as [`Order::Bytes`].
     Count,
@@ -67,7 +67,7 @@ impl Order {
             Self::Hash(..) => {
                 a.key.cmp(b.key).then((a.flags & OCCURRENCE).cmp(&(b.flags & OCCURRENCE)))
             }
-            Self::Position => Ordering::Equal,
+            Self::Position => a.key.cmp(b.key),
             Self::Count => b.count.cmp(&a.count).then_with(by_bytes),
             Self::Bytes => by_bytes(),
         }

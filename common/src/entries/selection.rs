@@ -46,6 +46,8 @@ pub enum Explains {
     Totals,
     /// That, and a verdict on each. Under [`Returned::Rest`], the verdicts are all that is returned.
     EachRecord,
+    /// That, and under `--contains` the entry of an excluded record carries its verdict, which names the item.
+    EachRecordAndItem,
 }
 
 /// Which records a [`Selection`] returns entries for.
@@ -67,9 +69,9 @@ impl Selection {
     /// What must become of losing records while entries are counted for it.
     #[inline(always)]
     pub fn duplicate_positions(&self) -> DuplicatePositions {
-        match (self.returned, self.explains) {
-            (Returned::Rest | Returned::EveryUnselected, _)
-            | (Returned::OnePerKey, Explains::EachRecord) => DuplicatePositions::Keep,
+        match (self.returned, self.has_verdicts()) {
+            (Returned::Rest | Returned::EveryUnselected, _) => DuplicatePositions::Keep,
+            (Returned::OnePerKey, true) => DuplicatePositions::Keep,
             _ => DuplicatePositions::Discard,
         }
     }
@@ -77,8 +79,13 @@ impl Selection {
     /// Whether what becomes of an occurrence depends on its key, which it must then follow.
     #[inline(always)]
     pub fn follows_keys(&self) -> bool {
-        matches!(self.returned, Returned::Every | Returned::EveryUnselected)
-            || self.explains == Explains::EachRecord
+        matches!(self.returned, Returned::Every | Returned::EveryUnselected) || self.has_verdicts()
+    }
+
+    /// Whether a verdict is returned for each record that is not printed.
+    #[inline(always)]
+    pub fn has_verdicts(&self) -> bool {
+        matches!(self.explains, Explains::EachRecord | Explains::EachRecordAndItem)
     }
 }
 

@@ -1,10 +1,11 @@
 //! Why a record is not printed.
 
+use super::cut::RecordPlace;
 use super::entry::{EXCLUDED, Entry};
 
 /// The length of the line count with which a carried record may start.
 pub const LINES_BYTES: usize = size_of::<u64>();
-/// A reason, a position, a line count and a similarity, which only [`Reason::Similar`] stores.
+/// A reason, a position, a line count and a score. A verdict without a score stores none.
 const VERDICT_BYTES: usize = 1 + 8 + LINES_BYTES + 8;
 
 /// A reason to drop a record. `docs/reference.md` says which counts, if several apply.
@@ -26,11 +27,13 @@ pub enum Reason {
     Similar,
     /// The seen store holds the key.
     Seen,
+    /// `strip` would leave only white space of the text, or cut more than `--drop-above` allows.
+    Stripped,
 }
 
 impl Reason {
     /// All reasons. Job directories store their numbers, so a new reason goes last.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Missing,
         Self::Empty,
         Self::Excluded,
@@ -39,12 +42,22 @@ impl Reason {
         Self::Duplicate,
         Self::Similar,
         Self::Seen,
+        Self::Stripped,
     ];
 
     /// The reason's name in the audit and the report.
     pub fn name(self) -> &'static str {
-        ["missing", "empty", "excluded", "not_listed", "count", "duplicate", "similar", "seen"]
-            [self as usize]
+        match self {
+            Self::Missing => "missing",
+            Self::Empty => "empty",
+            Self::Excluded => "excluded",
+            Self::NotListed => "not_listed",
+            Self::Count => "count",
+            Self::Duplicate => "duplicate",
+            Self::Similar => "similar",
+            Self::Seen => "seen",
+            Self::Stripped => "stripped",
+        }
     }
 }
 
@@ -53,25 +66,23 @@ impl Reason {
 pub struct Verdict {
     /// Why the record is dropped.
     pub reason: Reason,
-    /// For a duplicate or a similar record, the position of the record that is printed in its place.
-    pub kept_position: u64,
-    /// How many lines precede the kept record in its split.
-    pub kept_lines_before: u64,
-    /// The similarity of the two records' keys.
-    pub similarity: f64,
+    /// The record that is printed in place of a duplicate or a similar record, or the item that a record contains.
+    pub other: RecordPlace,
+    /// The similarity of the two keys, or the share of the item. It is 0 for any other match.
+    pub score: f64,
 }
 
 impl Verdict {
-    /// A verdict that names no kept record.
+    /// A verdict that names no other record.
     pub fn new(reason: Reason) -> Self {
-        Self { reason, kept_position: 0, kept_lines_before: 0, similarity: 1.0 }
+        Self { reason, other: RecordPlace::default(), score: 0.0 }
     }
 
-    /// The verdict on a duplicate of the record at `kept_position`. `carried` is the record field of the kept entry.
+    /// The verdict on a duplicate of the record at `position`. `carried` is the record field of the kept entry.
     #[inline(always)]
-    pub fn duplicate_of(kept_position: u64, carried: &[u8]) -> Self {
-        let kept_lines_before = carried.first_chunk().copied().map_or(0, u64::from_le_bytes);
-        Self { kept_position, kept_lines_before, ..Self::new(Reason::Duplicate) }
+    pub fn duplicate_of(position: u64, carried: &[u8]) -> Self {
+        let lines_before = carried.first_chunk().copied().map_or(0, u64::from_le_bytes);
+        Self { other: RecordPlace { position, lines_before }, ..Self::new(Reason::Duplicate) }
     }
 
     /// Whether `entry`, which counting has returned, is a verdict. No selected entry is flagged as excluded.
@@ -82,23 +93,28 @@ impl Verdict {
 
     /// Decodes `entry`, if it is a verdict.
     pub fn of(entry: &Entry<'_>) -> Option<Self> {
-        let (&reason, words) = entry.record.split_first().filter(|_| Self::is(entry))?;
-        let ([position, lines, similarity @ ..], []) = words.as_chunks() else { return None };
+        Self::decode(entry.record).filter(|_| Self::is(entry))
+    }
+
+    /// Decodes the record field of an entry that [`Self::as_entry`] has made.
+    pub fn decode(record: &[u8]) -> Option<Self> {
+        let (&reason, words) = record.split_first()?;
+        let ([position, lines, score @ ..], []) = words.as_chunks() else { return None };
+        let [position, lines_before] = [*position, *lines].map(u64::from_le_bytes);
         Some(Self {
             reason: *Reason::ALL.get(usize::from(reason))?,
-            kept_position: u64::from_le_bytes(*position),
-            kept_lines_before: u64::from_le_bytes(*lines),
-            similarity: similarity.first().copied().map_or(1.0, f64::from_le_bytes),
+            other: RecordPlace { position, lines_before },
+            score: score.first().copied().map_or(0.0, f64::from_le_bytes),
         })
     }
 
     /// Encodes the verdict on the record at `position` as an entry, and gives that to `emit`.
     pub fn as_entry<T>(self, position: u64, emit: impl FnOnce(&Entry<'_>) -> T) -> T {
         let mut record = [self.reason as u8; VERDICT_BYTES];
-        record[1..9].copy_from_slice(&self.kept_position.to_le_bytes());
-        record[9..17].copy_from_slice(&self.kept_lines_before.to_le_bytes());
-        record[17..].copy_from_slice(&self.similarity.to_le_bytes());
-        let record = if self.reason == Reason::Similar { &record[..] } else { &record[..17] };
+        record[1..9].copy_from_slice(&self.other.position.to_le_bytes());
+        record[9..17].copy_from_slice(&self.other.lines_before.to_le_bytes());
+        record[17..].copy_from_slice(&self.score.to_le_bytes());
+        let record = if self.score > 0.0 { &record[..] } else { &record[..17] };
         emit(&Entry { flags: EXCLUDED, record, ..Entry::new(&[], position) })
     }
 }

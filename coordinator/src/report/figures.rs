@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use dupmill_common::entries::{KeyStats, Reason};
 use dupmill_formats::input::{Dataset, ScanStats, SplitSummary};
 use dupmill_formats::options::Missing;
+use dupmill_formats::print::Printed;
 use dupmill_operators::spec::JobSpec;
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +21,8 @@ pub struct Report {
     pub lines: u64,
     /// The length of their text, after decoding. For Parquet, the length of its row groups as they are stored.
     pub bytes: u64,
-    /// The different keys among them. A stream counts no keys, so it leaves this and `repeated` at zero.
+    /// The different keys among them, or the different passages. A stream and `filter --contains` count no keys, so
+    /// they leave this and `repeated` at zero.
     pub distinct: u64,
     /// The keys that occur more than once.
     pub repeated: u64,
@@ -28,10 +30,19 @@ pub struct Report {
     pub printed: u64,
     /// The records that had no key.
     pub missing: u64,
-    /// The records that are not printed, for each reason that `--audit` can give. Only `uniq` and
-    /// `filter` have these, and not with `--top`.
+    /// The records that are not printed, for each reason that `--audit` can give. Only `uniq`,
+    /// `filter` and `strip` have these, and not with `--top`.
     #[serde(default)]
     pub dropped: BTreeMap<String, u64>,
+    /// The records that `strip` has printed with cuts.
+    #[serde(default)]
+    pub changed: u64,
+    /// The length of all cuts in the decoded text, those of dropped records included.
+    #[serde(default)]
+    pub bytes_cut: u64,
+    /// Under `--contains`, one for each file of the lists.
+    #[serde(default)]
+    pub lists: Vec<ListReport>,
     /// How many keys occur once, twice, 3 to 4 times, 5 to 8 times, and so on.
     pub keys_by_count: Vec<u64>,
     /// What all processes wrote to their temp folders.
@@ -45,6 +56,18 @@ pub struct Report {
     /// What only the HTML report shows, if the job writes one.
     #[serde(skip)]
     pub(crate) page: Option<Box<HtmlReport>>,
+}
+
+/// What `--contains` has found of one file of a list.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ListReport {
+    /// Its name, as it was given.
+    pub file: String,
+    /// How many items it has.
+    pub items: u64,
+    /// How many of those some record contains.
+    pub found: u64,
 }
 
 /// One worker's part in a job.
@@ -69,8 +92,12 @@ impl Report {
         summaries: &[SplitSummary],
         stats: &ScanStats,
         (key_stats, gathered): (KeyStats, Gathered),
-        printed: u64,
+        printed: Printed,
     ) -> Self {
+        let lists = dataset.files.inputs[dataset.files.counted().len()..].iter();
+        let lists = lists.zip(gathered.notes.findings.by_file()).map(|(list, (items, found))| {
+            ListReport { file: list.name.to_string_lossy().into(), items, found }
+        });
         let mut keys_by_count = key_stats.keys_by_count.to_vec();
         keys_by_count[0] = (keys_by_count[0] + stats.set_aside).saturating_sub(stats.keyless);
         keys_by_count
@@ -84,7 +111,10 @@ impl Report {
                 .sum(),
             distinct: keys_by_count.iter().sum(),
             repeated: keys_by_count.iter().skip(1).sum(),
-            printed,
+            printed: printed.records,
+            changed: printed.cuts.changed,
+            bytes_cut: printed.cuts.bytes,
+            lists: lists.collect(),
             missing: stats.groups[0].missing,
             dropped: dropped(job, stats, &key_stats, printed),
             keys_by_count,
@@ -101,7 +131,7 @@ fn dropped(
     job: &JobSpec,
     stats: &ScanStats,
     key_stats: &KeyStats,
-    printed: u64,
+    printed: Printed,
 ) -> BTreeMap<String, u64> {
     let mut dropped = BTreeMap::new();
     if !job.counts_dropped() {
@@ -112,8 +142,10 @@ fn dropped(
     records[Reason::Missing as usize] +=
         if rules.missing == Missing::Skip { inputs.missing } else { 0 };
     records[Reason::Count as usize] += if job.filter.min_count > 1 { stats.set_aside } else { 0 };
-    records[Reason::Duplicate as usize] =
-        records.iter().fold(inputs.records - printed, |rest, some| rest.saturating_sub(*some));
+    records[Reason::Stripped as usize] = printed.cuts.stripped;
+    records[Reason::Duplicate as usize] = records
+        .iter()
+        .fold(inputs.records - printed.records, |rest, some| rest.saturating_sub(*some));
     let all = Reason::ALL.into_iter().zip(records).filter(|(reason, _)| job.reports(*reason));
     dropped.extend(all.map(|(reason, records)| (reason.name().into(), records)));
     dropped

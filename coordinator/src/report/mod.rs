@@ -2,13 +2,15 @@
 
 mod figures;
 mod html;
+mod markup;
 mod page;
+mod samples;
 
 use dupmill_common::error::Result;
 use dupmill_formats::output::{Finished, Output, Piece};
 use dupmill_operators::spec::JobSpec;
 
-pub use figures::{Report, WorkerReport};
+pub use figures::{ListReport, Report, WorkerReport};
 pub(crate) use page::{Gathered, HtmlReport};
 
 impl Report {

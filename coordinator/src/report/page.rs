@@ -2,8 +2,11 @@
 
 use dupmill_common::entries::MostRepeated;
 use dupmill_formats::input::{Dataset, ScanStats};
-use dupmill_keys::similarity::Similar;
-use dupmill_operators::plan::ReportNotes;
+use dupmill_keys::passages::Passage;
+use dupmill_keys::similarity::{Containment, Similar};
+use dupmill_operators::contain::Example;
+use dupmill_operators::passages::CostlyPassage;
+use dupmill_operators::report_notes::ReportNotes;
 use dupmill_operators::similar::Pairs;
 use dupmill_operators::spec::{JobSpec, Matching};
 use serde::{Deserialize, Serialize};
@@ -15,7 +18,7 @@ use crate::options::Kind;
 pub struct Gathered {
     /// The selected records of each of [`Dataset::bars`].
     pub printed_by_bar: Vec<u64>,
-    #[serde(rename = "pairs")]
+    #[serde(flatten)]
     pub notes: ReportNotes,
 }
 
@@ -30,13 +33,21 @@ impl Gathered {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HtmlReport {
     pub(super) kind: Kind,
-    /// Empty under `--top`, which selects only while it prints.
+    /// Empty under `--top`, which selects only while it prints, and where passages are selected.
     pub(super) inputs: Vec<InputBar>,
     /// There are none under `--digest`.
     pub(super) most_repeated: Option<MostRepeated>,
     pub(super) similar: Option<Similar>,
     pub(super) pairs: Pairs,
-    /// The inputs that the positions in `pairs` lie in.
+    #[serde(default)]
+    pub(super) passage: Option<Passage>,
+    #[serde(default)]
+    pub(super) costliest: Vec<CostlyPassage>,
+    #[serde(default)]
+    pub(super) containment: Option<Containment>,
+    #[serde(default)]
+    pub(super) examples: Vec<Example>,
+    /// The inputs that the positions of all those samples lie in.
     names: Vec<(u64, String)>,
 }
 
@@ -54,8 +65,10 @@ impl HtmlReport {
         dataset: &Dataset,
         stats: &ScanStats,
         most_repeated: MostRepeated,
-        Gathered { printed_by_bar, notes: pairs }: Gathered,
+        Gathered { printed_by_bar, notes: ReportNotes { pairs, costs, findings } }: Gathered,
     ) -> Self {
+        let (costliest, examples) = (costs.costliest(), findings.into_examples());
+        let passage = job.matching.passages().map(|passages| passages.passage);
         let bar = |(number, inputs): (usize, std::ops::Range<usize>)| {
             let [records, printed] = [&stats.records_by_bar, &printed_by_bar]
                 .map(|all| all.get(number).copied().unwrap_or(0));
@@ -67,15 +80,28 @@ impl HtmlReport {
             InputBar { name, records, printed }
         };
         let sides = pairs.0.iter().flat_map(|(_, samples)| samples).flat_map(|pair| &pair.sides);
+        let positions = (sides.filter_map(|side| side.position))
+            .chain(costliest.iter().map(|passage| passage.position))
+            .chain(examples.iter().map(|example| example.position));
+        let has_bars = job.top().is_none() && passage.is_none();
         let name = |position| (position, dataset.input(dataset.split_at(position)).title());
         Self {
             kind: job.kind(),
-            inputs: dataset.bars().enumerate().filter(|_| job.top().is_none()).map(bar).collect(),
+            inputs: dataset.bars().enumerate().filter(|_| has_bars).map(bar).collect(),
             most_repeated: (job.matching != Matching::Digest).then_some(most_repeated),
             similar: job.matching.similar(),
-            names: sides.filter_map(|side| side.position).map(name).collect(),
+            names: positions.map(name).collect(),
             pairs,
+            passage,
+            costliest,
+            containment: job.containment,
+            examples,
         }
+    }
+
+    /// Whether the job prints all records but some.
+    pub(super) fn drops_records(&self) -> bool {
+        matches!(self.kind, Kind::Uniq | Kind::Filter)
     }
 
     /// The input of a sample's record.

@@ -2,9 +2,11 @@
 
 use dupmill_common::entries::PartitionChecksum;
 use dupmill_common::error::Result;
+use dupmill_common::stored::is_default;
 use dupmill_dataflow::Exit;
 use dupmill_formats::context::IoNeeds;
 use dupmill_formats::input::{ScanStats, SplitSummary};
+use dupmill_operators::contain::Findings;
 use dupmill_operators::scan::{Scan, Scanned};
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +27,8 @@ pub struct Mapped {
     pub stats: ScanStats,
     #[serde(rename = "facts")]
     summaries: Vec<SplitSummary>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub found_items: Findings,
 }
 
 /// Runs the task.
@@ -47,12 +51,13 @@ pub fn run(task: &mut Task) -> Result<Mapped> {
         &*scan.plan().stages[0].input.new_store(&context.workspace, scan.partitions, Exit::Unload);
     check_inputs()?;
     dataset.find_table(&context.io)?;
-    let Scanned { checksum, stats, summaries } = scan.run(None, &|batch| store.append(batch))?;
+    let Scanned { checksum, stats, summaries, findings: found_items } =
+        scan.run(None, &|batch| store.append(batch))?;
     check_inputs()?;
 
     task.effort.read_bytes = dataset.stored_bytes(splits).unwrap_or(0);
     let file = ShuffleFile::write(store, Some(&checksum), readers, task, "run", context)?;
-    Ok(Mapped { file, checksum: checksum.into_iter().sum(), stats, summaries })
+    Ok(Mapped { file, checksum: checksum.into_iter().sum(), stats, summaries, found_items })
 }
 
 /// What all map tasks together found: the job's figures, and the summary of every split.

@@ -84,14 +84,18 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
         gathered.absorb(result.gathered.take().unwrap_or_default());
     }
     let printed = writes.iter().map(|write| &write.result);
-    let printed: Printed =
-        printed.map(|it| Printed { records: it.printed, verdicts: it.verdicts }).sum();
+    let printed: Printed = printed
+        .map(|it| Printed { records: it.printed, verdicts: it.verdicts, cuts: it.cuts })
+        .sum();
     let (stats, summaries) = map::findings(plan, &mut maps);
     plan.settings().check_printed(&definition.job, stats.groups[0].records, &key_stats, printed)?;
     let warnings = Mutex::new(Vec::new());
-    stats.warn(&summaries, dataset, &context.storage, &|warning: &str| {
-        lock(&warnings).push(warning.to_owned())
-    });
+    let warn = |warning: &str| lock(&warnings).push(warning.to_owned());
+    stats.warn(&summaries, dataset, &context.storage, &warn);
+    for map in &mut maps {
+        gathered.notes.findings.absorb(std::mem::take(&mut map.result.found_items));
+    }
+    gathered.notes.findings.warn(&warn);
 
     let mut side = Vec::new();
     let removed = Vec::from_iter(writes.iter().flat_map(|write| &write.result.removed));
@@ -104,14 +108,8 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
     let main =
         gather(task, &definition.output, writes.iter().map(|write| &write.result.kept), context)?;
 
-    let mut report = Report::new(
-        &definition.job,
-        dataset,
-        &summaries,
-        &stats,
-        (key_stats, gathered),
-        printed.records,
-    );
+    let mut report =
+        Report::new(&definition.job, dataset, &summaries, &stats, (key_stats, gathered), printed);
     if plan.has_first_reading_rules() {
         // The tasks of that release did not count reasons.
         report.dropped.clear();

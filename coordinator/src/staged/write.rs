@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 
 use dupmill_common::entries::{Entry, Order, PartitionChecksum};
 use dupmill_common::error::Result;
+use dupmill_common::stored::is_default;
 use dupmill_formats::context::IoNeeds;
 use dupmill_formats::output::Destination;
+use dupmill_formats::print::CutTotals;
 use dupmill_operators::context::Context;
 use dupmill_operators::order::{Sorter, SorterInput};
 use dupmill_operators::print::{Outlets, Printing, output_layout};
@@ -27,6 +29,8 @@ pub struct Written {
     pub printed: u64,
     #[serde(default)]
     pub verdicts: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cuts: CutTotals,
     /// The checksum of the bounds that the reduce tasks used.
     pub bounds: Option<u32>,
 }
@@ -107,6 +111,7 @@ pub fn run(task: &mut Task) -> Result<Written> {
         audit: audit.map(|audit| audit.finish(task, &context.io)).transpose()?,
         printed: printed.records,
         verdicts: printed.verdicts,
+        cuts: printed.cuts,
         bounds: bounds.first().copied(),
     })
 }

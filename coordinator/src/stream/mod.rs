@@ -21,6 +21,7 @@ use dupmill_common::memory::peak_memory_bytes;
 use dupmill_common::size::Size;
 use dupmill_formats::context::IoNeeds;
 use dupmill_formats::input::{Dataset, InputSet};
+use dupmill_formats::print::Printed;
 use dupmill_seen::KeySet;
 
 use crate::delivery::{Delivery, DeliveryCheck};
@@ -90,7 +91,7 @@ pub fn run(
         spilled_bytes,
         peak_memory_bytes: peak_memory_bytes(std::process::id()),
         seconds: started.elapsed().as_secs_f64(),
-        ..Report::new(&request.job, &dataset, &summaries, &stats, figures, printed)
+        ..Report::new(&request.job, &dataset, &summaries, &stats, figures, Printed::only(printed))
     })
 }
 

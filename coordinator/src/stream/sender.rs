@@ -10,7 +10,9 @@ use dupmill_common::observer::Phase;
 use dupmill_common::threads::{Cancellation, JobThread, on_this_thread};
 use dupmill_formats::any_format::AnyFormat;
 use dupmill_formats::context::IoContext;
-use dupmill_formats::format::{Batch, Carried, Flow, Format, KeySink, PushText, ReadBatch, Record};
+use dupmill_formats::format::{
+    Batch, Carried, Flow, Format, KeySink, Listed, PushText, ReadBatch, Record,
+};
 use dupmill_formats::input::{
     Block, CountsAs, Dataset, ReadMode, ReadPass, Role, ScanStats, SplitSummary,
 };
@@ -261,7 +263,7 @@ impl KeySink for Sender<'_> {
         let key = match record.key {
             CountsAs::Key(key) => Some(key),
             CountsAs::Keyless => None,
-            CountsAs::Nothing => return Ok(()),
+            CountsAs::Skipped | CountsAs::Nothing => return Ok(()),
         };
         let location = self.location_column(record.lines_before);
         let bytes = location.len() + record.text.len() + key.map_or(0, <[u8]>::len);
@@ -289,7 +291,7 @@ impl KeySink for Sender<'_> {
         Ok(())
     }
 
-    fn take_listed(&mut self, split: usize, key: &[u8]) -> Result<()> {
+    fn take_listed(&mut self, Listed { split, key, .. }: Listed) -> Result<()> {
         let digest =
             (self.reading.job.matching == Matching::Digest).then(|| self.hasher.digest(key));
         self.take_listed_digest(split, digest.as_ref().map_or(key, |digest| digest))

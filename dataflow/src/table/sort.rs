@@ -69,9 +69,7 @@ impl Table {
                 at -= 1;
             }
         }
-        if !matches!(order, Order::Position) {
-            self.break_ties(order, sorted);
-        }
+        self.break_ties(order, sorted);
         (self.slots, self.sorted) = (slots, true);
     }
 
@@ -111,9 +109,9 @@ impl Table {
         let rows = || ties.iter().map(|&index| &self.rows[index as usize]);
         let count = self.rows[ties[0] as usize].occurrences.count;
         let goes_by_keys = match order {
-            Order::Bytes => true,
+            Order::Bytes | Order::Position => true,
             Order::Count => rows().all(|row| row.occurrences.count == count),
-            Order::Hash(..) | Order::Position => false,
+            Order::Hash(..) => false,
         };
         if ties.len() < FEW_ROWS || !goes_by_keys {
             return None;

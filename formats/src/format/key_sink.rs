@@ -35,6 +35,15 @@ pub struct Record<'a> {
     pub text: &'a [u8],
 }
 
+/// A key of a list.
+#[derive(Clone, Copy)]
+pub struct Listed<'a> {
+    pub split: usize,
+    pub key: &'a [u8],
+    /// As in [`Record`].
+    pub lines_before: Option<u64>,
+}
+
 /// Appends the text of a record to a buffer.
 pub type PushText<'a> = dyn Fn(&mut Vec<u8>) -> Result<()> + 'a;
 
@@ -81,8 +90,8 @@ pub trait KeySink {
         unreachable!("a sink that says so takes counts")
     }
 
-    /// Takes a `key` of the list that `split` is of.
-    fn take_listed(&mut self, _split: usize, _key: &[u8]) -> Result<()> {
+    /// Takes a key of a list. A record that can be read in several ways gives several keys in a row.
+    fn take_listed(&mut self, _listed: Listed) -> Result<()> {
         unreachable!("a sink that reads lists takes their keys")
     }
 

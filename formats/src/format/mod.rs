@@ -14,8 +14,8 @@ use crate::context::IoContext;
 use crate::input::{InputSet, ReadPass, Rules, SplitSummary};
 use crate::print::{Outlets, OutputLayout, Printed, Printers};
 
-pub use key_sink::{Batch, Carried, Flow, Judge, KeySink, PushText, ReadBatch, Record};
-pub use notes::{Note, NoteCursor, NoteDetails, NoteSource, Notes};
+pub use key_sink::{Batch, Carried, Flow, Judge, KeySink, Listed, PushText, ReadBatch, Record};
+pub use notes::{Cuts, Note, NoteCursor, NoteDetails, NoteSource, Notes};
 
 /// A way to store records. A value is one pass over some splits, which any number of threads share.
 pub trait Format<'a>: Sync {
@@ -79,6 +79,8 @@ pub struct RowUse {
     pub as_one_table: bool,
     /// The job writes them to a columnar file.
     pub as_columns: bool,
+    /// The job cuts the text of their key.
+    pub cuts_text: bool,
     /// Whether a columnar output gets a column for their counts, and one for their locations.
     pub with_count: bool,
     pub with_location: bool,

@@ -137,20 +137,21 @@ impl<'w> Block<'w> {
         })
     }
 
-    /// The record at `span` as it is printed. A record that differs from its table's layout is built in `scratch`.
+    /// The `record` that starts at `start` in its text, or an edited copy of it, as it is printed. A record that
+    /// differs from its table's layout is built in `scratch`.
     #[inline]
     pub fn printed<'a>(
-        &'a self,
-        span: Span,
+        &self,
+        (record, start): (&'a [u8], u32),
         scratch: &'a mut Vec<u8>,
         dataset: &Dataset,
         context: &IoContext,
     ) -> Result<&'a [u8]> {
         if !self.converts_rows() {
-            return Ok(span.of(self.text()));
+            return Ok(record);
         }
         scratch.clear();
-        self.push_printed(span, scratch, dataset, context).map(|()| &scratch[..])
+        self.push_printed((record, start), scratch, dataset, context).map(|()| &scratch[..])
     }
 
     /// Whether any of its records is printed otherwise than it is written.
@@ -159,16 +160,15 @@ impl<'w> Block<'w> {
         self.csv.as_ref().map_or(!self.partitions.is_empty(), |layout| layout.converts_rows())
     }
 
-    /// Appends the record at `span` as it is printed.
+    /// Appends what [`Self::printed`] gives.
     pub fn push_printed(
         &self,
-        span: Span,
+        (record, start): (&[u8], u32),
         out: &mut Vec<u8>,
         dataset: &Dataset,
         context: &IoContext,
     ) -> Result<()> {
-        let (record, start) = (span.of(self.text()), out.len());
-        let place = || self.place(span.start, dataset);
+        let (place, earlier_bytes) = (|| self.place(start, dataset), out.len());
         match &self.csv {
             Some(layout) => layout.push_row(record, &self.partitions, out).map_err(|problem| {
                 Error::data(dataset.describe(place(), &context.storage), problem)
@@ -176,7 +176,7 @@ impl<'w> Block<'w> {
             None if self.partitions.is_empty() => out.extend_from_slice(record),
             None => push_with_partitions(record, &self.partitions, out),
         }
-        match out.len() - start > context.max_line_bytes() {
+        match out.len() - earlier_bytes > context.max_line_bytes() {
             true => Err(dataset.too_long(place(), &[], context)),
             false => Ok(()),
         }

@@ -225,6 +225,20 @@ impl Dataset {
         })
     }
 
+    /// The number of the line that each split starts in, if all have been read in sequence and have these `summaries`.
+    pub fn first_lines(&self, summaries: &[SplitSummary]) -> impl Iterator<Item = u64> {
+        summaries.iter().zip(&self.splits).scan(1, |line, (summary, split)| {
+            let first_line = if split.start == 0 { 1 } else { *line };
+            *line = first_line + summary.lines;
+            Some(first_line)
+        })
+    }
+
+    /// The position at which a split starts.
+    pub fn start_of(&self, split: usize) -> u64 {
+        self.splits[split].base + self.splits[split].start
+    }
+
     /// The split that holds `position`.
     pub fn split_at(&self, position: u64) -> usize {
         self.splits.partition_point(|split| split.base + split.start <= position).saturating_sub(1)

@@ -88,7 +88,7 @@ impl<'a> KeyReader<'a> {
             Key::NoRecord => Ok(CountsAs::Nothing),
             _ if rules.skip_empty && is_blank(text) => {
                 stats.skipped += 1;
-                Ok(CountsAs::Nothing)
+                Ok(CountsAs::Skipped)
             }
             Key::Found(key) => {
                 record.check_beyond_doubt(group > 0)?;

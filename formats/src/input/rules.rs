@@ -8,8 +8,8 @@ use dupmill_common::memory::MAX_LINE_LIMIT_BYTES;
 use dupmill_common::size::Size;
 use dupmill_common::stored::is_default;
 use dupmill_keys::{
-    ColumnOrder, Keep, KeyError, KeyOptions, KeySpec, ListOptions, NamedFormat, Pattern, Spelling,
-    format_hint,
+    ColumnOrder, Fold, Keep, KeyError, KeyOptions, KeySpec, ListOptions, NamedFormat, Pattern,
+    Spelling, format_hint,
 };
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
@@ -25,7 +25,9 @@ use crate::options::{Missing, ReadOptions};
 pub struct JobOptions<'a> {
     pub lists: ListOptions<'a>,
     pub keep: &'a [String],
+    /// Whether the words within keys are compared, string by string.
     pub compares_words: bool,
+    pub has_short_priorities: bool,
     /// Whether a malformed record could slip past an `--exclude` list or `--check`.
     pub fails_closed: bool,
     /// Whether an output takes the place of an input, or mirrors it.
@@ -183,7 +185,7 @@ impl Rules {
             named_list_keys,
             parquet_list_key,
             keep,
-            has_short_priorities: job.compares_words,
+            has_short_priorities: job.has_short_priorities,
             missing,
             encoding: encoding.map(|encoding| encoding.name().into()),
         })
@@ -237,6 +239,17 @@ impl Rules {
     /// Where the key is in the rows of a Parquet file of this `group`.
     pub fn parquet_key_for(&self, group: usize) -> &KeySpec {
         self.parquet_list_key.as_ref().filter(|_| group > 0).unwrap_or(&self.key)
+    }
+
+    /// Where the key is in the records of `input`, in any format.
+    pub fn any_key_for(&self, input: &Input) -> &KeySpec {
+        if input.footer.is_some() { self.parquet_key_for(input.group) } else { self.key_for(input) }
+    }
+
+    /// Takes `-i` and `--normalize` off all keys, for a job that folds parts of its keys instead.
+    pub fn without_folding(mut self) -> Self {
+        self.all_keys().for_each(|key| key.fold = Fold::default());
+        self
     }
 
     /// Where the key is in the records of `input`, which is text.

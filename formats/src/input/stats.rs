@@ -13,7 +13,9 @@ pub enum CountsAs<'a> {
     Key(&'a [u8]),
     /// Something unlike any other record.
     Keyless,
-    /// Nothing at all.
+    /// A record that `--missing skip` or `--skip-empty` leaves out.
+    Skipped,
+    /// Nothing at all: the line is no record.
     Nothing,
 }
 
@@ -29,6 +31,9 @@ pub struct ScanStats {
     /// Under `--similar`: the records whose keys have fewer words than a shingle.
     #[serde(default, skip_serializing_if = "dupmill_common::stored::is_default")]
     pub short_keys: u64,
+    /// In a job on passages: the records whose keys are numbers, arrays or objects, and so have no passages.
+    #[serde(default, skip_serializing_if = "dupmill_common::stored::is_default")]
+    pub non_texts: u64,
     /// What the fields of `--keep` held.
     #[serde(default, skip_serializing_if = "FirstValues::is_empty")]
     pub first_values: FirstValues,
@@ -67,7 +72,7 @@ impl GroupStats {
         self.empty += u64::from(lack == Lack::Empty);
         match rule {
             Missing::Keep => Some(CountsAs::Keyless),
-            Missing::Skip => Some(CountsAs::Nothing),
+            Missing::Skip => Some(CountsAs::Skipped),
             Missing::Empty => Some(CountsAs::Key(&[])),
             Missing::Error => None,
         }
@@ -102,6 +107,7 @@ impl ScanStats {
         self.keyless += other.keyless;
         self.set_aside += other.set_aside;
         self.short_keys += other.short_keys;
+        self.non_texts += other.non_texts;
         self.first_values.absorb(&other.first_values);
     }
 }

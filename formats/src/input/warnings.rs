@@ -25,6 +25,11 @@ impl ScanStats {
             );
             return Err(Error::data(dataset.describe(other, storage), problem));
         }
+        if self.non_texts > 0 && self.non_texts == inputs.records - inputs.missing - inputs.skipped
+        {
+            let problem = "the key is a number, an array or an object in every record, and passages are parts of a string; name a string with -k, as in -k messages.0.content";
+            return Err(Error::data(&dataset.files.groups[0].name, problem));
+        }
         self.first_values.check(inputs.has_keys(), dataset, storage)
     }
 
@@ -137,6 +142,12 @@ impl ScanStats {
                     kinds_of_missing(stats),
                 ));
             }
+        }
+        if self.non_texts > 0 {
+            warn(format!(
+                "in {} the key is a number, an array or an object, in which no passages were looked for",
+                counted(self.non_texts, "record")
+            ));
         }
         if 2 * self.short_keys > self.groups[0].records - self.groups[0].missing {
             warn(dupmill_keys::SHORT_KEYS_WARNING.into());

@@ -4,18 +4,21 @@
 //! its value is there, and its repetition level which list it goes on; 0 starts a row. Only a slot that is
 //! fully defined has a value.
 
+use std::any::Any;
 use std::ops::Range;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::size::KIB;
+use dupmill_keys::Span;
 use parquet::basic::{Compression, Encoding, Type};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::column::writer::{ColumnWriter, get_typed_column_writer_mut};
-use parquet::data_type::DataType;
+use parquet::data_type::{ByteArray, DataType};
 use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::chunk::Source;
+use super::cuts::RowCuts;
 use super::guard::{damaged, guarded};
 use super::pages::{Pages, SLOT_BYTES, VALUE_BYTES};
 use super::room::{Charge, Room};
@@ -57,6 +60,8 @@ pub(super) struct Column<'a> {
     slots: usize,
     /// Where the current row starts and ends.
     pub row: Range<Cursor>,
+    /// If this is set, each value loses its cuts when its row is reached.
+    pub cuts: Option<RowCuts<'a>>,
     _batch: Charge,
 }
 
@@ -89,6 +94,7 @@ impl<'a> Column<'a> {
             levels: Levels::default(),
             slots: 0,
             row: Range::default(),
+            cuts: None,
             _batch: room.charge(
                 max_batch_bytes.unwrap_or(batch_rows * batch_bytes_per_row)
                     + decoder_bytes(metadata),
@@ -109,6 +115,28 @@ impl<'a> Column<'a> {
             self.step(&mut end);
         }
         self.row.end = end;
+        match self.cuts.as_mut().map(RowCuts::next_row) {
+            None | Some([] | [Span { end: 0, .. }]) => Ok(()),
+            Some(cuts) => self.cut_value(cuts),
+        }
+    }
+
+    /// The text of the current row, if the column is of strings and in no list.
+    pub fn text(&self) -> Result<&[u8]> {
+        match self.value(self.row.start)? {
+            Stored::Bytes(text) => Ok(text),
+            _ => Err(self.unfit()),
+        }
+    }
+
+    #[inline(never)]
+    fn cut_value(&mut self, cuts: &[Span]) -> Result<()> {
+        let text = self.text()?;
+        if cuts.last().is_some_and(|last| last.end as usize > text.len()) {
+            return Err(self.unfit());
+        }
+        let kept = Vec::from_iter(Span::around(cuts, text).map(|kept| kept.of(text))).concat();
+        self.values.as_mut().expect("it has a batch").replace(self.row.start.value, kept);
         Ok(())
     }
 
@@ -261,6 +289,8 @@ trait Values {
     ) -> ParquetResult<(usize, usize, Range<usize>)>;
     fn skip(&mut self, rows: usize) -> ParquetResult<usize>;
     fn get(&self, index: usize) -> Option<Stored<'_>>;
+    /// Puts `text` in place of a value, if the values are strings.
+    fn replace(&mut self, index: usize, text: Vec<u8>);
     fn write(
         &mut self,
         indexes: &[usize],
@@ -323,6 +353,12 @@ impl<T: DataType, F: Fn(&T::T) -> Stored<'_>> Values for Typed<T, F> {
 
     fn get(&self, index: usize) -> Option<Stored<'_>> {
         self.values.get(index).map(&self.as_stored)
+    }
+
+    fn replace(&mut self, index: usize, text: Vec<u8>) {
+        if let Some(value) = (&mut self.values[index] as &mut dyn Any).downcast_mut::<ByteArray>() {
+            *value = text.into();
+        }
     }
 
     fn write(

@@ -71,10 +71,11 @@ impl RowGroup<'_> {
         // The columns that the rows are sorted by are given by their numbers.
         let keeps_numbers = (0..metadata.num_columns())
             .all(|index| matches!(sources.get(index), Some(Source::Stored(own)) if *own == index));
+        let stays_sorted = keeps_numbers && self.cuts.is_none();
         let group = RowGroupMetaData::builder(schema)
             .set_num_rows(rows as i64)
             .set_total_byte_size(columns.iter().map(ColumnChunkMetaData::uncompressed_size).sum())
-            .set_sorting_columns(metadata.sorting_columns().filter(|_| keeps_numbers).cloned())
+            .set_sorting_columns(metadata.sorting_columns().filter(|_| stays_sorted).cloned())
             .set_column_metadata(columns);
         let group = guarded(title, || group.build())?;
         printer.printed += rows as u64;
@@ -95,6 +96,7 @@ impl RowGroup<'_> {
         let _writer = room.charge(writer_bytes)?;
         if let Source::Stored(index) = source
             && !is_categorical
+            && self.cuts_of(index).is_none()
             && let Some(codec) = Codec::for_column(new, metadata.column(index).compression())
             && let Some(reader) = self.strings(index, None, 1, room)?
         {

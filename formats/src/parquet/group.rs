@@ -8,6 +8,7 @@ use dupmill_common::threads::Waiter;
 use dupmill_keys::Key;
 use parquet::file::metadata::RowGroupMetaData;
 
+use super::cuts::RowCuts;
 use super::file::ParquetFile;
 use super::page_header::first_rows_of_parts;
 use super::room::Room;
@@ -193,7 +194,7 @@ impl<'a> DueGroup<'a> {
         if file.rows_in(self.index) != self.group_rows as u64 {
             return Err(input.changed());
         }
-        Ok(RowGroup { due: self, file })
+        Ok(RowGroup { due: self, file, cuts: None })
     }
 }
 
@@ -201,9 +202,15 @@ impl<'a> DueGroup<'a> {
 pub struct RowGroup<'a> {
     pub due: DueGroup<'a>,
     pub file: Arc<ParquetFile>,
+    /// If this is set, the text of each row is read without its cuts.
+    pub(super) cuts: Option<RowCuts<'a>>,
 }
 
 impl RowGroup<'_> {
+    /// The cuts that apply to the column at `index`.
+    pub(super) fn cuts_of(&self, index: usize) -> Option<RowCuts<'_>> {
+        self.cuts.filter(|cuts| cuts.column == index)
+    }
     /// Ends a read of it. Pages need have no checksums, so a file must keep its size and time instead.
     pub fn finish(self) -> Result<()> {
         let DueGroup { dataset, context, split, .. } = self.due;

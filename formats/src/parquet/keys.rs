@@ -12,7 +12,7 @@ use super::rows::Rows;
 use super::string_keys::StringKeys;
 use super::string_reader::StringReader;
 use super::value::{Kind, Stored};
-use crate::format::{Carried, KeySink, Record};
+use crate::format::{Carried, KeySink, Listed, Record};
 use crate::input::added_columns::AddedValue;
 use crate::input::priorities::{FieldContent, Ranked};
 use crate::input::{CountsAs, Priorities};
@@ -71,14 +71,15 @@ impl RowGroup<'_> {
                 }
                 key => self.counts_as(key, number, sink.stats())?,
             };
+            let lines_before = carried.line_number.then_some(rows_before + number);
             if is_list {
                 if let CountsAs::Key(key) = key {
-                    sink.take_listed(split, key)?;
+                    sink.take_listed(Listed { split, key, lines_before })?;
                 }
                 for reading in 1..extractor.readings() {
                     extractor.choose_reading(reading);
                     if let Key::Found(key) = extractor.key_of_cells(cells.iter(&fields)) {
-                        sink.take_listed(split, key)?;
+                        sink.take_listed(Listed { split, key, lines_before })?;
                     }
                 }
                 continue;
@@ -98,7 +99,6 @@ impl RowGroup<'_> {
             if with_json {
                 rows.push_json(&self.file.table_row, &mut json)?;
             }
-            let lines_before = carried.line_number.then_some(rows_before + number);
             let record = Record { key, position, priority, lines_before, text: &json };
             sink.take_record(record, &|out| {
                 out.extend_from_slice(&json);

@@ -2,17 +2,14 @@
 
 use std::sync::Mutex;
 
-use dupmill_common::entries::Reason;
 use dupmill_common::error::Result;
-use dupmill_common::threads::{WriteSlot, lock};
+use dupmill_common::threads::lock;
 
-use super::group::{DueGroup, RowGroupQueue};
+use super::group::RowGroupQueue;
+use super::kept_rows::KeptRows;
 use super::schema::OutputSchema;
-use crate::format::{Note, NoteCursor, NoteSource, Rewrite};
-use crate::print::{FooterPart, Outlet, Piece, PrintOptions, Printed, Printers};
-
-/// The notes of so many rows are claimed at once.
-const CLAIMED_ROWS: usize = 4096;
+use crate::format::{NoteCursor, Rewrite};
+use crate::print::{FooterPart, Outlet, Piece, PrintOptions, Printed};
 
 pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
     let Rewrite { layout, context, notes, outlets, .. } = *rewrite;
@@ -31,12 +28,24 @@ pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
             let (mut room, rows, ends_input) = (due.room(&slot), due.rows(), due.ends_input);
             let counted_rows = if notes.details.counts { rows } else { 0 };
             let charge = room.charge(rows / 8 + counted_rows.saturating_mul(size_of::<u64>()))?;
-            let kept = KeptRows::claim(&due, notes, printers, &slot)?;
+            let mut cursor = NoteCursor::new(notes.keeps_unnoted, &context.budget);
+            let mut kept = KeptRows::new(rows, notes.details.counts);
+            match notes.details.cutting {
+                Some(_) => cursor.claim(notes, due.positions().end)?,
+                None => kept.claim(&due, (notes, &mut cursor), printers, &slot)?,
+            }
             drop(queue);
 
-            let group = due.open()?;
+            let mut group = due.open()?;
+            let cuts = match notes.details.cutting {
+                Some(cutting) => {
+                    kept.cut(&group, (cutting, &mut cursor), &mut room, printers, &slot)?
+                }
+                None => None,
+            };
             for (is_kept, schema) in [true, false].into_iter().zip(&schemas) {
                 let Some(printer) = printers.side(is_kept) else { continue };
+                group.cuts = cuts.filter(|_| is_kept);
                 let wanted = |number| kept.is_kept(number) == is_kept;
                 if !printer.takes_row_groups() {
                     let mut counts = kept.counts.iter().copied();
@@ -53,7 +62,7 @@ pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
                 }
             }
             group.finish()?;
-            drop((kept, charge, room));
+            drop((kept, cursor, charge, room));
             printers.end_stretch(ends_input, slot)?;
         }
     })
@@ -74,52 +83,4 @@ fn start_output(
     let table = dataset.output_schema(rewrite.context)?;
     let schema = table.with_added_columns(with_count, locate, &dataset.input(0).title())?;
     output.put(Piece::Footer(FooterPart::Own(&schema))).map(|()| Some(schema))
-}
-
-/// The notes of one row group, in a form that can be gone through once for each column.
-struct KeptRows {
-    /// A bit for each row, which is set if the row is kept.
-    bits: Vec<u64>,
-    /// One for each kept row, if counts are printed.
-    counts: Vec<u64>,
-}
-
-impl KeptRows {
-    /// Claims the notes of `group`, and tells the audit of the dropped rows.
-    fn claim(
-        group: &DueGroup,
-        source: NoteSource,
-        printers: &mut Printers,
-        slot: &WriteSlot,
-    ) -> Result<Self> {
-        let (rows, first, has_counts) =
-            (group.rows(), group.positions().start, source.details.counts);
-        let counts = Vec::with_capacity(if has_counts { rows } else { 0 });
-        let (mut kept, mut notes) = (
-            Self { bits: vec![0; rows.div_ceil(64)], counts },
-            NoteCursor::new(source.keeps_unnoted),
-        );
-        for (number, position) in (0..rows).zip(first..) {
-            if number % CLAIMED_ROWS == 0 {
-                (source.take_below)(
-                    first + rows.min(number + CLAIMED_ROWS) as u64,
-                    notes.refill(),
-                )?;
-            }
-            match if notes.peek() == Some(position) { notes.take() } else { notes.unnoted() } {
-                Note::Keep { count } => {
-                    kept.bits[number / 64] |= 1 << (number % 64);
-                    kept.counts.extend(has_counts.then_some(count));
-                }
-                Note::Drop(verdict) => {
-                    printers.explain(group.line(number), verdict, Reason::Missing, slot)?
-                }
-            }
-        }
-        Ok(kept)
-    }
-
-    fn is_kept(&self, number: usize) -> bool {
-        self.bits[number / 64] >> (number % 64) & 1 != 0
-    }
 }

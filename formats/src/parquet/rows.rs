@@ -47,14 +47,16 @@ impl RowGroup<'_> {
         room: &mut Room,
     ) -> Result<Column<'_>> {
         let metadata = self.metadata().expect("it has rows").column(index);
-        Column::new(
+        let mut column = Column::new(
             metadata,
             self.due.in_group(),
             self.due.group_rows,
             side_by_side,
             self.source(side_by_side, room),
             room,
-        )
+        )?;
+        column.cuts = self.cuts_of(index);
+        Ok(column)
     }
 
     /// Where such a column gets its bytes.

@@ -120,6 +120,17 @@ impl Survey<'_> {
                 "it has several columns, and the inputs are lines; name one with --list-key".into(),
             ));
         }
+        if let [field] = &fields[..]
+            && self.row_use.cuts_text
+            && input.group == 0
+            && let Some(kind) = type_name(&file, &schema, field, spec.version)
+            && !matches!(field.shape, Shape::Value(Kind::String))
+        {
+            let name = excerpt(field.name.as_bytes());
+            return Err(refusal(format!(
+                "{name} is a column of type {kind}, or is not stored; name a stored column of strings with -k"
+            )));
+        }
         let mut key: FieldTypes = fields
             .iter()
             .map(|field| (field.name.clone(), type_name(&file, &schema, field, spec.version)))

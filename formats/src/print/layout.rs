@@ -65,14 +65,7 @@ impl<'a> OutputLayout<'a> {
         if let Some(first) = first.filter(|_| !mirrors || has_removed) {
             layouts.try_for_each(|other| dataset.check_one_table(other, first))?;
         }
-        let mut line = 1;
-        let first_lines = counted.iter().zip(&dataset.splits).filter(|_| locate || has_audit).map(
-            |(summary, split)| {
-                let first_line = if split.start == 0 { 1 } else { line };
-                line = first_line + summary.lines;
-                first_line
-            },
-        );
+        let first_lines = dataset.first_lines(summaries).filter(|_| locate || has_audit);
         let replaced = (0..counted.len()).find(|&split| !mirrors && dataset.keeps_layout_of(split));
         let layout = Self {
             options,

@@ -2,6 +2,7 @@
 //!
 //! Each thread has a [`Printer`] for each [`Outlet`]. An [`OutputLayout`] says how the records look.
 
+mod audit;
 mod conversion;
 mod layout;
 mod outlet;
@@ -12,5 +13,5 @@ mod style;
 pub use layout::{Line, OutputLayout, PrintOptions};
 pub use outlet::{FooterPart, FooterWriter, Outlet, Outlets, Piece, SharedOutput};
 pub use printer::Printer;
-pub use printers::{Printed, Printers};
+pub use printers::{CutTotals, Printed, Printers};
 pub(crate) use style::Style;

@@ -1,15 +1,16 @@
 //! One thread's printers for a second read: it shares records out among the kept, the removed and the audit.
 
-use std::io::Write;
-
 use dupmill_common::entries::{Reason, Verdict};
 use dupmill_common::error::Result;
 use dupmill_common::threads::WriteSlot;
-use dupmill_keys::push_json_string;
+use serde::{Deserialize, Serialize};
+
+use super::audit::Audit;
 
 use super::layout::Line;
 use super::printer::Printer;
 use super::{Outlet, Outlets, OutputLayout};
+use crate::format::Cuts;
 use crate::input::SplitSummary;
 
 /// How much has been printed.
@@ -17,8 +18,26 @@ use crate::input::SplitSummary;
 pub struct Printed {
     /// The records of the main output.
     pub records: u64,
-    /// The verdicts of counting that the audit has.
+    /// The verdicts of counting that the audit has, or the cuts that have reached their records.
     pub verdicts: u64,
+    pub cuts: CutTotals,
+}
+
+/// What cuts have done.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CutTotals {
+    /// The records with cuts that are printed, and those that are dropped.
+    pub changed: u64,
+    pub stripped: u64,
+    /// The length of the cuts of both.
+    pub bytes: u64,
+}
+
+impl Printed {
+    /// So many `records`, and no verdicts or cuts.
+    pub fn only(records: u64) -> Self {
+        Self { records, ..Self::default() }
+    }
 }
 
 impl std::iter::Sum for Printed {
@@ -26,6 +45,11 @@ impl std::iter::Sum for Printed {
         all.fold(Self::default(), |sum, more| Self {
             records: sum.records + more.records,
             verdicts: sum.verdicts + more.verdicts,
+            cuts: CutTotals {
+                changed: sum.cuts.changed + more.cuts.changed,
+                stripped: sum.cuts.stripped + more.cuts.stripped,
+                bytes: sum.cuts.bytes + more.cuts.bytes,
+            },
         })
     }
 }
@@ -39,10 +63,9 @@ pub struct Printers<'a> {
     main: Option<Outlet<'a>>,
     pub kept: Option<Printer<'a>>,
     pub removed: Option<Printer<'a>>,
-    audit: Option<Printer<'a>>,
-    /// The buffer for a line of the audit.
-    audit_line: Vec<u8>,
+    audit: Option<Audit<'a>>,
     verdicts: u64,
+    cuts: CutTotals,
 }
 
 impl<'a> Printers<'a> {
@@ -60,9 +83,9 @@ impl<'a> Printers<'a> {
             main: kept,
             kept: kept.map(|outlet| Printer::new(layout.clone(), outlet, bytes)),
             removed: removed.map(|outlet| Printer::new(layout.bare(), outlet, bytes)),
-            audit: audit.map(|outlet| Printer::new(layout.bare(), outlet, bytes)),
-            audit_line: Vec::new(),
+            audit: audit.map(|outlet| Audit::new(Printer::new(layout.bare(), outlet, bytes))),
             verdicts: 0,
+            cuts: CutTotals::default(),
         }
     }
 
@@ -100,15 +123,27 @@ impl<'a> Printers<'a> {
     ) -> Result<()> {
         self.verdicts += u64::from(verdict.is_some());
         let verdict = verdict.unwrap_or(Verdict::new(skipped));
-        let Some(printer) = &mut self.audit else { return Ok(()) };
-        self.audit_line.clear();
-        push_audit_line(&printer.layout, line, verdict, &mut self.audit_line);
-        printer.put(&self.audit_line, slot)
+        self.audit.as_mut().map_or(Ok(()), |audit| audit.print_verdict(line, verdict, slot))
+    }
+
+    /// Counts the `cuts` of a record, which are ranges of bytes by now, and tells the audit of them.
+    pub fn explain_cuts(
+        &mut self,
+        line: Option<Line>,
+        cuts: &Cuts,
+        is_kept: bool,
+        slot: &WriteSlot,
+    ) -> Result<()> {
+        *if is_kept { &mut self.cuts.changed } else { &mut self.cuts.stripped } += 1;
+        self.cuts.bytes += cuts.ranges.iter().map(|it| u64::from(it.end - it.start)).sum::<u64>();
+        let audit = self.audit.as_mut().zip(line);
+        audit.map_or(Ok(()), |(audit, line)| audit.print_cuts(line, cuts, is_kept, slot))
     }
 
     /// Flushes all printers, and ends the `slot`.
     pub fn end_stretch(&mut self, ends_input: bool, slot: WriteSlot) -> Result<()> {
-        let mut printers = self.kept.iter_mut().chain(&mut self.removed).chain(&mut self.audit);
+        let audit = self.audit.as_mut().map(|audit| &mut audit.printer);
+        let mut printers = self.kept.iter_mut().chain(&mut self.removed).chain(audit);
         printers.try_for_each(|printer| printer.flush(&slot))?;
         match self.main {
             Some(Outlet::File(output)) if ends_input => output.end_input(slot),
@@ -118,29 +153,6 @@ impl<'a> Printers<'a> {
 
     pub fn printed(&self) -> Printed {
         let records = self.kept.as_ref().map_or(0, |kept| kept.printed);
-        Printed { records, verdicts: self.verdicts }
+        Printed { records, verdicts: self.verdicts, cuts: self.cuts }
     }
-}
-
-/// Appends the line of JSON in which `--audit` gives the `verdict` on the record at `line`.
-fn push_audit_line(layout: &OutputLayout, line: Line, verdict: Verdict, text: &mut Vec<u8>) {
-    open_place(layout, line, text);
-    text.extend([r#", "reason": ""#, verdict.reason.name(), "\""].into_iter().flat_map(str::bytes));
-    if matches!(verdict.reason, Reason::Duplicate | Reason::Similar) {
-        let split = layout.dataset.split_at(verdict.kept_position);
-        text.extend_from_slice(br#", "kept": "#);
-        open_place(layout, Line { split, lines_before: verdict.kept_lines_before }, text);
-        text.push(b'}');
-    }
-    if verdict.reason == Reason::Similar {
-        text.extend(format!(r#", "similarity": {:?}"#, verdict.similarity).bytes());
-    }
-    text.extend_from_slice(b"}\n");
-}
-
-/// Starts an object with the file and the number of `line`.
-fn open_place(layout: &OutputLayout, line: Line, text: &mut Vec<u8>) {
-    text.extend_from_slice(br#"{"file": "#);
-    push_json_string(layout.dataset.input(line.split).name.to_string_lossy().as_bytes(), text);
-    write!(text, r#", "line": {}"#, layout.line_number(line)).expect("a vector takes any bytes");
 }

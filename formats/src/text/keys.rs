@@ -5,7 +5,7 @@ use dupmill_common::index_list::WINDOW;
 use dupmill_keys::{KeyWindow, QuickKeys, Span};
 
 use crate::context::IoContext;
-use crate::format::{Carried, KeySink, Record};
+use crate::format::{Carried, KeySink, Listed, Record};
 use crate::input::{Block, CountsAs, Dataset, KeyReader, Priorities, Role};
 
 /// The JSON paths that a record with a quick key has: a bit for each.
@@ -149,14 +149,15 @@ impl<'a> BlockKeys<'a> {
         };
         if quick_key.is_none() && dataset.role(block.split) != Role::Counted {
             let CountsAs::Key(key) = key else { return Ok(()) };
-            sink.take_listed(block.split, key)?;
-            return key_reader
-                .take_other_readings(block, span, |key| sink.take_listed(block.split, key));
+            let mut take =
+                |key: &[u8]| sink.take_listed(Listed { split: block.split, key, lines_before });
+            take(key)?;
+            return key_reader.take_other_readings(block, span, take);
         }
         let priority = if let CountsAs::Key(_) = key { priorities.of(block, span)? } else { &[] };
         let position = block.position(dataset) + u64::from(span.start);
         sink.take_record(Record { key, position, priority, lines_before, text }, &|out| {
-            block.push_printed(span, out, dataset, context)
+            block.push_printed((text, span.start), out, dataset, context)
         })
     }
 }

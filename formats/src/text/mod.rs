@@ -1,5 +1,6 @@
 //! Lines, CSV and JSON Lines: records that are stretches of text. A record's position is its input's base plus its offset.
 
+mod cutter;
 mod keys;
 mod one_pass;
 mod rewrite;

@@ -69,7 +69,7 @@ impl<'a> OnePassText<'a> {
         let buffer_bytes = 2 * context.layout().share_bytes;
         let mut printing = Printing {
             printers: Printers::new(self.layout, self.outlets, self.starts, buffer_bytes),
-            notes: NoteCursor::new(true),
+            notes: NoteCursor::new(true, &self.context.budget),
             spare: Vec::new(),
         };
         loop {
@@ -140,7 +140,7 @@ impl<'a> OnePassText<'a> {
                 first..first + block.text().len() as u64,
                 &mut notes.refill().positions,
             );
-            print_block(block, starts, notes, printers, (self.layout, self.context), slot)?;
+            print_block(block, starts, (notes, None), printers, (self.layout, self.context), slot)?;
             printing.keep_memory(judged);
         }
         Ok(())

@@ -1,15 +1,15 @@
 //! Writes text again under its notes, a stretch at a time.
 
-use crate::context::IoContext;
-use crate::print::OutputLayout;
 use dupmill_common::entries::Reason;
 use dupmill_common::error::Result;
 use dupmill_common::threads::WriteSlot;
 use dupmill_keys::{Span, is_blank};
 
+use super::cutter::RecordCutter;
+use crate::context::IoContext;
 use crate::format::{Note, NoteCursor, Rewrite};
 use crate::input::{Block, OrderedReader, ReadMode};
-use crate::print::{Line, Printed, Printer, Printers, Style};
+use crate::print::{Line, OutputLayout, Printed, Printer, Printers, Style};
 
 pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
     let Rewrite { layout, context, notes: source, .. } = *rewrite;
@@ -21,19 +21,23 @@ pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
         (&rewrite.summaries[splits.clone()], source.details.record_bytes());
     let reader = OrderedReader::new(dataset.pass(context, splits, mode), earlier, record_bytes);
     let printed = rewrite.in_parallel(|printers, thread| {
-        let (mut notes, mut buffer) = (NoteCursor::new(source.keeps_unnoted), Vec::new());
+        let (mut notes, mut buffer) =
+            (NoteCursor::new(source.keeps_unnoted, &context.budget), Vec::new());
+        let mut cutter = source.details.cutting.map(|it| RecordCutter::new(it, dataset, context));
         loop {
             thread.check()?;
             let slot = thread.slot();
             let mut block = Block::new(&slot, buffer);
-            let Some(mut stretch) = reader
-                .next_stretch(&slot, &mut block, |end| (source.take_below)(end, notes.refill()))?
+            let Some(mut stretch) =
+                reader.next_stretch(&slot, &mut block, |end| notes.claim(source, end))?
             else {
                 return Ok(());
             };
             printers.start_stretch(stretch.split, stretch.starts_input, &slot)?;
             while !block.text().is_empty() || stretch.refill(&mut block)? {
-                print_block(&block, &[], &mut notes, printers, (layout, context), &slot)?;
+                let notes = (&mut notes, cutter.as_mut());
+                print_block(&block, &[], notes, printers, (layout, context), &slot)?;
+                cutter.iter_mut().for_each(RecordCutter::shrink);
                 block.clear();
             }
             if let Some(position) = notes.peek() {
@@ -74,10 +78,11 @@ fn copy_unnoted(
 /// Goes from one noted record to the next. The records in between are looked at only if they are printed.
 ///
 /// `starts` are where the block's records start, if that is known and the block holds nothing else.
+/// Notes that are cuts come with a `cutter`.
 pub(super) fn print_block(
     block: &Block,
     starts: &[u32],
-    notes: &mut NoteCursor,
+    (notes, mut cutter): (&mut NoteCursor, Option<&mut RecordCutter>),
     printers: &mut Printers,
     (layout, context): (&OutputLayout, &IoContext),
     slot: &WriteSlot,
@@ -101,29 +106,38 @@ pub(super) fn print_block(
         end @ [b'\r', ..] => style.as_written(&end[..2]),
         end => style.as_written(&end[..1]),
     };
-    let mut print = |printers: &mut Printers, span: Span, note| {
+    let mut print = |printers: &mut Printers, span: Span, note: Note| {
         let lines_before = line_counter.as_mut().filter(|_| printers.numbers_lines);
         let line =
             lines_before.map(|count| Line { split: block.split, lines_before: count(span.start) });
-        let (printer, count) = match note {
-            Note::Keep { count } => (&mut printers.kept, count),
+        let (mut record, mut count) = (span.of(text), 1);
+        let is_kept = match note {
+            Note::Keep { count: records } => {
+                count = records;
+                true
+            }
             Note::Drop(verdict) => {
                 if let Some(line) = line {
-                    let is_skipped = rules.skip_empty && is_blank(span.of(text));
+                    let is_skipped = rules.skip_empty && is_blank(record);
                     let skipped =
                         if is_skipped { rules.reason_to_skip_blanks() } else { Reason::Missing };
                     printers.explain(line, verdict, skipped, slot)?;
                 }
-                (&mut printers.removed, 1)
+                false
+            }
+            Note::Cut(cuts) => {
+                let cutter = cutter.as_mut().expect("cuts come with a cutter");
+                let edited = cutter.cut(block, span, cuts.ranges)?;
+                printers.explain_cuts(line, &cuts, edited.is_some(), slot)?;
+                record = edited.unwrap_or(record);
+                edited.is_some()
             }
         };
-        let Some(printer) = printer else { return Ok(()) };
-        let record = if printer.layout.options.mirrors {
-            span.of(text)
-        } else {
-            block.printed(span, &mut row, dataset, context)?
-        };
-        match own_style.filter(|_| matches!(note, Note::Keep { .. })) {
+        let Some(printer) = printers.side(is_kept) else { return Ok(()) };
+        if !printer.layout.options.mirrors {
+            record = block.printed((record, span.start), &mut row, dataset, context)?;
+        }
+        match own_style.filter(|_| is_kept) {
             Some(style) => printer.record_with_end(record, own_end(span, style), count, line, slot),
             None => printer.record(record, count, line, slot),
         }

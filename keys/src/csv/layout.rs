@@ -10,6 +10,7 @@ use crate::fields::{FieldRange, select};
 use crate::fold::is_blank;
 use crate::key_part::KeyPart;
 use crate::partition::Partition;
+use crate::text_field::TextField;
 use crate::writer::KeyWriter;
 use crate::{BOM, Key, Lack, Remedy};
 
@@ -157,6 +158,26 @@ impl CsvLayout {
     pub fn push_cell(&self, text: &[u8], out: &mut Vec<u8>) {
         self.dialect().push_cell(Field::Plain(text), out);
         out.push(self.separator);
+    }
+
+    /// Appends `text` as one cell that is read as that text, and never as null.
+    pub(crate) fn push_text(&self, text: &[u8], out: &mut Vec<u8>) {
+        match text {
+            b"NULL" if self.has_quotes() => out.extend_from_slice(b"\"NULL\""),
+            b"\\N" if self.quoting == Quoting::Csv => out.extend_from_slice(b"\"\\N\""),
+            _ => self.dialect().push_cell(Field::Plain(text), out),
+        }
+    }
+
+    /// Whether an unquoted cell that holds `text`, and no separator, would be read as null or as a quoted cell.
+    pub(crate) fn misreads_unquoted(&self, text: &[u8]) -> bool {
+        means_null(text) || text.trim_ascii_start().starts_with(b"\"")
+    }
+
+    /// The first cell of the key of `record`.
+    pub(crate) fn text_field<'a>(&'a self, record: &'a [u8]) -> Option<TextField<'a>> {
+        let (cell, is_quoted) = select(&self.key_columns, self.cells(record, &[])).next()??;
+        TextField::new(record, cell, Some((self, is_quoted)))
     }
 
     /// Whether `record` is a blank line or a repeated header. A row of empty cells is still a row.

@@ -24,6 +24,12 @@ pub(super) const ASCII_SYMBOLS: [u8; 9] = *b"$+<=>^`|~";
 /// How many characters are handed on at once.
 const BATCH: usize = 64;
 
+/// Whether the script of `character` has no spaces between words.
+#[inline]
+pub fn is_written_without_spaces(character: char) -> bool {
+    SCRIPTS_WITHOUT_SPACES.contains(&CodePointMapData::<Script>::new().get(character))
+}
+
 /// A character's role in forming words.
 pub(super) enum Class {
     Separator,
@@ -64,8 +70,7 @@ impl Class {
             Self::Word(character)
         } else if !WORD_CATEGORIES.contains(category) {
             Self::Separator
-        } else if SCRIPTS_WITHOUT_SPACES.contains(&CodePointMapData::<Script>::new().get(character))
-        {
+        } else if is_written_without_spaces(character) {
             Self::Word(character)
         } else {
             Self::Letter(fold_case(character))

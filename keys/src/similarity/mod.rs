@@ -3,6 +3,7 @@
 //! Job directories hold the hashes that are made here, so changing any hash needs a new [`KeyVersion`](crate::KeyVersion).
 
 mod characters;
+mod containment;
 mod mix;
 mod normalize;
 mod overlap;
@@ -16,6 +17,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{KeySpec, excerpt};
 
+pub(crate) use characters::is_written_without_spaces;
+pub use containment::{Containment, count_words, read_words};
+pub(crate) use mix::mix;
 pub use overlap::Overlap;
 pub use shingles::Shingle;
 pub use signature::{Bands, Signature};

@@ -79,6 +79,11 @@ impl Shingle {
         Some(Self { length, by_character: digits.is_some() }).filter(|shingle| shingle.is_valid())
     }
 
+    /// How many words it has, unless it is of characters.
+    pub(super) fn words(self) -> Option<usize> {
+        (!self.by_character).then_some(self.length)
+    }
+
     pub(super) fn is_valid(self) -> bool {
         (1..=Self::MAX_LENGTH).contains(&self.length)
     }
@@ -123,7 +128,7 @@ impl Shingle {
         let mut most_words = 0;
         each_text(key, spec, |text| {
             let mut count = 0;
-            let mut words = Words::new(true, |batch: &mut [u64]| count += batch.len());
+            let mut words = Words::hashed(true, |batch: &mut [u64]| count += batch.len());
             text.write(|piece| words.write(piece));
             words.finish();
             most_words = most_words.max(count);
@@ -158,7 +163,7 @@ impl Shingle {
             text.write(|piece| characters.write(piece));
             characters.finish();
         } else {
-            let mut words = Words::new(T::HAS_SYMBOLS, take_units);
+            let mut words = Words::hashed(T::HAS_SYMBOLS, take_units);
             text.write(|piece| words.write(piece));
             words.finish();
         }
@@ -170,17 +175,7 @@ impl Shingle {
 }
 
 fn each_text<'k>(key: &'k [u8], spec: &KeySpec, mut take: impl FnMut(KeyField<'k>)) {
-    for field in spec.texts(key) {
-        let Some(tokens) = field.tokens() else {
-            take(field);
-            continue;
-        };
-        for token in tokens {
-            if let JsonToken::String(string) = token {
-                take(KeyField::of_json(string));
-            }
-        }
-    }
+    spec.texts(key).for_each(|field| field.each_text(&mut take));
 }
 
 /// A hash of everything in `key` but its texts: the number of fields, which fields are null, and the names, numbers and

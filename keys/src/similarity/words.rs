@@ -1,10 +1,13 @@
-//! Cuts text into words, and hashes each.
+//! Cuts text into the words of `--similar` and `--contains`.
 //!
 //! Text is first gathered in a form in which every byte beyond ASCII is part of a word. The ends of
 //! the words can then be found 64 bytes at a time.
 
+use dupmill_common::entries::SHORT_KEY_BYTES;
+
 use super::characters::{ASCII_SYMBOLS, Class};
 use super::mix::mix;
+use crate::span::Span;
 use crate::vectors::{Kernel, Vectors, each_word};
 
 const GATHERED_BYTES: usize = 1024;
@@ -29,20 +32,63 @@ static SIMPLIFIED: [[u8; 256]; 2] = {
     tables
 };
 
-/// Takes a text piece by piece, and hands `take` the hashes of the words, in batches that `take` may overwrite.
-pub(super) struct Words<F> {
-    text: [u8; GATHERED_BYTES + CHUNK_BYTES],
-    filled: usize,
-    /// Whether each symbol is a word.
-    has_symbols: bool,
+/// Takes words, a batch at a time.
+pub(super) trait WordSink {
+    /// Takes the `words` of `text`. A word that ends at `open_end` may go on in the next batch.
+    /// Returns how many bytes of that word's end the next batch is to start with: at least one.
+    fn take(&mut self, text: &[u8], words: impl Iterator<Item = Span>, open_end: u32) -> usize;
+}
+
+/// Hands `take` the hashes of the words, in batches that `take` may overwrite.
+pub(super) struct WordHashes<F> {
     /// If the text starts within a word, the hash of that word's earlier chunks. Otherwise 0.
     partial_hash: u64,
     take: F,
 }
 
-impl<F: FnMut(&mut [u64])> Words<F> {
-    pub fn new(has_symbols: bool, take: F) -> Self {
-        Self { text: [0; _], filled: 0, has_symbols, partial_hash: 0, take }
+impl<F: FnMut(&mut [u64])> WordSink for WordHashes<F> {
+    #[inline(always)]
+    fn take(&mut self, text: &[u8], words: impl Iterator<Item = Span>, open_end: u32) -> usize {
+        let (mut hashes, mut ended, mut kept_bytes) = ([0; GATHERED_BYTES], 0, 0);
+        let chunk =
+            |at: usize| u64::from_le_bytes(*text[at..].first_chunk().expect("there is room"));
+        for word in words {
+            let (mut start, end) = (word.start as usize, word.end as usize);
+            let mut hash = std::mem::take(&mut self.partial_hash);
+            while end - start > CHUNK_BYTES {
+                (hash, start) = (mix(hash ^ chunk(start)), start + CHUNK_BYTES);
+            }
+            if word.end == open_end {
+                (self.partial_hash, kept_bytes) = (hash, end - start);
+            } else {
+                hashes[ended] =
+                    hash ^ (chunk(start) & u64::MAX >> (8 * (CHUNK_BYTES - (end - start))));
+                ended += 1;
+            }
+        }
+        (self.take)(&mut hashes[..ended]);
+        kept_bytes
+    }
+}
+
+/// Takes a text piece by piece, and hands its words to a sink.
+pub(super) struct Words<S> {
+    text: [u8; GATHERED_BYTES + SHORT_KEY_BYTES],
+    filled: usize,
+    /// Whether each symbol is a word.
+    has_symbols: bool,
+    sink: S,
+}
+
+impl<F: FnMut(&mut [u64])> Words<WordHashes<F>> {
+    pub fn hashed(has_symbols: bool, take: F) -> Self {
+        Self::new(has_symbols, WordHashes { partial_hash: 0, take })
+    }
+}
+
+impl<S: WordSink> Words<S> {
+    pub fn new(has_symbols: bool, sink: S) -> Self {
+        Self { text: [0; _], filled: 0, has_symbols, sink }
     }
 
     /// Takes the next piece, which cuts no character.
@@ -108,15 +154,15 @@ impl Edges {
         }
     }
 
-    fn offsets(&self) -> impl Iterator<Item = usize> {
+    fn offsets(&self) -> impl Iterator<Item = u32> {
         self.offsets[..self.count].iter().map(|&offset| offset.into())
     }
 }
 
-impl<F: FnMut(&mut [u64])> Kernel for &mut Words<F> {
+impl<S: WordSink> Kernel for &mut Words<S> {
     type Output = ();
 
-    /// Hands on the words that have ended. Of a word that may continue, only the last chunk is kept.
+    /// Hands on the gathered words. Of a word that may continue, only the end is kept.
     #[inline(always)]
     fn run(self, vectors: impl Vectors) {
         let simplified = &SIMPLIFIED[usize::from(self.has_symbols)];
@@ -142,25 +188,9 @@ impl<F: FnMut(&mut [u64])> Kernel for &mut Words<F> {
             },
         );
 
-        let (mut hashes, mut ended) = ([0; GATHERED_BYTES], 0);
-        let filled = std::mem::take(&mut self.filled);
-        for (mut start, end) in starts.offsets().zip(ends.offsets()) {
-            let mut hash = std::mem::take(&mut self.partial_hash);
-            let chunk = |at: usize| {
-                u64::from_le_bytes(*self.text[at..].first_chunk().expect("there is room"))
-            };
-            while end - start > CHUNK_BYTES {
-                (hash, start) = (mix(hash ^ chunk(start)), start + CHUNK_BYTES);
-            }
-            if end == filled {
-                self.text.copy_within(start..end, 0);
-                (self.partial_hash, self.filled) = (hash, end - start);
-            } else {
-                hashes[ended] =
-                    hash ^ (chunk(start) & u64::MAX >> (8 * (CHUNK_BYTES - (end - start))));
-                ended += 1;
-            }
-        }
-        (self.take)(&mut hashes[..ended]);
+        let words = starts.offsets().zip(ends.offsets()).map(|(start, end)| Span { start, end });
+        let kept_bytes = self.sink.take(&self.text, words, self.filled as u32);
+        self.text.copy_within(self.filled - kept_bytes..self.filled, 0);
+        self.filled = kept_bytes;
     }
 }

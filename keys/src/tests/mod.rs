@@ -48,7 +48,8 @@ fn spec(flags: &[&str]) -> Result<KeySpec, KeyError> {
         ..KeyOptions::default()
     };
     let spec = KeySpec::new(&options, if has("-z") { 0 } else { b'\n' })?;
-    let lists = ListOptions { plain: has("--plain-lists"), key: value("--list-key") };
+    let lists =
+        ListOptions { plain: has("--plain-lists"), key: value("--list-key"), holds_texts: false };
     if lists.plain || lists.key.is_some() { spec.for_lists(&options, lists) } else { Ok(spec) }
 }
 

@@ -54,7 +54,7 @@ fn a_bare_key_equals_the_key_of_its_record() {
     ];
     for (flags, input, list) in cases {
         let inputs = spec(flags).unwrap();
-        let mut keys = printed_keys(&inputs.for_lists(&KeyOptions::default(), ListOptions { plain: true, key: None }).unwrap(), list).unwrap();
+        let mut keys = printed_keys(&inputs.for_lists(&KeyOptions::default(), ListOptions { plain: true, ..ListOptions::default() }).unwrap(), list).unwrap();
         keys.dedup();
         assert_eq!(keys, printed_keys(&inputs, input).unwrap(), "{flags:?}");
     }

@@ -89,7 +89,7 @@ proptest! {
         plain: bool,
         flags in folds(),
     ) {
-        let spec = spec(&[format, &flags].concat()).unwrap().for_lists(&KeyOptions::default(), ListOptions { plain, key: None }).unwrap();
+        let spec = spec(&[format, &flags].concat()).unwrap().for_lists(&KeyOptions::default(), ListOptions { plain, ..ListOptions::default() }).unwrap();
         let layout = spec.csv_layout(b"a,b\n", true, false, &[], None).ok().flatten();
         let pattern = spec.compile(1 << 30).unwrap();
  if let Key::Found(key) = Extractor::new(&spec, pattern.as_ref(), 8).key(&record, layout.as_ref()) {

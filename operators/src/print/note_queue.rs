@@ -2,11 +2,12 @@
 
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
-use dupmill_common::entries::Verdict;
+use dupmill_common::entries::{Cut, Verdict};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::{Cancellation, Waiter, WriteSlot, in_parallel};
 use dupmill_dataflow::Workspace;
 use dupmill_formats::format::{NoteDetails, Notes};
+use dupmill_keys::Span;
 
 use crate::order::Sorter;
 
@@ -17,7 +18,7 @@ const QUEUED_BATCHES: usize = 8;
 pub fn new(cancellation: &Cancellation) -> (SyncSender<Notes>, NoteReceiver) {
     let (sender, batches) = mpsc::sync_channel(QUEUED_BATCHES);
     let cancellation = cancellation.clone();
-    (sender, NoteReceiver { cancellation, batches, batch: Notes::default(), taken: 0 })
+    (sender, NoteReceiver { cancellation, batches, batch: Notes::default(), taken: 0, received: 0 })
 }
 
 /// Sorts the ranges of `sorted` on all threads, and sends them in order.
@@ -33,8 +34,14 @@ pub fn send_all(
         while let Some((range, slot)) = thread.next_item_in_order(sorted.store.partitions())? {
             sorted.store.drain(range, &slot, |entry| {
                 batch.positions.push(entry.position);
-                batch.counts.extend(details.counts.then_some(entry.count));
-                batch.verdicts.extend(details.verdicts.then(|| Verdict::of(entry)));
+                if details.cutting.is_some() {
+                    let cut = Cut::of(entry).ok_or_else(|| Error::Mismatch("a cut".into()))?;
+                    batch.cuts.push(Span { start: cut.start, end: cut.end });
+                    batch.first_copies.extend(details.verdicts.then_some(cut.first_copy));
+                } else {
+                    batch.counts.extend(details.counts.then_some(entry.count));
+                    batch.verdicts.extend(details.verdicts.then(|| Verdict::of(entry)));
+                }
                 if batch.positions.len() < BATCH_NOTES {
                     Ok(())
                 } else {
@@ -64,20 +71,28 @@ pub struct NoteReceiver {
     /// The latest batch, and how much of it has been handed out.
     batch: Notes,
     taken: usize,
+    /// How many notes have come in all.
+    pub received: u64,
 }
 
 impl NoteReceiver {
-    /// Adds all notes below the position `end` to `out`.
-    pub fn take_below(&mut self, end: u64, out: &mut Notes) -> Result<()> {
-        while self.peek()?.is_some_and(|next| next < end) {
-            let Notes { positions, counts, verdicts } = &self.batch;
-            let range = self.taken..positions.partition_point(|&position| position < end);
-            self.taken = range.end;
+    /// Adds the next notes below the position `end` to `out`, up to the end of a batch. Returns false if there are none.
+    pub fn take_below(&mut self, end: u64, out: &mut Notes) -> Result<bool> {
+        if self.peek()?.is_none_or(|next| next >= end) {
+            return Ok(false);
+        }
+        let Notes { positions, counts, verdicts, cuts, first_copies } = &self.batch;
+        let range = self.taken..positions.partition_point(|&position| position < end);
+        self.taken = range.end;
+        if cuts.is_empty() {
             out.counts.extend(counts.get(range.clone()).unwrap_or_default());
             out.verdicts.extend(verdicts.get(range.clone()).unwrap_or_default());
             out.positions.extend(&positions[range]);
+        } else {
+            let has_audit = !first_copies.is_empty();
+            range.for_each(|at| out.push_cut(positions[at], self.batch.cut(at), has_audit));
         }
-        Ok(())
+        Ok(true)
     }
 
     /// The next position, if there is one.
@@ -87,6 +102,7 @@ impl NoteReceiver {
             let Ok(batch) = self.batches.recv() else {
                 return self.cancellation.check().map(|()| None);
             };
+            self.received += batch.positions.len() as u64;
             (self.batch, self.taken) = (batch, 0);
         }
         Ok(self.batch.positions.get(self.taken).copied())

@@ -41,7 +41,7 @@ impl Printing<'_> {
         positions: Option<&Sorter>,
     ) -> Result<Printed> {
         if !settings.strategy.returns_text() {
-            return self.rewrite(selected, settings.strategy, self.outlets);
+            return self.rewrite(job, selected, settings.strategy, self.outlets);
         }
         let top_positions = Sorter::new(&self.context.workspace, Order::Position, 1);
         let records = match job.top() {
@@ -51,15 +51,25 @@ impl Printing<'_> {
         let mut printed = Printed::default();
         if job.shows_dropped() {
             let others = Outlets { kept: None, ..self.outlets };
-            printed =
-                self.rewrite(positions.unwrap_or(&top_positions), Strategy::KeepPositions, others)?;
+            printed = self.rewrite(
+                job,
+                positions.unwrap_or(&top_positions),
+                Strategy::KeepPositions,
+                others,
+            )?;
         }
         Ok(Printed { records, ..printed })
     }
 
     /// Reads the splits again, while other threads sort the positions in `noted`. Those are the
-    /// positions of the kept or of the dropped records, as `strategy` says.
-    fn rewrite(&self, noted: &Sorter, strategy: Strategy, outlets: Outlets) -> Result<Printed> {
+    /// positions of the kept records, of the dropped ones or of cuts, as `strategy` says.
+    fn rewrite(
+        &self,
+        job: &JobSpec,
+        noted: &Sorter,
+        strategy: Strategy,
+        outlets: Outlets,
+    ) -> Result<Printed> {
         let (Context { io, workspace }, dataset) = (self.context, self.format.dataset);
         let splits = dataset.counted(self.splits.clone());
         io.observer.start(Phase::Reread, dataset.stored_bytes(splits.clone()));
@@ -67,6 +77,7 @@ impl Printing<'_> {
             counts: self.format.options.with_count
                 || matches!(outlets.kept, Some(Outlet::Records(_))),
             verdicts: outlets.audit.is_some(),
+            cutting: job.cutting(),
         };
         std::thread::scope(|scope| {
             let (sender, receiver) = note_queue::new(&workspace.cancellation);
@@ -82,13 +93,18 @@ impl Printing<'_> {
                 notes: NoteSource {
                     take_below: &|end, notes| lock(&receiver).take_below(end, notes),
                     details,
-                    keeps_unnoted: strategy == Strategy::DropPositions,
+                    keeps_unnoted: strategy != Strategy::KeepPositions,
                 },
                 outlets,
             });
             let printed = printed.and_then(|printed| match lock(&receiver).peek()? {
                 Some(position) => Err(dataset.changed_at(position)),
                 None => Ok(printed),
+            });
+            let received = lock(&receiver).received;
+            let printed = printed.map(|printed| match strategy {
+                Strategy::CutTexts => Printed { verdicts: received, ..printed },
+                _ => printed,
             });
             drop(receiver);
             join_all(printed, [sorting])

@@ -1,13 +1,15 @@
 //! What a prefilter has found: a Bloom filter of the keys that must be counted.
 
-use dupmill_common::index_list::IndexList;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use dupmill_common::error::Result;
-use dupmill_common::memory::{Budget, Reservation, huge_vec, prefetch};
+use dupmill_common::index_list::IndexList;
+use dupmill_common::memory::Budget;
 use dupmill_formats::input::Dataset;
+
+use crate::filter::Filter;
 
 /// The keys that may repeat, or the keys that a list may hold.
 pub struct CandidateFilter {
@@ -48,7 +50,7 @@ impl CandidateFilter {
     /// Says that `hash` is about to be looked up.
     #[inline(always)]
     pub fn prefetch(&self, hash: u64) {
-        prefetch(self.filter.word(hash));
+        self.filter.prefetch(hash);
     }
 
     /// The indexes of those `hashes` that it [may hold](Self::may_hold).
@@ -64,37 +66,6 @@ impl CandidateFilter {
     /// False only for a key that need not be counted.
     #[inline(always)]
     pub fn may_hold(&self, hash: u64) -> bool {
-        let bits = bits(hash);
-        self.filter.word(hash).load(Relaxed) & bits == bits
+        self.filter.may_hold(hash)
     }
-}
-
-pub(super) struct Filter {
-    words: Vec<AtomicU64>,
-    _memory: Reservation,
-}
-
-impl Filter {
-    pub fn new(words: usize, budget: &Arc<Budget>) -> Result<Self> {
-        let memory = budget.reserve(words * size_of::<u64>(), "a prefilter of")?.standing();
-        Ok(Self { words: huge_vec(words.max(1)), _memory: memory })
-    }
-
-    /// Sets the bits of `hash`, and returns whether all were set already.
-    #[inline(always)]
-    pub fn insert(&self, hash: u64) -> bool {
-        let bits = bits(hash);
-        self.word(hash).fetch_or(bits, Relaxed) & bits == bits
-    }
-
-    #[inline(always)]
-    pub fn word(&self, hash: u64) -> &AtomicU64 {
-        &self.words[((u128::from(hash) * self.words.len() as u128) >> 64) as usize]
-    }
-}
-
-/// The word comes from the hash's top bits, and these from its bottom ones.
-#[inline(always)]
-fn bits(hash: u64) -> u64 {
-    (0..4).fold(0, |bits, index| bits | 1 << (hash >> (6 * index) & 63))
 }

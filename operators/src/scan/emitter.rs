@@ -2,20 +2,23 @@
 
 use std::ops::ControlFlow;
 
-use dupmill_common::entries::{
-    DIGEST_BYTES, EXCLUDED, Entry, INTERSECTED, KeyHasher, KeyInText, NO_POSITION,
-};
+use dupmill_common::entries::{DIGEST_BYTES, EXCLUDED, Entry, INTERSECTED, KeyHasher, NO_POSITION};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::index_list::WINDOW;
 use dupmill_common::threads::JobThread;
-use dupmill_formats::format::{Batch, Carried, Flow, Format, KeySink, PushText, ReadBatch, Record};
+use dupmill_formats::format::{
+    Batch, Carried, Flow, Format, KeySink, Listed, PushText, ReadBatch, Record,
+};
 use dupmill_formats::input::{Block, CountsAs, Role, ScanStats};
 use dupmill_keys::{KeyWindow, Span};
 
 use super::Scan;
+use super::consumer::{Consumer, EntryWindow};
 use super::pass::{Faults, Pass};
 use super::store_list::StoreList;
-use crate::spec::Matching;
+use crate::contain::Probe;
+use crate::passages::PassageReader;
+use crate::spec::{Kind, Matching};
 use crate::strategy::Strategy;
 
 /// A terminator and a position.
@@ -28,67 +31,6 @@ pub fn is_stand_in(key: &[u8], terminator: u8) -> bool {
     key.len() == STAND_IN_BYTES && key[0] == terminator
 }
 
-/// Takes one thread's entries, in any order. An entry may stand for several records.
-pub trait Consumer {
-    /// Says that the next entries are of `block`, if they are of text.
-    fn start_batch(&mut self, _block: Option<&Block>) {}
-
-    /// Says that an entry with `hash` is coming.
-    fn prefetch(&self, hash: u64);
-
-    /// Takes an entry.
-    fn take(&mut self, hash: u64, entry: &Entry<'_>) -> Result<()>;
-
-    /// Takes the entries of ordinary records, with the same effect as one by one.
-    #[inline(always)]
-    fn take_window(&mut self, window: &EntryWindow) -> Result<()> {
-        window.give_each(self)
-    }
-
-    /// Is called after each block, with its split and the sum of its hashes: a time to take stock, or to stop.
-    fn end_block(&mut self, split: usize, hash_sum: u64) -> Result<ControlFlow<()>>;
-}
-
-/// The entries of some counted records, which have no flags and carry nothing.
-#[derive(Clone, Copy)]
-pub struct EntryWindow<'a> {
-    pub hashes: &'a [u64; WINDOW],
-    keys: KeyWindow<'a>,
-    /// The position of their block.
-    base: u64,
-    /// As in [`Emitter`].
-    position_mask: u64,
-}
-
-impl EntryWindow<'_> {
-    #[inline(always)]
-    pub fn count(&self) -> usize {
-        self.keys.keys.len()
-    }
-
-    #[inline(always)]
-    pub fn key(&self, index: usize) -> KeyInText<'_> {
-        self.keys.keys[index].key_in(self.keys.text)
-    }
-
-    #[inline(always)]
-    pub fn position(&self, index: usize) -> u64 {
-        (self.base + u64::from(self.keys.records[index].start)) | self.position_mask
-    }
-
-    #[inline(always)]
-    pub fn entry(&self, index: usize) -> Entry<'_> {
-        Entry::new(self.key(index).bytes(), self.position(index))
-    }
-
-    /// Gives `consumer` the entries one by one.
-    #[inline(always)]
-    pub fn give_each(&self, consumer: &mut (impl Consumer + ?Sized)) -> Result<()> {
-        (0..self.count())
-            .try_for_each(|index| consumer.take(self.hashes[index], &self.entry(index)))
-    }
-}
-
 /// The sink of one thread of a scan.
 pub(super) struct Emitter<'a, C> {
     scan: &'a Scan<'a>,
@@ -98,27 +40,38 @@ pub(super) struct Emitter<'a, C> {
     reader: usize,
     pub stats: ScanStats,
     hasher: KeyHasher,
-    /// All ones if entries have no positions, so that `|` turns any position into none without a branch.
+    /// As in [`EntryWindow`].
     position_mask: u64,
     /// The sum of the hashes of the current block.
     hash_sum: u64,
     pub consumer: &'a mut C,
     /// What the latest entry carried.
     scratch: Vec<u8>,
+    /// There is one if the entries are of the passages within keys.
+    passages: Option<Box<PassageReader<'a>>>,
+    /// There is one under `--contains`.
+    probe: Option<Box<Probe<'a>>>,
 }
 
 impl<'a, C: Consumer> Emitter<'a, C> {
     pub fn new(scan: &'a Scan<'a>, faults: Option<&'a Faults>, consumer: &'a mut C) -> Self {
+        let Scan { job, dataset, context, .. } = *scan;
+        let (hasher, makes_keys) = (KeyHasher::new(scan.hash), job.kind() == Kind::Count);
+        let passages = job.matching.passages().map(|passages| {
+            PassageReader::new(passages, makes_keys, hasher, (dataset, &context.io.budget)).into()
+        });
         Self {
             scan,
             faults,
             reader: 0,
             stats: ScanStats::new(scan.dataset),
-            hasher: KeyHasher::new(scan.hash),
+            hasher,
             position_mask: if scan.settings.has_positions { 0 } else { NO_POSITION },
             hash_sum: 0,
             consumer,
             scratch: Vec::new(),
+            passages,
+            probe: None,
         }
     }
     /// Tells the consumer that a block of `split` has ended.
@@ -165,6 +118,20 @@ impl<'a, C: Consumer> Emitter<'a, C> {
         let hash = self.hasher.hash(entry.key);
         self.hash_sum = self.hash_sum.wrapping_add(hash);
         self.consumer.take(hash, entry)
+    }
+
+    /// Has `read` give it the entries that `passages` makes.
+    fn with_passages<T>(
+        &mut self,
+        mut passages: Box<PassageReader<'a>>,
+        read: impl FnOnce(&mut PassageReader, &mut dyn FnMut(&Entry) -> Result<()>) -> Result<T>,
+    ) -> Result<T> {
+        let position_mask = self.position_mask;
+        let outcome = read(&mut passages, &mut |entry| {
+            self.pass_on(&Entry { position: entry.position | position_mask, ..*entry })
+        });
+        self.passages = Some(passages);
+        outcome
     }
 
     /// The entry for a `key` of the list that `split` is of.
@@ -217,8 +184,20 @@ impl<C: Consumer> KeySink for Emitter<'_, C> {
     }
 
     fn take_record(&mut self, record: Record, push_printed: &PushText) -> Result<()> {
-        let Record { key, position, priority, lines_before, .. } = record;
+        if let Some(passages) = self.passages.take() {
+            let has_text = self.with_passages(passages, |it, emit| it.read_record(record, emit))?;
+            self.stats.non_texts += u64::from(!has_text);
+            return Ok(());
+        }
+        let Record { mut key, position, priority, lines_before, .. } = record;
         let Scan { dataset, job, settings, .. } = self.scan;
+        let (mut flags, mut verdict) = (0, None);
+        if let (Some(probe), CountsAs::Key(text)) = (&mut self.probe, key) {
+            (flags, verdict) = probe.judge(text, position);
+            if job.goes_by_items_alone() {
+                key = CountsAs::Keyless;
+            }
+        }
         // No other record has this position.
         let mut stand_in = [dataset.rules.terminator; STAND_IN_BYTES];
         let key = match key {
@@ -233,16 +212,21 @@ impl<C: Consumer> KeySink for Emitter<'_, C> {
                 stand_in[1..].copy_from_slice(&position.to_be_bytes());
                 &stand_in
             }
-            CountsAs::Keyless | CountsAs::Nothing => return Ok(()),
+            CountsAs::Keyless | CountsAs::Skipped | CountsAs::Nothing => return Ok(()),
         };
         let mut carried = std::mem::take(&mut self.scratch);
         carried.clear();
-        carried.extend(lines_before.iter().flat_map(|lines| lines.to_le_bytes()));
-        if settings.strategy == Strategy::CarryRecords {
-            push_printed(&mut carried)?;
-            carried.push(dataset.rules.terminator);
+        if let Some(verdict) = verdict.filter(|_| job.has_audit()) {
+            verdict.as_entry(position, |entry| carried.extend_from_slice(entry.record));
+        } else {
+            carried.extend(lines_before.iter().flat_map(|lines| lines.to_le_bytes()));
+            if settings.strategy == Strategy::CarryRecords {
+                push_printed(&mut carried)?;
+                carried.push(dataset.rules.terminator);
+            }
         }
         self.emit(Entry {
+            flags,
             priority,
             record: &carried,
             ..Entry::new(key, position | self.position_mask)
@@ -252,6 +236,14 @@ impl<C: Consumer> KeySink for Emitter<'_, C> {
     }
 
     fn take_window(&mut self, base: u64, window: KeyWindow) -> Result<()> {
+        if self.scan.job.looks_inside_keys() {
+            return window.records.iter().zip(window.keys).try_for_each(|(record, key)| {
+                let (key, position) =
+                    (CountsAs::Key(key.of(window.text)), base + u64::from(record.start));
+                let record = Record { key, position, priority: &[], lines_before: None, text: &[] };
+                self.take_record(record, &|_| Ok(()))
+            });
+        }
         if self.scan.job.matching.has_own_stages() {
             window.keys.iter().for_each(|key| self.note_length(key.of(window.text)));
         }
@@ -279,8 +271,16 @@ impl<C: Consumer> KeySink for Emitter<'_, C> {
     }
 
     /// A listed key matches the keys of columnar files that have its text, whatever their type.
-    fn take_listed(&mut self, split: usize, key: &[u8]) -> Result<()> {
+    fn take_listed(&mut self, of_list: Listed) -> Result<()> {
+        let Listed { split, key, .. } = of_list;
         let (dataset, listed) = (self.scan.dataset, self.listed(split, key));
+        if let Some(passages) = self.passages.take() {
+            return self.with_passages(passages, |it, emit| it.read_listed(of_list, &listed, emit));
+        }
+        if self.scan.job.containment.is_some() {
+            // The items have been read already.
+            return Ok(());
+        }
         self.emit(listed)?;
         for key_type in (1..dataset.files.key_types).filter(|_| !key.is_empty()) {
             self.emit(Entry { key: dataset.typed_key(key, key_type, &mut Vec::new()), ..listed })?;
@@ -308,6 +308,7 @@ pub fn make_entries(
     let Scan { dataset, context, .. } = *scan;
     let workspace = &context.workspace;
     let mut emitter = Emitter::new(scan, Some(&pass.faults), consumer);
+    emitter.probe = pass.items.map(|items| Probe::new(items, &dataset.rules.key).into());
     while let Some(split) = pass.next_list() {
         let Some(store) = StoreList::open(dataset, split)? else { continue };
         let _room = context.io.budget.reserve(store.reader.memory_bytes(), StoreList::NEED)?;
@@ -322,6 +323,9 @@ pub fn make_entries(
             Err(Error::Cancelled(_)) if pass.faults.any_before((usize::MAX, 0)) => break,
             stopped => return stopped.map(|_| emitter.stats),
         }
+    }
+    if let Some(probe) = emitter.probe {
+        probe.finish();
     }
     Ok(emitter.stats)
 }

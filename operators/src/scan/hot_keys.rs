@@ -10,7 +10,7 @@ use dupmill_common::error::Result;
 use dupmill_common::index_list::{IndexList, WINDOW};
 use dupmill_common::memory::{prefer_huge_pages, prefetch};
 
-use super::emitter::EntryWindow;
+use super::consumer::EntryWindow;
 
 /// More than this would not stay in cache.
 const MAX_BYTES: usize = 8 << 20;

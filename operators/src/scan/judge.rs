@@ -15,7 +15,8 @@ use dupmill_formats::format::Judge;
 use dupmill_formats::input::Block;
 
 use super::CandidateFilter;
-use super::emitter::{Consumer, Emitter, EntryWindow};
+use super::consumer::{Consumer, EntryWindow};
+use super::emitter::Emitter;
 use super::key_table::{Found, Row, TableThread};
 
 /// So many rows can have counts that a thread has not added yet.

@@ -10,7 +10,7 @@ use dupmill_common::error::Result;
 
 use super::Scan;
 use super::candidate_filter::CandidateFilter;
-use super::emitter::Consumer;
+use super::consumer::Consumer;
 use super::prefilter::Prefilter;
 use super::sample::EXPANSION;
 

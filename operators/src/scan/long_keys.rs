@@ -11,7 +11,7 @@ use dupmill_common::threads::JobThread;
 use dupmill_formats::input::Block;
 
 use super::Scan;
-use super::emitter::Consumer;
+use super::consumer::Consumer;
 use super::key_table::{Found, KeyTable, TableThread, long_key_bytes};
 use super::sample::InputSize;
 

@@ -1,6 +1,7 @@
 //! The first operation: read splits, take keys, and route entries to partitions.
 
 mod candidate_filter;
+mod consumer;
 mod emitter;
 mod hot_keys;
 mod judge;

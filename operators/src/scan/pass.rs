@@ -10,6 +10,7 @@ use dupmill_formats::format::Format;
 use dupmill_formats::input::{ReadMode, ReadPass, SplitSummary};
 
 use super::Scan;
+use crate::contain::ItemIndex;
 
 /// Where a batch is in a pass: the index of its reader, and its position.
 pub type PassPosition = (usize, u64);
@@ -23,6 +24,8 @@ pub struct Pass<'a> {
     reads_lists_first: bool,
     counted_splits: usize,
     pub faults: Faults,
+    /// Under `--contains`, what each key is searched for.
+    pub items: Option<&'a ItemIndex>,
 }
 
 impl<'a> Pass<'a> {
@@ -48,6 +51,7 @@ impl<'a> Pass<'a> {
             reads_lists_first,
             counted_splits,
             faults: Faults::default(),
+            items: None,
         })
     }
 

@@ -5,20 +5,22 @@
 //! one finds its bits set. A key that is not in "repeats" therefore occurs exactly once; a crowded
 //! filter lets more keys through, and is never wrong.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use dupmill_common::entries::Entry;
 use dupmill_common::error::{Error, Result};
-use dupmill_common::memory::prefetch;
 use dupmill_common::observer::Phase;
+use dupmill_keys::passages::{Anchors, Passage};
 use tracing::info;
 
 use super::Scan;
-use super::candidate_filter::{CandidateFilter, Filter};
-use super::emitter::{Consumer, make_entries};
+use super::candidate_filter::CandidateFilter;
+use super::consumer::Consumer;
+use super::emitter::make_entries;
 use super::pass::Pass;
 use super::sample::{EXPANSION, mean_record_bytes};
+use crate::filter::Filter;
 use crate::spec::Matching;
 
 /// Whether to take the shortcuts that store fewer keys: a first pass through a Bloom filter, or one table of keys.
@@ -44,6 +46,9 @@ const RECORDS_BEFORE_JUDGING: u64 = 4096;
 /// The bits of "seen" for each record: those wanted, and the fewest that still filter well.
 const SEEN_BITS: (u64, u64) = (12, 5);
 const SEEN_PER_REPEATS: usize = 6;
+/// Guesses at the length of a word with its space, and of a line.
+const WORD_BYTES: u64 = 6;
+const LINE_BYTES: u64 = 32;
 
 impl CandidateFilter {
     /// The keys that may repeat, if the inputs can be read again and `choice` allows. `Auto` gives up once it does not pay.
@@ -86,14 +91,64 @@ impl CandidateFilter {
             return Ok(None);
         }
 
-        let seen = Filter::new(words as usize, &context.workspace.budget)?;
-        let repeats =
-            Self::new(words as usize / SEEN_PER_REPEATS, splits, &context.workspace.budget)?;
+        Self::by_two_filters(
+            scan,
+            splits,
+            (words as usize, words as usize / SEEN_PER_REPEATS),
+            is_auto,
+        )
+    }
+
+    /// The anchors of `passage` that may repeat, if the inputs can be read again and `choice` allows.
+    ///
+    /// Stretches of runs overlap, and so take about three times their text. `Auto` makes the pass if those would be spilled.
+    pub fn of_anchors(scan: &Scan, passage: Passage, choice: Prefilter) -> Result<Option<Self>> {
+        let Scan { dataset, context, .. } = *scan;
+        let text_bytes = scan.splits.clone().map(|split| {
+            let bytes = dataset.stored_bytes(split..split + 1)?;
+            Some(bytes.saturating_mul(
+                if dataset.splits[split].plain && !dataset.has_row_groups(split..split + 1) {
+                    1
+                } else {
+                    EXPANSION
+                },
+            ))
+        });
+        let (Some(text_bytes), pool_bytes) =
+            (text_bytes.sum::<Option<u64>>(), context.layout().pool_bytes as u64)
+        else {
+            return Ok(None);
+        };
+        let (stretch_bytes, would_spill) = match passage {
+            Passage::Words(words) => (
+                WORD_BYTES * (words + 2 - Anchors::lengths(words)[0]) as u64 / 2,
+                text_bytes > pool_bytes / 3,
+            ),
+            Passage::Line | Passage::Paragraph => (LINE_BYTES, false),
+        };
+        if choice == Prefilter::Off || (choice == Prefilter::Auto && !would_spill) {
+            return Ok(None);
+        }
+        // A quarter of the pool is left for long texts. Even a crowded filter spares some of the spill.
+        let words =
+            (text_bytes / stretch_bytes / 64 * SEEN_BITS.0).min(pool_bytes / 2 / 8) as usize;
+        Self::by_two_filters(scan, scan.splits.clone(), (words, words / 3), false)
+    }
+
+    /// Makes the pass over `splits`, with filters of so many `words`.
+    fn by_two_filters(
+        scan: &Scan,
+        splits: Range<usize>,
+        (seen_words, repeats_words): (usize, usize),
+        may_give_up: bool,
+    ) -> Result<Option<Self>> {
+        let seen = Filter::new(seen_words, &scan.context.workspace.budget)?;
+        let repeats = Self::new(repeats_words, splits, &scan.context.workspace.budget)?;
         let is_abandoned = AtomicBool::new(false);
         let new_filler = || Filler {
             seen: &seen,
             candidates: &repeats,
-            may_give_up: is_auto,
+            may_give_up,
             is_abandoned: &is_abandoned,
             records: 0,
             repeated: 0,
@@ -143,7 +198,7 @@ struct Filler<'a> {
 impl Consumer for Filler<'_> {
     #[inline(always)]
     fn prefetch(&self, hash: u64) {
-        prefetch(self.seen.word(hash));
+        self.seen.prefetch(hash);
     }
 
     #[inline(always)]

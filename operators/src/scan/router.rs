@@ -1,6 +1,5 @@
 //! One thread's way from entries to partitions, and its side of the checksum.
 
-use dupmill_formats::input::Block;
 use std::ops::ControlFlow;
 
 use dupmill_common::entries::{
@@ -9,13 +8,19 @@ use dupmill_common::entries::{
 };
 use dupmill_common::error::Result;
 use dupmill_common::index_list::IndexList;
+use dupmill_formats::input::Block;
 
-use super::emitter::{Consumer, EntryWindow};
+use super::consumer::{Consumer, EntryWindow};
 use super::hot_keys::HotKeys;
 use super::long_keys::LongKeyCounter;
 use super::{CandidateFilter, Scan};
+use crate::passages::StretchCombiner;
+use crate::strategy::Strategy;
 
-/// Sets an entry aside, counts it among the long or the hot keys, or sends it to its partition.
+/// What the table of hot keys gets while its memory is another table's.
+const IDLE_TABLE_BYTES: usize = 1024;
+
+/// Sets an entry aside, joins it to others of its key or stretch, or sends it to its partition.
 pub struct Router<'a> {
     candidates: Option<&'a CandidateFilter>,
     /// A later scan is checked against the first, and not against the prefilter's pass.
@@ -26,6 +31,7 @@ pub struct Router<'a> {
     checksum: Vec<PartitionChecksum>,
     pub(super) long_keys: Option<LongKeyCounter<'a>>,
     hot_keys: HotKeys,
+    stretches: Option<StretchCombiner>,
     lanes: Lanes<'a>,
 }
 
@@ -46,6 +52,8 @@ impl Lanes<'_> {
 impl<'a> Router<'a> {
     pub fn new(scan: &'a Scan, batcher: Batcher<'a>, is_first_scan: bool) -> Self {
         let Scan { partitions, hash, settings, .. } = *scan;
+        let (table_bytes, has_stretches) =
+            (2 * scan.context.layout().share_bytes, settings.strategy == Strategy::CutTexts);
         Self {
             candidates: scan.candidates.as_ref(),
             is_first_scan,
@@ -54,7 +62,8 @@ impl<'a> Router<'a> {
             duplicate_positions: settings.selection.duplicate_positions(),
             checksum: vec![PartitionChecksum::default(); partitions],
             long_keys: None,
-            hot_keys: HotKeys::new(2 * scan.context.layout().share_bytes),
+            hot_keys: HotKeys::new(if has_stretches { IDLE_TABLE_BYTES } else { table_bytes }),
+            stretches: has_stretches.then(|| StretchCombiner::new(table_bytes)),
             lanes: Lanes { hasher: KeyHasher::new(hash), partitions, batcher },
         }
     }
@@ -62,6 +71,9 @@ impl<'a> Router<'a> {
     /// Sends on all that it holds. Returns each partition's checksum, and how many records it set aside.
     pub fn finish(mut self) -> Result<(Vec<PartitionChecksum>, u64)> {
         self.hot_keys.walk(|entry| self.lanes.push(entry))?;
+        if let Some(stretches) = &mut self.stretches {
+            stretches.flush(&mut |entry| self.lanes.push(entry))?;
+        }
         self.lanes.batcher.flush()?;
         Ok((self.checksum, self.set_aside))
     }
@@ -104,6 +116,9 @@ impl Consumer for Router<'_> {
         }
         let (partition, mut entry) = (partition_of(hash, self.lanes.partitions), *entry);
         self.checksum[partition].enter(hash, entry.count);
+        if let Some(stretches) = &mut self.stretches {
+            return stretches.push(hash, &entry, &mut |entry| self.lanes.push(entry));
+        }
         if self.returned == Returned::Every && entry.count > 0 {
             self.push_occurrence(hash, &entry)?;
             entry.record = &[];

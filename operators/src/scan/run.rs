@@ -1,6 +1,6 @@
 //! Runs the scan on all threads, and adds up what they found.
 
-use dupmill_common::entries::{Batch, Batcher, PartitionChecksum};
+use dupmill_common::entries::{Batch, Batcher, KeyHasher, PartitionChecksum};
 use dupmill_common::error::Result;
 use dupmill_common::observer::Phase;
 use dupmill_formats::input::{ScanStats, SplitSummary};
@@ -10,6 +10,7 @@ use super::emitter::make_entries;
 use super::long_keys::LongKeys;
 use super::pass::Pass;
 use super::router::Router;
+use crate::contain::{Findings, ItemIndex};
 
 /// What a scan found.
 pub struct Scanned {
@@ -18,6 +19,7 @@ pub struct Scanned {
     pub stats: ScanStats,
     /// One for each split.
     pub summaries: Vec<SplitSummary>,
+    pub findings: Findings,
 }
 
 impl Scan<'_> {
@@ -29,8 +31,14 @@ impl Scan<'_> {
     ) -> Result<Scanned> {
         let Self { dataset, context, partitions, .. } = *self;
         let share_bytes = context.layout().share_bytes;
+        let load = |containment| {
+            let hasher = KeyHasher::new(self.hash.unstored());
+            ItemIndex::load(containment, self.job.html_report, hasher, (dataset, context))
+        };
+        let items = self.job.containment.map(load).transpose()?;
         context.io.observer.start(Phase::Scan, dataset.stored_bytes(self.splits.clone()));
-        let pass = Pass::of(self, self.splits.clone(), self.takes_checksums)?;
+        let mut pass = Pass::of(self, self.splits.clone(), self.takes_checksums)?;
+        pass.items = items.as_ref();
         let long_keys =
             self.least_repeated_long_keys.map(|least| LongKeys::new(self, least)).transpose()?;
         let new_router = || {
@@ -62,6 +70,8 @@ impl Scan<'_> {
             stats.absorb(&part_stats);
         }
         self.candidates.iter().try_for_each(|candidates| candidates.check(dataset))?;
-        Ok(Scanned { checksum, stats, summaries: pass.finish(earlier.unwrap_or_default())? })
+        let summaries = pass.finish(earlier.unwrap_or_default())?;
+        let findings = items.map(|items| items.finish(dataset, context)).transpose()?;
+        Ok(Scanned { checksum, stats, summaries, findings: findings.unwrap_or_default() })
     }
 }

@@ -9,7 +9,8 @@ use dupmill_common::threads::{Cancellation, on_this_thread};
 use dupmill_formats::input::{Block, ReadMode, Reader};
 
 use super::Scan;
-use super::emitter::{Consumer, make_entries};
+use super::consumer::Consumer;
+use super::emitter::make_entries;
 use super::key_table::long_key_bytes;
 use super::pass::Pass;
 use dupmill_common::memory::MemoryLayout;

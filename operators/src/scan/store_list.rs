@@ -3,7 +3,7 @@
 use dupmill_common::error::Result;
 use dupmill_common::files::TempDir;
 use dupmill_common::threads::Cancellation;
-use dupmill_formats::format::KeySink;
+use dupmill_formats::format::{KeySink, Listed};
 use dupmill_formats::input::Dataset;
 use dupmill_seen::{MergeRoom, StoreReader};
 
@@ -38,7 +38,7 @@ impl<'a> StoreList<'a> {
             sink.stats().groups[self.group].records += 1;
             match has_digests {
                 true => sink.take_listed_digest(self.split, key),
-                false => sink.take_listed(self.split, key),
+                false => sink.take_listed(Listed { split: self.split, key, lines_before: None }),
             }
         })
     }

@@ -60,6 +60,12 @@ impl Selector {
                 ..Verdict::duplicate_of(entry.position, entry.record)
             };
         }
+        if self.selection.explains == Explains::EachRecordAndItem
+            && self.verdict.reason == Reason::Excluded
+            && let Some(verdict) = Verdict::decode(entry.record)
+        {
+            self.verdict = verdict;
+        }
         let (key_is_selected, count) = (self.key_is_selected, self.key.count);
         match self.selection.returned {
             // Each record has an occurrence, which keeps its flag unless it stands for the key.
@@ -76,7 +82,7 @@ impl Selector {
             Returned::EveryUnselected if !key_is_selected => {
                 Outcome::Selected { count: 1, flags: 0 }
             }
-            _ if self.selection.explains == Explains::EachRecord => Outcome::Dropped,
+            _ if self.selection.has_verdicts() => Outcome::Dropped,
             _ => Outcome::Nothing,
         }
     }

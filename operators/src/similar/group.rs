@@ -56,8 +56,8 @@ impl<'a> Groups<'a> {
         sender: &mut Sender,
     ) -> Result<()> {
         let verdict = match (self.verdict.reason, similarity) {
-            (Reason::Duplicate, Some(similarity)) => {
-                Verdict { reason: Reason::Similar, similarity, ..self.verdict }
+            (Reason::Duplicate, Some(score)) => {
+                Verdict { reason: Reason::Similar, score, ..self.verdict }
             }
             _ => self.verdict,
         };

@@ -2,9 +2,13 @@
 
 use dupmill_common::entries::{KeyFilter, Reason};
 use dupmill_formats::input::Rules;
-use dupmill_keys::NamedFormat;
-use dupmill_keys::similarity::{MAX_SIMILAR_PRIORITY_BYTES, Similar};
+use dupmill_formats::options::Missing;
+use dupmill_keys::passages::{Cutting, Passages};
+use dupmill_keys::similarity::{Containment, MAX_SIMILAR_PRIORITY_BYTES, Similar};
+use dupmill_keys::{NamedFormat, Share};
 use serde::{Deserialize, Serialize};
+
+use crate::passages::{ADDED_ENTRY_BYTES, CutRule};
 
 /// A job's options, parsed once.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,6 +17,8 @@ pub struct JobSpec {
     pub matching: Matching,
     pub action: Action,
     pub filter: KeyFilter,
+    /// If this is set, a key matches a list if it contains one of the list's items.
+    pub containment: Option<Containment>,
     pub arrangement: Arrangement,
     pub columns: AddedColumns,
     /// The formats that the names of the main output and of `--removed` ask for.
@@ -29,6 +35,8 @@ pub enum Matching {
     /// Their digests are equal.
     Digest,
     Similar(Similar),
+    /// The passages within keys are compared, and not whole keys.
+    Passages(Passages),
 }
 
 /// What is printed of the keys that pass the filter. With `check`, the exit status says whether anything was printed.
@@ -49,6 +57,12 @@ pub enum Action {
     Filter {
         dropped: DroppedOutputs,
         check: bool,
+    },
+    /// All records, without their repeated passages.
+    Strip {
+        dropped: DroppedOutputs,
+        rule: CutRule,
+        drop_above: Option<Share>,
     },
 }
 
@@ -97,6 +111,8 @@ pub enum Kind {
     Count,
     /// Every record whose key passes the lists and the limits.
     Filter,
+    /// Every record, without the passages that came before.
+    Strip,
 }
 
 /// The order of a job's output.
@@ -121,13 +137,16 @@ impl JobSpec {
             Action::Dups { .. } => Kind::Dups,
             Action::Uniq { .. } => Kind::Uniq,
             Action::Filter { .. } => Kind::Filter,
+            Action::Strip { .. } => Kind::Strip,
         }
     }
 
     /// `None` unless the job prints all records but some, and so can say why those went.
     pub fn dropped(&self) -> Option<DroppedOutputs> {
         match self.action {
-            Action::Uniq { dropped, .. } | Action::Filter { dropped, .. } => Some(dropped),
+            Action::Uniq { dropped, .. }
+            | Action::Filter { dropped, .. }
+            | Action::Strip { dropped, .. } => Some(dropped),
             Action::Count | Action::Dups { .. } => None,
         }
     }
@@ -153,10 +172,32 @@ impl JobSpec {
     /// Whether the report lists this reason to drop records, even if no record has it.
     pub fn reports(&self, reason: Reason) -> bool {
         match reason {
+            Reason::Missing | Reason::Empty => true,
+            _ if self.kind() == Kind::Strip => reason == Reason::Stripped,
+            Reason::Stripped => false,
             Reason::Similar => matches!(self.matching, Matching::Similar(_)),
             Reason::Seen => self.has_seen_store(),
             _ => true,
         }
+    }
+
+    /// How it cuts texts, if it does.
+    pub fn cutting(&self) -> Option<Cutting> {
+        let Action::Strip { drop_above, .. } = self.action else { return None };
+        self.matching.passages().map(|passages| Cutting { passages, drop_above })
+    }
+
+    /// Whether `--missing skip` or `--skip-empty` leaves records out.
+    pub fn skips_records(&self) -> bool {
+        self.rules.skip_empty || self.rules.missing == Missing::Skip
+    }
+
+    /// Whether what becomes of a record follows from the items that it contains, so that no key is counted.
+    pub fn goes_by_items_alone(&self) -> bool {
+        self.containment.is_some()
+            && self.kind() == Kind::Filter
+            && (self.filter.min_count, self.filter.max_count) == (1, u64::MAX)
+            && !self.columns.count
     }
 
     pub fn has_seen_store(&self) -> bool {
@@ -195,7 +236,15 @@ impl JobSpec {
 
     /// Whether each key must be counted and selected on its own, even one that occurs once.
     pub fn needs_every_key(&self) -> bool {
-        self.matching.has_own_stages() || self.html_report || self.has_seen_store()
+        self.matching.has_own_stages()
+            || self.looks_inside_keys()
+            || self.html_report
+            || self.has_seen_store()
+    }
+
+    /// Whether the scan looks for passages or items within each key. Its lists then hold texts, and not keys.
+    pub fn looks_inside_keys(&self) -> bool {
+        self.containment.is_some() || self.matching.passages().is_some()
     }
 
     /// Whether its answer is the same whether the row that several CSV files start with is a header or a record.
@@ -216,7 +265,15 @@ impl JobSpec {
 impl Matching {
     /// The most that its stages add to an entry. A message of `--similar` has two ranks, and its framing.
     pub fn added_entry_bytes(self) -> usize {
-        if self.has_own_stages() { 2 * MAX_SIMILAR_PRIORITY_BYTES + 64 } else { 0 }
+        match self {
+            Self::Exact | Self::Digest => 0,
+            Self::Similar(_) => 2 * MAX_SIMILAR_PRIORITY_BYTES + 64,
+            Self::Passages(_) => ADDED_ENTRY_BYTES,
+        }
+    }
+
+    pub fn passages(self) -> Option<Passages> {
+        if let Self::Passages(passages) = self { Some(passages) } else { None }
     }
 
     pub fn similar(self) -> Option<Similar> {

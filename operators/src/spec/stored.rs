@@ -3,13 +3,15 @@
 use dupmill_common::entries::KeyFilter;
 use dupmill_common::stored::is_default;
 use dupmill_formats::input::Rules;
-use dupmill_keys::NamedFormat;
-use dupmill_keys::similarity::Similar;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use dupmill_keys::passages::Passages;
+use dupmill_keys::similarity::{Containment, Similar};
+use dupmill_keys::{NamedFormat, Share};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::job::{
     Action, AddedColumns, Arrangement, DroppedOutputs, JobSpec, Kind, Matching, OutputOrder, Pick,
 };
+use crate::passages::CutRule;
 
 #[derive(Serialize, Deserialize)]
 struct StoredSpec {
@@ -40,6 +42,14 @@ struct StoredSpec {
     removed_format: Option<NamedFormat>,
     #[serde(default, skip_serializing_if = "is_default")]
     check: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    passages: Option<Passages>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    cut_rule: Option<CutRule>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    drop_above: Option<Share>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    containment: Option<Containment>,
 }
 
 impl<'de> Deserialize<'de> for JobSpec {
@@ -53,13 +63,21 @@ impl<'de> Deserialize<'de> for JobSpec {
             if stored.mirror { Arrangement::Mirror } else { Arrangement::Ordered(stored.order) };
         Ok(Self {
             rules: stored.rules,
-            matching: stored.similar.map_or(of_equal_keys, Matching::Similar),
+            matching: (stored.similar.map(Matching::Similar))
+                .or(stored.passages.map(Matching::Passages))
+                .unwrap_or(of_equal_keys),
             action: match stored.kind {
                 Kind::Count => Action::Count,
                 Kind::Dups => Action::Dups { pick, check },
                 Kind::Uniq => Action::Uniq { dropped, has_seen_store: false },
                 Kind::Filter => Action::Filter { dropped, check },
+                Kind::Strip => {
+                    let rule =
+                        stored.cut_rule.ok_or_else(|| de::Error::missing_field("cut_rule"))?;
+                    Action::Strip { dropped, rule, drop_above: stored.drop_above }
+                }
             },
+            containment: stored.containment,
             filter: KeyFilter { min_count, max_count, intersect },
             arrangement: stored.top.map_or(of_all_keys, Arrangement::Top),
             columns: AddedColumns { count: stored.with_count, location: stored.locate },
@@ -92,6 +110,10 @@ impl Serialize for JobSpec {
             output_format: job.output_format,
             removed_format: job.removed_format,
             check: job.is_check(),
+            passages: job.matching.passages(),
+            cut_rule: if let Action::Strip { rule, .. } = job.action { Some(rule) } else { None },
+            drop_above: job.cutting().and_then(|cutting| cutting.drop_above),
+            containment: job.containment,
             rules: job.rules,
         };
         stored.serialize(serializer)

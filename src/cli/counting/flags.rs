@@ -1,4 +1,4 @@
-//! The flags that `dups`, `uniq`, `count` and `filter` share, and how such a job is run.
+//! The flags that the jobs share, and how a job is run.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -59,7 +59,7 @@ pub struct OnePerKeyFlags {
     #[arg(long, value_name = "T", allow_negative_numbers = true, help_heading = "Keys", value_parser = threshold)]
     similar: Option<f64>,
 
-    /// Measure similarity by runs of N words, or with Nc of N characters [default: 5]
+    /// Compare by runs of N words, or with Nc of N characters [default: 5, but 8 for --contains]
     #[arg(long, value_name = "N", help_heading = "Keys")]
     shingle: Option<String>,
     #[command(flatten)]
@@ -72,6 +72,14 @@ impl From<OnePerKeyFlags> for Options {
         let ColumnFlags { count: with_count, locate } = columns;
         Self { with_count, locate, top, order, keep, similar, shingle, ..Self::default() }
     }
+}
+
+/// How the jobs that drop records can match a list.
+#[derive(Args)]
+pub struct ContainsFlag {
+    /// A record matches a list if its key holds the share T of one of the list's items: above 0, up to 1
+    #[arg(long, value_name = "T", allow_negative_numbers = true, help_heading = "Selection", value_parser = share)]
+    pub contains: Option<f64>,
 }
 
 /// Where the records that are not printed go.
@@ -110,7 +118,7 @@ const ENGINES: &[(&str, Engine)] = &[
     ("external", Engine::External),
 ];
 
-/// The flags of all four jobs.
+/// The flags of all jobs.
 #[derive(Args)]
 pub struct JobFlags {
     #[command(flatten)]
@@ -224,6 +232,10 @@ fn threshold(text: &str) -> Result<f64, &'static str> {
     text.parse().map_err(|_| "give a number from 0.5 to 1, such as 0.8")
 }
 
+pub fn share(text: &str) -> Result<f64, &'static str> {
+    text.parse().map_err(|_| "give a share as a number up to 1, such as 0.5")
+}
+
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     text.parse()
         .ok()
@@ -293,7 +305,7 @@ impl JobFlags {
         if self.stats {
             terminal.clear();
             // With standard error closed there is nobody to tell, and the job is done.
-            let _ = io::stderr().write_all(stats::summary(&report, !options.stream).as_bytes());
+            let _ = io::stderr().write_all(stats::summary(&report, &options).as_bytes());
         }
         if self.report_to_stderr {
             let _ = writeln!(io::stderr(), "report: {}", serde_json::to_string(&report)?);

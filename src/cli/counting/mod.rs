@@ -1,4 +1,4 @@
-//! `dups`, `uniq`, `count` and `filter`.
+//! The jobs: `dups`, `uniq`, `count`, `filter` and `strip`.
 
 mod flags;
 
@@ -16,7 +16,7 @@ use dupmill_keys::iso_instant;
 use super::outcome::Outcome;
 use super::seen::duration;
 use super::terminal::Terminal;
-use flags::{ColumnFlags, DropFlags, JobFlags, OnePerKeyFlags, OrderFlags};
+use flags::{ColumnFlags, ContainsFlag, DropFlags, JobFlags, OnePerKeyFlags, OrderFlags, share};
 
 /// Print each line that occurs more than once, once
 #[derive(Args)]
@@ -72,6 +72,9 @@ pub struct Uniq {
     #[command(flatten)]
     dropped: DropFlags,
 
+    #[command(flatten)]
+    contains: ContainsFlag,
+
     /// Drop the keys that the store in DIR holds, and add those that are printed
     #[arg(long, value_name = "DIR", help_heading = "Remembering")]
     seen: Option<PathBuf>,
@@ -99,7 +102,8 @@ impl Uniq {
         if !stream {
             terminal.say_if_pipe_is_silent("uniq prints when its input ends; to print each new line as it arrives, add --stream");
         }
-        let shared = Options { kind: Kind::Uniq, ..self.shared.into() };
+        let shared =
+            Options { kind: Kind::Uniq, contains: self.contains.contains, ..self.shared.into() };
         let write = WriteOptions { seen: self.seen, ..self.dropped.into() };
         self.job.run(Options { write, stream, forget_after, once_per, as_of, ..shared }, terminal)
     }
@@ -120,19 +124,24 @@ fn instant(text: &str) -> Result<SystemTime, &'static str> {
 Examples:
   dupmill count words.txt                      how often each line occurs
   dupmill count -k 1 --top 10 access.log*      the ten busiest clients
-  dupmill count --regex 'user=(\\w+)' app.log   how often each user appears")]
+  dupmill count --regex 'user=(\\w+)' app.log   how often each user appears
+  dupmill count -k text --passage line docs/   the lines that documents share")]
 pub struct Count {
     #[command(flatten)]
     job: JobFlags,
 
     #[command(flatten)]
     order: OrderFlags,
+
+    /// Count each line or each paragraph of the key: line or paragraph
+    #[arg(long, value_name = "UNIT", help_heading = "Keys")]
+    passage: Option<String>,
 }
 
 impl Count {
     pub fn run(self, terminal: &Arc<Terminal>) -> Outcome<ExitCode> {
-        let OrderFlags { top, order } = self.order;
-        self.job.run(Options { kind: Kind::Count, top, order, ..Options::default() }, terminal)
+        let Self { job, order: OrderFlags { top, order }, passage } = self;
+        job.run(Options { kind: Kind::Count, top, order, passage, ..Options::default() }, terminal)
     }
 }
 
@@ -141,7 +150,9 @@ impl Count {
 #[command(mut_args = hide_unless_usual, after_help = "\
 Examples:
   dupmill filter -k e-mail orders.csv --exclude opt-out.csv   all but those who opted out
-  dupmill filter -k 1 --min-count 100 access.log              the lines of busy clients")]
+  dupmill filter -k 1 --min-count 100 access.log              the lines of busy clients
+  dupmill filter -k text docs/ --exclude quiz.jsonl --list-key question --contains 0.5
+                                                              the documents that leak no question")]
 pub struct Filter {
     #[command(flatten)]
     job: JobFlags,
@@ -151,6 +162,14 @@ pub struct Filter {
 
     #[command(flatten)]
     dropped: DropFlags,
+
+    #[command(flatten)]
+    contains: ContainsFlag,
+
+    /// Measure that share by runs of N words [default: 8]
+    #[arg(long, value_name = "N", help_heading = "Selection")]
+    shingle: Option<String>,
+
     /// Exit 1 if any record is printed
     #[arg(long, help_heading = "Selection")]
     check: bool,
@@ -159,14 +178,78 @@ pub struct Filter {
 impl Filter {
     pub fn run(self, terminal: &Arc<Terminal>) -> Outcome<ExitCode> {
         let (kind, ColumnFlags { count: with_count, locate }) = (Kind::Filter, self.columns);
-        let own = Options { kind, with_count, locate, check: self.check, ..Options::default() };
+        let Self { check, contains: ContainsFlag { contains }, shingle, .. } = self;
+        let own =
+            Options { kind, with_count, locate, check, contains, shingle, ..Options::default() };
         self.job.run(Options { write: self.dropped.into(), ..own }, terminal)
     }
 }
 
+/// Print every line, without the passages of its text that came before
+#[derive(Args)]
+#[command(mut_args = hide_unless_usual, mut_args = fit_to_passages, after_help = "\
+Examples:
+  dupmill strip -k text docs/ --output-dir clean --mirror    cut runs of 50 words that came before
+  dupmill strip -k text docs.jsonl --passage line --min-count 100 --keep none
+                                                             cut every copy of a common line")]
+pub struct Strip {
+    #[command(flatten)]
+    job: JobFlags,
+
+    /// A passage is any run of N words, a line, or a paragraph [default: 50]
+    #[arg(
+        long,
+        value_name = "N|line|paragraph",
+        allow_negative_numbers = true,
+        help_heading = "Selection"
+    )]
+    passage: Option<String>,
+
+    /// Whether the first copy of a repeated passage stays: first or none [default: first]
+    #[arg(long, value_name = "WHICH", help_heading = "Selection")]
+    keep: Option<String>,
+
+    /// Drop a record if more than this share of its words would be cut, from 0 to 1
+    #[arg(long, value_name = "SHARE", allow_negative_numbers = true, help_heading = "Selection", value_parser = share)]
+    drop_above: Option<f64>,
+
+    /// Put FILE:LINE<TAB> before each record
+    #[arg(long, help_heading = "Output")]
+    locate: bool,
+
+    #[command(flatten)]
+    dropped: DropFlags,
+}
+
+impl Strip {
+    pub fn run(self, terminal: &Arc<Terminal>) -> Outcome<ExitCode> {
+        let Self { job, passage, keep, drop_above, locate, dropped } = self;
+        let (kind, keep, write) = (Kind::Strip, keep.into_iter().collect(), dropped.into());
+        job.run(
+            Options { kind, passage, keep, drop_above, locate, write, ..Options::default() },
+            terminal,
+        )
+    }
+}
+
+/// Says what a shared option means to `strip`, or hides the option if `strip` refuses it.
+fn fit_to_passages(option: Arg) -> Arg {
+    let help = match option.get_long().unwrap_or_default() {
+        "digest" | "max-count" | "intersect" | "trim" | "ignore" => return option.hide(true),
+        "key" => "The field that holds the text [default: the whole line]",
+        "min-count" => "Cut only passages that occur at least N times [default: 2]",
+        "exclude" => "Cut every copy of a passage that INPUT, a \"list\", holds; repeatable",
+        "audit" => {
+            "Write a line of JSON to FILE for each record that is changed or dropped, with its cuts"
+        }
+        _ => return option,
+    };
+    option.help(help).long_help(help)
+}
+
 /// The options that `-h` shows. `--help` shows all. Each has a space on both sides.
 const USUAL_OPTIONS: &str = " key separator regex lines csv jsonl ignore-case similar min-count max-count top keep \
-    exclude intersect all check count order output output-dir mirror stats seen stream forget-after memory workers ";
+    exclude intersect contains passage drop-above all check count order output output-dir mirror stats seen stream forget-after memory workers ";
 
 fn hide_unless_usual(option: Arg) -> Arg {
     let is_rare =

@@ -3,7 +3,7 @@
 mod answer;
 mod question;
 mod simulation;
-mod strategy;
+pub mod strategy;
 mod table;
 mod text;
 
@@ -107,7 +107,7 @@ fn check_all(seeds: Range<u64>, mode: Mode) {
     let mut reached = BTreeMap::<_, usize>::new();
     jobs.iter().flatten().for_each(|name| *reached.entry(name.as_str()).or_default() += 1);
     println!("{} jobs reached {reached:#?}", jobs.len());
-    let usual = [&Strategy::ALL.map(Strategy::name)[..], &FEATURES].concat();
+    let usual = [&Strategy::ON_KEYS.map(Strategy::name)[..], &FEATURES].concat();
     let wanted = match mode {
         Mode::Local | Mode::Fleet => [&usual[..], &SHORTCUTS].concat(),
         Mode::KeyTable => KEY_TABLE.into(),

@@ -106,6 +106,19 @@ pub fn choose(
         0 | 1 => options.write.output = Some(sandbox.path(&format!("output{ending}"))),
         _ => {}
     }
+    choose_place(mode, bytes, options, random, sandbox);
+    options.ignores_key_figures = !question.audit && random.random();
+    has_archives
+}
+
+/// Sets the options of `mode`, for inputs of so many `bytes`.
+pub fn choose_place(
+    mode: Mode,
+    bytes: usize,
+    options: &mut Options,
+    random: &mut StdRng,
+    sandbox: &Sandbox,
+) {
     match mode {
         Mode::Local | Mode::Simulated => {}
         Mode::KeyTable => {
@@ -128,6 +141,4 @@ pub fn choose(
             options.split_size = Some(Size::of((bytes / random.random_range(1..12)).max(4)));
         }
     }
-    options.ignores_key_figures = !question.audit && random.random();
-    has_archives
 }

@@ -1,0 +1,132 @@
+//! Joins the entries of a stretch that one thread meets again and again, so that its text is stored once for many places.
+//!
+//! Without this, a text such as `a b a b …` would be stored 25 times over.
+
+use dupmill_common::entries::{Entry, OCCURRENCE};
+use dupmill_common::error::Result;
+
+use super::entry::{MAX_PLACES_BYTES, Place, Placed};
+
+/// More slots than this would leave the cache.
+const MAX_SLOTS: usize = 8192;
+/// About what a held stretch takes beside its text.
+const HELD_BYTES: usize = MAX_PLACES_BYTES + 128;
+
+/// A stretch is held from the second time that it comes to its slot, until another has come twice.
+pub struct StretchCombiner {
+    slots: Vec<Slot>,
+    held_bytes: usize,
+    max_held_bytes: usize,
+}
+
+#[derive(Default)]
+struct Slot {
+    /// The tags of the held stretch, and of the latest other one.
+    held_tag: u32,
+    other_tag: u32,
+    held: Option<Box<Held>>,
+}
+
+struct Held {
+    anchor: [u8; 8],
+    text: Box<[u8]>,
+    position: u64,
+    count: u64,
+    places: Vec<u8>,
+    last: Place,
+}
+
+type Emit<'e> = dyn FnMut(&Entry<'_>) -> Result<()> + 'e;
+
+impl StretchCombiner {
+    /// An empty table within `memory_bytes`.
+    pub fn new(memory_bytes: usize) -> Self {
+        let slots = 1 << (memory_bytes / HELD_BYTES).clamp(1, MAX_SLOTS).ilog2();
+        Self {
+            slots: (0..slots).map(|_| Slot::default()).collect(),
+            held_bytes: 0,
+            max_held_bytes: memory_bytes - slots * size_of::<Slot>(),
+        }
+    }
+
+    /// Takes an `entry` of the scan, whose key has `hash`. It gives `emit` that entry, or others that it has held.
+    #[inline]
+    pub fn push(&mut self, hash: u64, entry: &Entry<'_>, emit: &mut Emit) -> Result<()> {
+        // Different stretches can have one anchor, and then mostly differ in length.
+        let hash = hash.wrapping_add(entry.record.len() as u64);
+        let (index, tag) = (hash as usize & (self.slots.len() - 1), (hash >> 32) as u32);
+        let slot = &mut self.slots[index];
+        if entry.count == 0 || entry.record.is_empty() {
+            return emit(entry);
+        }
+        if slot.held_tag == tag
+            && let Some(held) = slot.held.as_mut()
+            && (&held.anchor[..], &*held.text) == (entry.key, entry.record)
+        {
+            return held.add(entry, emit);
+        }
+        if std::mem::replace(&mut slot.other_tag, tag) != tag {
+            return emit(entry);
+        }
+        self.hold(index, tag, entry, emit)
+    }
+
+    /// Gives `emit` all that it holds.
+    pub fn flush(&mut self, emit: &mut Emit) -> Result<()> {
+        (0..self.slots.len()).try_for_each(|index| self.release(index, emit))
+    }
+
+    #[inline(never)]
+    fn hold(&mut self, index: usize, tag: u32, entry: &Entry<'_>, emit: &mut Emit) -> Result<()> {
+        let bytes = HELD_BYTES + entry.record.len();
+        let anchor = entry.key.try_into().ok().filter(|_| bytes <= self.max_held_bytes / 4);
+        let Some(anchor) = anchor else { return emit(entry) };
+        self.release(index, emit)?;
+        if self.held_bytes + bytes > self.max_held_bytes {
+            self.flush(emit)?;
+        }
+        let (text, places, last) = (entry.record.into(), Vec::new(), Place::NOWHERE);
+        let mut held = Box::new(Held { anchor, text, position: 0, count: 0, places, last });
+        held.add(entry, emit)?;
+        self.slots[index] = Slot { held_tag: tag, other_tag: 0, held: Some(held) };
+        self.held_bytes += bytes;
+        Ok(())
+    }
+
+    fn release(&mut self, index: usize, emit: &mut Emit) -> Result<()> {
+        let Some(mut held) = self.slots[index].held.take() else { return Ok(()) };
+        self.held_bytes -= HELD_BYTES + held.text.len();
+        held.pass_on(emit)
+    }
+}
+
+impl Held {
+    #[inline]
+    fn add(&mut self, entry: &Entry<'_>, emit: &mut Emit) -> Result<()> {
+        // Half is left for the growth of the list, and of its places if the stretch is split again.
+        if self.places.len() > MAX_PLACES_BYTES / 2 {
+            self.pass_on(emit)?;
+        }
+        if self.places.is_empty() {
+            (self.position, self.last) = (entry.position, Place::origin(entry.position));
+        }
+        for place in Placed::of(entry).iter() {
+            place.push_after(std::mem::replace(&mut self.last, place), &mut self.places);
+        }
+        self.count += entry.count;
+        Ok(())
+    }
+
+    fn pass_on(&mut self, emit: &mut Emit) -> Result<()> {
+        emit(&Entry {
+            key: &self.anchor,
+            count: std::mem::take(&mut self.count),
+            position: self.position,
+            flags: OCCURRENCE,
+            priority: &self.places,
+            record: &self.text,
+        })?;
+        self.places.clear();
+        Ok(())
+    }
+}

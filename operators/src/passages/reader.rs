@@ -1,0 +1,87 @@
+//! One thread's part in the scan: it makes entries of the passages within each key.
+
+use std::sync::Arc;
+
+use dupmill_common::entries::{Entry, KeyHasher, RecordPlace};
+use dupmill_common::error::Result;
+use dupmill_common::memory::Budget;
+use dupmill_formats::format::{Listed, Record};
+use dupmill_formats::input::{CountsAs, Dataset};
+use dupmill_keys::KeyField;
+use dupmill_keys::passages::{Passages, Splitter};
+
+use super::entry::{Place, with_entry, with_skipped_entry};
+
+type Emit<'e> = dyn FnMut(&Entry<'_>) -> Result<()> + 'e;
+
+pub struct PassageReader<'a> {
+    dataset: &'a Dataset,
+    splitter: Splitter,
+    /// Whether each line or paragraph is a key, for `count`. Otherwise the entries are stretches, for `strip`.
+    makes_keys: bool,
+    places: Vec<u8>,
+}
+
+impl<'a> PassageReader<'a> {
+    pub fn new(
+        passages: Passages,
+        makes_keys: bool,
+        hasher: KeyHasher,
+        (dataset, budget): (&'a Dataset, &Arc<Budget>),
+    ) -> Self {
+        let printed_as = makes_keys.then_some(&dataset.rules.key);
+        let splitter = Splitter::new(passages, printed_as, hasher, budget);
+        Self { dataset, splitter, makes_keys, places: Vec::new() }
+    }
+
+    /// Gives `emit` the entries of a `record` of an input. Returns false if its key is a value that is not text.
+    pub fn read_record(&mut self, record: Record, emit: &mut Emit) -> Result<bool> {
+        let Record { key, position, lines_before, .. } = record;
+        match key {
+            CountsAs::Key(key) if !key.is_empty() => {
+                let text = self.dataset.rules.key.texts(key).next().filter(|it| it.is_text());
+                let Some(text) = text else { return Ok(false) };
+                let place = RecordPlace { position, lines_before: lines_before.unwrap_or(0) };
+                self.read_text(text, place, &Entry::new(&[], position), emit)?
+            }
+            CountsAs::Skipped if !self.makes_keys => with_skipped_entry(position, emit)?,
+            _ => {}
+        }
+        Ok(true)
+    }
+
+    /// Gives `emit` the entries of every text in a key of a list. `model` has the count and flags of that list's entries.
+    pub fn read_listed(&mut self, listed: Listed, model: &Entry, emit: &mut Emit) -> Result<()> {
+        let Listed { split, key, lines_before } = listed;
+        let place = RecordPlace {
+            position: self.dataset.start_of(split),
+            lines_before: lines_before.unwrap_or(0),
+        };
+        let (spec, mut outcome) =
+            (self.dataset.rules.any_key_for(self.dataset.input(split)), Ok(()));
+        for field in spec.texts(key).filter(|field| !field.is_null()) {
+            field.each_text(|text| {
+                if outcome.is_ok() {
+                    outcome = self.read_text(text, place, model, emit);
+                }
+            });
+        }
+        outcome
+    }
+
+    fn read_text(
+        &mut self,
+        text: KeyField,
+        record: RecordPlace,
+        model: &Entry,
+        emit: &mut Emit,
+    ) -> Result<()> {
+        let (starts, places) = (([Place { record, unit: 0 }], model.count == 0), &mut self.places);
+        match self.makes_keys {
+            true => self.splitter.split(text, &mut |it| emit(&Entry { key: it.text, ..*model })),
+            false => {
+                self.splitter.split(text, &mut |it| with_entry(it, starts, places, &mut *emit))
+            }
+        }
+    }
+}

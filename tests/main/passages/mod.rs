@@ -1,0 +1,9 @@
+//! `strip`, `count --passage` and `--contains`.
+
+mod cases;
+mod contains;
+mod corpus;
+mod limits;
+mod random_job;
+mod strip;
+mod strip_model;

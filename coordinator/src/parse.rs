@@ -57,7 +57,7 @@ pub fn job(options: &Options, formats: &Formats) -> Result<JobSpec> {
             !rules.key.is_one_text(),
             &format!("passages are parts of one text; name a single field with -k{hint}"),
         )])?;
-        rules = rules.without_folding();
+        rules = rules.for_passages();
     }
     let arrangement = match arrangement {
         Arrangement::Ordered(OutputOrder::Any) if rules.keeps_layout => {

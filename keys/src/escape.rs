@@ -156,25 +156,38 @@ pub(super) fn decode_printed(text: &[u8]) -> (Piece<'static>, usize) {
 }
 
 /// The JSON escape that starts `text`, and its length.
-#[inline]
+#[inline(always)]
 pub(super) fn decode_json(text: &[u8]) -> Option<(Piece<'static>, usize)> {
-    let character = match *text.get(1)? {
-        b'u' => {
-            let first = utf16_unit(text)?;
-            let units = std::iter::once(first).chain(utf16_unit(&text[6..]));
-            return Some(match char::decode_utf16(units).next()? {
-                Ok(character) => (Piece::Char(character), 6 * character.len_utf16()),
-                Err(_) => (Piece::Surrogate(first), 6),
-            });
+    /// What each letter after a backslash stands for. A table needs no branch on the letter.
+    static MEANINGS: [u8; 128] = {
+        let (mut table, mut byte) = ([0; 128], 0);
+        while byte < 128 {
+            table[byte as usize] = match byte {
+                b'b' => b'\x08',
+                b'f' => b'\x0c',
+                b'n' => b'\n',
+                b'r' => b'\r',
+                b't' => b'\t',
+                itself => itself,
+            };
+            byte += 1;
         }
-        b'b' => '\x08',
-        b'f' => '\x0c',
-        b'n' => '\n',
-        b'r' => '\r',
-        b't' => '\t',
-        itself => char::from(itself),
+        table
     };
-    Some((Piece::Char(character), 2))
+    match *text.get(1)? {
+        b'u' => decode_utf16(text),
+        letter => Some((Piece::Char(char::from(MEANINGS[usize::from(letter % 128)] % 128)), 2)),
+    }
+}
+
+#[inline(never)]
+fn decode_utf16(text: &[u8]) -> Option<(Piece<'static>, usize)> {
+    let first = utf16_unit(text)?;
+    let units = std::iter::once(first).chain(utf16_unit(&text[6..]));
+    Some(match char::decode_utf16(units).next()? {
+        Ok(character) => (Piece::Char(character), 6 * character.len_utf16()),
+        Err(_) => (Piece::Surrogate(first), 6),
+    })
 }
 
 /// The value of the `\uXXXX` that starts `text`.

@@ -3,18 +3,15 @@
 use std::sync::Arc;
 
 use super::csv::CsvLayout;
-use super::escape::Field;
 use super::fields::{FieldRange, select, split_on, split_on_blanks};
 use super::fold::is_blank;
 use super::format::Format;
-use super::json::{PathFinder, RowWriter, SortRoom, inside_string};
+use super::json::{PathFinder, RowWriter, SortRoom};
 use super::key_part::KeyPart;
 use super::list_readings::{ListMatching, Readings};
 use super::partition::Partition;
 use super::pattern::Pattern;
-use super::span::Span;
 use super::spec::KeySpec;
-use super::text_field::TextField;
 use super::writer::KeyWriter;
 use super::{Key, Lack};
 
@@ -152,29 +149,6 @@ impl Extractor {
         }
     }
 
-    /// Where `record` has its key, if the key [is one text](KeySpec::is_one_text). `layout` is `Some` exactly for CSV.
-    pub fn text_field<'a>(
-        &mut self,
-        record: &'a [u8],
-        layout: Option<&'a CsvLayout>,
-    ) -> Option<TextField<'a>> {
-        let field = match &self.spec.format {
-            Format::Csv(_) => return layout?.text_field(record),
-            Format::Json { .. } => {
-                Field::JsonString(inside_string(self.paths.values(record)?.next()??)?)
-            }
-            Format::Regex(_) => Field::Plain(self.pattern.as_mut()?.find(record)?),
-            Format::Fields { ranges, separator: None } => {
-                Field::Plain(spanned(record, ranges[0], split_on_blanks(record))?)
-            }
-            Format::Fields { ranges, separator: Some(separator) } => {
-                Field::Plain(spanned(record, ranges[0], split_on(record, *separator))?)
-            }
-            _ => Field::Plain(record),
-        };
-        TextField::new(record, field, None)
-    }
-
     /// The key of a `record` that has none in its format, and is compared as a line is.
     pub fn key_of_bytes(&mut self, record: &[u8], partitions: &[Partition]) -> Key<'_> {
         self.writer.key_of_bytes(record, partitions, self.spec.terminator)
@@ -244,17 +218,6 @@ impl FieldReader {
     pub fn shrink(&mut self) {
         self.0.iter_mut().for_each(Extractor::shrink);
     }
-}
-
-/// The part of `record` from the first of the `fields` in `range` to the last.
-fn spanned<'a>(
-    record: &'a [u8],
-    range: FieldRange,
-    fields: impl Iterator<Item = &'a [u8]> + Clone,
-) -> Option<&'a [u8]> {
-    let ranges = [range.counted_from_start(fields.clone().count())];
-    let spans = select(&ranges, fields).flatten().map(|field| Span::within(record, field));
-    Some(spans.reduce(|first, next| Span { end: next.end, ..first })?.of(record))
 }
 
 #[inline(always)]

@@ -38,20 +38,24 @@ pub(super) fn is_utf8_text(text: &[u8]) -> bool {
     str::from_utf8(text).is_ok() && !text.contains(&0)
 }
 
-pub(super) fn trim_start(mut text: &[u8]) -> &[u8] {
+#[inline]
+pub(super) fn trim_start(text: &[u8]) -> &[u8] {
+    let mut text = text.trim_ascii_start();
     while text.first().is_some_and(|byte| !byte.is_ascii_graphic())
         && let Some(length) = space_lengths(text).find(|&length| is_space(&text[..length]))
     {
-        text = &text[length..];
+        text = text[length..].trim_ascii_start();
     }
     text
 }
 
-pub(super) fn trim_end(mut text: &[u8]) -> &[u8] {
+#[inline]
+pub(super) fn trim_end(text: &[u8]) -> &[u8] {
+    let mut text = text.trim_ascii_end();
     while text.last().is_some_and(|byte| !byte.is_ascii_graphic())
         && let Some(length) = space_lengths(text).find(|n| is_space(&text[text.len() - n..]))
     {
-        text = &text[..text.len() - length];
+        text = text[..text.len() - length].trim_ascii_end();
     }
     text
 }

@@ -46,6 +46,7 @@ mod spec;
 #[cfg(test)]
 mod tests;
 mod text_field;
+mod text_finder;
 mod unescape;
 mod vectors;
 mod version;
@@ -76,6 +77,7 @@ pub use similarity::{SHORT_KEYS_WARNING, long_priority_problem};
 pub use span::Span;
 pub use spec::{KeySpec, format_hint};
 pub use text_field::TextField;
+pub use text_finder::TextFinder;
 pub use version::KeyVersion;
 pub use word_buffer::{RunLength, WordBuffer, spaced_words};
 

@@ -60,7 +60,7 @@ impl QuickKeys {
             pattern: pattern.cloned(),
             json_paths: match &spec.format {
                 Format::Json { paths } if !spec.fold.trim && !paths.is_empty() => {
-                    QuickPaths::new(paths)
+                    QuickPaths::new(paths, spec.is_only_decoded)
                 }
                 _ => None,
             },

@@ -43,6 +43,9 @@ pub struct KeySpec {
     /// The order of a seen store's columns, if whole rows must match the rows in that store.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) column_order: Option<ColumnOrder>,
+    /// Whether keys are only taken apart, and never compared whole. Their escapes may then stay as they are written.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_only_decoded: bool,
 }
 
 impl KeySpec {
@@ -88,6 +91,7 @@ impl KeySpec {
             ranked: Vec::new(),
             spelling: None,
             column_order: None,
+            is_only_decoded: false,
         })
     }
 

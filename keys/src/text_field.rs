@@ -1,7 +1,7 @@
 //! The field that `strip` cuts, as it stands in its record.
 
 use crate::csv::CsvLayout;
-use crate::escape::{Field, Piece};
+use crate::escape::Field;
 use crate::span::Span;
 
 /// One text within a record.
@@ -69,22 +69,22 @@ impl<'a> TextField<'a> {
 
 /// Appends `field` as it is written, without `cuts`.
 fn push_written_without(field: Field, cuts: &[Span], out: &mut Vec<u8>) {
-    let (written, mut pieces) = (field.written(), field.pieces_and_lengths());
-    // Where the latest piece ends, in the text and in the field.
-    let (mut text_end, mut written_end) = (0, 0);
-    // No cut starts or ends within an escape, and in any other piece both offsets move alike.
-    let mut written_offset = |offset: u32| {
-        while text_end < offset as usize
-            && let Some((piece, length)) = pieces.next()
-        {
-            (text_end, written_end) = (text_end + Piece::bytes(piece), written_end + length);
-        }
-        written_end - (text_end - offset as usize)
+    let written = field.written();
+    let mut edges =
+        cuts.iter().flat_map(|cut| [cut.start, cut.end]).map(|it| it as usize).peekable();
+    // How much longer the escapes so far are than what they stand for. No cut starts or ends within an escape.
+    let (mut added_bytes, mut kept_from) = (0, Some(0));
+    let mut pass_edge = |at: usize| match kept_from.take() {
+        Some(start) => out.extend_from_slice(&written[start..at]),
+        None => kept_from = Some(at),
     };
-    let mut kept_from = 0;
-    for cut in cuts {
-        out.extend_from_slice(&written[kept_from..written_offset(cut.start)]);
-        kept_from = written_offset(cut.end);
-    }
-    out.extend_from_slice(&written[kept_from..]);
+    field.each_escape(|at, length, decoded_bytes| {
+        while let Some(edge) = edges.next_if(|edge| edge + added_bytes <= at) {
+            pass_edge(edge + added_bytes);
+        }
+        added_bytes += length - decoded_bytes;
+        edges.peek().is_some()
+    });
+    edges.for_each(|edge| pass_edge(edge + added_bytes));
+    pass_edge(written.len());
 }

@@ -5,8 +5,8 @@ use super::escape::{Field, Piece, decode_json, decode_printed};
 use crate::vectors::{Kernel, Vectors, each_word};
 
 const GATHERED_BYTES: usize = 1024;
-/// The most bytes that one escape decodes to.
-const DECODED_BYTES: usize = 6;
+/// Most lines are no longer than this, and no escape decodes to more.
+const SHORT_BYTES: usize = 128;
 
 impl Field<'_> {
     /// Hands `write` the decoded text, in few pieces.
@@ -20,6 +20,72 @@ impl Field<'_> {
             _ => self.pieces().for_each(|piece| piece.write(&mut write)),
         }
     }
+
+    /// Tells `see` where each escape starts, its length, and the length of what it stands for, until `see` returns false.
+    #[inline]
+    pub fn each_escape(self, mut see: impl FnMut(usize, usize, usize) -> bool) {
+        if let Self::JsonString(text) = self {
+            return JsonEscapes { text, see }.run_fastest();
+        }
+        let mut end = 0;
+        self.pieces_and_lengths().all(|(piece, length)| {
+            end += length;
+            length == piece.bytes() || see(end - length, length, piece.bytes())
+        });
+    }
+}
+
+struct JsonEscapes<'a, F> {
+    text: &'a [u8],
+    see: F,
+}
+
+impl<F: FnMut(usize, usize, usize) -> bool> Kernel for JsonEscapes<'_, F> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run(mut self, vectors: impl Vectors) {
+        each_backslash_escape(
+            vectors,
+            self.text,
+            decode_json,
+            #[inline(always)]
+            |at, piece, length| (self.see)(at, length, piece.bytes()),
+        );
+    }
+}
+
+/// Gives `take` the offset, the meaning and the length of each escape of `text`, until `take` returns false.
+#[inline(always)]
+fn each_backslash_escape<'a>(
+    vectors: impl Vectors,
+    text: &'a [u8],
+    decode: impl Fn(&'a [u8]) -> Option<(Piece<'static>, usize)>,
+    mut take: impl FnMut(usize, Piece, usize) -> bool,
+) {
+    let mut done = 0;
+    each_word(
+        text,
+        b' ',
+        #[inline(always)]
+        |start, word| {
+            let mut backslashes = vectors.equal(word, b'\\');
+            while backslashes != 0 {
+                let at = start + backslashes.trailing_zeros() as usize;
+                backslashes &= backslashes - 1;
+                // This backslash may be part of the last escape.
+                let Some((escaped, length)) = (at >= done).then(|| decode(&text[at..])).flatten()
+                else {
+                    continue;
+                };
+                done = at + length;
+                if !take(at, escaped, length) {
+                    return false;
+                }
+            }
+            true
+        },
+    );
 }
 
 /// A text in which each escape starts with a backslash.
@@ -37,35 +103,35 @@ impl<'a, D: Fn(&'a [u8]) -> Option<(Piece<'static>, usize)>, W: FnMut(&[u8])> Ke
     #[inline(always)]
     fn run(self, vectors: impl Vectors) {
         let Self { text, decode, mut write } = self;
-        let (mut gathered, mut filled, mut done) = ([0; GATHERED_BYTES + DECODED_BYTES], 0, 0);
-        each_word(
+        let (mut gathered, mut filled, mut done) = ([0; GATHERED_BYTES + SHORT_BYTES], 0, 0);
+        each_backslash_escape(
+            vectors,
             text,
-            b' ',
+            decode,
             #[inline(always)]
-            |start, word| {
-                let mut backslashes = vectors.equal(word, b'\\');
-                while backslashes != 0 {
-                    let at = start + backslashes.trailing_zeros() as usize;
-                    backslashes &= backslashes - 1;
-                    // This backslash may be part of the last escape.
-                    let Some(plain) = text.get(done..at) else { continue };
-                    let Some((escaped, length)) = decode(&text[at..]) else { continue };
-                    if filled + plain.len() > GATHERED_BYTES {
-                        write(&gathered[..std::mem::take(&mut filled)]);
-                        write(plain);
-                    } else {
-                        gathered[filled..][..plain.len()].copy_from_slice(plain);
-                        filled += plain.len();
+            |at, escaped, length| {
+                let plain = &text[done..at];
+                if filled + plain.len() > GATHERED_BYTES {
+                    write(&gathered[..std::mem::take(&mut filled)]);
+                    write(plain);
+                } else {
+                    // A move of fixed size spares a call, and a branch on the length.
+                    match text[done..]
+                        .first_chunk::<SHORT_BYTES>()
+                        .filter(|_| plain.len() <= SHORT_BYTES)
+                    {
+                        Some(with_tail) => {
+                            gathered[filled..][..SHORT_BYTES].copy_from_slice(with_tail)
+                        }
+                        None => gathered[filled..][..plain.len()].copy_from_slice(plain),
                     }
-                    escaped.write(|bytes| {
-                        bytes
-                            .iter()
-                            .zip(&mut gathered[filled..])
-                            .for_each(|(from, to)| *to = *from);
-                        filled += bytes.len();
-                    });
-                    done = at + length;
+                    filled += plain.len();
                 }
+                escaped.write(|bytes| {
+                    bytes.iter().zip(&mut gathered[filled..]).for_each(|(from, to)| *to = *from);
+                    filled += bytes.len();
+                });
+                done = at + length;
                 true
             },
         );

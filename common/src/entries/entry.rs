@@ -257,9 +257,8 @@ fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
     Some(*head)
 }
 
-/// Writes `value` at `at`, in seven bits to a byte, and returns where it ends.
 #[inline(always)]
-pub fn put_varint(out: &mut [u8], mut at: usize, mut value: u64) -> usize {
+fn put_varint(out: &mut [u8], mut at: usize, mut value: u64) -> usize {
     while value >= 0x80 {
         out[at] = value as u8 | 0x80;
         (at, value) = (at + 1, value >> 7);
@@ -268,9 +267,8 @@ pub fn put_varint(out: &mut [u8], mut at: usize, mut value: u64) -> usize {
     at + 1
 }
 
-/// Takes what [`put_varint`] wrote off the front of `bytes`.
 #[inline(always)]
-pub fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
+fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
     let mut value = 0;
     for index in 0..10 {
         let [byte] = take(bytes)?;

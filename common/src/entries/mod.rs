@@ -21,7 +21,6 @@ pub use checksum::PartitionChecksum;
 pub use cut::{Cut, RecordPlace};
 pub use entry::{
     EXCLUDED, Entry, INTERSECTED, MAX_HEAD_BYTES, NO_POSITION, OCCURRENCE, Occurrences, SEEN,
-    put_varint, take_varint,
 };
 pub use hash::{DIGEST_BYTES, HashKey, HashKind, KeyHasher, partition_of};
 pub use key::{KeyInText, SHORT_KEY_BYTES, copy_key, same_key};

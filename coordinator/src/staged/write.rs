@@ -53,6 +53,10 @@ pub fn run(task: &mut Task) -> Result<Written> {
         downloads: task.needs_to_shuffle().downloads
             || (settings.rereads(job) && dataset.files.is_remote()),
         footer_bytes: 2 * dataset.files.footer_bytes(),
+        // To cut a key, it must be found again.
+        pattern: job
+            .cutting()
+            .map_or(Ok(None), |_| job.rules.key.compile(task.setting.resources.memory_bytes))?,
         ..IoNeeds::default()
     };
     let publication = definition.publication();

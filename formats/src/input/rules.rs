@@ -246,9 +246,9 @@ impl Rules {
         if input.footer.is_some() { self.parquet_key_for(input.group) } else { self.key_for(input) }
     }
 
-    /// Takes `-i` and `--normalize` off all keys, for a job that folds parts of its keys instead.
-    pub fn without_folding(mut self) -> Self {
-        self.all_keys().for_each(|key| key.fold = Fold::default());
+    /// The rules for a job that compares the passages within keys. It folds those, and not the keys.
+    pub fn for_passages(mut self) -> Self {
+        self.all_keys().for_each(|key| (key.fold, key.is_only_decoded) = (Fold::default(), true));
         self
     }
 

@@ -3,7 +3,7 @@
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::Overdraft;
 use dupmill_keys::passages::{Cutting, TextCutter};
-use dupmill_keys::{Extractor, Span};
+use dupmill_keys::{Span, TextFinder};
 
 use crate::context::IoContext;
 use crate::input::{Block, Dataset};
@@ -11,7 +11,7 @@ use crate::input::{Block, Dataset};
 /// One thread's buffers for one record after another.
 pub struct RecordCutter<'a> {
     dataset: &'a Dataset,
-    extractor: Extractor,
+    finder: TextFinder,
     text_cutter: TextCutter,
     /// Holds a record's decoded text, and then the edited record.
     scratch: Vec<u8>,
@@ -23,7 +23,7 @@ impl<'a> RecordCutter<'a> {
         let own_bytes = context.layout().share_bytes / 2;
         Self {
             dataset,
-            extractor: context.extractor(&dataset.rules.key),
+            finder: TextFinder::new(&dataset.rules.key, context.pattern.as_ref()),
             text_cutter: TextCutter::new(cutting),
             scratch: Vec::new(),
             memory: Overdraft::new(&context.budget, own_bytes, "cutting a long text"),
@@ -35,7 +35,7 @@ impl<'a> RecordCutter<'a> {
         let (record, input) = (span.of(block.text()), self.dataset.input(block.split));
         // A cell of CSV may have to be copied once more, to be quoted.
         self.memory.cover(record.len() * (1 + usize::from(block.csv.is_some())))?;
-        let Some(field) = self.extractor.text_field(record, block.csv.as_deref()) else {
+        let Some(field) = self.finder.find(record, block.csv.as_deref()) else {
             let problem = "the text comes from a folder's name, which cannot be cut; name a stored field with -k";
             let is_partition = !block.partitions.is_empty();
             return Err(if is_partition {

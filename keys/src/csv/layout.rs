@@ -10,7 +10,6 @@ use crate::fields::{FieldRange, select};
 use crate::fold::is_blank;
 use crate::key_part::KeyPart;
 use crate::partition::Partition;
-use crate::text_field::TextField;
 use crate::writer::KeyWriter;
 use crate::{BOM, Key, Lack, Remedy};
 
@@ -174,10 +173,9 @@ impl CsvLayout {
         means_null(text) || text.trim_ascii_start().starts_with(b"\"")
     }
 
-    /// The first cell of the key of `record`.
-    pub(crate) fn text_field<'a>(&'a self, record: &'a [u8]) -> Option<TextField<'a>> {
-        let (cell, is_quoted) = select(&self.key_columns, self.cells(record, &[])).next()??;
-        TextField::new(record, cell, Some((self, is_quoted)))
+    /// The first cell of the key of `record`, and whether it is in quotes.
+    pub(crate) fn first_key_cell<'a>(&self, record: &'a [u8]) -> Option<(Field<'a>, bool)> {
+        select(&self.key_columns, self.cells(record, &[])).next()?
     }
 
     /// Whether `record` is a blank line or a repeated header. A row of empty cells is still a row.

@@ -53,6 +53,8 @@ pub fn mark_string_stops(vectors: impl Vectors, text: &[u8], stops: &mut Marks) 
 /// The paths of a key, if they are few and their names need no escapes.
 pub struct QuickPaths {
     paths: Vec<Vec<u8>>,
+    /// Whether a string may have any escapes, and not only those that a key has.
+    takes_any_string: bool,
     /// The members of the last record that was walked in full, if it was valid and not too wide.
     members: Vec<Member>,
     /// So many more records may be unlike those, before they are replaced.
@@ -96,10 +98,11 @@ impl Member {
 }
 
 impl QuickPaths {
-    pub fn new(paths: &[String]) -> Option<Self> {
+    pub fn new(paths: &[String], takes_any_string: bool) -> Option<Self> {
         let is_plain = |path: &String| !Escape::Json.applies_to(path.as_bytes());
         (paths.len() <= MAX_PATHS && paths.iter().all(is_plain)).then(|| Self {
             paths: paths.iter().map(|path| path.clone().into_bytes()).collect(),
+            takes_any_string,
             members: Vec::new(),
             resting_records: 0,
             replacements: 0,
@@ -116,9 +119,16 @@ impl QuickPaths {
         record: Span,
         values: &'a mut Values,
     ) -> Option<&'a [Span]> {
-        let Self { paths, members, resting_records, .. } = self;
+        let Self { paths, members, resting_records, takes_any_string, .. } = self;
         let (start, all_paths) = (record.start as usize, u8::MAX >> (MAX_PATHS - paths.len()));
-        let mut walk = Walk { text: &text[..record.end as usize], stops, paths, values, found: 0 };
+        let mut walk = Walk {
+            text: &text[..record.end as usize],
+            stops,
+            paths,
+            values,
+            found: 0,
+            takes_any_string: *takes_any_string,
+        };
         let end = match walk.like(members, text, start, |_| {}) {
             Some(end) => end,
             None => {
@@ -143,8 +153,14 @@ impl QuickPaths {
         take: impl FnMut(Span),
     ) -> bool {
         let (start, values) = (record.start as usize, &mut Values::default());
-        let mut walk =
-            Walk { text: &text[..record.end as usize], stops, paths: &[], values, found: 0 };
+        let mut walk = Walk {
+            text: &text[..record.end as usize],
+            stops,
+            paths: &[],
+            values,
+            found: 0,
+            takes_any_string: false,
+        };
         if let Some(end) = walk.like(&self.members, text, start, take) {
             return walk.after_spaces(end) == walk.text.len();
         }
@@ -191,6 +207,7 @@ struct Walk<'a> {
     values: &'a mut Values,
     /// The paths that have a value.
     found: u8,
+    takes_any_string: bool,
 }
 
 impl Walk<'_> {
@@ -294,7 +311,10 @@ impl Walk<'_> {
     #[inline(always)]
     fn note(&mut self, mut paths: u8, value: Span) -> Option<()> {
         let is_spelled_as_key = match value.of(self.text) {
-            [b'"', _, _, ..] => self.stops.next(value.start as usize + 1) + 1 == value.end as usize,
+            [b'"', _, _, ..] => {
+                self.takes_any_string
+                    || self.stops.next(value.start as usize + 1) + 1 == value.end as usize
+            }
             b"true" | b"false" => true,
             other => is_surely_canonical(other),
         };

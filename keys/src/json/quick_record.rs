@@ -21,7 +21,7 @@ pub struct QuickRecords {
 
 impl QuickRecords {
     pub fn new(respells_numbers: bool) -> Self {
-        let members = QuickPaths::new(&[]).expect("no paths are few");
+        let members = QuickPaths::new(&[], false).expect("no paths are few");
         Self { members, respells_numbers, parts: Vec::new(), replacements: 0, values: Vec::new() }
     }
 

@@ -2,15 +2,17 @@
 //!
 //! Without this, a text such as `a b a b …` would be stored 25 times over.
 
-use dupmill_common::entries::{Entry, OCCURRENCE};
+use dupmill_common::entries::{Entry, OCCURRENCE, same_key};
 use dupmill_common::error::Result;
 
-use super::entry::{MAX_PLACES_BYTES, Place, Placed};
+use super::entry::{MAX_PLACE_BYTES, MAX_PLACES_BYTES, Placed};
 
 /// More slots than this would leave the cache.
 const MAX_SLOTS: usize = 8192;
 /// About what a held stretch takes beside its text.
-const HELD_BYTES: usize = MAX_PLACES_BYTES + 128;
+const HELD_BYTES: usize = HELD_PLACES_BYTES + 128;
+/// A place can grow to three times its length if its stretch is split again.
+const HELD_PLACES_BYTES: usize = MAX_PLACES_BYTES / 4;
 
 /// A stretch is held from the second time that it comes to its slot, until another has come twice.
 pub struct StretchCombiner {
@@ -33,7 +35,6 @@ struct Held {
     position: u64,
     count: u64,
     places: Vec<u8>,
-    last: Place,
 }
 
 type Emit<'e> = dyn FnMut(&Entry<'_>) -> Result<()> + 'e;
@@ -49,24 +50,26 @@ impl StretchCombiner {
         }
     }
 
-    /// Takes an `entry` of the scan, whose key has `hash`. It gives `emit` that entry, or others that it has held.
+    /// Takes an `entry` of the scan, whose key has `hash`, or returns false if the caller must pass it on.
+    /// It may give `emit` entries that it has held.
     #[inline]
-    pub fn push(&mut self, hash: u64, entry: &Entry<'_>, emit: &mut Emit) -> Result<()> {
+    pub fn absorb(&mut self, hash: u64, entry: &Entry<'_>, emit: &mut Emit) -> Result<bool> {
         // Different stretches can have one anchor, and then mostly differ in length.
         let hash = hash.wrapping_add(entry.record.len() as u64);
         let (index, tag) = (hash as usize & (self.slots.len() - 1), (hash >> 32) as u32);
         let slot = &mut self.slots[index];
         if entry.count == 0 || entry.record.is_empty() {
-            return emit(entry);
+            return Ok(false);
         }
         if slot.held_tag == tag
             && let Some(held) = slot.held.as_mut()
-            && (&held.anchor[..], &*held.text) == (entry.key, entry.record)
+            && held.anchor == *entry.key
+            && same_key(&held.text, entry.record)
         {
-            return held.add(entry, emit);
+            return held.add(entry, emit).map(|()| true);
         }
         if std::mem::replace(&mut slot.other_tag, tag) != tag {
-            return emit(entry);
+            return Ok(false);
         }
         self.hold(index, tag, entry, emit)
     }
@@ -77,20 +80,20 @@ impl StretchCombiner {
     }
 
     #[inline(never)]
-    fn hold(&mut self, index: usize, tag: u32, entry: &Entry<'_>, emit: &mut Emit) -> Result<()> {
+    fn hold(&mut self, index: usize, tag: u32, entry: &Entry<'_>, emit: &mut Emit) -> Result<bool> {
         let bytes = HELD_BYTES + entry.record.len();
         let anchor = entry.key.try_into().ok().filter(|_| bytes <= self.max_held_bytes / 4);
-        let Some(anchor) = anchor else { return emit(entry) };
+        let Some(anchor) = anchor else { return Ok(false) };
         self.release(index, emit)?;
         if self.held_bytes + bytes > self.max_held_bytes {
             self.flush(emit)?;
         }
-        let (text, places, last) = (entry.record.into(), Vec::new(), Place::NOWHERE);
-        let mut held = Box::new(Held { anchor, text, position: 0, count: 0, places, last });
+        let (text, places) = (entry.record.into(), Vec::with_capacity(HELD_PLACES_BYTES));
+        let mut held = Box::new(Held { anchor, text, position: 0, count: 0, places });
         held.add(entry, emit)?;
         self.slots[index] = Slot { held_tag: tag, other_tag: 0, held: Some(held) };
         self.held_bytes += bytes;
-        Ok(())
+        Ok(true)
     }
 
     fn release(&mut self, index: usize, emit: &mut Emit) -> Result<()> {
@@ -103,16 +106,13 @@ impl StretchCombiner {
 impl Held {
     #[inline]
     fn add(&mut self, entry: &Entry<'_>, emit: &mut Emit) -> Result<()> {
-        // Half is left for the growth of the list, and of its places if the stretch is split again.
-        if self.places.len() > MAX_PLACES_BYTES / 2 {
+        if self.places.len() + MAX_PLACE_BYTES > HELD_PLACES_BYTES {
             self.pass_on(emit)?;
         }
         if self.places.is_empty() {
-            (self.position, self.last) = (entry.position, Place::origin(entry.position));
+            self.position = entry.position;
         }
-        for place in Placed::of(entry).iter() {
-            place.push_after(std::mem::replace(&mut self.last, place), &mut self.places);
-        }
+        Placed::of(entry).iter().for_each(|place| place.push(self.position, &mut self.places));
         self.count += entry.count;
         Ok(())
     }

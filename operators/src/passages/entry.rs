@@ -9,14 +9,17 @@
 //!
 //! An entry without text stands for a record that is skipped.
 
-use dupmill_common::entries::{EXCLUDED, Entry, OCCURRENCE, RecordPlace, put_varint, take_varint};
+use dupmill_common::entries::{EXCLUDED, Entry, OCCURRENCE, RecordPlace};
 use dupmill_keys::passages::Stretch;
 
+/// A place is usually one word, whose lowest bit is 0. Above that bit come so many bits for its unit, and the rest say
+/// how far its record is behind the entry's position. Any other place is its unit and a set bit, its position, and its line.
+const UNIT_BITS: u32 = 23;
 /// The most that one place takes, and that the places of one entry take.
-const PLACE_BYTES: usize = 25;
-pub(super) const MAX_PLACES_BYTES: usize = 1024;
+pub(super) const MAX_PLACE_BYTES: usize = 3 * size_of::<u64>();
+pub(super) const MAX_PLACES_BYTES: usize = 2048;
 /// The most that an entry has beside its text, and that a text gains by a space after each of 2,000 words.
-pub const ADDED_ENTRY_BYTES: usize = 4096;
+pub const ADDED_ENTRY_BYTES: usize = MAX_PLACES_BYTES + 2048;
 
 /// Where a stretch or a passage starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,44 +34,22 @@ impl Place {
     pub const NOWHERE: Self =
         Self { record: RecordPlace { position: u64::MAX, lines_before: 0 }, unit: 0 };
 
-    /// The place that the first of an entry's places is written relative to.
-    #[inline]
-    pub fn origin(position: u64) -> Self {
-        Self { record: RecordPlace { position, lines_before: 0 }, unit: 0 }
-    }
-
     #[inline]
     pub fn moved(self, units: u32) -> Self {
         Self { unit: self.unit + units, ..self }
     }
 
-    /// Appends how it differs from the place `before` it.
-    #[inline]
-    pub fn push_after(self, before: Self, places: &mut Vec<u8>) {
-        let earlier_units = if self.record == before.record { before.unit } else { 0 };
-        let steps = [
-            self.record.position.wrapping_sub(before.record.position),
-            self.record.lines_before.wrapping_sub(before.record.lines_before),
-            self.unit.wrapping_sub(earlier_units).into(),
-        ];
-        let (start, mut room) = (places.len(), [0; PLACE_BYTES]);
-        let length = steps.into_iter().fold(0, |at, step| put_varint(&mut room, at, step));
-        places.extend_from_slice(&room);
-        places.truncate(start + length);
-    }
-
-    /// Reads the `places` of an entry at `position`.
-    #[inline]
-    pub fn read_all(position: u64, mut places: &[u8]) -> impl Iterator<Item = Self> {
-        let mut place = Self::origin(position);
-        std::iter::from_fn(move || {
-            let (bytes, lines) = (take_varint(&mut places)?, take_varint(&mut places)?);
-            let earlier_units = if (bytes, lines) == (0, 0) { place.unit } else { 0 };
-            place.unit = earlier_units.wrapping_add(take_varint(&mut places)? as u32);
-            place.record.position = place.record.position.wrapping_add(bytes);
-            place.record.lines_before = place.record.lines_before.wrapping_add(lines);
-            Some(place)
-        })
+    /// Appends it to the `places` of an entry at `position`.
+    #[inline(always)]
+    pub fn push(self, position: u64, places: &mut Vec<u8>) {
+        let (record, unit) = (self.record, u64::from(self.unit));
+        let distance = record.position.wrapping_sub(position);
+        if record.lines_before | unit >> UNIT_BITS | distance >> (63 - UNIT_BITS) == 0 {
+            places.extend_from_slice(&((distance << UNIT_BITS | unit) << 1).to_le_bytes());
+        } else {
+            let words = [unit << 1 | 1, record.position, record.lines_before];
+            places.extend_from_slice(words.map(u64::to_le_bytes).as_flattened());
+        }
     }
 }
 
@@ -90,28 +71,39 @@ impl<'a> Placed<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn iter(self) -> impl Iterator<Item = Place> + use<'a> {
-        Place::read_all(self.position, self.places)
+        let mut words = self.places.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let word = words.next()?;
+                if word & 1 == 1 {
+                    let record =
+                        RecordPlace { position: words.next()?, lines_before: words.next()? };
+                    return Some(Place { record, unit: (word >> 1) as u32 });
+                }
+                let position = self.position.wrapping_add(word >> (1 + UNIT_BITS));
+                let unit = (word >> 1) as u32 % (1 << UNIT_BITS);
+                Some(Place { record: RecordPlace { position, lines_before: 0 }, unit })
+            },
+        )
     }
 }
 
 /// Makes the entry of `stretch`, which is a part of texts that start at the places `starts`, and gives that to `emit`.
-#[inline]
+#[inline(always)]
 pub(super) fn with_entry<T>(
     stretch: Stretch,
-    (starts, is_listed): (impl IntoIterator<Item = Place>, bool),
+    starts: impl IntoIterator<Item = Place>,
+    (position, is_listed): (u64, bool),
     places: &mut Vec<u8>,
     emit: impl FnOnce(&Entry<'_>) -> T,
 ) -> T {
-    let (mut position, mut last, mut copies) = (0, None, 0);
+    let mut copies = 0;
     places.clear();
-    for place in starts.into_iter().map(|start| start.moved(stretch.first_unit)) {
-        let before = last.replace(place).unwrap_or_else(|| {
-            position = place.record.position;
-            Place::origin(position)
-        });
-        place.push_after(before, places);
+    for start in starts {
+        start.moved(stretch.first_unit).push(position, places);
         copies += 1;
     }
     emit(&Entry {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use dupmill_common::entries::{Entry, KeyHasher, Run, put_varint, take_varint};
+use dupmill_common::entries::{Entry, KeyHasher, Run};
 use dupmill_common::error::Result;
 use dupmill_common::memory::Overdraft;
 use dupmill_dataflow::Workspace;
@@ -39,7 +39,8 @@ pub(super) struct Group<'a> {
     /// The memory that the stretches take, or will once they are compared.
     bytes: usize,
     memory: Overdraft,
-    /// For each entry, the number of its stretch and its places. The earlier part is in `log_blocks`.
+    /// For each entry: its position; the number of its stretch, the length of its places, and whether it is
+    /// of a list; and those places. The earlier part is in `log_blocks`.
     log: Vec<u8>,
     log_blocks: Vec<Run>,
     /// Once several stretches have been compared: each different passage, and the number of each stretch's passages.
@@ -72,17 +73,27 @@ impl<'a> Group<'a> {
     #[inline]
     pub fn add(&mut self, entry: &Entry<'_>, may_refuse: bool) -> Result<bool> {
         let Some(number) = self.find_or_insert(entry.record, may_refuse)? else { return Ok(false) };
-        let (placed, copies) = (Placed::of(entry), &mut self.stretches[number].copies);
+        let (placed, Distinct { copies, passages, .. }) =
+            (Placed::of(entry), &mut self.stretches[number]);
         placed.iter().for_each(|place| copies.add(place, placed.is_listed));
+        if *passages == 0 {
+            *passages = match (self.passage, copies.count) {
+                (Passage::Words(_), 1) => entry.count as u32,
+                (Passage::Words(length), _) => {
+                    (memchr::memchr_iter(b' ', entry.record).count() + 1).saturating_sub(length)
+                        as u32
+                }
+                (Passage::Line | Passage::Paragraph, _) => 1,
+            };
+            self.bytes += *passages as usize * PASSAGE_BYTES;
+        }
 
         if self.log.len() > self.workspace.layout().share_bytes / 8 {
             self.spill_log()?;
         }
-        let fields = [number as u64, placed.is_listed.into(), placed.places.len() as u64];
-        let mut head = [0; 8 + 3 * 5];
-        head[..8].copy_from_slice(&placed.position.to_le_bytes());
-        let length = fields.into_iter().fold(8, |at, field| put_varint(&mut head, at, field));
-        self.log.extend_from_slice(&head[..length]);
+        let shape =
+            (number as u64) << 32 | (placed.places.len() as u64) << 1 | u64::from(placed.is_listed);
+        self.log.extend_from_slice([placed.position, shape].map(u64::to_le_bytes).as_flattened());
         self.log.extend_from_slice(placed.places);
         Ok(true)
     }
@@ -140,12 +151,14 @@ impl<'a> Group<'a> {
     /// Gives `take` the number of the stretch and the places of each entry that was added.
     pub fn each_entry(&self, mut take: impl FnMut(usize, Placed) -> Result<()>) -> Result<()> {
         let mut replay = |mut log: &[u8]| {
-            while let Some((position, mut rest)) = log.split_first_chunk() {
-                let [number, is_listed, length] =
-                    [(); 3].map(|()| take_varint(&mut rest).expect("it was logged") as usize);
-                let (position, places) = (u64::from_le_bytes(*position), &rest[..length]);
-                take(number, Placed { position, places, is_listed: is_listed == 1 })?;
-                log = &rest[length..];
+            while let [position, shape, ..] = log.as_chunks().0 {
+                let [position, shape] = [*position, *shape].map(u64::from_le_bytes);
+                let places;
+                (places, log) = log[2 * size_of::<u64>()..].split_at(shape as u32 as usize >> 1);
+                take(
+                    (shape >> 32) as usize,
+                    Placed { position, places, is_listed: shape & 1 == 1 },
+                )?;
             }
             Ok(())
         };
@@ -192,13 +205,7 @@ impl<'a> Group<'a> {
             return Ok(known);
         }
 
-        let passages = match self.passage {
-            Passage::Words(length) => {
-                (memchr::memchr_iter(b' ', text).count() + 1).saturating_sub(length)
-            }
-            Passage::Line | Passage::Paragraph => 1,
-        };
-        let bytes = self.bytes + text.len() + STRETCH_BYTES + passages * PASSAGE_BYTES;
+        let bytes = self.bytes + text.len() + STRETCH_BYTES;
         if may_refuse && number > 0 && bytes > self.workspace.layout().share_bytes / 2 {
             return Ok(None);
         }
@@ -206,8 +213,12 @@ impl<'a> Group<'a> {
         self.bytes = bytes;
         let range = self.text.len()..self.text.len() + text.len();
         self.text.extend_from_slice(text);
-        let (passages, copies) = (passages as u32, Copies::NONE);
-        self.stretches.push(Distinct { text: range, passages, copies, first_number: 0 });
+        self.stretches.push(Distinct {
+            text: range,
+            passages: 0,
+            copies: Copies::NONE,
+            first_number: 0,
+        });
         if let Some(hash) = hash {
             let Self { hasher, text, stretches, stretch_table, .. } = self;
             let hash_of = |&known: &u32| hasher.hash(&text[stretches[known as usize].text.clone()]);

@@ -123,7 +123,7 @@ impl Finder<'_> {
         mut overflow: Option<&mut Overflow>,
         checksum: &mut PartitionChecksum,
     ) -> Result<()> {
-        let (mut anchor, mut has_overflowed) = (Vec::new(), false);
+        let (mut anchor, mut has_overflowed) = (None, false);
         let enter = |hash, entry: &Entry<'_>| {
             checksum.enter(hash, entry.count);
             true
@@ -133,10 +133,10 @@ impl Finder<'_> {
                 self.key_stats.selected += 1;
                 return send(Cut::SKIPPED_RECORD, entry.position, &mut self.key_stats, self.output);
             }
-            if anchor != entry.key {
+            let own = <[u8; 8]>::try_from(entry.key).ok();
+            if anchor != own {
                 self.close_group()?;
-                entry.key.clone_into(&mut anchor);
-                has_overflowed = false;
+                (anchor, has_overflowed) = (own, false);
             }
             if !has_overflowed && self.group.add(entry, overflow.is_some())? {
                 return Ok(());
@@ -305,9 +305,15 @@ impl<'a> Overflow<'a> {
         self.words.clear();
         self.words.extend(text, spaced_words(text));
         let found = self.anchors.find(&self.words, 0, true, &mut |stretch| {
-            with_entry(stretch, (placed.iter(), placed.is_listed), &mut self.places, |entry| {
-                batcher.push(partition_of(order.rank(entry, 0), OVERFLOW_PARTITIONS), entry)
-            })
+            with_entry(
+                stretch,
+                placed.iter(),
+                (placed.position, placed.is_listed),
+                &mut self.places,
+                |entry| {
+                    batcher.push(partition_of(order.rank(entry, 0), OVERFLOW_PARTITIONS), entry)
+                },
+            )
         });
         found.map(drop)
     }

@@ -76,12 +76,13 @@ impl<'a> PassageReader<'a> {
         model: &Entry,
         emit: &mut Emit,
     ) -> Result<()> {
-        let (starts, places) = (([Place { record, unit: 0 }], model.count == 0), &mut self.places);
+        let (start, own) = (Place { record, unit: 0 }, (record.position, model.count == 0));
+        let places = &mut self.places;
         match self.makes_keys {
             true => self.splitter.split(text, &mut |it| emit(&Entry { key: it.text, ..*model })),
-            false => {
-                self.splitter.split(text, &mut |it| with_entry(it, starts, places, &mut *emit))
-            }
+            false => self
+                .splitter
+                .split(text, &mut |it| with_entry(it, [start], own, places, &mut *emit)),
         }
     }
 }

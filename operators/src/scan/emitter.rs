@@ -126,10 +126,7 @@ impl<'a, C: Consumer> Emitter<'a, C> {
         mut passages: Box<PassageReader<'a>>,
         read: impl FnOnce(&mut PassageReader, &mut dyn FnMut(&Entry) -> Result<()>) -> Result<T>,
     ) -> Result<T> {
-        let position_mask = self.position_mask;
-        let outcome = read(&mut passages, &mut |entry| {
-            self.pass_on(&Entry { position: entry.position | position_mask, ..*entry })
-        });
+        let outcome = read(&mut passages, &mut |entry| self.pass_on(entry));
         self.passages = Some(passages);
         outcome
     }
@@ -185,6 +182,7 @@ impl<C: Consumer> KeySink for Emitter<'_, C> {
 
     fn take_record(&mut self, record: Record, push_printed: &PushText) -> Result<()> {
         if let Some(passages) = self.passages.take() {
+            let record = Record { position: record.position | self.position_mask, ..record };
             let has_text = self.with_passages(passages, |it, emit| it.read_record(record, emit))?;
             self.stats.non_texts += u64::from(!has_text);
             return Ok(());

@@ -116,8 +116,10 @@ impl Consumer for Router<'_> {
         }
         let (partition, mut entry) = (partition_of(hash, self.lanes.partitions), *entry);
         self.checksum[partition].enter(hash, entry.count);
-        if let Some(stretches) = &mut self.stretches {
-            return stretches.push(hash, &entry, &mut |entry| self.lanes.push(entry));
+        if let Some(stretches) = &mut self.stretches
+            && stretches.absorb(hash, &entry, &mut |held| self.lanes.push(held))?
+        {
+            return Ok(());
         }
         if self.returned == Returned::Every && entry.count > 0 {
             self.push_occurrence(hash, &entry)?;

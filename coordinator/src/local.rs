@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex};
 use dupmill_common::entries::KeyStats;
 use dupmill_common::error::Result;
 use dupmill_common::memory::Demand;
+use dupmill_common::observer::Phase;
 use dupmill_common::threads::lock;
 use dupmill_dataflow::{Exit, Inbox, Store, run_task};
-use dupmill_formats::input::{Block, InputSet};
+use dupmill_formats::input::{Block, InputSet, SplitSummary};
 use dupmill_operators::context::Context;
 use dupmill_operators::outputs::{LocalExchange, StageOutputs};
 use dupmill_operators::plan::Stage;
@@ -82,14 +83,34 @@ struct Threads<'a> {
     sightings: &'a Mutex<Vec<Sighting>>,
 }
 
+impl Threads<'_> {
+    /// Reads the inputs, as any `earlier` read found them, and stores the entries of the partitions of one `round`.
+    fn scan_round(
+        &self,
+        scan: &Scan,
+        first: &Stage,
+        round: usize,
+        earlier: Option<&[SplitSummary]>,
+    ) -> Result<(Arc<Store>, Scanned)> {
+        let store = first.input.new_store(&self.context.workspace, scan.partitions, Self::EXIT);
+        store.expect_bytes(scan.passed_on_bytes());
+        if round + 1 < scan.rounds {
+            store.free_space_when_drained();
+        }
+        let partitions = scan.partitions_of(round);
+        let scanned = scan.run(earlier, &|batch| {
+            if partitions.contains(&batch.partition) { store.append(batch) } else { Ok(()) }
+        })?;
+        Ok((store, scanned))
+    }
+}
+
 impl Executor for Threads<'_> {
     const EXIT: Exit = Exit::Drain;
 
     fn scan(&mut self, scan: &Scan, first: &Stage) -> Result<Scanned> {
-        let store = first.input.new_store(&self.context.workspace, scan.partitions, Self::EXIT);
-        let store = &**self.scanned.insert(store);
-        store.expect_bytes(scan.passed_on_bytes());
-        let scanned = scan.run(None, &|batch| store.append(batch))?;
+        let (store, scanned) = self.scan_round(scan, first, 0, None)?;
+        self.scanned = Some(store);
         if let Some(update) = &mut self.update {
             update.end_scan(scan, &scanned, std::mem::take(&mut lock(self.sightings)))?;
         }
@@ -104,13 +125,27 @@ impl Executor for Threads<'_> {
     ) -> Result<KeyStats> {
         let (Context { io, workspace }, store) =
             (self.context, self.scanned.take().expect("the scan has filled it"));
-        let inbox = Inbox::whole(store, Some(scanned.checksum.clone()));
-        let Some(update) = &self.update else {
-            return outputs.run_here(stage, inbox, &*io.observer);
+        let inbox = |store, round| Inbox {
+            partitions: scan.partitions_of(round).collect(),
+            ..Inbox::whole(store, Some(scanned.checksum.clone()))
         };
-        // A seen store is open only in this process, so its operator is in no plan.
-        let lookup = || update.lookup(scan.settings.selection);
-        run_task(&mut LocalExchange { inbox, outputs }, workspace, &*io.observer, &lookup)
+        if let Some(update) = &self.update {
+            // A seen store is open only in this process, so its operator is in no plan.
+            let (inbox, lookup) = (inbox(store, 0), || update.lookup(scan.settings.selection));
+            return run_task(
+                &mut LocalExchange { inbox, outputs },
+                workspace,
+                &*io.observer,
+                &lookup,
+            );
+        }
+        let mut key_stats = outputs.run_here(stage, inbox(store, 0), &*io.observer)?;
+        for round in 1..scan.rounds {
+            let (store, _) = self.scan_round(scan, stage, round, Some(&scanned.summaries))?;
+            io.observer.start(Phase::Reduce, Some(scan.partitions_of(round).len() as u64));
+            key_stats += outputs.run_here(stage, inbox(store, round), &*io.observer)?;
+        }
+        Ok(key_stats)
     }
 
     fn run_later(

@@ -25,7 +25,7 @@ pub fn choose_strategy(scan: &mut Scan, probe: Probe, needs_counts: bool) -> Res
             if !scan.job.skips_records()
                 && let Some(cutting) = scan.job.cutting() =>
         {
-            scan.candidates = CandidateFilter::of_anchors(scan, cutting.passages.passage, choice)?;
+            scan.filter_anchors(cutting.passages.passage, choice)?;
             Some(Strategy::CutTexts)
         }
         Probe::Prefilter { choice, ignores_key_figures: true, .. } => {

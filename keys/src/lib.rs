@@ -64,7 +64,7 @@ pub use json::{
 pub use json::{SortRoom, is_valid as is_valid_json, json_members};
 pub use keep::{EPOCH, Keep, KeepRule, RankedValue, Ranking, Reading, ValueKind, iso_instant};
 pub use lists::ListOptions;
-pub use named_format::{NamedFormat, format_ending};
+pub use named_format::{NamedFormat, format_ending, has_compression_ending};
 pub use options::KeyOptions;
 pub use pairing::pair_by_name;
 pub use partition::{Partition, plain_integer};

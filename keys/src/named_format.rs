@@ -43,6 +43,13 @@ impl fmt::Display for NamedFormat {
     }
 }
 
+/// Whether the extension of `name` names a compression.
+pub fn has_compression_ending(name: &Path) -> bool {
+    COMPRESSION_ENDINGS
+        .iter()
+        .any(|ending| name.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending)))
+}
+
 /// The extension of `name` in lower case, ignoring an extension that names a compression.
 pub fn format_ending(name: &Path) -> Option<String> {
     let ending = |name: &Path| Some(name.extension()?.to_str()?.to_ascii_lowercase());

@@ -282,6 +282,11 @@ impl KeyWriter {
         self.content_end = trim.then_some(start);
         if self.fold.normalize && !field.pieces().all(is_ascii) {
             self.write_normalized(field, start);
+        } else if let (Field::JsonString(text), Escape::Json) = (field, self.escape)
+            && !trim
+            && !self.fold.ignore_case
+        {
+            self.write_respelled(text, start);
         } else {
             field.pieces().for_each(|piece| self.write_cased(piece, start));
         }
@@ -290,6 +295,20 @@ impl KeyWriter {
         }
         self.has_content |= self.buffer.length > start;
         self.buffer.push(quote);
+    }
+
+    /// Copies the inside of a JSON string, but for the escapes that a key spells otherwise.
+    fn write_respelled(&mut self, text: &[u8], start: usize) {
+        let mut copied = 0;
+        Field::JsonString(text).each_escape(|at, length, _| {
+            if matches!(text[at + 1], b'u' | b'/') {
+                self.buffer.push(&text[std::mem::replace(&mut copied, at + length)..at]);
+                let escape = Field::JsonString(&text[at..at + length]);
+                escape.pieces().for_each(|piece| self.write(piece, start));
+            }
+            true
+        });
+        self.buffer.push(&text[copied..]);
     }
 
     /// Normalises each run of characters, and copies what lies between the runs.

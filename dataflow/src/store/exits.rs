@@ -1,5 +1,7 @@
 //! The ways in which entries leave a store.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use dupmill_common::entries::{BlockStream, Entry, PartitionChecksum, Run, RunWriter};
 use dupmill_common::error::Result;
 use dupmill_common::threads::{Waiter, lock};
@@ -75,7 +77,7 @@ impl Store {
             })?;
         }
         // Giving space back takes time, which is well spent only while the job is still taking more.
-        if self.workspace.spill.written_bytes() > written_bytes {
+        if self.frees_space.load(Relaxed) || self.workspace.spill.written_bytes() > written_bytes {
             read.iter().for_each(Run::discard);
         }
         Ok(())

@@ -39,6 +39,8 @@ pub struct Store {
     pub(super) partitions: Vec<Partition>,
     /// Whether a partition has outgrown a table. Partitions are alike, so one decides for all.
     outgrown: AtomicBool,
+    /// Whether the space of a partition is given back even if draining it takes no more.
+    pub(super) frees_space: AtomicBool,
     /// Partitions are spilled in rotation, which takes each when it is fullest.
     next_to_spill: AtomicUsize,
     /// The most runs, or unsorted blocks, that a partition keeps.
@@ -104,6 +106,7 @@ impl Store {
             exit,
             partitions: (0..partitions).map(partition).collect(),
             outgrown: AtomicBool::new(false),
+            frees_space: AtomicBool::new(false),
             next_to_spill: AtomicUsize::new(0),
             max_runs: (workspace.table_bytes() / BLOCK_BYTES).min(listable_runs).clamp(4, 1024),
         });
@@ -126,6 +129,11 @@ impl Store {
     pub fn expect_bytes(&self, bytes: u64) {
         let fitting_bytes = self.partitions.len() as u64 * self.workspace.table_bytes() as u64;
         self.outgrown.fetch_or(self.exit == Exit::Drain && bytes > fitting_bytes, Relaxed);
+    }
+
+    /// Tells it that its temp space will be needed again, once it has been drained.
+    pub fn free_space_when_drained(&self) {
+        self.frees_space.store(true, Relaxed);
     }
 
     /// One thread's way in, whose lanes take no more than `memory_bytes`.

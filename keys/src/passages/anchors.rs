@@ -34,11 +34,16 @@ pub struct Anchors {
 }
 
 impl Anchors {
-    /// The lengths of anchors to try in turn. Longer anchors make more stretches, but fewer different passages share one.
+    /// The length of the anchors by which a text is first split.
+    pub fn first_length(passage_words: usize) -> usize {
+        (passage_words / 4).max(4)
+    }
+
+    /// The lengths to try after that. Longer anchors make more stretches, but fewer different passages share one.
     /// With the last length, only equal passages do.
-    pub fn lengths(passage_words: usize) -> [usize; 3] {
-        let shortest = (passage_words / 4).max(4);
-        [shortest, (shortest + passage_words).div_ceil(2), passage_words]
+    pub fn longer_lengths(passage_words: usize) -> impl Iterator<Item = usize> {
+        let gap = passage_words.saturating_sub(Self::first_length(passage_words));
+        (1..=gap.max(1).ilog2() + 1).map(move |halvings| passage_words - (gap >> halvings))
     }
 
     pub fn new(passage_words: usize, anchor_words: usize) -> Self {

@@ -1,25 +1,19 @@
 //! Finds the lines and paragraphs of a text.
 
-use dupmill_common::index_list::WINDOW;
+use memchr::memchr_iter;
 
 use crate::fold::is_blank;
-use crate::records::Records;
 use crate::span::Span;
 
 /// Each line, with its line end.
 #[inline]
 pub fn lines(text: &[u8]) -> impl Iterator<Item = Span> {
-    let (mut records, mut window, mut indexes) =
-        (Records::new(text, 0, None, b'\n', true), [Span::default(); WINDOW], 0..0);
-    std::iter::from_fn(move || {
-        if indexes.is_empty() {
-            let spans = records.next_window()?;
-            window[..spans.len()].copy_from_slice(spans);
-            indexes = 0..spans.len();
-        }
-        let line = window[indexes.next()?];
-        Some(Span { end: (line.end + 1).min(text.len() as u32), ..line })
-    })
+    let unended = text.last().is_some_and(|&last| last != b'\n').then_some(text.len());
+    let mut start = 0;
+    memchr_iter(b'\n', text)
+        .map(|at| at + 1)
+        .chain(unended)
+        .map(move |end| Span { start: std::mem::replace(&mut start, end as u32), end: end as u32 })
 }
 
 /// Each run of lines that are not blank, with its last line end.

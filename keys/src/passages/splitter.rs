@@ -64,7 +64,7 @@ impl Splitter {
             has_escapes: escape != Escape::None,
             finder: WordFinder::new(passages.fold.normalize),
             words: WordBuffer::new(hasher),
-            anchors: Anchors::new(words, Anchors::lengths(words)[0]),
+            anchors: Anchors::new(words, Anchors::first_length(words)),
             memory: Overdraft::new(budget, OWN_TEXT_BYTES, "the passages of a long text"),
             decoded_bytes: 0,
         };

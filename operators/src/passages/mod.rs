@@ -9,6 +9,7 @@ mod costs;
 mod entry;
 mod group;
 mod operator;
+mod overflow;
 mod reader;
 mod rule;
 

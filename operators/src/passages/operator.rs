@@ -6,22 +6,17 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use dupmill_common::entries::{
-    Batcher, Cut, Entry, KeyHasher, KeyStats, Order, PartitionChecksum, partition_of,
-};
+use dupmill_common::entries::{Cut, Entry, KeyStats, Order, PartitionChecksum};
 use dupmill_common::error::Result;
-use dupmill_common::memory::Overdraft;
 use dupmill_common::threads::WriteSlot;
-use dupmill_dataflow::{Exit, Operator, Output, PartitionSummary, Store, Target, Workspace};
+use dupmill_dataflow::{Operator, Output, PartitionSummary, Store, Target, Workspace};
 use dupmill_keys::passages::{Anchors, Passage};
-use dupmill_keys::{WordBuffer, spaced_words};
 
 use super::costs::Costs;
-use super::entry::{Place, Placed, with_entry};
+use super::entry::{Place, Placed};
 use super::group::{Distinct, Group};
+use super::overflow::Overflow;
 use super::rule::CutOp;
-
-const OVERFLOW_PARTITIONS: usize = 16;
 
 /// One thread's part in the stage.
 pub struct FindCuts<'a> {
@@ -56,18 +51,14 @@ impl<'a> FindCuts<'a> {
         };
         let (mut checksum, mut overflowed) = (PartitionChecksum::default(), None::<Arc<Store>>);
         let longer_anchors = match op.passage {
-            Passage::Words(words) => Anchors::lengths(words)[1..].to_vec(),
+            Passage::Words(words) => Anchors::longer_lengths(words).collect(),
             Passage::Line | Passage::Paragraph => Vec::new(),
         };
         for anchor_words in longer_anchors.into_iter().map(Some).chain([None]) {
             let next_store = OnceCell::new();
             let new_overflow = |anchor_words| {
-                Overflow::new(
-                    (op.passage.units(), anchor_words),
-                    &next_store,
-                    hasher,
-                    (store.order(), workspace),
-                )
+                let anchors = Anchors::new(op.passage.units(), anchor_words);
+                Overflow::new(anchors, hasher, &next_store, workspace)
             };
             let mut overflow = anchor_words.map(new_overflow);
             match &overflowed {
@@ -259,66 +250,5 @@ fn note_costs(op: &CutOp, group: &Group, stretch: &Distinct, costs: &mut Costs) 
                 copies,
             );
         }
-    }
-}
-
-/// Splits stretches by longer anchors, into a store that is made when the first one comes.
-struct Overflow<'a> {
-    anchors: Anchors,
-    words: WordBuffer,
-    places: Vec<u8>,
-    memory: Overdraft,
-    store: &'a OnceCell<Arc<Store>>,
-    batcher: Option<Batcher<'a>>,
-    order: Order,
-    workspace: &'a Arc<Workspace>,
-}
-
-impl<'a> Overflow<'a> {
-    fn new(
-        (passage_words, anchor_words): (usize, usize),
-        store: &'a OnceCell<Arc<Store>>,
-        hasher: KeyHasher,
-        (&order, workspace): (&Order, &'a Arc<Workspace>),
-    ) -> Self {
-        let own_bytes = workspace.layout().share_bytes / 8;
-        Self {
-            anchors: Anchors::new(passage_words, anchor_words),
-            words: WordBuffer::new(hasher),
-            places: Vec::new(),
-            memory: Overdraft::new(&workspace.budget, own_bytes, "comparing long passages"),
-            store,
-            batcher: None,
-            order,
-            workspace,
-        }
-    }
-
-    /// Takes the stretch with this `text`, at some places.
-    fn push(&mut self, text: &[u8], placed: Placed) -> Result<()> {
-        let Self { order, workspace, store, .. } = *self;
-        let batcher = self.batcher.get_or_insert_with(|| {
-            let new_store = || Store::new(workspace, order, OVERFLOW_PARTITIONS, Exit::Drain);
-            store.get_or_init(new_store).batcher(workspace.layout().share_bytes / 8)
-        });
-        self.memory.cover(text.len())?;
-        self.words.clear();
-        self.words.extend(text, spaced_words(text));
-        let found = self.anchors.find(&self.words, 0, true, &mut |stretch| {
-            with_entry(
-                stretch,
-                placed.iter(),
-                (placed.position, placed.is_listed),
-                &mut self.places,
-                |entry| {
-                    batcher.push(partition_of(order.rank(entry, 0), OVERFLOW_PARTITIONS), entry)
-                },
-            )
-        });
-        found.map(drop)
-    }
-
-    fn finish(self) -> Result<()> {
-        self.batcher.map_or(Ok(()), |mut batcher| batcher.flush())
     }
 }

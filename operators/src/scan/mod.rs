@@ -1,5 +1,6 @@
 //! The first operation: read splits, take keys, and route entries to partitions.
 
+mod anchor_filter;
 mod candidate_filter;
 mod consumer;
 mod emitter;

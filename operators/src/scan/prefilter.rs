@@ -5,13 +5,12 @@
 //! one finds its bits set. A key that is not in "repeats" therefore occurs exactly once; a crowded
 //! filter lets more keys through, and is never wrong.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use dupmill_common::entries::Entry;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::observer::Phase;
-use dupmill_keys::passages::{Anchors, Passage};
 use tracing::info;
 
 use super::Scan;
@@ -44,11 +43,8 @@ const MIN_RECORD_BYTES: u64 = 32;
 const RECORDS_PER_REPEAT: u64 = 3;
 const RECORDS_BEFORE_JUDGING: u64 = 4096;
 /// The bits of "seen" for each record: those wanted, and the fewest that still filter well.
-const SEEN_BITS: (u64, u64) = (12, 5);
+pub(super) const SEEN_BITS: (u64, u64) = (12, 5);
 const SEEN_PER_REPEATS: usize = 6;
-/// Guesses at the length of a word with its space, and of a line.
-const WORD_BYTES: u64 = 6;
-const LINE_BYTES: u64 = 32;
 
 impl CandidateFilter {
     /// The keys that may repeat, if the inputs can be read again and `choice` allows. `Auto` gives up once it does not pay.
@@ -91,64 +87,14 @@ impl CandidateFilter {
             return Ok(None);
         }
 
-        Self::by_two_filters(
-            scan,
-            splits,
-            (words as usize, words as usize / SEEN_PER_REPEATS),
-            is_auto,
-        )
-    }
-
-    /// The anchors of `passage` that may repeat, if the inputs can be read again and `choice` allows.
-    ///
-    /// Stretches of runs overlap, and so take about three times their text. `Auto` makes the pass if those would be spilled.
-    pub fn of_anchors(scan: &Scan, passage: Passage, choice: Prefilter) -> Result<Option<Self>> {
-        let Scan { dataset, context, .. } = *scan;
-        let text_bytes = scan.splits.clone().map(|split| {
-            let bytes = dataset.stored_bytes(split..split + 1)?;
-            Some(bytes.saturating_mul(
-                if dataset.splits[split].plain && !dataset.has_row_groups(split..split + 1) {
-                    1
-                } else {
-                    EXPANSION
-                },
-            ))
-        });
-        let (Some(text_bytes), pool_bytes) =
-            (text_bytes.sum::<Option<u64>>(), context.layout().pool_bytes as u64)
-        else {
-            return Ok(None);
-        };
-        let (stretch_bytes, would_spill) = match passage {
-            Passage::Words(words) => (
-                WORD_BYTES * (words + 2 - Anchors::lengths(words)[0]) as u64 / 2,
-                text_bytes > pool_bytes / 3,
-            ),
-            Passage::Line | Passage::Paragraph => (LINE_BYTES, false),
-        };
-        if choice == Prefilter::Off || (choice == Prefilter::Auto && !would_spill) {
-            return Ok(None);
-        }
-        // A quarter of the pool is left for long texts. Even a crowded filter spares some of the spill.
-        let words =
-            (text_bytes / stretch_bytes / 64 * SEEN_BITS.0).min(pool_bytes / 2 / 8) as usize;
-        Self::by_two_filters(scan, scan.splits.clone(), (words, words / 3), false)
-    }
-
-    /// Makes the pass over `splits`, with filters of so many `words`.
-    fn by_two_filters(
-        scan: &Scan,
-        splits: Range<usize>,
-        (seen_words, repeats_words): (usize, usize),
-        may_give_up: bool,
-    ) -> Result<Option<Self>> {
-        let seen = Filter::new(seen_words, &scan.context.workspace.budget)?;
-        let repeats = Self::new(repeats_words, splits, &scan.context.workspace.budget)?;
+        let seen = Filter::new(words as usize, &context.workspace.budget)?;
+        let repeats =
+            Self::new(words as usize / SEEN_PER_REPEATS, splits, &context.workspace.budget)?;
         let is_abandoned = AtomicBool::new(false);
         let new_filler = || Filler {
             seen: &seen,
             candidates: &repeats,
-            may_give_up,
+            may_give_up: is_auto,
             is_abandoned: &is_abandoned,
             records: 0,
             repeated: 0,

@@ -20,6 +20,8 @@ pub struct Scan<'a> {
     pub splits: Range<usize>,
     pub hash: HashKey,
     pub partitions: usize,
+    /// A job in one process reads its inputs so many times, and each time stores only some partitions, to save temp space.
+    pub rounds: usize,
     /// If there is one, the keys that it rules out are set aside.
     pub candidates: Option<CandidateFilter>,
     /// If this is set, long keys are counted in a shared table. Those that occur once are set aside, if so many others repeat.
@@ -49,11 +51,17 @@ impl<'a> Scan<'a> {
             splits,
             hash,
             partitions,
+            rounds: 1,
             candidates: None,
             least_repeated_long_keys: None,
             takes_checksums: true,
             on_block: None,
         }
+    }
+
+    /// The partitions of one of the `rounds`.
+    pub fn partitions_of(&self, round: usize) -> Range<usize> {
+        round * self.partitions / self.rounds..(round + 1) * self.partitions / self.rounds
     }
 
     /// The plan that the scan feeds.

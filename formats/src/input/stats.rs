@@ -34,6 +34,9 @@ pub struct ScanStats {
     /// In a job on passages: the records whose keys are numbers, arrays or objects, and so have no passages.
     #[serde(default, skip_serializing_if = "dupmill_common::stored::is_default")]
     pub non_texts: u64,
+    /// In a job on passages: the records of lists that hold no passage.
+    #[serde(default, skip_serializing_if = "dupmill_common::stored::is_default")]
+    pub listed_without_passage: u64,
     /// What the fields of `--keep` held.
     #[serde(default, skip_serializing_if = "FirstValues::is_empty")]
     pub first_values: FirstValues,
@@ -108,6 +111,7 @@ impl ScanStats {
         self.set_aside += other.set_aside;
         self.short_keys += other.short_keys;
         self.non_texts += other.non_texts;
+        self.listed_without_passage += other.listed_without_passage;
         self.first_values.absorb(&other.first_values);
     }
 }

@@ -149,6 +149,12 @@ impl ScanStats {
                 counted(self.non_texts, "record")
             ));
         }
+        if self.listed_without_passage > 0 {
+            warn(format!(
+                "the lists have {} without a whole passage, which can match nothing; lower --passage, or find short items with filter --contains",
+                counted(self.listed_without_passage, "record")
+            ));
+        }
         if 2 * self.short_keys > self.groups[0].records - self.groups[0].missing {
             warn(dupmill_keys::SHORT_KEYS_WARNING.into());
         }

@@ -7,7 +7,7 @@ use dupmill_common::error::{Error, Result};
 use dupmill_common::size::{MIB, Size};
 use dupmill_common::threads::{lock, map_in_parallel};
 use dupmill_keys::{KeyVersion, excerpt};
-use parquet::basic::Type;
+use parquet::basic::{ConvertedType, Type};
 
 use super::column_types::has_only_nulls;
 use super::fields::{Field, Shape};
@@ -124,11 +124,11 @@ impl Survey<'_> {
             && self.row_use.cuts_text
             && input.group == 0
             && let Some(kind) = type_name(&file, &schema, field, spec.version)
-            && !matches!(field.shape, Shape::Value(Kind::String))
+            && let Some(problem) = why_not_cut(&file, field, &kind)
         {
             let name = excerpt(field.name.as_bytes());
             return Err(refusal(format!(
-                "{name} is a column of type {kind}, or is not stored; name a stored column of strings with -k"
+                "{name} {problem}; name a stored column of strings with -k"
             )));
         }
         let mut key: FieldTypes = fields
@@ -197,6 +197,17 @@ fn type_name(
     }
     let units = schema.units_of(stored.get_column_root(field.columns.start).name());
     Some([&[field.type_name()], units].concat().join(" "))
+}
+
+/// Why `strip` cannot cut `field`, whose type has this name.
+fn why_not_cut(file: &ParquetFile, field: &Field, type_name: &str) -> Option<String> {
+    let column = || file.description().schema_descr().column(field.columns.start);
+    match field.shape {
+        Shape::Added(_) => Some("is not stored in the file".into()),
+        Shape::Value(Kind::String) => (column().converted_type() == ConvertedType::JSON)
+            .then(|| "is a column of JSON, which a cut would break".into()),
+        _ => Some(format!("is a column of type {type_name}")),
+    }
 }
 
 /// Gathers the table that the counted inputs make.

@@ -154,17 +154,24 @@ impl Dialect {
 
     /// Appends the text of `cell`, in quotes if needed. Under [`Quoting::None`], the cell must hold no separator.
     pub fn push_cell(self, cell: Field, out: &mut Vec<u8>) {
-        let is_escaped =
-            |byte| byte == b'"' || (byte == b'\\' && self.quoting == Quoting::Backslash);
         let is_special = |&byte: &u8| {
-            is_escaped(byte) || byte == self.separator || matches!(byte, b'\n' | b'\r')
+            self.is_escaped(byte) || byte == self.separator || matches!(byte, b'\n' | b'\r')
         };
         if self.quoting == Quoting::None || !cell.bytes().any(|byte| is_special(&byte)) {
             return cell.push_decoded(out);
         }
+        self.push_quoted(cell, out);
+    }
+
+    fn is_escaped(self, byte: u8) -> bool {
+        byte == b'"' || (byte == b'\\' && self.quoting == Quoting::Backslash)
+    }
+
+    /// Appends `cell` in quotes, which this dialect must have.
+    pub fn push_quoted(self, cell: Field, out: &mut Vec<u8>) {
         out.push(b'"');
         for byte in cell.bytes() {
-            if is_escaped(byte) {
+            if self.is_escaped(byte) {
                 out.push(if self.quoting == Quoting::Backslash { b'\\' } else { b'"' });
             }
             out.push(byte);

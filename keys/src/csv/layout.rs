@@ -159,18 +159,18 @@ impl CsvLayout {
         out.push(self.separator);
     }
 
-    /// Appends `text` as one cell that is read as that text, and never as null.
+    /// Appends `text` as one cell that is read as that text, and never as null or a comment.
     pub(crate) fn push_text(&self, text: &[u8], out: &mut Vec<u8>) {
-        match text {
-            b"NULL" if self.has_quotes() => out.extend_from_slice(b"\"NULL\""),
-            b"\\N" if self.quoting == Quoting::Csv => out.extend_from_slice(b"\"\\N\""),
-            _ => self.dialect().push_cell(Field::Plain(text), out),
+        match self.has_quotes() && self.misreads_unquoted(text) {
+            true => self.dialect().push_quoted(Field::Plain(text), out),
+            false => self.dialect().push_cell(Field::Plain(text), out),
         }
     }
 
-    /// Whether an unquoted cell that holds `text`, and no separator, would be read as null or as a quoted cell.
+    /// Whether an unquoted cell that holds `text`, and no separator, could be read as null, a quoted cell or a comment.
     pub(crate) fn misreads_unquoted(&self, text: &[u8]) -> bool {
-        means_null(text) || text.trim_ascii_start().starts_with(b"\"")
+        let is_comment = self.comment.as_ref().is_some_and(|it| text.starts_with(it.as_bytes()));
+        means_null(text) || text.trim_ascii_start().starts_with(b"\"") || is_comment
     }
 
     /// The first cell of the key of `record`, and whether it is in quotes.

@@ -51,7 +51,13 @@ impl<'a> PassageReader<'a> {
     }
 
     /// Gives `emit` the entries of every text in a key of a list. `model` has the count and flags of that list's entries.
-    pub fn read_listed(&mut self, listed: Listed, model: &Entry, emit: &mut Emit) -> Result<()> {
+    /// Returns whether there were any.
+    pub fn read_listed(&mut self, listed: Listed, model: &Entry, emit: &mut Emit) -> Result<bool> {
+        let mut has_passage = false;
+        let emit = &mut |entry: &Entry<'_>| {
+            has_passage = true;
+            emit(entry)
+        };
         let Listed { split, key, lines_before } = listed;
         let place = RecordPlace {
             position: self.dataset.start_of(split),
@@ -66,7 +72,7 @@ impl<'a> PassageReader<'a> {
                 }
             });
         }
-        outcome
+        outcome.map(|()| has_passage)
     }
 
     fn read_text(

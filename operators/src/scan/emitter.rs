@@ -273,7 +273,10 @@ impl<C: Consumer> KeySink for Emitter<'_, C> {
         let Listed { split, key, .. } = of_list;
         let (dataset, listed) = (self.scan.dataset, self.listed(split, key));
         if let Some(passages) = self.passages.take() {
-            return self.with_passages(passages, |it, emit| it.read_listed(of_list, &listed, emit));
+            let has_passage =
+                self.with_passages(passages, |it, emit| it.read_listed(of_list, &listed, emit))?;
+            self.stats.listed_without_passage += u64::from(!has_passage && !key.is_empty());
+            return Ok(());
         }
         if self.scan.job.containment.is_some() {
             // The items have been read already.

@@ -27,7 +27,7 @@ def folder(tmp_path, monkeypatch):
     Path("in").write_text("b\na\nb\nc\nb\na\n")
 
 
-@pytest.mark.parametrize("job", ["dups", "uniq", "count", "filter"])
+@pytest.mark.parametrize("job", ["dups", "uniq", "count", "filter", "strip"])
 def test_the_keywords_are_the_long_options(job):
     text = subprocess.check_output([_job._program(), job, "--help"], text=True)
     rows = re.findall(r"^ {2,6}(?:-\w, )?--([\w-]+)( <)?", text, re.MULTILINE)
@@ -206,3 +206,14 @@ def test_keep_takes_several_rules():
         b"id,time,step",
         b"1,5,2",
     ]
+
+
+def test_strip_cuts_passages_and_contains_finds_items():
+    Path("pages").write_text("a b c d e x\na b c d e y\n")
+    report = dupmill.strip(["pages"], passage=5, output="out")
+    assert Path("out").read_text() == "a b c d e x\ny\n"
+    assert (report.changed, report.bytes_cut) == (1, 10)
+    Path("items").write_text("c d e x\n1 2 3 4\n")
+    report = dupmill.filter(["pages"], exclude=["items"], contains=0.5, output="out")
+    assert Path("out").read_text() == "a b c d e y\n"
+    assert [(found.items, found.found) for found in report.lists] == [(2, 1)]

@@ -207,3 +207,22 @@ fn a_ring_and_a_pool_have_their_methods() -> Result<(), RingError> {
     assert_eq!([pool.pick(), pool.pick_with(|| 0u64)], [Some(&"b".to_owned()); 2]);
     Ok(())
 }
+
+#[test]
+fn a_job_strips_passages_and_finds_items() {
+    let folder = tempfile::tempdir().unwrap();
+    let [input, list, removed, figures] =
+        ["in", "list.csv", "removed", "report.json"].map(|name| folder.path().join(name));
+    std::fs::write(&input, "a b c d e\na b c d e x\na b c d e 1 2 3 4 5\n").unwrap();
+    std::fs::write(&list, "id,question\n7,1 2 3 4\n").unwrap();
+    let job = Job::strip().input(&input).passage("5").drop_above(0.6).removed(&removed);
+    let report = job.report(&figures).write_to(Vec::new()).unwrap();
+    assert_eq!([report.changed, report.dropped["stripped"], report.bytes_cut], [1u64, 1, 20]);
+    assert_eq!(std::fs::read(removed).unwrap(), b"a b c d e x\n");
+    assert!(figures.exists());
+
+    let job = Job::filter().input(&input).exclude(&list).list_key("question").contains(1.0);
+    let report = job.write_to(Vec::new()).unwrap();
+    let dupmill::ListReport { items, found, .. } = report.lists[0];
+    assert_eq!([report.printed, items, found], [2u64, 1, 1]);
+}

@@ -17,6 +17,8 @@ PEERS = (
     "floor",
     "datatrove",
     "rensa",
+    "dolma",
+    "pydivsufsort",
     "sqlite",
     "rocksdb",
     "mawk",

@@ -104,12 +104,12 @@ class Rig:
     def python(self) -> Path:
         return self.venv / "bin" / "python"
 
-    def install(self, package: str) -> None:
+    def install(self, package: str, with_dependencies: bool = True) -> None:
         name = package.split("<")[0]
         if name in self.versions:
             return
         log(f"installing {package}, unless it is there")
-        self._pip("install", package)
+        self._pip("install", package, *([] if with_dependencies else ["--no-deps"]))
         program = f"import importlib.metadata as m; print(m.version({name!r}))"
         self.versions[name] = output_of(self.python, "-c", program)
 

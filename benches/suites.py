@@ -27,6 +27,7 @@ from contenders import (
     spark,
 )
 from fleet import workers
+from passages import containment, passages
 from race import OUTPUT, PARQUET_OUTPUT, REPORT, Contender
 from rig import WORKLOAD_LINES, BenchmarkError
 from shapes import ANY_ORDER, UNFILTERED
@@ -406,6 +407,8 @@ SUITES: dict[str, Callable[[Bench], None]] = {
         parquet,
         similar,
         crowds,
+        passages,
+        containment,
         growth,
         history,
         million_nights,

@@ -94,7 +94,8 @@ impl Stored {
         let has_texts = |&size: &usize| texts.chunks(size).all(|it| !it.concat().is_empty());
         let size = Some(texts.len().div_ceil(random.random_range(1..=3))).filter(has_texts);
         for (number, texts) in numbered.chunks(size.unwrap_or(texts.len())).enumerate() {
-            let (pack, packed): (fn(&[u8]) -> Vec<u8>, _) = match random.random_range(0..8) {
+            type Pack = fn(&[u8]) -> Vec<u8>;
+            let (pack, packed): (Pack, _) = match random.random_range(0..8) {
                 0 if format != Format::Parquet => (gzip, ".gz"),
                 1 if format != Format::Parquet => (zstd, ".zst"),
                 _ => (<[u8]>::to_vec, ""),

@@ -27,7 +27,8 @@ libfuzzer_sys::fuzz_target!(|case: (u8, &[u8])| {
     let options =
         KeyOptions { jsonl: true, key, by_value: Some(by_value), fold, ..KeyOptions::default() };
     let spec = KeySpec::new(&options, b'\n').unwrap();
-    let lists = spec.for_lists(&options, ListOptions { plain: true, ..ListOptions::default() }).unwrap();
+    let lists =
+        spec.for_lists(&options, ListOptions { plain: true, ..ListOptions::default() }).unwrap();
     let mut list = Extractor::new(&lists, None, 64).for_list_of(&spec);
     list.key(record, None);
     for reading in 1..list.readings() {

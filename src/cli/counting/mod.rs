@@ -151,8 +151,7 @@ impl Count {
 Examples:
   dupmill filter -k e-mail orders.csv --exclude opt-out.csv   all but those who opted out
   dupmill filter -k 1 --min-count 100 access.log              the lines of busy clients
-  dupmill filter -k text docs/ --exclude quiz.jsonl --list-key question --contains 0.5
-                                                              the documents that leak no question")]
+  dupmill filter -k text docs/ --exclude quiz.jsonl --contains 0.5   what leaks no question")]
 pub struct Filter {
     #[command(flatten)]
     job: JobFlags,

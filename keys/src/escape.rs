@@ -40,6 +40,7 @@ impl Piece<'_> {
         self.write(|text| length = text.len());
         length
     }
+
     /// Hands `write` the piece's text. A surrogate stays an escape.
     #[inline(always)]
     pub fn write(self, write: impl FnOnce(&[u8])) {

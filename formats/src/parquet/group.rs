@@ -211,6 +211,7 @@ impl RowGroup<'_> {
     pub(super) fn cuts_of(&self, index: usize) -> Option<RowCuts<'_>> {
         self.cuts.filter(|cuts| cuts.column == index)
     }
+
     /// Ends a read of it. Pages need have no checksums, so a file must keep its size and time instead.
     pub fn finish(self) -> Result<()> {
         let DueGroup { dataset, context, split, .. } = self.due;

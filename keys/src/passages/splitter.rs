@@ -78,9 +78,10 @@ impl Splitter {
         take: &mut dyn FnMut(Stretch) -> Result<()>,
     ) -> Result<()> {
         let Self { decoded, units } = self;
-        units.decoded_bytes = field.as_plain().map_or(field.stored_bytes(), |_| 0);
+        let plain = field.as_plain();
+        units.decoded_bytes = plain.map_or(field.stored_bytes(), |_| 0);
         units.memory.cover(units.decoded_bytes)?;
-        let text = field.as_plain().unwrap_or_else(|| {
+        let text = plain.unwrap_or_else(|| {
             decoded.clear();
             field.write_plain(&mut |piece| decoded.extend_from_slice(piece));
             decoded

@@ -5,7 +5,7 @@
 use dupmill_common::entries::{Entry, OCCURRENCE, same_key};
 use dupmill_common::error::Result;
 
-use super::entry::{MAX_PLACE_BYTES, MAX_PLACES_BYTES, Placed};
+use super::entry::{Emit, MAX_PLACE_BYTES, MAX_PLACES_BYTES, Placed};
 
 /// More slots than this would leave the cache.
 const MAX_SLOTS: usize = 8192;
@@ -36,8 +36,6 @@ struct Held {
     count: u64,
     places: Vec<u8>,
 }
-
-type Emit<'e> = dyn FnMut(&Entry<'_>) -> Result<()> + 'e;
 
 impl StretchCombiner {
     /// An empty table within `memory_bytes`.

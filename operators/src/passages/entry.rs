@@ -10,7 +10,11 @@
 //! An entry without text stands for a record that is skipped.
 
 use dupmill_common::entries::{EXCLUDED, Entry, OCCURRENCE, RecordPlace};
+use dupmill_common::error::Result;
 use dupmill_keys::passages::Stretch;
+
+/// Takes the entries that are made.
+pub(super) type Emit<'e> = dyn FnMut(&Entry<'_>) -> Result<()> + 'e;
 
 /// A place is usually one word, whose lowest bit is 0. Above that bit come so many bits for its unit, and the rest say
 /// how far its record is behind the entry's position. Any other place is its unit and a set bit, its position, and its line.

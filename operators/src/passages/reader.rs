@@ -10,9 +10,7 @@ use dupmill_formats::input::{CountsAs, Dataset};
 use dupmill_keys::KeyField;
 use dupmill_keys::passages::{Passages, Splitter};
 
-use super::entry::{Place, with_entry, with_skipped_entry};
-
-type Emit<'e> = dyn FnMut(&Entry<'_>) -> Result<()> + 'e;
+use super::entry::{Emit, Place, with_entry, with_skipped_entry};
 
 pub struct PassageReader<'a> {
     dataset: &'a Dataset,

@@ -90,6 +90,21 @@ impl Job {
         Self::new(Kind::Strip)
     }
 
+    /// Every record in input order, with the fields `dup_group`, `dup_count` and `dup_kept`, which say what [`Job::uniq`] would do.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// # let words = folder.path().join("words.txt");
+    /// std::fs::write(&words, "pear\nfig\npear\n")?;
+    /// let mut marked = Vec::new();
+    /// dupmill::Job::mark().input(&words).write_to(&mut marked)?;
+    /// assert_eq!(marked, b"1\t2\ttrue\tpear\n2\t1\ttrue\tfig\n1\t2\tfalse\tpear\n");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn mark() -> Self {
+        Self::new(Kind::Mark)
+    }
+
     /// Adds a file, folder, named pipe or `s3://` name. A job with none reads standard input.
     pub fn input(self, name: impl Into<PathBuf>) -> Self {
         self.with(|options| options.read.inputs.push(name.into()))
@@ -126,6 +141,9 @@ impl Job {
 
         /// `-k`: the fields, CSV columns or JSON paths that make the key, as in `"1,3"` or `"meta.url"`.
         key(list: impl Into<String>) => |job| job.read.key.key = Some(list.into());
+
+        /// `--within`: records are compared only if these fields are equal. They are named as in [`Job::key`].
+        within(list: impl Into<String>) => |job| job.read.key.within = Some(list.into());
 
         /// `--ignore`: the key is all columns or JSON members except these, as in `"loaded_at,_id"`.
         ignore(list: impl Into<String>) => |job| job.read.key.ignore = Some(list.into());

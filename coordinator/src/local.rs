@@ -7,7 +7,7 @@ use dupmill_common::error::Result;
 use dupmill_common::memory::Demand;
 use dupmill_common::observer::Phase;
 use dupmill_common::threads::lock;
-use dupmill_dataflow::{Exit, Inbox, Store, run_task};
+use dupmill_dataflow::{Exit, Inbox, Store};
 use dupmill_formats::input::{Block, InputSet, SplitSummary};
 use dupmill_operators::context::Context;
 use dupmill_operators::outputs::{LocalExchange, StageOutputs};
@@ -103,6 +103,13 @@ impl Threads<'_> {
         })?;
         Ok((store, scanned))
     }
+
+    fn run_stage(&self, stage: &Stage, inbox: Inbox, outputs: &StageOutputs) -> Result<KeyStats> {
+        match &self.update {
+            Some(update) => update.run(stage, &mut LocalExchange { inbox, outputs }, self.context),
+            None => outputs.run_here(stage, inbox, &*self.context.io.observer),
+        }
+    }
 }
 
 impl Executor for Threads<'_> {
@@ -123,27 +130,16 @@ impl Executor for Threads<'_> {
         (scan, scanned): (&Scan, &Scanned),
         outputs: &StageOutputs,
     ) -> Result<KeyStats> {
-        let (Context { io, workspace }, store) =
-            (self.context, self.scanned.take().expect("the scan has filled it"));
+        let (io, store) = (&self.context.io, self.scanned.take().expect("the scan has filled it"));
         let inbox = |store, round| Inbox {
             partitions: scan.partitions_of(round).collect(),
             ..Inbox::whole(store, Some(scanned.checksum.clone()))
         };
-        if let Some(update) = &self.update {
-            // A seen store is open only in this process, so its operator is in no plan.
-            let (inbox, lookup) = (inbox(store, 0), || update.lookup(scan.settings.selection));
-            return run_task(
-                &mut LocalExchange { inbox, outputs },
-                workspace,
-                &*io.observer,
-                &lookup,
-            );
-        }
-        let mut key_stats = outputs.run_here(stage, inbox(store, 0), &*io.observer)?;
+        let mut key_stats = self.run_stage(stage, inbox(store, 0), outputs)?;
         for round in 1..scan.rounds {
             let (store, _) = self.scan_round(scan, stage, round, Some(&scanned.summaries))?;
             io.observer.start(Phase::Reduce, Some(scan.partitions_of(round).len() as u64));
-            key_stats += outputs.run_here(stage, inbox(store, round), &*io.observer)?;
+            key_stats += self.run_stage(stage, inbox(store, round), outputs)?;
         }
         Ok(key_stats)
     }
@@ -154,6 +150,6 @@ impl Executor for Threads<'_> {
         store: Arc<Store>,
         outputs: &StageOutputs,
     ) -> Result<KeyStats> {
-        outputs.run_here(stage, Inbox::whole(store, None), &*self.context.io.observer)
+        self.run_stage(stage, Inbox::whole(store, None), outputs)
     }
 }

@@ -14,6 +14,7 @@ pub fn matching(options: &Options) -> Result<Matching> {
         options.shingle.is_some() && options.similar.or(options.contains).is_none(),
         "--shingle is for --similar and --contains",
     )])?;
+    check_scope(options)?;
     if let Some(threshold) = options.similar {
         return similar(options, threshold).map(Matching::Similar);
     }
@@ -33,6 +34,32 @@ pub fn matching(options: &Options) -> Result<Matching> {
         ),
     ])?;
     Ok(if digest { Matching::Digest } else { Matching::Exact })
+}
+
+/// Refuses what `--within` does not go with.
+fn check_scope(options: &Options) -> Result<()> {
+    if options.read.key.within.is_none() {
+        return Ok(());
+    }
+    let has_lists = !options.exclude.is_empty() || !options.intersect.is_empty();
+    refuse(&[
+        (
+            options.read.key.regex.is_some(),
+            "--within names fields, and --regex has none; make the scope a further group of the pattern",
+        ),
+        (
+            options.read.key.key.is_none(),
+            "--within needs -k, since a whole record has the fields of its scope in it already",
+        ),
+        (
+            options.top.is_some(),
+            "--top ranks all keys together, so it takes no --within; for the top of all scopes, add their fields to -k",
+        ),
+        (
+            has_lists && (options.kind == Kind::Strip || options.passage.is_some()),
+            "the passages of a list belong to no scope; run one job with the list, and another with --within",
+        ),
+    ])
 }
 
 /// What a key must contain in order to match a list, unless it must equal one of the list's keys.
@@ -55,23 +82,19 @@ pub fn containment(options: &Options) -> Result<Option<Containment>> {
 
 fn similar(options: &Options, threshold: f64) -> Result<Similar> {
     refuse(&[
-        (!matches!(options.kind, Kind::Uniq | Kind::Dups), "--similar is for uniq and dups"),
+        (
+            options.kind == Kind::Count,
+            "count prints keys, and a group of similar ones has several; use `uniq --similar -c --order count`",
+        ),
+        (options.kind == Kind::Strip, "strip cuts only equal passages; leave out --similar"),
         (options.passage.is_some(), PASSAGE_JOBS),
         (
             options.digest,
             "--similar needs the keys, which --digest does not keep; leave out one of them",
         ),
         (
-            !options.intersect.is_empty(),
-            "--similar takes no --intersect; run `dupmill filter` with that first",
-        ),
-        (
-            options.selects_by_count(),
-            "--similar takes no --top, --min-count or --max-count; -c --order count shows the largest groups first",
-        ),
-        (
-            options.stream || options.write.seen.is_some(),
-            "a seen store or a stream remembers exact keys, so it takes no --similar; give earlier files to --exclude",
+            options.stream,
+            "--similar compares the records of a whole run, so it takes no --stream; run it on each batch with --seen",
         ),
     ])?;
     Similar::new(threshold, options.shingle.as_deref())

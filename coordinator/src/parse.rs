@@ -5,7 +5,7 @@ use std::path::Path;
 use dupmill_common::entries::KeyFilter;
 use dupmill_common::error::{Error, Result, refuse};
 use dupmill_formats::input::{Formats, JobOptions, Rules};
-use dupmill_keys::{ListOptions, Share};
+use dupmill_keys::{ListOptions, Share, joins_elements};
 use dupmill_operators::passages::CutRule;
 use dupmill_operators::spec::{
     Action, AddedColumns, Arrangement, DroppedOutputs, JobSpec, Kind, Matching, OutputOrder, Pick,
@@ -47,15 +47,25 @@ pub fn job(options: &Options, formats: &Formats) -> Result<JobSpec> {
         has_short_priorities: matching.has_own_stages(),
         fails_closed: options.check || !options.exclude.is_empty(),
         keeps_layout: is_mirror || (formats.replaces_input && !is_count),
+        numbers_records: action == Action::Mark,
         stores_keys: options.write.seen.is_some() || formats.has_store_lists,
     };
     let mut rules = Rules::new(&options.read, job_options, formats)?;
+    refuse(&[(
+        action == Action::Mark && rules.key.header_is_unknown(),
+        "mark names its columns in the header, and the CSV may have none; add --csv if the first row is a header, or --no-header if not",
+    )])?;
     if matching.passages().is_some() {
         let hint =
             if rules.key.is_whole_record() { rules.key.format_hint() } else { String::new() };
         refuse(&[(
             !rules.key.is_one_text(),
             &format!("passages are parts of one text; name a single field with -k{hint}"),
+        )])?;
+        refuse(&[(
+            options.kind == Kind::Strip
+                && rules.key.json_paths().last().is_some_and(|path| joins_elements(path)),
+            "strip cuts one string of each record, and this path joins several; name one element, as in -k messages.-1.content",
         )])?;
         rules = rules.for_passages();
     }
@@ -71,7 +81,7 @@ pub fn job(options: &Options, formats: &Formats) -> Result<JobSpec> {
         options,
         &rules.key,
         formats,
-        columns.count || columns.location,
+        columns.count || columns.location || action == Action::Mark,
         has_keys,
     )?;
     let ending = options.write.report.as_deref().and_then(Path::extension);
@@ -111,14 +121,20 @@ fn action(options: &Options) -> Result<Action> {
         Kind::Uniq => Action::Uniq { dropped, has_seen_store: write.seen.is_some() },
         Kind::Filter => Action::Filter { dropped, check },
         Kind::Strip => strip(options, dropped)?,
+        Kind::Mark => Action::Mark,
     };
-    let drops_nothing = matches!(action, Action::Count | Action::Dups { .. });
-    let picks_one = matches!(action, Action::Uniq { .. } | Action::Dups { pick: Pick::One, .. });
+    let drops_nothing = matches!(action, Action::Count | Action::Dups { .. } | Action::Mark);
+    let picks_one =
+        matches!(action, Action::Uniq { .. } | Action::Mark | Action::Dups { pick: Pick::One, .. });
     refuse(&[
         (kind == Kind::Count && options.with_count, "count always prints counts; leave out -c"),
         (
             kind == Kind::Count && options.locate,
             "count prints keys, not records; use `uniq -c --locate`",
+        ),
+        (
+            kind == Kind::Mark && (options.with_count || options.locate),
+            "mark gives each record a count and a number already; leave out -c and --locate",
         ),
         (kind != Kind::Dups && all, "--all is for dups"),
         (kind != Kind::Strip && options.drop_above.is_some(), "--drop-above is for strip"),
@@ -126,7 +142,7 @@ fn action(options: &Options) -> Result<Action> {
         (drops_nothing && dropped.audit, "--audit is for uniq, filter and strip"),
         (
             !picks_one && kind != Kind::Strip && !options.keep.is_empty(),
-            "--keep chooses one record of each key, so it is for uniq, and for dups without --all",
+            "--keep chooses one record of each key, so it is for uniq, mark, and dups without --all",
         ),
     ])?;
     Ok(action)
@@ -171,6 +187,10 @@ fn arrangement(options: &Options) -> Result<Arrangement> {
         (
             kind == Kind::Strip && leaves_input_order,
             "strip prints in input order; leave out --order and --top",
+        ),
+        (
+            kind == Kind::Mark && leaves_input_order,
+            "mark prints in input order; leave out --order and --top",
         ),
     ])?;
     if write.mirror {

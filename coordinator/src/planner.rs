@@ -5,7 +5,7 @@ use std::ops::Range;
 use dupmill_common::error::Result;
 use dupmill_formats::input::Input;
 use dupmill_operators::scan::{CandidateFilter, Prefilter, Scan, repeats_are_rare};
-use dupmill_operators::spec::Matching;
+use dupmill_operators::spec::{Kind, Matching};
 use dupmill_operators::strategy::Strategy;
 
 /// How the planner may find out whether most keys occur once, or are in no list.
@@ -45,7 +45,8 @@ fn strategy_by_lists(
     needs_counts: bool,
 ) -> Result<Option<Strategy>> {
     let Scan { dataset, job, .. } = *scan;
-    let strategy = if job.filter.intersect && !job.has_audit() && !job.needs_every_key() {
+    let drops_unlisted = job.filter.intersect && job.kind() != Kind::Mark;
+    let strategy = if drops_unlisted && !job.has_audit() && !job.needs_every_key() {
         Strategy::usual(job)
     } else if Strategy::can_drop_listed(job, &dataset.files) && !needs_counts {
         Strategy::DropPositions
@@ -68,6 +69,7 @@ fn strategy_by_repeats(scan: &mut Scan, probe: Probe, needs_counts: bool) -> Res
             // The prefilter skips keys that occur once. So it works only if the job prints all such keys, or none.
             // It cannot tell where the skipped keys are, nor whether a list holds them.
             let must_see_all = job.has_audit()
+                || usual == Strategy::MarkRecords
                 || job.needs_every_key()
                 || (job.counts_dropped() && dataset.files.groups.len() > 1);
             let drops_singles = job.filter.min_count > 1 && !must_see_all;
@@ -82,7 +84,7 @@ fn strategy_by_repeats(scan: &mut Scan, probe: Probe, needs_counts: bool) -> Res
                 && scan.settings.needs_only_counts(job);
             if least_repeated.is_some() && may_count_long_keys && scan.has_room_for_long_keys()? {
                 scan.least_repeated_long_keys = least_repeated;
-            } else if may_drop || drops_singles {
+            } else if may_drop || drops_singles || Strategy::marks_singles_alike(job) {
                 scan.candidates = CandidateFilter::of_repeats(scan, choice)?;
             }
             dropping_pays |= scan.candidates.is_some();

@@ -14,6 +14,7 @@ use dupmill_formats::context::{IoContext, IoNeeds};
 use dupmill_formats::format::{Format, RowUse, Survey};
 use dupmill_formats::input::{Formats, InputSet, Role};
 use dupmill_formats::output::{Destination, Publication};
+use dupmill_formats::print::NewColumns;
 use dupmill_keys::{KeyVersion, Pattern};
 use dupmill_operators::context::Context;
 use dupmill_operators::spec::JobSpec;
@@ -158,7 +159,10 @@ fn row_use(publication: &Publication, job: &JobSpec, formats: &Formats) -> Resul
         as_one_table: job.kind() != Kind::Count && (!job.is_mirror() || removes_columns),
         as_columns: writes_columns || removes_columns,
         cuts_text: job.cutting().is_some(),
-        with_count: job.columns.count && writes_columns,
-        with_location: job.columns.location && writes_columns,
+        added: NewColumns {
+            count: job.columns.count && writes_columns,
+            location: job.columns.location && writes_columns,
+            marks: job.kind() == Kind::Mark,
+        },
     })
 }

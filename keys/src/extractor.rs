@@ -39,6 +39,8 @@ impl Extractor {
     /// An extractor that never holds more than `max_key_bytes` of a key. `pattern` is what
     /// [`KeySpec::compile`] gave.
     pub fn new(spec: &KeySpec, pattern: Option<&Pattern>, max_key_bytes: usize) -> Self {
+        let mut writer = KeyWriter::new(spec.fold, spec.escape(), spec.json_rule(), max_key_bytes);
+        writer.scope_fields = spec.scope_fields;
         Self {
             spec: spec.clone(),
             pattern: pattern.cloned(),
@@ -46,7 +48,7 @@ impl Extractor {
                 Format::Json { paths } => PathFinder::new(paths),
                 _ => PathFinder::default(),
             },
-            writer: KeyWriter::new(spec.fold, spec.escape(), spec.json_rule(), max_key_bytes),
+            writer,
             counted_ranges: spec.counts_from_end().then(Vec::new),
         }
     }
@@ -176,6 +178,7 @@ impl Extractor {
 
     /// Gives back the memory that a long key took.
     pub fn shrink(&mut self) {
+        self.paths.shrink();
         self.writer.shrink();
     }
 }

@@ -39,6 +39,7 @@ pub mod passages;
 mod pattern;
 mod quick;
 mod records;
+mod scope;
 mod share;
 pub mod similarity;
 mod span;
@@ -58,6 +59,7 @@ pub use error::{KeyError, Remedy, excerpt};
 pub use escape::{Spelling, push_json_string, push_json_text};
 pub use extractor::{Cell, Extractor, FieldReader};
 pub use fold::{Fold, is_blank};
+pub use json::{Picked, Selector, joins_elements, pick};
 pub use json::{
     SHORT_VALUE_BYTES, SORTING_PER_BYTE, has_member, push_with_partitions, spans_lines,
 };
@@ -72,6 +74,7 @@ pub use parts::KeyField;
 pub use pattern::Pattern;
 pub use quick::{KeyWindow, QuickKeys};
 pub use records::Records;
+pub use scope::ScopeWriter;
 pub use share::Share;
 pub use similarity::{SHORT_KEYS_WARNING, long_priority_problem};
 pub use span::Span;
@@ -91,12 +94,21 @@ pub enum Key<'a> {
     Found(&'a [u8]),
     /// The record has no key.
     Missing(Lack),
+    /// The record has no key, but has this scope, which ends in a TAB.
+    OnlyScope(Lack, &'a [u8]),
     /// A comment, a repeated header, or a blank line in CSV, in JSON Lines or in a list of bare keys.
     NoRecord,
     /// The key is longer than the extractor's limit.
     TooLong,
     /// There is no memory to sort the members of the key's objects. The number is how many bytes that needs.
     NoRoom(usize),
+}
+
+impl<'a> Key<'a> {
+    /// What `--missing empty` puts in the place of a missing key.
+    pub fn or_empty(self) -> &'a [u8] {
+        if let Self::OnlyScope(_, scope) = self { scope } else { &[] }
+    }
 }
 
 /// Why a record has no key.

@@ -104,6 +104,7 @@ impl KeySpec {
 
     /// Refuses a `list` whose keys have another number of fields, and tells a CSV list how to find its columns.
     fn finish_list(&self, mut list: Self, lists: ListOptions) -> Result<Self, KeyError> {
+        list.scope_fields = self.scope_fields;
         if lists.holds_texts {
             // Only JSON shows where each field and each string of an array ends.
             list = list.spelled_as_json();

@@ -11,6 +11,8 @@ use super::version::KeyVersion;
 pub struct KeyOptions {
     /// `-k`: field numbers, column names or JSON paths.
     pub key: Option<String>,
+    /// `--within`: the fields that make a record's scope.
+    pub within: Option<String>,
     /// `--ignore`: the columns or JSON paths that are no part of the key.
     pub ignore: Option<String>,
     /// `-t`: one character, or `\t`.
@@ -48,6 +50,16 @@ impl KeyOptions {
 
     pub fn is_json(&self) -> bool {
         self.jsonl || self.named == Some(NamedFormat::Jsonl)
+    }
+
+    /// A `list` of a key's fields, with those of the scope in front.
+    pub fn with_scope(&self, list: Option<&str>) -> Option<String> {
+        list.map(|list| self.within.as_ref().map_or(list.into(), |scope| format!("{scope},{list}")))
+    }
+
+    /// All fields that make the key, if they are chosen by `-k`.
+    pub fn scoped_key(&self) -> Option<String> {
+        self.with_scope(self.key.as_deref())
     }
 
     /// Whether JSON is compared by value.

@@ -7,6 +7,7 @@ use super::bare::Bare;
 use super::escape::{Escape, Field};
 use super::format::Format;
 use super::json::{JsonToken, inside_string, json_tokens};
+use super::key_part::KeyPart;
 use super::spec::KeySpec;
 
 /// One field of a key.
@@ -36,6 +37,16 @@ impl<'a> KeyField<'a> {
     #[inline]
     pub fn is_text(self) -> bool {
         !self.is_null() && self.json().is_none_or(|value| value.starts_with(b"\""))
+    }
+
+    /// The part that a writer would make this field of.
+    pub(super) fn as_part(self) -> KeyPart<'a> {
+        match self.escape {
+            _ if self.is_null() => KeyPart::Null,
+            Escape::Json if !self.stored.is_empty() => KeyPart::Json(self.stored),
+            Escape::Csv => KeyPart::Text(Field::Printed(self.stored)),
+            _ => KeyPart::plain(self.stored),
+        }
     }
 
     /// Its length in the key, which its text does not exceed.
@@ -104,20 +115,21 @@ impl KeySpec {
         self.split(key, |_| true)
     }
 
-    /// The texts of `key`. A range of blank-separated fields, as in `-k 3-`, is one text, as it is to a reader.
+    /// The texts of `key`, without its scope. A range of blank-separated fields, as in `-k 3-`, is one text, as it is to a reader.
     pub fn texts<'k>(&self, key: &'k [u8]) -> impl Iterator<Item = KeyField<'k>> {
-        self.split(key, |index| !self.continues_text(index))
+        let scope = self.scope_fields;
+        self.split(key, move |index| index <= scope || !self.continues_text(index)).skip(scope)
     }
 
-    /// Whether each key is one text that lies in one place of its record, so that it can be edited.
+    /// Whether each key is one text, beside any scope.
     pub fn is_one_text(&self) -> bool {
         match &self.format {
             Format::Line => true,
             // Under -z, the blanks between fields can be line ends, which the key does not show.
             Format::Fields { ranges, separator: None } if self.terminator == b'\n' => {
-                ranges.len() == 1
+                self.own_ranges(ranges).len() == 1
             }
-            format => !self.is_whole_record() && format.key_width() == Some(1),
+            format => !self.is_whole_record() && format.key_width() == Some(self.scope_fields + 1),
         }
     }
 

@@ -15,6 +15,7 @@ use super::json::{QuickPaths, QuickRecords, Values, mark_string_stops};
 use super::marks::Marks;
 use super::pattern::Pattern;
 use super::records::Records;
+use super::scope::may_be_only_scope;
 use super::span::Span;
 use super::spec::KeySpec;
 use crate::vectors::{Kernel, Vectors, each_word};
@@ -108,7 +109,14 @@ impl QuickKeys {
             true => &self.folded,
             false => text,
         };
-        Some(KeyWindow { records, keys: &self.keys[..records.len()], text: source })
+        let keys = &mut self.keys[..records.len()];
+        if self.spec.scope_fields > 0 {
+            let unsure = keys
+                .iter_mut()
+                .filter(|key| **key != Span::NONE && may_be_only_scope(key.of(source)));
+            unsure.for_each(|key| *key = Span::NONE);
+        }
+        Some(KeyWindow { records, keys, text: source })
     }
 }
 

@@ -19,6 +19,9 @@ use super::writer::JsonRule;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KeySpec {
     pub(super) format: Format,
+    /// How many of the key's fields, from the first on, are those of `--within`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scope_fields: usize,
     /// The fields that `--ignore` leaves out of a whole record.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) ignored: Vec<String>,
@@ -81,6 +84,7 @@ impl KeySpec {
         };
         Ok(Self {
             format,
+            scope_fields: 0,
             ignored,
             fold: options.fold,
             terminator,
@@ -143,6 +147,7 @@ impl KeySpec {
             format,
             fold,
             spelling,
+            scope_fields: 0,
             ignored: Vec::new(),
             ranked: Vec::new(),
             by_value: false,

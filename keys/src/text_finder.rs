@@ -37,7 +37,7 @@ impl TextFinder {
         }
     }
 
-    /// Where `record` has its key. `layout` is `Some` exactly for CSV.
+    /// Where `record` has its text, which is the last field of its key. `layout` is `Some` exactly for CSV.
     pub fn find<'a>(
         &mut self,
         record: &'a [u8],
@@ -46,21 +46,19 @@ impl TextFinder {
         let field = match &self.format {
             Format::Csv(_) => {
                 let layout = layout?;
-                let (cell, is_quoted) = layout.first_key_cell(record)?;
+                let (cell, is_quoted) = layout.last_key_cell(record)?;
                 return TextField::new(record, cell, Some((layout, is_quoted)));
             }
             Format::Json { .. } => {
                 let quick = QuickValue { finder: self, record }.run_fastest();
-                Field::JsonString(inside_string(
-                    quick.or_else(|| self.paths.values(record)?.next()?)?,
-                )?)
+                Field::JsonString(inside_string(quick.or_else(|| self.paths.last_value(record))?)?)
             }
             Format::Regex(_) => Field::Plain(self.pattern.as_mut()?.find(record)?),
             Format::Fields { ranges, separator: None } => {
-                Field::Plain(spanned(record, ranges[0], split_on_blanks(record))?)
+                Field::Plain(spanned(record, *ranges.last()?, split_on_blanks(record))?)
             }
             Format::Fields { ranges, separator: Some(separator) } => {
-                Field::Plain(spanned(record, ranges[0], split_on(record, *separator))?)
+                Field::Plain(spanned(record, *ranges.last()?, split_on(record, *separator))?)
             }
             _ => Field::Plain(record),
         };
@@ -84,7 +82,7 @@ impl<'a> Kernel for QuickValue<'_, 'a> {
         marks.prepare(record.len());
         mark_string_stops(vectors, record, marks);
         let whole = Span { start: 0, end: record.len() as u32 };
-        Some(paths.values(record, marks, whole, &mut Values::default())?[0].of(record))
+        Some(paths.values(record, marks, whole, &mut Values::default())?.last()?.of(record))
     }
 }
 

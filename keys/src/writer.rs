@@ -19,6 +19,8 @@ pub(super) struct KeyWriter {
     pub fold: Fold,
     escape: Escape,
     json: JsonRule,
+    /// How many of a key's parts are its scope.
+    pub scope_fields: usize,
     pub sorter: MemberSorter,
     /// Why the members of a value in the current key could not be sorted.
     sort_failure: Option<SortFailure>,
@@ -53,6 +55,9 @@ impl KeyWriter {
     pub fn key<'a>(&'a mut self, parts: impl IntoIterator<Item = Option<KeyPart<'a>>>) -> Key<'a> {
         let mut parts = parts.into_iter().peekable();
         let Some(Some(first)) = parts.next() else { return Key::Missing(Lack::Absent) };
+        if self.scope_fields > 0 {
+            return self.scoped_key([Some(first)].into_iter().chain(parts));
+        }
         if parts.peek().is_none()
             && self.other_spellings(first).is_empty()
             && let Some(key) = self.unchanged(first)
@@ -75,6 +80,35 @@ impl KeyWriter {
             self.write_reading(part);
         }
         self.finish(has_value)
+    }
+
+    /// The key of `parts` that start with a scope. Only the parts after the scope decide whether there is a key.
+    #[inline(never)]
+    fn scoped_key<'p>(&mut self, mut parts: impl Iterator<Item = Option<KeyPart<'p>>>) -> Key<'_> {
+        self.buffer.truncate(0);
+        self.sort_failure = None;
+        for _ in 0..self.scope_fields {
+            let Some(part) = parts.next().flatten() else { return Key::Missing(Lack::Absent) };
+            self.write_reading(part);
+            self.buffer.push(b"\t");
+        }
+        let (scope_bytes, mut has_value) = (self.buffer.length, false);
+        self.has_content = false;
+        for (index, part) in parts.enumerate() {
+            let Some(part) = part else {
+                (self.has_content, has_value) = (false, false);
+                break;
+            };
+            has_value |= part.is_value();
+            self.buffer.push(if index > 0 { b"\t" } else { b"" });
+            self.write_reading(part);
+        }
+        match (self.finish(has_value), self.buffer.key()) {
+            (Key::Missing(Lack::Malformed), _) => Key::Missing(Lack::Malformed),
+            (Key::Missing(lack), Key::Found(key)) => Key::OnlyScope(lack, &key[..scope_bytes]),
+            (Key::Missing(_), too_long) => too_long,
+            (key, _) => key,
+        }
     }
 
     /// The key that is one JSON object. `write_pieces` gives its text, in pieces that cut no

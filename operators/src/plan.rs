@@ -39,7 +39,15 @@ pub fn plan_of(job: &JobSpec, selection: Selection, hash: HashKey) -> Plan {
         }
         (Matching::Similar(similar), _) => {
             let (key, terminator) = (&job.rules.key, job.rules.terminator);
-            let op = |step| SimilarOp { step, selection, similar, terminator, key: key.clone() };
+            let compares_only_lists = job.goes_by_lists_alone();
+            let op = |step| SimilarOp {
+                step,
+                selection,
+                similar,
+                compares_only_lists,
+                terminator,
+                key: key.clone(),
+            };
             Step::ALL.map(|step| Op::Similar(op(step).into())).into()
         }
     };

@@ -34,6 +34,8 @@ pub enum Strategy {
     DropPositions,
     /// Comparing passages gives the cuts of each record, and the inputs are read again.
     CutTexts,
+    /// Counting gives a mark for each record, unless that is kept and alone, and the inputs are read again.
+    MarkRecords,
 }
 
 /// What a plan asks of each operation.
@@ -64,6 +66,7 @@ impl Strategy {
                 && job.matching == Matching::Exact);
         match job.order() {
             _ if job.kind() == Kind::Strip => Self::CutTexts,
+            _ if job.kind() == Kind::Mark => Self::MarkRecords,
             _ if job.goes_by_items_alone() => Self::KeepPositions,
             OutputOrder::Count | OutputOrder::Bytes if keys_are_text => Self::PrintKeys,
             OutputOrder::Count | OutputOrder::Bytes => Self::CarryRecords,
@@ -78,6 +81,15 @@ impl Strategy {
         let keeps_single_keys =
             job.kind() == Kind::Uniq && job.filter.min_count == 1 && !job.filter.intersect;
         keeps_single_keys && !job.needs_every_key() && prints_the_rest_as_it_is(job)
+    }
+
+    /// Whether `job` is `mark`, and a key that occurs once needs no counting, since its record is kept.
+    pub fn marks_singles_alike(job: &JobSpec) -> bool {
+        job.kind() == Kind::Mark
+            && job.filter.min_count == 1
+            && !job.filter.intersect
+            && !job.needs_every_key()
+            && !job.skips_records()
     }
 
     /// Whether [`Strategy::DropPositions`] can answer `dups --all`: it prints, in input order and without a
@@ -128,6 +140,7 @@ impl Strategy {
             Self::KeepPositions => "keep positions and read again",
             Self::DropPositions => "drop positions and read again",
             Self::CutTexts => "find cuts and read again",
+            Self::MarkRecords => "find groups and read again",
         }
     }
 
@@ -149,6 +162,7 @@ impl Strategy {
             }
             Self::DropPositions if all => (Returned::Unselected, Some(Order::Position)),
             Self::DropPositions | Self::CutTexts => (Returned::Rest, Some(Order::Position)),
+            Self::MarkRecords => (Returned::Marks, Some(Order::Position)),
         };
         PlanSettings {
             has_positions: self != Self::PrintKeys
@@ -234,16 +248,17 @@ impl PlanSettings {
             Strategy::CutTexts => {
                 records.wrapping_sub(selected).wrapping_sub(printed.cuts.stripped)
             }
+            Strategy::MarkRecords => records,
             _ => selected,
         };
-        let Printed { records: printed, verdicts, .. } = printed;
-        if verdicts != explained && self.strategy == Strategy::CutTexts {
-            return Err(Error::Mismatch(format!("the cuts ({explained} found, {verdicts} made)")));
-        }
-        if verdicts != explained {
-            return Err(Error::Mismatch(format!(
-                "the audit ({explained} dropped, {verdicts} listed)"
-            )));
+        let Printed { records: printed, notes, .. } = printed;
+        let (what, due_notes) = match self.strategy {
+            Strategy::CutTexts => ("the cuts", explained),
+            Strategy::MarkRecords => ("the marks", selected),
+            _ => ("the audit", explained),
+        };
+        if notes != due_notes {
+            return Err(Error::Mismatch(format!("{what} ({due_notes} found, {notes} written)")));
         }
         if printed == due || job.top().is_some() {
             return Ok(());

@@ -17,6 +17,7 @@ from ._options import (
     DupsOptions,
     FilterOptions,
     Inputs,
+    MarkOptions,
     StripOptions,
     UniqOptions,
 )
@@ -32,6 +33,7 @@ __all__ = [
     "count",
     "dups",
     "filter",
+    "mark",
     "records",
     "strip",
     "uniq",
@@ -63,8 +65,13 @@ def strip(inputs: Inputs, **options: Unpack[StripOptions]) -> Report:
     return run("strip", inputs, options)
 
 
+def mark(inputs: Inputs, **options: Unpack[MarkOptions]) -> Report:
+    """Writes every record with `dup_group`, `dup_count` and `dup_kept`, and drops none."""
+    return run("mark", inputs, options)
+
+
 def records(
-    job: Literal["dups", "uniq", "count", "filter", "strip"],
+    job: Literal["dups", "uniq", "count", "filter", "strip", "mark"],
     inputs: Inputs,
     **options: Unpack[AnyOptions],
 ) -> Generator[bytes, None, Report]:

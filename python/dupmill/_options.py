@@ -28,6 +28,7 @@ class _Shared(TypedDict, total=False):
     no_header: bool
     quoting: Literal["csv", "backslash", "none"] | None
     jsonl: bool
+    within: str | int | Sequence[str | int] | None
     as_written: bool
     by_value: bool
     ignore_case: bool
@@ -96,10 +97,22 @@ class CountOptions(_Ordered, total=False):
     passage: Literal["line", "paragraph"] | None
 
 
-class _OneForEachKey(_Ordered, _ForRecords, total=False):
-    keep: str | Sequence[str] | None
+class _Similar(TypedDict, total=False):
     similar: float | None
     shingle: str | int | None
+
+
+class _Groups(_Similar, total=False):
+    keep: str | Sequence[str] | None
+
+
+class _OneForEachKey(_Ordered, _ForRecords, _Groups, total=False):
+    pass
+
+
+class MarkOptions(_OnKeys, _Groups, total=False):
+    mirror: bool
+    digest: bool
 
 
 class DupsOptions(_OneForEachKey, total=False):
@@ -116,9 +129,8 @@ class UniqOptions(_OneForEachKey, _Dropped, total=False):
     as_of: str | date | None
 
 
-class FilterOptions(_OnKeys, _ForRecords, _Dropped, total=False):
+class FilterOptions(_OnKeys, _ForRecords, _Dropped, _Similar, total=False):
     contains: float | None
-    shingle: int | None
     check: bool
 
 
@@ -139,6 +151,7 @@ _TAKE_DASH_FOR_A_STREAM = {"files_from", "exclude", "intersect", "output"}
 _REPEATABLE = {
     "glob",
     "key",
+    "within",
     "ignore",
     "keep",
     "exclude",

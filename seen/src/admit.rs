@@ -9,7 +9,7 @@ use dupmill_common::files::Audience;
 use crate::folder::{Folder, explain_damage};
 use crate::history::KeyFields;
 use crate::info::{open_runs, room_for_reading};
-use crate::merge::{Loss, MergeRoom, RunUnion};
+use crate::merge::{Loss, MergeRoom, RunUnion, order_of_keys};
 use crate::moment::{Moment, Span};
 use crate::set::KeySet;
 
@@ -84,10 +84,10 @@ pub fn change_store(
         // Fails if there is no store, where `Folder::open` would make one.
         open_runs(folder)?;
         let (locked, _) = Folder::open(folder, Audience::Everyone)?;
-        let (mut manifest, runs) = open_runs(folder)?;
+        let (mut manifest, [runs, _]) = open_runs(folder)?;
         let mut loss = None;
         if let (Some(limit), Some(settings)) = (limit, manifest.settings) {
-            let union = RunUnion::new(runs, settings.hash, manifest.expiry_time);
+            let union = RunUnion::new(runs, order_of_keys(settings.hash), manifest.expiry_time);
             loss = union.loss_before(now.less(limit.into()), &room_for_reading()?)?;
         }
         let history = &mut manifest.history;

@@ -82,7 +82,7 @@ impl Folder {
     pub fn prepare(&self, manifest: &Manifest) -> Result<Commit<'_>> {
         let (path, text) =
             (self.path.join(MANIFEST), seal(manifest, VERSION).expect("it is plain data"));
-        let runs: Vec<_> = manifest.runs.iter().map(|run| run.name.clone()).collect();
+        let runs: Vec<_> = manifest.file_names();
         for run in runs.iter().map(|name| self.path.join(name)) {
             run.metadata().map_err(Error::reading_run(run.display()))?;
         }
@@ -116,18 +116,38 @@ pub struct Commit<'a> {
 impl Commit<'_> {
     /// Puts the manifest in place. A failure leaves the store unchanged. If only the sync fails, `warn` is told why.
     pub fn finish(self, warn: impl FnOnce(Error)) -> Result<()> {
-        let failed = || Error::io("write", self.folder.join(MANIFEST).display().to_string());
-        if let Err(cause) = self.manifest.replace().map_err(failed())?.sync() {
+        let _is_tried_again_next_time = self.replace_manifest(warn)?;
+        Ok(())
+    }
+
+    /// The same, but it fails unless the change is synced, and all files that the store no longer needs are gone.
+    pub fn finish_completely(self) -> Result<()> {
+        let (folder, mut unsynced) = (self.folder, None);
+        let removal = self.replace_manifest(|error| unsynced = Some(error))?;
+        unsynced.map_or(removal, Err)?;
+        sync_folder(folder).map_err(Error::io("write", folder.display()))
+    }
+
+    /// Returns how the removal of the old files went.
+    fn replace_manifest(self, warn: impl FnOnce(Error)) -> Result<Result<()>> {
+        let Self { folder, manifest, runs } = self;
+        let failed = || Error::io("write", folder.join(MANIFEST).display().to_string());
+        if let Err(cause) = manifest.replace().map_err(failed())?.sync() {
             // The old manifest may come back, so its runs stay.
             warn(failed()(cause));
-            return Ok(());
+            return Ok(Ok(()));
         }
-        for name in names(self.folder).unwrap_or_default() {
-            if (is_run(&name) && !self.runs.contains(&name)) || name.starts_with(HIDDEN_PREFIX) {
-                let _is_tried_again_next_time = fs::remove_file(self.folder.join(name));
-            }
-        }
-        Ok(())
+        let is_left_over = |name: &String| {
+            (is_run(name) && !runs.contains(name)) || name.starts_with(HIDDEN_PREFIX)
+        };
+        let remove = |name: String| {
+            let path = folder.join(name);
+            fs::remove_file(&path).map_err(Error::io("remove", path.display()))
+        };
+        let names = names(folder).map_err(Error::io("read", folder.display()));
+        Ok(names.and_then(|names| {
+            names.into_iter().filter(is_left_over).map(remove).fold(Ok(()), Result::and)
+        }))
     }
 }
 

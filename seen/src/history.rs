@@ -93,6 +93,11 @@ impl KeyFields {
         self.0.iter().all(|name| name.starts_with(WHOLE_RECORD))
     }
 
+    /// How many fields there are.
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
     /// The fields as a list for `-k`, if there are any.
     pub fn list(&self) -> Option<String> {
         let item = |name: &String| match name.contains([',', '"', '\r', '\n']) {

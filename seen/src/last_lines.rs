@@ -53,6 +53,12 @@ impl LastLines {
         }
     }
 
+    /// Drops all that it knows of the keys whose hashes are erased.
+    pub(crate) fn erase(&mut self, is_erased: impl Fn(u64) -> bool) {
+        self.watched.retain(|&(_, hash)| !is_erased(hash));
+        self.withdrawn.retain(|&hash| !is_erased(hash));
+    }
+
     /// Notes that the key with `hash` has been printed, perhaps with an `unended` line.
     pub fn note_printed(&mut self, hash: u64, unended: Option<LastLine>) {
         self.withdrawn.remove(&hash);

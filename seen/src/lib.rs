@@ -6,6 +6,8 @@
 //! otherwise lives in the temp folder. `docs/seen.md` has the method, and `docs/formats.md` the format.
 
 mod admit;
+mod buckets;
+mod erase;
 mod folder;
 mod history;
 mod info;
@@ -20,9 +22,10 @@ mod set;
 mod tiers;
 
 pub use admit::change_store;
+pub use buckets::membership;
 pub use folder::{Commit, explain_damage};
 pub use history::{History, KeyFields, WrittenOutput};
-pub use info::StoreInfo;
+pub use info::{StoreInfo, room_for_reading};
 pub use last_lines::{LastLine, LastLines};
 pub use manifest::Settings;
 pub use merge::{Loss, Merge, MergeRoom, Merged};

@@ -1,6 +1,8 @@
 //! The manifest, which alone says what a store holds.
 
 use dupmill_common::entries::{HashKey, HashKind};
+use dupmill_common::stored::is_default;
+use dupmill_keys::similarity::Similar;
 use dupmill_keys::{Fold, KeyVersion, Spelling};
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +11,7 @@ use crate::moment::Moment;
 use crate::run::RunSummary;
 
 /// The format that is written.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// The contents of `manifest.json`. The field names must not change.
 #[derive(Default, Serialize, Deserialize)]
@@ -26,9 +28,19 @@ pub struct Manifest {
     pub expiry_time: Moment,
     /// Oldest first.
     pub runs: Vec<RunSummary>,
+    /// The runs of the buckets, in a store for `--similar`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub bucket_runs: Vec<RunSummary>,
     /// Version 1 has no history.
     #[serde(default)]
     pub history: History,
+}
+
+impl Manifest {
+    /// The names of the files that hold the store's keys and buckets.
+    pub fn file_names(&self) -> Vec<String> {
+        self.runs.iter().chain(&self.bucket_runs).map(|run| run.name.clone()).collect()
+    }
 }
 
 /// How the keys of a store are made and hashed. The store's first job decides that.
@@ -44,11 +56,16 @@ pub struct Settings {
     /// The rules that make keys of records. A store never changes them.
     #[serde(default = "KeyVersion::unnamed")]
     pub key_rules: KeyVersion,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub similar: Option<Similar>,
+    /// In a store for `--similar`: how many of a key's fields are those of `--within`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scope_fields: usize,
 }
 
 impl Settings {
     /// The options that the store was made with, as they are typed.
-    pub fn flags(&self) -> Vec<&'static str> {
+    pub fn flags(&self) -> Vec<String> {
         let Self { fold: Fold { ignore_case, trim, normalize }, by_value, digest, .. } = *self;
         let all = [
             (ignore_case, "-i"),
@@ -58,12 +75,21 @@ impl Settings {
             (!by_value && self.key_rules != KeyVersion::V1, "--as-written"),
             (digest, "--digest"),
         ];
-        all.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).collect()
+        let flags = all.into_iter().filter_map(|(is_set, flag)| is_set.then(|| flag.into()));
+        let scope = match self.scope_fields {
+            0 => None,
+            1 => Some("--within FIELD".into()),
+            fields => Some(format!("--within {}", vec!["FIELD"; fields].join(","))),
+        };
+        flags.chain(self.similar.map(Similar::flags)).chain(scope).collect()
     }
 
     /// Why a job that `wants` other settings cannot use a store with these settings, or `None` if the job can.
     pub fn objection(&self, wants: &Self) -> Option<String> {
-        let list = |flags: Vec<&str>| match flags.is_empty() {
+        let list = |flags: Vec<String>| match flags.is_empty() {
+            true if self.similar.or(wants.similar).is_some() => {
+                "no folding and no --similar".into()
+            }
             true => "no folding and no --digest".into(),
             false => flags.join(" "),
         };

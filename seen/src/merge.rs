@@ -7,6 +7,7 @@ use dupmill_common::files::TempDir;
 use dupmill_common::size::MIB;
 use dupmill_common::threads::{Cancellation, in_parallel};
 
+use crate::buckets::Membership;
 use crate::moment::Moment;
 use crate::run::{KeyRun, RunDraft, RunPart, WRITER_BYTES, prefix_of};
 
@@ -42,13 +43,21 @@ fn buffer_bytes(block_bytes: usize) -> usize {
 /// Some runs that are read as one.
 pub(crate) struct RunUnion {
     pub runs: Vec<Arc<KeyRun>>,
-    hasher: KeyHasher,
+    order: Order,
     expiry_time: Moment,
 }
 
+/// The order of keys that have this `hash`. The rank of an entry is its hash.
+pub(crate) fn order_of_keys(hash: HashKey) -> Order {
+    Order::Hash(KeyHasher::new(hash), DuplicatePositions::Discard)
+}
+
+/// The order of a set of buckets, whose keys start with their hashes.
+pub(crate) const ORDER_OF_BUCKETS: Order = Order::Bytes;
+
 impl RunUnion {
-    pub fn new(runs: Vec<Arc<KeyRun>>, hash: HashKey, expiry_time: Moment) -> Self {
-        Self { runs, hasher: KeyHasher::new(hash), expiry_time }
+    pub fn new(runs: Vec<Arc<KeyRun>>, order: Order, expiry_time: Moment) -> Self {
+        Self { runs, order, expiry_time }
     }
 
     /// Gives `take` each key with its hash and its time, on several threads, and calls `end_range` after each range.
@@ -84,25 +93,30 @@ impl RunUnion {
         let stretches = self.runs.iter().map(|run| run.entries_in(prefixes.clone()));
         let stretches = stretches.collect::<Result<Vec<_>>>()?;
         let block_bytes = stretches.iter().map(|run| run.extent.block_bytes).max().unwrap_or(0);
-        let order = Order::Hash(self.hasher, DuplicatePositions::Discard);
-        let buffer_bytes = buffer_bytes(block_bytes as usize);
-        merge(&order, stretches, buffer, buffer_bytes, spill, &mut |hash, entry| {
+        let (buffer_bytes, mut last_membership) = (buffer_bytes(block_bytes as usize), None);
+        merge(&self.order, stretches, buffer, buffer_bytes, spill, &mut |hash, entry| {
+            // Equal keys combine only in the order by hash. Otherwise the latest of them comes first.
+            if let (Order::Bytes, Ok(key)) = (self.order, Membership::try_from(entry.key))
+                && last_membership.replace(key) == Some(key)
+            {
+                return Ok(());
+            }
             let met = Moment::at_position(entry.position);
             let is_held = prefixes.contains(&prefix_of(hash)) && met >= self.expiry_time;
             if is_held { take(hash, entry.key, met) } else { Ok(()) }
         })
     }
 
-    /// Gives `take` each key with its hash, on this thread.
+    /// Gives `take` each key with its hash and its time, on this thread.
     pub fn read_all(
         &self,
         room: &MergeRoom,
-        mut take: impl FnMut(u64, &[u8]) -> Result<()>,
+        mut take: impl FnMut(u64, &[u8], Moment) -> Result<()>,
     ) -> Result<()> {
         let (ranges, spill, buffer) = (self.ranges(), &Spill::new(&room.temp_dir), &mut Vec::new());
         (0..ranges).try_for_each(|range| {
             room.cancellation.check()?;
-            self.read(range, buffer, spill, |hash, key, _| take(hash, key))
+            self.read(range, buffer, spill, &mut take)
         })
     }
 
@@ -170,7 +184,19 @@ pub struct Merged {
 impl Merge {
     /// Writes the new run.
     pub fn run(self, room: &MergeRoom) -> Result<Merged> {
-        self.union.for_each_key(room, || self.draft.part(), RunPart::push, RunPart::end_range)?;
+        self.run_without(|_, _| false, room)
+    }
+
+    /// The same, but without the keys for which `leaves_out` is true. It is given each key's hash too.
+    pub(crate) fn run_without(
+        self,
+        leaves_out: impl Fn(u64, &[u8]) -> bool + Sync,
+        room: &MergeRoom,
+    ) -> Result<Merged> {
+        let push = |part: &mut RunPart, hash, key: &[u8], met| {
+            if leaves_out(hash, key) { Ok(()) } else { part.push(hash, key, met) }
+        };
+        self.union.for_each_key(room, || self.draft.part(), push, RunPart::end_range)?;
         Ok(Merged { sources: self.union.runs, run: self.draft.finish()? })
     }
 }

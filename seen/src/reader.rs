@@ -9,7 +9,8 @@ use crate::history::KeyFields;
 use crate::info::open_runs;
 use crate::last_lines::LastLines;
 use crate::manifest::Settings;
-use crate::merge::{MergeRoom, RunUnion};
+use crate::merge::{MergeRoom, RunUnion, order_of_keys};
+use crate::moment::Moment;
 
 /// How a store makes its keys.
 pub struct KeyRules {
@@ -53,8 +54,11 @@ pub struct StoreReader<'a> {
 impl<'a> StoreReader<'a> {
     /// Opens the files of the store in `folder`, so that a later commit cannot take them away.
     pub fn open(folder: &'a Path) -> Result<Self> {
-        let (manifest, runs) = open_runs(folder).map_err(|error| explain_damage(error, folder))?;
-        let union = |settings: Settings| RunUnion::new(runs, settings.hash, manifest.expiry_time);
+        let (manifest, [runs, _]) =
+            open_runs(folder).map_err(|error| explain_damage(error, folder))?;
+        let union = |settings: Settings| {
+            RunUnion::new(runs, order_of_keys(settings.hash), manifest.expiry_time)
+        };
         Ok(Self {
             folder,
             has_digests: manifest.settings.is_some_and(|settings| settings.digest),
@@ -70,11 +74,15 @@ impl<'a> StoreReader<'a> {
         MergeRoom::thread_bytes(block_bytes) + runs().map(|run| run.root_bytes()).sum::<usize>()
     }
 
-    /// Gives `take` each key, on this thread.
-    pub fn read(&self, room: &MergeRoom, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    /// Gives `take` each key with its time, on this thread.
+    pub fn read(
+        &self,
+        room: &MergeRoom,
+        mut take: impl FnMut(&[u8], Moment) -> Result<()>,
+    ) -> Result<()> {
         let Some(union) = &self.union else { return Ok(()) };
-        let read = union.read_all(room, |hash, key| {
-            if self.last_lines.is_withdrawn(hash) { Ok(()) } else { take(key) }
+        let read = union.read_all(room, |hash, key, met| {
+            if self.last_lines.is_withdrawn(hash) { Ok(()) } else { take(key, met) }
         });
         read.map_err(|error| explain_damage(error, self.folder))
     }

@@ -6,15 +6,16 @@ use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use dupmill_common::entries::HashKey;
+use dupmill_common::entries::{Entry, HashKey, Order};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::files::{Audience, TempDir};
 use dupmill_keys::ColumnOrder;
 
+use crate::buckets::parts_of;
 use crate::folder::{Commit, Folder};
 use crate::history::History;
 use crate::manifest::{Manifest, Settings, VERSION};
-use crate::merge::{Merge, MergeRoom, Merged, RunUnion};
+use crate::merge::{Merge, MergeRoom, Merged, ORDER_OF_BUCKETS, RunUnion, order_of_keys};
 use crate::moment::Moment;
 use crate::run::{KeyRun, Probe, RunDraft};
 use crate::tiers::first_to_merge;
@@ -22,51 +23,65 @@ use crate::tiers::first_to_merge;
 /// Keys, and when each was last met.
 pub struct KeySet {
     backing: Backing,
-    hash: HashKey,
+    pub(crate) order: Order,
     columns: ColumnOrder,
     /// Oldest first.
-    runs: Vec<Arc<KeyRun>>,
+    pub(crate) runs: Vec<Arc<KeyRun>>,
     /// A key that was last met before this is forgotten, though a run may still have it.
     expiry_time: Moment,
     /// Held by the thread that has a long block in memory, since there is room for only one such block.
     long_block: Mutex<()>,
     /// The store's history, which a commit saves.
     pub history: History,
+    /// If it is a store for `--similar`: the buckets of its keys, which expire and are committed with them.
+    pub buckets: Option<Box<KeySet>>,
 }
 
 enum Backing {
-    Store(Folder, Settings),
+    Store(Arc<Folder>, Settings),
     Temp(TempDir),
 }
 
 impl KeySet {
     /// An empty set that ends with the process.
     pub fn temporary(hash: HashKey, temp_dir: &TempDir) -> Self {
-        let (columns, runs, expiry_time, long_block, history) = Default::default();
-        let backing = Backing::Temp(temp_dir.clone());
-        Self { backing, hash, columns, runs, expiry_time, long_block, history }
+        Self::empty(Backing::Temp(temp_dir.clone()), order_of_keys(hash))
+    }
+
+    fn empty(backing: Backing, order: Order) -> Self {
+        let (columns, runs, expiry_time, long_block, history, buckets) = Default::default();
+        Self { backing, order, columns, runs, expiry_time, long_block, history, buckets }
     }
 
     /// Opens or makes the store at `path`, for a job that `wants` these settings. Also returns the settings that apply.
     pub fn open(path: &Path, wants: Settings, audience: Audience) -> Result<(Self, Settings)> {
-        let (folder, Manifest { settings, columns, expiry_time, runs, history, .. }) =
+        let (folder, Manifest { settings, columns, expiry_time, runs, bucket_runs, history, .. }) =
             Folder::open(path, audience)?;
         let settings = settings.unwrap_or(wants);
         if let Some(objection) = settings.objection(&wants) {
             return Err(Error::data(path.display(), objection));
         }
-        let open = |summary| KeyRun::open(path, summary).map(Arc::new);
-        let runs = runs.into_iter().map(open).collect::<Result<_>>()?;
-        let columns = ColumnOrder::from(columns);
-        let (backing, long_block) = (Backing::Store(folder, settings), Mutex::default());
-        let hash = settings.hash;
-        Ok((Self { backing, hash, columns, runs, expiry_time, long_block, history }, settings))
+        let folder = Arc::new(folder);
+        let open = |runs, order| {
+            let empty = Self::empty(Backing::Store(Arc::clone(&folder), settings), order);
+            KeyRun::open_all(path, runs).map(|runs| Self { runs, expiry_time, ..empty })
+        };
+        let buckets = settings
+            .similar
+            .map(|_| open(bucket_runs, ORDER_OF_BUCKETS).map(Box::new))
+            .transpose()?;
+        let keys = open(runs, order_of_keys(settings.hash))?;
+        Ok((Self { columns: columns.into(), history, buckets, ..keys }, settings))
     }
 
     /// A set with the keys that this set has now. The snapshot keeps their files open, even after a merge. Its lookups must not renew.
     pub fn snapshot(&self, temp_dir: &TempDir) -> Self {
         let runs = self.runs.clone();
-        Self { runs, expiry_time: self.expiry_time, ..Self::temporary(self.hash, temp_dir) }
+        Self {
+            runs,
+            expiry_time: self.expiry_time,
+            ..Self::empty(Backing::Temp(temp_dir.clone()), self.order)
+        }
     }
 
     /// Whether `run` belongs to this set.
@@ -90,9 +105,13 @@ impl KeySet {
         &self.columns
     }
 
-    /// The number of runs.
+    /// The number of runs, with those of its buckets.
     pub fn runs(&self) -> usize {
-        self.runs.len()
+        self.all_runs().count()
+    }
+
+    fn all_runs(&self) -> impl Iterator<Item = &Arc<KeyRun>> {
+        self.runs.iter().chain(self.buckets.iter().flat_map(|buckets| &buckets.runs))
     }
 
     /// The length of the largest block, which is about the length of the longest key.
@@ -102,13 +121,14 @@ impl KeySet {
 
     /// The memory that the set takes, doubled for a merge of all its runs.
     pub fn memory_bytes(&self) -> usize {
-        2 * self.runs.iter().map(|run| run.root_bytes()).sum::<usize>()
+        2 * self.all_runs().map(|run| run.root_bytes()).sum::<usize>()
     }
 
     /// Forgets, for good, the keys that were last met before `expiry_time`.
     pub fn forget_before(&mut self, expiry_time: Moment) {
         self.expiry_time = self.expiry_time.max(expiry_time);
         self.runs.retain(|run| run.summary.newest >= self.expiry_time);
+        self.buckets.iter_mut().for_each(|buckets| buckets.forget_before(expiry_time));
     }
 
     /// Starts one thread's lookups. A job that `renews` writes again the keys that it finds.
@@ -146,13 +166,15 @@ impl KeySet {
     }
 
     fn merge_from(&self, first: usize) -> Result<Merge> {
-        let mut union = self.union();
-        union.runs.drain(..first);
-        Ok(Merge { union, draft: self.draft()? })
+        self.merge_of(self.runs[first..].to_vec())
+    }
+
+    pub(crate) fn merge_of(&self, runs: Vec<Arc<KeyRun>>) -> Result<Merge> {
+        Ok(Merge { union: RunUnion::new(runs, self.order, self.expiry_time), draft: self.draft()? })
     }
 
     pub(crate) fn union(&self) -> RunUnion {
-        RunUnion::new(self.runs.clone(), self.hash, self.expiry_time)
+        RunUnion::new(self.runs.clone(), self.order, self.expiry_time)
     }
 
     /// Puts a merged run in the place of its sources.
@@ -167,13 +189,15 @@ impl KeySet {
     /// Does the steps of a commit that can fail for lack of space. The set must be a store.
     pub fn prepare_commit(&self) -> Result<Commit<'_>> {
         let (folder, settings) = self.store();
-        self.runs.iter().try_for_each(|run| run.sync_and_name())?;
+        self.all_runs().try_for_each(|run| run.sync_and_name())?;
+        let summaries = |set: &Self| set.runs.iter().map(|run| run.summary.clone()).collect();
         folder.prepare(&Manifest {
             version: VERSION,
             settings: Some(*settings),
             columns: self.columns.clone().into(),
             expiry_time: self.expiry_time,
-            runs: self.runs.iter().map(|run| run.summary.clone()).collect(),
+            runs: summaries(self),
+            bucket_runs: self.buckets.as_deref().map(summaries).unwrap_or_default(),
             history: self.history.clone(),
         })
     }
@@ -209,6 +233,50 @@ impl<'a> Lookup<'a> {
             }
         }
         Ok(None)
+    }
+}
+
+impl Lookup<'_> {
+    /// Shows `look` the key that has this `hash`, if the set holds one. `look` must not wait for another thread.
+    pub fn with_key<T>(
+        &mut self,
+        hash: u64,
+        mut look: impl FnMut(&[u8]) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let (order, mut seen) = (self.set.order, None);
+        self.visit(hash, |entry| {
+            if order.rank(entry, 0) == hash {
+                seen = Some(look(entry.key)?);
+            }
+            Ok(seen.is_some())
+        })?;
+        Ok(seen)
+    }
+
+    /// In a set of buckets: gives `take` the documents of `bucket`, those of the newest run first, until it returns false.
+    /// A document may come twice.
+    pub fn each_member(&mut self, bucket: u64, mut take: impl FnMut(u64) -> bool) -> Result<()> {
+        self.visit(bucket, |entry| {
+            Ok(parts_of(entry.key).is_some_and(|(own, document)| own == bucket && !take(document)))
+        })
+    }
+
+    /// Shows `is_last` the entries that have `hash` and have not expired, and some others, until it returns true.
+    fn visit(
+        &mut self,
+        hash: u64,
+        mut is_last: impl FnMut(&Entry<'_>) -> Result<bool>,
+    ) -> Result<()> {
+        let expiry_time = self.set.expiry_time;
+        for (probe, _) in &mut self.probes {
+            let is_wanted = |entry: &Entry<'_>| {
+                Ok(Moment::at_position(entry.position) >= expiry_time && is_last(entry)?)
+            };
+            if probe.find_where(hash, is_wanted)?.is_some() {
+                break;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -57,6 +57,7 @@ enum Command {
     Count(counting::Count),
     Filter(counting::Filter),
     Strip(counting::Strip),
+    Mark(counting::Mark),
     #[command(subcommand)]
     Seen(seen::Seen),
     Worker(worker::Worker),
@@ -98,7 +99,8 @@ fn run_command(command: Command, terminal: &Arc<Terminal>) -> Outcome<ExitCode> 
         Command::Count(count) => return count.run(terminal),
         Command::Filter(filter) => return filter.run(terminal),
         Command::Strip(strip) => return strip.run(terminal),
-        Command::Seen(seen) => seen.run()?,
+        Command::Mark(mark) => return mark.run(terminal),
+        Command::Seen(seen) => seen.run(terminal)?,
         Command::Worker(worker) => worker.run()?,
         Command::Secret(secret) => secret.run()?,
         Command::Job(job) => job.run(terminal)?,

@@ -1,17 +1,24 @@
-//! `seen info` and `seen set`.
+//! `seen info`, `seen list`, `seen forget` and `seen set`.
 
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{ArgGroup, Subcommand};
 use dupmill_common::error::refuse;
+use dupmill_common::observer::Observer;
 use dupmill_common::size::Size;
-use dupmill_seen::{KeyFields, Loss, Moment, Span, StoreInfo, change_store};
+use dupmill_coordinator::options::Options;
+use dupmill_seen::{
+    KeyFields, Loss, Moment, Span, StoreInfo, StoreReader, change_store, room_for_reading,
+};
 use indicatif::HumanCount;
 
+use super::flags::{ReadFlags, ResourceFlags};
 use super::outcome::Outcome;
 use super::stdout;
-use super::terminal::as_text;
+use super::terminal::{Terminal, as_text};
 
 /// Look at or change a seen store, which `uniq --seen` keeps
 #[derive(Subcommand)]
@@ -29,6 +36,33 @@ pub enum Seen {
         /// Print JSON
         #[arg(long)]
         json: bool,
+    },
+    /// Print TIME<TAB>KEY for each key of a store, in no order
+    #[command(after_help = "Example:\n  dupmill seen list seen.store | sort | tail")]
+    List {
+        /// The store's folder
+        dir: PathBuf,
+
+        /// End each key in NUL, for a store that was made with -z
+        #[arg(short, long)]
+        zero_terminated: bool,
+    },
+    /// Take the keys of the inputs out of a store, and out of its files
+    #[command(after_help = "\
+The store's own -i, --trim, --normalize and --digest apply.
+
+Examples:
+  echo ann@example.com | dupmill seen forget seen.store     one key
+  dupmill seen forget seen.store -k e-mail requests.csv     a column of keys")]
+    Forget {
+        /// The store's folder
+        dir: PathBuf,
+
+        #[command(flatten)]
+        read: Box<ReadFlags>,
+
+        #[command(flatten)]
+        resources: ResourceFlags,
     },
     /// Change the limit or the key that a store holds its runs to
     #[command(
@@ -50,15 +84,52 @@ pub enum Seen {
 }
 
 impl Seen {
-    pub fn run(self) -> Outcome {
+    pub fn run(self, terminal: &Arc<Terminal>) -> Outcome {
         match self {
             Self::Info { dir, json: false } => stdout::print(table(&StoreInfo::read(&dir)?)),
             Self::Info { dir, json: true } => {
                 stdout::print(serde_json::to_string(&StoreInfo::read(&dir)?)? + "\n")
             }
+            Self::List { dir, zero_terminated } => {
+                list(&dir, if zero_terminated { 0 } else { b'\n' })
+            }
+            Self::Forget { dir, read, resources } => {
+                let (read, resources) = ((*read).into(), resources.into());
+                forget(&dir, Options { read, resources, ..Options::default() }, terminal)
+            }
             Self::Set { dir, forget_after, key } => set(&dir, forget_after, key.as_deref()),
         }
     }
+}
+
+/// A key is printed as `count` prints it, without the terminators that it may hold. A digest is printed in hex.
+fn list(dir: &Path, terminator: u8) -> Outcome {
+    let (store, mut out) = (StoreReader::open(dir)?, BufWriter::new(std::io::stdout().lock()));
+    let mut print = |key: &[u8], time: Moment| {
+        write!(out, "{time}\t")?;
+        match store.has_digests {
+            true => key.iter().try_for_each(|byte| write!(out, "{byte:02x}"))?,
+            false => {
+                key.split(|&byte| byte == terminator).try_for_each(|part| out.write_all(part))?
+            }
+        }
+        out.write_all(&[terminator])
+    };
+    store.read(&room_for_reading()?, |key, time| print(key, time).map_err(stdout::failure))?;
+    Ok(out.flush().map_err(stdout::failure)?)
+}
+
+fn forget(dir: &Path, options: Options, terminal: &Arc<Terminal>) -> Outcome {
+    let keys = dupmill_coordinator::forget(dir, options, terminal.clone())?;
+    if keys == 0 {
+        terminal.warn("the store held none of these keys; check -k, and see its keys with `dupmill seen list`");
+    }
+    terminal.clear();
+    stdout::print(format!(
+        "Forgot {} {}.\n",
+        HumanCount(keys),
+        if keys == 1 { "key" } else { "keys" }
+    ))
 }
 
 fn set(dir: &Path, forget_after: Option<Duration>, key: Option<&str>) -> Outcome {

@@ -15,7 +15,12 @@ pub fn print(text: impl AsRef<[u8]>) -> Outcome {
 fn write(text: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
     let written = stdout.write_all(text).and_then(|()| stdout.flush());
-    written.map_err(Error::main_output("standard output"))
+    written.map_err(failure)
+}
+
+/// The error for a write that has failed.
+pub fn failure(cause: io::Error) -> Error {
+    Error::main_output("standard output")(cause)
 }
 
 /// Prints records, under their CSV header if they have one.

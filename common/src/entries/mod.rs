@@ -6,6 +6,7 @@ mod cut;
 mod entry;
 mod hash;
 mod key;
+mod mark;
 mod merge;
 mod most_repeated;
 mod order;
@@ -24,6 +25,7 @@ pub use entry::{
 };
 pub use hash::{DIGEST_BYTES, HashKey, HashKind, KeyHasher, partition_of};
 pub use key::{KeyInText, SHORT_KEY_BYTES, copy_key, same_key};
+pub use mark::Mark;
 pub use merge::{RankedSink, merge, merge_into_run};
 pub use most_repeated::{MostRepeated, shown_start};
 pub use order::{DuplicatePositions, Order, common_prefix};

@@ -63,6 +63,8 @@ pub enum Returned {
     Unselected,
     /// Every record of each key that is not selected.
     EveryUnselected,
+    /// Every record that is not both selected and alone with its key, as a [`Mark`](super::Mark).
+    Marks,
 }
 
 impl Selection {
@@ -70,7 +72,9 @@ impl Selection {
     #[inline(always)]
     pub fn duplicate_positions(&self) -> DuplicatePositions {
         match (self.returned, self.has_verdicts()) {
-            (Returned::Rest | Returned::EveryUnselected, _) => DuplicatePositions::Keep,
+            (Returned::Rest | Returned::EveryUnselected | Returned::Marks, _) => {
+                DuplicatePositions::Keep
+            }
             (Returned::OnePerKey, true) => DuplicatePositions::Keep,
             _ => DuplicatePositions::Discard,
         }
@@ -79,7 +83,8 @@ impl Selection {
     /// Whether what becomes of an occurrence depends on its key, which it must then follow.
     #[inline(always)]
     pub fn follows_keys(&self) -> bool {
-        matches!(self.returned, Returned::Every | Returned::EveryUnselected) || self.has_verdicts()
+        matches!(self.returned, Returned::Every | Returned::EveryUnselected | Returned::Marks)
+            || self.has_verdicts()
     }
 
     /// Whether a verdict is returned for each record that is not printed.

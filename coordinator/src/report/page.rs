@@ -33,7 +33,7 @@ impl Gathered {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HtmlReport {
     pub(super) kind: Kind,
-    /// Empty under `--top`, which selects only while it prints, and where passages are selected.
+    /// Empty under `--top`, which selects only while it prints, where passages are selected, and for `mark`.
     pub(super) inputs: Vec<InputBar>,
     /// There are none under `--digest`.
     pub(super) most_repeated: Option<MostRepeated>,
@@ -83,7 +83,7 @@ impl HtmlReport {
         let positions = (sides.filter_map(|side| side.position))
             .chain(costliest.iter().map(|passage| passage.position))
             .chain(examples.iter().map(|example| example.position));
-        let has_bars = job.top().is_none() && passage.is_none();
+        let has_bars = job.top().is_none() && passage.is_none() && job.kind() != Kind::Mark;
         let name = |position| (position, dataset.input(dataset.split_at(position)).title());
         Self {
             kind: job.kind(),

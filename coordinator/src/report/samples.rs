@@ -48,7 +48,7 @@ fn pair(page: &HtmlReport, Pair { similarity, sides, .. }: &Pair, out: &mut Stri
         let caption = match side.position.map(|position| escape(page.name_at(position))) {
             Some(name) if page.drops_records() => format!("{role}, from <bdi>{name}</bdi>"),
             Some(name) => format!("From <bdi>{name}</bdi>"),
-            None => "In an --exclude list".into(),
+            None => "In an --exclude list, or in the seen store".into(),
         };
         let cut = if side.is_cut { ". Only its start is shown" } else { "" };
         figure(&role.to_lowercase(), &(caption + cut), &text, out)?;

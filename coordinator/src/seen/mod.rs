@@ -2,14 +2,19 @@
 
 mod clock;
 mod conflicts;
+mod documents;
+mod exact;
+mod forget;
 mod key_fields;
 mod line_watch;
 mod output;
+mod progress;
 mod store;
 mod update;
 
 pub use clock::Clock;
 pub use conflicts::check_remembering;
+pub use forget::forget;
 pub use key_fields::key_fields;
 pub use line_watch::{LineWatch, Sighting};
 pub use output::ReplacedOutput;

@@ -13,17 +13,10 @@ use crate::request::Request;
 
 /// Opens the store of `request`, if it has one, and has the request make its keys as the store does.
 pub fn open(request: &mut Request, files: &InputSet) -> Result<Option<KeySet>> {
-    let (Request { options, job, .. }, key) = (&*request, &request.job.rules.key);
+    let (options, key) = (request.options, &request.job.rules.key);
     let Some(folder) = &options.write.seen else { return Ok(None) };
-    let wanted = Settings {
-        fold: key.fold,
-        by_value: key.by_value,
-        digest: job.matching == Matching::Digest,
-        spelling: key.spelling(),
-        hash: request.stored_hash,
-        key_rules: key.version,
-    };
-    let (mut keys, settings) = KeySet::open(folder, wanted, request.storage.audience())?;
+    let (mut keys, settings) =
+        KeySet::open(folder, settings_of(request), request.storage.audience())?;
     if key.is_columnar() && key.is_whole_record() && key.version != KeyVersion::V1 {
         let names = Vec::from_iter(files.table.key_columns.iter().map(String::as_str));
         let order = keys.columns().places_among(names.iter().copied());
@@ -34,7 +27,7 @@ pub fn open(request: &mut Request, files: &InputSet) -> Result<Option<KeySet>> {
         keys.admit_key(&KeyFields::of_json_records(key.ignored(), &files.formats().partitions))?;
     } else if !key.is_csv() {
         // The columns of CSV are known only once its header has been read.
-        keys.admit_key(&key_fields(key, options.read.key.key.as_deref(), None))?;
+        keys.admit_key(&key_fields(key, options.read.key.scoped_key().as_deref(), None))?;
     }
     let limits = [("--forget-after", options.forget_after), ("--once-per", options.once_per)];
     if let Some((flag, limit)) = limits.into_iter().find_map(|(flag, limit)| Some((flag, limit?))) {
@@ -50,13 +43,33 @@ pub fn open(request: &mut Request, files: &InputSet) -> Result<Option<KeySet>> {
     Ok(Some(keys))
 }
 
+/// The settings that a new store gets from `request`, and that an old store must agree with.
+pub(super) fn settings_of(Request { job, stored_hash, .. }: &Request) -> Settings {
+    let (key, similar) = (&job.rules.key, job.matching.similar());
+    Settings {
+        fold: key.fold,
+        by_value: key.by_value,
+        digest: job.matching == Matching::Digest,
+        spelling: key.spelling(),
+        hash: *stored_hash,
+        key_rules: key.version,
+        similar,
+        // An exact key is the same whether or not some of its fields are a scope.
+        scope_fields: similar.map_or(0, |_| key.scope_fields),
+    }
+}
+
 /// Makes the merges that are due. The store is right without them, so a lack of space is only a warning.
 pub fn merge_due_runs(keys: &mut KeySet, room: &MergeRoom, observer: &dyn Observer) -> Result<()> {
-    let mut merge_all = || {
-        while let Some(merge) = keys.due_merge()? {
-            keys.replace(merge.run(room)?);
+    let merge_set = |set: &mut KeySet| {
+        while let Some(merge) = set.due_merge()? {
+            set.replace(merge.run(room)?);
         }
         Ok(())
+    };
+    let mut merge_all = || {
+        merge_set(keys)?;
+        keys.buckets.as_deref_mut().map_or(Ok(()), merge_set)
     };
     match merge_all() {
         Err(error @ (Error::Io { .. } | Error::Temp { .. })) => {

@@ -84,9 +84,8 @@ pub fn run(task: &mut Task, report_file: &mut Option<Output>) -> Result<Option<C
         gathered.absorb(result.gathered.take().unwrap_or_default());
     }
     let printed = writes.iter().map(|write| &write.result);
-    let printed: Printed = printed
-        .map(|it| Printed { records: it.printed, verdicts: it.verdicts, cuts: it.cuts })
-        .sum();
+    let printed: Printed =
+        printed.map(|it| Printed { records: it.printed, notes: it.verdicts, cuts: it.cuts }).sum();
     let (stats, summaries) = map::findings(plan, &mut maps);
     plan.settings().check_printed(&definition.job, stats.groups[0].records, &key_stats, printed)?;
     let warnings = Mutex::new(Vec::new());

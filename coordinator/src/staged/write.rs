@@ -114,7 +114,7 @@ pub fn run(task: &mut Task) -> Result<Written> {
         removed: removed.map(|removed| removed.finish(task, &context.io)).transpose()?,
         audit: audit.map(|audit| audit.finish(task, &context.io)).transpose()?,
         printed: printed.records,
-        verdicts: printed.verdicts,
+        verdicts: printed.notes,
         cuts: printed.cuts,
         bounds: bounds.first().copied(),
     })

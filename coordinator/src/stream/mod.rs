@@ -62,7 +62,7 @@ pub fn run(
     let inbox = Arc::new(Inbox::new(layout.batch_bytes()));
     let reading = Reading {
         job: request.job.clone(),
-        key_list: request.options.read.key.key.clone(),
+        key_list: request.options.read.key.scoped_key(),
         expects_missing: request.options.read.missing.is_some(),
         hash: request.hash,
         temp_dir: request.resources.temp_dir.clone(),

@@ -12,7 +12,7 @@ use dupmill_storage::Storage;
 
 use crate::context::IoContext;
 use crate::input::{InputSet, ReadPass, Rules, SplitSummary};
-use crate::print::{Outlets, OutputLayout, Printed, Printers};
+use crate::print::{NewColumns, Outlets, OutputLayout, Printed, Printers};
 
 pub use key_sink::{Batch, Carried, Flow, Judge, KeySink, Listed, PushText, ReadBatch, Record};
 pub use notes::{Cuts, Note, NoteCursor, NoteDetails, NoteSource, Notes};
@@ -81,7 +81,6 @@ pub struct RowUse {
     pub as_columns: bool,
     /// The job cuts the text of their key.
     pub cuts_text: bool,
-    /// Whether a columnar output gets a column for their counts, and one for their locations.
-    pub with_count: bool,
-    pub with_location: bool,
+    /// The columns that a columnar output gets, and those of `mark` in any output.
+    pub added: NewColumns,
 }

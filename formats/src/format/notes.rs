@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dupmill_common::entries::{Cut, RecordPlace, Verdict};
+use dupmill_common::entries::{Cut, Mark, RecordPlace, Verdict};
 use dupmill_common::error::Result;
 use dupmill_common::memory::{Budget, Overdraft};
 use dupmill_keys::Span;
@@ -16,6 +16,8 @@ pub enum Note<'a> {
     Drop(Option<Verdict>),
     /// The record loses parts of its text, and is dropped if too little is left.
     Cut(Cuts<'a>),
+    /// The record goes to the main output with the fields of `mark`.
+    Mark(Mark),
 }
 
 /// The cuts of one record, in order.
@@ -35,6 +37,8 @@ pub struct Notes {
     pub counts: Vec<u64>,
     /// One for each position, or none if there is no audit.
     pub verdicts: Vec<Option<Verdict>>,
+    /// One for each position, or none if the job is not `mark`.
+    pub marks: Vec<Mark>,
     /// As in [`Cuts`]. Notes that have cuts have neither counts nor verdicts.
     pub cuts: Vec<Span>,
     pub first_copies: Vec<Option<RecordPlace>>,
@@ -75,6 +79,8 @@ pub struct NoteDetails {
     pub counts: bool,
     /// Whether there is an audit.
     pub verdicts: bool,
+    /// Whether the notes are marks.
+    pub marks: bool,
     /// If this is set, the notes are cuts.
     pub cutting: Option<Cutting>,
 }
@@ -82,7 +88,9 @@ pub struct NoteDetails {
 impl NoteDetails {
     /// The most that [`Notes`] hold for a record, if they are not cuts.
     pub(crate) fn record_bytes(self) -> usize {
-        2 * size_of::<u64>() + usize::from(self.verdicts) * size_of::<Option<Verdict>>()
+        2 * size_of::<u64>()
+            + usize::from(self.verdicts) * size_of::<Option<Verdict>>()
+            + usize::from(self.marks) * size_of::<Mark>()
     }
 }
 
@@ -120,10 +128,11 @@ impl NoteCursor {
             self.notes = Notes::default();
             self.cut_memory.repay();
         }
-        let Notes { positions, counts, verdicts, cuts, first_copies } = &mut self.notes;
+        let Notes { positions, counts, verdicts, marks, cuts, first_copies } = &mut self.notes;
         positions.clear();
         counts.clear();
         verdicts.clear();
+        marks.clear();
         cuts.clear();
         first_copies.clear();
         self.passed = 0;
@@ -164,6 +173,16 @@ impl NoteCursor {
             }
             verdict => Note::Drop(verdict),
         }
+    }
+
+    /// The mark of the next record, which is at `position`.
+    #[inline]
+    pub fn take_mark(&mut self, position: u64) -> Mark {
+        if self.peek() != Some(position) {
+            return Mark::alone(position);
+        }
+        self.passed += 1;
+        self.notes.marks[self.passed - 1]
     }
 
     /// What becomes of a record that has no note.

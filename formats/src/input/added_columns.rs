@@ -9,6 +9,7 @@ pub(crate) enum AddedType {
     Integer,
     Date,
     Text,
+    Boolean,
 }
 
 /// What each row of a file has in a column that is not stored.

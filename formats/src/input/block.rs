@@ -25,6 +25,8 @@ pub struct Block<'w> {
     pub offset: u64,
     /// How many terminators its split has before it, if the split is read in sequence.
     pub lines_before: Option<u64>,
+    /// The positions of its records, if the rules number them.
+    pub numbered: Option<Range<u64>>,
     pub csv: Option<Arc<CsvLayout>>,
     /// The columns that its records get from their folders, if they are CSV or JSON.
     pub partitions: Arc<[Partition]>,
@@ -47,6 +49,7 @@ impl<'w> Block<'w> {
             split: 0,
             offset: 0,
             lines_before: None,
+            numbered: None,
             csv: None,
             partitions: Arc::default(),
             has_bom: false,
@@ -107,6 +110,36 @@ impl<'w> Block<'w> {
     #[inline]
     pub fn position(&self, dataset: &Dataset) -> u64 {
         dataset.splits[self.split].base + self.offset
+    }
+
+    /// A position above those of its records, and not above that of any later record.
+    pub fn end_position(&self, dataset: &Dataset) -> u64 {
+        let end_of_text = self.position(dataset) + self.text().len() as u64;
+        self.numbered.as_ref().map_or(end_of_text, |positions| positions.end)
+    }
+
+    /// Gives its records the positions that follow so many `earlier` records of its split. Returns the new total.
+    pub(super) fn number_records(&mut self, earlier: u64, dataset: &Dataset) -> u64 {
+        let (Rules { key, terminator, .. }, text) = (&dataset.rules, self.text());
+        let mut total = earlier;
+        if key.passes_over_nothing() {
+            let is_unended = text.last().is_some_and(|last| last != terminator);
+            total += memchr::memchr_iter(*terminator, text).count() as u64 + u64::from(is_unended);
+        } else {
+            let mut lines = self.records(dataset);
+            while let Some(spans) = lines.next_window() {
+                total += spans.iter().filter(|&&span| self.is_record(span, dataset)).count() as u64;
+            }
+        }
+        let start = dataset.start_of(self.split);
+        self.numbered = Some(start + earlier..start + total);
+        total
+    }
+
+    /// Whether the line at `span` is a record, unlike a comment, a repeated header, or a blank line of CSV or JSON.
+    #[inline]
+    pub fn is_record(&self, span: Span, dataset: &Dataset) -> bool {
+        !dataset.rules.key.passes_over(span.of(self.text()), self.csv.as_deref())
     }
 
     /// Where it starts, without the number of the line.

@@ -220,8 +220,9 @@ impl Dataset {
     ) -> impl Iterator<Item = Range<u64>> + Clone + 'a {
         self.counted(splits).map(|split| {
             let Split { base, start, end, row_groups, .. } = self.splits[split];
-            base + start
-                ..base + if row_groups.is_some() { end } else { start + summaries[split].bytes }
+            let SplitSummary { bytes, records, .. } = summaries[split];
+            let length = if self.rules.numbers_records { records } else { bytes };
+            base + start..base + if row_groups.is_some() { end } else { start + length }
         })
     }
 

@@ -112,7 +112,7 @@ impl<'a> KeyReader<'a> {
                 Err(record.error("the record's key grows longer than --max-line; raise it"))
             }
             Key::NoRoom(bytes) => Err(dataset.no_room_to_sort(record.place(), bytes, context)),
-            Key::Missing(lack) => {
+            Key::Missing(lack) | Key::OnlyScope(lack, _) => {
                 record.note(&mut stats.first_missing);
                 if lack == Lack::Malformed
                     && record.precedes(stats.first_remedy.map(|(first, _)| first))
@@ -120,7 +120,7 @@ impl<'a> KeyReader<'a> {
                 {
                     stats.first_remedy = Some((record.place(), remedy));
                 }
-                match stats.count_missing(lack, rules.missing) {
+                match stats.count_missing(lack, rules.missing, key.or_empty()) {
                     Some(counted) => Ok(counted),
                     None if lack == Lack::Malformed => Err(record.malformed(NO_KEY)),
                     None => Err(record.error(NO_KEY)),

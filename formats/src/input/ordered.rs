@@ -79,7 +79,7 @@ impl<'a> OrderedReader<'a> {
             stream.least_block_lines = self.block_lines;
             *current = self.fill(stream, block)?;
             if !block.text().is_empty() {
-                claim(block.position(self.dataset) + block.text().len() as u64)?;
+                claim(block.end_position(self.dataset))?;
             }
             (current.is_none(), None)
         };

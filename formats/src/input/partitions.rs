@@ -91,5 +91,6 @@ fn parse(text: &str, kind: AddedType) -> Option<AddedValue> {
             Some(AddedValue::Date((date - EPOCH.date()).get_days()))
         }
         AddedType::Text => Some(AddedValue::Text(text.into())),
+        AddedType::Boolean => None,
     }
 }

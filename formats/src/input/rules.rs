@@ -32,6 +32,8 @@ pub struct JobOptions<'a> {
     pub fails_closed: bool,
     /// Whether an output takes the place of an input, or mirrors it.
     pub keeps_layout: bool,
+    /// See [`Rules::numbers_records`].
+    pub numbers_records: bool,
     /// Whether the keys go to a store or a filter, which records how JSON is compared.
     pub stores_keys: bool,
 }
@@ -75,6 +77,10 @@ pub struct Rules {
     /// Whether the output keeps the encoding, line ends, titles and comments of the file that it replaces or mirrors.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keeps_layout: bool,
+    /// Whether the position of a record of text is its split's start plus its number in the split, as in Parquet, and
+    /// not its offset. Such splits must be read in sequence.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub numbers_records: bool,
 }
 
 impl Rules {
@@ -106,8 +112,9 @@ impl Rules {
             Error::Usage(format!("{error}{}", named.map_or_else(String::new, format_hint)))
         };
         let partitions = formats.partitions.clone();
-        let (typed, terminator) =
+        let (unscoped, terminator) =
             (&KeyOptions { named, partitions, ..options.key.clone() }, options.terminator());
+        let typed = &KeyOptions { key: unscoped.scoped_key(), ..unscoped.clone() };
         // Beside other lists, `--plain-lists` describes only those whose names give no format.
         let are_all_plain = job.lists.plain && !formats.text_lists.contains(&None);
         let named_lists: Vec<_> = formats
@@ -119,31 +126,45 @@ impl Rules {
             .collect();
         check_formats(options, typed, job, formats, &named_lists)?;
 
-        let mut key = input_key(typed, terminator, formats, &named_lists).map_err(usage)?;
-        if job.compares_words && key.is_columnar() && key.version.is_current() {
-            key = key.spelled_as_json();
-        }
+        let key_of = |typed| {
+            let key = input_key(typed, terminator, formats, &named_lists).map_err(usage)?;
+            let shows_structure =
+                job.compares_words && key.is_columnar() && key.version.is_current();
+            Ok::<_, Error>(if shows_structure { key.spelled_as_json() } else { key })
+        };
+        let unscoped_key = key_of(unscoped)?;
+        let scope_fields = typed.within.as_ref().map(|list| unscoped_key.count_scope_fields(list));
+        let scope_fields = scope_fields.transpose().map_err(usage)?.unwrap_or(0);
+        let mut key = key_of(typed)?;
+        key.scope_fields = scope_fields;
+
+        // The keys of a list have scopes as those of the inputs do. Its texts are looked for in every scope.
+        let scoped_list_key = typed.with_scope(job.lists.key);
+        let (model, typed, lists) = match job.lists.holds_texts {
+            true => (&unscoped_key, unscoped, job.lists),
+            false => (&key, typed, ListOptions { key: scoped_list_key.as_deref(), ..job.lists }),
+        };
         let has_other_lists = formats.text_lists.len() > named_lists.len();
         let list_key = match has_other_lists
             || (formats.text_lists.is_empty() && !formats.list_kind.is_columnar())
         {
-            true => key.for_lists(typed, job.lists).map_err(usage)?.without_format_hint(),
+            true => model.for_lists(typed, lists).map_err(usage)?.without_format_hint(),
             // Job directories of format 2 have this key even if every list has a format by its name.
-            false => key
-                .for_lists(typed, job.lists)
+            false => model
+                .for_lists(typed, lists)
                 .ok()
                 .filter(|_| !named_lists.is_empty())
                 .unwrap_or_else(|| key.clone()),
         };
         let mut named_list_keys = BTreeMap::new();
         for &format in &named_lists {
-            let named_key = key.for_named_list(format, typed, job.lists).map_err(usage)?;
+            let named_key = model.for_named_list(format, typed, lists).map_err(usage)?;
             named_list_keys.insert(format, named_key);
         }
         let parquet_list_key = formats
             .list_kind
             .is_columnar()
-            .then(|| key.for_columnar_list(typed, job.lists))
+            .then(|| model.for_columnar_list(typed, lists))
             .transpose()
             .map_err(usage)?;
 
@@ -180,6 +201,7 @@ impl Rules {
                 || formats.has_store_lists,
             compares_bytes: key.stands_in_for_lines() && options.missing.is_none(),
             keeps_layout: job.keeps_layout && !key.is_columnar(),
+            numbers_records: job.numbers_records,
             key,
             list_key,
             named_list_keys,

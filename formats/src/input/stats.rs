@@ -69,14 +69,19 @@ pub struct GroupStats {
 
 impl GroupStats {
     /// Counts a record that has no key, and says what it counts as, unless the `rule` makes it an error.
-    pub(crate) fn count_missing(&mut self, lack: Lack, rule: Missing) -> Option<CountsAs<'static>> {
+    pub(crate) fn count_missing<'k>(
+        &mut self,
+        lack: Lack,
+        rule: Missing,
+        empty_key: &'k [u8],
+    ) -> Option<CountsAs<'k>> {
         self.missing += 1;
         self.malformed += u64::from(lack == Lack::Malformed);
         self.empty += u64::from(lack == Lack::Empty);
         match rule {
             Missing::Keep => Some(CountsAs::Keyless),
             Missing::Skip => Some(CountsAs::Skipped),
-            Missing::Empty => Some(CountsAs::Key(&[])),
+            Missing::Empty => Some(CountsAs::Key(empty_key)),
             Missing::Error => None,
         }
     }

@@ -46,6 +46,8 @@ impl<'a> Summaries<'a> {
         for (summary, split) in summaries.iter_mut().zip(&self.dataset.splits[self.first_split..]) {
             if let Some(groups) = split.row_groups {
                 (summary.bytes, summary.lines) = (groups.stored_bytes, split.end - split.start);
+                summary.records =
+                    if self.dataset.rules.numbers_records { summary.lines } else { 0 };
             }
             // The checksums in job directories have text of unknown length end in a short chunk, even an empty one.
             if !split.plain && summary.bytes.is_multiple_of(self.chunk_bytes) {

@@ -16,6 +16,9 @@ pub struct SplitSummary {
     pub bytes: u64,
     /// How many terminators it holds, if it was read in sequence.
     pub lines: u64,
+    /// How many records it holds, if the rules number them.
+    #[serde(default, skip_serializing_if = "dupmill_common::stored::is_default")]
+    pub records: u64,
     /// It starts with a byte-order mark.
     #[serde(rename = "marked")]
     pub has_bom: bool,
@@ -59,6 +62,7 @@ impl SplitSummary {
         self.checksum = self.checksum.wrapping_add(part.checksum);
         self.bytes += part.bytes;
         self.lines += part.lines;
+        self.records += part.records;
         self.has_bom |= part.has_bom;
         self.line_end = self.line_end.or(part.line_end);
         self.encoding = self.encoding.take().or(part.encoding);

@@ -27,7 +27,7 @@ impl ScanStats {
         }
         if self.non_texts > 0 && self.non_texts == inputs.records - inputs.missing - inputs.skipped
         {
-            let problem = "the key is a number, an array or an object in every record, and passages are parts of a string; name a string with -k, as in -k messages.0.content";
+            let problem = "the key is a number, an array or an object in every record, and passages are parts of a string; name a string with -k, as in -k messages.-1.content";
             return Err(Error::data(&dataset.files.groups[0].name, problem));
         }
         self.first_values.check(inputs.has_keys(), dataset, storage)
@@ -68,7 +68,7 @@ impl ScanStats {
         };
         let (paths, role) = match specs.find(|spec| spec.is_json()) {
             Some(spec) if spec.is_whole_record() && group == 0 => {
-                (spec.ignored(), "--ignore names (outside any array)")
+                (spec.ignored(), "--ignore names")
             }
             spec => (spec.map_or(&[][..], |spec| spec.json_paths()), "is part of the key"),
         };

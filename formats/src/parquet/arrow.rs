@@ -84,6 +84,7 @@ impl ArrowColumn {
                 ipc::Type::Int(ipc::Int { bit_width: 64, is_signed: true }.into())
             }
             AddedType::Date => ipc::Type::Date(ipc::Date { unit: ipc::DateUnit::Day }.into()),
+            AddedType::Boolean => ipc::Type::Bool(ipc::Bool {}.into()),
             AddedType::Text => ipc::Type::Utf8(ipc::Utf8 {}.into()),
         };
         let field = ipc::Field {

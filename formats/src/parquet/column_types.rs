@@ -31,6 +31,7 @@ impl Column {
         let (physical, logical, in_spark) = match kind {
             AddedType::Integer => (Physical::INT64, None, "long"),
             AddedType::Date => (Physical::INT32, Some(LogicalType::Date), "date"),
+            AddedType::Boolean => (Physical::BOOLEAN, None, "boolean"),
             AddedType::Text => (Physical::BYTE_ARRAY, Some(LogicalType::String), "string"),
         };
         let stored =

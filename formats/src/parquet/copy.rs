@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::sync::Mutex;
 
+use dupmill_common::entries::Mark;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::{WriteSlot, lock};
 use dupmill_keys::pair_by_name;
@@ -21,12 +22,13 @@ use super::fields::{Field, NO_COLUMN, Shape};
 use super::fill::FilledBatch;
 use super::group::RowGroup;
 use super::guard::guarded;
+use super::kept_rows::KeptRows;
 use super::pages::Pages;
 use super::properties::{
     PAGE_COPIES, WAITING_VALUE_BYTES, without_nan_bounds, writer_for, writer_for_added,
 };
 use super::room::Room;
-use super::schema::{COUNT, LOCATION, OutputSchema};
+use super::schema::{COUNT, DUP_COUNT, DUP_GROUP, DUP_KEPT, LOCATION, OutputSchema};
 use super::string_writer::{Codec, StringWriter};
 use super::value::{Kind, Stored};
 use crate::input::added_columns::AddedValue;
@@ -37,12 +39,12 @@ const FILLED_ROWS: usize = 1024;
 
 impl RowGroup<'_> {
     /// Gives `printer` a row group that has the rows whose numbers are `wanted`, unless there are none.
-    /// It is for a file with the schema `output`. If counts are printed, `counts` has one for each of those rows.
+    /// It is for a file with the schema `output`. `kept` has the values of any added columns.
     pub fn copy(
         &self,
         room: &mut Room,
         wanted: impl Fn(usize) -> bool,
-        counts: &[u64],
+        kept: &KeptRows,
         output: &OutputSchema,
         printer: &mut Printer,
         slot: &WriteSlot,
@@ -58,7 +60,7 @@ impl RowGroup<'_> {
             printer.put(&bytes, slot).map(|()| bytes.clear())
         };
         let (sources, categorical) =
-            (self.sources(&schema, counts, &layout), output.categorical_columns());
+            (self.sources(&schema, kept, &layout), output.categorical_columns());
         for (source, new) in sources.iter().zip(schema.columns()) {
             let is_categorical = new.physical_type() == Type::BYTE_ARRAY
                 && matches!(new.path().parts(), [name] if categorical.contains(name));
@@ -210,7 +212,7 @@ impl RowGroup<'_> {
     fn sources<'s>(
         &'s self,
         schema: &SchemaDescriptor,
-        counts: &'s [u64],
+        KeptRows { counts, marks, .. }: &'s KeptRows,
         layout: &'s OutputLayout,
     ) -> Vec<Source<'s>> {
         let (row, own, stored) =
@@ -223,6 +225,11 @@ impl RowGroup<'_> {
             sources.extend((0..member.columns.len()).map(|offset| match &source.shape {
                 _ if member.name == COUNT && layout.options.with_count => Source::Counts(counts),
                 _ if member.name == LOCATION && layout.options.locate => Source::Locations(layout),
+                _ if member.name == DUP_GROUP && layout.options.marks => {
+                    Source::Groups(marks, layout)
+                }
+                _ if member.name == DUP_COUNT && layout.options.marks => Source::GroupSizes(marks),
+                _ if member.name == DUP_KEPT && layout.options.marks => Source::AreKept(marks),
                 Shape::Added(value) => Source::Added(value),
                 _ if has_only_nulls(stored.get_column_root(source.columns.start)) => {
                     Source::Added(&AddedValue::Null)
@@ -268,6 +275,14 @@ impl RowGroup<'_> {
                 (Source::Locations(layout), _) => {
                     batch.push(Some(Stored::Bytes(&layout.location(self.due.line(number)))))
                 }
+                (Source::Groups(marks, layout), _) => batch
+                    .push(Some(Stored::Integer(layout.record_number(marks[number].group).into()))),
+                (Source::GroupSizes(marks), _) => {
+                    batch.push(Some(Stored::Integer(marks[number].count.into())))
+                }
+                (Source::AreKept(marks), _) => {
+                    batch.push(Some(Stored::Boolean(marks[number].is_kept)))
+                }
                 (_, Some((column, defined, is_unsigned)))
                     if column.definition(column.row.start) == *defined =>
                 {
@@ -307,6 +322,10 @@ enum Source<'a> {
     Added(&'a AddedValue),
     Counts(&'a [u64]),
     Locations(&'a OutputLayout<'a>),
+    /// The three fields of `mark`.
+    Groups(&'a [Mark], &'a OutputLayout<'a>),
+    GroupSizes(&'a [Mark]),
+    AreKept(&'a [Mark]),
 }
 
 /// The wanted rows of a column's batch.

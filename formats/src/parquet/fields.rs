@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use dupmill_keys::excerpt;
+use dupmill_keys::{Selector, excerpt};
 use parquet::basic::{ConvertedType, Repetition};
 use parquet::schema::types::{SchemaDescriptor, Type};
 
@@ -13,8 +13,13 @@ use crate::input::added_columns::AddedValue;
 const LISTED_NAMES: usize = 20;
 
 /// Stands for a field that a file lacks.
-pub(super) static NO_COLUMN: Field =
-    Field { name: String::new(), defined: 0, columns: 0..0, shape: Shape::Added(AddedValue::Null) };
+pub(super) static NO_COLUMN: Field = Field {
+    name: String::new(),
+    defined: 0,
+    columns: 0..0,
+    shape: Shape::Added(AddedValue::Null),
+    inner_path: String::new(),
+};
 
 /// A part of a row, or the whole.
 #[derive(Clone, Debug)]
@@ -25,6 +30,8 @@ pub(super) struct Field {
     /// The columns that hold it. There is at least one, unless it is the row or is added.
     pub columns: Range<usize>,
     pub shape: Shape,
+    /// If it is a list, and a key is not all of it: the path from the list to the key, such as `[].content`.
+    pub inner_path: String,
 }
 
 #[derive(Clone, Debug)]
@@ -55,7 +62,7 @@ impl Field {
 
     /// A column that is not stored.
     pub fn added(name: &str, value: AddedValue) -> Self {
-        Self { name: name.into(), defined: 0, columns: 0..0, shape: Shape::Added(value) }
+        Self { name: name.into(), shape: Shape::Added(value), ..NO_COLUMN.clone() }
     }
 
     /// The member at `path`, if there is one. A name is matched in any letter case, unless one column has it exactly.
@@ -71,6 +78,37 @@ impl Field {
                 "several of its columns are called {}; write the name of one exactly",
                 excerpt(path.as_bytes())
             )),
+        }
+    }
+
+    /// The same, but `path` may go on into a list, which is then returned with its `inner_path`.
+    pub fn find_key(&self, path: &str) -> Result<Option<Self>, String> {
+        if let Some(field) = self.find(path)? {
+            return Ok(Some(field.clone()));
+        }
+        for (end, _) in path.match_indices(['.', '[']) {
+            if let Some(list @ Self { shape: Shape::List { .. }, .. }) = self.find(&path[..end])?
+                && list.has_path(&path[end..])
+            {
+                return Ok(Some(Self { inner_path: path[end..].into(), ..list.clone() }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether a value of its type can have something at the `rest` of a path.
+    fn has_path(&self, rest: &str) -> bool {
+        match &self.shape {
+            _ if rest.is_empty() => true,
+            Shape::List { is_map: true, .. } => rest.starts_with('.'),
+            Shape::List { item, .. } => Selector::split_off(rest).is_some_and(|(selector, rest)| {
+                let lacks_member = matches!(selector, Selector::Where { path, .. } if !path.is_empty() && !item.has_path(&format!(".{path}")));
+                !lacks_member && item.has_path(rest)
+            }),
+            _ => self.members().iter().any(|member| {
+                let rest = rest.strip_prefix('.').and_then(|it| it.strip_prefix(&member.name));
+                rest.is_some_and(|rest| (rest.is_empty() || rest.starts_with(['.', '['])) && member.has_path(rest))
+            }),
         }
     }
 
@@ -92,6 +130,7 @@ impl Field {
             name: self.name.clone(),
             columns: self.columns.clone(),
             shape: Shape::Struct(members.collect()),
+            inner_path: String::new(),
             ..*self
         }
     }
@@ -100,6 +139,15 @@ impl Field {
     pub fn lack_of(&self, path: &str) -> String {
         let mut all = Vec::new();
         self.list_paths("", &mut all);
+        for at in (0..all.len()).rev() {
+            if let (path, Self { shape: Shape::List { item, is_map: false, .. }, .. }) =
+                all[at].clone()
+            {
+                let mut inner = Vec::new();
+                item.list_paths(&format!("{path}[]."), &mut inner);
+                all.splice(at + 1..at + 1, inner);
+            }
+        }
         let names = all.iter().take(LISTED_NAMES).map(|(own, _)| excerpt(own.as_bytes()));
         let more = if all.len() > LISTED_NAMES { " and more" } else { "" };
         format!(
@@ -200,7 +248,13 @@ impl TreeBuilder<'_> {
                 own.get_fields().iter().map(|member| self.field(member, definition, repetition));
             Shape::Struct(members.filter(|member| !member.columns.is_empty()).collect())
         };
-        Field { name: own.name().into(), defined: definition, columns: first..self.columns, shape }
+        Field {
+            name: own.name().into(),
+            defined: definition,
+            columns: first..self.columns,
+            shape,
+            inner_path: String::new(),
+        }
     }
 }
 
@@ -212,5 +266,6 @@ fn list(own: &Type, item: Field, defined: i16, outer_repetition: i16, is_map: bo
         defined,
         columns,
         shape: Shape::List { item, filled, repetition, is_map },
+        inner_path: String::new(),
     }
 }

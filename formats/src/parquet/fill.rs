@@ -12,6 +12,7 @@ pub(super) struct FilledBatch {
     /// One level for each row, since a value is in no list.
     definitions: Vec<i16>,
     integers: Vec<i64>,
+    truths: Vec<bool>,
     texts: Vec<ByteArray>,
 }
 
@@ -24,6 +25,7 @@ impl FilledBatch {
         self.definitions.push(value.is_some().into());
         match value {
             Some(Stored::Integer(number)) => self.integers.push(number as i64),
+            Some(Stored::Boolean(truth)) => self.truths.push(truth),
             Some(Stored::Bytes(text)) => {
                 let same = self.texts.last().filter(|last| last.data() == text).cloned();
                 self.texts.push(same.unwrap_or_else(|| text.into()))
@@ -42,7 +44,7 @@ impl FilledBatch {
             }
             ColumnWriter::Int64ColumnWriter(writer) => batch.write_values(&batch.integers, writer),
             ColumnWriter::ByteArrayColumnWriter(writer) => batch.write_values(&batch.texts, writer),
-            ColumnWriter::BoolColumnWriter(writer) => batch.write_values(&[], writer),
+            ColumnWriter::BoolColumnWriter(writer) => batch.write_values(&batch.truths, writer),
             ColumnWriter::Int96ColumnWriter(writer) => batch.write_values(&[], writer),
             ColumnWriter::FloatColumnWriter(writer) => batch.write_values(&[], writer),
             ColumnWriter::DoubleColumnWriter(writer) => batch.write_values(&[], writer),

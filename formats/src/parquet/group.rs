@@ -251,12 +251,12 @@ impl RowGroup<'_> {
         let DueGroup { dataset, context, split, .. } = self.due;
         match key {
             Key::Found(key) => Ok(CountsAs::Key(key)),
-            Key::Missing(lack) => {
+            Key::Missing(lack) | Key::OnlyScope(lack, _) => {
                 let (place, stats) =
                     (self.place(number), &mut stats.groups[dataset.input(split).group]);
                 stats.first_missing = Some(stats.first_missing.map_or(place, |it| it.min(place)));
                 let refusal = || Error::data(dataset.describe(place, &context.storage), NO_KEY);
-                stats.count_missing(lack, dataset.rules.missing).ok_or_else(refusal)
+                stats.count_missing(lack, dataset.rules.missing, key.or_empty()).ok_or_else(refusal)
             }
             Key::NoRoom(bytes) => Err(dataset.no_room_to_sort(self.place(number), bytes, context)),
             Key::TooLong | Key::NoRecord => Err(self.too_long(number)),

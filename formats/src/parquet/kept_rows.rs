@@ -1,6 +1,6 @@
 //! The notes of one row group, in a form that can be gone through once for each column.
 
-use dupmill_common::entries::Reason;
+use dupmill_common::entries::{Mark, Reason};
 use dupmill_common::error::Result;
 use dupmill_common::threads::WriteSlot;
 use dupmill_keys::passages::{Cutting, TextCutter};
@@ -8,7 +8,7 @@ use dupmill_keys::passages::{Cutting, TextCutter};
 use super::cuts::RowCuts;
 use super::group::{DueGroup, RowGroup};
 use super::room::Room;
-use crate::format::{Note, NoteCursor, NoteSource};
+use crate::format::{Note, NoteCursor, NoteDetails, NoteSource};
 use crate::print::Printers;
 
 /// The notes of so many rows are claimed at once.
@@ -19,13 +19,23 @@ pub(super) struct KeptRows {
     dropped: Vec<u64>,
     /// One for each kept row, if counts are printed.
     pub counts: Vec<u64>,
+    /// One for each row, if the job is `mark`.
+    pub marks: Vec<Mark>,
 }
 
 impl KeptRows {
     /// All of so many `rows`.
-    pub fn new(rows: usize, has_counts: bool) -> Self {
-        let counts = Vec::with_capacity(if has_counts { rows } else { 0 });
-        Self { dropped: vec![0; rows.div_ceil(64)], counts }
+    pub fn new(rows: usize, details: NoteDetails) -> Self {
+        let counts = Vec::with_capacity(if details.counts { rows } else { 0 });
+        let marks = Vec::with_capacity(if details.marks { rows } else { 0 });
+        Self { dropped: vec![0; rows.div_ceil(64)], counts, marks }
+    }
+
+    /// The memory that [`Self::new`] takes.
+    pub fn memory_bytes(rows: usize, details: NoteDetails) -> usize {
+        let row_bytes = usize::from(details.counts) * size_of::<u64>()
+            + usize::from(details.marks) * size_of::<Mark>();
+        rows / 8 + rows.saturating_mul(row_bytes)
     }
 
     /// Claims the notes of `group`, which are not cuts, and tells the audit of the dropped rows.
@@ -41,7 +51,13 @@ impl KeptRows {
             if number % CLAIMED_ROWS == 0 {
                 notes.claim(source, first + rows.min(number + CLAIMED_ROWS) as u64)?;
             }
-            match if notes.peek() == Some(position) { notes.take() } else { notes.unnoted() } {
+            let note = match notes.peek() {
+                _ if source.details.marks => Note::Mark(notes.take_mark(position)),
+                Some(noted) if noted == position => notes.take(),
+                _ => notes.unnoted(),
+            };
+            match note {
+                Note::Mark(mark) => self.marks.push(mark),
                 Note::Keep { count } => self.counts.extend(source.details.counts.then_some(count)),
                 Note::Drop(verdict) => {
                     self.drop_row(number);
@@ -65,7 +81,8 @@ impl KeptRows {
     ) -> Result<Option<RowCuts<'n>>> {
         let DueGroup { dataset, split, .. } = group.due;
         let (first, mut cutter) = (group.due.positions().start, TextCutter::new(cutting));
-        let index = group.key_fields(&dataset.rules.key)?[0].columns.start;
+        let key = &dataset.rules.key;
+        let index = group.key_fields(key)?[key.scope_fields].columns.start;
         let (mut column, mut passed_rows, mut is_changed) = (None, 0, false);
         while let Some(position) = notes.peek() {
             let number = (position - first) as usize;

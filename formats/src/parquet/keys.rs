@@ -2,7 +2,7 @@
 
 use dupmill_common::error::Result;
 use dupmill_common::threads::JobThread;
-use dupmill_keys::{Cell, Key, Ranking, Reading};
+use dupmill_keys::{Cell, Key, KeyField, Ranking, Reading};
 
 use super::column::expected_bytes;
 use super::fields::{Field, Shape};
@@ -35,8 +35,11 @@ impl RowGroup<'_> {
             (context.extractor(spec), Priorities::new(dataset, context));
         let key_type =
             input.footer.as_ref().filter(|_| !is_list).map_or(0, |footer| footer.key_type);
-        let needs_only_keys =
-            !is_list && key_type == 0 && carried == Carried::default() && rules.keep.is_first();
+        let needs_only_keys = !is_list
+            && key_type == 0
+            && spec.scope_fields == 0
+            && carried == Carried::default()
+            && rules.keep.is_first();
         if needs_only_keys && let Some((columns, kinds)) = self.flat_columns(&fields, &mut room)? {
             return StringKeys { group: self, room: &mut room, extractor, kinds, sink }
                 .read(columns, thread);
@@ -150,6 +153,12 @@ fn read_ranked(
     if rows.is_null(field) {
         return Ok(FieldContent::Text);
     }
+    if !field.inner_path.is_empty() {
+        let mut json = Vec::new();
+        rows.push_picked(field, &mut json)?;
+        KeyField::of_json(&json).write_plain(&mut |piece| text.extend_from_slice(piece));
+        return Ok(FieldContent::Text);
+    }
     rows.push_text(field, text)?;
     let Some((kind, value)) = rows.value(field)?.filter(|_| ranking.reading == Reading::Natural)
     else {
@@ -180,8 +189,10 @@ impl Cells {
         self.text.clear();
         self.ends.clear();
         for field in fields {
-            let is_null = rows.is_null(field);
-            if !is_null {
+            let mut is_null = rows.is_null(field);
+            if !is_null && !field.inner_path.is_empty() {
+                is_null = !rows.push_picked(field, &mut self.text)?;
+            } else if !is_null {
                 rows.push_text(field, &mut self.text)?;
             }
             self.ends.push((self.text.len(), is_null));

@@ -9,14 +9,14 @@ use super::group::RowGroupQueue;
 use super::kept_rows::KeptRows;
 use super::schema::OutputSchema;
 use crate::format::{NoteCursor, Rewrite};
-use crate::print::{FooterPart, Outlet, Piece, PrintOptions, Printed};
+use crate::print::{FooterPart, NewColumns, Outlet, Piece, Printed};
 
 pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
     let Rewrite { layout, context, notes, outlets, .. } = *rewrite;
-    let PrintOptions { with_count, locate, mirrors, .. } = layout.options;
+    let (new_columns, mirrors) = (layout.options.new_columns(), layout.options.mirrors);
     let schemas = [
-        start_output(outlets.kept.filter(|_| !mirrors), with_count, locate, rewrite)?,
-        start_output(outlets.removed, false, false, rewrite)?,
+        start_output(outlets.kept.filter(|_| !mirrors), new_columns, rewrite)?,
+        start_output(outlets.removed, NewColumns::default(), rewrite)?,
     ];
     let queue = Mutex::new(RowGroupQueue::new(layout.dataset, context, rewrite.splits.clone()));
     rewrite.in_parallel(|printers, thread| {
@@ -26,10 +26,9 @@ pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
             let Some(due) = queue.pop()? else { return Ok(()) };
             slot.queue();
             let (mut room, rows, ends_input) = (due.room(&slot), due.rows(), due.ends_input);
-            let counted_rows = if notes.details.counts { rows } else { 0 };
-            let charge = room.charge(rows / 8 + counted_rows.saturating_mul(size_of::<u64>()))?;
+            let charge = room.charge(KeptRows::memory_bytes(rows, notes.details))?;
             let mut cursor = NoteCursor::new(notes.keeps_unnoted, &context.budget);
-            let mut kept = KeptRows::new(rows, notes.details.counts);
+            let mut kept = KeptRows::new(rows, notes.details);
             match notes.details.cutting {
                 Some(_) => cursor.claim(notes, due.positions().end)?,
                 None => kept.claim(&due, (notes, &mut cursor), printers, &slot)?,
@@ -50,14 +49,17 @@ pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
                 if !printer.takes_row_groups() {
                     let mut counts = kept.counts.iter().copied();
                     group.print(&mut room, wanted, |number, json| {
+                        if let Some(&mark) = kept.marks.get(number) {
+                            return printer.marked_record(json, None, mark, &slot);
+                        }
                         let count = counts.next().unwrap_or(1);
                         printer.record(json, count, Some(group.due.line(number)), &slot)
                     })?;
                 } else if let Some(schema) = schema {
-                    group.copy(&mut room, wanted, &kept.counts, schema, printer, &slot)?;
+                    group.copy(&mut room, wanted, &kept, schema, printer, &slot)?;
                 } else {
-                    let schema = group.mirror_schema(with_count, locate)?;
-                    group.copy(&mut room, wanted, &kept.counts, &schema, printer, &slot)?;
+                    let schema = group.mirror_schema(new_columns)?;
+                    group.copy(&mut room, wanted, &kept, &schema, printer, &slot)?;
                     printer.hand_over(Piece::Footer(FooterPart::Own(&schema)), &slot)?;
                 }
             }
@@ -71,8 +73,7 @@ pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
 /// If `outlet` is a Parquet file, gives it the schema for the rows of all inputs, and returns that schema.
 fn start_output(
     outlet: Option<Outlet>,
-    with_count: bool,
-    locate: bool,
+    new_columns: NewColumns,
     rewrite: &Rewrite,
 ) -> Result<Option<OutputSchema>> {
     let output = match outlet {
@@ -81,6 +82,6 @@ fn start_output(
     };
     let dataset = rewrite.layout.dataset;
     let table = dataset.output_schema(rewrite.context)?;
-    let schema = table.with_added_columns(with_count, locate, &dataset.input(0).title())?;
+    let schema = table.with_added_columns(new_columns, &dataset.input(0).title())?;
     output.put(Piece::Footer(FooterPart::Own(&schema))).map(|()| Some(schema))
 }

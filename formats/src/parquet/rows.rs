@@ -2,7 +2,7 @@
 
 use dupmill_common::error::Result;
 use dupmill_common::size::{KIB, MIB};
-use dupmill_keys::push_json_string;
+use dupmill_keys::{Picked, pick, push_json_string};
 
 use super::chunk::Source;
 use super::column::{Column, Cursor, expected_bytes};
@@ -157,6 +157,19 @@ impl<'a, 'w> Rows<'a, 'w> {
                 out,
             );
         })
+    }
+
+    /// Appends the JSON at the inner path of a `list`. Returns false if there is no value there.
+    pub fn push_picked(&mut self, list: &Field, out: &mut Vec<u8>) -> Result<bool> {
+        let start = out.len();
+        self.push_json(list, out)?;
+        let json = out.split_off(start);
+        match pick(&json, &list.inner_path, out) {
+            None | Some(Picked::Value(b"null")) => return Ok(false),
+            Some(Picked::Value(value)) => out.extend_from_slice(value),
+            Some(Picked::Joined) => {}
+        }
+        Ok(true)
     }
 
     /// Appends a `field` that is in no list, as JSON.

@@ -10,6 +10,7 @@ use super::column_types::Column;
 use super::metadata::{ARROW_SCHEMA, Metadata};
 use super::value::Kind;
 use crate::input::added_columns::{AddedType, AddedValue};
+use crate::print::{MARK_FIELDS, NewColumns};
 
 /// The schema and metadata that a Parquet output is written with.
 #[derive(Clone)]
@@ -18,21 +19,25 @@ pub struct OutputSchema(pub(crate) FileMetaData);
 /// The columns of `-c` and `--locate`.
 pub(super) const COUNT: &str = "count";
 pub(super) const LOCATION: &str = "location";
+/// The columns of `mark`.
+pub(super) const DUP_GROUP: &str = MARK_FIELDS[0];
+pub(super) const DUP_COUNT: &str = MARK_FIELDS[1];
+pub(super) const DUP_KEPT: &str = MARK_FIELDS[2];
 
 impl OutputSchema {
-    /// The schema with a last column for each row's count, or its location, or both. `title` names a file that has this schema.
-    pub fn with_added_columns(
-        &self,
-        with_count: bool,
-        with_location: bool,
-        title: &str,
-    ) -> Result<Self, Error> {
-        if !with_count && !with_location {
+    /// The schema with the `new` columns at its end. `title` names a file that has this schema.
+    pub fn with_added_columns(&self, new: NewColumns, title: &str) -> Result<Self, Error> {
+        if new == NewColumns::default() {
             return Ok(self.clone());
         }
         let mut builder = SchemaBuilder::new(&self.0, &[]);
-        let notes =
-            [(with_count, COUNT, AddedType::Integer), (with_location, LOCATION, AddedType::Text)];
+        let notes = [
+            (new.count, COUNT, AddedType::Integer),
+            (new.location, LOCATION, AddedType::Text),
+            (new.marks, DUP_GROUP, AddedType::Integer),
+            (new.marks, DUP_COUNT, AddedType::Integer),
+            (new.marks, DUP_KEPT, AddedType::Boolean),
+        ];
         for (_, name, kind) in notes.into_iter().filter(|(is_wanted, ..)| *is_wanted) {
             if builder.names().any(|own| own.eq_ignore_ascii_case(name)) {
                 let problem = format!(

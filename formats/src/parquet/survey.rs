@@ -23,6 +23,7 @@ use crate::input::file::Footer;
 use crate::input::partitions::Partitions;
 use crate::input::set::Table;
 use crate::input::{Input, InputSet};
+use crate::print::{MARK_FIELDS, already_marked};
 
 /// The most memory that a byte of a footer takes once it is decoded.
 const MEMORY_PER_BYTE: usize = 16;
@@ -120,11 +121,9 @@ impl Survey<'_> {
                 "it has several columns, and the inputs are lines; name one with --list-key".into(),
             ));
         }
-        if let [field] = &fields[..]
-            && self.row_use.cuts_text
-            && input.group == 0
-            && let Some(kind) = type_name(&file, &schema, field, spec.version)
-            && let Some(problem) = why_not_cut(&file, field, &kind)
+        if let Some(field) = fields.last().filter(|_| self.row_use.cuts_text && input.group == 0)
+            && let Some(problem) =
+                why_not_cut(&file, field, type_name(&file, &schema, field, spec.version))
         {
             let name = excerpt(field.name.as_bytes());
             return Err(refusal(format!(
@@ -147,19 +146,31 @@ impl Survey<'_> {
         let mut absent = BTreeMap::new();
         // A list need not have the columns that are ignored.
         let ignored = spec.ignored().iter().filter(|_| input.group == 0);
-        for path in ranked.iter().chain([spec]).flat_map(|spec| spec.column_paths()).chain(ignored)
+        let keys = ranked.iter().chain([spec]).flat_map(|spec| spec.column_paths());
+        for (path, is_key) in keys.map(|path| (path, true)).chain(ignored.map(|path| (path, false)))
         {
-            if file.row.find(path).map_err(refusal)?.is_none() {
+            let found = file.row.find_key(path).map_err(refusal)?;
+            if !is_key && found.as_ref().is_some_and(|field| !field.inner_path.is_empty()) {
+                let path = excerpt(path.as_bytes());
+                return Err(refusal(format!(
+                    "{path} is within a list, and --ignore leaves out only whole lists of Parquet; choose what to compare with -k"
+                )));
+            }
+            if found.is_none() {
                 absent.insert(path.clone(), refusal(file.row.lack_of(path)));
             }
         }
+        for name in MARK_FIELDS.into_iter().filter(|_| input.group == 0 && self.row_use.added.marks)
+        {
+            if file.row.members().iter().any(|column| column.name.eq_ignore_ascii_case(name)) {
+                return Err(refusal(already_marked(name)));
+            }
+        }
         if input.group == 0 && self.row_use.as_columns {
-            let RowUse { with_count, with_location, .. } = self.row_use;
             let mut own = schema.clone();
             files.groups[0].partitions.columns().for_each(|(name, kind)| own.add(name, kind));
             let own = own.finish().map_err(refusal)?;
-            own.with_added_columns(with_count, with_location, &input.title())?
-                .encode(&input.title())?;
+            own.with_added_columns(self.row_use.added, &input.title())?.encode(&input.title())?;
         }
 
         let groups = file.metadata.row_groups().iter();
@@ -183,6 +194,9 @@ fn type_name(
     version: KeyVersion,
 ) -> Option<String> {
     let stored = file.description().schema_descr();
+    if !field.inner_path.is_empty() {
+        return None;
+    }
     if let Shape::Added(value) = &field.shape {
         return value.in_row(0).map(|(kind, _)| kind.name());
     }
@@ -199,8 +213,12 @@ fn type_name(
     Some([&[field.type_name()], units].concat().join(" "))
 }
 
-/// Why `strip` cannot cut `field`, whose type has this name.
-fn why_not_cut(file: &ParquetFile, field: &Field, type_name: &str) -> Option<String> {
+/// Why `strip` cannot cut `field`, whose type may have a name.
+fn why_not_cut(file: &ParquetFile, field: &Field, type_name: Option<String>) -> Option<String> {
+    if !field.inner_path.is_empty() {
+        return Some("is a list, whose elements cannot be cut".into());
+    }
+    let type_name = type_name?;
     let column = || file.description().schema_descr().column(field.columns.start);
     match field.shape {
         Shape::Added(_) => Some("is not stored in the file".into()),

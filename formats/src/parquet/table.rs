@@ -19,6 +19,7 @@ use crate::context::IoContext;
 use crate::input::added_columns::AddedValue;
 use crate::input::set::Table;
 use crate::input::{Dataset, Input, InputSet};
+use crate::print::NewColumns;
 
 impl OutputSchema {
     /// As a job stores it: the footer of a file without rows, in Base64.
@@ -47,11 +48,11 @@ impl Dataset {
 
 impl RowGroup<'_> {
     /// The schema of the file that mirrors its file. Partitions stay folders there.
-    pub fn mirror_schema(&self, with_count: bool, with_location: bool) -> Result<OutputSchema> {
+    pub fn mirror_schema(&self, new: NewColumns) -> Result<OutputSchema> {
         let input = self.due.dataset.input(self.due.split);
         let builder = SchemaBuilder::new(self.file.description(), &self.file.added);
         let own = builder.finish().map_err(|problem| Error::data(input.title(), problem))?;
-        own.with_added_columns(with_count, with_location, &input.title())
+        own.with_added_columns(new, &input.title())
     }
 }
 
@@ -96,7 +97,7 @@ impl ParquetFile {
         if let paths @ [_, ..] = spec.column_paths() {
             return paths
                 .iter()
-                .map(|path| Ok(self.row.find(path)?.unwrap_or(&NO_COLUMN).clone()))
+                .map(|path| Ok(self.row.find_key(path)?.unwrap_or_else(|| NO_COLUMN.clone())))
                 .collect();
         }
         let is_current = spec.version.is_current();

@@ -7,8 +7,9 @@ use dupmill_common::error::{Error, Result};
 use dupmill_keys::{BOM, CsvLayout, NamedFormat};
 
 use super::conversion::{Added, Conversion, push_row};
+use super::marks::{MARK_FIELDS, MarkPlace, NAME_START, already_marked};
 use super::style::Style;
-use crate::input::{Dataset, SplitSummary};
+use crate::input::{Block, Dataset, SplitSummary};
 
 /// What a job asks of its outputs.
 #[derive(Clone, Copy)]
@@ -16,6 +17,8 @@ pub struct PrintOptions {
     /// Whether each record has a column for its count, and one for its location.
     pub with_count: bool,
     pub locate: bool,
+    /// Whether each record has the fields of `mark`.
+    pub marks: bool,
     /// Whether each input has an output of its own, in its own layout.
     pub mirrors: bool,
     /// Whether the job is `count`, and whether it prints keys that are not whole records.
@@ -29,6 +32,20 @@ pub struct PrintOptions {
     /// The formats that the names of the main output and of `--removed` ask for.
     pub format: Option<NamedFormat>,
     pub removed_format: Option<NamedFormat>,
+}
+
+/// The columns that a job adds to each row of a table.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct NewColumns {
+    pub count: bool,
+    pub location: bool,
+    pub marks: bool,
+}
+
+impl PrintOptions {
+    pub fn new_columns(self) -> NewColumns {
+        NewColumns { count: self.with_count, location: self.locate, marks: self.marks }
+    }
 }
 
 /// How the records of one output look.
@@ -45,6 +62,8 @@ pub struct OutputLayout<'a> {
     pub(crate) style: Option<Style<'a>>,
     /// For `--locate` and `--audit`: the number of the line that each split starts in.
     first_lines: Arc<[u64]>,
+    /// For `mark`: the number of each split's first record, among the records of all inputs.
+    first_records: Arc<[u64]>,
 }
 
 impl<'a> OutputLayout<'a> {
@@ -67,9 +86,14 @@ impl<'a> OutputLayout<'a> {
         }
         let first_lines = dataset.first_lines(summaries).filter(|_| locate || has_audit);
         let replaced = (0..counted.len()).find(|&split| !mirrors && dataset.keeps_layout_of(split));
+        let first_records = counted
+            .iter()
+            .filter(|_| options.marks)
+            .scan(1, |next, summary| Some(std::mem::replace(next, *next + summary.records)));
         let layout = Self {
             options,
             dataset,
+            first_records: first_records.collect(),
             csv: first.map(|(_, layout)| (layout, counted[0].has_bom)),
             adds_cells: false,
             conversion: None,
@@ -89,6 +113,7 @@ impl<'a> OutputLayout<'a> {
             conversion: None,
             style: None,
             first_lines: vec![1; dataset.splits.len()].into(),
+            first_records: Arc::default(),
         };
         layout.written_as(None)
     }
@@ -105,7 +130,13 @@ impl<'a> OutputLayout<'a> {
         let (key, table) = (&self.dataset.rules.key, self.csv.map(|(layout, _)| layout));
         let PrintOptions { with_count, locate, mirrors, is_count, prints_keys, .. } = self.options;
         let conversion = named.and_then(|named| {
-            Conversion::new(named, key, table, prints_keys, with_count || locate)
+            Conversion::new(
+                named,
+                key,
+                table,
+                prints_keys,
+                with_count || locate || self.options.marks,
+            )
         });
         // A file that is replaced keeps its separator.
         let conversion = conversion
@@ -127,16 +158,51 @@ impl<'a> OutputLayout<'a> {
         self.first_lines[line.split] + line.lines_before
     }
 
+    /// The number of the record at `position`, from 1. Records must have been numbered.
+    #[inline]
+    pub(crate) fn record_number(&self, position: u64) -> u64 {
+        let split = self.dataset.split_at(position);
+        self.first_records[split] + (position - self.dataset.start_of(split))
+    }
+
+    /// Where the fields of `mark` go.
+    #[inline]
+    pub(super) fn mark_place(&self) -> MarkPlace<'a> {
+        match (self.conversion, self.csv) {
+            (Some(Conversion::LinesToCells(separator)), _) => MarkPlace::Front(separator),
+            (
+                Some(Conversion::Separator(_, separator) | Conversion::ObjectsToRows(separator)),
+                _,
+            ) => MarkPlace::Cells { separator, table: None },
+            (Some(Conversion::Members), _) => MarkPlace::Members,
+            (_, Some((table, _))) => {
+                let width = table.printed_width(!self.options.mirrors);
+                MarkPlace::Cells { separator: table.separator, table: Some((table, width)) }
+            }
+            _ if self.dataset.rules.key.has_types() => MarkPlace::Members,
+            _ => MarkPlace::Front(b'\t'),
+        }
+    }
+
+    /// A quick test. If it is false, no record of `block` has a member that `mark` would add again.
+    pub(crate) fn may_have_members_of_marks(&self, block: &Block) -> bool {
+        self.options.marks
+            && matches!(self.mark_place(), MarkPlace::Members)
+            && (!block.partitions.is_empty()
+                || memchr::memmem::find(block.text(), NAME_START).is_some())
+    }
+
     /// What comes before the records.
     pub fn header(&self) -> Result<Vec<u8>> {
         let mut text = self.style.map_or_else(Vec::new, Style::opening);
         let added = [(self.options.with_count, "count"), (self.options.locate, "location")];
         let added = added.into_iter().filter_map(|(is_added, name)| is_added.then_some(name));
+        let marks = MARK_FIELDS.into_iter().filter(|_| self.options.marks);
         match (self.csv, self.conversion) {
             (_, Some(Conversion::ObjectsToRows(separator))) => {
                 let names = self.dataset.files.table.columns.iter().map(String::as_str);
                 push_row(
-                    added.map(|name| -> &str { name }).chain(names).map(Some),
+                    added.map(|name| -> &str { name }).chain(names).chain(marks).map(Some),
                     separator,
                     &mut text,
                 );
@@ -157,6 +223,13 @@ impl<'a> OutputLayout<'a> {
                         conversion.push(header, Added { count: None, location: None }, &mut text)?
                     }
                     None => text.extend(header),
+                }
+                for name in marks {
+                    if layout.has_column(name) {
+                        let input = self.dataset.files.groups[0].name.clone();
+                        return Err(Error::data(input, already_marked(name)));
+                    }
+                    text.extend([separator].iter().chain(name.as_bytes()));
                 }
                 let has_more = !self.options.mirrors && self.dataset.files.counted().len() > 1;
                 text.extend(self.style.map_or(&b"\n"[..], |style| {

@@ -5,12 +5,14 @@
 mod audit;
 mod conversion;
 mod layout;
+mod marks;
 mod outlet;
 mod printer;
 mod printers;
 mod style;
 
-pub use layout::{Line, OutputLayout, PrintOptions};
+pub use layout::{Line, NewColumns, OutputLayout, PrintOptions};
+pub use marks::{MARK_FIELDS, already_marked, objection_to_members};
 pub use outlet::{FooterPart, FooterWriter, Outlet, Outlets, Piece, SharedOutput};
 pub use printer::Printer;
 pub use printers::{CutTotals, Printed, Printers};

@@ -18,8 +18,8 @@ use crate::input::SplitSummary;
 pub struct Printed {
     /// The records of the main output.
     pub records: u64,
-    /// The verdicts of counting that the audit has, or the cuts that have reached their records.
-    pub verdicts: u64,
+    /// The verdicts of counting that the audit has, or the cuts or marks that have reached their records.
+    pub notes: u64,
     pub cuts: CutTotals,
 }
 
@@ -44,7 +44,7 @@ impl std::iter::Sum for Printed {
     fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
         all.fold(Self::default(), |sum, more| Self {
             records: sum.records + more.records,
-            verdicts: sum.verdicts + more.verdicts,
+            notes: sum.notes + more.notes,
             cuts: CutTotals {
                 changed: sum.cuts.changed + more.cuts.changed,
                 stripped: sum.cuts.stripped + more.cuts.stripped,
@@ -153,6 +153,6 @@ impl<'a> Printers<'a> {
 
     pub fn printed(&self) -> Printed {
         let records = self.kept.as_ref().map_or(0, |kept| kept.printed);
-        Printed { records, verdicts: self.verdicts, cuts: self.cuts }
+        Printed { records, notes: self.verdicts, cuts: self.cuts }
     }
 }

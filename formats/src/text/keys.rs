@@ -62,6 +62,8 @@ impl<'a> BlockKeys<'a> {
 
         let mut records = block.records(dataset);
         let mut line_counter = block.line_counter(dataset).filter(|_| carried.line_number);
+        let base = block.numbered.as_ref().map_or(block.position(dataset), |all| all.start);
+        let (mut numbers, mut next_number) = ([Span::default(); WINDOW], 0);
         loop {
             let window = match has_quick_keys {
                 true => quick_keys.next_window(text, &mut records, layout),
@@ -81,16 +83,26 @@ impl<'a> BlockKeys<'a> {
             if rules.key.is_json() && window.keys.iter().any(|&key| key != Span::NONE) {
                 sink.stats().groups[0].paths_found = Some(ALL_PATHS);
             }
+            // Each of these spans starts at a record's position, less the base.
+            let mut places = window.records;
+            if block.numbered.is_some() {
+                for ((number, &line), &key) in numbers.iter_mut().zip(places).zip(window.keys) {
+                    number.start = next_number;
+                    next_number += u32::from(key != Span::NONE || block.is_record(line, dataset));
+                }
+                places = &numbers[..places.len()];
+            }
             if !gives_windows {
-                for (&record, &key) in window.records.iter().zip(window.keys) {
+                for ((&record, &key), place) in window.records.iter().zip(window.keys).zip(places) {
                     let key = (key != Span::NONE).then(|| key.of(window.text));
                     let lines_before = line_counter.as_mut().map(|count| count(record.start));
-                    self.read_record(block, record, key, lines_before, sink)?;
+                    let position = base + u64::from(place.start);
+                    self.read_record(block, (record, position), key, lines_before, sink)?;
                 }
             } else if has_quick_keys && window.keys.contains(&Span::NONE) {
-                self.read_mixed_window(block, window, sink)?;
+                self.read_mixed_window(block, window, (base, places), sink)?;
             } else {
-                self.give_window(block, window, sink)?;
+                give_window(base, KeyWindow { records: places, ..window }, sink)?;
             }
         }
         if block.is_long() {
@@ -105,24 +117,20 @@ impl<'a> BlockKeys<'a> {
         &mut self,
         block: &Block,
         window: KeyWindow,
+        (base, places): (u64, &[Span]),
         sink: &mut dyn KeySink,
     ) -> Result<()> {
         let ([mut records, mut keys], mut count) = ([[Span::default(); WINDOW]; 2], 0);
-        for (&record, &key) in window.records.iter().zip(window.keys) {
-            (records[count], keys[count]) = (record, key);
+        for ((&record, &key), &place) in window.records.iter().zip(window.keys).zip(places) {
+            (records[count], keys[count]) = (place, key);
             if key == Span::NONE {
-                self.read_record(block, record, None, None, sink)?;
+                self.read_record(block, (record, base + u64::from(place.start)), None, None, sink)?;
             } else {
                 count += 1;
             }
         }
         let ordinary = KeyWindow { records: &records[..count], keys: &keys[..count], ..window };
-        self.give_window(block, ordinary, sink)
-    }
-
-    fn give_window(&self, block: &Block, window: KeyWindow, sink: &mut dyn KeySink) -> Result<()> {
-        sink.stats().groups[0].records += window.records.len() as u64;
-        sink.take_window(block.position(self.dataset), window)
+        give_window(base, ordinary, sink)
     }
 
     /// Reads any record. An ordinary record may have its `quick_key`.
@@ -130,7 +138,7 @@ impl<'a> BlockKeys<'a> {
     fn read_record(
         &mut self,
         block: &Block,
-        span: Span,
+        (span, position): (Span, u64),
         quick_key: Option<&[u8]>,
         lines_before: Option<u64>,
         sink: &mut dyn KeySink,
@@ -155,9 +163,13 @@ impl<'a> BlockKeys<'a> {
             return key_reader.take_other_readings(block, span, take);
         }
         let priority = if let CountsAs::Key(_) = key { priorities.of(block, span)? } else { &[] };
-        let position = block.position(dataset) + u64::from(span.start);
         sink.take_record(Record { key, position, priority, lines_before, text }, &|out| {
             block.push_printed((text, span.start), out, dataset, context)
         })
     }
+}
+
+fn give_window(base: u64, window: KeyWindow, sink: &mut dyn KeySink) -> Result<()> {
+    sink.stats().groups[0].records += window.records.len() as u64;
+    sink.take_window(base, window)
 }

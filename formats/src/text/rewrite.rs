@@ -1,7 +1,7 @@
 //! Writes text again under its notes, a stretch at a time.
 
 use dupmill_common::entries::Reason;
-use dupmill_common::error::Result;
+use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::WriteSlot;
 use dupmill_keys::{Span, is_blank};
 
@@ -9,13 +9,13 @@ use super::cutter::RecordCutter;
 use crate::context::IoContext;
 use crate::format::{Note, NoteCursor, Rewrite};
 use crate::input::{Block, OrderedReader, ReadMode};
-use crate::print::{Line, OutputLayout, Printed, Printer, Printers, Style};
+use crate::print::{Line, OutputLayout, Printed, Printer, Printers, Style, objection_to_members};
 
 pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
     let Rewrite { layout, context, notes: source, .. } = *rewrite;
     let (dataset, splits) = (layout.dataset, rewrite.splits.clone());
     // Lines are numbered only if a split is read from its start.
-    let numbers_lines = layout.options.locate || source.details.verdicts;
+    let numbers_lines = layout.options.locate || source.details.verdicts || source.details.marks;
     let mode = if numbers_lines { ReadMode::Sequential } else { ReadMode::Parallel };
     let (earlier, record_bytes) =
         (&rewrite.summaries[splits.clone()], source.details.record_bytes());
@@ -106,14 +106,19 @@ pub(super) fn print_block(
         end @ [b'\r', ..] => style.as_written(&end[..2]),
         end => style.as_written(&end[..1]),
     };
+    let may_have_marks = layout.may_have_members_of_marks(block);
     let mut print = |printers: &mut Printers, span: Span, note: Note| {
         let lines_before = line_counter.as_mut().filter(|_| printers.numbers_lines);
         let line =
             lines_before.map(|count| Line { split: block.split, lines_before: count(span.start) });
-        let (mut record, mut count) = (span.of(text), 1);
+        let (mut record, mut count, mut mark) = (span.of(text), 1, None);
         let is_kept = match note {
             Note::Keep { count: records } => {
                 count = records;
+                true
+            }
+            Note::Mark(own) => {
+                mark = Some(own);
                 true
             }
             Note::Drop(verdict) => {
@@ -136,6 +141,14 @@ pub(super) fn print_block(
         let Some(printer) = printers.side(is_kept) else { return Ok(()) };
         if !printer.layout.options.mirrors {
             record = block.printed((record, span.start), &mut row, dataset, context)?;
+        }
+        if let Some(mark) = mark {
+            if may_have_marks && let Some(problem) = objection_to_members(record) {
+                let place = block.place(span.start, dataset);
+                return Err(Error::data(dataset.describe(place, &context.storage), problem));
+            }
+            let end = own_style.map(|style| own_end(span, style));
+            return printer.marked_record(record, end, mark, slot);
         }
         match own_style.filter(|_| is_kept) {
             Some(style) => printer.record_with_end(record, own_end(span, style), count, line, slot),
@@ -160,9 +173,12 @@ pub(super) fn print_block(
     }
     let keeps_comments = own_style.is_some() && !has_only_records;
 
-    let mut done = 0;
+    // Records that are numbered are all gone through in turn, since a position does not say where one starts.
+    let (mut done, mut numbered) = (0, block.numbered.clone());
     loop {
-        let position = notes.peek().filter(|&position| position < base + text.len() as u64);
+        let position = notes
+            .peek()
+            .filter(|&position| numbered.is_none() && position < base + text.len() as u64);
         let start = match position.map(|position| (position, position.checked_sub(base))) {
             None => text.len() as u32,
             Some((_, Some(start))) if start >= done.into() => start as u32,
@@ -177,8 +193,7 @@ pub(super) fn print_block(
             None if !audits_others && !keeps_comments => {}
             _ => {
                 let mut records = block.records_in(done..start, dataset);
-                let is_record =
-                    |span: &Span| !rules.key.passes_over(span.of(text), block.csv.as_deref());
+                let is_record = |span: &Span| has_only_records || block.is_record(*span, dataset);
                 while let Some(mut spans) = records.next_window() {
                     // The last record may lack its line end, so it is left to the loop below.
                     if let [copied @ .., last] = spans
@@ -192,7 +207,11 @@ pub(super) fn print_block(
                     for &span in spans {
                         let line = span.of(text);
                         if is_record(&span) {
-                            print(printers, span, notes.unnoted())?;
+                            let note = match numbered.as_mut().and_then(Iterator::next) {
+                                Some(position) => Note::Mark(notes.take_mark(position)),
+                                None => notes.unnoted(),
+                            };
+                            print(printers, span, note)?;
                         } else if let (Some(style), Some(kept)) = (own_style, &mut printers.kept)
                             && (rules.key.is_comment(line) || (is_blank(line) && !rules.skip_empty))
                         {

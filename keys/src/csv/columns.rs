@@ -214,6 +214,6 @@ fn normalized_cell(cell: Field) -> Vec<u8> {
     match writer.key([Some(KeyPart::Text(cell))]) {
         Key::Found(name) => name.to_vec(),
         Key::TooLong | Key::NoRoom(_) => cell.written().to_vec(),
-        Key::Missing(_) | Key::NoRecord => Vec::new(),
+        Key::Missing(_) | Key::OnlyScope(..) | Key::NoRecord => Vec::new(),
     }
 }

@@ -1,5 +1,8 @@
 //! Writes a file's rows in the layout of their table.
 
+use memchr::{memchr_iter, memchr2, memrchr};
+
+use super::columns::Header;
 use super::dialect::{Dialect, Quoting};
 use super::layout::CsvLayout;
 use crate::error::{KeyError, excerpt};
@@ -61,6 +64,35 @@ impl CsvLayout {
             return Ok(());
         }
         self.push_cells(self.stored_cells(row, width).enumerate(), None, separator, out)
+    }
+
+    /// How many cells a usual row has when it is printed, with or without its partitions.
+    pub fn printed_width(&self, with_partitions: bool) -> usize {
+        let partitions = if with_partitions { self.partitions.len() } else { 0 };
+        self.width.unwrap_or(self.usual_width) + partitions
+    }
+
+    /// Gives a `row` so many cells, if that changes no value. Returns the row without any empty cells beyond that
+    /// `width`, and the number of cells that it lacks.
+    #[inline]
+    pub fn fit_row<'r>(&self, mut row: &'r [u8], width: usize) -> (&'r [u8], usize) {
+        let cells = match memchr2(b'"', b'\\', row) {
+            None => 1 + memchr_iter(self.separator, row).count(),
+            Some(_) => self.dialect().cells(row).count(),
+        };
+        if cells > width && self.width.is_some() && self.dialect().fits(row, width) {
+            for _ in width..cells {
+                row = &row[..memrchr(self.separator, row).unwrap_or(row.len())];
+            }
+        }
+        (row, width.saturating_sub(cells))
+    }
+
+    /// Whether the header or a partition has this `name`, in any letter case.
+    pub fn has_column(&self, name: &str) -> bool {
+        let text = self.header.as_deref().unwrap_or_default();
+        let header = Header { text, dialect: self.dialect(), partitions: &self.partitions };
+        header.table_names().any(|own| own == name.as_bytes())
     }
 
     /// Appends `cells`, which come with their numbers. Quoted cells keep their quotes, and other cells get quotes if

@@ -173,9 +173,9 @@ impl CsvLayout {
         means_null(text) || text.trim_ascii_start().starts_with(b"\"") || is_comment
     }
 
-    /// The first cell of the key of `record`, and whether it is in quotes.
-    pub(crate) fn first_key_cell<'a>(&self, record: &'a [u8]) -> Option<(Field<'a>, bool)> {
-        select(&self.key_columns, self.cells(record, &[])).next()?
+    /// The last cell of the key of `record`, and whether it is in quotes.
+    pub(crate) fn last_key_cell<'a>(&self, record: &'a [u8]) -> Option<(Field<'a>, bool)> {
+        select(&self.key_columns, self.cells(record, &[])).last()?
     }
 
     /// Whether `record` is a blank line or a repeated header. A row of empty cells is still a row.

@@ -1,5 +1,6 @@
 //! JSON Lines: their syntax, the values at a key's paths, and the order of members.
 
+mod arrays;
 mod members;
 mod paths;
 mod quick;
@@ -8,6 +9,7 @@ mod row;
 mod syntax;
 mod tokens;
 
+pub use arrays::{Picked, Selector, joins_elements, pick};
 pub(super) use members::{MemberSorter, SortFailure};
 pub use members::{SHORT_VALUE_BYTES, SORTING_PER_BYTE, SortRoom};
 pub(super) use paths::{PathFinder, parse_paths};

@@ -6,9 +6,11 @@ use std::ops::Range;
 use serde::de::{Deserializer as _, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::arrays::{Picked, has_selector, pick};
 use super::syntax::{inside_string, is_accepted_by, is_container, is_valid};
+use super::tokens::after_name;
 use crate::error::{KeyError, excerpt};
-use crate::escape::{Field, Piece};
+use crate::escape::Field;
 
 /// With up to this many paths, trying each path on every member costs little.
 const FEW_PATHS: usize = 8;
@@ -22,7 +24,7 @@ pub fn parse_paths(list: &str, flag: &str) -> Result<Vec<String>, KeyError> {
         let path = path.strip_prefix('.').unwrap_or(path);
         let problem = if path.split('.').any(str::is_empty) {
             "has an empty name; write paths as in text or meta.url".to_owned()
-        } else if path.split('.').count() > MAX_PATH_STEPS {
+        } else if path.split(['.', '[']).count() > MAX_PATH_STEPS {
             format!("has over {MAX_PATH_STEPS} steps; use a value nearer the top")
         } else {
             return Ok(path.to_owned());
@@ -39,33 +41,69 @@ pub struct PathFinder {
     paths: Vec<(String, usize)>,
     /// For each place in the key, where the latest record has its value.
     places: Vec<Option<Range<usize>>>,
+    /// The paths into arrays, each with its place in the key.
+    array_paths: Vec<(String, usize)>,
+    /// The values that those paths have joined. Their ranges start after the end of the record.
+    joined: Vec<u8>,
 }
 
 impl PathFinder {
     pub fn new(paths: &[String]) -> Self {
         let mut paths: Vec<_> = paths.iter().cloned().zip(0..).collect();
         paths.sort_unstable();
-        Self { places: vec![None; paths.len().max(1)], paths }
+        let array_paths = paths.iter().filter(|(path, _)| has_selector(path)).cloned().collect();
+        Self { places: vec![None; paths.len().max(1)], paths, array_paths, joined: Vec::new() }
     }
 
     /// The key's values in `record`, or `None` if the record is malformed. An absent value is `None` too.
     pub fn values<'a>(
-        &mut self,
+        &'a mut self,
         record: &'a [u8],
     ) -> Option<impl Iterator<Item = Option<&'a [u8]>>> {
-        let (Self { paths, places }, value) = (self, record.trim_ascii());
-        places.fill(None);
-        let is_well_formed = if paths.is_empty() || !is_container(value) {
-            places[0] = paths.is_empty().then_some(0..value.len());
-            is_valid(record)
-        } else {
-            is_accepted_by(record, |text| {
-                let origin = text.as_ptr().addr() + record.len() - record.trim_ascii_start().len();
-                Search { origin, paths, followed: "", places }.run(text).is_ok()
-            })
+        let (is_well_formed, value) = (self.search(record), record.trim_ascii());
+        let Self { places, joined, .. } = &*self;
+        let found = move |place: &Option<Range<usize>>| {
+            let Range { start, end } = place.clone()?;
+            value.get(start..end).or_else(|| joined.get(start - value.len()..end - value.len()))
         };
-        let found = move |place: &Option<Range<usize>>| Some(&value[place.clone()?]);
         is_well_formed.then(|| places.iter().map(found))
+    }
+
+    /// The value at the key's last path, if that is a part of `record`.
+    pub fn last_value<'a>(&mut self, record: &'a [u8]) -> Option<&'a [u8]> {
+        self.search(record).then(|| record.trim_ascii().get(self.places.last()?.clone()?))?
+    }
+
+    /// Gives back the memory that a long value took.
+    pub fn shrink(&mut self) {
+        self.joined = Vec::new();
+    }
+
+    /// Finds the places of the values. Returns false if `record` is malformed.
+    fn search(&mut self, record: &[u8]) -> bool {
+        let (Self { paths, places, array_paths, joined }, value) = (self, record.trim_ascii());
+        places.fill(None);
+        if paths.is_empty() || !is_container(value) {
+            places[0] = paths.is_empty().then_some(0..value.len());
+            return is_valid(record);
+        }
+        let is_well_formed = is_accepted_by(record, |text| {
+            let origin = text.as_ptr().addr() + record.len() - record.trim_ascii_start().len();
+            Search { origin, paths, followed: "", places }.run(text).is_ok()
+        });
+        joined.clear();
+        // A member whose name only looks like a path into an array has been found by now.
+        for (path, index) in array_paths.iter().filter(|_| is_well_formed) {
+            let start = value.len() + joined.len();
+            places[*index] = places[*index].take().or_else(|| match pick(value, path, joined)? {
+                Picked::Value(part) => {
+                    let start = part.as_ptr().addr() - value.as_ptr().addr();
+                    Some(start..start + part.len())
+                }
+                Picked::Joined => Some(start..value.len() + joined.len()),
+            });
+        }
+        is_well_formed
     }
 }
 
@@ -164,11 +202,6 @@ impl<'de> Visitor<'de> for Search<'_> {
     }
 }
 
-/// The rest of `path`, if it starts with `followed` and then `name`, which is the inside of a JSON string.
-pub(super) fn after_name<'p>(path: &'p str, followed: &str, name: &[u8]) -> Option<&'p [u8]> {
-    Step::Name(name).strip_from(path.strip_prefix(followed)?)
-}
-
 /// The way from an object or array to one of its values.
 #[derive(Clone, Copy)]
 enum Step<'a> {
@@ -181,14 +214,7 @@ impl Step<'_> {
     /// The rest of `path`, if it starts with this step.
     fn strip_from(self, path: &str) -> Option<&[u8]> {
         match self {
-            Self::Name(name) => Field::JsonString(name).pieces().try_fold(
-                path.as_bytes(),
-                |rest, piece| match piece {
-                    Piece::Bytes(bytes) => rest.strip_prefix(bytes),
-                    Piece::Char(c) => rest.strip_prefix(c.encode_utf8(&mut [0; 4]).as_bytes()),
-                    Piece::Surrogate(_) => None,
-                },
-            ),
+            Self::Name(name) => after_name(path, "", name),
             Self::Index(index) => {
                 let (number, rest) = path.split_at(path.find('.').unwrap_or(path.len()));
                 (number.parse() == Ok(index)).then_some(rest.as_bytes())

@@ -1,8 +1,8 @@
 //! A JSON record as a row of its table: with its file's partitions, and without the members of `--ignore`.
 
-use super::paths::after_name;
-use super::syntax::is_valid;
-use super::tokens::{Member, members};
+use super::arrays::{Selector, after_member, element_count};
+use super::syntax::{is_container, is_valid};
+use super::tokens::{Member, after_name, elements, members};
 use crate::escape::push_json_text;
 use crate::partition::Partition;
 
@@ -48,7 +48,11 @@ impl<W: FnMut(&[u8])> RowWriter<'_, W> {
         if is_object {
             (self.write)(b"{");
             let note = |member: &Member| added.retain(|it| !is_named(member, &it.name));
-            has_members = self.write_members(members(value).inspect(note), "");
+            has_members = self.write_members(
+                members(value).inspect(note),
+                self.ignored.iter().map(|path| &**path).zip(0..),
+                "",
+            );
         } else if added.is_empty() {
             (self.write)(value);
             return true;
@@ -56,7 +60,8 @@ impl<W: FnMut(&[u8])> RowWriter<'_, W> {
             [br#"{"record":"#, value].into_iter().for_each(&mut self.write);
         }
         for partition @ Partition { name, json_name, .. } in added {
-            if self.is_ignored(|path| path == name) {
+            let paths = self.ignored.iter().zip(0..).filter(|(path, _)| *path == name);
+            if self.leaves_out(&Vec::from_iter(paths.map(|(_, number)| ("", number)))) {
                 continue;
             }
             let comma: &[u8] = if std::mem::replace(&mut has_members, true) { b"," } else { b"" };
@@ -66,38 +71,65 @@ impl<W: FnMut(&[u8])> RowWriter<'_, W> {
         has_members || members(value).next().is_none()
     }
 
-    /// Writes the members of the object at `followed`, a path that is empty or ends in a dot. Returns false if none is
-    /// left.
-    fn write_members<'m>(&mut self, all: impl Iterator<Item = Member<'m>>, followed: &str) -> bool {
+    /// Writes `all` members of an object, but for what the `paths` lead to, whose next steps follow `dot`. Returns false
+    /// if no member is left.
+    fn write_members<'m, 'p>(
+        &mut self,
+        all: impl Iterator<Item = Member<'m>>,
+        paths: impl Iterator<Item = IgnoredPath<'p>> + Clone,
+        dot: &str,
+    ) -> bool {
         let mut has_members = false;
         for Member { text, name, value } in all {
-            if self.is_ignored(|path| after_name(path, followed, name) == Some(b"")) {
+            let follow = |(path, number)| Some((after_member(path, dot, name)?, number));
+            let deeper = Vec::from_iter(paths.clone().filter_map(follow));
+            if self.leaves_out(&deeper) {
                 continue;
             }
             (self.write)(if std::mem::replace(&mut has_members, true) { b"," } else { b"" });
-            let deeper = self.ignored.iter().find_map(|path| {
-                let rest =
-                    after_name(path, followed, name).filter(|rest| rest.starts_with(b"."))?;
-                Some(&path[..=path.len() - rest.len()])
-            });
-            let Some(followed) = deeper.filter(|_| value.starts_with(b"{")) else {
+            if deeper.is_empty() || !is_container(value) {
                 (self.write)(text);
-                continue;
-            };
-            [&text[..value.as_ptr().addr() - text.as_ptr().addr()], b"{"]
-                .into_iter()
-                .for_each(&mut self.write);
-            self.write_members(members(value), followed);
-            (self.write)(b"}");
+            } else {
+                (self.write)(&text[..value.as_ptr().addr() - text.as_ptr().addr()]);
+                self.write_value(value, &deeper);
+            }
         }
         has_members
     }
 
-    fn is_ignored(&mut self, leads_here: impl Fn(&str) -> bool) -> bool {
-        let found = self.ignored.iter().zip(0..).filter(|(path, _)| leads_here(path));
-        found.map(|(_, bit)| *self.paths_found |= 1_u64.unbounded_shl(bit)).count() > 0
+    /// Writes `value`, but for what the `paths` lead to.
+    fn write_value(&mut self, value: &[u8], paths: &[IgnoredPath]) {
+        if paths.is_empty() || !is_container(value) {
+            return (self.write)(value);
+        }
+        (self.write)(&value[..1]);
+        if value.starts_with(b"{") {
+            self.write_members(members(value), paths.iter().copied(), ".");
+        } else {
+            let (count, mut comma) = (element_count(value), &b""[..]);
+            for (index, element) in elements(value).enumerate() {
+                let deeper = Vec::from_iter(paths.iter().filter_map(|&(path, number)| {
+                    let (selector, rest) = Selector::split_off(path)?;
+                    selector.takes(index, element, || *count).then_some((rest, number))
+                }));
+                if !self.leaves_out(&deeper) {
+                    (self.write)(std::mem::replace(&mut comma, b","));
+                    self.write_value(element, &deeper);
+                }
+            }
+        }
+        (self.write)(&value[value.len() - 1..]);
+    }
+
+    /// Whether any of the `paths` has come to its end. Those are noted as found.
+    fn leaves_out(&mut self, paths: &[IgnoredPath]) -> bool {
+        let ended = paths.iter().filter(|(rest, _)| rest.is_empty());
+        ended.map(|(_, number)| *self.paths_found |= 1_u64.unbounded_shl(*number)).count() > 0
     }
 }
+
+/// What is left to follow of a path of `--ignore`, and the path's number.
+type IgnoredPath<'p> = (&'p str, u32);
 
 fn is_named(member: &Member, name: &str) -> bool {
     after_name(name, "", member.name) == Some(b"")

@@ -3,6 +3,7 @@
 use memchr::memchr;
 
 use super::syntax::{closing_quote, split_at_strings};
+use crate::escape::{Field, Piece};
 
 /// A string, or a stretch of anything else.
 #[derive(Clone, Copy, Debug)]
@@ -48,17 +49,7 @@ pub(super) fn members(object: &[u8]) -> impl Iterator<Item = Member<'_>> {
         let name_start = memchr(b'"', rest)? + 1;
         let name_end = name_start + closing_quote(&rest[name_start..])?;
         let value_start = name_end + memchr(b':', &rest[name_end..])? + 1;
-        let (mut end, mut depth) = (value_start, 0_usize);
-        loop {
-            match rest.get(end)? {
-                b'"' => end += closing_quote(&rest[end + 1..])? + 1,
-                b',' | b'}' if depth == 0 => break,
-                b'{' | b'[' => depth += 1,
-                b'}' | b']' => depth = depth.saturating_sub(1),
-                _ => {}
-            }
-            end += 1;
-        }
+        let end = end_of_value(rest, value_start)?;
         let text = &rest[..end];
         rest = &rest[end + 1..];
         Some(Member {
@@ -67,6 +58,43 @@ pub(super) fn members(object: &[u8]) -> impl Iterator<Item = Member<'_>> {
             value: text[value_start..].trim_ascii(),
         })
     })
+}
+
+/// The rest of `path`, if it starts with `followed` and then `name`, which is the inside of a JSON string.
+#[inline]
+pub(super) fn after_name<'p>(path: &'p str, followed: &str, name: &[u8]) -> Option<&'p [u8]> {
+    let path = path.strip_prefix(followed)?.as_bytes();
+    Field::JsonString(name).pieces().try_fold(path, |rest, piece| match piece {
+        Piece::Bytes(bytes) => rest.strip_prefix(bytes),
+        Piece::Char(c) => rest.strip_prefix(c.encode_utf8(&mut [0; 4]).as_bytes()),
+        Piece::Surrogate(_) => None,
+    })
+}
+
+/// Each element of `array`, without the white space around it.
+pub(super) fn elements(array: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut rest = array.trim_ascii_start().get(1..).unwrap_or_default();
+    std::iter::from_fn(move || {
+        let (element, after) = rest.split_at(end_of_value(rest, 0)?);
+        rest = &after[1..];
+        Some(element.trim_ascii()).filter(|element| !element.is_empty())
+    })
+}
+
+/// The index of the comma or the closing bracket that follows the value at `start` of `text`.
+#[inline]
+fn end_of_value(text: &[u8], start: usize) -> Option<usize> {
+    let (mut end, mut depth) = (start, 0_usize);
+    loop {
+        match text.get(end)? {
+            b'"' => end += closing_quote(&text[end + 1..])? + 1,
+            b',' | b'}' | b']' if depth == 0 => return Some(end),
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth -= 1,
+            _ => {}
+        }
+        end += 1;
+    }
 }
 
 /// The numbers, literals and runs of punctuation in `syntax`, which holds no string.

@@ -22,7 +22,8 @@ pub use containment::{Containment, count_words, read_words};
 pub(crate) use mix::mix;
 pub use overlap::Overlap;
 pub use shingles::Shingle;
-pub use signature::{Bands, Signature};
+pub use signature::Bands;
+use signature::Signature;
 pub use sketch::{Nearest, Sketch};
 
 /// Under `--similar`, a priority goes with each of its record's buckets, so it must be short.
@@ -72,13 +73,42 @@ impl Similar {
         Self::new(self.threshold(), None).is_ok() && self.shingle.is_valid()
     }
 
+    /// The options that ask for it, as they are typed.
+    pub fn flags(self) -> String {
+        format!("--similar {} --shingle {}", self.threshold(), self.shingle.typed())
+    }
+
     /// The least similarity at which a record is dropped.
     pub fn threshold(self) -> f64 {
         f64::from_bits(self.threshold_bits)
     }
 
+    /// Gives `take` the buckets of `key`, by the `bands` of the threshold. Returns its number of shingles, repeats included.
+    /// Keys of different scopes share no bucket.
+    pub fn each_bucket(
+        self,
+        (key, spec): (&[u8], &KeySpec),
+        bands: Bands,
+        take: impl FnMut(u64) -> Result<()>,
+    ) -> Result<u64> {
+        let (mut signature, mut shingles) = (Signature::default(), 0);
+        self.shingle.hash_all(key, spec, |hashes| {
+            signature.add(hashes);
+            shingles += hashes.len() as u64;
+        });
+        let count = match shingles {
+            0 => 0,
+            // Keys with the same shingles agree on every band, so one band finds them all.
+            _ if self.needs_same_shingles(shingles) => 1,
+            _ => usize::MAX,
+        };
+        let scope = shingles::hash_bytes(0, spec.scope_of(key));
+        bands.buckets(&signature).take(count).map(|bucket| bucket ^ scope).try_for_each(take)?;
+        Ok(shingles)
+    }
+
     /// Whether a key with at most so many `shingles` is similar only to keys with the very same ones.
-    pub fn needs_same_shingles(self, shingles: u64) -> bool {
+    fn needs_same_shingles(self, shingles: u64) -> bool {
         (shingles as f64 / (shingles + 1) as f64) < self.threshold()
     }
 

@@ -79,6 +79,11 @@ impl Shingle {
         Some(Self { length, by_character: digits.is_some() }).filter(|shingle| shingle.is_valid())
     }
 
+    /// As `--shingle` takes it.
+    pub fn typed(self) -> String {
+        format!("{}{}", self.length, if self.by_character { "c" } else { "" })
+    }
+
     /// How many words it has, unless it is of characters.
     pub(super) fn words(self) -> Option<usize> {
         (!self.by_character).then_some(self.length)
@@ -199,7 +204,7 @@ fn hash_shape(key: &[u8], spec: &KeySpec) -> u64 {
 }
 
 /// The result does not depend on how the bytes are cut into pieces.
-fn hash_bytes(sum: u64, bytes: &[u8]) -> u64 {
+pub(super) fn hash_bytes(sum: u64, bytes: &[u8]) -> u64 {
     bytes.iter().fold(sum, |sum, &byte| mix(sum.wrapping_add(1 + u64::from(byte))))
 }
 

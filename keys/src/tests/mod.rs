@@ -77,7 +77,7 @@ fn printed_keys(spec: &KeySpec, text: &str) -> Result<Vec<String>, KeyError> {
             Key::Found(key) => {
                 printed.extend(key.iter().filter(|&&byte| Some(byte) != spec.unprinted_byte()))
             }
-            Key::Missing(_) => printed.push(b'?'),
+            Key::Missing(_) | Key::OnlyScope(..) => printed.push(b'?'),
             Key::NoRecord => continue,
             Key::TooLong | Key::NoRoom(_) => panic!("the key of {record} is too long"),
         }

@@ -30,7 +30,7 @@ struct Slot {
 }
 
 struct Held {
-    anchor: [u8; 8],
+    key: Box<[u8]>,
     text: Box<[u8]>,
     position: u64,
     count: u64,
@@ -61,7 +61,7 @@ impl StretchCombiner {
         }
         if slot.held_tag == tag
             && let Some(held) = slot.held.as_mut()
-            && held.anchor == *entry.key
+            && same_key(&held.key, entry.key)
             && same_key(&held.text, entry.record)
         {
             return held.add(entry, emit).map(|()| true);
@@ -79,15 +79,17 @@ impl StretchCombiner {
 
     #[inline(never)]
     fn hold(&mut self, index: usize, tag: u32, entry: &Entry<'_>, emit: &mut Emit) -> Result<bool> {
-        let bytes = HELD_BYTES + entry.record.len();
-        let anchor = entry.key.try_into().ok().filter(|_| bytes <= self.max_held_bytes / 4);
-        let Some(anchor) = anchor else { return Ok(false) };
+        let bytes = HELD_BYTES + entry.key.len() + entry.record.len();
+        if bytes > self.max_held_bytes / 4 {
+            return Ok(false);
+        }
         self.release(index, emit)?;
         if self.held_bytes + bytes > self.max_held_bytes {
             self.flush(emit)?;
         }
         let (text, places) = (entry.record.into(), Vec::with_capacity(HELD_PLACES_BYTES));
-        let mut held = Box::new(Held { anchor, text, position: 0, count: 0, places });
+        let mut held =
+            Box::new(Held { key: entry.key.into(), text, position: 0, count: 0, places });
         held.add(entry, emit)?;
         self.slots[index] = Slot { held_tag: tag, other_tag: 0, held: Some(held) };
         self.held_bytes += bytes;
@@ -96,7 +98,7 @@ impl StretchCombiner {
 
     fn release(&mut self, index: usize, emit: &mut Emit) -> Result<()> {
         let Some(mut held) = self.slots[index].held.take() else { return Ok(()) };
-        self.held_bytes -= HELD_BYTES + held.text.len();
+        self.held_bytes -= HELD_BYTES + held.key.len() + held.text.len();
         held.pass_on(emit)
     }
 }
@@ -117,7 +119,7 @@ impl Held {
 
     fn pass_on(&mut self, emit: &mut Emit) -> Result<()> {
         emit(&Entry {
-            key: &self.anchor,
+            key: &self.key,
             count: std::mem::take(&mut self.count),
             position: self.position,
             flags: OCCURRENCE,

@@ -2,7 +2,7 @@
 //!
 //! | Part | Holds |
 //! |---|---|
-//! | key | the anchor |
+//! | key | the anchor, and then any scope of `--within` |
 //! | record | the stretch's text |
 //! | position and priority | the places of one or more copies of the stretch |
 //! | count | the passages of all those copies, or 0 if the copies are in a list |
@@ -15,6 +15,8 @@ use dupmill_keys::passages::Stretch;
 
 /// Takes the entries that are made.
 pub(super) type Emit<'e> = dyn FnMut(&Entry<'_>) -> Result<()> + 'e;
+
+const ANCHOR_BYTES: usize = size_of::<u64>();
 
 /// A place is usually one word, whose lowest bit is 0. Above that bit come so many bits for its unit, and the rest say
 /// how far its record is behind the entry's position. Any other place is its unit and a set bit, its position, and its line.
@@ -95,29 +97,54 @@ impl<'a> Placed<'a> {
     }
 }
 
-/// Makes the entry of `stretch`, which is a part of texts that start at the places `starts`, and gives that to `emit`.
-#[inline(always)]
-pub(super) fn with_entry<T>(
-    stretch: Stretch,
-    starts: impl IntoIterator<Item = Place>,
-    (position, is_listed): (u64, bool),
-    places: &mut Vec<u8>,
-    emit: impl FnOnce(&Entry<'_>) -> T,
-) -> T {
-    let mut copies = 0;
-    places.clear();
-    for start in starts {
-        start.moved(stretch.first_unit).push(position, places);
-        copies += 1;
+/// Makes the entries of the stretches of one scope after another.
+pub(super) struct EntryMaker {
+    key: Vec<u8>,
+    places: Vec<u8>,
+}
+
+impl Default for EntryMaker {
+    fn default() -> Self {
+        Self { key: vec![0; ANCHOR_BYTES], places: Vec::new() }
     }
-    emit(&Entry {
-        key: &stretch.anchor.to_le_bytes(),
-        count: if is_listed { 0 } else { copies * u64::from(stretch.passages) },
-        position,
-        flags: OCCURRENCE | if is_listed { EXCLUDED } else { 0 },
-        priority: places,
-        record: stretch.text,
-    })
+}
+
+impl EntryMaker {
+    /// Gives the next entries this `scope`.
+    pub fn set_scope(&mut self, scope: &[u8]) {
+        self.key.truncate(ANCHOR_BYTES);
+        self.key.extend_from_slice(scope);
+    }
+
+    /// The entry of `stretch`, which is a part of texts that start at the places `starts`.
+    #[inline(always)]
+    pub fn entry<'e>(
+        &'e mut self,
+        stretch: Stretch<'e>,
+        starts: impl IntoIterator<Item = Place>,
+        (position, is_listed): (u64, bool),
+    ) -> Entry<'e> {
+        let mut copies = 0;
+        self.places.clear();
+        for start in starts {
+            start.moved(stretch.first_unit).push(position, &mut self.places);
+            copies += 1;
+        }
+        self.key[..ANCHOR_BYTES].copy_from_slice(&stretch.anchor.to_le_bytes());
+        Entry {
+            key: &self.key,
+            count: if is_listed { 0 } else { copies * u64::from(stretch.passages) },
+            position,
+            flags: OCCURRENCE | if is_listed { EXCLUDED } else { 0 },
+            priority: &self.places,
+            record: stretch.text,
+        }
+    }
+}
+
+/// The scope in the `key` of a stretch's entry.
+pub(super) fn scope_of(key: &[u8]) -> &[u8] {
+    key.get(ANCHOR_BYTES..).unwrap_or_default()
 }
 
 /// Makes the entry of the skipped record at `position`, and gives that to `emit`.

@@ -6,14 +6,14 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use dupmill_common::entries::{Cut, Entry, KeyStats, Order, PartitionChecksum};
+use dupmill_common::entries::{Cut, Entry, KeyStats, Order, PartitionChecksum, same_key};
 use dupmill_common::error::Result;
 use dupmill_common::threads::WriteSlot;
 use dupmill_dataflow::{Operator, Output, PartitionSummary, Store, Target, Workspace};
 use dupmill_keys::passages::{Anchors, Passage};
 
 use super::costs::Costs;
-use super::entry::{Place, Placed};
+use super::entry::{Place, Placed, scope_of};
 use super::group::{Distinct, Group};
 use super::overflow::Overflow;
 use super::rule::CutOp;
@@ -114,7 +114,7 @@ impl Finder<'_> {
         mut overflow: Option<&mut Overflow>,
         checksum: &mut PartitionChecksum,
     ) -> Result<()> {
-        let (mut anchor, mut has_overflowed) = (None, false);
+        let (mut key, mut has_overflowed) = (Vec::new(), false);
         let enter = |hash, entry: &Entry<'_>| {
             checksum.enter(hash, entry.count);
             true
@@ -124,15 +124,16 @@ impl Finder<'_> {
                 self.key_stats.selected += 1;
                 return send(Cut::SKIPPED_RECORD, entry.position, &mut self.key_stats, self.output);
             }
-            let own = <[u8; 8]>::try_from(entry.key).ok();
-            if anchor != own {
+            if !same_key(&key, entry.key) {
                 self.close_group()?;
-                (anchor, has_overflowed) = (own, false);
+                entry.key.clone_into(&mut key);
+                has_overflowed = false;
             }
             if !has_overflowed && self.group.add(entry, overflow.is_some())? {
                 return Ok(());
             }
             let (overflow, group) = (overflow.as_mut().expect("it may refuse"), &mut self.group);
+            overflow.entries.set_scope(scope_of(entry.key));
             group.each_entry(|number, it| {
                 overflow.push(group.text_of(&group.stretches[number]), it)
             })?;

@@ -10,7 +10,7 @@ use dupmill_dataflow::{Exit, Store, Workspace};
 use dupmill_keys::passages::Anchors;
 use dupmill_keys::{WordBuffer, spaced_words};
 
-use super::entry::{Placed, with_entry};
+use super::entry::{EntryMaker, Placed};
 
 const PARTITIONS: usize = 64;
 
@@ -18,7 +18,7 @@ pub(super) struct Overflow<'a> {
     anchors: Anchors,
     hasher: KeyHasher,
     words: WordBuffer,
-    places: Vec<u8>,
+    pub entries: EntryMaker,
     memory: Overdraft,
     /// The store and the way into it are made when the first stretch comes.
     store: &'a OnceCell<Arc<Store>>,
@@ -38,7 +38,7 @@ impl<'a> Overflow<'a> {
             anchors,
             hasher,
             words: WordBuffer::new(hasher),
-            places: Vec::new(),
+            entries: EntryMaker::default(),
             memory: Overdraft::new(&workspace.budget, own_bytes, "comparing long passages"),
             store,
             batcher: None,
@@ -60,9 +60,8 @@ impl<'a> Overflow<'a> {
         self.words.extend(text, spaced_words(text));
         let found = self.anchors.find(&self.words, 0, true, &mut |stretch| {
             let own = (placed.position, placed.is_listed);
-            with_entry(stretch, placed.iter(), own, &mut self.places, |entry| {
-                batcher.push(partition_of(hasher.hash(entry.key), PARTITIONS), entry)
-            })
+            let entry = self.entries.entry(stretch, placed.iter(), own);
+            batcher.push(partition_of(hasher.hash(entry.key), PARTITIONS), &entry)
         });
         found.map(drop)
     }

@@ -3,21 +3,25 @@
 use std::sync::Arc;
 
 use dupmill_common::entries::{Entry, KeyHasher, RecordPlace};
-use dupmill_common::error::Result;
+use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::Budget;
 use dupmill_formats::format::{Listed, Record};
 use dupmill_formats::input::{CountsAs, Dataset};
-use dupmill_keys::KeyField;
 use dupmill_keys::passages::{Passages, Splitter};
+use dupmill_keys::{KeyField, ScopeWriter};
 
-use super::entry::{Emit, Place, with_entry, with_skipped_entry};
+use super::entry::{Emit, EntryMaker, Place, with_skipped_entry};
 
 pub struct PassageReader<'a> {
     dataset: &'a Dataset,
     splitter: Splitter,
     /// Whether each line or paragraph is a key, for `count`. Otherwise the entries are stretches, for `strip`.
     makes_keys: bool,
-    places: Vec<u8>,
+    entries: EntryMaker,
+    /// There is one under `--within`.
+    scopes: Option<ScopeWriter<'a>>,
+    /// The scope of the latest record, if there are scopes.
+    scope: Vec<u8>,
 }
 
 impl<'a> PassageReader<'a> {
@@ -29,16 +33,33 @@ impl<'a> PassageReader<'a> {
     ) -> Self {
         let printed_as = makes_keys.then_some(&dataset.rules.key);
         let splitter = Splitter::new(passages, printed_as, hasher, budget);
-        Self { dataset, splitter, makes_keys, places: Vec::new() }
+        let key = &dataset.rules.key;
+        let scopes = (key.scope_fields > 0)
+            .then(|| ScopeWriter::new(key, passages.fold, budget.layout.record_bytes));
+        Self {
+            dataset,
+            splitter,
+            makes_keys,
+            entries: EntryMaker::default(),
+            scopes,
+            scope: Vec::new(),
+        }
     }
 
     /// Gives `emit` the entries of a `record` of an input. Returns false if its key is a value that is not text.
     pub fn read_record(&mut self, record: Record, emit: &mut Emit) -> Result<bool> {
         let Record { key, position, lines_before, .. } = record;
         match key {
-            CountsAs::Key(key) if !key.is_empty() => {
+            CountsAs::Key(key) if key.len() > self.dataset.rules.key.scope_of(key).len() => {
                 let text = self.dataset.rules.key.texts(key).next().filter(|it| it.is_text());
                 let Some(text) = text else { return Ok(false) };
+                if let Some(scopes) = &mut self.scopes {
+                    let too_long = || {
+                        Error::data("--within", "a scope grows longer than --max-line; raise that")
+                    };
+                    scopes.scope_of(key).ok_or_else(too_long)?.clone_into(&mut self.scope);
+                    self.entries.set_scope(&self.scope);
+                }
                 let place = RecordPlace { position, lines_before: lines_before.unwrap_or(0) };
                 self.read_text(text, place, &Entry::new(&[], position), emit)?
             }
@@ -81,12 +102,14 @@ impl<'a> PassageReader<'a> {
         emit: &mut Emit,
     ) -> Result<()> {
         let (start, own) = (Place { record, unit: 0 }, (record.position, model.count == 0));
-        let places = &mut self.places;
+        let Self { splitter, entries, scope, .. } = self;
         match self.makes_keys {
-            true => self.splitter.split(text, &mut |it| emit(&Entry { key: it.text, ..*model })),
-            false => self
-                .splitter
-                .split(text, &mut |it| with_entry(it, [start], own, places, &mut *emit)),
+            true if scope.is_empty() => {
+                splitter.split(text, &mut |it| emit(&Entry { key: it.text, ..*model }))
+            }
+            true => splitter
+                .split(text, &mut |it| emit(&Entry { key: &[scope, it.text].concat(), ..*model })),
+            false => splitter.split(text, &mut |it| emit(&entries.entry(it, [start], own))),
         }
     }
 }

@@ -29,6 +29,7 @@ fn options(job: &JobSpec, settings: PlanSettings) -> PrintOptions {
     PrintOptions {
         with_count: job.columns.count,
         locate: job.columns.location,
+        marks: job.kind() == Kind::Mark,
         mirrors: job.is_mirror(),
         is_count: job.kind() == Kind::Count,
         prints_keys: job.prints_keys(),

@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
-use dupmill_common::entries::{Cut, Verdict};
+use dupmill_common::entries::{Cut, Mark, Verdict};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::{Cancellation, Waiter, WriteSlot, in_parallel};
 use dupmill_dataflow::Workspace;
@@ -38,6 +38,10 @@ pub fn send_all(
                     let cut = Cut::of(entry).ok_or_else(|| Error::Mismatch("a cut".into()))?;
                     batch.cuts.push(Span { start: cut.start, end: cut.end });
                     batch.first_copies.extend(details.verdicts.then_some(cut.first_copy));
+                } else if details.marks {
+                    batch
+                        .marks
+                        .push(Mark::of(entry).ok_or_else(|| Error::Mismatch("a mark".into()))?);
                 } else {
                     batch.counts.extend(details.counts.then_some(entry.count));
                     batch.verdicts.extend(details.verdicts.then(|| Verdict::of(entry)));
@@ -81,12 +85,13 @@ impl NoteReceiver {
         if self.peek()?.is_none_or(|next| next >= end) {
             return Ok(false);
         }
-        let Notes { positions, counts, verdicts, cuts, first_copies } = &self.batch;
+        let Notes { positions, counts, verdicts, marks, cuts, first_copies } = &self.batch;
         let range = self.taken..positions.partition_point(|&position| position < end);
         self.taken = range.end;
         if cuts.is_empty() {
             out.counts.extend(counts.get(range.clone()).unwrap_or_default());
             out.verdicts.extend(verdicts.get(range.clone()).unwrap_or_default());
+            out.marks.extend(marks.get(range.clone()).unwrap_or_default());
             out.positions.extend(&positions[range]);
         } else {
             let has_audit = !first_copies.is_empty();

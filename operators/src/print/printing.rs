@@ -62,7 +62,7 @@ impl Printing<'_> {
     }
 
     /// Reads the splits again, while other threads sort the positions in `noted`. Those are the
-    /// positions of the kept records, of the dropped ones or of cuts, as `strategy` says.
+    /// positions of the kept records, of the dropped ones, of cuts or of marks, as `strategy` says.
     fn rewrite(
         &self,
         job: &JobSpec,
@@ -77,6 +77,7 @@ impl Printing<'_> {
             counts: self.format.options.with_count
                 || matches!(outlets.kept, Some(Outlet::Records(_))),
             verdicts: outlets.audit.is_some(),
+            marks: strategy == Strategy::MarkRecords,
             cutting: job.cutting(),
         };
         std::thread::scope(|scope| {
@@ -103,7 +104,9 @@ impl Printing<'_> {
             });
             let received = lock(&receiver).received;
             let printed = printed.map(|printed| match strategy {
-                Strategy::CutTexts => Printed { verdicts: received, ..printed },
+                Strategy::CutTexts | Strategy::MarkRecords => {
+                    Printed { notes: received, ..printed }
+                }
                 _ => printed,
             });
             drop(receiver);

@@ -196,6 +196,13 @@ impl<C: Consumer> KeySink for Emitter<'_, C> {
                 key = CountsAs::Keyless;
             }
         }
+        let is_skipped = matches!(key, CountsAs::Skipped);
+        let has_stand_in = match settings.strategy {
+            Strategy::MarkRecords => true,
+            strategy => {
+                !is_skipped && (job.dropped().is_some() || strategy == Strategy::DropPositions)
+            }
+        };
         // No other record has this position.
         let mut stand_in = [dataset.rules.terminator; STAND_IN_BYTES];
         let key = match key {
@@ -203,9 +210,9 @@ impl<C: Consumer> KeySink for Emitter<'_, C> {
                 self.note_length(key);
                 key
             }
-            CountsAs::Keyless
-                if job.dropped().is_some() || settings.strategy == Strategy::DropPositions =>
-            {
+            CountsAs::Keyless | CountsAs::Skipped if has_stand_in => {
+                // `uniq` would leave a skipped record out, as it does an excluded one.
+                flags |= if is_skipped { EXCLUDED } else { 0 };
                 self.stats.keyless += 1;
                 stand_in[1..].copy_from_slice(&position.to_be_bytes());
                 &stand_in

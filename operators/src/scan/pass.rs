@@ -32,8 +32,9 @@ impl<'a> Pass<'a> {
     /// A bad list should fail the job before the inputs are read. But the lists of a CSV table are
     /// read by its header, and a pipe shows that only once.
     pub fn of(scan: &Scan<'a>, splits: Range<usize>, takes_checksums: bool) -> Result<Self> {
-        // One thread reads all of a file whose lines are to be numbered.
-        let numbers_lines = scan.job.columns.location || scan.job.has_audit();
+        // A file whose lines or records are to be numbered is read from start to end.
+        let numbers_lines =
+            scan.job.columns.location || scan.job.has_audit() || scan.job.rules.numbers_records;
         let mode = if numbers_lines { ReadMode::Sequential } else { ReadMode::Parallel };
         let (dataset, io) = (scan.dataset, &scan.context.io);
         let counted = dataset.counted(splits.clone());

@@ -34,7 +34,7 @@ impl<'a> StoreList<'a> {
     ) -> Result<()> {
         let (temp_dir, cancellation) = (temp_dir.clone(), cancellation.clone());
         let has_digests = self.reader.has_digests;
-        self.reader.read(&MergeRoom { threads: 1, temp_dir, cancellation }, |key| {
+        self.reader.read(&MergeRoom { threads: 1, temp_dir, cancellation }, |key, _| {
             sink.stats().groups[self.group].records += 1;
             match has_digests {
                 true => sink.take_listed_digest(self.split, key),

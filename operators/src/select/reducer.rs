@@ -75,16 +75,15 @@ impl Reducer {
         reducer.finish(selector)
     }
 
-    /// The same, but no key is selected that has been `seen`.
+    /// The same, but each key that has been `seen` is flagged so, and is not selected.
     pub fn drain_unseen(
         selection: Selection,
         store: &Store,
         partition: usize,
         waiter: &dyn Waiter,
         seen: &mut dyn SeenKeys,
-        output: &mut dyn Output,
+        mut emit: &mut dyn FnMut(&Entry<'_>) -> Result<()>,
     ) -> Result<PartitionSummary> {
-        let mut emit = |entry: &Entry<'_>| output.push(Target::Print, entry);
         let (mut reducer, mut selector) = (Self::new(selection), Selector::new(selection));
         let is_key = |entry: &Entry<'_>| entry.count > 0 && entry.flags & OCCURRENCE == 0;
         // The store shows a window of entries before it passes them on.
@@ -147,7 +146,7 @@ impl Reducer {
             _ if selection.follows_keys() || selection.pass_through => true,
             Returned::Rest => is_occurrence | ((entry.count > 0) & !is_selected),
             Returned::Unselected | Returned::EveryUnselected => (entry.count > 0) & !is_selected,
-            Returned::OnePerKey | Returned::Every => is_selected,
+            Returned::OnePerKey | Returned::Every | Returned::Marks => is_selected,
         }
     }
 }

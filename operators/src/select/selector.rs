@@ -1,7 +1,7 @@
 //! Turns counted keys and occurrences into the entries that are to be printed.
 
 use dupmill_common::entries::{
-    Entry, Explains, OCCURRENCE, Occurrences, Reason, Returned, Selection, Verdict,
+    Entry, Explains, Mark, OCCURRENCE, Occurrences, Reason, Returned, Selection, Verdict,
 };
 use dupmill_common::error::Result;
 
@@ -34,6 +34,7 @@ impl Selector {
     ) -> Result<()> {
         let (count, flags) = match self.selection.returned {
             _ if self.selection.pass_through => return emit(entry),
+            Returned::Marks => return self.mark(entry, emit),
             _ if self.selection.follows_keys() => match self.follow(entry) {
                 Outcome::Nothing => return Ok(()),
                 Outcome::Dropped => return self.explain(entry.position, emit),
@@ -46,6 +47,26 @@ impl Selector {
         let (key, record) =
             if self.selection.keys { (entry.key, entry.record) } else { Default::default() };
         (*emit)(&Entry { count, flags, record, ..Entry::new(key, entry.position) })
+    }
+
+    /// Gives `emit` the mark of the record that stands for a key, or of a duplicate of the last key.
+    #[inline(always)]
+    fn mark(
+        &mut self,
+        entry: &Entry<'_>,
+        emit: &mut impl FnMut(&Entry<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let is_key = entry.flags & OCCURRENCE == 0;
+        if is_key {
+            self.key = entry.occurrences();
+        }
+        let Occurrences { count, position: group } = self.key;
+        let mark = Mark { group, count, is_kept: is_key && self.selection.filter.selects(entry) };
+        if count == 0 || mark == Mark::alone(entry.position) {
+            return Ok(());
+        }
+        self.selected += 1;
+        mark.as_entry(entry.position, emit)
     }
 
     /// What becomes of a key, or of an occurrence of the last one.

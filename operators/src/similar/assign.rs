@@ -1,5 +1,6 @@
 //! [`Step::Assign`]. A document's exact copies go wherever it goes.
 
+use dupmill_common::entries::DuplicatePositions;
 use dupmill_common::error::Result;
 
 use super::message::{Message, Record, misdirected};
@@ -7,8 +8,8 @@ use super::reader::{Reader, Sender};
 use super::step::{SimilarOp, Step};
 
 pub(super) struct Assigner {
-    /// The audit needs a line for a dropped head too, so that goes on as a further record.
-    has_audit: bool,
+    /// Whether a dropped head needs a verdict or a mark, and so goes on as a further record.
+    passes_heads_on: bool,
     /// If the document is dropped: for which, and how similar they are.
     keeper: Vec<u8>,
     similarity: Option<f64>,
@@ -16,7 +17,8 @@ pub(super) struct Assigner {
 
 impl Assigner {
     pub fn new(op: &SimilarOp) -> Self {
-        Self { has_audit: op.has_audit(), keeper: Vec::new(), similarity: None }
+        let passes_heads_on = op.selection.duplicate_positions() == DuplicatePositions::Keep;
+        Self { passes_heads_on, keeper: Vec::new(), similarity: None }
     }
 }
 
@@ -30,11 +32,13 @@ impl Reader for Assigner {
                 self.similarity = Some(measured);
                 Ok(())
             }
-            Message::Head { .. } | Message::Further { .. } if similarity.is_none() => {
+            Message::Listed | Message::Head { .. } | Message::Further { .. }
+                if similarity.is_none() =>
+            {
                 sender.send(Step::Group, address, message)
             }
             Message::Head { record, count } => {
-                if self.has_audit {
+                if self.passes_heads_on {
                     let record = Record { carried: &[], key: &[], ..record };
                     sender.send(Step::Group, keeper, further(record))?;
                 }

@@ -13,7 +13,7 @@ use super::sketch_lists::{List, Member, SketchLists};
 /// The most sketches that one document looks through, beside those of its own batch.
 const MAX_SEARCHED: usize = 16_384;
 /// The most members whose shingles one document is compared with.
-const MAX_CANDIDATES: usize = 64;
+pub(super) const MAX_CANDIDATES: usize = 64;
 /// After so many comparisons, a document gives up if none came near.
 pub(super) const FIRST_CANDIDATES: usize = 8;
 /// A crowd is remembered at least until so many others have been used.

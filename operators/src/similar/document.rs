@@ -73,6 +73,20 @@ impl<'a> Document<'a> {
         Ok(())
     }
 
+    /// The same for a key whose shingles have not been counted.
+    pub fn read_uncounted_text(&mut self, key: &[u8], waiter: &dyn Waiter) -> Result<()> {
+        // A key has hardly more shingles than bytes.
+        let mut shingles = key.len() as u64;
+        if self.is_large(shingles) {
+            shingles = 0;
+            self.op
+                .similar
+                .shingle
+                .hash_all(key, &self.op.key, |some| shingles += some.len() as u64);
+        }
+        self.read_text(key, shingles, waiter)
+    }
+
     /// Takes one of its [`Self::messages`].
     pub fn read(&mut self, message: Message, waiter: &dyn Waiter) -> Result<()> {
         match message {

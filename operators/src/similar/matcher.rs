@@ -6,7 +6,7 @@ use dupmill_common::threads::Waiter;
 use dupmill_dataflow::Workspace;
 use dupmill_keys::similarity::Sketch;
 
-use super::compare::Comparer;
+use super::comparer::Comparer;
 use super::crowds::FIRST_CANDIDATES;
 use super::message::{Message, Piece, misdirected};
 use super::step::SimilarOp;

@@ -6,14 +6,48 @@
 use dupmill_common::entries::{DIGEST_BYTES, Entry, HashKey, HashKind, KeyHasher};
 use dupmill_common::error::Error;
 
-/// The first byte of a rank. A digest follows, or else a priority and a position.
+/// The first byte of a rank. A digest follows, or a priority and a position, or a key's hash in the seen store.
 const LISTED: u8 = 0;
 const PRIORITISED: u8 = 1;
 const UNPRIORITISED: u8 = 2;
+const STORED: u8 = 3;
+
+/// Where a document comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    /// The record of an input at this position.
+    Input(u64),
+    ExcludeList,
+    IntersectList,
+    SeenStore,
+}
+
+impl Source {
+    pub fn of(rank: &[u8]) -> Self {
+        match (rank.first(), rank.last_chunk()) {
+            (Some(&(PRIORITISED | UNPRIORITISED)), Some(position)) => {
+                Self::Input(u64::from_be_bytes(*position))
+            }
+            (Some(&STORED), _) => Self::SeenStore,
+            _ if rank.len() > 1 + DIGEST_BYTES => Self::IntersectList,
+            _ => Self::ExcludeList,
+        }
+    }
+
+    /// Where the document's record starts, if an input has it.
+    pub fn position(self) -> Option<u64> {
+        if let Self::Input(position) = self { Some(position) } else { None }
+    }
+}
 
 /// Its key is a constant, so that the order of a list's documents is too.
 pub fn fixed_hasher() -> KeyHasher {
     KeyHasher::new(HashKey { kind: HashKind::Fast, seed: [0; 2] })
+}
+
+/// A number by which the step that reads buckets has them in order. A seen store sorts its buckets by it too.
+pub fn route_of_bucket(bucket: u64) -> u64 {
+    fixed_hasher().hash(&bucket.to_le_bytes())
 }
 
 /// The error for a message that its step cannot have been sent.
@@ -28,15 +62,18 @@ pub fn rank_record(priority: &[u8], position: u64, rank: &mut Vec<u8>) {
     rank.extend(priority.iter().chain(&position.to_be_bytes()));
 }
 
-/// Sets `rank` to the rank of a key in a list, which has no position.
-pub fn rank_listed(digest: [u8; DIGEST_BYTES], rank: &mut Vec<u8>) {
+/// Sets `rank` to the rank of a key in a list, which has no position. A further byte marks an `--intersect` list.
+pub fn rank_listed(digest: [u8; DIGEST_BYTES], list: Source, rank: &mut Vec<u8>) {
     rank.clear();
     rank.extend([LISTED].iter().chain(&digest));
+    rank.extend((list == Source::IntersectList).then_some(1));
 }
 
-/// Where the record with this `rank` starts, unless a list holds its key.
-pub fn position_of(rank: &[u8]) -> Option<u64> {
-    rank.last_chunk().filter(|_| rank[0] != LISTED).map(|bytes| u64::from_be_bytes(*bytes))
+/// The rank of the key that has this `hash` in the seen store.
+pub fn rank_stored(hash: u64) -> [u8; 9] {
+    let mut rank = [STORED; 9];
+    rank[1..].copy_from_slice(&hash.to_be_bytes());
+    rank
 }
 
 /// A set of shingles travels in pieces, so that no entry is longer than a record.
@@ -63,7 +100,7 @@ pub struct Record<'a> {
     pub position: u64,
     /// As in an [`Entry`].
     pub carried: &'a [u8],
-    /// Empty, unless the output is sorted by it.
+    /// Empty, unless the output is sorted by it, or a seen store is to hold it.
     pub key: &'a [u8],
 }
 
@@ -72,6 +109,10 @@ pub struct Record<'a> {
 pub enum Message<'a> {
     /// To a bucket: this document is in it.
     Member(&'a [u8]),
+    /// The document matches an `--intersect` list.
+    Listed,
+    /// The seen store has the keys with these hashes in one of the document's buckets.
+    Stored(&'a [[u8; 8]]),
     /// This bucket holds another document too. Is this one the best there, or from a list?
     Shares { bucket: u64, leads: bool },
     /// The document's key, and how many shingles that has, with repeats.
@@ -115,6 +156,8 @@ impl<'a> Message<'a> {
         };
         let (kind, rank, entry): (u8, &[u8], _) = match self {
             Self::Member(rank) => (0, rank, numbers(0, 1)),
+            Self::Listed => (0, &[], numbers(0, 1)),
+            Self::Stored(all) => (0, &[], Entry { record: all.as_flattened(), ..numbers(0, 1) }),
             Self::Shares { bucket, leads } => (1, &[], numbers(bucket, 1 + u64::from(leads))),
             Self::Text { key, shingles } => (2, &[], Entry { record: key, ..numbers(shingles, 1) }),
             Self::Follower(rank) => (3, rank, numbers(0, 1)),
@@ -147,7 +190,9 @@ impl<'a> Message<'a> {
         let piece = Piece { set_size: count, start: position, hashes, excerpt: priority };
         let own = Record { position, carried: record, key: priority };
         let message = match kind {
-            0 => Self::Member(rank),
+            0 if !rank.is_empty() => Self::Member(rank),
+            0 if hashes.is_empty() => Self::Listed,
+            0 => Self::Stored(hashes),
             1 => Self::Shares { bucket: position, leads: count == 2 },
             2 => Self::Text { key: record, shingles: position },
             3 => Self::Follower(rank),

@@ -7,13 +7,14 @@
 //! | Word | Means |
 //! |---|---|
 //! | leader, follower | the best document of a bucket, or one of a list; any other member |
-//! | keeper | a document that is kept, or is in a list, and for which others may be dropped |
+//! | keeper | a document that is kept, or is in a list or the seen store, and for which others may be dropped |
 //! | crowd | the kept documents of buckets that overlap |
 //! | head, further record | the record that stands for a document; any other record of the document or its group |
 
 mod assign;
 mod bucket;
 mod compare;
+mod comparer;
 mod crowds;
 mod decide;
 mod decider;
@@ -29,7 +30,10 @@ mod reader;
 mod sign;
 mod sketch_lists;
 mod step;
+mod stored;
 
-pub(crate) use operator::StepOperator;
+pub use message::route_of_bucket;
+pub use operator::StepOperator;
 pub use pairs::{Pair, Pairs, TENTHS};
 pub use step::{SimilarOp, Step};
+pub use stored::{MAX_STORED_MEMBERS, StoredDocuments};

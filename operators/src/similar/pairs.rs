@@ -3,7 +3,7 @@
 use dupmill_common::error::Result;
 use serde::{Deserialize, Serialize};
 
-use super::message::{fixed_hasher, misdirected, position_of};
+use super::message::{Source, fixed_hasher, misdirected};
 
 /// How much of a key the report shows.
 pub const EXCERPT_BYTES: usize = 4000;
@@ -24,7 +24,7 @@ pub struct Pair {
 /// One key of a [`Pair`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Side {
-    /// The record's position, unless the document is in a list.
+    /// The record's position, unless the document is in a list or a seen store.
     pub position: Option<u64>,
     pub text: String,
     pub is_cut: bool,
@@ -50,7 +50,7 @@ impl Pairs {
                 if is_cut(excerpt) {
                     text.pop();
                 }
-                Side { position: position_of(rank), text, is_cut: is_cut(excerpt) }
+                Side { position: Source::of(rank).position(), text, is_cut: is_cut(excerpt) }
             });
             admit(samples, [Pair { lot, similarity: (similarity * 1000.0 + 1e-9) as u32, sides }]);
         }

@@ -74,6 +74,8 @@ pub struct SimilarOp {
     /// What the last step is to print.
     pub selection: Selection,
     pub similar: Similar,
+    /// Whether records are compared only with the lists, since their groups would change nothing.
+    pub compares_only_lists: bool,
     pub terminator: u8,
     /// Tells the fields of a key apart. It leaves out its defaults when it is stored, so it travels as JSON.
     #[serde(serialize_with = "write_json", deserialize_with = "read_json")]
@@ -83,6 +85,11 @@ pub struct SimilarOp {
 impl SimilarOp {
     pub(super) fn has_audit(&self) -> bool {
         self.selection.explains == Explains::EachRecord
+    }
+
+    /// Whether a record must match an `--intersect` list.
+    pub(super) fn intersects(&self) -> bool {
+        self.selection.filter.intersect
     }
 
     /// Whether the report shows some of the matches.

@@ -58,6 +58,8 @@ pub enum Action {
         dropped: DroppedOutputs,
         check: bool,
     },
+    /// All records, each with its group, and with whether its key passes the filter.
+    Mark,
     /// All records, without their repeated passages.
     Strip {
         dropped: DroppedOutputs,
@@ -113,6 +115,8 @@ pub enum Kind {
     Filter,
     /// Every record, without the passages that came before.
     Strip,
+    /// Every record, with its group and with what `Uniq` would do with it.
+    Mark,
 }
 
 /// The order of a job's output.
@@ -138,6 +142,7 @@ impl JobSpec {
             Action::Uniq { .. } => Kind::Uniq,
             Action::Filter { .. } => Kind::Filter,
             Action::Strip { .. } => Kind::Strip,
+            Action::Mark => Kind::Mark,
         }
     }
 
@@ -147,7 +152,7 @@ impl JobSpec {
             Action::Uniq { dropped, .. }
             | Action::Filter { dropped, .. }
             | Action::Strip { dropped, .. } => Some(dropped),
-            Action::Count | Action::Dups { .. } => None,
+            Action::Count | Action::Dups { .. } | Action::Mark => None,
         }
     }
 
@@ -175,7 +180,7 @@ impl JobSpec {
             Reason::Missing | Reason::Empty => true,
             _ if self.kind() == Kind::Strip => reason == Reason::Stripped,
             Reason::Stripped => false,
-            Reason::Similar => matches!(self.matching, Matching::Similar(_)),
+            Reason::Similar => self.matching.similar().is_some() && !self.prints_all(),
             Reason::Seen => self.has_seen_store(),
             _ => true,
         }
@@ -194,8 +199,12 @@ impl JobSpec {
 
     /// Whether what becomes of a record follows from the items that it contains, so that no key is counted.
     pub fn goes_by_items_alone(&self) -> bool {
-        self.containment.is_some()
-            && self.kind() == Kind::Filter
+        self.containment.is_some() && self.goes_by_lists_alone()
+    }
+
+    /// Whether what becomes of a record does not depend on any other record.
+    pub fn goes_by_lists_alone(&self) -> bool {
+        self.kind() == Kind::Filter
             && (self.filter.min_count, self.filter.max_count) == (1, u64::MAX)
             && !self.columns.count
     }

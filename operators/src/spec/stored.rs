@@ -71,6 +71,7 @@ impl<'de> Deserialize<'de> for JobSpec {
                 Kind::Dups => Action::Dups { pick, check },
                 Kind::Uniq => Action::Uniq { dropped, has_seen_store: false },
                 Kind::Filter => Action::Filter { dropped, check },
+                Kind::Mark => Action::Mark,
                 Kind::Strip => {
                     let rule =
                         stored.cut_rule.ok_or_else(|| de::Error::missing_field("cut_rule"))?;

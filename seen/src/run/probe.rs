@@ -46,7 +46,19 @@ impl<'a> Probe<'a> {
     /// The time that the run has for `key`.
     #[inline]
     pub fn find(&mut self, hash: u64, key: &[u8]) -> Result<Option<Moment>> {
-        self.find_in_blocks(hash, |probe, segment, block| probe.search(segment, block, key))
+        self.find_where(hash, |entry| Ok(same_key(entry.key, key)))
+    }
+
+    /// Shows `is_wanted` the entries that have `hash`, and some others, until it wants one. Returns the time of that entry.
+    #[inline]
+    pub fn find_where(
+        &mut self,
+        hash: u64,
+        mut is_wanted: impl FnMut(&Entry<'_>) -> Result<bool>,
+    ) -> Result<Option<Moment>> {
+        self.find_in_blocks(hash, |probe, segment, block| {
+            probe.search(segment, block, &mut is_wanted)
+        })
     }
 
     /// Has the disk fetch at once what the lookups of `hashes` will read: first the indexes, and then the blocks.
@@ -119,19 +131,19 @@ impl<'a> Probe<'a> {
         )
     }
 
-    /// Looks for `key` in a `block` of `segment`.
+    /// Looks for an entry that `is_wanted` in a `block` of `segment`.
     #[inline(never)]
     fn search(
         &mut self,
         segment: Pointer,
         block: Range<u64>,
-        key: &[u8],
+        is_wanted: impl FnMut(&Entry<'_>) -> Result<bool>,
     ) -> Result<Option<Moment>> {
         let (file, length) = (&*self.run.file, block.end.saturating_sub(block.start));
         if length > READ_BYTES {
             let (_one_at_a_time, mut long) = (lock(self.long_block), vec![0; length as usize]);
             read(file, &mut long, block.start)?;
-            return time_of(key, block_entries(&long, || file.place())?, file);
+            return time_of(is_wanted, block_entries(&long, || file.place())?, file);
         }
         if block.start < self.held.start || block.end > self.held.end {
             let is_near = block.start.abs_diff(self.searched.end) < NEAR_BYTES;
@@ -148,17 +160,21 @@ impl<'a> Probe<'a> {
             false => block_entries(text, || file.place())?,
         };
         self.searched = block;
-        time_of(key, entries, file)
+        time_of(is_wanted, entries, file)
     }
 }
 
-/// The time of `key`, if it is among `entries`, which are from `file`.
-fn time_of(key: &[u8], mut entries: &[u8], file: &dyn ReadAt) -> Result<Option<Moment>> {
+/// The time of the first of `entries` that `is_wanted`. They are from `file`.
+fn time_of(
+    mut is_wanted: impl FnMut(&Entry<'_>) -> Result<bool>,
+    mut entries: &[u8],
+    file: &dyn ReadAt,
+) -> Result<Option<Moment>> {
     while !entries.is_empty() {
         let Some(entry) = Entry::decode(&mut entries) else {
             return Err(Error::damaged(file.place(), "an entry is cut short"));
         };
-        if same_key(entry.key, key) {
+        if is_wanted(&entry)? {
             return Ok(Some(Moment::at_position(entry.position)));
         }
     }

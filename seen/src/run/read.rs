@@ -63,8 +63,12 @@ pub struct KeyRun {
 }
 
 impl KeyRun {
-    /// Opens the run in `folder` that a manifest names.
-    pub(crate) fn open(folder: &Path, summary: RunSummary) -> Result<Self> {
+    /// Opens the runs in `folder` that a manifest names.
+    pub(crate) fn open_all(folder: &Path, summaries: Vec<RunSummary>) -> Result<Vec<Arc<Self>>> {
+        summaries.into_iter().map(|summary| Self::open(folder, summary).map(Arc::new)).collect()
+    }
+
+    fn open(folder: &Path, summary: RunSummary) -> Result<Self> {
         let path = folder.join(&summary.name);
         let damaged = |problem| Err(Error::damaged(path.display(), problem));
         let opened = File::open(&path).and_then(|file| Ok((file.metadata()?.len(), file)));

@@ -15,7 +15,7 @@ use dupmill_common::observer::Observer;
 use dupmill_common::size::Size;
 use dupmill_coordinator::options::{Engine, Options, Prefilter};
 use dupmill_coordinator::{Delivery, run};
-use dupmill_formats::options::{Compression, WriteOptions};
+use dupmill_formats::options::{Compression, ReadOptions, WriteOptions};
 
 use crate::cli::flags::{ReadFlags, ResourceFlags, choice};
 use crate::cli::outcome::Outcome;
@@ -51,6 +51,25 @@ pub struct OrderFlags {
 pub struct OnePerKeyFlags {
     #[command(flatten)]
     order: OrderFlags,
+
+    #[command(flatten)]
+    group: GroupFlags,
+
+    #[command(flatten)]
+    columns: ColumnFlags,
+}
+
+impl From<OnePerKeyFlags> for Options {
+    fn from(OnePerKeyFlags { order, group, columns }: OnePerKeyFlags) -> Self {
+        let OrderFlags { top, order } = order;
+        let ColumnFlags { count: with_count, locate } = columns;
+        Self { with_count, locate, top, order, ..group.into() }
+    }
+}
+
+/// Which records make a group, and which of them stands for it.
+#[derive(Args)]
+pub struct GroupFlags {
     /// Which record of a key to print: first, last, none, longest[:FIELD], min:FIELD or max:FIELD; repeat it to break ties [default: first]
     #[arg(long, value_name = "WHICH", help_heading = "Selection")]
     keep: Vec<String>,
@@ -62,15 +81,11 @@ pub struct OnePerKeyFlags {
     /// Compare by runs of N words, or with Nc of N characters [default: 5, but 8 for --contains]
     #[arg(long, value_name = "N", help_heading = "Keys")]
     shingle: Option<String>,
-    #[command(flatten)]
-    columns: ColumnFlags,
 }
 
-impl From<OnePerKeyFlags> for Options {
-    fn from(OnePerKeyFlags { order, keep, similar, shingle, columns }: OnePerKeyFlags) -> Self {
-        let OrderFlags { top, order } = order;
-        let ColumnFlags { count: with_count, locate } = columns;
-        Self { with_count, locate, top, order, keep, similar, shingle, ..Self::default() }
+impl From<GroupFlags> for Options {
+    fn from(GroupFlags { keep, similar, shingle }: GroupFlags) -> Self {
+        Self { keep, similar, shingle, ..Self::default() }
     }
 }
 
@@ -123,6 +138,10 @@ const ENGINES: &[(&str, Engine)] = &[
 pub struct JobFlags {
     #[command(flatten)]
     read: ReadFlags,
+
+    /// Compare two records only if these fields are equal; they are named as in -k
+    #[arg(long, value_name = "LIST", allow_negative_numbers = true, help_heading = "Keys")]
+    within: Vec<String>,
 
     /// Compare keys by a 128-bit digest, so that long ones need little memory
     #[arg(long, help_heading = "Keys")]
@@ -228,7 +247,7 @@ pub struct JobFlags {
     restart: bool,
 }
 
-fn threshold(text: &str) -> Result<f64, &'static str> {
+pub fn threshold(text: &str) -> Result<f64, &'static str> {
     text.parse().map_err(|_| "give a number from 0.5 to 1, such as 0.8")
 }
 
@@ -246,8 +265,10 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 impl JobFlags {
     /// `own` holds the options that only one of the commands has.
     pub fn run(self, own: Options, terminal: &Arc<Terminal>) -> Outcome<ExitCode> {
+        let mut read = ReadOptions::from(self.read);
+        read.key.within = (!self.within.is_empty()).then(|| self.within.join(","));
         let options = Options {
-            read: self.read.into(),
+            read,
             min_count: self.min_count,
             max_count: self.max_count,
             digest: self.digest,

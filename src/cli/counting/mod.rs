@@ -1,4 +1,4 @@
-//! The jobs: `dups`, `uniq`, `count`, `filter` and `strip`.
+//! The jobs: `dups`, `uniq`, `count`, `filter`, `strip` and `mark`.
 
 mod flags;
 
@@ -16,7 +16,10 @@ use dupmill_keys::iso_instant;
 use super::outcome::Outcome;
 use super::seen::duration;
 use super::terminal::Terminal;
-use flags::{ColumnFlags, ContainsFlag, DropFlags, JobFlags, OnePerKeyFlags, OrderFlags, share};
+use flags::{
+    ColumnFlags, ContainsFlag, DropFlags, GroupFlags, JobFlags, OnePerKeyFlags, OrderFlags, share,
+    threshold,
+};
 
 /// Print each line that occurs more than once, once
 #[derive(Args)]
@@ -165,7 +168,11 @@ pub struct Filter {
     #[command(flatten)]
     contains: ContainsFlag,
 
-    /// Measure that share by runs of N words [default: 8]
+    /// A record matches a list if its similarity to one of the list's keys is at least T, from 0.5 to 1; counts go by groups
+    #[arg(long, value_name = "T", allow_negative_numbers = true, help_heading = "Selection", value_parser = threshold)]
+    similar: Option<f64>,
+
+    /// Compare by runs of N words, or with Nc of N characters [default: 5, but 8 for --contains]
     #[arg(long, value_name = "N", help_heading = "Selection")]
     shingle: Option<String>,
 
@@ -177,9 +184,17 @@ pub struct Filter {
 impl Filter {
     pub fn run(self, terminal: &Arc<Terminal>) -> Outcome<ExitCode> {
         let (kind, ColumnFlags { count: with_count, locate }) = (Kind::Filter, self.columns);
-        let Self { check, contains: ContainsFlag { contains }, shingle, .. } = self;
-        let own =
-            Options { kind, with_count, locate, check, contains, shingle, ..Options::default() };
+        let Self { check, contains: ContainsFlag { contains }, similar, shingle, .. } = self;
+        let own = Options {
+            kind,
+            with_count,
+            locate,
+            check,
+            contains,
+            similar,
+            shingle,
+            ..Options::default()
+        };
         self.job.run(Options { write: self.dropped.into(), ..own }, terminal)
     }
 }
@@ -231,6 +246,46 @@ impl Strip {
     }
 }
 
+/// Print every line with its group, the size of that group, and whether uniq would keep it
+#[derive(Args)]
+#[command(mut_args = hide_unless_usual, mut_args = fit_to_marks, after_help = "\
+The fields dup_group, dup_count and dup_kept go after those of CSV, JSON and Parquet, and in front
+of a line. dup_group is the number, from 1, of the record that uniq keeps for this one.
+
+Examples:
+  dupmill mark -k e-mail crm.csv -o review.csv    look before you delete
+  dupmill mark -k text --similar 0.8 docs/        group near duplicates too")]
+pub struct Mark {
+    #[command(flatten)]
+    job: JobFlags,
+
+    #[command(flatten)]
+    group: GroupFlags,
+}
+
+impl Mark {
+    pub fn run(self, terminal: &Arc<Terminal>) -> Outcome<ExitCode> {
+        self.job.run(Options { kind: Kind::Mark, ..self.group.into() }, terminal)
+    }
+}
+
+/// Says what a shared option means to `mark`, which leaves nothing out.
+fn fit_to_marks(option: Arg) -> Arg {
+    let help = match option.get_long().unwrap_or_default() {
+        "keep" => {
+            "Which record of a group is kept: first, last, none, longest[:FIELD], min:FIELD or max:FIELD; repeat it to break ties [default: first]"
+        }
+        "shingle" => "Compare by runs of N words, or with Nc of N characters [default: 5]",
+        "min-count" => "Mark a record as kept only if its group has at least N records",
+        "max-count" => "Mark a record as kept only if its group has at most N records",
+        "exclude" => "Mark no record as kept whose key INPUT, a \"list\", holds; repeatable",
+        "intersect" => "Mark a record as kept only if such a list holds its key; repeatable",
+        "skip-empty" => "Mark no line as kept that is empty or all white space",
+        _ => return option,
+    };
+    option.help(help).long_help(help)
+}
+
 /// Says what a shared option means to `strip`, or hides the option if `strip` refuses it.
 fn fit_to_passages(option: Arg) -> Arg {
     let help = match option.get_long().unwrap_or_default() {
@@ -247,7 +302,7 @@ fn fit_to_passages(option: Arg) -> Arg {
 }
 
 /// The options that `-h` shows. `--help` shows all. Each has a space on both sides.
-const USUAL_OPTIONS: &str = " key separator regex lines csv jsonl ignore-case similar min-count max-count top keep \
+const USUAL_OPTIONS: &str = " key within separator regex lines csv jsonl ignore-case similar min-count max-count top keep \
     exclude intersect contains passage drop-above all check count order output output-dir mirror stats seen stream forget-after memory workers ";
 
 fn hide_unless_usual(option: Arg) -> Arg {

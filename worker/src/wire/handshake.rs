@@ -12,7 +12,7 @@ use super::frame::Codec;
 use super::secret::Secret;
 
 /// The version of the protocol. Both sides must have the same.
-pub const VERSION: u16 = 4;
+pub const VERSION: u16 = 5;
 
 const MAGIC: &[u8; 8] = b"dupmill\n";
 const GREETING_BYTES: usize = 15;

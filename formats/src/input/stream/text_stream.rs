@@ -284,6 +284,9 @@ impl<'a> TextStream<'a> {
         } else {
             self.count_lines(block.text());
         }
+        if self.dataset.rules.numbers_records {
+            self.summary.records = block.number_records(self.summary.records, self.dataset);
+        }
         self.carry.clear();
         if !self.is_finished {
             self.carry.extend_from_slice(&block.buffer[block.range.end..pending.end]);

@@ -24,26 +24,29 @@ def night(rig: Rig, known_keys: int, lines: int) -> Path:
     return rig.workload(f"night-after-{round(known_keys * rig.scale)}", lines)
 
 
+@contextmanager
+def fresh_copy(store: Path, is_cached: bool) -> Iterator[Command]:
+    """The option for a copy of `store` that is in the page cache, or is not."""
+    # No file of a store is ever changed, so links will do.
+    copy = store.with_name("copy.store")
+    output_of("cp", "--archive", "--link", store, copy)
+    for file in copy.iterdir():
+        how = ["bs=1M"] if is_cached else ["iflag=nocache", "count=0"]
+        output_of("dd", f"if={file}", "of=/dev/null", "status=none", *how)
+    yield ["--seen", copy]
+    shutil.rmtree(copy)
+
+
 def against_store(rig: Rig, history: Path, tonight: Path) -> list[Contender]:
     """Each run starts from a store that holds `history`: in the page cache, and not."""
     store = rig.scratch / f"{history.stem}.store"
     load = ["-o", "/dev/null", "-S", "128M", "-T", str(rig.scratch)]
     output_of(rig.dupmill, "uniq", history, "--seen", store, *load)
-
-    @contextmanager
-    def fresh_copy(is_cached: bool) -> Iterator[Command]:
-        # No file of a store is ever changed, so links will do.
-        copy = rig.scratch / "copy.store"
-        output_of("cp", "--archive", "--link", store, copy)
-        for file in copy.iterdir():
-            how = ["bs=1M"] if is_cached else ["iflag=nocache", "count=0"]
-            output_of("dd", f"if={file}", "of=/dev/null", "status=none", *how)
-        yield ["--seen", copy]
-        shutil.rmtree(copy)
-
     job = dupmill(rig, "uniq", tonight, cap_mib=128)
     return [
-        replace(job, name=name, job="new", setting=partial(fresh_copy, is_cached))
+        replace(
+            job, name=name, job="new", setting=partial(fresh_copy, store, is_cached)
+        )
         for name, is_cached in (
             (f"--seen, after {history.stem}", True),
             ("the same, from the disk", False),

@@ -27,6 +27,7 @@ from contenders import (
     spark,
 )
 from fleet import workers
+from groups import marks, similar_history, similar_nights
 from passages import containment, passages
 from race import OUTPUT, PARQUET_OUTPUT, REPORT, Contender
 from rig import WORKLOAD_LINES, BenchmarkError
@@ -407,6 +408,9 @@ SUITES: dict[str, Callable[[Bench], None]] = {
         parquet,
         similar,
         crowds,
+        similar_nights,
+        similar_history,
+        marks,
         passages,
         containment,
         growth,

@@ -11,6 +11,7 @@ mod direct;
 mod file_tail;
 mod fleet;
 mod local;
+mod mark_table;
 mod matching;
 mod mode;
 mod one_pass;

@@ -17,6 +17,7 @@ use dupmill_seen::KeySet;
 
 use crate::delivery::{Delivery, DeliveryCheck};
 use crate::direct::{DirectJob, Executor};
+use crate::mark_table;
 use crate::report::Report;
 use crate::request::Request;
 use crate::seen::{LineWatch, ReplacedOutput, SeenUpdate, Sighting, finish_commit, uncommitted};
@@ -34,6 +35,9 @@ pub fn run(
     let mut update = seen.map(|keys| SeenUpdate::new(keys, request)).transpose()?;
     let demand = update.as_ref().map_or_else(Demand::default, SeenUpdate::demand);
     let mut direct = DirectJob::open(request, files, delivery, None, move |_| demand)?;
+    if let Some(report) = mark_table::answer(&direct, request.options)? {
+        return direct.publish(report);
+    }
     direct.keep_texts();
     let check = match (of_delivery, &request.publication.output) {
         (Some(_), Some(output)) => output.device().map(DeliveryCheck::of_device).transpose()?,

@@ -59,7 +59,7 @@ pub use error::{KeyError, Remedy, excerpt};
 pub use escape::{Spelling, push_json_string, push_json_text};
 pub use extractor::{Cell, Extractor, FieldReader};
 pub use fold::{Fold, is_blank};
-pub use json::{Picked, Selector, joins_elements, pick};
+pub use json::{Picked, Selector, joins_elements, pick, push_json_without};
 pub use json::{
     SHORT_VALUE_BYTES, SORTING_PER_BYTE, has_member, push_with_partitions, spans_lines,
 };

@@ -6,6 +6,7 @@ mod docs;
 mod failing_calls;
 mod files;
 mod fleet;
+mod groups;
 mod jobs;
 mod layers;
 mod library;

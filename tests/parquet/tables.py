@@ -230,6 +230,46 @@ def test_a_footer_may_leave_its_number_of_rows_at_0():
     assert dupmill("count t") == "7\t5\n"
 
 
+@pytest.mark.parametrize("mode", MODES)
+def test_paths_into_lists_give_the_keys_that_json_gives(mode):
+    def turn(role, text):
+        return {"role": role, "text": text}
+
+    chats = [
+        [turn("system", "Be kind."), turn("user", 'a"'), turn("user", "b")],
+        [turn("user", 'a"'), turn("bot", None), turn("user", "b")],
+        None,
+        [],
+        [turn("user", "b")],
+    ]
+    rows = [{"id": number, "m": chat} for number, chat in enumerate(chats)]
+    shards(pa.Table.from_pylist(rows), row_group_size=2)
+    Path("t.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    for path, groups in {
+        "-k m[role=user].text": [1, 1, 3, 4, 5],
+        "-k m[].text": [1, 2, 3, 4, 5],
+        "-k m.-1.text --keep max:m.0.role:text": [2, 2, 3, 4, 2],
+        "--ignore id,m[role=system],m[role=bot],m[].role": [1, 1, 3, 4, 5],
+    }.items():
+        dupmill(f"mark -q {path} t -o out.parquet {mode}")
+        dupmill(f"mark -q {path} t.jsonl -o out.jsonl {mode}")
+        marked = pq.read_table("out.parquet")
+        assert marked["dup_group"].to_pylist() == groups
+        assert marked.schema.types[-3:] == [pa.int64(), pa.int64(), pa.bool_()]
+        assert marked.to_pylist() == pl.read_ndjson("out.jsonl").to_dicts()
+    assert "`m[].role`, `m[].text`" in refusal("count -k m[].txt t")
+    assert "cannot be cut" in refusal("strip -k m.-1.text t")
+
+
+def test_marks_are_columns_for_pandas_and_leave_its_index_alone():
+    frame = pd.DataFrame({"k": ["a", "b", "a"]}, index=[7, 5, 3])
+    frame.to_parquet("in.parquet")
+    dupmill("mark in.parquet -o out.parquet")
+    due = frame.assign(dup_group=[1, 2, 1], dup_count=[2, 1, 2])
+    due["dup_kept"] = ~frame.duplicated()
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), due)
+
+
 def test_a_column_without_a_dictionary_may_give_it_the_offset_0():
     shards(pa.table({"v": [5] * 7}), use_dictionary=False)
     edit_footer(b"\x26\x08\x3c", b"\x26\x08\x26\x00\x1c")

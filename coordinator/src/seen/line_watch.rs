@@ -19,7 +19,7 @@ pub enum Sighting {
 pub struct LineWatch {
     /// The lines that earlier jobs left unended, sorted.
     watched: Vec<LastLine>,
-    /// False if the key is the whole record, since a record that grows then has a new key anyway.
+    /// False if the whole record is compared exactly, since a record that grows then has a new key anyway.
     finds_unended: bool,
     hasher: KeyHasher,
 }
@@ -29,7 +29,8 @@ impl LineWatch {
         let mut watched: Vec<_> = store.history.last_lines.watched().collect();
         watched.sort_unstable();
         let key = &request.options.read.key;
-        let finds_unended = key.key.is_some() || key.regex.is_some();
+        let finds_unended =
+            key.key.is_some() || key.regex.is_some() || request.options.similar.is_some();
         Self { watched, finds_unended, hasher: KeyHasher::new(request.hash) }
     }
 

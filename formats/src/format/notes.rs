@@ -16,8 +16,6 @@ pub enum Note<'a> {
     Drop(Option<Verdict>),
     /// The record loses parts of its text, and is dropped if too little is left.
     Cut(Cuts<'a>),
-    /// The record goes to the main output with the fields of `mark`.
-    Mark(Mark),
 }
 
 /// The cuts of one record, in order.

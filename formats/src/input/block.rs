@@ -27,6 +27,8 @@ pub struct Block<'w> {
     pub lines_before: Option<u64>,
     /// The positions of its records, if the rules number them.
     pub numbered: Option<Range<u64>>,
+    /// Whether numbering has shown that each line is a record, and that each row of CSV has the usual number of cells.
+    pub is_regular: bool,
     pub csv: Option<Arc<CsvLayout>>,
     /// The columns that its records get from their folders, if they are CSV or JSON.
     pub partitions: Arc<[Partition]>,
@@ -50,6 +52,7 @@ impl<'w> Block<'w> {
             offset: 0,
             lines_before: None,
             numbered: None,
+            is_regular: false,
             csv: None,
             partitions: Arc::default(),
             has_bom: false,
@@ -119,19 +122,29 @@ impl<'w> Block<'w> {
     }
 
     /// Gives its records the positions that follow so many `earlier` records of its split. Returns the new total.
-    pub(super) fn number_records(&mut self, earlier: u64, dataset: &Dataset) -> u64 {
+    /// Its text has so many `terminators`.
+    pub(super) fn number_records(
+        &mut self,
+        earlier: u64,
+        terminators: u64,
+        dataset: &Dataset,
+    ) -> u64 {
         let (Rules { key, terminator, .. }, text) = (&dataset.rules, self.text());
-        let mut total = earlier;
-        if key.passes_over_nothing() {
-            let is_unended = text.last().is_some_and(|last| last != terminator);
-            total += memchr::memchr_iter(*terminator, text).count() as u64 + u64::from(is_unended);
-        } else {
-            let mut lines = self.records(dataset);
-            while let Some(spans) = lines.next_window() {
-                total += spans.iter().filter(|&&span| self.is_record(span, dataset)).count() as u64;
+        let lines = terminators + u64::from(text.last().is_some_and(|last| last != terminator));
+        let regular_records = match &self.csv {
+            Some(layout) => layout.count_regular_rows(text),
+            None => key.passes_over_nothing().then_some(lines),
+        };
+        let records = regular_records.unwrap_or_else(|| {
+            let (mut all, mut records) = (self.records(dataset), 0);
+            while let Some(spans) = all.next_window() {
+                records +=
+                    spans.iter().filter(|&&span| self.is_record(span, dataset)).count() as u64;
             }
-        }
-        let start = dataset.start_of(self.split);
+            records
+        });
+        self.is_regular = regular_records.is_some() || (self.csv.is_none() && records == lines);
+        let (start, total) = (dataset.start_of(self.split), earlier + records);
         self.numbered = Some(start + earlier..start + total);
         total
     }

@@ -18,7 +18,7 @@ pub(super) static NO_COLUMN: Field = Field {
     defined: 0,
     columns: 0..0,
     shape: Shape::Added(AddedValue::Null),
-    inner_path: String::new(),
+    in_key: InKey::All,
 };
 
 /// A part of a row, or the whole.
@@ -30,8 +30,17 @@ pub(super) struct Field {
     /// The columns that hold it. There is at least one, unless it is the row or is added.
     pub columns: Range<usize>,
     pub shape: Shape,
-    /// If it is a list, and a key is not all of it: the path from the list to the key, such as `[].content`.
-    pub inner_path: String,
+    pub in_key: InKey,
+}
+
+/// How much of a field is in a key. Its lists are read whole, as JSON, and paths are followed from there.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum InKey {
+    All,
+    /// What is at the rest of a path, such as `[].content`.
+    At(String),
+    /// All but what is at these.
+    AllBut(Vec<String>),
 }
 
 #[derive(Clone, Debug)]
@@ -81,7 +90,7 @@ impl Field {
         }
     }
 
-    /// The same, but `path` may go on into a list, which is then returned with its `inner_path`.
+    /// The same, but `path` may go on into a list, which is then returned with the rest of the path.
     pub fn find_key(&self, path: &str) -> Result<Option<Self>, String> {
         if let Some(field) = self.find(path)? {
             return Ok(Some(field.clone()));
@@ -90,7 +99,7 @@ impl Field {
             if let Some(list @ Self { shape: Shape::List { .. }, .. }) = self.find(&path[..end])?
                 && list.has_path(&path[end..])
             {
-                return Ok(Some(Self { inner_path: path[end..].into(), ..list.clone() }));
+                return Ok(Some(Self { in_key: InKey::At(path[end..].into()), ..list.clone() }));
             }
         }
         Ok(None)
@@ -112,6 +121,24 @@ impl Field {
         }
     }
 
+    /// If `path` leads into a list, has the column that holds the list leave that part out of a key.
+    pub fn leave_out_of_list(&mut self, path: &str) {
+        let Shape::Struct(columns) = &mut self.shape else { return };
+        let path = path.strip_prefix('.').unwrap_or(path);
+        for column in columns {
+            let Some((name, rest)) = path.split_at_checked(column.name.len()) else { continue };
+            if name.eq_ignore_ascii_case(&column.name)
+                && rest.starts_with(['.', '['])
+                && column.has_path(rest)
+            {
+                match &mut column.in_key {
+                    InKey::AllBut(rests) => rests.push(rest.into()),
+                    all => *all = InKey::AllBut(vec![rest.into()]),
+                }
+            }
+        }
+    }
+
     /// Takes out the member at `path`, if there is one, and any struct that is then empty.
     pub fn remove(&mut self, path: &str) -> Result<(), String> {
         if let Some(found) = self.find(path)? {
@@ -130,7 +157,7 @@ impl Field {
             name: self.name.clone(),
             columns: self.columns.clone(),
             shape: Shape::Struct(members.collect()),
-            inner_path: String::new(),
+            in_key: InKey::All,
             ..*self
         }
     }
@@ -253,7 +280,7 @@ impl TreeBuilder<'_> {
             defined: definition,
             columns: first..self.columns,
             shape,
-            inner_path: String::new(),
+            in_key: InKey::All,
         }
     }
 }
@@ -266,6 +293,6 @@ fn list(own: &Type, item: Field, defined: i16, outer_repetition: i16, is_map: bo
         defined,
         columns,
         shape: Shape::List { item, filled, repetition, is_map },
-        inner_path: String::new(),
+        in_key: InKey::All,
     }
 }

@@ -51,13 +51,11 @@ impl KeptRows {
             if number % CLAIMED_ROWS == 0 {
                 notes.claim(source, first + rows.min(number + CLAIMED_ROWS) as u64)?;
             }
-            let note = match notes.peek() {
-                _ if source.details.marks => Note::Mark(notes.take_mark(position)),
-                Some(noted) if noted == position => notes.take(),
-                _ => notes.unnoted(),
-            };
-            match note {
-                Note::Mark(mark) => self.marks.push(mark),
+            if source.details.marks {
+                self.marks.push(notes.take_mark(position));
+                continue;
+            }
+            match if notes.peek() == Some(position) { notes.take() } else { notes.unnoted() } {
                 Note::Keep { count } => self.counts.extend(source.details.counts.then_some(count)),
                 Note::Drop(verdict) => {
                     self.drop_row(number);

@@ -5,7 +5,7 @@ use dupmill_common::threads::JobThread;
 use dupmill_keys::{Cell, Key, KeyField, Ranking, Reading};
 
 use super::column::expected_bytes;
-use super::fields::{Field, Shape};
+use super::fields::{Field, InKey, Shape};
 use super::group::{BLOCK_ROWS, DueGroup, RowGroup};
 use super::room::Room;
 use super::rows::Rows;
@@ -153,9 +153,9 @@ fn read_ranked(
     if rows.is_null(field) {
         return Ok(FieldContent::Text);
     }
-    if !field.inner_path.is_empty() {
+    if field.in_key != InKey::All {
         let mut json = Vec::new();
-        rows.push_picked(field, &mut json)?;
+        rows.push_key_part(field, &mut json)?;
         KeyField::of_json(&json).write_plain(&mut |piece| text.extend_from_slice(piece));
         return Ok(FieldContent::Text);
     }
@@ -189,12 +189,7 @@ impl Cells {
         self.text.clear();
         self.ends.clear();
         for field in fields {
-            let mut is_null = rows.is_null(field);
-            if !is_null && !field.inner_path.is_empty() {
-                is_null = !rows.push_picked(field, &mut self.text)?;
-            } else if !is_null {
-                rows.push_text(field, &mut self.text)?;
-            }
+            let is_null = rows.is_null(field) || !rows.push_key_part(field, &mut self.text)?;
             self.ends.push((self.text.len(), is_null));
         }
         Ok(())

@@ -9,7 +9,7 @@ use super::group::RowGroupQueue;
 use super::kept_rows::KeptRows;
 use super::schema::OutputSchema;
 use crate::format::{NoteCursor, Rewrite};
-use crate::print::{FooterPart, NewColumns, Outlet, Piece, Printed};
+use crate::print::{FooterPart, Marker, NewColumns, Outlet, Piece, Printed};
 
 pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
     let Rewrite { layout, context, notes, outlets, .. } = *rewrite;
@@ -47,10 +47,11 @@ pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
                 group.cuts = cuts.filter(|_| is_kept);
                 let wanted = |number| kept.is_kept(number) == is_kept;
                 if !printer.takes_row_groups() {
-                    let mut counts = kept.counts.iter().copied();
+                    let (mut counts, mut marker) =
+                        (kept.counts.iter().copied(), Marker::new(printer));
                     group.print(&mut room, wanted, |number, json| {
                         if let Some(&mark) = kept.marks.get(number) {
-                            return printer.marked_record(json, None, mark, &slot);
+                            return marker.print(json, mark, None, printer, &slot);
                         }
                         let count = counts.next().unwrap_or(1);
                         printer.record(json, count, Some(group.due.line(number)), &slot)

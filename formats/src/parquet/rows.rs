@@ -2,11 +2,11 @@
 
 use dupmill_common::error::Result;
 use dupmill_common::size::{KIB, MIB};
-use dupmill_keys::{Picked, pick, push_json_string};
+use dupmill_keys::{Picked, pick, push_json_string, push_json_without};
 
 use super::chunk::Source;
 use super::column::{Column, Cursor, expected_bytes};
-use super::fields::{Field, Shape};
+use super::fields::{Field, InKey, Shape};
 use super::group::RowGroup;
 use super::room::Room;
 use super::value::{Kind, Stored};
@@ -159,15 +159,19 @@ impl<'a, 'w> Rows<'a, 'w> {
         })
     }
 
-    /// Appends the JSON at the inner path of a `list`. Returns false if there is no value there.
-    pub fn push_picked(&mut self, list: &Field, out: &mut Vec<u8>) -> Result<bool> {
+    /// Appends what a key has of a `field` that is not null: its text, or the JSON of some part. Returns false if that part has no value.
+    #[inline]
+    pub fn push_key_part(&mut self, field: &Field, out: &mut Vec<u8>) -> Result<bool> {
         let start = out.len();
-        self.push_json(list, out)?;
-        let json = out.split_off(start);
-        match pick(&json, &list.inner_path, out) {
-            None | Some(Picked::Value(b"null")) => return Ok(false),
-            Some(Picked::Value(value)) => out.extend_from_slice(value),
-            Some(Picked::Joined) => {}
+        self.push_text(field, out)?;
+        match &field.in_key {
+            InKey::All => {}
+            InKey::AllBut(rests) => push_json_without(&out.split_off(start), rests, out),
+            InKey::At(rest) => match pick(&out.split_off(start), rest, out) {
+                None | Some(Picked::Value(b"null")) => return Ok(false),
+                Some(Picked::Value(value)) => out.extend_from_slice(value),
+                Some(Picked::Joined) => {}
+            },
         }
         Ok(true)
     }

@@ -10,7 +10,7 @@ use dupmill_keys::{KeyVersion, excerpt};
 use parquet::basic::{ConvertedType, Type};
 
 use super::column_types::has_only_nulls;
-use super::fields::{Field, Shape};
+use super::fields::{Field, InKey, Shape};
 use super::file::ParquetFile;
 use super::key_types::{FieldTypes, KeyTypes};
 use super::metadata::Metadata;
@@ -146,17 +146,9 @@ impl Survey<'_> {
         let mut absent = BTreeMap::new();
         // A list need not have the columns that are ignored.
         let ignored = spec.ignored().iter().filter(|_| input.group == 0);
-        let keys = ranked.iter().chain([spec]).flat_map(|spec| spec.column_paths());
-        for (path, is_key) in keys.map(|path| (path, true)).chain(ignored.map(|path| (path, false)))
+        for path in ranked.iter().chain([spec]).flat_map(|spec| spec.column_paths()).chain(ignored)
         {
-            let found = file.row.find_key(path).map_err(refusal)?;
-            if !is_key && found.as_ref().is_some_and(|field| !field.inner_path.is_empty()) {
-                let path = excerpt(path.as_bytes());
-                return Err(refusal(format!(
-                    "{path} is within a list, and --ignore leaves out only whole lists of Parquet; choose what to compare with -k"
-                )));
-            }
-            if found.is_none() {
+            if file.row.find_key(path).map_err(refusal)?.is_none() {
                 absent.insert(path.clone(), refusal(file.row.lack_of(path)));
             }
         }
@@ -194,7 +186,7 @@ fn type_name(
     version: KeyVersion,
 ) -> Option<String> {
     let stored = file.description().schema_descr();
-    if !field.inner_path.is_empty() {
+    if field.in_key != InKey::All {
         return None;
     }
     if let Shape::Added(value) = &field.shape {
@@ -215,7 +207,7 @@ fn type_name(
 
 /// Why `strip` cannot cut `field`, whose type may have a name.
 fn why_not_cut(file: &ParquetFile, field: &Field, type_name: Option<String>) -> Option<String> {
-    if !field.inner_path.is_empty() {
+    if field.in_key != InKey::All {
         return Some("is a list, whose elements cannot be cut".into());
     }
     let type_name = type_name?;

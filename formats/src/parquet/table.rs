@@ -103,6 +103,7 @@ impl ParquetFile {
         let is_current = spec.version.is_current();
         let mut row = if is_current { self.table_row.clone() } else { self.row.clone() };
         spec.ignored().iter().try_for_each(|path| row.remove(path))?;
+        spec.ignored().iter().for_each(|path| row.leave_out_of_list(path));
         let is_in_key = |field: &&Field| match field.shape {
             _ if !is_current => !field.columns.is_empty(),
             Shape::Added(AddedValue::Counter { .. }) if !table.columns.contains(&field.name) => {

@@ -7,9 +7,9 @@ use dupmill_common::error::{Error, Result};
 use dupmill_keys::{BOM, CsvLayout, NamedFormat};
 
 use super::conversion::{Added, Conversion, push_row};
-use super::marks::{MARK_FIELDS, MarkPlace, NAME_START, already_marked};
+use super::mark_fields::{MARK_FIELDS, MarkPlace, already_marked};
 use super::style::Style;
-use crate::input::{Block, Dataset, SplitSummary};
+use crate::input::{Dataset, SplitSummary};
 
 /// What a job asks of its outputs.
 #[derive(Clone, Copy)]
@@ -165,31 +165,19 @@ impl<'a> OutputLayout<'a> {
         self.first_records[split] + (position - self.dataset.start_of(split))
     }
 
-    /// Where the fields of `mark` go.
-    #[inline]
-    pub(super) fn mark_place(&self) -> MarkPlace<'a> {
+    /// Where the fields of `mark` go. If rows of CSV are printed as they were read, it also gives their table.
+    pub(super) fn mark_place(&self) -> (MarkPlace, Option<&'a CsvLayout>) {
         match (self.conversion, self.csv) {
-            (Some(Conversion::LinesToCells(separator)), _) => MarkPlace::Front(separator),
+            (Some(Conversion::LinesToCells(separator)), _) => (MarkPlace::Front(separator), None),
             (
                 Some(Conversion::Separator(_, separator) | Conversion::ObjectsToRows(separator)),
                 _,
-            ) => MarkPlace::Cells { separator, table: None },
-            (Some(Conversion::Members), _) => MarkPlace::Members,
-            (_, Some((table, _))) => {
-                let width = table.printed_width(!self.options.mirrors);
-                MarkPlace::Cells { separator: table.separator, table: Some((table, width)) }
-            }
-            _ if self.dataset.rules.key.has_types() => MarkPlace::Members,
-            _ => MarkPlace::Front(b'\t'),
+            ) => (MarkPlace::Cells(separator), None),
+            (Some(Conversion::Members), _) => (MarkPlace::Members, None),
+            (_, Some((table, _))) => (MarkPlace::Cells(table.separator), Some(table)),
+            _ if self.dataset.rules.key.has_types() => (MarkPlace::Members, None),
+            _ => (MarkPlace::Front(b'\t'), None),
         }
-    }
-
-    /// A quick test. If it is false, no record of `block` has a member that `mark` would add again.
-    pub(crate) fn may_have_members_of_marks(&self, block: &Block) -> bool {
-        self.options.marks
-            && matches!(self.mark_place(), MarkPlace::Members)
-            && (!block.partitions.is_empty()
-                || memchr::memmem::find(block.text(), NAME_START).is_some())
     }
 
     /// What comes before the records.

@@ -5,14 +5,18 @@
 mod audit;
 mod conversion;
 mod layout;
-mod marks;
+mod mark_fields;
+mod marker;
 mod outlet;
 mod printer;
 mod printers;
 mod style;
 
 pub use layout::{Line, NewColumns, OutputLayout, PrintOptions};
-pub use marks::{MARK_FIELDS, already_marked, objection_to_members};
+pub(crate) use mark_fields::objection_to_members;
+#[cfg(feature = "parquet")]
+pub(crate) use mark_fields::{MARK_FIELDS, already_marked};
+pub(crate) use marker::Marker;
 pub use outlet::{FooterPart, FooterWriter, Outlet, Outlets, Piece, SharedOutput};
 pub use printer::Printer;
 pub use printers::{CutTotals, Printed, Printers};

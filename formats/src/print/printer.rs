@@ -1,10 +1,10 @@
 //! One thread's printer. It gathers records in a buffer, and gives them to the outlet in its write slot.
 
-use dupmill_common::entries::{Entry, LINES_BYTES, Mark, copy_key};
+use dupmill_common::entries::{Entry, LINES_BYTES, copy_key};
 use dupmill_common::error::Result;
 use dupmill_common::threads::{Waiter, WriteSlot};
 
-use super::conversion::{Added, Conversion};
+use super::conversion::Added;
 use super::layout::Line;
 use super::{Outlet, OutputLayout, Piece, PrintOptions};
 
@@ -19,8 +19,6 @@ pub struct Printer<'a> {
     filled: usize,
     /// For [`Outlet::Records`]: where each gathered record ends, and its count.
     ends: Vec<(usize, u64)>,
-    /// What `mark` puts before the latest record, and after it.
-    margins: [Vec<u8>; 2],
     /// How many records it has been given.
     pub printed: u64,
 }
@@ -30,18 +28,8 @@ impl<'a> Printer<'a> {
     pub fn new(layout: OutputLayout<'a>, outlet: Outlet<'a>, buffer_bytes: usize) -> Self {
         let rules = &layout.dataset.rules;
         let (terminator, unprinted_byte) = (rules.terminator, rules.key.unprinted_byte());
-        let (buffer, ends, margins) = (vec![0; buffer_bytes], Vec::new(), Default::default());
-        Self {
-            layout,
-            outlet,
-            terminator,
-            unprinted_byte,
-            buffer,
-            filled: 0,
-            ends,
-            margins,
-            printed: 0,
-        }
+        let (buffer, ends) = (vec![0; buffer_bytes], Vec::new());
+        Self { layout, outlet, terminator, unprinted_byte, buffer, filled: 0, ends, printed: 0 }
     }
 
     /// Whether the outlet takes row groups, and not records.
@@ -62,10 +50,25 @@ impl<'a> Printer<'a> {
         let OutputLayout { options, conversion, style, .. } = self.layout;
         let is_changed = options.with_count
             || options.locate
-            || options.marks
             || conversion.is_some()
             || style.is_some_and(|style| !style.is_as_read());
         matches!(self.outlet, Outlet::File(_)) && !is_changed
+    }
+
+    /// Whether it takes each record on its own, without a line end.
+    pub(super) fn takes_records(&self) -> bool {
+        matches!(self.outlet, Outlet::Records(_))
+    }
+
+    /// Has `write` fill the start of so many `bytes` of its buffer, and say how much. Returns false if there is no such room.
+    #[inline(always)]
+    pub(super) fn write_in_place(
+        &mut self,
+        bytes: usize,
+        write: impl FnOnce(&mut [u8]) -> usize,
+    ) -> bool {
+        let room = self.buffer.get_mut(self.filled..self.filled + bytes);
+        room.map(write).inspect(|written| self.filled += written).is_some()
     }
 
     /// Prints an entry that holds its text.
@@ -132,39 +135,6 @@ impl<'a> Printer<'a> {
             (line.map_or_else(Vec::new, |line| self.layout.location_column(line)), &mut [0; 21]);
         let count = if with_count { self.layout.count_column(count, room) } else { &[] };
         self.put_encoded(&[count, &location, record, end], slot)
-    }
-
-    /// Prints a record with the fields of its `mark`, and with any line `end` of its own.
-    #[inline]
-    pub(crate) fn marked_record(
-        &mut self,
-        record: &[u8],
-        end: Option<&[u8]>,
-        mark: Mark,
-        slot: &WriteSlot,
-    ) -> Result<()> {
-        self.printed += 1;
-        let (mut converted, mut record) = (Vec::new(), record);
-        if let Some(conversion) =
-            self.layout.conversion.filter(|it| !matches!(it, Conversion::Members))
-        {
-            conversion.push(record, Added { count: None, location: None }, &mut converted)?;
-            record = &converted;
-        }
-        let mut margins = std::mem::take(&mut self.margins);
-        margins.iter_mut().for_each(Vec::clear);
-        let mark = Mark { group: self.layout.record_number(mark.group), ..mark };
-        let body = self.layout.mark_place().surround(record, mark, &mut margins);
-        let [before, after] = &margins;
-        if let Outlet::Records(_) = self.outlet {
-            self.gather_record(&[before, body, after].concat(), mark.count, slot)?;
-        } else {
-            let terminator = [self.terminator];
-            let usual_end = self.layout.style.map_or(&terminator[..], |style| style.line_end);
-            self.put_encoded(&[before, body, after, end.unwrap_or(usual_end)], slot)?;
-        }
-        self.margins = margins;
-        Ok(())
     }
 
     /// Prints `pieces` of UTF-8 in the output's encoding.
@@ -255,7 +225,12 @@ impl<'a> Printer<'a> {
     }
 
     #[inline]
-    fn gather_record(&mut self, record: &[u8], count: u64, slot: &WriteSlot) -> Result<()> {
+    pub(super) fn gather_record(
+        &mut self,
+        record: &[u8],
+        count: u64,
+        slot: &WriteSlot,
+    ) -> Result<()> {
         // The ends count against the buffer, so that a flood of empty records stays within it.
         if self.filled + record.len() + size_of_val(&self.ends[..]) > self.buffer.len() {
             return self.pass_on(record, count, slot);

@@ -88,7 +88,9 @@ impl<'a> BlockKeys<'a> {
             if block.numbered.is_some() {
                 for ((number, &line), &key) in numbers.iter_mut().zip(places).zip(window.keys) {
                     number.start = next_number;
-                    next_number += u32::from(key != Span::NONE || block.is_record(line, dataset));
+                    next_number += u32::from(
+                        block.is_regular || key != Span::NONE || block.is_record(line, dataset),
+                    );
                 }
                 places = &numbers[..places.len()];
             }

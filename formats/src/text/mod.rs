@@ -2,7 +2,9 @@
 
 mod cutter;
 mod keys;
+mod marks;
 mod one_pass;
+mod own_layout;
 mod rewrite;
 
 pub use one_pass::OnePassText;

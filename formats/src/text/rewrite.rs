@@ -1,15 +1,17 @@
 //! Writes text again under its notes, a stretch at a time.
 
 use dupmill_common::entries::Reason;
-use dupmill_common::error::{Error, Result};
+use dupmill_common::error::Result;
 use dupmill_common::threads::WriteSlot;
 use dupmill_keys::{Span, is_blank};
 
 use super::cutter::RecordCutter;
+use super::marks::print_marked_block;
+use super::own_layout::OwnLayout;
 use crate::context::IoContext;
 use crate::format::{Note, NoteCursor, Rewrite};
 use crate::input::{Block, OrderedReader, ReadMode};
-use crate::print::{Line, OutputLayout, Printed, Printer, Printers, Style, objection_to_members};
+use crate::print::{Line, OutputLayout, Printed, Printer, Printers};
 
 pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
     let Rewrite { layout, context, notes: source, .. } = *rewrite;
@@ -35,8 +37,19 @@ pub fn rewrite(rewrite: &Rewrite) -> Result<Printed> {
             };
             printers.start_stretch(stretch.split, stretch.starts_input, &slot)?;
             while !block.text().is_empty() || stretch.refill(&mut block)? {
-                let notes = (&mut notes, cutter.as_mut());
-                print_block(&block, &[], notes, printers, (layout, context), &slot)?;
+                match printers.kept.as_mut().filter(|_| source.details.marks) {
+                    Some(printer) => {
+                        print_marked_block(&block, &mut notes, printer, context, &slot)?
+                    }
+                    None => print_block(
+                        &block,
+                        &[],
+                        (&mut notes, cutter.as_mut()),
+                        printers,
+                        (layout, context),
+                        &slot,
+                    )?,
+                }
                 cutter.iter_mut().for_each(RecordCutter::shrink);
                 block.clear();
             }
@@ -90,35 +103,17 @@ pub(super) fn print_block(
     let dataset = layout.dataset;
     let (rules, text, base) = (&dataset.rules, block.text(), block.position(dataset));
     let (mut line_counter, mut row) = (block.line_counter(dataset), Vec::new());
-    let own_style = printers
-        .kept
-        .as_ref()
-        .and_then(|kept| kept.layout.style)
-        .filter(|_| dataset.keeps_layout_of(block.split));
-    // A last line without a line end stays so, unless the records of another input follow it.
-    let is_last_input = layout.options.mirrors
-        || dataset.splits[block.split].input + 1 == dataset.files.counted().len();
+    let own_layout = printers.kept.as_ref().and_then(|kept| OwnLayout::of(block, &kept.layout));
     let terminator = [rules.terminator];
-    let last_end =
-        own_style.map_or(&terminator[..], |style| if is_last_input { b"" } else { style.line_end });
-    let own_end = |span: Span, style: Style| match &text[span.end as usize..] {
-        [] => last_end,
-        end @ [b'\r', ..] => style.as_written(&end[..2]),
-        end => style.as_written(&end[..1]),
-    };
-    let may_have_marks = layout.may_have_members_of_marks(block);
+    let last_end = own_layout.map_or(&terminator[..], |own| own.last_end);
     let mut print = |printers: &mut Printers, span: Span, note: Note| {
         let lines_before = line_counter.as_mut().filter(|_| printers.numbers_lines);
         let line =
             lines_before.map(|count| Line { split: block.split, lines_before: count(span.start) });
-        let (mut record, mut count, mut mark) = (span.of(text), 1, None);
+        let (mut record, mut count) = (span.of(text), 1);
         let is_kept = match note {
             Note::Keep { count: records } => {
                 count = records;
-                true
-            }
-            Note::Mark(own) => {
-                mark = Some(own);
                 true
             }
             Note::Drop(verdict) => {
@@ -142,16 +137,8 @@ pub(super) fn print_block(
         if !printer.layout.options.mirrors {
             record = block.printed((record, span.start), &mut row, dataset, context)?;
         }
-        if let Some(mark) = mark {
-            if may_have_marks && let Some(problem) = objection_to_members(record) {
-                let place = block.place(span.start, dataset);
-                return Err(Error::data(dataset.describe(place, &context.storage), problem));
-            }
-            let end = own_style.map(|style| own_end(span, style));
-            return printer.marked_record(record, end, mark, slot);
-        }
-        match own_style.filter(|_| is_kept) {
-            Some(style) => printer.record_with_end(record, own_end(span, style), count, line, slot),
+        match own_layout.filter(|_| is_kept) {
+            Some(own) => printer.record_with_end(record, own.end_of(span), count, line, slot),
             None => printer.record(record, count, line, slot),
         }
     };
@@ -160,7 +147,7 @@ pub(super) fn print_block(
     // Records that end as they are printed are copied many at once. If every line is a record, none is looked at.
     let has_only_records = rules.key.passes_over_nothing();
     let ends_fit = |others: &Printer| match others.layout.style {
-        Some(_) => own_style.is_some(),
+        Some(_) => own_layout.is_some(),
         None => rules.raw || memchr::memchr(b'\r', text).is_none(),
     };
     let copies_records = !audits_others
@@ -171,14 +158,11 @@ pub(super) fn print_block(
         let kept = printers.kept.as_mut().expect("it copies records");
         return copy_unnoted((text, base), starts, notes, kept, slot);
     }
-    let keeps_comments = own_style.is_some() && !has_only_records;
+    let keeps_comments = own_layout.is_some() && !has_only_records;
 
-    // Records that are numbered are all gone through in turn, since a position does not say where one starts.
-    let (mut done, mut numbered) = (0, block.numbered.clone());
+    let mut done = 0;
     loop {
-        let position = notes
-            .peek()
-            .filter(|&position| numbered.is_none() && position < base + text.len() as u64);
+        let position = notes.peek().filter(|&position| position < base + text.len() as u64);
         let start = match position.map(|position| (position, position.checked_sub(base))) {
             None => text.len() as u32,
             Some((_, Some(start))) if start >= done.into() => start as u32,
@@ -193,7 +177,7 @@ pub(super) fn print_block(
             None if !audits_others && !keeps_comments => {}
             _ => {
                 let mut records = block.records_in(done..start, dataset);
-                let is_record = |span: &Span| has_only_records || block.is_record(*span, dataset);
+                let is_record = |span: &Span| block.is_record(*span, dataset);
                 while let Some(mut spans) = records.next_window() {
                     // The last record may lack its line end, so it is left to the loop below.
                     if let [copied @ .., last] = spans
@@ -205,17 +189,10 @@ pub(super) fn print_block(
                         spans = std::slice::from_ref(last);
                     }
                     for &span in spans {
-                        let line = span.of(text);
                         if is_record(&span) {
-                            let note = match numbered.as_mut().and_then(Iterator::next) {
-                                Some(position) => Note::Mark(notes.take_mark(position)),
-                                None => notes.unnoted(),
-                            };
-                            print(printers, span, note)?;
-                        } else if let (Some(style), Some(kept)) = (own_style, &mut printers.kept)
-                            && (rules.key.is_comment(line) || (is_blank(line) && !rules.skip_empty))
-                        {
-                            kept.put_encoded(&[line, own_end(span, style)], slot)?;
+                            print(printers, span, notes.unnoted())?;
+                        } else if let (Some(own), Some(kept)) = (own_layout, &mut printers.kept) {
+                            own.print_other_line(span, kept, slot)?;
                         }
                     }
                 }

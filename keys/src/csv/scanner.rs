@@ -121,7 +121,60 @@ impl Kernel for RegularRows<'_> {
     }
 }
 
+/// Counts the rows of some text, as long as each is regular, is no header, and has the usual number of cells.
+struct FullRows<'a>(&'a CsvLayout, &'a [u8]);
+
+impl Kernel for FullRows<'_> {
+    type Output = Option<u64>;
+
+    #[inline(always)]
+    fn run(self, vectors: impl Vectors) -> Option<u64> {
+        let Self(layout, text) = self;
+        // A row with a separator is no blank line.
+        let due_separators = layout.printed_width(false).checked_sub(1).filter(|&due| due > 0)?;
+        let (mut scanner, header_letter) = (RowScanner::new(layout)?, layout.first_letter());
+        let (mut rows, mut separators, mut start) = (0, 0, 0);
+        let is_regular = each_word(
+            text,
+            RowScanner::PADDING,
+            #[inline(always)]
+            |offset, word| {
+                let Some(mut masks) = scanner.scan(vectors, word) else { return false };
+                while masks.ends != 0 {
+                    let (end, own) = (
+                        offset + masks.ends.trailing_zeros() as usize,
+                        masks.ends ^ (masks.ends - 1),
+                    );
+                    separators += (masks.separators & own).count_ones() as usize;
+                    let may_be_header =
+                        Some(text[start]) == header_letter || !text[start].is_ascii_alphanumeric();
+                    if std::mem::take(&mut separators) != due_separators
+                        || (may_be_header && layout.may_repeat_header(&text[start..end]))
+                    {
+                        return false;
+                    }
+                    (rows, start) = (rows + 1, end + 1);
+                    (masks.ends, masks.separators) = (masks.ends & !own, masks.separators & !own);
+                }
+                separators += masks.separators.count_ones() as usize;
+                true
+            },
+        );
+        (is_regular && start == text.len()).then_some(rows)
+    }
+}
+
 impl CsvLayout {
+    /// The number of rows in `text`, if a quick look shows that each line or row is a record with the usual number of cells.
+    pub fn count_regular_rows(&self, text: &[u8]) -> Option<u64> {
+        FullRows(self, text).run_fastest()
+    }
+
+    /// Whether `row` is a repeated header, with or without a CR at its end.
+    #[inline(never)]
+    fn may_repeat_header(&self, row: &[u8]) -> bool {
+        self.is_no_row(row) || row.strip_suffix(b"\r").is_some_and(|row| self.is_no_row(row))
+    }
     /// The offsets of the LFs that end the records of `text`, found one by one.
     pub fn record_ends(&self, text: &[u8]) -> impl Iterator<Item = usize> {
         let mut start = 0;

@@ -16,7 +16,7 @@ pub(super) use paths::{PathFinder, parse_paths};
 pub(super) use quick::{QuickPaths, Values, mark_string_stops};
 pub(super) use quick_record::QuickRecords;
 pub(super) use row::RowWriter;
-pub use row::{has_member, push_with_partitions};
+pub use row::{has_member, push_json_without, push_with_partitions};
 pub(super) use syntax::{NON_FINITE, inside_string, is_container, split_at_strings};
 pub use syntax::{is_valid, spans_lines};
 pub use tokens::json_members;

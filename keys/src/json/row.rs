@@ -18,6 +18,13 @@ pub fn push_with_partitions(record: &[u8], partitions: &[Partition], out: &mut V
         .write_row(value, partitions, |it| &it.printed_json);
 }
 
+/// Appends the valid `value` without what the `rests` of some paths lead to. Each starts with a dot or a bracket.
+pub fn push_json_without(value: &[u8], rests: &[String], out: &mut Vec<u8>) {
+    let write = &mut |piece: &[u8]| out.extend_from_slice(piece);
+    let paths = Vec::from_iter(rests.iter().map(|rest| &**rest).zip(0..));
+    RowWriter { ignored: &[], paths_found: &mut 0, write }.write_value(value, &paths);
+}
+
 /// Whether `record` is an object with a member of this `name`.
 pub fn has_member(record: &[u8], name: &str) -> bool {
     let value = record.trim_ascii();

@@ -4,9 +4,11 @@ use std::ops::ControlFlow;
 
 use dupmill_common::entries::{Entry, KeyInText};
 use dupmill_common::error::Result;
-use dupmill_common::index_list::WINDOW;
+use dupmill_common::index_list::{IndexList, WINDOW};
 use dupmill_formats::input::Block;
 use dupmill_keys::KeyWindow;
+
+use super::candidate_filter::CandidateFilter;
 
 /// Takes one thread's entries, in any order. An entry may stand for several records.
 pub trait Consumer {
@@ -59,6 +61,15 @@ impl EntryWindow<'_> {
     #[inline(always)]
     pub fn entry(&self, index: usize) -> Entry<'_> {
         Entry::new(self.key(index).bytes(), self.position(index))
+    }
+
+    /// The entries that any `filter` may hold.
+    #[inline(always)]
+    pub fn candidates(&self, filter: Option<&CandidateFilter>) -> IndexList {
+        match filter {
+            Some(filter) => filter.select(&self.hashes[..self.count()]),
+            None => IndexList::first(self.count()),
+        }
     }
 
     /// Gives `consumer` the entries one by one.

@@ -9,7 +9,6 @@ use std::sync::Mutex;
 
 use dupmill_common::entries::{Entry, KeyFilter, KeyStats};
 use dupmill_common::error::{Error, Result};
-use dupmill_common::index_list::IndexList;
 use dupmill_common::threads::lock;
 use dupmill_formats::format::Judge;
 use dupmill_formats::input::Block;
@@ -17,10 +16,7 @@ use dupmill_formats::input::Block;
 use super::CandidateFilter;
 use super::consumer::{Consumer, EntryWindow};
 use super::emitter::Emitter;
-use super::key_table::{Found, Row, TableThread};
-
-/// So many rows can have counts that a thread has not added yet.
-const PENDING_COUNTS: usize = 1021;
+use super::key_table::{Found, PendingCounts, TableThread};
 
 /// What a judge is to do.
 #[derive(Clone, Copy)]
@@ -48,8 +44,7 @@ pub(super) struct TableJudge<'a> {
 /// What one thread has decided.
 pub(super) struct Verdicts<'a> {
     task: Task,
-    /// Records that rows have yet to count. Threads would otherwise take turns at the row of a frequent key.
-    pending_counts: Vec<Option<(Row<'a>, u64)>>,
+    pub pending_counts: PendingCounts<'a>,
     /// The records that it has dropped and not yet passed on, and how many it has passed on.
     dropped: Vec<u64>,
     pub dropped_records: u64,
@@ -63,7 +58,7 @@ impl<'a> TableJudge<'a> {
     pub fn new(table: TableThread<'a>, task: Task, displaced: &'a Mutex<Vec<u64>>) -> Self {
         let verdicts = Verdicts {
             task,
-            pending_counts: vec![None; PENDING_COUNTS],
+            pending_counts: PendingCounts::default(),
             dropped: Vec::new(),
             dropped_records: 0,
             displaced: Vec::new(),
@@ -81,26 +76,18 @@ impl Task {
 }
 
 impl<'a> Verdicts<'a> {
-    /// Has the rows count all records so far.
-    pub fn add_pending_counts(&mut self) {
-        self.pending_counts.iter_mut().for_each(|pending| add_count(pending.take()));
-    }
     /// Decides on the record of `entry`, for whose key the table has `found` this.
     #[inline(always)]
     fn judge(&mut self, entry: &Entry, found: Found<'a>) -> Result<()> {
         let Task { filter, drops_repeats, counts } = self.task;
         let row = match found {
-            Found::Nothing if !filter.intersect => return Ok(()),
-            Found::Nothing => None,
+            Found::Nothing | Found::New(_) if !filter.intersect => return Ok(()),
+            Found::Nothing | Found::New(_) => None,
             Found::Row(row) => Some(row),
             Found::NoRoom => return Err(no_room()),
         };
         if let Some(row) = row.filter(|_| counts) {
-            match &mut self.pending_counts[row.id() % PENDING_COUNTS] {
-                _ if entry.flags != 0 => _ = row.add(entry),
-                Some((pending, count)) if pending.id() == row.id() => *count += 1,
-                other => add_count(other.replace((row, 1))),
-            }
+            self.pending_counts.add(row, entry);
         }
         let key = Entry { flags: row.map_or(0, |row| row.entry().flags), ..*entry };
         if key.count == 0 {
@@ -115,13 +102,6 @@ impl<'a> Verdicts<'a> {
                 .push(later);
         }
         Ok(())
-    }
-}
-
-#[inline(always)]
-fn add_count(pending: Option<(Row, u64)>) {
-    if let Some((row, count)) = pending {
-        row.add(&Entry { count, ..Entry::new(&[], 0) });
     }
 }
 
@@ -153,10 +133,7 @@ impl Consumer for TableJudge<'_> {
 
     #[inline(never)]
     fn take_window(&mut self, window: &EntryWindow) -> Result<()> {
-        let listed = match self.candidates {
-            Some(candidates) => candidates.select(&window.hashes[..window.count()]),
-            None => IndexList::first(window.count()),
-        };
+        let listed = window.candidates(self.candidates);
         self.set_aside += (window.count() - listed.count()) as u64;
         self.table.find_window(
             (

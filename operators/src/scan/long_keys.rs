@@ -86,7 +86,7 @@ impl LongKeyCounter<'_> {
             return Ok(false);
         }
         let earlier_count = match self.table.find(hash, entry, true)? {
-            Found::Nothing => 0,
+            Found::Nothing | Found::New(_) => 0,
             Found::Row(row) => {
                 row.keep_first(entry.position);
                 row.add(entry)

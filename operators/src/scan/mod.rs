@@ -9,6 +9,7 @@ mod judge;
 mod key_table;
 mod list_filter;
 mod long_keys;
+mod mark_table;
 mod one_pass;
 mod pass;
 mod prefilter;
@@ -20,6 +21,7 @@ mod store_list;
 
 pub use candidate_filter::CandidateFilter;
 pub use emitter::is_stand_in;
+pub use mark_table::MarkTable;
 pub use one_pass::{OnePass, OnePassOutcome};
 pub use prefilter::Prefilter;
 pub use run::Scanned;

@@ -131,7 +131,7 @@ impl<'a> OnePass<'a> {
             let mut emitter = Emitter::new(&self.scan, None, &mut judge);
             let printed = text.run(&mut emitter, thread)?.records;
             let stats = ScanStats { set_aside: emitter.consumer.set_aside, ..emitter.stats };
-            judge.verdicts.add_pending_counts();
+            judge.verdicts.pending_counts.flush();
             Ok((stats, printed, judge.verdicts))
         })?;
         let (mut key_stats, mut printed, mut dropped) = (self.count_keys()?, 0, 0);
@@ -177,19 +177,6 @@ impl<'a> OnePass<'a> {
 
     /// How often the keys occur, if they have been counted.
     fn count_keys(&self) -> Result<KeyStats> {
-        if !self.task.counts {
-            return Ok(KeyStats::default());
-        }
-        let parts = self.scan.context.workspace.in_parallel(|thread| {
-            let mut key_stats = KeyStats::default();
-            self.table.walk(thread, |row| {
-                Some(row.entry().count)
-                    .filter(|&count| count > 0)
-                    .inspect(|&count| key_stats.enter(count));
-                Ok(())
-            })?;
-            Ok(key_stats)
-        })?;
-        Ok(parts.into_iter().sum())
+        if self.task.counts { self.table.key_stats() } else { Ok(KeyStats::default()) }
     }
 }

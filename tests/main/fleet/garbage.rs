@@ -63,7 +63,10 @@ fn odd_op(random: &mut StdRng) -> Op {
     let (step, similar) =
         (crate::seeds::pick(random, &Step::ALL), Similar::new(0.8, None).unwrap());
     let key = KeySpec::new(&KeyOptions::default(), b'\n').unwrap();
-    Op::Similar(SimilarOp { step, selection, similar, terminator: b'\n', key }.into())
+    Op::Similar(
+        SimilarOp { step, selection, similar, compares_only_lists: false, terminator: b'\n', key }
+            .into(),
+    )
 }
 
 /// Well-formed messages of one round, with values that no coordinator would combine.

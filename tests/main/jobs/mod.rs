@@ -20,7 +20,7 @@ mod rivals;
 mod root;
 mod selection;
 mod signals;
-mod squeezed;
+pub mod squeezed;
 mod system_limits;
 mod tables;
 mod temp_space;

@@ -45,7 +45,8 @@ pub fn run(sandbox: &Sandbox, arguments: &str, chunk_bytes: usize) -> Ran {
     Ran { status, stdout, stderr: messages.replace(&folder, "") }
 }
 
-fn options(sandbox: &Sandbox, arguments: &str) -> Options {
+/// The options that `arguments` stand for.
+pub fn options(sandbox: &Sandbox, arguments: &str) -> Options {
     let (mut options, mut words) = (Options::default(), arguments.split_whitespace());
     while let Some(word) = words.next() {
         let mut value = || words.next().unwrap();
@@ -57,6 +58,9 @@ fn options(sandbox: &Sandbox, arguments: &str) -> Options {
             "--keep" => options.keep.push(value().into()),
             "filter" => options.kind = Kind::Filter,
             "strip" => options.kind = Kind::Strip,
+            "mark" => options.kind = Kind::Mark,
+            "--within" => read.key.within = Some(value().into()),
+            "--audit" => options.write.audit = Some(sandbox.path(value())),
             "--passage" => options.passage = Some(value().into()),
             "--drop-above" => options.drop_above = value().parse().ok(),
             "--contains" => options.contains = value().parse().ok(),

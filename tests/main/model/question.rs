@@ -78,7 +78,7 @@ impl Question {
         match plain.kind {
             Kind::Dups => plain,
             Kind::Count => Self { top: plain.top.or(Some(3)), order: None, ..plain },
-            Kind::Uniq | Kind::Filter | Kind::Strip => {
+            Kind::Uniq | Kind::Filter | Kind::Strip | Kind::Mark => {
                 let missing =
                     if plain.missing == Missing::Skip { Missing::Keep } else { plain.missing };
                 let plain = Self { missing, skip_empty: false, with_count: false, ..plain };

@@ -68,6 +68,7 @@ pub fn read(path: &std::path::Path) -> String {
             Field::Str(text) => Value::from(text.as_str()),
             Field::Long(number) => Value::from(*number),
             Field::Double(number) => Value::from(*number),
+            Field::Bool(truth) => Value::from(*truth),
             Field::Null => Value::Null,
             other => panic!("{other:?}"),
         };

@@ -4,6 +4,6 @@ mod cases;
 mod contains;
 mod corpus;
 mod limits;
-mod random_job;
+pub mod random_job;
 mod strip;
 mod strip_model;

@@ -153,23 +153,7 @@ pub fn run_somehow(
     sandbox: &Sandbox,
 ) -> Outcome {
     (options.read.inputs, options.read.key.key) = (inputs.files.clone(), inputs.key());
-    let needs_pool = options.contains.is_some()
-        || (inputs.files.iter().chain(&options.exclude)).any(|it| {
-            it.extension()
-                .is_some_and(|it| ["parquet", "gz", "zst"].contains(&it.to_str().unwrap()))
-        });
-    let squeeze = Squeeze {
-        share_bytes: pick(random, &[16 * KIB, 16 * KIB, 64 * KIB]),
-        pool_bytes: if needs_pool { 16 * MIB } else { pick(random, &[200 * KIB, 8 * MIB]) },
-        chunk_bytes: pick(random, &[7, 64, 1000, 8 * KIB]).max(inputs.bytes / 2000),
-    };
-    let squeeze = random.random_bool(0.9).then_some(squeeze);
-    options.resources = resources(pick(random, &[1, 2, 3, 7]), squeeze, sandbox.temp.path());
-    options.hash =
-        pick(random, &[HashKind::Fast, HashKind::Fast, HashKind::Sip, HashKind::EightBits]);
-    options.hash_seed = Some(random.random());
-    options.prefilter = pick(random, &[Prefilter::Auto, Prefilter::On, Prefilter::Off]);
-    choose_place(mode, inputs.bytes, &mut options, random, sandbox);
+    vary(&mut options, inputs.bytes, mode, random, sandbox);
 
     let ending = match inputs.format {
         _ if !prints_records => "txt",
@@ -203,6 +187,33 @@ pub fn run_somehow(
         audit: write.audit.as_ref().map(read).map(parse),
         html: write.report.as_ref().map(read),
     }
+}
+
+/// Chooses all that must not change the answer of a job whose inputs have so many `bytes`.
+pub fn vary(
+    options: &mut Options,
+    bytes: usize,
+    mode: Mode,
+    random: &mut StdRng,
+    sandbox: &Sandbox,
+) {
+    let needs_pool = options.contains.is_some()
+        || (options.read.inputs.iter().chain(&options.exclude)).any(|it| {
+            it.extension()
+                .is_some_and(|it| ["parquet", "gz", "zst"].contains(&it.to_str().unwrap()))
+        });
+    let squeeze = Squeeze {
+        share_bytes: pick(random, &[16 * KIB, 16 * KIB, 64 * KIB]),
+        pool_bytes: if needs_pool { 16 * MIB } else { pick(random, &[200 * KIB, 8 * MIB]) },
+        chunk_bytes: pick(random, &[7, 64, 1000, 8 * KIB]).max(bytes / 2000),
+    };
+    let squeeze = random.random_bool(0.9).then_some(squeeze);
+    options.resources = resources(pick(random, &[1, 2, 3, 7]), squeeze, sandbox.temp.path());
+    options.hash =
+        pick(random, &[HashKind::Fast, HashKind::Fast, HashKind::Sip, HashKind::EightBits]);
+    options.hash_seed = Some(random.random());
+    options.prefilter = pick(random, &[Prefilter::Auto, Prefilter::On, Prefilter::Off]);
+    choose_place(mode, bytes, options, random, sandbox);
 }
 
 fn unpacked(path: &PathBuf) -> Vec<u8> {

@@ -55,7 +55,7 @@ fn a_store_of_format_1_has_its_keys_and_their_times() {
         let editions = || ["version", "key_rules"].map(|field| info(&sandbox)[field].clone());
         assert_eq!(editions(), [1, 1]);
         assert_eq!(night(&sandbox, options, &input), "151\n");
-        assert_eq!(editions(), [2, 1]);
+        assert_eq!(editions(), [3, 1]);
 
         let later = format!("{options} --as-of 2026-03-12 --forget-after 5d");
         assert_eq!(night(&copy_of(fixture), &later, &numbers(1..=150)), numbers(1..=50));
@@ -73,11 +73,23 @@ fn a_store_of_format_2_has_its_keys_its_limit_and_its_fields() {
     assert_eq!(night(&sandbox, later, &numbers(1..=150)), numbers(1..=50));
 }
 
+/// It was given `a` and `b` with the words `1` to `50` on 1 March 2026, and `a` with `101` to `150` ten days later.
+#[test]
+fn a_store_of_format_3_finds_near_duplicates_of_its_documents() {
+    let sandbox = copy_of("seen-v3-similar");
+    let info = info(&sandbox);
+    assert_eq!([&info["version"], &info["keys"], &info["files"]], [3, 3, 2]);
+    let edited = |scope, words| format!("{scope} {}edited\n", numbers(words).replace('\n', " "));
+    let new = edited("b", 101..=150);
+    let input = edited("a", 1..=50) + &edited("b", 1..=50) + &edited("a", 101..=150) + &new;
+    assert_eq!(night(&sandbox, "--within 1 -k 2- --similar 0.8", &input), new);
+}
+
 #[test]
 fn a_later_format_is_refused_and_left_alone() {
     let sandbox = copy_of("seen-v1");
     sandbox
-        .shell("sed -i 's/\"version\":1/\"version\":3/' store/manifest.json; cp -r store copy")
+        .shell("sed -i 's/\"version\":1/\"version\":4/' store/manifest.json; cp -r store copy")
         .ok();
     sandbox.pipe("uniq --seen store", "a\n").fails("use a newer dupmill");
     sandbox.shell("diff -r store copy").ok();

@@ -1,11 +1,13 @@
 //! `--seen` and `--stream`, as a user meets them.
 
 mod faults;
+mod forget;
 mod format;
 mod last_lines;
 mod mistakes;
 mod model;
 mod nightly;
+mod similar;
 mod stream;
 
 use serde_json::{Value, json};

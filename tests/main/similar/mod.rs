@@ -5,6 +5,7 @@ mod fleet;
 mod limits;
 pub mod model;
 mod page;
+mod selection;
 pub mod texts;
 
 use std::collections::BTreeMap;
@@ -226,9 +227,7 @@ fn what_does_not_go_with_it_is_refused() {
         ("uniq --similar 0.8 --shingle 0", "from 1 to 64"),
         ("uniq --similar 0.8 --shingle 3w", "such as 3c"),
         ("uniq --similar 0.8 --digest", "--digest"),
-        ("uniq --similar 0.8 --intersect list", "no --intersect"),
-        ("dups --similar 0.8 --top 3", "no --top"),
-        ("uniq --similar 0.8 --max-count 1", "--max-count"),
+        ("uniq --similar 0.8 --stream", "no --stream"),
     ] {
         with(&[]).run(&format!("{arguments} absent")).fails(words);
     }

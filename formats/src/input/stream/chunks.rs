@@ -34,6 +34,16 @@ impl TextStream<'_> {
         Ok(self.text.as_mut().expect("it has just been opened"))
     }
 
+    /// See [`Block::is_as_stored`].
+    pub(super) fn is_as_stored(&self) -> bool {
+        let input = self.dataset.input(self.split);
+        let is_local_file = || input.stamp.is_some() && !input.location.is_remote();
+        match &self.cuttable {
+            Some(text) => text.is_stored,
+            None => self.is_cut() && is_local_file(),
+        }
+    }
+
     fn open(&mut self) -> Result<Bytes> {
         let (input, context) = (self.dataset.input(self.split), self.context);
         if self.prelude == Prelude::Remnant && self.dataset.key_of(self.split).is_csv() {

@@ -262,7 +262,7 @@ impl<'a> TextStream<'a> {
         block.range = pending.start..pending.start + length;
         block.offset = self.offset - pending.len() as u64;
         (block.split, block.lines_before, block.csv) = (self.split, self.lines, self.csv.clone());
-        block.is_as_stored = self.cuttable.as_ref().is_some_and(|text| text.is_stored);
+        block.is_as_stored = self.is_as_stored();
         (block.has_bom, block.partitions) = (self.summary.has_bom, Arc::clone(&self.partitions));
         if let Some(csv) = self
             .csv
@@ -277,15 +277,20 @@ impl<'a> TextStream<'a> {
         {
             self.summary.line_end = first_line_end(block, self.dataset);
         }
-        if self.lines.is_some() && !self.is_cut() && !self.form.ends_lines_at_cr {
+        let has_counted_all =
+            !self.is_cut() || (self.starts_input() && self.offset <= self.range.end);
+        if self.lines.is_some() && has_counted_all && !self.form.ends_lines_at_cr {
             // The terminators were counted as they were read, so only the short rest is counted again.
             let rest = &block.buffer[block.range.end..pending.end];
             self.lines = Some(self.summary.lines - self.terminators(rest));
         } else {
             self.count_lines(block.text());
         }
-        if self.dataset.rules.numbers_records {
-            self.summary.records = block.number_records(self.summary.records, self.dataset);
+        if self.dataset.rules.numbers_records
+            && let Some((after, before)) = self.lines.zip(block.lines_before)
+        {
+            self.summary.records =
+                block.number_records(self.summary.records, after - before, self.dataset);
         }
         self.carry.clear();
         if !self.is_finished {

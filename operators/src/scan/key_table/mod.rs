@@ -2,9 +2,10 @@
 //!
 //! The table never spills. It says when it is full, and the job then goes on without it.
 
+mod pending;
 mod rows;
 mod slots;
 mod table;
 
-pub use rows::Row;
+pub use pending::PendingCounts;
 pub use table::{Found, KeyTable, TableThread, long_key_bytes};

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use crossbeam_utils::sync::{ShardedLock, ShardedLockReadGuard};
-use dupmill_common::entries::{Entry, HashKey, KeyHasher};
+use dupmill_common::entries::{Entry, HashKey, KeyHasher, KeyStats};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::index_list::{IndexList, WINDOW};
 use dupmill_common::memory::{
@@ -53,8 +53,10 @@ pub struct KeyTable<'a> {
 /// The result of looking for a key.
 #[derive(Clone, Copy)]
 pub enum Found<'t> {
-    /// The table did not have the key.
+    /// The table does not have the key.
     Nothing,
+    /// The table did not have the key, whose entry has become this row.
+    New(Row<'t>),
     /// The key's row, which has not been changed.
     Row(Row<'t>),
     /// The table is too full to take the key.
@@ -101,6 +103,38 @@ impl<'a> KeyTable<'a> {
             stored_text: StoredText::new(self.dataset),
             read_key: Vec::new(),
         }
+    }
+
+    /// A number by which [`Self::row_at`] finds `row` again.
+    #[inline(always)]
+    pub fn place_of(&self, row: Row) -> u32 {
+        (self.rows.len() - row.0.len()) as u32
+    }
+
+    #[inline(always)]
+    pub fn row_at(&self, place: u32) -> Row<'_> {
+        Row(&self.rows[place as usize..])
+    }
+
+    /// Says that the row at `place` is needed soon.
+    #[inline(always)]
+    pub fn prefetch(&self, place: u32) {
+        prefetch(self.rows.as_ptr().wrapping_add(place as usize));
+    }
+
+    /// How often its keys occur, if they have been counted. No thread may be adding keys.
+    pub fn key_stats(&self) -> Result<KeyStats> {
+        let parts = self.workspace.in_parallel(|thread| {
+            let mut key_stats = KeyStats::default();
+            self.walk(thread, |row| {
+                Some(row.entry().count)
+                    .filter(|&count| count > 0)
+                    .inspect(|&count| key_stats.enter(count));
+                Ok(())
+            })?;
+            Ok(key_stats)
+        })?;
+        Ok(parts.into_iter().sum())
     }
 
     /// Gives `take` this thread's share of the rows. No thread may be adding keys.
@@ -279,7 +313,7 @@ impl<'t> TableThread<'t> {
                     slots[index].compare_exchange(0, slot_for(hash, place), AcqRel, Acquire)
                 else {
                     self.granted_keys -= 1;
-                    return Ok(Found::Nothing);
+                    return Ok(Found::New(Row(&self.rows[place as usize..])));
                 };
                 slot = other;
             }

@@ -75,8 +75,8 @@ def similar_history(bench: Bench) -> None:
     rig, chance = bench.rig, random.Random(1)
     history = rig.workload("edits", 500_000)
     with history.open() as file:
-        first = [next(file) for _ in range(round(50_000 * rig.scale))]
-    copies = [_edited(line, 0.01, chance) for line in first[::5]]
+        first = [next(file) for _ in range(round(33_000 * rig.scale))]
+    copies = [_edited(line, 0.01, chance) for line in first[::3]]
     with rig.workload("docs", 125_000).open() as file:
         new = [next(file) for _ in copies]
     tonight = _write(rig.scratch / "tonight.jsonl", copies + new)

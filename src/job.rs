@@ -217,7 +217,7 @@ impl Job {
         /// `--max-count`: only keys that occur at most so often.
         max_count(count: u64) => |job| job.max_count = Some(count);
 
-        /// `--top`: only so many of the most frequent keys.
+        /// `--top`: only this many of the most frequent keys.
         top(keys: u64) => |job| job.top = Some(keys);
 
         /// `--keep`: which record stands for a key, as in `"last"` or `"max:updated_at"`. A further call breaks the ties.

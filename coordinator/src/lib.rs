@@ -33,5 +33,5 @@ pub use fleet::{Channel, PARENT_FLAG};
 pub use mode::Mode;
 pub use report::{ListReport, Report, WorkerReport};
 pub use run::{run, run_in};
-pub use seen::forget;
+pub use seen::{Forgotten, forget};
 pub use staged::{Stage, StageCost, StageStatus, Status, run_task, status};

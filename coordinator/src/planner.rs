@@ -73,7 +73,7 @@ fn strategy_by_repeats(scan: &mut Scan, probe: Probe, needs_counts: bool) -> Res
                 || job.needs_every_key()
                 || (job.counts_dropped() && dataset.files.groups.len() > 1);
             let drops_singles = job.filter.min_count > 1 && !must_see_all;
-            // Once so many keys repeat, none that occurs once is among the top.
+            // Once this many keys repeat, none that occurs once is among the top.
             let unrivalled_top = job.top().filter(|_| {
                 !must_see_all && job.filter.max_count == u64::MAX && dataset.files.groups.len() == 1
             });

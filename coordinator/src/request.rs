@@ -117,7 +117,7 @@ impl<'a> Request<'a> {
         IoNeeds { max_line, listed_bytes, ..self.job.rules.needs(files, self.pattern.clone()) }
     }
 
-    /// What a merge of a set's runs on so many `threads` works with.
+    /// What a merge of a set's runs on this many `threads` works with.
     pub fn merge_room(&self, threads: usize) -> MergeRoom {
         MergeRoom {
             threads,

@@ -72,7 +72,7 @@ impl<Op> Stage<Op> {
 }
 
 impl Edge {
-    /// How many tasks or partitions share the edge's entries, if so many are `wanted`.
+    /// How many tasks or partitions share the edge's entries, if this many are `wanted`.
     pub fn width(&self, wanted: usize) -> usize {
         if self.route == Route::ToOneTask { 1 } else { wanted }
     }

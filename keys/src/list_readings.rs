@@ -7,7 +7,7 @@ use super::escape::{Escape, Field};
 use super::json;
 use super::key_part::KeyPart;
 
-/// Once an entry has so many readings, its further fields follow the choice made for the last.
+/// Once an entry has this many readings, its further fields follow the choice made for the last.
 const MAX_READINGS: usize = 256;
 
 /// Which reading of an entry is being written.
@@ -26,7 +26,7 @@ impl Readings {
         Self { number, last_choice: 0, count: 1 }
     }
 
-    /// This reading's choice among so many `ways`.
+    /// This reading's choice among this many `ways`.
     pub fn choose(&mut self, ways: usize) -> usize {
         if ways > 1 && self.count < MAX_READINGS {
             (self.last_choice, self.number) = (self.number % ways, self.number / ways);

@@ -252,6 +252,11 @@ impl KeySpec {
         }
     }
 
+    /// How many fields a key has, unless that depends on the record.
+    pub fn width(&self) -> Option<usize> {
+        self.format.key_width()
+    }
+
     /// The JSON paths that make the key. With none, it is the whole value, or not JSON.
     pub fn json_paths(&self) -> &[String] {
         if let Format::Json { paths } = &self.format { paths } else { &[] }

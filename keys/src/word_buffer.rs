@@ -100,7 +100,7 @@ impl WordBuffer {
         &self.text[self.starts[words.start]..self.starts[words.end]]
     }
 
-    /// Forgets so many of the first `words`.
+    /// Forgets this many of the first `words`.
     pub fn drop_first(&mut self, words: usize) {
         let bytes = self.starts[words];
         self.text.drain(..bytes);

@@ -12,7 +12,7 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// An empty filter of so many `words`.
+    /// An empty filter of this many `words`.
     pub fn new(words: usize, budget: &Arc<Budget>) -> Result<Self> {
         let memory = budget.reserve(words * size_of::<u64>(), "a prefilter of")?.standing();
         Ok(Self { words: huge_vec(words.max(1)), _memory: memory })

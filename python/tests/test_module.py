@@ -27,7 +27,7 @@ def folder(tmp_path, monkeypatch):
     Path("in").write_text("b\na\nb\nc\nb\na\n")
 
 
-@pytest.mark.parametrize("job", ["dups", "uniq", "count", "filter", "strip"])
+@pytest.mark.parametrize("job", ["dups", "uniq", "count", "filter", "strip", "mark"])
 def test_the_keywords_are_the_long_options(job):
     text = subprocess.check_output([_job._program(), job, "--help"], text=True)
     rows = re.findall(r"^ {2,6}(?:-\w, )?--([\w-]+)( <)?", text, re.MULTILINE)
@@ -206,6 +206,13 @@ def test_keep_takes_several_rules():
         b"id,time,step",
         b"1,5,2",
     ]
+
+
+def test_mark_gives_each_record_its_group_within_its_scope():
+    Path("visits").write_text("a x\nb x\na x\n")
+    marked = dupmill.records("mark", ["visits"], key=2, within=1)
+    assert [line.split()[0] for line in marked] == [b"1", b"2", b"1"]
+    assert dupmill.mark(["visits"], output="out").printed == 3
 
 
 def test_strip_cuts_passages_and_contains_finds_items():

@@ -13,7 +13,8 @@ use crate::set::KeySet;
 impl KeySet {
     /// Erases the keys with these `hashes`, which must rise, and commits the store. Returns how many of them it held.
     ///
-    /// A key that has expired is erased too, since a run may still have it.
+    /// A key that has expired is erased too, since a run may still have it. So is every withdrawn key, which is the
+    /// start of a longer line, and so may be a part of one of these keys.
     pub fn erase(mut self, hashes: &[u64], room: &MergeRoom) -> Result<u64> {
         let (mut lookup, mut held) = (self.lookup(false), 0);
         for &hash in hashes {
@@ -21,9 +22,11 @@ impl KeySet {
         }
         drop(lookup);
 
-        let is_erased = |hash: u64| hashes.binary_search(&hash).is_ok();
+        let withdrawn = Vec::from_iter(self.history.last_lines.withdrawn());
+        let is_erased =
+            |hash: u64| [hashes, &withdrawn].iter().any(|list| list.binary_search(&hash).is_ok());
         for run in self.runs.clone() {
-            if self.has_any(&run, hashes)? {
+            if self.has_any(&run, hashes)? || self.has_any(&run, &withdrawn)? {
                 self.rewrite(run, &|hash, _| is_erased(hash), room)?;
             }
         }

@@ -116,26 +116,26 @@ pub struct Commit<'a> {
 impl Commit<'_> {
     /// Puts the manifest in place. A failure leaves the store unchanged. If only the sync fails, `warn` is told why.
     pub fn finish(self, warn: impl FnOnce(Error)) -> Result<()> {
-        let _is_tried_again_next_time = self.replace_manifest(warn)?;
-        Ok(())
+        // The next commit removes any old files that are left.
+        self.replace_manifest(warn).map(drop)
     }
 
     /// The same, but it fails unless the change is synced, and all files that the store no longer needs are gone.
     pub fn finish_completely(self) -> Result<()> {
         let (folder, mut unsynced) = (self.folder, None);
-        let removal = self.replace_manifest(|error| unsynced = Some(error))?;
-        unsynced.map_or(removal, Err)?;
+        let unremoved = self.replace_manifest(|error| unsynced = Some(error))?;
+        unsynced.or(unremoved).map_or(Ok(()), Err)?;
         sync_folder(folder).map_err(Error::io("write", folder.display()))
     }
 
-    /// Returns how the removal of the old files went.
-    fn replace_manifest(self, warn: impl FnOnce(Error)) -> Result<Result<()>> {
+    /// Returns the reason why an old file could not be removed, if there is one.
+    fn replace_manifest(self, warn: impl FnOnce(Error)) -> Result<Option<Error>> {
         let Self { folder, manifest, runs } = self;
         let failed = || Error::io("write", folder.join(MANIFEST).display().to_string());
         if let Err(cause) = manifest.replace().map_err(failed())?.sync() {
             // The old manifest may come back, so its runs stay.
             warn(failed()(cause));
-            return Ok(Ok(()));
+            return Ok(None);
         }
         let is_left_over = |name: &String| {
             (is_run(name) && !runs.contains(name)) || name.starts_with(HIDDEN_PREFIX)
@@ -145,9 +145,10 @@ impl Commit<'_> {
             fs::remove_file(&path).map_err(Error::io("remove", path.display()))
         };
         let names = names(folder).map_err(Error::io("read", folder.display()));
-        Ok(names.and_then(|names| {
+        let removal = names.and_then(|names| {
             names.into_iter().filter(is_left_over).map(remove).fold(Ok(()), Result::and)
-        }))
+        });
+        Ok(removal.err())
     }
 }
 

@@ -93,6 +93,11 @@ impl KeyFields {
         self.0.iter().all(|name| name.starts_with(WHOLE_RECORD))
     }
 
+    /// Whether the fields have names, and not numbers.
+    pub fn are_names(&self) -> bool {
+        self.kind() == FieldKind::Names && !self.may_be_json_records()
+    }
+
     /// How many fields there are.
     pub fn count(&self) -> usize {
         self.0.len()

@@ -24,8 +24,7 @@ pub struct LastLine {
 pub struct LastLines {
     /// The lines, oldest first, each with the hash of its key.
     watched: Vec<(LastLine, u64)>,
-    /// The keys of lines that have grown since. A key cannot be removed from a run, so these keys count as absent until
-    /// they are printed again.
+    /// The keys of lines that have grown since. They stay in their runs, and count as absent until they are printed again.
     withdrawn: BTreeSet<u64>,
 }
 
@@ -39,6 +38,11 @@ impl LastLines {
     #[inline]
     pub fn is_withdrawn(&self, hash: u64) -> bool {
         self.withdrawn.contains(&hash)
+    }
+
+    /// The hashes of the withdrawn keys.
+    pub(crate) fn withdrawn(&self) -> impl Iterator<Item = u64> {
+        self.withdrawn.iter().copied()
     }
 
     /// Stops watching a `line` that has grown or got its line end. If the line `has_grown`, its key is withdrawn.

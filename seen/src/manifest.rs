@@ -75,7 +75,7 @@ impl Settings {
             (!by_value && self.key_rules != KeyVersion::V1, "--as-written"),
             (digest, "--digest"),
         ];
-        let flags = all.into_iter().filter_map(|(is_set, flag)| is_set.then(|| flag.into()));
+        let flags = all.into_iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag.into());
         let scope = match self.scope_fields {
             0 => None,
             1 => Some("--within FIELD".into()),

@@ -18,26 +18,32 @@ const HINTS: [(&[&str], &str); 16] = [
         &["--all"],
         "only dups has --all; `dupmill filter` prints every record that passes the lists and limits",
     ),
-    (&["--locate"], "count prints keys, not records; use `dupmill uniq -c --locate`"),
-    (&["-c", "--count"], "count always prints counts"),
+    (&["--locate"], "to see where each key first occurs, use `dupmill uniq -c --locate`"),
+    (
+        &["-c", "--count"],
+        "count always prints counts, and so does mark; dups, uniq and filter have -c",
+    ),
     (
         &["--check"],
         "to exit with 1 if a line repeats, use `dupmill dups --check`; filter has --check too",
     ),
     (
         &["--removed", "--audit"],
-        "only uniq and filter have that; `dups --all --locate` prints every copy",
+        "only uniq, filter and strip list what they drop; `dups --all --locate` prints every copy",
     ),
     (
         &["--seen", "--stream", "--forget-after", "--once-per", "--as-of"],
         "only uniq remembers keys, between runs or on a live pipe",
     ),
-    (&["--keep"], "only dups and uniq choose one record of each key"),
-    (&["--order", "--top"], "filter prints in input order; uniq and dups have other orders"),
+    (&["--keep"], "only dups, uniq and mark choose one record of each key"),
+    (
+        &["--order", "--top"],
+        "only dups, uniq and count can print in another order than the input's",
+    ),
     (&["--include", "--iglob", "-g"], "to choose among a folder's files, use `--glob '*.log'`"),
     (
         &["--near", "--fuzzy", "--similar"],
-        "uniq and dups find near duplicates, as with `--similar 0.8`",
+        "dups, uniq, filter and mark find near duplicates, as with `--similar 0.8`",
     ),
 ];
 

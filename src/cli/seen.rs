@@ -9,6 +9,7 @@ use clap::{ArgGroup, Subcommand};
 use dupmill_common::error::refuse;
 use dupmill_common::observer::Observer;
 use dupmill_common::size::Size;
+use dupmill_coordinator::Forgotten;
 use dupmill_coordinator::options::Options;
 use dupmill_seen::{
     KeyFields, Loss, Moment, Span, StoreInfo, StoreReader, change_store, room_for_reading,
@@ -120,16 +121,16 @@ fn list(dir: &Path, terminator: u8) -> Outcome {
 }
 
 fn forget(dir: &Path, options: Options, terminal: &Arc<Terminal>) -> Outcome {
-    let keys = dupmill_coordinator::forget(dir, options, terminal.clone())?;
+    let Forgotten { records, keys } = dupmill_coordinator::forget(dir, options, terminal.clone())?;
     if keys == 0 {
         terminal.warn("the store held none of these keys; check -k, and see its keys with `dupmill seen list`");
     }
     terminal.clear();
-    stdout::print(format!(
-        "Forgot {} {}.\n",
-        HumanCount(keys),
-        if keys == 1 { "key" } else { "keys" }
-    ))
+    let counted = |count: u64, noun: &str| {
+        format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
+    };
+    let (records, keys) = (counted(records, "record"), counted(keys, "key"));
+    stdout::print(format!("Read {records}, and forgot {keys}.\n"))
 }
 
 fn set(dir: &Path, forget_after: Option<Duration>, key: Option<&str>) -> Outcome {

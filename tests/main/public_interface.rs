@@ -226,3 +226,17 @@ fn a_job_strips_passages_and_finds_items() {
     let dupmill::ListReport { items, found, .. } = report.lists[0];
     assert_eq!([report.printed, items, found], [2u64, 1, 1]);
 }
+
+#[test]
+fn a_job_marks_groups_within_scopes() {
+    let folder = tempfile::tempdir().unwrap();
+    let input = folder.path().join("visits");
+    std::fs::write(&input, "a x\nb x\na x\n").unwrap();
+    let mut marked = Vec::new();
+    let take = |record: &[u8], count| {
+        marked.push(format!("{} {count}", String::from_utf8_lossy(record)));
+        Ok(())
+    };
+    Job::mark().input(&input).key("2").within("1").for_each(take).unwrap();
+    assert_eq!(marked, ["1\t2\ttrue\ta x 2", "2\t1\ttrue\tb x 1", "1\t2\tfalse\ta x 2"]);
+}

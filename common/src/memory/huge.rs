@@ -38,7 +38,7 @@ pub(crate) fn fault(byte: &mut MaybeUninit<u8>) -> Duration {
     timed(|| *std::hint::black_box(byte.write(0)))
 }
 
-/// Faults in so many `bytes` from `start` on, which another thread may be using by now, and returns the time taken.
+/// Faults in this many `bytes` from `start` on, which another thread may be using by now, and returns the time taken.
 /// Even small pages cost a third less like this than one by one.
 pub(crate) fn populate(start: *mut u8, bytes: usize) -> Duration {
     // SAFETY: this advice maps memory, and never changes what it holds. Kernels that lack it refuse it.

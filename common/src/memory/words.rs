@@ -21,7 +21,7 @@ pub struct SharedWords {
 }
 
 impl SharedWords {
-    /// Maps so many `words`, which is not 0.
+    /// Maps this many `words`, which is not 0.
     pub fn new(words: usize) -> io::Result<Self> {
         let map = MmapOptions::new().len(words * WORD_BYTES).no_reserve_swap().map_anon()?;
         // The start has small pages, so that a small job stays small.

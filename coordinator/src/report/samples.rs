@@ -81,7 +81,7 @@ pub fn costliest(page: &HtmlReport, passage: Passage, out: &mut String) -> Resul
     Ok(())
 }
 
-/// The found items, each beside the text that holds most of it. So many were `found` in all.
+/// The found items, each beside the text that holds most of it. This many were `found` in all.
 pub fn found_items(page: &HtmlReport, found: u64, out: &mut String) -> Result {
     writeln!(out, "<h2>Found items</h2>")?;
     if page.examples.is_empty() {

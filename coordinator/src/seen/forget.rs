@@ -10,7 +10,7 @@ use dupmill_common::observer::Observer;
 use dupmill_common::threads::on_this_thread;
 use dupmill_dataflow::Exit;
 use dupmill_formats::input::{Dataset, InputSet};
-use dupmill_keys::Spelling;
+use dupmill_keys::{KeySpec, Spelling, excerpt};
 use dupmill_operators::context::Context;
 use dupmill_operators::scan::{Scan, is_stand_in};
 use dupmill_operators::strategy::Strategy;
@@ -22,8 +22,17 @@ use super::store::settings_of;
 use crate::options::{Kind, Options};
 use crate::request::Request;
 
-/// Erases the keys of the inputs of `options` from the store in `folder`. Returns how many of them the store held.
-pub fn forget(folder: &Path, options: Options, observer: Arc<dyn Observer>) -> Result<u64> {
+/// What `seen forget` has done.
+#[derive(Clone, Copy, Debug)]
+pub struct Forgotten {
+    /// How many records it read.
+    pub records: u64,
+    /// How many keys it took out of the store.
+    pub keys: u64,
+}
+
+/// Erases the keys of the inputs of `options` from the store in `folder`.
+pub fn forget(folder: &Path, options: Options, observer: Arc<dyn Observer>) -> Result<Forgotten> {
     let no_store = || Error::data(folder.display(), "there is no seen store here that holds keys");
     let rules = stored_rules(folder)?.ok_or_else(no_store)?;
     let mut options = Options { kind: Kind::Uniq, digest: rules.settings.digest, ..options };
@@ -32,31 +41,71 @@ pub fn forget(folder: &Path, options: Options, observer: Arc<dyn Observer>) -> R
         options.read.key.fold = rules.settings.fold;
     }
     let (mut request, mut files) = Request::new(&options, Arc::clone(&observer))?;
-    let as_lists = (!request.job.rules.key.has_fields())
-        .then(|| lines_as_lists(&options, &files, &rules))
-        .flatten();
+    check_width(&request.job.rules.key, &rules).map_err(|it| Error::data(folder.display(), it))?;
+    let as_lists = as_lists(&options, &request.job.rules.key, &files, &rules);
     if let Some(options) = &as_lists {
         (request, files) = Request::new(options, observer)?;
     }
     erase(folder, request, files, rules.settings).map_err(|error| explain_damage(error, folder))
 }
 
-/// A line such as `17` or `"a"` could mean several keys of JSON, and a plain list stands for all of them.
-/// So if the store has the fields of JSON, these options read the lines of `files` as such lists, beside an empty input.
-fn lines_as_lists(options: &Options, files: &InputSet, rules: &KeyRules) -> Option<Options> {
-    if rules.settings.spelling != Spelling::Json || rules.key_fields.may_be_json_records() {
-        return None;
+/// Refuses a `key` that could match no key of the store, since nothing would be erased.
+fn check_width(key: &KeySpec, store: &KeyRules) -> Result<(), String> {
+    let fields = &store.key_fields;
+    let Some(list) = fields.list().filter(|_| !store.has_whole_records && fields.are_names())
+    else {
+        return Ok(());
+    };
+    let differs = key.width().is_some_and(|width| width != fields.count());
+    if key.has_fields() && (key.is_whole_record() || differs) {
+        return Err(format!(
+            "the store's key is {}; name the same number of fields with -k, in that order",
+            excerpt(list.as_bytes())
+        ));
     }
+    Ok(())
+}
+
+/// Options that read `files` as lists, if a record could otherwise miss its key in the store.
+///
+/// In a list, `17` stands for both the number and the string, and a plain line has the escapes that `seen list` prints.
+/// The job's own input is empty. It only gives the lists their format.
+fn as_lists(
+    options: &Options,
+    key: &KeySpec,
+    files: &InputSet,
+    store: &KeyRules,
+) -> Option<Options> {
     let intersect = files.counted().iter().map(|input| input.name.clone()).collect();
-    let mut options = Options { intersect, plain_lists: true, ..options.clone() };
+    let mut options = Options { intersect, plain_lists: !key.has_fields(), ..options.clone() };
     let read = &mut options.read;
     (read.inputs, read.files_from, read.globs) = (vec!["/dev/null".into()], None, Vec::new());
-    (read.key.jsonl, read.key.lines) = (true, false);
-    read.key.key = Some(vec!["field"; rules.key_fields.count()].join(","));
+    let typed = &mut read.key;
+    match (store.settings.spelling, key.has_fields()) {
+        (Spelling::Text, _) | (Spelling::Csv, true) => return None,
+        (Spelling::Json, _) if store.key_fields.may_be_json_records() => return None,
+        (Spelling::Json, true) => {
+            (typed.csv, typed.jsonl) = (key.is_csv(), key.has_types());
+            options.list_key.clone_from(&typed.key);
+        }
+        (Spelling::Json, false) => {
+            (typed.jsonl, typed.lines) = (true, false);
+            typed.key = Some(vec!["field"; store.key_fields.count()].join(","));
+        }
+        (Spelling::Csv, false) => {
+            (typed.csv, typed.no_header, typed.lines) = (true, true, false);
+            typed.key = Some("1-".into());
+        }
+    }
     Some(options)
 }
 
-fn erase(folder: &Path, mut request: Request, files: InputSet, stored: Settings) -> Result<u64> {
+fn erase(
+    folder: &Path,
+    mut request: Request,
+    files: InputSet,
+    stored: Settings,
+) -> Result<Forgotten> {
     let Settings { similar, scope_fields, .. } = stored;
     let wanted = Settings { similar, scope_fields, ..settings_of(&request) };
     let (keys, settings) = KeySet::open(folder, wanted, request.storage.audience())?;
@@ -75,11 +124,12 @@ fn erase(folder: &Path, mut request: Request, files: InputSet, stored: Settings)
         Scan::new(dataset, context, &request.job, Strategy::PrintKeys, splits, settings.hash);
     let mut memory =
         Overdraft::new(&context.io.budget, context.layout().share_bytes, "the keys to forget");
-    keys.erase(&read_hashes(&scan, &mut memory)?, &request.merge_room(1))
+    let (hashes, records) = read_hashes(&scan, &mut memory)?;
+    Ok(Forgotten { records, keys: keys.erase(&hashes, &request.merge_room(1))? })
 }
 
-/// The hashes of the keys that `scan` finds, least first.
-fn read_hashes(scan: &Scan, memory: &mut Overdraft) -> Result<Vec<u64>> {
+/// The hashes of the keys that `scan` finds, least first, and the number of records that it reads.
+fn read_hashes(scan: &Scan, memory: &mut Overdraft) -> Result<(Vec<u64>, u64)> {
     let Scan { dataset, context: Context { io, workspace }, .. } = *scan;
     let store = scan.plan().stages[0].input.new_store(workspace, scan.partitions, Exit::Drain);
     let scanned = scan.run(None, &|batch| store.append(batch))?;
@@ -96,5 +146,5 @@ fn read_hashes(scan: &Scan, memory: &mut Overdraft) -> Result<Vec<u64>> {
             memory.cover(hashes.capacity() * size_of::<u64>())
         })
     })?;
-    Ok(hashes)
+    Ok((hashes, scanned.stats.groups.iter().map(|group| group.records).sum()))
 }

@@ -14,7 +14,7 @@ mod update;
 
 pub use clock::Clock;
 pub use conflicts::check_remembering;
-pub use forget::forget;
+pub use forget::{Forgotten, forget};
 pub use key_fields::key_fields;
 pub use line_watch::{LineWatch, Sighting};
 pub use output::ReplacedOutput;

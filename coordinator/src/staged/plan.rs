@@ -29,7 +29,7 @@ use crate::request::Request;
 const DEFAULT_MAX_TASKS: u64 = 1000;
 /// The most tasks in a stage in format 1.
 const FIRST_FORMAT_MAX_TASKS: u64 = 4096;
-/// An object's split is read by one thread, so a task has up to so many splits, of at least so much.
+/// An object's split is read by one thread, so a task has up to this many splits, of at least so much.
 const MAX_SPLITS_PER_TASK: u64 = 64;
 const MIN_SPLIT_BYTES: u64 = 64 << 20;
 const MAX_MAP_TASKS: u64 = 100_000;
@@ -360,7 +360,7 @@ impl StagedPlan {
     }
 }
 
-/// The stages of a job that has so many `maps`, and cuts its hashes and its output into so many `ranges`.
+/// The stages of a job that has this many `maps`, and cuts its hashes and its output into this many `ranges`.
 fn stages(job: &JobSpec, hash: HashKey, maps: usize, ranges: usize) -> Vec<StageEntry> {
     let planned = plan_of(job, Strategy::usual(job).settings(job).selection, hash).stages;
     let tasks = [maps]

@@ -44,7 +44,7 @@ impl<'a> WriteRanges<'a> {
         Self { plan: task.setting.plan, agreement: agreement.into() }
     }
 
-    /// A sorter that only shares entries out among the write tasks, in about so many `partitions`.
+    /// A sorter that only shares entries out among the write tasks, in about this many `partitions`.
     pub fn sorter(&self, workspace: &Arc<Workspace>, order: Order, partitions: usize) -> Sorter {
         let (plan, tasks) = (self.plan, self.plan.tasks(Stage::Write));
         let mut sorter = Sorter::for_shuffle(workspace, order, tasks, partitions);

@@ -59,7 +59,7 @@ impl Records<'_> {
         Ok(self.directory.storage.stamp(&self.location(task))?.is_some())
     }
 
-    /// Reads the records of `tasks`, with so many requests `at_once`.
+    /// Reads the records of `tasks`, with this many requests `at_once`.
     pub fn read(&self, tasks: Range<usize>, at_once: usize) -> Result<Vec<Record>> {
         let names: Vec<_> = tasks.clone().map(|task| self.stage.done_name(task)).collect();
         let work = self.directory.work(self.plan);

@@ -19,7 +19,7 @@ use super::task::Task;
 
 /// Offset, length, records and hash sum; then the largest block's length, and a checksum.
 const INDEX_ENTRY_BYTES: usize = 4 * 8 + 2 * 4;
-/// In format 1, a map task's slice for a reader is so many runs, each with an entry in the index.
+/// In format 1, a map task's slice for a reader is this many runs, each with an entry in the index.
 const FIRST_FORMAT_MAP_RUNS: usize = 8;
 /// Compressing costs about as much as writing and reading half of the bytes on a disk, or a quarter of them in S3.
 const WORTHWHILE_SHARE_ON_DISK: f64 = 0.5;

@@ -27,7 +27,7 @@ use super::repair::Repair;
 use super::sealed::checksum;
 use super::stage::Stage;
 
-/// S3 limits the rate of requests for each prefix, so the files of a stage are spread over so many.
+/// S3 limits the rate of requests for each prefix, so the files of a stage are spread over this many.
 const PREFIXES: usize = 256;
 /// With more pairs of tasks than this, the later readers of a stage give the first time to write its manifest.
 const MANY_PAIRS: usize = 10_000;
@@ -169,7 +169,7 @@ impl<'a> Task<'a> {
         Effort { ended_at: now(), ..self.effort }
     }
 
-    /// Shares out the task's memory. It keeps notes on so many other `tasks`, whose files may hold
+    /// Shares out the task's memory. It keeps notes on this many other `tasks`, whose files may hold
     /// blocks of `block_bytes`, if they had more memory than it has.
     pub fn context(
         &mut self,

@@ -20,7 +20,7 @@ pub struct StreamLayout {
     memory_bytes: usize,
     /// The longest record that may be read.
     pub record_bytes: usize,
-    /// With so many runs in a set, the stream waits for its merges.
+    /// With this many runs in a set, the stream waits for its merges.
     pub max_runs: usize,
     /// The largest block that the store has already, and what the store and its snapshot hold in memory.
     stored_block_bytes: usize,

@@ -15,7 +15,7 @@ use crate::delivery::DeliveryCheck;
 use crate::request::Request;
 use crate::seen::{Clock, finish_commit, merge_due_runs};
 
-/// So many rows ahead, the slot of a key is fetched.
+/// This many rows ahead, the slot of a key is fetched.
 const PREFETCH_ROWS: usize = 16;
 
 /// Says which records are new.

@@ -28,7 +28,7 @@ use super::batch::{Filling, Inbox, RowKind, StoreEvent};
 use super::long::LongLines;
 use crate::seen::{LineWatch, Sighting, key_fields};
 
-/// A pipe may never end, so the key is taken to be the wrong one if so many first records lack it.
+/// A pipe may never end, so the key is taken to be the wrong one if this many first records lack it.
 const JUDGED_RECORDS: u64 = 20;
 
 /// All that the reading thread owns.

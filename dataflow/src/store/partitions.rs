@@ -18,7 +18,7 @@ use super::shrinking::Shrinking;
 use crate::table::Table;
 use crate::workspace::Workspace;
 
-/// So many partitions stand for all when a store's size is asked.
+/// This many partitions stand for all when a store's size is asked.
 const SAMPLED_PARTITIONS: usize = 16;
 
 /// How entries will leave a [`Store`].
@@ -124,7 +124,7 @@ impl Store {
         self.partitions.len()
     }
 
-    /// Tells it that it will be given about so many `bytes`. If its partitions will outgrow a table,
+    /// Tells it that it will be given about this many `bytes`. If its partitions will outgrow a table,
     /// they are spilled in order from the start, and not first as they are, and then again.
     pub fn expect_bytes(&self, bytes: u64) {
         let fitting_bytes = self.partitions.len() as u64 * self.workspace.table_bytes() as u64;

@@ -9,7 +9,7 @@ use dupmill_common::entries::{DuplicatePositions, Order};
 
 /// The size at which a partition is first counted early.
 const FIRST_COUNT_BYTES: usize = 64 << 10;
-/// One spill in so many is counted even if the last was not worth it, in case the data has changed.
+/// One spill in this many is counted even if the last was not worth it, in case the data has changed.
 const SPILLS_PER_TRIAL: usize = 61;
 
 pub(super) struct Shrinking {
@@ -38,7 +38,7 @@ impl Shrinking {
         self.is_possible && (number.is_multiple_of(SPILLS_PER_TRIAL) || self.shrank.load(Relaxed))
     }
 
-    /// Learns that so many `bytes` and `entries` made so many `rows`. Returns whether that is a gain.
+    /// Learns that this many `bytes` and `entries` made this many `rows`. Returns whether that is a gain.
     pub fn judge(&self, bytes: usize, entries: usize, rows: usize) -> bool {
         let shrank = self.is_possible && rows * 2 <= entries;
         self.shrank.store(shrank, Relaxed);

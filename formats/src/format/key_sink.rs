@@ -85,7 +85,7 @@ pub trait KeySink {
         false
     }
 
-    /// Takes so many `records` with `key`, of which the first is at `position`.
+    /// Takes this many `records` with `key`, of which the first is at `position`.
     fn take_counted(&mut self, _key: &[u8], _records: u64, _position: u64) -> Result<()> {
         unreachable!("a sink that says so takes counts")
     }

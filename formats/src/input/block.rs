@@ -121,8 +121,8 @@ impl<'w> Block<'w> {
         self.numbered.as_ref().map_or(end_of_text, |positions| positions.end)
     }
 
-    /// Gives its records the positions that follow so many `earlier` records of its split. Returns the new total.
-    /// Its text has so many `terminators`.
+    /// Gives its records the positions that follow this many `earlier` records of its split. Returns the new total.
+    /// Its text has this many `terminators`.
     pub(super) fn number_records(
         &mut self,
         earlier: u64,

@@ -403,7 +403,7 @@ fn check_table(files: &InputSet, key: &KeySpec) -> Result<()> {
     }
 }
 
-/// Adds the splits of a `whole` file, whose `groups` have so many rows and bytes. Each has `split_bytes` or more, but the last.
+/// Adds the splits of a `whole` file, whose `groups` have this many rows and bytes. Each has `split_bytes` or more, but the last.
 fn cut_row_groups(
     whole: Split,
     groups: Vec<(u64, u64)>,

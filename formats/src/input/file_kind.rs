@@ -25,7 +25,7 @@ impl FileKind {
         if is_named { Self::Parquet } else { Self::Text }
     }
 
-    /// The kind that the start of a `file` of so many `bytes` shows.
+    /// The kind that the start of a `file` of this many `bytes` shows.
     pub(crate) fn of_file(file: &Location, bytes: u64, storage: &Storage) -> Result<Self> {
         let start = storage.read_start(file, bytes, 5)?;
         // Text may start with the same letters, but no control character follows them.

@@ -28,7 +28,7 @@ struct Text {
 }
 
 impl KeptTexts {
-    /// Room for so many `splits`. It should be the budget's first holder, so that texts go before entries are spilled.
+    /// Room for this many `splits`. It should be the budget's first holder, so that texts go before entries are spilled.
     pub fn new(splits: usize, budget: &Arc<Budget>) -> Arc<Self> {
         let texts = (0..splits).map(|_| Mutex::default()).collect();
         let kept =

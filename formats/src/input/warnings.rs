@@ -50,9 +50,11 @@ impl ScanStats {
                     "check that --ignore leaves a field with a value"
                 }
                 (_, Role::Counted) if spec.is_json() => {
-                    "check -k, and that each line is one whole JSON value and ends in LF"
+                    "check -k, where a path through an array looks like messages[].content, and that each line is one whole JSON value and ends in LF"
                 }
-                _ if about.kind.is_columnar() => "its columns hold only nulls and empty strings",
+                _ if about.kind.is_columnar() => {
+                    "check -k, which finds only nulls and empty strings"
+                }
                 (_, Role::Counted) => "check -k, -t and the format",
                 _ => "check whether it needs --plain-lists or --list-key",
             };
@@ -70,7 +72,7 @@ impl ScanStats {
             Some(spec) if spec.is_whole_record() && group == 0 => {
                 (spec.ignored(), "--ignore names")
             }
-            spec => (spec.map_or(&[][..], |spec| spec.json_paths()), "is part of the key"),
+            spec => (spec.map_or(&[][..], |spec| spec.json_paths()), "-k or --within names"),
         };
         match paths.iter().zip(0..u64::BITS).find(|(_, bit)| found >> bit & 1 == 0) {
             Some((path, _)) => Err(Error::data(

@@ -60,7 +60,7 @@ impl OutputFolder {
         self.location.join(self.part_name(index))
     }
 
-    /// The one list of what makes up an output of so many `parts`. `_SUCCESS` is second, since job
+    /// The one list of what makes up an output of this many `parts`. `_SUCCESS` is second, since job
     /// directories may have recorded only the first two.
     pub(super) fn files(&self, parts: usize) -> Vec<Location> {
         let mut files: Vec<_> = (0..parts).map(|index| self.part(index)).collect();
@@ -98,7 +98,7 @@ impl OutputFolder {
         })
     }
 
-    /// Whether `name` is that of a part, but of none in an output of so many `parts`.
+    /// Whether `name` is that of a part, but of none in an output of this many `parts`.
     pub(super) fn is_stray_part(&self, name: &str, parts: usize) -> bool {
         number_of(name).is_some_and(|index| index >= parts || name != self.part_name(index))
     }

@@ -249,7 +249,7 @@ impl Publication {
         Ok(())
     }
 
-    /// Describes each file of the outputs that hold records, if it is there. A folder has so many `parts`, and a mirror one for each of the `inputs`.
+    /// Describes each file of the outputs that hold records, if it is there. A folder has this many `parts`, and a mirror one for each of the `inputs`.
     pub fn stamps(
         &self,
         parts: usize,

@@ -13,7 +13,7 @@ use parquet::file::properties::{EnabledStatistics, WriterPropertiesBuilder};
 
 use super::pages::Pages;
 
-/// A page ends after exactly so many rows, if they are written a batch at a time.
+/// A page ends after exactly this many rows, if they are written a batch at a time.
 const PAGE_ROWS: usize = 16 * BATCH_ROWS;
 const BATCH_ROWS: usize = 1024;
 

@@ -82,7 +82,7 @@ impl Chunk {
     pub fn take_page_charge(&self) -> Option<Charge> {
         lock(&self.state).page_charge.take()
     }
-    /// Its bytes from `start` on: `wanted` or more, if it has so many.
+    /// Its bytes from `start` on: `wanted` or more, if it has this many.
     fn bytes_from(&self, start: u64, wanted: usize) -> io::Result<Bytes> {
         let (Source { file, window_bytes, ledger, .. }, mut state) =
             (&self.source, lock(&self.state));

@@ -66,7 +66,7 @@ pub(super) struct Column<'a> {
 }
 
 impl<'a> Column<'a> {
-    /// A column of so many `rows`, which is not 0, before the first that is `wanted`. It is one of so many that are read `side_by_side`.
+    /// A column of this many `rows`, which is not 0, before the first that is `wanted`. It is one of this many that are read `side_by_side`.
     pub fn new(
         metadata: &'a ColumnChunkMetaData,
         wanted: Range<usize>,
@@ -281,7 +281,7 @@ pub(super) fn decoder_bytes(column: &ColumnChunkMetaData) -> usize {
 /// A column's reader and a batch of its values, whatever their type.
 trait Values {
     fn clear(&mut self);
-    /// Adds up to so many `rows` to the batch. Returns their number, the number of their slots, and the indexes of their values.
+    /// Adds up to this many `rows` to the batch. Returns their number, the number of their slots, and the indexes of their values.
     fn read(
         &mut self,
         rows: usize,

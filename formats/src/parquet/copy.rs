@@ -34,7 +34,7 @@ use super::value::{Kind, Stored};
 use crate::input::added_columns::AddedValue;
 use crate::print::{FooterPart, OutputLayout, Piece, Printer};
 
-/// So many rows of a column that is not copied are written at once.
+/// This many rows of a column that is not copied are written at once.
 const FILLED_ROWS: usize = 1024;
 
 impl RowGroup<'_> {
@@ -138,7 +138,7 @@ impl RowGroup<'_> {
         guarded(title, || without_nan_bounds(writer.close()?.metadata))
     }
 
-    /// How to write so many `rows` from `source` as the column `new`, and the memory that takes.
+    /// How to write this many `rows` from `source` as the column `new`, and the memory that takes.
     fn writer_settings(
         &self,
         source: Source,

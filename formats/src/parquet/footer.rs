@@ -88,7 +88,7 @@ impl Footer {
     }
 }
 
-/// Gives each of so many `columns` the order `TYPE_ORDER`. The library has no setting for that, and gives floats
+/// Gives each of this many `columns` the order `TYPE_ORDER`. The library has no setting for that, and gives floats
 /// and INT96 newer orders, with which Polars up to 1.41 and DataFusion 46 cannot open a file.
 ///
 /// The orders end the `footer`. In Thrift's compact form, each is the header of a union's field and two stops.

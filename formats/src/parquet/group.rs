@@ -19,12 +19,12 @@ use crate::input::key_reader::NO_KEY;
 use crate::input::{CountsAs, Dataset, Place, ScanStats};
 use crate::print::Line;
 
-/// After so many rows, a sink takes stock, as it does after a block of text.
+/// After this many rows, a sink takes stock, as it does after a block of text.
 pub(super) const BLOCK_ROWS: u64 = 4096;
 
-/// A part of a row group has at least so many times `MemoryLayout::chunk_bytes` of the file, which makes 32 MiB.
+/// A part of a row group has at least this many times `MemoryLayout::chunk_bytes` of the file, which makes 32 MiB.
 const PART_CHUNKS: u64 = 256;
-/// A part also has at least one in so many bytes of the job. Each part is written as a row group, so neither limit
+/// A part also has at least one in this many bytes of the job. Each part is written as a row group, so neither limit
 /// depends on the threads.
 const MAX_PARTS: u64 = 32;
 

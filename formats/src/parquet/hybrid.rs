@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::page_header::read_varint;
 
 const GROUP: usize = 8;
-/// So many groups have a header of one byte.
+/// This many groups have a header of one byte.
 const MAX_PACKED_GROUPS: usize = 63;
 
 /// Reads values of up to 32 bits.

@@ -11,7 +11,7 @@ use super::room::Room;
 use crate::format::{Note, NoteCursor, NoteDetails, NoteSource};
 use crate::print::Printers;
 
-/// The notes of so many rows are claimed at once.
+/// The notes of this many rows are claimed at once.
 const CLAIMED_ROWS: usize = 4096;
 
 pub(super) struct KeptRows {
@@ -24,7 +24,7 @@ pub(super) struct KeptRows {
 }
 
 impl KeptRows {
-    /// All of so many `rows`.
+    /// All of this many `rows`.
     pub fn new(rows: usize, details: NoteDetails) -> Self {
         let counts = Vec::with_capacity(if details.counts { rows } else { 0 });
         let marks = Vec::with_capacity(if details.marks { rows } else { 0 });

@@ -204,7 +204,7 @@ impl Cursor {
         })
     }
 
-    /// Makes the text so many `bytes` long, as far as the page has them.
+    /// Makes the text this many `bytes` long, as far as the page has them.
     fn read_up_to(&mut self, bytes: usize) -> io::Result<()> {
         let (start, count) =
             (self.text.len(), bytes.saturating_sub(self.text.len()).min(self.unread_bytes));

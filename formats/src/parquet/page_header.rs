@@ -45,7 +45,7 @@ pub(super) struct PageHeader {
 pub(super) enum PlainLayout {
     /// Any levels follow their length, and are compressed with the values.
     Joined,
-    /// The page starts with so many bytes of levels, which are never compressed.
+    /// The page starts with this many bytes of levels, which are never compressed.
     Apart { level_bytes: usize, is_compressed: bool },
 }
 
@@ -85,7 +85,7 @@ impl PageHeader {
     }
 }
 
-/// Cuts a `column` of `file`, which is in no list, into at most so many `parts` of whole pages and like size.
+/// Cuts a `column` of `file`, which is in no list, into at most this many `parts` of whole pages and like size.
 /// Returns the first row of each part after the first. Damage is left for the readers of the parts to name.
 pub(super) fn first_rows_of_parts(
     file: &dyn ReadAt,

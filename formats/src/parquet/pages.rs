@@ -20,7 +20,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 pub(super) const VALUE_BYTES: usize = 32;
 /// What a slot takes in a batch, whose vectors grow by doubling.
 pub(super) const SLOT_BYTES: usize = 2 * (VALUE_BYTES + 2 * size_of::<i16>());
-/// A page is large if it has more than so many pieces.
+/// A page is large if it has more than this many pieces.
 const LARGE_PAGE_PIECES: usize = 16;
 
 /// The pages of a column.

@@ -38,7 +38,7 @@ pub(super) fn without_nan_bounds(
     if has_nan { column.into_builder().clear_statistics().build() } else { Ok(column) }
 }
 
-/// How to write so many `rows` of an added column, with the codec of a `neighbour`, and the memory that it takes.
+/// How to write this many `rows` of an added column, with the codec of a `neighbour`, and the memory that it takes.
 pub(super) fn writer_for_added(
     is_constant: bool,
     neighbour: Option<&ColumnChunkMetaData>,

@@ -62,7 +62,7 @@ impl<'w> Room<'w> {
         }
     }
 
-    /// Notes that about so many `bytes` are going to be charged.
+    /// Notes that about this many `bytes` are going to be charged.
     pub(super) fn expect(&self, bytes: usize) {
         lock(&self.ledger.state).expected_bytes = bytes;
     }

@@ -39,7 +39,7 @@ impl RowGroup<'_> {
         Ok(())
     }
 
-    /// Opens the column at `index`, which is one of so many that are read `side_by_side`. There must be rows.
+    /// Opens the column at `index`, which is one of this many that are read `side_by_side`. There must be rows.
     pub(super) fn column(
         &self,
         index: usize,

@@ -37,7 +37,7 @@ impl StringBounds {
         self.leading = [leading_bytes(least), leading_bytes(greatest)];
     }
 
-    /// The statistics of a column that also has so many `nulls`. A bound that was UTF-8 stays so.
+    /// The statistics of a column that also has this many `nulls`. A bound that was UTF-8 stays so.
     pub fn statistics(&self, nulls: u64) -> Statistics {
         let is_exact = |side: usize| self.bounds.iter().all(|it| it[side].len() <= MAX_BYTES);
         let bounds = self.bounds.as_ref().and_then(|[least, greatest]| {

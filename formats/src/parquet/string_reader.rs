@@ -108,7 +108,7 @@ pub(super) struct StringReader<'a> {
 
 impl RowGroup<'_> {
     /// Opens the column at `index`, if it is a usual column of strings, or of the numbers that `kind` says.
-    /// It is one of so many that are read `side_by_side`. There must be rows.
+    /// It is one of this many that are read `side_by_side`. There must be rows.
     pub(super) fn strings(
         &self,
         index: usize,
@@ -178,7 +178,7 @@ impl StringReader<'_> {
         Ok(WINDOW.min(page.rows_left).min(self.rows - self.read_rows))
     }
 
-    /// So many further `rows`, which are [ready](Self::ready_rows).
+    /// This many further `rows`, which are [ready](Self::ready_rows).
     pub fn next_window(&mut self, rows: usize) -> Result<StringWindow<'_>> {
         let Self { metadata, source, window_rows, window_values, window_text, dictionary, .. } =
             self;

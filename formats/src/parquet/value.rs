@@ -239,7 +239,7 @@ impl Kind {
     }
 }
 
-/// Appends the number that is `unscaled` with so many places after its point.
+/// Appends the number that is `unscaled` with this many places after its point.
 fn push_decimal(unscaled: impl ToString, scale: u32, out: &mut Vec<u8>) {
     let (text, scale) = (unscaled.to_string(), scale as usize);
     let (sign, digits) = text.split_at(usize::from(text.starts_with('-')));

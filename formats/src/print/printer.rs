@@ -60,7 +60,7 @@ impl<'a> Printer<'a> {
         matches!(self.outlet, Outlet::Records(_))
     }
 
-    /// Has `write` fill the start of so many `bytes` of its buffer, and say how much. Returns false if there is no such room.
+    /// Has `write` fill the start of this many `bytes` of its buffer, and say how much. Returns false if there is no such room.
     #[inline(always)]
     pub(super) fn write_in_place(
         &mut self,
@@ -158,7 +158,7 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    /// The same for so many `records`, all of which have their line ends.
+    /// The same for this many `records`, all of which have their line ends.
     #[inline]
     pub(crate) fn records(&mut self, text: &[u8], records: usize, slot: &WriteSlot) -> Result<()> {
         self.printed += records as u64;

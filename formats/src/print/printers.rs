@@ -34,7 +34,7 @@ pub struct CutTotals {
 }
 
 impl Printed {
-    /// So many `records`, and no verdicts or cuts.
+    /// This many `records`, and no verdicts or cuts.
     pub fn only(records: u64) -> Self {
         Self { records, ..Self::default() }
     }

@@ -9,6 +9,9 @@ use crate::format::NoteCursor;
 use crate::input::Block;
 use crate::print::{Marker, Printer, objection_to_members};
 
+const LONG_ROW: &str = "the row has more cells than the header, so its marks would land in the wrong columns; \
+    put quotes around the cell that holds a separator";
+
 /// The records of `block` must have been numbered.
 pub(super) fn print_marked_block(
     block: &Block,
@@ -24,7 +27,8 @@ pub(super) fn print_marked_block(
     if block.is_regular && !block.converts_rows() {
         marker.expect_full_rows_of(block.csv.as_deref());
     }
-    let may_be_marked = marker.may_find_own_members(text) || !block.partitions.is_empty();
+    let may_have_fields = marker.may_find_own_members(text) || !block.partitions.is_empty();
+    let table = block.csv.as_deref().filter(|_| !block.is_regular);
     let mut position = block.numbered.as_ref().expect("the records are numbered").start;
     let (mut lines, mut row) = (block.records(dataset), Vec::new());
     while let Some(spans) = lines.next_window() {
@@ -34,12 +38,18 @@ pub(super) fn print_marked_block(
                 continue;
             }
             let mut record = span.of(text);
+            let refuse = |problem| {
+                let place = dataset.describe(block.place(span.start, dataset), &context.storage);
+                Err(Error::data(place, problem))
+            };
+            if table.is_some_and(|table| table.is_longer_than_header(record)) {
+                return refuse(LONG_ROW.to_owned());
+            }
             if converts_rows {
                 record = block.printed((record, span.start), &mut row, dataset, context)?;
             }
-            if may_be_marked && let Some(problem) = objection_to_members(record) {
-                let place = block.place(span.start, dataset);
-                return Err(Error::data(dataset.describe(place, &context.storage), problem));
+            if may_have_fields && let Some(problem) = objection_to_members(record) {
+                return refuse(problem.to_string());
             }
             let end = own_layout.map(|own| own.end_of(span));
             marker.print(record, notes.take_mark(position), end, printer, slot)?;

@@ -72,8 +72,19 @@ impl CsvLayout {
         self.width.unwrap_or(self.usual_width) + partitions
     }
 
-    /// Gives a `row` so many cells, if that changes no value. Returns the row without any empty cells beyond that
-    /// `width`, and the number of cells that it lacks.
+    /// Whether `row` has text beyond the header's last column.
+    pub fn is_longer_than_header(&self, row: &[u8]) -> bool {
+        let has_text_beyond = |width| {
+            self.dialect()
+                .cells(row)
+                .skip(width)
+                .any(|cell| !cell.written().trim_ascii().is_empty())
+        };
+        self.header.is_some() && self.width.is_some_and(has_text_beyond)
+    }
+
+    /// Fits a `row` to `width` cells, if that changes no value. Returns the row without any empty cells beyond that
+    /// width, and the number of cells that it lacks.
     #[inline]
     pub fn fit_row<'r>(&self, mut row: &'r [u8], width: usize) -> (&'r [u8], usize) {
         let cells = match memchr2(b'"', b'\\', row) {

@@ -2,9 +2,11 @@
 //!
 //! A path is followed through valid JSON a step at a time. The *rest* of a path is empty, or starts with a dot or a bracket.
 
-use super::syntax::inside_string;
-use super::tokens::{after_name, elements, members};
-use crate::escape::{Field, push_json_text};
+use super::members::MemberSorter;
+use super::syntax::{inside_string, split_at_strings};
+use super::tokens::{after_name, elements, members, syntax_tokens};
+use crate::decimal::Decimal;
+use crate::escape::{Field, push_json_string, push_json_text};
 
 /// The elements of an array that one step takes.
 #[derive(Clone, Copy, Debug)]
@@ -46,12 +48,21 @@ impl<'p> Selector<'p> {
                 let mut is_found = false;
                 follow(element, path, "", false, &mut |value, _| {
                     let field = inside_string(value).map_or(Field::Plain(value), Field::JsonString);
-                    is_found |= field.bytes().eq(text.bytes());
+                    is_found |= field.bytes().eq(text.bytes()) || is_same_number(value, text);
                 });
                 is_found
             }
         }
     }
+}
+
+fn is_same_number(value: &[u8], text: &str) -> bool {
+    let spelling = |text| {
+        let mut spelling = Vec::new();
+        Decimal::parse(text)?.push_spelling(&mut spelling);
+        Some(spelling)
+    };
+    spelling(value).is_some_and(|number| Some(number) == spelling(text.as_bytes()))
 }
 
 fn is_rest(text: &str) -> bool {
@@ -106,7 +117,7 @@ pub fn pick<'a>(value: &'a [u8], path: &str, joined: &mut Vec<u8>) -> Option<Pic
             let start = joined.len();
             match inside_string(value) {
                 Some(_) => joined.extend_from_slice(value),
-                None => push_json_text(value, joined),
+                None => push_json_text(&by_value(value), joined),
             }
             // The two quotes between this string and the one before become the escape of a line end.
             if let Some(Picked::Joined) = picked.replace(Picked::Joined) {
@@ -115,6 +126,26 @@ pub fn pick<'a>(value: &'a [u8], path: &str, joined: &mut Vec<u8>) -> Option<Pic
         }
     });
     picked
+}
+
+/// The one spelling that `value` shares with all equal values. Objects that are too deep to sort keep their order.
+fn by_value(value: &[u8]) -> Vec<u8> {
+    let (mut spelling, mut text) = (Vec::with_capacity(value.len()), Vec::new());
+    for (syntax, string) in split_at_strings(value) {
+        for token in syntax_tokens(syntax) {
+            match Decimal::parse(token) {
+                Some(number) => number.push_spelling(&mut spelling),
+                None => spelling.extend_from_slice(token),
+            }
+        }
+        if let Some(string) = string {
+            text.clear();
+            Field::JsonString(string).push_decoded(&mut text);
+            push_json_string(&text, &mut spelling);
+        }
+    }
+    let _too_deep = MemberSorter::default().sort(&mut spelling);
+    spelling
 }
 
 /// Gives `take` each value at `path`, whose first step follows `dot`, and says whether it is one of several that are to be joined.

@@ -17,7 +17,7 @@ const MAX_DEPTH: usize = 32;
 /// The most members that are remembered, and the most words that each may have before its value.
 const MAX_MEMBERS: usize = 64;
 const OPENING_WORDS: usize = 4;
-/// Of the records that are unlike the remembered one, so many are passed over before another is remembered.
+/// Of the records that are unlike the remembered one, this many are passed over before another is remembered.
 const RESTING_RECORDS: u32 = 15;
 
 /// Marks the quotes that are not escaped, control characters, and the second byte of each escape that is not of the
@@ -57,7 +57,7 @@ pub struct QuickPaths {
     takes_any_string: bool,
     /// The members of the last record that was walked in full, if it was valid and not too wide.
     members: Vec<Member>,
-    /// So many more records may be unlike those, before they are replaced.
+    /// This many more records may be unlike those, before they are replaced.
     resting_records: u32,
     /// How often `members` have been replaced.
     pub(super) replacements: u64,

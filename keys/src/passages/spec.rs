@@ -10,7 +10,7 @@ use crate::fold::Fold;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Passage {
-    /// Any run of so many words.
+    /// Any run of this many words.
     Words(usize),
     Line,
     Paragraph,

@@ -22,7 +22,7 @@ use crate::{Key, KeyField, KeySpec};
 /// What a splitter takes, unless a text or a word is long.
 pub const SPLITTER_BYTES: usize = OWN_TEXT_BYTES + 192 * KIB;
 const OWN_TEXT_BYTES: usize = 128 * KIB;
-/// Stretches are looked for whenever so many words have come, or so many bytes of them.
+/// Stretches are looked for whenever this many words have come, or this many bytes of them.
 const BATCH_WORDS: usize = 2048;
 const BATCH_BYTES: usize = 32 * KIB;
 

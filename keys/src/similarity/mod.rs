@@ -107,7 +107,7 @@ impl Similar {
         Ok(shingles)
     }
 
-    /// Whether a key with at most so many `shingles` is similar only to keys with the very same ones.
+    /// Whether a key with at most this many `shingles` is similar only to keys with the very same ones.
     fn needs_same_shingles(self, shingles: u64) -> bool {
         (shingles as f64 / (shingles + 1) as f64) < self.threshold()
     }

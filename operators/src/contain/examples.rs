@@ -18,7 +18,7 @@ const MAX_EXAMPLES: usize = 200;
 const ITEM_BYTES: usize = 1000;
 const TEXT_BYTES: usize = 1400;
 const WORDS_BEFORE: u32 = 20;
-/// Words are counted in chunks that end at the first white space after so many bytes.
+/// Words are counted in chunks that end at the first white space after this many bytes.
 const CHUNK_BYTES: usize = 40;
 
 /// An item and a record that holds it.

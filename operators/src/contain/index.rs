@@ -21,7 +21,7 @@ use crate::filter::Filter;
 const MAX_SHARING_ITEMS: usize = 10;
 const SHINGLES_PER_FILTER_WORD: usize = 5;
 const SHINGLES_PER_BUCKET: usize = 8;
-/// So many words of an item are hashed at once.
+/// This many words of an item are hashed at once.
 const BATCH_WORDS: usize = 1024;
 
 /// A shingle of one item: the top half of its hash, and then its offset in the items' text.

@@ -148,7 +148,7 @@ impl Items {
     }
 }
 
-/// How many shingles a text of so many `words` has. One that is shorter than a shingle is a single one.
+/// How many shingles a text of this many `words` has. One that is shorter than a shingle is a single one.
 fn shingles_of(words: usize, shingle_words: usize) -> usize {
     words.checked_sub(shingle_words).map_or(usize::from(words >= MIN_WORDS), |more| more + 1)
 }

@@ -3,7 +3,7 @@
 use dupmill_common::entries::{Entry, Order, common_prefix, same_key};
 use serde::{Deserialize, Serialize};
 
-/// With so many cells, few hold more than one bound.
+/// With this many cells, few hold more than one bound.
 const CELLS_PER_RANGE: usize = 8;
 
 /// The least entry of a range, as far as orders look.

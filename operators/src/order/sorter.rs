@@ -40,7 +40,7 @@ impl Sorter {
     }
 
     /// One whose `ranges` are unloaded, for other tasks to sort. Each is cut into arbitrary parts, to
-    /// make about so many `partitions`, since no more of a partition stays in memory than fits a table.
+    /// make about this many `partitions`, since no more of a partition stays in memory than fits a table.
     pub fn for_shuffle(
         workspace: &Arc<Workspace>,
         order: Order,

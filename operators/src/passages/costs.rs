@@ -65,7 +65,7 @@ impl Costs {
     /// The key of the entries that carry pieces to the report.
     pub const KEY: &[u8] = b"costs";
 
-    /// Takes some `passages` of the stretch with this `text`, whose first copy is at `place`. So many `copies` of each are cut.
+    /// Takes some `passages` of the stretch with this `text`, whose first copy is at `place`. This many `copies` of each are cut.
     pub(super) fn offer(
         &mut self,
         passage: Passage,

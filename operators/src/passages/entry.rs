@@ -18,7 +18,7 @@ pub(super) type Emit<'e> = dyn FnMut(&Entry<'_>) -> Result<()> + 'e;
 
 const ANCHOR_BYTES: usize = size_of::<u64>();
 
-/// A place is usually one word, whose lowest bit is 0. Above that bit come so many bits for its unit, and the rest say
+/// A place is usually one word, whose lowest bit is 0. Above that bit come this many bits for its unit, and the rest say
 /// how far its record is behind the entry's position. Any other place is its unit and a set bit, its position, and its line.
 const UNIT_BITS: u32 = 23;
 /// The most that one place takes, and that the places of one entry take.

@@ -48,7 +48,7 @@ impl Copies {
         (self.first, self.listed) = (self.first.min(other.first), self.listed.min(other.listed));
     }
 
-    /// The copies of the passage that starts so many `units` into this stretch.
+    /// The copies of the passage that starts this many `units` into this stretch.
     #[inline]
     pub fn moved(self, units: u32) -> Self {
         Self { first: self.first.moved(units), listed: self.listed.moved(units), ..self }

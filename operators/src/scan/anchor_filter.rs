@@ -25,7 +25,7 @@ const LINE_BYTES: u64 = 32;
 /// How many times the text the stretches of one round may take. The cuts need some space too.
 const ROUND_SHARE: f64 = 1.5;
 const MAX_ROUNDS: usize = 4;
-/// So many recent anchors of a thread are remembered, to guess which of its stretches it will combine.
+/// This many recent anchors of a thread are remembered, to guess which of its stretches it will combine.
 const RECENT_ANCHORS: usize = 1024;
 
 impl Scan<'_> {

@@ -21,7 +21,7 @@ pub struct CandidateFilter {
 }
 
 impl CandidateFilter {
-    /// An empty filter of so many `words`, for a pass over `splits`.
+    /// An empty filter of this many `words`, for a pass over `splits`.
     pub(super) fn new(words: usize, splits: Range<usize>, budget: &Arc<Budget>) -> Result<Self> {
         let unmatched = splits.clone().map(|_| AtomicU64::new(0)).collect();
         Ok(Self { filter: Filter::new(words, budget)?, splits, unmatched })

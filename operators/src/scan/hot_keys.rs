@@ -18,7 +18,7 @@ const MAX_BYTES: usize = 8 << 20;
 const HEAD_BYTES: usize = 20;
 /// A slot holds a tag, which is some bits of the hash, above these many bits of an offset in `arena`.
 const OFFSET_BITS: u32 = 24;
-/// Looking up pays if at least one in so many hits.
+/// Looking up pays if at least one in this many hits.
 const LOOKUPS_PER_HIT: u64 = 3;
 /// How long a rest lasts, and how long a full table is kept, in records for each key that it holds.
 const PERIOD: u64 = 128;
@@ -113,7 +113,7 @@ impl HotKeys {
         }
     }
 
-    /// Takes account of so many `records`, and says whether they are to be looked up.
+    /// Takes account of this many `records`, and says whether they are to be looked up.
     #[inline(always)]
     fn looks_up(&mut self, records: u64) -> bool {
         let is_awake = self.resting == 0;

@@ -14,7 +14,7 @@ use super::consumer::Consumer;
 use super::prefilter::Prefilter;
 use super::sample::EXPANSION;
 
-/// The pass reads the lists once more, which pays only if the inputs are so many times as large.
+/// The pass reads the lists once more, which pays only if the inputs are this many times as large.
 const LEAST_INPUT_RATIO: u64 = 2;
 /// Each word of the filter is for so much of the lists' text. Keys of 8 bytes get 16 bits each.
 const TEXT_BYTES_PER_WORD: u64 = 32;

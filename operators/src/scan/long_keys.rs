@@ -15,7 +15,7 @@ use super::consumer::Consumer;
 use super::key_table::{Found, KeyTable, TableThread, long_key_bytes};
 use super::sample::InputSize;
 
-/// The table takes no more than one in so many bytes of the pool.
+/// The table takes no more than one in this many bytes of the pool.
 pub(super) const POOL_PER_TABLE: usize = 4;
 
 /// The long keys of one scan.

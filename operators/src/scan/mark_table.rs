@@ -24,7 +24,7 @@ use super::{CandidateFilter, Prefilter, Scan};
 use crate::spec::Kind;
 use crate::strategy::Strategy;
 
-/// So many marks are handed out at once, and their rows are fetched together.
+/// This many marks are handed out at once, and their rows are fetched together.
 const HANDED_MARKS: usize = 256;
 
 /// The keys of a job, and where each of its records has its key.
@@ -98,7 +98,7 @@ impl<'a> MarkTable<'a> {
         context.io.observer.start(Phase::Scan, dataset.stored_bytes(splits.clone()));
         let pass = Pass::of(self.scan, splits.clone(), true)?;
         let parts = context.workspace.in_parallel(|thread| {
-            let rows = RowNoter {
+            let rows = PlaceRecorder {
                 owner: self,
                 counts: PendingCounts::default(),
                 block: BlockRows::default(),
@@ -150,7 +150,7 @@ impl<'a> MarkTable<'a> {
         })
     }
 
-    /// Appends some of the next marks below the position `end`. So many records of the next block have been `handed` out.
+    /// Appends some of the next marks below the position `end`. This many records of the next block have been `handed` out.
     fn take_below(&self, end: u64, handed: &mut usize, notes: &mut Notes) -> bool {
         let mut blocks = lock(&self.blocks);
         let Some(block) = blocks.last() else { return false };
@@ -175,17 +175,17 @@ impl<'a> MarkTable<'a> {
 /// One thread's part in the first read.
 struct Counter<'t, 'a> {
     table: TableThread<'t>,
-    rows: RowNoter<'t, 'a>,
+    rows: PlaceRecorder<'t, 'a>,
     set_aside: u64,
 }
 
-struct RowNoter<'t, 'a> {
+struct PlaceRecorder<'t, 'a> {
     owner: &'t MarkTable<'a>,
     counts: PendingCounts<'t>,
     block: BlockRows,
 }
 
-impl<'t> RowNoter<'t, '_> {
+impl<'t> PlaceRecorder<'t, '_> {
     /// Counts the record of `entry`, for whose key the table has `found` this.
     #[inline(always)]
     fn note(&mut self, entry: &Entry, found: Found<'t>) -> Result<()> {

@@ -19,9 +19,9 @@ use super::{CandidateFilter, Prefilter, Scan};
 use crate::print::output_layout;
 use crate::strategy::Strategy;
 
-/// The table takes up to about so many times the text of a list.
+/// The table takes up to about this many times the text of a list.
 const TABLE_PER_LIST: u64 = 7;
-/// The key of a list costs more than a record does, so the inputs should be so many times as large as the lists.
+/// The key of a list costs more than a record does, so the inputs should be this many times as large as the lists.
 const INPUT_PER_LIST: u64 = 4;
 /// The table of shorter lines would take several times the memory of their entries, and save no time.
 const LEAST_LINE_BYTES: u64 = 24;

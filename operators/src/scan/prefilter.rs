@@ -39,7 +39,7 @@ pub enum Prefilter {
 const MIN_INPUT_BYTES: u64 = 32 << 20;
 /// Shorter records cost less to store than to look up twice.
 const MIN_RECORD_BYTES: u64 = 32;
-/// The pass is given up when more than one record in so many repeats an earlier one.
+/// The pass is given up when more than one record in this many repeats an earlier one.
 const RECORDS_PER_REPEAT: u64 = 3;
 const RECORDS_BEFORE_JUDGING: u64 = 4096;
 /// The bits of "seen" for each record: those wanted, and the fewest that still filter well.

@@ -18,7 +18,7 @@ use dupmill_formats::input::{Form, Input, InputSet};
 
 /// The most blocks in which repeats are looked for: 256 MiB of text.
 const SAMPLED_BLOCKS: usize = 2048;
-/// With so many hashes, the estimate of the keys is off by about 3%.
+/// With this many hashes, the estimate of the keys is off by about 3%.
 const KEPT_HASHES: usize = 1024;
 /// Repeats are rare if at least this share of the records have a key that is new.
 const LEAST_NEW_SHARE: f64 = 2.0 / 3.0;

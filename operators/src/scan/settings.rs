@@ -20,11 +20,11 @@ pub struct Scan<'a> {
     pub splits: Range<usize>,
     pub hash: HashKey,
     pub partitions: usize,
-    /// A job in one process reads its inputs so many times, and each time stores only some partitions, to save temp space.
+    /// A job in one process reads its inputs this many times, and each time stores only some partitions, to save temp space.
     pub rounds: usize,
     /// If there is one, the keys that it rules out are set aside.
     pub candidates: Option<CandidateFilter>,
-    /// If this is set, long keys are counted in a shared table. Those that occur once are set aside, if so many others repeat.
+    /// If this is set, long keys are counted in a shared table. Those that occur once are set aside, if this many others repeat.
     pub least_repeated_long_keys: Option<u64>,
     /// Whether a later read may be checked against this one.
     pub takes_checksums: bool,

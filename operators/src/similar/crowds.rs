@@ -14,9 +14,9 @@ use super::sketch_lists::{List, Member, SketchLists};
 const MAX_SEARCHED: usize = 16_384;
 /// The most members whose shingles one document is compared with.
 pub(super) const MAX_CANDIDATES: usize = 64;
-/// After so many comparisons, a document gives up if none came near.
+/// After this many comparisons, a document gives up if none came near.
 pub(super) const FIRST_CANDIDATES: usize = 8;
-/// A crowd is remembered at least until so many others have been used.
+/// A crowd is remembered at least until this many others have been used.
 const RECENT_CROWDS: usize = 4096;
 
 /// A crowd is known by the place of the document that started it.

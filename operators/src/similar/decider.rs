@@ -27,7 +27,7 @@ use super::step::{SimilarOp, Step};
 /// The place after the last member of a bucket.
 pub(super) const NOWHERE: u64 = u64::MAX;
 
-/// A batch ends with so many documents, or with so many links. These decide which matches are found, so they are constants.
+/// A batch ends with this many documents, or with this many links. These decide which matches are found, so they are constants.
 const BATCH_DOCUMENTS: usize = 512;
 const BATCH_LINKS: usize = 7000;
 

@@ -55,7 +55,7 @@ impl<'a> Document<'a> {
         }
     }
 
-    /// Works out the set of `key`, which has so many `shingles` with its repeats.
+    /// Works out the set of `key`, which has this many `shingles` with its repeats.
     pub fn read_text(&mut self, key: &[u8], shingles: u64, waiter: &dyn Waiter) -> Result<()> {
         self.make_room(shingles, waiter)?;
         let (spec, hashes) = (&self.op.key, &mut self.hashes);
@@ -108,7 +108,7 @@ impl<'a> Document<'a> {
         self.hashes.is_empty()
     }
 
-    /// Whether a set of so many `hashes` takes its memory from the pool.
+    /// Whether a set of this many `hashes` takes its memory from the pool.
     fn is_large(&self, hashes: u64) -> bool {
         hashes > (self.workspace.layout().share_bytes / size_of::<Hash>()) as u64
     }

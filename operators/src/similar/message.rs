@@ -127,7 +127,7 @@ pub enum Message<'a> {
     Offer { keeper: &'a [u8], piece: Piece<'a> },
     /// It is dropped in favour of that one.
     Match { keeper: &'a [u8], similarity: f64 },
-    /// A similar document with so many records has joined it.
+    /// A similar document with this many records has joined it.
     Joined(u64),
     /// The record that stands for it, and how many records have its key.
     Head { record: Record<'a>, count: u64 },

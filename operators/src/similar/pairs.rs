@@ -7,7 +7,7 @@ use super::message::{Source, fixed_hasher, misdirected};
 
 /// How much of a key the report shows.
 pub const EXCERPT_BYTES: usize = 4000;
-/// The range from the threshold to 1 is cut into so many parts.
+/// The range from the threshold to 1 is cut into this many parts.
 pub const TENTHS: usize = 10;
 const SAMPLES_PER_TENTH: usize = 3;
 

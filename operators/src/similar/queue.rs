@@ -6,9 +6,9 @@ use std::collections::BinaryHeap;
 use dupmill_common::entries::{Entry, Shelf, Spill};
 use dupmill_common::error::Result;
 
-/// So many items are written, and read back, at once.
+/// This many items are written, and read back, at once.
 const BLOCK_ITEMS: usize = 128;
-/// So many runs of one level are merged into one of the next. An item is thus rewritten a logarithmic number of times.
+/// This many runs of one level are merged into one of the next. An item is thus rewritten a logarithmic number of times.
 const FAN_IN: usize = 8;
 
 /// Gives back items of `N` numbers, least first.

@@ -10,7 +10,7 @@ use dupmill_keys::similarity::Sketch;
 /// A sketch, and the place of its document.
 pub(super) type Member = (Sketch, u64);
 
-/// So many members fit one block of a run.
+/// This many members fit one block of a run.
 const BLOCK_MEMBERS: usize = 64;
 
 /// The default is the empty list.

@@ -87,7 +87,7 @@ pub struct DroppedOutputs {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Arrangement {
     Ordered(OutputOrder),
-    /// Only so many keys, the most frequent first.
+    /// Only this many keys, the most frequent first.
     Top(u64),
     /// A file for each input, in the order of that input.
     Mirror,

@@ -7,7 +7,7 @@ fn modelled_error_rate(spec: BloomSpec) -> f64 {
     let hashes = spec.hashes() as i32;
     let groups: Vec<i32> = (0..hashes).step_by(4).map(|first| (hashes - first).min(4)).collect();
 
-    // The chance that one key of a page sets none of so many given bits of one line.
+    // The chance that one key of a page sets none of this many given bits of one line.
     let misses = |bits: i32| -> f64 {
         let hits_in_line = |size| 1.0 - (1.0 - f64::from(bits) / 512.0).powi(size);
         groups.iter().map(|&size| 1.0 - hits_in_line(size) / 64.0).product()

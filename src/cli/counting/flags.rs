@@ -74,7 +74,7 @@ pub struct GroupFlags {
     #[arg(long, value_name = "WHICH", help_heading = "Selection")]
     keep: Vec<String>,
 
-    /// Near duplicates count too: keys with a similarity of at least T, from 0.5 to 1
+    /// Also match keys whose similarity is at least T, from 0.5 to 1
     #[arg(long, value_name = "T", allow_negative_numbers = true, help_heading = "Keys", value_parser = threshold)]
     similar: Option<f64>,
 
@@ -139,7 +139,7 @@ pub struct JobFlags {
     #[command(flatten)]
     read: ReadFlags,
 
-    /// Compare two records only if these fields are equal; they are named as in -k
+    /// Compare two records only if these fields are equal
     #[arg(long, value_name = "LIST", allow_negative_numbers = true, help_heading = "Keys")]
     within: Vec<String>,
 

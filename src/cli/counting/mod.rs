@@ -246,7 +246,7 @@ impl Strip {
     }
 }
 
-/// Print every line with its group, the size of that group, and whether uniq would keep it
+/// Print every line with its group, the group's size, and whether uniq would keep it
 #[derive(Args)]
 #[command(mut_args = hide_unless_usual, mut_args = fit_to_marks, after_help = "\
 The fields dup_group, dup_count and dup_kept go after those of CSV, JSON and Parquet, and in front

@@ -35,6 +35,15 @@ fn a_path_takes_one_element_or_joins_several() {
 }
 
 #[test]
+fn joined_values_and_the_numbers_of_a_selector_are_compared_by_value() {
+    let chats = r#"{"m":[{"w":1,"c":[{"t":"\u00e9","n":2}]}]}
+{"m":[{"w":1.0,"c":[ {"n": 2.0, "t": "é"} ]}]}
+"#;
+    let first = chats.split_inclusive('\n').next().unwrap();
+    check_each(&[(chats.as_bytes(), "dups --jsonl -k m[w=1].c", Prints(first.as_bytes()))]);
+}
+
+#[test]
 fn a_member_whose_name_looks_like_such_a_path_is_still_found() {
     check_each(&[(
         br#"{"ids[]":1,"ids":[2],"a":{"-1":3}}"#,

@@ -144,3 +144,13 @@ fn the_answer_is_the_same_whether_or_not_the_keys_fit_one_table() {
     });
     assert_eq!(plans, [false, false, true]);
 }
+
+#[test]
+fn a_row_with_more_cells_than_the_header_is_refused() {
+    let sandbox = with(&[("in.csv", b"id,name\n1,Ann\n2,Bob, Jr\n")]);
+    for mode in MODES {
+        let ran = sandbox.run(&format!("mark -k name in.csv -o out.csv {mode}"));
+        assert!(ran.stderr.contains("line 3: the row has more cells"), "{}", ran.stderr);
+        assert!(ran.status == Some(2) && !sandbox.path("out.csv").exists());
+    }
+}

@@ -111,7 +111,7 @@ pub fn choose(
     has_archives
 }
 
-/// Sets the options of `mode`, for inputs of so many `bytes`.
+/// Sets the options of `mode`, for inputs of this many `bytes`.
 pub fn choose_place(
     mode: Mode,
     bytes: usize,

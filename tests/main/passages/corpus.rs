@@ -39,7 +39,7 @@ impl<'a> Writer<'a> {
         Self { vocabulary: pick(random, &[3, 30, 5000]), random, has_lines }
     }
 
-    /// Up to so many new words.
+    /// Up to this many new words.
     pub fn fresh(&mut self, most: usize) -> Words {
         let is_chinese = self.random.random_bool(0.1);
         let count = self.random.random_range(0..=most);
@@ -52,7 +52,7 @@ impl<'a> Writer<'a> {
         (0..count).map(word).collect()
     }
 
-    /// So many texts, in which passages of about `length` words repeat.
+    /// This many texts, in which passages of about `length` words repeat.
     pub fn texts(&mut self, count: usize, length: usize) -> Vec<String> {
         let sources = [(); 3].map(|()| self.fresh(4 * length));
         // In many different contexts, a phrase that is an anchor fills a small memory.

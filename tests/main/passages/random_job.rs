@@ -189,7 +189,7 @@ pub fn run_somehow(
     }
 }
 
-/// Chooses all that must not change the answer of a job whose inputs have so many `bytes`.
+/// Chooses all that must not change the answer of a job whose inputs have this many `bytes`.
 pub fn vary(
     options: &mut Options,
     bytes: usize,

@@ -45,7 +45,7 @@ fn a_forgotten_key_is_gone_from_every_file_and_no_other_is() {
     others.retain(|line| !line.ends_with("@x"));
     assert_eq!(
         sandbox.pipe("seen forget store", "EXPIRED@x\nRENEWED@x\nunknown\n").text(),
-        "Forgot 1 key.\n"
+        "Read 3 records, and forgot 1 key.\n"
     );
     assert!(
         !is_in_files(&sandbox, b"expired@")
@@ -55,7 +55,7 @@ fn a_forgotten_key_is_gone_from_every_file_and_no_other_is() {
     assert_eq!(night(&sandbox, "-i", "last\nrenewed@x\n"), "renewed@x\n");
     assert_eq!(
         sandbox.pipe("seen forget store", "unknown\n").warns("none of these keys"),
-        b"Forgot 0 keys.\n"
+        b"Read 1 record, and forgot 0 keys.\n"
     );
     sandbox.pipe("seen forget absent", "a\n").fails("no seen store");
     assert!(!sandbox.path("absent").exists());
@@ -63,20 +63,49 @@ fn a_forgotten_key_is_gone_from_every_file_and_no_other_is() {
 
 #[test]
 fn keys_are_forgotten_in_whatever_form_they_come() {
-    let records =
-        "{\"id\":17}\n{\"id\":\"a\\tb\"}\n{\"id\":\"c\"}\n{\"id\":\"d\"}\n{\"id\":\"stays\"}\n";
+    let ids = ["17", "\"a\\tb\"", "\"c\"", "\"d\"", "18", "19", "\"stays\""];
+    let records = &String::from_iter(ids.map(|id| format!("{{\"id\":{id}}}\n")));
     for options in ["--jsonl -k id", "--jsonl -k id --digest", "--jsonl -k id --similar 1"] {
         let sandbox = Sandbox::new();
         night(&sandbox, options, records);
-        sandbox.write("requests.csv", "Name,Key\nx,d\n");
-        assert_eq!(sandbox.pipe("seen forget store", "17\n\"a\\tb\"\n").text(), "Forgot 2 keys.\n");
-        assert_eq!(
-            sandbox.pipe("seen forget store --jsonl -k id", "{\"id\":\"c\"}").text(),
-            "Forgot 1 key.\n"
-        );
-        assert_eq!(sandbox.run("seen forget store requests.csv -k key").text(), "Forgot 1 key.\n");
+        sandbox.write("requests.csv", "Name,Key\nx,d\ny,18\n");
+        sandbox.pipe("seen forget store", "17\n\"a\\tb\"\n").ok();
+        sandbox.pipe("seen forget store --jsonl -k id", "{\"id\":\"c\"}").ok();
+        sandbox.run("seen forget store requests.csv -k key").ok();
+        sandbox.pipe("seen forget store -k 2", "x 19\n").ok();
         assert_eq!(night(&sandbox, options, records), records.replace("{\"id\":\"stays\"}\n", ""));
     }
+}
+
+#[test]
+fn every_key_can_be_forgotten_as_it_is_listed() {
+    let table = "user,note\nCORP\\ann,\"two\nlines\"\nbob,a\tb\n";
+    for options in ["-k user", "-k note", "-k user,note", "-k note --within user --similar 1", ""] {
+        let sandbox = Sandbox::new();
+        night(&sandbox, &format!("--csv {options}"), table);
+        let said = sandbox
+            .shell("dupmill seen list store | cut -f 2- | dupmill seen forget store --lines");
+        assert_eq!(said.text(), "Read 2 records, and forgot 2 keys.\n", "{options}");
+        assert_eq!(listed(&sandbox), [""; 0]);
+    }
+}
+
+#[test]
+fn a_key_with_another_number_of_fields_is_refused() {
+    let (sandbox, record) = (Sandbox::new(), "{\"team\":\"a\",\"email\":\"b\"}\n");
+    night(&sandbox, "--jsonl -k email --within team", record);
+    sandbox.pipe("seen forget store --jsonl -k email", record).fails("team,email");
+    sandbox.pipe("seen forget store --jsonl", record).fails("team,email");
+    sandbox.pipe("seen forget store --jsonl -k team,email", record).ok();
+}
+
+#[test]
+fn the_start_of_a_line_that_was_half_written_is_erased_too() {
+    let sandbox = Sandbox::new();
+    night(&sandbox, "-k 1", "other\nsecret@x.e");
+    night(&sandbox, "-k 1", "other\nsecret@x.example\n");
+    sandbox.pipe("seen forget store", "secret@x.example\n").ok();
+    assert!(!is_in_files(&sandbox, b"secret") && is_in_files(&sandbox, b"other"));
 }
 
 #[test]

@@ -44,10 +44,7 @@ fn many_nights_drop_only_what_matches_and_print_nearly_what_one_job_does() {
         let at_once = sandbox.pipe(&format!("uniq {SIMILAR}"), lines(&texts)).text();
         let nightly = BTreeSet::from_iter(kept.iter().map(|&own| &*texts[own]));
         let differences = nightly.symmetric_difference(&at_once.lines().collect()).count();
-        assert!(
-            100 * differences < texts.len() && kept.len() + 100 < texts.len(),
-            "{differences}"
-        );
+        assert!(100 * differences < texts.len() && kept.len() + 100 < texts.len(), "{differences}");
         assert_eq!(info(&sandbox)["keys"], kept.len());
     });
 }

@@ -20,7 +20,7 @@ pub enum Fate {
     PassAndReset,
     /// It takes effect, and then gets this answer.
     PassAndAnswer(u16, &'static str),
-    /// The answer stops after so many bytes, and its connection stays open.
+    /// The answer stops after this many bytes, and its connection stays open.
     StallAfter(u64),
 }
 

@@ -19,7 +19,7 @@ pub const LETTER: Word = |random| {
     format!("{}{}", random.random_range('a'..='z'), if random.random_bool(0.15) { " " } else { "" })
 };
 
-/// Replaces, removes or adds so many words.
+/// Replaces, removes or adds this many words.
 fn edit(words: &mut Vec<String>, edits: usize, word: Word, random: &mut StdRng) {
     for _ in 0..edits {
         let at = random.random_range(0..words.len());
@@ -31,7 +31,7 @@ fn edit(words: &mut Vec<String>, edits: usize, word: Word, random: &mut StdRng) 
     }
 }
 
-/// So many originals of up to so many `words`, each with a few copies that are exact, in capitals or edited, all shuffled.
+/// This many originals of up to this many `words`, each with a few copies that are exact, in capitals or edited, all shuffled.
 pub fn families(seed: u64, originals: usize, words: usize, word: Word) -> Vec<String> {
     let (random, mut texts) = (&mut StdRng::seed_from_u64(seed), Vec::new());
     for _ in 0..originals {
@@ -52,7 +52,7 @@ pub fn families(seed: u64, originals: usize, words: usize, word: Word) -> Vec<St
     texts
 }
 
-/// So many histories of a hundred revisions, each one edit from the last, in the order of time.
+/// This many histories of a hundred revisions, each one edit from the last, in the order of time.
 pub fn histories(seed: u64, count: usize) -> Vec<String> {
     let random = &mut StdRng::seed_from_u64(seed);
     let mut latest: Vec<Vec<_>> = (0..count)

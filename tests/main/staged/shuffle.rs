@@ -19,7 +19,7 @@ fn held_bytes(question: &str, text: &str) -> usize {
     bytes
 }
 
-/// Different lines, each of which holds so many `words` of noise.
+/// Different lines, each of which holds this many `words` of noise.
 fn noise(lines: u64, words: u64, tail: &str) -> String {
     let word = |number: u64| format!("{:016x}", number.wrapping_mul(0x9e37_79b9_7f4a_7c15));
     let line = |line| String::from_iter((0..words).map(|at| word(line * words + at))) + tail + "\n";

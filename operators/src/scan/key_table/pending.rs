@@ -4,7 +4,7 @@ use dupmill_common::entries::Entry;
 
 use super::rows::Row;
 
-/// So many rows can have counts that a thread has not added yet.
+/// This many rows can have counts that a thread has not added yet.
 const SLOTS: usize = 1021;
 
 /// The counts that one thread holds back.

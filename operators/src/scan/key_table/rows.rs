@@ -112,7 +112,7 @@ impl<'t> Row<'t> {
     }
 }
 
-/// How many words a key of so many `bytes` takes.
+/// How many words a key of this many `bytes` takes.
 #[inline(always)]
 pub(super) fn key_words(bytes: usize) -> usize {
     bytes / 8 + 1

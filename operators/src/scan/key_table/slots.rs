@@ -11,12 +11,12 @@ use dupmill_common::memory::SharedWords;
 use dupmill_common::threads::JobThread;
 use dupmill_dataflow::Workspace;
 
-/// A thread takes so many slots at a time, when threads share the work on all slots.
+/// A thread takes this many slots at a time, when threads share the work on all slots.
 const RANGE_SLOTS: usize = 256 << 10;
 
 pub(super) struct Slots {
     words: SharedWords,
-    /// A hash loses so many bits to become the index of its first slot.
+    /// A hash loses this many bits to become the index of its first slot.
     shift: u32,
 }
 
@@ -33,7 +33,7 @@ pub(super) fn place_if_alike(slot: u64, hash: u64) -> u32 {
 }
 
 impl Slots {
-    /// So many empty slots, which is a power of two.
+    /// This many empty slots, which is a power of two.
     pub fn new(count: usize) -> Result<Self> {
         let words = SharedWords::new(count).map_err(Error::io("map", "a table of keys"))?;
         Ok(Self { words, shift: u64::BITS - count.ilog2() })
@@ -67,7 +67,7 @@ impl Slots {
         }
     }
 
-    /// The same keys in so many slots. The job's other threads are waiting, so this uses as many of its own.
+    /// The same keys in this many slots. The job's other threads are waiting, so this uses as many of its own.
     pub fn grown(&self, count: usize, workspace: &Workspace) -> Result<Self> {
         let (grown, factor) = (Self::new(count)?, count / self.len());
         let threads = workspace.layout().threads.min(self.len().div_ceil(RANGE_SLOTS));

@@ -24,7 +24,7 @@ use super::slots::{Slots, place_if_alike, slot_for};
 const WORD_BYTES: usize = size_of::<u64>();
 /// A row's place is a number of words, in 32 bits.
 const MAX_BYTES: u64 = WORD_BYTES as u64 * u32::MAX as u64;
-/// Up to so many slots, the table grows fourfold.
+/// Up to this many slots, the table grows fourfold.
 const FEW_SLOTS: usize = 1 << 20;
 
 /// A key of this length costs less to read again from its file, now and then, than to copy.
@@ -186,7 +186,7 @@ impl<'a> KeyTable<'a> {
         Ok(true)
     }
 
-    /// Room for rows: so many `words`, or more.
+    /// Room for rows: this many `words`, or more.
     #[cold]
     fn grant_room(&self, words: usize) -> Option<Range<usize>> {
         let words = Some(words.max(self.workspace.layout().chunk_bytes / WORD_BYTES))
@@ -282,7 +282,7 @@ impl<'t> TableThread<'t> {
         Ok(&self.read_key)
     }
 
-    /// Whether there are slots for so many `keys`, which are a window at most.
+    /// Whether there are slots for this many `keys`, which are a window at most.
     #[inline(always)]
     fn may_add(&mut self, keys: usize) -> Result<bool> {
         if self.granted_keys < keys && self.table.grant_keys()? {

@@ -17,7 +17,7 @@ pub fn relay(decide: impl Fn(&Request) -> Fate + Send + Sync + 'static) -> Relay
     Relay::start(endpoint.strip_prefix("http://").unwrap(), decide)
 }
 
-/// A relay that gives `fate` to the first so many requests whose heads hold all of `words`.
+/// A relay that gives `fate` to the first this many requests whose heads hold all of `words`.
 fn relay_with(words: &'static [&str], times: usize, fate: Fate) -> Relay {
     let seen = AtomicUsize::new(0);
     relay(move |request| {

@@ -1,6 +1,6 @@
 //! The unit of data, and its encoding in memory, in runs and on the wire.
 //!
-//! The encoding is part of the run format: see `docs/formats.md`.
+//! The encoding is part of the run format: see `docs/internals/formats.md`.
 
 use super::key::{SHORT_KEY_BYTES, copy_key, same_key};
 

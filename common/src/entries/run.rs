@@ -1,4 +1,4 @@
-//! Runs: entries in checksummed blocks. The format is in `docs/formats.md`.
+//! Runs: entries in checksummed blocks. The format is in `docs/internals/formats.md`.
 
 use std::fmt::Display;
 use std::io::{self, Write};

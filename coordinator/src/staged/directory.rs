@@ -1,4 +1,4 @@
-//! The job directory, whose format is in `docs/formats.md`. It alone says what has been done.
+//! The job directory, whose format is in `docs/internals/formats.md`. It alone says what has been done.
 
 use std::io::ErrorKind;
 use std::sync::Arc;

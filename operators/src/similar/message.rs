@@ -1,4 +1,4 @@
-//! What the steps send each other, and how that is an entry. The encoding is in `docs/formats.md`.
+//! What the steps send each other, and how that is an entry. The encoding is in `docs/internals/formats.md`.
 //!
 //! A document's address is its *rank*: bytes that sort in the order of `--keep`, with the documents of lists first.
 //! No rank is the start of another.

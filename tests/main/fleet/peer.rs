@@ -1,4 +1,4 @@
-//! A coordinator's end of a connection without a secret, written from `docs/protocol.md`.
+//! A coordinator's end of a connection without a secret, written from `docs/internals/protocol.md`.
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};

@@ -1,4 +1,4 @@
-//! The protocol between a coordinator and a worker, described in `docs/protocol.md`.
+//! The protocol between a coordinator and a worker, described in `docs/internals/protocol.md`.
 //!
 //! A [`handshake`] turns a socket into checked or encrypted [`frame`]s; a [`link`] moves those
 //! between the socket and plain threads; and the bytes that they carry are [`message`]s.

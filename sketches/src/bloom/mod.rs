@@ -1,4 +1,4 @@
-//! A Bloom filter in memory or in a mapped file. `docs/bloom.md` has the file format.
+//! A Bloom filter in memory or in a mapped file. `docs/internals/formats.md` has the file format.
 
 mod batch;
 mod bits;

@@ -1,6 +1,6 @@
 //! From a key to its bits.
 //!
-//! These positions are part of the file format, set out in `docs/bloom.md`, and never change.
+//! These positions are part of the file format in `docs/internals/formats.md`, and never change.
 
 use siphasher::sip128::SipHasher13;
 

@@ -1,7 +1,7 @@
 //! The builder of the jobs.
 
 use std::fmt;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -10,7 +10,9 @@ use dupmill_common::observer::Observer;
 use dupmill_common::size::Size;
 use dupmill_coordinator::Delivery;
 use dupmill_coordinator::options::{Kind, Options};
+use dupmill_formats::caller_reader::CallerReader;
 
+use crate::canceller::Canceller;
 use crate::error::Error;
 use crate::{Missing, Order, Quoting, Report};
 
@@ -115,6 +117,28 @@ impl Job {
     /// If they are none, and the job gets no other, it fails rather than read standard input.
     pub fn inputs(self, names: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
         names.into_iter().fold(self.with(|options| options.read.names_inputs = true), Self::input)
+    }
+
+    /// Adds an input that is read as a pipe would be, so it may be compressed, but not Parquet.
+    ///
+    /// It has no name to give its format, so call [`Job::csv`] or [`Job::jsonl`] for those. A reader serves one run.
+    ///
+    /// ```
+    /// let mut distinct = Vec::new();
+    /// dupmill::Job::uniq().reader(&b"pear\nfig\npear\n"[..]).write_to(&mut distinct)?;
+    /// assert_eq!(distinct, b"pear\nfig\n");
+    /// # Ok::<(), dupmill::Error>(())
+    /// ```
+    pub fn reader(self, reader: impl Read + Send + 'static) -> Self {
+        self.with(|Options { read, .. }| {
+            read.readers.insert(read.inputs.len(), CallerReader::new(reader));
+            read.inputs.push(format!("reader {}", read.readers.len()).into());
+        })
+    }
+
+    /// Lets `canceller` stop the job from another thread.
+    pub fn canceller(self, canceller: &Canceller) -> Self {
+        self.with(|options| options.cancellation = canceller.0.clone())
     }
 
     setters! {
@@ -313,7 +337,9 @@ impl Job {
 
     /// Runs the job, and prints to standard output.
     pub fn print(&self) -> Result<Report, Error> {
-        self.deliver(Delivery::stdout().map_err(Error)?)
+        self.deliver(
+            Delivery::stdout().map_err(|cause| Error::new(cause, &self.options.cancellation))?,
+        )
     }
 
     /// Runs the job, and calls `take` with each record (for `count`, each key) and its key's count.
@@ -337,7 +363,8 @@ impl Job {
     }
 
     fn deliver(&self, delivery: Delivery) -> Result<Report, Error> {
-        dupmill_coordinator::run(&self.options, delivery, Arc::clone(&self.observer)).map_err(Error)
+        dupmill_coordinator::run(&self.options, delivery, Arc::clone(&self.observer))
+            .map_err(|cause| Error::new(cause, &self.options.cancellation))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Find, count and drop repeated lines, exactly and in bounded memory.
 //!
-//! - [`Job`] runs the jobs of the `dupmill` command: `dups`, `uniq`, `count` and `filter`.
+//! - [`Job`] runs the jobs of the `dupmill` command: `dups`, `uniq`, `count`, `filter`, `strip` and `mark`.
 //! - [`BloomFilter`] remembers billions of keys in a few bytes each, with a chosen error rate.
 //! - [`HashRing`] spreads keys over weighted nodes that come and go.
 //! - [`RandomPool`] is a set that also gives a random member in constant time.
@@ -16,9 +16,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod canceller;
 mod error;
 mod job;
 
+pub use canceller::Canceller;
 pub use dupmill_coordinator::options::OutputOrder as Order;
 pub use dupmill_coordinator::{ListReport, Report, WorkerReport};
 pub use dupmill_formats::options::Missing;

@@ -17,6 +17,19 @@ pub enum Phase {
     Stage(&'static str),
 }
 
+impl Phase {
+    /// What a progress bar calls it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Filter => "filtering",
+            Self::Scan => "reading",
+            Self::Reduce => "counting",
+            Self::Write | Self::Reread => "writing",
+            Self::Stage(name) => name,
+        }
+    }
+}
+
 /// Is told of warnings and progress, from any thread.
 pub trait Observer: Send + Sync {
     /// Something that the user should know, though the job goes on.

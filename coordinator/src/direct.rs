@@ -6,8 +6,9 @@ use std::time::Instant;
 
 use dupmill_common::entries::KeyStats;
 use dupmill_common::error::{Error, Result};
-use dupmill_common::memory::{Demand, peak_memory_bytes};
+use dupmill_common::memory::{Demand, MemoryLayout, peak_memory_bytes};
 use dupmill_common::observer::Phase;
+use dupmill_common::size::Size;
 use dupmill_common::threads::lock;
 use dupmill_dataflow::{Exit, Store};
 use dupmill_formats::context::IoNeeds;
@@ -154,12 +155,14 @@ impl<'a> DirectJob<'a> {
             self.counts_are_delivered(),
         )?;
         observer.planned(strategy.name());
+        let MemoryLayout { memory_bytes, threads, pool_bytes, record_bytes, .. } =
+            *context.layout();
+        let [memory, pool, record] = [memory_bytes, pool_bytes, record_bytes].map(Size::of);
+        let (inputs, partitions) = (dataset.files.inputs.len(), scan.partitions);
         info!(
-            "{} inputs, {} partitions, {:?}",
-            dataset.files.inputs.len(),
-            scan.partitions,
-            context.layout()
+            "the job reads {inputs} input(s) on {threads} thread(s), into {partitions} partitions"
         );
+        info!("of {memory} of memory, {pool} is for keys; a record may be up to {record} long");
         Ok(scan)
     }
 
@@ -169,7 +172,7 @@ impl<'a> DirectJob<'a> {
         let scanned = executor.scan(&scan, &scan.plan().stages[0])?;
         let Scanned { summaries, stats, findings, .. } = &scanned;
         let records = stats.groups[0].records;
-        info!("scanned {records} records, and set {} aside", stats.set_aside);
+        info!("read {records} records, of which {} needed no place in a table", stats.set_aside);
         stats.check(dataset, &context.io.storage)?;
         let format = &output_layout(job, settings, dataset, summaries)?;
         stats.warn(summaries, dataset, &context.io.storage, &*context.io.observer);
@@ -193,7 +196,7 @@ impl<'a> DirectJob<'a> {
             let (key_stats, notes) =
                 run_plan(executor, (&scan, &scanned), &collector, main_output)?;
             scan.candidates = None;
-            info!("selected {} entries", key_stats.selected);
+            info!("selected {} keys", key_stats.selected);
             let mut printed = Printed::only(key_stats.selected);
             if let Some(ordered) = &collector.ordered {
                 let printing =
@@ -224,6 +227,7 @@ impl<'a> DirectJob<'a> {
         report.peak_memory_bytes += peak_memory_bytes(std::process::id());
         report.seconds = self.started.elapsed().as_secs_f64();
         side.extend(self.report.map(|file| report.write(file, &self.request.job)).transpose()?);
+        self.request.options.cancellation.check()?;
         self.request.publication.commit(side, main, &self.context.io)?;
         Ok(report)
     }
@@ -290,7 +294,7 @@ fn run_plan<'a, E: Executor>(
         };
         let phase = if number == 0 { Phase::Reduce } else { Phase::Stage(stage.name) };
         io.observer.start(phase, Some(stage.input.width(scan.partitions) as u64));
-        info!("{} begins", stage.name);
+        info!("the stage {} begins", stage.name);
         key_stats += match inbox {
             None => executor.run_first(stage, (scan, scanned), outputs)?,
             Some(store) => executor.run_later(stage, store, outputs)?,

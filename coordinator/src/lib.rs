@@ -29,9 +29,11 @@ mod stream;
 
 pub use delivery::{Delivery, DeliveryCheck};
 pub use dupmill_operators::strategy::Strategy;
-pub use fleet::{Channel, PARENT_FLAG};
+pub use fleet::{Channel, PARENT_FLAG, ask_workers};
 pub use mode::Mode;
 pub use report::{ListReport, Report, WorkerReport};
 pub use run::{run, run_in};
 pub use seen::{Forgotten, forget};
-pub use staged::{Stage, StageCost, StageStatus, Status, run_task, status};
+pub use staged::{
+    FailedTask, RunningTask, Stage, StageCost, StageStatus, Status, run_task, status,
+};

@@ -7,7 +7,6 @@ use std::io;
 
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::{CHUNK_BYTES, Demand};
-use dupmill_common::threads::Cancellation;
 use dupmill_formats::input::InputSet;
 use dupmill_formats::output::Destination;
 use dupmill_formats::print::Printed;
@@ -77,7 +76,7 @@ fn attempt(request: &mut Request, files: &InputSet, delivery: Delivery) -> Resul
         Err(error) => return Err(error),
     };
     info!("starting again, since one pass has failed: {cause}");
-    request.cancellation = Cancellation::default();
+    request.cancellation = request.options.cancellation.child();
     if request.job.order() == OutputOrder::Any {
         // The output must start with what has been printed.
         request.job.arrangement = Arrangement::Ordered(OutputOrder::Input);

@@ -8,6 +8,7 @@ use dupmill_common::entries::{HashKey, HashKind};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::{Resources, Squeeze};
 use dupmill_common::size::Size;
+use dupmill_common::threads::Cancellation;
 use dupmill_formats::options::{ReadOptions, WriteOptions};
 
 pub use dupmill_operators::scan::Prefilter;
@@ -88,6 +89,8 @@ pub struct Options {
     pub prefilter: Prefilter,
     /// Set if nobody reads the report's figures on keys and on dropped records. The job then need not count every key.
     pub ignores_key_figures: bool,
+    /// Lets another thread stop the job.
+    pub cancellation: Cancellation,
 
     pub workers: Option<usize>,
     pub connect: Vec<String>,

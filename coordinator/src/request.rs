@@ -47,6 +47,7 @@ pub struct Request<'a> {
 impl<'a> Request<'a> {
     /// Refuses any `options` that make no sense, lists the files that they name, and refuses the job if it does not fit those.
     pub fn new(options: &'a Options, observer: Arc<dyn Observer>) -> Result<(Self, InputSet)> {
+        options.cancellation.check()?;
         let mut publication = Publication::named(&options.write)?;
         parse::check(options)?;
         options.read.check()?;
@@ -98,7 +99,7 @@ impl<'a> Request<'a> {
             formats,
             storage,
             observer,
-            cancellation: Cancellation::default(),
+            cancellation: options.cancellation.child(),
             pattern,
         };
         Ok((request, files))

@@ -10,6 +10,7 @@
 )]
 
 pub mod any_format;
+pub mod caller_reader;
 pub mod context;
 mod encodings;
 pub mod format;

@@ -1,5 +1,6 @@
 //! The options of reading and writing as they were given, before they are checked.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use dupmill_common::error::{Error, Result};
@@ -7,6 +8,8 @@ use dupmill_common::size::Size;
 use dupmill_keys::{KeyOptions, NamedFormat};
 use dupmill_storage::S3Auth;
 use serde::{Deserialize, Serialize};
+
+use crate::caller_reader::CallerReader;
 
 /// What to do with a record that is malformed, lacks the key, or has only empty key fields.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +44,8 @@ pub struct ReadOptions {
     pub inputs: Vec<PathBuf>,
     /// Whether `inputs` was given as a list, so that an empty one does not stand for standard input.
     pub names_inputs: bool,
+    /// The readers that stand for some of the `inputs`, by their index. Such an input's name is only for messages.
+    pub readers: BTreeMap<usize, CallerReader>,
     pub files_from: Option<PathBuf>,
     pub globs: Vec<String>,
     pub encoding: Option<String>,

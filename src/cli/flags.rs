@@ -1,6 +1,7 @@
 //! The flags that several commands share.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -138,6 +139,7 @@ impl From<ReadFlags> for ReadOptions {
         Self {
             inputs: flags.inputs,
             names_inputs: false,
+            readers: Default::default(),
             files_from: flags.files_from,
             globs: flags.glob,
             encoding: flags.encoding,
@@ -194,6 +196,13 @@ impl From<ResourceFlags> for ResourceOptions {
     fn from(ResourceFlags { memory, temp_dir, threads }: ResourceFlags) -> Self {
         Self { memory, threads, temp_dir, squeeze: None }
     }
+}
+
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
+    text.parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .ok_or("give a number of seconds")
 }
 
 fn memory(text: &str) -> Result<Size, String> {

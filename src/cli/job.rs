@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use clap::Subcommand;
 use dupmill_common::size::Size;
-use dupmill_coordinator::{Stage, StageCost, StageStatus, run_task, status};
+use dupmill_coordinator::{
+    FailedTask, RunningTask, Stage, StageCost, StageStatus, run_task, status,
+};
 
 use super::flags::{ResourceFlags, S3Flags};
 use super::outcome::Outcome;
 use super::stdout;
-use super::terminal::Terminal;
+use super::terminal::{Terminal, as_text};
 
 /// Look at a staged job, or run one of its tasks
 #[derive(Subcommand)]
@@ -20,7 +22,7 @@ Examples:
   dupmill job status job                                          see its stages
   dupmill job task job map 0                                      run one task")]
 pub enum Job {
-    /// Show how many tasks of each stage are done
+    /// Show which tasks are done, running, waiting or failed, and the error of each failed task
     #[command(after_help = "Example:\n  dupmill job status job --json")]
     Status {
         /// The job directory
@@ -42,7 +44,7 @@ pub enum Job {
         /// The job directory
         dir: PathBuf,
 
-        /// map, reduce, write or publish
+        /// A stage that `job status` lists, such as map, reduce, write or publish
         stage: Stage,
 
         /// The task's number in its stage, from 0
@@ -64,7 +66,7 @@ impl Job {
                 if json {
                     return stdout::print(serde_json::to_string(&status)? + "\n");
                 }
-                let rows = String::from_iter(status.stages.iter().map(row));
+                let rows = String::from_iter(status.stages.iter().map(rows));
                 let verdict = if status.complete { "complete" } else { "unfinished" };
                 stdout::print(format!("{rows}the job is {verdict}\n"))
             }
@@ -76,7 +78,8 @@ impl Job {
     }
 }
 
-fn row(StageStatus { name, tasks, done, cost }: &StageStatus) -> String {
+/// A row for the stage, and one for each of its tasks that is running or has failed.
+fn rows(StageStatus { name, tasks, done, waiting, running, failed, cost }: &StageStatus) -> String {
     let describe = |cost: StageCost| {
         let StageCost { seconds, slowest_task, slowest_seconds, .. } = cost;
         let (read, written) = (Size(cost.read_bytes), Size(cost.written_bytes));
@@ -84,5 +87,16 @@ fn row(StageStatus { name, tasks, done, cost }: &StageStatus) -> String {
             "  in {seconds:.1} s; read {read}, wrote {written}; slowest: task {slowest_task}, {slowest_seconds:.1} s"
         )
     };
-    format!("{name:<8}{done:>6} of {tasks} done{}\n", cost.map(describe).unwrap_or_default())
+    let others = [(running.len(), "running"), (*waiting, "waiting"), (failed.len(), "failed")];
+    let others = others.iter().filter(|(count, _)| *count > 0);
+    let others = String::from_iter(others.map(|(count, state)| format!(", {count} {state}")));
+    let cost = cost.map(describe).unwrap_or_default();
+    let mut rows = vec![format!("{name:<8}{done:>6} of {tasks} done{others}{cost}")];
+    rows.extend(running.iter().map(|RunningTask { task, host, pid, seconds }| {
+        format!("  task {task} has run for {seconds:.0} s on {host}, as process {pid}")
+    }));
+    rows.extend(failed.iter().map(|FailedTask { task, host, error }| {
+        format!("  task {task} failed on {host}: {error}")
+    }));
+    rows.iter().map(|row| as_text(row) + "\n").collect()
 }

@@ -7,6 +7,7 @@ mod hints;
 mod job;
 mod manual;
 mod outcome;
+mod progress_lines;
 mod route;
 mod secret;
 mod seen;
@@ -16,6 +17,7 @@ mod stats;
 mod stdout;
 mod terminal;
 mod worker;
+mod worker_status;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -77,7 +79,7 @@ pub fn run() -> ExitCode {
     silence_expected_panics();
     let Cli { command, quiet, verbose } =
         Cli::try_parse().unwrap_or_else(|error| hints::defuse(hints::add_to(error)).exit());
-    let is_service = matches!(&command, Command::Worker(worker) if !worker.serve_parent);
+    let is_service = matches!(&command, Command::Worker(worker) if worker.is_service());
     let terminal = Arc::new(Terminal::new(quiet, verbose || (is_service && !quiet)));
     let outcome = run_command(command, &terminal);
     terminal.clear();
@@ -90,9 +92,9 @@ pub fn run() -> ExitCode {
     })
 }
 
-/// Only the jobs choose their exit status, for the sake of `--check`.
+/// Only the jobs, for the sake of `--check`, and `worker status` choose their exit status.
 fn run_command(command: Command, terminal: &Arc<Terminal>) -> Outcome<ExitCode> {
-    signals::handle(matches!(command, Command::Worker(_)), terminal)?;
+    signals::handle(matches!(&command, Command::Worker(worker) if worker.is_server()), terminal)?;
     match command {
         Command::Dups(dups) => return dups.run(terminal),
         Command::Uniq(uniq) => return uniq.run(terminal),
@@ -101,7 +103,7 @@ fn run_command(command: Command, terminal: &Arc<Terminal>) -> Outcome<ExitCode> 
         Command::Strip(strip) => return strip.run(terminal),
         Command::Mark(mark) => return mark.run(terminal),
         Command::Seen(seen) => seen.run(terminal)?,
-        Command::Worker(worker) => worker.run()?,
+        Command::Worker(worker) => return worker.run(),
         Command::Secret(secret) => secret.run()?,
         Command::Job(job) => job.run(terminal)?,
         Command::Bloom(bloom) => bloom.run(terminal)?,

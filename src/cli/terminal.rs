@@ -111,14 +111,8 @@ impl Observer for Terminal {
     fn start(&self, phase: Phase, total: Option<u64>) {
         let Some(bar) = &self.bar else { return };
         *lock(&self.last_input) = (phase == Phase::Scan && total.is_none()).then(Instant::now);
-        let (name, is_in_bytes, prints) = match phase {
-            Phase::Filter => ("filtering", true, false),
-            Phase::Scan => ("reading", true, false),
-            Phase::Reduce => ("counting", false, true),
-            Phase::Write => ("writing", false, true),
-            Phase::Reread => ("writing", true, true),
-            Phase::Stage(name) => (name, false, false),
-        };
+        let is_in_bytes = matches!(phase, Phase::Filter | Phase::Scan | Phase::Reread);
+        let prints = matches!(phase, Phase::Reduce | Phase::Write | Phase::Reread);
         let template = match (total, is_in_bytes) {
             (None, _) => "{prefix:9} {binary_bytes:>11} {binary_bytes_per_sec:>13}",
             (_, true) => {
@@ -130,7 +124,7 @@ impl Observer for Terminal {
         bar.reset();
         let style = ProgressStyle::with_template(template).expect("it is well formed");
         bar.set_style(style.progress_chars("=> "));
-        bar.set_prefix(name);
+        bar.set_prefix(phase.name());
         bar.set_length(total.unwrap_or(0));
         let is_being_typed = total.is_none() && io::stdin().is_terminal();
         let is_in_the_way = self.output.get().is_some_and(|&at_once| at_once || prints);

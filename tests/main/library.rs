@@ -1,9 +1,9 @@
 //! `Job`, as another program uses it.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read, Write};
 use std::sync::mpsc;
 
-use dupmill::{Job, Missing, Order};
+use dupmill::{Canceller, Job, Missing, Order};
 
 use crate::sandbox::Sandbox;
 
@@ -177,4 +177,80 @@ fn a_job_reads_other_encodings_dialects_and_parts_of_folders() {
         job.write_to(&mut printed).unwrap();
         assert_eq!(printed, expected.as_bytes());
     }
+}
+
+#[test]
+fn readers_and_files_are_one_sequence_and_a_reader_serves_one_run() {
+    let sandbox = Sandbox::new();
+    sandbox.write("file", "id\n2\n3\n");
+    let packed = io::Cursor::new(sandbox.shell("printf 'id\\n1\\n4\\n' | gzip").ok());
+    let job = Job::uniq().csv(true).keep("last").reader(&b"id\n1\n2\n"[..]);
+    let (job, mut printed) = (job.input(sandbox.path("file")).reader(packed), Vec::new());
+    job.write_to(&mut printed).unwrap();
+    assert_eq!(printed, b"id\n2\n3\n1\n4\n");
+    let error = job.write_file(sandbox.path("out")).unwrap_err();
+    assert!(error.to_string().contains("reader 1: an earlier run has read it"), "{error}");
+    assert!(!sandbox.path("out").exists());
+}
+
+/// Calls its function when it is read, and then ends, unless that fails.
+struct Tripwire<F>(F);
+
+impl<F: FnMut() -> io::Result<()>> Read for Tripwire<F> {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        self.0().map(|()| 0)
+    }
+}
+
+#[test]
+fn the_error_of_a_reader_is_the_error_of_the_job() {
+    let reader = b"a\n".chain(Tripwire(|| Err(ErrorKind::ConnectionReset.into())));
+    let error = Job::uniq().reader(reader).write_to(io::sink()).unwrap_err();
+    assert_eq!(error.io_error().map(io::Error::kind), Some(ErrorKind::ConnectionReset));
+    assert!(!error.is_cancelled());
+}
+
+#[test]
+fn a_cancelled_job_ends_though_its_input_does_not_and_changes_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("out", "old");
+    let worker = sandbox.worker("-q");
+    let jobs = [
+        Job::count(),
+        Job::uniq().seen(sandbox.path("store")),
+        Job::uniq().similar(0.8),
+        Job::dups().connect(&worker.address),
+    ];
+    for (job, is_endless) in jobs.iter().flat_map(|job| [(job, true), (job, false)]) {
+        let (canceller, (reached, has_reached)) = (Canceller::new(), mpsc::channel());
+        let (go_on, may_go_on) = mpsc::channel::<()>();
+        let tripwire = Tripwire(move || {
+            let _ = (reached.send(()), may_go_on.recv());
+            Ok(())
+        });
+        let rest = io::repeat(b'\n').take(if is_endless { u64::MAX } else { 0 });
+        let job = job.clone().reader(b"a\na\n".chain(tripwire).chain(rest)).canceller(&canceller);
+        let error = std::thread::scope(|scope| {
+            let running = scope.spawn(|| job.write_file(sandbox.path("out")));
+            has_reached.recv().unwrap();
+            canceller.cancel();
+            drop(go_on);
+            running.join().unwrap().unwrap_err()
+        });
+        assert!(error.is_cancelled() && error.to_string() == "the job was cancelled", "{error}");
+        assert_eq!(sandbox.read("out"), b"old");
+    }
+    assert_eq!(sandbox.pipe("uniq --seen store", "a\n").ok(), b"a\n");
+}
+
+#[test]
+fn a_stream_is_cancelled_while_its_input_is_silent() {
+    let (canceller, (reader, mut writer)) = (Canceller::new(), io::pipe().unwrap());
+    writer.write_all(b"first line\n").unwrap();
+    let job = Job::uniq().stream(true).reader(reader).canceller(&canceller);
+    let error = job.for_each(|_, _| {
+        canceller.cancel();
+        Ok(())
+    });
+    assert!(error.unwrap_err().is_cancelled());
 }

@@ -1,27 +1,30 @@
 //! The worker as a service: accepts coordinators, and serves their jobs one at a time, in turn.
 
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use dupmill_common::error::{Error, Result};
-use dupmill_common::memory::Resources;
+use dupmill_common::memory::{Resources, resident_memory_bytes};
 use dupmill_common::size::Size;
-use dupmill_common::threads::Cancellation;
+use dupmill_common::threads::{Cancellation, lock};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{self, Handle, Runtime};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, oneshot};
 use tracing::{info, warn};
 
 use crate::session::{QUEUE_DEPTH, Session};
 use crate::watchdog;
-use crate::wire::handshake::greet_coordinator;
+use crate::wire::handshake::{Purpose, greet_coordinator};
 use crate::wire::link::{self, Inbox, Link, Outbox};
 use crate::wire::message::{Control, Message, read_message, unexpected, write_control};
 use crate::wire::secret::Secret;
+use crate::wire::status::{JobStatus, WorkerStatus};
 
 /// How long a connection may take to say who it is.
 const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
+/// How long `worker status` waits for the temp disk.
+const DISK_DEADLINE: Duration = Duration::from_secs(1);
 /// The most coordinators that may wait. Each has a thread.
 const MAX_WAITING: usize = 64;
 
@@ -43,6 +46,17 @@ struct Worker {
     /// One permit, given out first come, first served.
     turn: Semaphore,
     seats: Arc<Semaphore>,
+    /// The job that has, or last had, the turn.
+    latest_job: Mutex<Option<LatestJob>>,
+    /// One permit, so that a stalled temp disk holds up one thread at most.
+    disk_query: Arc<Semaphore>,
+}
+
+struct LatestJob {
+    peer: SocketAddr,
+    started: Instant,
+    /// Gone once the job has ended.
+    session: Weak<Session>,
 }
 
 impl Server {
@@ -65,8 +79,16 @@ impl Server {
             runtime::Builder::new_current_thread().enable_all().build().map_err(failed())?;
         let listener = runtime.block_on(TcpListener::bind(&addresses[..])).map_err(failed())?;
         let address = listener.local_addr().map_err(failed())?;
-        let (turn, seats) = (Semaphore::new(1), Arc::new(Semaphore::new(MAX_WAITING)));
-        let worker = Worker { id: rand::random(), resources, secret, patient: false, turn, seats };
+        let worker = Worker {
+            id: rand::random(),
+            resources,
+            secret,
+            patient: false,
+            turn: Semaphore::new(1),
+            seats: Semaphore::new(MAX_WAITING).into(),
+            latest_job: Mutex::default(),
+            disk_query: Semaphore::new(1).into(),
+        };
         Ok(Self { runtime, listener, address, worker })
     }
 
@@ -104,7 +126,11 @@ impl Worker {
     async fn admit(self: Arc<Self>, stream: TcpStream, peer: SocketAddr) {
         let handshake = greet_coordinator(stream, self.secret.as_ref());
         let greeted = match tokio::time::timeout(HANDSHAKE_DEADLINE, handshake).await {
-            Ok(Ok(greeted)) => greeted,
+            Ok(Ok((greeted, Purpose::Job))) => greeted,
+            // If the answer cannot be sent, the caller has gone.
+            Ok(Ok((greeted, Purpose::Status))) => {
+                return drop(self.status().await.send(greeted).await);
+            }
             Ok(Err(error)) => return warn!("refused {peer}: {error}"),
             Err(_) => return warn!("refused {peer}: it did not finish the handshake in time"),
         };
@@ -131,6 +157,41 @@ impl Worker {
         }
     }
 
+    async fn status(&self) -> WorkerStatus {
+        let temp_free_bytes = tokio::time::timeout(DISK_DEADLINE, self.temp_free_bytes()).await;
+        let job = lock(&self.latest_job).as_ref().and_then(|job| {
+            let session = job.session.upgrade()?;
+            Some(JobStatus {
+                coordinator: job.peer.to_string(),
+                seconds: job.started.elapsed().as_secs_f64(),
+                stage: session.stage().map(String::from),
+                received_bytes: session.received_bytes(),
+                spilled_bytes: session.spilled_bytes(),
+            })
+        });
+        let taken_seats = MAX_WAITING - self.seats.available_permits();
+        WorkerStatus {
+            version: env!("CARGO_PKG_VERSION").into(),
+            waiting_jobs: taken_seats.saturating_sub(job.is_some().into()),
+            job,
+            memory_bytes: resident_memory_bytes(),
+            memory_cap_bytes: self.resources.memory_bytes as u64,
+            temp_dir: self.resources.temp_dir.path().display().to_string(),
+            temp_free_bytes: temp_free_bytes.ok().flatten(),
+        }
+    }
+
+    async fn temp_free_bytes(&self) -> Option<u64> {
+        let permit = Arc::clone(&self.disk_query).acquire_owned().await.ok()?;
+        let (temp_dir, (answer, answered)) = (self.resources.temp_dir.clone(), oneshot::channel());
+        let ask = move || {
+            let _permit = permit;
+            answer.send(temp_dir.free_bytes())
+        };
+        std::thread::Builder::new().spawn(ask).ok()?;
+        answered.await.ok().flatten()
+    }
+
     fn serve(
         &self,
         peer: SocketAddr,
@@ -153,7 +214,9 @@ impl Worker {
             }
         })?;
         let session = Session::new(settings, &self.resources, link.cancellation.clone())?;
-        let started = Instant::now();
+        let (session, started) = (Arc::new(session), Instant::now());
+        *lock(&self.latest_job) =
+            Some(LatestJob { peer, started, session: Arc::downgrade(&session) });
         link.widen();
         write_control(outbox, &Control::Ready)?;
         info!("job from {peer} started");

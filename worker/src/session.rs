@@ -31,6 +31,9 @@ pub struct Session {
     settings: JobSettings,
     workspace: Arc<Workspace>,
     records: AtomicU64,
+    received_bytes: AtomicU64,
+    /// The stage of the latest round.
+    stage: Mutex<Option<&'static str>>,
 }
 
 impl Session {
@@ -54,7 +57,8 @@ impl Session {
         };
         let budget = Budget::new(resources, "records as long as --max-line allows", demand)?;
         let workspace = Workspace::new(budget, &resources.temp_dir, cancellation);
-        Ok(Self { settings, workspace, records: AtomicU64::new(0) })
+        let (records, received_bytes, stage) = Default::default();
+        Ok(Self { settings, workspace, records, received_bytes, stage })
     }
 
     /// Serves the next round. Returns false if the coordinator is done instead.
@@ -70,6 +74,7 @@ impl Session {
             Message::Control(Control::Done) => return Ok(false),
             _ => return Err(unexpected()),
         };
+        *lock(&self.stage) = Some(stage.name);
         let intake =
             Mutex::new(Intake { inbox, ending: None, entries: vec![0; self.settings.partitions] });
         let mut exchange =
@@ -81,6 +86,16 @@ impl Session {
     /// How many records the job has counted.
     pub fn records(&self) -> u64 {
         self.records.load(Relaxed)
+    }
+
+    /// How much the coordinator has sent, in entries' bytes.
+    pub fn received_bytes(&self) -> u64 {
+        self.received_bytes.load(Relaxed)
+    }
+
+    /// The stage of the latest round, if one has begun.
+    pub fn stage(&self) -> Option<&'static str> {
+        *lock(&self.stage)
     }
 
     /// How much the job has spilled.
@@ -152,6 +167,7 @@ impl TcpExchange<'_> {
             if heads.is_empty() {
                 return Ok(());
             }
+            self.session.received_bytes.fetch_add(load.len() as u64, Relaxed);
             let mut at = 0;
             for BatchHead { partition, entries, bytes } in heads.drain(..) {
                 store.append(Batch { partition, entries, pieces: &[&load[at..at + bytes]] })?;

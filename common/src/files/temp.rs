@@ -46,6 +46,12 @@ impl TempDir {
         self.path().join(".").metadata().map(drop).map_err(|cause| self.failed(cause))
     }
 
+    /// The free space of the folder's file system, unless the folder is missing.
+    pub fn free_bytes(&self) -> Option<u64> {
+        let system = rustix::fs::statvfs(self.path()).ok()?;
+        Some(system.f_bavail.saturating_mul(system.f_frsize))
+    }
+
     /// Makes an empty file.
     pub fn create_file(&self) -> Result<TempWriter> {
         let made = self.counted(|| tempfile::tempfile_in(self.path()));

@@ -16,6 +16,11 @@ pub fn peak_memory_bytes(process: u32) -> u64 {
     field_bytes(&format!("/proc/{process}/status"), "VmHWM:")
 }
 
+/// The memory that this process has resident now; 0 where the system does not say.
+pub fn resident_memory_bytes() -> u64 {
+    field_bytes("/proc/self/status", "VmRSS:")
+}
+
 /// How much more memory this process may map, if that is limited.
 pub(super) fn spare_address_bytes() -> Option<usize> {
     let spare = |(resource, field)| {

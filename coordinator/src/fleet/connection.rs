@@ -8,7 +8,7 @@ use dupmill_common::entries::{Entry, Run};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::threads::{JobThread, Waiter, lock};
 use dupmill_dataflow::{Output, Target, Workspace};
-use dupmill_worker::wire::handshake::{Greeted, HandshakeError, greet_worker};
+use dupmill_worker::wire::handshake::{Greeted, HandshakeError, Purpose, greet_worker};
 use dupmill_worker::wire::link::Link;
 use dupmill_worker::wire::message::{
     Control, JobSettings, Message, Reduced, lane_of, read_message, unexpected, write_control,
@@ -17,7 +17,12 @@ use dupmill_worker::wire::secret::Secret;
 use tokio::net::{TcpStream, lookup_host};
 
 /// Connects to the worker at `name`. An [`Error::Link`] drops the worker; any other stops the job.
-pub async fn dial(name: String, secret: Option<Secret>, timeout: Duration) -> Result<Greeted> {
+pub async fn dial(
+    name: String,
+    secret: Option<Secret>,
+    purpose: Purpose,
+    timeout: Duration,
+) -> Result<Greeted> {
     let unreachable = |cause: std::io::Error| Error::Link(format!("it cannot be reached: {cause}"));
     let greeted = async {
         let addresses: Vec<_> = lookup_host(&name).await.map_err(unreachable)?.collect();
@@ -27,14 +32,19 @@ pub async fn dial(name: String, secret: Option<Secret>, timeout: Duration) -> Re
             )));
         }
         let stream = TcpStream::connect(&addresses[..]).await.map_err(unreachable)?;
-        greet_worker(stream, secret.as_ref(), timeout).await.map_err(|error| match error {
+        greet_worker(stream, secret.as_ref(), purpose, timeout).await.map_err(|error| match error {
             HandshakeError::Io(_) | HandshakeError::Stranger => Error::Link(error.to_string()),
             _ => Error::Other(format!("cannot use worker {name}: {error}")),
         })
     };
+    within(timeout, greeted).await
+}
+
+/// Waits for a worker's `answer`, but no longer than `timeout`.
+pub async fn within<T>(timeout: Duration, answer: impl Future<Output = Result<T>>) -> Result<T> {
     let silent =
         |_| Err(Error::Link(format!("it did not answer within {} seconds", timeout.as_secs_f64())));
-    tokio::time::timeout(timeout, greeted).await.unwrap_or_else(silent)
+    tokio::time::timeout(timeout, answer).await.unwrap_or_else(silent)
 }
 
 /// The two streams of messages between the coordinator and one worker.

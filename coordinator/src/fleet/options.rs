@@ -41,8 +41,7 @@ impl FleetOptions {
             (Some(count), _) => (count, Origin::Children(count)),
             (None, []) => return Ok(None),
             (None, lists) => {
-                let lists = lists.iter().map(|list| expand(list)).collect::<Result<Vec<_>>>()?;
-                let addresses = parse(&lists.join("\n"))?;
+                let addresses = addresses_in(lists)?;
                 let secret = options.secret_file.as_deref().map(Secret::read).transpose()?;
                 (addresses.len(), Origin::Listening(addresses, secret))
             }
@@ -60,6 +59,12 @@ impl FleetOptions {
     }
 }
 
+/// The workers that some `lists` name. A list may be `@FILE`.
+pub fn addresses_in(lists: &[String]) -> Result<Vec<Address>> {
+    let lists = lists.iter().map(|list| expand(list)).collect::<Result<Vec<_>>>()?;
+    parse(&lists.join("\n"))
+}
+
 /// The text of `@FILE`, or else `list` itself.
 fn expand(list: &str) -> Result<String> {
     let Some(path) = list.strip_prefix('@') else { return Ok(list.into()) };
@@ -74,7 +79,7 @@ fn parse(list: &str) -> Result<Vec<Address>> {
         lines.flat_map(|line| line.split(',')).map(str::trim).filter(|item| !item.is_empty());
     items.map(|item| parse_one(item).ok_or_else(|| {
         Error::Usage(format!(
-            "--connect cannot read {item:?}; write HOST:PORT or [IPV6]:PORT, and for a weight add =NUMBER"
+            "cannot read the worker's address {item:?}; write HOST:PORT or [IPV6]:PORT, and for a weight add =NUMBER"
         ))
     })).collect()
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::{MAX_PARTITIONS, MIN_MEMORY_BYTES};
 use dupmill_common::size::{KIB, MIB};
+use dupmill_worker::wire::handshake::Purpose;
 use dupmill_worker::wire::link;
 use dupmill_worker::wire::message::Control;
 use tokio::runtime::{self, Runtime};
@@ -110,7 +111,8 @@ impl Fleet {
         let dials: Vec<_> = addresses
             .iter()
             .map(|address| {
-                let dialled = dial(address.name.clone(), secret.clone(), options.timeout);
+                let dialled =
+                    dial(address.name.clone(), secret.clone(), Purpose::Job, options.timeout);
                 let cancellation = request.cancellation.child();
                 runtime.spawn(async move {
                     Ok(link::open(dialled.await?, buffers.queue_depth, cancellation))

@@ -23,7 +23,6 @@ use crate::report::{HtmlReport, Report};
 pub const VISIBILITY_LAG: Duration = Duration::from_secs(60);
 const PLAN: &str = "plan.json";
 const REPORT: &str = "report.json";
-/// In a plan's work folder, for as long as its tasks may change anything.
 const OPEN: &str = "open";
 const WORK_PREFIX: &str = "work-";
 const LOGS_PREFIX: &str = "logs-";
@@ -106,8 +105,8 @@ impl Directory {
             self.close(old)?;
         }
         self.storage.make_folder(&self.work(plan))?;
-        self.storage.write(&self.work(plan).join(OPEN), &[])?;
-        if self.location.is_remote() && self.storage.write_new(&self.work(plan).join(OPEN), &[])? {
+        self.storage.write(&self.open_marker(plan), &[])?;
+        if self.location.is_remote() && self.storage.write_new(&self.open_marker(plan), &[])? {
             let _ = self.storage.remove_folder(&self.work(plan));
             let problem = "this store ignores If-None-Match, so two tasks could both commit; put --job-dir in one that honours it, or in a shared folder";
             return Err(Error::data(&self.location, problem));
@@ -175,6 +174,11 @@ impl Directory {
         self.location.join(format!("{WORK_PREFIX}{}", plan.id))
     }
 
+    /// The file that is there for as long as a plan's tasks may change anything.
+    pub fn open_marker(&self, plan: &StagedPlan) -> Location {
+        self.work(plan).join(OPEN)
+    }
+
     /// A new name for a folder of an engine's logs.
     pub fn logs(&self) -> Location {
         self.location.join(format!("{LOGS_PREFIX}{:016x}", rand::random::<u64>()))
@@ -187,7 +191,7 @@ impl Directory {
 
     /// Like [`is_open`](Self::is_open) in one request, but also true of a finished plan whose done records are all still there.
     pub fn takes_commits(&self, plan: &StagedPlan) -> Result<bool> {
-        Ok(self.storage.stamp(&self.work(plan).join(OPEN))?.is_some())
+        Ok(self.storage.stamp(&self.open_marker(plan))?.is_some())
     }
 
     /// The record that the plan is finished, if it is.

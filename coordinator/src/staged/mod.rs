@@ -1,6 +1,7 @@
 //! Staged jobs: a plan in a job directory, and tasks that any engine can run, retry and resume.
 
 mod allocation;
+mod attempt;
 mod commands;
 mod cost;
 mod directory;
@@ -28,4 +29,4 @@ pub(crate) use commands::run;
 pub use commands::{run_task, status};
 pub use cost::StageCost;
 pub use stage::Stage;
-pub use status::{StageStatus, Status};
+pub use status::{FailedTask, RunningTask, StageStatus, Status};

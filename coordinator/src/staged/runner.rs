@@ -7,6 +7,7 @@ use dupmill_common::observer::Phase;
 use dupmill_formats::output::Output;
 use tracing::info;
 
+use super::attempt::recorded;
 use super::directory::Completion;
 use super::repair::Repair;
 use super::stage::Stage;
@@ -56,10 +57,12 @@ impl<'a> Runner<'a> {
         if !is_wanted()? {
             return Ok(());
         }
-        setting.resources.temp_dir.check()?;
-        // A twin, a restart or the job's end may have taken its files away. Then nothing is amiss.
-        self.run_with_repairs(stage, index, None)
-            .or_else(|error| if is_wanted().unwrap_or(true) { Err(error) } else { Ok(()) })
+        recorded(setting, (stage, index), || {
+            setting.resources.temp_dir.check()?;
+            // A twin, a restart or the job's end may have taken its files away. Then nothing is wrong.
+            self.run_with_repairs(stage, index, None)
+                .or_else(|error| if is_wanted().unwrap_or(true) { Err(error) } else { Ok(()) })
+        })
     }
 
     /// Makes attempts at a task until one finds all files of earlier tasks whole.

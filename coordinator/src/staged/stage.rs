@@ -42,6 +42,11 @@ impl Stage {
     pub(super) fn done_name(self, task: usize) -> String {
         format!("{self}-{task:05}.done")
     }
+
+    /// The name of the record of a task's latest attempt.
+    pub(super) fn attempt_name(self, task: usize) -> String {
+        format!("{self}-{task:05}.attempt")
+    }
 }
 
 impl fmt::Display for Stage {

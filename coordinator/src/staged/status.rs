@@ -1,15 +1,19 @@
 //! How far a staged job has got, and what its stages have cost.
 
+use std::collections::HashSet;
+
 use dupmill_common::error::Result;
 use serde::Serialize;
 
+use super::attempt::Attempt;
 use super::cost::StageCost;
 use super::directory::Directory;
-use super::plan::StagedPlan;
+use super::plan::{StagedPlan, now};
 use super::records::{Record, Records};
+use super::sealed::unseal;
 use super::stage::Stage;
 
-/// How many done records are asked for at once.
+/// How many records are asked for at once.
 const REQUESTS: usize = 32;
 
 /// How far a job has got.
@@ -30,9 +34,39 @@ pub struct StageStatus {
     pub tasks: usize,
     /// How many of them are done.
     pub done: usize,
-    /// What those have cost, if any has said.
+    /// How many have not started.
+    pub waiting: usize,
+    /// The tasks that are running.
+    pub running: Vec<RunningTask>,
+    /// The tasks whose latest attempt has failed.
+    pub failed: Vec<FailedTask>,
+    /// What the done tasks have cost, if any has said.
     #[serde(flatten)]
     pub cost: Option<StageCost>,
+}
+
+/// A task that is running.
+#[derive(Debug, Serialize)]
+pub struct RunningTask {
+    /// Its number in its stage.
+    pub task: usize,
+    /// The machine that runs it.
+    pub host: String,
+    /// Its process on that machine.
+    pub pid: u32,
+    /// How long it has run.
+    pub seconds: f64,
+}
+
+/// A task whose latest attempt has failed.
+#[derive(Debug, Serialize)]
+pub struct FailedTask {
+    /// Its number in its stage.
+    pub task: usize,
+    /// The machine that ran it.
+    pub host: String,
+    /// Why it failed.
+    pub error: String,
 }
 
 impl Status {
@@ -40,6 +74,7 @@ impl Status {
         let pending = directory.pending(plan)?;
         let completion = directory.completion(plan)?;
         let complete = pending.iter().all(|(_, tasks)| tasks.is_empty());
+        let names = HashSet::from_iter(directory.storage.names(&directory.work(plan))?);
         let stage = |(number, (stage, pending)): (usize, (Stage, Vec<usize>))| {
             let tasks = plan.tasks(stage);
             let cost = match &completion {
@@ -47,11 +82,36 @@ impl Status {
                 None if pending.len() == tasks => None,
                 None => cost_so_far(Records { directory, plan, stage })?,
             };
-            Ok(StageStatus { name: stage.name(), tasks, done: tasks - pending.len(), cost })
+            let (mut running, mut failed) = (Vec::new(), Vec::new());
+            for (task, attempt) in attempts(Records { directory, plan, stage }, &pending, &names)? {
+                let (failure, Attempt { host, pid, started_at, .. }) = (attempt.failure(), attempt);
+                let seconds = (now() - started_at).max(0.0);
+                match failure {
+                    Some(error) => failed.push(FailedTask { task, host, error }),
+                    None => running.push(RunningTask { task, host, pid, seconds }),
+                }
+            }
+            let (name, done) = (stage.name(), tasks - pending.len());
+            let waiting = pending.len() - running.len() - failed.len();
+            Ok(StageStatus { name, tasks, done, waiting, running, failed, cost })
         };
         let stages = pending.into_iter().enumerate().map(stage).collect::<Result<_>>()?;
         Ok(Self { complete, stages })
     }
+}
+
+/// The latest attempt of each of `tasks` that has a whole record among the work folder's `names`.
+fn attempts(
+    Records { directory, plan, stage }: Records,
+    tasks: &[usize],
+    names: &HashSet<String>,
+) -> Result<Vec<(usize, Attempt)>> {
+    let named = tasks.iter().map(|&task| (task, stage.attempt_name(task)));
+    let (tasks, names): (Vec<_>, Vec<_>) = named.filter(|(_, name)| names.contains(name)).unzip();
+    let work = directory.work(plan);
+    let texts = directory.storage.read_each(&work, &names, REQUESTS)?;
+    let parse = |(task, text): (_, Option<Vec<u8>>)| Some((task, unseal(&text?, &work).ok()??));
+    Ok(tasks.into_iter().zip(texts).filter_map(parse).collect())
 }
 
 fn cost_so_far(records: Records) -> Result<Option<StageCost>> {

@@ -19,6 +19,7 @@ use dupmill_common::entries::{KeyStats, Reason};
 use dupmill_common::error::{Error, Result};
 use dupmill_common::memory::peak_memory_bytes;
 use dupmill_common::size::Size;
+use dupmill_common::threads::Cancellation;
 use dupmill_formats::context::IoNeeds;
 use dupmill_formats::input::{Dataset, InputSet};
 use dupmill_formats::print::Printed;
@@ -37,6 +38,9 @@ use shared::SharedKeys;
 
 /// How often a store is committed.
 const COMMIT_INTERVAL: Duration = Duration::from_secs(5);
+
+/// How often a stream without input looks whether it has been cancelled, or is due to commit.
+const WAKE_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Runs the stream to the end of its inputs.
 pub fn run(
@@ -77,7 +81,8 @@ pub fn run(
         .spawn(|| read_all(reading, long_lines))
         .map_err(Error::io("start", "a thread"))?;
     let mut printer = Printer { delivery, printed: 0, key_stats: KeyStats::default() };
-    let followed = follow(&inbox, || reader.is_finished(), &keys, &mut printer);
+    let followed =
+        follow(&inbox, || reader.is_finished(), &keys, &mut printer, &request.cancellation);
     inbox.close();
     let read = followed
         .and_then(|()| reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
@@ -101,12 +106,14 @@ fn follow(
     reader_has_ended: impl Fn() -> bool,
     keys: &SharedKeys,
     printer: &mut Printer,
+    cancellation: &Cancellation,
 ) -> Result<()> {
     let (mut batch, mut verdicts) = (Batch::default(), Vec::new());
     let mut commit_at = Instant::now() + COMMIT_INTERVAL;
     loop {
         // A reader that panics does not close the inbox.
-        let is_last = reader_has_ended() | inbox.take(&mut batch, commit_at);
+        let is_last = reader_has_ended() | inbox.take(&mut batch, Instant::now() + WAKE_INTERVAL);
+        cancellation.check()?;
         keys.judge(&batch, &mut verdicts, |verdicts| printer.print(&batch, verdicts))?;
         if is_last {
             return Ok(());

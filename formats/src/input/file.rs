@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::added_columns::AddedValue;
 use super::bytes::{Bytes, slice_of, stream_of};
 use super::spool::Spool;
+use crate::caller_reader::CallerReader;
 use crate::options::Compression;
 
 /// The name of standard input.
@@ -53,6 +54,9 @@ pub struct Input {
     inode: Option<u64>,
     #[serde(skip)]
     spool: Option<Spool>,
+    /// What is read in place of a pipe of this name.
+    #[serde(skip)]
+    reader: Option<CallerReader>,
 }
 
 /// The output that mirrors an input.
@@ -99,7 +103,15 @@ impl Input {
             is_replaced: false,
             inode: None,
             spool: None,
+            reader: None,
         }
+    }
+
+    /// Fails if an earlier job has had the `reader`.
+    pub(crate) fn of_reader(name: &Path, reader: &CallerReader) -> Result<Self> {
+        let problem = "an earlier run has read it; give each run a reader of its own";
+        let reader = reader.claim().ok_or_else(|| Error::data(name.display(), problem))?;
+        Ok(Self { reader: Some(reader), ..Self::pipe(name, 0) })
     }
 
     /// The file or pipe at `path`, if it is there and may be read.
@@ -173,7 +185,7 @@ impl Input {
     pub fn changed(&self) -> Error {
         Error::data(
             self.title(),
-            "the input changed while the job ran; run it again once the input is at rest",
+            "the input changed while the job ran; run the job again when nothing is writing to it",
         )
     }
 
@@ -261,6 +273,9 @@ impl Input {
     }
 
     fn open_pipe(&self) -> Result<Bytes> {
+        if let Some(reader) = &self.reader {
+            return Ok(Box::new(reader.clone()));
+        }
         let file = match self.name == Path::new(STANDARD_INPUT) {
             // `Stdin` itself would pass off a descriptor that cannot be read as an empty input.
             true => io::stdin().as_fd().try_clone_to_owned().map(File::from),

@@ -88,7 +88,15 @@ impl<'a> Finder<'a> {
         let twice = "standard input can be read only once; name a file instead";
         refuse(&[(standard_inputs > 1, twice)])?;
 
-        typed.into_iter().try_for_each(|name| self.add_named(name, None))?;
+        for (index, name) in typed.into_iter().enumerate() {
+            match options.readers.get(&index) {
+                Some(reader) => {
+                    self.make_room(name.as_os_str().len());
+                    self.set.inputs.push(Input::of_reader(name, reader)?);
+                }
+                None => self.add_named(name, None)?,
+            }
+        }
         if let Some(list) = &options.files_from {
             self.check_named(list, Purpose::List, None)?;
             let failed = || Error::io("read", list.display());

@@ -70,7 +70,8 @@ impl Scan<'_> {
         self.rounds = ((stored_bytes.load(Relaxed) as f64 / round_bytes).ceil() as usize)
             .clamp(1, MAX_ROUNDS);
         info!(
-            "the stretches that may repeat take about {stored_bytes:?} bytes, in {} rounds",
+            "about {} bytes of text may repeat, and are compared in {} round(s)",
+            stored_bytes.load(Relaxed),
             self.rounds
         );
         self.candidates = Some(repeats);

@@ -83,7 +83,9 @@ impl CandidateFilter {
         let words =
             (records / 64 * SEEN_BITS.0).min(context.layout().pool_bytes as u64 * 3 / 4 / 8);
         if is_auto && (record_bytes < MIN_RECORD_BYTES || words < records / 64 * SEEN_BITS.1) {
-            info!("no prefilter: about {records} records of {record_bytes} bytes");
+            info!(
+                "the prefilter would not pay for about {records} records of {record_bytes} bytes"
+            );
             return Ok(None);
         }
 

@@ -17,8 +17,9 @@ use dupmill_coordinator::options::{Engine, Options, Prefilter};
 use dupmill_coordinator::{Delivery, run};
 use dupmill_formats::options::{Compression, ReadOptions, WriteOptions};
 
-use crate::cli::flags::{ReadFlags, ResourceFlags, choice};
+use crate::cli::flags::{ReadFlags, ResourceFlags, choice, seconds};
 use crate::cli::outcome::Outcome;
+use crate::cli::progress_lines::ProgressLines;
 use crate::cli::stats;
 use crate::cli::terminal::Terminal;
 
@@ -199,6 +200,10 @@ pub struct JobFlags {
     #[arg(long, hide = true)]
     report_to_stderr: bool,
 
+    /// For the Python module: write the progress to standard error, as lines
+    #[arg(long, hide = true)]
+    progress_to_stderr: bool,
+
     #[command(flatten)]
     resources: ResourceFlags,
 
@@ -255,13 +260,6 @@ pub fn share(text: &str) -> Result<f64, &'static str> {
     text.parse().map_err(|_| "give a share as a number up to 1, such as 0.5")
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    text.parse()
-        .ok()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-        .ok_or("give a number of seconds")
-}
-
 impl JobFlags {
     /// `own` holds the options that only one of the commands has.
     pub fn run(self, own: Options, terminal: &Arc<Terminal>) -> Outcome<ExitCode> {
@@ -304,7 +302,11 @@ impl JobFlags {
             terminal.expect_output(options.stream);
         }
         let found = ExitCode::from(u8::from(options.check));
-        let report = match run(&options, Delivery::stdout()?, terminal.clone()) {
+        let observer: Arc<dyn Observer> = match self.progress_to_stderr {
+            true => Arc::new(ProgressLines::new(terminal)),
+            false => terminal.clone(),
+        };
+        let report = match run(&options, Delivery::stdout()?, observer) {
             Err(error @ Error::ReaderGone { .. }) if seen.is_some() => {
                 let loss = "so what it may have missed was not added to the seen store; read all of the output";
                 return Err(format!("{error}; the reader went away, {loss}").into());

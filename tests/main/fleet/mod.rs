@@ -11,4 +11,5 @@ pub mod proxy;
 pub mod rig;
 mod root;
 mod service;
+mod status;
 mod waiting;

@@ -11,6 +11,7 @@ mod refusals;
 mod resume;
 mod scale;
 mod shuffle;
+mod status;
 mod stragglers;
 mod tables;
 

@@ -16,6 +16,9 @@ pub const VERSION: u16 = 5;
 
 const MAGIC: &[u8; 8] = b"dupmill\n";
 const GREETING_BYTES: usize = 15;
+/// The flags of a greeting.
+const HAS_SECRET: u8 = 1;
+const ASKS_STATUS: u8 = 2;
 const NOISE: &str = "Noise_NNpsk0_25519_AESGCM_SHA256";
 /// An ephemeral public key and a tag. All zeros say that the proof just received was wrong.
 const PROOF_BYTES: usize = 48;
@@ -45,6 +48,15 @@ pub enum HandshakeError {
     WrongSecret,
 }
 
+/// Why a caller has connected.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// To run a job.
+    Job,
+    /// To ask for the worker's status, which needs no place in its queue.
+    Status,
+}
+
 /// A connection whose handshake is done.
 pub struct Greeted {
     /// The socket.
@@ -59,9 +71,10 @@ pub struct Greeted {
 pub async fn greet_worker(
     mut stream: TcpStream,
     secret: Option<&Secret>,
+    purpose: Purpose,
     timeout: Duration,
 ) -> Result<Greeted, HandshakeError> {
-    let own = greeting(secret, timeout);
+    let own = greeting(secret, purpose, timeout);
     let other = exchange(&mut stream, &own, secret).await?;
     let Some(secret) = secret else {
         return Ok(Greeted { stream, codec: Codec::default(), timeout });
@@ -78,13 +91,14 @@ pub async fn greet_worker(
 pub async fn greet_coordinator(
     mut stream: TcpStream,
     secret: Option<&Secret>,
-) -> Result<Greeted, HandshakeError> {
-    let own = greeting(secret, Duration::ZERO);
+) -> Result<(Greeted, Purpose), HandshakeError> {
+    let own = greeting(secret, Purpose::Job, Duration::ZERO);
     let other = exchange(&mut stream, &own, secret).await?;
-    let [.., a, b, c, d] = other;
+    let [.., flags, a, b, c, d] = other;
+    let purpose = if flags & ASKS_STATUS == 0 { Purpose::Job } else { Purpose::Status };
     let timeout = Duration::from_millis(u32::from_le_bytes([a, b, c, d]).into());
     let Some(secret) = secret else {
-        return Ok(Greeted { stream, codec: Codec::default(), timeout });
+        return Ok((Greeted { stream, codec: Codec::default(), timeout }, purpose));
     };
     let prologue = [other, own].concat();
     let mut noise = noise(secret, &prologue)?.build_responder()?;
@@ -94,13 +108,14 @@ pub async fn greet_coordinator(
     }
     send_proof(&mut stream, &mut noise).await?;
     let codec = Codec::encrypting(noise.into_stateless_transport_mode()?);
-    Ok(Greeted { stream, codec, timeout })
+    Ok((Greeted { stream, codec, timeout }, purpose))
 }
 
-fn greeting(secret: Option<&Secret>, timeout: Duration) -> [u8; GREETING_BYTES] {
+fn greeting(secret: Option<&Secret>, purpose: Purpose, timeout: Duration) -> [u8; GREETING_BYTES] {
+    let flags =
+        secret.map_or(0, |_| HAS_SECRET) | if purpose == Purpose::Status { ASKS_STATUS } else { 0 };
     let timeout_ms = u32::try_from(timeout.as_millis()).unwrap_or(u32::MAX);
-    let parts =
-        [&MAGIC[..], &VERSION.to_le_bytes(), &[secret.is_some().into()], &timeout_ms.to_le_bytes()];
+    let parts = [&MAGIC[..], &VERSION.to_le_bytes(), &[flags], &timeout_ms.to_le_bytes()];
     parts.concat().try_into().expect("the parts add up")
 }
 
@@ -115,7 +130,7 @@ async fn exchange(
     let mut other = [0; GREETING_BYTES];
     stream.read_exact(&mut other).await?;
     let version = u16::from_le_bytes([other[8], other[9]]);
-    match (other[10] != 0, secret.is_some()) {
+    match (other[10] & HAS_SECRET != 0, secret.is_some()) {
         _ if !other.starts_with(MAGIC) => Err(HandshakeError::Stranger),
         _ if version != VERSION => Err(HandshakeError::Version(version)),
         (true, false) => Err(HandshakeError::SecretNeeded),

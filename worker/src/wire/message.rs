@@ -145,7 +145,7 @@ pub fn unexpected() -> Error {
 }
 
 /// Without a limit, a bad length would abort the process.
-fn encoding() -> impl bincode::config::Config {
+pub(super) fn encoding() -> impl bincode::config::Config {
     bincode::config::standard().with_limit::<MAX_CONTROL_BYTES>()
 }
 

@@ -82,8 +82,10 @@ fn run_stages(submission: &Submission, queue: &Queue) -> Result<()> {
                 let element = elements.get(&(array, position));
                 let (count, last_failure) = attempts.entry((stage, index)).or_default();
                 *count += 1;
-                *last_failure = failure(submission.log_dir, array, position, element)
-                    .inspect(|message| tracing::info!("{stage} task {index} failed: {message:?}"));
+                *last_failure =
+                    failure(submission.log_dir, array, position, element).inspect(|message| {
+                        tracing::info!("{stage} task {index} failed: {}", message.escape_debug())
+                    });
             }
         }
     }

@@ -17,7 +17,7 @@ pub enum Error {
     Usage(String),
 
     /// A file or object could not be used.
-    #[error("cannot {action} {place}: {cause}")]
+    #[error("cannot {action} {place}: {cause}{}", advice(.cause))]
     Io { action: &'static str, place: String, cause: io::Error },
 
     /// The reader of the main output went away, as `head` does. Any other broken pipe is an [`Error::Io`].
@@ -25,22 +25,24 @@ pub enum Error {
     ReaderGone { place: String, cause: io::Error },
 
     /// Something is wrong with the contents of an input or a job directory.
-    #[error("{place}: {problem}")]
+    #[error("cannot use {place}: {problem}")]
     Data { place: String, problem: String },
 
     /// The temp folder could not be used.
     #[error(
-        "cannot use the temp folder {folder}: {cause}; make room or name another with --temp-dir"
+        "cannot use the temp folder {folder}: {cause}; free some space, or name another folder with --temp-dir"
     )]
     Temp { folder: String, cause: io::Error },
 
     /// A run does not hold what was written to it.
-    #[error("damaged run in {place}: {problem}; check the storage, then run the job again")]
+    #[error(
+        "damaged file in {place}: {problem}; check the disk or storage, then run the job again"
+    )]
     DamagedRun { place: String, problem: String },
 
     /// Entries were lost, repeated or changed on their way.
     #[error(
-        "the books do not balance for {0}, so the answer cannot be trusted; suspect memory or storage"
+        "checksums differ for {0}, so the result cannot be trusted; run the job again, and if this recurs, check the machine's memory and disks"
     )]
     Mismatch(String),
 
@@ -95,6 +97,21 @@ impl Error {
             io::ErrorKind::BrokenPipe => Self::ReaderGone { place: place.to_string(), cause },
             _ => Self::io("write", place)(cause),
         }
+    }
+}
+
+/// What to do about a common error of the operating system. Other causes bring their own advice.
+fn advice(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        _ if cause.raw_os_error().is_none() => "",
+        io::ErrorKind::NotFound => "; check the path, and that its folder exists",
+        io::ErrorKind::PermissionDenied => "; check the permissions of the file and its folder",
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+            "; free some space, or write to another disk"
+        }
+        io::ErrorKind::ReadOnlyFilesystem => "; choose a place that can be written to",
+        io::ErrorKind::IsADirectory => "; name a file, not a folder",
+        _ => "",
     }
 }
 

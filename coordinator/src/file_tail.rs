@@ -79,7 +79,7 @@ impl Write for FileTail<'_> {
 
 fn changed_input() -> io::Error {
     Error::Other(
-        "an input changed while the job ran; run it again once the inputs are at rest".into(),
+        "an input changed while the job ran; run it again once nothing writes to the inputs".into(),
     )
     .into()
 }

@@ -45,11 +45,11 @@ fn check_scope(options: &Options) -> Result<()> {
     refuse(&[
         (
             options.read.key.regex.is_some(),
-            "--within names fields, and --regex has none; make the scope a further group of the pattern",
+            "--within names fields, and --regex has none; add a group to the pattern for that field instead",
         ),
         (
             options.read.key.key.is_none(),
-            "--within needs -k, since a whole record has the fields of its scope in it already",
+            "--within needs -k, since without it the key is the whole record, which includes those fields already",
         ),
         (
             options.top.is_some(),
@@ -57,7 +57,7 @@ fn check_scope(options: &Options) -> Result<()> {
         ),
         (
             has_lists && (options.kind == Kind::Strip || options.passage.is_some()),
-            "the passages of a list belong to no scope; run one job with the list, and another with --within",
+            "--within cannot be applied to the passages of a list; run one job with the list, and another with --within",
         ),
     ])
 }

@@ -103,7 +103,7 @@ pub fn job(options: &Options, formats: &Formats) -> Result<JobSpec> {
         job.rules.keeps_layout
             && job.order() != OutputOrder::Input
             && options.read.key.comment.is_some(),
-        "the output replaces an input, whose comments would have no place in another order; write it elsewhere",
+        "the output replaces an input, whose comments cannot be kept if the order changes; write it elsewhere",
     )])?;
     Ok(job)
 }
@@ -213,7 +213,7 @@ fn arrangement(options: &Options) -> Result<Arrangement> {
     refuse(&[
         (
             write.audit.is_some(),
-            "--audit has no reason for what --top leaves out; leave out one of them",
+            "--audit cannot explain the records that --top leaves out; leave out one of them",
         ),
         (keys == 0, "--top must be at least 1"),
         (order.is_some_and(|order| order != OutputOrder::Count), "--top implies --order count"),
@@ -244,7 +244,10 @@ fn filter(options: &Options) -> Result<KeyFilter> {
             is_dups && options.min_count.is_some_and(|least| least < 2),
             "dups prints only keys that repeat, so --min-count must be 2 or more; for one record of every key use `uniq`, and for all records `filter`",
         ),
-        (max_count < min_count, "no key can meet --max-count, which is below the least count"),
+        (
+            max_count < min_count,
+            "no key can meet --max-count, which is below the minimum count; raise --max-count, or lower --min-count",
+        ),
         (
             options.exclude.is_empty()
                 && !intersect

@@ -35,7 +35,7 @@ impl<'a> StoredKeyRules<'a> {
             let store = Store { folder, rules, is_list };
             if let Some(other) = stores.iter().find(|other| !other.has_keys_like(&store)) {
                 let problem = format!(
-                    "its keys are made in another way than those of {}, so one job cannot use both",
+                    "its keys are made differently from those of {}, so one job cannot use both; run a job for each",
                     other.folder.display()
                 );
                 return Err(Error::data(folder.display(), problem));

@@ -91,7 +91,7 @@ impl FieldRange {
 pub(super) fn parse_ranges(list: &str, flag: &str) -> Result<Vec<FieldRange>, KeyError> {
     let not_a_number = |item: &str| {
         KeyError::new(format!(
-            "{flag}: {} is no field number; write numbers as in 1,3 or 2- or NF, or add --csv or \
+            "{flag}: {} is not a field number; write numbers as in 1,3 or 2- or NF, or add --csv or \
              --jsonl to use names",
             excerpt(item.as_bytes())
         ))

@@ -189,7 +189,7 @@ pub fn explain_damage(error: Error, folder: &Path) -> Error {
             Error::data(
                 place,
                 format!(
-                    "this file of the seen store is damaged ({problem}); restore the whole folder from a backup, or remove it to start afresh"
+                    "this file of the seen store is damaged ({problem}); restore the whole folder from a backup, or remove it to start with an empty store"
                 ),
             )
         }

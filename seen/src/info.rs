@@ -123,7 +123,12 @@ pub fn room_for_reading() -> Result<MergeRoom> {
 pub(crate) fn open_runs(folder: &Path) -> Result<(Manifest, [Vec<Arc<KeyRun>>; 2])> {
     let mut failed_names = None;
     loop {
-        let absent = || Error::data(folder.display(), "there is no seen store here");
+        let absent = || {
+            Error::data(
+                folder.display(),
+                "there is no seen store here; name the folder that was given to --seen",
+            )
+        };
         let manifest = read_manifest(folder)?.ok_or_else(absent)?;
         let (names, open) =
             (manifest.file_names(), |runs: &[_]| KeyRun::open_all(folder, runs.to_vec()));

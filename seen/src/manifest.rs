@@ -88,9 +88,9 @@ impl Settings {
     pub fn objection(&self, wants: &Self) -> Option<String> {
         let list = |flags: Vec<String>| match flags.is_empty() {
             true if self.similar.or(wants.similar).is_some() => {
-                "no folding and no --similar".into()
+                "none of -i, --trim, --normalize and --similar".into()
             }
-            true => "no folding and no --digest".into(),
+            true => "none of -i, --trim, --normalize and --digest".into(),
             false => flags.join(" "),
         };
         if self.flags() != wants.flags() {

@@ -31,7 +31,10 @@ impl Location {
         }
         let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
         if bucket.is_empty() {
-            return Err(Error::Usage(format!("{} names no bucket", name.display())));
+            return Err(Error::Usage(format!(
+                "{} names no bucket; write s3://BUCKET/KEY",
+                name.display()
+            )));
         }
         Ok(Self::S3 { bucket: bucket.into(), key: key.trim_end_matches('/').into() })
     }

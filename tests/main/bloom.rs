@@ -157,7 +157,7 @@ fn a_live_writer_answers_each_line_shuts_out_other_writers_and_is_seen_by_a_live
     // A line is marked after it is printed, so only the next answer proves that it has been.
     assert_eq!(writer.ask("a\nb\n"), "b\n");
     assert_eq!(reader.ask("a\nc\n"), "c\n");
-    sandbox.pipe("bloom add f", "d\n").fails("another writer");
+    sandbox.pipe("bloom add f", "d\n").fails("being written by another process");
     drop(writer);
     sandbox.pipe("bloom add f", "d\n").ok();
 }

@@ -100,7 +100,7 @@ impl Unpacker {
                 let pack = self.stored.get_mut(..checksum as usize).ok_or_else(impossible)?;
                 run.read_exact(pack).map_err(Error::reading_run(place))?;
                 let length = decompress_into(pack, &mut self.unpacked).map_err(|_| {
-                    Error::damaged(place, "a pack of blocks cannot be decompressed")
+                    Error::damaged(place, "a group of blocks cannot be decompressed")
                 })?;
                 let mut blocks = &self.unpacked[..length];
                 while !blocks.is_empty() {

@@ -57,7 +57,7 @@ impl<'a> Shelf<'a> {
         };
         buffer.resize((self.extent.block_bytes as usize).max(BLOCK_BYTES / 2), 0);
         let mut cursor = Cursor::new(&rest, buffer);
-        while take(&cursor.advance()?.ok_or_else(|| rest.damaged("a run is cut short"))?)? {}
+        while take(&cursor.advance()?.ok_or_else(|| rest.damaged("it is cut short"))?)? {}
         Ok(place + cursor.opened_bytes())
     }
 }

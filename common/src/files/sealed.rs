@@ -32,8 +32,9 @@ pub fn unseal<'a, T: Deserialize<'a>>(
     file: impl Display,
 ) -> Result<Option<T>> {
     if let Some(version) = version_of(text).filter(|&version| version > latest_version) {
-        let problem =
-            format!("this release cannot read it in format {version}; use a newer dupmill");
+        let problem = format!(
+            "it is in format {version}, which this release cannot read; use a newer dupmill"
+        );
         return Err(Error::data(file, problem));
     }
     let envelope = serde_json::from_slice::<Envelope>(text).ok();

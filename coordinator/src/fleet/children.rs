@@ -71,7 +71,7 @@ impl Children {
         output.read_line(&mut line)?;
         match line.trim_end().strip_prefix("listening on ") {
             Some(name) => Ok(Address { name: name.into(), weight: 1.0 }),
-            None => Err(io::Error::other("it ended before it listened")),
+            None => Err(io::Error::other("the worker exited before it was ready")),
         }
     }
 }

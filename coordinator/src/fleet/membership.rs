@@ -85,7 +85,9 @@ impl<'a> Membership<'a> {
                 format!("{pipe} cannot be read again, so give the job a file")
             }
             (Failure::NoRounds { rounds }, _) => {
-                format!("workers were lost in {rounds} rounds running, so check them")
+                format!(
+                    "workers were lost in {rounds} rounds in a row, so check them and run the job again"
+                )
             }
         }
     }

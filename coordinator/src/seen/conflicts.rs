@@ -72,7 +72,7 @@ pub fn check_remembering(options: &Options) -> Result<()> {
         ),
         (
             forget_after.is_some() && once_per.is_some(),
-            "choose either --forget-after, which counts from when a key was last met, or --once-per, which counts from when it was last printed",
+            "choose either --forget-after, which counts from when a key was last seen, or --once-per, which counts from when it was last printed",
         ),
     ])
 }

@@ -33,7 +33,12 @@ pub struct Forgotten {
 
 /// Erases the keys of the inputs of `options` from the store in `folder`.
 pub fn forget(folder: &Path, options: Options, observer: Arc<dyn Observer>) -> Result<Forgotten> {
-    let no_store = || Error::data(folder.display(), "there is no seen store here that holds keys");
+    let no_store = || {
+        Error::data(
+            folder.display(),
+            "there is no seen store here that holds keys; name the folder that was given to --seen",
+        )
+    };
     let rules = stored_rules(folder)?.ok_or_else(no_store)?;
     let mut options = Options { kind: Kind::Uniq, digest: rules.settings.digest, ..options };
     options.write.seen = Some(folder.into());

@@ -73,7 +73,7 @@ pub fn merge_due_runs(keys: &mut KeySet, room: &MergeRoom, observer: &dyn Observ
     };
     match merge_all() {
         Err(error @ (Error::Io { .. } | Error::Temp { .. })) => {
-            observer.warn(&format!("{error}; the files of the seen store were not merged, so it is larger and slower than it need be"));
+            observer.warn(&format!("the files of the seen store were not merged, so it is larger and slower than usual: {error}"));
             Ok(())
         }
         merged => merged,
@@ -84,7 +84,7 @@ pub fn merge_due_runs(keys: &mut KeySet, room: &MergeRoom, observer: &dyn Observ
 pub fn finish_commit(commit: Commit, observer: &dyn Observer) -> Result<()> {
     let warn = |error| {
         observer.warn(&format!(
-            "{error}; the seen store is up to date, but a power cut could undo that"
+            "the seen store is up to date, but a power cut could undo that: {error}"
         ))
     };
     commit.finish(warn).map_err(uncommitted)
@@ -93,6 +93,6 @@ pub fn finish_commit(commit: Commit, observer: &dyn Observer) -> Result<()> {
 /// Explains an `error` that came after the output was delivered.
 pub fn uncommitted(error: Error) -> Error {
     Error::Other(format!(
-        "{error}; the output is complete, but the seen store lacks its keys, so they will be printed again"
+        "the output is complete, but the seen store lacks its keys, so they will be printed again: {error}"
     ))
 }

@@ -194,7 +194,7 @@ impl StagedPlan {
         if max_maps > MAX_MAP_TASKS {
             let least = Size(total_bytes.div_ceil(MAX_MAP_TASKS));
             let message = format!(
-                "that makes {max_maps} map tasks, and {MAX_MAP_TASKS} is the most; raise --split-size to {least}"
+                "the job would need {max_maps} map tasks, and the limit is {MAX_MAP_TASKS}; raise --split-size to {least}"
             );
             return Err(Error::Usage(message));
         }

@@ -48,7 +48,7 @@ pub fn ask_for_report(
 pub fn after_publishing(result: Result<()>, observer: &dyn Observer) {
     if let Err(error) = result {
         observer.warn(&format!(
-            "the output is complete, but: {error}; run the same command again to mend that"
+            "the output is complete, but a later step failed: {error}; run the same command again to finish"
         ));
     }
 }

@@ -12,8 +12,11 @@ const VERSION: u32 = 3;
 
 /// The text of a file that holds `value`.
 pub fn seal(value: &impl Serialize) -> Result<Vec<u8>> {
-    sealed::seal(value, VERSION)
-        .map_err(|_| Error::Usage("a staged job needs names that are valid UTF-8".into()))
+    sealed::seal(value, VERSION).map_err(|_| {
+        Error::Usage(
+            "a staged job needs names that are valid UTF-8; rename the file or folder".into(),
+        )
+    })
 }
 
 /// What the `text` of `file` holds, unless it is damaged. A later format is an error.

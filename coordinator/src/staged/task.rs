@@ -215,7 +215,7 @@ impl<'a> Task<'a> {
     pub fn unfit_records(&self) -> Error {
         Error::data(
             self.work(),
-            "its done records do not fit its plan; run the job again with --restart",
+            "its records of finished tasks do not match its plan; run the job again with --restart",
         )
     }
 

@@ -59,7 +59,7 @@ impl LongLines {
         }
         let place = || dataset.describe(block.place(start, dataset), &context.storage);
         if self.are_printed && block.converts_rows() {
-            let problem = "the row is longer than --max-line, so it cannot be given the layout of the first input; raise it";
+            let problem = "the row is longer than --max-line, so it cannot be given the layout of the first input; raise --max-line";
             return Err(Error::data(place(), problem));
         }
         let inputs = &mut stats.groups[0];

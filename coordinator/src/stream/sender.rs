@@ -284,7 +284,7 @@ impl KeySink for Sender<'_> {
             self.checks_key = false;
             self.stats.check(dataset, &context.storage).map_err(|error| {
                 Error::Other(format!(
-                    "{error}; a stream goes by its first {JUDGED_RECORDS} records, so if only later ones have the key, give --missing"
+                    "{error}; a stream is checked only on its first {JUDGED_RECORDS} records, so if only later ones have the key, give --missing"
                 ))
             })?;
         }

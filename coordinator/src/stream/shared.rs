@@ -95,7 +95,9 @@ impl Shared {
         let (mut keys, _) = waited.unwrap_or_else(PoisonError::into_inner);
         let commit = |keys: &mut SeenKeys| match self.check.wait(PATIENCE)? {
             true => keys.commit(&self.check),
-            false => Err(Error::Other("they have not been read".into())),
+            false => {
+                Err(Error::Other("the program that reads the output has not read them".into()))
+            }
         };
         if let Some(Err(error)) = keys.as_mut().map(commit) {
             tracing::error!(

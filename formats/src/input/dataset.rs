@@ -105,8 +105,9 @@ impl Dataset {
             plain_sizes.iter().flatten().fold(0u64, |sum, &bytes| sum.saturating_add(bytes));
         let unknown = plain_sizes.iter().filter(|bytes| bytes.is_none()).count() as u64;
         let spare = (u64::MAX - 1).checked_sub(plain_bytes);
-        let span = spare.ok_or(Error::Usage("the inputs hold more than 2^64 bytes".into()))?
-            / unknown.max(1);
+        let span = spare.ok_or(Error::Usage(
+            "the inputs hold more than 2^64 bytes; give the job fewer files".into(),
+        ))? / unknown.max(1);
 
         let (mut splits, mut base) = (Vec::new(), 0);
         for (input, bytes) in plain_sizes.into_iter().enumerate() {

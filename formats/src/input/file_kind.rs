@@ -33,7 +33,7 @@ impl FileKind {
             Some([next @ ..b' ']) if !next.is_ascii_whitespace() => {}
             _ => return Ok(Self::Text),
         }
-        let problem = "it is Parquet, and this dupmill was built without the feature `parquet`";
+        let problem = "it is Parquet, and this dupmill was built without the feature `parquet`; install a build that has it";
         if cfg!(feature = "parquet") { Ok(Self::Parquet) } else { Err(Error::data(file, problem)) }
     }
 

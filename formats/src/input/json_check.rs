@@ -127,7 +127,7 @@ impl<'a> JsonCheck<'a> {
             _ if !is_mostly_malformed || (takes_malformed && input.group == 0) => return Ok(()),
             (Some(remedy), _) => &format!("most of its first records are malformed; {remedy}"),
             (None, 0) => {
-                "most of its first records are malformed; leave it out of a folder with --glob, or read it all the same with --missing keep"
+                "most of its first records are malformed; leave it out of a folder with --glob, or read it anyway with --missing keep"
             }
             (None, _) => {
                 "most of its first records are malformed; check whether it needs --plain-lists"

@@ -7,7 +7,7 @@ use super::{Block, CountsAs, Dataset, Place, ScanStats};
 use crate::context::IoContext;
 
 /// The error under `--missing error`.
-pub(crate) const NO_KEY: &str = "the record is malformed or has no key; mend it, or see --missing";
+pub(crate) const NO_KEY: &str = "the record is malformed or has no key; fix it, or see --missing";
 
 /// One thread's buffers for the keys of text.
 pub struct KeyReader<'a> {
@@ -205,12 +205,12 @@ impl<'a> Record<'a> {
             ))
         } else if is_listed && rules.checks_lists {
             Err(self.malformed(&format!(
-                "{} is malformed, so the list may lack a key; mend it, pass over notes with --comment, or check whether it needs --plain-lists",
+                "{} is malformed, so the list may lack a key; fix it, skip comment lines with --comment, or check whether it needs --plain-lists",
                 excerpt(self.text())
             )))
         } else if !is_listed && rules.refuses_malformed {
             Err(self.malformed(&format!(
-                "{} is malformed, so its key cannot be checked; mend it, or drop such records with --missing skip",
+                "{} is malformed, so its key cannot be checked; fix it, or drop such records with --missing skip",
                 excerpt(self.text())
             )))
         } else {

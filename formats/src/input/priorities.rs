@@ -51,7 +51,7 @@ impl FirstValues {
             let is_absent = found.is_empty() && self.slot(field, PRESENCE).is_none();
             if is_absent && has_keys && dataset.rules.key.version.is_current() {
                 let problem = format!(
-                    "no record has the field {} that --keep goes by; check that name",
+                    "no record has the field {} that --keep names; check that name",
                     excerpt(ranking.field.as_bytes())
                 );
                 return Err(Error::data(&dataset.files.groups[0].name, problem));

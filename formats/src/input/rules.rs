@@ -330,7 +330,7 @@ fn check_formats(
             inputs_are_parquet
                 && formats.text_lists.len() > named_lists.len()
                 && !(job.lists.plain || typed.csv || typed.jsonl),
-            "the input is Parquet, and a list is text; say what that holds, with --plain-lists, --csv or --jsonl",
+            "the input is Parquet, and a list is text; give the list's format with --plain-lists, --csv or --jsonl",
         ),
         (
             job.lists.plain && has_parquet_lists && !has_text_lists,

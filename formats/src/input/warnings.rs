@@ -56,10 +56,17 @@ impl ScanStats {
                     "check -k, which finds only nulls and empty strings"
                 }
                 (_, Role::Counted) => "check -k, -t and the format",
+                _ if !spec.json_paths().is_empty() => {
+                    "check that name, and whether the list needs --plain-lists or --list-key"
+                }
                 _ => "check whether it needs --plain-lists or --list-key",
             };
+            let key = match spec.json_paths() {
+                [] => "the key".to_owned(),
+                paths => format!("the key {}", excerpt(paths.join(",").as_bytes())),
+            };
             let problem =
-                format!("no record of {} has the key; {way_out}{}", about.name, spec.format_hint());
+                format!("no record of {} has {key}; {way_out}{}", about.name, spec.format_hint());
             return Err(Error::data(dataset.describe(first, storage), problem));
         }
         let Some(found) = stats
@@ -72,6 +79,7 @@ impl ScanStats {
             Some(spec) if spec.is_whole_record() && group == 0 => {
                 (spec.ignored(), "--ignore names")
             }
+            Some(spec) if group > 0 => (spec.json_paths(), "-k, --within or --list-key names"),
             spec => (spec.map_or(&[][..], |spec| spec.json_paths()), "-k or --within names"),
         };
         match paths.iter().zip(0..u64::BITS).find(|(_, bit)| found >> bit & 1 == 0) {
@@ -117,7 +125,7 @@ impl ScanStats {
             self.first_values.without_values(dataset).filter(|_| self.groups[0].has_keys())
         {
             warn(format!(
-                "no record has a value in {}, so --keep could not go by it",
+                "no record has a value in {}, so --keep could not use it; check that name",
                 excerpt(ranking.field.as_bytes())
             ));
         }
@@ -125,7 +133,7 @@ impl ScanStats {
         for (stats, group) in self.groups.iter().zip(&dataset.files.groups) {
             let (name, is_list) = (&group.name, group.role != Role::Counted);
             if is_list && stats.records == stats.skipped {
-                warn(format!("{name} is empty"));
+                warn(format!("{name} is empty, so it matches nothing"));
             }
             if let (Some(first), Missing::Keep) = (stats.first_missing, dataset.rules.missing) {
                 let is_bare = dataset.rules.key_for(&dataset.files.inputs[first.input]).is_bare();
@@ -134,20 +142,20 @@ impl ScanStats {
                     None if is_list && !group.kind.is_columnar() && !is_bare => {
                         "add --plain-lists if the list holds bare keys, and --comment if it has comments"
                     }
-                    None => "see --missing",
+                    None => "choose what happens to it with --missing",
                 };
                 warn(format!(
-                    "{} of {name} {} malformed or had no key, and matched no other; the first is at {}; {}; {way_out}",
+                    "{} of {name} {} malformed or had no key ({}); the first is at {}; such a record is treated as unlike all others; {way_out}",
                     counted(stats.missing, "record"),
                     if stats.missing == 1 { "was" } else { "were" },
-                    dataset.describe(first, storage),
                     kinds_of_missing(stats),
+                    dataset.describe(first, storage),
                 ));
             }
         }
         if self.non_texts > 0 {
             warn(format!(
-                "in {} the key is a number, an array or an object, in which no passages were looked for",
+                "in {} the key is a number, an array or an object, so it was not searched for passages; name a string with -k",
                 counted(self.non_texts, "record")
             ));
         }

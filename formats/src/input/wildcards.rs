@@ -46,7 +46,10 @@ impl NamePattern {
         let steps = steps.map_err(|error| {
             Error::data(
                 name.display(),
-                format!("there is no such file, nor is it a pattern: {}", error.kind()),
+                format!(
+                    "there is no such file, and the name is not a valid pattern: {}",
+                    error.kind()
+                ),
             )
         })?;
         Ok(Self { folder: OsStr::from_bytes(folder).into(), steps })

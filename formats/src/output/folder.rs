@@ -48,7 +48,7 @@ impl OutputFolder {
         let names = storage.names(&self.location)?;
         if let Some(name) = names.iter().find(|name| !is_ours(name)) {
             let problem = format!(
-                "it holds {name}, which is no part of an output; name an empty or new folder"
+                "it holds {name}, which is not part of an output; name an empty or new folder"
             );
             return Err(Error::data(&self.location, problem));
         }
@@ -121,7 +121,7 @@ pub(super) fn check_removable(
     // Removing what is not there takes the same right.
     storage.remove(folder, &[format!("{HIDDEN_PREFIX}absent")]).map_err(|error| {
         Error::Other(format!(
-            "{error}. Replacing the output there needs s3:DeleteObject; an empty prefix does not"
+            "{error}; replacing the output there needs s3:DeleteObject, so allow that, or name an empty prefix"
         ))
     })
 }

@@ -49,7 +49,9 @@ impl Mirror {
             let is_same = one.resolved() == other.resolved();
             let (mirrored, one, other) = (self.location.join(name), one.title(), other.title());
             return Err(Error::Usage(if is_same {
-                format!("--mirror writes one file for each input, but {one} is named twice")
+                format!(
+                    "--mirror writes one file for each input, but {one} is named twice; name it once"
+                )
             } else {
                 format!(
                     "--mirror would need {mirrored} for both {one} and {other}; name a folder above both, or give each a job of its own"

@@ -130,7 +130,7 @@ impl Publication {
                 }
                 _ if !prints_records => "count prints text; write it elsewhere, under another name",
                 Destination::Folder(OutputFolder { compression: Some(_), .. }) => {
-                    "they have the codecs of the input; leave out --compress"
+                    "they are compressed as the input is; leave out --compress"
                 }
                 _ => continue,
             };

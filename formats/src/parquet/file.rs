@@ -56,7 +56,7 @@ impl ParquetFile {
         let (Some(bytes), Some(length)) = (open_at(input, storage)?, input.bytes()) else {
             return Err(Error::data(
                 title,
-                "a pipe cannot be read with Parquet; save it to a file first",
+                "a job that reads Parquet cannot read a pipe; save it to a file first",
             ));
         };
         let read = |start: u64, end: u64| {

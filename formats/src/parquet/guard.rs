@@ -19,7 +19,7 @@ pub(super) fn guarded<T>(title: &str, call: impl FnOnce() -> Result<T, ParquetEr
             },
             ParquetError::NYI(feature) => Error::data(
                 title,
-                format!("it uses a part of Parquet that cannot be read ({feature})"),
+                format!("it uses a part of Parquet that dupmill does not support ({feature}); write the file again without it"),
             ),
             ParquetError::General(problem) | ParquetError::EOF(problem) => damaged(title, problem),
             other => damaged(title, other),
@@ -29,5 +29,8 @@ pub(super) fn guarded<T>(title: &str, call: impl FnOnce() -> Result<T, ParquetEr
 
 /// The error for the file `title`, which has this `problem`.
 pub(super) fn damaged(title: &str, problem: impl Display) -> Error {
-    Error::data(title, format!("the Parquet file is damaged or cut short ({problem})"))
+    Error::data(
+        title,
+        format!("the Parquet file is damaged or cut short ({problem}); get a new copy of the file"),
+    )
 }

@@ -231,7 +231,7 @@ impl Cursor {
     fn check_end(&mut self, header: PageHeader) -> io::Result<()> {
         let mut rest = (&mut self.values).take(self.unread_bytes as u64 + 1);
         if io::copy(&mut rest, &mut io::sink())? != self.unread_bytes as u64 {
-            return Err(io::Error::other("a page has another length than its header says"));
+            return Err(io::Error::other("a page's length differs from that in its header"));
         }
         match header
             .checksum

@@ -209,7 +209,7 @@ fn check_line(line: &[u8], format: NamedFormat) -> Result<()> {
         _ => return Ok(()),
     };
     let problem = format!(
-        "its name says {format}, but the line {} is no whole record of that format; {way_out}, or add --lines to write lines as they are",
+        "its name says {format}, but the line {} is not a whole record of that format; {way_out}, or add --lines to write lines as they are",
         excerpt(line)
     );
     Err(Error::data("the output", problem))

@@ -105,7 +105,7 @@ impl Column {
                 excerpt(name.as_bytes()),
             ),
             (None, None, _) => format!(
-                "there is no column {name}: the header {shown} has {width}; give the separator \
+                "there is no column `{name}`: the header {shown} has only {width}; give the separator \
                  with -t, or name the columns if a title comes first"
             ),
         };

@@ -162,7 +162,7 @@ impl CsvFormat {
         let way_out = match is_utf8_text(likeliest.text) {
             false => Remedy::Encoding.to_string(),
             true => "check the name (one with a comma goes in double quotes), give the separator with -t, \
-                     or pass over notes with --comment".into(),
+                     or skip comment lines with --comment".into(),
         };
         refuse(format!(
             "no header in the first {OPENING_RECORDS} records has a column named {}; the likeliest \
@@ -198,7 +198,7 @@ impl CsvFormat {
         match (readings, fitting.next(), fitting.next()) {
             ([only], ..) if self.has_header && !is_sound(only) => refuse(format!(
                 "the header {shown} has a quote that is not closed, or text after a closing \
-                 quote; mend it, give the separator with -t, or see --quoting"
+                 quote; fix it, give the separator with -t, or see --quoting"
             )),
             ([only], ..) | (_, Some(only), None) => Ok(*only),
             _ => unclear_separator(
@@ -261,7 +261,7 @@ fn refuse_title(header: Header, records: &OpeningRecords) -> Result<(), NoLayout
         if split > 1 && 2 * split > sample.len() {
             return refuse(format!(
                 "{} is one column, but the records below it are split by {}; if it is a title, \
-                 remove it, pass over it with --comment, or name other columns with -k; if not, give the separator with -t",
+                 remove it, skip it with --comment, or name other columns with -k; if not, give the separator with -t",
                 excerpt(header.text),
                 excerpt(&[separator]),
             ));

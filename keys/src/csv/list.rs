@@ -76,7 +76,7 @@ impl CsvFormat {
                     Some(_) if key_width == Some(header.width()) => {}
                     Some(entry) => {
                         return refuse(format!(
-                            "{} is above the header {}, and may be an entry; move the header to the top, or pass over notes with --comment",
+                            "{} is above the header {}, and may be an entry; move the header to the top, or skip comment lines with --comment",
                             excerpt(entry),
                             excerpt(header.text),
                         ));

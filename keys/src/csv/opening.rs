@@ -183,7 +183,7 @@ pub(super) fn unclear_separator<T>(
     separators: impl IntoIterator<Item = u8>,
 ) -> Result<T, NoLayout> {
     refuse(format!(
-        "the separator is unclear: {} has {}; choose one with -t, or pass over notes with --comment",
+        "the separator is unclear: {} has {}; choose one with -t, or skip comment lines with --comment",
         excerpt(record),
         list_separators(separators, " and "),
     ))

@@ -251,9 +251,9 @@ impl Ranking {
             Reading::Format(format) => {
                 &format!("does not have the format {}", excerpt(format.as_bytes()))
             }
-            Reading::Version => "is no version number, such as 1.10.2",
-            Reading::Amount { decimal_mark: '.' } => "is no number of the form 1,234.5",
-            Reading::Amount { .. } => "is no number of the form 1.234,5",
+            Reading::Version => "is not a version number, such as 1.10.2",
+            Reading::Amount { decimal_mark: '.' } => "is not a number of the form 1,234.5",
+            Reading::Amount { .. } => "is not a number of the form 1.234,5",
             _ => "is neither a decimal number nor an ISO 8601 date",
         };
         self.refusal(value, problem)

@@ -175,6 +175,6 @@ fn may_change(fold: Fold, text: &[u8]) -> bool {
 fn rewritten<'a>(writer: &'a mut KeyWriter, text: &'a [u8]) -> Result<&'a [u8]> {
     match writer.key([Some(KeyPart::plain(text))]) {
         Key::Found(text) => Ok(text),
-        _ => Err(Error::data("a passage", "it grows longer than --max-line; raise that")),
+        _ => Err(Error::data("a passage", "it grows longer than --max-line; raise --max-line")),
     }
 }

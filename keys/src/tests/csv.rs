@@ -61,7 +61,7 @@ fn a_file_that_could_be_misread_is_refused() {
         (CSV, "a,b;c\n", "`a,b;c` has `,` and `;`; choose one with -t"),
         (CSV, "Title\na;b\n1;x\n", "`Title` is one column"),
         (CSV, "a,\"b\n1,x\n", "quote that is not closed"),
-        (&["--csv", "-k", "3"], "a,b\n", "no column 3"),
+        (&["--csv", "-k", "3"], "a,b\n", "no column `3`"),
         (&["--csv", "-k", "2"], "2,a\n", "'\"2\"' for the name, or 2-2 for the position"),
     ]);
 }

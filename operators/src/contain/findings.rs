@@ -59,7 +59,7 @@ impl Findings {
     pub fn warn(&self, observer: &dyn Observer) {
         if self.too_short > 0 {
             observer.warn(&format!(
-                "{} of the {} items of the lists had fewer than {MIN_WORDS} words, and so could match nothing",
+                "{} of the {} items of the lists had fewer than {MIN_WORDS} words, and so could match nothing; make them longer, or remove them",
                 self.too_short,
                 self.items_by_file.iter().sum::<u64>()
             ));

@@ -55,7 +55,10 @@ impl<'a> PassageReader<'a> {
                 let Some(text) = text else { return Ok(false) };
                 if let Some(scopes) = &mut self.scopes {
                     let too_long = || {
-                        Error::data("--within", "a scope grows longer than --max-line; raise that")
+                        Error::data(
+                            "the fields that --within names",
+                            "they grow longer than --max-line; raise --max-line",
+                        )
                     };
                     scopes.scope_of(key).ok_or_else(too_long)?.clone_into(&mut self.scope);
                     self.entries.set_scope(&self.scope);

@@ -74,7 +74,7 @@ impl KeyRun {
         let opened = File::open(&path).and_then(|file| Ok((file.metadata()?.len(), file)));
         let (bytes, file) = opened.map_err(Error::reading_run(path.display()))?;
         if bytes != summary.bytes {
-            return damaged("it has another length than the manifest says");
+            return damaged("its length differs from that in the store's manifest");
         }
         let (file, mut root) = (StoredFile::new(file, path.clone()), Node::default());
         root.load(&file, bytes.saturating_sub(summary.root_bytes.into()), summary.root_bytes)?;

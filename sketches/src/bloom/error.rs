@@ -26,10 +26,10 @@ pub enum BloomError {
     #[error("there is not enough memory for a filter of {0} bytes; keep it in a file")]
     OutOfMemory(u64),
     /// There is already a file where a new filter was to be.
-    #[error("{} already exists", .0.display())]
+    #[error("{} already exists; remove it, or choose another name", .0.display())]
     Exists(PathBuf),
     /// Another writer has the file open.
-    #[error("{} is open in another writer; try again when that has finished", .0.display())]
+    #[error("{} is being written by another process or thread; try again when that has finished", .0.display())]
     Locked(PathBuf),
     /// The filter was opened for reading, and then asked to change.
     #[error("{} was opened for reading only", .0.display())]

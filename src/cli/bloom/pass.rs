@@ -24,7 +24,7 @@ pub fn warn_if_over_capacity(file: &Path, filter: &BloomFilter, terminal: &Termi
     if is_over {
         let capacity = filter.spec().capacity();
         terminal.warn(&format!(
-            "{} holds more than its capacity of {capacity}, so its error rate is rising",
+            "{} holds more than its capacity of {capacity}, so its error rate is rising; create one with a larger --capacity",
             file.display()
         ));
     }
@@ -50,13 +50,13 @@ impl<'a> Pass<'a> {
         let refusal = |flag| {
             Error::data(
                 file.display(),
-                format!("it was made without {flag}; leave that out, or create it anew"),
+                format!("it was made without {flag}; leave that out, or create the filter again"),
             )
         };
         tag.apply_to(&mut read).map_err(refusal)?;
         let inputs = LiveInputs::open(&read, Some(&file), terminal.clone())?;
         if tag.serves_only_lines() && inputs.has_versioned_keys() {
-            let problem = "it was merged from filters whose rules for CSV and JSON keys differ, so it serves only plain lines; add --lines, or create it anew";
+            let problem = "it was merged from filters whose rules for CSV and JSON keys differ, so it serves only plain lines; add --lines, or create the filter again";
             return Err(Error::data(file.display(), problem));
         }
         Ok(Self { inputs, file, terminal })

@@ -156,7 +156,9 @@ impl Bucket {
             // S3 also refuses while a rival's write is under way, and that write may yet fail.
             thread::sleep(Duration::from_millis(100) * attempt);
         }
-        Err(io::Error::other("other writers keep getting in the way; run the command again"))
+        Err(io::Error::other(
+            "other programs keep writing it at the same time; run the command again",
+        ))
     }
 
     /// Deletes the objects. Some may be missing.

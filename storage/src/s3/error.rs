@@ -71,7 +71,7 @@ impl From<Failure> for io::Error {
             Failure::Refusal(refusal) => return refusal.explain(),
             Failure::Listing(reason) => {
                 return Self::other(format!(
-                    "S3 keeps giving a listing that is not whole ({reason}); check the store and any proxy, and try again"
+                    "S3 keeps giving an incomplete listing ({reason}); check the store and any proxy, and try again"
                 ));
             }
             Failure::Silence => ErrorKind::TimedOut,

@@ -31,7 +31,7 @@ pub(super) fn checked_page(xml: &[u8]) -> Result<Vec<u8>, Failure> {
                         return Err(broken(&format!("a page is the error {}", refusal.code)));
                     }
                     (0, name) if name != b"ListBucketResult" => {
-                        return Err(broken("a page is no listing"));
+                        return Err(broken("a page is not a listing"));
                     }
                     (1, _) => object_start = page.len() - (end - start),
                     _ => {}

@@ -49,7 +49,7 @@ cases! {
     they_lose_to_text_too: ["in" = "id,t\n1,NULL\n1,A\n1,N/A\n"], "uniq --csv -k id --keep max:t:text in" => prints("id,t\n1,A\n");
     amounts_may_have_a_decimal_comma: ["in" = "k;9,5\nk;1.200,50 €\nk;-2 000\nk;999\n"], "uniq -t ; -k 1 --keep max:2:1.234,5 in" => prints("k;1.200,50 €\n");
     amounts_may_have_a_currency_sign: ["in" = "k $999.99\nk $1,200.50\nk -$5,000\n"], "uniq -k 1 --keep max:2:1,234.5 in" => prints("k $1,200.50\n");
-    an_amount_in_the_other_format_is_an_error: ["in" = "k 9,5\n"], "uniq -k 1 --keep max:2:1,234.5 in" => Fails("no number of the form 1,234.5");
+    an_amount_in_the_other_format_is_an_error: ["in" = "k 9,5\n"], "uniq -k 1 --keep max:2:1,234.5 in" => Fails("not a number of the form 1,234.5");
     versions_go_by_their_numbers:
         ["in" = "a 1.9\na 1.10.2\na 1.10\nb 2.0-rc10\nb v2\nb 2.0.0\nc 1-rc9\nc 1-rc10\n"], "uniq -k 1 --keep max:2:version in"
         => prints("a 1.10.2\nb v2\nc 1-rc10\n");

@@ -85,9 +85,7 @@ fn a_large_table_keeps_its_layout_when_threads_share_it() {
 #[test]
 fn the_records_of_other_inputs_and_orders_take_the_files_line_ends() {
     let sandbox = with(&[("old", b"#\r\nb\r\na"), ("new", &gzip(b"#new\nb\nc\n"))]);
-    sandbox
-        .run("uniq old new -o old --comment # --order bytes")
-        .fails("comments would have no place");
+    sandbox.run("uniq old new -o old --comment # --order bytes").fails("comments cannot be kept");
     sandbox.run("uniq old new -o old --comment #").ok();
     assert_eq!(sandbox.read("old"), b"#\r\nb\r\na\r\nc\r\n");
     sandbox.run("uniq old -o old --order bytes").ok();

@@ -63,7 +63,7 @@ fn fields_are_counted_from_the_end_as_in_awk() {
         (b"a/b/\nb/b/c\n", "count -t / -k NF-1,NF", Prints(b"1\tb\t\n1\tb\tc\n")),
         (b"nf,v\n1,a\n", "count --csv -k NF", Prints(b"1\t1\n")),
         (b"{\"NF\":1,\"v\":2}\n", "count --jsonl -k NF", Prints(b"1\t1\n")),
-        (text, "count -k NF+1", Fails("no field number")),
+        (text, "count -k NF+1", Fails("not a field number")),
     ]);
 }
 

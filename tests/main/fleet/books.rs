@@ -59,9 +59,7 @@ fn an_entry_that_is_lost_doubled_or_altered_fails_the_job() {
     for job in ["uniq --prefilter off", "uniq --prefilter on", "dups --all"] {
         for harm in harms {
             let relay = tampering_relay(&worker.address, harm);
-            sandbox
-                .run(&format!("{job} in -o out --connect {relay}"))
-                .fails("the books do not balance");
+            sandbox.run(&format!("{job} in -o out --connect {relay}")).fails("checksums differ");
             assert_eq!(sandbox.read("out"), b"old");
         }
     }

@@ -62,7 +62,7 @@ fn what_does_not_go_with_it_is_refused() {
         ("uniq --within 1- -k 2", "a range must have an end"),
         ("uniq --within day -k 2", "--within"),
         ("count --within 1 -k 2 --top 3", "takes no --within"),
-        ("strip --within 1 -k 2 --exclude in", "belong to no scope"),
+        ("strip --within 1 -k 2 --exclude in", "cannot be applied to the passages of a list"),
     ] {
         with(&[("in", b"a b\n")]).run(&format!("{arguments} in")).fails(words);
     }

@@ -101,7 +101,7 @@ fn a_damaged_run_is_never_believed() {
     drop(spill);
 
     drop(child.stdin.take());
-    Ran::from(child.wait_with_output().unwrap()).fails("damaged run in the temp folder");
+    Ran::from(child.wait_with_output().unwrap()).fails("damaged file in the temp folder");
     assert_untouched(&sandbox, &["out"]);
 }
 

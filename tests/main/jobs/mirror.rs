@@ -71,7 +71,7 @@ fn a_later_run_replaces_only_the_files_that_are_listed() {
     sandbox.write("out/old/mine", "precious");
     let before = files(&sandbox, "out");
     sandbox.run(&format!("uniq in {MIRROR}")).fails("it holds old/mine, which no --mirror wrote");
-    sandbox.run("uniq in --output-dir out").fails("no part of an output");
+    sandbox.run("uniq in --output-dir out").fails("not part of an output");
     assert_eq!(files(&sandbox, "out"), before);
 
     std::fs::remove_file(sandbox.path("out/old/mine")).unwrap();

@@ -27,7 +27,7 @@ use crate::sandbox::Sandbox;
 use crate::seeds::pick;
 
 /// What a job may fail with when its messages go astray.
-const FAILURES: [&str; 3] = ["do not balance", "no worker is left", "rounds running"];
+const FAILURES: [&str; 3] = ["checksums differ", "no worker is left", "rounds in a row"];
 
 /// The workers of one job.
 pub struct Simulation<'a> {

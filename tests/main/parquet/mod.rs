@@ -258,7 +258,7 @@ fn what_parquet_cannot_do_is_refused_and_the_file_stays() {
     ] {
         sandbox.run(arguments).fails(words);
     }
-    sandbox.pipe("uniq", &before).fails("no pipe");
+    sandbox.pipe("uniq", &before).fails("not a pipe");
     assert_eq!(
         (sandbox.read("in"), sandbox.names(".")),
         (before, vec!["in".into(), "other".into()])

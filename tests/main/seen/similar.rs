@@ -88,7 +88,7 @@ fn a_store_keeps_its_threshold_its_shingle_and_its_scope() {
     }
     let sandbox = Sandbox::new();
     night(&sandbox, "", "a\n");
-    sandbox.pipe("uniq --seen store --similar 0.8", "a\n").fails("no --similar");
+    sandbox.pipe("uniq --seen store --similar 0.8", "a\n").fails("--normalize and --similar");
 }
 
 #[test]

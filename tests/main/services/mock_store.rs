@@ -97,7 +97,7 @@ fn a_page_of_a_listing_that_is_not_whole_is_asked_for_again_and_is_then_an_error
         ("<Error><Code>InternalError</Code></Error>".into(), "the error InternalError"),
         (page(&["in/b"], MORE), "more follow, but not where"),
         (page(&["in/b"], &format!("{MORE}<NextContinuationToken/>")), "more follow, but not where"),
-        ("<html><body>Signed out</body></html>".into(), "no listing"),
+        ("<html><body>Signed out</body></html>".into(), "not a listing"),
         (page(&["in/b"], "").replace("</ListBucketResult>", ""), "cut short"),
     ];
     let check = |(broken, words): &(String, &str)| {

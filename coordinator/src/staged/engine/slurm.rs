@@ -205,7 +205,8 @@ fn failure(
             let written = fs::read(log_dir.join(format!("{job}.error"))).ok();
             let written = written.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
             let commented = || Some(element?.comment.strip_prefix("dupmill: ")?.to_owned());
-            let unexplained = || ended_as(state.unwrap_or("CANCELLED, or left the queue unseen"));
+            let unexplained =
+                || ended_as(state.unwrap_or("CANCELLED, or left the queue without a known state"));
             Some(written.or_else(commented).unwrap_or_else(unexplained))
         }
     }

@@ -105,7 +105,7 @@ impl TextStream<'_> {
             false => {
                 return Err(Error::data(
                     self.dataset.input(self.split).title(),
-                    "it is too large to be one of so many inputs",
+                    "it is too large for a job with so many inputs; decompress it first, or give the job fewer files",
                 ));
             }
         };
@@ -153,7 +153,9 @@ impl TextStream<'_> {
     /// Failures of the storage already name the input, so any other is a decoder's.
     fn unreadable(&self, cause: io::Error) -> Error {
         cause.downcast().unwrap_or_else(|cause| {
-            let problem = format!("the compressed data is damaged or cut short ({cause})");
+            let problem = format!(
+                "the compressed data is damaged or cut short ({cause}); get a new copy of the file"
+            );
             Error::data(self.dataset.input(self.split).title(), problem)
         })
     }

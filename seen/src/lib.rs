@@ -3,7 +3,7 @@
 //! Nothing here is a stable interface. Programs should use the `dupmill` crate.
 //!
 //! A [`KeySet`] is a series of runs that never change. It is a seen store if it has a folder, and
-//! otherwise lives in the temp folder. `docs/seen.md` has the method, and `docs/internals/formats.md` the format.
+//! otherwise lives in the temp folder. `docs/internals/methods.md` has the method, and `docs/internals/formats.md` the format.
 
 mod admit;
 mod buckets;

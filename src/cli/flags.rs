@@ -41,7 +41,7 @@ pub struct ReadFlags {
     #[arg(long, value_name = "LABEL", help_heading = "Input")]
     encoding: Option<String>,
 
-    /// Lines that start with PREFIX are no records
+    /// Treat lines that start with PREFIX as comments, not records
     #[arg(long, value_name = "PREFIX", allow_hyphen_values = true, help_heading = "Input")]
     comment: Option<String>,
 
@@ -118,7 +118,7 @@ pub struct ReadFlags {
     #[arg(long, help_heading = "Keys")]
     normalize: bool,
 
-    /// What a record without a key is: unlike any other, left out, an error, or the empty key [default: keep]
+    /// What to do with a record that has no key; keep treats it as unlike all others, and empty gives it the empty key [default: keep]
     #[arg(long, value_name = "RULE", ignore_case = true, help_heading = "Keys", value_parser = choice(MISSING))]
     missing: Option<Missing>,
 }
@@ -183,11 +183,11 @@ pub struct ResourceFlags {
     #[arg(short = 'S', long, value_name = "SIZE", help_heading = "Resources", value_parser = memory)]
     memory: Option<Size>,
 
-    /// Where to spill [default: $TMPDIR unless that is memory, else /var/tmp]
+    /// The folder for what does not fit in memory [default: $TMPDIR if it is on a disk, or else /var/tmp]
     #[arg(short = 'T', long, value_name = "DIR", help_heading = "Resources")]
     temp_dir: Option<PathBuf>,
 
-    /// The most threads to use [default: the cores]
+    /// The most threads to use [default: one for each core]
     #[arg(short = 'j', long, value_name = "N", help_heading = "Resources")]
     threads: Option<usize>,
 }

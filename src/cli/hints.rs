@@ -18,7 +18,10 @@ const HINTS: [(&[&str], &str); 16] = [
         &["--all"],
         "only dups has --all; `dupmill filter` prints every record that passes the lists and limits",
     ),
-    (&["--locate"], "to see where each key first occurs, use `dupmill uniq -c --locate`"),
+    (
+        &["--locate"],
+        "dups, uniq, filter and strip have --locate, as in `dupmill dups --all --locate`",
+    ),
     (
         &["-c", "--count"],
         "count always prints counts, and so does mark; dups, uniq and filter have -c",
@@ -53,7 +56,9 @@ pub fn add_to(mut error: clap::Error) -> clap::Error {
         && let Some(ContextValue::String(flag)) = error.get(ContextKind::InvalidArg)
         && let Some((_, hint)) = HINTS.iter().find(|(flags, _)| flags.contains(&flag.as_str()))
     {
+        // Both show clap's guess.
         error.remove(ContextKind::SuggestedArg);
+        error.remove(ContextKind::Usage);
         error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![(*hint).into()]));
     }
     error

@@ -33,10 +33,14 @@ Examples:
   dupmill dups access.log                    the lines that repeat
   dupmill uniq words.txt -o words.txt        drop repeats, keeping the order
   dupmill count -k 1 --top 10 logs/          the ten most frequent first fields
+  dupmill uniq -k email -i crm.csv           one row for each address
+
+A record is a line, a line of JSON, or a row of CSV or Parquet. Its key is the part that is compared:
+the whole record, unless -k chooses fields. `dupmill COMMAND -h` has more examples.
 
 Exit status: 0 complete; 1 --check found something; 2 error.";
 
-/// Find, count and drop repeated lines, exactly and in bounded memory
+/// Find, count and drop repeated records, exactly and in bounded memory
 #[derive(Parser)]
 #[command(name = "dupmill", version, after_help = EXAMPLES, max_term_width = 100, args_override_self = true)]
 struct Cli {

@@ -65,7 +65,7 @@ Examples:
         #[command(flatten)]
         resources: ResourceFlags,
     },
-    /// Change the limit or the key that a store holds its runs to
+    /// Change a store's time limit, or the names of its key's fields
     #[command(
         group = ArgGroup::new("change").required(true).multiple(true),
         after_help = "Example:\n  dupmill seen set seen.store --forget-after 7d"

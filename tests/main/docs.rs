@@ -1,10 +1,12 @@
-//! The manual is true: its commands print what it shows, and it leaves out no flag.
+//! The manual is true: its commands print what it shows, its links lead somewhere, and it agrees with `--help`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::sandbox::Sandbox;
+
+const JOBS: [&str; 6] = ["dups", "uniq", "count", "filter", "strip", "mark"];
 
 fn source(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(name)
@@ -41,12 +43,42 @@ fn replay(name: &str) {
     }
 }
 
-/// The README and every page of the manual.
+/// The README and every page of the manual, by their paths from `docs/`.
 fn pages() -> impl Iterator<Item = String> {
-    let names = fs::read_dir(source("docs"))
-        .unwrap()
-        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    names.filter(|name| name.ends_with(".md")).chain(["../README.md".into()])
+    let names_in = |folder: &'static str| {
+        let entries = fs::read_dir(source("docs").join(folder)).unwrap();
+        entries.map(move |entry| format!("{folder}{}", entry.unwrap().file_name().display()))
+    };
+    let names = names_in("").chain(names_in("internals/")).filter(|name| name.ends_with(".md"));
+    names.chain(["../README.md".into()])
+}
+
+/// The anchor that GitHub gives a heading.
+fn anchor(heading: &str) -> String {
+    let text = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+    text.chars().filter(|&letter| letter.is_alphanumeric() || "-_".contains(letter)).collect()
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let mut broken = Vec::new();
+    for name in pages().chain(["../CHANGELOG.md".into()]) {
+        let (text, path) = (page(&name), source("docs").join(&name));
+        let links = text.split("](").skip(1).map(|rest| rest.split_once(')').unwrap().0);
+        for link in links.filter(|link| !link.starts_with("https://")) {
+            let (file, wanted) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            let has_heading = |text: String| {
+                text.lines().any(|line| line.starts_with('#') && anchor(line) == wanted)
+            };
+            let is_there = match wanted {
+                "" => target.exists(),
+                _ => fs::read_to_string(&target).is_ok_and(has_heading),
+            };
+            broken.extend((!is_there).then(|| format!("{name}: {link}")));
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
 }
 
 #[test]
@@ -123,16 +155,58 @@ fn listed_flags(help: &str) -> impl Iterator<Item = &str> {
     rows.flat_map(|row| flags(row.split("  ").next().unwrap()))
 }
 
+/// Each option of a `--help`, as the reference spells it, with its description on one line.
+fn options(help: &str) -> BTreeMap<String, String> {
+    let mut options = Vec::<(String, String)>::new();
+    for line in help.lines().take_while(|line| !line.starts_with("Example")) {
+        let text = line.trim_start();
+        match (line.len() - text.len(), options.last_mut()) {
+            (2 | 6, _) if text.starts_with('-') => {
+                let (name, description) = text.split_once("  ").unwrap_or((text, ""));
+                options.push((name.replace(['<', '>'], ""), description.trim().into()));
+            }
+            (7.., Some((_, description))) => *description += &format!(" {text}"),
+            _ => {}
+        }
+    }
+    options.into_iter().filter(|(name, _)| name != "-h, --help").collect()
+}
+
 #[test]
-fn every_flag_is_in_the_manual() {
-    let (reference, bloom) = (page("reference.md"), page("bloom.md"));
-    let both = reference.clone() + &bloom;
+fn the_reference_has_the_options_values_and_defaults_of_each_job_and_no_others() {
+    let (sandbox, reference) = (Sandbox::new(), page("reference.md"));
+    let tables = reference.split("| Option | Jobs | Effect |\n|---|---|---|\n").skip(1);
+    let rows = tables.flat_map(|table| table.lines().take_while(|line| line.starts_with('|')));
+    let rows = Vec::from_iter(rows.map(|row| Vec::from_iter(row[2..].splitn(3, " | "))));
+    for job in JOBS {
+        let is_of_job = |jobs: &str| jobs.starts_with("all") != jobs.contains(job);
+        let own = rows.iter().filter(|row| is_of_job(row[1]));
+        let explained = BTreeMap::from_iter(own.map(|row| (row[0].replace('`', ""), row[2])));
+        let listed = options(&sandbox.run(&format!("{job} --help")).text());
+        assert_eq!(Vec::from_iter(explained.keys()), Vec::from_iter(listed.keys()), "{job}");
+        for (name, description) in listed {
+            let note = |title| Some(description.split_once(title)?.1.split_once(']')?.0);
+            for value in note("[possible values: ").into_iter().flat_map(|list| list.split(", ")) {
+                assert!(explained[&name].contains(&format!("`{value}`")), "{name}: {value}");
+            }
+            if let Some(default) = note("[default: ").and_then(|it| it.split([',', ' ']).next()) {
+                let effect = explained[&name];
+                assert!(
+                    effect.contains("default") && effect.contains(default),
+                    "{name}: {default}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn every_flag_of_the_other_commands_is_in_the_manual() {
+    let both = page("reference.md") + &page("bloom.md");
     for (command, help) in helps(&Sandbox::new(), "") {
-        let is_a_job = ["dups", "uniq", "count", "filter"].contains(&command.as_str());
-        let explained = flags(if is_a_job { &reference } else { &both });
         assert!(listed_flags(&help).any(|flag| flag == "--help"), "{help}");
         for flag in listed_flags(&help) {
-            assert!(explained.contains(flag), "{command} {flag}");
+            assert!(flags(&both).contains(flag), "{command} {flag}");
         }
     }
 }
@@ -148,7 +222,7 @@ fn every_command_has_an_example_of_itself_in_its_help() {
 }
 
 #[test]
-fn each_command_has_a_man_page_with_all_its_flags() {
+fn each_command_has_a_man_page_that_says_what_its_help_does() {
     let sandbox = Sandbox::new();
     sandbox.run("man --output-dir pages").ok();
     for (command, help) in helps(&sandbox, "") {
@@ -158,8 +232,13 @@ fn each_command_has_a_man_page_with_all_its_flags() {
         let page = page.replace("\\-", "-").replace("\\fB", " ");
         listed_flags(&help)
             .for_each(|flag| assert!(flags(&page).contains(flag), "{command} {flag}"));
+        let letters = |text: &str| text.replace(|letter: char| !letter.is_alphanumeric(), "");
+        let page = letters(&page.replace("\\*(Aq", ""));
+        for description in options(&help).values() {
+            let sentence = description.split(" [").next().unwrap();
+            assert!(page.contains(&letters(sentence)), "{command}: {sentence}");
+        }
     }
-    assert!(sandbox.run("man uniq").text().contains("Compare in Unicode NFKC"));
     sandbox.run("man bloom absent").fails("no command bloom absent");
 }
 

@@ -6,8 +6,8 @@ use std::io;
 use std::path::PathBuf;
 
 use dupmill::{
-    BloomError, BloomFilter, BloomSpec, Error, HashRing, Job, Missing, Order, RandomPool, Report,
-    RingError, UnseenKeys, WorkerReport,
+    BloomError, BloomFilter, BloomSpec, Canceller, Error, HashRing, Job, Missing, Order,
+    RandomPool, Report, RingError, UnseenKeys, WorkerReport,
 };
 
 fn shareable<T: Send + Sync + Unpin + Debug>() {}
@@ -239,4 +239,13 @@ fn a_job_marks_groups_within_scopes() {
     };
     Job::mark().input(&input).key("2").within("1").for_each(take).unwrap();
     assert_eq!(marked, ["1\t2\ttrue\ta x 2", "2\t1\ttrue\tb x 1", "1\t2\tfalse\ta x 2"]);
+}
+
+#[test]
+fn a_job_takes_a_reader_and_a_canceller() {
+    shareable::<Canceller>();
+    let canceller = Canceller::new();
+    canceller.clone().cancel();
+    let error = Job::uniq().reader(io::empty()).canceller(&canceller).write_to(io::sink());
+    assert!(error.unwrap_err().is_cancelled());
 }

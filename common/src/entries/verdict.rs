@@ -8,7 +8,7 @@ pub const LINES_BYTES: usize = size_of::<u64>();
 /// A reason, a position, a line count and a score. A verdict without a score stores none.
 const VERDICT_BYTES: usize = 1 + 8 + LINES_BYTES + 8;
 
-/// A reason to drop a record. `docs/reference.md` says which counts, if several apply.
+/// A reason to drop a record. `docs/outputs.md` says which counts, if several apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
     /// The record has no key, under `--missing skip`.

@@ -41,8 +41,8 @@ pub fn ask_workers(
         })
     };
     let questions = Vec::from_iter(addresses.into_iter().map(ask));
-    let answer = |question| runtime.block_on(question).expect("asking does not panic");
-    let answers = questions.into_iter().map(answer).collect::<Vec<(_, _)>>();
+    let answers = questions.into_iter().map(|question| runtime.block_on(question));
+    let answers = answers.map(|answer| answer.expect("asking does not panic")).collect();
     // The lookup of a name may still hang.
     runtime.shutdown_background();
     Ok(answers)

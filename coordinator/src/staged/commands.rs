@@ -85,7 +85,7 @@ pub(crate) fn run(request: &Request, mut files: InputSet, job_dir: &Location) ->
         if engine != Engine::External {
             return Err(Error::data(
                 job_dir,
-                "another command restarted the job while this one ran",
+                "another command restarted the job while this one ran; wait for that command, or run this one again",
             ));
         }
         return write_report(&Report::default()).map(|()| Report::default());

@@ -108,7 +108,7 @@ impl Directory {
         self.storage.write(&self.open_marker(plan), &[])?;
         if self.location.is_remote() && self.storage.write_new(&self.open_marker(plan), &[])? {
             let _ = self.storage.remove_folder(&self.work(plan));
-            let problem = "this store ignores If-None-Match, so two tasks could both commit; put --job-dir in one that honours it, or in a shared folder";
+            let problem = "this store ignores If-None-Match, so two tasks could overwrite each other's results; put --job-dir in one that honours it, or in a shared folder";
             return Err(Error::data(&self.location, problem));
         }
         let is_adopted = match old {

@@ -294,7 +294,7 @@ impl ReadAt for OpenFile {
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         self.file.read_exact_at(buffer, offset).map_err(|cause| match cause.kind() {
             io::ErrorKind::UnexpectedEof => {
-                io::Error::other("the input changed: it shrank while the job ran")
+                io::Error::other("the input changed: it shrank while the job ran; run the job again when nothing is writing to it")
             }
             _ => cause,
         })

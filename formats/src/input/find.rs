@@ -110,7 +110,7 @@ impl<'a> Finder<'a> {
         if self.listed_bytes == 0 {
             let cause =
                 options.files_from.as_ref().map_or("the list of inputs is empty".into(), |list| {
-                    format!("{} names none", list.display())
+                    format!("{} lists no files", list.display())
                 });
             return Err(Error::Usage(format!(
                 "the job has no input, since {cause}; nothing was written"
@@ -252,7 +252,7 @@ impl<'a> Finder<'a> {
                 let is_prefix = key.is_empty() || name.as_os_str().as_bytes().ends_with(b"/");
                 if !self.add_objects(name, (bucket, key), folder, None)? && !is_prefix {
                     return Err(Error::io("read", location)(io::Error::other(
-                        "there is no such object",
+                        "there is no such object; check the bucket and the key",
                     )));
                 }
             }
@@ -260,7 +260,7 @@ impl<'a> Finder<'a> {
         if self.set.inputs.len() > before || !self.has_room() || purpose == Purpose::List {
             return Ok(());
         }
-        let condition = if self.filter.has_globs() { " that --glob admits" } else { "" };
+        let condition = if self.filter.has_globs() { " that matches --glob" } else { "" };
         Err(Error::data(name.display(), format!("there is no file in this folder{condition}")))
     }
 

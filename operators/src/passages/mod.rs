@@ -1,5 +1,5 @@
 //! Repeated passages: the entries that the scan makes of a text, and the stage that turns those into cuts.
-//! `docs/passages.md` has the method.
+//! `docs/internals/methods.md` has the method.
 //!
 //! The scan makes an entry of each [stretch](dupmill_keys::passages::Stretch), whose key is the stretch's anchor. Such
 //! entries never combine in a store, so the stage gets all stretches of one anchor in a row, and compares their passages.

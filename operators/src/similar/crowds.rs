@@ -1,6 +1,6 @@
 //! Crowds: the kept documents of buckets that overlap. A document searches a crowd once, however many buckets they share.
 //!
-//! The bounds here decide which matches are found. So they are constants, and `docs/similar.md` states them.
+//! The bounds here decide which matches are found. So they are constants, and `docs/internals/methods.md` states them.
 
 use dupmill_keys::similarity::{Nearest, Sketch};
 use std::collections::BTreeMap;

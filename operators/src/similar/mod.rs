@@ -1,4 +1,4 @@
-//! Near duplicates: the stages between counting and printing. `docs/similar.md` has the method.
+//! Near duplicates: the stages between counting and printing. `docs/internals/methods.md` has the method.
 //!
 //! Counting leaves one *document* for each distinct key. From there on, each step sends [messages](message)
 //! to documents or buckets, and a later step reads all messages to one address together. Messages

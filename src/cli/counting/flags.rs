@@ -26,7 +26,7 @@ use crate::cli::terminal::Terminal;
 /// What can be put before a record.
 #[derive(Args)]
 pub struct ColumnFlags {
-    /// Put COUNT<TAB> before each line
+    /// Put COUNT<TAB> before each record
     #[arg(short, long, help_heading = "Output")]
     pub count: bool,
 
@@ -42,7 +42,7 @@ pub struct OrderFlags {
     #[arg(long, value_name = "N", help_heading = "Selection")]
     pub top: Option<u64>,
 
-    /// By place in the input, by count, by key bytes, or fastest [default: input, but the count command orders by count]
+    /// The order of the output; any is fastest [default: input, but count orders by count]
     #[arg(long, ignore_case = true, help_heading = "Output", value_parser = choice(ORDERS))]
     pub order: Option<Order>,
 }
@@ -105,7 +105,7 @@ pub struct DropFlags {
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     removed: Option<PathBuf>,
 
-    /// Write a line of JSON to FILE for each such record: where it was, and why it went
+    /// Write a line of JSON to FILE for each dropped record: where it was, and why it was dropped
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     audit: Option<PathBuf>,
 }
@@ -156,19 +156,19 @@ pub struct JobFlags {
     #[arg(long, value_name = "N", help_heading = "Selection")]
     max_count: Option<u64>,
 
-    /// Leave out the keys that INPUT, a "list", holds; repeatable
+    /// Drop the keys that are in the list INPUT; repeatable
     #[arg(long, value_name = "INPUT", help_heading = "Selection")]
     exclude: Vec<PathBuf>,
 
-    /// Keep only the keys that such a list holds; repeatable
+    /// Keep only the keys that are in the list INPUT; repeatable
     #[arg(long, value_name = "INPUT", help_heading = "Selection")]
     intersect: Vec<PathBuf>,
 
-    /// The lists hold bare keys, one a line, whatever their names
+    /// Read each line of a list as a bare key, whatever the file's name
     #[arg(long, help_heading = "Selection")]
     plain_lists: bool,
 
-    /// The lists have their key in these fields
+    /// Take the lists' keys from these fields, in place of those of -k
     #[arg(long, value_name = "LIST", allow_negative_numbers = true, help_heading = "Selection")]
     list_key: Option<String>,
 
@@ -192,7 +192,7 @@ pub struct JobFlags {
     #[arg(long, help_heading = "Output")]
     stats: bool,
 
-    /// Write that summary to FILE, as JSON; or as a page with charts, if FILE ends in .html
+    /// Write the job's figures to FILE as JSON, or with charts if FILE ends in .html
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     report: Option<PathBuf>,
 
@@ -207,11 +207,11 @@ pub struct JobFlags {
     #[command(flatten)]
     resources: ResourceFlags,
 
-    /// sip is SipHash, for input that an adversary writes
+    /// The hash function; choose sip if someone could craft colliding keys to slow the job down
     #[arg(long, default_value = "fast", ignore_case = true, help_heading = "Resources", value_parser = choice(HASHES))]
     hash: HashKind,
 
-    /// A hint: take shortcuts that store fewer keys, such as a first pass that finds the lines seen once
+    /// Whether to take shortcuts that store fewer keys; they never change the answer
     #[arg(long, value_name = "WHEN", default_value = "auto", ignore_case = true, help_heading = "Resources", value_parser = choice(PREFILTERS))]
     prefilter: Prefilter,
 
@@ -219,7 +219,7 @@ pub struct JobFlags {
     #[arg(long, value_name = "N", help_heading = "Fleet")]
     workers: Option<usize>,
 
-    /// Count on running workers: HOST:PORT[=WEIGHT],... or @FILE
+    /// Use workers that are running: HOST:PORT[=WEIGHT],... or @FILE
     #[arg(long, value_name = "WORKERS", help_heading = "Fleet")]
     connect: Vec<String>,
 
@@ -227,7 +227,7 @@ pub struct JobFlags {
     #[arg(long, value_name = "FILE", help_heading = "Fleet")]
     secret_file: Option<PathBuf>,
 
-    /// Drop a worker that is silent for so long [default: 30]
+    /// Go on without a worker that is silent for this long [default: 30]
     #[arg(long, value_name = "SECONDS", help_heading = "Fleet", value_parser = seconds)]
     worker_timeout: Option<Duration>,
 
@@ -247,7 +247,7 @@ pub struct JobFlags {
     #[arg(long, value_name = "SIZE", help_heading = "Staged jobs")]
     split_size: Option<Size>,
 
-    /// Drop the job that DIR holds, and start afresh
+    /// Discard the job in --job-dir, and start from scratch
     #[arg(long, help_heading = "Staged jobs")]
     restart: bool,
 }

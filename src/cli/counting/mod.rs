@@ -21,7 +21,7 @@ use flags::{
     threshold,
 };
 
-/// Print each line that occurs more than once, once
+/// Print one record of each key that occurs more than once
 #[derive(Args)]
 #[command(mut_args = hide_unless_usual, after_help = "\
 Examples:
@@ -36,7 +36,7 @@ pub struct Dups {
     #[command(flatten)]
     shared: OnePerKeyFlags,
 
-    /// Print every occurrence of each selected key
+    /// Print every record of each selected key
     #[arg(long, help_heading = "Selection")]
     all: bool,
 
@@ -52,7 +52,7 @@ impl Dups {
     }
 }
 
-/// Print each distinct line once
+/// Print one record of each key, and so drop the repeats
 #[derive(Args)]
 #[command(mut_args = hide_unless_usual, after_help = "\
 Examples:
@@ -86,7 +86,7 @@ pub struct Uniq {
     #[arg(long, help_heading = "Remembering")]
     stream: bool,
 
-    /// A key that was last met longer ago is new again: 90s, 10m, 36h, 30d
+    /// Treat a key as new after TIME without it: 90s, 10m, 36h, 30d
     #[arg(long, value_name = "TIME", help_heading = "Remembering", value_parser = duration)]
     forget_after: Option<Duration>,
 
@@ -148,13 +148,13 @@ impl Count {
     }
 }
 
-/// Print every line whose key passes the lists and the count limits, repeats included
+/// Print every record whose key passes the lists and the count limits
 #[derive(Args)]
 #[command(mut_args = hide_unless_usual, after_help = "\
 Examples:
   dupmill filter -k e-mail orders.csv --exclude opt-out.csv   all but those who opted out
   dupmill filter -k 1 --min-count 100 access.log              the lines of busy clients
-  dupmill filter -k text docs/ --exclude quiz.jsonl --contains 0.5   what leaks no question")]
+  dupmill filter -k text docs/ --exclude quiz.jsonl --contains 0.5   drop pages that hold a question")]
 pub struct Filter {
     #[command(flatten)]
     job: JobFlags,
@@ -199,7 +199,7 @@ impl Filter {
     }
 }
 
-/// Print every line, without the passages of its text that came before
+/// Print every record, and cut out the passages that occurred earlier
 #[derive(Args)]
 #[command(mut_args = hide_unless_usual, mut_args = fit_to_passages, after_help = "\
 Examples:
@@ -210,13 +210,8 @@ pub struct Strip {
     #[command(flatten)]
     job: JobFlags,
 
-    /// A passage is any run of N words, a line, or a paragraph [default: 50]
-    #[arg(
-        long,
-        value_name = "N|line|paragraph",
-        allow_negative_numbers = true,
-        help_heading = "Selection"
-    )]
+    /// What a passage is: a number of words, line, or paragraph [default: 50]
+    #[arg(long, value_name = "UNIT", allow_negative_numbers = true, help_heading = "Selection")]
     passage: Option<String>,
 
     /// Whether the first copy of a repeated passage stays: first or none [default: first]
@@ -246,7 +241,7 @@ impl Strip {
     }
 }
 
-/// Print every line with its group, the group's size, and whether uniq would keep it
+/// Print every record with its group, and whether uniq would keep it
 #[derive(Args)]
 #[command(mut_args = hide_unless_usual, mut_args = fit_to_marks, after_help = "\
 The fields dup_group, dup_count and dup_kept go after those of CSV, JSON and Parquet, and in front
@@ -278,9 +273,9 @@ fn fit_to_marks(option: Arg) -> Arg {
         "shingle" => "Compare by runs of N words, or with Nc of N characters [default: 5]",
         "min-count" => "Mark a record as kept only if its group has at least N records",
         "max-count" => "Mark a record as kept only if its group has at most N records",
-        "exclude" => "Mark no record as kept whose key INPUT, a \"list\", holds; repeatable",
-        "intersect" => "Mark a record as kept only if such a list holds its key; repeatable",
-        "skip-empty" => "Mark no line as kept that is empty or all white space",
+        "exclude" => "Mark a record as not kept if its key is in the list INPUT; repeatable",
+        "intersect" => "Mark a record as kept only if its key is in the list INPUT; repeatable",
+        "skip-empty" => "Mark a line as not kept if it is empty or all white space",
         _ => return option,
     };
     option.help(help).long_help(help)
@@ -289,10 +284,12 @@ fn fit_to_marks(option: Arg) -> Arg {
 /// Says what a shared option means to `strip`, or hides the option if `strip` refuses it.
 fn fit_to_passages(option: Arg) -> Arg {
     let help = match option.get_long().unwrap_or_default() {
-        "digest" | "max-count" | "intersect" | "trim" | "ignore" => return option.hide(true),
+        "digest" | "max-count" | "intersect" | "trim" | "ignore" | "as-written" | "by-value" => {
+            return option.hide(true);
+        }
         "key" => "The field that holds the text [default: the whole line]",
         "min-count" => "Cut only passages that occur at least N times [default: 2]",
-        "exclude" => "Cut every copy of a passage that INPUT, a \"list\", holds; repeatable",
+        "exclude" => "Cut every copy of a passage that is in the list INPUT; repeatable",
         "audit" => {
             "Write a line of JSON to FILE for each record that is changed or dropped, with its cuts"
         }

@@ -53,6 +53,6 @@ fn globs_choose_files_as_in_ripgrep() {
         assert_eq!(printed.trim().replace('\n', " "), expected, "{globs}");
     }
     check_uniq(&sandbox, "d/b.txt d --glob a.*", Prints(b"b.txt\na.log\n"));
-    check_uniq(&sandbox, "d --glob *.csv", Fails("no file in this folder that --glob admits"));
+    check_uniq(&sandbox, "d --glob *.csv", Fails("no file in this folder that matches --glob"));
     check_uniq(&sandbox, "d --glob [a", Fails("--glob: "));
 }

@@ -18,7 +18,7 @@ const EXPORT: &str = "export its rows as CSV or JSON Lines";
 const UNPACK: &str = "unpack it first";
 const UNTAR: &str = "unpack it with `tar -xf`, and name the folder";
 const LEAVE_OUT: &str = "leave it out, with --glob if it is in a folder";
-const NAME_A_TABLE: &str = "only dups, uniq, count and filter read that, from a file that is not a pipe or an archive, and not mixed with text";
+const NAME_A_TABLE: &str = "only the jobs, such as uniq, read that format, from a file that is not a pipe or an archive, and not mixed with text";
 
 /// The formats that hold records: the offset and bytes of each signature, its name, and the advice.
 const DATA_FORMATS: &[(usize, &[u8], &str, &str)] = &[

@@ -11,16 +11,20 @@ import subprocess
 import sys
 import termios
 import threading
+import traceback
 import warnings
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
+from itertools import takewhile
 from pathlib import Path
 from typing import IO
 
-from ._options import Inputs, arguments
+from ._options import arguments
+from ._progress import Bar
+from ._report import Report, parse_report
 
 
 class Error(Exception):
@@ -31,61 +35,35 @@ class JobWarning(UserWarning):
     """Something that may not be as you meant, though the job went on."""
 
 
-@dataclass(frozen=True)
-class Worker:
-    """One worker's part in a job."""
+@dataclass
+class Command:
+    """A job and its options."""
 
-    address: str
-    lines: int
-    sent_bytes: int
-    lost: bool
+    job: str
+    options: dict[str, object]
+    # What messages call each temp file that stands for a frame, by its path.
+    titles: dict[str, str] = field(default_factory=dict)
 
-
-@dataclass(frozen=True)
-class ListReport:
-    """How many items one file of a list has, and how many of them some record contains."""
-
-    file: str
-    items: int
-    found: int
+    def retitled(self, message: str) -> str:
+        for path, title in self.titles.items():
+            message = message.replace(f"{path}, line ", f"{title}, row ")
+            message = message.replace(path, title)
+        return message
 
 
-@dataclass(frozen=True)
-class Report:
-    """What a job read, found and used. The fields are those of `--report`."""
-
-    complete: bool
-    lines: int
-    bytes: int
-    distinct: int
-    repeated: int
-    printed: int
-    missing: int
-    dropped: dict[str, int]
-    changed: int
-    bytes_cut: int
-    lists: list[ListReport]
-    keys_by_count: list[int]
-    spilled_bytes: int
-    peak_memory_bytes: int
-    seconds: float
-    workers: list[Worker]
-
-
-def run(job: str, inputs: Inputs, options: Mapping[str, object]) -> Report:
+def run(command: Command, inputs: object) -> Report:
     if sys.stdout:
         sys.stdout.flush()  # What was printed earlier comes before the job's output.
-    with _started(job, inputs, options, stdout=None) as (process, messages):
+    with _started(command, inputs, stdout=None) as (process, messages):
         return messages.outcome(process.wait())
 
 
-def stream(
-    job: str, inputs: Inputs, options: Mapping[str, object]
-) -> Generator[bytes, None, Report]:
+def stream(command: Command, inputs: object) -> Generator[bytes, None, Report]:
+    options = command.options
     line_end = b"\0" if options.get("zero_terminated") else b"\n"
     # A store waits only while its output is being taken, so that is taken in small pieces.
     piece_bytes = 256 if options.get("seen") else 1 << 16
-    with _started(job, inputs, options, subprocess.PIPE) as (process, messages):
+    with _started(command, inputs, subprocess.PIPE) as (process, messages):
         assert process.stdout
         unfinished: list[bytes] = []
         while piece := _read_all_but_last_byte(process.stdout.fileno(), piece_bytes):
@@ -133,9 +111,9 @@ def _is_as_installed(file: metadata.PackagePath) -> bool:
 class _Messages(threading.Thread):
     """Reads the command's standard error. The log and `--stats` are passed on."""
 
-    def __init__(self, stderr: IO[bytes]) -> None:
+    def __init__(self, stderr: IO[bytes], command: Command) -> None:
         super().__init__(daemon=True)
-        self.stderr = stderr
+        self.stderr, self.command, self.bar = stderr, command, Bar()
         self.warned: list[str] = []
         self.error = ""
         self.report: Report | None = None
@@ -143,17 +121,18 @@ class _Messages(threading.Thread):
     def run(self) -> None:
         with self.stderr:
             for raw_line in self.stderr:
-                self._take(raw_line.decode(errors="replace").rstrip("\n"))
+                line = raw_line.decode(errors="replace").rstrip("\n")
+                self._take(self.command.retitled(line))
+        self.bar.clear()
 
     def _take(self, line: str) -> None:
         match line.split(": ", 2):
             case ["dupmill", "warning", warning]:
                 self.warned.append(warning)
             case ["report", *_]:
-                figures = json.loads(line.removeprefix("report: "))
-                workers = [Worker(**worker) for worker in figures.pop("workers")]
-                lists = [ListReport(**entry) for entry in figures.pop("lists")]
-                self.report = Report(**figures, lists=lists, workers=workers)
+                self.report = parse_report(line.removeprefix("report: "))
+            case ["progress", *_]:
+                self.bar.draw(**json.loads(line.removeprefix("progress: ")))
             case ["dupmill", *_]:
                 self.error = line.removeprefix("dupmill: ")
             case ["error", *_]:
@@ -164,13 +143,14 @@ class _Messages(threading.Thread):
                     f"{line.removeprefix('error: ')} {advice}".split()
                 )
             case _:
+                self.bar.clear()
                 print(line, file=sys.stderr)
 
     def outcome(self, status: int) -> Report:
         """Gives the warnings of a job that has ended, and its report."""
         self.join()
         for warning in self.warned:
-            warnings.warn(warning, JobWarning, stacklevel=4)
+            warnings.warn(warning, JobWarning, stacklevel=_caller_level())
         if self.report is not None and status in (0, 1):
             return self.report
         if status < 0:
@@ -178,16 +158,25 @@ class _Messages(threading.Thread):
         raise Error(self.error or "the reader of the job's output went away")
 
 
+def _caller_level() -> int:
+    """The `stacklevel` at which a warning names the first line outside this package."""
+    stack = (frame.f_globals for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    own = takewhile(lambda names: names.get("__package__") == __package__, stack)
+    return 1 + len(list(own))
+
+
 @contextmanager
 def _started(
-    job: str, inputs: Inputs, options: Mapping[str, object], stdout: int | None
+    command: Command, inputs: object, stdout: int | None
 ) -> Iterator[tuple[subprocess.Popen[bytes], _Messages]]:
     """However the caller leaves, the job has ended and cleaned up after itself."""
-    command = [_program(), job, "--report-to-stderr", *arguments(inputs, options)]
-    process = subprocess.Popen(command, stdout=stdout, stderr=subprocess.PIPE)
+    words = [command.job, "--report-to-stderr", *arguments(inputs, command.options)]
+    process = subprocess.Popen(
+        [_program(), *words], stdout=stdout, stderr=subprocess.PIPE
+    )
     try:
         assert process.stderr
-        messages = _Messages(process.stderr)
+        messages = _Messages(process.stderr, command)
         messages.start()
         yield process, messages
     finally:

@@ -1,12 +1,25 @@
 """The long options of the jobs, and how they become arguments."""
 
+import inspect
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, timedelta
-from typing import Literal, TypedDict
+from typing import Literal, Protocol, TypedDict, TypeVar, get_type_hints
+
+from ._libraries import as_table
+
+
+class Frame(Protocol):
+    """A pandas or Polars `DataFrame`, a pyarrow `Table`, or a Hugging Face `Dataset`."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
 
 Name = str | os.PathLike[str]
 Inputs = Name | Iterable[Name]
+Lists = Name | Frame | Iterable[Name | Frame]
+_Function = TypeVar("_Function", bound=Callable[..., object])
 
 
 class _Shared(TypedDict, total=False):
@@ -29,14 +42,12 @@ class _Shared(TypedDict, total=False):
     quoting: Literal["csv", "backslash", "none"] | None
     jsonl: bool
     within: str | int | Sequence[str | int] | None
-    as_written: bool
-    by_value: bool
     ignore_case: bool
     normalize: bool
     missing: Literal["keep", "skip", "error", "empty"] | None
 
     min_count: int | None
-    exclude: Inputs | None
+    exclude: Lists | None
     plain_lists: bool
     list_key: str | int | None
 
@@ -47,6 +58,7 @@ class _Shared(TypedDict, total=False):
     report: Name | None
     quiet: bool
     verbose: bool
+    progress: bool
 
     memory: str | None
     temp_dir: Name | None
@@ -68,9 +80,11 @@ class _Shared(TypedDict, total=False):
 
 class _OnKeys(_Shared, total=False):
     ignore: str | int | Sequence[str | int] | None
+    as_written: bool
+    by_value: bool
     trim: bool
     max_count: int | None
-    intersect: Inputs | None
+    intersect: Lists | None
 
 
 class _PrintsRecords(TypedDict, total=False):
@@ -163,17 +177,45 @@ _REPEATABLE = {
 _NEVER_EMPTY = _REPEATABLE - {"engine_arg"}
 
 
-def arguments(inputs: Inputs, options: Mapping[str, object]) -> list[str]:
-    """Those of the command. No value can pass for an option."""
-    names = [_file_name(name) for name in _each(inputs)]
+_FLAGS = {"progress": "--progress-to-stderr"}
+
+
+def with_keywords(options: type) -> Callable[[_Function], _Function]:
+    """Lists `options` in a function's signature, for `help` and a notebook's completion.
+
+    Type checkers read them from the annotation of `**options`.
+    """
+    keywords = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=False if kind is bool else None,
+            annotation=kind,
+        )
+        for name, kind in get_type_hints(options).items()
+    ]
+
+    def decorate(function: _Function) -> _Function:
+        signature = inspect.signature(function)
+        *named, _options = signature.parameters.values()
+        listed = signature.replace(parameters=[*named, *keywords])
+        function.__dict__["__signature__"] = listed
+        return function
+
+    return decorate
+
+
+def arguments(inputs: object, options: Mapping[str, object]) -> list[str]:
+    """The command's arguments. No value can pass for an option."""
+    names = [_file_name(name) for name in each(inputs)]
     if not names and options.get("files_from") is None:
         raise ValueError("a job needs an input; for standard input, name /dev/stdin")
     words = []
     for keyword, given in options.items():
-        flag = "--" + keyword.replace("_", "-")
-        spell = _file_name if keyword in _TAKE_DASH_FOR_A_STREAM else _text
+        flag = _FLAGS.get(keyword, "--" + keyword.replace("_", "-"))
+        spell = _file_name if keyword in _TAKE_DASH_FOR_A_STREAM else text
         if keyword in _REPEATABLE and given is not None and given is not False:
-            values: list[object] = [spell(item) for item in _each(given)]
+            values: list[object] = [spell(item) for item in each(given)]
         else:
             values = [given]
         if not values and keyword in _NEVER_EMPTY:
@@ -186,18 +228,25 @@ def arguments(inputs: Inputs, options: Mapping[str, object]) -> list[str]:
     return [*words, "--", *names]
 
 
-def _each(given: object) -> Iterable[object]:
-    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+def each(given: object) -> Iterable[object]:
+    """The items of a list, or else the one value."""
+    is_single = as_table(given) or isinstance(given, str | bytes)
+    if is_single or not isinstance(given, Iterable):
         return [given]
     return given
 
 
 def _file_name(name: object) -> str:
-    text = _text(name)
-    return "./-" if text == "-" else text
+    spelled = text(name)
+    return "./-" if spelled == "-" else spelled
 
 
-def _text(value: object) -> str:
+def text(value: object) -> str:
+    """`value` as the command takes it."""
+    if as_table(value):
+        raise TypeError(
+            "cannot read a data frame here; give one frame alone to a job such as uniq"
+        )
     match value:
         case str() | bytes() | os.PathLike():
             return os.fsdecode(value)

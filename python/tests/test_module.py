@@ -2,6 +2,8 @@
 
 import base64
 import hashlib
+import html
+import inspect
 import json
 import os
 import re
@@ -9,22 +11,16 @@ import shutil
 import signal
 import subprocess
 import sys
-import typing
 from collections import Counter
 from datetime import date, timedelta
 from pathlib import Path
 
 import dupmill
+import nbclient
+import nbformat
+import pyarrow.parquet as pq
 import pytest
-from dupmill import _job, _options
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    # The module must find its command without help.
-    monkeypatch.setenv("PATH", "/usr/bin:/bin")
-    Path("in").write_text("b\na\nb\nc\nb\na\n")
+from dupmill import _job
 
 
 @pytest.mark.parametrize("job", ["dups", "uniq", "count", "filter", "strip", "mark"])
@@ -32,10 +28,48 @@ def test_the_keywords_are_the_long_options(job):
     text = subprocess.check_output([_job._program(), job, "--help"], text=True)
     rows = re.findall(r"^ {2,6}(?:-\w, )?--([\w-]+)( <)?", text, re.MULTILINE)
     takes_value = {name.replace("-", "_"): bool(value) for name, value in rows}
-    del takes_value["help"]
-    keywords = typing.get_type_hints(getattr(_options, f"{job.title()}Options"))
-    assert {name: kind is not bool for name, kind in keywords.items()} == takes_value
-    assert keywords.keys() <= typing.get_type_hints(_options.AnyOptions).keys()
+    takes_value["progress"] = takes_value.pop("help")
+    _, *keywords = inspect.signature(getattr(dupmill, job)).parameters.values()
+    assert {it.name: it.annotation is not bool for it in keywords} == takes_value
+    assert takes_value.keys() <= inspect.signature(dupmill.records).parameters.keys()
+
+
+def test_mypy_knows_the_keywords_and_what_each_job_returns():
+    Path("program.py").write_text("""\
+from typing import assert_type
+import dupmill, polars
+frame = polars.DataFrame()
+assert_type(dupmill.uniq(frame, key="text", exclude=[frame, "a"]), polars.DataFrame)
+assert_type(dupmill.count(["in"], top=3, progress=True), dupmill.Report)
+dupmill.count("in", similar=0.8)
+dupmill.uniq("in", order="random")
+""")
+    mypy = [sys.executable, "-m", "mypy", "--strict", "--cache-dir=/dev/null"]
+    ran = subprocess.run([*mypy, "program.py"], capture_output=True, check=False)
+    assert set(re.findall(rb"^(.*): error", ran.stdout, re.MULTILINE)) == {
+        b"program.py:6",
+        b"program.py:7",
+    }
+
+
+def test_progress_draws_a_bar_for_each_phase_and_then_clears_it(capsys):
+    assert dupmill.count("in", output="out", progress=True).printed == 3
+    *bars, blank, end = capsys.readouterr().err.split("\r")
+    assert re.fullmatch(r"reading +\[ +\] +0%", bars[1]) and "counting" in "".join(bars)
+    assert (blank, end) == (" " * len(bars[-1]), "")
+
+
+def test_the_notebook_runs_and_shows_its_report_inline():
+    examples = Path(__file__).parents[2] / "examples"
+    shutil.copytree(examples, ".", dirs_exist_ok=True)
+    notebook = nbformat.read("clean_a_corpus.ipynb", as_version=4)
+    nbclient.NotebookClient(notebook, timeout=120).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    shown = "".join(output.get("data", {}).get("text/html", "") for output in outputs)
+    [report] = re.findall(r'<iframe sandbox srcdoc="([^"<]*)"', shown)
+    assert html.unescape(report) == Path("report.html").read_text()
+    assert any("\rreading" in output.get("text", "") for output in outputs)
+    assert pq.read_table("clean.parquet")["id"].to_pylist() == [1, 2, 7]
 
 
 def test_each_job_writes_its_output_and_returns_its_report(capfd):

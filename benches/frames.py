@@ -37,7 +37,11 @@ def contests(frame: pl.DataFrame) -> Iterator[tuple[str, Any, Method]]:
     yield "pandas", frame.to_pandas(), drop_duplicates
     objects = frame.to_pandas().astype({"url": object})
     yield "pandas, `object` strings", objects, drop_duplicates
-    yield "Polars", frame, lambda it: it.unique("url", keep="first", maintain_order=True)
+    yield (
+        "Polars",
+        frame,
+        lambda it: it.unique("url", keep="first", maintain_order=True),
+    )
 
 
 def timed(method: Method, frame: Any, runs: int) -> tuple[float, Any]:

@@ -131,7 +131,7 @@ impl KeySpec {
             format => format.with_key(field, "--keep")?,
         };
         if ranked.key_width() != Some(1) {
-            return refuse("name one field");
+            return refuse("name one field, in double quotes if its name has a comma");
         }
         match (&mut self.format, ranked) {
             (Format::Csv(format), Format::Csv(ranked)) => format.rank_by(ranked),

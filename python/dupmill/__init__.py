@@ -186,7 +186,12 @@ def records(
 
 
 def _run(job: str, inputs: object, options: Mapping[str, object]) -> Report | Frame:
-    if table := as_table(inputs):
-        return run_on_frame(job, table, options)
-    with prepare_lists(job, options) as command:
-        return run(command, inputs)
+    try:
+        if table := as_table(inputs):
+            return run_on_frame(job, table, options)
+        with prepare_lists(job, options) as command:
+            return run(command, inputs)
+    except Error as error:
+        if any(type(it).__name__ == "Series" for it in (inputs, *options.values())):
+            error.add_note("A series lists files. To give its values, call to_frame().")
+        raise

@@ -42,12 +42,12 @@ class Command:
     job: str
     options: dict[str, object]
     # What messages call each temp file that stands for a frame, by its path.
-    titles: dict[str, str] = field(default_factory=dict)
+    frame_names: dict[str, str] = field(default_factory=dict)
 
-    def retitled(self, message: str) -> str:
-        for path, title in self.titles.items():
-            message = message.replace(f"{path}, line ", f"{title}, row ")
-            message = message.replace(path, title)
+    def with_frame_names(self, message: str) -> str:
+        for path, name in self.frame_names.items():
+            message = message.replace(f"{path}, line ", f"{name}, row ")
+            message = message.replace(path, name)
         return message
 
 
@@ -61,7 +61,7 @@ def run(command: Command, inputs: object) -> Report:
 def stream(command: Command, inputs: object) -> Generator[bytes, None, Report]:
     options = command.options
     line_end = b"\0" if options.get("zero_terminated") else b"\n"
-    # A store waits only while its output is being taken, so that is taken in small pieces.
+    # A seen store commits once the pipe is empty, so little may be read ahead of the caller.
     piece_bytes = 256 if options.get("seen") else 1 << 16
     with _started(command, inputs, subprocess.PIPE) as (process, messages):
         assert process.stdout
@@ -76,7 +76,7 @@ def stream(command: Command, inputs: object) -> Generator[bytes, None, Report]:
 
 
 def _read_all_but_last_byte(pipe: int, limit: int) -> bytes:
-    """A seen store takes an empty pipe for delivery, so the last byte comes alone."""
+    """A seen store treats an empty pipe as proof of delivery, so the last byte comes alone."""
     waiting = fcntl.ioctl(pipe, termios.FIONREAD, bytes(4))
     return os.read(pipe, max(1, min(limit, int.from_bytes(waiting, sys.byteorder) - 1)))
 
@@ -122,7 +122,7 @@ class _Messages(threading.Thread):
         with self.stderr:
             for raw_line in self.stderr:
                 line = raw_line.decode(errors="replace").rstrip("\n")
-                self._take(self.command.retitled(line))
+                self._take(self.command.with_frame_names(line))
         self.bar.clear()
 
     def _take(self, line: str) -> None:
@@ -150,19 +150,21 @@ class _Messages(threading.Thread):
         """Gives the warnings of a job that has ended, and its report."""
         self.join()
         for warning in self.warned:
-            warnings.warn(warning, JobWarning, stacklevel=_caller_level())
+            warn(warning)
         if self.report is not None and status in (0, 1):
             return self.report
         if status < 0:
             raise Error(f"the job was ended by a signal: {signal.strsignal(-status)}")
-        raise Error(self.error or "the reader of the job's output went away")
+        if status < 2:
+            raise Error("the reader of the job's output went away")
+        raise Error(self.error or f"the job ended with status {status}")
 
 
-def _caller_level() -> int:
-    """The `stacklevel` at which a warning names the first line outside this package."""
-    stack = (frame.f_globals for frame, _ in traceback.walk_stack(sys._getframe(1)))
+def warn(message: str) -> None:
+    """Gives a warning that names the caller's line, and not one in this package."""
+    stack = (frame.f_globals for frame, _ in traceback.walk_stack(sys._getframe()))
     own = takewhile(lambda names: names.get("__package__") == __package__, stack)
-    return 1 + len(list(own))
+    warnings.warn(message, JobWarning, stacklevel=1 + len(list(own)))
 
 
 @contextmanager

@@ -6,6 +6,7 @@ A library is imported only here, and only once the caller has given one of its o
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -75,23 +76,27 @@ class _WrittenByArrow(Table):
         import pyarrow.compute as pc
         import pyarrow.parquet as pq
 
-        writer, start = None, 0
-        for piece in self._as_arrow(names):
-            piece, rows = piece.replace_schema_metadata(None), piece.num_rows
-            if numbered:
-                numbers = pc.cumulative_sum(pa.repeat(1, rows), start=start - 1)
-                piece, start = piece.append_column(ROW, numbers), start + rows
-            # The file is read once, so making it smaller would only cost time.
-            writer = writer or pq.ParquetWriter(
-                path,
-                piece.schema,
-                compression="none",
-                use_dictionary=False,
-                write_statistics=False,
-            )
-            writer.write_table(piece, _group_rows(rows, piece.nbytes))
-        assert writer
-        writer.close()
+        with ExitStack() as open_files:
+            writer, start = None, 0
+            for piece in self._as_arrow(names):
+                rows = piece.num_rows
+                columns = dict(zip(names, map(_storable, piece.columns)))
+                if numbered:
+                    columns[ROW] = pc.cumulative_sum(
+                        pa.repeat(1, rows), start=start - 1
+                    )
+                piece, start = pa.table(columns), start + rows
+                # The file is read once, so making it smaller would only cost time.
+                writer = writer or open_files.enter_context(
+                    pq.ParquetWriter(
+                        path,
+                        piece.schema,
+                        compression="none",
+                        use_dictionary=False,
+                        write_statistics=False,
+                    )
+                )
+                writer.write_table(piece, _group_rows(rows, piece.nbytes))
 
     def read_column(self, path: Path, name: str) -> Column:
         import pyarrow.parquet as pq
@@ -113,7 +118,19 @@ class _Arrow(_WrittenByArrow):
         return [self.frame.select(names)]
 
     def take(self, rows: Column) -> Table:
-        return _Arrow(self.frame.take(rows))
+        import pyarrow as pa
+
+        def taken(column: Column) -> Column:
+            try:
+                return column.take(rows)
+            except pa.ArrowNotImplementedError:
+                # `take` lacks some types, such as the string views that Polars exports.
+                values = column.combine_chunks()
+                slices = [values.slice(row, 1) for row in rows.to_pylist()]
+                return pa.concat_arrays(slices or [values[:0]])
+
+        columns = list(map(taken, self.frame.columns))
+        return _Arrow(pa.Table.from_arrays(columns, schema=self.frame.schema))
 
     def select(self, names: Sequence[str]) -> Table:
         return _Arrow(self.frame.select(names))
@@ -140,12 +157,9 @@ class _Pandas(_WrittenByArrow):
         for name in names:
             values = self.frame.iloc[:, self.names.index(name)]
             try:
-                columns[name] = pa.array(values, from_pandas=True)
-            except (pa.ArrowException, OverflowError) as error:
-                raise TypeError(
-                    f"cannot compare the column {name!r}: {error}; give it one type, "
-                    "as with astype(str), or choose other columns with key="
-                ) from None
+                columns[name] = _from_pandas(values)
+            except (pa.ArrowException, OverflowError, ValueError) as error:
+                raise _incomparable(name, error) from None
         return [pa.table(columns)]
 
     def take(self, rows: Column) -> Table:
@@ -158,7 +172,9 @@ class _Pandas(_WrittenByArrow):
     def with_column(self, name: str, column: Column) -> Table:
         frame = self.frame.copy(deep=False)
         if name not in self.names:
-            frame[name] = column.to_numpy()
+            levels = frame.columns.nlevels
+            label = (name, *[""] * (levels - 1)) if levels > 1 else name
+            frame[label] = column.to_numpy()
             return _Pandas(frame)
         place = self.names.index(name)
         old, new = frame.iloc[:, place], column.to_pandas().set_axis(frame.index)
@@ -210,7 +226,16 @@ class _Polars(Table):
         return list(self.frame.columns)
 
     def write(self, path: Path, names: Sequence[str], numbered: bool) -> None:
-        columns = self.select(names).frame
+        polars, stored = sys.modules["polars"], []
+        for column in self.select(names).frame:
+            if column.dtype == polars.Object:
+                raise _incomparable(column.name, "it holds Python objects")
+            # An enum cannot hold a cut text, and Parquet has no integers of 128 bits.
+            is_text = column.dtype == polars.Enum or str(column.dtype).endswith(
+                "Int128"
+            )
+            stored.append(column.cast(polars.String) if is_text else column)
+        columns = polars.DataFrame(stored)
         columns = columns.with_row_index(ROW) if numbered else columns
         columns.write_parquet(
             path,
@@ -235,7 +260,10 @@ class _Polars(Table):
         return _Polars(sys.modules["polars"].DataFrame(columns))
 
     def with_column(self, name: str, column: Column) -> Table:
-        kind = self.frame.schema.get(name, column.dtype)
+        polars, kind = sys.modules["polars"], self.frame.schema.get(name, column.dtype)
+        if kind == polars.Enum:
+            labels = polars.concat([kind.categories, column.drop_nulls()])
+            kind = polars.Enum(labels.unique(maintain_order=True))
         return _Polars(self.frame.with_columns(column.cast(kind).alias(name)))
 
     def of_lists(self, columns: Mapping[str, list[object]]) -> Table:
@@ -259,6 +287,44 @@ def as_table(given: object) -> Table | None:
     if kind.__module__.partition(".")[0] in _KINDS and kind.__name__ in _ADVICE:
         raise TypeError(f"cannot read a {kind.__name__}; {_ADVICE[kind.__name__]}")
     return None
+
+
+def _from_pandas(values: Column) -> Column:
+    """A pandas series as an Arrow array. Values that differ must stay different."""
+    import pyarrow as pa
+
+    if values.dtype == object:
+        # Times keep their nanoseconds only as a column of times.
+        inferred = sys.modules["pandas"].api.types.infer_dtype(values)
+        values = (
+            values.infer_objects() if inferred in ("datetime", "timedelta") else values
+        )
+    array = pa.array(values, from_pandas=True)
+    is_exact = pa.types.is_string(array.type) or pa.types.is_nested(array.type)
+    # Arrow gives mixed objects one type, and so would take a datetime for a date.
+    if values.dtype == object and not is_exact:
+        for old, new in zip(values, array.to_pylist()):
+            if new is not None and old != new:
+                raise ValueError(f"it mixes types, so {old!r} would become {new!r}")
+    return array
+
+
+def _storable(column: Column) -> Column:
+    """Decodes a dictionary, unless it has strings: Parquet cannot store every other kind."""
+    import pyarrow as pa
+
+    kind = column.type
+    if not pa.types.is_dictionary(kind) or "string" in str(kind.value_type).split("_"):
+        return column
+    chunks = [chunk.dictionary_decode() for chunk in column.chunks]
+    return pa.chunked_array(chunks, kind.value_type)
+
+
+def _incomparable(name: str, cause: object) -> TypeError:
+    return TypeError(
+        f"cannot compare the column {name!r}: {cause}; give it one plain type, "
+        "such as text, or choose other columns with key="
+    )
 
 
 def _group_rows(rows: int, size: int) -> int:

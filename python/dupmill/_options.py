@@ -4,6 +4,7 @@ import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, timedelta
+from numbers import Real
 from typing import Literal, Protocol, TypedDict, TypeVar, get_type_hints
 
 from ._libraries import as_table
@@ -161,7 +162,8 @@ class AnyOptions(DupsOptions, UniqOptions, _Cuts):
     pass
 
 
-_TAKE_DASH_FOR_A_STREAM = {"files_from", "exclude", "intersect", "output"}
+# In these, the command would read "-" as standard input or output.
+_FILE_OPTIONS = {"files_from", "exclude", "intersect", "output"}
 _REPEATABLE = {
     "glob",
     "key",
@@ -213,7 +215,7 @@ def arguments(inputs: object, options: Mapping[str, object]) -> list[str]:
     words = []
     for keyword, given in options.items():
         flag = _FLAGS.get(keyword, "--" + keyword.replace("_", "-"))
-        spell = _file_name if keyword in _TAKE_DASH_FOR_A_STREAM else text
+        spell = _file_name if keyword in _FILE_OPTIONS else text
         if keyword in _REPEATABLE and given is not None and given is not False:
             values: list[object] = [spell(item) for item in each(given)]
         else:
@@ -250,7 +252,7 @@ def text(value: object) -> str:
     match value:
         case str() | bytes() | os.PathLike():
             return os.fsdecode(value)
-        case int() | float():
+        case Real():
             return str(value)
         case timedelta():
             return f"{value.total_seconds()}s"

@@ -5,7 +5,7 @@ import random
 import subprocess
 import sys
 from collections import Counter
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 
@@ -227,7 +227,43 @@ def test_a_row_without_a_key_stays_and_the_warning_names_the_row(make):
         assert len(dupmill.uniq(frame, key="k")) == 3
     assert caught[0].filename == __file__
     assert len(dupmill.uniq(frame, key="k", missing="empty")) == 2
-    assert rows(dupmill.count(frame, key="k")) == [{"k": "a", "count": 2}]
+    with pytest.warns(dupmill.JobWarning, match="2 of the frame's rows .* not counted"):
+        assert rows(dupmill.count(frame, key="K")) == [{"k": "a", "count": 2}]
+
+
+def test_objects_that_differ_are_never_taken_for_equal():
+    day, noon = date(2026, 1, 1), datetime(2026, 1, 1, 12, tzinfo=UTC)
+    for values in ([day, noon], [noon, noon.replace(tzinfo=None)], ["a", b"a"]):
+        with pytest.raises(TypeError, match="cannot compare the column 'k'"):
+            dupmill.uniq(pd.DataFrame({"k": values}, dtype=object))
+    for values in ([pd.Timestamp(1), pd.Timestamp(2)], [1, 2.5], [2**62, 2**62 + 1]):
+        frame = pd.DataFrame({"k": [*values, None, *values]}, dtype=object)
+        assert_frame_equal(dupmill.uniq(frame, quiet=True), frame.drop_duplicates())
+
+
+def test_types_that_parquet_or_arrow_handle_badly():
+    texts = ["x\ny", "x\nz"]
+    enum = pl.DataFrame({"t": texts}, {"t": pl.Enum(texts)})
+    assert list(dupmill.strip(enum, key="t", passage="line")["t"]) == ["x\ny", "z"]
+    wide = pl.DataFrame({"k": [1, 1], "v": pl.Series([1, 256], dtype=pl.Int128)})
+    assert list(dupmill.uniq(wide, key="k", keep="max:v")["v"]) == [256]
+    views = pa.table({"k": pa.array(["a", "b", "a"], pa.string_view())})
+    assert dupmill.uniq(views).equals(views[:2])
+    bins = pd.DataFrame({"k": pd.cut([1, 5, 1], 2)})
+    assert_frame_equal(dupmill.uniq(bins), bins.drop_duplicates())
+    mixed = pd.DataFrame({"k": [1, 1], "o": [1, "a"]})
+    assert len(dupmill.uniq(mixed, ignore="o")) == 1
+
+
+@pytest.mark.parametrize("label", [0, 'a, "b"', ("a", "b"), pd.Timestamp(0), "a.b[]"])
+def test_a_column_can_have_any_label(label):
+    other = ("n", "") if isinstance(label, tuple) else "n"
+    frame = pd.DataFrame({label: [5, 7, 5], other: [1, 1, 2]})
+    assert list(dupmill.uniq(frame, key=label).index) == [0, 1]
+    assert list(dupmill.uniq(frame, key=[other], keep=f"max:{label}").index) == [1, 2]
+    assert list(dupmill.mark(frame, key=[label])["dup_count"]) == [2, 1, 2]
+    listed = {"exclude": frame[:1], "list_key": label}
+    assert list(dupmill.filter(frame, key=label, **listed).index) == [1]
 
 
 def test_what_cannot_be_done_is_refused_with_its_cause_and_leaves_no_file():
@@ -235,9 +271,21 @@ def test_what_cannot_be_done_is_refused_with_its_cause_and_leaves_no_file():
     for call, kind, words in [
         (lambda **it: dupmill.uniq(frame, **it), TypeError, "column 'mixed'"),
         (lambda **it: dupmill.uniq(frame, key="j", **it), KeyError, "'j'.*'mixed'"),
-        (lambda **it: dupmill.uniq(frame[["k"]], key=[], **it), ValueError, "key is empty"),
+        (
+            lambda **it: dupmill.uniq(frame[["k"]], key=[], **it),
+            ValueError,
+            "key is empty",
+        ),
         (lambda **it: dupmill.mark(frame, key="k", **it), ValueError, "'dup_kept'"),
         (lambda **it: dupmill.uniq(frame[["k", "k"]], **it), ValueError, "twice"),
+        (lambda **it: dupmill.uniq(frame, keep=False, **it), ValueError, '"none"'),
+        (lambda **it: dupmill.uniq(frame, keep="max:j", **it), KeyError, "'j'"),
+        (lambda **it: dupmill.uniq(frame.k, **it), dupmill.Error, "to_frame"),
+        (
+            lambda **it: dupmill.uniq(frame[["k"]], order="x", **it),
+            dupmill.Error,
+            "'x'",
+        ),
         (lambda **it: dupmill.uniq(frame, output="o", **it), ValueError, "save the"),
         (lambda **it: dupmill.uniq([frame, frame], **it), TypeError, "frame alone"),
         (lambda **it: dupmill.uniq(pl.LazyFrame(), **it), TypeError, "collect"),

@@ -67,7 +67,14 @@ impl Job {
                     return stdout::print(serde_json::to_string(&status)? + "\n");
                 }
                 let rows = String::from_iter(status.stages.iter().map(rows));
-                let verdict = if status.complete { "complete" } else { "unfinished" };
+                let has_failures = status.stages.iter().any(|stage| !stage.failed.is_empty());
+                let verdict = match (status.complete, has_failures) {
+                    (true, _) => "complete",
+                    (false, false) => "unfinished",
+                    (false, true) => {
+                        "unfinished, and has failed tasks; fix the cause, then run the job or those tasks again"
+                    }
+                };
                 stdout::print(format!("{rows}the job is {verdict}\n"))
             }
             Self::Task { dir, stage, index, resources, s3 } => {

@@ -59,6 +59,13 @@ impl Terminal {
         }
     }
 
+    /// Says `hint`, but only where a bar would show, so never to a script.
+    pub fn hint(&self, hint: &str) {
+        if self.bar.is_some() {
+            self.say(hint);
+        }
+    }
+
     /// If there is a bar, says `hint` once the job has waited five seconds on a pipe.
     pub fn say_if_pipe_is_silent(self: &Arc<Self>, hint: &'static str) {
         let terminal = Arc::clone(self);

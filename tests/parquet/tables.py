@@ -287,3 +287,9 @@ def test_an_unknown_logical_type_is_read_as_it_is_stored_and_never_written():
     assert pq.read_table("t/0.parquet")["v"].type == pa.binary(16)
     assert dupmill("count t") == f"2\t{'a' * 16}\n"
     assert "its schema cannot be written again" in refusal("uniq t -o one.parquet")
+
+
+def test_an_enum_is_not_cut_since_polars_would_read_the_new_text_as_null():
+    texts = ["x\ny", "x\nz"]
+    pl.DataFrame({"t": texts}, {"t": pl.Enum(texts)}).write_parquet("in.parquet")
+    assert "enum" in refusal("strip -k t --passage line in.parquet -o out.parquet")

@@ -24,9 +24,9 @@ use crate::wire::status::{JobStatus, WorkerStatus};
 /// How long a connection may take to say who it is.
 const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(10);
 /// How long `worker status` waits for the temp disk.
-const DISK_DEADLINE: Duration = Duration::from_secs(1);
-/// The most coordinators that may wait. Each has a thread.
-const MAX_WAITING: usize = 64;
+const DISK_DEADLINE: Duration = Duration::from_millis(500);
+/// The most jobs in the queue, with the one that runs. Each has a thread.
+const MAX_JOBS: usize = 64;
 
 /// A worker that listens but does not serve yet.
 pub struct Server {
@@ -37,7 +37,7 @@ pub struct Server {
 }
 
 struct Worker {
-    /// Coordinators take workers in the order of these, so two jobs never wait for each other.
+    /// Coordinators take workers in the order of their ids, so two jobs never wait for each other.
     id: u64,
     resources: Resources,
     secret: Option<Secret>,
@@ -45,6 +45,7 @@ struct Worker {
     patient: bool,
     /// One permit, given out first come, first served.
     turn: Semaphore,
+    /// A permit for each free place in the queue.
     seats: Arc<Semaphore>,
     /// The job that has, or last had, the turn.
     latest_job: Mutex<Option<LatestJob>>,
@@ -85,7 +86,7 @@ impl Server {
             secret,
             patient: false,
             turn: Semaphore::new(1),
-            seats: Semaphore::new(MAX_WAITING).into(),
+            seats: Semaphore::new(MAX_JOBS).into(),
             latest_job: Mutex::default(),
             disk_query: Semaphore::new(1).into(),
         };
@@ -142,7 +143,7 @@ impl Worker {
         }
         let Ok(seat) = Arc::clone(&self.seats).try_acquire_owned() else {
             warn!("refused {peer}: too many jobs are waiting");
-            return link.close(format!("{MAX_WAITING} jobs are waiting for it already"));
+            return link.close(format!("its queue is full, with {MAX_JOBS} jobs"));
         };
         let (runtime, mut streams) = (Handle::current(), (inbox, outbox));
         let spawned = std::thread::Builder::new().spawn(move || {
@@ -169,7 +170,7 @@ impl Worker {
                 spilled_bytes: session.spilled_bytes(),
             })
         });
-        let taken_seats = MAX_WAITING - self.seats.available_permits();
+        let taken_seats = MAX_JOBS - self.seats.available_permits();
         WorkerStatus {
             version: env!("CARGO_PKG_VERSION").into(),
             waiting_jobs: taken_seats.saturating_sub(job.is_some().into()),

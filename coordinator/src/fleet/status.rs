@@ -34,9 +34,9 @@ pub fn ask_workers(
             let _connection = connections.acquire().await;
             let status = async {
                 let greeted = dial(name.clone(), secret, Purpose::Status, timeout).await?;
-                within(timeout, WorkerStatus::receive(greeted)).await
+                WorkerStatus::receive(greeted).await
             };
-            let status = status.await;
+            let status = within(timeout, status).await;
             (name, status)
         })
     };

@@ -2,6 +2,7 @@
 //!
 //! No task reads it, and a task never fails or waits long for its sake.
 
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ use super::plan::now;
 use super::stage::Stage;
 use super::task::TaskSetting;
 
-/// A task that ends sooner, and does not fail, costs no request.
+/// A task that ends sooner, and does not fail, writes no record. That saves requests to S3.
 const FIRST_RECORD_AFTER: Duration = Duration::from_secs(1);
 const RECORD_INTERVAL: Duration = Duration::from_secs(10);
 /// An attempt whose record is older has been killed, or is frozen. This allows for clocks that differ, and for NFS.
@@ -29,6 +30,8 @@ const LAST_RECORD_DEADLINE: Duration = Duration::from_secs(3);
 pub struct Attempt {
     pub host: String,
     pub pid: u32,
+    /// Containers may share a host's name, and not its process ids.
+    pid_namespace: Option<PathBuf>,
     pub started_at: f64,
     alive_at: f64,
     error: Option<String>,
@@ -42,7 +45,7 @@ impl Attempt {
         let silence = now() - self.alive_at;
         match &self.error {
             Some(error) => Some(error.clone()),
-            None if is_gone && self.host == host() => {
+            None if is_gone && self.host == host() && self.pid_namespace == pid_namespace() => {
                 Some("its process was killed; run the task again".into())
             }
             None => (silence > MAX_SILENCE_SECONDS).then(|| {
@@ -54,11 +57,11 @@ impl Attempt {
     }
 }
 
-/// Does the `work` of a task, while another thread keeps the record of this attempt.
+/// Runs a task, while another thread keeps the record of this attempt.
 pub fn recorded(
     TaskSetting { directory, plan, .. }: TaskSetting,
     (stage, index): (Stage, usize),
-    work: impl FnOnce() -> Result<()>,
+    run_task: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     let recorder = Recorder {
         directory: directory.clone(),
@@ -66,14 +69,16 @@ pub fn recorded(
         work: directory.work(plan),
         name: stage.attempt_name(index),
     };
-    let ((end, ended), (finish, finished)) = (mpsc::channel(), mpsc::channel::<()>());
+    let (outcome_sender, outcome_receiver) = mpsc::channel();
+    // Nothing is sent on this channel. It closes when the thread ends, or if the thread cannot start.
+    let (thread_is_alive, thread_end) = mpsc::channel::<()>();
     let _detached = std::thread::Builder::new().spawn(move || {
-        recorder.follow(&ended);
-        drop(finish);
+        recorder.follow(&outcome_receiver);
+        drop(thread_is_alive);
     });
-    let outcome = work();
-    let _unless_the_thread_is_missing = end.send(outcome.as_ref().err().map(ToString::to_string));
-    let _whatever_has_become_of_the_record = finished.recv_timeout(LAST_RECORD_DEADLINE);
+    let outcome = run_task();
+    let _ = outcome_sender.send(outcome.as_ref().err().map(ToString::to_string));
+    let _ = thread_end.recv_timeout(LAST_RECORD_DEADLINE);
     outcome
 }
 
@@ -91,7 +96,8 @@ impl Recorder {
         let write = |error| {
             // In S3, a write would bring back a work folder that has been removed.
             self.directory.storage.stamp(&self.open_marker).ok()??;
-            let attempt = Attempt { host: host(), pid, started_at, alive_at: now(), error };
+            let (host, pid_namespace) = (host(), pid_namespace());
+            let attempt = Attempt { host, pid, pid_namespace, started_at, alive_at: now(), error };
             self.directory.write(&self.work.join(&self.name), &attempt).ok()
         };
         let (mut pause, mut is_written) = (FIRST_RECORD_AFTER, false);
@@ -107,6 +113,10 @@ impl Recorder {
             pause = RECORD_INTERVAL;
         }
     }
+}
+
+fn pid_namespace() -> Option<PathBuf> {
+    std::fs::read_link("/proc/self/ns/pid").ok()
 }
 
 fn host() -> String {

@@ -142,10 +142,13 @@ impl ScanStats {
                     None if is_list && !group.kind.is_columnar() && !is_bare => {
                         "add --plain-lists if the list holds bare keys, and --comment if it has comments"
                     }
+                    None if !is_list && dataset.files.counted().len() > 1 => {
+                        "choose what happens to it with --missing, or leave files out with --glob"
+                    }
                     None => "choose what happens to it with --missing",
                 };
                 warn(format!(
-                    "{} of {name} {} malformed or had no key ({}); the first is at {}; such a record is treated as unlike all others; {way_out}",
+                    "{} of {name} {} malformed or had no key ({}); the first is at {}; such a record is not counted, and matches no other; {way_out}",
                     counted(stats.missing, "record"),
                     if stats.missing == 1 { "was" } else { "were" },
                     kinds_of_missing(stats),

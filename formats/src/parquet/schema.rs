@@ -119,6 +119,11 @@ impl SchemaBuilder {
         column.map_or(&[], |column| &column.arrow.kind.units)
     }
 
+    /// Whether the column `name` is, or has, an enum of Polars.
+    pub fn has_enum(&self, name: &str) -> bool {
+        self.columns.iter().any(|column| column.stored.name() == name && column.arrow.kind.is_enum)
+    }
+
     /// Appends a column.
     pub fn add(&mut self, name: &str, kind: AddedType) {
         self.columns.push(Column::added(name, kind));

@@ -122,8 +122,7 @@ impl Survey<'_> {
             ));
         }
         if let Some(field) = fields.last().filter(|_| self.row_use.cuts_text && input.group == 0)
-            && let Some(problem) =
-                why_not_cut(&file, field, type_name(&file, &schema, field, spec.version))
+            && let Some(problem) = why_not_cut(&file, &schema, field, spec.version)
         {
             let name = excerpt(field.name.as_bytes());
             return Err(refusal(format!(
@@ -205,15 +204,24 @@ fn type_name(
     Some([&[field.type_name()], units].concat().join(" "))
 }
 
-/// Why `strip` cannot cut `field`, whose type may have a name.
-fn why_not_cut(file: &ParquetFile, field: &Field, type_name: Option<String>) -> Option<String> {
+/// Why `strip` cannot cut `field`.
+fn why_not_cut(
+    file: &ParquetFile,
+    schema: &SchemaBuilder,
+    field: &Field,
+    version: KeyVersion,
+) -> Option<String> {
     if field.in_key != InKey::All {
         return Some("is a list, whose elements cannot be cut".into());
     }
-    let type_name = type_name?;
-    let column = || file.description().schema_descr().column(field.columns.start);
+    let type_name = type_name(file, schema, field, version)?;
+    let stored = file.description().schema_descr();
+    let column = || stored.column(field.columns.start);
     match field.shape {
         Shape::Added(_) => Some("is not stored in the file".into()),
+        _ if schema.has_enum(stored.get_column_root(field.columns.start).name()) => {
+            Some("is in a column with an enum, where Polars would read a cut text as null".into())
+        }
         Shape::Value(Kind::String) => (column().converted_type() == ConvertedType::JSON)
             .then(|| "is a column of JSON, which a cut would break".into()),
         _ => Some(format!("is a column of type {type_name}")),

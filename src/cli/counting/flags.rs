@@ -71,8 +71,8 @@ impl From<OnePerKeyFlags> for Options {
 /// Which records make a group, and which of them stands for it.
 #[derive(Args)]
 pub struct GroupFlags {
-    /// Which record of a key to print: first, last, none, longest[:FIELD], min:FIELD or max:FIELD; repeat it to break ties [default: first]
-    #[arg(long, value_name = "WHICH", help_heading = "Selection")]
+    /// Which record of a key is kept: first, last, none, longest[:FIELD], min:FIELD or max:FIELD; repeat it to break ties [default: first]
+    #[arg(long, value_name = "WHICH", help_heading = "Selection", long_help = KEEP_HELP)]
     keep: Vec<String>,
 
     /// Also match keys whose similarity is at least T, from 0.5 to 1
@@ -115,6 +115,10 @@ impl From<DropFlags> for WriteOptions {
         Self { removed, audit, ..Self::default() }
     }
 }
+
+const KEEP_HELP: &str = "Which record of a key is kept: first, last, none, longest[:FIELD], min:FIELD or max:FIELD; \
+    repeat it to break ties. min and max compare numbers or ISO 8601 times. For other values add a format, as in \
+    max:day:%d.%m.%Y, max:price:1,234.5, max:price:1.234,5, max:tag:version or max:name:text [default: first]";
 
 const ORDERS: &[(&str, Order)] = &[
     ("input", Order::Input),
@@ -325,6 +329,12 @@ impl JobFlags {
             }
             report => report?,
         };
+        if let Some(job_dir) = options.job_dir.as_ref().filter(|_| !report.complete) {
+            terminal.hint(&format!(
+                "the job is planned in {}; list its stages with `dupmill job status`, and run their tasks with `dupmill job task`",
+                job_dir.display()
+            ));
+        }
         if self.stats {
             terminal.clear();
             // With standard error closed there is nobody to tell, and the job is done.

@@ -267,9 +267,6 @@ impl Mark {
 /// Says what a shared option means to `mark`, which leaves nothing out.
 fn fit_to_marks(option: Arg) -> Arg {
     let help = match option.get_long().unwrap_or_default() {
-        "keep" => {
-            "Which record of a group is kept: first, last, none, longest[:FIELD], min:FIELD or max:FIELD; repeat it to break ties [default: first]"
-        }
         "shingle" => "Compare by runs of N words, or with Nc of N characters [default: 5]",
         "min-count" => "Mark a record as kept only if its group has at least N records",
         "max-count" => "Mark a record as kept only if its group has at most N records",

@@ -44,7 +44,7 @@ fn folding_changes_the_key_but_not_the_printed_record() {
 #[test]
 fn a_record_without_the_key_goes_by_the_missing_rule() {
     let text = b"1 a\nx\nx\n2 a\n";
-    let warning = "2 records of the input were malformed or had no key (2 lack a field or its value); the first is at in, line 2; such a record is treated as unlike all others";
+    let warning = "2 records of the input were malformed or had no key (2 lack a field or its value); the first is at in, line 2; such a record is not counted, and matches no other";
     check_each(&[
         (text, "uniq -k 2", Warns(b"1 a\nx\nx\n", warning)),
         (text, "dups -k 2", Warns(b"1 a\n", warning)),

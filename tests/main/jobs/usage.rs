@@ -63,7 +63,7 @@ fn a_flag_of_another_tool_or_command_gets_a_hint() {
         ("uniq --skip-fields=1", "-k 2-"),
         ("uniq -w 8", "--regex"),
         ("uniq --all", "only dups has --all"),
-        ("count --locate", "dupmill uniq -c --locate"),
+        ("count --locate", "dupmill dups --all --locate"),
         ("uniq -S 512", "with a unit"),
     ] {
         let ran = sandbox.run(arguments);

@@ -148,7 +148,7 @@ impl Job {
         /// `--encoding`: converts inputs and lists from this WHATWG encoding, as in `"windows-1252"`.
         encoding(label: impl Into<String>) => |job| job.read.encoding = Some(label.into());
 
-        /// `--comment`: lines that start with `prefix` are no records.
+        /// `--comment`: lines that start with `prefix` are comments, not records.
         comment(prefix: impl Into<String>) => |job| job.read.key.comment = Some(prefix.into());
 
         /// `--raw`: CR and byte-order marks are data.

@@ -5,13 +5,13 @@ The job's output says which rows stay, and those are taken from the caller's fra
 """
 
 import json
-import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
 
+from ._fields import choose_fields, fields_of, needed_columns, quoted
 from ._job import Command, run, warn
 from ._libraries import ROW, Table, as_table
 from ._options import Frame, each, text
@@ -71,12 +71,12 @@ def prepare_lists(job: str, options: Mapping[str, object]) -> Iterator[Command]:
     with _temp_folder(options) as folder:
         for keyword, index, table in tables:
             path = folder / f"{keyword}-{index + 1}.parquet"
-            key = _fields(table, options.get("list_key"))
+            key = fields_of(table, options.get("list_key"))
             if key:
-                command.options["list_key"] = ",".join(_quoted(table, it) for it in key)
-            key = key or _fields(table, options.get("key"))
-            within = _fields(table, options.get("within"))
-            table.write(path, _columns(table, key, within), numbered=False)
+                command.options["list_key"] = ",".join(quoted(table, it) for it in key)
+            key = key or fields_of(table, options.get("key"))
+            within = fields_of(table, options.get("within"))
+            table.write(path, needed_columns(table, key, within), numbered=False)
             lists[keyword][index] = path
             command.frame_names[str(path)] = f"frame {index + 1} of {keyword}"
         yield command
@@ -87,35 +87,7 @@ class _FrameJob:
         self.table, self.command, self.folder = table, command, folder
         # How many rows had no key.
         self.missing = 0
-        options = command.options
-        self.key, self.within, ignore = (
-            _fields(table, options.get(keyword))
-            for keyword in ("key", "within", "ignore")
-        )
-        keep_fields = []
-        rules = options["keep"] = [text(it) for it in each(options.get("keep") or [])]
-        for index, rule in enumerate(rules):
-            kind, _, field = rule.partition(":")
-            if field:
-                keep_fields.append(field)
-                rules[index] = f"{kind}:{_quoted(table, field)}"
-        options["keep"] = rules or None
-        for field in [*self.key, *self.within, *ignore, *keep_fields]:
-            if not _columns_of(field, table.names):
-                raise KeyError(f"the frame has no column {field!r}, only {table.names}")
-        self.columns = _columns(table, self.key, [*self.within, *keep_fields])
-        # The fields of the key, even if no option names them.
-        self.key_fields = self.key or [it for it in self.columns if it not in ignore]
-        # A list's columns are ignored only if the frame has them too.
-        if not (self.key or keep_fields or {"exclude", "intersect"} & options.keys()):
-            self.columns, options["ignore"] = self.key_fields, None
-            ignore = [field for field in ignore if field not in table.names]
-        # The rows' numbers must not make all rows differ.
-        ignore += [] if self.key else [ROW]
-        named = {"key": self.key, "within": self.within, "ignore": ignore}
-        for keyword, fields in named.items():
-            if fields:
-                options[keyword] = [_quoted(table, field) for field in fields]
+        self.fields = choose_fields(table, command.options)
 
     def rows(self) -> Table:
         """The rows that the job prints, with the columns that it adds or changes."""
@@ -129,14 +101,14 @@ class _FrameJob:
         result = self.table
         if job != "mark":
             result = result.take(result.read_column(output, ROW))
-        changed = _columns(self.table, self.key) if job == "strip" else []
+        changed = needed_columns(self.table, self.fields.key) if job == "strip" else []
         for name in [*changed, *added]:
             result = result.with_column(name, result.read_column(output, name))
         return result
 
     def counts(self) -> Table:
         """Each key, and then its count."""
-        fields, options = [*self.within, *self.key_fields], self.command.options
+        fields, options = [*self.fields.within, *self.fields.key], self.command.options
         _refuse_taken(["count"], fields)
         if options.get("passage") or not set(fields) <= set(self.table.names):
             return self._counts_of_values(fields)
@@ -179,7 +151,7 @@ class _FrameJob:
 
     def _run(self, output_name: str) -> Path:
         source, output = self.folder / "frame.parquet", self.folder / output_name
-        self.table.write(source, self.columns, numbered=True)
+        self.table.write(source, self.fields.columns, numbered=True)
         self.command.options["output"] = output
         self.command.frame_names[str(source)] = "the frame"
         self.missing = run(self.command, [source]).missing
@@ -193,51 +165,6 @@ def _temp_folder(options: Mapping[str, object]) -> Iterator[Path]:
     parent = None if parent is None else text(parent)
     with tempfile.TemporaryDirectory(prefix="dupmill-", dir=parent) as folder:
         yield Path(folder)
-
-
-def _fields(table: Table, given: object) -> list[str]:
-    """The columns and paths that an option names. A column's name may have a comma."""
-    names, fields = table.names, []
-    # A label of pandas can be anything, even a tuple.
-    for item in (
-        [] if given is None else [given] if str(given) in names else each(given)
-    ):
-        typed = str(item) if str(item) in names else text(item)
-        is_whole = typed in names or '"' in typed
-        for field in [typed] if is_whole else map(str.strip, typed.split(",")):
-            alike = [name for name in names if name.lower() == field.lower()]
-            fields.append(alike[0] if len(alike) == 1 else field)
-    return fields
-
-
-def _quoted(table: Table, field: str) -> str:
-    return '"' + field.replace('"', '""') + '"' if field in table.names else field
-
-
-def _columns(table: Table, key: Sequence[str], others: Sequence[str] = ()) -> list[str]:
-    """The columns that the fields may refer to. All, if the key names none of them."""
-    names = table.names
-    wanted = {name for field in [*key, *others] for name in _columns_of(field, names)}
-    has_key = bool(key) and all(_columns_of(field, names) for field in key)
-    columns = [name for name in names if name in wanted or not has_key]
-    if not columns:
-        raise ValueError("cannot compare the frame's rows: it has no columns")
-    for name in columns:
-        if names.count(name) > 1 or name == ROW:
-            raise ValueError(f"the column name {name!r} is in use twice; rename it")
-    return columns
-
-
-def _columns_of(field: str, names: Sequence[str]) -> list[str]:
-    """The column that `field` names, or else those that it may name in the command's syntax."""
-    if field in names:
-        return [field]
-    pattern = r'(?:^\.?|[,"])\s*{}\s*(?:$|[.\[:,"])'
-    return [
-        name
-        for name in names
-        if re.search(pattern.format(re.escape(name.strip())), field, re.IGNORECASE)
-    ]
 
 
 def _refuse_taken(added: Sequence[str], names: Sequence[str]) -> None:

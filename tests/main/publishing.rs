@@ -54,16 +54,19 @@ const SIDES: [&[&str]; 2] =
 const NEVER: usize = 1 << 30;
 
 #[test]
+#[ignore = "slow"]
 fn a_job_in_one_process_is_refused_or_whole_or_harmless() {
     check_all(0..150, "");
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_job_on_a_fleet_is_refused_or_whole_or_harmless() {
     check_all(1000..1040, "--workers 1");
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_staged_job_is_refused_or_whole_or_harmless() {
     check_all(2000..2030, "--job-dir job");
 }

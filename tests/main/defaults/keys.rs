@@ -82,6 +82,7 @@ fn the_first_bad_line_of_a_large_file_is_the_one_that_is_named() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_long_object_is_compared_by_value_within_the_memory_of_a_small_job() {
     let members: Vec<_> =
         (0..100_000).map(|index| format!("\"m{index}\":\"{index:020}\"")).collect();

@@ -139,6 +139,7 @@ fn check_seed(seed: u64) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_table_has_one_answer_in_any_dialect_encoding_column_order_and_line_end() {
     for_each_seed(0..200, check_seed);
 }

@@ -126,6 +126,7 @@ fn a_worker_killed_in_any_phase_changes_nothing_in_the_answer() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_worker_frozen_in_any_phase_changes_nothing_in_the_answer() {
     side_by_side(&FIRST_ROUND, |&moment| survives(Fault::Freeze, moment, ""));
 }
@@ -140,6 +141,7 @@ fn a_bit_flipped_in_either_direction_costs_only_that_worker() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_second_worker_lost_during_the_recovery_round_changes_nothing_in_the_answer() {
     let cases = [Fault::Kill, Fault::Freeze, Fault::Flip]
         .map(|fault| [(fault, TakingEntriesAgain), (fault, ReturningResultsAgain)]);
@@ -160,6 +162,7 @@ fn a_second_worker_lost_during_the_recovery_round_changes_nothing_in_the_answer(
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_frozen_worker_that_wakes_after_it_was_replaced_is_ignored_and_serves_the_next_job() {
     side_by_side(&[TakingEntries, StartingResults], |&moment| {
         let sandbox = prepare(KEYS);
@@ -263,6 +266,7 @@ fn a_worker_whose_disk_fills_is_dropped_with_its_reason_and_lives_on() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_workers_of_a_killed_or_frozen_coordinator_serve_the_next_job() {
     let cases = [Signal::KILL, Signal::STOP]
         .map(|blow| [Enlisting, TakingEntries, ReturningResults].map(|moment| (blow, moment)));

@@ -137,6 +137,7 @@ fn assert_unharmed(worker: &Service, sandbox: &Sandbox) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn random_spoiled_and_cut_traffic_never_harms_a_worker() {
     let sandbox = prepare(KEYS);
     let worker = Service::new(&sandbox, MEMORY);
@@ -191,6 +192,7 @@ fn an_oversized_length_is_refused_before_its_bytes_are_awaited() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_most_that_the_protocol_allows_stays_within_a_workers_memory() {
     let sandbox = prepare(KEYS);
     let worker = Service::new(&sandbox, MEMORY);

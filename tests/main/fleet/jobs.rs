@@ -100,8 +100,8 @@ fn counts_sum_past_32_bits() {
     assert_eq!(Entry::decode(&mut &body[..]), Some(sum));
     let end = read_message(&mut peer).unwrap();
     let Message::Control(Control::Reduced(reduced)) = end else { panic!("{end:?}") };
-    let books = reduced.summary.checksum;
-    assert_eq!(books.records, sum.count);
+    let checksum = reduced.summary.checksum;
+    assert_eq!(checksum.records, sum.count);
 }
 
 #[test]

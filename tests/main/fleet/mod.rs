@@ -1,7 +1,7 @@
 //! Coordinators and workers as real processes, on real sockets.
 
 mod access;
-mod books;
+mod checksums;
 mod children;
 mod faults;
 mod garbage;

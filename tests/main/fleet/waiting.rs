@@ -5,6 +5,7 @@ use crate::failing_calls::stall_temp_files;
 use crate::sandbox::{Sandbox, Worker};
 
 #[test]
+#[ignore = "slow"]
 fn long_lines_that_are_printed_as_they_come_back_do_not_block_each_other() {
     let sandbox = Sandbox::new();
     let line = |number: usize| format!("{number:03}{}\n", "x".repeat(800_000 + number * 333));

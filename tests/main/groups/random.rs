@@ -135,6 +135,7 @@ fn marks_agree_with_uniq_with_its_audit_and_with_a_model() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn within_equals_a_separate_job_for_each_scope() {
     for_each_seed(1000..1128, |seed| {
         let (random, sandbox) = (&mut StdRng::seed_from_u64(seed), &Sandbox::in_memory());

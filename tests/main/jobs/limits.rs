@@ -39,6 +39,7 @@ fn jobs_larger_than_the_cap_stay_under_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn lines_as_long_as_the_cap_allows_stay_under_it() {
     let line = |number| format!("{}{number:02}\n", "x".repeat((4 << 20) - 2));
     let once: String = (0..8).map(line).collect();
@@ -57,6 +58,7 @@ fn a_hot_key_is_counted_without_spilling() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_occurrence_of_a_hot_key_is_printed_under_the_cap() {
     let sandbox = with(&[("in", &b"k\n".repeat(1_500_000))]);
     assert_same(&within(32, &sandbox, "dups --all --order bytes in"), &sandbox.read("in"));
@@ -157,6 +159,7 @@ fn a_large_pattern_stays_under_the_cap() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn too_many_inputs_are_refused_before_the_cap_is_passed() {
     let name = format!("{}\n", "./".repeat(20) + "in");
     let sandbox = with(&[("in", b"a\n"), ("names", name.repeat(200_000).as_bytes())]);

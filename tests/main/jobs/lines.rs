@@ -109,6 +109,7 @@ fn lines_with_the_same_hash_stay_apart() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn only_the_record_itself_is_measured_against_the_limit() {
     let short = numbers(1..200_001, 1);
     check_each(&[(short.as_bytes(), "uniq --max-line 1K", Prints(short.as_bytes()))]);

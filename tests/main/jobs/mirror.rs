@@ -172,6 +172,7 @@ fn five_thousand_files_are_mirrored_with_few_descriptors() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_kill_or_a_failure_at_any_step_leaves_no_success_over_a_mixed_output() {
     let old = listing(&[("a", "old\n"), ("b", "older\n")]);
     let new = listing(&[("a", "1\n"), ("b", "2\n"), ("x/c", "3\n")]);

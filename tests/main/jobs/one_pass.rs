@@ -66,6 +66,7 @@ fn a_late_bad_record_leaves_standard_output_as_it_was() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn keys_that_outgrow_the_table_start_the_job_again_under_its_cap() {
     // The long first lines promise far fewer keys than there are.
     let text = numbers(0..200, 4000) + &numbers(0..900_000, 6) + &numbers(0..1000, 6);

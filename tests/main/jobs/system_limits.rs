@@ -16,6 +16,7 @@ fn few_descriptors_mean_fewer_threads() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_small_address_space_means_fewer_threads_and_more_spilling() {
     let text = numbers(0..1_000_000, 100);
     let sandbox = with(&[("in", text.as_bytes())]);

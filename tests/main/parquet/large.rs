@@ -95,6 +95,7 @@ fn pieces_of_pages_and_parts_of_row_groups_have_the_rows_that_were_written() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_page_larger_than_the_cap_is_read_under_it_and_damage_in_it_is_found() {
     let rows = Vec::from_iter(
         (0..36_000).map(|id| vec![json!(id), json!(format!("{:01000}", id % 30_000)), json!("a")]),

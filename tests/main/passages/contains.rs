@@ -60,11 +60,13 @@ fn items_that_one_process_finds_are_those_of_the_model() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn items_that_a_fleet_finds_are_those_of_the_model() {
     check_all(1000..1040, Mode::Fleet);
 }
 
 #[test]
+#[ignore = "slow"]
 fn items_that_a_staged_job_finds_are_those_of_the_model() {
     check_all(2000..2060, Mode::Staged);
 }

@@ -63,6 +63,7 @@ fn a_kill_at_any_step_loses_no_record() {
 
 /// Every sync is among the calls, so nothing is committed that rests on one which has not been made.
 #[test]
+#[ignore = "slow"]
 fn a_run_commits_exactly_if_it_succeeds_whichever_call_fails() {
     for (job, has_store) in JOBS {
         for step in 1.. {

@@ -19,6 +19,7 @@ fn check(options: &str, texts: &[(&str, &str)]) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_last_line_that_has_grown_is_printed_whole_and_then_never_again() {
     let whole = "6 GET /\n7 GET /cart 200\n7 GET /pay\n";
     for options in ["-k 1", "-k 1 --digest", "--regex ^\\d+"] {

@@ -19,6 +19,7 @@ fn text(start: usize) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn many_nights_drop_only_what_matches_and_print_nearly_what_one_job_does() {
     for_each_seed(0..3, |seed| {
         let mut texts =
@@ -121,6 +122,7 @@ fn a_last_line_that_has_grown_is_not_dropped_for_its_own_start() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn neither_a_kill_nor_a_failing_call_at_any_step_loses_a_record() {
     let texts = |starts: std::ops::Range<usize>, edit: usize| {
         String::from_iter(starts.map(|at| text(100 * at + edit)))

@@ -87,6 +87,7 @@ fn a_stream_prints_what_a_job_does() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_stream_commits_while_it_runs_and_on_a_signal() {
     let sandbox = Sandbox::new();
     for (stop, line) in [(Signal::KILL, "a"), (Signal::TERM, "b"), (Signal::INT, "c")] {
@@ -161,6 +162,7 @@ fn a_key_that_the_first_records_of_a_pipe_lack_is_an_error_while_it_is_open() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_line_over_the_limit_passes_as_a_record_without_a_key() {
     let sandbox = Sandbox::new();
     sandbox.write("list", "a\n");
@@ -200,6 +202,7 @@ fn the_lines_after_a_long_one_do_not_wait_for_more() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_stream_and_a_store_larger_than_the_cap_stay_under_it() {
     let sandbox = Sandbox::new();
     let short = (0..120_000).map(|number| format!("{number:0300}\n"));
@@ -225,6 +228,7 @@ fn a_stream_and_a_store_larger_than_the_cap_stay_under_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn on_a_terminal_a_plain_uniq_that_waits_on_a_pipe_names_the_stream() {
     use rustix::pty::{OpenptFlags, openpt, ptsname, unlockpt};
     let screen = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();

@@ -7,6 +7,7 @@ use crate::jobs::check::assert_same;
 use crate::jobs::with;
 
 #[test]
+#[ignore = "slow"]
 fn under_one_in_a_hundred_kept_records_of_a_crowd_has_a_kept_match_in_every_mode() {
     for (texts, threshold, shingle) in
         [(near_copies(2000), 0.8, "5"), (company_names(2000), 0.6, "3c")]

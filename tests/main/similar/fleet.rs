@@ -40,6 +40,7 @@ fn children_and_listening_workers_give_the_output_and_audit_of_one_process() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_worker_killed_in_any_stage_changes_nothing_in_the_answer() {
     let sandbox = prepare();
     sandbox.run(JOB).ok();

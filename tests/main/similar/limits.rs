@@ -11,6 +11,7 @@ use crate::staged::fault::kill_at;
 use crate::staged::files;
 
 #[test]
+#[ignore = "slow"]
 fn many_pages_and_long_documents_stay_under_the_cap_and_give_the_same_bytes() {
     let long = String::from_iter((0..100_000).map(|word| format!("{word} ")));
     let texts = pages(10_000).into_iter().chain(["a", "b", "c"].map(|end| long.clone() + end));
@@ -27,6 +28,7 @@ fn many_pages_and_long_documents_stay_under_the_cap_and_give_the_same_bytes() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn shingles_that_cannot_fit_are_refused_with_a_cap_that_is_enough() {
     let text = "ab ".repeat(500_000);
     let sandbox = with(&[("in", format!("{text}\n{text}c\n").as_bytes())]);

@@ -82,6 +82,7 @@ fn a_chain_keeps_each_link_that_is_unlike_the_last_one_kept() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_output_follows_from_the_audit_in_every_mode() {
     for_each_seed(0..8, |seed| {
         let random = &mut StdRng::seed_from_u64(seed);

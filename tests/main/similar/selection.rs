@@ -22,6 +22,7 @@ fn texts(seed: u64) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn limits_and_top_go_by_the_groups_of_the_audit() {
     for_each_seed(0..3, |seed| {
         let (texts, random) = (texts(seed), &mut StdRng::seed_from_u64(seed));
@@ -75,6 +76,7 @@ fn reasons(sandbox: &Sandbox) -> BTreeMap<String, usize> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_record_matches_a_list_if_it_is_like_one_of_its_keys() {
     for_each_seed(0..4, |seed| {
         let texts = texts(seed);

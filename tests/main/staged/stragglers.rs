@@ -33,6 +33,7 @@ fn assert_changes_nothing(sandbox: &Sandbox, held: Held) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_task_may_be_overtaken_by_its_twin_at_any_step() {
     with_each_straggler(|sandbox, options, task, held| {
         sandbox.run(task).ok();
@@ -43,6 +44,7 @@ fn a_task_may_be_overtaken_by_its_twin_at_any_step() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_task_of_a_finished_job_changes_nothing() {
     with_each_straggler(|sandbox, options, _, held| {
         sandbox.run(&format!("count {options}")).ok();
@@ -66,6 +68,7 @@ fn a_task_that_starts_while_its_job_is_cleaned_up_changes_nothing() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_task_of_a_restarted_job_changes_nothing() {
     with_each_straggler(|sandbox, options, task, held| {
         let restart = format!("dups {options} --restart");

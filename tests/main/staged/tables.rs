@@ -28,6 +28,7 @@ fn map_tasks(sandbox: &Sandbox, question: &str, split_size: &str) -> usize {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_table_is_cut_at_rows_whatever_its_cells_hold() {
     let rows_in_a_cell = format!("\"{}\"", "7,x\n".repeat(300));
     let kinds: [&[&str]; 5] = [

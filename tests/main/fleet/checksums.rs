@@ -1,4 +1,4 @@
-//! The books, against entries that go astray where no checksum sees it.
+//! Partition checksums, against entries that go astray where no checksum sees it.
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};

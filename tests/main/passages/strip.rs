@@ -18,7 +18,6 @@ use crate::sandbox::Sandbox;
 use crate::seeds::{Clue, for_each_seed, is_replay, pick};
 
 #[test]
-#[ignore = "slow"]
 fn strip_in_one_process_agrees_with_the_model() {
     check_all(0..200, Mode::Local);
 }

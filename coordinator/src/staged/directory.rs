@@ -1,5 +1,6 @@
 //! The job directory, whose format is in `docs/internals/formats.md`. It alone says what has been done.
 
+use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -48,6 +49,23 @@ pub struct Completion {
     /// Of each stage. Format 1 has none.
     #[serde(default)]
     pub costs: Vec<Option<StageCost>>,
+}
+
+/// A plan's progress at one moment.
+pub struct Snapshot {
+    /// The names in its work folder.
+    pub names: HashSet<String>,
+    pub completion: Option<Completion>,
+}
+
+impl Snapshot {
+    /// The unfinished tasks of `stage`.
+    pub fn pending(&self, plan: &StagedPlan, stage: Stage) -> Vec<usize> {
+        let is_pending = |&task: &usize| {
+            self.completion.is_none() && !self.names.contains(&stage.done_name(task))
+        };
+        (0..plan.tasks(stage)).filter(is_pending).collect()
+    }
 }
 
 /// Changes when one of the `files` is written anew. An empty file, such as `_SUCCESS`, is the same in any version.
@@ -252,17 +270,15 @@ impl Directory {
 
     /// Each stage, in order, with its unfinished tasks.
     pub fn pending(&self, plan: &StagedPlan) -> Result<Vec<(Stage, Vec<usize>)>> {
-        let mut names = self.storage.names(&self.work(plan))?;
+        let snapshot = self.snapshot(plan)?;
+        Ok(plan.stages().map(|stage| (stage, snapshot.pending(plan, stage))).collect())
+    }
+
+    /// Reads how far a plan has got, with one listing.
+    pub fn snapshot(&self, plan: &StagedPlan) -> Result<Snapshot> {
+        let names = HashSet::from_iter(self.storage.names(&self.work(plan))?);
         // Asked second: a job that finishes in between has emptied the folder.
-        let is_finished = self.completion(plan)?.is_some();
-        names.sort_unstable();
-        let pending = |stage: Stage| {
-            let is_pending = |&task: &usize| {
-                !is_finished && names.binary_search(&stage.done_name(task)).is_err()
-            };
-            (stage, (0..plan.tasks(stage)).filter(is_pending).collect())
-        };
-        Ok(plan.stages().map(pending).collect())
+        Ok(Snapshot { names, completion: self.completion(plan)? })
     }
 
     /// Creates a JSON file, unless it is there.

@@ -71,19 +71,17 @@ pub struct FailedTask {
 
 impl Status {
     pub(super) fn of(directory: &Directory, plan: &StagedPlan) -> Result<Self> {
-        let pending = directory.pending(plan)?;
-        let completion = directory.completion(plan)?;
-        let complete = pending.iter().all(|(_, tasks)| tasks.is_empty());
-        let names = HashSet::from_iter(directory.storage.names(&directory.work(plan))?);
-        let stage = |(number, (stage, pending)): (usize, (Stage, Vec<usize>))| {
-            let tasks = plan.tasks(stage);
-            let cost = match &completion {
+        let snapshot = directory.snapshot(plan)?;
+        let stage = |(number, stage): (usize, Stage)| {
+            let (tasks, pending) = (plan.tasks(stage), snapshot.pending(plan, stage));
+            let records = Records { directory, plan, stage };
+            let cost = match &snapshot.completion {
                 Some(completion) => completion.costs.get(number).copied().flatten(),
                 None if pending.len() == tasks => None,
-                None => cost_so_far(Records { directory, plan, stage })?,
+                None => cost_so_far(records)?,
             };
             let (mut running, mut failed) = (Vec::new(), Vec::new());
-            for (task, attempt) in attempts(Records { directory, plan, stage }, &pending, &names)? {
+            for (task, attempt) in attempts(records, &pending, &snapshot.names)? {
                 let (failure, Attempt { host, pid, started_at, .. }) = (attempt.failure(), attempt);
                 let seconds = (now() - started_at).max(0.0);
                 match failure {
@@ -95,8 +93,8 @@ impl Status {
             let waiting = pending.len() - running.len() - failed.len();
             Ok(StageStatus { name, tasks, done, waiting, running, failed, cost })
         };
-        let stages = pending.into_iter().enumerate().map(stage).collect::<Result<_>>()?;
-        Ok(Self { complete, stages })
+        let stages: Vec<_> = plan.stages().enumerate().map(stage).collect::<Result<_>>()?;
+        Ok(Self { complete: stages.iter().all(|stage| stage.done == stage.tasks), stages })
     }
 }
 

@@ -49,7 +49,7 @@ pub(super) fn print_marked_block(
                 record = block.printed((record, span.start), &mut row, dataset, context)?;
             }
             if may_have_fields && let Some(problem) = objection_to_members(record) {
-                return refuse(problem.to_string());
+                return refuse(problem);
             }
             let end = own_layout.map(|own| own.end_of(span));
             marker.print(record, notes.take_mark(position), end, printer, slot)?;

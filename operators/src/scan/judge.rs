@@ -136,11 +136,7 @@ impl Consumer for TableJudge<'_> {
         let listed = window.candidates(self.candidates);
         self.set_aside += (window.count() - listed.count()) as u64;
         self.table.find_window(
-            (
-                window.hashes,
-                #[inline(always)]
-                |index| window.entry(index),
-            ),
+            window,
             &listed,
             self.verdicts.task.adds_keys(),
             #[inline(always)]

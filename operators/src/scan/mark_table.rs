@@ -234,11 +234,7 @@ impl Consumer for Counter<'_, '_> {
         let listed = window.candidates(self.rows.owner.candidates.as_ref());
         self.set_aside += (window.count() - listed.count()) as u64;
         self.table.find_window(
-            (
-                window.hashes,
-                #[inline(always)]
-                |index| window.entry(index),
-            ),
+            window,
             &listed,
             true,
             #[inline(always)]

@@ -20,6 +20,7 @@ use super::rows::{
     HEAD_WORDS, LONG_ROW_WORDS, LongKey, Row, holds_key, key_words, read_key, write_key,
 };
 use super::slots::{Slots, place_if_alike, slot_for};
+use crate::scan::consumer::EntryWindow;
 
 const WORD_BYTES: usize = size_of::<u64>();
 /// A row's place is a number of words, in 32 bits.
@@ -233,20 +234,20 @@ impl<'t> TableThread<'t> {
         self.probe(&slots, slots.first(hash), hash, entry, adds)
     }
 
-    /// The same for the `listed` ones of a window of `entries`. `take` is given each with what was found.
+    /// The same for the `listed` entries of `window`. `take` is given each with what was found.
     #[inline(always)]
-    pub fn find_window<'e>(
+    pub fn find_window(
         &mut self,
-        (hashes, entries): (&[u64; WINDOW], impl Fn(usize) -> Entry<'e>),
+        window: &EntryWindow,
         listed: &IndexList,
         adds: bool,
         mut take: impl FnMut(&Entry, Found<'t>) -> Result<()>,
     ) -> Result<()> {
         if adds && !self.may_add(listed.count())? {
-            return listed.iter().try_for_each(|index| take(&entries(index), Found::NoRoom));
+            return listed.iter().try_for_each(|index| take(&window.entry(index), Found::NoRoom));
         }
         // The table is larger than the cache, so all slots are fetched, and then the rows that they point at.
-        let slots = self.table.slots();
+        let (slots, hashes) = (self.table.slots(), window.hashes);
         listed.iter().for_each(|index| prefetch(&slots[slots.first(hashes[index])]));
         // Whether a key is new cannot be predicted, so those that seem so get a loop of their own.
         let (mut alike, mut new, mut stops) = (IndexList::empty(), IndexList::empty(), [0; WINDOW]);
@@ -260,7 +261,7 @@ impl<'t> TableThread<'t> {
         }
         for list in [new, alike] {
             for index in list.iter() {
-                let entry = entries(index);
+                let entry = window.entry(index);
                 take(&entry, self.probe(&slots, stops[index], hashes[index], &entry, adds)?)?;
             }
         }
